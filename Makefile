@@ -30,7 +30,7 @@ EMBEDDED := $(sort $(wildcard schema/*.sql src/query/*.rules $(addprefix src/web
 PROTOS := $(patsubst schema/%.proto,$(GENERATED)/%.pb-c.c,$(wildcard schema/*.proto))
 LIBRARY_SOURCES := $(call sources,$(addprefix src/,base model read store ingest query render))
 LIBRARY_OBJECTS := $(call objects,$(LIBRARY_SOURCES)) $(PROTOS:.c=.o) $(GENERATED)/embedded.o
-HEADERS_MADE := $(PROTOS:.c=.h) $(addprefix $(GENERATED)/,formats.inc reports.inc commands.inc)
+HEADERS_MADE := $(PROTOS:.c=.h) $(addprefix $(GENERATED)/,formats.inc reports.inc commands.inc layouts.inc)
 
 .PHONY: all clean FORCE
 .SECONDARY:
@@ -65,12 +65,13 @@ $(GENERATED)/embedded.c: scripts/embed $(EMBEDDED) $(GENERATED)/embedded.inc
 # A registry has a row for each file in its folder, and is rewritten only when that list changes.
 define registry
 $(GENERATED)/$(1).inc: FORCE | $(GENERATED)
-	@echo '$(foreach file,$(sort $(wildcard $(3))),$(2)($(basename $(notdir $(file)))))' > $$@.new
-	@cmp -s $$@.new $$@ && rm $$@.new || mv $$@.new $$@
+	@rows='$(foreach file,$(sort $(wildcard $(3))),$(2)($(basename $(notdir $(file)))))'; \
+	    echo "$$$$rows" | cmp -s - $$@ || echo "$$$$rows" > $$@
 endef
 $(eval $(call registry,formats,FORMAT,src/read/formats/*.c))
 $(eval $(call registry,reports,REPORT,src/query/reports/*.c))
 $(eval $(call registry,commands,COMMAND,src/cli/commands/*.c))
+$(eval $(call registry,layouts,LAYOUT,src/render/layouts/*.c))
 $(eval $(call registry,embedded,FILE,$(EMBEDDED)))
 
 $(GENERATED):
