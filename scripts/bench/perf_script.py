@@ -6,6 +6,8 @@ Usage: perf_script.py PROFDB SCRATCH [MEGABYTES]
 The text comes from a recording, made now, of the C compiler at work, repeated with later times until it is large
 enough. There are two: one unwound with DWARF, which gives whole stacks, and one with frame pointers, which the
 compiler lacks, so that its stacks are only a few frames deep. Where perf may not record, a fixture stands in.
+A third text is one fast recording as it is. Few of its stacks repeat, so it shows the cost of storing them, with the
+addresses and threads that the collapser drops.
 Both programs are timed as whole processes, and profdb's time includes creating and writing the warehouse.
 """
 
@@ -24,7 +26,7 @@ TIME = re.compile(r"^(\S.*? )(\d+)(\.\d+: )", re.MULTILINE)
 HEADER = re.compile(r"(\S.*?)\s+\d+(?:/\d+)?\s+(?:\[\d+\]\s+)?[\d.]+:\s+(\d+)\s+\S+:")
 FRAME = re.compile(r"\s+[0-9a-f]+\s+(.+) \((.*)\)")
 STAND_IN = "fixtures/perf/inlined.default.txt.gz"
-RUNS = 3
+RUNS = 5
 
 
 def collapse(path: str) -> None:
@@ -45,25 +47,12 @@ def collapse(path: str) -> None:
     sys.stdout.writelines(f"{stack} {total}\n" for stack, total in sums.items())
 
 
-def record(scratch: Path, unwinding: str) -> tuple[str, str]:
+def record(scratch: Path, unwinding: str, rate: int, folders: list[str]) -> tuple[str, str]:
     """A recording's text, and where it came from."""
     data = scratch / "perf.data"
-    sources = sorted((ROOT / "src/base").glob("*.c"))
+    sources = sorted(source for folder in folders for source in (ROOT / "src" / folder).glob("*.c"))
     work = ["cc", "-O2", "-D_GNU_SOURCE", f"-I{ROOT / 'include'}", f"-I{ROOT / 'src'}", "-S", *map(str, sources)]
-    recorder = [
-        "perf",
-        "record",
-        "-q",
-        "-N",
-        "-e",
-        "cpu-clock",
-        "-F",
-        "997",
-        "--call-graph",
-        unwinding,
-        "-o",
-        str(data),
-    ]
+    recorder = [*f"perf record -q -N -e cpu-clock -F {rate} --call-graph {unwinding} -o".split(), str(data)]
     try:
         subprocess.run([*recorder, *work], check=True, capture_output=True, cwd=scratch)
         text = subprocess.run(["perf", "script", "--no-inline", "-i", data], check=True, capture_output=True).stdout
@@ -76,7 +65,7 @@ def enlarge(text: str, path: Path, size: int) -> int:
     """Writes copies of the text, each later than the one before, and returns how many."""
     seconds = [int(match[2]) for match in TIME.finditer(text)]
     length = max(seconds) - min(seconds) + 1
-    copies = -(-size // len(text))
+    copies = max(1, -(-size // len(text)))
     with path.open("w", encoding="utf-8") as output:
         for copy in range(copies):
             output.write(TIME.sub(lambda match: f"{match[1]}{int(match[2]) + copy * length}{match[3]}", text))
@@ -95,7 +84,10 @@ def best_time(command: list[str], prepare: Callable[[], None] = lambda: None) ->
 
 def compare(program: str, scratch: Path, megabytes: int, unwinding: str) -> None:
     scratch.mkdir(parents=True, exist_ok=True)
-    text, origin = record(scratch, unwinding)
+    if megabytes:
+        text, origin = record(scratch, unwinding, 997, ["base"])
+    else:
+        text, origin = record(scratch, unwinding, 19997, ["base", "model", "store", "query"])
     path, warehouse = scratch / "perf-script.txt", scratch / "perf-script.db"
     copies = enlarge(text, path, megabytes * 10**6)
 
@@ -123,5 +115,6 @@ if __name__ == "__main__":
     elif len(sys.argv) in (3, 4):
         for method in ("dwarf", "fp"):
             compare(sys.argv[1], Path(sys.argv[2]).resolve(), int(sys.argv[3]) if len(sys.argv) == 4 else 250, method)
+        compare(sys.argv[1], Path(sys.argv[2]).resolve(), 0, "fp")
     else:
         sys.exit(__doc__)

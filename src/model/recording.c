@@ -171,6 +171,9 @@ uint32_t pdb_recording_metric(pdb_recording *recording, const char *type, const 
 
 static pdb_profile *profile_for(pdb_recording *recording, pdb_string_index service, pdb_labels_index labels,
                                 int64_t slice) {
+    pdb_profile *latest = recording->latest_profile;
+    if (latest && latest->service == service && latest->labels == labels && latest->slice == slice)
+        return latest;
     int64_t key[] = {service, labels, slice};
     uint32_t index = pdb_intern(&recording->profile_keys, key, sizeof key);
     if (index == PDB_MAX_PROFILES)
@@ -180,7 +183,7 @@ static pdb_profile *profile_for(pdb_recording *recording, pdb_string_index servi
         *profile = (pdb_profile){.service = service, .labels = labels, .slice = slice};
         PDB_PUSH(recording->pool, recording->profiles, profile);
     }
-    return recording->profiles.items[index];
+    return recording->latest_profile = recording->profiles.items[index];
 }
 
 pdb_profile *pdb_recording_profile(pdb_recording *recording, pdb_string_index service, pdb_labels_index labels) {

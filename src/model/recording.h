@@ -111,6 +111,7 @@ typedef struct pdb_recording {
     pdb_map frame_positions, stack_positions;
     pdb_string_index last_module; /* known to be a base name */
     pdb_strings warnings;
+    pdb_profile *latest_profile;
     bool rounded;
 } pdb_recording;
 

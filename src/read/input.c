@@ -2,8 +2,11 @@
 
 #include <errno.h>
 #include <unistd.h>
-#define XXH_INLINE_ALL
+#define XXH_STATIC_LINKING_ONLY
 #include <xxhash.h>
+
+/* Some builds of libxxhash have this twin of XXH3_128bits_update, which uses the processor's widest vectors. */
+__attribute__((weak)) XXH_errorcode XXH3_128bits_update_dispatch(XXH3_state_t *state, const void *bytes, size_t size);
 
 enum { CHUNK = 256 << 10, SMALLEST_BOMB = 32 << 20 };
 
@@ -122,7 +125,8 @@ pdb_input *pdb_input_from_memory(pdb_pool *pool, pdb_span bytes, int64_t limit) 
 
 static bool refill_digested(pdb_input *input) {
     pdb_span bytes = pdb_input_peek(input->below, 1);
-    XXH3_128bits_update(input->state, bytes.data, bytes.size);
+    (XXH3_128bits_update_dispatch ? XXH3_128bits_update_dispatch : XXH3_128bits_update)(input->state, bytes.data,
+                                                                                        bytes.size);
     if (!input->window.size && !input->below->at) {
         /* Exchanging the windows saves a copy. */
         pdb_buffer empty = input->window;

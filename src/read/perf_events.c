@@ -40,9 +40,12 @@ static const char *plain_name(pdb_pool *pool, const char *event) {
 }
 
 uint32_t pdb_perf_event_named(pdb_perf_events *events, pdb_span name) {
+    if (!name.size && events->all.count == 1)
+        return 0;
     if (!name.size)
-        name = pdb_span_of(events->all.count == 1 ? events->all.items[0].name : "");
-    if (events->all.count && pdb_span_is(name, events->all.items[events->last_named].name))
+        name = pdb_span_of("");
+    const pdb_span *last = events->all.count ? &events->names.keys.items[events->last_named] : NULL;
+    if (last && last->size == name.size && memcmp(name.data, last->data, name.size) == 0)
         return events->last_named;
     events->names.pool = events->pool;
     uint32_t index = events->last_named = pdb_intern(&events->names, name.data, name.size);

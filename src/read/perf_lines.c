@@ -4,7 +4,6 @@
 
 enum {
     MOST_WORDS = 24, /* up to the event's name */
-    LONGEST_TASK = 256,
     PERIOD_WIDTH = 10,
     ADDRESS_WIDTH = 16,
     LARGEST_PID = 1 << 22,
@@ -99,7 +98,6 @@ static bool consists_of(pdb_span word, const char *characters) {
 
 /* Reads `2338.683512:` backwards from its colon. Returns where it starts, or NULL. */
 static const char *parse_time(const char *line, const char *colon, int64_t *time_ns) {
-    static const uint32_t scales[] = {0, 100000000, 10000000, 1000000, 100000, 10000, 1000, 100, 10, 1};
     const char *at = colon;
     uint64_t fraction = 0, seconds = 0;
     for (uint64_t place = 1; at > line && pdb_is_digit(at[-1]); place *= 10)
@@ -112,8 +110,7 @@ static const char *parse_time(const char *line, const char *colon, int64_t *time
         seconds += place * (uint64_t)(*--at - '0');
     if (at == point || point - at > 10 || (at > line && !pdb_is_space(at[-1])))
         return NULL;
-    uint64_t value = seconds * 1000000000 + fraction * scales[places];
-    *time_ns = value > INT64_MAX ? INT64_MAX : (int64_t)value;
+    *time_ns = pdb_perf_time_of(seconds, fraction, places);
     return at;
 }
 
@@ -173,7 +170,7 @@ static bool take_period(const words *all, size_t index, int64_t *period) {
 }
 
 /* The sampled address is the last of full width: a data address may precede it, and a branch's target follow. */
-static pdb_span find_frame(pdb_span text) {
+pdb_span pdb_perf_find_frame(pdb_span text) {
     pdb_span frame = {text.data, 0}, rest = text, word;
     const char *end = end_of(text);
     for (const char *after = text.data; next_word(&rest, &word); after = rest.data) {
@@ -205,7 +202,7 @@ static void parse_after_time(pdb_span rest, pdb_perf_header *header) {
         header->event = (pdb_span){word.data, word.size - 1};
         rest = ahead;
     }
-    header->frame = find_frame(rest);
+    header->frame = pdb_perf_find_frame(rest);
 }
 
 static void parse_without_time(const words *all, pdb_perf_header *header) {
@@ -219,12 +216,12 @@ static void parse_without_time(const words *all, pdb_perf_header *header) {
         if (is_event(all, count)) {
             header->anchor = PDB_PERF_EVENT;
             header->event = (pdb_span){word.data, word.size - 1};
-            header->frame = find_frame(pdb_span_between(end_of(word), end_of(all->line)));
+            header->frame = pdb_perf_find_frame(pdb_span_between(end_of(word), end_of(all->line)));
             break;
         }
         /* A command such as `dd` is padded to the same width, but an address has a space before it as well. */
         if (is_address(word) && width_of(all, count) >= ADDRESS_WIDTH + !count) {
-            header->frame = find_frame(pdb_span_between(end_of(word) - ADDRESS_WIDTH - 1, end_of(all->line)));
+            header->frame = pdb_perf_find_frame(pdb_span_between(end_of(word) - ADDRESS_WIDTH - 1, end_of(all->line)));
             break;
         }
     }
@@ -234,7 +231,7 @@ static void parse_without_time(const words *all, pdb_perf_header *header) {
 
 pdb_perf_header pdb_perf_parse_header(pdb_span line) {
     pdb_perf_header header = {.period = -1};
-    const char *end = end_of(line), *last = line.size < LONGEST_TASK ? end : line.data + LONGEST_TASK;
+    const char *end = end_of(line), *last = line.size < PDB_PERF_LONGEST_TASK ? end : line.data + PDB_PERF_LONGEST_TASK;
     for (const char *colon = line.data; (colon = memchr(colon, ':', (size_t)(last - colon))); colon++) {
         const char *time =
             colon + 1 == end || pdb_is_space(colon[1]) ? parse_time(line.data, colon, &header.time_ns) : NULL;
@@ -251,12 +248,18 @@ pdb_perf_header pdb_perf_parse_header(pdb_span line) {
     return header;
 }
 
-static const char *find(pdb_span text, const char *part) {
-    return memmem(text.data, text.size, part, strlen(part));
+/* The parts all start with a space or a slash, which are few, so this beats memmem's preparations. */
+static inline const char *find(pdb_span text, const char *part) {
+    for (const char *at = text.data; (at = memchr(at, part[0], (size_t)(end_of(text) - at))); at++)
+        if (pdb_span_starts(pdb_span_between(at, end_of(text)), part))
+            return at;
+    return NULL;
 }
 
 static pdb_span without_trailer(pdb_span text) {
     static const char *const marks[] = {" ABI:", " ilen: ", " insn: ", " IPC: "};
+    if (!memchr(text.data, ':', text.size))
+        return text;
     for (size_t index = 0; index < PDB_COUNT(marks); index++) {
         const char *mark = find(text, marks[index]);
         if (mark)

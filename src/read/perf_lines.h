@@ -37,7 +37,18 @@ typedef struct pdb_perf_source {
     bool inlined;
 } pdb_perf_source;
 
+enum { PDB_PERF_LONGEST_TASK = 256 }; /* a time is looked for only so far into a line */
+
+/* Of up to ten digits of seconds and one to nine `places` of their fraction. */
+static inline int64_t pdb_perf_time_of(uint64_t seconds, uint64_t fraction, size_t places) {
+    static const uint32_t scales[] = {0, 100000000, 10000000, 1000000, 100000, 10000, 1000, 100, 10, 1};
+    uint64_t value = seconds * 1000000000 + fraction * scales[places];
+    return value > INT64_MAX ? INT64_MAX : (int64_t)value;
+}
+
 pdb_perf_header pdb_perf_parse_header(pdb_span line);
+/* The sampled frame in what follows a header's event. */
+pdb_span pdb_perf_find_frame(pdb_span text);
 pdb_perf_task pdb_perf_parse_task(pdb_span text);
 bool pdb_perf_parse_frame(pdb_span line, pdb_perf_frame *frame);
 bool pdb_perf_parse_source(pdb_span line, pdb_perf_source *source);

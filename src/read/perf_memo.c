@@ -13,15 +13,15 @@ static void make_room(pdb_memo *memo) {
     memo->entries = pdb_resize(memo->pool, NULL, memo->size, sizeof *memo->entries);
     memset(memo->entries, 0, memo->size * sizeof *memo->entries);
     for (size_t at = 0; at < old.size; at++)
-        if (old.entries[at].count)
+        if (old.entries[at].fact.count)
             *pdb_memo_probe(memo, old.entries[at].digest) = old.entries[at];
     if (old.entries)
         pdb_resize(memo->pool, old.entries, 0, 0);
 }
 
-void pdb_memo_put(pdb_memo *memo, pdb_memo_entry entry) {
+void pdb_memo_put(pdb_memo *memo, pdb_digest digest, pdb_memo_fact fact) {
     if (memo->used * 2 >= memo->size)
         make_room(memo);
-    *pdb_memo_probe(memo, entry.digest) = entry;
+    *pdb_memo_probe(memo, digest) = (pdb_memo_entry){digest, fact};
     memo->used++;
 }

@@ -5,9 +5,13 @@
 
 #include "base/map.h"
 
+typedef struct pdb_memo_fact {
+    uint32_t value, count; /* a count of 0 is none */
+} pdb_memo_fact;
+
 typedef struct pdb_memo_entry {
     pdb_digest digest;
-    uint32_t value, count; /* a count of 0 marks a free entry */
+    pdb_memo_fact fact;
 } pdb_memo_entry;
 
 typedef struct pdb_memo {
@@ -19,16 +23,15 @@ typedef struct pdb_memo {
 static inline pdb_memo_entry *pdb_memo_probe(const pdb_memo *memo, pdb_digest digest) {
     for (size_t at = digest.low;; at++) {
         pdb_memo_entry *entry = &memo->entries[at & (memo->size - 1)];
-        if (!entry->count || (entry->digest.low == digest.low && entry->digest.high == digest.high))
+        if (!entry->fact.count || (entry->digest.low == digest.low && entry->digest.high == digest.high))
             return entry;
     }
 }
 
-/* Its count is 0 if the text is not known. */
-static inline pdb_memo_entry pdb_memo_get(const pdb_memo *memo, pdb_digest digest) {
-    return memo->size ? *pdb_memo_probe(memo, digest) : (pdb_memo_entry){.digest = digest};
+static inline pdb_memo_fact pdb_memo_get(const pdb_memo *memo, pdb_digest digest) {
+    return memo->size ? pdb_memo_probe(memo, digest)->fact : (pdb_memo_fact){0};
 }
 
-void pdb_memo_put(pdb_memo *memo, pdb_memo_entry entry);
+void pdb_memo_put(pdb_memo *memo, pdb_digest digest, pdb_memo_fact fact);
 
 #endif

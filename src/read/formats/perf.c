@@ -1,16 +1,25 @@
 /* The text of `perf script`: for each sample a header line, then its frames from the leaf up, then a blank line.
  *
- * Nearly all of the text is callers that have been seen before. Once a sample's leaf has been read, the rest of its
- * lines are looked up as one block, by their digest. */
+ * Most of the text has been seen before. A sample's frames are looked up as one block of lines, by its digest; failing
+ * that, its leaf is read, and its callers are looked up. */
 #include "base/clock.h"
+#include "base/lanes.h"
 #include "read/perf_events.h"
 #include "read/perf_frames.h"
+#include "read/perf_shape.h"
 #include "read/reader.h"
 
 enum {
     INDENTED_ADDRESS = 18, /* an address that ends past this column had a tab before it */
     LINES_TO_DETECT = 64,
 };
+
+/* Lines up to the end of a sample that were not known. */
+typedef struct new_block {
+    pdb_digest digest;
+    int64_t line_before; /* 0 if there is no such block */
+    size_t frames_before;
+} new_block;
 
 typedef struct open_sample {
     bool open, chained, doubtful;
@@ -19,10 +28,9 @@ typedef struct open_sample {
     uint32_t event;
     pdb_labels_index labels;
     size_t unlocated;        /* the position, from 1, of the frame that a source line would describe */
-    size_t leaf_frames;      /* how many of the chain precede the block */
-    pdb_stack_index callers; /* the block's stack, if it was known */
-    pdb_digest block;        /* else its digest, the offset of its end and the number of the line before it */
-    int64_t block_end, line_before_block;
+    pdb_stack_index callers; /* the stack that calls the chain */
+    int64_t block_end;       /* the offset after its last line, or 0 */
+    new_block whole, after_leaf;
 } open_sample;
 
 typedef struct perf_reader {
@@ -31,6 +39,7 @@ typedef struct perf_reader {
     pdb_input *input;
     pdb_perf_events events;
     pdb_perf_frames frames;
+    pdb_perf_shape shape;
     pdb_memo tasks;      /* their labels */
     pdb_memo blocks;     /* their stacks, and how many lines they take */
     int64_t searched_to; /* keeps the search for blocks linear */
@@ -44,7 +53,7 @@ typedef struct perf_reader {
 
 static pdb_labels_index task_labels(perf_reader *reader, const pdb_perf_header *header) {
     pdb_digest digest = pdb_digest_of(header->task.data, header->task.size);
-    pdb_memo_entry known = pdb_memo_get(&reader->tasks, digest);
+    pdb_memo_fact known = pdb_memo_get(&reader->tasks, digest);
     if (known.count)
         return known.value;
     const pdb_perf_task task = pdb_perf_parse_task(header->task);
@@ -56,8 +65,8 @@ static pdb_labels_index task_labels(perf_reader *reader, const pdb_perf_header *
         if (values[at].size)
             labels[count++] = (pdb_label){pdb_recording_text(reader->recording, keys[at]),
                                           pdb_recording_string(reader->recording, values[at])};
-    known = (pdb_memo_entry){digest, pdb_recording_labels(reader->recording, labels, count), 1};
-    pdb_memo_put(&reader->tasks, known);
+    known = (pdb_memo_fact){pdb_recording_labels(reader->recording, labels, count), 1};
+    pdb_memo_put(&reader->tasks, digest, known);
     return known.value;
 }
 
@@ -69,71 +78,79 @@ static pdb_stack_index call_chain(perf_reader *reader, pdb_stack_index stack, si
 
 /* The line feed before the first empty line, or NULL. memmem is several times slower for so short a needle. */
 static const char *find_blank_line(pdb_span text) {
-    typedef unsigned char lanes __attribute__((vector_size(16)));
     size_t at = 0;
-    for (; at + 4 * sizeof(lanes) < text.size; at += 4 * sizeof(lanes)) {
-        lanes found = {0};
+    for (; at + 64 < text.size; at += 64) {
+        uint64_t found = 0;
 #pragma GCC unroll 4
-        for (size_t part = 0; part < 4; part++) {
-            lanes here, next;
-            memcpy(&here, text.data + at + part * sizeof here, sizeof here);
-            memcpy(&next, text.data + at + part * sizeof here + 1, sizeof next);
-            found |= (lanes)((here == '\n') & ((next == '\n') | (next == '\r')));
+        for (size_t part = 0; part < 64; part += sizeof(pdb_lanes)) {
+            pdb_lanes here = pdb_lanes_at(text.data + at + part), next = pdb_lanes_at(text.data + at + part + 1);
+            found |= (uint64_t)pdb_lanes_bits((pdb_lanes)((here == '\n') & ((next == '\n') | (next == '\r')))) << part;
         }
-        uint64_t halves[2];
-        memcpy(halves, &found, sizeof halves);
-        if (halves[0] | halves[1])
-            break;
+        if (found)
+            return text.data + at + __builtin_ctzll(found);
     }
-    const char *last = text.data + text.size - 1;
-    for (const char *feed = text.data + at; feed < last && (feed = memchr(feed, '\n', (size_t)(last - feed))); feed++)
-        if (feed[1] == '\n' || feed[1] == '\r')
-            return feed;
+    for (; at + 1 < text.size; at++)
+        if (text.data[at] == '\n' && (text.data[at + 1] == '\n' || text.data[at + 1] == '\r'))
+            return text.data + at;
     return NULL;
 }
 
-/* Passes over the callers that start at the next line if they are known, and otherwise prepares to remember them. */
-static void look_up_callers(perf_reader *reader) {
-    pdb_input *input = reader->input;
-    open_sample *sample = &reader->sample;
+/* Finds where the frames that start at the next line end, unless that text has been searched already. */
+static bool find_block(perf_reader *reader) {
+    const pdb_input *input = reader->input;
     int64_t offset = pdb_input_offset(input);
     pdb_span ahead = {input->window.data + input->at, input->window.size - input->at};
-    if (offset < reader->searched_to || !(pdb_span_starts(ahead, "\t") || pdb_span_starts(ahead, "    ")))
-        return;
+    if (!(pdb_span_starts(ahead, "\t") || pdb_span_starts(ahead, "    ")))
+        return false;
+    if (offset < reader->searched_to)
+        return offset < reader->sample.block_end;
     const char *feed = find_blank_line(ahead);
-    size_t size = feed ? (size_t)(feed + 1 - ahead.data) : ahead.size;
-    reader->searched_to = offset + (int64_t)size;
-    if (!feed)
-        return;
-    pdb_digest digest = pdb_digest_of(ahead.data, size);
-    pdb_memo_entry known = pdb_memo_get(&reader->blocks, digest);
-    sample->leaf_frames = reader->frames.chain.count;
-    if (known.count) {
-        sample->callers = known.value;
-        input->line += known.count;
-        pdb_input_skip(input, size);
-    } else {
-        sample->block = digest;
-        sample->block_end = reader->searched_to;
-        sample->line_before_block = input->line;
-    }
+    reader->searched_to = offset + (feed ? feed + 1 - ahead.data : (int64_t)ahead.size);
+    reader->sample.block_end = feed ? reader->searched_to : 0;
+    return feed;
 }
 
-static void remember_callers(perf_reader *reader) {
+/* Passes over the rest of the sample's lines if they are known, and otherwise prepares to remember them. */
+static void look_up(perf_reader *reader, new_block *block) {
+    if (!find_block(reader))
+        return;
+    pdb_input *input = reader->input;
+    size_t size = (size_t)(reader->sample.block_end - pdb_input_offset(input));
+    pdb_digest digest = pdb_digest_of(input->window.data + input->at, size);
+    pdb_memo_fact known = pdb_memo_get(&reader->blocks, digest);
+    if (!known.count) {
+        *block = (new_block){digest, input->line, reader->frames.chain.count};
+        return;
+    }
+    reader->sample.callers = known.value;
+    reader->sample.chained = true;
+    input->line += known.count;
+    pdb_input_skip(input, size);
+}
+
+/* Turns the block's frames into a stack. */
+static void remember(perf_reader *reader, new_block *block) {
+    if (!block->line_before)
+        return;
     open_sample *sample = &reader->sample;
     pdb_indexes *chain = &reader->frames.chain;
-    sample->callers = call_chain(reader, 0, chain->count, sample->leaf_frames);
-    chain->count = sample->leaf_frames;
-    uint32_t lines = (uint32_t)(reader->input->line - sample->line_before_block);
-    pdb_memo_put(&reader->blocks, (pdb_memo_entry){sample->block, sample->callers, lines});
+    sample->callers = call_chain(reader, sample->callers, chain->count, block->frames_before);
+    sample->unlocated = 0;
+    chain->count = block->frames_before;
+    uint32_t lines = (uint32_t)(reader->input->line - block->line_before);
+    pdb_memo_put(&reader->blocks, block->digest, (pdb_memo_fact){sample->callers, lines});
+    block->line_before = 0;
 }
 
 /* Called after each line of a call chain. A block that holds any other line is never remembered. */
 static void continue_chain(perf_reader *reader) {
-    if (pdb_input_offset(reader->input) == reader->sample.block_end)
-        remember_callers(reader);
-    else if (reader->sample.chained && !reader->sample.callers)
-        look_up_callers(reader);
+    open_sample *sample = &reader->sample;
+    if (sample->chained && !sample->callers && !sample->after_leaf.line_before)
+        look_up(reader, &sample->after_leaf);
+    if (pdb_input_offset(reader->input) == sample->block_end) {
+        remember(reader, &sample->after_leaf);
+        remember(reader, &sample->whole);
+    }
 }
 
 static void reject_doubtful_line(perf_reader *reader) {
@@ -145,7 +162,7 @@ static void reject_doubtful_line(perf_reader *reader) {
 }
 
 static void close_sample(perf_reader *reader) {
-    const open_sample *sample = &reader->sample;
+    open_sample *sample = &reader->sample;
     if (!sample->open)
         return;
     if (sample->doubtful && !reader->frames.chain.count) {
@@ -160,7 +177,11 @@ static void close_sample(perf_reader *reader) {
         reader->has_samples = true;
     }
     reader->frames.chain.count = 0;
-    reader->sample = (open_sample){0};
+    /* Field by field, since clearing all of it takes a slow instruction. */
+    sample->open = sample->chained = sample->doubtful = false;
+    sample->anchor = PDB_PERF_BARE;
+    sample->unlocated = sample->callers = 0;
+    sample->block_end = sample->whole.line_before = sample->after_leaf.line_before = 0;
 }
 
 static void open_sample_at(perf_reader *reader, const pdb_perf_header *header, pdb_span line) {
@@ -186,10 +207,13 @@ static void open_sample_at(perf_reader *reader, const pdb_perf_header *header, p
     }
     if (header->frame.size && pdb_perf_frames_add(&reader->frames, header->frame))
         sample->unlocated = 1;
+    if (header->anchor == PDB_PERF_TIME && !header->frame.size)
+        look_up(reader, &sample->whole);
 }
 
 static void reject_line(perf_reader *reader, pdb_span line, const char *cause) {
-    reader->sample.block_end = 0;
+    open_sample *sample = &reader->sample;
+    sample->block_end = sample->whole.line_before = sample->after_leaf.line_before = 0;
     pdb_reading_bad_line(reader->reading, line, cause);
 }
 
@@ -249,7 +273,8 @@ static void read_untabbed_line(perf_reader *reader, pdb_span line) {
         continue_chain(reader);
         return;
     }
-    pdb_perf_header header = pdb_perf_parse_header(line);
+    pdb_perf_header header;
+    pdb_perf_read_header(&reader->shape, line, &header);
     bool timed = header.anchor == PDB_PERF_TIME;
     if (line.data[0] == '#' && (!timed || pdb_span_starts(line, "# "))) {
         read_comment(reader, line);
