@@ -26,11 +26,6 @@ uint32_t pdb_tree_child(pdb_tree *tree, uint32_t parent, uint32_t symbol) {
     return node == tree->nodes.count ? pdb_tree_append(tree, parent, symbol) : node;
 }
 
-static void add_row(pdb_wide *into, const pdb_wide *from, size_t columns) {
-    for (size_t column = 0; column < columns; column++)
-        into[column] = pdb_add(into[column], from[column]);
-}
-
 static inline uint32_t parent_ahead(const pdb_node *nodes, size_t node) {
     return nodes[node > PDB_LOOK_AHEAD ? node - PDB_LOOK_AHEAD : 0].parent;
 }
@@ -42,7 +37,7 @@ pdb_wide *pdb_tree_totals(pdb_pool *pool, const pdb_tree *tree) {
     memcpy(totals, tree->self, tree->nodes.count * columns * sizeof *totals);
     for (size_t node = tree->nodes.count - 1; node > 0; node--) {
         __builtin_prefetch(&totals[parent_ahead(nodes, node) * columns]);
-        add_row(&totals[nodes[node].parent * columns], &totals[node * columns], columns);
+        pdb_add_row(&totals[nodes[node].parent * columns], &totals[node * columns], columns);
     }
     return totals;
 }
@@ -50,8 +45,7 @@ pdb_wide *pdb_tree_totals(pdb_pool *pool, const pdb_tree *tree) {
 bool *pdb_tree_live(pdb_pool *pool, const pdb_tree *tree) {
     bool *live = PDB_NEW(pool, bool, tree->nodes.count);
     for (uint32_t node = (uint32_t)tree->nodes.count; node-- > 0;) {
-        for (size_t column = 0; column < tree->columns; column++)
-            live[node] |= pdb_tree_self(tree, node)[column] != 0;
+        live[node] |= pdb_tree_has_self(tree, node);
         live[tree->nodes.items[node].parent] |= live[node];
     }
     return live;
@@ -97,14 +91,13 @@ pdb_symbol_sums pdb_tree_symbol_sums(pdb_pool *pool, const pdb_tree *tree) {
     size_t columns = tree->columns, size = tree->symbols->count * columns;
     pdb_symbol_sums sums = {PDB_NEW(pool, pdb_wide, size), PDB_NEW(pool, pdb_wide, size),
                             pdb_tree_outermost(pool, tree)};
-    pdb_wide *totals = pdb_tree_totals(pool, tree);
+    sums.node_totals = pdb_tree_totals(pool, tree);
     for (uint32_t node = 0; node < tree->nodes.count; node++) {
         size_t at = tree->nodes.items[node].symbol * columns;
-        add_row(&sums.self[at], pdb_tree_self(tree, node), columns);
+        pdb_add_row(&sums.self[at], pdb_tree_self(tree, node), columns);
         if (sums.outermost[node])
-            add_row(&sums.total[at], &totals[node * columns], columns);
+            pdb_add_row(&sums.total[at], &sums.node_totals[node * columns], columns);
     }
-    pdb_resize(pool, totals, 0, 0);
     return sums;
 }
 

@@ -46,6 +46,13 @@ static inline pdb_wide *pdb_tree_self(const pdb_tree *tree, uint32_t node) {
     return &tree->self[(size_t)node * tree->columns];
 }
 
+static inline bool pdb_tree_has_self(const pdb_tree *tree, uint32_t node) {
+    pdb_wide any = 0;
+    for (size_t column = 0; column < tree->columns; column++)
+        any |= pdb_tree_self(tree, node)[column];
+    return any != 0;
+}
+
 /* Adds a node without looking for a twin. */
 static inline uint32_t pdb_tree_append(pdb_tree *tree, uint32_t parent, uint32_t symbol) {
     if (tree->nodes.count == tree->nodes.capacity || tree->nodes.count == tree->self_capacity)
@@ -57,6 +64,11 @@ static inline uint32_t pdb_tree_append(pdb_tree *tree, uint32_t parent, uint32_t
     for (size_t column = 1; column < tree->columns; column++)
         self[column] = 0;
     return node;
+}
+
+static inline void pdb_add_row(pdb_wide *into, const pdb_wide *from, size_t columns) {
+    for (size_t column = 0; column < columns; column++)
+        into[column] = pdb_add(into[column], from[column]);
 }
 
 /* Laid out as `self`: each node's value with its descendants'. */
@@ -71,7 +83,8 @@ bool *pdb_tree_live(pdb_pool *pool, const pdb_tree *tree);
  */
 typedef struct pdb_symbol_sums {
     pdb_wide *self, *total;
-    const bool *outermost; /* by node, as from pdb_tree_outermost */
+    const bool *outermost;       /* as from pdb_tree_outermost */
+    const pdb_wide *node_totals; /* as from pdb_tree_totals */
 } pdb_symbol_sums;
 pdb_symbol_sums pdb_tree_symbol_sums(pdb_pool *pool, const pdb_tree *tree);
 
@@ -99,9 +112,10 @@ typedef struct pdb_view {
 /* Builds only the nodes that survive pruning. Subtrees whose values are all zero are left out. */
 pdb_view *pdb_tree_view(pdb_pool *pool, const pdb_tree *tree, pdb_view_options options);
 
-/* For many views of one tree, which must not change meanwhile: each then costs only the nodes that it visits. */
+/* For many views of one tree, which must not change meanwhile: each then costs only the nodes that it visits.
+ * The tree's symbol sums, if not NULL, save it some work. */
 typedef struct pdb_viewer pdb_viewer;
-pdb_viewer *pdb_viewer_new(pdb_pool *pool, const pdb_tree *tree);
+pdb_viewer *pdb_viewer_new(pdb_pool *pool, const pdb_tree *tree, const pdb_symbol_sums *sums);
 pdb_view *pdb_viewer_view(pdb_pool *pool, pdb_viewer *viewer, pdb_view_options options);
 
 /* By name, file and line. */

@@ -12,7 +12,8 @@ struct pdb_viewer {
     const pdb_tree *tree;
     uint32_t *group_of; /* by symbol, while grouping: 1 + the group's position */
     /* Each of the rest is made when a view first needs it. */
-    pdb_wide *totals;
+    const pdb_wide *totals;
+    const bool *outermost;
     bool *live;
     double *weights; /* by node: the magnitudes in its subtree */
     size_t width_columns;
@@ -22,6 +23,7 @@ struct pdb_viewer {
 
 typedef struct walk {
     uint32_t at, origin; /* it carries the origin's values */
+    double weight;
 } walk;
 
 typedef struct group {
@@ -49,9 +51,10 @@ typedef struct builder {
     PDB_ARRAY(pending) waiting;
 } builder;
 
-pdb_viewer *pdb_viewer_new(pdb_pool *pool, const pdb_tree *tree) {
+pdb_viewer *pdb_viewer_new(pdb_pool *pool, const pdb_tree *tree, const pdb_symbol_sums *sums) {
     pdb_viewer *viewer = PDB_NEW(pool, pdb_viewer, 1);
-    *viewer = (pdb_viewer){pool, tree, PDB_NEW(pool, uint32_t, tree->symbols->count)};
+    *viewer = (pdb_viewer){pool, tree, PDB_NEW(pool, uint32_t, tree->symbols->count), sums ? sums->node_totals : NULL,
+                           sums ? sums->outermost : NULL};
     return viewer;
 }
 
@@ -67,8 +70,9 @@ static double own_weight(const pdb_tree *tree, uint32_t node, size_t width_colum
 static void prepare_subtrees(pdb_viewer *viewer, size_t width_columns) {
     const pdb_tree *tree = viewer->tree;
     uint32_t count = (uint32_t)tree->nodes.count;
-    if (!viewer->totals) {
+    if (!viewer->totals)
         viewer->totals = pdb_tree_totals(viewer->pool, tree);
+    if (!viewer->live) {
         viewer->live = pdb_tree_live(viewer->pool, tree);
         viewer->first_child = PDB_NEW(viewer->pool, uint32_t, count);
         viewer->next_sibling = PDB_NEW(viewer->pool, uint32_t, count);
@@ -91,10 +95,17 @@ static void prepare_subtrees(pdb_viewer *viewer, size_t width_columns) {
     }
 }
 
+static void start_walk(builder *build, uint32_t node) {
+    const pdb_viewer *viewer = build->viewer;
+    double weight =
+        build->carries_totals ? viewer->weights[node] : own_weight(viewer->tree, node, build->options.width_columns);
+    PDB_PUSH(build->scratch, build->walks, (walk){node, node, weight});
+}
+
 static void start_at_symbol(builder *build, uint32_t symbol) {
     pdb_viewer *viewer = build->viewer;
     if (!viewer->first_call) {
-        const bool *outermost = pdb_tree_outermost(viewer->pool, viewer->tree);
+        const bool *outermost = viewer->outermost ? viewer->outermost : pdb_tree_outermost(viewer->pool, viewer->tree);
         viewer->first_call = PDB_NEW(viewer->pool, uint32_t, viewer->tree->symbols->count);
         viewer->next_call = PDB_NEW(viewer->pool, uint32_t, viewer->tree->nodes.count);
         for (uint32_t node = (uint32_t)viewer->tree->nodes.count - 1; node > 0; node--)
@@ -104,7 +115,7 @@ static void start_at_symbol(builder *build, uint32_t symbol) {
             }
     }
     for (uint32_t node = viewer->first_call[symbol]; node; node = viewer->next_call[node])
-        PDB_PUSH(build->scratch, build->walks, (walk){node, node});
+        start_walk(build, node);
 }
 
 /* Returns the function's symbol, or 0 if it has one for each line; those then come below the root. */
@@ -121,7 +132,7 @@ static uint32_t start_at_function(builder *build, const char *name) {
         pdb_node at = build->nodes[node];
         inside[node] = inside[at.parent] || named[at.symbol];
         if (inside[node] && !inside[at.parent] && build->viewer->live[node])
-            PDB_PUSH(build->scratch, build->walks, (walk){node, node});
+            start_walk(build, node);
     }
     return found_count == 1 && !tree->symbols->items[found].line ? found : 0;
 }
@@ -129,17 +140,17 @@ static uint32_t start_at_function(builder *build, const char *name) {
 static void start_at_leaves(builder *build) {
     const pdb_tree *tree = build->viewer->tree;
     for (uint32_t node = 0; node < tree->nodes.count; node++)
-        if (own_weight(tree, node, tree->columns) > 0)
-            PDB_PUSH(build->scratch, build->walks, (walk){node, node});
+        if (pdb_tree_has_self(tree, node))
+            start_walk(build, node);
 }
 
-static double weight_of(const builder *build, walk step) {
-    return build->carries_totals ? build->viewer->weights[step.origin]
-                                 : own_weight(build->viewer->tree, step.origin, build->options.width_columns);
+static const pdb_wide *carried_by(const builder *build, const walk *step) {
+    const pdb_viewer *viewer = build->viewer;
+    return &(build->carries_totals ? viewer->totals : viewer->tree->self)[step->origin * viewer->tree->columns];
 }
 
-/* Adds the node to the view with its sums, and leaves its walks' next steps in `moved`. With `entering`, the walks
- * have yet to reach the nodes that they start at. */
+/* Adds the node to the view with its self values, and leaves its walks' next steps in `moved`. With `entering`, the
+ * walks have yet to reach the nodes that they start at. */
 static void visit(builder *build, const pending *item, bool entering) {
     const pdb_viewer *viewer = build->viewer;
     pdb_view *view = build->view;
@@ -148,28 +159,34 @@ static void visit(builder *build, const pending *item, bool entering) {
     PDB_RESERVE(build->pool, view->self, columns);
     PDB_RESERVE(build->pool, view->total, columns);
     pdb_wide *self = memset(view->self.items + view->self.count, 0, columns * sizeof *self);
-    pdb_wide *total = memset(view->total.items + view->total.count, 0, columns * sizeof *total);
+    memset(view->total.items + view->total.count, 0, columns * sizeof *self);
     view->self.count = view->total.count += columns;
     build->moved.count = 0;
+    const walk *walks = build->walks.items + item->first_walk;
     for (size_t index = 0; index < item->walk_count; index++) {
-        walk step = build->walks.items[item->first_walk + index];
-        const pdb_wide *own = pdb_tree_self(viewer->tree, step.origin), *ending = NULL;
-        const pdb_wide *carried = build->carries_totals ? &viewer->totals[step.origin * columns] : own;
+        walk step = walks[index];
         if (entering || build->options.invert) {
             step.at = entering ? step.at : build->nodes[step.at].parent;
             if (step.at)
                 PDB_PUSH(build->scratch, build->moved, step);
             else
-                ending = carried;
+                pdb_add_row(self, carried_by(build, &step), columns);
         } else {
-            ending = own;
+            pdb_add_row(self, pdb_tree_self(viewer->tree, step.at), columns);
             for (uint32_t child = viewer->first_child[step.at]; child; child = viewer->next_sibling[child])
-                PDB_PUSH(build->scratch, build->moved, (walk){child, child});
+                PDB_PUSH(build->scratch, build->moved, (walk){child, child, viewer->weights[child]});
         }
-        for (size_t column = 0; column < columns; column++) {
-            total[column] = pdb_add(total[column], carried[column]);
-            self[column] = ending ? pdb_add(self[column], ending[column]) : self[column];
-        }
+    }
+}
+
+/* So far each total holds only what was pruned right below its node, so a walk's values were read just once. */
+static void complete_totals(pdb_view *view) {
+    size_t columns = view->columns;
+    for (size_t node = view->nodes.count; node-- > 0;) {
+        pdb_wide *total = &view->total.items[node * columns];
+        pdb_add_row(total, &view->self.items[node * columns], columns);
+        if (node)
+            pdb_add_row(&view->total.items[view->nodes.items[node].parent * columns], total, columns);
     }
 }
 
@@ -214,7 +231,7 @@ static void queue_children(builder *build, const pending *item) {
             group_of[symbol] = (uint32_t)build->groups.count;
         }
         build->groups.items[group_of[symbol] - 1].count++;
-        build->groups.items[group_of[symbol] - 1].weight += weight_of(build, *step);
+        build->groups.items[group_of[symbol] - 1].weight += step->weight;
     }
     choose_groups(build, item->node.depth);
     /* The first child goes on top of both stacks, in the room that its parent's walks took. */
@@ -228,10 +245,14 @@ static void queue_children(builder *build, const pending *item) {
         chosen->filled = (uint32_t)build->walks.count;
         build->walks.count += chosen->count;
     }
+    size_t columns = build->view->columns;
+    pdb_wide *pruned = &build->view->total.items[build->view->total.count - columns];
     PDB_EACH (step, build->moved) {
         group *own = &build->groups.items[group_of[build->nodes[step->at].symbol] - 1];
         if (own->kept)
             build->walks.items[own->filled++] = *step;
+        else
+            pdb_add_row(pruned, carried_by(build, step), columns);
     }
     PDB_EACH (each, build->groups)
         group_of[each->symbol] = 0;
@@ -258,9 +279,9 @@ pdb_view *pdb_viewer_view(pdb_pool *pool, pdb_viewer *viewer, pdb_view_options o
     else if (options.invert)
         start_at_leaves(&build);
     else
-        PDB_PUSH(build.scratch, build.walks, (walk){0, 0});
+        start_walk(&build, 0);
     PDB_EACH (step, build.walks)
-        build.root_weight += weight_of(&build, *step);
+        build.root_weight += step->weight;
 
     PDB_PUSH(build.scratch, build.waiting, (pending){{.symbol = root}, 0, build.walks.count});
     for (bool entering = !root && (rooted || options.invert); build.waiting.count; entering = false) {
@@ -272,13 +293,14 @@ pdb_view *pdb_viewer_view(pdb_pool *pool, pdb_viewer *viewer, pdb_view_options o
         if (build.view->nodes.count > MOST_NODES)
             pdb_fail(PROFDB_LIMIT, "the tree has more than %d nodes; prune it with --min-fraction", MOST_NODES);
     }
+    complete_totals(build.view);
     pdb_pool_free(build.scratch);
     return build.view;
 }
 
 pdb_view *pdb_tree_view(pdb_pool *pool, const pdb_tree *tree, pdb_view_options options) {
     pdb_pool *scratch = pdb_pool_new(pool);
-    pdb_view *view = pdb_viewer_view(pool, pdb_viewer_new(scratch, tree), options);
+    pdb_view *view = pdb_viewer_view(pool, pdb_viewer_new(scratch, tree, NULL), options);
     pdb_pool_free(scratch);
     return view;
 }

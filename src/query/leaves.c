@@ -30,9 +30,8 @@ static place *place_for(census *count, uint32_t row, const pdb_hit *hit) {
 
 static void split_self(void *context, const pdb_hits *hits) {
     census *count = context;
-    const pdb_node *nodes = count->merge->tree->nodes.items;
     for (const pdb_hit *hit = hits->items; hit < hits->items + hits->count; hit++) {
-        uint32_t row = count->row_of[nodes[hit->node].symbol];
+        uint32_t row = count->row_of[hit->symbol];
         if (!row--)
             continue;
         pdb_wide *sum = &count->by_category[row * count->categories + hit->category];

@@ -91,7 +91,7 @@ static bool is_plain(const grafter *graft) {
 
 static void place_hits(void *context, const pdb_hits *hits) {
     grafter *graft = context;
-    const char *const *values = pdb_grouping_values(graft->grouping, hits->group);
+    const char *const *values = graft->keys.count ? pdb_grouping_values(graft->grouping, hits->group) : NULL;
     for (size_t at = 0; at < graft->extra_positions.count; at++)
         graft->extra_values[at] = values[graft->extra_positions.items[at]];
     uint32_t base = add_labels(graft, 0, values, 0, graft->stack_level);
@@ -120,7 +120,10 @@ pdb_tree *pdb_levels_tree(pdb_pool *pool, const pdb_merge *merge, pdb_level_opti
         graft.grouping =
             pdb_grouping_new(scratch, merge->scopes, merge->scope_count, pdb_strings_list(scratch, &graft.keys));
         for (; graft.scope < merge->scope_count; graft.scope++)
-            pdb_merge_scan(merge, merge->scopes[graft.scope], graft.grouping, place_hits, &graft);
+            if (graft.keys.count)
+                pdb_merge_scan(merge, merge->scopes[graft.scope], graft.grouping, place_hits, &graft);
+            else
+                pdb_merge_scan_sums(merge, graft.scope, place_hits, &graft);
     }
     pdb_pool_free(scratch);
     return graft.tree;

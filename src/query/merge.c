@@ -255,8 +255,9 @@ static void deliver_hits(void *context, const pdb_entry *entries, size_t count) 
             pdb_fail_damaged("its summaries disagree with its samples");
         landing landed = own->landings[WITHIN(entry->node)];
         const pdb_meaning *place = pdb_meaning_of(&project->meanings, landed.shown);
-        hits[kept] = (pdb_hit){entry->value, landed.node, (uint32_t)landed.category, place->file,
-                               project->level == PDB_PATHS ? entry->line : place->line};
+        hits[kept] = (pdb_hit){entry->value,  landed.node,
+                               place->symbol, (uint32_t)landed.category,
+                               place->file,   project->level == PDB_PATHS ? entry->line : place->line};
         kept += (state & KEPT) != 0;
     }
     if (kept)
@@ -268,4 +269,25 @@ void pdb_merge_scan(const pdb_merge *merge, pdb_scope *scope, pdb_grouping *grou
     scan scanning = {
         merge->projection, {scope, merge->projection->level, grouping, false, deliver_hits, &scanning}, visit, context};
     pdb_read_scope(merge->pool, &scanning.reader);
+}
+
+void pdb_merge_scan_sums(const pdb_merge *merge, size_t position, pdb_hit_visitor *visit, void *context) {
+    const projection *project = merge->projection;
+    pdb_hit hits[PDB_BLOCK_SIZE];
+    for (uint32_t number = 0; number < project->block_count; number++) {
+        const block *own = project->blocks[number];
+        uint16_t list[PDB_BLOCK_SIZE];
+        size_t count = 0;
+        for (uint32_t at = 0; own && at < PDB_BLOCK_SIZE; at++) {
+            list[count] = (uint16_t)at;
+            count += (own->states[at] / KEPT & 1) & (own->sums[at * project->columns + position] != 0);
+        }
+        for (size_t at = 0; at < count; at++) {
+            landing landed = own->landings[list[at]];
+            hits[at] = (pdb_hit){own->sums[list[at] * project->columns + position], landed.node,
+                                 merge->tree->nodes.items[landed.node].symbol, (uint32_t)landed.category};
+        }
+        if (count)
+            visit(context, &(pdb_hits){0, 0, hits, count});
+    }
 }

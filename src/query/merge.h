@@ -52,8 +52,8 @@ const pdb_label_set *pdb_grouping_labels(const pdb_grouping *grouping, uint32_t 
 uint32_t pdb_grouping_of_member(pdb_grouping *grouping, const pdb_member *member);
 
 typedef struct pdb_hit {
-    pdb_wide value; /* multiplied already; it may be 0 */
-    uint32_t node;  /* in the merge's tree */
+    pdb_wide value;        /* multiplied already; it may be 0 */
+    uint32_t node, symbol; /* in the merge's tree */
     uint32_t category;
     uint32_t file, line;
 } pdb_hit;
@@ -70,5 +70,8 @@ typedef void pdb_hit_visitor(void *context, const pdb_hits *hits);
 /* `scope` is one of the merge's, possibly divided anew or with fewer members. `grouping` may be NULL. */
 void pdb_merge_scan(const pdb_merge *merge, pdb_scope *scope, pdb_grouping *grouping, pdb_hit_visitor *visit,
                     void *context);
+/* The same for the scope at `position` as it was merged, but added up already: hits have no slot, group or line.
+ * It reads nothing, and so is far quicker. */
+void pdb_merge_scan_sums(const pdb_merge *merge, size_t position, pdb_hit_visitor *visit, void *context);
 
 #endif

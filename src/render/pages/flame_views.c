@@ -132,7 +132,7 @@ pdb_flame_view pdb_flame_lone_view(const pdb_flame *flame, double min_fraction) 
     options.max_depth += options.max_depth ? steps : 0;
     options.min_fraction = options.min_fraction ? options.min_fraction : min_fraction;
     const pdb_tree *tree = steps ? tree_along_path(flame) : flame->tree;
-    pdb_flame_view made = fitted_view(flame, pdb_viewer_new(flame->pool, tree), options);
+    pdb_flame_view made = fitted_view(flame, pdb_viewer_new(flame->pool, tree, steps ? NULL : &flame->sums), options);
     /* All the weight follows the path, so the view starts with one node for each step. */
     if (steps && made.view->nodes.count <= steps)
         pdb_fail(PROFDB_NOT_FOUND, "no sample follows the path that ends at '%.200s'", path[steps - 1]);
@@ -200,7 +200,7 @@ static pdb_view_options function_options(size_t nodes_so_far, bool is_small) {
 
 pdb_flame_views pdb_flame_page_views(const pdb_flame *flame, pdb_indexes listed) {
     pdb_pool *pool = flame->pool;
-    pdb_viewer *viewer = pdb_viewer_new(pool, flame->tree);
+    pdb_viewer *viewer = pdb_viewer_new(pool, flame->tree, &flame->sums);
     const char *chosen = flame->options.function;
     pdb_flame_views views = {0};
     pdb_interner done = {.pool = pool};
