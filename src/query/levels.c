@@ -3,6 +3,10 @@
 #define STACK_LEVEL "@stack"
 #define STACK (-1)
 
+typedef struct copy {
+    uint32_t base, node;
+} copy;
+
 typedef struct grafter {
     pdb_pool *pool;
     const pdb_tree *source;
@@ -16,7 +20,7 @@ typedef struct grafter {
     pdb_grouping *grouping;
     pdb_interner label_names;
     pdb_indexes label_symbols, unplaced;
-    pdb_map grafted;
+    copy *copies; /* by source node: its latest copy, which is enough since hits come in long runs of one group */
     size_t scope;
 } grafter;
 
@@ -73,14 +77,16 @@ static uint32_t add_labels(grafter *graft, uint32_t node, const char *const *val
 /* The copy of a source node's stack below `base`. */
 static uint32_t add_stack(grafter *graft, uint32_t base, uint32_t source) {
     const pdb_node *nodes = graft->source->nodes.items;
-    uint32_t node = 0;
-    for (; source && !(node = pdb_map_get(&graft->grafted, pdb_pair(base, source))); source = nodes[source].parent)
+    if (!graft->copies)
+        graft->copies = PDB_NEW(graft->pool, copy, graft->source->nodes.count);
+    copy *copies = graft->copies;
+    for (; source && (!copies[source].node || copies[source].base != base); source = nodes[source].parent)
         PDB_PUSH(graft->pool, graft->unplaced, source);
-    node = source ? node : base;
+    uint32_t node = source ? copies[source].node : base;
     while (graft->unplaced.count) {
         source = graft->unplaced.items[--graft->unplaced.count];
         node = pdb_tree_child(graft->tree, node, nodes[source].symbol);
-        pdb_map_add(&graft->grafted, pdb_pair(base, source), node);
+        copies[source] = (copy){base, node};
     }
     return node;
 }
@@ -110,8 +116,7 @@ static void place_hits(void *context, const pdb_hits *hits) {
 
 pdb_tree *pdb_levels_tree(pdb_pool *pool, const pdb_merge *merge, pdb_level_options options) {
     pdb_pool *scratch = pdb_pool_new(pool);
-    grafter graft = {
-        scratch, merge->tree, merge->tree, options, .label_names = {.pool = scratch}, .grafted = {.pool = scratch}};
+    grafter graft = {scratch, merge->tree, merge->tree, options, .label_names = {.pool = scratch}};
     parse_levels(&graft);
     if (!is_plain(&graft) || options.place) {
         size_t columns = options.place ? options.columns : merge->scope_count;

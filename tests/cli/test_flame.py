@@ -233,3 +233,16 @@ def test_bad_options_are_refused_and_write_nothing(warehouse, flags, status, mes
     done = warehouse.run("flame", "-o", "x.html", *flags, status=status)
     assert done.returncode and message in done.err
     assert not (warehouse.folder / "x.html").exists()
+
+
+@pytest.mark.parametrize("levels", ["@stack,k", "k,@stack", "service,@stack,k"])
+def test_label_levels_leave_each_function_its_self(warehouse, levels):
+    expected = Counter()
+    for seed in (5, 6):
+        stacks = random_stacks(seed, 60)
+        warehouse.ingest(folded(stacks), "--label", f"k=v{seed}")
+        for stack, value in stacks.items():
+            expected[stack[-1]] += value
+    data = warehouse.json("flame", "--by", levels)
+    symbols = [dict(zip(data["symbol_columns"], row)) for row in data["symbols"]]
+    assert {symbol["name"]: symbol["self"] for symbol in symbols if symbol["self"]} == expected

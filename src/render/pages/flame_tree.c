@@ -200,6 +200,22 @@ static void weigh_base(pdb_flame *flame) {
     }
 }
 
+/* Label levels below the stack only divide a function's self value, which stays the function's. */
+static void return_self_to_functions(pdb_flame *flame) {
+    const pdb_tree *tree = flame->tree;
+    uint32_t *functions = PDB_NEW(flame->pool, uint32_t, tree->nodes.count); /* the innermost at each node, or 0 */
+    for (uint32_t node = 1; node < tree->nodes.count; node++) {
+        pdb_node at = tree->nodes.items[node];
+        functions[node] = tree->symbols->items[at.symbol].is_label ? functions[at.parent] : at.symbol;
+        if (!functions[node] || functions[node] == at.symbol)
+            continue;
+        const pdb_wide *own = pdb_tree_self(tree, node);
+        pdb_add_row(&flame->sums.self[functions[node] * tree->columns], own, tree->columns);
+        for (size_t column = 0; column < tree->columns; column++)
+            flame->sums.self[at.symbol * tree->columns + column] -= own[column];
+    }
+}
+
 static const char *services_text(pdb_pool *pool, const pdb_scope *scope) {
     pdb_interner seen = {.pool = pool};
     pdb_strings names = {0};
@@ -244,6 +260,8 @@ pdb_flame *pdb_flame_new(pdb_pool *pool, profdb *db, const profdb_selection *sel
     if (flame->base.scope)
         weigh_base(flame);
     flame->sums = pdb_tree_symbol_sums(pool, flame->tree);
+    if (options.by)
+        return_self_to_functions(flame);
     pdb_flame_find_packages(flame);
     return flame;
 }
