@@ -21,4 +21,4 @@ $(BUILD)/tests/unit/faults_test: $(call objects,tests/unit/faults_test.c tests/f
 
 .SECONDEXPANSION:
 $(BUILD)/tests/faults/doomed: $$(call objects,tests/faults/doomed.c $$(call sources,$$(CLI_FOLDERS))) $(INJECTOR) $(BUILD)/libprofdb.a
-	$(LINK) $(WRAPPED) -o $@ $^ $(CLI_LIBS) $(LIBS)
+	$(LINK) $(WRAPPED),--wrap=pdb_monotonic_ns -o $@ $^ $(CLI_LIBS) $(LIBS)

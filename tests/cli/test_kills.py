@@ -1,7 +1,8 @@
 """SIGKILL in the middle of each command that writes. PROFDB_KILLS is how many to land in all.
 
 Kills come in three ways: at a seeded file operation (which may tear a write) and at a seeded allocation, both in the
-program as linked with tests/faults/doomed.c, and from outside after a seeded time, in the program as it ships."""
+program as linked with tests/faults/doomed.c, and from outside after a seeded time, in the program as it ships. The
+former has a fast clock, and so commits every few profiles."""
 
 import os
 import random
@@ -19,12 +20,14 @@ JOBS = {
     "create": [*INGEST, "old"],
     "ingest": [*INGEST, "--threads", "1", "new"],
     "replace": [*INGEST, "--replace", "--work", "5", "old"],
-    "compact": ["compact", "--older-than", "1d", "--step", "12h", "--drop-lines", "--drop-label", "user"],
+    "compact": ["compact", "--older-than", "1d", "--step", "4h", "--drop-lines", "--drop-label", "user"],
+    "compact pods": ["compact", "--older-than", "1d", "--step", "4h", "--drop-label", "pod"],
     "rm": ["rm", "--to", "2026-01-05 20:00"],
+    "relabel": ["relabel", "--from", "2026-01-05 06:00", "--to", "2026-01-06", "--set-label", "zone=east"],
     "merge": ["merge", "other.db"],
 }
-KILLS_EACH = -(-int(os.environ.get("PROFDB_KILLS", 18)) // len(JOBS))
-WAYS = ["file", "memory", "time", "file"]
+KILLS_EACH = -(-int(os.environ.get("PROFDB_KILLS", 24)) // len(JOBS))
+WAYS = ["file", "time", "file", "memory"]
 
 
 @pytest.fixture(scope="module")
@@ -32,10 +35,12 @@ def folder(tmp_path_factory):
     start = Warehouse(tmp_path_factory.mktemp("kills"), "start.db")
     write_history(start, "old", range(30))
     write_history(start, "new", range(24, 44))
-    # With one thread, ingest commits before it reads a large file, so this makes two transactions.
-    start.write("new/api/b/a-large-2026-01-06.folded", f"main;{'f' * 1000} 1\n" * 2200)
     start.run(*INGEST, "old")
     start.run(*INGEST, "--db", "other.db", "new")
+    write_history(start, "later", range(44, 60))
+    start.run(*INGEST, "--db", "other.db", "later")
+    start.run("compact", "--db", "other.db", "--from", "2026-01-06 12:00", "--to", "2026-01-07 06:00", "--step", "4h",
+              "--drop-label", "pod")
     return start.folder
 
 
@@ -85,14 +90,18 @@ def test_a_killed_command_loses_nothing_and_can_be_finished(folder, job):
         points[way] = int(run_doomed(warehouse, command, way, 0).stderr.split()[-1])
 
     chance, outcomes, missed = random.Random(job + os.environ.get("PROFDB_SEED", "")), Counter(), 0
-    while outcomes.total() < KILLS_EACH:
-        way = WAYS[outcomes.total() % len(WAYS)]
+    early, late = 1, points["memory"]
+    while outcomes.total() < KILLS_EACH or not outcomes["partly done"]:
+        # Until one has come between two transactions, kills close in on that by halving.
+        aiming = not outcomes["partly done"]
+        way = "memory" if aiming else WAYS[(outcomes.total() - 1) % len(WAYS)]
         reset(warehouse, start)
         if way == "time":
             status, took = run_until(warehouse, command, chance.uniform(0, seconds))
             seconds = took if status == 0 else seconds
         else:
-            status = run_doomed(warehouse, command, way, chance.randint(1, points[way])).returncode
+            point = (early + late) // 2 if aiming else chance.randint(1, points[way])
+            status = run_doomed(warehouse, command, way, point).returncode
         assert status in (0, -signal.SIGKILL)
         # A kill counts only if the warehouse was open, which the side files that it leaves behind show.
         landed = status and side_files(warehouse)
@@ -100,7 +109,9 @@ def test_a_killed_command_loses_nothing_and_can_be_finished(folder, job):
         warehouse.run(*command)
         assert whole_profiles(warehouse) == after and answers(warehouse) == expected
         warehouse.run("check")
+        if aiming:
+            early, late = (early, point) if outcome == "all done" else (point, late)
         outcomes[outcome] += bool(landed)
         missed += not landed
-        assert missed < 20 + KILLS_EACH
+        assert missed + outcomes.total() < 20 + 2 * KILLS_EACH
     print(f"\n{job}: {outcomes.total()} kills landed {dict(outcomes)}; {missed} more came too early or too late")

@@ -1,12 +1,13 @@
 #include "scenarios.h"
 
 #include "profdb/upkeep.h"
+#include <sqlite3.h>
 #include <stdio.h>
 #include <string.h>
 
 #define LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
 
-char other_path[64], output_path[64];
+char other_path[PATH_MAX], output_path[PATH_MAX];
 
 static const profdb_render_options as_json = {sizeof as_json, PROFDB_AS_JSON};
 
@@ -150,6 +151,16 @@ static int repair(call *work) {
 
 #define HEAP "--service=shop", "--label=pod=a"
 
+static int add_middle_snapshot(call *work) {
+    return ingest_words(work, LIST(HEAP, "fixtures/go/heap-2.pb.gz"));
+}
+
+static int lose_summaries(call *work) {
+    static const char sql[] =
+        "DELETE FROM node_block; DELETE FROM period; DELETE FROM vector_summary WHERE vector_id = 1";
+    return sqlite3_exec(profdb_connection(work->db), sql, NULL, NULL, NULL) == SQLITE_OK ? PROFDB_OK : PROFDB_IO;
+}
+
 const scenario scenarios[] = {
     {"create", ingest, PROFDB_CREATE, true, {"--time=2026-01-05", "fixtures/cases/recursion.folded"}},
     {"open, ingest and close", ingest, PROFDB_WRITE, true, {"--time=2026-01-05", "fixtures/cases/recursion.folded"}},
@@ -167,12 +178,11 @@ const scenario scenarios[] = {
      {"--threads=2", "--time=2026-01-06", "fixtures/categories/go-mutex.pb.gz", "fixtures/cases/recursion.folded"}},
     {"ingest --replace", ingest, PROFDB_WRITE, false, {HEAP, "--replace", "--work=3", "fixtures/go/heap-1.pb.gz"}},
     {"rules add", add_rule, PROFDB_WRITE},
-    {"compact", compact, PROFDB_WRITE},
+    {"compact", compact, PROFDB_WRITE, .prepare = add_middle_snapshot},
     {"rm", remove_early, PROFDB_WRITE},
     {"relabel", relabel, PROFDB_WRITE},
     {"merge", merge, PROFDB_WRITE},
-    {"check --repair", repair, PROFDB_WRITE},
-    {"check", check_warehouse, PROFDB_READ},
+    {"check --repair", repair, PROFDB_WRITE, .prepare = lose_summaries},
     {"backup", backup, PROFDB_READ},
     {"open, top and close", report, PROFDB_READ, true, {"top", "--metric=alloc_space", "--focus=main"}},
     {"ls", report, PROFDB_READ, false, {"ls", "--profiles"}},
@@ -212,5 +222,8 @@ int describe_warehouse(call *work) {
     int status = profdb_sql(work->db, profiles, &PROFDB_OPTIONS(profdb_sql_options, .render = &as_csv), &work->answer,
                             NULL, &work->error);
     work->answer.write(work->answer.context, "\n", 1);
+    if (!status)
+        status = profdb_sql(work->db, "SELECT count(*) FROM node_block UNION ALL SELECT count(*) FROM vector_summary",
+                            NULL, &work->answer, NULL, &work->error);
     return status ? status : report_words(work, LIST("ls"));
 }

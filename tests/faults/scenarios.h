@@ -3,6 +3,7 @@
 #define SCENARIOS_H
 
 #include "profdb.h"
+#include <limits.h>
 
 /* `answer` takes what the work prints. */
 typedef struct call {
@@ -15,9 +16,10 @@ typedef struct call {
 typedef struct scenario {
     const char *name;
     int (*run)(call *work);
-    profdb_access access;  /* with PROFDB_CREATE it starts with no file */
-    bool with_opening;     /* faults also strike while the warehouse is opened and closed */
-    const char *words[10]; /* what `run` takes */
+    profdb_access access;       /* with PROFDB_CREATE it starts with no file */
+    bool with_opening;          /* faults also strike while the warehouse is opened and closed */
+    const char *words[10];      /* what `run` takes */
+    int (*prepare)(call *work); /* may change the warehouse with which it starts */
 } scenario;
 
 /* Ends with a NULL name. */
@@ -31,6 +33,6 @@ int check_warehouse(call *work);
 int describe_warehouse(call *work);
 
 /* In the test's folder. Scenarios write `output_path`, and the test removes it. */
-extern char other_path[64], output_path[64];
+extern char other_path[PATH_MAX], output_path[PATH_MAX];
 
 #endif

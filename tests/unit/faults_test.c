@@ -3,6 +3,7 @@
 #include "../faults/injector.h"
 #include "../faults/scenarios.h"
 #include <setjmp.h>
+#include <sqlite3.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -21,16 +22,15 @@ typedef struct text {
 
 typedef struct trial {
     const scenario *scene;
-    text before, after, answer; /* of an undisturbed run */
+    text before, after, answer, pages_before, pages_after; /* of an undisturbed run */
     fault kind;
     long point;
     bool lasting;
     int faults_found;
 } trial;
 
-static char folder[] = "/tmp/profdb-test-XXXXXX", path[64];
-static text start_file;
-static long most_points = 4, tried[FAULT_OPEN + 1], refused;
+static char folder[PATH_MAX / 2], path[PATH_MAX];
+static long most_points = 4, tried[FAULT_OPEN + 1], runs, refused;
 
 /* The C library's own allocations are not wrapped, and so never fail. */
 static bool append(void *stream, const void *bytes, size_t size) {
@@ -57,13 +57,14 @@ static int open_at(const char *where, profdb_access access, call *work) {
 
 static void remove_warehouse(const char *where) {
     for (const char *const *suffix = (const char *[]){"", "-wal", "-shm", "-journal", NULL}; *suffix; suffix++) {
-        char name[80];
+        char name[PATH_MAX + 16];
         snprintf(name, sizeof name, "%s%s", where, *suffix);
         unlink(name);
     }
 }
 
-static void start_over(const scenario *scene) {
+static void start_over(const trial *test) {
+    const scenario *scene = test->scene;
     remove_warehouse(output_path);
     if (scene->access == PROFDB_READ && access(path, F_OK) == 0)
         return;
@@ -71,7 +72,7 @@ static void start_over(const scenario *scene) {
     if (scene->access == PROFDB_CREATE)
         return;
     FILE *file = fopen(path, "wb");
-    assert_true(file && append(file, start_file.data, start_file.size) && fclose(file) == 0);
+    assert_true(file && append(file, test->pages_before.data, test->pages_before.size) && fclose(file) == 0);
 }
 
 static void expect(trial *test, bool holds, const char *otherwise, const char *detail) {
@@ -104,10 +105,26 @@ static text describe(trial *test, call *work) {
     return now;
 }
 
+/* All of the warehouse's pages, with those in its log. */
+static text pages_of(call *work) {
+    sqlite3_int64 size = 0;
+    char *data = (char *)sqlite3_serialize(profdb_connection(work->db), "main", &size, 0);
+    assert_non_null(data);
+    return (text){data, (size_t)size};
+}
+
+/* A state that is one of the undisturbed run's, byte for byte, has been checked already. */
+static bool has_pages(call *work, text known) {
+    text now = pages_of(work);
+    bool equal = same(now, known);
+    sqlite3_free(now.data);
+    return equal;
+}
+
 /* Runs the scenario under the trial's fault, and leaves the warehouse open. Returns the number of points. */
 static long run_disturbed(trial *test, call *work, int *status, text *answer) {
     const scenario *scene = test->scene;
-    start_over(scene);
+    start_over(test);
     *work = (call){.words = scene->words};
     *answer = (text){0};
     if (!scene->with_opening)
@@ -129,15 +146,17 @@ static long run_disturbed(trial *test, call *work, int *status, text *answer) {
     return points;
 }
 
-static void try_point(trial *test) {
+/* Returns whether any point came after the one that failed. */
+static bool try_point(trial *test) {
     call work;
     int status;
     text answer;
     bool writes = test->scene->access != PROFDB_READ;
-    run_disturbed(test, &work, &status, &answer);
-    tried[test->kind]++;
+    long points = run_disturbed(test, &work, &status, &answer);
+    tried[test->kind] += !test->lasting;
+    runs++;
     refused += status < 0;
-    if (status < 0 && writes) {
+    if (status < 0 && writes && !has_pages(&work, test->pages_before)) {
         text now = describe(test, &work);
         expect_whole_profiles(test, now);
         free(now.data);
@@ -148,12 +167,13 @@ static void try_point(trial *test) {
     }
     expect(test, same(answer, test->answer), "another answer", answer.data);
     free(answer.data);
-    if (writes) {
+    if (writes && !has_pages(&work, test->pages_after)) {
         text now = describe(test, &work);
         expect(test, same(now, test->after), "the job was not finished", now.data);
         free(now.data);
     }
     profdb_close(work.db);
+    return points > test->point;
 }
 
 static long count_points(trial *test) {
@@ -167,15 +187,26 @@ static long count_points(trial *test) {
     return points;
 }
 
+static void make_warehouse(const char *where, bool other, int (*prepare)(call *)) {
+    call work;
+    if (open_at(where, PROFDB_CREATE, &work) < 0 || fill_warehouse(&work, other) < 0 || (prepare && prepare(&work) < 0))
+        fail_msg("%s", work.error.message);
+    profdb_close(work.db);
+}
+
 static void run_undisturbed(trial *test) {
     call work = {.words = test->scene->words};
     remove_warehouse(path);
-    start_over(test->scene);
+    if (test->scene->access != PROFDB_CREATE)
+        make_warehouse(path, false, test->scene->prepare);
+    remove_warehouse(output_path);
     assert_int_equal(open_at(path, test->scene->access, &work), PROFDB_OK);
     test->before = describe(test, &work);
+    test->pages_before = pages_of(&work);
     if (capture(test->scene->run, &work, &test->answer) < 0)
         fail_msg("%s", work.error.message);
     test->after = describe(test, &work);
+    test->pages_after = pages_of(&work);
     profdb_close(work.db);
 }
 
@@ -185,38 +216,30 @@ static void survives_each_fault(void **state) {
     for (test.kind = FAULT_OWN_MEMORY; test.kind <= FAULT_OPEN; test.kind++) {
         long points = count_points(&test), stride = (points + most_points - 1) / most_points;
         assert_true(points || test.kind > FAULT_SQLITE_MEMORY);
-        /* The two series of points interleave, and one ends at the very last. */
-        for (int lasting = 0; lasting <= 1; lasting++)
-            for (test.point = points - lasting * (stride / 2); test.point > 0; test.point -= stride) {
-                test.lasting = lasting;
+        for (test.point = points; test.point > 0; test.point -= stride) {
+            test.lasting = false;
+            /* If nothing is tried after the fault, it makes no difference whether it lasts. */
+            if ((test.lasting = try_point(&test)))
                 try_point(&test);
-            }
+        }
     }
     free(test.before.data);
     free(test.after.data);
     free(test.answer.data);
+    sqlite3_free(test.pages_before.data);
+    sqlite3_free(test.pages_after.data);
     assert_int_equal(test.faults_found, 0);
-}
-
-static void make_warehouse(const char *where, bool other) {
-    call work;
-    if (open_at(where, PROFDB_CREATE, &work) < 0 || fill_warehouse(&work, other) < 0)
-        fail_msg("%s", work.error.message);
-    profdb_close(work.db);
 }
 
 static int set_up(void **state) {
     (void)state;
+    snprintf(folder, sizeof folder, "%s/profdb-test-XXXXXX", getenv("TMPDIR") ? getenv("TMPDIR") : P_tmpdir);
     assert_non_null(mkdtemp(folder));
     snprintf(path, sizeof path, "%s/profiles.db", folder);
     snprintf(other_path, sizeof other_path, "%s/other.db", folder);
     snprintf(output_path, sizeof output_path, "%s/output", folder);
-    make_warehouse(path, false);
-    make_warehouse(other_path, true);
-    FILE *file = fopen(path, "rb"), *copy = open_memstream(&start_file.data, &start_file.size);
-    for (int byte; (byte = getc(file)) != EOF;)
-        putc(byte, copy);
-    return fclose(file) | fclose(copy);
+    make_warehouse(other_path, true, NULL);
+    return 0;
 }
 
 /* The folder is empty unless a failure has left a stray file. */
@@ -224,11 +247,10 @@ static int tear_down(void **state) {
     (void)state;
     for (fault kind = FAULT_OWN_MEMORY; kind <= FAULT_OPEN; kind++)
         print_message("%s: %ld, ", fault_names[kind], tried[kind]);
-    print_message("of which %ld ended in an error\n", refused);
+    print_message("in %ld runs, of which %ld ended in an error\n", runs, refused);
     remove_warehouse(path);
     remove_warehouse(other_path);
     remove_warehouse(output_path);
-    free(start_file.data);
     return rmdir(folder);
 }
 
