@@ -1,9 +1,13 @@
 """`check` against each kind of damage."""
 
+import sqlite3
+from contextlib import closing
+
 import pytest
 from histories import History
 from support import Warehouse
 
+CACHES = ["node_block", "vector_summary", "period", "period_summary"]
 REPAIRABLE = [
     "UPDATE vector SET total = total + 1 WHERE id = (SELECT max(id) FROM vector)",
     "UPDATE sample SET value = value + 1",
@@ -12,6 +16,10 @@ REPAIRABLE = [
     "UPDATE period_summary SET entries = (SELECT max(entries) FROM period_summary)",
     "UPDATE node_block SET nodes = x'00'",
     "UPDATE measurement SET base_time_ns = NULL",
+    *(f"DROP TABLE {table}" for table in CACHES),
+    "DROP INDEX profile_periods",
+    "DROP VIEW stacks",
+    "DROP VIEW samples",
 ]
 BEYOND_REPAIR = [
     "UPDATE stack SET parent_id = id WHERE id = (SELECT max(id) FROM stack)",
@@ -22,7 +30,9 @@ BEYOND_REPAIR = [
     "UPDATE vector SET decimals = 99",
     "UPDATE label_set SET labels = '{'",
     "DROP TABLE sample",
+    "DROP TABLE measurement",
 ]
+SCHEMA = "SELECT name, sql FROM sqlite_master ORDER BY name"
 
 
 @pytest.fixture(scope="module")
@@ -41,3 +51,27 @@ def test_damage_is_found(sound, warehouse, edit):
     warehouse.run("check", "--repair", status=int(edit in BEYOND_REPAIR))
     if edit in REPAIRABLE and "sample " not in edit:
         assert warehouse.top() == sound.top()
+        assert warehouse.sql(SCHEMA) == sound.sql(SCHEMA)
+
+
+@pytest.mark.parametrize("table", CACHES)
+def test_an_emptied_cache_is_no_damage_and_is_rebuilt(sound, warehouse, table):
+    sound.run("backup", warehouse.path)
+    warehouse.sql(f"DELETE FROM {table}")
+    assert "--repair" in warehouse.run("check").err
+    assert {row["status"] for row in warehouse.json("check", "--repair")["rows"]} == {"repaired"}
+    assert warehouse.json("check")["warnings"] == []
+    assert warehouse.sql(f"SELECT count(*) FROM {table}")[0][0] > 0
+    assert warehouse.top() == sound.top()
+
+
+def test_an_index_that_lacks_entries_is_rebuilt(sound, warehouse):
+    sound.run("backup", warehouse.path)
+    with closing(sqlite3.connect(warehouse.path)) as connection:
+        connection.executescript("""
+            DROP INDEX profile_by_time; CREATE INDEX profile_by_time ON profile (time_ns) WHERE id > 3;
+            PRAGMA writable_schema = ON;
+            UPDATE sqlite_master SET sql = replace(sql, ' WHERE id > 3', '') WHERE name = 'profile_by_time'""")
+    assert {row["status"] for row in warehouse.json("check", status=1)["rows"]} == {"repairable"}
+    assert warehouse.json("check", "--repair")["ok"]
+    assert warehouse.sql("PRAGMA integrity_check") == [("ok",)]

@@ -3,9 +3,10 @@
 #include "store/upkeep/verify.h"
 
 const profdb_parameter *profdb_check_parameters(void) {
-    static const profdb_parameter parameters[] = {{"repair", PROFDB_KIND_FLAG, offsetof(profdb_check_options, repair),
-                                                   NULL, "rebuild totals, increases and summaries from the rows"},
-                                                  {0}};
+    static const profdb_parameter parameters[] = {
+        {"repair", PROFDB_KIND_FLAG, offsetof(profdb_check_options, repair), NULL,
+         "rebuild totals, increases, summaries, indexes and views from the rows"},
+        {0}};
     return parameters;
 }
 
@@ -29,6 +30,12 @@ static void inspect_rows(pdb_inspection *inspection, void *context) {
 static pdb_inspection inspect(pdb_pool *pool, profdb *db) {
     pdb_inspection inspection = {pool, db};
     const char *cause = pdb_attempt(&inspection, pdb_verify_file, NULL);
+    bool may_write = !cause;
+    PDB_EACH (finding, inspection.findings)
+        may_write &= finding->mend != NULL;
+    /* Writing to a broken file could make it worse. */
+    PDB_EACH (finding, inspection.findings)
+        finding->mend = may_write ? finding->mend : NULL;
     if (!cause && !inspection.findings.count)
         cause = pdb_attempt(&inspection, inspect_rows, NULL);
     if (cause)
@@ -62,13 +69,22 @@ int profdb_check(profdb *db, const profdb_check_options *given, profdb_result **
         pdb_fail(PROFDB_USAGE, "no warehouse was given");
     profdb_result *made = pdb_result_new(trap.pool, "check", PDB_ROWS, columns);
     pdb_inspection found = inspect(trap.pool, db);
-    if (options.repair && mend(&found)) {
+    /* A repair of the file lets the later stages run, and one of a vector can show in its periods. */
+    enum { MOST_ROUNDS = 3 };
+    for (int round = 0; options.repair && round < MOST_ROUNDS && mend(&found); round++) {
         PDB_EACH (finding, found.findings)
             if (finding->mend)
                 add_row(made, finding, "repaired");
         found = inspect(trap.pool, db);
     }
+    bool ok = true;
     PDB_EACH (finding, found.findings) {
+        if (finding->harmless) {
+            pdb_result_warn(made,
+                            "some summaries are absent, which slows queries; `profdb check --repair` rebuilds them");
+            continue;
+        }
+        ok = false;
         add_row(made, finding, finding->mend ? "repairable" : "damaged");
         pdb_result_warn(
             made,
@@ -76,7 +92,7 @@ int profdb_check(profdb *db, const profdb_check_options *given, profdb_result **
                 ? "`profdb check --repair` rebuilds what is repairable"
                 : "damaged rows cannot be rebuilt; restore a backup, or extract what is sound with `profdb merge`");
     }
-    pdb_result_set(made, "ok", pdb_boolean(!found.findings.count));
+    pdb_result_set(made, "ok", pdb_boolean(ok));
     *result = pdb_result_release(made);
     return pdb_trap_leave(&trap);
 }

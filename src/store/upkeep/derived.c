@@ -42,6 +42,14 @@ static void mend_period(pdb_writer *writer, int64_t id, int64_t detail) {
                     "i", id));
 }
 
+static void mend_membership(pdb_writer *writer, int64_t profile_id, int64_t series_id) {
+    pdb_tell_periods(writer, profile_id, series_id, pdb_periods_add);
+}
+
+static void find_absence(pdb_inspection *inspection, const char *problem, pdb_mender *mend, pdb_fault fault) {
+    pdb_find(inspection, problem, mend, fault)->harmless = true;
+}
+
 static void mend_block(pdb_writer *writer, int64_t id, int64_t detail) {
     (void)detail;
     pdb_run(pdb_sql(writer->db, "DELETE FROM node_block WHERE id = ?", "i", id));
@@ -106,23 +114,27 @@ static void verify_vectors(pdb_inspection *inspection, ledger *vectors) {
             pdb_find(inspection, "vector's samples add up to more than 2^63 - 1", NULL, fault);
         else if (sum.total != pdb_column_int(row, 1))
             pdb_find(inspection, "vector's total differs from its samples", mend_vector, fault);
-        else if (!pdb_column_is_null(row, 2) &&
-                 (pdb_attempt(inspection, unpack, &summary) || summary.sum.digest != sum.digest))
+        else if (pdb_column_is_null(row, 2))
+            find_absence(inspection, "vector has no summary", mend_vector, fault);
+        else if (pdb_attempt(inspection, unpack, &summary) || summary.sum.digest != sum.digest)
             pdb_find(inspection, "vector_summary differs from the samples", mend_vector, fault);
     }
     pdb_pool_free(reader.pool);
 }
 
-static void add_to_periods(profdb *db, const pdb_member *member, expected vector, ledger *periods) {
+/* False if one of the member's periods is absent. */
+static bool add_to_periods(profdb *db, const pdb_member *member, expected vector, ledger *periods) {
+    bool all_there = true;
     for (int tier = 0; tier < PDB_TIERS; tier++) {
         pdb_period_key key = pdb_period_of(member, tier);
-        sqlite3_stmt *row =
-            pdb_sql(db,
-                    "SELECT id, decimals FROM period WHERE (service_id, metric_id, tier, start_ns, label_set_id)"
-                    " = (?, ?, ?, ?, ?) AND last_vector_id >= ? AND decimals BETWEEN ? AND 9",
-                    "iiiiiii", key.service_id, key.metric_id, key.tier, key.start_ns, key.labels_id, member->vector_id,
-                    (int64_t)member->decimals);
-        if (!pdb_step(row))
+        sqlite3_stmt *row = pdb_sql(db,
+                                    "SELECT id, decimals, last_vector_id >= ? AND decimals BETWEEN ? AND 9 FROM period"
+                                    " WHERE (service_id, metric_id, tier, start_ns, label_set_id) = (?, ?, ?, ?, ?)",
+                                    "iiiiiii", member->vector_id, (int64_t)member->decimals, key.service_id,
+                                    key.metric_id, key.tier, key.start_ns, key.labels_id);
+        bool found = pdb_step(row);
+        all_there &= found;
+        if (!found || !pdb_column_int(row, 2))
             continue;
         expected *sum = entry_for(periods, pdb_column_int(row, 0));
         for (int level = PDB_PATHS; level <= PDB_STACKS; level++)
@@ -131,6 +143,7 @@ static void add_to_periods(profdb *db, const pdb_member *member, expected vector
         sum->vectors_digest += pdb_vector_digest(member->vector_id);
         sum->count++;
     }
+    return all_there;
 }
 
 static void verify_members(pdb_inspection *inspection, ledger *vectors, ledger *periods) {
@@ -140,19 +153,37 @@ static void verify_members(pdb_inspection *inspection, ledger *vectors, ledger *
         pdb_members members = {0};
         pdb_catalog_members(catalog, *stream, INT64_MIN, INT64_MAX, pool, &members);
         PDB_EACH (member, members) {
-            if (pdb_is_summarised(member))
-                add_to_periods(inspection->db, member, *entry_for(vectors, member->vector_id), periods);
+            pdb_fault fault = {member->profile_id, member->series->id};
+            if (pdb_is_summarised(member) &&
+                !add_to_periods(inspection->db, member, *entry_for(vectors, member->vector_id), periods))
+                find_absence(inspection, "profile is in no period of the summaries", mend_membership, fault);
             if (member->series->temporality == PDB_CUMULATIVE &&
                 !pdb_increase_is_right(inspection->db, member->series->id, member->profile_id))
-                pdb_find(inspection, "profile's increase differs from its snapshots", mend_increase,
-                         (pdb_fault){member->profile_id, member->series->id});
+                pdb_find(inspection, "profile's increase differs from its snapshots", mend_increase, fault);
         }
         pdb_pool_free(pool);
     }
 }
 
+static void find_absent_parts(pdb_inspection *inspection) {
+    sqlite3_stmt *row = pdb_sql(inspection->db,
+                                "SELECT (id >> ?1) * 2 FROM path UNION SELECT (id >> ?1) * 2 + 1 FROM stack WHERE id"
+                                " EXCEPT SELECT id FROM node_block",
+                                "i", (int64_t)PDB_BLOCK_BITS);
+    while (pdb_step(row))
+        find_absence(inspection, "node_block is absent", mend_block, (pdb_fault){pdb_column_int(row, 0)});
+    row = pdb_sql(inspection->db,
+                  "SELECT id / 2 FROM period_summary WHERE id / 2 NOT IN (SELECT id FROM period) UNION"
+                  " SELECT id FROM period WHERE last_vector_id"
+                  " AND (SELECT count(*) FROM period_summary WHERE id IN (period.id * 2, period.id * 2 + 1)) < 2",
+                  "");
+    while (pdb_step(row))
+        find_absence(inspection, "period or its summary is absent", mend_period, (pdb_fault){pdb_column_int(row, 0)});
+}
+
 void pdb_verify_derived(pdb_inspection *inspection, void *context) {
     (void)context;
+    find_absent_parts(inspection);
     sqlite3_stmt *row =
         pdb_sql(inspection->db,
                 "SELECT id, nodes, (SELECT count(*) FROM node_block AS b WHERE b.service_id = a.service_id"
@@ -173,7 +204,8 @@ void pdb_verify_derived(pdb_inspection *inspection, void *context) {
         packed summary = {pdb_column_bytes(row, 1), pdb_column_int(row, 0) & 1};
         const expected *sum = entry_for(&periods, id);
         /* No query uses a stale summary. */
-        bool current = sum->count == pdb_column_int(row, 2) && sum->vectors_digest == (uint64_t)pdb_column_int(row, 3);
+        bool current = sum->count && sum->count == pdb_column_int(row, 2) &&
+                       sum->vectors_digest == (uint64_t)pdb_column_int(row, 3);
         if (pdb_attempt(inspection, unpack, &summary) || (current && summary.sum.digest != sum->digests[summary.level]))
             pdb_find(inspection, "period_summary differs from the samples", mend_period, (pdb_fault){id});
     }

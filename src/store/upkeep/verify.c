@@ -2,7 +2,7 @@
 
 #include "base/embedded.h"
 
-void pdb_find(pdb_inspection *inspection, const char *problem, pdb_mender *mend, pdb_fault fault) {
+pdb_finding *pdb_find(pdb_inspection *inspection, const char *problem, pdb_mender *mend, pdb_fault fault) {
     size_t at = 0;
     while (at < inspection->findings.count && !pdb_same(inspection->findings.items[at].problem, problem))
         at++;
@@ -11,6 +11,7 @@ void pdb_find(pdb_inspection *inspection, const char *problem, pdb_mender *mend,
     pdb_finding *finding = &inspection->findings.items[at];
     if (!finding->count++ || mend)
         PDB_PUSH(inspection->pool, finding->faults, fault);
+    return finding;
 }
 
 static int try_inspecting(pdb_inspection *inspection, pdb_inspector *inspect, void *context, profdb_error *error) {
@@ -30,28 +31,72 @@ const char *pdb_attempt(pdb_inspection *inspection, pdb_inspector *inspect, void
     return status ? pdb_strdup(inspection->pool, error.message) : NULL;
 }
 
+/* A table, index or view, with the statement that creates it. */
+typedef struct object {
+    const char *title, *sql;
+} object;
+
+typedef PDB_ARRAY(object) objects;
+
 /* Each CREATE starts a line, with the kind of object and its name. */
-static void verify_objects(pdb_inspection *inspection, const char *schema) {
+static void find_missing(pdb_pool *pool, profdb *db, const char *schema, objects *missing) {
     for (const char *at = schema; (at = strstr(at, "\nCREATE "));) {
-        const char *kind = at += strlen("\nCREATE "), *name = kind + strcspn(kind, " ") + 1;
-        const char *object = pdb_strndup(inspection->pool, kind, (size_t)(name - kind) + strcspn(name, " "));
-        if (!pdb_run(pdb_sql(inspection->db, "SELECT 1 FROM sqlite_master WHERE upper(type) || ' ' || name = ?", "s",
-                             object)))
-            pdb_find(inspection, pdb_format(inspection->pool, "%s is missing", object), NULL, (pdb_fault){0});
+        const char *start = at, *kind = at += strlen("\nCREATE "), *name = kind + strcspn(kind, " ") + 1;
+        object found = {pdb_strndup(pool, kind, (size_t)(name - kind) + strcspn(name, " "))};
+        if (pdb_run(pdb_sql(db, "SELECT 1 FROM sqlite_master WHERE upper(type) || ' ' || name = ?", "s", found.title)))
+            continue;
+        do {
+            at = strchr(at, ';') + 1;
+            found.sql = pdb_strndup(pool, start, (size_t)(at - start));
+        } while (!sqlite3_complete(found.sql));
+        PDB_PUSH(pool, *missing, found);
     }
+}
+
+static objects missing_objects(pdb_pool *pool, profdb *db) {
+    objects missing = {0};
+    for (const pdb_embedded_file *file = pdb_embedded_files; file->path; file++)
+        if (pdb_starts(file->path, "schema/"))
+            find_missing(pool, db, file->data, &missing);
+    return missing;
+}
+
+static bool is_derived(const object *missing) {
+    static const char *const cache[] = {"TABLE node_block", "TABLE vector_summary", "TABLE period",
+                                        "TABLE period_summary", NULL};
+    return !pdb_starts(missing->title, "TABLE ") || pdb_index_of(missing->title, cache) >= 0;
+}
+
+/* All at once, since a commit needs them. */
+static void mend_objects(pdb_writer *writer, int64_t id, int64_t detail) {
+    (void)id, (void)detail;
+    objects missing = missing_objects(writer->transaction, writer->db);
+    PDB_EACH (each, missing)
+        if (is_derived(each))
+            pdb_exec(writer->db, each->sql);
+}
+
+static void mend_indexes(pdb_writer *writer, int64_t id, int64_t nth) {
+    (void)id;
+    if (!nth)
+        pdb_exec(writer->db, "REINDEX");
 }
 
 void pdb_verify_file(pdb_inspection *inspection, void *context) {
     (void)context;
-    for (const pdb_embedded_file *file = pdb_embedded_files; file->path; file++)
-        if (pdb_starts(file->path, "schema/"))
-            verify_objects(inspection, file->data);
+    objects missing = missing_objects(inspection->pool, inspection->db);
+    PDB_EACH (each, missing)
+        pdb_find(inspection, pdb_format(inspection->pool, "%s is missing", each->title),
+                 is_derived(each) ? mend_objects : NULL, (pdb_fault){0});
+    int64_t wrong_entries = 0;
     for (sqlite3_stmt *row = pdb_sql(inspection->db, "PRAGMA integrity_check(10)", ""); pdb_step(row);) {
         const char *verdict = pdb_column_text(inspection->pool, row, 0);
         if (pdb_same(verdict, "ok"))
             continue;
         pdb_blame_failed_read(inspection->db->connection);
-        pdb_find(inspection, pdb_format(inspection->pool, "SQLite: %s", verdict), NULL, (pdb_fault){0});
+        bool of_index = strstr(verdict, " missing from index ") || pdb_starts(verdict, "wrong # of entries in index ");
+        pdb_find(inspection, pdb_format(inspection->pool, "SQLite: %s", verdict), of_index ? mend_indexes : NULL,
+                 (pdb_fault){0, of_index ? wrong_entries++ : 0});
     }
 }
 
@@ -70,6 +115,10 @@ static const struct {
     DANGLING("profile", "id", "service_id", "service"),
     DANGLING("profile", "id", "label_set_id", "label_set"),
     DANGLING("former_profile", "source_id", "source_id", "source"),
+    DANGLING("absorbed_stretch", "period_id", "period_id", "profile"),
+    DANGLING("absorbed_stretch", "period_id", "series_id", "series"),
+    DANGLING("series", "id", "service_id", "service"),
+    DANGLING("series", "id", "label_set_id", "label_set"),
     DANGLING("series", "id", "metric_id", "metric"),
     DANGLING("vector", "id", "metric_id", "metric"),
     DANGLING("vector", "id", "keys_id", "label_set"),

@@ -14,6 +14,7 @@ typedef struct pdb_fault {
 typedef struct pdb_finding {
     const char *problem;
     pdb_mender *mend; /* NULL if it cannot be mended */
+    bool harmless;    /* a part of the cache is absent, which only slows queries */
     int64_t count;
     PDB_ARRAY(pdb_fault) faults; /* only the first, if it cannot be mended */
 } pdb_finding;
@@ -26,7 +27,8 @@ typedef struct pdb_inspection {
 
 typedef void pdb_inspector(pdb_inspection *inspection, void *context);
 
-void pdb_find(pdb_inspection *inspection, const char *problem, pdb_mender *mend, pdb_fault fault);
+/* The result is valid until the next call. */
+pdb_finding *pdb_find(pdb_inspection *inspection, const char *problem, pdb_mender *mend, pdb_fault fault);
 /* Runs it, and returns the cause if damage stopped it, else NULL. Other failures pass on. */
 const char *pdb_attempt(pdb_inspection *inspection, pdb_inspector *inspect, void *context);
 
