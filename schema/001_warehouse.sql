@@ -172,11 +172,22 @@ CREATE TABLE measurement (
     weight INTEGER NOT NULL,               -- how many profiles the values add up
     duration_ns INTEGER,                   -- cumulative: since the previous profile
     work REAL,
-    compacted INTEGER NOT NULL,            -- cumulative: compaction has counted all since base_time_ns for good
+    compacted INTEGER NOT NULL,            -- a period; cumulative: all since base_time_ns is counted for good
     PRIMARY KEY (service_id, metric_id, time_ns, profile_id)
 ) WITHOUT ROWID;
 CREATE INDEX measurement_by_profile ON measurement (profile_id);
 CREATE INDEX measurement_by_series ON measurement (series_id, time_ns);
+
+-- A stretch of a cumulative series whose snapshots are gone, and whose increases are in a period that has dropped one of
+-- its labels. No other increase may reach across it.
+CREATE TABLE absorbed_stretch (
+    series_id INTEGER NOT NULL REFERENCES series,
+    last_time_ns INTEGER NOT NULL,
+    base_time_ns INTEGER NOT NULL, -- the stretch starts after this
+    period_id INTEGER NOT NULL REFERENCES profile,
+    PRIMARY KEY (series_id, last_time_ns, base_time_ns, period_id)
+) WITHOUT ROWID;
+CREATE INDEX absorbed_stretch_by_period ON absorbed_stretch (period_id);
 
 -- The user's own rules for categories.
 CREATE TABLE category_rule (

@@ -55,7 +55,8 @@ typedef struct profdb_merge_options {
     bool dry_run;
 } profdb_merge_options;
 
-/* Adds the selected profiles of the warehouses at `paths` that `db` has never had. */
+/* Adds the selected profiles of the warehouses at `paths` that `db` has never had. In a dry run, a NULL `db`
+ * stands for an empty warehouse. */
 PROFDB_API int profdb_merge(profdb *db, const char *const *paths, const profdb_selection *selection,
                             const profdb_merge_options *options, profdb_result **result, profdb_error *error);
 

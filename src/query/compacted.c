@@ -1,6 +1,7 @@
 /* Saying so when a question needs what compaction dropped. */
 #include "base/clock.h"
 #include "query/choose.h"
+#include "store/cumulative.h"
 
 static bool load_period(pdb_scope *scope, const pdb_member *member, pdb_stored_profile *period) {
     return member->compacted && pdb_catalog_profile(scope->catalog, member->profile_id, period);
@@ -35,10 +36,23 @@ static void warn_of_rounded_edge(pdb_scope *scope, int64_t edge_ns) {
     }
 }
 
+static void warn_of_unmeasured(pdb_scope *scope) {
+    PDB_EACH (member, scope->members)
+        if (member->series->temporality == PDB_CUMULATIVE && !member->first && !member->duration_ns &&
+            pdb_unmeasured_profile(scope->db, member->series->id, member->time_ns, member->time_ns)) {
+            pdb_scope_warn(scope,
+                           "the cumulative profile of %s served only as a baseline: the snapshot before it was "
+                           "compacted away",
+                           pdb_time_text(scope->pool, member->time_ns));
+            return;
+        }
+}
+
 void pdb_warn_of_compaction(pdb_scope *scope, unsigned flags) {
     const profdb_selection *selection = &scope->selection;
     warn_of_rounded_edge(scope, scope->from_ns);
     warn_of_rounded_edge(scope, scope->to_ns);
+    warn_of_unmeasured(scope);
     bool needs_lines = (flags & PDB_SCOPE_LINES) || selection->granularity == PROFDB_BY_LINE;
     bool by_series = selection->all_instances || selection->aggregate == PROFDB_LAST;
     int64_t step = selection->step_ns ? selection->step_ns : selection->all_instances ? PDB_HOUR : 0;

@@ -39,6 +39,10 @@ static bool neighbour(profdb *db, int64_t series_id, const snapshot *of, bool la
     return read_snapshot(pdb_sql(db, sql[later], "iifi", series_id, of->time_ns, of->total, of->profile_id), found);
 }
 
+static snapshot after_all_at(int64_t time_ns) {
+    return (snapshot){.time_ns = time_ns, .total = 1e300};
+}
+
 /* Entries stand in for rows here: `node` holds the label set and `line` the stack. */
 static void add_snapshot(pdb_pool *pool, profdb *db, const snapshot *from, int decimals, int sign, pdb_entries *sum) {
     pdb_rows rows = {0};
@@ -87,15 +91,25 @@ static int64_t write_increase(pdb_writer *writer, const snapshot *base, const sn
     return id;
 }
 
-static void rebase(pdb_writer *writer, int64_t series_id, const snapshot *base, const snapshot *now) {
-    int64_t increase_id = write_increase(writer, base, now), interval;
-    if (__builtin_sub_overflow(now->time_ns, base->last_time_ns, &interval) || interval < 0)
+static void set_increase(pdb_writer *writer, int64_t series_id, const snapshot *now, int64_t increase_id,
+                         int64_t base_ns, bool measured) {
+    int64_t interval;
+    if (!measured || __builtin_sub_overflow(now->time_ns, base_ns, &interval) || interval < 0)
         interval = 0;
     pdb_run(pdb_sql(writer->db,
                     "UPDATE measurement SET increase_id = ?, base_time_ns = ?, duration_ns = ?"
                     " WHERE profile_id = ? AND +series_id = ?",
-                    "ninii", increase_id, base->last_time_ns, interval, now->profile_id, series_id));
+                    "ninii", increase_id, base_ns, interval, now->profile_id, series_id));
     pdb_release_vector(writer, now->profile_id, now->increase_id);
+}
+
+static void rebase(pdb_writer *writer, int64_t series_id, const snapshot *base, const snapshot *now) {
+    set_increase(writer, series_id, now, write_increase(writer, base, now), base->last_time_ns, true);
+}
+
+/* An empty increase with no duration: the profile is only a baseline for the next. */
+static void leave_unmeasured(pdb_writer *writer, int64_t series_id, const snapshot *now, int64_t base_ns) {
+    set_increase(writer, series_id, now, write_increase(writer, now, now), base_ns, false);
 }
 
 static void forget_base(pdb_writer *writer, int64_t series_id, const snapshot *now) {
@@ -124,17 +138,38 @@ static snapshot snapshot_of(profdb *db, int64_t series_id, int64_t profile_id) {
     return own;
 }
 
+/* The end of the last absorbed stretch up to that time, or INT64_MIN. */
+static int64_t absorbed_until(profdb *db, int64_t series_id, int64_t time_ns) {
+    return pdb_run(pdb_sql(db,
+                           "SELECT coalesce((SELECT max(last_time_ns) FROM absorbed_stretch"
+                           " WHERE series_id = ? AND last_time_ns <= ?), ?)",
+                           "iii", series_id, time_ns, INT64_MIN));
+}
+
+/* `base` may be NULL, for the series' start. */
+static bool is_cut_off(profdb *db, int64_t series_id, const snapshot *now, const snapshot *base) {
+    return absorbed_until(db, series_id, now->time_ns) > (base ? base->last_time_ns : INT64_MIN);
+}
+
+static bool reaches_before(const snapshot *now, int64_t time_ns) {
+    return !now->compacted && (now->has_base ? now->base_time_ns : INT64_MIN) < time_ns;
+}
+
 /* A later base is a profile that has been deleted, or is in another warehouse: the increase over it stands. */
-static bool follows(const snapshot *now, const snapshot *base) {
-    return !now->compacted && (!now->has_base || now->base_time_ns <= base->last_time_ns);
+static bool follows(profdb *db, int64_t series_id, const snapshot *now, const snapshot *base) {
+    return !now->compacted && (!now->has_base || now->base_time_ns <= base->last_time_ns) &&
+           !is_cut_off(db, series_id, now, base);
 }
 
 void pdb_settle_increase(pdb_writer *writer, int64_t series_id, int64_t profile_id) {
     profdb *db = writer->db;
     snapshot own = snapshot_of(db, series_id, profile_id), previous, next;
-    if (neighbour(db, series_id, &own, false, &previous) && follows(&own, &previous))
+    int64_t absorbed_ns = absorbed_until(db, series_id, own.time_ns);
+    if (neighbour(db, series_id, &own, false, &previous) && follows(db, series_id, &own, &previous))
         rebase(writer, series_id, &previous, &own);
-    if (neighbour(db, series_id, &own, true, &next) && follows(&next, &own))
+    else if (reaches_before(&own, absorbed_ns))
+        leave_unmeasured(writer, series_id, &own, absorbed_ns);
+    if (neighbour(db, series_id, &own, true, &next) && follows(db, series_id, &next, &own))
         change_base(writer, series_id, &own, &next);
 }
 
@@ -143,23 +178,64 @@ int64_t pdb_series_neighbour(profdb *db, int64_t series_id, int64_t profile_id, 
     return neighbour(db, series_id, &own, later, &found) ? found.profile_id : 0;
 }
 
+bool pdb_series_continues(profdb *db, int64_t series_id, int64_t profile_id, int64_t previous_id) {
+    snapshot own = snapshot_of(db, series_id, profile_id), previous;
+    return neighbour(db, series_id, &own, false, &previous) && previous.profile_id == previous_id &&
+           !is_cut_off(db, series_id, &own, &previous);
+}
+
 void pdb_leave_series(pdb_writer *writer, int64_t series_id, int64_t profile_id, bool next_leaves) {
     profdb *db = writer->db;
     snapshot own = snapshot_of(db, series_id, profile_id), previous, next;
-    bool has_previous = neighbour(db, series_id, &own, false, &previous);
-    if (!next_leaves && neighbour(db, series_id, &own, true, &next) && follows(&next, &own))
-        change_base(writer, series_id, has_previous ? &previous : NULL, &next);
-    if (has_previous && follows(&own, &previous))
+    const snapshot *base = neighbour(db, series_id, &own, false, &previous) ? &previous : NULL;
+    if (!next_leaves && neighbour(db, series_id, &own, true, &next) && follows(db, series_id, &next, &own) &&
+        !is_cut_off(db, series_id, &next, base))
+        change_base(writer, series_id, base, &next);
+    if (base && follows(db, series_id, &own, base))
         forget_base(writer, series_id, &own);
 }
 
-void pdb_hand_over_span(profdb *db, int64_t series_id, int64_t profile_id) {
-    snapshot own = snapshot_of(db, series_id, profile_id), next;
-    if (neighbour(db, series_id, &own, true, &next))
-        pdb_run(pdb_sql(db,
-                        "UPDATE measurement SET base_time_ns = min(base_time_ns, ?), compacted = 1"
-                        " WHERE profile_id = ? AND +series_id = ?",
-                        "iii", own.base_time_ns, next.profile_id, series_id));
+void pdb_pin_next_increase(profdb *db, int64_t series_id, int64_t profile_id) {
+    snapshot own = snapshot_of(db, series_id, profile_id), previous, next;
+    if (neighbour(db, series_id, &own, false, &previous) && previous.last_time_ns == own.last_time_ns &&
+        neighbour(db, series_id, &own, true, &next) && next.base_time_ns == own.last_time_ns)
+        pdb_run(pdb_sql(db, "UPDATE measurement SET compacted = 1 WHERE profile_id = ? AND +series_id = ?", "ii",
+                        next.profile_id, series_id));
+}
+
+void pdb_absorb_stretch(pdb_writer *writer, int64_t series_id, int64_t base_ns, int64_t last_ns, int64_t period_id) {
+    profdb *db = writer->db;
+    if (base_ns >= last_ns)
+        return;
+    pdb_run(pdb_sql(db,
+                    "UPDATE OR IGNORE absorbed_stretch SET last_time_ns = ?"
+                    " WHERE series_id = ? AND last_time_ns = ? AND +period_id = ?",
+                    "iiii", last_ns, series_id, base_ns, period_id));
+    if (!sqlite3_changes(db->connection))
+        pdb_run(pdb_sql(db, "INSERT OR IGNORE INTO absorbed_stretch VALUES (?, ?, ?, ?)", "iiii", series_id, last_ns,
+                        base_ns, period_id));
+    snapshot end = after_all_at(last_ns), next;
+    if (!neighbour(db, series_id, &end, true, &next) || !reaches_before(&next, last_ns))
+        return;
+    pdb_tell_periods(writer, next.profile_id, series_id, pdb_periods_remove);
+    leave_unmeasured(writer, series_id, &next, last_ns);
+    pdb_tell_periods(writer, next.profile_id, series_id, pdb_periods_add);
+}
+
+int64_t pdb_unmeasured_profile(profdb *db, int64_t series_id, int64_t base_ns, int64_t time_ns) {
+    return pdb_run(
+        pdb_sql(db,
+                "SELECT profile_id FROM measurement WHERE series_id = ? AND time_ns = ? AND base_time_ns <= ?"
+                " AND base_time_ns < time_ns AND duration_ns IS NULL AND NOT compacted",
+                "iii", series_id, time_ns, base_ns));
+}
+
+void pdb_supply_increase(pdb_writer *writer, int64_t series_id, int64_t profile_id, int64_t increase_id,
+                         int64_t base_ns) {
+    snapshot own = snapshot_of(writer->db, series_id, profile_id);
+    pdb_tell_periods(writer, profile_id, series_id, pdb_periods_remove);
+    set_increase(writer, series_id, &own, increase_id, base_ns, true);
+    pdb_tell_periods(writer, profile_id, series_id, pdb_periods_add);
 }
 
 static bool has_increase_over(pdb_pool *pool, profdb *db, const snapshot *base, const snapshot *own) {
@@ -181,7 +257,7 @@ static bool has_increase_over(pdb_pool *pool, profdb *db, const snapshot *base, 
 
 bool pdb_increase_is_right(profdb *db, int64_t series_id, int64_t profile_id) {
     snapshot own = snapshot_of(db, series_id, profile_id), previous;
-    if (!neighbour(db, series_id, &own, false, &previous) || !follows(&own, &previous))
+    if (!neighbour(db, series_id, &own, false, &previous) || !follows(db, series_id, &own, &previous))
         return true;
     pdb_pool *pool = pdb_scratch();
     bool right =
@@ -192,19 +268,38 @@ bool pdb_increase_is_right(profdb *db, int64_t series_id, int64_t profile_id) {
 
 void pdb_redo_increase(pdb_writer *writer, int64_t series_id, int64_t profile_id) {
     snapshot own = snapshot_of(writer->db, series_id, profile_id), previous;
-    if (neighbour(writer->db, series_id, &own, false, &previous) && follows(&own, &previous))
+    if (neighbour(writer->db, series_id, &own, false, &previous) && follows(writer->db, series_id, &own, &previous))
         change_base(writer, series_id, &previous, &own);
 }
 
-bool pdb_splits_compacted_increase(profdb *db, int64_t series_id, int64_t time_ns) {
-    snapshot at = {.time_ns = time_ns, .total = 1e300}, found;
-    if (neighbour(db, series_id, &at, false, &found) && found.compacted && found.last_time_ns >= time_ns)
+/* Whether compaction has counted anything after `after_ns` and up to `last_ns`, at the latter or in another series. */
+static bool is_counted(profdb *db, int64_t series_id, int64_t after_ns, int64_t last_ns) {
+    snapshot at = after_all_at(last_ns), found;
+    return (neighbour(db, series_id, &at, false, &found) && found.compacted && found.last_time_ns >= last_ns) ||
+           (neighbour(db, series_id, &at, true, &found) && found.compacted && found.base_time_ns < last_ns) ||
+           pdb_run(pdb_sql(db,
+                           "SELECT base_time_ns < ? FROM absorbed_stretch WHERE series_id = ? AND last_time_ns > ?"
+                           " ORDER BY last_time_ns LIMIT 1",
+                           "iii", last_ns, series_id, after_ns));
+}
+
+bool pdb_snapshot_collides(profdb *db, int64_t series_id, int64_t base_ns, int64_t time_ns) {
+    if (is_counted(db, series_id, time_ns - (time_ns != INT64_MIN), time_ns))
         return true;
-    return neighbour(db, series_id, &at, true, &found) && found.compacted && found.base_time_ns < time_ns;
+    /* Just after an absorbed stretch it has no base, and so cannot take its share of the next profile's increase. */
+    snapshot at = after_all_at(time_ns), previous, next;
+    return absorbed_until(db, series_id, time_ns) > base_ns &&
+           is_cut_off(db, series_id, &at, neighbour(db, series_id, &at, false, &previous) ? &previous : NULL) &&
+           neighbour(db, series_id, &at, true, &next) && reaches_before(&next, time_ns) &&
+           !pdb_unmeasured_profile(db, series_id, next.base_time_ns, next.time_ns);
+}
+
+bool pdb_splits_compacted_increase(profdb *db, int64_t series_id, int64_t time_ns) {
+    return pdb_snapshot_collides(db, series_id, INT64_MIN, time_ns);
 }
 
 bool pdb_series_reaches_into(profdb *db, int64_t series_id, int64_t base_ns, int64_t last_ns) {
-    snapshot at = {.time_ns = last_ns, .total = 1e300}, found;
+    snapshot at = after_all_at(last_ns), found;
     return (neighbour(db, series_id, &at, false, &found) && found.last_time_ns > base_ns) ||
-           pdb_splits_compacted_increase(db, series_id, last_ns);
+           is_counted(db, series_id, base_ns, last_ns);
 }

@@ -154,6 +154,21 @@ def test_a_read_only_warehouse_answers_queries(locked, tmp_path, left):
     assert locked.files() == before
 
 
+def test_upkeep_reads_a_read_only_warehouse_and_refuses_to_change_it(locked):
+    out = locked.folder.parent / "out"
+    out.mkdir()
+    out.chmod(0o777)
+    locked.lock()
+    before = locked.files()
+    locked.as_reader("backup", out / "copy.db")
+    locked.as_reader("merge", "--db", out / "merged.db", "profiles.db")
+    assert answers(Warehouse(out, "copy.db")) == answers(Warehouse(out, "merged.db"))
+    for command in (["rm", "--all"], ["compact", "--to=now"], ["relabel", "--all", "--set-service=x"],
+                    ["merge", out / "copy.db"], ["check", "--repair"]):
+        assert "read-only" in locked.as_reader(*command, status=1).stderr
+    assert locked.files() == before
+
+
 def test_a_folder_that_refuses_a_new_warehouse_is_named_as_the_cause(locked):
     reset(locked, None)
     locked.lock()

@@ -1,5 +1,6 @@
 #include "cli/command.h"
 #include "profdb/upkeep.h"
+#include <unistd.h>
 
 static profdb_merge_options options = {.size = sizeof options};
 
@@ -8,17 +9,19 @@ static void declare(cli *call) {
 }
 
 static int run(cli *call) {
-    /* A mistyped name must not leave an empty warehouse behind. */
-    for (const char *const *path = call->operands; *path; path++) {
-        profdb *other;
-        if (profdb_open(*path, NULL, &other, &call->error) < 0)
-            return cli_fail(call);
-        profdb_close(other);
+    profdb_result *result = NULL;
+    /* A dry run or a mistyped name must not leave an empty warehouse behind. */
+    if (access(call->db_path, F_OK) != 0) {
+        int status = profdb_merge(NULL, call->operands, &call->selection,
+                                  &PROFDB_OPTIONS(profdb_merge_options, .dry_run = true), &result, &call->error);
+        if (status < 0 || options.dry_run)
+            return cli_show(call, status, result);
+        profdb_result_free(result);
+        result = NULL;
     }
     int opened = cli_open(call, options.dry_run ? PROFDB_WRITE : PROFDB_CREATE);
     if (opened != CLI_DONE)
         return opened;
-    profdb_result *result = NULL;
     int status = profdb_merge(call->db, call->operands, &call->selection, &options, &result, &call->error);
     return cli_show(call, status, result);
 }

@@ -17,6 +17,8 @@ int profdb_backup(profdb *db, const char *path, const profdb_backup_options *giv
     PDB_OPTIONS(profdb_backup_options, options, given);
     if (!db || !path || !*path)
         pdb_fail(PROFDB_USAGE, "a backup needs a warehouse and a file's name");
+    if (pdb_same(path, "-"))
+        pdb_fail(PROFDB_USAGE, "a backup goes into a file, not to standard output");
     if (db->depth || db->borrowed)
         pdb_fail(PROFDB_USAGE, "a handle that is borrowed or holds a snapshot cannot make a backup");
     profdb_result *made = pdb_result_new(trap.pool, "backup", PDB_ROWS, no_columns);

@@ -188,6 +188,12 @@ int profdb_compact(profdb *db, const profdb_selection *selection, const profdb_c
     if (options.drop_labels && pdb_index_of("service", options.drop_labels) >= 0)
         pdb_fail(PROFDB_USAGE, "the service is no label, and cannot be dropped; `profdb relabel` changes it");
     options.step_ns = options.step_ns ? options.step_ns : PDB_DAY;
+    pdb_refuse_minutes(&picking);
+    if (options.older_than_ns && options.older_than_ns < PDB_HOUR && options.older_than_ns < options.step_ns)
+        pdb_fail(PROFDB_USAGE,
+                 "--older-than %s is shorter than a step (a bare number is seconds, and m is minutes); write days as "
+                 "30d, or compact everything with --to now",
+                 pdb_duration_text(trap.pool, options.older_than_ns));
     compaction job = {trap.pool, db, options};
     pdb_listing picked = pdb_pick(trap.pool, db, &picking);
     int64_t before = pdb_file_bytes(db);

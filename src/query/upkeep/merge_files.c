@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "query/upkeep/picking.h"
 #include "store/category_rules.h"
+#include "store/cumulative.h"
 #include "store/upkeep/copier.h"
 #include "store/upkeep/lineage.h"
 #include "store/upkeep/space.h"
@@ -13,7 +14,7 @@ const profdb_parameter *profdb_merge_parameters(void) {
 
 typedef struct tally {
     pdb_extent added;
-    int64_t present, removed, rules;
+    int64_t present, removed, rules, increases;
 } tally;
 
 /* Of one file. */
@@ -64,13 +65,31 @@ static void copy_vectors(pdb_pool *pool, merging *job, pdb_whole *whole, int64_t
     }
 }
 
+/* A profile that follows an absorbed stretch has lost its base, but the other warehouse may know its increase. */
+static void supply_increases(pdb_pool *pool, merging *job, const pdb_whole *whole) {
+    pdb_writer *writer = job->pacer.writer;
+    PDB_EACH (each, whole->measurements) {
+        int64_t series_id, id = pdb_lacks_increase(writer, whole, each, &series_id);
+        job->counts.increases += id != 0;
+        if (!id || job->pacer.rehearsing)
+            continue;
+        int64_t service_id = pdb_write_service(writer, whole->row.service->name);
+        pdb_supply_increase(
+            writer, series_id, id,
+            each->increase_id ? pdb_copy_vector(job->copier, service_id, each->increase_id, pool, &(pdb_rows){0}) : 0,
+            each->base_time_ns);
+    }
+}
+
 static void merge_one(pdb_pool *pool, merging *job, const pdb_listed *listed) {
     pdb_writer *writer = job->pacer.writer;
     pdb_whole whole;
     pdb_load_whole(pool, job->other, listed->id, &whole);
     pdb_origins origins = pdb_origins_of(pool, job->other->db, &whole);
-    if (!is_new(pool, job, &whole, &origins))
+    if (!is_new(pool, job, &whole, &origins)) {
+        supply_increases(pool, job, &whole);
         return;
+    }
     pdb_home home = pdb_write_home(writer, whole.row.service->name, whole.row.labels);
     if (pdb_whole_collides(writer, &whole, home))
         refuse(pool, job, &whole, "is cumulative, and overlaps a stretch of its series whose increases are compacted");
@@ -122,13 +141,26 @@ static void close_warehouse(void *db) {
 }
 
 static profdb *open_other(pdb_pool *pool, profdb *db, const char *path) {
-    if (pdb_is_warehouse_file(pool, db, path))
+    if (db && pdb_is_warehouse_file(pool, db, path))
         pdb_fail(PROFDB_USAGE, "%s is the warehouse itself; --db names the one to merge into", path);
     profdb *other;
     profdb_error error;
     pdb_check(profdb_open(path, NULL, &other, &error), &error);
     pdb_defer(pool, close_warehouse, other);
     return other;
+}
+
+/* A dry run into a warehouse that does not exist yet. */
+static tally count_file(const char *path, const pdb_picking *picking, tally counts) {
+    pdb_pool *pool = pdb_scratch();
+    profdb *other = open_other(pool, NULL, path);
+    pdb_begin_read(pool, other);
+    pdb_listing picked = pdb_pick(pool, other, picking);
+    PDB_EACH (each, picked)
+        pdb_extent_add(&counts.added, each);
+    counts.rules += (int64_t)pdb_load_rules(pool, other).count;
+    pdb_pool_free(pool);
+    return counts;
 }
 
 static tally merge_file(profdb *db, const char *path, const pdb_picking *picking, tally before, bool dry_run) {
@@ -140,7 +172,8 @@ static tally merge_file(profdb *db, const char *path, const pdb_picking *picking
     job.copier = pdb_copier_new(job.pacer.writer, job.other, false, NULL);
     /* The rehearsal finds conflicts before anything of this file has gone in. */
     merge_all(&job, before, true);
-    if (!dry_run && (job.counts.added.profiles > before.added.profiles || job.counts.rules > before.rules))
+    if (!dry_run && (job.counts.added.profiles > before.added.profiles || job.counts.rules > before.rules ||
+                     job.counts.increases > before.increases))
         merge_all(&job, before, false);
     pdb_pool_free(pool);
     return job.counts;
@@ -151,14 +184,14 @@ int profdb_merge(profdb *db, const char *const *paths, const profdb_selection *s
     PDB_TRY(trap, error);
     PDB_OPTIONS(profdb_merge_options, options, given);
     pdb_picking picking = pdb_picking_new(trap.pool, selection, "merge", options.dry_run);
-    if (!db || !paths || !*paths)
+    if ((!db && !options.dry_run) || !paths || !*paths)
         pdb_fail(PROFDB_USAGE, "merging needs a warehouse, and at least one other");
     picking.lenient = paths[1];
     if (paths[1] && picking.selection.profiles && *picking.selection.profiles)
         pdb_fail(PROFDB_USAGE, "each warehouse has its own profile ids, so --profile goes with only one");
     tally counts = {0};
     for (; *paths; paths++)
-        counts = merge_file(db, *paths, &picking, counts, options.dry_run);
+        counts = db ? merge_file(db, *paths, &picking, counts, options.dry_run) : count_file(*paths, &picking, counts);
     pdb_extent_report(&counts.added, "added", picking.made);
     pdb_result_set(picking.made, "present", pdb_integer(counts.present));
     pdb_result_set(picking.made, "removed_before", pdb_integer(counts.removed));

@@ -55,8 +55,8 @@ static bool follows_members(const pdb_period *period, const pdb_whole *whole) {
         return true;
     PDB_EACH (each, whole->measurements)
         if (each->temporality == PDB_CUMULATIVE &&
-            pdb_series_neighbour(writer_of(period)->db, each->series_id, whole->row.id, false) !=
-                period->members.items[period->members.count - 1].row.id)
+            !pdb_series_continues(writer_of(period)->db, each->series_id, whole->row.id,
+                                  period->members.items[period->members.count - 1].row.id))
             return false;
     return true;
 }
@@ -274,10 +274,15 @@ int64_t pdb_period_write(pdb_period *period) {
         pdb_origins own = pdb_origins_of(pool, writer->db, member);
         PDB_EACH (origin, own)
             PDB_PUSH(period->pool, origins, *origin);
+        bool leaves = pdb_changes_series(member, drop_labels);
+        PDB_EACH (stretch, member->absorbed)
+            PDB_PUSH(period->pool, sum.absorbed, *stretch);
         PDB_EACH (each, member->measurements)
-            if (each->temporality == PDB_CUMULATIVE && pdb_changes_series(member, drop_labels))
-                pdb_hand_over_span(writer->db, each->series_id, member->row.id);
-        pdb_delete_profile(writer, member->row.id);
+            if (each->temporality == PDB_CUMULATIVE && leaves)
+                PDB_PUSH(
+                    period->pool, sum.absorbed,
+                    (pdb_stretch){each->metric, *member->row.labels, each->base_time_ns, member->row.last_time_ns});
+        pdb_delete_whole(writer, member, !leaves);
         pdb_pool_free(pool);
     }
     int64_t id = pdb_write_whole(writer, &sum, pdb_write_home(writer, sum.row.service->name, &labels), false);

@@ -51,6 +51,13 @@ pdb_picking pdb_picking_new(pdb_pool *pool, const profdb_selection *given, const
     return picking;
 }
 
+void pdb_refuse_minutes(const pdb_picking *picking) {
+    const char *to = picking->selection.to, *count = to && pdb_starts(to, "now-") ? to + strlen("now-") : to;
+    if (count && pdb_is_digit(*count) && pdb_same(count + strspn(count, "0123456789"), "m"))
+        pdb_fail(PROFDB_USAGE,
+                 "--to %s is minutes ago, not months, and this cannot be undone; use days, hours or seconds", to);
+}
+
 /* A service or id that is gone is no error, so that a command can run again. */
 static void keep_named(pdb_catalog *catalog, const pdb_picking *picking, pdb_listing *listing) {
     const profdb_selection *selection = &picking->selection;

@@ -19,6 +19,8 @@ typedef struct pdb_picking {
 
 /* Checks the caller's selection, and starts the result. */
 pdb_picking pdb_picking_new(pdb_pool *pool, const profdb_selection *selection, const char *name, bool dry_run);
+/* Whoever deletes up to `6m` more likely means months. */
+void pdb_refuse_minutes(const pdb_picking *picking);
 /* In order of time. Where a condition or the window cannot tell about a whole profile, it is left out or refused. */
 pdb_listing pdb_pick(pdb_pool *pool, profdb *db, const pdb_picking *picking);
 

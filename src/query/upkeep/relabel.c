@@ -24,6 +24,7 @@ typedef struct relabelling {
     pdb_label_set added;
     pdb_listing picked;
     pdb_map picked_ids;
+    pdb_interner found_keys;
     pdb_pacer pacer;
     pdb_extent moved;
     int64_t duplicates;
@@ -76,11 +77,15 @@ static void relabel_one(pdb_pool *pool, relabelling *job, const pdb_listed *list
     pdb_whole whole;
     if (!pdb_load_whole(pool, writer->catalog, listed->id, &whole))
         return;
+    PDB_EACH (label, whole.row.labels->labels)
+        pdb_intern_text(&job->found_keys, label->key);
     const char *service = job->service ? job->service : whole.row.service->name;
     pdb_label_set labels = new_labels(pool, job, whole.row.labels);
     pdb_home home = pdb_write_home(writer, service, &labels);
     if (home.service_id == whole.row.service->id && home.labels_id == whole.row.labels->id)
         return;
+    PDB_EACH (stretch, whole.absorbed)
+        stretch->labels = new_labels(pool, job, &stretch->labels);
     uint64_t naming = pdb_naming_of(&whole, service, &labels);
     pdb_twins twins = pdb_count_twins(writer, &whole, naming);
     if (twins.found && twins.found < twins.of)
@@ -95,7 +100,7 @@ static void relabel_one(pdb_pool *pool, relabelling *job, const pdb_listed *list
                  (long long)listed->id, pdb_time_text(pool, listed->time_ns));
     pdb_extent_add(&job->moved, listed);
     job->duplicates += twins.found > 0;
-    if (job->pacer.rehearsing)
+    if (job->pacer.rehearsing && !job->pacer.at_once)
         return;
     pdb_record_renaming(writer, &whole, naming);
     if (twins.found)
@@ -117,23 +122,35 @@ static void relabel_all(relabelling *job, bool rehearsing) {
     pdb_pace_end(&job->pacer);
 }
 
+static void warn_of_absent_keys(const relabelling *job, const char *const *keys, profdb_result *made) {
+    for (; job->picked.count && keys && *keys; keys++)
+        if (pdb_interned(&job->found_keys, *keys, strlen(*keys)) == PDB_NONE)
+            pdb_result_warn(made, "none of these profiles has the profile label '%.200s' to drop", *keys);
+}
+
 int profdb_relabel(profdb *db, const profdb_selection *selection, const profdb_relabel_options *given,
                    profdb_result **result, profdb_error *error) {
     PDB_TRY(trap, error);
     PDB_OPTIONS(profdb_relabel_options, options, given);
     pdb_picking picking = pdb_picking_new(trap.pool, selection, "relabel", options.dry_run);
-    relabelling job = {trap.pool, .picked_ids = {.pool = trap.pool}, .pacer = {pdb_writer_new(trap.pool, db)}};
+    relabelling job = {trap.pool, .picked_ids = {.pool = trap.pool}, .found_keys = {.pool = trap.pool},
+                       .pacer = {pdb_writer_new(trap.pool, db)}};
     read_changes(&job, &options);
     if (picking.is_empty != options.all)
         pdb_fail(PROFDB_USAGE, options.all ? "--all relabels everything, so it does not go with a selection"
                                            : "say which profiles to relabel: a selection, or --all");
     job.picked = pdb_pick(trap.pool, db, &picking);
-    PDB_EACH (each, job.picked)
+    PDB_EACH (each, job.picked) {
         pdb_map_add(&job.picked_ids, (uint64_t)each->id, 1);
-    /* The rehearsal finds conflicts before anything has changed. */
-    relabel_all(&job, true);
-    if (!options.dry_run && job.moved.profiles)
+        job.pacer.at_once |= each->is_period;
+    }
+    /* A rehearsal finds conflicts before anything has changed. Periods can also conflict with others that move, which
+     * only moving them shows, so they take one transaction instead. */
+    if (options.dry_run || !job.pacer.at_once)
+        relabel_all(&job, true);
+    if (!options.dry_run && (job.pacer.at_once || job.moved.profiles))
         relabel_all(&job, false);
+    warn_of_absent_keys(&job, options.drop_labels, picking.made);
     pdb_extent_report(&job.moved, "relabelled", picking.made);
     pdb_result_set(picking.made, "unchanged", pdb_integer((int64_t)job.picked.count - job.moved.profiles));
     pdb_result_set(picking.made, "duplicates", pdb_integer(job.duplicates));

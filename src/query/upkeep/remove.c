@@ -95,6 +95,7 @@ int profdb_remove(profdb *db, const profdb_selection *selection, const profdb_re
     PDB_TRY(trap, error);
     PDB_OPTIONS(profdb_remove_options, options, given);
     pdb_picking picking = pdb_picking_new(trap.pool, selection, "rm", options.dry_run);
+    pdb_refuse_minutes(&picking);
     if (options.keep_bytes && options.keep_bytes < SMALLEST_KEPT)
         pdb_fail(PROFDB_USAGE, "--keep-size must be at least 1M, which an empty warehouse nearly takes");
     if (!options.keep_bytes && picking.is_empty != options.all)

@@ -46,7 +46,7 @@ void pdb_remove_whole(pdb_writer *writer, const pdb_whole *whole) {
     pdb_pool *pool = pdb_scratch();
     pdb_origins origins = pdb_origins_of(pool, writer->db, whole);
     pdb_record_fate(writer->db, &origins, 0);
-    pdb_delete_profile(writer, whole->row.id);
+    pdb_delete_whole(writer, whole, false);
     pdb_pool_free(pool);
 }
 

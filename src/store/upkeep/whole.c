@@ -36,6 +36,18 @@ static int compare_measurements(const void *left, const void *right, void *conte
     return strcmp(((const pdb_measurement *)left)->metric->name, ((const pdb_measurement *)right)->metric->name);
 }
 
+static void load_absorbed(pdb_pool *pool, pdb_catalog *catalog, pdb_whole *whole) {
+    sqlite3_stmt *row =
+        pdb_sql(catalog->db,
+                "SELECT series_id, base_time_ns, last_time_ns FROM absorbed_stretch WHERE period_id = ? ORDER BY 1, 3",
+                "i", whole->row.id);
+    while (pdb_step(row)) {
+        const pdb_series *series = pdb_catalog_series(catalog, pdb_column_int(row, 0));
+        PDB_PUSH(pool, whole->absorbed,
+                 (pdb_stretch){series->metric, *series->labels, pdb_column_int(row, 1), pdb_column_int(row, 2)});
+    }
+}
+
 bool pdb_load_whole(pdb_pool *pool, pdb_catalog *catalog, int64_t id, pdb_whole *whole) {
     *whole = (pdb_whole){0};
     if (!pdb_catalog_profile(catalog, id, &whole->row))
@@ -57,6 +69,8 @@ bool pdb_load_whole(pdb_pool *pool, pdb_catalog *catalog, int64_t id, pdb_whole 
         whole->part = pdb_column_int(row, 11);
     }
     pdb_sort(whole->measurements.items, whole->measurements.count, sizeof(pdb_measurement), compare_measurements, NULL);
+    if (!whole->source_id)
+        load_absorbed(pool, catalog, whole);
     return true;
 }
 
@@ -72,6 +86,22 @@ static int64_t metric_for(pdb_writer *writer, const pdb_measurement *measurement
 static int64_t series_for(pdb_writer *writer, const pdb_measurement *measurement, pdb_home home) {
     return pdb_write_series(writer, home.service_id, metric_for(writer, measurement), home.labels_id,
                             measurement->temporality);
+}
+
+static int64_t absorbed_series(pdb_writer *writer, const pdb_stretch *stretch, pdb_home home) {
+    home.labels_id = pdb_write_labels(writer, stretch->labels.labels.items, stretch->labels.labels.count);
+    return series_for(writer, &(pdb_measurement){stretch->metric, PDB_CUMULATIVE}, home);
+}
+
+static void write_absorbed(pdb_writer *writer, const pdb_whole *whole, pdb_home home, int64_t period_id) {
+    PDB_EACH (each, whole->absorbed)
+        pdb_absorb_stretch(writer, absorbed_series(writer, each, home), each->base_time_ns, each->last_time_ns,
+                           period_id);
+}
+
+static void delete_absorbed(profdb *db, const pdb_whole *whole) {
+    if (whole->absorbed.count)
+        pdb_run(pdb_sql(db, "DELETE FROM absorbed_stretch WHERE period_id = ?", "i", whole->row.id));
 }
 
 static const char *dropped_json(pdb_pool *pool, const pdb_stored_profile *row) {
@@ -108,8 +138,17 @@ int64_t pdb_write_whole(pdb_writer *writer, const pdb_whole *whole, pdb_home hom
         if (settle && each->temporality == PDB_CUMULATIVE)
             pdb_settle_increase(writer, series_for(writer, each, home), id);
     pdb_tell_periods(writer, id, 0, pdb_periods_add);
+    write_absorbed(writer, whole, home, id);
     pdb_pool_free(pool);
     return id;
+}
+
+void pdb_delete_whole(pdb_writer *writer, const pdb_whole *whole, bool succeeded) {
+    PDB_EACH (each, whole->measurements)
+        if (each->temporality == PDB_CUMULATIVE && !succeeded)
+            pdb_pin_next_increase(writer->db, each->series_id, whole->row.id);
+    delete_absorbed(writer->db, whole);
+    pdb_delete_profile(writer, whole->row.id);
 }
 
 void pdb_move_whole(pdb_writer *writer, const pdb_whole *whole, pdb_home home, const pdb_map *leaving) {
@@ -130,6 +169,8 @@ void pdb_move_whole(pdb_writer *writer, const pdb_whole *whole, pdb_home home, c
             pdb_settle_increase(writer, series_id, id);
     }
     pdb_tell_periods(writer, id, 0, pdb_periods_add);
+    delete_absorbed(db, whole);
+    write_absorbed(writer, whole, home, id);
 }
 
 bool pdb_whole_collides(pdb_writer *writer, const pdb_whole *whole, pdb_home home) {
@@ -139,10 +180,23 @@ bool pdb_whole_collides(pdb_writer *writer, const pdb_whole *whole, pdb_home hom
         int64_t series_id = series_for(writer, each, home);
         if (each->compacted
                 ? pdb_series_reaches_into(writer->db, series_id, each->base_time_ns, whole->row.last_time_ns)
-                : pdb_splits_compacted_increase(writer->db, series_id, whole->row.time_ns))
+                : pdb_snapshot_collides(writer->db, series_id, each->has_base ? each->base_time_ns : INT64_MIN,
+                                        whole->row.time_ns))
             return true;
     }
+    PDB_EACH (each, whole->absorbed)
+        if (pdb_series_reaches_into(writer->db, absorbed_series(writer, each, home), each->base_time_ns,
+                                    each->last_time_ns))
+            return true;
     return false;
+}
+
+int64_t pdb_lacks_increase(pdb_writer *writer, const pdb_whole *whole, const pdb_measurement *measurement,
+                           int64_t *series_id) {
+    if (measurement->temporality != PDB_CUMULATIVE || measurement->compacted || !measurement->duration_ns)
+        return 0;
+    *series_id = series_for(writer, measurement, pdb_write_home(writer, whole->row.service->name, whole->row.labels));
+    return pdb_unmeasured_profile(writer->db, *series_id, measurement->base_time_ns, whole->row.time_ns);
 }
 
 void pdb_pace_end(pdb_pacer *pacer) {
@@ -152,7 +206,8 @@ void pdb_pace_end(pdb_pacer *pacer) {
 void pdb_pace(pdb_pacer *pacer) {
     /* Waiting writers try again every 10 ms. */
     enum { TRANSACTION_SECONDS = 2, PAUSE_MS = 25 };
-    if (pacer->writer->transaction && pdb_monotonic_ns() - pacer->began_ns > TRANSACTION_SECONDS * PDB_SECOND) {
+    if (pacer->writer->transaction && !pacer->at_once &&
+        pdb_monotonic_ns() - pacer->began_ns > TRANSACTION_SECONDS * PDB_SECOND) {
         pdb_pace_end(pacer);
         sqlite3_sleep(PAUSE_MS);
     }

@@ -26,10 +26,18 @@ typedef struct pdb_measurement {
     bool is_default, has_base, compacted;
 } pdb_measurement;
 
+/* A row of `absorbed_stretch`. Its series has the period's service, and these labels. */
+typedef struct pdb_stretch {
+    const pdb_stored_metric *metric;
+    pdb_label_set labels;
+    int64_t base_time_ns, last_time_ns;
+} pdb_stretch;
+
 typedef struct pdb_whole {
     pdb_stored_profile row;
     int64_t source_id, part;                 /* source 0 for a compacted period */
     PDB_ARRAY(pdb_measurement) measurements; /* by the metric's name */
+    PDB_ARRAY(pdb_stretch) absorbed;         /* each series' in order of time */
 } pdb_whole;
 
 /* False if it is no longer there. */
@@ -45,16 +53,24 @@ pdb_home pdb_write_home(pdb_writer *writer, const char *service, const pdb_label
 /* Stores it, its vectors being the writer's already. With `settle`, increases are worked out against its new
  * neighbours. Returns its id. */
 int64_t pdb_write_whole(pdb_writer *writer, const pdb_whole *whole, pdb_home home, bool settle);
+/* The remaining profiles keep their increases. With `succeeded`, a period takes its place in its cumulative series. */
+void pdb_delete_whole(pdb_writer *writer, const pdb_whole *whole, bool succeeded);
 /* `leaving` holds the ids of the profiles that will follow it there. */
 void pdb_move_whole(pdb_writer *writer, const pdb_whole *whole, pdb_home home, const pdb_map *leaving);
 /* Whether, in that home, it and a compacted increase would count the same stretch of time. */
 bool pdb_whole_collides(pdb_writer *writer, const pdb_whole *whole, pdb_home home);
+
+/* For another warehouse's profile that the writer's holds too: the id of that one, if it lacks this measurement's
+ * increase and the other has it, or 0. Sets `*series_id` to the writer's. */
+int64_t pdb_lacks_increase(pdb_writer *writer, const pdb_whole *whole, const pdb_measurement *measurement,
+                           int64_t *series_id);
 
 /* Commits if the transaction has lasted long enough, lets other writers in, and makes sure that one is open. */
 typedef struct pdb_pacer {
     pdb_writer *writer;
     int64_t began_ns;
     bool rehearsing; /* roll back instead */
+    bool at_once;    /* only one transaction, however long */
 } pdb_pacer;
 
 void pdb_pace(pdb_pacer *pacer);
