@@ -303,7 +303,9 @@ static int try_decode(pdb_job *job) {
                        : job->is_stream ? pdb_input_from_descriptor(trap.pool, job->descriptor, INT64_MAX)
                                         : prefix_input(trap.pool, job, job->source.size);
     pdb_digest content;
-    job->recording = pdb_read(job->pool, input, job->target->name, job->target->options, &content);
+    profdb_ingest_options options = *job->target->options;
+    options.service = job->service;
+    job->recording = pdb_read(job->pool, input, job->target->name, &options, &content);
     bool by_modification = settle_time(job);
     settle_profiles(trap.pool, job);
 

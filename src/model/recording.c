@@ -171,6 +171,7 @@ uint32_t pdb_recording_metric(pdb_recording *recording, const char *type, const 
 
 static pdb_profile *profile_for(pdb_recording *recording, pdb_string_index service, pdb_labels_index labels,
                                 int64_t slice) {
+    service = recording->one_service ? 0 : service;
     pdb_profile *latest = recording->latest_profile;
     if (latest && latest->service == service && latest->labels == labels && latest->slice == slice)
         return latest;
@@ -200,7 +201,7 @@ pdb_profile *pdb_recording_profile_at(pdb_recording *recording, pdb_string_index
     if (recording->slice_ns && !recording->has_start_clock) {
         /* Slices of wall-clock time fall on round times, whichever sample comes first. */
         recording->start_clock = recording->clock_is_epoch ? pdb_step_start(clock_ns, recording->slice_ns) : clock_ns;
-        recording->has_start_clock = true;
+        recording->has_start_clock = recording->start_is_edge = true;
     }
     int64_t slice = recording->slice_ns ? pdb_floor_divide(clock_ns - recording->start_clock, recording->slice_ns) : 0;
     pdb_profile *profile = profile_for(recording, service, labels, slice);

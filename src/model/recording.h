@@ -68,7 +68,7 @@ typedef struct pdb_column {
     pdb_map positions;
     int decimals; /* the values are in units of 10^-decimals */
     int64_t total;
-    bool absent; /* only the file's other services have this metric */
+    bool absent; /* only the file's other services or slices have this metric */
 } pdb_column;
 
 typedef struct pdb_profile {
@@ -92,16 +92,19 @@ typedef struct pdb_recording {
     pdb_pool *pool;
     pdb_limits limits;
     int64_t slice_ns;
+    bool one_service; /* the user names it, so the file's own services share their profiles */
 
     /* For the reader to set, where the file says. */
-    int64_t time_ns;         /* the start, from 1970; 0 is unknown */
-    int64_t duration_ns;     /* 0 is unknown, or the stretch that the samples' clocks cover */
-    bool has_start_clock;    /* the start on the samples' clock; set it before the first sample */
-    int64_t start_clock;     /* without it, the earliest sample starts the recording */
-    bool clock_is_epoch;     /* the samples' clock counts from 1970, and so gives the time */
-    uint32_t default_metric; /* initially the first */
-    const char *period_type; /* what was sampled, as a hint for the metrics' type */
-    bool go_counters;        /* alloc_*, contentions and delay count from the process's start, absent a duration */
+    int64_t time_ns;           /* the start, from 1970; 0 is unknown */
+    int64_t duration_ns;       /* 0 is unknown, or the stretch that the samples' clocks cover */
+    bool has_start_clock;      /* the start on the samples' clock; set it before the first sample */
+    int64_t start_clock;       /* without it, the earliest sample starts the recording */
+    bool start_is_edge;        /* start_clock only places the slices' edges: the earliest sample starts the recording */
+    bool clock_is_epoch;       /* the samples' clock counts from 1970, and so gives the time */
+    uint32_t default_metric;   /* initially the first */
+    const char *period_type;   /* what was sampled, as a hint for the metrics' type */
+    const char *symbol_advice; /* how to get the names of frames that have none */
+    bool go_counters;          /* alloc_*, contentions and delay count from the process's start, absent a duration */
 
     pdb_interner strings, label_sets, profile_keys;
     PDB_ARRAY(pdb_frame) frames;

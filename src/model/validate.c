@@ -76,11 +76,16 @@ static void place_slices(pdb_recording *recording, extent clocks) {
             for (int64_t slice = first; slice <= last; slice++)
                 pdb_recording_profile_at(recording, profile->service, profile->labels, start + slice * length);
     }
+    /* The first and last slices are cut to what was recorded, so that the durations add up to the whole's. */
+    int64_t begin = recording->start_is_edge ? clocks.first : start;
+    if (recording->time_ns)
+        recording->time_ns += begin - start;
     PDB_EACH (each, recording->profiles) {
         pdb_profile *profile = *each;
-        pdb_wide left = end - start - (pdb_wide)profile->slice * length;
-        profile->offset_ns = profile->slice * length;
-        profile->duration_ns = left > 0 && left < length ? (int64_t)left : length;
+        pdb_wide from = start + (pdb_wide)profile->slice * length, to = from + length;
+        from = recording->start_is_edge && from < begin ? begin : from;
+        profile->offset_ns = (int64_t)(from - begin);
+        profile->duration_ns = (int64_t)((end > from && end < to ? end : to) - from);
     }
 }
 
@@ -136,6 +141,22 @@ static void mark_absent_metrics(pdb_recording *recording) {
     pdb_map_clear(&measured);
 }
 
+/* A level is measured at one moment. In the other slices it is unknown, not zero, which may leave them nothing. */
+static void mark_absent_levels(pdb_recording *recording) {
+    size_t kept = 0;
+    PDB_EACH (profile, recording->profiles) {
+        bool any = false;
+        for (size_t metric = 0; metric < recording->metrics.count; metric++) {
+            pdb_column *column = &(*profile)->columns.items[metric];
+            column->absent |= recording->metrics.items[metric].temporality == PDB_GAUGE && !column->samples.count;
+            any |= !column->absent;
+        }
+        if (any)
+            recording->profiles.items[kept++] = *profile;
+    }
+    recording->profiles.count = kept;
+}
+
 static void warn_of_missing_symbols(pdb_recording *recording) {
     double all = 0, unnamed = 0;
     PDB_EACH (each, recording->profiles)
@@ -148,10 +169,9 @@ static void warn_of_missing_symbols(pdb_recording *recording) {
             unnamed += leaf->name || (leaf->flags & PDB_FRAME_UNQUALIFIED) ? 0 : weight;
         }
     if (unnamed > all / 4)
-        pdb_recording_warn(recording,
-                           "%.0f%% of it is in code with no symbols; profile a build that has them, or for a pprof "
-                           "file add them with `pprof -proto BINARY PROFILE | profdb ingest -`",
-                           100 * unnamed / all);
+        pdb_recording_warn(recording, "%.0f%% of it is in code with no symbols; %s", 100 * unnamed / all,
+                           recording->symbol_advice ? recording->symbol_advice
+                                                    : "profile a build that has them, or install its debug symbols");
 }
 
 void pdb_recording_finish(pdb_recording *recording) {
@@ -171,6 +191,8 @@ void pdb_recording_finish(pdb_recording *recording) {
         pdb_recording_warn(recording, "some weights were rounded: at most %d decimal places and 18 digits are kept",
                            PDB_MAX_DECIMALS);
     mark_absent_metrics(recording);
+    if (recording->slice_ns)
+        mark_absent_levels(recording);
     warn_of_missing_symbols(recording);
     pdb_map_clear(&recording->frame_positions);
     pdb_map_clear(&recording->stack_positions);

@@ -147,12 +147,14 @@ pdb_recording *pdb_read(pdb_pool *pool, pdb_input *input, const char *name, cons
         .input = reader->text ? pdb_input_text(input) : input,
         .options = options,
         .scratch = pdb_pool_new(pool),
+        .guessed = certainty == PDB_MAYBE && reader->name,
     };
+    reading.recording->one_service = options->service;
     profdb_error error = {0};
     if (try_reading(reader, &reading, &error) < 0) {
         const char *place = reading.place ? reading.place : "line";
         int64_t position = reading.place ? reading.position : reading.input->line;
-        bool guessed = certainty == PDB_MAYBE && reader->name && error.status == PROFDB_BAD_INPUT;
+        bool guessed = reading.guessed && error.status == PROFDB_BAD_INPUT;
         pdb_fail(error.status, "%s%s%s",
                  reading.place || position ? pdb_format(pool, "%s %lld: ", place, (long long)position) : "",
                  error.message,

@@ -10,6 +10,8 @@
 #include "read/input.h"
 
 #define PDB_HEAD_SIZE (64 << 10)
+/* The `symbol_advice` for the formats that pprof reads. */
+#define PDB_PPROF_ADVICE "add them with `pprof -proto BINARY PROFILE | profdb ingest -`"
 
 /* The start of a file, decompressed. Both spans are followed by a NUL. */
 typedef struct pdb_head {
@@ -30,6 +32,8 @@ typedef struct pdb_reading {
      * set, else the current line if lines are being read. */
     const char *place;
     int64_t position;
+
+    bool guessed; /* the format is, and a failure says so; a reader that has made sure of it clears this */
 
     int64_t bad_lines;
     const char *first_bad_line;

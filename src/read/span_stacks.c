@@ -21,6 +21,8 @@ typedef struct recorder {
     PDB_ARRAY(pdb_label) labels;
     PDB_ARRAY(pdb_share) shares;
     pdb_indexes resources;
+    pdb_map debt_positions; /* by stack and resource, from 1 */
+    PDB_ARRAY(double) debts;
 } recorder;
 
 static pdb_stack_index stack_of(recorder *to, uint32_t index) {
@@ -91,14 +93,27 @@ static void find_shares(recorder *to, const pdb_trace_extras *extras) {
     }
 }
 
+/* What rounding has kept from a resource of a stack so far. Without it, small costs would all go to one resource. */
+static double *debt_to(recorder *to, pdb_stack_index stack, const pdb_share *share) {
+    uint64_t key = pdb_pair(stack, to->resources.items[share->owner]);
+    uint32_t position = pdb_map_add(&to->debt_positions, key, (uint32_t)to->debts.count + 1);
+    if (position > to->debts.count)
+        PDB_PUSH(to->scratch, to->debts, 0);
+    return &to->debts.items[position - 1];
+}
+
 static void add_cost(recorder *to, pdb_profile *profile, const pdb_trace_span *span, pdb_stack_index stack) {
     const pdb_trace_extras *extras = &to->trace->extras.items[span->extras];
     if (!extras->has_cost)
         return;
     find_shares(to, extras);
+    const int sign = extras->cost.units < 0 ? -1 : 1;
+    PDB_EACH (share, to->shares)
+        share->owed = sign * *debt_to(to, stack, share);
     pdb_apportion(pdb_multiply(extras->cost.units, pdb_power_of_ten(to->cost_places - extras->cost.decimals)),
                   to->shares.items, to->shares.count);
     PDB_EACH (share, to->shares) {
+        *debt_to(to, stack, share) = sign * share->owed;
         to->resource.text = to->resources.items[share->owner];
         pdb_recording_add_decimal(to->recording, profile, to->cost, stack, labels_of(to, span, &to->resource),
                                   (pdb_decimal){share->amount, to->cost_places, extras->cost.rounded});
@@ -182,7 +197,7 @@ void pdb_trace_record(pdb_trace *trace) {
     pdb_recording *recording = trace->reading->recording;
     const pdb_trace_span *spans = trace->spans.items;
     const size_t count = trace->spans.count;
-    recorder to = {trace, recording, trace->reading->scratch};
+    recorder to = {trace, recording, trace->reading->scratch, .debt_positions.pool = trace->reading->scratch};
     to.lease.key = pdb_recording_text(recording, "lease_ids");
     to.resource.key = pdb_recording_text(recording, "resource");
     to.duration.key = pdb_recording_text(recording, "span_duration_ns");

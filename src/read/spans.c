@@ -232,6 +232,7 @@ void pdb_trace_finish(pdb_trace *trace) {
         if (recording->clock_is_epoch)
             extent.first = pdb_step_start(extent.first, recording->slice_ns);
         pdb_recording_cover(recording, extent);
+        recording->start_is_edge = true;
     }
     pdb_trace_record(trace);
 }

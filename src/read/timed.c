@@ -52,6 +52,10 @@ pdb_labels_index pdb_thread_labels(pdb_recording *recording, pdb_thread thread) 
 static int compare_claims(const void *left, const void *right, void *context) {
     const pdb_share *a = left, *b = right;
     (void)context;
+    if (!a->remainder != !b->remainder)
+        return a->remainder ? -1 : 1;
+    if (a->owed != b->owed)
+        return PDB_ORDER(b->owed, a->owed);
     return a->remainder != b->remainder ? PDB_ORDER(b->remainder, a->remainder) : PDB_ORDER(a->owner, b->owner);
 }
 
@@ -63,9 +67,13 @@ void pdb_apportion(pdb_wide total, pdb_share *shares, size_t count) {
         pdb_wide product = pdb_multiply(pdb_abs(total), shares[index].weight);
         shares[index].amount = product / weight;
         shares[index].remainder = product % weight;
+        shares[index].owed += (double)shares[index].remainder / (double)weight;
         left -= shares[index].amount;
     }
     pdb_sort(shares, count, sizeof *shares, compare_claims, NULL);
-    for (size_t index = 0; index < count; index++)
-        shares[index].amount = (shares[index].amount + (left > (pdb_wide)index)) * (total < 0 ? -1 : 1);
+    for (size_t index = 0; index < count; index++) {
+        bool more = left > (pdb_wide)index;
+        shares[index].amount = (shares[index].amount + more) * (total < 0 ? -1 : 1);
+        shares[index].owed -= more;
+    }
 }

@@ -37,10 +37,11 @@ pdb_labels_index pdb_thread_labels(pdb_recording *recording, pdb_thread thread);
 typedef struct pdb_share {
     pdb_wide weight, amount, remainder;
     int64_t owner;
+    double owed; /* the fraction of a unit by which earlier divisions fell short; it is brought up to date */
 } pdb_share;
 
 /* Divides `total` into whole amounts in proportion to the weights, which are positive. What is left over goes to the
- * largest remainders, and among equals to the lowest owner. Reorders `shares`. */
+ * shares that are owed most, and among equals to the lowest owner. Reorders `shares`. */
 void pdb_apportion(pdb_wide total, pdb_share *shares, size_t count);
 
 #endif

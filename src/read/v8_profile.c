@@ -139,6 +139,8 @@ static pdb_stack_index on_line(pdb_recording *recording, pdb_stack_index stack, 
 
 static void add_by_line(recorder *to, uint32_t metric, pdb_stack_index stack, pdb_share *lines, size_t count,
                         pdb_wide value) {
+    for (size_t index = 0; index < count; index++)
+        lines[index].owed = 0;
     pdb_apportion(value, lines, count);
     for (size_t index = 0; index < count; index++)
         pdb_recording_add(to->recording, to->profile, metric, on_line(to->recording, stack, lines[index].owner),

@@ -186,6 +186,14 @@ def test_every_firefox_layout_gives_the_same_profile(warehouse, version):
     assert warehouse.sql("SELECT address FROM frames WHERE address IS NOT NULL") == [("0x10",)]
 
 
+def test_missing_symbols_get_advice_for_this_format(warehouse):
+    profile = processed(58)
+    samples = profile["threads"][0]["samples"]
+    samples["stack"] = [2] * len(samples["stack"])
+    message = warehouse.ingest(json.dumps(profile)).err
+    assert "samply load" in message and "pprof" not in message
+
+
 def test_child_processes_run_on_their_own_clocks(warehouse):
     warehouse.ingest(json.dumps({**gecko(), "processes": [gecko(START + 2000)]}), "--slice", "1s")
     assert by_slice(warehouse, "wall:samples:count") == [3, 0, 3]

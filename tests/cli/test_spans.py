@@ -94,6 +94,13 @@ def test_a_split_loses_no_remainder(warehouse, cost, parts):
     assert warehouse.json("top")["metric"] == "span:usd:count"
 
 
+@pytest.mark.parametrize("cost", [1, -1])
+def test_many_small_costs_keep_the_proportions(warehouse, cost):
+    attributes = {COST: cost, "ops.mem": 5, "ops.net": 3, "ops.gpu": 2}
+    warehouse.ingest(otlp([Span(n, None, "a", T, T + 1, attributes=attributes) for n in range(1, 101)]))
+    assert by_resource(warehouse) == {("a", "mem"): 50 * cost, ("a", "net"): 30 * cost, ("a", "gpu"): 20 * cost}
+
+
 def test_without_a_cost_wall_time_is_the_default(warehouse):
     done = warehouse.ingest(otlp([Span(1, None, "a", T, T + 7)]), "--cost-attr", "tokens")
     assert "no span has the attribute 'tokens'" in done.err
@@ -104,7 +111,18 @@ def test_own_time_is_cut_at_slices(warehouse):
     second = 10**9
     warehouse.ingest(otlp([Span(1, None, "a", T + 4 * second, T + 30 * second)]), "--slice", "10s")
     query = "SELECT time_ns, total FROM profiles JOIN profile_totals ON id = profile_id WHERE metric LIKE '%wall%'"
-    assert dict(warehouse.sql(query)) == {T: 6 * second, T + 10 * second: 10 * second, T + 20 * second: 10 * second}
+    assert dict(warehouse.sql(query)) == {T + 4 * second: 6 * second, T + 10 * second: 10 * second,
+                                          T + 20 * second: 10 * second}
+    assert warehouse.sql("SELECT sum(duration_ns) FROM profiles") == [(26 * second,)]
+
+
+@pytest.mark.parametrize("options", [["--service", "shop"], ["--path-labels", "{service}/*"]])
+def test_a_trace_under_one_given_service_is_one_profile(warehouse, options):
+    spans = [Span(1, None, "a", T, T + 10, "web"), Span(2, 1, "b", T + 2, T + 12, "stock")]
+    warehouse.write("traces/shop/trace.json", otlp(spans))
+    warehouse.run("ingest", *options, "traces")
+    assert warehouse.sql("SELECT service, time_ns, duration_ns FROM profiles") == [("shop", T, 12)]
+    assert warehouse.top("--aggregate", "mean") == {"a": (2, 12), "b": (10, 10)}
 
 
 ROOT = Span(1, None, "a", T, T + 10)
@@ -225,6 +243,7 @@ REFUSALS = {
     f"span 2: {COST} is 'lots'": otlp([ROOT, Span(2, 1, "b", T, T, attributes={COST: "lots"})]),
     "span 1: endTimeUnixNano is": otlp([Span(1, None, "a", T, T * 1000)]),
     "line 2: the JSON is cut short": otlp([ROOT]) + "\n" + otlp([ROOT])[:-20],
+    "a server's error message": '{"data":null,"errors":[{"code":404,"msg":"trace not found"}]}',
     "it holds no spans": '{"resourceSpans":[]}',
     "event 2: `ts` is missing": json.dumps([event("X", "a", 0, dur=1), {"ph": "B"}]),
     "event 1: the JSON is cut short": json.dumps([event("X", "a", 0, dur=1)])[:-4],

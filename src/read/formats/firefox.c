@@ -53,8 +53,8 @@ static void gather_process(document *file, const pdb_json_value *process) {
     pdb_pool *scratch = file->reading->scratch;
     const pdb_json_value *shared = pdb_json_get(process, "shared"), *meta = pdb_json_get(process, "meta"),
                          *libs = parsed(file, pdb_json_get(process, "libs"));
-    int64_t start = milliseconds_in(meta, "startTime"),
-            zero = start ? start - milliseconds_in(file->meta, "startTime") : 0;
+    int64_t start = milliseconds_in(meta, "startTime"), first_start = milliseconds_in(file->meta, "startTime"),
+            zero = start && first_start ? start - first_start : 0;
     PDB_JSON_EACH(child, pdb_json_get(process, "processes"))
     PDB_PUSH(scratch, file->processes, parsed(file, child));
     PDB_JSON_EACH(thread, pdb_json_get(process, "threads")) {
@@ -211,6 +211,7 @@ static void read_firefox(pdb_reading *reading) {
     reading->input->line = 0;
     if (!pdb_json_given(pdb_json_get(top, "threads")))
         top = pdb_json_get(top, "profile");
+    reading->recording->symbol_advice = "open it with `samply load` or in the Firefox Profiler, and download it again";
     document file = {reading, pdb_json_get(top, "meta")};
     PDB_PUSH(reading->scratch, file.processes, top);
     for (size_t index = 0; index < file.processes.count; index++)

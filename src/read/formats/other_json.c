@@ -14,6 +14,7 @@ static const struct {
      "it holds OTLP profiles, whose format is not yet stable and which profdb does not read; export them as pprof"},
     {"[].localEndpoint [][].localEndpoint", "it holds Zipkin spans; export the traces as OTLP JSON or Jaeger JSON"},
     {".log.entries[].request", "it is a HAR file of network requests; save a trace from the Performance panel instead"},
+    {".errors[].msg", "it is a server's error message, not a trace; check the address and the trace's id"},
     {".flamebearer.levels", "it is a flame graph from Pyroscope's UI; export the profile as pprof"},
 };
 
