@@ -39,12 +39,15 @@ static bool read_cell(pdb_csv *csv, pdb_span *rest) {
         drop(rest, 1);
     /* `="007"` is how text is kept from turning into a number. */
     size_t opening = pdb_span_starts(*rest, "\"") ? 1 : pdb_span_starts(*rest, "=\"") ? 2 : 0;
+    int64_t first_line = csv->input->line;
     if (opening) {
         drop(rest, opening);
         read_quoted(csv, rest);
     }
     const char *delimiter = memchr(rest->data, csv->delimiter, rest->size);
     size_t size = delimiter ? (size_t)(delimiter - rest->data) : rest->size;
+    if (csv->input->line != first_line && pdb_span_trim((pdb_span){rest->data, size}).size)
+        csv->stray = first_line;
     pdb_put(&csv->text, rest->data, size);
     drop(rest, size + (delimiter != NULL));
     return delimiter != NULL;
@@ -66,6 +69,7 @@ bool pdb_csv_next(pdb_csv *csv) {
     if (!pdb_input_line(csv->input, &csv->line))
         return false;
     csv->cells.count = csv->filled = 0;
+    csv->stray = 0;
     pdb_buffer_set_size(&csv->text, 0);
     pdb_span rest = csv->line;
     /* Files that were joined keep their byte-order marks, and old ones end with Ctrl-Z. */

@@ -15,6 +15,7 @@ typedef struct pdb_csv {
     size_t filled;             /* how many cells there are up to the last that is not empty */
     pdb_span line;             /* its last line */
     int64_t unclosed;          /* the line of a quote that the input never closed, or 0 */
+    int64_t stray;             /* the line of a quote that took in later lines and then closed within a cell, or 0 */
     pdb_buffer text;
 } pdb_csv;
 

@@ -43,12 +43,30 @@ int pdb_event_name_fit(pdb_span header, const char *name) {
     return take_remark(&header).size && same_but_for_separators(header, pdb_span_of(name));
 }
 
+/* Takes the last word off the text, with the separators before it. */
+static pdb_span take_word(pdb_span *text) {
+    const char *end = text->data + text->size;
+    while (text->size && !is_separator(text->data[text->size - 1]) && text->data[text->size - 1] != '.')
+        text->size--;
+    pdb_span word = pdb_span_between(text->data + text->size, end);
+    while (text->size && (is_separator(text->data[text->size - 1]) || text->data[text->size - 1] == '.'))
+        text->size--;
+    return word;
+}
+
+/* Whether a unit after this word is that of a ratio, as in `bytes_per_s`, `kb_s` and `ops_sec`. */
+static bool starts_ratio(pdb_pool *pool, pdb_span word) {
+    const char *text = pdb_strndup(pool, word.data, word.size);
+    return strcasecmp(text, "per") == 0 || strcasecmp(text, "ops") == 0 ||
+           (word.size > 1 && pdb_same(pdb_unit_from(text).name, "bytes"));
+}
+
 const char *pdb_event_unit_in(pdb_pool *pool, pdb_span header) {
     pdb_span word = take_remark(&header);
     if (!word.size) {
-        word.data = header.data + header.size;
-        for (; word.data > header.data && !is_separator(word.data[-1]) && word.data[-1] != '.'; word.size++)
-            word.data--;
+        word = take_word(&header);
+        if (starts_ratio(pool, take_word(&header)))
+            return NULL;
         /* As the end of a name these more often mean something else: `lat_min`, `side_b`. */
         if (word.size == 3 ? strncasecmp(word.data, "min", 3) == 0 : word.size == 1 && (*word.data | 0x20) == 'b')
             return NULL;

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/units.h"
+#include <math.h>
 
 /* A value such as `1,234` waits until other values of its field have shown what the mark is. */
 typedef struct pdb_doubtful_value {
@@ -247,6 +248,28 @@ static const pdb_event_field *read_quantities(pdb_event_log *log, bool *timed, i
     return NULL;
 }
 
+static double reading_of(pdb_written_number number, bool grouped) {
+    if (grouped && number.doubtful)
+        return (double)as_grouped(number);
+    return (double)number.value.units / (double)pdb_power_of_ten(number.value.decimals);
+}
+
+/* A spreadsheet saves its numbers rounded, as it shows them. */
+static bool is_near(double shown, double sum) {
+    return fabs(shown - sum) < fabs(sum) / 1000;
+}
+
+bool pdb_event_log_is_summed(const pdb_event_log *log) {
+    bool any = false;
+    PDB_EACH (field, log->fields) {
+        pdb_written_number number;
+        if (field->role != PDB_AS_VALUE || !pdb_cell_number(field->cell, &number))
+            continue;
+        any |= is_near(reading_of(number, false), field->sums[0]) || is_near(reading_of(number, true), field->sums[1]);
+    }
+    return any && log->records >= 2;
+}
+
 void pdb_event_log_add(pdb_event_log *log, pdb_span line) {
     pdb_reading *reading = log->reading;
     bool timed = false;
@@ -272,6 +295,9 @@ void pdb_event_log_add(pdb_event_log *log, pdb_span line) {
         if (field->role != PDB_AS_VALUE)
             continue;
         value.field = field, value.number = field->number, value.factor = field->factor;
+        field->sums[0] += reading_of(field->number, false);
+        field->sums[1] += reading_of(field->number, true);
+        field->negatives += field->number.value.units < 0;
         if (value.number.doubtful)
             PDB_PUSH(reading->scratch, log->doubts, value);
         else
@@ -291,7 +317,12 @@ void pdb_event_log_finish(pdb_event_log *log) {
     }
     if (!log->records)
         pdb_recording_warn(reading->recording, "it holds no events");
-    PDB_EACH (field, log->fields)
+    PDB_EACH (field, log->fields) {
         if (field->seen_points && field->seen_commas)
             pdb_recording_warn(reading->recording, "'%s' has both decimal points and decimal commas", field->name);
+        if (field->negatives)
+            pdb_recording_warn(reading->recording,
+                               "'%s' is negative in %lld record%s; if these are error codes, its sums are too low",
+                               field->name, (long long)field->negatives, pdb_plural(field->negatives));
+    }
 }

@@ -24,6 +24,8 @@ typedef struct pdb_event_field {
 
     bool seen_points, seen_commas; /* as decimal marks */
     bool is_id;
+    double sums[2];    /* of its numbers as written: with doubtful marks as decimal marks, and as grouping */
+    int64_t negatives; /* how many of them were */
     uint32_t metric;
     pdb_string_index key, absent_name;
     pdb_written_number number;   /* of the cell */
@@ -53,6 +55,8 @@ const char *pdb_event_unit_in(pdb_pool *pool, pdb_span header);
 
 /* Call it once the fields' units are final. */
 void pdb_event_log_start(pdb_event_log *log);
+/* Whether a value field's cell holds the sum of the records so far. */
+bool pdb_event_log_is_summed(const pdb_event_log *log);
 /* `line` is shown if the record cannot be read. */
 void pdb_event_log_add(pdb_event_log *log, pdb_span line);
 void pdb_event_log_finish(pdb_event_log *log);

@@ -84,13 +84,27 @@ def test_slices_fall_on_round_times(warehouse):
     warehouse.ingest(CSV, *OPTIONS, "--slice", "10s")
     query = "SELECT time_ns, total FROM profiles JOIN profile_totals ON profile_id = id WHERE metric = ? ORDER BY 1"
     assert [(time // 10**9 % 60, total) for time, total in warehouse.sql(query, COUNT)] == [(0, 3), (10, 2), (20, 1)]
+    assert warehouse.sql("SELECT min(time_ns), sum(duration_ns) FROM profiles") == [(START_NS, 24_750_000_000)]
+
+
+def test_a_log_is_the_same_file_sliced_or_whole(warehouse):
+    warehouse.ingest(CSV, *OPTIONS)
+    warehouse.ingest(CSV, *OPTIONS, "--slice", "10s", "--replace")
+    assert totals(warehouse)[COUNT] == len(RECORDS)
+
+
+def test_the_earliest_event_starts_a_sliced_log_wherever_it_stands(warehouse):
+    options = ["--frames", "f", "--time-field", "t:s", "--slice", "10s", "--time", "1768485600"]
+    warehouse.ingest(column([25, 3, 14, 27], name="t"), *options)
+    query = "SELECT time_ns / 1000000000 - 1768485600, duration_ns / 1000000000 FROM profiles ORDER BY 1"
+    assert warehouse.sql(query) == [(0, 2), (2, 10), (12, 10), (22, 2)]
 
 
 @pytest.mark.parametrize("form", ["csv", "tsv", "german", "title and empty rows", "json lines", "json array"])
 def test_without_frames_the_message_lists_the_fields_and_a_command_that_works(warehouse, form):
     warehouse.write("FILE", FORMS[form])
     message = warehouse.run("ingest", "FILE", status=1).err
-    assert ", ".join(ROWS[0]) in message
+    assert message.endswith(", ".join(ROWS[0]) + "\n")
     warehouse.run(*shlex.split(re.search("`profdb (.*)`", message)[1]))
     assert totals(warehouse)[COUNT] == len(RECORDS)
 
@@ -160,6 +174,33 @@ def test_units_come_from_headers_and_a_count_field_replaces_the_implicit_one(war
     assert warehouse.json("top")["total"] == 42
 
 
+def test_a_rate_is_not_in_the_unit_that_ends_its_name(warehouse):
+    names = ["bytes_per_s", "read_kb_s", "ops_sec", "cycles per byte"]
+    warehouse.ingest(written([["f", *names], ["x", 2, 2, 2, 2]]), "--frames", "f", "--values", ",".join(names))
+    assert totals(warehouse) == {COUNT: 1, **{f"event:{name}:count": 2 for name in names}}
+
+
+def test_negative_values_count_with_a_warning(warehouse):
+    assert "negative in 1 record" in warehouse.ingest(column([20, -11]), "--frames", "f", "--values", "v").err
+    assert totals(warehouse)["event:v:count"] == 9
+
+
+@pytest.mark.parametrize(
+    "text, total, left_out",
+    [
+        ("f,v\na,1\nb,2\nTotal,3\n", 3, True),
+        ("f;g;v\na;r;1.500\nb;w;2,5\n;;1.502,5\n", 1502.5, True),
+        ("f,g,v\na,r,1\na,w,2\na Total,,3\nb,r,4\n", 7, True),
+        ("f,v\na,1\nb,2\nsum,4\n", 7, False),
+        ("f,g,v\na,r,1\nb,w,2\n,,4\n", 7, False),
+        ("f,g,v\na,r,1\nb,w,2\nc,,3\n", 6, False),
+    ],
+)
+def test_a_row_of_totals_is_told_from_an_event(warehouse, text, total, left_out):
+    assert ("row of totals" in warehouse.ingest(text, "--frames", "f", "--values", "v").err) == left_out
+    assert totals(warehouse)["event:v:count"] == total
+
+
 def test_json_fields_may_be_nested_absent_or_a_list_of_frames(warehouse):
     text = '{"task": {"comm": "db"}, "stack": ["main", "read"], "a.b": 2}\n{"stack": "idle", "a.b": 1e1}\n'
     warehouse.ingest(text, "--frames", "task.comm,stack", "--values", "a.b", "--strict")
@@ -190,11 +231,15 @@ def test_a_row_that_is_no_event_is_left_out_with_a_warning(warehouse, row, cause
         (CSV, "--frames comm --values path", "6 of its 6 records cannot be read"),
         ("f,F \nx,y\n", "--frames f_", "2 columns are named"),
         ('f,v\nx,1\n"y,2\nz,3\n', "--frames f", "line 3: a quote opens here"),
+        ('f\tg\tv\na\t"GET\t1\nb\tx\t2\nc\t"PUT\t4\n', "--frames f", "line 2: a quote opens here"),
+        ("COMM  BYTES\ndd    512\n", "--frames comm", "commas, semicolons, tabs or bars"),
+        (json.dumps({"total": 6, "events": RECORDS}), "--frames comm", "jq -c '.events[]'"),
+        ("// trace\n" + FORMS["json array"], "--frames comm", "remove the text around the JSON"),
         (column(["01/02/2026"]), "--frames f --time-field v", "v:dmy or v:mdy"),
         (column(["81234"]), "--frames f --time-field v", "has no unit"),
         (CSV, "--frames comm --time-field time:bytes", "unit of time"),
     ],
-    ids=range(8),
+    ids=range(12),
 )
 def test_refusals(warehouse, text, options, message):
     done = warehouse.ingest(text, *options.split(), status=None)

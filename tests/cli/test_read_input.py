@@ -90,9 +90,9 @@ def test_windows_1252(warehouse):
     assert warehouse.folded() == {"größe;€": 1}
 
 
-def zip_archive():
+def zip_archive(name="a.folded"):
     with zipfile.ZipFile(out := io.BytesIO(), "w") as archive:
-        archive.writestr("a.folded", "a;b 1\n")
+        archive.writestr(name, "a;b 1\n")
     return out.getvalue()
 
 
@@ -110,6 +110,7 @@ UNREADABLE = {
     "go tool trace": b"go 1.23 trace\0\0\0\1\1",
     "core dump": b"\x7fELF\2\1\1" + bytes(9) + b"\4\0" + bytes(50),
     "zip archive": zip_archive(),
+    "save the sheet as CSV": zip_archive("xl/worksheets/sheet1.xml"),
     "tar archive": tar_archive(),
     "xz -dc": lzma.compress(b"a;b 1\n"),
     "bzip2 -dc": bz2.compress(b"a;b 1\n"),

@@ -13,6 +13,7 @@ static const char delimiters[] = ",;\t|";
 /* What the start of a file shows. */
 typedef struct outline {
     bool json, json_lines;
+    bool remarked; /* comments come before JSON that is not one record a line */
     char delimiter;
     size_t header_row;
     size_t found, support; /* of the wanted fields; rows that are as wide as the header, times its width */
@@ -122,14 +123,17 @@ static outline outline_json_lines(pdb_pool *pool, pdb_span text) {
 
 static outline outline_of(pdb_pool *pool, pdb_span text, const pdb_event_fields *fields) {
     text.size = text.size < PDB_HEAD_SIZE ? text.size : PDB_HEAD_SIZE;
-    pdb_span start = pdb_span_trim(text);
+    pdb_span start = pdb_span_trim(text), line;
+    size_t remarks = 0;
+    for (; is_remark(start) && pdb_span_cut(&start, '\n', &line); remarks++)
+        start = pdb_span_trim(start);
     bool array =
         pdb_span_starts(start, "[") && pdb_span_starts(pdb_span_trim((pdb_span){start.data + 1, start.size - 1}), "{");
     outline found = array ? (outline){0} : outline_json_lines(pool, text);
     if (found.json)
         return found;
     if (array || pdb_span_starts(start, "{"))
-        return (outline){.json = true};
+        return (outline){.json = true, .remarked = remarks > 0};
     found = (outline){0};
     for (const char *delimiter = delimiters; *delimiter; delimiter++)
         find_header(pool, text, *delimiter, fields, &found);
@@ -179,7 +183,10 @@ _Noreturn static void fail_without_frames(pdb_pool *pool, const outline *file) {
 _Noreturn static void fail_no_field(pdb_reading *reading, const char *name, pdb_strings names) {
     reading->input->line = 0;
     if (!names.count)
-        pdb_fail(PROFDB_BAD_INPUT, "no header or record in it has the field '%s'", name);
+        pdb_fail(PROFDB_BAD_INPUT,
+                 "no header or record in it has the field '%s'; a table needs a header, and commas, semicolons, tabs "
+                 "or bars between its cells",
+                 name);
     pdb_fail_unknown(reading->scratch, PROFDB_BAD_INPUT, "field", name, pdb_strings_list(reading->scratch, &names));
 }
 
@@ -211,31 +218,43 @@ static bool repeats_header(const pdb_csv *csv, const pdb_strings *names) {
     return true;
 }
 
-/* A spreadsheet's row of sums would count everything twice. It has the word, numbers, and nothing else. */
-static bool is_total(const pdb_csv *csv) {
+/* `Total`, or a subtotal's `nginx Total`. */
+static bool says_total(pdb_span cell) {
     static const char *const words[] = {"total", "totals", "total:", "grand total", "subtotal", "sum"};
-    size_t at = 0, empty = 0;
-    while (!csv->cells.items[at].size)
-        at++;
-    bool named = false;
     for (size_t index = 0; index < PDB_COUNT(words); index++)
-        named |= pdb_event_name_fit(csv->cells.items[at], words[index]) >= 2;
+        if (pdb_event_name_fit(cell, words[index]) >= 2)
+            return true;
+    return pdb_span_ends(cell, " Total");
+}
+
+/* A spreadsheet's row of sums would count everything twice. It has numbers, and perhaps a caption. Since an event may
+ * look the same, a caption needs an empty cell or the right sum beside it, and bare numbers need both. */
+static bool is_total(const pdb_event_log *log, const pdb_csv *csv) {
+    const pdb_span *cells = csv->cells.items;
+    size_t first = 0, empty = 0;
+    while (!cells[first].size)
+        first++;
+    for (size_t at = 0; at < csv->cells.count; at++)
+        empty += !cells[at].size;
+    bool named = says_total(cells[first]);
+    if (!named && !empty)
+        return false;
     pdb_written_number number;
-    for (size_t other = 0; named && other < csv->cells.count; other++) {
-        pdb_span cell = csv->cells.items[other];
-        empty += !cell.size;
-        named = other == at || !cell.size || pdb_cell_number(cell, &number);
-    }
-    return named && empty;
+    for (size_t at = first + 1; at < csv->filled; at++)
+        if (cells[at].size && !pdb_cell_number(cells[at], &number))
+            return false;
+    if (named)
+        return empty || pdb_event_log_is_summed(log);
+    return first && pdb_cell_number(cells[first], &number) && pdb_event_log_is_summed(log);
 }
 
 /* Why the row is no event, or NULL. */
-static const char *row_fault(const pdb_csv *csv, size_t named, size_t width) {
+static const char *row_fault(const pdb_event_log *log, const pdb_csv *csv, size_t named, size_t width) {
     if (csv->filled > width)
         return "it has more cells than the header";
     if (csv->cells.count < named)
         return "it has fewer cells than the header";
-    if (is_total(csv))
+    if (is_total(log, csv))
         return "it is a row of totals";
     return csv->filled == 1 && named > 2 ? "only its first cell is filled, like a note's" : NULL;
 }
@@ -251,20 +270,20 @@ static void read_table(pdb_event_log *log, const outline *file) {
     log->semicolons = file->delimiter == ';';
     pdb_event_log_start(log);
     while (pdb_csv_next(&csv)) {
-        if (csv.unclosed) {
-            reading->input->line = csv.unclosed;
-            pdb_fail(PROFDB_BAD_INPUT, "a quote opens here and is never closed");
+        if (csv.unclosed || csv.stray) {
+            reading->input->line = csv.stray ? csv.stray : csv.unclosed;
+            pdb_fail(PROFDB_BAD_INPUT, "a quote opens here and does not close at the end of a cell; if it is part of "
+                                       "the text, put the cell in quotes and double it");
         }
         if (!csv.filled || repeats_header(&csv, &file->names))
             continue;
-        const char *fault = row_fault(&csv, file->names.count, width);
-        if (fault && !(is_remark(csv.line) && csv.cells.count < width))
-            pdb_reading_bad_line(reading, csv.line, fault);
-        if (fault)
-            continue;
         PDB_EACH (field, log->fields)
             field->cell = pdb_csv_cell(&csv, field->column);
-        pdb_event_log_add(log, csv.line);
+        const char *fault = row_fault(log, &csv, file->names.count, width);
+        if (fault && !(is_remark(csv.line) && csv.cells.count < width))
+            pdb_reading_bad_line(reading, csv.line, fault);
+        if (!fault)
+            pdb_event_log_add(log, csv.line);
     }
 }
 
@@ -290,6 +309,17 @@ static const pdb_json_value *member_at(const pdb_json_value *object, const char 
     }
 }
 
+/* An API's answer holds its records in a list under some key. */
+static void refuse_if_wrapped(const pdb_event_log *log, const pdb_json_value *record, pdb_buffer *step) {
+    for (size_t at = 0; record->kind == PDB_JSON_OBJECT && at < pdb_json_count(record); at++) {
+        const pdb_json_value *list = pdb_json_at(record, at);
+        if (list->kind == PDB_JSON_ARRAY &&
+            member_at(pdb_json_at(list, 0), log->fields.items[0].name, step)->kind != PDB_JSON_NONE)
+            pdb_fail(PROFDB_BAD_INPUT, "its records are in the list '%.*s'; take them out with `jq -c '.%.*s[]' FILE`",
+                     PDB_SHOW(pdb_json_key(record, at)), PDB_SHOW(pdb_json_key(record, at)));
+    }
+}
+
 static void add_object(pdb_event_log *log, const pdb_json_value *record, pdb_span line, pdb_buffer *step) {
     const char *fault = record->kind == PDB_JSON_OBJECT ? "it has none of the fields" : "it is not an object";
     bool compound = false;
@@ -306,6 +336,8 @@ static void add_object(pdb_event_log *log, const pdb_json_value *record, pdb_spa
         field->ever_given |= value->kind != PDB_JSON_NONE;
         fault = value->kind != PDB_JSON_NONE ? NULL : fault;
     }
+    if (fault && !log->records)
+        refuse_if_wrapped(log, record, step);
     if (fault || compound)
         pdb_reading_bad_line(log->reading, line, fault ? fault : "a field holds an object or a list, not one value");
     else
@@ -351,10 +383,13 @@ static void read_events(pdb_reading *reading) {
     pdb_event_log log = {reading, pdb_event_fields_from(pool, reading->options)};
     outline file = outline_of(pool, pdb_input_peek(reading->input, PDB_HEAD_SIZE), &log.fields);
     pdb_buffer step = pdb_buffer_new(pool);
+    if (file.remarked)
+        pdb_fail(PROFDB_BAD_INPUT, "it does not start with JSON; remove the text around the JSON");
     if (!reading->options->frames && file.json && !file.json_lines)
         read_json_documents(&log, &file, &step);
     if (!log.fields.count || log.fields.items[0].role != PDB_AS_FRAME) {
         reading->input->line = 0;
+        reading->guessed = false;
         fail_without_frames(pool, &file);
     }
     if (file.json) {
@@ -376,6 +411,8 @@ static pdb_certainty detect_events(const pdb_head *head) {
     if (head->options->frames)
         return PDB_CERTAIN;
     outline file = outline_of(head->scratch, head->text, &(pdb_event_fields){0});
+    if (file.remarked)
+        return PDB_NO;
     if (file.json)
         return file.regular || pdb_span_starts(pdb_span_trim(head->text), "[") ? PDB_MAYBE : PDB_NO;
     /* Collapsed stacks have semicolons and commas too, but there the first line ends in a number as well. */

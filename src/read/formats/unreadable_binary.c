@@ -76,8 +76,19 @@ static const char *otlp_advice(pdb_span head) {
     return spans ? "OTLP traces in protobuf; have the collector's file exporter write JSON" : profiles;
 }
 
+static bool is_workbook(pdb_span head) {
+    static const pdb_span marks[] = {BYTES("xl/worksheets/"), BYTES("xl/workbook.xml"),
+                                     BYTES("opendocument.spreadsheet")};
+    for (size_t index = 0; index < PDB_COUNT(marks) && pdb_span_starts(head, "PK\3\4"); index++)
+        if (memmem(head.data, head.size, marks[index].data, marks[index].size))
+            return true;
+    return false;
+}
+
 static const char *signed_advice(pdb_span head) {
     enum { ELF_TYPE = 16, ELF_CORE = 4 };
+    if (is_workbook(head))
+        return "a spreadsheet's workbook; save the sheet as CSV, and ingest that with --frames";
     for (size_t index = 0; index < PDB_COUNT(signatures); index++) {
         pdb_span magic = signatures[index].magic;
         size_t offset = signatures[index].offset;
