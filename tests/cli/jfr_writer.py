@@ -12,7 +12,7 @@ TYPES = {
     "java.lang.String": "",
     "Symbol": "string:java.lang.String",
     "Class": "name:Symbol*",
-    "Thread": "osName:java.lang.String javaName:java.lang.String",
+    "Thread": "osName:java.lang.String javaName:java.lang.String javaThreadId:long virtual:boolean",
     "Method": "type:Class* name:Symbol*",
     "FrameType": "description:java.lang.String",
     "State": "name:java.lang.String",

@@ -37,6 +37,8 @@ def test_the_busy_method_is_on_top_and_threads_and_classes_are_labels(warehouse)
         ("Work.mix", "Work.java"),
         ("Work.hashBlock", "Work.java"),
     )
+    allocations = warehouse.json("top", "--metric", "heap:alloc_space", "--ignore", "earlier")
+    assert allocations["rows"][0]["name"] == "Work.allocate"
     by_thread = sums(warehouse, "block:contentions:count", lambda _, labels: labels["thread"])
     assert by_thread == {"main": 5, "rival é😀": 5}
     assert warehouse.top("--metric", "heap:tlab_alloc_space", "--where", "class=int[]")["Work.allocate"][0] > 10**7
@@ -104,6 +106,65 @@ def test_an_allocation_weighs_its_tlab_or_else_itself(warehouse):
         chunk.add("jdk.ObjectAllocationInNewTLAB", stackTrace=MAIN, allocationSize=24, tlabSize=tlab)
     warehouse.ingest(bytes(chunk))
     assert totals(warehouse) == {"heap:alloc_space:bytes": 4120, "heap:alloc_samples:count": 2}
+
+
+def test_first_allocation_samples_that_hold_a_threads_past_blame_no_function(warehouse):
+    types = {
+        "jdk.ObjectAllocationSample": "startTime:long eventThread:Thread* stackTrace:Trace* weight:long",
+        "jdk.ThreadStart": "thread:Thread* parentThread:Thread*",
+    }
+    busy, idle, modest, new = ({"javaName": name, "javaThreadId": ord(name)} for name in "abcd")
+    first, second = Chunk(types), Chunk(types, start_ns=START_NS + 10 * SECOND)
+    first.add("jdk.ThreadStart", thread=new, parentThread=busy).add("jdk.ThreadStart", thread=busy)
+    for chunk, time, thread, weight in [
+        (first, 2, busy, 20), (first, 1, busy, 5000), (first, 3, modest, 40), (second, 1, idle, 70000),
+        (second, 2, busy, 600), (second, 3, new, 4000), (second, 4, {"javaThreadId": 9, "virtual": True}, 3000),
+    ]:
+        chunk.add("jdk.ObjectAllocationSample", startTime=time, eventThread=thread, stackTrace=MAIN, weight=weight)
+    assert "before the recording" in warehouse.ingest(bytes(first) + bytes(second)).err
+    assert warehouse.folded("heap:alloc_space:%") == {"(earlier allocations)": 75000, "app.Main.main": 7660}
+
+
+def test_cpu_time_samples_weigh_their_own_periods_and_are_not_added_to_execution_samples(warehouse):
+    types = {
+        "jdk.CPUTimeSample": "startTime:long stackTrace:Trace* eventThread:Thread* failed:boolean samplingPeriod:long",
+        "jdk.CPUTimeSamplesLost": "startTime:long lostSamples:int eventThread:Thread*",
+    }
+    chunk = sampled(Chunk(types, ticks_per_second=2 * SECOND).settings(period="20 ms"))
+    chunk.add("jdk.CPUTimeSample", stackTrace=MAIN, samplingPeriod=20_000_000)
+    chunk.add("jdk.CPUTimeSample", failed=True, samplingPeriod=8_000_000)
+    assert "lost 3 CPU time samples" in warehouse.ingest(bytes(chunk.add("jdk.CPUTimeSamplesLost", lostSamples=3))).err
+    assert totals(warehouse) == {
+        "cpu:cpu:nanoseconds": 14_000_000,
+        "cpu:samples:count": 2,
+        "cpu:execution_cpu:nanoseconds": 20_000_000,
+        "cpu:execution_samples:count": 1,
+    }
+
+
+@pytest.mark.parametrize("with_cpu", [False, True])
+@pytest.mark.parametrize("options", [[], ["--slice", "2s"]])
+def test_live_objects_are_a_level_that_slices_do_not_dilute(warehouse, options, with_cpu):
+    fields = "startTime:long stackTrace:Trace* objectClass:Class* allocationSize:long allocationTime:long"
+    chunk = sampled(Chunk({"profiler.LiveObject": fields}), [0] * with_cpu)
+    for size in (24, 1000):
+        chunk.add("profiler.LiveObject", startTime=10 * SECOND, stackTrace=MAIN, allocationSize=size, allocationTime=5)
+    warehouse.ingest(bytes(chunk), *options)
+    result = warehouse.json("top", "--metric", "live_space")
+    assert (result["aggregate"], result["total"]) == ("mean", 1024)
+
+
+def test_native_locks_are_apart_from_monitors(warehouse):
+    fields = "startTime:long duration:long eventThread:Thread* stackTrace:Trace* address:long"
+    chunk = Chunk({"profiler.NativeLock": fields}, ticks_per_second=3 * SECOND)
+    chunk.add("profiler.NativeLock", duration=900, stackTrace=MAIN).add("jdk.JavaMonitorEnter", duration=30)
+    warehouse.ingest(bytes(chunk))
+    assert totals(warehouse) == {
+        "lock:native_delay:nanoseconds": 300,
+        "lock:native_contentions:count": 1,
+        "lock:delay:nanoseconds": 10,
+        "lock:contentions:count": 1,
+    }
 
 
 def test_slices_cover_the_recording_and_take_in_events_that_began_before_it(warehouse):

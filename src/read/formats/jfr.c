@@ -2,9 +2,11 @@
  * One chunk is in memory at a time. docs/formats/jfr.md lists the metrics. */
 #include "base/clock.h"
 #include "base/units.h"
+#include "read/jfr_backlog.h"
 #include "read/jfr_stacks.h"
 #include "read/reader.h"
 
+#define BACKLOG_FRAME "(earlier allocations)"
 #define LARGEST_CHUNK (INT64_C(1) << 30)
 /* What async-profiler uses when its `interval` setting is 0. */
 #define DEFAULT_CPU_INTERVAL (PDB_SECOND / 100)
@@ -91,7 +93,10 @@ typedef struct jfr_reader {
     tally tallies[MEASURES];
     const char *counter;
     PDB_ARRAY(stretch) stretches;
-    int64_t truncated;
+    int64_t truncated, lost_samples;
+    pdb_jfr_backlog backlog;
+    pdb_map backlog_events; /* of the chunk */
+    bool has_backlog;
     bool period_changed;
     pdb_jfr_chunk *chunk;
     pdb_jfr_stacks stacks;
@@ -183,11 +188,20 @@ static int64_t event_time(const pdb_jfr_chunk *chunk, pdb_jfr_value event) {
 }
 
 /* Metrics are named at the end, when it is known which measures the file has. */
-static uint32_t metric_for(pdb_recording *recording, uint32_t *known, const char *type, const char *unit) {
-    if (!*known)
-        *known = 1 + pdb_recording_metric(recording, type, pdb_format(recording->pool, "%zu", recording->metrics.count),
-                                          unit);
+static uint32_t metric_for(pdb_recording *recording, uint32_t *known, measure_id id, const char *unit) {
+    if (!*known) {
+        const char *placeholder = pdb_format(recording->pool, "%zu", recording->metrics.count);
+        *known = 1 + pdb_recording_metric(recording, measures[id].type, placeholder, unit);
+        recording->metrics.items[*known - 1].temporality = id == LIVE ? PDB_GAUGE : PDB_DELTA;
+    }
     return *known - 1;
+}
+
+static pdb_stack_index backlog_stack(jfr_reader *reader) {
+    pdb_recording *recording = reader->recording;
+    reader->has_backlog = true;
+    pdb_frame frame = {.name = pdb_recording_text(recording, BACKLOG_FRAME)};
+    return pdb_recording_call(recording, 0, pdb_recording_frame(recording, frame));
 }
 
 static void add_event(jfr_reader *reader, const struct event_rule *rule, pdb_jfr_value event) {
@@ -198,17 +212,17 @@ static void add_event(jfr_reader *reader, const struct event_rule *rule, pdb_jfr
         pdb_jfr_fail(&event.place, "an event stands for a negative number of samples");
     pdb_wide weight = rule->weight ? event_weight(reader, rule, event) : sample_interval(reader, id);
     pdb_jfr_value trace = pdb_jfr_get(event, "stackTrace"), thread = pdb_jfr_get(event, "sampledThread");
-    pdb_stack_index stack = pdb_jfr_stack(&reader->stacks, trace);
-    pdb_labels_index labels = pdb_jfr_labels(&reader->stacks, thread.type ? thread : pdb_jfr_get(event, "eventThread"),
-                                             rule->class ? pdb_jfr_get(event, rule->class) : (pdb_jfr_value){0});
+    bool backlog = pdb_map_get(&reader->backlog_events, event.place.at);
+    pdb_stack_index stack = backlog ? backlog_stack(reader) : pdb_jfr_stack(&reader->stacks, trace);
+    pdb_jfr_value class = rule->class && !backlog ? pdb_jfr_get(event, rule->class) : (pdb_jfr_value){0};
+    pdb_labels_index labels =
+        pdb_jfr_labels(&reader->stacks, thread.type ? thread : pdb_jfr_get(event, "eventThread"), class);
     pdb_profile *profile = pdb_recording_profile_at(recording, 0, 0, event_time(reader->chunk, event));
     tally *own = &reader->tallies[id];
-    const struct measure *measure = &measures[id];
     if (weight >= 0)
-        pdb_recording_add(recording, profile, metric_for(recording, &own->sum_metric, measure->type, measure->unit),
-                          stack, labels, pdb_multiply(weight, count));
-    pdb_recording_add(recording, profile, metric_for(recording, &own->count_metric, measure->type, "count"), stack,
-                      labels, count);
+        pdb_recording_add(recording, profile, metric_for(recording, &own->sum_metric, id, measures[id].unit), stack,
+                          labels, pdb_multiply(weight, count));
+    pdb_recording_add(recording, profile, metric_for(recording, &own->count_metric, id, "count"), stack, labels, count);
     own->events++;
     own->unweighted += weight < 0;
     reader->truncated += pdb_jfr_integer(pdb_jfr_get(trace, "truncated")) != 0;
@@ -233,6 +247,9 @@ static void read_chunk(jfr_reader *reader, const char *bytes, pdb_jfr_header hea
     for (size_t position = 0; pdb_jfr_next_event(chunk, &position, &event);)
         if (pdb_same(event.type->name, "jdk.ActiveSetting"))
             read_setting(reader, event, &period_in_chunk);
+        else if (pdb_same(event.type->name, "jdk.CPUTimeSamplesLost"))
+            reader->lost_samples += (uint32_t)pdb_jfr_integer(pdb_jfr_get(event, "lostSamples"));
+    reader->backlog_events = pdb_jfr_find_backlog(&reader->backlog, chunk);
     for (size_t position = 0; pdb_jfr_next_event(chunk, &position, &event);)
         if (rule_by_type[event.type - chunk->types.items])
             add_event(reader, rule_by_type[event.type - chunk->types.items], event);
@@ -301,6 +318,23 @@ static void name_metrics(jfr_reader *reader, measure_id id) {
                            count);
 }
 
+static void warn_of_flaws(const jfr_reader *reader, int64_t events) {
+    pdb_recording *recording = reader->recording;
+    if (reader->truncated * 100 > events)
+        pdb_recording_warn(recording,
+                           "%lld of %lld stacks were too deep for the recorder and lack their roots; raise "
+                           "-XX:FlightRecorderOptions:stackdepth (async-profiler: --jstackdepth)",
+                           (long long)reader->truncated, (long long)events);
+    if (reader->period_changed && reader->tallies[CPU].events)
+        pdb_recording_warn(recording, "the sampling period changed within a chunk, whose CPU time is by the last one");
+    if (reader->lost_samples)
+        pdb_recording_warn(recording, "the JDK lost %lld CPU time sample%s, so the CPU time is too low",
+                           (long long)reader->lost_samples, pdb_plural(reader->lost_samples));
+    if (reader->has_backlog)
+        pdb_recording_warn(recording, "a thread's first allocation sample also weighs what it allocated before the "
+                                      "recording; such samples show as " BACKLOG_FRAME ", which --ignore leaves out");
+}
+
 static void finish(jfr_reader *reader) {
     pdb_recording *recording = reader->recording;
     int64_t events = 0;
@@ -320,17 +354,11 @@ static void finish(jfr_reader *reader) {
         pdb_fail(PROFDB_BAD_INPUT, "it holds no CPU, wall, allocation or lock events; record with settings=profile");
     }
     place_in_time(reader);
-    if (reader->truncated * 100 > events)
-        pdb_recording_warn(recording,
-                           "%lld of %lld stacks were too deep for the recorder and lack their roots; raise "
-                           "-XX:FlightRecorderOptions:stackdepth (async-profiler: --jstackdepth)",
-                           (long long)reader->truncated, (long long)events);
-    if (reader->period_changed && reader->tallies[CPU].events)
-        pdb_recording_warn(recording, "the sampling period changed within a chunk, whose CPU time is by the last one");
+    warn_of_flaws(reader, events);
 }
 
 static void read_jfr(pdb_reading *reading) {
-    jfr_reader reader = {reading, reading->recording};
+    jfr_reader reader = {reading, reading->recording, .backlog.known_threads.pool = reading->scratch};
     reading->recording->clock_is_epoch = reading->recording->has_start_clock = true;
     reading->place = "chunk";
     do {
