@@ -1,12 +1,13 @@
 """regress finds what was planted in seeded histories, and nothing else."""
 
 import json
+import random
 import re
 import shlex
 
 import pytest
-from simulation import (DAY, HOUR, PROGRAM, busy_hours, record, record_commits, record_heap, renamed, seconds_of, step,
-                        text_of, under)
+from simulation import (DAY, HOUR, PROGRAM, busy_hours, cpu_profile, record, record_commits, record_heap, renamed,
+                        seconds_of, step, text_of, under)
 from support import FIXTURES
 
 SLOW = under("parse", 1.5)
@@ -217,6 +218,18 @@ def test_a_fixed_time_benchmark_is_judged_by_its_work(warehouse):
     assert (row["measure"], row["unit"]) == ("work", "nanoseconds/work")
     assert row["ratio"] == pytest.approx(2, rel=0.1)
     assert run_command(warehouse, row)["verdict"] == "regression"
+
+
+def test_a_barely_significant_change_of_the_whole_is_taken_out_once(warehouse):
+    """Five commits give so few tries that a change can count although its own chance is over one in a thousand."""
+    rng = random.Random(1)
+    for number, samples in enumerate([8200, 7400, 7100, 6900, 12800], 1):
+        profile = cpu_profile(rng, PROGRAM, number * HOUR, samples)
+        warehouse.ingest(profile, "--label", f"build={number}", "--label", f"version=abc{number}", "--work", 1000)
+    result = warehouse.json("regress", "--order-by", "build")
+    assert [(row["change"], row["rank"]) for row in result["rows"]] == [("service", "5")]
+    assert result["warnings"] == []
+    assert "since 5, abc5 (last good 4, abc4)" in warehouse.run("regress", "--order-by", "build").out
 
 
 def test_a_function_of_a_fixed_time_benchmark_on_a_noisy_machine(warehouse):

@@ -61,7 +61,7 @@ static double surprise(const pdb_fit *fit, pdb_whole_change whole, double merit)
 static bool is_rival(const pdb_judge *judge, const pdb_fit *fits, uint32_t leader, uint32_t part, double shared) {
     const pdb_part *list = judge->parts->list.items;
     const pdb_fit *fit = &fits[part];
-    if (!pdb_fits_coincide(fit, &fits[leader]) || fit->chance > 0.01)
+    if (!pdb_fits_coincide(fit, &fits[leader]) || fit->chance > PDB_FALSE_ALARMS)
         return false;
     if (pdb_judge_chance(judge, part, fit) <= PDB_FALSE_ALARMS)
         return true;
@@ -100,7 +100,7 @@ static bool is_near(size_t a, size_t b) {
 static void offer_same_step(const pdb_judge *judge, pdb_fit *fits, uint32_t leader, uint32_t part) {
     const pdb_fit *lead = &fits[leader];
     const pdb_fit *own = &fits[part];
-    if (!own->end || own->chance > 0.01 || pdb_fits_coincide(own, lead))
+    if (!own->end || own->chance > PDB_FALSE_ALARMS || pdb_fits_coincide(own, lead))
         return;
     bool earlier = lead->split < own->split;
     if (!is_near(earlier ? own->first : own->end, lead->split) &&

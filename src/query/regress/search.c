@@ -3,7 +3,7 @@
 #include <math.h>
 
 enum { MOST_ROUNDS = 400 };
-/* A part is fitted again after each round only if its chance was below this; all are before the search ends. */
+/* Below this chance a part may have moved along with another. */
 #define PROMISING 1e-3
 
 typedef struct explained {
@@ -57,6 +57,7 @@ static bool is_large_enough(const pass *p, uint32_t part, const pdb_fit *fit) {
            change >= fmin(p->search->min_share ? p->search->min_share : 1, PDB_DEFAULT_MIN_SHARE) * whole_level(p, fit);
 }
 
+/* After a round, only the parts that could lead or be blamed are fitted again; all are before the search ends. */
 static void refit(pass *p, bool all) {
     for (uint32_t part = 0; part < pdb_judge_count(p->judge); part++) {
         const pdb_part *item = &p->parts->list.items[part];
@@ -65,7 +66,7 @@ static void refit(pass *p, bool all) {
         /* A call from the root has nobody to blame but its callee. */
         if (!item->testable || p->retired[part] || (item->kind == PDB_PART_CALL && !item->symbol))
             p->fits[part] = (pdb_fit){.chance = 1};
-        else if (all || p->fits[part].chance < PROMISING)
+        else if (all || p->fits[part].chance <= PDB_FALSE_ALARMS)
             p->fits[part] = pdb_judge_fit_in_context(p->judge, part, settled_of(p, part));
     }
 }

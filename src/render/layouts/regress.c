@@ -68,15 +68,25 @@ static void put_title(finding shown) {
     put(shown, cell(shown, "known").units ? " (known)" : "");
 }
 
+/* A build's number orders it, but its version is what people look up. */
+static void put_build(finding shown, const char *style, const char *rank_key, const char *version_key) {
+    bool ranked = has(shown, rank_key);
+    put_name(shown, style, text(shown, ranked ? rank_key : version_key));
+    if (ranked && has(shown, version_key) && !pdb_same(text(shown, rank_key), text(shown, version_key))) {
+        put(shown, ", ");
+        put_name(shown, style, text(shown, version_key));
+    }
+}
+
 static void put_when(finding shown) {
     bool growth = pdb_same(text(shown, "change"), "growth");
     bool ranked = has(shown, "rank");
     put(shown, growth ? "steadily since " : "since ");
     if (ranked || cell(shown, "deploy").units) {
-        put_name(shown, PDB_BOLD, text(shown, ranked ? "rank" : "version"));
+        put_build(shown, PDB_BOLD, "rank", "version");
         if (has(shown, ranked ? "last_good_rank" : "last_good_version")) {
             put(shown, pdb_same(text(shown, "direction"), "regression") ? " (last good " : " (after ");
-            put_name(shown, NULL, text(shown, ranked ? "last_good_rank" : "last_good_version"));
+            put_build(shown, NULL, "last_good_rank", "last_good_version");
             put(shown, ")");
         }
         put(shown, ranked ? "" : ", ");
