@@ -10,6 +10,9 @@ void pdb_choose_members(pdb_scope *scope, bool all);
 
 /* compacted.c: warns where the answer needs what compaction dropped. */
 void pdb_warn_of_compaction(pdb_scope *scope, unsigned flags);
+/* Parts of that: for a time or a step that cuts a compacted period. */
+void pdb_warn_of_rounded_edge(pdb_scope *scope, int64_t edge_ns);
+void pdb_warn_of_rounded_steps(pdb_scope *scope, int64_t step_ns);
 /* Returns whether compaction dropped that label from any of the members. */
 bool pdb_warn_of_dropped_label(pdb_scope *scope, const pdb_members *members, const char *key);
 

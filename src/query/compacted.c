@@ -22,7 +22,7 @@ bool pdb_warn_of_dropped_label(pdb_scope *scope, const pdb_members *members, con
     return false;
 }
 
-static void warn_of_rounded_edge(pdb_scope *scope, int64_t edge_ns) {
+void pdb_warn_of_rounded_edge(pdb_scope *scope, int64_t edge_ns) {
     const char *const *services = scope->selection.services;
     if (edge_ns == INT64_MIN || edge_ns == INT64_MAX)
         return;
@@ -34,6 +34,19 @@ static void warn_of_rounded_edge(pdb_scope *scope, int64_t edge_ns) {
                 scope, "the window was rounded: %s falls inside a compacted period, which counts whole at its start",
                 pdb_time_text(scope->pool, edge_ns));
     }
+}
+
+void pdb_warn_of_rounded_steps(pdb_scope *scope, int64_t step_ns) {
+    pdb_stored_profile period;
+    PDB_EACH (member, scope->members)
+        if (load_period(scope, member, &period) &&
+            pdb_step_start(period.time_ns, step_ns) != pdb_step_start(period.last_time_ns, step_ns)) {
+            pdb_scope_warn(scope,
+                           "the steps were rounded: compacted periods, such as that of %s, span more than one step "
+                           "of %s and count whole in their first; use a longer --step",
+                           pdb_time_text(scope->pool, period.time_ns), pdb_duration_text(scope->pool, step_ns));
+            return;
+        }
 }
 
 static void warn_of_unmeasured(pdb_scope *scope) {
@@ -50,23 +63,21 @@ static void warn_of_unmeasured(pdb_scope *scope) {
 
 void pdb_warn_of_compaction(pdb_scope *scope, unsigned flags) {
     const profdb_selection *selection = &scope->selection;
-    warn_of_rounded_edge(scope, scope->from_ns);
-    warn_of_rounded_edge(scope, scope->to_ns);
+    pdb_warn_of_rounded_edge(scope, scope->from_ns);
+    pdb_warn_of_rounded_edge(scope, scope->to_ns);
     warn_of_unmeasured(scope);
     bool needs_lines = (flags & PDB_SCOPE_LINES) || selection->granularity == PROFDB_BY_LINE;
     bool by_series = selection->all_instances || selection->aggregate == PROFDB_LAST;
-    int64_t step = selection->step_ns ? selection->step_ns : selection->all_instances ? PDB_HOUR : 0;
+    if (selection->step_ns || selection->all_instances)
+        pdb_warn_of_rounded_steps(scope, selection->step_ns ? selection->step_ns : PDB_HOUR);
     pdb_stored_profile period;
     PDB_EACH (member, scope->members) {
-        if ((!needs_lines && !by_series && !step) || !load_period(scope, member, &period))
+        if ((!needs_lines && !by_series) || !load_period(scope, member, &period))
             continue;
         if (needs_lines && period.lines_dropped)
             pdb_scope_warn(scope, "compaction dropped the lines of some of these profiles");
         if (by_series && period.labels_dropped.count)
             pdb_scope_warn(scope,
                            "compaction dropped labels from some of these profiles, so their instances count as one");
-        if (step && pdb_step_start(period.time_ns, step) != pdb_step_start(period.last_time_ns, step))
-            pdb_scope_warn(scope,
-                           "the steps were rounded: a compacted period that spans several counts whole in its first");
     }
 }

@@ -25,8 +25,7 @@ profdb_result *pdb_merge_result(const pdb_merge *merge, const char *name, pdb_sh
     if (pdb_scope_is_filtered(scope))
         pdb_result_set(result, "unfiltered_total", pdb_scope_value(scope, 0, scope->slots[0].unfiltered));
     for (size_t at = 0; at < merge->scope_count; at++)
-        PDB_EACH (warning, merge->scopes[at]->warnings)
-            pdb_result_warn(result, "%s", *warning);
+        pdb_scope_pass_warnings(merge->scopes[at], result);
     if (!total && scope->slots[0].unfiltered)
         pdb_result_warn(result, "the filters leave no samples");
     return result;

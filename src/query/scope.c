@@ -23,6 +23,11 @@ void pdb_scope_warn(pdb_scope *scope, const char *format, ...) {
     scope->warnings = warnings;
 }
 
+void pdb_scope_pass_warnings(const pdb_scope *scope, profdb_result *result) {
+    PDB_EACH (warning, scope->warnings)
+        pdb_result_warn(result, "%s", *warning);
+}
+
 static pdb_scope *begin(pdb_pool *pool, profdb *db, const profdb_selection *given) {
     pdb_scope *scope = PDB_NEW(pool, pdb_scope, 1);
     profdb_selection *selection = &scope->selection;
@@ -50,6 +55,7 @@ static pdb_scope *begin(pdb_pool *pool, profdb *db, const profdb_selection *give
 pdb_scope *pdb_scope_of_all_metrics(pdb_pool *pool, profdb *db, const profdb_selection *selection) {
     pdb_scope *scope = begin(pool, db, selection);
     pdb_choose_members(scope, true);
+    pdb_warn_of_compaction(scope, 0);
     return scope;
 }
 

@@ -66,6 +66,8 @@ pdb_cell pdb_scope_value(const pdb_scope *scope, size_t slot, pdb_wide sum);
 bool pdb_scope_counts_cores(const pdb_scope *scope);
 
 void pdb_scope_warn(pdb_scope *scope, const char *format, ...) PDB_PRINTF(2, 3);
+/* Adds those that the result lacks. Groupings and steps add to them, so call it again after making one. */
+void pdb_scope_pass_warnings(const pdb_scope *scope, profdb_result *result);
 /* Whether sample labels, --focus or --ignore can leave samples out. */
 bool pdb_scope_is_filtered(const pdb_scope *scope);
 

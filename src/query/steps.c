@@ -1,5 +1,6 @@
 #include "query/steps.h"
 #include "base/clock.h"
+#include "query/choose.h"
 
 enum { DEFAULT_STEPS = 60 };
 
@@ -31,37 +32,35 @@ static bool is_too_short(const pdb_members *members, int64_t step_ns) {
     return longer * 2 > gaps;
 }
 
-static int64_t default_step(const pdb_members *members) {
-    if (!members->count || members->items[0].time_ns == members->items[members->count - 1].time_ns)
-        return PDB_HOUR;
+/* From a compacted period's first profile to its last. */
+static int64_t longest_period(pdb_scope *scope) {
+    int64_t longest = 0;
+    pdb_stored_profile period;
+    PDB_EACH (member, scope->members)
+        if (member->compacted && pdb_catalog_profile(scope->catalog, member->profile_id, &period) &&
+            period.last_time_ns - period.time_ns > longest)
+            longest = period.last_time_ns - period.time_ns;
+    return longest;
+}
+
+static int64_t default_step(pdb_scope *scope) {
+    const pdb_members *members = &scope->members;
+    bool one_time = !members->count || members->items[0].time_ns == members->items[members->count - 1].time_ns;
+    int64_t longest = longest_period(scope);
     size_t i = 0;
-    while (i + 1 < PDB_COUNT(round_steps) && (covering(members, round_steps[i]).count > DEFAULT_STEPS ||
+    while (i + 1 < PDB_COUNT(round_steps) && (round_steps[i] <= longest || (one_time && round_steps[i] < PDB_HOUR) ||
+                                              covering(members, round_steps[i]).count > DEFAULT_STEPS ||
                                               (round_steps[i] < PDB_DAY && is_too_short(members, round_steps[i]))))
         i++;
     return round_steps[i];
 }
 
-static void warn_of_long_periods(pdb_scope *scope, pdb_steps steps) {
-    PDB_EACH (member, scope->members) {
-        pdb_stored_profile profile;
-        if (!member->compacted || !pdb_catalog_profile(scope->catalog, member->profile_id, &profile) ||
-            profile.last_time_ns <= member->time_ns ||
-            pdb_step_of(steps, profile.last_time_ns) == pdb_step_of(steps, member->time_ns))
-            continue;
-        pdb_scope_warn(scope,
-                       "compacted profiles, such as that of %s, span more than one step of %s and count whole in "
-                       "their first: use a longer --step",
-                       pdb_time_text(scope->pool, member->time_ns), pdb_duration_text(scope->pool, steps.step_ns));
-        return;
-    }
-}
-
 pdb_steps pdb_steps_of(pdb_scope *scope, size_t limit) {
-    int64_t step_ns = scope->selection.step_ns ? scope->selection.step_ns : default_step(&scope->members);
+    int64_t step_ns = scope->selection.step_ns ? scope->selection.step_ns : default_step(scope);
     pdb_steps steps = covering(&scope->members, step_ns);
     if (steps.count > limit)
         pdb_fail(PROFDB_LIMIT, "--step %s gives %zu steps, and the limit is %zu: use a longer step or a shorter window",
                  pdb_duration_text(scope->pool, step_ns), steps.count, limit);
-    warn_of_long_periods(scope, steps);
+    pdb_warn_of_rounded_steps(scope, step_ns);
     return steps;
 }

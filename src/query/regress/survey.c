@@ -1,6 +1,7 @@
 #include "query/regress/survey.h"
 #include "base/buffer.h"
 #include "base/clock.h"
+#include "query/choose.h"
 #include <math.h>
 
 /* A service is silent after this many of its longer gaps, and at least a day. */
@@ -246,12 +247,13 @@ static void survey_stream(pdb_survey *survey, const pdb_series *series, pdb_stri
     else
         PDB_PUSH(survey->pool, survey->histories,
                  (pdb_surveyed){series->service->name, series->metric->name, .detectable = NAN});
-    PDB_EACH (warning, scope->warnings)
-        pdb_result_warn(survey->result, "%s", *warning);
+    pdb_scope_pass_warnings(scope, survey->result);
     pdb_pool_free(pool);
 }
 
-static void require_label(pdb_pool *pool, const pdb_scope *all, const char *key) {
+static void require_label(pdb_pool *pool, pdb_scope *all, const char *key) {
+    if (!key || !all->members.count || pdb_warn_of_dropped_label(all, &all->members, key))
+        return;
     pdb_interner known = {.pool = pool};
     pdb_map seen = {.pool = pool};
     PDB_EACH (member, all->members) {
@@ -260,7 +262,7 @@ static void require_label(pdb_pool *pool, const pdb_scope *all, const char *key)
             PDB_EACH (label, member->series->labels->labels)
                 pdb_intern_text(&known, label->key);
     }
-    if (!key || !all->members.count || pdb_interned(&known, key, strlen(key)) != PDB_NONE)
+    if (pdb_interned(&known, key, strlen(key)) != PDB_NONE)
         return;
     pdb_strings choices = {0};
     PDB_EACH (name, known.keys)
@@ -294,9 +296,7 @@ static void add_absent_services(pdb_survey *survey) {
 
 void pdb_survey_run(pdb_survey *survey) {
     pdb_pool *pool = survey->pool;
-    const pdb_scope *all = pdb_scope_of_all_metrics(pool, survey->db, &survey->selection);
-    PDB_EACH (warning, all->warnings)
-        pdb_result_warn(survey->result, "%s", *warning);
+    pdb_scope *all = pdb_scope_of_all_metrics(pool, survey->db, &survey->selection);
     survey->counted.pool = pool;
     pdb_strings keys = {0};
     pdb_strings given = pdb_split(pool, survey->options.by, ',');
@@ -308,6 +308,7 @@ void pdb_survey_run(pdb_survey *survey) {
     }
     require_label(pool, all, survey->options.order_by);
     require_label(pool, all, survey->options.version_label);
+    pdb_scope_pass_warnings(all, survey->result);
 
     stream_list streams = list_streams(pool, all);
     PDB_EACH (one, streams) {

@@ -146,8 +146,7 @@ int profdb_list(profdb *db, const profdb_selection *selection, const profdb_list
     for (size_t at = 0; at < count; at++)
         profiles += at && members[at].profile_id == members[at - 1].profile_id ? 0 : members[at].weight;
     pdb_result_set(made, "profiles", pdb_integer(profiles));
-    PDB_EACH (warning, scope->warnings)
-        pdb_result_warn(made, "%s", *warning);
+    pdb_scope_pass_warnings(scope, made);
     if (!options.profiles)
         pdb_sort(members, count, sizeof *members, compare_by_stream, NULL);
     for (size_t start = 0, end; start < count && made->row_count < limit; start = end) {

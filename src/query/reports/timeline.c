@@ -168,8 +168,7 @@ static void add_rows(timeline *line) {
                                   line->options.self,
                                   MAX_SUMS};
     const pdb_history *history = pdb_history_new(line->merge, wanted);
-    PDB_EACH (warning, line->merge->scopes[0]->warnings)
-        pdb_result_warn(line->result, "%s", *warning);
+    pdb_scope_pass_warnings(line->merge->scopes[0], line->result);
     list_series(line, chosen_groups(line, history));
     for (size_t step = 0; step < line->steps.count; step++)
         PDB_EACH (one, line->series)

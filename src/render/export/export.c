@@ -43,9 +43,12 @@ static const struct format {
 };
 
 static void require_profiles(const pdb_scope *scope, const char *what) {
-    if (!scope->members.count)
-        pdb_fail(PROFDB_NOT_FOUND, "%s: %s", what,
-                 scope->warnings.count ? scope->warnings.items[scope->warnings.count - 1] : "it has no profiles");
+    if (scope->members.count)
+        return;
+    const char *reasons = "it has no profiles";
+    PDB_EACH (warning, scope->warnings)
+        reasons = warning == scope->warnings.items ? *warning : pdb_format(scope->pool, "%s; %s", reasons, *warning);
+    pdb_fail(PROFDB_NOT_FOUND, "%s: %s", what, reasons);
 }
 
 static void weigh_base(pdb_export *job, bool by_value) {

@@ -257,6 +257,8 @@ pdb_flame *pdb_flame_new(pdb_pool *pool, profdb *db, const profdb_selection *sel
         PDB_PUSH(pool, keys, SPAN_DURATION);
     pdb_level_options levels = {options.by, place_hit, &build, build.columns, pdb_strings_list(pool, &keys)};
     flame->tree = pdb_levels_tree(pool, flame->merge, levels);
+    PDB_EACH (scope, build.scopes)
+        pdb_scope_pass_warnings(*scope, flame->about);
     if (flame->base.scope)
         weigh_base(flame);
     flame->sums = pdb_tree_symbol_sums(pool, flame->tree);

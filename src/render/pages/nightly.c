@@ -2,6 +2,7 @@
 #include "render/pages/nightly.h"
 #include "base/clock.h"
 #include "base/map.h"
+#include "query/choose.h"
 
 #define AT(field) offsetof(profdb_nightly_options, field)
 
@@ -142,6 +143,16 @@ static void find_regressions(pdb_nightly *report) {
     pdb_result_adopt(report->pool, report->summary);
 }
 
+static void warn_of_rounded_windows(pdb_nightly *report) {
+    profdb_selection selection = pdb_nightly_selection(report->pool, report, NULL, report->window);
+    pdb_scope *scope = pdb_scope_of_all_metrics(report->pool, report->db, &selection);
+    scope->warnings.count = 0; /* the report has its own words for an empty window */
+    const int64_t edges[] = {report->window.from_ns, report->window.to_ns, report->base.from_ns, report->base.to_ns};
+    for (size_t at = 0; at < PDB_COUNT(edges); at++)
+        pdb_warn_of_rounded_edge(scope, edges[at]);
+    pdb_scope_pass_warnings(scope, report->summary);
+}
+
 static int try_subject_page(pdb_nightly *report, pdb_subject *subject, profdb_error *error) {
     PDB_TRY(trap, error);
     pdb_write_subject_page(trap.pool, report, subject);
@@ -189,6 +200,7 @@ int profdb_nightly_write(profdb *db, const profdb_selection *selection, const pr
         find_subjects(report, (pdb_window){INT64_MIN, report->window.to_ns});
     find_silent_services(report);
     find_regressions(report);
+    warn_of_rounded_windows(report);
     pdb_chart_regressions(report);
     write_subject_pages(report);
     pdb_write_summaries(report);
