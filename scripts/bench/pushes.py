@@ -1,11 +1,16 @@
 #!/usr/bin/env python3
-"""Pushes a fleet to `profdb serve` from 50 clients on loopback while queries run, and kills the server midway.
+"""Pushes a fleet to `profdb serve` from 50 clients on loopback while queries run.
 
 Usage: pushes.py PROFDB FLEET SCRATCH [PROFILES]
 
-After the SIGKILL, every acknowledged profile must be in the warehouse. A new server then gets all that was not
-acknowledged, and some retries of what was. In the end each profile must be there once, with the totals that
-`profdb ingest` gives for the same files. It exits 1 if not.
+One server takes all the profiles. Its caches fill in the first quarter; in no later quarter may its median memory be
+more than 10% above that of the second, and its peak must stay within the bound that docs/serve.md states.
+
+Another is killed with SIGKILL midway through the first 2,000, and must have kept all that it acknowledged. Its
+successor gets the rest, and some retries.
+
+Both warehouses must hold each profile once, with the totals that `profdb ingest` gives for the same files. It exits 1
+if anything but the rate misses its target.
 """
 
 import http.client
@@ -13,6 +18,7 @@ import json
 import os
 import re
 import shutil
+import signal
 import sqlite3
 import statistics
 import subprocess
@@ -26,10 +32,15 @@ from datetime import datetime, timezone
 from pathlib import Path
 from urllib.parse import urlencode, urlsplit
 
+from measure import show
+
 CLIENTS = 50
 RETRIES = 200
-LONGEST_RUN_S = 900
-REPORT_EVERY_S = 5
+AROUND_THE_KILL = 2000
+MOST_GROWTH = 1.1
+MOST_MEBIBYTES = 256
+LONGEST_RUN_S = 1800
+SAMPLE_EVERY_S = 0.05
 QUERY_PAUSE_S = 0.25
 QUERIES = "/api/top?limit=20&", "/api/flame?format=view&min-fraction=0.001&", "/api/timeline?", "/api/ls?"
 
@@ -64,6 +75,8 @@ class Run:
         self.kill_after = kill_after
         self.acknowledged: list[Path] = []
         self.query_seconds: list[float] = []
+        self.memory: list[tuple[int, float]] = []  # the pushes so far, and the resident MiB
+        self.peak = 0.0
         self.over = threading.Event()
 
     def ask(self, connection: http.client.HTTPConnection, target: str, body: bytes | None = None) -> bool:
@@ -88,7 +101,7 @@ class Run:
                     return
                 self.acknowledged.append(file)
                 if len(self.acknowledged) >= self.kill_after:
-                    self.server.kill()
+                    os.kill(self.server.pid, signal.SIGKILL)  # kill() would reap it under `watch`
 
     def query(self) -> None:
         with closing(http.client.HTTPConnection(self.address, timeout=60)) as connection:
@@ -103,16 +116,17 @@ class Run:
                 self.query_seconds.append(time.monotonic() - start)
 
     def watch(self) -> None:
-        for tick in range(1, LONGEST_RUN_S // REPORT_EVERY_S):
-            if self.over.wait(REPORT_EVERY_S) or self.server.poll() is not None:
-                return
-            memory = re.search(r"VmRSS:\s*(\d+)", Path(f"/proc/{self.server.pid}/status").read_text())
-            megabytes = int(memory[1]) // 1024 if memory else 0
-            print(f"  {tick * REPORT_EVERY_S:4} s {len(self.acknowledged):6} pushes {megabytes:5} MiB", flush=True)
+        deadline = time.monotonic() + LONGEST_RUN_S
+        while not self.over.wait(SAMPLE_EVERY_S) and time.monotonic() < deadline:
+            status = dict(re.findall(r"(Vm\w+):\s*(\d+)", Path(f"/proc/{self.server.pid}/status").read_text()))
+            if status:
+                self.memory.append((len(self.acknowledged), int(status["VmRSS"]) / 1024))
+                self.peak = int(status["VmHWM"]) / 1024
         self.over.set()
 
-    def load(self, files: list[Path]) -> None:
-        start, cpu_before = time.monotonic(), children_cpu()
+    def load(self, files: list[Path]) -> float:
+        """Returns the seconds that it took."""
+        start = time.monotonic()
         with ThreadPoolExecutor(CLIENTS + 2) as threads:
             beside = [threads.submit(self.query), threads.submit(self.watch)]
             try:
@@ -125,10 +139,7 @@ class Run:
                 self.server.wait()
         for task in beside:
             task.result()
-        count, median = len(self.acknowledged), statistics.median(self.query_seconds or [0])
-        print(f"{count} pushes in {seconds:.1f} s: {count / seconds:.0f} a second", end=", ")
-        print(f"beside {len(self.query_seconds)} queries (median {median * 1000:.0f} ms)", end="; ")
-        print(f"{(children_cpu() - cpu_before) * 1000 / count:.1f} ms of the server's CPU a push")
+        return seconds
 
 
 def hotspots(program: str, db: Path) -> object:
@@ -137,30 +148,55 @@ def hotspots(program: str, db: Path) -> object:
     return {row["name"]: (row["self"], row["total"]) for row in rows}
 
 
-def main(program: str, fleet: str, scratch: str, most: str = "100000") -> None:
-    files = sorted(Path(fleet).glob("*/*/*.pb.gz"), key=lambda file: file.name)[: int(most)]
-    if len(files) < 4 * CLIENTS:
-        sys.exit(f"it takes at least {4 * CLIENTS} profiles in {fleet}/SERVICE/VERSION")
-    folder = Path(scratch) / "pushes"
-    shutil.rmtree(folder, ignore_errors=True)
-    folder.mkdir(parents=True)
-    db, reference = folder / "pushed.db", folder / "ingested.db"
-
-    first = Run(program, db, kill_after=len(files) // 2)
-    first.load(files)
-    survivors, done = stored(db), set(first.acknowledged)
-    lost = [file for file in done if survivors[key_of(file)] != 1]
-    print(f"after SIGKILL: {len(done)} acknowledged, {survivors.total()} stored, {len(lost)} lost or doubled")
-
-    Run(program, db).load(first.acknowledged[-RETRIES:] + [file for file in files if file not in done])
+def is_whole(program: str, db: Path, files: list[Path]) -> bool:
     is_once = stored(db) == Counter(map(key_of, files))
+    reference = db.with_suffix(".ingested")
     for start in range(0, len(files), 2000):
         batch = files[start:][:2000]
         subprocess.run([program, "ingest", "--db", reference, *batch], check=True, capture_output=True)
     agrees = hotspots(program, db) == hotspots(program, reference)
     print(f"all {len(files)} profiles are there exactly once: {is_once}; the totals equal ingest's: {agrees}")
+    return is_once and agrees
+
+
+def stays_flat(program: str, db: Path, files: list[Path]) -> bool:
+    run, cpu_before = Run(program, db), children_cpu()
+    seconds = run.load(files)
+    count, queries = len(run.acknowledged), run.query_seconds
+    detail = (
+        f"{count} pushes, {(children_cpu() - cpu_before) * 1000 / count:.1f} ms of CPU each; "
+        f"{len(queries)} queries, median {statistics.median(queries or [0]) * 1000:.0f} ms"
+    )
+    show(f"pushes from {CLIENTS} clients", count / seconds, "/s", detail, least=100)
+    quarters = [statistics.median(size for done, size in run.memory if done * 4 // count == at) for at in range(4)]
+    growth = max(quarters[2:]) / quarters[1]
+    detail = "medians of the quarters: " + ", ".join(f"{size:.0f}" for size in quarters) + " MiB"
+    show("the server's memory, against the second quarter", growth, "x", detail, most=MOST_GROWTH)
+    show("the server's peak memory", run.peak, "MiB", "", most=MOST_MEBIBYTES)
+    return is_whole(program, db, files) and growth <= MOST_GROWTH and run.peak <= MOST_MEBIBYTES
+
+
+def survives_a_kill(program: str, db: Path, files: list[Path]) -> bool:
+    first = Run(program, db, kill_after=len(files) // 2)
+    first.load(files)
+    survivors, done = stored(db), set(first.acknowledged)
+    lost = [file for file in done if survivors[key_of(file)] != 1]
+    print(f"after SIGKILL: {len(done)} acknowledged, {survivors.total()} stored, {len(lost)} lost or doubled")
+    Run(program, db).load(first.acknowledged[-RETRIES:] + [file for file in files if file not in done])
+    return is_whole(program, db, files) and not lost
+
+
+def main(program: str, fleet: str, scratch: str, most: str = "100000") -> None:
+    files = sorted(Path(fleet).glob("*/*/*.pb.gz"), key=lambda file: file.name)[: int(most)]
+    if len(files) < AROUND_THE_KILL:
+        sys.exit(f"it takes at least {AROUND_THE_KILL} profiles in {fleet}/SERVICE/VERSION")
+    folder = Path(scratch) / "pushes"
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    is_flat = stays_flat(program, folder / "steady.db", files)
+    survives = survives_a_kill(program, folder / "killed.db", files[:AROUND_THE_KILL])
     shutil.rmtree(folder)
-    sys.exit(bool(lost) or not is_once or not agrees)
+    sys.exit(not (is_flat and survives))
 
 
 if __name__ == "__main__":

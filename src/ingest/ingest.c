@@ -86,25 +86,28 @@ static void enqueue(run *ingest, pdb_crew *crew, const pdb_target *target) {
 }
 
 /* The call owns the writer while it runs, so that a failure frees it, and with it what it has not committed. */
-static pdb_writer *take_writer(pdb_pool *pool, profdb *db) {
+static pdb_writer *take_writer(pdb_pool *pool, profdb *db, const pdb_cache_bounds *bounds) {
     pdb_writer *writer = db->idle_writer ? db->idle_writer : pdb_writer_new(pdb_pool_new(pool), db);
     db->idle_writer = NULL;
     pdb_pool_move(writer->pool, pool);
+    writer->bounds = bounds;
     return writer;
 }
 
 static void keep_writer(pdb_writer *writer) {
+    writer->bounds = &pdb_lasting_bounds;
+    pdb_writer_trim(writer);
     pdb_pool_move(writer->pool, writer->db->pool);
     writer->db->idle_writer = writer;
 }
 
 static void load(pdb_pool *pool, profdb *db, const pdb_targets *targets, const profdb_ingest_options *options,
-                 profdb_ingest_counts *counts) {
+                 const pdb_cache_bounds *bounds, profdb_ingest_counts *counts) {
     run ingest = {pool, options, {db, .replace = options->replace, .tried = {.pool = pool}}, counts};
     if (!options->dry_run && !db)
         pdb_fail(PROFDB_USAGE, "no warehouse was given");
     if (!options->dry_run)
-        ingest.admission.writer = take_writer(pool, db);
+        ingest.admission.writer = take_writer(pool, db, bounds);
     else if (db)
         pdb_begin_read(pool, db);
     commit(&ingest);
@@ -146,7 +149,7 @@ int profdb_ingest(profdb *db, const char *const *paths, const profdb_ingest_opti
     publish_counts(&(run){.counts = counts});
     const profdb_ingest_options *options = checked_options(trap.pool, given);
     pdb_targets targets = pdb_find_targets(trap.pool, paths, options, db ? db->path : NULL);
-    load(trap.pool, db, &targets, options, counts);
+    load(trap.pool, db, &targets, options, &pdb_bulk_bounds, counts);
     return pdb_trap_leave(&trap);
 }
 
@@ -163,6 +166,6 @@ int profdb_ingest_memory(profdb *db, const profdb_ingest_item *const *items, con
                               {item.data ? item.data : "", item.data ? item.length : 0},
                               item.options ? checked_options(trap.pool, item.options) : options});
     }
-    load(trap.pool, db, &targets, options, counts);
+    load(trap.pool, db, &targets, options, &pdb_lasting_bounds, counts);
     return pdb_trap_leave(&trap);
 }

@@ -56,6 +56,7 @@ static int try_write(pdb_journal *journal, pdb_recording *recording, int64_t tim
     journal->source.content = (int64_t)journal->source.identity.low;
     if (!journal->writer)
         journal->writer = pdb_writer_new(pdb_pool_new(journal->pool), journal->db);
+    journal->writer->bounds = &pdb_lasting_bounds;
     pdb_writer_begin(journal->writer);
     int64_t source_id = pdb_write_source(journal->writer, &journal->source);
     if (pdb_recording_splits_compacted(journal->writer, recording, time_ns))

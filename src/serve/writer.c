@@ -1,6 +1,8 @@
 /* The one thread that writes. All the pushes that came during a commit share the next. */
+#include "base/clock.h"
 #include "serve/internal.h"
 #include <errno.h>
+#include <malloc.h>
 #include <pthread.h>
 #include <stdio.h>
 
@@ -82,9 +84,20 @@ static size_t wait_for_group(serve_writer *writer, serve_push **pushes) {
     return count;
 }
 
+/* Otherwise the process would for ever keep the most that a commit and the queries beside it once needed together. */
+static void return_free_memory(int64_t *due_ns) {
+    if (pdb_monotonic_ns() < *due_ns)
+        return;
+#ifdef __GLIBC__
+    malloc_trim(0);
+#endif
+    *due_ns = pdb_monotonic_ns() + 2 * PDB_SECOND;
+}
+
 static void *write_groups(void *context) {
     serve_writer *writer = context;
     serve_push *pushes[LARGEST_GROUP];
+    int64_t return_due_ns = 0;
     for (size_t count; (count = wait_for_group(writer, pushes));) {
         profdb_status status = load(writer->db, pushes, count);
         /* One push may be the cause, so each gets a try of its own. */
@@ -95,6 +108,7 @@ static void *write_groups(void *context) {
             pushes[at]->done = true;
         pthread_cond_broadcast(&writer->committed);
         pthread_mutex_unlock(&writer->lock);
+        return_free_memory(&return_due_ns);
     }
     return NULL;
 }

@@ -1,11 +1,15 @@
 /* Finding or adding services, metrics, label sets, series, functions and frames. */
 #include "store/writer.h"
 
+enum { BYTES_BESIDE_A_NAME = 96 }; /* in the tables that find it, at their emptiest */
+
 /* Where the writer keeps the id for a key, which starts with a letter for its table; 0 until it is set. */
 static int64_t *cached(pdb_writer *writer, const pdb_buffer *key) {
     uint32_t at = pdb_intern(&writer->names, key->data, key->size);
-    if (at == writer->name_ids.count)
+    if (at == writer->name_ids.count) {
         PDB_PUSH(writer->caches, writer->name_ids, 0);
+        writer->name_bytes += key->size + BYTES_BESIDE_A_NAME;
+    }
     return &writer->name_ids.items[at];
 }
 

@@ -80,16 +80,17 @@ static uint32_t stored_node(profdb *db, pdb_level level, pdb_node node) {
     return (uint32_t)id;
 }
 
-/* Gives the id, with MADE_HERE set if this writer added the node. */
+/* Gives the id, with MADE_HERE set if this writer added the node since the last trim. */
 static uint32_t write_node(pdb_writer *writer, pdb_level level, int64_t service_id, pdb_node node, bool parent_is_new,
                            int64_t last_column) {
-    pdb_map *known = &writer->trees[level].known;
-    uint32_t id = pdb_map_get(known, pdb_pair(node.parent, node.symbol));
+    pdb_tree_writer *tree = &writer->trees[level];
+    uint64_t key = pdb_pair(node.parent, node.symbol);
+    uint32_t id = pdb_map_get(&tree->known, key);
     if (id)
         return id;
-    if (parent_is_new || !(id = stored_node(writer->db, level, node)))
-        id = add_node(writer, level, service_id, node, last_column) | MADE_HERE;
-    return pdb_map_add(known, pdb_pair(node.parent, node.symbol), id);
+    if (!parent_is_new && !(id = pdb_map_get(&tree->older, key) & ~MADE_HERE))
+        id = stored_node(writer->db, level, node);
+    return pdb_map_add(&tree->known, key, id ? id : add_node(writer, level, service_id, node, last_column) | MADE_HERE);
 }
 
 pdb_stack_ref pdb_write_call(pdb_writer *writer, int64_t service_id, pdb_stack_ref parent, pdb_frame_ref frame) {

@@ -5,8 +5,6 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-enum { MOST_KNOWN_STACKS = 1500000 };
-
 static inline pdb_digest digest_of(const void *bytes, size_t size) {
     XXH128_hash_t hash = XXH3_128bits(bytes, size);
     return (pdb_digest){hash.low64, hash.high64};
@@ -40,49 +38,6 @@ pdb_content_keys pdb_content_keys_of(pdb_pool *pool, const pdb_recording *record
     return keys;
 }
 
-/* From a digest to three ids, of which the first is never 0: a frame's or a stack's. One cache line holds it all. */
-typedef struct known {
-    pdb_digest key;
-    uint32_t ids[3];
-} known;
-
-typedef struct known_table {
-    known *slots;
-    size_t mask, used;
-} known_table;
-
-typedef struct pdb_recording_cache {
-    known_table frames, stacks;
-} recording_cache;
-
-static known *probe(const known_table *table, pdb_digest key) {
-    for (size_t at = key.low;; at++) {
-        known *slot = &table->slots[at & table->mask];
-        if (!slot->ids[0] || (slot->key.low == key.low && slot->key.high == key.high))
-            return slot;
-    }
-}
-
-static void resize_table(pdb_pool *pool, known_table *table, size_t size, bool keep) {
-    known_table old = *table;
-    *table = (known_table){memset(pdb_resize(pool, NULL, size, sizeof(known)), 0, size * sizeof(known)), size - 1,
-                           keep ? old.used : 0};
-    for (size_t at = 0; keep && at <= old.mask; at++)
-        if (old.slots[at].ids[0])
-            *probe(table, old.slots[at].key) = old.slots[at];
-    if (old.slots)
-        pdb_resize(pool, old.slots, 0, 0);
-}
-
-static known remember(pdb_pool *pool, known_table *table, known item) {
-    if (table->used >= MOST_KNOWN_STACKS)
-        resize_table(pool, table, 1024, false);
-    else if (table->used * 4 >= table->mask * 3)
-        resize_table(pool, table, 2 * (table->mask + 1), true);
-    table->used++;
-    return *probe(table, item.key) = item;
-}
-
 typedef struct storing {
     pdb_writer *writer;
     pdb_pool *pool;
@@ -95,10 +50,9 @@ typedef struct storing {
 } storing;
 
 static pdb_frame_ref frame_for(storing *store, uint32_t index) {
-    known_table *table = &store->writer->recordings->frames;
-    known found = *probe(table, store->keys.frames[index]);
-    if (found.ids[0])
-        return (pdb_frame_ref){found.ids[0], found.ids[1], found.ids[2]};
+    const pdb_known *found = pdb_known_find(&store->writer->frames, store->keys.frames[index]);
+    if (found)
+        return (pdb_frame_ref){found->ids[0], found->ids[1], found->ids[2]};
     const pdb_recording *recording = store->recording;
     const pdb_frame *frame = &recording->frames.items[index];
     pdb_pool *pool = pdb_pool_new(store->pool);
@@ -116,16 +70,17 @@ static pdb_frame_ref frame_for(storing *store, uint32_t index) {
                                            .flags = frame->flags,
                                        });
     pdb_pool_free(pool);
-    remember(store->writer->caches, table,
-             (known){store->keys.frames[index], {written.frame, written.function, written.line}});
+    pdb_known_add(&store->writer->frames, store->writer->bounds->known_slots,
+                  (pdb_known){store->keys.frames[index], {written.frame, written.function, written.line}});
     return written;
 }
 
-static known stack_for(storing *store, pdb_stack_index index) {
-    known_table *table = &store->writer->recordings->stacks;
-    known found = *probe(table, store->keys.stacks[index]);
-    if (found.ids[0] || !index)
-        return found;
+static pdb_known stack_for(storing *store, pdb_stack_index index) {
+    if (!index)
+        return (pdb_known){0};
+    const pdb_known *found = pdb_known_find(&store->writer->stacks, store->keys.stacks[index]);
+    if (found)
+        return *found;
     const pdb_stack *stacks = store->recording->stacks.items;
     for (pdb_stack_index at = index; at && !store->stacks[at].stack; at = stacks[at].parent)
         PDB_PUSH(store->pool, store->unwritten, at);
@@ -135,8 +90,9 @@ static known stack_for(storing *store, pdb_stack_index index) {
                                            frame_for(store, stacks[at].frame));
     }
     pdb_stack_ref written = store->stacks[index];
-    return remember(store->writer->caches, table,
-                    (known){store->keys.stacks[index], {written.stack, written.path, written.line}});
+    pdb_known made = {store->keys.stacks[index], {written.stack, written.path, written.line}};
+    pdb_known_add(&store->writer->stacks, store->writer->bounds->known_slots, made);
+    return made;
 }
 
 static int64_t write_labels(pdb_writer *writer, const pdb_recording *recording, pdb_labels_index index) {
@@ -162,7 +118,6 @@ static int64_t labels_for(storing *store, pdb_labels_index index) {
 
 static int64_t write_column(storing *store, int64_t metric_id, const pdb_column *column) {
     pdb_pool *pool = pdb_pool_new(store->pool);
-    const known_table *table = &store->writer->recordings->stacks;
     const pdb_sample *samples = column->samples.items;
     pdb_rows rows = {0};
     pdb_entries by_path = {0};
@@ -172,8 +127,8 @@ static int64_t write_column(storing *store, int64_t metric_id, const pdb_column 
         if (at + 2 * PDB_LOOK_AHEAD < column->samples.count)
             __builtin_prefetch(&store->keys.stacks[samples[at + 2 * PDB_LOOK_AHEAD].stack]);
         if (at + PDB_LOOK_AHEAD < column->samples.count)
-            __builtin_prefetch(&table->slots[store->keys.stacks[samples[at + PDB_LOOK_AHEAD].stack].low & table->mask]);
-        known stack = stack_for(store, samples[at].stack);
+            pdb_known_prefetch(&store->writer->stacks, store->keys.stacks[samples[at + PDB_LOOK_AHEAD].stack]);
+        pdb_known stack = stack_for(store, samples[at].stack);
         rows.items[rows.count++] =
             (pdb_row){labels_for(store, samples[at].labels), (int64_t)samples[at].value, stack.ids[0]};
         by_path.items[by_path.count++] = (pdb_entry){stack.ids[2], stack.ids[1], samples[at].value};
@@ -266,11 +221,6 @@ static void write_profile(storing *store, size_t part, const int64_t *metric_ids
 void pdb_write_recording(pdb_writer *writer, const pdb_recording *recording, pdb_content_keys keys,
                          pdb_placement placement) {
     pdb_writer_trim(writer);
-    if (!writer->recordings) {
-        writer->recordings = PDB_NEW(writer->caches, recording_cache, 1);
-        resize_table(writer->caches, &writer->recordings->frames, 1024, false);
-        resize_table(writer->caches, &writer->recordings->stacks, 1024, false);
-    }
     pdb_pool *pool = pdb_pool_new(writer->pool);
     storing store = {writer,
                      pool,

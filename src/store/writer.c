@@ -2,7 +2,11 @@
 
 #include "store/periods.h"
 
-enum { BATCH_ROWS = 64, MOST_NODES = 3000000, MOST_NAMES = 300000 };
+enum { BATCH_ROWS = 64 };
+
+/* The counts of nodes lie a little below those at which a map doubles. */
+const pdb_cache_bounds pdb_bulk_bounds = {.nodes = 1500000, .name_bytes = 64 << 20, .known_slots = 1 << 21};
+const pdb_cache_bounds pdb_lasting_bounds = {.nodes = 350000, .name_bytes = 8 << 20, .known_slots = 1 << 18};
 
 #define TIMES_4(row) row "," row "," row "," row
 #define TIMES_64(row) TIMES_4(TIMES_4(TIMES_4(row)))
@@ -33,21 +37,39 @@ void pdb_batch_flush(profdb *db, pdb_batch *batch) {
     batch->count = 0;
 }
 
-static void reset_caches(pdb_writer *writer) {
+/* Nodes that have not been used since the last time are forgotten. */
+static void age_tree(pdb_writer *writer, pdb_level level, pdb_batch rows) {
+    pdb_tree_writer *tree = &writer->trees[level];
+    pdb_map used = tree->known;
+    pdb_map_clear(&tree->older);
+    *tree = (pdb_tree_writer){.known = {.pool = writer->pool}, .older = used, .rows = rows};
+}
+
+static void age_caches(pdb_writer *writer) {
     pdb_pool *fresh = pdb_pool_new(writer->pool);
     pdb_pool_free(writer->caches);
     writer->caches = fresh;
     writer->names = (pdb_interner){.pool = fresh};
     writer->name_ids = (pdb_ids){0};
-    writer->recordings = NULL;
-    writer->trees[PDB_PATHS] = (pdb_tree_writer){.known = {.pool = fresh}, .rows = BATCH("path", "(?,?,?,?)", 4)};
-    writer->trees[PDB_STACKS] = (pdb_tree_writer){.known = {.pool = fresh}, .rows = BATCH("stack", "(?,?,?,?)", 4)};
+    writer->name_bytes = 0;
+    age_tree(writer, PDB_PATHS, BATCH("path", "(?,?,?,?)", 4));
+    age_tree(writer, PDB_STACKS, BATCH("stack", "(?,?,?,?)", 4));
+}
+
+static void reset_caches(pdb_writer *writer) {
+    age_caches(writer);
+    pdb_map_clear(&writer->trees[PDB_PATHS].older);
+    pdb_map_clear(&writer->trees[PDB_STACKS].older);
+    pdb_known_clear(&writer->frames);
+    pdb_known_clear(&writer->stacks);
 }
 
 pdb_writer *pdb_writer_new(pdb_pool *pool, profdb *db) {
     pdb_writer *writer = PDB_NEW(pool, pdb_writer, 1);
     writer->pool = pool;
     writer->db = db;
+    writer->bounds = &pdb_bulk_bounds;
+    writer->frames = writer->stacks = (pdb_known_table){pool};
     writer->samples = BATCH("sample", "(?,?)", 2);
     reset_caches(writer);
     return writer;
@@ -100,6 +122,14 @@ void pdb_writer_forget(pdb_writer *writer) {
 }
 
 void pdb_writer_trim(pdb_writer *writer) {
-    if (writer->trees[PDB_STACKS].known.used > MOST_NODES || writer->names.keys.count > MOST_NAMES)
+    const pdb_cache_bounds *bounds = writer->bounds;
+    const pdb_tree_writer *tree = &writer->trees[PDB_STACKS];
+    /* So far beyond them only after a very large recording, or after the bounds were lowered. */
+    if (tree->known.used + tree->older.used > 3 * bounds->nodes || writer->frames.size > bounds->known_slots ||
+        writer->stacks.size > bounds->known_slots) {
         pdb_writer_forget(writer);
+    } else if (tree->known.used > bounds->nodes || writer->name_bytes > bounds->name_bytes) {
+        pdb_writer_flush(writer);
+        age_caches(writer);
+    }
 }

@@ -3,6 +3,7 @@
 #ifndef PDB_WRITER_H
 #define PDB_WRITER_H
 
+#include "store/known.h"
 #include "store/values.h"
 
 /* Rows of integers that wait to be inserted many at a time. */
@@ -15,6 +16,7 @@ typedef struct pdb_batch {
 
 typedef struct pdb_tree_writer {
     pdb_map known; /* (parent, symbol) to id */
+    pdb_map older; /* what was known before the last trim, from which the nodes that are still in use come back */
     pdb_batch rows;
     uint32_t next_block; /* 0 until it is needed */
     int64_t service_id;  /* whose block is open, or 0 */
@@ -23,20 +25,30 @@ typedef struct pdb_tree_writer {
     pdb_node nodes[PDB_BLOCK_SIZE];
 } pdb_tree_writer;
 
+/* A load of files may trade memory for speed. A writer that lives as long as its process must stay small. */
+typedef struct pdb_cache_bounds {
+    size_t nodes, name_bytes, known_slots;
+} pdb_cache_bounds;
+
+extern const pdb_cache_bounds pdb_bulk_bounds, pdb_lasting_bounds;
+
 typedef struct pdb_writer {
     pdb_pool *pool;
     profdb *db;
     pdb_pool *transaction; /* NULL between transactions; also for what should last just as long */
     pdb_catalog *catalog;  /* within a transaction */
     int64_t revision;      /* at which the caches hold */
-    pdb_pool *caches;
+    const pdb_cache_bounds *bounds;
+    pdb_pool *caches; /* for what must not outlast a trim */
     pdb_interner names;
     pdb_ids name_ids;
-    struct pdb_recording_cache *recordings;
+    size_t name_bytes;
+    pdb_known_table frames, stacks; /* by their content in a recording */
     pdb_tree_writer trees[2]; /* by pdb_level */
     pdb_batch samples;
 } pdb_writer;
 
+/* It starts with pdb_bulk_bounds. */
 pdb_writer *pdb_writer_new(pdb_pool *pool, profdb *db);
 /* Does nothing if a transaction is open. */
 void pdb_writer_begin(pdb_writer *writer);
@@ -48,7 +60,7 @@ void pdb_writer_abandon(pdb_writer *writer);
 void pdb_writer_flush(pdb_writer *writer);
 /* Flushes, and empties the caches: before deleting stacks, symbols or label sets. No pdb_stack_ref survives it. */
 void pdb_writer_forget(pdb_writer *writer);
-/* The same, but only if the caches have outgrown their bound. */
+/* The same, but only if the caches have outgrown their bounds, and it keeps what was used lately. */
 void pdb_writer_trim(pdb_writer *writer);
 
 void pdb_batch_add(profdb *db, pdb_batch *batch, const int64_t *row);
