@@ -18,6 +18,13 @@ import { themeButton, warningList } from "./page.js";
 const POLL_MS = 500;
 // How often spans such as the last hour move on, and slow tabs follow the warehouse.
 const SLOW_MS = 30000;
+// A redraw would close an open menu, or take away what is being clicked.
+const IN_USE = ":is(:active, select:open)";
+
+/** @param {number} milliseconds */
+function pause(milliseconds) {
+  return new Promise((resume) => setTimeout(resume, milliseconds));
+}
 
 /** @param {any} answer a report's shared fields */
 function factsOf({ total, unit, aggregate, profiles, first_time, last_time, base_profiles }) {
@@ -52,10 +59,12 @@ class Explorer {
     this.drawn = { chart: "", panel: "", buttons: "" };
     /** @type {Record<string, string | undefined>} */
     this.problems = {};
+    /** @type {string[]} */
+    this.answerWarnings = [];
 
     this.flame = flamePanel(() => this.state.live === "on" || this.reload());
     /** @type {Record<string, import("./explorer_panels.js").Panel>} */
-    this.panels = { flame: this.flame, ...reportPanels() };
+    this.panels = { flame: this.flame, ...reportPanels((changes) => this.change(changes)) };
     this.controls = new Controls((changes) => this.change(changes));
     this.picker = new TimelinePicker((changes, isFinal) => this.change(changes, isFinal));
     this.facts = html("p", { class: "facts" });
@@ -174,6 +183,7 @@ class Explorer {
     this.controls.show(state, streams);
     this.picker.showState(state);
     this.showButtons();
+    this.showWarnings();
     if (!streams.length) return void (this.panel.querySelector(".welcome") ?? fill(this.panel, welcome()));
     this.updatePanel();
     this.updateChart();
@@ -229,14 +239,22 @@ class Explorer {
     const inputs = panel.wholeSpan ? [state.tab, spanQuery(state), seen.ticks] : [{ ...state, live: "" }, seen];
     this.tasks.panel.run(inputs, async () => {
       const answer = await panel.load(state);
+      while (this.panel.querySelector(IN_USE)) await pause(50);
       const key = state.tab + answer.etag;
       if (state.tab !== this.state.tab || key === this.drawn.panel) return;
       this.drawn.panel = key;
       const element = panel.draw(answer);
       if (element.parentElement !== this.panel) fill(this.panel, element);
       fill(this.facts, ...factsOf(answer));
-      fill(this.warnings, warningList(answer.profiles ? answer.warnings : []));
+      this.answerWarnings = answer.profiles ? answer.warnings : [];
+      this.showWarnings();
     });
+  }
+
+  showWarnings() {
+    const caveat = this.panels[this.state.tab].caveat?.(this.state);
+    const texts = this.answerWarnings.map((text) => text.replace(/--where\b/g, "the label filter"));
+    fill(this.warnings, warningList(caveat ? [caveat, ...texts] : texts));
   }
 
   /** @param {boolean} isSlowTick */
@@ -255,7 +273,7 @@ class Explorer {
   }
 
   async follow() {
-    for (let lastTick = Date.now(); ; await new Promise((resume) => setTimeout(resume, POLL_MS))) {
+    for (let lastTick = Date.now(); ; await pause(POLL_MS)) {
       if (this.isReady && (this.state.live !== "on" || document.hidden)) continue;
       const isSlowTick = Date.now() - lastTick > SLOW_MS;
       if (isSlowTick) lastTick = Date.now();

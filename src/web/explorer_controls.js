@@ -1,7 +1,7 @@
 // The explorer's choosers: service, metric, filters, span, levels and height.
 
 import { fill, html, refill } from "./dom.js";
-import { ALL_SERVICES, NO_BASE, NO_WINDOW, streamsOf, usualMetric } from "./explorer_state.js";
+import { ALL_SERVICES, NO_BASE, NO_WINDOW, streamsOf, timeOf, usualMetric } from "./explorer_state.js";
 import { minute } from "./format.js";
 
 /** @typedef {import("./explorer_state.js").ExplorerState} ExplorerState */
@@ -73,7 +73,7 @@ function levelKeys(streams) {
 
 /** @param {string} time as the user or the page wrote it */
 function timeText(time) {
-  return /^\d{4}-.*Z$/.test(time) && Date.parse(time) ? minute(time) : time;
+  return new Date(timeOf(time)).getTime() ? minute(timeOf(time)) : time;
 }
 
 export class Controls {
@@ -161,7 +161,7 @@ export class Controls {
   /** @param {ExplorerState} state */
   showSpan({ since, until }) {
     const isUsual = !until && SPANS.some(([value]) => value === since);
-    const own = until ? `${timeText(since) || "The start"} to ${timeText(until)}` : `Since ${timeText(since)}`;
+    const own = until ? `${timeText(since) || "The start"} to ${timeText(until)} UTC` : `Since ${timeText(since)} UTC`;
     const choose = (/** @type {string} */ value) => this.change({ since: value, until: "", ...NO_WINDOW, ...NO_BASE });
     refill(this.span, menu("Time span", isUsual ? SPANS : [...SPANS, ["own", own]], isUsual ? since : "own", choose));
   }

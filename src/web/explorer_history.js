@@ -1,9 +1,11 @@
 // The server's timelines, in the form that charts take.
 
 import { ask } from "./explorer_api.js";
+import { quantity } from "./format.js";
 
 /** @typedef {import("./chart.js").Timeline} Timeline */
 /** @typedef {import("./explorer_api.js").Query} Query */
+/** @typedef {{timeline: Timeline, marks: import("./chart.js").Mark[], measure: string, etag: string}} Overview */
 
 const STEP_SECONDS = [1, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200, 86400, 604800];
 const MOST_STEPS = 250;
@@ -90,6 +92,7 @@ async function deploys(query) {
  * The cost by category over time.
  * @param {Query} selection
  * @param {number} versions how many there are
+ * @returns {Promise<Overview | null>}
  */
 export async function overview(selection, versions) {
   let query = await suitedQuery(selection);
@@ -103,7 +106,11 @@ export async function overview(selection, versions) {
   }
   // The server refuses to split by a label that no profile in the span has.
   const marks = versions > 1 && versions <= MOST_DEPLOYS ? await deploys(query).catch(() => []) : [];
-  return { timeline: categoryTimeline(answer, "value"), marks, etag: answer.etag };
+  const isSum = !query.rate && answer.aggregate === "sum";
+  const measure = isSum
+    ? `Sum for each ${quantity(answer.step_ns, "nanoseconds").replace(/\.0+ /, " ")}`
+    : "Per instance";
+  return { timeline: categoryTimeline(answer, "value"), marks, measure, etag: answer.etag };
 }
 
 /**

@@ -11,6 +11,7 @@ import { lineHeat } from "./line_heat.js";
 import { Table } from "./table.js";
 
 /** @typedef {import("./explorer_state.js").ExplorerState} ExplorerState */
+/** @typedef {import("./explorer_state.js").ExplorerChange} ExplorerChange */
 /** @typedef {import("./table.js").Column<any>} AnyColumn */
 
 /**
@@ -18,6 +19,7 @@ import { Table } from "./table.js";
  * @property {string} title
  * @property {(state: ExplorerState) => Promise<any>} load gives a report's shared fields, and its own
  * @property {(answer: any) => HTMLElement} draw
+ * @property {(state: ExplorerState) => string} [caveat] what it leaves out of the choices that the page shows
  * @property {boolean} [wholeSpan] it ignores the window, and takes too long to follow every change
  */
 
@@ -34,7 +36,7 @@ const BUILT_IN_CATEGORIES = ["cpu", "lock", "io", "sleep", "gc"];
  * @returns {AnyColumn}
  */
 function amountColumn(name, heading, { rows, unit }) {
-  const largest = Math.max(...rows.map((/** @type {any} */ row) => Math.abs(row[name])));
+  const largest = /** @type {any[]} */ (rows).reduce((most, row) => Math.max(most, Math.abs(row[name])), 0);
   const cell = (/** @type {any} */ row) => {
     const parts = [html("small", {}, quantity(row[name], unit)), html("span", {}, percent(row[`${name}_share`]))];
     const style = `--part:${Math.abs(row[name]) / largest || 0}`;
@@ -94,27 +96,30 @@ function hotspotColumns(answer) {
   ];
 }
 
-/** @returns {Panel} */
-function hotspotsPanel() {
-  let [order, redraw] = ["", () => {}];
+/**
+ * @param {ExplorerChange} change
+ * @returns {Panel}
+ */
+function hotspotsPanel(change) {
   /** @type {Table<any>} */
   const table = new Table({
-    sort: (sort) => {
-      order = sort;
-      redraw();
-    },
+    sort: (order) => change({ order }),
     choose: ({ name }) => location.assign(linkTo({ tab: "", function: name, granularity: "" })),
   });
   const element = html("div", { class: "card flush functions" }, table.element);
   return {
     title: "Hotspots",
-    load: (state) =>
-      ask(isComparing(state) ? "diff" : "top", { ...windowQuery(state), ...baseQuery(state), limit: MOST_ROWS }),
-    draw(answer) {
+    async load(state) {
       // A diff comes with its causes first.
-      const usual = "base_profiles" in answer ? "" : "self";
-      redraw = () => table.show(hotspotColumns(answer), answer.rows, order || usual, () => false);
-      redraw();
+      const [name, usual, other] = isComparing(state) ? ["diff", "", "paths"] : ["top", "self", "_change"];
+      const order = state.order.endsWith(other) ? usual : state.order || usual;
+      // The first in another order can be anywhere in the server's.
+      const limit = order === usual ? MOST_ROWS : 0;
+      const answer = await ask(name, { ...windowQuery(state), ...baseQuery(state), limit });
+      return { ...answer, order, etag: answer.etag + order };
+    },
+    draw(answer) {
+      table.show(hotspotColumns(answer), answer.rows, answer.order, () => false);
       return element;
     },
   };
@@ -136,7 +141,8 @@ async function loadCategories(state) {
     ask("timeline", { ...query, categories: true }),
     isComparing(state) && ask("categories", { ...query, ...period, where }),
   ]);
-  return { ...answer, history, before: before && before.rows, etag: history.etag + before?.etag };
+  const etag = answer.etag + history.etag + before?.etag;
+  return { ...answer, history, before: before?.rows, base_profiles: before?.profiles, etag };
 }
 
 /** @param {any} answer */
@@ -180,21 +186,32 @@ function drawRegressions({ rows, verdict, reason }) {
   if (!rows.length) return html("div", { class: `verdict ${verdict}` }, sign, words);
   const evidence = (/** @type {import("./findings.js").Finding} */ it) => {
     const base = { base_from: it.from, base_to: it.time, base_where: "" };
-    return linkTo({ tab: "", function: it.function ?? "", from: it.time, to: it.to, ...base });
+    const subject = { service: it.service, function: it.function ?? "", granularity: "" };
+    return linkTo({ tab: "", ...subject, from: it.time, to: it.to, ...base });
   };
   return findingList(rows, evidence, true);
 }
 
-/** @returns {Record<string, Panel>} */
-export function reportPanels() {
+/**
+ * @param {ExplorerChange} change
+ * @returns {Record<string, Panel>}
+ */
+export function reportPanels(change) {
   return {
-    hotspots: hotspotsPanel(),
+    hotspots: hotspotsPanel(change),
     categories: { title: "Categories", load: loadCategories, draw: drawCategories },
     lines: {
       title: "Line heat",
       load: (state) => ask("heatmap", { ...windowQuery(state), sort: "self", limit: MOST_LINES }),
       draw: drawLines,
+      caveat: (state) => (isComparing(state) ? "line heat shows no comparison, and leaves the base out" : ""),
     },
-    regressions: { title: "Regressions", load: loadRegressions, draw: drawRegressions, wholeSpan: true },
+    regressions: {
+      title: "Regressions",
+      load: loadRegressions,
+      draw: drawRegressions,
+      caveat: ({ from, to }) => (from || to ? "regressions are searched in the whole timeline, not in the window" : ""),
+      wholeSpan: true,
+    },
   };
 }

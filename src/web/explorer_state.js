@@ -21,6 +21,7 @@ const DEFAULTS = {
   by: "@stack",
   height: "",
   granularity: "function",
+  order: "",
   live: "on",
 };
 
@@ -42,6 +43,25 @@ const DEFAULTS = {
 export const ALL_SERVICES = "*";
 export const NO_WINDOW = { from: "", to: "" };
 export const NO_BASE = { base_from: "", base_to: "", base_where: [] };
+
+/** @type {Record<string, number>} */
+const MILLISECONDS = { w: 6048e5, d: 864e5, h: 36e5, m: 6e4, min: 6e4, s: 1e3, ms: 1 };
+
+/**
+ * A time as the server reads it, in milliseconds from 1970; NaN for none. Date.parse would take the browser's zone.
+ * @param {string} text a date, epoch seconds, or a distance from now
+ */
+export function timeOf(text) {
+  const date = /^(\d{4})[-/](\d\d)[-/](\d\d)(?:[T ]([\d:.]+))? ?(?:Z|UTC|([+-]\d\d):?(\d\d)?)?$/i.exec(text.trim());
+  if (date) {
+    const [, year, month, day, clock = "00:00", hours = "+00", minutes = "00"] = date;
+    return Date.parse(`${year}-${month}-${day}T${clock}${hours}:${minutes}`);
+  }
+  if (!/[a-z]/.test(text)) return Number(text || NaN) * 1000;
+  const parts = [...text.matchAll(/([\d.]+) *([a-z]*)/g)];
+  const distance = parts.reduce((sum, [, count, unit]) => sum + Number(count) * MILLISECONDS[unit || "s"], 0);
+  return Date.now() + (text.includes("+") ? distance : -distance);
+}
 
 /** @returns {ExplorerState} */
 export function readState() {

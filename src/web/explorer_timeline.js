@@ -2,6 +2,7 @@
 
 import { timeChart } from "./chart.js";
 import { fill, html, swatch } from "./dom.js";
+import { timeOf } from "./explorer_state.js";
 import { hideTooltip } from "./tooltip.js";
 
 /** @typedef {import("./explorer_state.js").ExplorerState} ExplorerState */
@@ -42,7 +43,7 @@ export class TimelinePicker {
     );
   }
 
-  /** @param {{timeline: import("./chart.js").Timeline, marks: import("./chart.js").Mark[]} | null} overview */
+  /** @param {import("./explorer_history.js").Overview | null} overview */
   showChart(overview) {
     const { start, step_ns, series } = overview?.timeline ?? { start: "", step_ns: 1, series: [] };
     this.axis = { first: Date.parse(start ?? ""), step: step_ns / 1e6, count: series[0]?.values.length ?? 0 };
@@ -50,7 +51,8 @@ export class TimelinePicker {
       ? timeChart(overview.timeline, { label: "Cost over time, by category", stacked: true, marks: overview.marks })
       : html("p", { class: "empty" }, "No profiles in this span yet.");
     fill(this.chart, chart);
-    fill(this.legend, ...series.map(({ name, color }) => html("li", {}, swatch(color ?? ""), name)));
+    const entries = series.map(({ name, color }) => html("li", {}, swatch(color ?? ""), name));
+    fill(this.legend, overview && html("li", { class: "measure" }, overview.measure), ...entries);
     this.placeBrushes();
   }
 
@@ -71,7 +73,7 @@ export class TimelinePicker {
    */
   steps(side) {
     const { first, step, count } = this.axis;
-    const [from, to] = this.times[side].map((time) => (Date.parse(time) - first) / step);
+    const [from, to] = this.times[side].map((time) => (timeOf(time) - first) / step);
     if (!count || (Number.isNaN(from) && Number.isNaN(to))) return null;
     return [this.within(from || 0), Number.isNaN(to) ? count : this.within(to)];
   }

@@ -207,11 +207,12 @@ test("hotspots, line heat and regressions agree with the command line, and link 
   await page.locator(".lines table", { hasText: line.file }).getByText(`${line.line}`, { exact: true }).waitFor();
   await page.getByText("mixes versions").waitFor();
 
-  await button(page, "Regressions").click();
+  await page.evaluate(() => (location.hash = "service=*&tab=regressions"));
   const [finding] = warehouse.json("regress").rows;
   await page.locator(".evidence").first().getByText(finding.command).waitFor();
   await page.locator(".finding a").first().click();
   await shows(page, `against ${finding.profiles_before} profiles`);
+  assert.equal(addressOf(page).get("service"), "orders");
 
   const [download] = await Promise.all([
     page.waitForEvent("download"),
@@ -243,4 +244,46 @@ test("a refused query shows its reason, and the page recovers", async (t) => {
   await shows(page, "10 profiles");
   assert.equal(await page.locator(".alert").textContent(), "");
   await page.close();
+});
+
+test("a window is drawn where the server reads it, in any form and time zone", async (t) => {
+  const { open } = await serveHistory(t);
+  const page = await open("", { timezoneId: "Asia/Tokyo" });
+  const ago = Math.round((Date.now() / 1000 - START - 2 * DAY) / 60) + 1;
+  for (const from of ["2026-01-03 00:00", "2026-01-03", "2026-01-03T09:00:00+09:00", START + 2 * DAY, `now-${ago}m`]) {
+    await page.evaluate((hash) => (location.hash = hash), `${new URLSearchParams({ from, to: START + 5 * DAY })}`);
+    await shows(page, "3 profiles");
+    const { x, width } = await page.locator(".brush:not(.base)").boundingBox();
+    const [[left], [right]] = [await dayAt(page, 2), await dayAt(page, 5)];
+    assert.ok(Math.abs(x - left) < 2 && Math.abs(x + width - right) < 2, String(from));
+  }
+});
+
+test("sorting the hotspots reaches every function, and has an address", async (t) => {
+  const { push, open } = await serve(t);
+  await push(Array.from({ length: 1200 }, (_, at) => `main;leaf${at} 1\n`).join(""), { service: "api" });
+  const page = await open("#tab=hotspots");
+  await button(page, "Total").click();
+  await page.locator(".functions tbody tr:first-child", { hasText: "main" }).waitFor();
+  await page.reload();
+  await page.locator(".functions tbody tr:first-child", { hasText: "main" }).waitFor();
+});
+
+test("a live update waits for a click to end, and a tab says what it leaves out", async (t) => {
+  const { open, push } = await serveHistory(t);
+  const page = await open("#where=version=2&base_where=version=1");
+  await shows(page, "against 5 profiles");
+  await button(page, "Inverted").hover();
+  await page.mouse.down();
+  const updated = page.waitForResponse((reply) => reply.url().includes("api/flame"));
+  await push("main;draw 1\n", { name: "api{version=2}", from: START + 1, until: START + 2 });
+  await updated;
+  await page.waitForTimeout(200);
+  await page.mouse.up();
+  await shows(page, "6 profiles");
+  assert.equal(addressOf(page).get("invert"), "true");
+  await button(page, "Line heat").click();
+  await page.getByText("leaves the base out").waitFor();
+  await button(page, "Categories").click();
+  await shows(page, "against 5 profiles");
 });
