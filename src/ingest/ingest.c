@@ -86,7 +86,7 @@ static void enqueue(run *ingest, pdb_crew *crew, const pdb_target *target) {
 }
 
 /* The call owns the writer while it runs, so that a failure frees it, and with it what it has not committed. */
-static pdb_writer *take_writer(pdb_pool *pool, profdb *db, const pdb_cache_bounds *bounds) {
+static pdb_writer *take_writer(pdb_pool *pool, profdb *db, const pdb_writer_bounds *bounds) {
     pdb_writer *writer = db->idle_writer ? db->idle_writer : pdb_writer_new(pdb_pool_new(pool), db);
     db->idle_writer = NULL;
     pdb_pool_move(writer->pool, pool);
@@ -102,7 +102,7 @@ static void keep_writer(pdb_writer *writer) {
 }
 
 static void load(pdb_pool *pool, profdb *db, const pdb_targets *targets, const profdb_ingest_options *options,
-                 const pdb_cache_bounds *bounds, profdb_ingest_counts *counts) {
+                 const pdb_writer_bounds *bounds, profdb_ingest_counts *counts) {
     run ingest = {pool, options, {db, .replace = options->replace, .tried = {.pool = pool}}, counts};
     if (!options->dry_run && !db)
         pdb_fail(PROFDB_USAGE, "no warehouse was given");

@@ -2,11 +2,13 @@
 
 #include "store/periods.h"
 
-enum { BATCH_ROWS = 64 };
+enum { BATCH_ROWS = 64, FIRST_LOG_WAIT_MS = 2000, LATER_LOG_WAIT_MS = 6000 };
 
 /* The counts of nodes lie a little below those at which a map doubles. */
-const pdb_cache_bounds pdb_bulk_bounds = {.nodes = 1500000, .name_bytes = 64 << 20, .known_slots = 1 << 21};
-const pdb_cache_bounds pdb_lasting_bounds = {.nodes = 350000, .name_bytes = 8 << 20, .known_slots = 1 << 18};
+const pdb_writer_bounds pdb_bulk_bounds = {
+    .nodes = 1500000, .name_bytes = 64 << 20, .known_slots = 1 << 21, .log_bytes = 256 << 20};
+const pdb_writer_bounds pdb_lasting_bounds = {
+    .nodes = 350000, .name_bytes = 8 << 20, .known_slots = 1 << 18, .log_bytes = 96 << 20};
 
 #define TIMES_4(row) row "," row "," row "," row
 #define TIMES_64(row) TIMES_4(TIMES_4(TIMES_4(row)))
@@ -98,6 +100,29 @@ static void end_transaction(pdb_writer *writer) {
     writer->catalog = NULL;
 }
 
+static int64_t log_size(profdb *db) {
+    sqlite3_file *log = NULL;
+    sqlite3_int64 size = 0;
+    sqlite3_file_control(db->connection, "main", SQLITE_FCNTL_JOURNAL_POINTER, &log);
+    return log && log->pMethods && log->pMethods->xFileSize(log, &size) == SQLITE_OK ? size : 0;
+}
+
+/* SQLite starts its log afresh only at a moment when nobody reads it, which never comes by itself while queries overlap
+ * and commits go on. A reader that outlasts the wait is given until the log has doubled. */
+static void shorten_log(pdb_writer *writer) {
+    profdb *db = writer->db;
+    int64_t size = log_size(db), usual_wait_ms = db->options.wait_ms;
+    if (size <= writer->bounds->log_bytes)
+        writer->held_log_bytes = 0;
+    if (size <= writer->bounds->log_bytes || size < 2 * writer->held_log_bytes)
+        return;
+    int64_t wait_ms = writer->held_log_bytes ? LATER_LOG_WAIT_MS : FIRST_LOG_WAIT_MS;
+    db->options.wait_ms = wait_ms < usual_wait_ms ? wait_ms : usual_wait_ms;
+    int outcome = sqlite3_wal_checkpoint_v2(db->connection, "main", SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
+    db->options.wait_ms = usual_wait_ms;
+    writer->held_log_bytes = outcome == SQLITE_OK ? 0 : size;
+}
+
 void pdb_writer_commit(pdb_writer *writer) {
     if (!writer->transaction)
         return;
@@ -106,6 +131,7 @@ void pdb_writer_commit(pdb_writer *writer) {
     pdb_commit(writer->db);
     writer->revision++;
     end_transaction(writer);
+    shorten_log(writer);
 }
 
 void pdb_writer_abandon(pdb_writer *writer) {
@@ -122,7 +148,7 @@ void pdb_writer_forget(pdb_writer *writer) {
 }
 
 void pdb_writer_trim(pdb_writer *writer) {
-    const pdb_cache_bounds *bounds = writer->bounds;
+    const pdb_writer_bounds *bounds = writer->bounds;
     const pdb_tree_writer *tree = &writer->trees[PDB_STACKS];
     /* So far beyond them only after a very large recording, or after the bounds were lowered. */
     if (tree->known.used + tree->older.used > 3 * bounds->nodes || writer->frames.size > bounds->known_slots ||

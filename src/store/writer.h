@@ -26,11 +26,12 @@ typedef struct pdb_tree_writer {
 } pdb_tree_writer;
 
 /* A load of files may trade memory for speed. A writer that lives as long as its process must stay small. */
-typedef struct pdb_cache_bounds {
+typedef struct pdb_writer_bounds {
     size_t nodes, name_bytes, known_slots;
-} pdb_cache_bounds;
+    int64_t log_bytes; /* of SQLite's write-ahead log */
+} pdb_writer_bounds;
 
-extern const pdb_cache_bounds pdb_bulk_bounds, pdb_lasting_bounds;
+extern const pdb_writer_bounds pdb_bulk_bounds, pdb_lasting_bounds;
 
 typedef struct pdb_writer {
     pdb_pool *pool;
@@ -38,14 +39,15 @@ typedef struct pdb_writer {
     pdb_pool *transaction; /* NULL between transactions; also for what should last just as long */
     pdb_catalog *catalog;  /* within a transaction */
     int64_t revision;      /* at which the caches hold */
-    const pdb_cache_bounds *bounds;
+    const pdb_writer_bounds *bounds;
     pdb_pool *caches; /* for what must not outlast a trim */
     pdb_interner names;
     pdb_ids name_ids;
     size_t name_bytes;
     pdb_known_table frames, stacks; /* by their content in a recording */
-    pdb_tree_writer trees[2]; /* by pdb_level */
+    pdb_tree_writer trees[2];       /* by pdb_level */
     pdb_batch samples;
+    int64_t held_log_bytes; /* the log's size when a reader last kept it from being emptied */
 } pdb_writer;
 
 /* It starts with pdb_bulk_bounds. */
