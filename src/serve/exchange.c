@@ -105,20 +105,21 @@ static unsigned status_of_failure(const serve_exchange *exchange) {
     }
 }
 
-/* Agents hide their errors, so the operator hears of them here, but only so often. */
-static void log_failure(const serve_exchange *exchange) {
+void serve_log(const serve_exchange *exchange, const char *message) {
     serve_server *server = exchange->server;
-    int64_t now = pdb_monotonic_ns(), due = server->next_log_ns;
-    if (now < due || !atomic_compare_exchange_strong(&server->next_log_ns, &due, now + PDB_SECOND)) {
-        server->unlogged++;
+    bool failed = exchange->status >= 400;
+    serve_log_pace *pace = failed ? &server->failures : &server->warnings;
+    int64_t now = pdb_monotonic_ns(), due = pace->next_ns;
+    if (now < due || !atomic_compare_exchange_strong(&pace->next_ns, &due, now + (failed ? PDB_SECOND : PDB_MINUTE))) {
+        pace->unlogged++;
         return;
     }
-    long long unlogged = atomic_exchange(&server->unlogged, 0);
+    long long unlogged = atomic_exchange(&pace->unlogged, 0);
     const char *name = serve_argument_named(exchange, "name"), *service = serve_argument_named(exchange, "service");
     const char *who = name ? name : service;
     server->settings.log("%.16s %.100s%s%.200s: %u, %s%s", exchange->method, exchange->path, who ? " for " : "",
-                         who ? who : "", exchange->status, exchange->error.message,
-                         unlogged ? pdb_format(exchange->pool, " (%lld earlier failures not shown)", unlogged) : "");
+                         who ? who : "", exchange->status, message,
+                         unlogged ? pdb_format(exchange->pool, " (%lld earlier ones not shown)", unlogged) : "");
 }
 
 static int describe_failure(serve_exchange *exchange) {
@@ -126,7 +127,7 @@ static int describe_failure(serve_exchange *exchange) {
     if (exchange->status < 400)
         exchange->status = status_of_failure(exchange);
     if (exchange->is_push || exchange->status >= 500)
-        log_failure(exchange);
+        serve_log(exchange, exchange->error.message);
     if (exchange->status == 429 || (exchange->status == 503 && exchange->error.status != PROFDB_LIMIT))
         serve_add_header(exchange, "Retry-After", "1");
     pdb_buffer content = pdb_buffer_new(exchange->pool);

@@ -14,6 +14,10 @@ typedef struct serve_readers serve_readers;
 typedef struct serve_cache serve_cache;
 typedef struct serve_writer serve_writer;
 
+typedef struct serve_log_pace {
+    _Atomic int64_t next_ns, unlogged;
+} serve_log_pace;
+
 struct serve_server {
     pdb_pool *pool;
     serve_settings settings;
@@ -23,7 +27,7 @@ struct serve_server {
     serve_cache *cache;
     serve_writer *writer; /* NULL unless it accepts pushes */
     _Atomic int64_t connections, exchanges, body_bytes;
-    _Atomic int64_t next_log_ns, unlogged;
+    serve_log_pace failures, warnings;
 };
 
 typedef struct serve_argument {
@@ -65,6 +69,8 @@ void serve_add_header(serve_exchange *exchange, const char *name, const char *va
 void serve_reply(serve_exchange *exchange, const char *content_type, pdb_span content);
 /* Fails, with this HTTP status instead of the one that goes with a profdb_status. */
 _Noreturn void serve_refuse(serve_exchange *exchange, unsigned status, const char *format, ...) PDB_PRINTF(3, 4);
+/* Agents hide what they are told, so the operator hears of it, but only so often. */
+void serve_log(const serve_exchange *exchange, const char *message);
 enum MHD_Result serve_send(serve_exchange *exchange);
 
 /* guard.c: refuses a foreign Host or Origin, and a wrong token. */

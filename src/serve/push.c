@@ -31,6 +31,27 @@ static void read_plain(serve_exchange *exchange, serve_push *push) {
     push->file_name = push->file_name ? push->file_name : form.items->file_name;
 }
 
+/* Agents send parameters of no use here, so unknown ones pass; but a file's must not be dropped unseen. */
+static void read_agents(serve_exchange *exchange, serve_push *push) {
+    for (const profdb_parameter *each = file_parameters(exchange->pool); each->name; each++)
+        if (serve_argument_named(exchange, each->name))
+            pdb_fail(PROFDB_USAGE,
+                     "`name` marks a Pyroscope agent's push, which takes no `%s`; for a file's name, use "
+                     "`filename`",
+                     each->name);
+    serve_read_pyroscope(exchange, push);
+}
+
+/* Agents show no reply, so the operator hears their warnings, but for advice on flags that they never gave. */
+static void pass_on_warnings(serve_exchange *exchange, serve_push *push) {
+    size_t kept = 0;
+    PDB_EACH (warning, push->warnings)
+        if (!strstr(*warning, "--replace") && !strstr(*warning, "--temporality"))
+            push->warnings.items[kept++] = *warning;
+    if ((push->warnings.count = kept))
+        serve_log(exchange, push->warnings.items[kept - 1]);
+}
+
 /* "push/HASH/FILE". For a file with no time, ingest lets the last part stand in for one, so that a retry is the same
  * profile; an Idempotency-Key goes there to tell equal files apart, in letters that cannot be read as a time or a type.
  * The hash keeps a push that happens to begin like an earlier one from being taken for a file that has grown. */
@@ -79,7 +100,7 @@ void serve_take_push(serve_exchange *exchange) {
     *push =
         (serve_push){exchange->pool, {exchange->body.data, exchange->body.size}, .options.size = sizeof push->options};
     bool from_agent = serve_argument_named(exchange, "name");
-    (from_agent ? serve_read_pyroscope : read_plain)(exchange, push);
+    (from_agent ? read_agents : read_plain)(exchange, push);
     if (__builtin_mul_overflow(server->settings.max_body, MOST_EXPANSION, &push->options.max_bytes))
         push->options.max_bytes = INT64_MAX;
     check_options(&push->options);
@@ -90,5 +111,7 @@ void serve_take_push(serve_exchange *exchange) {
     }
     push->source = source_of(exchange, push);
     serve_writer_commit(server->writer, push);
+    if (from_agent)
+        pass_on_warnings(exchange, push);
     reply(exchange, push, push->outcome == PROFDB_ADDED ? "added" : "present");
 }

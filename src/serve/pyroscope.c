@@ -52,12 +52,16 @@ static const struct own_unit {
     {"exceptions", "count", "exceptions", "exceptions"},
 };
 
+/* Go's counters, which run from the start of the process unless the agent has already taken their deltas. */
+static const char *const counters[] = {"alloc_objects", "alloc_space", "contentions", "delay", NULL};
+
 typedef struct agent {
     pdb_pool *pool;
     const serve_exchange *exchange;
     serve_push *push;
     const char *ending; /* of its name, or NULL */
-    bool averages;
+    bool averages, took_deltas;
+    const pdb_buffer *sample_types; /* or NULL */
     pdb_strings temporalities;
 } agent;
 
@@ -74,7 +78,7 @@ static const char *trimmed(pdb_pool *pool, pdb_span text) {
     return pdb_strndup(pool, text.data, text.size);
 }
 
-/* Tags that start with `__` are Pyroscope's own, and only the one that names the process is of use. */
+/* Tags that start with `__` are Pyroscope's own, and are no labels. */
 static void read_tags(agent *self, pdb_span tags) {
     pdb_strings labels = {0};
     const char *session = NULL;
@@ -88,6 +92,8 @@ static void read_tags(agent *self, pdb_span tags) {
         has_instance |= pdb_same(key, "instance");
         if (pdb_same(key, "__session_id__"))
             session = value;
+        else if (pdb_same(key, "__delta__")) /* whether the server should take deltas */
+            self->took_deltas = pdb_same(value, "false");
         else if (pdb_same(key, "service_name") && *value)
             self->push->options.service = value;
         else if (!pdb_starts(key, "__"))
@@ -190,7 +196,7 @@ static void free_json(void *json) {
     cJSON_Delete(json);
 }
 
-/* A sample type that is not marked cumulative is a delta that the agent has already taken. */
+/* A counter that is not marked cumulative is a delta that the agent has already taken. */
 static void read_sample_types(agent *self, const pdb_buffer *text) {
     cJSON *types = cJSON_ParseWithLength(text->data, text->size), *type;
     pdb_defer(self->pool, free_json, types);
@@ -199,9 +205,12 @@ static void read_sample_types(agent *self, const pdb_buffer *text) {
     cJSON_ArrayForEach(type, types) {
         if (!cJSON_IsObject(type))
             pdb_fail(PROFDB_BAD_INPUT, "sample_type_config: '%.80s' must be an object", type->string);
-        bool is_cumulative = cJSON_IsTrue(cJSON_GetObjectItem(type, "cumulative"));
-        bool is_level = means_average(cJSON_GetStringValue(cJSON_GetObjectItem(type, "aggregation")));
-        add_temporality(self, type->string, is_cumulative ? "cumulative" : is_level ? "gauge" : "delta");
+        const char *aggregation = cJSON_GetStringValue(cJSON_GetObjectItem(type, "aggregation"));
+        bool is_level = means_average(aggregation);
+        if (cJSON_IsTrue(cJSON_GetObjectItem(type, "cumulative")))
+            add_temporality(self, type->string, "cumulative");
+        else if ((aggregation && *aggregation) || pdb_index_of(type->string, counters) >= 0)
+            add_temporality(self, type->string, is_level ? "gauge" : "delta");
         take_contention_type(self, cJSON_GetStringValue(cJSON_GetObjectItem(type, "display-name")));
     }
 }
@@ -213,8 +222,7 @@ static const char *read_parts(agent *self, const serve_form *form) {
     if (!profile)
         pdb_fail(PROFDB_USAGE, "the form has no part named profile or jfr");
     self->push->data = (pdb_span){profile->content.data, profile->content.size};
-    if (types && types->content.size)
-        read_sample_types(self, &types->content);
+    self->sample_types = types && types->content.size ? &types->content : NULL;
     if (labels && labels->content.size)
         PDB_PUSH(self->pool, self->push->warnings, "labels set around parts of the code are not kept for JFR");
     return jfr ? "jfr" : "pprof";
@@ -229,6 +237,8 @@ static void read_format(agent *self, const char *format) {
     if (position > pdb_index_of("lines", formats)) {
         options->input_format = format;
         take_contention_type(self, self->ending);
+        /* As a file's name, the ending gives the type only where the content does not. */
+        self->push->file_name = self->ending ? meaning_of(self->ending, NULL)->type : NULL;
         return;
     }
     describe_stacks(self);
@@ -240,9 +250,26 @@ static void read_format(agent *self, const char *format) {
     options->counts = format && pdb_same(format, "lines") && !is_idle ? "none" : "one";
 }
 
+/* From the general to the particular, since a later entry wins. */
+static void read_temporalities(agent *self) {
+    profdb_ingest_options *options = &self->push->options;
+    bool averages = self->averages && !self->sample_types;
+    if (averages)
+        add_temporality(self, "*", "gauge");
+    /* Go's heap profile has counters beside the levels that are averaged. */
+    bool has_counters = averages && options->input_format && pdb_same(options->input_format, "pprof");
+    for (const char *const *counter = counters; *counter && (self->took_deltas || has_counters); counter++)
+        add_temporality(self, *counter, self->took_deltas ? "delta" : "cumulative");
+    if (self->sample_types)
+        read_sample_types(self, self->sample_types);
+    options->temporalities = pdb_strings_list(self->pool, &self->temporalities);
+}
+
 void serve_read_pyroscope(serve_exchange *exchange, serve_push *push) {
     agent self = {exchange->pool, exchange, push};
-    self.averages = means_average(serve_argument_named(exchange, "aggregationType"));
+    /* Pyroscope's manual has the second spelling. */
+    self.averages = means_average(serve_argument_named(exchange, "aggregationType")) ||
+                    means_average(serve_argument_named(exchange, "aggregrationType"));
     read_name(&self, serve_argument_named(exchange, "name"));
     read_times(&self);
     const char *format = serve_argument_named(exchange, "format");
@@ -252,7 +279,5 @@ void serve_read_pyroscope(serve_exchange *exchange, serve_push *push) {
         format = format ? format : implied;
     }
     read_format(&self, format);
-    if (self.averages && !self.temporalities.count)
-        add_temporality(&self, "*", "gauge");
-    push->options.temporalities = pdb_strings_list(self.pool, &self.temporalities);
+    read_temporalities(&self);
 }

@@ -69,6 +69,7 @@ def test_the_file_name_can_give_the_type_and_the_time(warehouse, server):
         pytest.param(iter([b"main 1\n" * 100000] * 2), {}, 413, "--max-body", id="large in chunks"),
         pytest.param(gzip.compress(b"m" * 20000000 + b" 1\n"), {}, 413, "limit", id="large once decompressed"),
         (b"main 1\n", window(name="app{env"), 400, "does not end in }"),
+        (b"main 1\n", {"name": "cpu.folded", "service": "api"}, 400, "use `filename`"),
         (b"main 1\n", window(name="app{env}"), 400, "'env'"),
         (b"main 1\n", window(until=START - 1), 400, "before"),
         (b"main 1\n", window(until="now"), 400, "no fixed time"),
@@ -123,6 +124,8 @@ def test_bodies_that_wait_are_bounded(server):
         ({"name": "app.mutex_duration", "units": "lock_nanoseconds"}, {"mutex:delay:nanoseconds": 6}),
         ({"units": "bytes", "aggregationType": "sum"}, {"heap:alloc_space:bytes": 6}),
         ({"units": "bytes", "aggregationType": "average"}, {"heap:inuse_space:bytes": 3}),
+        ({"units": "bytes", "aggregrationType": "average"}, {"heap:inuse_space:bytes": 3}),
+        ({"name": "app{__delta__=false}"}, {"cpu:samples:count": 6, "cpu:cpu:nanoseconds": 60000000}),
         ({"units": "queries", "aggregationType": "average"}, {"other:queries:queries": 3}),
     ],
 )
@@ -192,6 +195,36 @@ def test_cumulative_pushes_count_their_increase_once(warehouse, server, config):
         parts = {"profile": profiles[number + 1], "prev_profile": profiles[number], "sample_type_config": config}
         server.push_form(parts, window(number))
     assert warehouse.json("top", "-m", "alloc_space", "--from", START + 10)["total"] == 110
+
+
+@pytest.mark.parametrize(
+    "parameters, config, allocated",
+    [
+        ({"name": "app{__delta__=false}"}, b"", 450),
+        ({"name": "app{__delta__=true}"}, b"", 200),
+        ({"name": "app{__delta__=false}", "aggregationType": "average"}, b"", 450),
+        ({"aggregationType": "average", "units": "bytes"}, b"", 200),
+        ({}, b'{"alloc_space": {"units": "bytes"}, "inuse_space": {"units": "bytes"}}', 450),
+    ],
+)
+def test_a_heap_profiles_counters_and_levels_stay_apart(warehouse, server, parameters, config, allocated):
+    for number, values in enumerate([(100, 10), (150, 20), (200, 60)]):
+        parts = {"profile": pprof([("main", values)], HEAP), "sample_type_config": config}
+        assert server.push_form(parts, window(number, **parameters))["warnings"] == []
+    assert [warehouse.json("top", "-m", metric)["total"] for metric, _ in HEAP] == [allocated, 30]
+
+
+def test_the_names_ending_gives_the_type_where_a_pprof_does_not(warehouse, server):
+    server.push(pprof([("main", 5)], [("samples", "count")]), window(name="app.wall", format="pprof"))
+    server.push(pprof([("main", 7)]), window(name="app.wall", format="pprof"))
+    assert stored(warehouse) == {("wall:samples:count", "delta", 5), ("cpu:cpu:nanoseconds", "delta", 7)}
+
+
+def test_the_operator_hears_what_an_agents_push_lost_but_not_of_equal_instances(server):
+    for instance in "a", "b":
+        assert server.push(b"main 1\n", window(name=f"app{{instance={instance}}}"))["warnings"] == []
+    server.push(b"main 1\nno count\n", window(1))
+    assert "for app: 200, 1 line could not be read" in server.log.read_text()
 
 
 def test_the_display_name_tells_mutex_from_block(warehouse, server):
