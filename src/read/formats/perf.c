@@ -314,6 +314,7 @@ static void read_perf(pdb_reading *reading) {
     }
     close_sample(&reader);
     pdb_perf_events_finish(&reader.events);
+    reading->recording->symbol_advice = "run `perf script` where the binaries and their debug symbols are";
     if (reader.losses)
         pdb_recording_warn(reading->recording, "perf lost samples %lld time%s while recording, so totals are low",
                            (long long)reader.losses, pdb_plural(reader.losses));
