@@ -2,8 +2,11 @@
 
 #include "base/clock.h"
 
+static int64_t latest_source_at(profdb *db, int64_t place) {
+    return pdb_run(pdb_sql(db, "SELECT max(id) FROM source WHERE place = ?", "i", place));
+}
+
 static int64_t find_taken(pdb_job *job, profdb *db) {
-    pdb_begin_read(job->pool, db);
     pdb_sources related = pdb_related_sources(job->pool, db, &job->source);
     int64_t taken = 0;
     PDB_EACH (known, related) {
@@ -28,8 +31,11 @@ pdb_journal *pdb_journal_new(pdb_pool *pool, profdb *db, const pdb_target *targe
     PDB_EACH (label, job->labels)
         if (strchr(*label, '=')[1])
             PDB_PUSH(pool, journal->labels, pdb_strdup(pool, *label));
-    if (db && !target->bytes.data)
+    if ((journal->is_file = db && !target->bytes.data)) {
+        pdb_begin_read(scratch, db);
         journal->already_taken = find_taken(job, db);
+        journal->latest_source_id = latest_source_at(db, job->source.place);
+    }
     pdb_pool_free(scratch);
     return journal;
 }
@@ -58,11 +64,14 @@ static int try_write(pdb_journal *journal, pdb_recording *recording, int64_t tim
         journal->writer = pdb_writer_new(pdb_pool_new(journal->pool), journal->db);
     journal->writer->bounds = &pdb_lasting_bounds;
     pdb_writer_begin(journal->writer);
+    if (journal->is_file && latest_source_at(journal->db, journal->source.place) > journal->latest_source_id)
+        pdb_fail(PROFDB_CONFLICT, "another process is loading it too, so this one stops before anything counts twice");
     int64_t source_id = pdb_write_source(journal->writer, &journal->source);
     if (pdb_recording_splits_compacted(journal->writer, recording, time_ns))
         pdb_fail(PROFDB_CONFLICT, "cumulative values cannot be added to a time that has been compacted");
     pdb_write_recording(journal->writer, recording, keys, (pdb_placement){source_id, time_ns});
     pdb_writer_commit(journal->writer);
+    journal->latest_source_id = source_id;
     return pdb_trap_leave(&trap);
 }
 

@@ -15,6 +15,8 @@ typedef struct pdb_journal {
     /* Of the next interval. For a file, `size` and `bytes_digest` cover all that has been taken from it. */
     pdb_source source;
     int64_t already_taken; /* how much of the file's start an earlier run has stored */
+    bool is_file;
+    int64_t latest_source_id; /* that it knows of for the file; a later one is another process's */
     pdb_writer *writer;
 } pdb_journal;
 

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 enum { CHUNK = 256 << 10, LARGEST_ARRIVAL = 8 << 20, MOST_WAITING = 64 << 20, OVERHEAD = 8 << 10, NAP_MS = 20 };
+enum { REREAD = 4096 };
 #define MILLISECOND (PDB_SECOND / 1000)
 /* Once stopped, it reads until the stream has been silent for the first of these, and for the second at most. */
 #define PARTING_SILENCE_NS (200 * MILLISECOND)
@@ -26,6 +27,8 @@ struct pdb_tap {
     struct stat file;
     int64_t offset, backlog;
     char *chunk;
+    char tail[REREAD]; /* the bytes before `offset` */
+    bool overwritten;
     pdb_arrival *filling;
     int64_t opened_ns, began_ns, heard_ns; /* on the monotonic clock */
 
@@ -47,6 +50,7 @@ static void open_path(pdb_tap *tap) {
         close(tap->descriptor);
     tap->descriptor = descriptor;
     tap->offset = 0;
+    tap->overwritten = false;
     if (fstat(descriptor, &tap->file) != 0)
         pdb_fail_errno("cannot open it");
 }
@@ -97,7 +101,24 @@ static bool was_rotated(const pdb_tap *tap) {
     if (!S_ISREG(tap->file.st_mode) || stat(tap->path, &now) != 0 || !S_ISREG(now.st_mode))
         return false;
     bool same = now.st_dev == tap->file.st_dev && now.st_ino == tap->file.st_ino;
-    return same ? now.st_size < tap->offset : now.st_size > 0;
+    return same ? tap->overwritten : now.st_size > 0;
+}
+
+/* A file may be emptied and grow past the old offset between two reads, so each read starts with known bytes. */
+static ssize_t read_file(pdb_tap *tap, size_t wanted, const char **bytes) {
+    size_t known = tap->offset < REREAD ? (size_t)tap->offset : REREAD;
+    ssize_t size =
+        tap->overwritten ? 0 : pread(tap->descriptor, tap->chunk, known + wanted, tap->offset - (off_t)known);
+    if (size < 0)
+        return size;
+    if ((size_t)size < known || memcmp(tap->chunk, tap->tail, known) != 0) {
+        tap->overwritten = true;
+        return 0;
+    }
+    size_t kept = size < REREAD ? (size_t)size : REREAD;
+    memcpy(tap->tail, tap->chunk + size - kept, kept);
+    *bytes += known;
+    return size - (ssize_t)known;
 }
 
 /* Returns false at the end of what there is. */
@@ -105,11 +126,14 @@ static bool read_some(pdb_tap *tap, int patience_ms) {
     if (poll(&(struct pollfd){tap->descriptor, POLLIN}, 1, patience_ms) <= 0)
         return true;
     int64_t left = tap->backlog - tap->offset;
-    ssize_t size = read(tap->descriptor, tap->chunk, left > 0 && left < CHUNK ? (size_t)left : CHUNK);
+    size_t wanted = left > 0 && left < CHUNK ? (size_t)left : CHUNK;
+    const char *bytes = tap->chunk;
+    ssize_t size = tap->endless && S_ISREG(tap->file.st_mode) ? read_file(tap, wanted, &bytes)
+                                                              : read(tap->descriptor, tap->chunk, wanted);
     if (size < 0 && errno != EINTR && errno != EAGAIN)
         pdb_fail_errno("cannot read it");
     if (size > 0) {
-        pdb_put(&tap->filling->bytes, tap->chunk, (size_t)size);
+        pdb_put(&tap->filling->bytes, bytes, (size_t)size);
         tap->filling->last_byte_ns = pdb_now_ns();
         tap->heard_ns = pdb_monotonic_ns();
         tap->offset += size;
@@ -185,7 +209,7 @@ static void release(void *context) {
 
 pdb_tap *pdb_tap_open(pdb_pool *pool, const char *path, int64_t interval_ns) {
     pdb_tap *tap = PDB_NEW(pool, pdb_tap, 1);
-    *tap = (pdb_tap){path, interval_ns, -1, .chunk = pdb_alloc(pool, CHUNK, 1)};
+    *tap = (pdb_tap){path, interval_ns, -1, .chunk = pdb_alloc(pool, REREAD + CHUNK, 1)};
     pdb_defer(pool, release, tap);
     open_path(tap);
     /* The pipes behind /dev/stdin and a shell's <(...) have no real path. */

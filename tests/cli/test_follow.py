@@ -30,10 +30,10 @@ def wait_for(condition):
 
 
 class Follower:
-    def __init__(self, warehouse, *arguments):
+    def __init__(self, warehouse, *arguments, interval="20ms"):
         self.warehouse = warehouse
         self.log = warehouse.folder / "stderr"
-        command = [PROGRAM, "ingest", "--follow", "--interval", "20ms", "--format", "json", *map(str, arguments)]
+        command = [PROGRAM, "ingest", "--follow", "--interval", interval, "--format", "json", *map(str, arguments)]
         with open(self.log, "wb") as log:
             pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": log}
             self.process = subprocess.Popen(command, bufsize=0, cwd=warehouse.folder, env=warehouse.env, **pipes)
@@ -65,8 +65,8 @@ class Follower:
 def follow(warehouse):
     started = []
 
-    def start(*arguments):
-        started.append(Follower(warehouse, *arguments))
+    def start(*arguments, **options):
+        started.append(Follower(warehouse, *arguments, **options))
         return started[-1]
 
     yield start
@@ -260,6 +260,32 @@ def test_a_growing_file_is_resumed_and_may_be_rotated(warehouse, follow):
     warehouse.write("log.csv", "op,size\na,5\n")
     stream.reach({"a": 6, "b": 2, "c": 30, "dddd": 400}, "%size%")
     stream.end(signal.SIGINT)
+
+
+@pytest.mark.parametrize("first, second", [(1, 1), (1, 3), (2000, 2000), (2000, 100000)])
+def test_a_file_that_is_written_anew_to_at_least_its_size_is_read_from_its_start(warehouse, follow, first, second):
+    log = warehouse.write("log.txt", "old 1\n" * first)
+    stream = follow(log)
+    stream.reach({"old": first})
+    stream.process.send_signal(signal.SIGSTOP)
+    os.waitpid(stream.process.pid, os.WUNTRACED)
+    log.write_text("new 2\n" * second)
+    stream.process.send_signal(signal.SIGCONT)
+    stream.reach({"old": first, "new": 2 * second})
+    stream.end(signal.SIGINT)
+
+
+def test_of_two_that_follow_one_file_one_stops(warehouse, follow):
+    log = warehouse.write("log.txt", "a 1\n")
+    first = follow(log, interval="1h")
+    first.reach({"a": 1})
+    append(log, "b 5\n")
+    second = follow(log)
+    second.reach({"a": 1, "b": 5})
+    second.end(signal.SIGINT)
+    first.end(signal.SIGINT, status=1)
+    assert "another process" in first.err
+    assert warehouse.folded() == {"a": 1, "b": 5}
 
 
 def test_a_folder_gives_each_file_once_it_is_complete(warehouse, follow):
