@@ -157,6 +157,11 @@ def test_spans_carry_their_resources_durations_and_leases(warehouse):
     assert [(node["spans"], node["span_duration_ns"]) for node in (scene, rays)] == [(1, 1e9), (1, 6e8)]
     leases = [sorted(data["leases"][at] for at in node["leases"]) for node in (scene, rays)]
     assert leases == [["scene"], ["device", "scene"]]
+    picture = warehouse.run("flame", "--service", "render", "--metric", "lease_cost_byte_secs", "-f", "svg").out
+    tooltips = [title.text.split("\n") for title in ElementTree.fromstring(picture).iter(SVG + "title")]
+    (facts,) = [lines[2:] for lines in tooltips if lines[0] == "render scene"]
+    assert [" ".join(fact.split()[:2]) for fact in facts[:4]] == ["gpu 300", "gpu_mem 100", "mem 75", "cpu 25"]
+    assert facts[4:] == ["spans 1", "their duration 1.00 s", "lease scene"]
 
 
 @pytest.mark.parametrize("flags, factor", [([], 0.2), (["--absolute"], 1)])

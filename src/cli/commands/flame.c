@@ -10,7 +10,7 @@ static profdb_flame_options options = {.size = sizeof options};
 
 static const profdb_parameter parameters[] = {
     {"format", PROFDB_KIND_CHOICE, 0, NULL,
-     "a page, a picture, the page's data or one view of it; default: by the file's name", formats},
+     "a page, a picture, the page's data or one view of it; default: by the file's name", formats, .letter = 'f'},
     {0}};
 
 static void declare(cli *call) {

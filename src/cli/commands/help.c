@@ -6,7 +6,7 @@ static int format;
 
 static const profdb_parameter parameters[] = {{"format", PROFDB_KIND_CHOICE, 0, NULL,
                                                "write the man page, or a shell's completions, for all commands",
-                                               CLI_LIST("text", "man", "bash", "zsh")},
+                                               CLI_LIST("text", "man", "bash", "zsh"), .letter = 'f'},
                                               {0}};
 
 static int run(cli *call) {

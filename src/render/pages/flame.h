@@ -66,6 +66,16 @@ typedef struct pdb_flame_view {
     pdb_view_options options;
 } pdb_flame_view;
 
+/* The values of the samples that end in the node's function. All the weight in an inverted tree is the leaves' own. */
+static inline const pdb_wide *pdb_flame_own(const pdb_flame_view *shown, size_t node) {
+    return shown->options.invert ? pdb_view_total(shown->view, node) : pdb_view_self(shown->view, node);
+}
+
+/* A function's callers carry its whole subtree, whose spans overlap. */
+static inline bool pdb_flame_counts_spans(const pdb_flame *flame, const pdb_flame_view *shown) {
+    return flame->spans.scope && !(shown->options.invert && shown->options.function);
+}
+
 typedef PDB_ARRAY(pdb_flame_view) pdb_flame_views;
 
 /* The view that the options' `invert`, `function` and `path` name, with `min_fraction` unless they have their own.
@@ -80,9 +90,9 @@ pdb_flame_views pdb_flame_page_views(const pdb_flame *flame, pdb_indexes listed)
  * Its columns are the width and the base. NULL if it is too large for a page. */
 pdb_view *pdb_flame_routes(const pdb_flame *flame);
 
-/* For each node of a forward view of the whole tree, the numbers in `names` of its spans' leases, where PDB_NONE
- * stands for more. NULL if the samples have none. */
-pdb_indexes *pdb_flame_leases(const pdb_flame *flame, const pdb_view *view, pdb_interner *names);
+/* For each node, the numbers in `names` of its spans' leases, where PDB_NONE stands for more. NULL if the samples have
+ * none, or the view is inverted or rooted at a function. */
+pdb_indexes *pdb_flame_leases(const pdb_flame *flame, const pdb_flame_view *shown, pdb_interner *names);
 
 void pdb_write_flame_data(pdb_sink *sink, const pdb_flame *flame, bool lone_view);
 void pdb_write_flame_svg(pdb_sink *sink, const pdb_flame *flame);

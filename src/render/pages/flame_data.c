@@ -100,8 +100,7 @@ static void put_node(writer *to, const pdb_flame_view *shown, size_t node, const
     const pdb_flame *flame = to->flame;
     const pdb_view_node *nodes = shown->view->nodes.items;
     const pdb_wide *self = pdb_view_self(shown->view, node), *total = pdb_view_total(shown->view, node);
-    /* All the weight in an inverted tree is the leaves' own. */
-    const pdb_wide *own = shown->options.invert ? total : self;
+    const pdb_wide *own = pdb_flame_own(shown, node);
     pdb_put_comma(to->out);
     pdb_putc(to->out, '[');
     put_index(to->out, nodes[node].depth - nodes[shown->root].depth);
@@ -114,7 +113,7 @@ static void put_node(writer *to, const pdb_flame_view *shown, size_t node, const
         if (split->by_own)
             put_parts(to, split, own);
     }
-    if (flame->spans.scope && !(shown->options.invert && shown->options.function)) {
+    if (pdb_flame_counts_spans(flame, shown)) {
         put_amount(to->out, pdb_flame_value(flame->spans, own));
         put_amount(to->out, pdb_flame_value(flame->span_duration, own));
     }
@@ -130,8 +129,7 @@ static void put_node(writer *to, const pdb_flame_view *shown, size_t node, const
 
 static void put_view(writer *to, const pdb_flame_view *shown) {
     pdb_view_options options = shown->options;
-    bool has_leases = to->flame->spans.scope && !options.invert && !options.function;
-    const pdb_indexes *leases = has_leases ? pdb_flame_leases(to->flame, shown->view, &to->leases) : NULL;
+    const pdb_indexes *leases = pdb_flame_leases(to->flame, shown, &to->leases);
     pdb_put_comma(to->out);
     pdb_puts(to->out, options.invert ? "{\"invert\":true" : "{");
     if (options.function)

@@ -17,10 +17,12 @@ static void add_leases(pdb_pool *pool, pdb_indexes *leases, const char *list, pd
     }
 }
 
-pdb_indexes *pdb_flame_leases(const pdb_flame *flame, const pdb_view *view, pdb_interner *names) {
+pdb_indexes *pdb_flame_leases(const pdb_flame *flame, const pdb_flame_view *shown, pdb_interner *names) {
+    const pdb_view *view = shown->view;
     pdb_pool *pool = flame->pool;
     const char *by = flame->options.by ? flame->options.by : "@stack";
-    if (strstr(by, LEASE_KEY) || !pdb_samples_have_label(flame->width.scope, LEASE_KEY))
+    if (!flame->spans.scope || shown->options.invert || shown->options.function || strstr(by, LEASE_KEY) ||
+        !pdb_samples_have_label(flame->width.scope, LEASE_KEY))
         return NULL;
     /* With the leases as one more level, each leaf of this tree names those of its parent. */
     pdb_level_options levels = {.by = pdb_format(pool, "%s," LEASE_KEY, by)};

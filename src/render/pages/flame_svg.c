@@ -28,6 +28,8 @@ typedef struct picture {
     const pdb_flame_split *split; /* the one to colour by, or NULL */
     box *boxes;
     double scale, graph_height;
+    const pdb_indexes *leases; /* by node, or NULL */
+    pdb_interner lease_names;
 } picture;
 
 static double sum_of(const picture *drawn, const pdb_wide *values) {
@@ -191,10 +193,41 @@ static const char *box_caption(const picture *drawn, const char *name, double ro
     return *function ? function : name;
 }
 
+static void put_fact(const picture *drawn, const char *caption, const char *text) {
+    pdb_putc(drawn->out, '\n');
+    pdb_put_markup_text(drawn->out, pdb_format(drawn->pool, "%s %s", caption, text));
+}
+
+static const char *quantity_of(const picture *drawn, pdb_flame_measure measure, const pdb_wide *values,
+                               const char *unit) {
+    return pdb_quantity_text(drawn->pool, pdb_cell_real(pdb_flame_value(measure, values)), unit);
+}
+
+static void put_tooltip_facts(const picture *drawn, size_t node) {
+    const pdb_flame *flame = drawn->flame;
+    const pdb_wide *total = pdb_view_total(drawn->shown.view, node), *own = pdb_flame_own(&drawn->shown, node);
+    const pdb_flame_measure measures[] = {flame->width, flame->base, flame->height};
+    static const char *const captions[] = {"total", "before", "height"};
+    for (size_t at = 0; at < PDB_COUNT(measures); at++)
+        if (measures[at].scope)
+            put_fact(drawn, captions[at], amount_text(drawn, measures[at], total));
+    for (size_t part = 0; drawn->split && part < drawn->split->values.count; part++) {
+        pdb_flame_measure measure = {flame->width.scope, drawn->split->column + part};
+        if (total[measure.column])
+            put_fact(drawn, drawn->split->values.items[part], quantity_of(drawn, measure, total, measure.scope->unit));
+    }
+    if (pdb_flame_counts_spans(flame, &drawn->shown) && own[flame->spans.column]) {
+        put_fact(drawn, "spans", quantity_of(drawn, flame->spans, own, "count"));
+        put_fact(drawn, "their duration", quantity_of(drawn, flame->span_duration, own, "nanoseconds"));
+    }
+    if (drawn->leases)
+        PDB_EACH (lease, drawn->leases[node])
+            put_fact(drawn, "lease", *lease == PDB_NONE ? "…" : pdb_interner_text(&drawn->lease_names, *lease));
+}
+
 static void put_box(const picture *drawn, size_t node) {
     const pdb_flame *flame = drawn->flame;
     const box *it = &drawn->boxes[node];
-    const pdb_wide *total = pdb_view_total(drawn->shown.view, node);
     uint32_t number = drawn->shown.view->nodes.items[node].symbol;
     const pdb_symbol *symbol = &flame->tree->symbols->items[number];
     const char *name = !number        ? (flame->options.function ? flame->options.function : "all")
@@ -202,13 +235,7 @@ static void put_box(const picture *drawn, size_t node) {
                                       : symbol->name;
     pdb_puts(drawn->out, "<g><title>");
     pdb_put_markup_text(drawn->out, name);
-    const pdb_flame_measure measures[] = {flame->width, flame->base, flame->height};
-    static const char *const captions[] = {"total", "before", "height"};
-    for (size_t at = 0; at < PDB_COUNT(measures); at++)
-        if (measures[at].scope) {
-            pdb_putf(drawn->out, "\n%s ", captions[at]);
-            pdb_put_markup_text(drawn->out, amount_text(drawn, measures[at], total));
-        }
+    put_tooltip_facts(drawn, node);
     pdb_puts(drawn->out, "</title>");
     double row = row_top(drawn, node), gap = it->width > 3 ? 0.5 : 0;
     const char *fill = pdb_format(drawn->pool, "#%06x", box_fill(box_color(drawn, node)));
@@ -282,6 +309,8 @@ void pdb_write_flame_svg(pdb_sink *sink, const pdb_flame *flame) {
         if (pdb_same(split->name, flame->options.color))
             drawn.split = split;
     }
+    drawn.lease_names.pool = flame->pool;
+    drawn.leases = pdb_flame_leases(flame, &drawn.shown, &drawn.lease_names);
     measure_boxes(&drawn);
     place_boxes(&drawn);
     long height = HEADER + lround(drawn.graph_height) + FOOTER;
