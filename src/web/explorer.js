@@ -252,9 +252,17 @@ class Explorer {
   }
 
   showWarnings() {
-    const caveat = this.panels[this.state.tab].caveat?.(this.state);
+    const { state } = this;
+    const panel = this.panels[state.tab];
+    const counts = streamsOf(this.streams, state.service).some(
+      (it) => it.metric === state.metric && it.temporality === "cumulative",
+    );
+    const hasPast = counts && !panel.wholeSpan && !windowQuery(state).from && !isComparing(state);
+    const past = hasPast
+      ? "this includes what each process counted before its first profile; a window leaves that out"
+      : "";
     const texts = this.answerWarnings.map((text) => text.replace(/--where\b/g, "the label filter"));
-    fill(this.warnings, warningList(caveat ? [caveat, ...texts] : texts));
+    fill(this.warnings, warningList([panel.caveat?.(state) ?? "", past, ...texts].filter(Boolean)));
   }
 
   /** @param {boolean} isSlowTick */

@@ -210,7 +210,7 @@ export class Controls {
     });
     const unused = distinct(levelKeys(chosen).filter((key) => !levels.includes(key)));
     /** @type {Choices} */
-    const heights = metrics.map(([metric]) => [metric, `Height: ${metric}`]);
+    const heights = metrics.map(([metric]) => [metric, `Height: ${metric.replace(/:[^:]*$/, "")}`]);
     /** @type {Choices} */
     const frames = ["function", "line", "file"].map((kind) => [kind, `By ${kind}`]);
     refill(

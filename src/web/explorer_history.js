@@ -56,9 +56,20 @@ export function categoryTimeline(answer, column) {
 }
 
 /**
+ * The median number of steps from one that has a profile to the next.
+ * @param {{profiles: number}[]} rows
+ */
+function usualDistance(rows) {
+  const filled = rows.flatMap((it, at) => (it.profiles ? [at] : []));
+  const distances = filled.slice(1).map((at, before) => at - filled[before]);
+  return distances.length > 1 ? distances.sort((a, b) => a - b)[(distances.length - 1) >> 1] : 1;
+}
+
+/**
  * The shortest step that fits, and at which most steps have a profile.
  * @param {Query} query
- * @returns {Promise<Query | null>} the query with its step, and as a rate where there can be one; null if it is empty
+ * @returns {Promise<{query: Query, isFiner: boolean} | null>} the query with its step, and as a rate where there can be
+ *   one; whether that step is shorter than the server's own; null if it is empty
  */
 async function suitedQuery(query) {
   const coarse = await ask("timeline", query);
@@ -67,9 +78,12 @@ async function suitedQuery(query) {
     coarse.temporality !== "gauge" && coarse.rows.every((/** @type {any} */ it) => !it.profiles || it.duration_ns);
   const seconds = (Date.parse(coarse.last_time) - Date.parse(coarse.first_time)) / 1000;
   const usual = coarse.step_ns / 1e9;
+  const suited = (/** @type {number} */ step) => ({ query: { ...query, rate, step }, isFiner: step < usual });
+  const distance = usualDistance(coarse.rows);
+  if (distance > 1) return suited(STEP_SECONDS.find((it) => it >= usual * distance) ?? usual);
   const fewest = Math.min(...coarse.rows.slice(1, -1).map((/** @type {any} */ it) => it.profiles || Infinity));
   const step = STEP_SECONDS.find((it) => seconds / it <= MOST_STEPS && it >= usual / fewest && it < usual) ?? usual;
-  return { ...query, rate, step: coarse.steps > 2 ? step : usual };
+  return suited(coarse.steps > 2 ? step : usual);
 }
 
 /**
@@ -95,14 +109,17 @@ async function deploys(query) {
  * @returns {Promise<Overview | null>}
  */
 export async function overview(selection, versions) {
-  let query = await suitedQuery(selection);
-  if (!query) return null;
-  let answer = await ask("timeline", { ...query, categories: true });
+  const suited = await suitedQuery(selection);
+  if (!suited) return null;
+  let { query } = suited;
+  // Memory is no time spent on the CPU, in a lock or asleep.
+  const categories = !String(selection.metric).startsWith("heap:");
+  let answer = await ask("timeline", { ...query, categories });
   // Many instances that report together look like one that reports often, until a finer step shows the gaps.
   const gaps = answer.rows.filter((/** @type {any} */ it) => !it.profiles).length;
-  if (gaps * 5 > answer.rows.length) {
+  if (suited.isFiner && gaps * 5 > answer.rows.length) {
     query = { ...query, step: "" };
-    answer = await ask("timeline", { ...query, categories: true });
+    answer = await ask("timeline", { ...query, categories });
   }
   // The server refuses to split by a label that no profile in the span has.
   const marks = versions > 1 && versions <= MOST_DEPLOYS ? await deploys(query).catch(() => []) : [];
@@ -119,7 +136,7 @@ export async function overview(selection, versions) {
  * @param {Query} selection
  */
 export async function chartFindings(findings, selection) {
-  const step = (findings.length && (await suitedQuery(selection))?.step) || "";
+  const step = (findings.length && (await suitedQuery(selection))?.query.step) || "";
   for (const finding of findings) {
     const { service, measure, part } = finding;
     const how = { rate: measure === "rate", per_work: measure === "work", aggregate: measure === "level" && "mean" };

@@ -182,7 +182,7 @@ async function loadRegressions(state) {
 function drawRegressions({ rows, verdict, reason }) {
   const heading = verdict === "ok" ? "No regressions" : "It cannot tell yet";
   const sign = html("i", {}, verdict === "ok" ? "✓" : "?");
-  const words = html("div", {}, html("h3", {}, heading), html("p", {}, reason));
+  const words = html("div", {}, html("h3", {}, heading), html("p", {}, reason === heading.toLowerCase() ? "" : reason));
   if (!rows.length) return html("div", { class: `verdict ${verdict}` }, sign, words);
   const evidence = (/** @type {import("./findings.js").Finding} */ it) => {
     const base = { base_from: it.from, base_to: it.time, base_where: "" };

@@ -287,3 +287,26 @@ test("a live update waits for a click to end, and a tab says what it leaves out"
   await button(page, "Categories").click();
   await shows(page, "against 5 profiles");
 });
+
+test("an agent's first pushes give a timeline without gaps, and counters say that they include the past", async (t) => {
+  const { open, push } = await serve(t);
+  const heap = {
+    service: "api",
+    type: "heap",
+    "sample-type": "alloc_space",
+    unit: "bytes",
+    temporality: "*=cumulative",
+  };
+  for (let at = 0; at < 6; at++) await push(`main ${100 + at}\n`, { ...heap, time: START + 10 * at });
+  const page = await open();
+  await shows(page, "105 B");
+  await page.getByText("before its first profile").waitFor();
+  assert.deepEqual(await page.locator(".timeline .legend li").allInnerTexts(), ["Per instance", "total"]);
+  await dragDays(page, 4.3, 5.3);
+  await shows(page, "1 B");
+  assert.deepEqual(
+    [addressOf(page).get("from"), addressOf(page).get("to")],
+    ["2026-01-01T00:00:30Z", "2026-01-01T00:00:40Z"],
+  );
+  assert.equal(await page.getByText("before its first profile").count(), 0);
+});
