@@ -161,6 +161,16 @@ def test_removing_one_of_two_snapshots_of_the_same_time(warehouse):
     assert answers(warehouse, windows=[[]], ways=["--aggregate=sum"]) == [{"f": (5, 5)}]
 
 
+@pytest.mark.parametrize("drop", ["--drop-lines", "--drop-label=pod"])
+def test_compacted_snapshots_of_the_same_time_can_be_merged(warehouse, tmp_path, drop):
+    for second, value in ((10, 1), (20, 9), (20, 5), (20, 3), (30, 12), (30, 11), (40, 15)):
+        snapshot(warehouse, second, value, "--label=pod=a")
+    warehouse.run("compact", f"--to={START + 40}", drop)
+    Warehouse(tmp_path, "copy.db").run("merge", "profiles.db")
+    for each in (warehouse, Warehouse(tmp_path, "copy.db")):
+        assert answers(each, windows=[[]], ways=["--aggregate=sum"]) == [{"f": (15, 15)}]
+
+
 def test_a_period_too_large_for_one_transaction(warehouse):
     events = "".join(f'{{"t": {START + second}, "f": "f{second % 3}", "n": {second}}}\n' for second in range(10050))
     warehouse.ingest(events, "--frames=f", "--values=n:count", "--time-field=t:s", "--slice=1s")
@@ -239,6 +249,14 @@ def test_keep_size_keeps_to_its_selection(warehouse):
     assert [row[0] for row in warehouse.sql("SELECT id FROM profiles ORDER BY id")] == sorted(
         [1, 6, *[2, 3, 4, 5, 7, 8, 9, 10, 11, 12][removed:]])
     assert warehouse.json("rm", "--keep-size=2M")["removed"] == 0
+
+
+def test_keep_size_deletes_nothing_for_a_size_out_of_reach(warehouse):
+    pod_history(warehouse, (10, 20, 30))
+    warehouse.sql("""WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 5000)
+        INSERT INTO source SELECT NULL, randomblob(16), i, 0, hex(zeroblob(99)), i, 1, i, NULL, 0 FROM n""")
+    assert "record of known files" in warehouse.run("rm", "--keep-size=1500K", status=1).err
+    assert warehouse.top() == {"f": (30, 30)}
 
 
 def test_periods_share_rows_and_never_wrap(warehouse):

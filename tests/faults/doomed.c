@@ -2,6 +2,7 @@
  * With N = 0 it runs to its end, and writes the number of points as the last line of standard error. */
 #include "injector.h"
 
+#include <stdatomic.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,7 +13,7 @@
 int64_t __wrap_pdb_monotonic_ns(void);
 int64_t __wrap_pdb_monotonic_ns(void) {
     static _Atomic int64_t now_ns;
-    return now_ns += 333000000;
+    return atomic_fetch_add(&now_ns, 333000000);
 }
 // NOLINTEND(bugprone-reserved-identifier)
 

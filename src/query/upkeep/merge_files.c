@@ -25,6 +25,7 @@ typedef struct merging {
     pdb_copier *copier;
     profdb_result *made;
     tally counts;
+    int64_t rehearsed_version;
 } merging;
 
 static _Noreturn void refuse(pdb_pool *pool, const merging *job, const pdb_whole *whole, const char *cause) {
@@ -91,7 +92,9 @@ static void merge_one(pdb_pool *pool, merging *job, const pdb_listed *listed) {
         return;
     }
     pdb_home home = pdb_write_home(writer, whole.row.service->name, whole.row.labels);
-    if (pdb_whole_collides(writer, &whole, home))
+    /* Asking again without need would set the file's own profiles of the same time against each other. */
+    bool cleared = !job->pacer.rehearsing && pdb_outside_version(writer->db) == job->rehearsed_version;
+    if (!cleared && pdb_whole_collides(writer, &whole, home))
         refuse(pool, job, &whole, "is cumulative, and overlaps a stretch of its series whose increases are compacted");
     pdb_extent_add(&job->counts.added, listed);
     if (job->pacer.rehearsing)
@@ -171,6 +174,7 @@ static tally merge_file(profdb *db, const char *path, const pdb_picking *picking
     job.picked = pdb_pick(pool, other, picking);
     job.copier = pdb_copier_new(job.pacer.writer, job.other, false, NULL);
     /* The rehearsal finds conflicts before anything of this file has gone in. */
+    job.rehearsed_version = pdb_outside_version(db);
     merge_all(&job, before, true);
     if (!dry_run && (job.counts.added.profiles > before.added.profiles || job.counts.rules > before.rules ||
                      job.counts.increases > before.increases))

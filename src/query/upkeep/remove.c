@@ -72,6 +72,12 @@ static int64_t shrink(removal *job, int64_t bytes) {
     size_t last = job->picked.count - (job->picked.count && !job->options.all);
     if (!job->options.dry_run)
         bytes = pdb_tidy(job->pool, job->db, job->made);
+    int64_t lasting = bytes > limit && !job->options.all ? pdb_lasting_bytes(job->db) : 0;
+    if (lasting > limit)
+        pdb_fail(PROFDB_CONFLICT,
+                 "the record of known files alone takes %s and never shrinks, so nothing was deleted; "
+                 "`profdb merge --from` extracts the recent profiles into a new warehouse",
+                 pdb_quantity_text(job->pool, (double)lasting, "bytes"));
     if (bytes > limit && !job->options.all && end_for(job, 1 - (double)limit / (double)bytes) == SIZE_MAX)
         pdb_fail(PROFDB_CONFLICT, "the file would not fit even without all the selected profiles, so none was deleted");
     while (bytes > limit && job->done < last) {

@@ -7,6 +7,11 @@ int64_t pdb_file_bytes(profdb *db) {
     return pdb_run(pdb_sql(db, "PRAGMA page_count", "")) * pdb_run(pdb_sql(db, "PRAGMA page_size", ""));
 }
 
+int64_t pdb_lasting_bytes(profdb *db) {
+    enum { SOURCE_BYTES = 150 }; /* its digests, in its row and in the indexes */
+    return pdb_run(pdb_sql(db, "SELECT sum(length(name) + ?) FROM source", "i", (int64_t)SOURCE_BYTES));
+}
+
 static int64_t free_pages(profdb *db) {
     return pdb_run(pdb_sql(db, "PRAGMA freelist_count", ""));
 }

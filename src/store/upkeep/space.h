@@ -11,6 +11,8 @@ void pdb_rebuild_block(profdb *db, pdb_level level, uint32_t block);
 
 /* The file's size once its log has been written back. */
 int64_t pdb_file_bytes(profdb *db);
+/* At least how much of it is the record of known files, which no deletion frees. */
+int64_t pdb_lasting_bytes(profdb *db);
 /* Shrinks the file. Returns why some of the space has not come back yet, or NULL. */
 const char *pdb_give_back_space(pdb_pool *pool, profdb *db);
 

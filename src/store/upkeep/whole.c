@@ -31,6 +31,10 @@ int64_t pdb_highest_profile_id(profdb *db) {
     return pdb_run(pdb_sql(db, "SELECT seq FROM sqlite_sequence WHERE name = 'profile'", ""));
 }
 
+int64_t pdb_outside_version(profdb *db) {
+    return pdb_run(pdb_sql(db, "PRAGMA data_version", ""));
+}
+
 static int compare_measurements(const void *left, const void *right, void *context) {
     (void)context;
     return strcmp(((const pdb_measurement *)left)->metric->name, ((const pdb_measurement *)right)->metric->name);

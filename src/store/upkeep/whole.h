@@ -16,6 +16,8 @@ pdb_listing pdb_list_profiles(pdb_pool *pool, profdb *db, int64_t from_ns, int64
 /* Every service that has ever had a profile. */
 pdb_strings pdb_service_names(pdb_pool *pool, profdb *db);
 int64_t pdb_highest_profile_id(profdb *db);
+/* Changes whenever another connection commits. */
+int64_t pdb_outside_version(profdb *db);
 
 /* A row of `measurement`. */
 typedef struct pdb_measurement {
