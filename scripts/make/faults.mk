@@ -12,7 +12,8 @@ test-kills: test-deps
 
 test-faults: test-deps
 	@$(MAKE) $(QUIETLY) -j$(JOBS) $(BUILD)/tests/unit/faults_test
-	@PROFDB_FAULT_POINTS=$(FAULT_POINTS) $(BUILD)/tests/unit/faults_test
+	@seq $(JOBS) | xargs -P $(JOBS) -I {} env PROFDB_FAULT_POINTS=$(FAULT_POINTS) PROFDB_FAULT_SHARE={}/$(JOBS) \
+	    $(BUILD)/tests/unit/faults_test
 
 test-programs: $(BUILD)/tests/faults/doomed
 

@@ -29,6 +29,8 @@ BEYOND_REPAIR = [
     "DELETE FROM warehouse",
     "UPDATE vector SET decimals = 99",
     "UPDATE label_set SET labels = '{'",
+    "UPDATE label_set SET units = '{'",
+    "UPDATE profile SET dropped = '{'",
     "DROP TABLE sample",
     "DROP TABLE measurement",
 ]

@@ -135,8 +135,9 @@ static int check_with(call *work, bool repair) {
     int status = profdb_check(work->db, &PROFDB_OPTIONS(profdb_check_options, .repair = repair), &result, &work->error);
     if (!status && !profdb_result_field(result, "ok").integer) {
         status = work->error.status = PROFDB_CORRUPT;
-        snprintf(work->error.message, sizeof work->error.message, "check found damage: %s",
-                 profdb_result_value(result, 0, profdb_result_column(result, "problem")).text);
+        snprintf(
+            work->error.message, sizeof work->error.message, "check found damage: %s",
+            profdb_result_value(result, profdb_result_rows(result) - 1, profdb_result_column(result, "problem")).text);
     }
     return discard(status, &result);
 }

@@ -1,5 +1,6 @@
 /* Fails each allocation and each file operation in turn, once and for good, in each of tests/faults/scenarios.c.
- * PROFDB_FAULT_POINTS is how many points of each kind to try, or `all`; an argument picks scenarios by a glob. */
+ * PROFDB_FAULT_POINTS is how many points of each kind to try, or `all`; an argument picks scenarios by a glob.
+ * With PROFDB_FAULT_SHARE=2/3, it is the second of three processes that share the points. */
 #include "../faults/injector.h"
 #include "../faults/scenarios.h"
 #include <setjmp.h>
@@ -30,7 +31,7 @@ typedef struct trial {
 } trial;
 
 static char folder[PATH_MAX / 2], path[PATH_MAX];
-static long most_points = 4, tried[FAULT_OPEN + 1], runs, refused;
+static long most_points = 4, share = 1, shares = 1, tried[FAULT_OPEN + 1], runs, refused;
 
 /* The C library's own allocations are not wrapped, and so never fail. */
 static bool append(void *stream, const void *bytes, size_t size) {
@@ -216,7 +217,7 @@ static void survives_each_fault(void **state) {
     for (test.kind = FAULT_OWN_MEMORY; test.kind <= FAULT_OPEN; test.kind++) {
         long points = count_points(&test), stride = (points + most_points - 1) / most_points;
         assert_true(points || test.kind > FAULT_SQLITE_MEMORY);
-        for (test.point = points; test.point > 0; test.point -= stride) {
+        for (test.point = points - (share - 1) * stride; test.point > 0; test.point -= shares * stride) {
             test.lasting = false;
             /* If nothing is tried after the fault, it makes no difference whether it lasts. */
             if ((test.lasting = try_point(&test)))
@@ -258,6 +259,9 @@ int main(int count, char **arguments) {
     const char *points = getenv("PROFDB_FAULT_POINTS");
     if (points)
         most_points = atol(points) > 0 ? atol(points) : INT32_MAX;
+    char *part = getenv("PROFDB_FAULT_SHARE");
+    if (part && ((share = strtol(part, &part, 10)) < 1 || *part != '/' || (shares = atol(part + 1)) < share))
+        return 2;
     if (count > 1)
         cmocka_set_test_filter(arguments[1]);
     injector_install();

@@ -129,11 +129,9 @@ static const struct {
     DANGLING("measurement", "profile_id", "vector_id", "vector"),
     DANGLING("measurement", "profile_id", "increase_id", "vector"),
     {"sample has no whole value", "SELECT id FROM sample WHERE typeof(value) <> 'integer'"},
-    {"label_set is no JSON",
-     "SELECT id FROM label_set WHERE NOT json_valid(labels) OR NOT json_valid(coalesce(units, 1))"},
-    {"profile has no measurement, or its times or dropped labels are broken",
+    {"profile has no measurement, or ends before it starts",
      "SELECT id FROM profile WHERE NOT EXISTS (SELECT 1 FROM measurement WHERE profile_id = profile.id)"
-     " OR last_time_ns < time_ns OR NOT json_valid(coalesce(dropped, 1))"},
+     " OR last_time_ns < time_ns"},
     {"profile disagrees with the record of its members",
      "SELECT id FROM profile WHERE source_id IS NULL"
      " AND merged_count <> (SELECT count(*) FROM former_profile WHERE period_id = profile.id) UNION"
@@ -152,8 +150,28 @@ static const struct {
      " OR p.parent_id IS NOT up.path_id OR p.function_id IS NOT f.function_id)"},
 };
 
+static void parse_json(pdb_inspection *inspection, void *row) {
+    pdb_run(pdb_sql(inspection->db, "SELECT json_type(?)", "s", pdb_column_text(inspection->pool, row, 2)));
+}
+
+/* json_valid also says no when memory runs out, so a function that fails properly has the last word. */
+static void verify_json(pdb_inspection *inspection) {
+    sqlite3_stmt *row =
+        pdb_sql(inspection->db,
+                "SELECT * FROM (SELECT 0, id, labels AS json FROM label_set"
+                " UNION ALL SELECT 0, id, units FROM label_set UNION ALL SELECT 1, id, dropped FROM profile)"
+                " WHERE json NOTNULL AND NOT json_valid(json)",
+                "");
+    while (pdb_step(row))
+        if (pdb_attempt(inspection, parse_json, row))
+            pdb_find(inspection,
+                     pdb_column_int(row, 0) ? "profile's dropped labels are no JSON" : "label_set is no JSON", NULL,
+                     (pdb_fault){pdb_column_int(row, 1)});
+}
+
 void pdb_verify_references(pdb_inspection *inspection, void *context) {
     (void)context;
+    verify_json(inspection);
     for (size_t at = 0; at < PDB_COUNT(rules); at++)
         for (sqlite3_stmt *row = pdb_sql(inspection->db, rules[at].sql, ""); pdb_step(row);)
             pdb_find(inspection, rules[at].problem, NULL, (pdb_fault){pdb_column_int(row, 0)});
