@@ -1,5 +1,6 @@
 /* The append API: exact totals from many threads, whole samples in every snapshot, and nothing lost on failure. */
 #include "profdb.h"
+#include "scratch.h"
 #include <pthread.h>
 #include <setjmp.h>
 #include <sqlite3.h>
@@ -16,7 +17,7 @@
 enum { WRITERS = 8, READERS = 2, SAMPLES = 4000 };
 
 typedef struct fixture {
-    char folder[32], path[64];
+    char path[SCRATCH_PATH_SIZE];
     profdb_appender *appender;
     atomic_int next_writer, faults;
     atomic_bool done;
@@ -24,16 +25,12 @@ typedef struct fixture {
 
 static int set_up(void **state) {
     fixture *own = *state = calloc(1, sizeof *own);
-    snprintf(own->folder, sizeof own->folder, "/tmp/profdb-append-XXXXXX");
-    bool made = mkdtemp(own->folder);
-    snprintf(own->path, sizeof own->path, "%s/live.db", own->folder);
-    return !made;
+    return scratch_make(own->path);
 }
 
 static int tear_down(void **state) {
     fixture *own = *state;
-    unlink(own->path);
-    int status = rmdir(own->folder);
+    int status = scratch_remove(own->path);
     free(own);
     return status;
 }

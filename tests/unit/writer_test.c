@@ -1,11 +1,11 @@
 /* A writer at its bounds: what it forgets changes nothing that it stores, and readers cannot make its log grow. */
 #include "base/clock.h"
 #include "ingest/journal.h"
+#include "scratch.h"
 #include <pthread.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdatomic.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -16,24 +16,19 @@ enum { ROUNDS = 60, STACKS = 300, DEPTH = 7 };
 static const pdb_writer_bounds tight = {.nodes = 1500, .name_bytes = 4096, .known_slots = 1024, .log_bytes = 1 << 20};
 
 typedef struct fixture {
-    char folder[32], path[64], log_path[64];
+    char path[SCRATCH_PATH_SIZE];
     atomic_int snapshots;
     atomic_bool done;
 } fixture;
 
 static int set_up(void **state) {
     fixture *own = *state = calloc(1, sizeof *own);
-    snprintf(own->folder, sizeof own->folder, "/tmp/profdb-writer-XXXXXX");
-    bool made = mkdtemp(own->folder);
-    snprintf(own->path, sizeof own->path, "%s/w.db", own->folder);
-    snprintf(own->log_path, sizeof own->log_path, "%s/w.db-wal", own->folder);
-    return !made;
+    return scratch_make(own->path);
 }
 
 static int tear_down(void **state) {
     fixture *own = *state;
-    unlink(own->path);
-    int status = rmdir(own->folder);
+    int status = scratch_remove(own->path);
     free(own);
     return status;
 }
@@ -128,7 +123,7 @@ static int write_beside_readers(fixture *own, int64_t *longest) {
     for (uint64_t round = 0; round < ROUNDS; round++) {
         struct stat log;
         write_round(writer, round);
-        if (stat(own->log_path, &log) == 0 && log.st_size > *longest)
+        if (stat(pdb_format(trap.pool, "%s-wal", own->path), &log) == 0 && log.st_size > *longest)
             *longest = log.st_size;
     }
     own->done = true;
