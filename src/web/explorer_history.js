@@ -1,7 +1,7 @@
 // The server's timelines, in the form that charts take.
 
 import { ask } from "./explorer_api.js";
-import { quantity } from "./format.js";
+import { hasCategories, quantity } from "./format.js";
 
 /** @typedef {import("./chart.js").Timeline} Timeline */
 /** @typedef {import("./explorer_api.js").Query} Query */
@@ -112,8 +112,7 @@ export async function overview(selection, versions) {
   const suited = await suitedQuery(selection);
   if (!suited) return null;
   let { query } = suited;
-  // Memory is no time spent on the CPU, in a lock or asleep.
-  const categories = !String(selection.metric).startsWith("heap:");
+  const categories = hasCategories(selection.metric);
   let answer = await ask("timeline", { ...query, categories });
   // Many instances that report together look like one that reports often, until a finer step shows the gaps.
   const gaps = answer.rows.filter((/** @type {any} */ it) => !it.profiles).length;

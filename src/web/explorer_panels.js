@@ -6,7 +6,7 @@ import { ask } from "./explorer_api.js";
 import { chartFindings, categoryTimeline, colorOfCategory } from "./explorer_history.js";
 import { baseQuery, isComparing, linkTo, spanQuery, windowQuery } from "./explorer_state.js";
 import { findingList } from "./findings.js";
-import { exact, percent, points, quantity, shortName } from "./format.js";
+import { columnsFor, exact, percent, points, quantity, shortName } from "./format.js";
 import { lineHeat } from "./line_heat.js";
 import { Table } from "./table.js";
 
@@ -87,13 +87,13 @@ function hotspotColumns(answer) {
     const position = BUILT_IN_CATEGORIES.indexOf(row.kind);
     return row.kind && badge(row.kind, position < 0 ? "#9aa3af" : colorOfCategory(position));
   };
-  return [
+  return columnsFor(answer.metric, [
     name,
     { name: "category", heading: "Kind", cell: kind, order: (row) => row.kind },
     self,
     total,
     { name: "paths", heading: "Paths", cell: (row) => exact(row.paths), order: (row) => row.paths },
-  ];
+  ]);
 }
 
 /**

@@ -124,3 +124,20 @@ export function period(first, last) {
 export function shortName(name) {
   return name.slice(0, 300).replace(/^[\w.~-]+(\/[\w.~-]+)*\/(?=[\w~%-]+\.)|^([a-z]\w*\.){2,}(?=[A-Z][\w$]*\.)/, "");
 }
+
+/**
+ * Categories say what a thread was doing, which means nothing for bytes, spans or events.
+ * @param {unknown} metric
+ */
+export function hasCategories(metric) {
+  return !/^(heap|span|event):/.test(String(metric));
+}
+
+/**
+ * @template {{heading: string}} Column
+ * @param {unknown} metric
+ * @param {Column[]} columns
+ */
+export function columnsFor(metric, columns) {
+  return columns.filter(({ heading }) => heading !== "Kind" || hasCategories(metric));
+}

@@ -1,7 +1,7 @@
 // The columns of the table of functions.
 
 import { badge, html } from "./dom.js";
-import { exact, percent, points, quantity, shortName } from "./format.js";
+import { columnsFor, exact, percent, points, quantity, shortName } from "./format.js";
 
 /** @typedef {import("./model.js").FlameSymbol} FlameSymbol */
 /** @typedef {import("./table.js").Column<FlameSymbol>} HotspotColumn */
@@ -54,7 +54,7 @@ export function hotspotColumns(model) {
     const title = `${symbol.name}\n${symbol.file}${symbol.line ? `:${symbol.line}` : ""}`.slice(0, 2000);
     return html("span", { title }, shortName(symbol.name) + line);
   };
-  return [
+  return columnsFor(data.metric, [
     {
       name: "name",
       heading: hotspotRows(model)[0]?.is_label ? "Label" : "Function",
@@ -70,7 +70,7 @@ export function hotspotColumns(model) {
     amountColumn(model, "self", "Self"),
     amountColumn(model, "total", "Total"),
     ...(data.base ? [changeColumn(model)] : []),
-  ];
+  ]);
 }
 
 /**

@@ -3,7 +3,7 @@
 import { heatMap, timeChart } from "./chart.js";
 import { badge, fill, html, refill, segments, swatch } from "./dom.js";
 import { findingList } from "./findings.js";
-import { counted, minute, percent, points, quantity, shortName } from "./format.js";
+import { columnsFor, counted, minute, percent, points, quantity, shortName } from "./format.js";
 import { lineHeat } from "./line_heat.js";
 import { embeddedData, pageHeader, warningList } from "./page.js";
 import { card, categoryColor, costChange, costMeaning, deployMarks, section, windowFacts } from "./report.js";
@@ -112,7 +112,7 @@ function hotspotTable(data, show) {
     ]),
   );
   /** @type {import("./table.js").Column<Hotspot>[]} */
-  const columns = [
+  const columns = columnsFor(data.metric, [
     {
       name: "name",
       heading: "Function",
@@ -134,7 +134,7 @@ function hotspotTable(data, show) {
     },
     { name: "total", heading: "Total", cell: (row) => percent(row.total_share), order: (row) => row.total_share },
     { name: "trend", heading: "Self over time", cell: ({ name }) => sparklines.get(name) },
-  ];
+  ]);
   /** @type {Table<Hotspot>} */
   const table = new Table({
     sort: (sort) => table.show(columns, data.hotspots, sort, () => false),

@@ -232,3 +232,11 @@ test("an empty selection says so", async (t) => {
   await page.getByRole("searchbox").fill("x");
   assert.match(await page.locator(".note").innerText(), /no samples/);
 });
+
+test("functions have a kind only where the metric measures what threads do", async (t) => {
+  for (const [type, count] of Object.entries({ cpu: 1, heap: 0 })) {
+    const { page } = await openFlame(t, (warehouse) => warehouse.ingest(SMALL, "--type", type));
+    await page.getByRole("columnheader", { name: "Self" }).waitFor();
+    assert.equal(await page.getByRole("columnheader", { name: "Kind" }).count(), count);
+  }
+});
