@@ -76,12 +76,16 @@ static void find_picked(chooser *choose) {
     }
 }
 
+static int64_t last_ns_of(const pdb_scope *scope) {
+    return scope->to_ns - (scope->to_ns != INT64_MAX);
+}
+
 static void load(chooser *choose, candidate *one) {
     pdb_scope *scope = choose->scope;
     if (one->loaded)
         return;
     one->loaded = true;
-    int64_t last_ns = scope->to_ns - (scope->to_ns != INT64_MAX);
+    int64_t last_ns = last_ns_of(scope);
     PDB_EACH (stream, choose->streams) {
         if (stream->metric != one->metric)
             continue;
@@ -192,18 +196,39 @@ static void warn_of_unknown_keys(chooser *choose) {
         }
 }
 
+/* Whether a reader may take the stream to be in the answer: its service was named, or it too is what --metric says,
+ * as sample counts are `cpu`; and it meets the conditions. */
+static bool seems_selected(chooser *choose, pdb_stream stream) {
+    pdb_scope *scope = choose->scope;
+    bool named = scope->selection.services && *scope->selection.services;
+    if (!named && !fit_of(scope->pool, stream.metric, scope->selection.metric))
+        return false;
+    if (!pdb_condition_key(scope->conditions, 0))
+        return true;
+    pdb_members members = {0};
+    pdb_catalog_members(scope->catalog, stream, scope->from_ns, last_ns_of(scope), scope->pool, &members);
+    PDB_EACH (member, members)
+        if (pdb_conditions_judge(scope->conditions, member) != PDB_NONE_PASS)
+            return true;
+    return false;
+}
+
 /* A total across services must not pass for all of them when some measure something else. */
 static void warn_of_other_services(chooser *choose) {
     pdb_scope *scope = choose->scope;
     pdb_strings without = {0};
     bool has = false;
+    const pdb_stream *own = choose->streams.items;
     PDB_EACH (stream, choose->streams) {
         has |= stream->metric == scope->metric;
         if (stream + 1 < choose->streams.items + choose->streams.count && stream[1].service == stream->service)
             continue;
-        if (!has)
+        while (!has && own <= stream && !seems_selected(choose, *own))
+            own++;
+        if (!has && own <= stream)
             PDB_PUSH(scope->pool, without, stream->service->name);
         has = false;
+        own = stream + 1;
     }
     if (!without.count)
         return;
@@ -239,7 +264,7 @@ void pdb_choose_members(pdb_scope *scope, bool all) {
     if (chosen) {
         scope->metric = chosen->metric;
         scope->members = chosen->members;
-        if (!scope->selection.metric && !choose.picked.count && !pdb_condition_key(scope->conditions, 0))
+        if (!choose.picked.count)
             warn_of_other_services(&choose);
     } else if (!all) {
         /* An empty answer still names its metric where only one can be meant. */

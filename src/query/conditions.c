@@ -96,7 +96,8 @@ pdb_passing pdb_conditions_judge(pdb_conditions *conditions, const pdb_member *m
 
 static bool is_ruled_out(const pdb_conditions *conditions, const pdb_member *member) {
     PDB_EACH (test, conditions->all) {
-        bool about_profile = !test->on_samples || pdb_has_label(member->series->labels, test->key);
+        bool about_profile =
+            !test->on_samples || pdb_has_label(member->series->labels, test->key) || pdb_same(test->key, "service");
         if (about_profile && !pdb_has_label(member->sample_keys, test->key) && !holds(test, member->series, NULL))
             return true;
     }

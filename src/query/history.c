@@ -39,7 +39,7 @@ static bool is_sample_key(pdb_pool *pool, const pdb_scope *scope, const char *ke
     const pdb_label_set *last = NULL;
     PDB_EACH (member, scope->members) {
         if (member->sample_keys != last && pdb_label_value(pool, member->sample_keys, key))
-            return !pdb_same(key, "service");
+            return true;
         last = member->sample_keys;
     }
     return false;

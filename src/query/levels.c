@@ -32,9 +32,20 @@ static int key_position(grafter *graft, const char *key) {
     return (int)graft->keys.count - 1;
 }
 
+static pdb_strings fields_of(pdb_pool *pool, const char *by) {
+    return pdb_split(pool, by && *by ? by : STACK_LEVEL, ',');
+}
+
+void pdb_levels_require_stack(pdb_pool *pool, const char *by) {
+    pdb_strings fields = fields_of(pool, by);
+    if (pdb_index_of(STACK_LEVEL, pdb_strings_list(pool, &fields)) < 0)
+        pdb_fail(PROFDB_USAGE, "--function needs " STACK_LEVEL " among the fields of --by; to split a function's cost "
+                               "by labels, use --focus");
+}
+
 static void parse_levels(grafter *graft) {
     const char *by = graft->options.by;
-    pdb_strings fields = pdb_split(graft->pool, by && *by ? by : STACK_LEVEL, ',');
+    pdb_strings fields = fields_of(graft->pool, by);
     const char *const *list = pdb_strings_list(graft->pool, &fields);
     graft->stack_level = fields.count;
     for (size_t at = 0; at < fields.count; at++) {
@@ -114,6 +125,28 @@ static void place_hits(void *context, const pdb_hits *hits) {
     }
 }
 
+/* A tree's parts must add up, so a service's box is less than that service's own mean or rate. */
+static void warn_of_shared_divisor(grafter *graft, pdb_scope *scope) {
+    const profdb_selection *selection = &scope->selection;
+    if (selection->all_instances || !(selection->rate || selection->per_work || selection->aggregate == PROFDB_MEAN))
+        return;
+    PDB_EACH (level, graft->levels) {
+        const char *first = NULL;
+        for (size_t at = 0; at < scope->members.count && *level != STACK; at++) {
+            uint32_t group = pdb_grouping_of_member(graft->grouping, &scope->members.items[at]);
+            const char *value = pdb_grouping_values(graft->grouping, group)[*level];
+            if (first && !pdb_same(first, value)) {
+                pdb_scope_warn(scope,
+                               "each %.200s is averaged over all selected profiles, so it shows less than its own "
+                               "mean or rate; --where or `profdb timeline --by` gives that",
+                               graft->keys.items[*level]);
+                return;
+            }
+            first = value;
+        }
+    }
+}
+
 pdb_tree *pdb_levels_tree(pdb_pool *pool, const pdb_merge *merge, pdb_level_options options) {
     pdb_pool *scratch = pdb_pool_new(pool);
     grafter graft = {scratch, merge->tree, merge->tree, options, .label_names = {.pool = scratch}};
@@ -124,6 +157,7 @@ pdb_tree *pdb_levels_tree(pdb_pool *pool, const pdb_merge *merge, pdb_level_opti
                                       : pdb_tree_new(pool, merge->tree->symbols, columns);
         graft.grouping =
             pdb_grouping_new(scratch, merge->scopes, merge->scope_count, pdb_strings_list(scratch, &graft.keys));
+        warn_of_shared_divisor(&graft, merge->scopes[0]);
         for (; graft.scope < merge->scope_count; graft.scope++)
             if (graft.keys.count)
                 pdb_merge_scan(merge, merge->scopes[graft.scope], graft.grouping, place_hits, &graft);

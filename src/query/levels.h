@@ -17,6 +17,9 @@ typedef struct pdb_level_options {
     const char *const *extra_keys; /* may repeat those in `by` */
 } pdb_level_options;
 
+/* Fails unless the levels have functions among them, as --function needs. */
+void pdb_levels_require_stack(pdb_pool *pool, const char *by);
+
 /* The tree shares the merge's symbols, and adds one for each label value. It may be the merge's own. */
 pdb_tree *pdb_levels_tree(pdb_pool *pool, const pdb_merge *merge, pdb_level_options options);
 

@@ -154,3 +154,10 @@ bool pdb_scope_is_filtered(const pdb_scope *scope) {
             return true;
     return scope->selection.focus || scope->selection.ignore;
 }
+
+int64_t pdb_scope_first_ns(const pdb_scope *scope) {
+    size_t at = 0;
+    while (at + 1 < scope->members.count && !scope->members.items[at].multiplier)
+        at++;
+    return scope->members.items[at].time_ns;
+}

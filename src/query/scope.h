@@ -62,6 +62,9 @@ void pdb_scope_divide(pdb_scope *scope, size_t slot_count);
 /* A sum from a merge or scan as the value to show, in `unit`: exact where nothing divides it. */
 pdb_cell pdb_scope_value(const pdb_scope *scope, size_t slot, pdb_wide sum);
 
+/* The time of the first member that counts, which with --aggregate last is not the first. There must be one. */
+int64_t pdb_scope_first_ns(const pdb_scope *scope);
+
 /* Whether the values are CPU time over recorded time. */
 bool pdb_scope_counts_cores(const pdb_scope *scope);
 

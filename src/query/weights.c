@@ -28,9 +28,37 @@ static void keep_latest(pdb_pool *pool, pdb_scope *scope) {
     }
 }
 
+/* The start of the step within which the member's series is added to the others. */
+static int64_t step_of(const pdb_scope *scope, const pdb_member *member) {
+    int64_t step = scope->selection.step_ns ? scope->selection.step_ns : PDB_HOUR;
+    return scope->selection.aggregate == PROFDB_LAST ? 0 : pdb_step_start(member->time_ns, step);
+}
+
+/* Adding series takes them to have run side by side, but versions mostly follow each other. */
+static void warn_of_added_versions(pdb_pool *pool, pdb_scope *scope) {
+    pdb_interner places = {.pool = pool};
+    pdb_strings firsts = {0};
+    PDB_EACH (member, scope->members) {
+        const char *version = member->multiplier ? pdb_label_value(pool, member->series->labels, "version") : NULL;
+        if (!version)
+            continue;
+        int64_t key[] = {member->slot, step_of(scope, member), member->series->service->id};
+        uint32_t place = pdb_intern(&places, key, sizeof key);
+        while (place >= firsts.count)
+            PDB_PUSH(pool, firsts, version);
+        if (pdb_same(firsts.items[place], version))
+            continue;
+        pdb_scope_warn(scope, "%s adds up versions of %s, so where one replaced another an instance counts twice; %s",
+                       scope->selection.aggregate == PROFDB_LAST ? "--aggregate last" : "--all-instances",
+                       member->series->service->name,
+                       scope->selection.aggregate == PROFDB_LAST ? "narrow the window, or choose one with --where"
+                                                                 : "a shorter --step makes that matter less");
+        return;
+    }
+}
+
 /* Gives each member the measure of its series in its step, and each slot the number of its steps. */
 static void measure_instances(pdb_pool *pool, pdb_scope *scope, long double *parts) {
-    int64_t step = scope->selection.step_ns ? scope->selection.step_ns : PDB_HOUR;
     pdb_interner steps = {.pool = pool}, instances = {.pool = pool};
     uint32_t *instance_of = PDB_NEW(pool, uint32_t, scope->members.count);
     long double *sums = PDB_NEW(pool, long double, scope->members.count);
@@ -38,8 +66,7 @@ static void measure_instances(pdb_pool *pool, pdb_scope *scope, long double *par
         const pdb_member *member = &scope->members.items[at];
         if (!member->multiplier)
             continue;
-        int64_t start = scope->selection.aggregate == PROFDB_LAST ? 0 : pdb_step_start(member->time_ns, step);
-        int64_t key[] = {member->slot, start, member->series->id};
+        int64_t key[] = {member->slot, step_of(scope, member), member->series->id};
         size_t known = steps.keys.count;
         scope->slots[member->slot].divisor += pdb_intern(&steps, key, 2 * sizeof *key) == known;
         instance_of[at] = pdb_intern(&instances, key, sizeof key);
@@ -70,6 +97,7 @@ static long double apply_parts(pdb_scope *scope, const long double *parts) {
 
 typedef struct gaps {
     bool duration, work;
+    bool start; /* of a cumulative series, which no --duration can give */
 } gaps;
 
 static void tally_slots(pdb_pool *pool, pdb_scope *scope) {
@@ -85,7 +113,8 @@ static void tally_slots(pdb_pool *pool, pdb_scope *scope) {
         slot->duration_ns += (double)member->duration_ns;
         slot->work += member->work;
         slot->unfiltered = pdb_add(slot->unfiltered, pdb_multiply(member->multiplier, member->total));
-        any.duration |= lacking[member->slot].duration |= !member->duration_ns;
+        lacking[member->slot].duration |= !member->duration_ns;
+        *(member->first ? &any.start : &any.duration) |= !member->duration_ns;
         any.work |= lacking[member->slot].work |= !(member->work > 0);
     }
     for (size_t at = 0; at < scope->slot_count; at++) {
@@ -94,6 +123,9 @@ static void tally_slots(pdb_pool *pool, pdb_scope *scope) {
     }
     if (scope->selection.rate && any.duration)
         pdb_scope_warn(scope, "some profiles have no duration, so their rate is unknown; ingest them with --duration");
+    if (scope->selection.rate && any.start)
+        pdb_scope_warn(scope, "a cumulative series' first profile has no duration, so the rate is unknown; it takes a "
+                              "second profile with the same labels");
     if (scope->selection.per_work && any.work)
         pdb_scope_warn(scope,
                        "some profiles have no work, so their cost per unit of it is unknown; ingest them with --work");
@@ -111,6 +143,7 @@ void pdb_scope_divide(pdb_scope *scope, size_t slot_count) {
         keep_latest(pool, scope);
     long double denominator = 1;
     if (selection->all_instances || (is_last && !is_rate)) {
+        warn_of_added_versions(pool, scope);
         long double *parts = PDB_NEW(pool, long double, scope->members.count);
         for (size_t at = 0; at < scope->members.count; at++)
             parts[at] = scope->members.items[at].weight;

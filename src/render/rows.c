@@ -136,7 +136,7 @@ static size_t levels_for(int64_t width, size_t column_count) {
 
 /* Whether the column only repeats what a tree's drawing shows. */
 static bool is_structure(const char *name) {
-    return pdb_same(name, "depth") || pdb_same(name, "id") || pdb_starts(name, "parent");
+    return pdb_same(name, "depth") || pdb_same(name, "id") || pdb_same(name, "parent_id");
 }
 
 static void draw(pdb_canvas *canvas, const profdb_result *result) {

@@ -89,6 +89,19 @@ static bool is_settled(const sqlite3_index_info *info, int column, const pdb_sql
     return false;
 }
 
+/* Whether `top` or the hidden twin chooses a timeline's functions. A condition on the visible column must then only
+ * narrow those rows, and not add to them. */
+static bool is_chosen_otherwise(const report_table *table, const sqlite3_index_info *info,
+                                const pdb_sql_argument *argument) {
+    for (int index = 0; index < info->nConstraint; index++) {
+        int column = info->aConstraint[index].iColumn;
+        const pdb_sql_argument *other = pdb_sql_argument_at(&table->layout, column);
+        if (other && column >= table->layout.visible_count && (other == argument || pdb_same(other->name, "top")))
+            return true;
+    }
+    return false;
+}
+
 static int best_index(sqlite3_vtab *base, sqlite3_index_info *info) {
     const report_table *table = (report_table *)base;
     char plan[MOST_ARGUMENTS * 16] = "";
@@ -101,6 +114,8 @@ static int best_index(sqlite3_vtab *base, sqlite3_index_info *info) {
         bool visible = constraint->iColumn < table->layout.visible_count;
         const pdb_sql_argument *argument = pdb_sql_argument_at(&table->layout, constraint->iColumn);
         if (!argument || !sets_argument(constraint, visible))
+            continue;
+        if (visible && !argument->only_narrows && is_chosen_otherwise(table, info, argument))
             continue;
         if (!constraint->usable && (visible ? argument->only_narrows : is_settled(info, constraint->iColumn, argument)))
             continue;

@@ -89,7 +89,7 @@ def by_stack(samples):
 def increase(profile, previous):
     now, before = by_stack(profile.samples), by_stack(previous.samples)
     if any(now.get(key, 0) < value for key, value in before.items()):
-        return replace(profile, duration=None)
+        return replace(profile, duration=profile.time - previous.time)
     samples = [(stack, dict(labels), value - before.get((stack, labels), 0)) for (stack, labels), value in now.items()]
     return replace(profile, samples=samples, duration=profile.time - previous.time)
 

@@ -144,3 +144,19 @@ def test_markdown_and_sql(warehouse):
     assert text.startswith("**1 regression**") and "`a\\|b`" in text and "+15.0%" in text
     query = "SELECT name FROM diff WHERE filter = 'version=b' AND base_filter = 'version=a' AND cause = 'regression'"
     assert warehouse.json("sql", query)["rows"] == [{"name": "a|b"}]
+
+
+def test_sums_of_unequally_many_profiles_are_flagged(warehouse):
+    for day, version in enumerate("abb", 1):
+        warehouse.ingest("f 500\n", "--label", f"version={version}", "--time", f"2026-01-0{day}", "--duration", "1s")
+
+    def flagged(*flags):
+        return "1 profile in the base and 2 in" in "".join(warehouse.json("diff", *VERSIONS, *flags)["warnings"])
+
+    assert flagged("--absolute")
+    assert not flagged() and not flagged("--rate") and not flagged("--absolute", "--aggregate", "mean")
+
+
+def test_a_differential_tree_names_its_structure_as_a_plain_one_does(warehouse):
+    ingest_pair(warehouse, "f 1\n", "f 2\n")
+    assert warehouse.run("diff", *VERSIONS, "--tree", "--format", "csv").out.startswith("id,parent_id,depth,name,")

@@ -213,3 +213,17 @@ def test_what_a_format_cannot_hold_is_refused(warehouse):
     assert "2026-01-05" in warehouse.run("export", "--from", "2030-01-01", status=1).err
     assert warehouse.run("export", "--from", "2030-01-01", "--format", "jsonl").out == ""
     assert "binary" in on_terminal(warehouse, "export", status=2)
+
+
+@pytest.mark.parametrize(
+    "base, aggregate, factor",
+    [([3.5], "sum", 2), ([7, 21], "mean", 0.5), ([7, 7], "mean", None), ([3000000], "sum", 2.33333e-6)],
+)
+def test_the_factor_that_is_reported_is_that_between_the_values(warehouse, base, aggregate, factor):
+    for day, value in enumerate(base, 1):
+        warehouse.ingest(f"f {value}\n", "--time", f"2026-01-0{day}")
+    warehouse.ingest("f 7\n", "--time", "2026-01-09")
+    done = warehouse.run("export", "--base-to", "2026-01-09", "--aggregate", aggregate, "--format", "collapsed")
+    assert done.out == "f 7 7\n"
+    said = [float(text.split()[0]) for text in done.err.split("multiplied by ")[1:]]
+    assert said == ([factor] if factor else [])

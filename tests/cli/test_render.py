@@ -157,3 +157,18 @@ def test_sums_beyond_64_bits_and_fractions_are_exact(warehouse):
     assert warehouse.top("--service", "big")["a"][0] == 3 * (2**62 + 1)
     assert str(3 * (2**62 + 1)) in warehouse.run("top", "--service", "big", "--format", "csv").out
     assert json.loads(warehouse.run("top", "-s", "small", "-f", "json").out, parse_float=str)["total"] == "0.3"
+
+
+@pytest.mark.parametrize("command", ["top", "tree", "diff --tree --base-profile 1"])
+def test_a_table_of_lines_shows_which_line_each_row_is(warehouse, command):
+    for day in (1, 2):
+        warehouse.ingest(pprof([([("f", "f.go", 137)], 3), ([("f", "f.go", 246)], 2)]), "--time", f"2026-01-0{day}")
+    table = warehouse.run(*command.split(), "--granularity", "line").out
+    assert re.findall(r"(137|246) .* f$", table, re.M) == ["137", "246"]
+    assert "137" not in warehouse.run(*command.split()).out
+
+
+def test_a_tree_shows_its_height_in_its_own_unit(warehouse):
+    warehouse.ingest(pprof([("f", [3, 2048])], types=[("inuse_objects", "count"), ("inuse_space", "bytes")]))
+    assert re.search(r" 2\.00 KiB .* f$", warehouse.run("tree", "-m", "inuse_objects", "--height", "bytes").out, re.M)
+    assert "height" not in warehouse.run("tree").out

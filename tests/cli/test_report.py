@@ -223,3 +223,9 @@ def test_all_parts_of_a_report_see_one_state_while_ingest_goes_on(fleet):
 def test_wrong_usage_is_refused(fleet, flags, message):
     assert message in fleet.run("report", *flags, status=2).err
     assert not (fleet.folder / "out").exists()
+
+
+def test_sums_over_windows_of_unequal_length_are_flagged(fleet):
+    flags = ["report", "-o", "out", "--service", "calm", *END, "--aggregate", "sum"]
+    assert "differ in length" in fleet.run(*flags).err
+    assert "differ in length" not in fleet.run(*flags, "--base-from", "2026-01-13").err

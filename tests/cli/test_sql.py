@@ -337,3 +337,14 @@ def test_the_extension_loads_into_python(shop):
         connection.load_extension(str(BUILD / "profdb"))
         with pytest.raises(sqlite3.OperationalError, match="warehouse"):
             connection.execute("SELECT * FROM hotspots")
+
+
+def test_a_condition_on_a_timeline_s_function_narrows_those_chosen_otherwise(shop):
+    def followed(conditions):
+        query = f"SELECT function FROM timeline('api') WHERE step = '5200w' AND {conditions} ORDER BY 1"
+        return [name.removeprefix("main.") for (name,) in rows(shop, query)]
+
+    assert followed("top = 2") == ["main", "parse"]
+    assert followed("top = 2 AND function = 'main.parse'") == ["parse"]
+    assert followed("top = 2 AND function IN ('main.parse', 'main.main', 'main.fresh')") == ["main", "parse"]
+    assert followed("function_arg = 'parse' AND function = 'main.fresh'") == []

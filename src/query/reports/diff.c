@@ -29,11 +29,11 @@ static const profdb_column columns[] = {
 
 static const profdb_column tree_columns[] = {
     {"id", PROFDB_PLAIN, .help = "the node's row, from 0"},
-    {"parent", PROFDB_PLAIN, .help = "its parent's id"},
+    {"parent_id", PROFDB_PLAIN, .help = "its parent's id"},
     {"depth", PROFDB_PLAIN, .help = "0 for the root"},
     {"name", PROFDB_PLAIN, false, "the function", "n"},
     {"file", PROFDB_PLAIN, true, "at line granularity, its file", "file"},
-    {"line", PROFDB_PLAIN, true, "at line granularity, its line", "line"},
+    {"line", PROFDB_PLAIN, false, "at line granularity, its line", "line"},
     {"base_self", PROFDB_AMOUNT, true, "its own value in the base", "bv"},
     {"self", PROFDB_AMOUNT, true, "its own value in the selection", "v"},
     {"base_total", PROFDB_AMOUNT, false, "with its descendants, in the base", "bt"},
@@ -203,10 +203,21 @@ static void set_base_fields(const diff *d) {
     const pdb_scope *base = d->scopes[PDB_BASE];
     size_t count = base->members.count;
     pdb_result_set(d->result, "base_profiles", pdb_integer(count ? base->slots[0].profiles : 0));
-    pdb_result_set(d->result, "base_first_time", count ? pdb_time(base->members.items[0].time_ns) : PDB_NULL);
+    pdb_result_set(d->result, "base_first_time", count ? pdb_time(pdb_scope_first_ns(base)) : PDB_NULL);
     pdb_result_set(d->result, "base_last_time", count ? pdb_time(base->members.items[count - 1].time_ns) : PDB_NULL);
     pdb_result_set(d->result, "base_total", value_of(d, d->sums.total, PDB_BASE));
     pdb_result_set(d->result, "measure", pdb_text(d->by_value ? "value" : "share"));
+}
+
+static void warn_of_unequal_sums(const diff *d) {
+    const profdb_selection *selection = &d->scopes[PDB_TARGET]->selection;
+    long long before = d->scopes[PDB_BASE]->slots[0].profiles, after = d->scopes[PDB_TARGET]->slots[0].profiles;
+    bool sums = d->by_value && selection->aggregate == PROFDB_SUM && !selection->rate && !selection->per_work;
+    if (sums && before && after && before != after)
+        pdb_result_warn(d->result,
+                        "the sums are of %lld profile%s in the base and %lld in the selection, which alone makes them "
+                        "differ; add --rate or --aggregate mean",
+                        before, pdb_plural(before), after);
 }
 
 static void set_verdict(const diff *d) {
@@ -247,6 +258,7 @@ int profdb_diff(profdb *db, const profdb_selection *selection, const profdb_diff
     set_base_fields(&d);
     double totals[PDB_SIDES] = {measured(&d, d.sums.total, PDB_TARGET), measured(&d, d.sums.total, PDB_BASE)};
     d.compared = pdb_compare(d.pool, d.merge, d.by_value ? totals : NULL, &d.options, d.result);
+    warn_of_unequal_sums(&d);
     set_verdict(&d);
     d.options.tree ? add_nodes(&d) : add_functions(&d);
     *result = pdb_result_release(d.result);

@@ -79,6 +79,14 @@ static void choose_rows(hotspots *top, int64_t limit) {
         top->row_of[top->rows.items[row]] = (uint32_t)row + 1;
 }
 
+/* Only the file and line tell one function's rows apart, so there they are no detail. */
+static void show_places(profdb_result *result) {
+    profdb_column *shown = memcpy(pdb_alloc(result->pool, 1, sizeof columns), columns, sizeof columns);
+    shown[profdb_result_column(result, "file")].detail = false;
+    shown[profdb_result_column(result, "line")].detail = false;
+    pdb_result_set_columns(result, shown);
+}
+
 int profdb_top(profdb *db, const profdb_selection *selection, const profdb_top_options *given, profdb_result **result,
                profdb_error *error) {
     PDB_TRY(trap, error);
@@ -93,6 +101,8 @@ int profdb_top(profdb *db, const profdb_selection *selection, const profdb_top_o
     const int64_t *paths = count_paths(&top);
 
     profdb_result *made = pdb_merge_result(merge, "top", PDB_ROWS, columns);
+    if (scope->selection.granularity == PROFDB_BY_LINE)
+        show_places(made);
     for (size_t row = 0; row < top.rows.count; row++) {
         uint32_t at = top.rows.items[row];
         const pdb_symbol *symbol = &merge->tree->symbols->items[at];

@@ -8,11 +8,11 @@ static const profdb_column columns[] = {
     {"depth", PROFDB_PLAIN, true, "0 for the root"},
     {"name", PROFDB_PLAIN, false, "the function, file or label value", "n"},
     {"file", PROFDB_PLAIN, true, "at line granularity", "file"},
-    {"line", PROFDB_PLAIN, true, "at line granularity", "line"},
+    {"line", PROFDB_PLAIN, false, "at line granularity", "line"},
     {"self", PROFDB_AMOUNT, false, "the value of the stacks that end here", "v"},
     {"total", PROFDB_AMOUNT, false, "with all below it, pruned or not", "t"},
     {"share", PROFDB_SHARE, false, "the total as a part of the root's"},
-    {"height_total", PROFDB_PLAIN, true, "the total of the second metric, in `height_unit`; null at 0", "ht"},
+    {"height_total", PROFDB_AMOUNT, false, "the total of the second metric, in `height_unit`; null at 0", "ht"},
     {0},
 };
 
@@ -38,6 +38,8 @@ int profdb_tree(profdb *db, const profdb_selection *selection, const profdb_tree
     PDB_OPTIONS(profdb_tree_options, options, given);
     if (!(options.min_fraction >= 0 && options.min_fraction <= 1))
         pdb_fail(PROFDB_USAGE, "--min-fraction must be from 0 to 1");
+    if (options.function)
+        pdb_levels_require_stack(trap.pool, options.by);
     pdb_scope *scopes[2] = {pdb_scope_new(trap.pool, db, selection, 0)};
     if (options.height) {
         PDB_OPTIONS(profdb_selection, second, selection);

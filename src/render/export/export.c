@@ -1,6 +1,9 @@
 #include "profdb/export.h"
 
 #include "render/export/export.h"
+#include <math.h>
+
+enum { FACTOR_DIGITS = 6 };
 
 pdb_cell pdb_export_value(const pdb_export *job, size_t side, pdb_wide sum) {
     pdb_cell value = pdb_scope_value(job->scope, 0, sum);
@@ -61,11 +64,14 @@ static void weigh_base(pdb_export *job, bool by_value) {
     if (job->base_factor == 0)
         pdb_fail(PROFDB_CONFLICT, "the base cannot be put on the selection's scale, since %s",
                  by_value ? "a duration or the work is unknown" : "one side adds up to nothing; try --absolute");
-    pdb_result_set(job->summary, "base_factor", pdb_real(job->base_factor));
-    char factor[PDB_NUMBER_SIZE];
-    if (!by_value && job->base_factor != 1)
-        pdb_result_warn(job->summary, "the base was multiplied by %.8s to compare shares; --absolute keeps its values",
-                        pdb_format_double(job->base_factor, factor));
+    /* That factor is between sums, which each side divides in its own way. People see the values. */
+    double factor = job->base_factor / pdb_sides_factor(job->merge->scopes, true, totals);
+    pdb_result_set(job->summary, "base_factor", pdb_real(factor));
+    double scale = pow(10, fmax(0, FACTOR_DIGITS - ceil(log10(fabs(factor)))));
+    char digits[PDB_NUMBER_SIZE];
+    if (isfinite(factor) && fabs(factor - 1) > 1e-12)
+        pdb_result_warn(job->summary, "the base was multiplied by %s to compare shares; --absolute keeps its values",
+                        pdb_format_double(round(factor * scale) / scale, digits));
 }
 
 int profdb_export(profdb *db, const profdb_selection *selection, const profdb_export_options *options,

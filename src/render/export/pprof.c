@@ -128,7 +128,7 @@ static void write_rest(writer *self, Pprof__ValueType *type) {
     Pprof__Profile rest = PPROF__PROFILE__INIT;
     rest.comment = comments.items;
     rest.n_comment = comments.count;
-    rest.time_nanos = scope->members.items[0].time_ns;
+    rest.time_nanos = pdb_scope_first_ns(scope);
     rest.duration_nanos = duration_of(scope);
     rest.period_type = type;
     rest.period = 1;

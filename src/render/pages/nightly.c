@@ -153,6 +153,15 @@ static void warn_of_rounded_windows(pdb_nightly *report) {
     pdb_scope_pass_warnings(scope, report->summary);
 }
 
+static void warn_of_unequal_sums(pdb_nightly *report) {
+    const profdb_selection *selection = &report->selection;
+    uint64_t length = (uint64_t)report->window.to_ns - (uint64_t)report->window.from_ns;
+    if (selection->aggregate == PROFDB_SUM && !selection->rate && !selection->per_work &&
+        length != (uint64_t)report->base.to_ns - (uint64_t)report->base.from_ns)
+        pdb_result_warn(report->summary, "the window and the base differ in length, which alone makes their sums "
+                                         "differ; without --aggregate sum, costs are rates or means");
+}
+
 static int try_subject_page(pdb_nightly *report, pdb_subject *subject, profdb_error *error) {
     PDB_TRY(trap, error);
     pdb_write_subject_page(trap.pool, report, subject);
@@ -201,6 +210,7 @@ int profdb_nightly_write(profdb *db, const profdb_selection *selection, const pr
     find_silent_services(report);
     find_regressions(report);
     warn_of_rounded_windows(report);
+    warn_of_unequal_sums(report);
     pdb_chart_regressions(report);
     write_subject_pages(report);
     pdb_write_summaries(report);

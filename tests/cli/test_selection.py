@@ -1,0 +1,96 @@
+"""Worked cases for selections whose numbers are easily misread, and for the warnings that say so."""
+
+import pytest
+from pprof_writer import pprof
+
+SECOND = 10**9
+
+
+def load(warehouse, service, time, seconds, *labels, own=None):
+    """A profile of 10 s."""
+    content = pprof([("main;f", seconds * SECOND, own or {})], duration_ns=10 * SECOND)
+    warehouse.ingest(content, "-s", service, "--time", f"2026-01-05 {time}", *(f"-l{label}" for label in labels))
+
+
+def warnings(warehouse, line):
+    return " | ".join(warehouse.json(*line.split())["warnings"])
+
+
+@pytest.fixture
+def deployed(warehouse):
+    """One instance of api that always takes half a core, with a deploy at 02:00; and web, at a tenth of a core."""
+    for hour, version in enumerate([1, 1, 2, 2]):
+        load(warehouse, "api", f"0{hour}:00", 5, f"version={version}")
+    load(warehouse, "web", "03:00", 1, "version=7")
+    return warehouse
+
+
+def test_adding_up_versions_that_followed_each_other_is_flagged(deployed):
+    for flags, total, flagged in [
+        ("--aggregate last", 11 * SECOND, True),
+        ("--aggregate last --from 2026-01-05T02:00:00Z", 6 * SECOND, False),
+        ("-s api --aggregate last --rate", 0.5, False),
+        ("-s api --rate --all-instances", 0.5, False),
+        ("-s api --rate --all-instances --step 1d", 1, True),
+    ]:
+        result = deployed.json("top", *flags.split())
+        assert (result["total"], "counts twice" in "".join(result["warnings"])) == (total, flagged), flags
+    assert "counts twice" in warnings(deployed, "timeline --rate --all-instances --step 1d")
+
+
+def test_the_times_of_last_are_those_of_the_profiles_that_count(deployed):
+    result = deployed.json("top", "-s", "api", "--aggregate", "last")
+    assert (result["first_time"], result["last_time"]) == ("2026-01-05T01:00:00Z", "2026-01-05T03:00:00Z")
+    result = deployed.json("diff", "--base-where", "version=1", "--aggregate", "last")
+    assert result["base_first_time"] == result["base_last_time"] == "2026-01-05T01:00:00Z"
+
+
+def test_a_tree_says_when_its_levels_are_parts_of_one_average(deployed):
+    result = deployed.json("tree", "--by", "service", "--rate")
+    assert [child["t"] for child in result["root"]["c"]] == [20 / 50, 1 / 50]
+    assert "each service is averaged over all selected profiles" in result["warnings"][0]
+    for flags in ["--by service", "--by service --rate --all-instances", "--by service --rate -s api", "--rate"]:
+        assert warnings(deployed, f"tree {flags}") == ""
+
+
+def test_a_function_needs_the_stack_among_the_levels(deployed):
+    assert "needs @stack" in deployed.run("tree", "--by", "version", "--function", "f", status=2).err
+    assert deployed.json("tree", "--by", "@stack,version", "--function", "f")["root"]["t"] == 21 * SECOND
+
+
+def test_a_service_that_measures_something_else_is_never_left_out_silently(deployed):
+    deployed.ingest("main 3\n", "-s", "script", "-l", "zone=b")
+    deployed.ingest(pprof([("main", 1)], types=[("inuse_space", "bytes")]), "-s", "cache", "-l", "zone=c")
+    for flags, names in [
+        ("", "cache, script"),
+        ("-m cpu", "script"),
+        ("-m cpu -s api -s cache", "cache"),
+        ("-w version!=1", "cache, script"),
+        ("-w service=~api|script", "script"),
+    ]:
+        assert warnings(deployed, f"top {flags}") == f"left out, having no cpu:cpu:nanoseconds: {names}"
+    for flags in ["-m inuse_space", "-m cpu:cpu", "-w version=1", "-w service=api", "-s api -s web"]:
+        assert warnings(deployed, f"top {flags}") == ""
+
+
+def test_a_sample_label_called_service_loses_nothing_and_dilutes_nothing(warehouse):
+    load(warehouse, "a", "00:00", 2, own={"service": "rpc"})
+    load(warehouse, "b", "00:00", 3, own={"service": "rpc"})
+    load(warehouse, "c", "00:00", 4)
+    rows = warehouse.json("timeline", "--by", "service")["rows"]
+    assert {row["series"]: row["value"] for row in rows} == {"service=rpc": 5 * SECOND, "service=c": 4 * SECOND}
+    assert warehouse.json("top", "--where", "service=rpc", "--rate")["total"] == 0.25
+
+
+def test_a_cumulative_rate_spans_a_restart_and_needs_two_profiles(warehouse):
+    def snapshot(second, value):
+        content = pprof([("main", value)], types=[("alloc_space", "bytes")])
+        warehouse.ingest(content, "--time", f"2026-01-05T00:00:{second}Z")
+
+    snapshot(10, 500)
+    result = warehouse.json("top", "--rate")
+    assert result["total"] is None
+    assert len(result["warnings"]) == 1 and "takes a second profile" in result["warnings"][0]
+    snapshot(20, 600)
+    snapshot(30, 60)
+    assert warehouse.json("top", "--rate")["total"] == (100 + 60) / 20
