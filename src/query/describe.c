@@ -20,7 +20,7 @@ profdb_result *pdb_merge_result(const pdb_merge *merge, const char *name, pdb_sh
     pdb_result_set(result, "profiles", pdb_integer(scope->slots[0].profiles));
     pdb_result_set(result, "first_time", members->count ? pdb_time(pdb_scope_first_ns(scope)) : PDB_NULL);
     pdb_result_set(result, "last_time",
-                   members->count ? pdb_time(members->items[members->count - 1].time_ns) : PDB_NULL);
+                   members->count ? pdb_time(pdb_last_profile_ns(scope, members->items, members->count)) : PDB_NULL);
     pdb_result_set(result, "total", pdb_scope_value(scope, 0, total));
     if (pdb_scope_is_filtered(scope))
         pdb_result_set(result, "unfiltered_total", pdb_scope_value(scope, 0, scope->slots[0].unfiltered));

@@ -108,7 +108,8 @@ static bool is_plain(const grafter *graft) {
 
 static void place_hits(void *context, const pdb_hits *hits) {
     grafter *graft = context;
-    const char *const *values = graft->keys.count ? pdb_grouping_values(graft->grouping, hits->group) : NULL;
+    static const char *const no_values[] = {""};
+    const char *const *values = graft->keys.count ? pdb_grouping_values(graft->grouping, hits->group) : no_values;
     for (size_t at = 0; at < graft->extra_positions.count; at++)
         graft->extra_values[at] = values[graft->extra_positions.items[at]];
     uint32_t base = add_labels(graft, 0, values, 0, graft->stack_level);

@@ -161,3 +161,16 @@ int64_t pdb_scope_first_ns(const pdb_scope *scope) {
         at++;
     return scope->members.items[at].time_ns;
 }
+
+int64_t pdb_last_profile_ns(const pdb_scope *scope, const pdb_member *members, size_t count) {
+    int64_t last_ns = members[count - 1].time_ns;
+    pdb_map seen = {.pool = scope->pool};
+    pdb_stored_profile period;
+    /* Only each series' latest period can hold it. */
+    for (uint32_t at = (uint32_t)count; at-- > 0;)
+        if (members[at].compacted && pdb_map_add(&seen, (uint64_t)members[at].series->id, at + 1) == at + 1 &&
+            pdb_catalog_profile(scope->catalog, members[at].profile_id, &period) && period.last_time_ns > last_ns)
+            last_ns = period.last_time_ns;
+    pdb_map_clear(&seen);
+    return last_ns;
+}

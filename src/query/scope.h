@@ -64,6 +64,8 @@ pdb_cell pdb_scope_value(const pdb_scope *scope, size_t slot, pdb_wide sum);
 
 /* The time of the first member that counts, which with --aggregate last is not the first. There must be one. */
 int64_t pdb_scope_first_ns(const pdb_scope *scope);
+/* The time of the latest profile of these members, in order of time, which may lie within a compacted period. */
+int64_t pdb_last_profile_ns(const pdb_scope *scope, const pdb_member *members, size_t count);
 
 /* Whether the values are CPU time over recorded time. */
 bool pdb_scope_counts_cores(const pdb_scope *scope);

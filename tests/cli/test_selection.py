@@ -45,6 +45,17 @@ def test_the_times_of_last_are_those_of_the_profiles_that_count(deployed):
     assert result["base_first_time"] == result["base_last_time"] == "2026-01-05T01:00:00Z"
 
 
+def test_compaction_keeps_the_times_of_the_first_and_the_last_profile(deployed):
+    def times():
+        top, diff = deployed.json("top", "-s", "api"), deployed.json("diff", "--base-where", "version=1")
+        return top["first_time"], top["last_time"], diff["base_last_time"]
+
+    before = times()
+    deployed.run("compact", "--older-than", "1d", "--step", "1d")
+    assert deployed.sql("SELECT count(*) FROM profiles") == [(3,)]
+    assert times() == before == ("2026-01-05T00:00:00Z", "2026-01-05T03:00:00Z", "2026-01-05T01:00:00Z")
+
+
 def test_a_tree_says_when_its_levels_are_parts_of_one_average(deployed):
     result = deployed.json("tree", "--by", "service", "--rate")
     assert [child["t"] for child in result["root"]["c"]] == [20 / 50, 1 / 50]

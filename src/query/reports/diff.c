@@ -204,7 +204,8 @@ static void set_base_fields(const diff *d) {
     size_t count = base->members.count;
     pdb_result_set(d->result, "base_profiles", pdb_integer(count ? base->slots[0].profiles : 0));
     pdb_result_set(d->result, "base_first_time", count ? pdb_time(pdb_scope_first_ns(base)) : PDB_NULL);
-    pdb_result_set(d->result, "base_last_time", count ? pdb_time(base->members.items[count - 1].time_ns) : PDB_NULL);
+    pdb_result_set(d->result, "base_last_time",
+                   count ? pdb_time(pdb_last_profile_ns(base, base->members.items, count)) : PDB_NULL);
     pdb_result_set(d->result, "base_total", value_of(d, d->sums.total, PDB_BASE));
     pdb_result_set(d->result, "measure", pdb_text(d->by_value ? "value" : "share"));
 }

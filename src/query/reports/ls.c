@@ -79,17 +79,13 @@ static void add_stream(pdb_scope *scope, pdb_pool *pool, profdb_result *result, 
                        size_t count) {
     const pdb_series *series = members->series;
     pdb_interner sample_keys = {.pool = pool};
-    pdb_stored_profile period;
-    int64_t profiles = 0, last_ns = members[count - 1].time_ns;
+    int64_t profiles = 0, last_ns = pdb_last_profile_ns(scope, members, count);
     bool is_default = false;
     for (const pdb_member *member = members; member < members + count; member++) {
         profiles += member->weight;
         is_default |= member->is_default;
         PDB_EACH (label, member->sample_keys->labels)
             pdb_intern_text(&sample_keys, label->key);
-        if (member->compacted && pdb_catalog_profile(scope->catalog, member->profile_id, &period) &&
-            period.last_time_ns > last_ns)
-            last_ns = period.last_time_ns;
     }
     size_t series_count;
     pdb_cell labels = label_values(pool, members, count, &series_count);
