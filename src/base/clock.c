@@ -149,6 +149,11 @@ int64_t pdb_duration_from(const char *text, const char *what) {
     return duration;
 }
 
+bool pdb_time_is_likely_slip(const char *text) {
+    int64_t seconds;
+    return pdb_parse_int(pdb_span_trim(pdb_span_of(text)), &seconds) && seconds > 0 && seconds < 1000000;
+}
+
 int64_t pdb_time_from(const char *text, const char *what) {
     pdb_span rest = pdb_span_trim(pdb_span_of(text));
     int64_t time, offset = 0;

@@ -20,6 +20,8 @@ int64_t pdb_duration_from(const char *text, const char *what);
 
 /* Whether a profile can have been recorded then: from 2000 to 2100. */
 bool pdb_time_is_plausible(int64_t time_ns);
+/* Whether the text, which may be NULL, is epoch seconds so few that a year or a missing unit is likelier: 2026, 7. */
+bool pdb_time_is_likely_slip(const char *text);
 /* Finds a plausible date or epoch time in a file name. */
 bool pdb_time_in_name(const char *name, int64_t *time_ns);
 

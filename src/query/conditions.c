@@ -117,6 +117,13 @@ void pdb_conditions_select(pdb_conditions *conditions, pdb_members *members) {
     members->count = kept;
 }
 
+bool pdb_samples_have_label(const pdb_scope *scope, const char *key) {
+    PDB_EACH (member, scope->members)
+        if (member->sample_keys && pdb_has_label(member->sample_keys, key))
+            return true;
+    return false;
+}
+
 void pdb_collect_keys(const pdb_members *members, pdb_interner *keys) {
     pdb_intern_text(keys, "service");
     PDB_EACH (member, *members) {

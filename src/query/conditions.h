@@ -18,6 +18,8 @@ pdb_passing pdb_conditions_judge(pdb_conditions *conditions, const pdb_member *m
 bool pdb_conditions_hold(pdb_conditions *conditions, const pdb_series *series, const pdb_label_set *sample_labels);
 
 bool pdb_has_label(const pdb_label_set *set, const char *key);
+/* Whether any of the scope's samples has the label. */
+bool pdb_samples_have_label(const pdb_scope *scope, const char *key);
 /* Adds "service" and the keys of the members' profile and sample labels. */
 void pdb_collect_keys(const pdb_members *members, pdb_interner *keys);
 /* The interner's texts as a sorted, NULL-terminated list. */

@@ -15,6 +15,8 @@ profdb_result *pdb_merge_result(const pdb_merge *merge, const char *name, pdb_sh
     pdb_result_set(result, "metric", pdb_text(scope->metric ? scope->metric->name : NULL));
     pdb_result_set(result, "unit", pdb_text_if_any(scope->unit));
     pdb_result_set(result, "aggregate", pdb_text(aggregates[scope->selection.aggregate]));
+    if (scope->selection.all_instances)
+        pdb_result_set(result, "all_instances", pdb_boolean(true));
     pdb_result_set(result, "temporality",
                    pdb_text(members->count ? pdb_temporality_names[scope->temporality - PDB_DELTA] : NULL));
     pdb_result_set(result, "profiles", pdb_integer(scope->slots[0].profiles));

@@ -52,9 +52,17 @@ static pdb_scope *begin(pdb_pool *pool, profdb *db, const profdb_selection *give
     return scope;
 }
 
+static void choose_members(pdb_scope *scope, bool all_metrics) {
+    pdb_choose_members(scope, all_metrics);
+    if (pdb_time_is_likely_slip(scope->selection.from) && scope->members.count &&
+        pdb_time_is_plausible(scope->members.items[0].time_ns))
+        pdb_scope_warn(scope, "--from %.20s is epoch seconds in 1970, so it leaves nothing out; write 7d or 2026-01-05",
+                       scope->selection.from);
+}
+
 pdb_scope *pdb_scope_of_all_metrics(pdb_pool *pool, profdb *db, const profdb_selection *selection) {
     pdb_scope *scope = begin(pool, db, selection);
-    pdb_choose_members(scope, true);
+    choose_members(scope, true);
     pdb_warn_of_compaction(scope, 0);
     return scope;
 }
@@ -134,7 +142,7 @@ static const char *unit_of(const pdb_scope *scope) {
 
 pdb_scope *pdb_scope_new(pdb_pool *pool, profdb *db, const profdb_selection *selection, unsigned flags) {
     pdb_scope *scope = begin(pool, db, selection);
-    pdb_choose_members(scope, false);
+    choose_members(scope, false);
     settle_aggregate(scope);
     if (scope->temporality == PDB_CUMULATIVE) {
         warn_of_restarts(scope);

@@ -138,6 +138,8 @@ static pdb_strings summary_of(pdb_pool *pool, const profdb_result *result) {
                  pdb_same(count, "1") ? "1 profile"
                                       : pdb_format(pool, "%s%s%s profiles", how ? how : "", how ? " of " : "", count));
     }
+    if (has_field(result, "all_instances"))
+        PDB_PUSH(pool, parts, "all instances together");
     if (has_field(result, "first_time") && has_field(result, "last_time")) {
         const char *first = field_text(pool, result, "first_time"), *last = field_text(pool, result, "last_time");
         PDB_PUSH(pool, parts,

@@ -58,6 +58,9 @@ pdb_sql_layout pdb_sql_layout_of(pdb_pool *pool, const profdb_report *report) {
     const profdb_request *request = pdb_sql_request(pool, report);
     const profdb_parameter *parameter;
     for (size_t index = 0; (parameter = profdb_request_parameter(request, index)); index++) {
+        /* A table has one set of columns, so it does without `diff --tree` and the options that follow it. */
+        if (pdb_same(parameter->name, "tree"))
+            break;
         PDB_PUSH(pool, layout.arguments, argument_for(pool, report, parameter));
         pdb_putf(&sql, "\"%s\" " ARGUMENT_TYPE ", ", layout.arguments.items[index].name);
     }

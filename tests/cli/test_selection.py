@@ -105,3 +105,39 @@ def test_a_cumulative_rate_spans_a_restart_and_needs_two_profiles(warehouse):
     snapshot(20, 600)
     snapshot(30, 60)
     assert warehouse.json("top", "--rate")["total"] == (100 + 60) / 20
+
+
+def test_a_base_needs_an_end(deployed):
+    for command in ("diff", "flame -o f.html", "export -o f.pb.gz"):
+        assert "where the base ends" in deployed.run(*command.split(), "--base-from=2026-01-05 02:00", status=2).err
+
+
+def test_filters_change_neither_sides_profiles_and_hold_for_both(warehouse):
+    for hour in range(3):
+        content = pprof([("main;f", 10 + hour, {"tenant": "a"}), ("main;g", 100, {"tenant": "b"})])
+        warehouse.ingest(content, "--time", f"2026-01-05 0{hour}:00", f"-lversion={min(hour, 1)}")
+    for flags, expected in [
+        ("--base-profile 1 --focus f", (2, 23, 1, 10)),
+        ("--base-profile 1 --where tenant=a", (2, 23, 1, 10)),
+        ("--base-profile 1 --where tenant=a --where version=1", (2, 23, 1, 10)),
+        ("--base-where version=0 --where version=~.* --ignore g", (2, 23, 1, 10)),
+        ("--base-where tenant=b", (3, 33, 3, 300)),
+    ]:
+        result = warehouse.json("diff", *flags.split())
+        assert tuple(result[key] for key in ("profiles", "total", "base_profiles", "base_total")) == expected, flags
+
+
+def test_a_year_or_a_count_of_days_is_not_silently_all_time(deployed):
+    for start in ("7", "2026", "202601"):
+        assert "1970" in warnings(deployed, f"top --from {start}")
+        assert "1970" in deployed.run("rm", "--from", start, status=2).err
+    assert warnings(deployed, "top --from 0") == warnings(deployed, "top --from 20260105") == ""
+
+
+def test_adding_up_instances_is_said(deployed):
+    assert deployed.json("top", "--rate", "--all-instances")["all_instances"] is True
+    assert "all instances together" in deployed.run("top", "--rate", "--all-instances").out
+
+
+def test_a_flame_graph_of_labels_alone_has_no_function(deployed):
+    assert "@stack" in deployed.run("flame", "--by=version", "--function=f", "-o", "f.html", status=2).err

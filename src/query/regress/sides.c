@@ -1,4 +1,5 @@
 #include "query/regress/sides.h"
+#include "query/conditions.h"
 #include <math.h>
 
 static bool has_items(const char *const *list) {
@@ -47,11 +48,23 @@ static const char *negation(pdb_pool *pool, const char *condition) {
     return condition;
 }
 
-static profdb_selection base_selection(pdb_pool *pool, profdb_selection chosen, const profdb_base *base) {
+static const char *const *about_samples(pdb_pool *pool, const char *const *conditions, const pdb_scope *scope) {
+    pdb_strings kept = {0};
+    for (; has_items(conditions); conditions++) {
+        pdb_span key = key_of(*conditions);
+        if (pdb_samples_have_label(scope, pdb_strndup(pool, key.data, key.size)))
+            PDB_PUSH(pool, kept, *conditions);
+    }
+    return pdb_strings_list(pool, &kept);
+}
+
+/* A profile that is picked needs no condition to find it, but both sides must keep the same kind of samples. */
+static profdb_selection base_selection(pdb_pool *pool, profdb_selection chosen, const profdb_base *base,
+                                       const pdb_scope *target) {
     chosen.profiles = base->profiles;
     if (has_ids(base->profiles)) {
         chosen.from = chosen.to = NULL;
-        chosen.where = NULL;
+        chosen.where = about_samples(pool, chosen.where, target);
     }
     if (base->from || base->to) {
         chosen.to = base->to ? base->to : chosen.from;
@@ -74,8 +87,7 @@ static profdb_selection target_selection(pdb_pool *pool, profdb_selection chosen
     return chosen;
 }
 
-/* Takes the base's profiles out of a selection that merely includes them. Conditions may be about samples, so with
- * those the same profiles can rightly be on both sides. */
+/* Takes the base's profiles out of a selection that merely includes them. */
 static void separate(pdb_pool *pool, pdb_scope *target, const pdb_scope *base) {
     pdb_map in_base = {.pool = pool};
     PDB_EACH (member, base->members)
@@ -83,7 +95,7 @@ static void separate(pdb_pool *pool, pdb_scope *target, const pdb_scope *base) {
     size_t shared = 0;
     PDB_EACH (member, target->members)
         shared += pdb_map_get(&in_base, (uint64_t)member->profile_id);
-    if (!shared || pdb_scope_is_filtered(target) || pdb_scope_is_filtered(base))
+    if (!shared)
         return;
     if (shared == target->members.count) {
         pdb_scope_warn(target, "every selected profile is also in the base");
@@ -105,17 +117,23 @@ void pdb_sides_new(pdb_pool *pool, profdb *db, const profdb_selection *selection
                                "or --base-service");
     PDB_OPTIONS(profdb_selection, given, selection);
     given.size = sizeof given;
+    bool told_apart =
+        has_items(base->where) || has_ids(base->profiles) || has_items(base->services) || has_ids(given.profiles);
+    if (base->from && !base->to && !given.from && !told_apart)
+        pdb_fail(PROFDB_USAGE, "--base-from needs --from or --base-to, to say where the base ends");
     profdb_selection after = target_selection(pool, given, base);
-    profdb_selection before = base_selection(pool, given, base);
     /* A cumulative series' first profile holds an unknown stretch of the past, which is no fair side. */
     flags |= base->from || base->to ? PDB_SCOPE_HISTORY : 0;
     pdb_scope *target = scopes[PDB_TARGET] = pdb_scope_new(pool, db, &after, flags);
+    profdb_selection before = base_selection(pool, given, base, target);
     if (target->metric)
         before.metric = target->metric->name;
     pdb_scope *earlier = scopes[PDB_BASE] = pdb_scope_new(pool, db, &before, flags);
     if (target->metric && earlier->metric && (target->temporality == PDB_GAUGE) != (earlier->temporality == PDB_GAUGE))
         pdb_fail(PROFDB_CONFLICT, "%s is a gauge on only one side of the comparison", target->metric->name);
-    separate(pool, target, earlier);
+    /* Where the sides differ in their samples' labels, the same profiles are rightly on both. */
+    if (!has_items(about_samples(pool, base->where, target)) && !has_items(about_samples(pool, base->where, earlier)))
+        separate(pool, target, earlier);
 }
 
 static bool has_work(const pdb_scope *scope) {

@@ -43,6 +43,10 @@ pdb_picking pdb_picking_new(pdb_pool *pool, const profdb_selection *given, const
                     !(selection.profiles && *selection.profiles),
         .made = pdb_result_new(pool, name, PDB_ROWS, no_columns),
     };
+    if (pdb_time_is_likely_slip(selection.from))
+        pdb_fail(PROFDB_USAGE,
+                 "--from %.20s is epoch seconds in 1970, which takes in everything; write 7d or 2026-01-05",
+                 selection.from);
     if (picking.from_ns > picking.to_ns)
         pdb_fail(PROFDB_USAGE, "the window ends (%s) before it starts (%s)", pdb_time_text(pool, picking.to_ns),
                  pdb_time_text(pool, picking.from_ns));

@@ -44,9 +44,6 @@ pdb_flame *pdb_flame_new(pdb_pool *pool, profdb *db, const profdb_selection *sel
 void pdb_flame_find_packages(pdb_flame *flame);
 uint32_t pdb_package_color(const pdb_flame *flame, const char *name);
 
-/* Whether any of the scope's samples has the label. */
-bool pdb_samples_have_label(const pdb_scope *scope, const char *key);
-
 static inline pdb_cell pdb_flame_value(pdb_flame_measure measure, const pdb_wide *values) {
     return pdb_scope_value(measure.scope, 0, values[measure.column]);
 }

@@ -1,4 +1,5 @@
 /* The leases of the spans in each box. They are sets, which no column of sums can carry. */
+#include "query/conditions.h"
 #include "query/levels.h"
 #include "render/pages/flame.h"
 

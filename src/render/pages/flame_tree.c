@@ -22,13 +22,6 @@ typedef struct builder {
     size_t last_value_index; /* among `shown` */
 } builder;
 
-bool pdb_samples_have_label(const pdb_scope *scope, const char *key) {
-    PDB_EACH (member, scope->members)
-        if (member->sample_keys && pdb_has_label(member->sample_keys, key))
-            return true;
-    return false;
-}
-
 static bool is_of_spans(const pdb_scope *scope) {
     return scope->metric && pdb_same(scope->metric->type, "span");
 }
@@ -239,8 +232,10 @@ pdb_flame *pdb_flame_new(pdb_pool *pool, profdb *db, const profdb_selection *sel
     flame->merge = pdb_merge_new(pool, build.scopes.items, build.scopes.count,
                                  pdb_leaves_flags(flame->width.scope) | PDB_MERGE_LOOSE);
     flame->about = pdb_merge_result(flame->merge, "flame", PDB_ROWS, no_columns);
-    if (options.function)
+    if (options.function) {
+        pdb_levels_require_stack(pool, options.by);
         flame->options.function = pdb_merge_function(flame->merge, options.function);
+    }
     if (!options.title)
         flame->options.title = services_text(pool, flame->width.scope);
 
