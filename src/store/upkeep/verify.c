@@ -1,6 +1,7 @@
 #include "store/upkeep/verify.h"
 
 #include "base/embedded.h"
+#include <stdlib.h>
 
 pdb_finding *pdb_find(pdb_inspection *inspection, const char *problem, pdb_mender *mend, pdb_fault fault) {
     size_t at = 0;
@@ -82,6 +83,20 @@ static void mend_indexes(pdb_writer *writer, int64_t id, int64_t nth) {
         pdb_exec(writer->db, "REINDEX");
 }
 
+static pdb_strings complaints_of_sqlite(pdb_pool *pool, profdb *db) {
+    pdb_strings complaints = {0};
+    for (sqlite3_stmt *row = pdb_sql(db, "PRAGMA integrity_check(10)", ""); pdb_step(row);) {
+        const char *verdict = pdb_column_text(pool, row, 0), *code = strstr(verdict, "error code=");
+        if (pdb_same(verdict, "ok"))
+            continue;
+        pdb_blame_failed_read(db->connection);
+        if (code && strtol(code + strlen("error code="), NULL, 10) == SQLITE_NOMEM)
+            pdb_fail_memory();
+        PDB_PUSH(pool, complaints, verdict);
+    }
+    return complaints;
+}
+
 void pdb_verify_file(pdb_inspection *inspection, void *context) {
     (void)context;
     objects missing = missing_objects(inspection->pool, inspection->db);
@@ -89,11 +104,12 @@ void pdb_verify_file(pdb_inspection *inspection, void *context) {
         pdb_find(inspection, pdb_format(inspection->pool, "%s is missing", each->title),
                  is_derived(each) ? mend_objects : NULL, (pdb_fault){0});
     int64_t wrong_entries = 0;
-    for (sqlite3_stmt *row = pdb_sql(inspection->db, "PRAGMA integrity_check(10)", ""); pdb_step(row);) {
-        const char *verdict = pdb_column_text(inspection->pool, row, 0);
-        if (pdb_same(verdict, "ok"))
-            continue;
-        pdb_blame_failed_read(inspection->db->connection);
+    /* SQLite also complains of a page for which it had no memory, and does not always say so. Damage is there twice. */
+    pdb_strings complaints = complaints_of_sqlite(inspection->pool, inspection->db);
+    if (complaints.count)
+        complaints = complaints_of_sqlite(inspection->pool, inspection->db);
+    PDB_EACH (each, complaints) {
+        const char *verdict = *each;
         bool of_index = strstr(verdict, " missing from index ") || pdb_starts(verdict, "wrong # of entries in index ");
         pdb_find(inspection, pdb_format(inspection->pool, "SQLite: %s", verdict), of_index ? mend_indexes : NULL,
                  (pdb_fault){0, of_index ? wrong_entries++ : 0});
