@@ -87,7 +87,7 @@ def compare(program: str, scratch: Path, megabytes: int, unwinding: str) -> None
     if megabytes:
         text, origin = record(scratch, unwinding, 997, ["base"])
     else:
-        text, origin = record(scratch, unwinding, 19997, ["base", "model", "store", "query"])
+        text, origin = record(scratch, unwinding, 19997, ["base", "model", "store", "ingest"])
     path, warehouse = scratch / "perf-script.txt", scratch / "perf-script.db"
     copies = enlarge(text, path, megabytes * 10**6)
 
