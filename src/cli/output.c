@@ -3,18 +3,30 @@
 
 #include <errno.h>
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 volatile sig_atomic_t cli_stop_signal;
 static volatile sig_atomic_t stop_is_caught;
 static const char *volatile unfinished_file;
 
+/* `timeout` and wrappers signal both the process and its group, so a prompt repeat is the same request. */
+static bool is_first_request(void) {
+    enum { ECHO_MS = 250 };
+    static atomic_llong first_ms;
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    long long now_ms = 1 + (long long)now.tv_sec * 1000 + now.tv_nsec / 1000000, known_ms = 0;
+    return atomic_compare_exchange_strong(&first_ms, &known_ms, now_ms) || now_ms - known_ms < ECHO_MS;
+}
+
 static void on_stop_signal(int number) {
-    if (stop_is_caught && !cli_stop_signal) {
+    if (stop_is_caught && is_first_request()) {
         cli_stop_signal = number;
         return;
     }

@@ -275,6 +275,18 @@ def test_a_file_that_is_written_anew_to_at_least_its_size_is_read_from_its_start
     stream.end(signal.SIGINT)
 
 
+def test_signals_that_come_together_are_one_request_to_stop(warehouse, follow):
+    """As from `timeout`, which signals the process and then its group."""
+    stream = follow("-", interval="1h")
+    stream.drip(["a 1\n"])
+    stream.process.send_signal(signal.SIGSTOP)
+    os.waitpid(stream.process.pid, os.WUNTRACED)
+    stream.process.send_signal(signal.SIGINT)
+    stream.process.send_signal(signal.SIGTERM)
+    stream.end(signal.SIGCONT)
+    assert warehouse.folded() == {"a": 1}
+
+
 def test_of_two_that_follow_one_file_one_stops(warehouse, follow):
     log = warehouse.write("log.txt", "a 1\n")
     first = follow(log, interval="1h")
