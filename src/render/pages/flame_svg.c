@@ -206,11 +206,11 @@ static const char *quantity_of(const picture *drawn, pdb_flame_measure measure, 
 static void put_tooltip_facts(const picture *drawn, size_t node) {
     const pdb_flame *flame = drawn->flame;
     const pdb_wide *total = pdb_view_total(drawn->shown.view, node), *own = pdb_flame_own(&drawn->shown, node);
-    const pdb_flame_measure measures[] = {flame->width, flame->base, flame->height};
-    static const char *const captions[] = {"total", "before", "height"};
-    for (size_t at = 0; at < PDB_COUNT(measures); at++)
-        if (measures[at].scope)
-            put_fact(drawn, captions[at], amount_text(drawn, measures[at], total));
+    put_fact(drawn, "total", amount_text(drawn, flame->width, total));
+    if (flame->base.scope)
+        put_fact(drawn, "before", amount_text(drawn, flame->base, total));
+    if (flame->height.scope)
+        put_fact(drawn, "height", amount_text(drawn, flame->height, total));
     for (size_t part = 0; drawn->split && part < drawn->split->values.count; part++) {
         pdb_flame_measure measure = {flame->width.scope, drawn->split->column + part};
         if (total[measure.column])
