@@ -49,6 +49,10 @@ bool pdb_span_cut(pdb_span *rest, char separator, pdb_span *piece);
 pdb_strings pdb_split(pdb_pool *pool, const char *text, char separator);
 /* What follows the last slash or backslash. */
 const char *pdb_base_name(const char *path);
+/* For a NULL-terminated list, which may be NULL. */
+static inline bool pdb_has_items(const char *const *list) {
+    return list && *list;
+}
 /* The position of `word` in a NULL-terminated list, or -1. */
 int pdb_index_of(const char *word, const char *const *list);
 /* Fails with "unknown WHAT 'word'", a suggestion and the choices. */

@@ -12,15 +12,6 @@
 
 #define LARGEST_HELD (8 << 20)
 
-void pdb_check_label_key(pdb_span key, const char *where) {
-    bool usable = key.size && key.data[0] != '@';
-    for (size_t at = 0; at < key.size; at++)
-        usable &= !strchr("=!~,", key.data[at]) && !pdb_is_space(key.data[at]);
-    if (!usable)
-        pdb_fail(PROFDB_USAGE, "%s: '%.*s' cannot be a label's key; use letters, digits and _ . -", where,
-                 PDB_SHOW(key));
-}
-
 void pdb_check_ingest_options(pdb_pool *pool, profdb_ingest_options *options) {
     pdb_check_reading_options(pool, options);
     if (options->service && !*options->service)

@@ -53,8 +53,6 @@ typedef struct pdb_job {
 
 /* Fails with PROFDB_USAGE unless the options make sense, and fills in their defaults. */
 void pdb_check_ingest_options(pdb_pool *pool, profdb_ingest_options *options);
-/* A label that --where can name. */
-void pdb_check_label_key(pdb_span key, const char *where);
 
 /* Neither fails: they settle the job as refused. */
 void pdb_job_open(pdb_job *job);

@@ -140,6 +140,8 @@ pdb_stack_index pdb_recording_call(pdb_recording *recording, pdb_stack_index par
 /* For a reader that finds a stack too deep before it has made the calls. */
 _Noreturn void pdb_recording_fail_depth(const pdb_recording *recording);
 
+/* Fails unless a user's key can be written in --where and --by. `where` names the flag for the message. */
+void pdb_check_label_key(pdb_span key, const char *where);
 /* Sorts `labels` in place. */
 pdb_labels_index pdb_recording_labels(pdb_recording *recording, pdb_label *labels, size_t count);
 const pdb_label *pdb_recording_labels_at(const pdb_recording *recording, pdb_labels_index index, size_t *count);

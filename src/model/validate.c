@@ -197,3 +197,12 @@ void pdb_recording_finish(pdb_recording *recording) {
     pdb_map_clear(&recording->frame_positions);
     pdb_map_clear(&recording->stack_positions);
 }
+
+void pdb_check_label_key(pdb_span key, const char *where) {
+    bool usable = key.size && key.data[0] != '@';
+    for (size_t at = 0; at < key.size; at++)
+        usable &= !strchr("=!~,", key.data[at]) && !pdb_is_space(key.data[at]);
+    if (!usable)
+        pdb_fail(PROFDB_USAGE, "%s: '%.*s' cannot be a label's key; use letters, digits and _ . -", where,
+                 PDB_SHOW(key));
+}

@@ -28,6 +28,14 @@ void pdb_scope_pass_warnings(const pdb_scope *scope, profdb_result *result) {
         pdb_result_warn(result, "%s", *warning);
 }
 
+void pdb_read_window(pdb_pool *pool, const profdb_selection *selection, int64_t *from_ns, int64_t *to_ns) {
+    *from_ns = selection->from ? pdb_time_from(selection->from, "--from") : INT64_MIN;
+    *to_ns = selection->to ? pdb_time_from(selection->to, "--to") : INT64_MAX;
+    if (*from_ns > *to_ns)
+        pdb_fail(PROFDB_USAGE, "the window ends (%s) before it starts (%s)", pdb_time_text(pool, *to_ns),
+                 pdb_time_text(pool, *from_ns));
+}
+
 static pdb_scope *begin(pdb_pool *pool, profdb *db, const profdb_selection *given) {
     pdb_scope *scope = PDB_NEW(pool, pdb_scope, 1);
     profdb_selection *selection = &scope->selection;
@@ -41,11 +49,7 @@ static pdb_scope *begin(pdb_pool *pool, profdb *db, const profdb_selection *give
         pdb_fail(PROFDB_USAGE, "--all-instances adds means or rates; a sum covers all instances already");
     scope->pool = pool;
     scope->db = db;
-    scope->from_ns = selection->from ? pdb_time_from(selection->from, "--from") : INT64_MIN;
-    scope->to_ns = selection->to ? pdb_time_from(selection->to, "--to") : INT64_MAX;
-    if (scope->from_ns > scope->to_ns)
-        pdb_fail(PROFDB_USAGE, "the window ends (%s) before it starts (%s)", pdb_time_text(pool, scope->to_ns),
-                 pdb_time_text(pool, scope->from_ns));
+    pdb_read_window(pool, selection, &scope->from_ns, &scope->to_ns);
     scope->conditions = pdb_conditions_new(pool, selection->where);
     pdb_begin_read(pool, db);
     scope->catalog = pdb_catalog_new(pool, db);

@@ -62,6 +62,9 @@ void pdb_scope_divide(pdb_scope *scope, size_t slot_count);
 /* A sum from a merge or scan as the value to show, in `unit`: exact where nothing divides it. */
 pdb_cell pdb_scope_value(const pdb_scope *scope, size_t slot, pdb_wide sum);
 
+/* The selection's `from` and `to`; an open end is INT64_MIN or INT64_MAX. */
+void pdb_read_window(pdb_pool *pool, const profdb_selection *selection, int64_t *from_ns, int64_t *to_ns);
+
 /* The time of the first member that counts, which with --aggregate last is not the first. There must be one. */
 int64_t pdb_scope_first_ns(const pdb_scope *scope);
 /* The time of the latest profile of these members, in order of time, which may lie within a compacted period. */

@@ -37,6 +37,14 @@ static int wait_for_turn(void *handle, int tries) {
     return (pdb_monotonic_ns() - db->busy_since_ns) / 1000000 < db->options.wait_ms;
 }
 
+int pdb_empty_log(profdb *db, int64_t most_wait_ms) {
+    int64_t usual_wait_ms = db->options.wait_ms;
+    db->options.wait_ms = most_wait_ms < usual_wait_ms ? most_wait_ms : usual_wait_ms;
+    int outcome = sqlite3_wal_checkpoint_v2(db->connection, "main", SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
+    db->options.wait_ms = usual_wait_ms;
+    return outcome;
+}
+
 static bool may_add_beside(pdb_pool *pool, const char *path) {
     return faccessat(AT_FDCWD, dirname(pdb_strdup(pool, path)), W_OK | X_OK, AT_EACCESS) == 0;
 }

@@ -56,6 +56,8 @@ void pdb_release_statements(profdb *db, bool finalize);
 
 /* Fails with the connection's last error. */
 _Noreturn void pdb_fail_sqlite(sqlite3 *connection);
+/* Writes the log back and truncates it, waiting only so long for its readers. Returns SQLite's code. */
+int pdb_empty_log(profdb *db, int64_t most_wait_ms);
 /* SQLite reports a read that the device failed as damage. If there has been one, this fails with PROFDB_IO. */
 void pdb_blame_failed_read(sqlite3 *connection);
 /* Fails with PROFDB_CORRUPT, pointing to `profdb check`. */

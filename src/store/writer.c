@@ -111,15 +111,12 @@ static int64_t log_size(profdb *db) {
  * and commits go on. A reader that outlasts the wait is given until the log has doubled. */
 static void shorten_log(pdb_writer *writer) {
     profdb *db = writer->db;
-    int64_t size = log_size(db), usual_wait_ms = db->options.wait_ms;
+    int64_t size = log_size(db);
     if (size <= writer->bounds->log_bytes)
         writer->held_log_bytes = 0;
     if (size <= writer->bounds->log_bytes || size < 2 * writer->held_log_bytes)
         return;
-    int64_t wait_ms = writer->held_log_bytes ? LATER_LOG_WAIT_MS : FIRST_LOG_WAIT_MS;
-    db->options.wait_ms = wait_ms < usual_wait_ms ? wait_ms : usual_wait_ms;
-    int outcome = sqlite3_wal_checkpoint_v2(db->connection, "main", SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
-    db->options.wait_ms = usual_wait_ms;
+    int outcome = pdb_empty_log(db, writer->held_log_bytes ? LATER_LOG_WAIT_MS : FIRST_LOG_WAIT_MS);
     writer->held_log_bytes = outcome == SQLITE_OK ? 0 : size;
 }
 

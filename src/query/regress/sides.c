@@ -2,16 +2,13 @@
 #include "query/conditions.h"
 #include <math.h>
 
-static bool has_items(const char *const *list) {
-    return list && *list;
-}
-
 static bool has_ids(const int64_t *ids) {
     return ids && *ids;
 }
 
 bool pdb_base_is_given(const profdb_base *base) {
-    return base->from || base->to || has_items(base->where) || has_ids(base->profiles) || has_items(base->services);
+    return base->from || base->to || pdb_has_items(base->where) || has_ids(base->profiles) ||
+           pdb_has_items(base->services);
 }
 
 static pdb_span key_of(const char *condition) {
@@ -19,7 +16,7 @@ static pdb_span key_of(const char *condition) {
 }
 
 static bool constrains(const char *const *conditions, pdb_span key) {
-    for (; has_items(conditions); conditions++) {
+    for (; pdb_has_items(conditions); conditions++) {
         pdb_span other = key_of(*conditions);
         if (other.size == key.size && memcmp(other.data, key.data, key.size) == 0)
             return true;
@@ -30,10 +27,10 @@ static bool constrains(const char *const *conditions, pdb_span key) {
 /* `added`, and those of `kept` that are about other keys. */
 static const char *const * override(pdb_pool *pool, const char *const *kept, const char *const *added) {
     pdb_strings all = {0};
-    for (; has_items(kept); kept++)
+    for (; pdb_has_items(kept); kept++)
         if (!constrains(added, key_of(*kept)))
             PDB_PUSH(pool, all, *kept);
-    for (; has_items(added); added++)
+    for (; pdb_has_items(added); added++)
         PDB_PUSH(pool, all, *added);
     return pdb_strings_list(pool, &all);
 }
@@ -50,7 +47,7 @@ static const char *negation(pdb_pool *pool, const char *condition) {
 
 static const char *const *about_samples(pdb_pool *pool, const char *const *conditions, const pdb_scope *scope) {
     pdb_strings kept = {0};
-    for (; has_items(conditions); conditions++) {
+    for (; pdb_has_items(conditions); conditions++) {
         pdb_span key = key_of(*conditions);
         if (pdb_samples_have_label(scope, pdb_strndup(pool, key.data, key.size)))
             PDB_PUSH(pool, kept, *conditions);
@@ -70,7 +67,7 @@ static profdb_selection base_selection(pdb_pool *pool, profdb_selection chosen, 
         chosen.to = base->to ? base->to : chosen.from;
         chosen.from = base->from;
     }
-    if (has_items(base->services))
+    if (pdb_has_items(base->services))
         chosen.services = base->services;
     chosen.where = override(pool, chosen.where, base->where);
     return chosen;
@@ -79,9 +76,9 @@ static profdb_selection base_selection(pdb_pool *pool, profdb_selection chosen, 
 static profdb_selection target_selection(pdb_pool *pool, profdb_selection chosen, const profdb_base *base) {
     if (has_ids(chosen.profiles))
         return chosen;
-    if (base->to && !chosen.from && !has_items(base->where))
+    if (base->to && !chosen.from && !pdb_has_items(base->where))
         chosen.from = base->to;
-    bool one_condition = has_items(base->where) && !base->where[1];
+    bool one_condition = pdb_has_items(base->where) && !base->where[1];
     if (one_condition && !base->from && !base->to && !constrains(chosen.where, key_of(*base->where)))
         chosen.where = override(pool, chosen.where, (const char *[]){negation(pool, *base->where), NULL});
     return chosen;
@@ -117,8 +114,8 @@ void pdb_sides_new(pdb_pool *pool, profdb *db, const profdb_selection *selection
                                "or --base-service");
     PDB_OPTIONS(profdb_selection, given, selection);
     given.size = sizeof given;
-    bool told_apart =
-        has_items(base->where) || has_ids(base->profiles) || has_items(base->services) || has_ids(given.profiles);
+    bool told_apart = pdb_has_items(base->where) || has_ids(base->profiles) || pdb_has_items(base->services) ||
+                      has_ids(given.profiles);
     if (base->from && !base->to && !given.from && !told_apart)
         pdb_fail(PROFDB_USAGE, "--base-from needs --from or --base-to, to say where the base ends");
     profdb_selection after = target_selection(pool, given, base);
@@ -132,7 +129,8 @@ void pdb_sides_new(pdb_pool *pool, profdb *db, const profdb_selection *selection
     if (target->metric && earlier->metric && (target->temporality == PDB_GAUGE) != (earlier->temporality == PDB_GAUGE))
         pdb_fail(PROFDB_CONFLICT, "%s is a gauge on only one side of the comparison", target->metric->name);
     /* Where the sides differ in their samples' labels, the same profiles are rightly on both. */
-    if (!has_items(about_samples(pool, base->where, target)) && !has_items(about_samples(pool, base->where, earlier)))
+    if (!pdb_has_items(about_samples(pool, base->where, target)) &&
+        !pdb_has_items(about_samples(pool, base->where, earlier)))
         separate(pool, target, earlier);
 }
 

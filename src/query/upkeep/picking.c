@@ -26,10 +26,6 @@ static const char *inapplicable_flag(const profdb_selection *selection) {
     return NULL;
 }
 
-static bool has_items(const char *const *list) {
-    return list && *list;
-}
-
 pdb_picking pdb_picking_new(pdb_pool *pool, const profdb_selection *given, const char *name, bool dry_run) {
     static const profdb_column no_columns[] = {{0}};
     PDB_OPTIONS(profdb_selection, selection, given);
@@ -37,19 +33,15 @@ pdb_picking pdb_picking_new(pdb_pool *pool, const profdb_selection *given, const
         pdb_fail(PROFDB_USAGE, "%s takes whole profiles, so --%s does not apply", name, inapplicable_flag(&selection));
     pdb_picking picking = {
         selection,
-        selection.from ? pdb_time_from(selection.from, "--from") : INT64_MIN,
-        selection.to ? pdb_time_from(selection.to, "--to") : INT64_MAX,
-        .is_empty = !has_items(selection.services) && !has_items(selection.where) && !selection.from && !selection.to &&
-                    !(selection.profiles && *selection.profiles),
+        .is_empty = !pdb_has_items(selection.services) && !pdb_has_items(selection.where) && !selection.from &&
+                    !selection.to && !(selection.profiles && *selection.profiles),
         .made = pdb_result_new(pool, name, PDB_ROWS, no_columns),
     };
     if (pdb_time_is_likely_slip(selection.from))
         pdb_fail(PROFDB_USAGE,
                  "--from %.20s is epoch seconds in 1970, which takes in everything; write 7d or 2026-01-05",
                  selection.from);
-    if (picking.from_ns > picking.to_ns)
-        pdb_fail(PROFDB_USAGE, "the window ends (%s) before it starts (%s)", pdb_time_text(pool, picking.to_ns),
-                 pdb_time_text(pool, picking.from_ns));
+    pdb_read_window(pool, &selection, &picking.from_ns, &picking.to_ns);
     pdb_conditions_new(pool, selection.where);
     pdb_result_set(picking.made, "dry_run", pdb_boolean(dry_run));
     return picking;
@@ -67,7 +59,7 @@ static void keep_named(pdb_catalog *catalog, const pdb_picking *picking, pdb_lis
     const profdb_selection *selection = &picking->selection;
     pdb_pool *pool = catalog->pool;
     pdb_strings services = pdb_service_names(pool, catalog->db);
-    for (const char *const *name = selection->services; has_items(name); name++) {
+    for (const char *const *name = selection->services; pdb_has_items(name); name++) {
         if (pdb_index_of(*name, pdb_strings_list(pool, &services)) >= 0)
             continue;
         if (!picking->lenient)
@@ -86,7 +78,7 @@ static void keep_named(pdb_catalog *catalog, const pdb_picking *picking, pdb_lis
     size_t kept = 0;
     PDB_EACH (each, *listing)
         if ((!ids.used || pdb_map_get(&ids, (uint64_t)each->id)) &&
-            (!has_items(selection->services) ||
+            (!pdb_has_items(selection->services) ||
              pdb_index_of(pdb_catalog_service(catalog, each->service_id)->name, selection->services) >= 0))
             listing->items[kept++] = *each;
     listing->count = kept;
@@ -165,7 +157,7 @@ pdb_listing pdb_pick(pdb_pool *pool, profdb *db, const pdb_picking *picking) {
     pdb_catalog *catalog = pdb_catalog_new(reading, db);
     pdb_listing listing = pdb_list_profiles(pool, db, picking->from_ns, picking->to_ns);
     keep_named(catalog, picking, &listing);
-    if (has_items(picking->selection.where))
+    if (pdb_has_items(picking->selection.where))
         keep_matching(catalog, picking, &listing);
     size_t kept = 0;
     PDB_EACH (each, listing)

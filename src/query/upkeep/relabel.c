@@ -1,5 +1,6 @@
 /* relabel: moving stored profiles to another service or other labels. */
 #include "base/clock.h"
+#include "model/recording.h"
 #include "query/upkeep/picking.h"
 #include "store/upkeep/copier.h"
 #include "store/upkeep/lineage.h"
@@ -47,8 +48,7 @@ static void read_changes(relabelling *job, const profdb_relabel_options *options
         if (!sign)
             pdb_fail(PROFDB_USAGE, "--set-label '%.200s' must be key=value", *label);
         const char *key = pdb_valid_copy(job->pool, pdb_span_between(*label, sign));
-        if (!*key || *key == '@' || strpbrk(key, "!~, \t\n\v\f\r"))
-            pdb_fail(PROFDB_USAGE, "--set-label: '%.200s' cannot be a label's key; use letters, digits and _ . -", key);
+        pdb_check_label_key(pdb_span_of(key), "--set-label");
         take_key(job, key);
         if (sign[1])
             PDB_PUSH(job->pool, job->added.labels,

@@ -41,10 +41,7 @@ static void release_free_pages(pdb_pool *parent, profdb *db) {
 
 /* It holds up writers while it waits for readers, so it does not wait long. */
 static bool write_back_log(profdb *db) {
-    int64_t wait_ms = db->options.wait_ms;
-    db->options.wait_ms = wait_ms < PATIENCE_MS ? wait_ms : PATIENCE_MS;
-    int outcome = sqlite3_wal_checkpoint_v2(db->connection, "main", SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
-    db->options.wait_ms = wait_ms;
+    int outcome = pdb_empty_log(db, PATIENCE_MS);
     if (outcome != SQLITE_OK && (outcome & 0xFF) != SQLITE_BUSY)
         pdb_fail_sqlite(db->connection);
     return outcome == SQLITE_OK;
