@@ -28,7 +28,7 @@ objects = $(patsubst %.c,$(BUILD)/%.o,$(1))
 
 EMBEDDED := $(sort $(wildcard schema/*.sql src/query/*.rules $(addprefix src/web/*.,js css html svg)))
 PROTOS := $(patsubst schema/%.proto,$(GENERATED)/%.pb-c.c,$(wildcard schema/*.proto))
-LIBRARY_SOURCES := $(call sources,$(addprefix src/,base model read store ingest query render))
+LIBRARY_SOURCES := $(call sources,$(addprefix src/,base model read store render ingest query regress upkeep export pages request))
 LIBRARY_OBJECTS := $(call objects,$(LIBRARY_SOURCES)) $(PROTOS:.c=.o) $(GENERATED)/embedded.o
 HEADERS_MADE := $(PROTOS:.c=.h) $(addprefix $(GENERATED)/,formats.inc reports.inc commands.inc layouts.inc)
 
@@ -62,14 +62,14 @@ $(GENERATED)/%.pb-c.c $(GENERATED)/%.pb-c.h: schema/%.proto | $(GENERATED)
 $(GENERATED)/embedded.c: scripts/embed $(EMBEDDED) $(GENERATED)/embedded.inc
 	scripts/embed $(EMBEDDED) > $@
 
-# A registry has a row for each file in its folder, and is rewritten only when that list changes.
+# A registry has a row for each file that matches, and is rewritten only when that list changes.
 define registry
 $(GENERATED)/$(1).inc: FORCE | $(GENERATED)
-	@rows='$(foreach file,$(sort $(wildcard $(3))),$(2)($(basename $(notdir $(file)))))'; \
+	@rows='$(foreach name,$(sort $(basename $(notdir $(wildcard $(3))))),$(2)($(name:_reader=)))'; \
 	    echo "$$$$rows" | cmp -s - $$@ || echo "$$$$rows" > $$@
 endef
-$(eval $(call registry,formats,FORMAT,src/read/formats/*.c))
-$(eval $(call registry,reports,REPORT,src/query/reports/*.c))
+$(eval $(call registry,formats,FORMAT,src/read/*/*_reader.c))
+$(eval $(call registry,reports,REPORT,src/*/reports/*.c))
 $(eval $(call registry,commands,COMMAND,src/cli/commands/*.c))
 $(eval $(call registry,layouts,LAYOUT,src/render/layouts/*.c))
 $(eval $(call registry,embedded,FILE,$(EMBEDDED)))

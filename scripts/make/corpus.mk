@@ -12,5 +12,4 @@ corpus:
 	@$(MAKE) $(QUIETLY) run-corpus
 
 run-corpus:
-	@PROFDB_BUILD=$(abspath $(BUILD)) PROFDB_CORPUS='$(abspath $(CORPUS))' PYTHONPATH=tests/cli \
-	    $(PYTHON) -m pytest -q -p no:cacheprovider -o python_files='check_*.py' tests/corpus $(PYTEST_FLAGS)
+	@PROFDB_BUILD=$(abspath $(BUILD)) PROFDB_CORPUS='$(abspath $(CORPUS))' $(PYTEST) tests/corpus $(PYTEST_FLAGS)

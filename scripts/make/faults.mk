@@ -8,7 +8,7 @@ WRAPPED := -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=mmap64,--wrap=p
 .PHONY: test-kills test-faults
 test-kills: test-deps
 	@$(MAKE) $(QUIETLY) -j$(JOBS) all $(BUILD)/tests/faults/doomed
-	@PROFDB_BUILD=$(abspath $(BUILD)) PROFDB_KILLS=$(KILLS) $(PYTHON) -m pytest -qs -p no:cacheprovider tests/cli/test_kills.py
+	@PROFDB_BUILD=$(abspath $(BUILD)) PROFDB_KILLS=$(KILLS) $(PYTHON) -m pytest -s tests/cli/store/test_kills.py
 
 test-faults: test-deps
 	@$(MAKE) $(QUIETLY) -j$(JOBS) $(BUILD)/tests/unit/faults_test

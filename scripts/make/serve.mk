@@ -8,8 +8,7 @@ CLI_LIBS += $(shell $(PKG_CONFIG) --libs libmicrohttpd 2>/dev/null)
 test-clients: tests/clients/node_modules/.package-lock.json
 	@scripts/install-packages $(BUILD_PACKAGES) $(TEST_PACKAGES) $(if $(shell command -v go),,golang-go) curl
 	@$(MAKE) $(QUIETLY) -j$(JOBS) all
-	@PROFDB_BUILD=$(abspath $(BUILD)) PYTHONPATH=tests/cli $(PYTHON) -m pytest -q -rs -p no:cacheprovider \
-	    --ignore tests/clients/node_modules tests/clients $(PYTEST_FLAGS)
+	@PROFDB_BUILD=$(abspath $(BUILD)) $(PYTEST) -rs tests/clients $(PYTEST_FLAGS)
 
 tests/clients/node_modules/.package-lock.json: tests/clients/package-lock.json
 	@scripts/install-packages $(NODE_PACKAGES)

@@ -1,8 +1,9 @@
 # Unit tests (tests/unit/*_test.c, cmocka) and tests of the built program (tests/cli, pytest).
 
-TEST_PACKAGES += libcmocka-dev python3 python3-pytest sqlite3 zstd lz4
+TEST_PACKAGES += libcmocka-dev python3 python3-pytest python3-pytest-xdist sqlite3 zstd lz4
 # Debian's pytest belongs to the system's Python, which need not be the first on PATH.
 PYTHON ?= $(shell for python in /usr/bin/python3 python3; do $$python -c 'import pytest' 2>/dev/null && break; done; echo $$python)
+PYTEST = $(PYTHON) -m pytest -n $(JOBS)
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*_test.c))
 UNIT_SUPPORT := $(call objects,$(filter-out %_test.c,$(wildcard tests/unit/*.c)))
 SANITIZE := -O1 -g -fno-omit-frame-pointer -fno-sanitize-recover=all
@@ -24,7 +25,7 @@ test-programs: all $(UNIT_TESTS)
 
 run-tests:
 	@for test in $(UNIT_TESTS); do $$test || exit 1; done
-	@PROFDB_BUILD=$(abspath $(BUILD)) PROFDB_SANITIZER=$(SANITIZER) $(PYTHON) -m pytest -q -p no:cacheprovider tests/cli $(PYTEST_FLAGS)
+	@PROFDB_BUILD=$(abspath $(BUILD)) PROFDB_SANITIZER=$(SANITIZER) $(PYTEST) tests/cli $(PYTEST_FLAGS)
 
 test-asan:
 	@$(MAKE) $(QUIETLY) test BUILD=$(BUILD)/asan SANITIZER=address CFLAGS='$(SANITIZE) -fsanitize=address,undefined'

@@ -1,6 +1,6 @@
 /* A growing run of bytes, owned by a pool. `data` is never NULL, and is always followed by a NUL. */
-#ifndef PDB_BUFFER_H
-#define PDB_BUFFER_H
+#ifndef PDB_BASE_BUFFER_H
+#define PDB_BASE_BUFFER_H
 
 #include "base/pool.h"
 

@@ -1,6 +1,6 @@
 /* Times and durations, in nanoseconds; times count from 1970 in UTC. */
-#ifndef PDB_CLOCK_H
-#define PDB_CLOCK_H
+#ifndef PDB_BASE_CLOCK_H
+#define PDB_BASE_CLOCK_H
 
 #include "base/text.h"
 

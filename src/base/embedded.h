@@ -1,6 +1,6 @@
 /* Files from the source tree that the build puts into the library (the Makefile's EMBEDDED). */
-#ifndef PDB_EMBEDDED_H
-#define PDB_EMBEDDED_H
+#ifndef PDB_BASE_EMBEDDED_H
+#define PDB_BASE_EMBEDDED_H
 
 #include <stddef.h>
 

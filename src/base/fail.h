@@ -10,8 +10,8 @@
  *         return pdb_trap_leave(&trap);   // every other way out goes through here
  *     }
  */
-#ifndef PDB_FAIL_H
-#define PDB_FAIL_H
+#ifndef PDB_BASE_FAIL_H
+#define PDB_BASE_FAIL_H
 
 #include "profdb/core.h"
 #include <setjmp.h>

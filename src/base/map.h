@@ -1,6 +1,6 @@
 /* Hash tables: pdb_map from integers to indexes, and pdb_interner, which numbers distinct runs of bytes. */
-#ifndef PDB_MAP_H
-#define PDB_MAP_H
+#ifndef PDB_BASE_MAP_H
+#define PDB_BASE_MAP_H
 
 #include "base/text.h"
 

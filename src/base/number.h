@@ -1,7 +1,7 @@
 /* Exact numbers. Values are added as 128-bit integers, with a fixed number of decimal places where weights have
  * fractions. Nothing here depends on the locale. */
-#ifndef PDB_NUMBER_H
-#define PDB_NUMBER_H
+#ifndef PDB_BASE_NUMBER_H
+#define PDB_BASE_NUMBER_H
 
 #include "base/text.h"
 

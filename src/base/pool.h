@@ -1,8 +1,8 @@
 /* Pools own all memory and other resources, and form a tree: freeing one frees its children, runs what was deferred
  * (latest first) and releases its memory. Allocation never returns NULL: it fails (see fail.h).
  * A tree of pools serves one thread at a time. */
-#ifndef PDB_POOL_H
-#define PDB_POOL_H
+#ifndef PDB_BASE_POOL_H
+#define PDB_BASE_POOL_H
 
 #include "base/fail.h"
 #include <string.h>

@@ -1,6 +1,6 @@
 /* Regular expressions, in PCRE2's syntax, which takes in the common uses of Go's. */
-#ifndef PDB_REGEX_H
-#define PDB_REGEX_H
+#ifndef PDB_BASE_REGEX_H
+#define PDB_BASE_REGEX_H
 
 #include "base/text.h"
 

@@ -1,6 +1,6 @@
 /* Small operations on text. None depends on the locale. */
-#ifndef PDB_TEXT_H
-#define PDB_TEXT_H
+#ifndef PDB_BASE_TEXT_H
+#define PDB_BASE_TEXT_H
 
 #include "base/pool.h"
 

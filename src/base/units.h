@@ -1,6 +1,6 @@
 /* Units of measure. Time is stored in nanoseconds and size in bytes; other units are kept as written. */
-#ifndef PDB_UNITS_H
-#define PDB_UNITS_H
+#ifndef PDB_BASE_UNITS_H
+#define PDB_BASE_UNITS_H
 
 #include "base/text.h"
 

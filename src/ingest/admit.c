@@ -1,5 +1,5 @@
 /* Deciding whether a decoded file is new, known, or a new form of a known one. */
-#include "ingest/journal.h"
+#include "ingest/interval_writer.h"
 
 #include <stdio.h>
 #include <unistd.h>

@@ -3,8 +3,8 @@
 #include "profdb/live.h"
 
 #include "base/clock.h"
-#include "ingest/journal.h"
-#include "ingest/worker.h"
+#include "base/thread.h"
+#include "ingest/interval_writer.h"
 #include "read/reader.h"
 
 enum { MOST_ITEMS = 1000000, MOST_TEXT = 256 << 20, NO_ROOM = 1 };

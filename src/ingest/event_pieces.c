@@ -1,7 +1,7 @@
 /* The pieces of an event log: a table keeps its header, its decimal marks and its order of day and month. */
 #include "ingest/pieces.h"
 
-#include "read/csv.h"
+#include "read/events/csv.h"
 
 enum {
     ROWS_TO_SEARCH = 64,

@@ -1,7 +1,7 @@
 /* profdb_follow: checking what to follow, and telling the caller. */
 #include "ingest/follow.h"
 
-#include "ingest/journal.h"
+#include "ingest/interval_writer.h"
 #include <sys/stat.h>
 
 bool pdb_following_stops(pdb_following *run) {

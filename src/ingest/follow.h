@@ -1,6 +1,6 @@
 /* One run of profdb_follow. */
-#ifndef PDB_FOLLOW_H
-#define PDB_FOLLOW_H
+#ifndef PDB_INGEST_FOLLOW_H
+#define PDB_INGEST_FOLLOW_H
 
 #include "ingest/job.h"
 #include "profdb/live.h"

@@ -1,6 +1,6 @@
 /* One file on its way into the warehouse: opened by the caller's thread, decoded by any, admitted by the caller's. */
-#ifndef PDB_JOB_H
-#define PDB_JOB_H
+#ifndef PDB_INGEST_JOB_H
+#define PDB_INGEST_JOB_H
 
 #include "profdb/ingest.h"
 #include "store/recordings.h"

@@ -1,6 +1,6 @@
 #include "ingest/pieces.h"
 
-#include "read/perf_lines.h"
+#include "read/perf/lines.h"
 
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 

@@ -1,9 +1,9 @@
 /* Cutting a stream of text into pieces of whole records, and reading each as the ordinary reader would read it within
  * the whole. What a reader learns from a file's start reaches later pieces through a preamble and through options. */
-#ifndef PDB_PIECES_H
-#define PDB_PIECES_H
+#ifndef PDB_INGEST_PIECES_H
+#define PDB_INGEST_PIECES_H
 
-#include "read/event_log.h"
+#include "read/events/log.h"
 
 typedef enum pdb_syntax { PDB_COLLAPSED, PDB_PERF, PDB_TABLE, PDB_JSON_LINES } pdb_syntax;
 

@@ -3,9 +3,9 @@
 
 #include "base/clock.h"
 #include "ingest/coverage.h"
-#include "ingest/journal.h"
+#include "ingest/interval_writer.h"
 #include "ingest/pieces.h"
-#include "ingest/tap.h"
+#include "ingest/stream_reader.h"
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 

@@ -1,6 +1,6 @@
 /* Function names as reports show them. */
-#ifndef PDB_NAMES_H
-#define PDB_NAMES_H
+#ifndef PDB_MODEL_NAMES_H
+#define PDB_MODEL_NAMES_H
 
 #include "model/recording.h"
 

@@ -1,8 +1,8 @@
 /* What one input file holds, whatever its format: shared tables of strings, frames, stacks, label sets and metrics,
  * and one or more profiles whose samples refer to them. Readers build it with the calls below, which enforce the
  * limits; pdb_recording_finish validates it. Equal items get equal indexes. */
-#ifndef PDB_RECORDING_H
-#define PDB_RECORDING_H
+#ifndef PDB_MODEL_RECORDING_H
+#define PDB_MODEL_RECORDING_H
 
 #include "base/map.h"
 #include "base/number.h"

@@ -1,6 +1,6 @@
 /* Building a profdb_result. Its pool starts under the caller's, so a failure frees it. */
-#ifndef PDB_RESULT_H
-#define PDB_RESULT_H
+#ifndef PDB_MODEL_RESULT_H
+#define PDB_MODEL_RESULT_H
 
 #include "base/number.h"
 #include "profdb/result.h"

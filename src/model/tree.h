@@ -1,6 +1,6 @@
 /* A call tree in flat arrays, and the pruned views of it that people see. */
-#ifndef PDB_TREE_H
-#define PDB_TREE_H
+#ifndef PDB_MODEL_TREE_H
+#define PDB_MODEL_TREE_H
 
 #include "base/map.h"
 #include "base/number.h"

@@ -1,8 +1,8 @@
 /* Choosing a scope's metric and members. */
-#ifndef PDB_CHOOSE_H
-#define PDB_CHOOSE_H
+#ifndef PDB_QUERY_CHOOSE_H
+#define PDB_QUERY_CHOOSE_H
 
-#include "query/scope.h"
+#include "query/resolved_selection.h"
 
 /* Sets `metric` and `members`: those of the one metric that the selection means, or with `all` of each that it names.
  */

@@ -1,8 +1,8 @@
 /* --where: conditions on the labels of profiles and samples. */
-#ifndef PDB_CONDITIONS_H
-#define PDB_CONDITIONS_H
+#ifndef PDB_QUERY_CONDITIONS_H
+#define PDB_QUERY_CONDITIONS_H
 
-#include "query/scope.h"
+#include "query/resolved_selection.h"
 
 pdb_conditions *pdb_conditions_new(pdb_pool *pool, const char *const *where);
 /* The index-th condition's key, or NULL after the last. */

@@ -1,7 +1,7 @@
 /* For each node of a tree, which of some chosen functions are on its stack. A report that follows functions through
  * many slots adds each hit to its node's set, and so never walks a stack. */
-#ifndef PDB_FUNCTION_SETS_H
-#define PDB_FUNCTION_SETS_H
+#ifndef PDB_QUERY_FUNCTION_SETS_H
+#define PDB_QUERY_FUNCTION_SETS_H
 
 #include "model/tree.h"
 

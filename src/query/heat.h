@@ -1,6 +1,6 @@
 /* The value of each source line, and how hot it is beside the others. */
-#ifndef PDB_HEAT_H
-#define PDB_HEAT_H
+#ifndef PDB_QUERY_HEAT_H
+#define PDB_QUERY_HEAT_H
 
 #include "model/tree.h"
 

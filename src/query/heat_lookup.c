@@ -1,6 +1,6 @@
 #include "query/heat_lookup.h"
 #include "model/names.h"
-#include "query/source.h"
+#include "query/source_files.h"
 
 pdb_line_range pdb_line_range_from(const char *text) {
     pdb_line_range range = {1, INT64_MAX};

@@ -1,6 +1,6 @@
 /* The look-ups of a heat map: by file, line, function, package and type. */
-#ifndef PDB_HEAT_LOOKUP_H
-#define PDB_HEAT_LOOKUP_H
+#ifndef PDB_QUERY_HEAT_LOOKUP_H
+#define PDB_QUERY_HEAT_LOOKUP_H
 
 #include "profdb/reports.h"
 #include "query/heat.h"

@@ -3,8 +3,8 @@
  * A mean or a rate divides by the profiles that could have held a sample. For a label of profiles, such as `version`,
  * those are the profiles that have its value; a label of samples, such as `tenant`, narrows nothing. So the profiles
  * fall into cohorts by their own labels, and each cohort has a slot in each step where it has profiles. */
-#ifndef PDB_HISTORY_H
-#define PDB_HISTORY_H
+#ifndef PDB_QUERY_HISTORY_H
+#define PDB_QUERY_HISTORY_H
 
 #include "query/merge.h"
 #include "query/steps.h"

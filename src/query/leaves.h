@@ -1,6 +1,6 @@
 /* Where each symbol's self value lies: on which line, and in which category. */
-#ifndef PDB_LEAVES_H
-#define PDB_LEAVES_H
+#ifndef PDB_QUERY_LEAVES_H
+#define PDB_QUERY_LEAVES_H
 
 #include "query/merge.h"
 

@@ -1,6 +1,6 @@
 /* Trees whose levels are labels as well as frames: --by. */
-#ifndef PDB_LEVELS_H
-#define PDB_LEVELS_H
+#ifndef PDB_QUERY_LEVELS_H
+#define PDB_QUERY_LEVELS_H
 
 #include "query/merge.h"
 

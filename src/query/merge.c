@@ -2,9 +2,9 @@
  * reach loaded, filtered, classified and copied into the query's own tree. */
 #include "query/merge.h"
 
-#include "query/meanings.h"
 #include "query/reading.h"
-#include "store/forest.h"
+#include "query/symbol_cache.h"
+#include "store/node_blocks.h"
 
 /* Beside the inherited PDB_FOCUSED and PDB_IGNORED. */
 enum { REACHED = 1 << 3, KEPT = 1 << 4, MAY_HAVE_TWIN = 1 << 5 };

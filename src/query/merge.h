@@ -1,11 +1,11 @@
 /* The one engine behind every report: the samples of one or more scopes, filtered, classified and with frames hidden,
  * as a tree with a column for each scope. A scan delivers the same samples again, split by slot and label. */
-#ifndef PDB_MERGE_H
-#define PDB_MERGE_H
+#ifndef PDB_QUERY_MERGE_H
+#define PDB_QUERY_MERGE_H
 
 #include "model/tree.h"
-#include "query/rules.h"
-#include "query/scope.h"
+#include "query/category_rules.h"
+#include "query/resolved_selection.h"
 
 enum {
     PDB_MERGE_CLASSIFY = 1 << 0, /* hits carry their category */

@@ -1,6 +1,6 @@
 /* Reading a scope's values as entries of a stored tree, with the conditions on sample labels applied. */
-#ifndef PDB_READING_H
-#define PDB_READING_H
+#ifndef PDB_QUERY_READING_H
+#define PDB_QUERY_READING_H
 
 #include "query/merge.h"
 #include "store/values.h"

@@ -1,8 +1,8 @@
 /* Equal stretches of time that cover a scope's profiles. */
-#ifndef PDB_STEPS_H
-#define PDB_STEPS_H
+#ifndef PDB_QUERY_STEPS_H
+#define PDB_QUERY_STEPS_H
 
-#include "query/scope.h"
+#include "query/resolved_selection.h"
 
 typedef struct pdb_steps {
     int64_t start_ns, step_ns;

@@ -1,7 +1,7 @@
 /* Sums, means, latest values and rates. Each is a sum of whole multiples of the members' values, divided once at the
  * end, so that one exact addition serves them all. */
 #include "base/clock.h"
-#include "query/scope.h"
+#include "query/resolved_selection.h"
 #include <math.h>
 
 /* Multipliers stay below this, which leaves room for any sum of 64-bit values. */

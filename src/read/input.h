@@ -1,7 +1,7 @@
 /* A stream of bytes with look-ahead. Inputs stack: a file, its decompression, its decoding as text.
  * A span stays valid until the next call on its input, and is followed by at least one readable byte. */
-#ifndef PDB_INPUT_H
-#define PDB_INPUT_H
+#ifndef PDB_READ_INPUT_H
+#define PDB_READ_INPUT_H
 
 #include "base/buffer.h"
 #include "base/map.h"

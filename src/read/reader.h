@@ -1,9 +1,9 @@
 /* Reading a file of any format into a recording.
  *
- * A format is one file, src/read/formats/NAME.c, which defines `const pdb_reader pdb_reader_NAME`; the build lists
- * them. Code that several formats share lives beside that folder. */
-#ifndef PDB_READER_H
-#define PDB_READER_H
+ * A format is one file, src/read/FAMILY/NAME_reader.c, which defines `const pdb_reader pdb_reader_NAME`. The build
+ * lists those files. */
+#ifndef PDB_READ_READER_H
+#define PDB_READ_READER_H
 
 #include "model/recording.h"
 #include "profdb/ingest.h"

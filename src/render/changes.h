@@ -1,6 +1,6 @@
 /* What the layouts of diff and regress share. */
-#ifndef PDB_CHANGES_H
-#define PDB_CHANGES_H
+#ifndef PDB_RENDER_CHANGES_H
+#define PDB_RENDER_CHANGES_H
 
 #include "render/table.h"
 

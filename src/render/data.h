@@ -1,6 +1,6 @@
 /* Results for programs: JSON and CSV. */
-#ifndef PDB_DATA_H
-#define PDB_DATA_H
+#ifndef PDB_RENDER_DATA_H
+#define PDB_RENDER_DATA_H
 
 #include "model/result.h"
 #include "render/sink.h"

@@ -1,6 +1,6 @@
 /* Users' text, kept as text in terminals, JSON, CSV and markdown. */
-#ifndef PDB_ESCAPE_H
-#define PDB_ESCAPE_H
+#ifndef PDB_RENDER_ESCAPE_H
+#define PDB_RENDER_ESCAPE_H
 
 #include "base/buffer.h"
 #include "base/text.h"

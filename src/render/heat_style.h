@@ -1,6 +1,6 @@
 /* The colours of heat levels on a terminal. */
-#ifndef PDB_HEAT_STYLE_H
-#define PDB_HEAT_STYLE_H
+#ifndef PDB_RENDER_HEAT_STYLE_H
+#define PDB_RENDER_HEAT_STYLE_H
 
 #include <stddef.h>
 

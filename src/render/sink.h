@@ -1,6 +1,6 @@
 /* A buffer in front of a profdb_output. Append to `text`, drain it after each row, and flush it at the end. */
-#ifndef PDB_SINK_H
-#define PDB_SINK_H
+#ifndef PDB_RENDER_SINK_H
+#define PDB_RENDER_SINK_H
 
 #include "base/buffer.h"
 #include "profdb/output.h"

@@ -4,8 +4,8 @@
  *
  *     const pdb_layout pdb_layout_NAME = {"the result's name", draw_table, draw_markdown};
  */
-#ifndef PDB_TABLE_H
-#define PDB_TABLE_H
+#ifndef PDB_RENDER_TABLE_H
+#define PDB_RENDER_TABLE_H
 
 #include "model/result.h"
 #include "profdb/render.h"

@@ -1,6 +1,6 @@
 /* The HTTP server behind `profdb serve`. docs/serve.md describes its routes. */
-#ifndef SERVE_H
-#define SERVE_H
+#ifndef SERVE_SERVE_H
+#define SERVE_SERVE_H
 
 #include "profdb/core.h"
 

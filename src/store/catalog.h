@@ -1,6 +1,6 @@
 /* Reading what the warehouse holds: services, metrics, labels, series, measurements and symbols. */
-#ifndef PDB_CATALOG_H
-#define PDB_CATALOG_H
+#ifndef PDB_STORE_CATALOG_H
+#define PDB_STORE_CATALOG_H
 
 #include "model/recording.h"
 #include "store/store.h"

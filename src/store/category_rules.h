@@ -1,6 +1,6 @@
 /* The user's own rules for categories, as the warehouse keeps them. */
-#ifndef PDB_CATEGORY_RULES_H
-#define PDB_CATEGORY_RULES_H
+#ifndef PDB_STORE_CATEGORY_RULES_H
+#define PDB_STORE_CATEGORY_RULES_H
 
 #include "store/store.h"
 

@@ -2,7 +2,7 @@
  * values, and so that deleting a profile does not change the next one's. */
 #include "store/cumulative.h"
 
-#include "store/periods.h"
+#include "store/rollups.h"
 
 typedef struct snapshot {
     int64_t profile_id, metric_id, time_ns, last_time_ns, vector_id, scale, increase_id, base_time_ns;

@@ -1,6 +1,6 @@
 /* What upkeep needs of cumulative series. Each function is about one profile's measurement in one series. */
-#ifndef PDB_CUMULATIVE_H
-#define PDB_CUMULATIVE_H
+#ifndef PDB_STORE_CUMULATIVE_H
+#define PDB_STORE_CUMULATIVE_H
 
 #include "store/writer.h"
 

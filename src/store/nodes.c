@@ -1,5 +1,5 @@
 /* Finding or adding the nodes of the two trees, and keeping their packed blocks. */
-#include "store/forest.h"
+#include "store/node_blocks.h"
 #include "store/writer.h"
 
 #define MADE_HERE PDB_NODE_LIMIT

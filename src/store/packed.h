@@ -1,7 +1,7 @@
 /* The two packed forms in the cache tables: lists of entries, and blocks of tree nodes. Both are varints followed by
  * a checksum. The decoders fail on any damage. */
-#ifndef PDB_PACKED_H
-#define PDB_PACKED_H
+#ifndef PDB_STORE_PACKED_H
+#define PDB_STORE_PACKED_H
 
 #include "base/buffer.h"
 #include "model/tree.h"

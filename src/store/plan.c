@@ -1,5 +1,5 @@
 /* Choosing the summaries that stand for a set of members. */
-#include "store/periods.h"
+#include "store/rollups.h"
 #include "store/values.h"
 
 static int compare_keys(pdb_period_key a, pdb_period_key b) {

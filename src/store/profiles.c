@@ -1,5 +1,5 @@
 /* Adding and deleting profiles with their measurements. */
-#include "store/periods.h"
+#include "store/rollups.h"
 #include "store/writer.h"
 
 void pdb_tell_periods(pdb_writer *writer, int64_t profile_id, int64_t series_id,

@@ -1,6 +1,6 @@
 /* Storing a finished recording. */
-#ifndef PDB_RECORDINGS_H
-#define PDB_RECORDINGS_H
+#ifndef PDB_STORE_RECORDINGS_H
+#define PDB_STORE_RECORDINGS_H
 
 #include "store/writer.h"
 

@@ -1,6 +1,6 @@
 /* The files that have been ingested. schema/001_warehouse.sql explains each field. */
-#ifndef PDB_SOURCES_H
-#define PDB_SOURCES_H
+#ifndef PDB_STORE_SOURCES_H
+#define PDB_STORE_SOURCES_H
 
 #include "store/writer.h"
 

@@ -1,6 +1,6 @@
 /* Reading values: a vector's plain rows, or the fewest packed summaries that add up to a set of members. */
-#ifndef PDB_VALUES_H
-#define PDB_VALUES_H
+#ifndef PDB_STORE_VALUES_H
+#define PDB_STORE_VALUES_H
 
 #include "store/catalog.h"
 #include "store/packed.h"

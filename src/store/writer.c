@@ -1,6 +1,6 @@
 #include "store/writer.h"
 
-#include "store/periods.h"
+#include "store/rollups.h"
 
 enum { BATCH_ROWS = 64, FIRST_LOG_WAIT_MS = 2000, LATER_LOG_WAIT_MS = 6000 };
 

@@ -1,9 +1,9 @@
 /* Changing a warehouse. A writer keeps what it has looked up across its transactions, within a bound on memory, for
  * as long as nobody else writes. After a failure, free its pool, which rolls back. */
-#ifndef PDB_WRITER_H
-#define PDB_WRITER_H
+#ifndef PDB_STORE_WRITER_H
+#define PDB_STORE_WRITER_H
 
-#include "store/known.h"
+#include "store/id_cache.h"
 #include "store/values.h"
 
 /* Rows of integers that wait to be inserted many at a time. */

@@ -1,4 +1,4 @@
-// The ways of colouring boxes, with their legends. src/render/pages/flame_svg.c paints pictures by the same rules.
+// The ways of colouring boxes, with their legends. src/pages/flame_svg.c paints pictures by the same rules.
 
 import { partsOf } from "./model.js";
 import { isDark } from "./page.js";

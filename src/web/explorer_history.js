@@ -10,7 +10,7 @@ import { hasCategories, quantity } from "./format.js";
 const STEP_SECONDS = [1, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200, 86400, 604800];
 const MOST_STEPS = 250;
 const MOST_DEPLOYS = 60;
-// As in src/render/pages/palette.c: cpu, lock, io, sleep and gc, then the user's own.
+// As in src/pages/palette.c: cpu, lock, io, sleep and gc, then the user's own.
 const CATEGORY_COLORS = [
   "#f6813a",
   "#e86fb8",

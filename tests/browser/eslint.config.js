@@ -23,7 +23,7 @@ export default [
         "error",
         ...["innerHTML", "outerHTML", "insertAdjacentHTML"].map((property) => ({ property })),
       ],
-      // What src/render/pages/html.c needs to join modules into a page.
+      // What src/pages/html.c needs to join modules into a page.
       "no-restricted-syntax": [
         "error",
         "ExportDefaultDeclaration",

@@ -1,5 +1,5 @@
 /* A header read by its shape must equal the same header parsed in full. */
-#include "read/perf_shape.h"
+#include "read/perf/shape.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

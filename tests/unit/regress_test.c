@@ -1,6 +1,6 @@
 /* The arithmetic under diff and regress. */
-#include "query/regress/sequence.h"
-#include "query/regress/statistics.h"
+#include "regress/sequence.h"
+#include "regress/statistics.h"
 #include <math.h>
 #include <stdarg.h>
 #include <stddef.h>

@@ -1,6 +1,6 @@
 /* A writer at its bounds: what it forgets changes nothing that it stores, and readers cannot make its log grow. */
 #include "base/clock.h"
-#include "ingest/journal.h"
+#include "ingest/interval_writer.h"
 #include "scratch.h"
 #include <pthread.h>
 #include <setjmp.h>

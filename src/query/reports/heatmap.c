@@ -2,7 +2,7 @@
 #include "profdb/request.h"
 #include "query/heat_lookup.h"
 #include "query/merge.h"
-#include "query/source.h"
+#include "query/source_files.h"
 
 #define DEFAULT_THRESHOLD 0.5
 

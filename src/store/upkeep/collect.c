@@ -1,7 +1,7 @@
 /* Mark and sweep. Stacks are marked in a read and swept in short writes, from the highest id down, so that children
  * go before their parents. Each write first marks what has been added since. */
-#include "store/forest.h"
-#include "store/periods.h"
+#include "store/node_blocks.h"
+#include "store/rollups.h"
 #include "store/upkeep/space.h"
 
 typedef struct marks {

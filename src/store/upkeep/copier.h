@@ -1,6 +1,6 @@
 /* Writing stored rows anew: into another warehouse, or into the same one with less detail. */
-#ifndef PDB_COPIER_H
-#define PDB_COPIER_H
+#ifndef PDB_STORE_UPKEEP_COPIER_H
+#define PDB_STORE_UPKEEP_COPIER_H
 
 #include "store/writer.h"
 

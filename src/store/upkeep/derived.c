@@ -1,7 +1,7 @@
 /* Holding what is derived to the rows. Values are compared by digests that add up as the values do. */
 #include "store/cumulative.h"
-#include "store/forest.h"
-#include "store/periods.h"
+#include "store/node_blocks.h"
+#include "store/rollups.h"
 #include "store/upkeep/space.h"
 #include "store/upkeep/verify.h"
 

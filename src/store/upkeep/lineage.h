@@ -1,8 +1,8 @@
 /* What became of each source's profiles, and the names under which they have gone. */
-#ifndef PDB_LINEAGE_H
-#define PDB_LINEAGE_H
+#ifndef PDB_STORE_UPKEEP_LINEAGE_H
+#define PDB_STORE_UPKEEP_LINEAGE_H
 
-#include "store/upkeep/whole.h"
+#include "store/upkeep/profile_record.h"
 
 /* The digest of a service and labels with the profile's type (see sources.h). */
 uint64_t pdb_naming_of(const pdb_whole *whole, const char *service, const pdb_label_set *labels);

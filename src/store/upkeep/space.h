@@ -1,8 +1,8 @@
 /* The room that a warehouse takes. None of these may be called inside a transaction. */
-#ifndef PDB_SPACE_H
-#define PDB_SPACE_H
+#ifndef PDB_STORE_UPKEEP_SPACE_H
+#define PDB_STORE_UPKEEP_SPACE_H
 
-#include "store/upkeep/whole.h"
+#include "store/upkeep/profile_record.h"
 
 /* Deletes the stacks, symbols, series and label sets that no profile uses (collect.c). */
 void pdb_collect_unused(pdb_pool *pool, profdb *db);

@@ -1,8 +1,8 @@
 /* Finding damage, and mending what is derived. */
-#ifndef PDB_VERIFY_H
-#define PDB_VERIFY_H
+#ifndef PDB_STORE_UPKEEP_VERIFY_H
+#define PDB_STORE_UPKEEP_VERIFY_H
 
-#include "store/upkeep/whole.h"
+#include "store/upkeep/profile_record.h"
 
 typedef void pdb_mender(pdb_writer *writer, int64_t id, int64_t detail);
 

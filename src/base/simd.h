@@ -1,0 +1,32 @@
+/* Sixteen bytes at a time, in the compiler's portable vectors. A comparison gives 0xFF in each lane where it holds. */
+#ifndef PDB_BASE_SIMD_H
+#define PDB_BASE_SIMD_H
+
+#include <endian.h>
+#include <stdint.h>
+#include <string.h>
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
+typedef unsigned char pdb_lanes __attribute__((vector_size(16)));
+
+static inline pdb_lanes pdb_lanes_at(const void *bytes) {
+    pdb_lanes lanes;
+    memcpy(&lanes, bytes, sizeof lanes);
+    return lanes;
+}
+
+/* The top bit of each lane, with the first lane's lowest. */
+static inline uint32_t pdb_lanes_bits(pdb_lanes lanes) {
+#ifdef __SSE2__
+    return (uint32_t)_mm_movemask_epi8((__m128i)lanes);
+#else
+    const uint64_t tops = 0x8080808080808080, gather = 0x0002040810204081;
+    uint64_t halves[2];
+    memcpy(halves, &lanes, sizeof halves);
+    return (uint32_t)((le64toh(halves[0]) & tops) * gather >> 56 | (le64toh(halves[1]) & tops) * gather >> 56 << 8);
+#endif
+}
+
+#endif

@@ -1,0 +1,112 @@
+#include "profdb/export.h"
+
+#include "export/export.h"
+#include <math.h>
+
+enum { FACTOR_DIGITS = 6 };
+
+pdb_cell pdb_export_value(const pdb_export *job, size_t side, pdb_wide sum) {
+    pdb_cell value = pdb_scope_value(job->scope, 0, sum);
+    if (side == PDB_BASE && job->base_factor != 1)
+        value = pdb_real(pdb_cell_real(value) * job->base_factor);
+    if (value.type == PROFDB_NULL)
+        pdb_fail(PROFDB_CONFLICT, "the values are unknown, since not every selected profile has its %s",
+                 job->scope->selection.per_work ? "work" : "duration");
+    return value;
+}
+
+const char *pdb_export_name(pdb_pool *pool, const pdb_symbol *symbol) {
+    if (!symbol->line)
+        return symbol->name;
+    return pdb_format(pool, "%s (%s:%lld)", symbol->name, symbol->file, (long long)symbol->line);
+}
+
+void pdb_tally_hits(void *context, const pdb_hits *hits) {
+    pdb_tally *tally = context;
+    for (const pdb_hit *hit = hits->items; hit < hits->items + hits->count; hit++) {
+        uint32_t next = (uint32_t)tally->entries.count + 1;
+        uint32_t position = pdb_map_add(&tally->positions, pdb_pair(hits->group, hit->node), next);
+        if (position == next)
+            PDB_PUSH(tally->positions.pool, tally->entries, (pdb_tally_entry){0, hits->group, hit->node});
+        pdb_wide *sum = &tally->entries.items[position - 1].sum;
+        *sum = pdb_add(*sum, hit->value);
+    }
+}
+
+static const struct format {
+    const char *name;
+    void (*write)(const pdb_export *job);
+    unsigned merge_flags;
+    bool takes_base, needs_profiles;
+} formats[] = {
+    [PROFDB_EXPORT_PPROF] = {"pprof", pdb_export_pprof, PDB_MERGE_FRAMES, .takes_base = true, .needs_profiles = true},
+    [PROFDB_EXPORT_COLLAPSED] = {"collapsed", pdb_export_collapsed, PDB_MERGE_LOOSE, .takes_base = true},
+    [PROFDB_EXPORT_SPEEDSCOPE] = {"speedscope", pdb_export_speedscope, PDB_MERGE_LOOSE, .needs_profiles = true},
+    [PROFDB_EXPORT_JSONL] = {"jsonl", pdb_export_jsonl},
+};
+
+static void require_profiles(const pdb_scope *scope, const char *what) {
+    if (scope->members.count)
+        return;
+    const char *reasons = "it has no profiles";
+    PDB_EACH (warning, scope->warnings)
+        reasons = warning == scope->warnings.items ? *warning : pdb_format(scope->pool, "%s; %s", reasons, *warning);
+    pdb_fail(PROFDB_NOT_FOUND, "%s: %s", what, reasons);
+}
+
+static void weigh_base(pdb_export *job, bool by_value) {
+    const pdb_tree *tree = job->merge->tree;
+    pdb_wide totals[PDB_SIDES] = {0};
+    for (uint32_t node = 0; node < tree->nodes.count; node++)
+        for (size_t side = 0; side < PDB_SIDES; side++)
+            totals[side] = pdb_add(totals[side], pdb_tree_self(tree, node)[side]);
+    job->base_factor = pdb_sides_factor(job->merge->scopes, by_value, totals);
+    if (job->base_factor == 0)
+        pdb_fail(PROFDB_CONFLICT, "the base cannot be put on the selection's scale, since %s",
+                 by_value ? "a duration or the work is unknown" : "one side adds up to nothing; try --absolute");
+    /* That factor is between sums, which each side divides in its own way. People see the values. */
+    double factor = job->base_factor / pdb_sides_factor(job->merge->scopes, true, totals);
+    pdb_result_set(job->summary, "base_factor", pdb_real(factor));
+    double scale = pow(10, fmax(0, FACTOR_DIGITS - ceil(log10(fabs(factor)))));
+    char digits[PDB_NUMBER_SIZE];
+    if (isfinite(factor) && fabs(factor - 1) > 1e-12)
+        pdb_result_warn(job->summary, "the base was multiplied by %s to compare shares; --absolute keeps its values",
+                        pdb_format_double(round(factor * scale) / scale, digits));
+}
+
+int profdb_export(profdb *db, const profdb_selection *selection, const profdb_export_options *options,
+                  const profdb_output *output, profdb_result **summary, profdb_error *error) {
+    PDB_TRY(trap, error);
+    PDB_OPTIONS(profdb_export_options, given, options);
+    if ((unsigned)given.format >= PDB_COUNT(formats))
+        pdb_fail(PROFDB_USAGE, "there is no export format %d", (int)given.format);
+    const struct format *format = &formats[given.format];
+    bool compares = pdb_base_is_given(&given.base), by_value = false;
+    if (compares && !format->takes_base)
+        pdb_fail(PROFDB_USAGE, "%s cannot hold a base; use pprof or collapsed", format->name);
+    if (!compares && (given.absolute || given.shares))
+        pdb_fail(PROFDB_USAGE, "--absolute and --shares need a base, such as --base-where or --base-from");
+
+    pdb_scope *scopes[PDB_SIDES];
+    unsigned flags = format->merge_flags & PDB_MERGE_FRAMES ? PDB_SCOPE_LINES : 0;
+    if (compares) {
+        pdb_sides_new(trap.pool, db, selection, &given.base, flags, scopes);
+        require_profiles(scopes[PDB_BASE], "nothing to compare with");
+        by_value = pdb_sides_by_value(scopes, given.absolute, given.shares);
+    } else {
+        scopes[PDB_TARGET] = pdb_scope_new(trap.pool, db, selection, flags);
+    }
+    if (compares || format->needs_profiles)
+        require_profiles(scopes[PDB_TARGET], "nothing to export");
+
+    pdb_export job = {trap.pool, output, scopes[PDB_TARGET], .base_factor = 1};
+    job.merge = pdb_merge_new(trap.pool, scopes, compares ? PDB_SIDES : 1, format->merge_flags);
+    job.summary = pdb_merge_result(job.merge, "export", PDB_ROWS, NULL);
+    if (compares)
+        weigh_base(&job, by_value);
+    if (job.scope->members.count)
+        format->write(&job);
+    if (summary)
+        *summary = pdb_result_release(job.summary);
+    return pdb_trap_leave(&trap);
+}

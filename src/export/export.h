@@ -1,0 +1,43 @@
+/* What the writers of the export formats share. */
+#ifndef PDB_EXPORT_EXPORT_H
+#define PDB_EXPORT_EXPORT_H
+
+#include "query/merge.h"
+#include "regress/sides.h"
+#include "render/sink.h"
+
+typedef struct pdb_export {
+    pdb_pool *pool;
+    const profdb_output *output;
+    pdb_scope *scope;   /* the selection; it is also the merge's first */
+    pdb_merge *merge;   /* with a base, that is its second scope */
+    double base_factor; /* puts the base's sums on the selection's scale */
+    profdb_result *summary;
+} pdb_export;
+
+/* pprof needs a merge with PDB_MERGE_FRAMES. */
+void pdb_export_pprof(const pdb_export *job);
+void pdb_export_collapsed(const pdb_export *job);
+void pdb_export_speedscope(const pdb_export *job);
+void pdb_export_jsonl(const pdb_export *job);
+
+/* The value of a sum from that side of the merge. Fails if it is unknown, as a rate with no duration is. */
+pdb_cell pdb_export_value(const pdb_export *job, size_t side, pdb_wide sum);
+/* The name, followed at line granularity by ` (file:line)`. */
+const char *pdb_export_name(pdb_pool *pool, const pdb_symbol *symbol);
+
+/* Hits added up by group and node, in order of first sight. Start one as `{.positions.pool = pool}`. */
+typedef struct pdb_tally_entry {
+    pdb_wide sum;
+    uint32_t group, node;
+} pdb_tally_entry;
+
+typedef struct pdb_tally {
+    pdb_map positions;
+    PDB_ARRAY(pdb_tally_entry) entries;
+} pdb_tally;
+
+/* Its context is a pdb_tally. */
+pdb_hit_visitor pdb_tally_hits;
+
+#endif

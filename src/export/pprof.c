@@ -1,0 +1,160 @@
+/* pprof's format. Protobuf messages that follow each other merge, so each sample is packed as a profile of its own,
+ * and the file is never whole in memory. */
+#include "base/clock.h"
+#include "export/gzip.h"
+#include "export/pprof_tables.h"
+#include <math.h>
+
+typedef struct writer {
+    const pdb_export *job;
+    pdb_pprof_tables *tables;
+    pdb_grouping *grouping;
+    pdb_buffer plain;
+    pdb_gzip *gzip;
+    PDB_ARRAY(Pprof__Label *) labels;
+    size_t label_count;
+} writer;
+
+static void pack(writer *self, const Pprof__Profile *part) {
+    uint8_t *room = (uint8_t *)pdb_buffer_reserve(&self->plain, pprof__profile__get_packed_size(part));
+    pdb_buffer_set_size(&self->plain, self->plain.size + pprof__profile__pack(part, room));
+    if (self->plain.size >= 65536)
+        pdb_gzip_write(self->gzip, &self->plain, false);
+}
+
+_Noreturn static void fail_too_large(void) {
+    pdb_fail(PROFDB_LIMIT, "the values exceed pprof's 64 bits; narrow the selection, use --aggregate mean, or export "
+                           "collapsed stacks");
+}
+
+/* pprof holds whole numbers. Each takes on what the last one lost in rounding, so that small ones still add up. */
+static pdb_wide whole_value(const pdb_export *job, size_t side, pdb_wide sum, long double *carried) {
+    pdb_cell value = pdb_export_value(job, side, sum);
+    bool in_cores = pdb_same(job->scope->unit, "cores");
+    if (value.type != PROFDB_REAL && !value.decimals && !in_cores)
+        return value.units;
+    long double exact = value.type == PROFDB_REAL
+                            ? value.real
+                            : (long double)value.units / (long double)pdb_power_of_ten(value.decimals);
+    exact *= in_cores ? PDB_SECOND : 1;
+    if (fabsl(exact) >= 0x1p63L)
+        fail_too_large();
+    long double whole = exact == truncl(exact) ? exact : rintl(exact + *carried);
+    *carried += exact - whole;
+    if (whole != exact)
+        pdb_result_warn(job->summary, "pprof holds whole numbers, so each stack's value was rounded up or down in a "
+                                      "way that keeps the total; the other formats keep fractions");
+    return (pdb_wide)whole;
+}
+
+/* The side's samples with their final values. pprof adds magnitudes in 64 bits, so those must fit too. */
+static pdb_tally samples_of(const writer *self, size_t side) {
+    const pdb_export *job = self->job;
+    pdb_tally tally = {.positions.pool = job->pool};
+    pdb_merge_scan(job->merge, job->merge->scopes[side], self->grouping, pdb_tally_hits, &tally);
+    long double carried = 0;
+    pdb_wide magnitude = 0;
+    PDB_EACH (entry, tally.entries) {
+        entry->sum = whole_value(job, side, entry->sum, &carried);
+        if (!pdb_fits_int64(magnitude = pdb_add(magnitude, pdb_abs(entry->sum))))
+            fail_too_large();
+    }
+    return tally;
+}
+
+static void add_label(writer *self, const pdb_stored_label *stored) {
+    if (self->label_count == self->labels.count)
+        PDB_PUSH(self->job->pool, self->labels, PDB_NEW(self->job->pool, Pprof__Label, 1));
+    Pprof__Label *label = self->labels.items[self->label_count++];
+    pprof__label__init(label);
+    label->key = pdb_pprof_string(self->tables, stored->key);
+    if (stored->numeric && pdb_parse_int(pdb_span_of(stored->value), &label->num))
+        label->num_unit = pdb_pprof_string(self->tables, stored->unit);
+    else
+        label->str = pdb_pprof_string(self->tables, stored->value);
+}
+
+static void write_samples(writer *self, const pdb_tally *tally, size_t side) {
+    PDB_EACH (entry, tally->entries) {
+        if (!entry->sum)
+            continue;
+        self->label_count = 0;
+        const pdb_label_set *labels = pdb_grouping_labels(self->grouping, entry->group);
+        PDB_EACH (label, labels->labels)
+            add_label(self, label);
+        if (side == PDB_BASE)
+            add_label(self, &(pdb_stored_label){"pprof::base", "true", ""});
+        const pdb_location_ids *stack = pdb_pprof_stack(self->tables, entry->node);
+        int64_t value = (int64_t)(side == PDB_BASE ? -entry->sum : entry->sum);
+        Pprof__Sample sample = PPROF__SAMPLE__INIT, *samples = &sample;
+        sample.location_id = stack->items;
+        sample.n_location_id = stack->count;
+        sample.value = &value;
+        sample.n_value = 1;
+        sample.label = self->labels.items;
+        sample.n_label = self->label_count;
+        Pprof__Profile part = PPROF__PROFILE__INIT;
+        part.sample = &samples;
+        part.n_sample = 1;
+        pack(self, &part);
+    }
+}
+
+/* The recorded time that the values stand for, or 0. A rate is what one second holds. */
+static int64_t duration_of(const pdb_scope *scope) {
+    const profdb_selection *selection = &scope->selection;
+    if (selection->rate)
+        return PDB_SECOND;
+    if (selection->per_work || selection->all_instances || scope->temporality == PDB_GAUGE)
+        return 0;
+    const pdb_slot *slot = &scope->slots[0];
+    double duration = slot->duration_ns / (selection->aggregate == PROFDB_MEAN ? (double)slot->profiles : 1);
+    return duration < 0x1p63 ? llround(duration) : 0;
+}
+
+static void write_rest(writer *self, Pprof__ValueType *type) {
+    const pdb_scope *scope = self->job->scope;
+    pdb_pool *pool = self->job->pool;
+    pdb_ids comments = {0};
+    PDB_PUSH(pool, comments, pdb_pprof_string(self->tables, pdb_format(pool, "profdb.type=%s", scope->metric->type)));
+    /* A sum of increases is a delta, and so is a difference of levels. */
+    bool levels = scope->temporality == PDB_GAUGE && self->job->merge->scope_count == 1;
+    const char *kind = pdb_format(pool, "profdb.temporality=%s=%s", scope->metric->sample, levels ? "gauge" : "delta");
+    PDB_PUSH(pool, comments, pdb_pprof_string(self->tables, kind));
+    if (scope->selection.rate || scope->selection.per_work)
+        PDB_PUSH(pool, comments,
+                 pdb_pprof_string(self->tables, scope->selection.rate ? "values are for one second"
+                                                                      : "values are for one unit of work"));
+    Pprof__Profile rest = PPROF__PROFILE__INIT;
+    rest.comment = comments.items;
+    rest.n_comment = comments.count;
+    rest.time_nanos = pdb_scope_first_ns(scope);
+    rest.duration_nanos = duration_of(scope);
+    rest.period_type = type;
+    rest.period = 1;
+    pdb_pprof_tables_fill(self->tables, &rest);
+    pack(self, &rest);
+}
+
+void pdb_export_pprof(const pdb_export *job) {
+    const pdb_merge *merge = job->merge;
+    writer self = {job, pdb_pprof_tables_new(job->pool, job->scope->db, merge->tree),
+                   pdb_grouping_new(job->pool, merge->scopes, merge->scope_count, NULL), pdb_buffer_new(job->pool),
+                   pdb_gzip_new(job->pool, job->output)};
+    pdb_tally samples[PDB_SIDES];
+    size_t sides = merge->scope_count;
+    for (size_t side = 0; side < sides; side++)
+        samples[side] = samples_of(&self, side);
+
+    Pprof__ValueType type = PPROF__VALUE_TYPE__INIT, *types = &type;
+    type.type = pdb_pprof_string(self.tables, job->scope->metric->sample);
+    type.unit = pdb_pprof_string(self.tables, job->scope->metric->unit);
+    Pprof__Profile start = PPROF__PROFILE__INIT;
+    start.sample_type = &types;
+    start.n_sample_type = 1;
+    pack(&self, &start);
+    for (size_t side = 0; side < sides; side++)
+        write_samples(&self, &samples[side], side);
+    write_rest(&self, &type);
+    pdb_gzip_write(self.gzip, &self.plain, true);
+}

@@ -1,0 +1,176 @@
+#include "export/pprof_tables.h"
+
+/* Only offsets are stored, so each module is given a stretch of addresses of this size. */
+#define MAPPING_SPAN (UINT64_C(1) << 40)
+#define PAGE_MASK UINT64_C(0xFFF)
+
+typedef struct known_frame {
+    bool loaded, inlined;
+    uint32_t function_id, mapping_id; /* 0 is none */
+    int64_t line;
+    uint64_t offset;
+} known_frame;
+
+/* The location whose innermost frame is a node's, and the node that calls its outermost. */
+typedef struct call {
+    uint32_t location_id, caller;
+} call;
+
+struct pdb_pprof_tables {
+    pdb_pool *pool;
+    profdb *db;
+    const pdb_tree *tree;
+    known_frame *frames; /* by symbol */
+    call *calls;         /* by node */
+
+    pdb_interner strings, mapping_keys, function_keys, location_keys;
+    PDB_ARRAY(Pprof__Mapping *) mappings;
+    PDB_ARRAY(Pprof__Function *) functions;
+    PDB_ARRAY(Pprof__Location *) locations;
+    pdb_indexes symbols;
+    pdb_location_ids stack;
+};
+
+pdb_pprof_tables *pdb_pprof_tables_new(pdb_pool *pool, profdb *db, const pdb_tree *tree) {
+    pdb_pprof_tables *tables = PDB_NEW(pool, pdb_pprof_tables, 1);
+    *tables = (pdb_pprof_tables){pool, db, tree, PDB_NEW(pool, known_frame, tree->symbols->count),
+                                 PDB_NEW(pool, call, tree->nodes.count)};
+    tables->strings.pool = tables->mapping_keys.pool = tables->function_keys.pool = tables->location_keys.pool = pool;
+    pdb_pprof_string(tables, "");
+    return tables;
+}
+
+int64_t pdb_pprof_string(pdb_pprof_tables *tables, const char *text) {
+    return pdb_intern_text(&tables->strings, text);
+}
+
+static uint32_t mapping_for(pdb_pprof_tables *tables, const pdb_stored_frame *frame, bool named) {
+    if (!*frame->module && !*frame->build_id)
+        return 0;
+    int64_t key[] = {pdb_pprof_string(tables, frame->module), pdb_pprof_string(tables, frame->build_id), named};
+    uint32_t index = pdb_intern(&tables->mapping_keys, key, sizeof key);
+    if (index == tables->mappings.count) {
+        Pprof__Mapping *mapping = PDB_NEW(tables->pool, Pprof__Mapping, 1);
+        pprof__mapping__init(mapping);
+        mapping->id = index + 1;
+        mapping->filename = key[0];
+        mapping->build_id = key[1];
+        /* pprof looks for the binaries only of mappings that lack these. */
+        mapping->has_functions = mapping->has_filenames = mapping->has_line_numbers = named;
+        mapping->has_inline_frames = named;
+        PDB_PUSH(tables->pool, tables->mappings, mapping);
+    }
+    Pprof__Mapping *mapping = tables->mappings.items[index];
+    if (frame->address > mapping->memory_limit)
+        mapping->memory_limit = frame->address;
+    return index + 1;
+}
+
+static uint32_t function_for(pdb_pprof_tables *tables, const pdb_stored_frame *frame) {
+    /* pprof merges by name, and an unqualified name alone would merge the functions of different files. */
+    const char *name = frame->flags & PDB_FRAME_UNQUALIFIED ? frame->name : frame->raw_name;
+    if (!*name && !*frame->file)
+        return 0;
+    const char *system_name = *frame->system_name ? frame->system_name : frame->raw_name;
+    int64_t key[4] = {pdb_pprof_string(tables, name), [3] = frame->start_line};
+    key[1] = pdb_pprof_string(tables, system_name);
+    key[2] = pdb_pprof_string(tables, frame->file);
+    uint32_t index = pdb_intern(&tables->function_keys, key, sizeof key);
+    if (index == tables->functions.count) {
+        Pprof__Function *function = PDB_NEW(tables->pool, Pprof__Function, 1);
+        pprof__function__init(function);
+        function->id = index + 1;
+        function->name = key[0];
+        function->system_name = key[1];
+        function->filename = key[2];
+        function->start_line = key[3];
+        PDB_PUSH(tables->pool, tables->functions, function);
+    }
+    return index + 1;
+}
+
+static const known_frame *frame_of(pdb_pprof_tables *tables, uint32_t symbol) {
+    known_frame *known = &tables->frames[symbol];
+    if (known->loaded)
+        return known;
+    pdb_pool *scratch = pdb_pool_new(tables->pool);
+    pdb_stored_frame frame = pdb_load_frame(scratch, tables->db, tables->tree->symbols->items[symbol].frame_id);
+    *known = (known_frame){true,         frame.flags & PDB_FRAME_INLINED, function_for(tables, &frame), 0, frame.line,
+                           frame.address};
+    known->mapping_id = mapping_for(tables, &frame, known->function_id);
+    pdb_pool_free(scratch);
+    return known;
+}
+
+/* `symbols` holds its frames, innermost first. */
+static void add_location(pdb_pprof_tables *tables) {
+    size_t count = tables->symbols.count;
+    Pprof__Location *location = PDB_NEW(tables->pool, Pprof__Location, 1);
+    pprof__location__init(location);
+    location->id = tables->locations.count + 1;
+    location->line = PDB_NEW(tables->pool, Pprof__Line *, count);
+    PDB_EACH (symbol, tables->symbols) {
+        const known_frame *frame = frame_of(tables, *symbol);
+        location->mapping_id = frame->mapping_id;
+        location->address = frame->offset;
+        if (!frame->function_id)
+            continue;
+        Pprof__Line *line = location->line[location->n_line++] = PDB_NEW(tables->pool, Pprof__Line, 1);
+        pprof__line__init(line);
+        line->function_id = frame->function_id;
+        line->line = frame->line;
+    }
+    PDB_PUSH(tables->pool, tables->locations, location);
+}
+
+/* A location is a real frame with the calls that were inlined into it. */
+static call call_at(pdb_pprof_tables *tables, uint32_t node) {
+    const pdb_node *nodes = tables->tree->nodes.items;
+    tables->symbols.count = 0;
+    for (bool joins = true; joins;) {
+        const known_frame *frame = frame_of(tables, nodes[node].symbol);
+        PDB_PUSH(tables->pool, tables->symbols, nodes[node].symbol);
+        node = nodes[node].parent;
+        joins = node && frame->inlined && frame->function_id && frame_of(tables, nodes[node].symbol)->function_id;
+    }
+    uint32_t index =
+        pdb_intern(&tables->location_keys, tables->symbols.items, tables->symbols.count * sizeof(uint32_t));
+    if (index == tables->locations.count)
+        add_location(tables);
+    return (call){index + 1, node};
+}
+
+const pdb_location_ids *pdb_pprof_stack(pdb_pprof_tables *tables, uint32_t node) {
+    for (tables->stack.count = 0; node; node = tables->calls[node].caller) {
+        if (!tables->calls[node].location_id)
+            tables->calls[node] = call_at(tables, node);
+        PDB_PUSH(tables->pool, tables->stack, tables->calls[node].location_id);
+    }
+    return &tables->stack;
+}
+
+/* Turns offsets into addresses. An offset too large for that is an address already, as the kernel's are. */
+static void place_mappings(pdb_pprof_tables *tables) {
+    PDB_EACH (entry, tables->mappings) {
+        Pprof__Mapping *mapping = *entry;
+        bool absolute = mapping->memory_limit >= MAPPING_SPAN / 2 || mapping->id >= INT64_MAX / MAPPING_SPAN;
+        mapping->memory_start = absolute ? 0 : mapping->id * MAPPING_SPAN;
+        mapping->memory_limit = absolute ? UINT64_MAX : mapping->memory_start + (mapping->memory_limit | PAGE_MASK) + 1;
+    }
+    PDB_EACH (location, tables->locations)
+        if ((*location)->mapping_id && (*location)->address)
+            (*location)->address += tables->mappings.items[(*location)->mapping_id - 1]->memory_start;
+}
+
+void pdb_pprof_tables_fill(pdb_pprof_tables *tables, Pprof__Profile *profile) {
+    place_mappings(tables);
+    profile->mapping = tables->mappings.items;
+    profile->n_mapping = tables->mappings.count;
+    profile->location = tables->locations.items;
+    profile->n_location = tables->locations.count;
+    profile->function = tables->functions.items;
+    profile->n_function = tables->functions.count;
+    profile->string_table = PDB_NEW(tables->pool, ProtobufCBinaryData, tables->strings.keys.count);
+    PDB_EACH (text, tables->strings.keys)
+        profile->string_table[profile->n_string_table++] = (ProtobufCBinaryData){text->size, (uint8_t *)text->data};
+}

@@ -1,0 +1,153 @@
+/* The formats that list the merged stacks, sorted by name: collapsed stacks and speedscope's. */
+#include "export/export.h"
+#include "render/data.h"
+#include "render/escape.h"
+
+/* Both formats need a frame for the samples that have none. */
+#define NO_STACK "[no stack]"
+
+/* Walks a view in order, keeping the text of the path to the current node. */
+typedef struct walk {
+    const pdb_view *view;
+    pdb_buffer path;
+    size_t *ends; /* by depth */
+} walk;
+
+static walk walk_new(const pdb_export *job) {
+    pdb_view_options all = {.width_columns = job->merge->scope_count};
+    const pdb_view *view = pdb_tree_view(job->pool, job->merge->tree, all);
+    return (walk){view, pdb_buffer_new(job->pool), pdb_alloc_sparse(job->pool, view->nodes.count, sizeof(size_t))};
+}
+
+/* Returns whether the node has a value of its own. The root's text is no part of its descendants' paths. */
+static bool enter(walk *walker, size_t node, char separator, const char *text) {
+    size_t depth = walker->view->nodes.items[node].depth;
+    pdb_buffer_set_size(&walker->path, depth > 1 ? walker->ends[depth - 1] : 0);
+    if (depth > 1)
+        pdb_putc(&walker->path, separator);
+    pdb_puts(&walker->path, text);
+    walker->ends[depth] = walker->path.size;
+    for (size_t column = 0; column < walker->view->columns; column++)
+        if (walker->view->self.items[node * walker->view->columns + column])
+            return true;
+    return false;
+}
+
+static const char *collapsed_name(const pdb_export *job, uint32_t symbol) {
+    const char *name = symbol ? pdb_export_name(job->pool, &job->merge->tree->symbols->items[symbol]) : NO_STACK;
+    name = pdb_safe_text(job->pool, name);
+    if (!strchr(name, ';'))
+        return name;
+    pdb_result_warn(job->summary,
+                    "';' separates the frames of collapsed stacks, so within names it was written as ':'");
+    char *copy = pdb_strdup(job->pool, name);
+    for (char *at = copy; (at = strchr(at, ';'));)
+        *at = ':';
+    return copy;
+}
+
+/* Other tools read no exponents. */
+static void put_count(const pdb_export *job, pdb_buffer *out, pdb_cell value) {
+    pdb_decimal plain;
+    if (value.type == PROFDB_REAL && pdb_decimal_from_double(value.real, &plain)) {
+        value = pdb_exact(plain.units, plain.decimals);
+        if (plain.rounded && pdb_abs(plain.units) < 100000)
+            pdb_result_warn(job->summary, "values were rounded to %d decimal places, which blurs the smallest",
+                            PDB_MAX_DECIMALS);
+    }
+    pdb_putc(out, ' ');
+    pdb_put_json_cell(out, value);
+}
+
+void pdb_export_collapsed(const pdb_export *job) {
+    pdb_sink sink = pdb_sink_new(job->pool, job->output);
+    walk walker = walk_new(job);
+    const pdb_view *view = walker.view;
+    const char **names = PDB_NEW(job->pool, const char *, job->merge->tree->symbols->count);
+    for (size_t node = 0; node < view->nodes.count; node++) {
+        uint32_t symbol = view->nodes.items[node].symbol;
+        if (!names[symbol])
+            names[symbol] = collapsed_name(job, symbol);
+        if (!enter(&walker, node, ';', names[symbol]))
+            continue;
+        pdb_put(&sink.text, walker.path.data, walker.path.size);
+        for (size_t side = view->columns; side--;)
+            put_count(job, &sink.text, pdb_export_value(job, side, view->self.items[node * view->columns + side]));
+        pdb_putc(&sink.text, '\n');
+        pdb_sink_drain(&sink);
+    }
+    pdb_sink_flush(&sink);
+}
+
+static void write_speedscope_frames(pdb_sink *sink, const pdb_symbols *symbols, const pdb_indexes *used) {
+    PDB_EACH (number, *used) {
+        const pdb_symbol *symbol = &symbols->items[*number];
+        pdb_puts(&sink->text, number == used->items ? "\n{\"name\":" : ",\n{\"name\":");
+        pdb_put_json_string(&sink->text, *number ? symbol->name : NO_STACK);
+        if (*number && *symbol->file) {
+            pdb_puts(&sink->text, ",\"file\":");
+            pdb_put_json_string(&sink->text, symbol->file);
+        }
+        if (symbol->line)
+            pdb_putf(&sink->text, ",\"line\":%lld", (long long)symbol->line);
+        pdb_putc(&sink->text, '}');
+        pdb_sink_drain(sink);
+    }
+}
+
+/* Returns the symbols in the order of their frames' numbers. */
+static pdb_indexes write_speedscope_samples(pdb_sink *sink, const pdb_export *job, walk *walker) {
+    const char **numbers = PDB_NEW(job->pool, const char *, job->merge->tree->symbols->count);
+    pdb_indexes used = {0};
+    for (size_t node = 0, written = 0; node < walker->view->nodes.count; node++) {
+        uint32_t symbol = walker->view->nodes.items[node].symbol;
+        if (!numbers[symbol] && (node || walker->view->self.items[0])) {
+            numbers[symbol] = pdb_format(job->pool, "%zu", used.count);
+            PDB_PUSH(job->pool, used, symbol);
+        }
+        if (enter(walker, node, ',', numbers[symbol] ? numbers[symbol] : ""))
+            pdb_putf(&sink->text, "%s\n[%s]", written++ ? "," : "", walker->path.data);
+        pdb_sink_drain(sink);
+    }
+    return used;
+}
+
+/* Refuses what speedscope cannot show before anything is written. */
+static pdb_cell speedscope_total(const pdb_export *job, const pdb_view *view) {
+    PDB_EACH (self, view->self)
+        if (*self < 0)
+            pdb_fail(PROFDB_CONFLICT, "speedscope cannot show negative values; export pprof or collapsed stacks");
+    pdb_cell total = pdb_export_value(job, PDB_TARGET, view->total.count ? view->total.items[0] : 0);
+    if (pdb_cell_real(total) > 0x1p53)
+        pdb_result_warn(job->summary, "the values are exact in the file, but speedscope rounds those beyond 2^53");
+    return total;
+}
+
+void pdb_export_speedscope(const pdb_export *job) {
+    pdb_sink sink = pdb_sink_new(job->pool, job->output);
+    walk walker = walk_new(job);
+    const char *unit = job->scope->unit, *name = job->scope->metric->name;
+    pdb_cell total = speedscope_total(job, walker.view);
+    pdb_puts(&sink.text, "{\"$schema\":\"https://www.speedscope.app/file-format-schema.json\",\"exporter\":\"profdb "
+                         "" PROFDB_VERSION "\",\"profiles\":[{\"type\":\"sampled\",\"name\":");
+    bool divided = !pdb_same(unit, job->scope->metric->unit);
+    pdb_put_json_string(&sink.text, divided ? pdb_format(job->pool, "%s in %s", name, unit) : name);
+    pdb_putf(&sink.text, ",\"unit\":\"%s\",\"startValue\":0,\"endValue\":",
+             pdb_same(unit, "nanoseconds") || pdb_same(unit, "bytes") ? unit : "none");
+    pdb_put_json_cell(&sink.text, total);
+    pdb_puts(&sink.text, ",\"samples\":[");
+    pdb_indexes used = write_speedscope_samples(&sink, job, &walker);
+    pdb_puts(&sink.text, "],\n\"weights\":[");
+    size_t written = 0;
+    PDB_EACH (self, walker.view->self) {
+        if (!*self)
+            continue;
+        pdb_puts(&sink.text, written++ ? "," : "");
+        pdb_put_json_cell(&sink.text, pdb_export_value(job, PDB_TARGET, *self));
+        pdb_sink_drain(&sink);
+    }
+    pdb_puts(&sink.text, "]}],\n\"shared\":{\"frames\":[");
+    write_speedscope_frames(&sink, job->merge->tree->symbols, &used);
+    pdb_puts(&sink.text, "]}}\n");
+    pdb_sink_flush(&sink);
+}

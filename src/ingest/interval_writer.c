@@ -1,0 +1,98 @@
+#include "ingest/interval_writer.h"
+
+#include "base/clock.h"
+
+static int64_t latest_source_at(profdb *db, int64_t place) {
+    return pdb_run(pdb_sql(db, "SELECT max(id) FROM source WHERE place = ?", "i", place));
+}
+
+static int64_t find_taken(pdb_job *job, profdb *db) {
+    pdb_sources related = pdb_related_sources(job->pool, db, &job->source);
+    int64_t taken = 0;
+    PDB_EACH (known, related) {
+        bool whole = known->size == job->source.size && known->bytes_digest == job->source.bytes_digest;
+        if (known->place == job->source.place && known->size > taken && (whole || pdb_job_extends(job, known)))
+            taken = known->size;
+    }
+    return taken;
+}
+
+pdb_journal *pdb_journal_new(pdb_pool *pool, profdb *db, const pdb_target *target) {
+    pdb_pool *scratch = pdb_pool_new(pool);
+    pdb_job *job = PDB_NEW(scratch, pdb_job, 1);
+    *job = (pdb_job){.pool = scratch, .target = target};
+    pdb_job_open(job);
+    if (job->settled)
+        pdb_fail(job->error.status, "%s: %s", target->name, job->error.message);
+    pdb_journal *journal = PDB_NEW(pool, pdb_journal, 1);
+    *journal = (pdb_journal){
+        pool, target->options->dry_run ? NULL : db, pdb_strdup(pool, job->service ? job->service : "default"),
+        .source = {.name = pdb_strdup(pool, job->source.name), .place = job->source.place, .reading = PDB_FOLLOWED}};
+    PDB_EACH (label, job->labels)
+        if (strchr(*label, '=')[1])
+            PDB_PUSH(pool, journal->labels, pdb_strdup(pool, *label));
+    if ((journal->is_file = db && !target->bytes.data)) {
+        pdb_begin_read(scratch, db);
+        journal->already_taken = find_taken(job, db);
+        journal->latest_source_id = latest_source_at(db, job->source.place);
+    }
+    pdb_pool_free(scratch);
+    return journal;
+}
+
+static void describe_profiles(const pdb_journal *journal, pdb_pool *pool, pdb_recording *recording) {
+    pdb_label *labels = PDB_NEW(pool, pdb_label, journal->labels.count);
+    for (size_t at = 0; at < journal->labels.count; at++) {
+        const char *key = journal->labels.items[at], *equals = strchr(key, '=');
+        labels[at].key = pdb_recording_string(recording, pdb_span_between(key, equals));
+        labels[at].text = pdb_recording_text(recording, equals + 1);
+    }
+    pdb_labels_index index = pdb_recording_labels(recording, labels, journal->labels.count);
+    PDB_EACH (profile, recording->profiles) {
+        (*profile)->service = pdb_recording_text(recording, journal->service);
+        (*profile)->labels = index;
+    }
+}
+
+static int try_write(pdb_journal *journal, pdb_recording *recording, int64_t time_ns, profdb_error *error) {
+    PDB_TRY(trap, error);
+    describe_profiles(journal, trap.pool, recording);
+    pdb_content_keys keys = pdb_content_keys_of(trap.pool, recording);
+    sqlite3_randomness(sizeof journal->source.identity, &journal->source.identity);
+    journal->source.content = (int64_t)journal->source.identity.low;
+    if (!journal->writer)
+        journal->writer = pdb_writer_new(pdb_pool_new(journal->pool), journal->db);
+    journal->writer->bounds = &pdb_lasting_bounds;
+    pdb_writer_begin(journal->writer);
+    if (journal->is_file && latest_source_at(journal->db, journal->source.place) > journal->latest_source_id)
+        pdb_fail(PROFDB_CONFLICT, "another process is loading it too, so this one stops before anything counts twice");
+    int64_t source_id = pdb_write_source(journal->writer, &journal->source);
+    if (pdb_recording_splits_compacted(journal->writer, recording, time_ns))
+        pdb_fail(PROFDB_CONFLICT, "cumulative values cannot be added to a time that has been compacted");
+    pdb_write_recording(journal->writer, recording, keys, (pdb_placement){source_id, time_ns});
+    pdb_writer_commit(journal->writer);
+    journal->latest_source_id = source_id;
+    return pdb_trap_leave(&trap);
+}
+
+int pdb_journal_write(pdb_journal *journal, pdb_recording *recording, int64_t time_ns, profdb_error *error) {
+    int status = journal->db ? try_write(journal, recording, time_ns, error) : PROFDB_OK;
+    if (status < 0 && journal->writer) {
+        pdb_pool_free(journal->writer->pool);
+        journal->writer = NULL;
+    }
+    return status;
+}
+
+const pdb_metric *pdb_first_snapshot_metric(const pdb_recording *recording) {
+    PDB_EACH (metric, recording->metrics)
+        if (metric->temporality != PDB_DELTA)
+            return metric;
+    return NULL;
+}
+
+int64_t pdb_checked_interval(int64_t interval_ns) {
+    if (interval_ns && (interval_ns < PDB_SECOND / 1000 || interval_ns > PDB_DAY))
+        pdb_fail(PROFDB_USAGE, "the interval must be from 1ms to 1d");
+    return interval_ns ? interval_ns : PDB_SECOND;
+}

@@ -1,0 +1,33 @@
+/* Stores one interval after another, for a stream or an appender. Unlike files, equal intervals are all kept. */
+#ifndef PDB_INGEST_INTERVAL_WRITER_H
+#define PDB_INGEST_INTERVAL_WRITER_H
+
+#include "ingest/job.h"
+
+/* The `reading` of a source that is one interval of a stream. */
+#define PDB_FOLLOWED 0
+
+typedef struct pdb_journal {
+    pdb_pool *pool;
+    profdb *db; /* NULL stores nothing */
+    const char *service;
+    pdb_strings labels;
+    /* Of the next interval. For a file, `size` and `bytes_digest` cover all that has been taken from it. */
+    pdb_source source;
+    int64_t already_taken; /* how much of the file's start an earlier run has stored */
+    bool is_file;
+    int64_t latest_source_id; /* that it knows of for the file; a later one is another process's */
+    pdb_writer *writer;
+} pdb_journal;
+
+/* A target without `bytes` is a regular file. With `dry_run`, `db` is only read, and may be NULL. */
+pdb_journal *pdb_journal_new(pdb_pool *pool, profdb *db, const pdb_target *target);
+/* Commits a finished recording. After a failure it can be tried again. */
+int pdb_journal_write(pdb_journal *journal, pdb_recording *recording, int64_t time_ns, profdb_error *error);
+
+/* The first metric whose values are no changes, and so cannot be cut into intervals at will; else NULL. */
+const pdb_metric *pdb_first_snapshot_metric(const pdb_recording *recording);
+/* The default for 0; fails if it is out of range. */
+int64_t pdb_checked_interval(int64_t interval_ns);
+
+#endif

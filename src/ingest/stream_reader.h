@@ -1,0 +1,29 @@
+/* A thread that reads a stream and notes when its bytes arrive, so that a slow warehouse neither holds up the writer of
+ * the stream nor moves its times. */
+#ifndef PDB_INGEST_STREAM_READER_H
+#define PDB_INGEST_STREAM_READER_H
+
+#include "base/buffer.h"
+
+/* What arrived in one interval, or in a part of it if that was much. */
+typedef struct pdb_arrival {
+    pdb_pool *pool; /* has no parent, so that it can pass between threads */
+    struct pdb_arrival *next;
+    pdb_buffer bytes;
+    int64_t time_ns, duration_ns;
+    int64_t last_byte_ns; /* when that came, from 1970 */
+    bool backlog;         /* it was there already, so nothing tells how long it took */
+    bool closes;          /* the stream or the file ends here; after a rotation, another follows */
+    bool last;
+} pdb_arrival;
+
+typedef struct pdb_tap pdb_tap;
+
+/* `path` is "-", a FIFO or a file. Freeing the pool stops the thread. */
+pdb_tap *pdb_tap_open(pdb_pool *pool, const char *path, int64_t interval_ns);
+/* The next arrival, which then belongs to `owner`; NULL if none comes soon. */
+pdb_arrival *pdb_tap_next(pdb_tap *tap, pdb_pool *owner);
+/* Brings on the last arrival, after a moment in which a writer that was stopped too can finish. */
+void pdb_tap_stop(pdb_tap *tap);
+
+#endif

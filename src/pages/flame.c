@@ -1,0 +1,67 @@
+#include "pages/flame.h"
+#include "pages/html.h"
+#include "regress/sides.h"
+
+#define AT(field) offsetof(profdb_flame_options, field)
+
+const profdb_parameter *profdb_flame_parameters(void) {
+    static const char *const layouts[] = {"icicle", "flame", NULL};
+    static const profdb_parameter parameters[] = {
+        {"invert", PROFDB_KIND_FLAG, AT(invert), NULL, "start from the leaves, with their callers below"},
+        {"function", PROFDB_KIND_TEXT, AT(function), "NAME", "show this function's callees, or its callers"},
+        {"by", PROFDB_KIND_TEXT, AT(by), "LEVELS", "the levels: service, label keys and @stack, with commas between"},
+        {"height", PROFDB_KIND_TEXT, AT(height), "METRIC", "make leaves as tall as this second metric"},
+        {"color", PROFDB_KIND_TEXT, AT(color), "BY", "colour by package, category, diff or label:KEY"},
+        {"layout", PROFDB_KIND_CHOICE, AT(layout), NULL, "put the root at the top or the bottom", layouts},
+        {"title", PROFDB_KIND_TEXT, AT(title), "TEXT", "the heading; default: the services"},
+        {"min-fraction", PROFDB_KIND_NUMBER, AT(min_fraction), "F",
+         "prune branches below this part of the root; default: as little as keeps the page small"},
+        {"path", PROFDB_KIND_LIST, AT(path), "NAME",
+         "root a picture or view at this child of its root; repeat it to go deeper"},
+        PDB_BASE_PARAMETERS(profdb_flame_options),
+        {"absolute", PROFDB_KIND_FLAG, AT(absolute), NULL, "compare values with the base instead of shares"},
+        {"shares", PROFDB_KIND_FLAG, AT(shares), NULL, "compare shares even if every profile has its work"},
+        {0}};
+    return parameters;
+}
+
+static void write_page_data(pdb_sink *sink, void *flame) {
+    pdb_write_flame_data(sink, flame, false);
+}
+
+static void write_flame(pdb_flame *flame, profdb_flame_format format, const profdb_output *output) {
+    if (format == PROFDB_FLAME_HTML) {
+        static const char *const styles[] = {"page.css", "viewer.css", NULL};
+        const char *title = pdb_format(flame->pool, "%s · flame graph", flame->options.title);
+        pdb_write_page(flame->pool, output, (pdb_page){title, "flame_page.js", styles, write_page_data, flame});
+        return;
+    }
+    pdb_sink sink = pdb_sink_new(flame->pool, output);
+    if (format == PROFDB_FLAME_SVG)
+        pdb_write_flame_svg(&sink, flame);
+    else
+        pdb_write_flame_data(&sink, flame, format == PROFDB_FLAME_VIEW);
+    pdb_putc(&sink.text, '\n');
+    pdb_sink_flush(&sink);
+}
+
+int profdb_flame_write(profdb *db, const profdb_selection *selection, const profdb_flame_options *options,
+                       profdb_flame_format format, const profdb_output *output, profdb_result **about,
+                       profdb_error *error) {
+    PDB_TRY(trap, error);
+    PDB_OPTIONS(profdb_flame_options, ours, options);
+    if ((unsigned)format > PROFDB_FLAME_VIEW || (unsigned)ours.layout > PROFDB_ROOT_AT_BOTTOM)
+        pdb_fail(PROFDB_USAGE, "unknown format or layout for a flame graph");
+    if (!(ours.min_fraction >= 0 && ours.min_fraction <= 1))
+        pdb_fail(PROFDB_USAGE, "--min-fraction must be from 0 to 1");
+    if (ours.path && !*ours.path)
+        ours.path = NULL;
+    if (ours.path && (format == PROFDB_FLAME_HTML || format == PROFDB_FLAME_DATA))
+        pdb_fail(PROFDB_USAGE,
+                 "--path is for pictures and lone views; in a page, click to zoom, or narrow it with --focus");
+    pdb_flame *flame = pdb_flame_new(trap.pool, db, selection, ours);
+    write_flame(flame, format, output);
+    if (about)
+        *about = pdb_result_release(flame->about);
+    return pdb_trap_leave(&trap);
+}

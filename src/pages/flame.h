@@ -1,0 +1,97 @@
+/* A flame graph before it is written: one tree whose columns hold all that a box can show. */
+#ifndef PDB_PAGES_FLAME_H
+#define PDB_PAGES_FLAME_H
+
+#include "profdb/pages.h"
+#include "query/merge.h"
+#include "render/sink.h"
+
+/* One value of each node, in the terms of `scope`, which is NULL if the graph lacks that value. */
+typedef struct pdb_flame_measure {
+    pdb_scope *scope;
+    size_t column;
+} pdb_flame_measure;
+
+/* The width divided among categories or a label's values, which have consecutive columns. */
+typedef struct pdb_flame_split {
+    const char *name; /* "category" or "label:KEY" */
+    size_t column;
+    pdb_strings values;
+    pdb_indexes colors;
+    bool by_own; /* a box is coloured by its own weight, not its total */
+} pdb_flame_split;
+
+typedef struct pdb_flame {
+    pdb_pool *pool;
+    profdb_flame_options options; /* with the title, colour and function settled */
+    pdb_merge *merge;
+    profdb_result *about;
+    pdb_tree *tree;
+    pdb_symbol_sums sums;
+    pdb_flame_measure width, base, height, spans, span_duration;
+    size_t pruning_columns;
+    double base_factor; /* what the base's sums are multiplied by to compare with the width's */
+    bool by_share;
+    PDB_ARRAY(pdb_flame_split) splits; /* the categories come first */
+    const char **package_of;           /* by symbol: its package, else its type, file or name */
+    pdb_interner packages;             /* the most seen first */
+    pdb_indexes package_colors;
+} pdb_flame;
+
+pdb_flame *pdb_flame_new(pdb_pool *pool, profdb *db, const profdb_selection *selection, profdb_flame_options options);
+
+/* A part of pdb_flame_new. */
+void pdb_flame_find_packages(pdb_flame *flame);
+uint32_t pdb_package_color(const pdb_flame *flame, const char *name);
+
+static inline pdb_cell pdb_flame_value(pdb_flame_measure measure, const pdb_wide *values) {
+    return pdb_scope_value(measure.scope, 0, values[measure.column]);
+}
+
+static inline const pdb_wide *pdb_view_self(const pdb_view *view, size_t node) {
+    return &view->self.items[node * view->columns];
+}
+
+static inline const pdb_wide *pdb_view_total(const pdb_view *view, size_t node) {
+    return &view->total.items[node * view->columns];
+}
+
+/* The part of `view` to show: the nodes from `root` on, which are all its descendants. */
+typedef struct pdb_flame_view {
+    pdb_view *view;
+    size_t root;
+    pdb_view_options options;
+} pdb_flame_view;
+
+/* The values of the samples that end in the node's function. All the weight in an inverted tree is the leaves' own. */
+static inline const pdb_wide *pdb_flame_own(const pdb_flame_view *shown, size_t node) {
+    return shown->options.invert ? pdb_view_total(shown->view, node) : pdb_view_self(shown->view, node);
+}
+
+/* A function's callers carry its whole subtree, whose spans overlap. */
+static inline bool pdb_flame_counts_spans(const pdb_flame *flame, const pdb_flame_view *shown) {
+    return flame->spans.scope && !(shown->options.invert && shown->options.function);
+}
+
+typedef PDB_ARRAY(pdb_flame_view) pdb_flame_views;
+
+/* The view that the options' `invert`, `function` and `path` name, with `min_fraction` unless they have their own.
+ * If neither has, it keeps as much as a small page holds. */
+pdb_flame_view pdb_flame_lone_view(const pdb_flame *flame, double min_fraction);
+/* The symbols with weight, the most telling first. */
+pdb_indexes pdb_flame_ranking(const pdb_flame *flame);
+/* The tree and its inversion, and the callers and callees of the listed symbols' functions. */
+pdb_flame_views pdb_flame_page_views(const pdb_flame *flame, pdb_indexes listed);
+
+/* The whole tree without recursive calls: far smaller, yet it tells what weight passes through any set of functions.
+ * Its columns are the width and the base. NULL if it is too large for a page. */
+pdb_view *pdb_flame_routes(const pdb_flame *flame);
+
+/* For each node, the numbers in `names` of its spans' leases, where PDB_NONE stands for more. NULL if the samples have
+ * none, or the view is inverted or rooted at a function. */
+pdb_indexes *pdb_flame_leases(const pdb_flame *flame, const pdb_flame_view *shown, pdb_interner *names);
+
+void pdb_write_flame_data(pdb_sink *sink, const pdb_flame *flame, bool lone_view);
+void pdb_write_flame_svg(pdb_sink *sink, const pdb_flame *flame);
+
+#endif

@@ -1,0 +1,196 @@
+#include "pages/folder.h"
+#include "base/text.h"
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define LIST_NAME ".profdb-report"
+#define OPEN_FOLDER (O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
+
+struct pdb_folder {
+    pdb_pool *pool;
+    const char *given, *path, *staging_path;
+    /* Descriptors, or -1. Both folders are locked, so that no other run takes either for its staging folder. */
+    int old, staging, list, file;
+    const char *file_name;
+    profdb_output output;
+    bool committed;
+};
+
+static bool is_dots(const char *name) {
+    return pdb_same(name, ".") || pdb_same(name, "..");
+}
+
+static void delete_listed(int folder) {
+    int descriptor = openat(folder, LIST_NAME, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
+    FILE *list = descriptor < 0 ? NULL : fdopen(descriptor, "r");
+    char name[NAME_MAX + 2];
+    while (list && fgets(name, sizeof name, list)) {
+        name[strcspn(name, "\n")] = 0;
+        if (!strchr(name, '/'))
+            unlinkat(folder, name, 0);
+    }
+    if (list)
+        (void)fclose(list);
+    unlinkat(folder, LIST_NAME, 0);
+}
+
+/* Moves what it can to the folder `to`, unless that is -1, and returns how many entries stay. */
+static size_t move_entries(int from, int to) {
+    int descriptor = openat(from, ".", OPEN_FOLDER);
+    DIR *entries = descriptor < 0 ? NULL : fdopendir(descriptor);
+    size_t staying = !entries;
+    for (const struct dirent *entry; entries && (entry = readdir(entries));) {
+        const char *name = entry->d_name;
+        if (!is_dots(name))
+            staying += to < 0 || faccessat(to, name, F_OK, AT_SYMLINK_NOFOLLOW) == 0 || renameat(from, name, to, name);
+    }
+    if (entries)
+        closedir(entries);
+    return staying;
+}
+
+static void release(void *resource) {
+    const pdb_folder *folder = resource;
+    if (folder->staging >= 0 && !folder->committed) {
+        delete_listed(folder->staging);
+        rmdir(folder->staging_path);
+    }
+    const int descriptors[] = {folder->file, folder->list, folder->staging, folder->old};
+    for (size_t at = 0; at < PDB_COUNT(descriptors); at++)
+        if (descriptors[at] >= 0)
+            close(descriptors[at]);
+}
+
+/* -1 if there is no such folder. */
+static int open_locked(const pdb_folder *folder, const char *path) {
+    int descriptor = open(path, OPEN_FOLDER);
+    if (descriptor < 0 && errno != ENOENT)
+        pdb_fail_errno("cannot write the report to '%s'", folder->given);
+    struct stat opened, named;
+    if (descriptor >= 0 && ((flock(descriptor, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK) ||
+                            fstat(descriptor, &opened) || lstat(path, &named) || opened.st_ino != named.st_ino)) {
+        close(descriptor);
+        pdb_fail(PROFDB_BUSY, "another report is being written to '%s'", folder->given);
+    }
+    return descriptor;
+}
+
+static void open_old(pdb_folder *folder) {
+    folder->old = open_locked(folder, folder->path);
+    if (folder->old >= 0 && faccessat(folder->old, LIST_NAME, F_OK, 0) && move_entries(folder->old, -1))
+        pdb_fail(PROFDB_CONFLICT, "'%s' holds other files and is not a profdb report; name a new or empty folder",
+                 folder->given);
+}
+
+static void resolve_paths(pdb_folder *folder) {
+    char resolved[PATH_MAX];
+    char *path = pdb_strdup(folder->pool, realpath(folder->given, resolved) ? resolved : folder->given);
+    for (size_t length = strlen(path); length > 1 && path[length - 1] == '/';)
+        path[--length] = 0;
+    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+    folder->path = path;
+    folder->staging_path = pdb_format(folder->pool, "%.*s.%s.profdb-new", (int)(name - path), path, name);
+}
+
+static void open_staging(pdb_folder *folder) {
+    if (mkdir(folder->staging_path, 0777) && errno != EEXIST)
+        pdb_fail_errno("cannot write the report to '%s'", folder->given);
+    folder->staging = open_locked(folder, folder->staging_path);
+    struct stat status;
+    if (folder->staging < 0 || fstat(folder->staging, &status) || status.st_uid != geteuid())
+        pdb_fail(PROFDB_CONFLICT, "'%s' is in the way of the report", folder->staging_path);
+    delete_listed(folder->staging); /* what a killed run left */
+    folder->list = openat(folder->staging, LIST_NAME, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (folder->list < 0)
+        pdb_fail_errno("cannot write in '%s'", folder->staging_path);
+}
+
+static void write_all(const pdb_folder *folder, int descriptor, const char *bytes, size_t size) {
+    while (size) {
+        ssize_t written = write(descriptor, bytes, size);
+        if (written < 0 && errno != EINTR)
+            pdb_fail_errno("cannot write '%s/%s'", folder->given, folder->file_name);
+        bytes += written > 0 ? written : 0;
+        size -= written > 0 ? (size_t)written : 0;
+    }
+}
+
+static bool write_to_file(void *context, const void *bytes, size_t size) {
+    const pdb_folder *folder = context;
+    write_all(folder, folder->file, bytes, size);
+    return true;
+}
+
+pdb_folder *pdb_folder_begin(pdb_pool *pool, const char *path) {
+    if (!path || !*path)
+        pdb_fail(PROFDB_USAGE, "the report needs a folder");
+    pdb_folder *folder = PDB_NEW(pool, pdb_folder, 1);
+    *folder =
+        (pdb_folder){pool, path, .old = -1, .staging = -1, .list = -1, .file = -1, .output = {write_to_file, folder}};
+    pdb_defer(pool, release, folder);
+    resolve_paths(folder);
+    open_old(folder);
+    open_staging(folder);
+    return folder;
+}
+
+static void finish_file(pdb_folder *folder) {
+    if (folder->file < 0)
+        return;
+    if (fsync(folder->file))
+        pdb_fail_errno("cannot write '%s/%s'", folder->given, folder->file_name);
+    close(folder->file);
+    folder->file = -1;
+}
+
+const profdb_output *pdb_folder_file(pdb_folder *folder, const char *name) {
+    finish_file(folder);
+    folder->file_name = pdb_strdup(folder->pool, name);
+    write_all(folder, folder->list, pdb_format(folder->pool, "%s\n", name), strlen(name) + 1);
+    folder->file = openat(folder->staging, name, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0666);
+    if (folder->file < 0)
+        pdb_fail_errno("cannot write '%s/%s'", folder->given, name);
+    return &folder->output;
+}
+
+/* Where the file system cannot swap two names, the folder is absent for a moment, but never half written. */
+static bool exchange(const pdb_folder *folder) {
+#ifdef RENAME_EXCHANGE
+    if (renameat2(AT_FDCWD, folder->staging_path, AT_FDCWD, folder->path, RENAME_EXCHANGE) == 0)
+        return true;
+#endif
+    const char *aside = pdb_format(folder->pool, "%s-%ld", folder->staging_path, (long)getpid());
+    if (rename(folder->path, aside))
+        return false;
+    bool placed = rename(folder->staging_path, folder->path) == 0;
+    int cause = errno;
+    (void)rename(aside, placed ? folder->staging_path : folder->path);
+    errno = cause;
+    return placed;
+}
+
+void pdb_folder_commit(pdb_folder *folder) {
+    finish_file(folder);
+    struct stat old;
+    if (folder->old >= 0 && fstat(folder->old, &old) == 0) {
+        /* Whoever could read the old report, such as a web server, can read the new one. */
+        (void)!fchown(folder->staging, (uid_t)-1, old.st_gid);
+        fchmod(folder->staging, old.st_mode & 07777);
+    }
+    if (fsync(folder->list) || fsync(folder->staging) ||
+        !(folder->old >= 0 ? exchange(folder) : rename(folder->staging_path, folder->path) == 0))
+        pdb_fail_errno("cannot put the report in place at '%s'", folder->given);
+    folder->committed = true;
+    if (folder->old >= 0) {
+        delete_listed(folder->old);
+        move_entries(folder->old, folder->staging);
+        rmdir(folder->staging_path);
+    }
+}

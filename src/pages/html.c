@@ -1,0 +1,133 @@
+#include "pages/html.h"
+#include "base/embedded.h"
+#include "base/map.h"
+#include "profdb/pages.h"
+#include "render/escape.h"
+
+#define WEB_FOLDER "src/web/"
+
+profdb_web_file profdb_web_file_named(const char *name) {
+    static const char *const types[][2] = {{".js", "text/javascript; charset=utf-8"},
+                                           {".css", "text/css; charset=utf-8"},
+                                           {".html", "text/html; charset=utf-8"},
+                                           {".svg", "image/svg+xml"}};
+    for (const pdb_embedded_file *file = pdb_embedded_files; name && file->path; file++) {
+        if (!pdb_starts(file->path, WEB_FOLDER) || !pdb_same(file->path + strlen(WEB_FOLDER), name))
+            continue;
+        for (size_t type = 0; type < PDB_COUNT(types); type++)
+            if (pdb_span_ends(pdb_span_of(name), types[type][0]))
+                return (profdb_web_file){types[type][1], file->data, file->size};
+    }
+    return (profdb_web_file){0};
+}
+
+void pdb_put_markup_text(pdb_buffer *buffer, const char *text) {
+    for (const char *at = pdb_safe_text(buffer->pool, text); *at; at++) {
+        if (strchr("<>&\"", *at)) {
+            pdb_putf(buffer, "&#%d;", *at);
+        } else if (pdb_starts(at, "\xEF\xBF\xBE") || pdb_starts(at, "\xEF\xBF\xBF")) { /* XML forbids these two */
+            pdb_puts(buffer, at[2] == '\xBE' ? "\\ufffe" : "\\uffff");
+            at += 2;
+        } else {
+            pdb_putc(buffer, *at);
+        }
+    }
+}
+
+void pdb_put_comma(pdb_buffer *buffer) {
+    if (!buffer->size || !strchr("[{", buffer->data[buffer->size - 1]))
+        pdb_putc(buffer, ',');
+}
+
+void pdb_put_key(pdb_buffer *buffer, const char *key) {
+    pdb_put_comma(buffer);
+    pdb_putf(buffer, "\"%s\":", key);
+}
+
+void pdb_put_member(pdb_buffer *buffer, const char *key, pdb_cell value) {
+    pdb_put_key(buffer, key);
+    pdb_put_json_cell(buffer, value);
+}
+
+void pdb_put_string_array(pdb_buffer *buffer, const char *const *items, size_t count) {
+    pdb_putc(buffer, '[');
+    for (size_t item = 0; item < count; item++) {
+        pdb_put_comma(buffer);
+        pdb_put_json_string(buffer, items[item]);
+    }
+    pdb_putc(buffer, ']');
+}
+
+pdb_strings pdb_filter_texts(pdb_pool *pool, const profdb_selection *selection) {
+    pdb_strings filters = {0};
+    for (const char *const *condition = selection->where; condition && *condition; condition++)
+        PDB_PUSH(pool, filters, *condition);
+    const char *const patterns[][2] = {
+        {"focus", selection->focus}, {"ignore", selection->ignore}, {"hide", selection->hide}};
+    for (size_t at = 0; at < PDB_COUNT(patterns); at++)
+        if (patterns[at][1])
+            PDB_PUSH(pool, filters, pdb_format(pool, "%s %s", patterns[at][0], patterns[at][1]));
+    return filters;
+}
+
+static const char *web_text(pdb_pool *pool, const char *name) {
+    return pdb_embedded(pdb_format(pool, WEB_FOLDER "%s", name))->data;
+}
+
+/* Joins modules into one, each after those that it imports. So in src/web an import is one line that names a sibling
+ * file and renames nothing, and no two modules of a page declare the same name. */
+static void put_module(pdb_buffer *out, pdb_interner *done, const char *name) { /* NOLINT(misc-no-recursion) */
+    size_t known = done->keys.count;
+    if (pdb_intern_text(done, name) < known)
+        return;
+    pdb_buffer body = pdb_buffer_new(out->pool);
+    pdb_span rest = pdb_span_of(web_text(out->pool, name)), line;
+    while (pdb_span_cut(&rest, '\n', &line)) {
+        if (pdb_span_starts(line, "import ")) {
+            const char *file = strstr(line.data, "\"./") + 3;
+            put_module(out, done, pdb_strndup(out->pool, file, strcspn(file, "\"")));
+        } else {
+            size_t skipped = pdb_span_starts(line, "export ") ? strlen("export ") : 0;
+            pdb_put(&body, line.data + skipped, line.size - skipped);
+            pdb_putc(&body, '\n');
+        }
+    }
+    pdb_put(out, body.data, body.size);
+}
+
+/* In JSON a `<` can only be within a string, where its escape keeps `</script>` and `<!--` from being markup. */
+static bool write_script_data(void *context, const void *bytes, size_t size) {
+    pdb_sink *page = context;
+    pdb_span rest = {bytes, size}, piece;
+    for (bool first = true; pdb_span_cut(&rest, '<', &piece); first = false) {
+        pdb_puts(&page->text, first ? "" : "\\u003c");
+        pdb_put(&page->text, piece.data, piece.size);
+    }
+    pdb_sink_drain(page);
+    return true;
+}
+
+void pdb_write_page(pdb_pool *pool, const profdb_output *output, pdb_page page) {
+    pdb_sink sink = pdb_sink_new(pool, output);
+    pdb_buffer *out = &sink.text;
+    pdb_puts(out, "<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
+                  "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
+                  "<meta name=\"generator\" content=\"profdb " PROFDB_VERSION "\">\n"
+                  "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
+                  "script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data:\">\n"
+                  "<link rel=\"icon\" href=\"data:,\">\n<title>");
+    pdb_put_markup_text(out, page.title);
+    pdb_puts(out, "</title>\n<style>\n");
+    for (const char *const *style = page.styles; *style; style++)
+        pdb_puts(out, web_text(pool, *style));
+    pdb_puts(out, "</style>\n<body>\n<noscript>This page needs JavaScript.</noscript>\n"
+                  "<script type=\"application/json\" id=\"data\">");
+    profdb_output escaped = {write_script_data, &sink};
+    pdb_sink data = pdb_sink_new(pool, &escaped);
+    page.write_data(&data, page.context);
+    pdb_sink_flush(&data);
+    pdb_puts(out, "</script>\n<script type=\"module\">\n");
+    put_module(out, &(pdb_interner){.pool = pool}, page.script);
+    pdb_puts(out, "</script>\n</html>\n");
+    pdb_sink_flush(&sink);
+}

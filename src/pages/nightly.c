@@ -1,0 +1,221 @@
+/* The nightly report: its windows, its subjects, and the order of the work. */
+#include "pages/nightly.h"
+#include "base/clock.h"
+#include "base/map.h"
+#include "query/choose.h"
+
+#define AT(field) offsetof(profdb_nightly_options, field)
+
+const profdb_parameter *profdb_nightly_parameters(void) {
+    static const profdb_parameter parameters[] = {
+        {"base-from", PROFDB_KIND_TEXT, AT(base_from), "TIME",
+         "compare with the profiles from this time; default: 7 days"},
+        {"base-to", PROFDB_KIND_TEXT, AT(base_to), "TIME", "and before this time; default: the window's start"},
+        {"history", PROFDB_KIND_DURATION, AT(history_ns), "DURATION",
+         "look this far back for regressions; default 90d"},
+        {"min-change", PROFDB_KIND_POSITIVE, AT(min_change), "F",
+         "the smallest regression, as a part of the function's cost"},
+        {"min-share", PROFDB_KIND_POSITIVE, AT(min_share), "F", "and as a part of the service's"},
+        {"version-label", PROFDB_KIND_TEXT, AT(version_label), "KEY",
+         "the label that names a deploy; default: version"},
+        {"source", PROFDB_KIND_TEXT, AT(source), "DIR", "show line heat on the source files in this folder"},
+        {"title", PROFDB_KIND_TEXT, AT(title), "TEXT", "the heading"},
+        {0}};
+    return parameters;
+}
+
+static int64_t earlier(int64_t time_ns, int64_t by_ns) {
+    return time_ns > INT64_MIN + by_ns + PDB_DAY ? time_ns - by_ns : time_ns;
+}
+
+static int64_t time_or(const char *text, const char *what, int64_t otherwise) {
+    return text ? pdb_time_from(text, what) : otherwise;
+}
+
+static void settle_windows(pdb_nightly *report) {
+    const profdb_nightly_options *options = &report->options;
+    pdb_window *window = &report->window, *base = &report->base;
+    window->to_ns = time_or(report->selection.to, "--to", pdb_step_start(pdb_now_ns(), PDB_MINUTE) + PDB_MINUTE);
+    window->from_ns = time_or(report->selection.from, "--from", earlier(window->to_ns, PDB_DAY));
+    base->to_ns = time_or(options->base_to, "--base-to", window->from_ns);
+    base->from_ns = time_or(options->base_from, "--base-from", earlier(base->to_ns, 7 * PDB_DAY));
+    if (window->from_ns >= window->to_ns || base->from_ns >= base->to_ns)
+        pdb_fail(PROFDB_USAGE, "the %s must start before it ends",
+                 window->from_ns >= window->to_ns ? "window" : "base");
+    if (base->to_ns > window->from_ns)
+        pdb_fail(PROFDB_USAGE, "the base must end by the window's start, %s",
+                 pdb_time_text(report->pool, window->from_ns));
+    int64_t start_ns = earlier(window->to_ns, options->history_ns > 0 ? options->history_ns : 90 * PDB_DAY);
+    report->history = (pdb_window){start_ns < base->from_ns ? start_ns : base->from_ns, window->to_ns};
+}
+
+profdb_selection pdb_nightly_selection(pdb_pool *pool, const pdb_nightly *report, const pdb_subject *subject,
+                                       pdb_window window) {
+    profdb_selection selection = report->selection;
+    selection.size = sizeof selection;
+    selection.from = window.from_ns == INT64_MIN ? NULL : pdb_time_text(pool, window.from_ns);
+    selection.to = pdb_time_text(pool, window.to_ns);
+    if (subject) {
+        const char **services = PDB_NEW(pool, const char *, 2);
+        services[0] = subject->service;
+        selection.services = services;
+        selection.metric = subject->metric;
+        if (pdb_last_member(subject)->series->temporality == PDB_GAUGE) /* a level has neither */
+            selection.rate = selection.per_work = false;
+    }
+    return selection;
+}
+
+pdb_members pdb_subject_members(const pdb_subject *subject, pdb_window window) {
+    pdb_members part = {subject->members.items, subject->members.count};
+    for (; part.count && part.items->time_ns < window.from_ns; part.count--)
+        part.items++;
+    while (part.count && part.items[part.count - 1].time_ns >= window.to_ns)
+        part.count--;
+    return part;
+}
+
+static int by_names(const void *left, const void *right, void *context) {
+    const pdb_subject *a = left, *b = right;
+    (void)context;
+    return pdb_same(a->service, b->service) ? strcmp(a->metric, b->metric) : strcmp(a->service, b->service);
+}
+
+static void find_subjects(pdb_nightly *report, pdb_window window) {
+    profdb_selection selection = pdb_nightly_selection(report->pool, report, NULL, window);
+    const pdb_scope *scope = pdb_scope_of_all_metrics(report->pool, report->db, &selection);
+    pdb_map positions = {.pool = report->pool};
+    PDB_EACH (member, scope->members) {
+        const pdb_series *series = member->series;
+        uint32_t next = (uint32_t)report->subjects.count + 1;
+        uint64_t key = pdb_pair((uint32_t)series->service->id, (uint32_t)series->metric->id);
+        uint32_t position = pdb_map_add(&positions, key, next);
+        if (position == next)
+            PDB_PUSH(report->pool, report->subjects, (pdb_subject){series->service->name, series->metric->name});
+        PDB_PUSH(report->pool, report->subjects.items[position - 1].members, *member);
+    }
+    pdb_sort(report->subjects.items, report->subjects.count, sizeof(pdb_subject), by_names, NULL);
+}
+
+/* Go's `samples` is its `cpu` over again, which the store shows by giving both one vector. */
+static bool repeats_another(const pdb_nightly *report, const pdb_subject *subject) {
+    PDB_EACH (other, report->subjects) {
+        const pdb_stored_metric *ours = subject->members.items->series->metric,
+                                *theirs = other->members.items->series->metric;
+        bool same = pdb_same(ours->sample, "samples") && other != subject && pdb_same(ours->type, theirs->type) &&
+                    other->members.count == subject->members.count;
+        for (size_t at = 0; same && at < subject->members.count; at++) {
+            const pdb_member *a = &subject->members.items[at], *b = &other->members.items[at];
+            same = a->profile_id == b->profile_id && (!a->total || a->vector_metric_id == b->vector_metric_id);
+        }
+        if (same && !pdb_same(theirs->sample, "samples"))
+            return true;
+    }
+    return false;
+}
+
+static void find_silent_services(pdb_nightly *report) {
+    const pdb_subject *latest = NULL;
+    PDB_EACH (subject, report->subjects) {
+        if (!latest || pdb_last_member(subject)->time_ns > pdb_last_member(latest)->time_ns)
+            latest = subject;
+        bool is_last = subject == &report->subjects.items[report->subjects.count - 1];
+        if (!is_last && pdb_same(subject->service, subject[1].service))
+            continue;
+        if (pdb_last_member(latest)->time_ns < report->window.from_ns)
+            PDB_PUSH(report->pool, report->silent, latest);
+        latest = NULL;
+    }
+}
+
+static void find_regressions(pdb_nightly *report) {
+    const profdb_nightly_options *ours = &report->options;
+    profdb_regress_options options =
+        PROFDB_OPTIONS(profdb_regress_options, .min_change = ours->min_change, .min_share = ours->min_share,
+                       .version_label = ours->version_label, .known_json = ours->known_json);
+    profdb_selection selection = pdb_nightly_selection(report->pool, report, NULL, report->history);
+    /* These say how to show costs; the search has its own measures. */
+    selection.aggregate = PROFDB_NATURAL;
+    selection.rate = selection.all_instances = false;
+    selection.step_ns = 0;
+    profdb_error error;
+    pdb_check(profdb_regress(report->db, &selection, &options, &report->summary, &error), &error);
+    pdb_result_adopt(report->pool, report->summary);
+}
+
+static void warn_of_rounded_windows(pdb_nightly *report) {
+    profdb_selection selection = pdb_nightly_selection(report->pool, report, NULL, report->window);
+    pdb_scope *scope = pdb_scope_of_all_metrics(report->pool, report->db, &selection);
+    scope->warnings.count = 0; /* the report has its own words for an empty window */
+    const int64_t edges[] = {report->window.from_ns, report->window.to_ns, report->base.from_ns, report->base.to_ns};
+    for (size_t at = 0; at < PDB_COUNT(edges); at++)
+        pdb_warn_of_rounded_edge(scope, edges[at]);
+    pdb_scope_pass_warnings(scope, report->summary);
+}
+
+static void warn_of_unequal_sums(pdb_nightly *report) {
+    const profdb_selection *selection = &report->selection;
+    uint64_t length = (uint64_t)report->window.to_ns - (uint64_t)report->window.from_ns;
+    if (selection->aggregate == PROFDB_SUM && !selection->rate && !selection->per_work &&
+        length != (uint64_t)report->base.to_ns - (uint64_t)report->base.from_ns)
+        pdb_result_warn(report->summary, "the window and the base differ in length, which alone makes their sums "
+                                         "differ; without --aggregate sum, costs are rates or means");
+}
+
+static int try_subject_page(pdb_nightly *report, pdb_subject *subject, profdb_error *error) {
+    PDB_TRY(trap, error);
+    pdb_write_subject_page(trap.pool, report, subject);
+    return pdb_trap_leave(&trap);
+}
+
+/* One service whose data has no sound answer must not cost the others their report. */
+static void write_subject_pages(pdb_nightly *report) {
+    PDB_EACH (subject, report->subjects) {
+        if (!pdb_subject_members(subject, report->window).count || repeats_another(report, subject))
+            continue;
+        profdb_error error;
+        int status = try_subject_page(report, subject, &error);
+        if (status == PROFDB_CONFLICT || status == PROFDB_NOT_FOUND)
+            pdb_result_warn(report->summary, "%s has no page for %s: %s", subject->service, subject->metric,
+                            error.message);
+        else
+            pdb_check(status, &error);
+    }
+}
+
+static void end_snapshot(void *db) {
+    profdb_snapshot_end(db);
+}
+
+int profdb_nightly_write(profdb *db, const profdb_selection *selection, const profdb_nightly_options *options,
+                         const char *folder, profdb_result **summary, profdb_error *error) {
+    PDB_TRY(trap, error);
+    pdb_nightly *report = PDB_NEW(trap.pool, pdb_nightly, 1);
+    *report = (pdb_nightly){trap.pool, db};
+    pdb_copy_options(&report->selection, sizeof report->selection, selection);
+    pdb_copy_options(&report->options, sizeof report->options, options);
+    if (report->selection.granularity != PROFDB_BY_FUNCTION || report->selection.profiles)
+        pdb_fail(PROFDB_USAGE, "a report follows functions over time, and takes neither --granularity nor --profile");
+    if (!report->options.title)
+        report->options.title = "Profile report";
+    settle_windows(report);
+    report->folder = pdb_folder_begin(trap.pool, folder);
+    profdb_error failure;
+    pdb_check(profdb_snapshot_begin(db, &failure), &failure);
+    pdb_defer(trap.pool, end_snapshot, db);
+
+    find_subjects(report, report->history);
+    if (!report->subjects.count)
+        find_subjects(report, (pdb_window){INT64_MIN, report->window.to_ns});
+    find_silent_services(report);
+    find_regressions(report);
+    warn_of_rounded_windows(report);
+    warn_of_unequal_sums(report);
+    pdb_chart_regressions(report);
+    write_subject_pages(report);
+    pdb_write_summaries(report);
+    pdb_folder_commit(report->folder);
+    if (summary)
+        *summary = pdb_result_release(report->summary);
+    return pdb_trap_leave(&trap);
+}

@@ -1,0 +1,142 @@
+/* The report's series over time. */
+#include "base/clock.h"
+#include "base/map.h"
+#include "pages/nightly.h"
+#include "render/escape.h"
+#include "render/table.h"
+
+enum { MOST_POINTS = 128 };
+
+void pdb_put_row(pdb_buffer *out, const profdb_result *result, size_t row) {
+    pdb_put_comma(out);
+    pdb_putc(out, '{');
+    for (size_t column = 0; column < result->column_count; column++)
+        pdb_put_member(out, result->columns[column].name, pdb_result_cell(result, row, column));
+    pdb_putc(out, '}');
+}
+
+static int ascending(const void *left, const void *right, void *context) {
+    (void)context;
+    return PDB_ORDER(*(const int64_t *)left, *(const int64_t *)right);
+}
+
+int64_t pdb_chart_step(pdb_pool *pool, const pdb_subject *subject, pdb_window window) {
+    static const int64_t seconds[] = {1,   2,    5,    10,   15,    30,    60,    120,   300,   600,
+                                      900, 1800, 3600, 7200, 10800, 21600, 43200, 86400, 172800};
+    pdb_members members = pdb_subject_members(subject, window);
+    pdb_ids gaps = {0};
+    int64_t least = 0;
+    for (size_t at = 1; at < members.count; at++) {
+        int64_t gap = members.items[at].time_ns - members.items[at - 1].time_ns;
+        if (gap > 0)
+            PDB_PUSH(pool, gaps, gap);
+        least += gap / MOST_POINTS;
+    }
+    pdb_sort(gaps.items, gaps.count, sizeof(int64_t), ascending, NULL);
+    int64_t usual = gaps.count ? gaps.items[gaps.count / 2] / 10 * 9 : 0;
+    least = usual > least ? usual : least;
+    for (size_t at = 0; at < PDB_COUNT(seconds); at++)
+        if (seconds[at] * PDB_SECOND >= least)
+            return seconds[at] * PDB_SECOND;
+    return (least / (7 * PDB_DAY) + 1) * 7 * PDB_DAY;
+}
+
+profdb_result *pdb_run_timeline(pdb_pool *pool, profdb *db, profdb_selection selection,
+                                profdb_timeline_options options) {
+    profdb_result *timeline;
+    profdb_error error;
+    options.size = sizeof options;
+    pdb_check(profdb_timeline(db, &selection, &options, &timeline, &error), &error);
+    return pdb_result_adopt(pool, timeline);
+}
+
+const char *pdb_series_json(pdb_pool *pool, const profdb_result *timeline, const char *column, const char *function) {
+    pdb_interner names = {.pool = pool};
+    PDB_ARRAY(pdb_buffer) arrays = {0};
+    for (size_t row = 0; row < timeline->row_count; row++) {
+        pdb_cell followed = pdb_named_cell(timeline, row, "function");
+        const char *name = followed.type == PROFDB_TEXT ? followed.text : pdb_named_cell(timeline, row, "series").text;
+        if (function && !pdb_same(name, function))
+            continue;
+        uint32_t number = pdb_intern_text(&names, name);
+        if (number >= arrays.count) {
+            PDB_PUSH(pool, arrays, pdb_buffer_new(pool));
+            pdb_putc(&arrays.items[number], '[');
+        }
+        pdb_put_comma(&arrays.items[number]);
+        pdb_put_json_cell(&arrays.items[number], pdb_real(pdb_cell_real(pdb_named_cell(timeline, row, column))));
+    }
+    pdb_buffer out = pdb_buffer_new(pool);
+    pdb_putc(&out, '{');
+    pdb_put_member(&out, "unit", pdb_same(column, "value") ? pdb_field_cell(timeline, "unit") : pdb_text("share"));
+    pdb_put_member(&out, "start", timeline->row_count ? pdb_named_cell(timeline, 0, "time") : PDB_NULL);
+    pdb_put_member(&out, "step_ns", pdb_field_cell(timeline, "step_ns"));
+    pdb_puts(&out, ",\"series\":[");
+    for (uint32_t number = 0; number < arrays.count; number++) {
+        pdb_put_comma(&out);
+        pdb_putc(&out, '{');
+        pdb_put_member(&out, "name", pdb_text(pdb_interner_text(&names, number)));
+        pdb_putf(&out, ",\"values\":%s]}", arrays.items[number].data);
+    }
+    pdb_puts(&out, "]}");
+    return out.data;
+}
+
+static const char *text_at(const profdb_result *result, size_t row, const char *column) {
+    pdb_cell cell = pdb_named_cell(result, row, column);
+    return cell.type == PROFDB_TEXT ? cell.text : "";
+}
+
+static bool is_of_self(const profdb_result *found, size_t row) {
+    return pdb_same(text_at(found, row, "part"), "self");
+}
+
+static bool share_a_timeline(const profdb_result *found, size_t a, size_t b) {
+    static const char *const columns[] = {"service", "metric", "measure"};
+    for (size_t at = 0; at < PDB_COUNT(columns); at++)
+        if (!pdb_same(text_at(found, a, columns[at]), text_at(found, b, columns[at])))
+            return false;
+    return is_of_self(found, a) == is_of_self(found, b) &&
+           !*text_at(found, a, "function") == !*text_at(found, b, "function");
+}
+
+/* Charts the regression in the `first` row, and all the later ones that the same timeline can follow. */
+static void chart_together(pdb_pool *scratch, pdb_nightly *report, const pdb_subject *subject, size_t first) {
+    const profdb_result *found = report->summary;
+    const char *measure = text_at(found, first, "measure");
+    pdb_strings functions = {0};
+    for (size_t row = first; row < found->row_count; row++)
+        if (share_a_timeline(found, first, row) && *text_at(found, row, "function"))
+            PDB_PUSH(scratch, functions, text_at(found, row, "function"));
+    profdb_selection selection = pdb_nightly_selection(scratch, report, subject, report->history);
+    selection.step_ns = pdb_chart_step(scratch, subject, report->history);
+    selection.rate = pdb_same(measure, "rate");
+    selection.per_work = pdb_same(measure, "work");
+    selection.aggregate = pdb_same(measure, "level") ? PROFDB_MEAN : PROFDB_NATURAL;
+    selection.all_instances = false;
+    profdb_timeline_options options = {.functions = pdb_strings_list(scratch, &functions),
+                                       .self = functions.count && is_of_self(found, first)};
+    const profdb_result *timeline = pdb_run_timeline(scratch, report->db, selection, options);
+    for (size_t row = first; row < found->row_count; row++) {
+        if (!share_a_timeline(found, first, row))
+            continue;
+        const char *function = functions.count ? text_at(found, row, "function") : NULL;
+        const char *chart =
+            pdb_series_json(scratch, timeline, pdb_same(measure, "share") ? "share" : "value", function);
+        report->charts[row] = pdb_strdup(report->pool, chart);
+    }
+}
+
+void pdb_chart_regressions(pdb_nightly *report) {
+    const profdb_result *found = report->summary;
+    report->charts = PDB_NEW(report->pool, const char *, found->row_count);
+    for (size_t row = 0; row < found->row_count; row++)
+        PDB_EACH (subject, report->subjects) {
+            if (report->charts[row] || !pdb_same(subject->service, text_at(found, row, "service")) ||
+                !pdb_same(subject->metric, text_at(found, row, "metric")))
+                continue;
+            pdb_pool *scratch = pdb_pool_new(report->pool);
+            chart_together(scratch, report, subject, row);
+            pdb_pool_free(scratch);
+        }
+}

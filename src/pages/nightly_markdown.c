@@ -1,0 +1,114 @@
+/* summary.md: the index in brief, for mail and chat. */
+#include "pages/nightly.h"
+#include "render/table.h"
+
+typedef struct fresh_rows {
+    const profdb_result *found;
+    pdb_indexes rows;
+} fresh_rows;
+
+static const char *time_text(pdb_pool *pool, int64_t time_ns) {
+    return pdb_human_text(pool, pdb_time(time_ns), PROFDB_PLAIN, NULL);
+}
+
+static const char *amount_text(pdb_pool *pool, pdb_cell amount, pdb_cell unit) {
+    return pdb_human_text(pool, amount, PROFDB_AMOUNT, unit.type == PROFDB_TEXT ? unit.text : "count");
+}
+
+static const char *change_text(pdb_pool *pool, double change) {
+    return pdb_signed_text(pool, change, PROFDB_SHARE, NULL);
+}
+
+static pdb_table_cell regression_cell(void *context, pdb_pool *pool, size_t index, size_t column) {
+    const fresh_rows *fresh = context;
+    const profdb_result *found = fresh->found;
+    size_t row = fresh->rows.items[index];
+    pdb_cell function = pdb_named_cell(found, row, "function"), ratio = pdb_named_cell(found, row, "ratio");
+    const char *cells[] = {
+        pdb_named_cell(found, row, "service").text,
+        pdb_named_cell(found, row, "metric").text,
+        function.type == PROFDB_TEXT ? function.text : "(the whole service)",
+        ratio.type == PROFDB_NULL ? "new" : change_text(pool, pdb_cell_real(ratio) - 1),
+        amount_text(pool, pdb_named_cell(found, row, "cost"), pdb_named_cell(found, row, "unit")),
+        pdb_named_text(pool, found, row, "time"),
+        pdb_named_text(pool, found, row, "version"),
+    };
+    return (pdb_table_cell){cells[column]};
+}
+
+static void draw_regressions(pdb_canvas *canvas, const profdb_result *found) {
+    static const pdb_table_column columns[] = {
+        {"service"}, {"metric"}, {"function", .code = true}, {"change", true}, {"added", true}, {"since"}, {"version"}};
+    fresh_rows fresh = {found};
+    for (uint32_t row = 0; row < found->row_count; row++)
+        if (!pdb_named_cell(found, row, "known").units)
+            PDB_PUSH(canvas->pool, fresh.rows, row);
+    if (fresh.rows.count) {
+        pdb_puts(&canvas->sink.text, "\n## New regressions\n\n");
+        pdb_draw_table(canvas, columns, PDB_COUNT(columns), fresh.rows.count, regression_cell, &fresh);
+    }
+    if (fresh.rows.count < found->row_count)
+        pdb_putf(&canvas->sink.text, "\nRegressions reported before and still there: %zu.\n",
+                 found->row_count - fresh.rows.count);
+}
+
+static pdb_table_cell subject_cell(void *context, pdb_pool *pool, size_t row, size_t column) {
+    const pdb_subject *subject = &((const pdb_subject *)context)[row];
+    const char *cells[] = {
+        subject->service,
+        subject->metric,
+        amount_text(pool, pdb_field_cell(subject->cost, "total"), pdb_field_cell(subject->cost, "unit")),
+        change_text(pool, pdb_subject_change(subject)),
+        subject->hottest->row_count ? pdb_named_cell(subject->hottest, 0, "name").text : NULL,
+    };
+    return (pdb_table_cell){cells[column]};
+}
+
+static void draw_subjects(pdb_canvas *canvas, const pdb_nightly *report) {
+    static const pdb_table_column columns[] = {
+        {"service"}, {"metric"}, {"cost", true}, {"change", true}, {"hottest function", .code = true}};
+    PDB_ARRAY(pdb_subject) shown = {0};
+    PDB_EACH (subject, report->subjects)
+        if (subject->page)
+            PDB_PUSH(canvas->pool, shown, *subject);
+    if (!shown.count)
+        return;
+    pdb_puts(&canvas->sink.text, "\n## Services\n\n");
+    pdb_draw_table(canvas, columns, PDB_COUNT(columns), shown.count, subject_cell, shown.items);
+}
+
+static void draw_line(pdb_canvas *canvas, const char *before, const char *text, const char *after) {
+    pdb_puts(&canvas->sink.text, before);
+    pdb_draw_text(canvas, NULL, text);
+    pdb_puts(&canvas->sink.text, after);
+}
+
+void pdb_write_summary_markdown(const pdb_nightly *report, const profdb_output *output) {
+    pdb_pool *pool = report->pool;
+    pdb_canvas canvas = {pool, pdb_sink_new(pool, output), {.format = PROFDB_AS_MARKDOWN}};
+    pdb_buffer *out = &canvas.sink.text;
+    const char *verdict = pdb_field_cell(report->summary, "verdict").text;
+    bool regressed = pdb_same(verdict, "regression");
+    pdb_cell notice = pdb_field_cell(report->summary, "notice");
+    draw_line(&canvas, "# ", report->options.title, "\n\n");
+    pdb_putf(out, "%s to %s UTC, against %s to %s.\n\n", time_text(pool, report->window.from_ns),
+             time_text(pool, report->window.to_ns), time_text(pool, report->base.from_ns),
+             time_text(pool, report->base.to_ns));
+    if (regressed && notice.type == PROFDB_TEXT)
+        draw_line(&canvas, "**No profiles in this window:** ", notice.text, ".\n\n");
+    pdb_putf(out, "**%s:** ",
+             regressed                 ? "Action needed"
+             : pdb_same(verdict, "ok") ? "Nothing to act on"
+                                       : "Cannot tell");
+    draw_line(&canvas, "", pdb_field_cell(report->summary, "reason").text, ".\n");
+    draw_regressions(&canvas, report->summary);
+    draw_subjects(&canvas, report);
+    pdb_puts(out, report->silent.count ? "\n## Gone silent\n\n" : "");
+    PDB_EACH (subject, report->silent)
+        draw_line(&canvas, "- ", (*subject)->service,
+                  pdb_format(pool, ": last profile %s\n", time_text(pool, pdb_last_member(*subject)->time_ns)));
+    pdb_puts(out, report->summary->warnings.count ? "\n## Warnings\n\n" : "");
+    PDB_EACH (warning, report->summary->warnings)
+        draw_line(&canvas, "- ", *warning, "\n");
+    pdb_sink_flush(&canvas.sink);
+}

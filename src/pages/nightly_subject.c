@@ -1,0 +1,209 @@
+/* The page of one service and metric, which src/web/subject_page.js shows. */
+#include "pages/flame.h"
+#include "pages/nightly.h"
+
+enum { HOTSPOTS = 25, HOT_LINES = 40, SOURCE_CONTEXT = 2, LONGEST_NAME_PART = 60 };
+
+typedef struct subject_page {
+    pdb_pool *pool;
+    pdb_nightly *report;
+    pdb_subject *subject;
+    profdb_base base; /* empty if it has no profiles */
+    pdb_flame *flame;
+    const profdb_result *changes, *heat;
+    const char *categories, *functions; /* JSON */
+    const char *heat_version;
+} subject_page;
+
+/* Keeps only what is safe in any file system and URL, and says whether that was all. */
+static bool put_name_part(pdb_buffer *name, const char *text, bool is_metric) {
+    bool whole = strlen(text) <= LONGEST_NAME_PART;
+    for (size_t at = 0; text[at] && at < LONGEST_NAME_PART; at++) {
+        char letter = text[at], lower = (char)(letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter);
+        bool safe = (lower >= 'a' && lower <= 'z') || pdb_is_digit(lower) || lower == '_' || (lower == '-' && at);
+        bool separates = is_metric && letter == ':';
+        pdb_putc(name, (char)(safe ? lower : separates ? '.' : '_'));
+        whole &= (safe && lower == letter) || separates;
+    }
+    pdb_putc(name, '.');
+    return whole;
+}
+
+static const char *page_name(pdb_pool *pool, const pdb_subject *subject) {
+    pdb_buffer name = pdb_buffer_new(pool);
+    bool whole = put_name_part(&name, subject->service, false);
+    if (!put_name_part(&name, subject->metric, true) || !whole) {
+        const char *both = pdb_format(pool, "%s\n%s", subject->service, subject->metric);
+        pdb_putf(&name, "%016llx.", (unsigned long long)pdb_hash(both, strlen(both)));
+    }
+    pdb_puts(&name, "html");
+    return name.data;
+}
+
+static pdb_window whole_span(const pdb_nightly *report) {
+    return (pdb_window){report->base.from_ns, report->window.to_ns};
+}
+
+static profdb_selection selection_in(const subject_page *page, pdb_window window) {
+    return pdb_nightly_selection(page->pool, page->report, page->subject, window);
+}
+
+/* Windows of unequal length compare as rates, or where there are none as the mean profile. */
+static profdb_selection cost_selection(const subject_page *page, pdb_window window) {
+    profdb_selection selection = selection_in(page, window);
+    if (selection.rate || selection.per_work || selection.aggregate != PROFDB_NATURAL)
+        return selection;
+    pdb_members members = pdb_subject_members(page->subject, whole_span(page->report));
+    selection.rate = pdb_last_member(page->subject)->duration_ns > 0;
+    PDB_EACH (member, members)
+        selection.rate &= member->series->temporality != PDB_GAUGE && (member->duration_ns || member->first);
+    selection.aggregate = selection.rate ? PROFDB_NATURAL : PROFDB_MEAN;
+    return selection;
+}
+
+static const profdb_result *cost_in(const subject_page *page, pdb_window window) {
+    profdb_selection selection = cost_selection(page, window);
+    profdb_result *result;
+    profdb_error error;
+    pdb_check(profdb_categories(page->report->db, &selection, NULL, &result, &error), &error);
+    return pdb_result_adopt(page->report->pool, result);
+}
+
+static const char *version_key(const pdb_nightly *report) {
+    return report->options.version_label ? report->options.version_label : "version";
+}
+
+/* Each version's first profile, but for the oldest, which may have begun earlier. */
+static void find_deploys(subject_page *page) {
+    const pdb_nightly *report = page->report;
+    pdb_interner seen = {.pool = page->pool};
+    pdb_buffer out = pdb_buffer_new(report->pool);
+    pdb_putc(&out, '[');
+    PDB_EACH (member, page->subject->members) {
+        const char *version = pdb_label_value(page->pool, member->series->labels, version_key(report));
+        size_t known = seen.keys.count;
+        page->heat_version = version;
+        if (!version || pdb_intern_text(&seen, version) < known ||
+            member->time_ns == page->subject->members.items->time_ns)
+            continue;
+        pdb_put_comma(&out);
+        pdb_putc(&out, '{');
+        pdb_put_member(&out, "time", pdb_time(member->time_ns));
+        pdb_put_member(&out, "version", pdb_text(version));
+        pdb_putc(&out, '}');
+    }
+    pdb_putc(&out, ']');
+    page->subject->deploys = out.data;
+}
+
+static void find_hotspots(subject_page *page) {
+    profdb_selection selection = selection_in(page, page->report->window);
+    profdb_top_options top = PROFDB_OPTIONS(profdb_top_options, .limit = HOTSPOTS);
+    profdb_diff_options diff = PROFDB_OPTIONS(profdb_diff_options, .base = page->base);
+    profdb_result *result;
+    profdb_error error;
+    pdb_check(profdb_top(page->report->db, &selection, &top, &result, &error), &error);
+    page->subject->hottest = pdb_result_adopt(page->report->pool, result);
+    if (page->base.from) {
+        diff.shares = true;
+        selection.rate = selection.per_work = selection.all_instances = false;
+        pdb_check(profdb_diff(page->report->db, &selection, &diff, &result, &error), &error);
+        page->changes = pdb_result_adopt(page->pool, result);
+    }
+}
+
+static void follow_over_time(subject_page *page) {
+    profdb *db = page->report->db;
+    const profdb_result *hottest = page->subject->hottest;
+    profdb_selection selection = cost_selection(page, whole_span(page->report));
+    if (!selection.step_ns)
+        selection.step_ns = pdb_chart_step(page->pool, page->subject, whole_span(page->report));
+    const profdb_result *timeline = pdb_run_timeline(page->pool, db, selection, (profdb_timeline_options){0});
+    page->subject->trend = pdb_strdup(page->report->pool, pdb_series_json(page->pool, timeline, "value", NULL));
+    timeline = pdb_run_timeline(page->pool, db, selection, (profdb_timeline_options){.categories = true});
+    page->categories = pdb_series_json(page->pool, timeline, "share", NULL);
+    pdb_strings names = {0};
+    for (size_t row = 0; row < hottest->row_count; row++)
+        PDB_PUSH(page->pool, names, pdb_named_cell(hottest, row, "name").text);
+    if (!names.count)
+        return;
+    profdb_timeline_options options = {.functions = pdb_strings_list(page->pool, &names), .self = true};
+    page->functions = pdb_series_json(page->pool, pdb_run_timeline(page->pool, db, selection, options), "share", NULL);
+}
+
+/* Lines move between versions, so only the latest is shown. */
+static void find_line_heat(subject_page *page) {
+    const pdb_nightly *report = page->report;
+    profdb_selection selection = selection_in(page, report->window);
+    pdb_strings conditions = {0};
+    for (const char *const *condition = selection.where; condition && *condition; condition++)
+        PDB_PUSH(page->pool, conditions, *condition);
+    if (page->heat_version && *page->heat_version == '~') /* it would be read as an expression */
+        page->heat_version = NULL;
+    if (page->heat_version)
+        PDB_PUSH(page->pool, conditions, pdb_format(page->pool, "%s=%s", version_key(report), page->heat_version));
+    selection.where = pdb_strings_list(page->pool, &conditions);
+    profdb_heatmap_options options =
+        PROFDB_OPTIONS(profdb_heatmap_options, .sort = PROFDB_HEAT_BY_SELF, .limit = HOT_LINES,
+                       .source = report->options.source, .context = report->options.source ? SOURCE_CONTEXT : 0);
+    profdb_result *result;
+    profdb_error error;
+    int status = profdb_heatmap(report->db, &selection, &options, &result, &error);
+    pdb_check(status == PROFDB_NOT_FOUND ? PROFDB_IO : status, &error); /* a missing --source fails the report */
+    page->heat = pdb_result_adopt(page->pool, result);
+}
+
+static void put_hotspots(pdb_buffer *out, const subject_page *page) {
+    const profdb_result *hottest = page->subject->hottest;
+    pdb_interner names = {.pool = page->pool};
+    pdb_puts(out, ",\"hotspots\":[");
+    for (size_t row = 0; row < hottest->row_count; row++) {
+        pdb_intern_text(&names, pdb_named_cell(hottest, row, "name").text);
+        pdb_put_row(out, hottest, row);
+    }
+    pdb_puts(out, "],\"changes\":[");
+    for (size_t row = 0; page->changes && row < page->changes->row_count; row++) {
+        const char *name = pdb_named_cell(page->changes, row, "name").text;
+        if (pdb_interned(&names, name, strlen(name)) != PDB_NONE)
+            pdb_put_row(out, page->changes, row);
+    }
+    pdb_putc(out, ']');
+}
+
+static void write_data(pdb_sink *sink, void *context) {
+    const subject_page *page = context;
+    pdb_buffer *out = &sink->text;
+    pdb_put_subject(out, page->subject);
+    pdb_put_page_basics(out, page->report, page->subject);
+    pdb_putf(out, ",\"trend\":%s,\"deploys\":%s,\"category_trends\":%s,\"function_trends\":%s", page->subject->trend,
+             page->subject->deploys, page->categories, page->functions ? page->functions : "null");
+    put_hotspots(out, page);
+    pdb_put_member(out, "heat_version", pdb_text(page->heat_version));
+    pdb_put_key(out, "heat");
+    pdb_write_json(sink, page->heat);
+    pdb_puts(out, ",\"flame\":");
+    pdb_write_flame_data(sink, page->flame, false);
+    pdb_putc(out, '}');
+}
+
+void pdb_write_subject_page(pdb_pool *scratch, pdb_nightly *report, pdb_subject *subject) {
+    static const char *const styles[] = {"page.css", "viewer.css", "report.css", NULL};
+    subject_page page = {scratch, report, subject};
+    subject->cost = cost_in(&page, report->window);
+    if (pdb_subject_members(subject, report->base).count) {
+        profdb_selection base = selection_in(&page, report->base);
+        page.base = (profdb_base){base.from, base.to};
+        subject->base_cost = cost_in(&page, report->base);
+    }
+    find_deploys(&page);
+    find_hotspots(&page);
+    follow_over_time(&page);
+    find_line_heat(&page);
+    profdb_selection selection = selection_in(&page, report->window);
+    page.flame = pdb_flame_new(scratch, report->db, &selection, (profdb_flame_options){.base = page.base});
+
+    subject->page = page_name(report->pool, subject);
+    const char *title = pdb_format(scratch, "%s · %s · %s", subject->service, subject->metric, report->options.title);
+    pdb_page html = {title, "subject_page.js", styles, write_data, &page};
+    pdb_write_page(scratch, pdb_folder_file(report->folder, subject->page), html);
+}

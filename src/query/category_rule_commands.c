@@ -1,0 +1,101 @@
+/* Listing and changing the rules for categories. */
+#include "model/result.h"
+#include "query/category_rules.h"
+#include "store/category_rules.h"
+
+enum { MAX_CATEGORY_BYTES = 64, MAX_PATTERN_BYTES = 4096 };
+
+static const profdb_column columns[] = {
+    {"category", PROFDB_PLAIN, .help = "where matching samples go"},
+    {"scope", PROFDB_PLAIN, .help = "below, leaf or fallback"},
+    {"origin", PROFDB_PLAIN, .help = "user or built-in"},
+    {"pattern", PROFDB_PLAIN, .help = "a stable name, in which * stands for any text"},
+    {0},
+};
+
+static void add_row(profdb_result *result, const pdb_rules *rules, const pdb_rule *rule,
+                    const profdb_rules_options *options) {
+    const char *category = pdb_category_name(rules, rule->category);
+    if ((options->own && !rule->id) || (options->category && !pdb_same(options->category, category)))
+        return;
+    PDB_ROW(result, pdb_text(category), pdb_text(pdb_rule_scopes[rule->scope]),
+            pdb_text(rule->id ? "user" : "built-in"),
+            pdb_text(pdb_strndup(result->pool, rule->pattern.data, rule->pattern.size)));
+}
+
+static void add_deciding_rows(profdb_result *result, const pdb_rules *rules, const profdb_rules_options *options) {
+    uint32_t category = pdb_category_at_leaf(pdb_rules_match(rules, options->function), PDB_NONE);
+    pdb_result_set(result, "function", pdb_text(options->function));
+    pdb_result_set(result, "category", pdb_text(pdb_category_name(rules, category)));
+
+    pdb_deciding_rules deciding = pdb_rules_deciding(rules, options->function);
+    const pdb_rule *as_caller = deciding.below ? deciding.below : deciding.fallback;
+    if (deciding.leaf && deciding.leaf != as_caller)
+        add_row(result, rules, deciding.leaf, options);
+    if (as_caller)
+        add_row(result, rules, as_caller, options);
+}
+
+static void require_category(pdb_pool *pool, const pdb_rules *rules, const char *name) {
+    pdb_strings names = {0};
+    for (uint32_t category = 0; category < pdb_category_count(rules); category++)
+        PDB_PUSH(pool, names, pdb_category_name(rules, category));
+    if (pdb_index_of(name, pdb_strings_list(pool, &names)) < 0)
+        pdb_fail_unknown(pool, PROFDB_NOT_FOUND, "category", name, pdb_strings_list(pool, &names));
+}
+
+int profdb_rules(profdb *db, const profdb_rules_options *options, profdb_result **result, profdb_error *error) {
+    PDB_TRY(trap, error);
+    PDB_OPTIONS(profdb_rules_options, wanted, options);
+    if (db)
+        pdb_begin_read(trap.pool, db);
+    const pdb_rules *rules = pdb_rules_load(trap.pool, db);
+    if (wanted.category)
+        require_category(trap.pool, rules, wanted.category);
+
+    profdb_result *made = pdb_result_new(trap.pool, "rules", PDB_ROWS, columns);
+    if (wanted.function)
+        add_deciding_rows(made, rules, &wanted);
+    else
+        for (size_t i = 0; pdb_rule_at(rules, i); i++)
+            add_row(made, rules, pdb_rule_at(rules, i), &wanted);
+    *result = pdb_result_release(made);
+    return pdb_trap_leave(&trap);
+}
+
+/* A category becomes a JSON key and a cell's whole text, so its name is kept plain. */
+static void check_category(const char *name) {
+    size_t size = name ? strlen(name) : 0;
+    if (!size || size > MAX_CATEGORY_BYTES || strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789_-") < size)
+        pdb_fail(PROFDB_USAGE, "the category '%.*s' must be 1 to %d lower-case letters, digits, '_' or '-'",
+                 PDB_SHOW(pdb_span_of(name)), MAX_CATEGORY_BYTES);
+}
+
+static void check_pattern(pdb_span pattern) {
+    if (!pattern.size || pattern.size > MAX_PATTERN_BYTES || pdb_utf8_prefix(pattern.data, pattern.size) < pattern.size)
+        pdb_fail(PROFDB_USAGE, "a pattern must be 1 to %d bytes of UTF-8", MAX_PATTERN_BYTES);
+}
+
+int profdb_rule_add(profdb *db, const char *category, profdb_rule_scope scope, const char *pattern,
+                    profdb_error *error) {
+    PDB_TRY(trap, error);
+    check_category(category);
+    check_pattern(pdb_span_of(pattern));
+    if ((unsigned)scope > PROFDB_RULE_FALLBACK)
+        pdb_fail(PROFDB_USAGE, "unknown rule scope %d", (int)scope);
+    pdb_begin_write(trap.pool, db);
+    pdb_store_rule(db, (pdb_stored_rule){.category = category, .scope = pdb_rule_scopes[scope], .pattern = pattern});
+    pdb_commit(db);
+    return pdb_trap_leave(&trap);
+}
+
+int profdb_rule_remove(profdb *db, const char *pattern, profdb_error *error) {
+    PDB_TRY(trap, error);
+    check_pattern(pdb_span_of(pattern));
+    pdb_begin_write(trap.pool, db);
+    if (!pdb_delete_rules(db, pattern))
+        pdb_fail(PROFDB_NOT_FOUND, "no rule of your own has the pattern '%s'; to undo a built-in rule, add one for cpu",
+                 pattern);
+    pdb_commit(db);
+    return pdb_trap_leave(&trap);
+}

@@ -1,0 +1,227 @@
+/* Every query matches thousands of names against hundreds of patterns, so the patterns hang in a trie under the text
+ * before their first wildcard. Most names leave it within a few bytes. */
+#include "query/category_rules.h"
+#include "base/embedded.h"
+#include "store/category_rules.h"
+
+static const char *const built_in_categories[] = {"cpu", "lock", "io", "sleep", "gc", NULL};
+const char *const pdb_rule_scopes[] = {"below", "leaf", "fallback", NULL};
+
+typedef struct entry {
+    pdb_rule rule;
+    size_t prefix;   /* the bytes of the pattern that the trie has matched */
+    size_t literals; /* the more of the pattern is not wildcards, the more it says */
+    uint32_t next;   /* the next entry at the same node, counted from 1 */
+} entry;
+
+typedef struct trie_node {
+    uint32_t child, sibling;
+    uint32_t entry; /* counted from 1 */
+    char byte;
+} trie_node;
+
+struct pdb_rules {
+    pdb_pool *pool;
+    pdb_strings categories;
+    PDB_ARRAY(entry) entries;
+    PDB_ARRAY(trie_node) nodes; /* node 0 is the root */
+    uint32_t first[256];        /* the root's children */
+};
+
+/* JVM profilers differ in which of the two they put between packages. */
+static char folded(char byte) {
+    return byte == '/' ? '.' : byte;
+}
+
+/* The star of a Go method, `(*T)`, is part of the name. */
+static bool is_wildcard(pdb_span pattern, size_t at) {
+    return pattern.data[at] == '*' && !(at >= 2 && pattern.data[at - 1] == '(' && pattern.data[at - 2] == '.');
+}
+
+static uint32_t find_child(const pdb_rules *rules, uint32_t node, char byte) {
+    if (!node)
+        return rules->first[(unsigned char)byte];
+    uint32_t child = rules->nodes.items[node].child;
+    while (child && rules->nodes.items[child].byte != byte)
+        child = rules->nodes.items[child].sibling;
+    return child;
+}
+
+static uint32_t make_child(pdb_rules *rules, uint32_t node, char byte) {
+    uint32_t child = find_child(rules, node, byte);
+    if (child)
+        return child;
+    child = (uint32_t)rules->nodes.count;
+    PDB_PUSH(rules->pool, rules->nodes, (trie_node){.byte = byte});
+    uint32_t *head = node ? &rules->nodes.items[node].child : &rules->first[(unsigned char)byte];
+    rules->nodes.items[child].sibling = *head;
+    *head = child;
+    return child;
+}
+
+static void add_rule(pdb_rules *rules, pdb_rule rule) {
+    entry added = {.rule = rule};
+    uint32_t node = 0;
+    for (; added.prefix < rule.pattern.size && !is_wildcard(rule.pattern, added.prefix); added.prefix++)
+        node = make_child(rules, node, folded(rule.pattern.data[added.prefix]));
+    added.literals = added.prefix;
+    for (size_t at = added.prefix; at < rule.pattern.size; at++)
+        added.literals += !is_wildcard(rule.pattern, at);
+    added.next = rules->nodes.items[node].entry;
+    PDB_PUSH(rules->pool, rules->entries, added);
+    rules->nodes.items[node].entry = (uint32_t)rules->entries.count;
+}
+
+static void add_stored_rules(pdb_rules *rules, profdb *db) {
+    pdb_stored_rules stored = pdb_load_rules(rules->pool, db);
+    PDB_EACH (rule, stored) {
+        int scope = pdb_index_of(rule->scope, pdb_rule_scopes);
+        if (scope < 0)
+            pdb_fail_damaged("the rule for '%s' has the unknown scope '%s'", rule->pattern, rule->scope);
+        int category = pdb_index_of(rule->category, built_in_categories);
+        if (category < 0 && !pdb_same(rule->category, rules->categories.items[rules->categories.count - 1]))
+            PDB_PUSH(rules->pool, rules->categories, rule->category);
+        if (category < 0)
+            category = (int)rules->categories.count - 1;
+        add_rule(rules, (pdb_rule){pdb_span_of(rule->pattern), (profdb_rule_scope)scope, (uint32_t)category, rule->id});
+    }
+}
+
+static uint32_t take_word(pdb_span *rest, const char *const *words) {
+    pdb_span word = {0};
+    pdb_span_cut(rest, ' ', &word);
+    for (uint32_t i = 0; words[i]; i++)
+        if (pdb_span_is(word, words[i]))
+            return i;
+    pdb_fail(PROFDB_CORRUPT, "the built-in rules hold the unknown word '%.*s'", PDB_SHOW(word));
+}
+
+static void add_built_in_rules(pdb_rules *rules, pdb_span text) {
+    pdb_rule rule = {0};
+    for (pdb_span line; pdb_span_cut(&text, '\n', &line);) {
+        if (!line.size || line.data[0] == '#')
+            continue;
+        if (line.data[0] != ' ') {
+            rule.category = take_word(&line, built_in_categories);
+            rule.scope = (profdb_rule_scope)take_word(&line, pdb_rule_scopes);
+            continue;
+        }
+        for (pdb_span piece; pdb_span_cut(&line, ',', &piece);) {
+            rule.pattern = pdb_span_trim(piece);
+            add_rule(rules, rule);
+        }
+    }
+}
+
+pdb_rules *pdb_rules_load(pdb_pool *pool, profdb *db) {
+    const pdb_embedded_file *file = pdb_embedded("src/query/categories.rules");
+    pdb_rules *rules = PDB_NEW(pool, pdb_rules, 1);
+    rules->pool = pool;
+    for (const char *const *name = built_in_categories; *name; name++)
+        PDB_PUSH(pool, rules->categories, *name);
+    PDB_RESERVE(pool, rules->nodes, file->size / 2);
+    PDB_PUSH(pool, rules->nodes, (trie_node){0});
+    if (db)
+        add_stored_rules(rules, db);
+    add_built_in_rules(rules, (pdb_span){file->data, file->size});
+    return rules;
+}
+
+size_t pdb_category_count(const pdb_rules *rules) {
+    return rules->categories.count;
+}
+
+const char *pdb_category_name(const pdb_rules *rules, uint32_t category) {
+    return rules->categories.items[category];
+}
+
+const pdb_rule *pdb_rule_at(const pdb_rules *rules, size_t index) {
+    return index < rules->entries.count ? &rules->entries.items[index].rule : NULL;
+}
+
+/* A pattern need not spell out a parameter list, `sleep(long)`, or a symbol's version, `read@@GLIBC_2.2.5`. */
+static bool may_end(const char *name, size_t at) {
+    return !name[at] || name[at] == '@' || (name[at] == '(' && at && name[at - 1] != '.' && name[at - 1] != ' ');
+}
+
+/* Both are known to agree in their first `start` bytes. */
+static bool glob_matches(pdb_span pattern, const char *name, size_t start) {
+    size_t wanted = start, at = start, after_star = 0, star_end = 0;
+    for (;;) {
+        if (wanted == pattern.size && (may_end(name, at) || (after_star && after_star == wanted)))
+            return true;
+        if (wanted < pattern.size && is_wildcard(pattern, wanted)) {
+            after_star = ++wanted;
+            star_end = at;
+        } else if (wanted < pattern.size && folded(pattern.data[wanted]) == folded(name[at])) {
+            wanted++;
+            at++;
+        } else if (after_star && name[star_end]) {
+            wanted = after_star;
+            at = ++star_end;
+        } else {
+            return false;
+        }
+    }
+}
+
+/* The user's rules win; then the pattern that says more; then the narrower scope; then the later rule. */
+static bool outranks(const entry *a, const entry *b) {
+    if (!b)
+        return true;
+    if (!a->rule.id != !b->rule.id)
+        return a->rule.id;
+    if (a->literals != b->literals)
+        return a->literals > b->literals;
+    if (a->rule.scope != b->rule.scope)
+        return a->rule.scope == PROFDB_RULE_LEAF || b->rule.scope == PROFDB_RULE_FALLBACK;
+    return a->rule.id > b->rule.id;
+}
+
+/* The best rule for the function as a leaf, and as a caller. */
+typedef struct winners {
+    const entry *leaf, *caller;
+} winners;
+
+static void find_winners(const pdb_rules *rules, const char *name, winners *best) {
+    uint32_t node = 0;
+    size_t at = 0;
+    do {
+        for (uint32_t next = rules->nodes.items[node].entry; next; next = rules->entries.items[next - 1].next) {
+            const entry *found = &rules->entries.items[next - 1];
+            if (!glob_matches(found->rule.pattern, name, found->prefix))
+                continue;
+            if (outranks(found, best->leaf))
+                best->leaf = found;
+            if (found->rule.scope != PROFDB_RULE_LEAF && outranks(found, best->caller))
+                best->caller = found;
+        }
+    } while (name[at] && (node = find_child(rules, node, folded(name[at++]))));
+}
+
+pdb_deciding_rules pdb_rules_deciding(const pdb_rules *rules, const char *stable_name) {
+    winners best = {0};
+    find_winners(rules, stable_name, &best);
+    /* .NET and DTrace put the module before the name. */
+    const char *module_end = strpbrk(stable_name, "!`");
+    if (module_end)
+        find_winners(rules, module_end + 1, &best);
+
+    pdb_deciding_rules deciding = {0};
+    if (best.leaf && best.leaf->rule.scope != PROFDB_RULE_FALLBACK)
+        deciding.leaf = &best.leaf->rule;
+    if (best.caller && best.caller->rule.scope == PROFDB_RULE_BELOW)
+        deciding.below = &best.caller->rule;
+    else if (best.caller)
+        deciding.fallback = &best.caller->rule;
+    return deciding;
+}
+
+static uint32_t category_of(const pdb_rule *rule) {
+    return rule ? rule->category : PDB_NONE;
+}
+
+pdb_verdict pdb_rules_match(const pdb_rules *rules, const char *stable_name) {
+    pdb_deciding_rules deciding = pdb_rules_deciding(rules, stable_name);
+    return (pdb_verdict){category_of(deciding.leaf), category_of(deciding.below), category_of(deciding.fallback)};
+}

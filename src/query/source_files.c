@@ -1,0 +1,172 @@
+/* A profile's path is never opened: it only chooses among the files that a walk of the folder has found. */
+#include "query/source_files.h"
+#include "base/buffer.h"
+#include "base/map.h"
+#include <errno.h>
+#include <fcntl.h>
+#include <fts.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { MAX_FILES = 2000000, MAX_SOURCE_BYTES = 32 << 20 };
+
+typedef struct listed_file {
+    const char *path; /* below the root */
+    uint32_t next;    /* with the same base name, counted from 1 */
+} listed_file;
+
+struct pdb_sources {
+    const char *root; /* absolute, free of links, and ending in a slash */
+    pdb_interner base_names;
+    pdb_indexes first; /* for each base name, counted from 1 */
+    PDB_ARRAY(listed_file) files;
+};
+
+static void list_file(pdb_pool *pool, pdb_sources *sources, const char *path) {
+    if (sources->files.count == MAX_FILES)
+        pdb_fail(PROFDB_LIMIT, "%s holds more than %d files: name a narrower folder", sources->root, MAX_FILES);
+    uint32_t name = pdb_intern_text(&sources->base_names, pdb_base_name(path));
+    if (name == sources->first.count)
+        PDB_PUSH(pool, sources->first, 0);
+    PDB_PUSH(pool, sources->files, (listed_file){pdb_strdup(pool, path), sources->first.items[name]});
+    sources->first.items[name] = (uint32_t)sources->files.count;
+}
+
+static void close_walk(void *walk) {
+    fts_close(walk);
+}
+
+pdb_sources *pdb_sources_open(pdb_pool *pool, const char *folder) {
+    char real[PATH_MAX];
+    if (!realpath(pdb_format(pool, "%s/", *folder ? folder : "."), real) || access(real, R_OK | X_OK))
+        pdb_fail_errno("the source folder %s", folder);
+    pdb_sources *sources = PDB_NEW(pool, pdb_sources, 1);
+    *sources = (pdb_sources){.root = pdb_format(pool, "%s%s", real, real[1] ? "/" : ""), .base_names.pool = pool};
+
+    pdb_pool *scratch = pdb_pool_new(pool);
+    FTS *walk = fts_open((char *[]){real, NULL}, FTS_PHYSICAL | FTS_NOCHDIR | FTS_NOSTAT, NULL);
+    if (!walk)
+        pdb_fail_errno("the source folder %s", folder);
+    pdb_defer(scratch, close_walk, walk);
+    for (FTSENT *entry; (entry = fts_read(walk));) {
+        int kind = entry->fts_info;
+        if (kind == FTS_D && entry->fts_level && pdb_same(entry->fts_name, ".git"))
+            fts_set(walk, entry, FTS_SKIP);
+        else if (kind == FTS_F || kind == FTS_SL || kind == FTS_NSOK)
+            list_file(pool, sources, entry->fts_path + strlen(sources->root));
+        pdb_poll();
+    }
+    pdb_pool_free(scratch);
+    return sources;
+}
+
+static bool is_separator(char byte) {
+    return byte == '/' || byte == '\\';
+}
+
+size_t pdb_shared_ending(const char *a, const char *b) {
+    size_t parts = 0;
+    for (size_t i = strlen(a), j = strlen(b);; i--, j--) {
+        bool a_starts = !i || is_separator(a[i - 1]), b_starts = !j || is_separator(b[j - 1]);
+        if (a_starts && b_starts)
+            parts++;
+        if (!i || !j || (a[i - 1] != b[j - 1] && !(a_starts && b_starts)))
+            return parts;
+    }
+}
+
+/* Among equally long endings, a file that the ending names in full beats one that lies in other folders. */
+static size_t match_score(const char *listed, const char *wanted) {
+    size_t shared = pdb_shared_ending(listed, wanted);
+    return shared * 2 + (shared == pdb_shared_ending(listed, listed));
+}
+
+static pdb_source choose_file(pdb_pool *pool, const pdb_sources *sources, const char *path) {
+    const char *base = pdb_base_name(path), *best = NULL, *rival = NULL;
+    uint32_t name = pdb_interned(&sources->base_names, base, strlen(base));
+    size_t best_score = 0;
+    for (uint32_t next = name == PDB_NONE ? 0 : sources->first.items[name]; next;) {
+        const listed_file *file = &sources->files.items[next - 1];
+        size_t score = match_score(file->path, path);
+        if (score >= best_score) {
+            rival = score == best_score ? best : NULL;
+            best = file->path;
+            best_score = score;
+        }
+        next = file->next;
+    }
+    if (rival)
+        return (pdb_source){.problem = pdb_format(pool, "%s and %s match it equally", best, rival)};
+    return (pdb_source){.path = best};
+}
+
+static void close_descriptor(void *descriptor) {
+    close(*(int *)descriptor);
+}
+
+static int open_kept(pdb_pool *pool, int folder, const char *name, int flags) {
+    int *descriptor = PDB_NEW(pool, int, 1);
+    *descriptor = openat(folder, name, flags | O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+    if (*descriptor >= 0)
+        pdb_defer(pool, close_descriptor, descriptor);
+    return *descriptor;
+}
+
+/* Goes down part by part, so that a link put in the way after the path was resolved is refused too. */
+static int open_below(pdb_pool *pool, const char *root, const char *path) {
+    int descriptor = open_kept(pool, AT_FDCWD, root, O_DIRECTORY);
+    for (pdb_span rest = pdb_span_of(path), part; descriptor >= 0 && pdb_span_cut(&rest, '/', &part);)
+        descriptor = open_kept(pool, descriptor, pdb_strndup(pool, part.data, part.size), 0);
+    return descriptor;
+}
+
+/* Returns the problem, or NULL. */
+static const char *read_file(const pdb_sources *sources, const char *path, pdb_buffer *text) {
+    char real[PATH_MAX];
+    if (!realpath(pdb_format(text->pool, "%s%s", sources->root, path), real))
+        return "cannot be opened";
+    if (!pdb_starts(real, sources->root))
+        return "is a link that leads out of the folder";
+    int descriptor = open_below(text->pool, sources->root, real + strlen(sources->root));
+    struct stat status;
+    if (descriptor < 0 || fstat(descriptor, &status))
+        return "cannot be opened";
+    if (!S_ISREG(status.st_mode))
+        return "is not a regular file";
+    while (text->size <= MAX_SOURCE_BYTES) {
+        ssize_t got = read(descriptor, pdb_buffer_reserve(text, 65536), 65536);
+        if (got < 0 && errno == EINTR)
+            continue;
+        if (got <= 0)
+            return got ? "cannot be read" : NULL;
+        pdb_buffer_set_size(text, text->size + (size_t)got);
+    }
+    return "is larger than 32 MiB";
+}
+
+static pdb_strings split_lines(pdb_pool *pool, pdb_span text) {
+    pdb_strings lines = {0};
+    if (pdb_span_starts(text, "\xEF\xBB\xBF"))
+        text = (pdb_span){text.data + 3, text.size - 3};
+    for (pdb_span line; text.size && pdb_span_cut(&text, '\n', &line);) {
+        line.size -= pdb_span_ends(line, "\r");
+        PDB_PUSH(pool, lines, pdb_valid_copy(pool, line));
+    }
+    return lines;
+}
+
+pdb_source pdb_source_read(pdb_pool *pool, const pdb_sources *sources, const char *path) {
+    pdb_source source = choose_file(pool, sources, path);
+    if (!source.path)
+        return source;
+    pdb_buffer text = pdb_buffer_new(pdb_pool_new(pool));
+    const char *problem = read_file(sources, source.path, &text);
+    if (problem)
+        source = (pdb_source){.problem = pdb_format(pool, "%s %s", source.path, problem)};
+    else
+        source.lines = split_lines(pool, (pdb_span){text.data, text.size});
+    pdb_pool_free(text.pool);
+    return source;
+}

@@ -1,0 +1,24 @@
+/* The user's source files, found by the paths that profiles give. Nothing outside the folder is ever read. */
+#ifndef PDB_QUERY_SOURCE_FILES_H
+#define PDB_QUERY_SOURCE_FILES_H
+
+#include "base/text.h"
+
+typedef struct pdb_sources pdb_sources;
+
+/* Lists the files under `folder`, without following links to other folders. Fails if it cannot be read. */
+pdb_sources *pdb_sources_open(pdb_pool *pool, const char *folder);
+
+typedef struct pdb_source {
+    const char *path;    /* below the folder; NULL if there is no such file, or with a `problem` */
+    const char *problem; /* why a file of that name cannot be shown, or NULL */
+    pdb_strings lines;   /* valid UTF-8, without their ends; line 1 is the first */
+} pdb_source;
+
+/* Reads the file whose path ends in the most of the same parts as `path` does. */
+pdb_source pdb_source_read(pdb_pool *pool, const pdb_sources *sources, const char *path);
+
+/* How many whole parts, between slashes or backslashes, two paths share at their ends. */
+size_t pdb_shared_ending(const char *a, const char *b);
+
+#endif

@@ -1,0 +1,288 @@
+/* Collapsed stacks: `root;caller;leaf 12`, one stack a line. */
+#include "base/clock.h"
+#include "read/collapsed/frame.h"
+#include <math.h>
+
+/* How much of a file decides whether it has two counts a line. */
+enum { SURVEYED = 4 << 20, MOST_COLUMNS = 16 };
+
+typedef enum counting { ONE, BEFORE, AFTER, DIFF, NONE, HEADED } counting;
+
+typedef struct parser {
+    pdb_reading *reading;
+    pdb_profile *profile;
+    counting counting;
+    bool guessed, austin;
+    size_t columns;    /* the numbers that end each line */
+    int64_t period_ns; /* of a sample, or 0 */
+    pdb_interner texts;
+    pdb_indexes frames; /* by texts */
+} parser;
+
+/* Takes the last word off `line`, if white space comes before it. */
+static bool cut_last_word(pdb_span *line, pdb_span *word) {
+    size_t end = line->size, start;
+    while (end && pdb_is_space(line->data[end - 1]))
+        end--;
+    for (start = end; start && !pdb_is_space(line->data[start - 1]);)
+        start--;
+    *word = (pdb_span){line->data + start, end - start};
+    if (start)
+        line->size = start;
+    return start > 0;
+}
+
+static bool cut_count(pdb_span *line, pdb_decimal *count) {
+    pdb_span word;
+    return cut_last_word(line, &word) && pdb_parse_decimal(word, 0, count);
+}
+
+/* Without what Windows leaves between joined files: a byte-order mark, or a closing Ctrl-Z. */
+static pdb_span without_marks(pdb_span line) {
+    size_t skipped = pdb_span_starts(line, "\xEF\xBB\xBF") ? 3 : pdb_span_starts(line, "\x1A");
+    return (pdb_span){line.data + skipped, line.size - skipped};
+}
+
+/* Ruby's `#<Class:A>` and Bazel's `//pkg:target` are frames. */
+static bool is_blank_or_comment(pdb_span line) {
+    line = pdb_span_trim(line);
+    if (pdb_span_starts(line, "//")) {
+        pdb_decimal count;
+        return line.size == 2 || pdb_is_space(line.data[2]) || !cut_count(&line, &count);
+    }
+    return !line.size || (line.data[0] == '#' && !pdb_span_starts(line, "#<"));
+}
+
+/* The next line of a file's start, leaving out one that may be cut short. */
+static bool next_surveyed(pdb_span *rest, bool whole, pdb_span *line) {
+    while (rest->size) {
+        size_t size = 0;
+        while (size < rest->size && rest->data[size] != '\n' && rest->data[size] != '\r')
+            size++;
+        bool ended = size < rest->size;
+        *line = without_marks((pdb_span){rest->data, size});
+        *rest = (pdb_span){rest->data + size + ended, rest->size - size - ended};
+        if ((ended || whole) && !is_blank_or_comment(*line))
+            return true;
+    }
+    return false;
+}
+
+/* In prose and code, a space follows a semicolon. */
+static bool has_calls(pdb_span text) {
+    for (size_t at = 1; at + 1 < text.size; at++)
+        if (text.data[at] == ';' && !pdb_is_space(text.data[at + 1]))
+            return true;
+    return false;
+}
+
+/* One word or py-spy's `f (file)`, but not the `key:` of a report or a row of numbers. */
+static bool is_lone_frame(pdb_span text) {
+    pdb_span word, rest = text;
+    pdb_decimal count;
+    if (cut_count(&rest, &count) && pdb_span_trim(rest).size)
+        text = rest;
+    text = pdb_span_trim(text);
+    if (!text.size || strchr(":,=\"", text.data[text.size - 1]) || pdb_parse_decimal(text, 0, &count))
+        return false;
+    return pdb_span_ends(text, ")") || pdb_span_ends(text, ";") || !cut_last_word(&text, &word);
+}
+
+static bool is_binary(pdb_span text) {
+    size_t size = text.size < 512 ? text.size : 512, controls = 0;
+    for (size_t at = 0; at < size; at++)
+        controls += (unsigned char)text.data[at] < ' ' && !pdb_is_space(text.data[at]);
+    return controls > 1 + size / 32;
+}
+
+static pdb_certainty detect(const pdb_head *head) {
+    if (is_binary(head->text))
+        return PDB_NO;
+    if (head->options->counts)
+        return PDB_MAYBE;
+    size_t lines = 0, counted = 0, stacks = 0, lone = 0;
+    for (pdb_span rest = head->text, line, word; next_surveyed(&rest, head->whole, &line); lines++) {
+        pdb_decimal count;
+        if (!cut_last_word(&line, &word))
+            continue;
+        bool number = pdb_parse_decimal(word, 0, &count);
+        bool calls = has_calls(line) && !memchr(word.data, ';', word.size) && !memmem(line.data, line.size, "\":", 2);
+        counted += number;
+        stacks += (calls && (number || (word.size && pdb_is_digit(word.data[word.size - 1]))));
+        lone += !calls && number && is_lone_frame(line);
+    }
+    if (!lines)
+        return !head->whole && has_calls(head->text) && !strchr("{<", head->text.data[0]) ? PDB_MAYBE : PDB_NO;
+    bool fits = stacks * 4 >= lines || (counted * 2 >= lines && (stacks + lone) * 2 >= counted);
+    return fits ? PDB_MAYBE : PDB_NO;
+}
+
+/* A word such as `cpu/nanoseconds`. */
+static bool is_sample_type(pdb_span word, pdb_span *name, pdb_span *unit) {
+    for (size_t at = 0; at < word.size; at++)
+        if (pdb_is_digit(word.data[at]) || strchr(";.:(", word.data[at]))
+            return false;
+    *unit = word;
+    return pdb_span_cut(unit, '/', name) && name->size && unit->size && !memchr(unit->data, '/', unit->size);
+}
+
+/* pprofutils can start a file with `samples/count cpu/nanoseconds`, and then writes a number for each. */
+static bool read_heading(parser *self, pdb_span line) {
+    pdb_span names[MOST_COLUMNS], units[MOST_COLUMNS], word;
+    pdb_recording *recording = self->reading->recording;
+    pdb_pool *scratch = self->reading->scratch;
+    size_t count = 0;
+    for (pdb_span rest = pdb_span_trim(line); pdb_span_cut(&rest, ' ', &word); count++)
+        if (count == MOST_COLUMNS || !is_sample_type(word, &names[count], &units[count]))
+            return false;
+    for (size_t at = 0; at < count; at++) {
+        recording->default_metric = pdb_recording_metric(recording, NULL, pdb_valid_copy(scratch, names[at]),
+                                                         pdb_valid_copy(scratch, units[at]));
+        if (recording->default_metric != at)
+            pdb_fail(PROFDB_BAD_INPUT, "the heading names '%.*s' twice", PDB_SHOW(names[at]));
+    }
+    self->counting = HEADED;
+    self->columns = count;
+    return true;
+}
+
+/* `thread 123 45` is one count after a frame that ends in a number, unless every line is like it. */
+static bool has_two_counts(pdb_span start, bool whole) {
+    bool any = false;
+    for (pdb_span line; next_surveyed(&start, whole, &line);) {
+        pdb_decimal count;
+        if (!cut_count(&line, &count))
+            continue;
+        if (!cut_count(&line, &count))
+            return false;
+        any = true;
+    }
+    return any;
+}
+
+static void choose_counting(parser *self) {
+    static const char *const names[] = {"one", "before", "after", "diff", "none", NULL};
+    pdb_reading *reading = self->reading;
+    pdb_span start = pdb_input_peek(reading->input, SURVEYED), rest = start, line;
+    self->austin = pdb_span_starts(start, "# austin:");
+    if (reading->options->counts) {
+        self->counting = (counting)pdb_index_of(reading->options->counts, names);
+    } else if (next_surveyed(&rest, reading->input->ended, &line) && read_heading(self, line)) {
+        while (pdb_input_line(reading->input, &line) && is_blank_or_comment(line))
+            continue;
+        return;
+    } else if (has_two_counts(start, reading->input->ended)) {
+        self->counting = AFTER;
+        self->guessed = true;
+        pdb_recording_warn(reading->recording,
+                           "every line ends in two numbers, so it was read as a diff and the second was taken; choose "
+                           "with --counts before, after or diff, or --counts one if the first is part of a name");
+    }
+    self->columns = self->counting == NONE ? 0 : self->counting == ONE ? 1 : 2;
+}
+
+static void add_metrics(parser *self) {
+    const profdb_ingest_options *options = self->reading->options;
+    pdb_recording *recording = self->reading->recording;
+    if (self->counting == HEADED) {
+        if (options->sample_type || options->unit || options->rate_hz > 0)
+            pdb_recording_warn(recording,
+                               "its heading names its metrics, so --sample-type, --unit and --rate are unused");
+    } else if (options->rate_hz > 0) {
+        bool named = options->sample_type && !pdb_same(options->sample_type, "samples");
+        const char *time = named ? options->sample_type : options->type ? options->type : "cpu";
+        self->period_ns = llround((double)PDB_SECOND / options->rate_hz);
+        pdb_recording_metric(recording, NULL, "samples", "count");
+        recording->default_metric = pdb_recording_metric(recording, NULL, time, "nanoseconds");
+    } else {
+        pdb_recording_metric(recording, NULL, options->sample_type, options->unit);
+    }
+    if (self->austin && !options->unit)
+        pdb_recording_warn(recording, "Austin's numbers are not counts: add --sample-type wall (or cpu) --unit us, or "
+                                      "for its memory mode --sample-type alloc_space --unit bytes");
+}
+
+static pdb_stack_index read_stack(parser *self, pdb_span text) {
+    pdb_recording *recording = self->reading->recording;
+    pdb_stack_index stack = 0;
+    for (pdb_span piece; pdb_span_cut(&text, ';', &piece);) {
+        if (!(piece = pdb_span_trim(piece)).size)
+            continue;
+        uint32_t seen = pdb_intern(&self->texts, piece.data, piece.size);
+        if (seen == self->frames.count)
+            PDB_PUSH(self->reading->scratch, self->frames, pdb_collapsed_frame(recording, piece, self->austin));
+        stack = pdb_recording_call(recording, stack, self->frames.items[seen]);
+    }
+    return stack;
+}
+
+static void add_count(parser *self, pdb_stack_index stack, pdb_decimal count) {
+    pdb_recording_add_decimal(self->reading->recording, self->profile, 0, stack, 0, count);
+    count.units = pdb_multiply(count.units, self->period_ns);
+    if (self->period_ns)
+        pdb_recording_add_decimal(self->reading->recording, self->profile, 1, stack, 0, count);
+}
+
+static const char *why_unreadable(const parser *self, pdb_span line) {
+    pdb_span word;
+    pdb_decimal count;
+    if (cut_last_word(&line, &word) && pdb_parse_decimal(word, 0, &count)) {
+        if (self->guessed)
+            pdb_fail(PROFDB_BAD_INPUT, "it ends in one number, but all earlier lines in two; say which is the count "
+                                       "with --counts one or --counts after");
+        return "it ends in too few numbers";
+    }
+    bool grouped = word.size && pdb_is_digit(word.data[0]) && memchr(word.data, ',', word.size);
+    return grouped ? "its count has a comma, which may mark decimals or thousands" : "it does not end in a count";
+}
+
+static bool read_line(parser *self, pdb_span line) {
+    pdb_decimal counts[MOST_COLUMNS];
+    pdb_span frames = line;
+    counts[0] = counts[1] = (pdb_decimal){.units = 1};
+    for (size_t column = self->columns; column--;)
+        if (!cut_count(&frames, &counts[column])) {
+            pdb_reading_bad_line(self->reading, line, why_unreadable(self, line));
+            return false;
+        }
+    pdb_stack_index stack = read_stack(self, frames);
+    if (self->counting == HEADED) {
+        for (uint32_t column = 0; column < self->columns; column++)
+            pdb_recording_add_decimal(self->reading->recording, self->profile, column, stack, 0, counts[column]);
+    } else if (self->counting == DIFF) {
+        counts[0].units = -counts[0].units;
+        add_count(self, stack, counts[0]);
+        add_count(self, stack, counts[1]);
+    } else {
+        add_count(self, stack, counts[self->counting == AFTER]);
+    }
+    return true;
+}
+
+static void read_collapsed(pdb_reading *reading) {
+    parser self = {.reading = reading,
+                   .profile = pdb_recording_profile(reading->recording, 0, 0),
+                   .texts = {.pool = reading->scratch}};
+    choose_counting(&self);
+    add_metrics(&self);
+    bool any = false;
+    for (pdb_span line; pdb_input_line(reading->input, &line);)
+        if (!is_blank_or_comment(line = without_marks(line)))
+            any |= read_line(&self, line);
+    if (any)
+        return;
+    reading->input->line = 0;
+    if (!reading->bad_lines)
+        pdb_fail(PROFDB_BAD_INPUT, "it holds no stacks");
+    pdb_fail(PROFDB_BAD_INPUT, "%s; no other line can be read either (for stacks without counts, add --counts none)",
+             reading->first_bad_line);
+}
+
+const pdb_reader pdb_reader_collapsed = {
+    .name = "collapsed",
+    .summary = "collapsed (folded) stacks, from py-spy, async-profiler, bcc and stackcollapse scripts",
+    .text = true,
+    .streams = true,
+    .detect = detect,
+    .read = read_collapsed,
+};

@@ -1,0 +1,103 @@
+/* JSON whose first 64 KiB show no format. It looks further, since keys come in any order, and failing that says what
+ * the file is. */
+#include "read/json/cursor.h"
+
+enum { FARTHEST_LOOK = 64 << 20, MOST_KEYS_SHOWN = 6, MOST_LEADING_LINES = 40 };
+
+static const struct {
+    const char *paths, *explanation;
+} unreadable[] = {
+    {".snapshot.meta.node_fields",
+     "it is a V8 heap snapshot, a graph of objects with no call stacks; record a .heapprofile with `node --heap-prof`, "
+     "or with allocation sampling in DevTools"},
+    {".resourceProfiles .resource_profiles",
+     "it holds OTLP profiles, whose format is not yet stable and which profdb does not read; export them as pprof"},
+    {"[].localEndpoint [][].localEndpoint", "it holds Zipkin spans; export the traces as OTLP JSON or Jaeger JSON"},
+    {".log.entries[].request", "it is a HAR file of network requests; save a trace from the Performance panel instead"},
+    {".errors[].msg", "it is a server's error message, not a trace; check the address and the trace's id"},
+    {".flamebearer.levels", "it is a flame graph from Pyroscope's UI; export the profile as pprof"},
+};
+
+static const char *explanation_for(const pdb_json_outline *outline) {
+    for (size_t index = 0; index < PDB_COUNT(unreadable); index++)
+        if (pdb_json_has(outline, unreadable[index].paths))
+            return unreadable[index].explanation;
+    return NULL;
+}
+
+static const pdb_reader *reader_for(const pdb_head *head) {
+    extern const pdb_reader pdb_reader_chrome, pdb_reader_firefox, pdb_reader_jaeger, pdb_reader_otlp,
+        pdb_reader_speedscope, pdb_reader_v8;
+    static const pdb_reader *const readers[] = {&pdb_reader_chrome, &pdb_reader_firefox,    &pdb_reader_jaeger,
+                                                &pdb_reader_otlp,   &pdb_reader_speedscope, &pdb_reader_v8};
+    for (size_t index = 0; index < PDB_COUNT(readers); index++)
+        if (readers[index]->detect(head))
+            return readers[index];
+    return NULL;
+}
+
+/* How many lines of other text, such as a comment, come before JSON that we could read; else 0. */
+static int lines_before_profile(pdb_head head) {
+    pdb_span line;
+    for (int count = 0; count <= MOST_LEADING_LINES; count++) {
+        if (pdb_span_starts(head.text, "{") || pdb_span_starts(head.text, "["))
+            return count && reader_for(&head) ? count : 0;
+        if (!pdb_span_cut(&head.text, '\n', &line) || !head.text.size)
+            break;
+    }
+    return 0;
+}
+
+static const char *outer_keys(pdb_pool *pool, const pdb_json_outline *outline) {
+    pdb_strings keys = {0};
+    PDB_EACH (path, outline->paths.keys)
+        if (path->data[0] == '.' && path->size > 1 && !strpbrk(path->data + 1, ".["))
+            PDB_PUSH(pool, keys, path->data + 1);
+    pdb_buffer text = pdb_buffer_new(pool);
+    pdb_puts(&text, keys.count ? " (with the keys " : "");
+    pdb_put_choices(&text, pdb_strings_list(pool, &keys), MOST_KEYS_SHOWN);
+    pdb_puts(&text, keys.count ? ")" : "");
+    return text.data;
+}
+
+static void read_other_json(pdb_reading *reading) {
+    pdb_json_outline outline = pdb_json_outline_of(reading->scratch, pdb_input_peek(reading->input, PDB_HEAD_SIZE));
+    if (explanation_for(&outline))
+        pdb_fail(PROFDB_BAD_INPUT, "%s", explanation_for(&outline));
+    pdb_head head = {.text = pdb_input_peek(reading->input, FARTHEST_LOOK),
+                     .options = reading->options,
+                     .scratch = reading->scratch};
+    const pdb_reader *reader = reader_for(&head);
+    if (reader) {
+        reader->read(reading);
+        return;
+    }
+    int leading = lines_before_profile(head);
+    if (leading)
+        pdb_fail(PROFDB_BAD_INPUT, "line 1 is not JSON; remove the text around the JSON, which starts on line %d",
+                 leading + 1);
+    /* Bad syntax may be what hides the format, and is the more useful thing to hear of. */
+    if (reading->input->ended)
+        pdb_json_skip(pdb_json_new(reading->scratch, reading->input));
+    reading->input->line = 0;
+    pdb_fail(
+        PROFDB_BAD_INPUT,
+        "it is JSON%s, but not a V8, speedscope or Firefox profile or a Chrome, OTLP or Jaeger trace; for an event "
+        "log, give one record a line and name the fields with --frames",
+        outer_keys(reading->scratch, &outline));
+}
+
+/* Among equal claims the earlier name wins, so JSON that may be an event log goes to that reader. */
+static pdb_certainty detect_other_json(const pdb_head *head) {
+    pdb_json_outline outline = pdb_json_outline_of(head->scratch, head->text);
+    if (explanation_for(&outline) && !head->options->frames)
+        return PDB_CERTAIN;
+    if (!outline.documents && lines_before_profile(*head))
+        return PDB_LIKELY;
+    bool has_keys = false;
+    PDB_EACH (path, outline.paths.keys)
+        has_keys |= path->size > 1 && strchr(path->data, '.');
+    return outline.whole || has_keys ? PDB_MAYBE : PDB_NO;
+}
+
+const pdb_reader pdb_reader_other_json = {.text = true, .detect = detect_other_json, .read = read_other_json};

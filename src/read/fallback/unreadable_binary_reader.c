@@ -1,0 +1,120 @@
+/* Binary files that people may take for profiles: says what each is and what to do instead. */
+#include "read/pprof/wire.h"
+#include "read/reader.h"
+
+#define BYTES(literal) \
+    { literal, sizeof(literal) - 1 }
+#define UNPACK "archive; unpack it, and ingest the folder"
+
+static const struct {
+    size_t offset;
+    pdb_span magic;
+    const char *advice;
+} signatures[] = {
+    {0, BYTES("PERFILE2"),
+     "a perf.data file, which only perf can symbolise; run: perf script -i FILE | profdb ingest -"},
+    {0, BYTES("2ELIFREP"), "a big-endian perf.data file; run: perf script -i FILE | profdb ingest -"},
+    {0, BYTES("JAVA PROFILE 1.0"),
+     "a JVM heap dump, which holds objects and not the stacks that made them; record allocations with JFR "
+     "(-XX:StartFlightRecording:settings=profile) or async-profiler (-e alloc)"},
+    {0, BYTES("go1.7 heap dump\n"), "a Go heap dump, not a profile; fetch /debug/pprof/heap instead"},
+    {0, BYTES("PK\3\4"), "a zip " UNPACK},
+    {0, BYTES("7z\xBC\xAF\x27\x1C"), "a 7-Zip " UNPACK},
+    {257, BYTES("ustar\0"), "a tar " UNPACK},
+    {257, BYTES("ustar  \0"), "a tar " UNPACK},
+    {0,
+     BYTES("\xFD"
+           "7zXZ\0"),
+     "compressed with xz; run: xz -dc FILE | profdb ingest -"},
+    {4, BYTES("1AY&SY"), "compressed with bzip2; run: bzip2 -dc FILE | profdb ingest -"},
+    {0, BYTES("\x02\x21\x4C\x18"), "in LZ4's legacy format; run: lz4 -dc FILE | profdb ingest -"},
+    {0, BYTES("SQLite format 3\0"),
+     "an SQLite database; if it is a warehouse, query it with --db FILE, or add its "
+     "profiles to this one with `profdb merge FILE`"},
+    {0, BYTES("\xDC\xDFJSLB"), "a Firefox profile in the binary JSLB container; save it as JSON instead"},
+    {0, BYTES("Nettrace\x14\0"), "a .NET trace; convert it with `dotnet-trace convert --format Speedscope FILE`"},
+    {0, BYTES("memray\0"), "a Memray capture, which only Memray can read"},
+    {0, BYTES("\xFB\xA9\x03"),
+     "cProfile's statistics, which hold pairs of caller and callee but no stacks; record "
+     "with `py-spy record --format raw`"},
+};
+
+static bool first_field(pdb_wire message, uint64_t number, pdb_wire *body) {
+    pdb_wire_field field;
+    pdb_wire_step step = pdb_wire_next(&message, &field);
+    if (step == PDB_WIRE_END || step == PDB_WIRE_INVALID || field.number != number || field.type != PDB_WIRE_BYTES)
+        return false;
+    *body = field.body;
+    return true;
+}
+
+/* Skips to a message's first field with that number, which the end of the head may have cut short. */
+static bool find_field(pdb_wire message, uint64_t number, pdb_wire *body) {
+    for (pdb_wire_field field; !first_field(message, number, body);)
+        if (pdb_wire_next(&message, &field) != PDB_WIRE_FIELD)
+            return false;
+    return true;
+}
+
+/* Every OTLP signal starts with a resource's first attribute, unless profiles put their dictionary first. */
+static const char *otlp_advice(pdb_span head) {
+    static const char profiles[] =
+        "OTLP profiles in protobuf, a format that still changes with no mark of its version, so that it cannot be read "
+        "safely; have the collector or profiler write pprof";
+    pdb_wire all = pdb_wire_of(head), group, resource, attribute, key, value, scope, item, id;
+    if (first_field(all, 2, &group)) {
+        pdb_wire_field zero;
+        bool dictionary = pdb_wire_next(&group, &zero) == PDB_WIRE_FIELD && zero.type == PDB_WIRE_BYTES &&
+                          zero.number <= 7 && zero.body.at == zero.body.end;
+        return dictionary ? profiles : NULL;
+    }
+    if (!first_field(all, 1, &group) || !first_field(group, 1, &resource) || !first_field(resource, 1, &attribute) ||
+        !first_field(attribute, 1, &key) || !first_field((pdb_wire){key.end, attribute.end}, 2, &value))
+        return NULL;
+    bool spans = find_field(group, 2, &scope) && find_field(scope, 2, &item) && first_field(item, 1, &id) &&
+                 pdb_wire_span(id).size == 16;
+    return spans ? "OTLP traces in protobuf; have the collector's file exporter write JSON" : profiles;
+}
+
+static bool is_workbook(pdb_span head) {
+    static const pdb_span marks[] = {BYTES("xl/worksheets/"), BYTES("xl/workbook.xml"),
+                                     BYTES("opendocument.spreadsheet")};
+    for (size_t index = 0; index < PDB_COUNT(marks) && pdb_span_starts(head, "PK\3\4"); index++)
+        if (memmem(head.data, head.size, marks[index].data, marks[index].size))
+            return true;
+    return false;
+}
+
+static const char *signed_advice(pdb_span head) {
+    enum { ELF_TYPE = 16, ELF_CORE = 4 };
+    if (is_workbook(head))
+        return "a spreadsheet's workbook; save the sheet as CSV, and ingest that with --frames";
+    for (size_t index = 0; index < PDB_COUNT(signatures); index++) {
+        pdb_span magic = signatures[index].magic;
+        size_t offset = signatures[index].offset;
+        if (head.size >= offset + magic.size && memcmp(head.data + offset, magic.data, magic.size) == 0)
+            return signatures[index].advice;
+    }
+    if (pdb_span_starts(head, "go 1.") && head.size >= 16 && memmem(head.data, 16, " trace\0", 7))
+        return "a Go execution trace; get a profile from it with `go tool trace -pprof=TYPE FILE`, where TYPE is net, "
+               "sync, syscall or sched";
+    if (pdb_span_starts(head, "\177ELF") && head.size > ELF_TYPE + 1)
+        return head.data[ELF_TYPE] + head.data[ELF_TYPE + 1] == ELF_CORE
+                   ? "a core dump, not a profile; open it with a debugger"
+                   : "a program (ELF), not a profile; to symbolise one with it, run: pprof -proto FILE PROFILE | "
+                     "profdb "
+                     "ingest -";
+    return NULL;
+}
+
+static pdb_certainty detect(const pdb_head *head) {
+    return signed_advice(head->bytes) ? PDB_CERTAIN : otlp_advice(head->bytes) ? PDB_LIKELY : PDB_NO;
+}
+
+static void explain(pdb_reading *reading) {
+    pdb_span head = pdb_input_peek(reading->input, PDB_HEAD_SIZE);
+    const char *advice = signed_advice(head);
+    pdb_fail(PROFDB_BAD_INPUT, "it is %s", advice ? advice : otlp_advice(head));
+}
+
+const pdb_reader pdb_reader_unreadable_binary = {.detect = detect, .read = explain};

@@ -1,0 +1,184 @@
+#include "read/perf/events.h"
+
+#include "base/clock.h"
+
+/* In order of preference for the default metric. */
+static const struct pdb_perf_kind {
+    const char *event, *type;
+    const char *time_name; /* set if the period is in nanoseconds */
+} kinds[] = {
+    {"cpu-clock", "cpu", "cpu"}, {"task-clock", "cpu", "cpu"},        {"cycles", "cpu"}, {"ref-cycles", "cpu"},
+    {"instructions", "cpu"},     {"offcpu-time", "offcpu", "offcpu"}, {NULL, "perf"},
+};
+
+/* Equal samples are added up here first, which costs one cache line against the four of two metrics' columns. */
+typedef struct pdb_perf_tally {
+    pdb_profile *profile;
+    pdb_stack_index stack;
+    pdb_labels_index labels;
+    uint64_t sum;
+    uint32_t count, event;
+} tally;
+
+enum { TALLIES = 1 << 17 };
+
+/* Without modifiers (`cycles:ppp`), terms (`cycles/freq=99/`) and the processor's PMU (`cpu_core/cycles/P`). */
+static const char *plain_name(pdb_pool *pool, const char *event) {
+    char *name = pdb_strdup(pool, event), *slash = strchr(name, '/');
+    if (slash && strrchr(name, '/') != slash) {
+        *strrchr(name, '/') = '\0';
+        bool processor = pdb_starts(name, "cpu/") || pdb_starts(name, "cpu_") || pdb_starts(name, "armv");
+        if (processor)
+            name = slash + 1;
+        else if (pdb_starts(slash, "/period=") || pdb_starts(slash, "/freq=") || pdb_starts(slash, "/call-graph="))
+            *slash = '\0';
+    }
+    char *colon = strrchr(name, ':');
+    if (colon && !colon[1 + strspn(colon + 1, "ukhIGHpPSDWebR")])
+        *colon = '\0';
+    return pdb_same(name, "cpu-cycles") ? "cycles" : name;
+}
+
+uint32_t pdb_perf_event_named(pdb_perf_events *events, pdb_span name) {
+    if (!name.size && events->all.count == 1)
+        return 0;
+    if (!name.size)
+        name = pdb_span_of("");
+    const pdb_span *last = events->all.count ? &events->names.keys.items[events->last_named] : NULL;
+    if (last && last->size == name.size && memcmp(name.data, last->data, name.size) == 0)
+        return events->last_named;
+    events->names.pool = events->pool;
+    uint32_t index = events->last_named = pdb_intern(&events->names, name.data, name.size);
+    if (index < events->all.count)
+        return index;
+    if (index == PDB_MAX_METRICS)
+        pdb_fail(PROFDB_LIMIT, "there are more than %d events", PDB_MAX_METRICS);
+    const char *valid = pdb_recording_string_at(events->recording, pdb_recording_string(events->recording, name));
+    pdb_perf_event event = {valid, plain_name(events->pool, valid), kinds, -1, PDB_NONE, PDB_NONE};
+    while (event.kind->event && !pdb_same(event.kind->event, event.plain_name))
+        event.kind++;
+    PDB_PUSH(events->pool, events->all, event);
+    return index;
+}
+
+static pdb_span value_after(pdb_span text, const char *key) {
+    const char *found = memmem(text.data, text.size, key, strlen(key)), *end = text.data + text.size;
+    if (!found)
+        return pdb_span_of("");
+    found += strlen(key);
+    const char *comma = memmem(found, (size_t)(end - found), ", ", 2);
+    return pdb_span_trim(pdb_span_between(found, comma ? comma : end));
+}
+
+void pdb_perf_events_describe(pdb_perf_events *events, pdb_span comment) {
+    pdb_span name = value_after(comment, "# event : name = ");
+    if (!name.size || pdb_span_starts(name, "dummy"))
+        return;
+    uint32_t index = pdb_perf_event_named(events, name);
+    pdb_perf_event *event = &events->all.items[index];
+    int64_t number;
+    if (!pdb_parse_int(value_after(comment, "{ sample_period, sample_freq } = "), &number) || number <= 0)
+        return;
+    /* At a given frequency only a clock has a fixed period; the kernel keeps adjusting the others. */
+    if (!pdb_span_is(value_after(comment, ", freq = "), "1"))
+        event->stated_period = event->kind->time_name && !pdb_same(event->kind->type, "cpu") ? -1 : number;
+    else
+        event->stated_period = event->kind->time_name ? PDB_SECOND / number : -1;
+}
+
+static uint32_t new_metric(pdb_perf_events *events, const pdb_perf_event *event, const char *unit) {
+    const char *placeholder = pdb_format(events->pool, "%zu", events->recording->metrics.count);
+    return pdb_recording_metric(events->recording, *event->name ? event->kind->type : NULL, placeholder, unit);
+}
+
+static void pass_on(pdb_perf_events *events, const tally *each) {
+    const pdb_perf_event *event = &events->all.items[each->event];
+    if (each->sum)
+        pdb_recording_add(events->recording, each->profile, event->sum_metric, each->stack, each->labels, each->sum);
+    pdb_recording_add(events->recording, each->profile, event->count_metric, each->stack, each->labels, each->count);
+}
+
+void pdb_perf_events_add(pdb_perf_events *events, uint32_t index, int64_t period, pdb_profile *profile,
+                         pdb_stack_index stack, pdb_labels_index labels) {
+    pdb_perf_event *event = &events->all.items[index];
+    if (period < 0)
+        period = event->stated_period;
+    if (period >= 0 && event->sum_metric == PDB_NONE)
+        event->sum_metric = new_metric(events, event, event->kind->time_name ? "nanoseconds" : "count");
+    if (event->count_metric == PDB_NONE)
+        event->count_metric = new_metric(events, event, "count");
+    event->samples++;
+    event->unweighted += period < 0;
+
+    if (!events->tallies)
+        events->tallies = pdb_alloc_sparse(events->pool, TALLIES, sizeof(tally));
+    uint32_t slot = (uint32_t)(stack + pdb_mix(pdb_pair(labels, index))) % TALLIES;
+    tally *own = &events->tallies[slot];
+    if (own->profile != profile || own->stack != stack || own->labels != labels || own->event != index ||
+        own->sum > INT64_MAX || own->count == UINT32_MAX) {
+        if (own->profile)
+            pass_on(events, own);
+        else
+            PDB_PUSH(events->pool, events->used_tallies, slot);
+        *own = (tally){profile, stack, labels, .event = index};
+    }
+    own->sum += period > 0 ? (uint64_t)period : 0;
+    own->count++;
+}
+
+static const char *own_name(const pdb_perf_events *events, const pdb_perf_event *event) {
+    const char *name = event->plain_name;
+    PDB_EACH (other, events->all)
+        if (other != event && other->samples && pdb_same(other->plain_name, event->plain_name))
+            name = event->name;
+    char *copy = pdb_strdup(events->recording->pool, name);
+    for (char *colon; (colon = strchr(copy, ':'));)
+        *colon = '_';
+    return copy;
+}
+
+static bool precedes(const pdb_perf_event *a, const pdb_perf_event *b) {
+    if (a->kind != b->kind || !a->kind->event)
+        return a->kind < b->kind;
+    return strcmp(a->name, b->name) < 0;
+}
+
+/* Where several events measure the same time, one takes the usual names and the others keep their own. */
+static bool takes_usual_names(const pdb_perf_events *events, const pdb_perf_event *event) {
+    PDB_EACH (other, events->all)
+        if (other->samples && pdb_same(other->kind->type, event->kind->type) && precedes(other, event))
+            return false;
+    return event->kind->time_name != NULL;
+}
+
+static void name_metrics(pdb_perf_events *events, const pdb_perf_event *event) {
+    pdb_recording *recording = events->recording;
+    const char *sum = *event->name ? event->kind->time_name : "period", *count = "samples";
+    if (*event->name && !takes_usual_names(events, event)) {
+        sum = own_name(events, event);
+        count = pdb_format(recording->pool, "%s_samples", sum);
+    }
+    recording->metrics.items[event->count_metric].sample = count;
+    if (event->sum_metric == PDB_NONE)
+        return;
+    recording->metrics.items[event->sum_metric].sample = sum;
+    if (event->unweighted)
+        pdb_recording_warn(recording, "'%s' leaves out %lld sample%s with no period; '%s' has them all", sum,
+                           (long long)event->unweighted, pdb_plural(event->unweighted), count);
+}
+
+void pdb_perf_events_finish(pdb_perf_events *events) {
+    PDB_EACH (slot, events->used_tallies)
+        pass_on(events, &events->tallies[*slot]);
+    const pdb_perf_event *best = NULL;
+    PDB_EACH (event, events->all) {
+        if (!event->samples)
+            continue;
+        name_metrics(events, event);
+        if (!best || precedes(event, best))
+            best = event;
+    }
+    if (!best)
+        pdb_fail(PROFDB_BAD_INPUT, "it holds no samples in the form that `perf script` prints");
+    events->recording->default_metric = best->sum_metric != PDB_NONE ? best->sum_metric : best->count_metric;
+}

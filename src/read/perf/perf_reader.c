@@ -1,0 +1,375 @@
+/* The text of `perf script`: for each sample a header line, then its frames from the leaf up, then a blank line.
+ *
+ * Most of the text has been seen before. A sample's frames are looked up as one block of lines, by its digest; failing
+ * that, its leaf is read, and its callers are looked up. */
+#include "base/clock.h"
+#include "base/simd.h"
+#include "read/perf/events.h"
+#include "read/perf/frames.h"
+#include "read/perf/shape.h"
+#include "read/reader.h"
+
+enum {
+    INDENTED_ADDRESS = 18, /* an address that ends past this column had a tab before it */
+    LINES_TO_DETECT = 64,
+};
+
+/* Lines up to the end of a sample that were not known. */
+typedef struct new_block {
+    pdb_digest digest;
+    int64_t line_before; /* 0 if there is no such block */
+    size_t frames_before;
+} new_block;
+
+typedef struct open_sample {
+    bool open, chained, doubtful;
+    pdb_perf_anchor anchor;
+    int64_t time_ns, period;
+    uint32_t event;
+    pdb_labels_index labels;
+    size_t unlocated;        /* the position, from 1, of the frame that a source line would describe */
+    pdb_stack_index callers; /* the stack that calls the chain */
+    int64_t block_end;       /* the offset after its last line, or 0 */
+    new_block whole, after_leaf;
+} open_sample;
+
+typedef struct perf_reader {
+    pdb_reading *reading;
+    pdb_recording *recording;
+    pdb_input *input;
+    pdb_perf_events events;
+    pdb_perf_frames frames;
+    pdb_perf_shape shape;
+    pdb_memo tasks;      /* their labels */
+    pdb_memo blocks;     /* their stacks, and how many lines they take */
+    int64_t searched_to; /* keeps the search for blocks linear */
+    int64_t clock_offset, losses;
+    bool has_samples, has_headers;
+    pdb_perf_anchor layout; /* of the samples so far */
+    open_sample sample;
+    pdb_buffer doubtful_line;
+    int64_t doubtful_line_number;
+} perf_reader;
+
+static pdb_labels_index task_labels(perf_reader *reader, const pdb_perf_header *header) {
+    pdb_digest digest = pdb_digest_of(header->task.data, header->task.size);
+    pdb_memo_fact known = pdb_memo_get(&reader->tasks, digest);
+    if (known.count)
+        return known.value;
+    const pdb_perf_task task = pdb_perf_parse_task(header->task);
+    const char *const keys[] = {"comm", "pid", "tid"};
+    const pdb_span values[] = {task.comm, task.pid, task.tid};
+    pdb_label labels[PDB_COUNT(keys)];
+    size_t count = 0;
+    for (size_t at = 0; at < PDB_COUNT(keys); at++)
+        if (values[at].size)
+            labels[count++] = (pdb_label){pdb_recording_text(reader->recording, keys[at]),
+                                          pdb_recording_string(reader->recording, values[at])};
+    known = (pdb_memo_fact){pdb_recording_labels(reader->recording, labels, count), 1};
+    pdb_memo_put(&reader->tasks, digest, known);
+    return known.value;
+}
+
+static pdb_stack_index call_chain(perf_reader *reader, pdb_stack_index stack, size_t from, size_t to) {
+    while (from > to)
+        stack = pdb_recording_call(reader->recording, stack, reader->frames.chain.items[--from]);
+    return stack;
+}
+
+/* The line feed before the first empty line, or NULL. memmem is several times slower for so short a needle. */
+static const char *find_blank_line(pdb_span text) {
+    size_t at = 0;
+    for (; at + 64 < text.size; at += 64) {
+        uint64_t found = 0;
+#pragma GCC unroll 4
+        for (size_t part = 0; part < 64; part += sizeof(pdb_lanes)) {
+            pdb_lanes here = pdb_lanes_at(text.data + at + part), next = pdb_lanes_at(text.data + at + part + 1);
+            found |= (uint64_t)pdb_lanes_bits((pdb_lanes)((here == '\n') & ((next == '\n') | (next == '\r')))) << part;
+        }
+        if (found)
+            return text.data + at + __builtin_ctzll(found);
+    }
+    for (; at + 1 < text.size; at++)
+        if (text.data[at] == '\n' && (text.data[at + 1] == '\n' || text.data[at + 1] == '\r'))
+            return text.data + at;
+    return NULL;
+}
+
+/* Finds where the frames that start at the next line end, unless that text has been searched already. */
+static bool find_block(perf_reader *reader) {
+    const pdb_input *input = reader->input;
+    int64_t offset = pdb_input_offset(input);
+    pdb_span ahead = {input->window.data + input->at, input->window.size - input->at};
+    if (!(pdb_span_starts(ahead, "\t") || pdb_span_starts(ahead, "    ")))
+        return false;
+    if (offset < reader->searched_to)
+        return offset < reader->sample.block_end;
+    const char *feed = find_blank_line(ahead);
+    reader->searched_to = offset + (feed ? feed + 1 - ahead.data : (int64_t)ahead.size);
+    reader->sample.block_end = feed ? reader->searched_to : 0;
+    return feed;
+}
+
+/* Passes over the rest of the sample's lines if they are known, and otherwise prepares to remember them. */
+static void look_up(perf_reader *reader, new_block *block) {
+    if (!find_block(reader))
+        return;
+    pdb_input *input = reader->input;
+    size_t size = (size_t)(reader->sample.block_end - pdb_input_offset(input));
+    pdb_digest digest = pdb_digest_of(input->window.data + input->at, size);
+    pdb_memo_fact known = pdb_memo_get(&reader->blocks, digest);
+    if (!known.count) {
+        *block = (new_block){digest, input->line, reader->frames.chain.count};
+        return;
+    }
+    reader->sample.callers = known.value;
+    reader->sample.chained = true;
+    input->line += known.count;
+    pdb_input_skip(input, size);
+}
+
+/* Turns the block's frames into a stack. */
+static void remember(perf_reader *reader, new_block *block) {
+    if (!block->line_before)
+        return;
+    open_sample *sample = &reader->sample;
+    pdb_indexes *chain = &reader->frames.chain;
+    sample->callers = call_chain(reader, sample->callers, chain->count, block->frames_before);
+    sample->unlocated = 0;
+    chain->count = block->frames_before;
+    uint32_t lines = (uint32_t)(reader->input->line - block->line_before);
+    pdb_memo_put(&reader->blocks, block->digest, (pdb_memo_fact){sample->callers, lines});
+    block->line_before = 0;
+}
+
+/* Called after each line of a call chain. A block that holds any other line is never remembered. */
+static void continue_chain(perf_reader *reader) {
+    open_sample *sample = &reader->sample;
+    if (sample->chained && !sample->callers && !sample->after_leaf.line_before)
+        look_up(reader, &sample->after_leaf);
+    if (pdb_input_offset(reader->input) == sample->block_end) {
+        remember(reader, &sample->after_leaf);
+        remember(reader, &sample->whole);
+    }
+}
+
+static void reject_doubtful_line(perf_reader *reader) {
+    int64_t current = reader->input->line;
+    reader->input->line = reader->doubtful_line_number;
+    pdb_reading_bad_line(reader->reading, (pdb_span){reader->doubtful_line.data, reader->doubtful_line.size},
+                         "it is neither a sample nor a frame");
+    reader->input->line = current;
+}
+
+static void close_sample(perf_reader *reader) {
+    open_sample *sample = &reader->sample;
+    if (!sample->open)
+        return;
+    if (sample->doubtful && !reader->frames.chain.count) {
+        reject_doubtful_line(reader);
+    } else {
+        pdb_profile *profile = sample->anchor == PDB_PERF_TIME
+                                   ? pdb_recording_profile_at(reader->recording, 0, 0, sample->time_ns)
+                                   : pdb_recording_profile(reader->recording, 0, 0);
+        pdb_stack_index stack = call_chain(reader, sample->callers, reader->frames.chain.count, 0);
+        pdb_perf_events_add(&reader->events, sample->event, sample->period, profile, stack, sample->labels);
+        reader->layout = sample->anchor;
+        reader->has_samples = true;
+    }
+    reader->frames.chain.count = 0;
+    /* Field by field, since clearing all of it takes a slow instruction. */
+    sample->open = sample->chained = sample->doubtful = false;
+    sample->anchor = PDB_PERF_BARE;
+    sample->unlocated = sample->callers = 0;
+    sample->block_end = sample->whole.line_before = sample->after_leaf.line_before = 0;
+}
+
+static void open_sample_at(perf_reader *reader, const pdb_perf_header *header, pdb_span line) {
+    close_sample(reader);
+    open_sample *sample = &reader->sample;
+    sample->open = true;
+    sample->anchor = header->anchor;
+    if (__builtin_add_overflow(header->time_ns, reader->clock_offset, &sample->time_ns))
+        sample->time_ns = INT64_MAX;
+    if (header->period == INT64_MAX)
+        pdb_fail(PROFDB_LIMIT, "the period does not fit 63 bits");
+    sample->period = header->period;
+    sample->event = pdb_perf_event_named(&reader->events, header->event);
+    sample->labels = task_labels(reader, header);
+    if (!reader->has_samples && header->anchor == PDB_PERF_TIME)
+        reader->recording->clock_is_epoch = pdb_time_is_plausible(sample->time_ns);
+    /* Any text could pass for a header that has no time, so frames must bear it out. */
+    sample->doubtful = header->anchor == PDB_PERF_BARE || (header->anchor == PDB_PERF_EVENT && !reader->has_samples);
+    if (sample->doubtful) {
+        pdb_buffer_set_size(&reader->doubtful_line, 0);
+        pdb_put(&reader->doubtful_line, line.data, line.size);
+        reader->doubtful_line_number = reader->input->line;
+    }
+    if (header->frame.size && pdb_perf_frames_add(&reader->frames, header->frame))
+        sample->unlocated = 1;
+    if (header->anchor == PDB_PERF_TIME && !header->frame.size)
+        look_up(reader, &sample->whole);
+}
+
+static void reject_line(perf_reader *reader, pdb_span line, const char *cause) {
+    open_sample *sample = &reader->sample;
+    sample->block_end = sample->whole.line_before = sample->after_leaf.line_before = 0;
+    pdb_reading_bad_line(reader->reading, line, cause);
+}
+
+static void read_frame(perf_reader *reader, pdb_span line) {
+    open_sample *sample = &reader->sample;
+    /* With `-F ip,sym` the header is an empty line. */
+    if (!sample->open && !reader->has_headers)
+        open_sample_at(reader, &(pdb_perf_header){.task = {""}, .period = -1}, line);
+    if (!sample->open) {
+        reject_line(reader, line, "this frame belongs to no sample");
+        return;
+    }
+    /* What looked like a frame on the header's line was a data address. */
+    if (!sample->chained)
+        reader->frames.chain.count = 0;
+    size_t position = reader->frames.chain.count;
+    if (!pdb_perf_frames_add(&reader->frames, line)) {
+        reject_line(reader, line, "a frame must start with its address");
+        return;
+    }
+    sample->chained = true;
+    sample->unlocated = position + 1;
+    continue_chain(reader);
+}
+
+/* `# reference time: 2026-01-05 14:00:00.888149 = 1767621600.888149 (TOD) = 2372.668820209 (monotonic)` */
+static void read_comment(perf_reader *reader, pdb_span line) {
+    close_sample(reader);
+    pdb_perf_events_describe(&reader->events, line);
+    if (!pdb_span_starts(line, "# reference time:") || reader->has_samples)
+        return;
+    int64_t clocks[2];
+    size_t count = 0;
+    pdb_decimal seconds;
+    for (pdb_span word; count < 2 && pdb_span_cut(&line, ' ', &word);)
+        if (pdb_parse_decimal(word, 9, &seconds) && !seconds.decimals && seconds.units >= 0 &&
+            pdb_fits_int64(seconds.units))
+            clocks[count++] = (int64_t)seconds.units;
+    if (count == 2)
+        reader->clock_offset = clocks[0] - clocks[1];
+}
+
+/* A frame whose tab has become spaces, as against a sample that has its one frame on its own line. */
+static bool is_indented_frame(const perf_reader *reader, pdb_span line, const pdb_perf_header *header) {
+    size_t end = line.data[0] == ' ' && header->anchor != PDB_PERF_TIME ? pdb_perf_address_end(line) : 0;
+    if (!end)
+        return false;
+    bool expected = reader->sample.open && (reader->sample.chained || !reader->frames.chain.count);
+    return end > INDENTED_ADDRESS || (expected && header->anchor < reader->sample.anchor);
+}
+
+static void read_untabbed_line(perf_reader *reader, pdb_span line) {
+    pdb_perf_source source;
+    if (reader->sample.unlocated && pdb_perf_parse_source(line, &source)) {
+        pdb_perf_frames_locate(&reader->frames, reader->sample.unlocated - 1, &source);
+        reader->sample.unlocated = 0;
+        continue_chain(reader);
+        return;
+    }
+    pdb_perf_header header;
+    pdb_perf_read_header(&reader->shape, line, &header);
+    bool timed = header.anchor == PDB_PERF_TIME;
+    if (line.data[0] == '#' && (!timed || pdb_span_starts(line, "# "))) {
+        read_comment(reader, line);
+    } else if (header.record.size || (!timed && (!pdb_span_trim(line).size || pdb_perf_is_trailer(line)))) {
+        reader->losses += pdb_span_starts(header.record, "PERF_RECORD_LOST");
+        close_sample(reader);
+    } else if (is_indented_frame(reader, line, &header)) {
+        read_frame(reader, line);
+    } else if (header.anchor < reader->layout || (header.anchor < reader->sample.anchor && !reader->sample.doubtful)) {
+        reject_line(reader, line, "it is neither a sample nor a frame");
+    } else {
+        reader->has_headers = true;
+        open_sample_at(reader, &header, line);
+    }
+}
+
+static void read_perf(pdb_reading *reading) {
+    pdb_pool *pool = reading->scratch;
+    perf_reader reader = {
+        .reading = reading,
+        .recording = reading->recording,
+        .input = reading->input,
+        .events = {.recording = reading->recording, .pool = pool},
+        .frames = pdb_perf_frames_new(reading->recording, pool),
+        .tasks = {.pool = pool},
+        .blocks = {.pool = pool},
+        .doubtful_line = pdb_buffer_new(pool),
+    };
+    for (pdb_span line; pdb_input_line(reading->input, &line);) {
+        bool tabbed = line.size && line.data[0] == '\t';
+        if (!line.size || (tabbed && pdb_is_space(line.data[line.size - 1]) && !pdb_span_trim(line).size))
+            close_sample(&reader);
+        else if (tabbed)
+            read_frame(&reader, line);
+        else
+            read_untabbed_line(&reader, line);
+    }
+    close_sample(&reader);
+    pdb_perf_events_finish(&reader.events);
+    reading->recording->symbol_advice = "run `perf script` where the binaries and their debug symbols are";
+    if (reader.losses)
+        pdb_recording_warn(reading->recording, "perf lost samples %lld time%s while recording, so totals are low",
+                           (long long)reader.losses, pdb_plural(reader.losses));
+}
+
+/* A long count at the end of a collapsed stack would pass for an address. */
+static bool ends_in_count(pdb_span line) {
+    line = pdb_span_trim(line);
+    size_t start = line.size;
+    while (start && !pdb_is_space(line.data[start - 1]))
+        start--;
+    pdb_decimal count;
+    return pdb_parse_decimal((pdb_span){line.data + start, line.size - start}, 0, &count);
+}
+
+static pdb_certainty detect_perf(const pdb_head *head) {
+    if (pdb_span_starts(head->text, "# ========") && strstr(head->text.data, "# captured on") &&
+        !strstr(head->text.data, "# Overhead"))
+        return PDB_CERTAIN;
+    if (pdb_span_starts(head->text, "# tracer:"))
+        return PDB_NO;
+    pdb_input *input = pdb_input_from_memory(head->scratch, head->text, INT64_MAX);
+    int lines = 0, frames = 0, timed = 0, whole_samples = 0;
+    for (pdb_span line; lines < LINES_TO_DETECT && pdb_input_line(input, &line);) {
+        if (!pdb_span_trim(line).size || line.data[0] == '#')
+            continue;
+        /* bpftrace prints the same frames between `@[` and `]: count`, and JSON may quote anything. */
+        if (strchr("@]{\"", pdb_span_trim(line).data[0]))
+            return PDB_NO;
+        pdb_perf_header header = pdb_perf_parse_header(line);
+        bool has_time = header.anchor == PDB_PERF_TIME;
+        pdb_perf_source source;
+        if (pdb_perf_parse_source(line, &source))
+            continue;
+        lines++;
+        timed += has_time;
+        whole_samples +=
+            has_time && pdb_perf_parse_task(header.task).tid.size && (header.event.size || header.record.size);
+        if (!timed && ends_in_count(line))
+            continue;
+        frames += header.frame.size || (pdb_is_space(line.data[0]) && pdb_perf_address_end(line) &&
+                                        (timed || pdb_perf_address_end(line) > 16));
+    }
+    if (whole_samples && (whole_samples + frames) * 2 > lines)
+        return PDB_CERTAIN;
+    if (frames && frames * 3 >= lines)
+        return PDB_LIKELY;
+    return timed && timed == lines ? PDB_LIKELY : PDB_NO;
+}
+
+const pdb_reader pdb_reader_perf = {
+    .name = "perf",
+    .summary = "the text of Linux `perf script`",
+    .text = true,
+    .streams = true,
+    .detect = detect_perf,
+    .read = read_perf,
+};

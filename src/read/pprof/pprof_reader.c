@@ -1,0 +1,381 @@
+/* pprof's protobuf format. Strings, mappings, functions and locations are decoded once, when a sample first needs
+ * them. */
+#include "base/clock.h"
+#include "base/regex.h"
+#include "read/pprof/message.h"
+
+/* The fields of each message, from 0, as pdb_pprof_numbers gives them. */
+enum { TYPE_NAME, TYPE_UNIT, TYPE_FIELDS };
+enum { LABEL_KEY, LABEL_TEXT, LABEL_NUMBER, LABEL_UNIT, LABEL_FIELDS };
+enum { MAPPING_START = 1, MAPPING_LIMIT, MAPPING_OFFSET, MAPPING_FILE, MAPPING_BUILD_ID, MAPPING_FIELDS };
+enum { LINE_FUNCTION, LINE_NUMBER, LINE_FIELDS };
+enum { FUNCTION_NAME = 1, FUNCTION_SYSTEM_NAME, FUNCTION_FILE, FUNCTION_START_LINE, FUNCTION_FIELDS };
+/* The field numbers of the messages that have lists. */
+enum { SAMPLE_LOCATIONS = 1, SAMPLE_VALUES, SAMPLE_LABEL };
+enum { LOCATION_MAPPING = 2, LOCATION_ADDRESS, LOCATION_LINE };
+
+/* Inlining lets one byte of a file stand for many frames; real files come to less than one a byte. */
+enum { MOST_FRAMES_A_BYTE = 64, SPARE_FRAMES = 1 << 24, MOST_LABELS = 65536 };
+
+typedef struct mapping {
+    bool known;
+    pdb_string_index path, base_name, build_id;
+    uint32_t flags;
+    uint64_t start, offset;
+} mapping;
+
+typedef struct function {
+    bool known, dropped;
+    pdb_string_index name, system_name, file;
+    int64_t start_line;
+} function;
+
+typedef enum pruning { KEEP, DROP_CALLEES, DROP_ALL } pruning;
+
+typedef struct location {
+    uint32_t first, count; /* in `frames`, innermost first; a count of 0 is not yet decoded */
+    pruning pruning;
+    pdb_stack_index last_caller, last_stack; /* its latest call, which the next sample usually repeats */
+} location;
+
+typedef PDB_ARRAY(uint64_t) integers;
+
+typedef struct decoder {
+    pdb_pprof_file file;
+    pdb_recording *recording;
+    pdb_pool *scratch;
+    pdb_string_index *strings;
+    mapping *mappings;
+    function *functions;
+    location *locations;
+    pdb_indexes frames;
+    int64_t frames_left;
+    pdb_regex *drop, *keep;
+
+    pdb_interner encoded_labels;
+    pdb_indexes label_sets; /* by encoded_labels */
+    PDB_ARRAY(pdb_label) labels;
+    pdb_wires lines;
+    integers location_ids, values;
+} decoder;
+
+/* `from` is the message that refers to the string. */
+static pdb_string_index string_at(decoder *self, uint64_t index, pdb_wire from) {
+    if (index >= self->file.strings.count)
+        pdb_pprof_fail(&self->file, from.at, "string %lld is referred to, but the table has only %zu", (long long)index,
+                       self->file.strings.count);
+    if (!self->strings[index])
+        self->strings[index] = pdb_recording_string(self->recording, pdb_wire_span(self->file.strings.items[index]));
+    return self->strings[index];
+}
+
+static const char *text_at(decoder *self, uint64_t index, pdb_wire from) {
+    return pdb_recording_string_at(self->recording, string_at(self, index, from));
+}
+
+static int64_t line_number(uint64_t encoded) {
+    return (int64_t)encoded > 0 ? (int64_t)encoded : 0;
+}
+
+static const mapping *mapping_for(decoder *self, uint64_t id) {
+    static const mapping none;
+    uint32_t position = pdb_pprof_find(&self->file.mappings, id);
+    if (position == PDB_NONE)
+        return &none;
+    mapping *found = &self->mappings[position];
+    if (!found->known) {
+        pdb_wire message = self->file.mappings.messages.items[position];
+        uint64_t fields[MAPPING_FIELDS];
+        pdb_pprof_numbers(&self->file, message, fields, MAPPING_FIELDS);
+        const char *path = text_at(self, fields[MAPPING_FILE], message);
+        *found = (mapping){.known = true,
+                           .path = string_at(self, fields[MAPPING_FILE], message),
+                           .base_name = pdb_recording_text(self->recording, pdb_base_name(path)),
+                           .build_id = string_at(self, fields[MAPPING_BUILD_ID], message),
+                           .flags = pdb_starts(path, "[kernel") ? PDB_FRAME_KERNEL : 0,
+                           .start = fields[MAPPING_START],
+                           .offset = fields[MAPPING_OFFSET]};
+    }
+    return found;
+}
+
+/* drop_frames matches a name without a leading dot (PowerPC) and without its arguments. */
+static bool is_dropped(const decoder *self, const char *name) {
+    const char *start = name + (*name == '.'), *end = start;
+    while (*end && (*end != '(' || pdb_starts(end, "(anonymous namespace)")))
+        end += pdb_starts(end, "operator()") ? strlen("operator()") : 1;
+    pdb_span bare = pdb_span_between(start, end);
+    return *name && pdb_regex_matches(self->drop, bare) && !(self->keep && pdb_regex_matches(self->keep, bare));
+}
+
+static const function *function_for(decoder *self, uint64_t id, pdb_wire line) {
+    uint32_t position = pdb_pprof_find(&self->file.functions, id);
+    if (position == PDB_NONE)
+        pdb_pprof_fail(&self->file, line.at, "a location refers to function %llu, which the profile lacks",
+                       (unsigned long long)id);
+    function *found = &self->functions[position];
+    if (!found->known) {
+        pdb_wire message = self->file.functions.messages.items[position];
+        uint64_t fields[FUNCTION_FIELDS];
+        pdb_pprof_numbers(&self->file, message, fields, FUNCTION_FIELDS);
+        *found = (function){.known = true,
+                            .dropped = self->drop && is_dropped(self, text_at(self, fields[FUNCTION_NAME], message)),
+                            .name = string_at(self, fields[FUNCTION_NAME], message),
+                            .system_name = string_at(self, fields[FUNCTION_SYSTEM_NAME], message),
+                            .file = string_at(self, fields[FUNCTION_FILE], message),
+                            .start_line = line_number(fields[FUNCTION_START_LINE])};
+    }
+    return found;
+}
+
+static void add_line(decoder *self, location *place, pdb_frame frame, const mapping *binary, pdb_wire line) {
+    uint64_t fields[LINE_FIELDS];
+    pdb_pprof_numbers(&self->file, line, fields, LINE_FIELDS);
+    const function *called = function_for(self, fields[LINE_FUNCTION], line);
+    frame.name = called->name;
+    frame.system_name = called->system_name;
+    frame.file = called->file;
+    frame.start_line = called->start_line;
+    frame.line = line_number(fields[LINE_NUMBER]);
+    frame.module = called->name ? binary->base_name : binary->path;
+    PDB_PUSH(self->scratch, self->frames, pdb_recording_frame(self->recording, frame));
+    if (called->dropped)
+        place->pruning = frame.flags & PDB_FRAME_INLINED ? DROP_CALLEES : DROP_ALL;
+    if (called->dropped && place->pruning == DROP_CALLEES)
+        self->frames.count = place->first;
+}
+
+static void decode_location(decoder *self, location *place, pdb_wire message) {
+    uint64_t mapping_id = 0, address = 0;
+    self->lines.count = 0;
+    for (pdb_wire_field field; pdb_pprof_next(&self->file, &message, &field);) {
+        if (field.number == LOCATION_LINE) {
+            pdb_pprof_expect(&self->file, &field, PDB_WIRE_BYTES);
+            if (self->lines.count == (size_t)self->recording->limits.depth)
+                pdb_recording_fail_depth(self->recording);
+            PDB_PUSH(self->scratch, self->lines, field.body);
+        } else if (field.number == LOCATION_MAPPING || field.number == LOCATION_ADDRESS) {
+            pdb_pprof_expect(&self->file, &field, PDB_WIRE_VARINT);
+            *(field.number == LOCATION_MAPPING ? &mapping_id : &address) = field.value;
+        }
+    }
+    const mapping *binary = mapping_for(self, mapping_id);
+    pdb_frame frame = {.module = binary->path,
+                       .build_id = binary->build_id,
+                       .flags = binary->flags,
+                       .address = address >= binary->start ? address - binary->start + binary->offset : address};
+    place->first = (uint32_t)self->frames.count;
+    if (!self->lines.count)
+        PDB_PUSH(self->scratch, self->frames, pdb_recording_frame(self->recording, frame));
+    for (size_t at = 0; at < self->lines.count; at++) {
+        frame.flags = binary->flags | (at + 1 < self->lines.count ? PDB_FRAME_INLINED : 0);
+        add_line(self, place, frame, binary, self->lines.items[at]);
+    }
+    place->count = (uint32_t)self->frames.count - place->first;
+}
+
+static location *location_for(decoder *self, uint64_t id) {
+    uint32_t position = pdb_pprof_find(&self->file.locations, id);
+    if (position == PDB_NONE)
+        pdb_fail(PROFDB_BAD_INPUT, "it refers to location %llu, which the profile lacks", (unsigned long long)id);
+    location *found = &self->locations[position];
+    if (!found->count)
+        decode_location(self, found, self->file.locations.messages.items[position]);
+    return found;
+}
+
+static pdb_stack_index call_location(decoder *self, pdb_stack_index caller, location *place) {
+    if (place->last_caller == caller && place->last_stack)
+        return place->last_stack;
+    if ((self->frames_left -= place->count) < 0)
+        pdb_fail(PROFDB_LIMIT, "its stacks come to more than %d frames for each byte of the file", MOST_FRAMES_A_BYTE);
+    pdb_stack_index stack = caller;
+    for (uint32_t at = place->first + place->count; at-- > place->first;)
+        stack = pdb_recording_call(self->recording, stack, self->frames.items[at]);
+    place->last_caller = caller;
+    return place->last_stack = stack;
+}
+
+/* As in pprof, drop_frames spares the matches at the root, so that it never empties a stack. */
+static pdb_stack_index decode_stack(decoder *self) {
+    pdb_stack_index stack = 0;
+    bool past_root = false;
+    for (size_t at = self->location_ids.count; at--;) {
+        location *place = location_for(self, self->location_ids.items[at]);
+        if (place->pruning != KEEP && past_root)
+            return place->pruning == DROP_ALL ? stack : call_location(self, stack, place);
+        past_root |= place->pruning == KEEP;
+        stack = call_location(self, stack, place);
+    }
+    return stack;
+}
+
+static void decode_label(decoder *self, pdb_wire message) {
+    uint64_t fields[LABEL_FIELDS];
+    pdb_pprof_numbers(&self->file, message, fields, LABEL_FIELDS);
+    pdb_label label = {.key = string_at(self, fields[LABEL_KEY], message),
+                       .text = string_at(self, fields[LABEL_TEXT], message)};
+    if (!fields[LABEL_TEXT]) {
+        const char *key = pdb_recording_string_at(self->recording, label.key);
+        label.number = (int64_t)fields[LABEL_NUMBER];
+        label.unit = string_at(self, fields[LABEL_UNIT], message);
+        if (label.number && !label.unit && (pdb_same(key, "request") || pdb_same(key, "alignment")))
+            label.unit = pdb_recording_text(self->recording, "bytes");
+    }
+    if (self->labels.count == MOST_LABELS)
+        pdb_fail(PROFDB_LIMIT, "it has more than the limit of %d labels", MOST_LABELS);
+    if (label.key && (label.text || label.number || label.unit))
+        PDB_PUSH(self->scratch, self->labels, label);
+}
+
+/* `fields` runs from a sample's first label to its last. */
+static pdb_labels_index decode_labels(decoder *self, pdb_wire fields) {
+    uint32_t seen = pdb_intern(&self->encoded_labels, fields.at, pdb_wire_span(fields).size);
+    if (seen == self->label_sets.count) {
+        self->labels.count = 0;
+        for (pdb_wire_field field; pdb_pprof_next(&self->file, &fields, &field);)
+            if (field.number == SAMPLE_LABEL)
+                decode_label(self, field.body);
+        PDB_PUSH(self->scratch, self->label_sets,
+                 pdb_recording_labels(self->recording, self->labels.items, self->labels.count));
+    }
+    return self->label_sets.items[seen];
+}
+
+static inline __attribute__((always_inline)) uint64_t next_integer(const decoder *self, pdb_wire *packed) {
+    uint64_t value;
+    if (pdb_wire_varint(packed, &value) != PDB_WIRE_FIELD)
+        pdb_pprof_fail(&self->file, packed->at, "the profile is damaged: a list of integers ends within one");
+    return value;
+}
+
+/* Stops soon after `most`, for the caller to refuse. */
+static void append_integers(decoder *self, integers *list, const pdb_wire_field *field, size_t most) {
+    if (field->type != PDB_WIRE_VARINT)
+        pdb_pprof_expect(&self->file, field, PDB_WIRE_BYTES);
+    pdb_wire packed = field->body;
+    size_t size = pdb_wire_span(packed).size, count = list->count;
+    PDB_RESERVE(self->scratch, *list, size <= most ? size : most + 1);
+    for (uint64_t *items = list->items; items && packed.at < packed.end && count <= most;)
+        items[count++] = next_integer(self, &packed);
+    list->count = count;
+}
+
+static void decode_sample(decoder *self, pdb_profile *profile, pdb_wire message) {
+    const size_t metrics = self->recording->metrics.count, deepest = (size_t)self->recording->limits.depth;
+    pdb_wire labels = {0};
+    pdb_wire_field field;
+    self->location_ids.count = self->values.count = 0;
+    for (const uint8_t *start = message.at; pdb_pprof_next(&self->file, &message, &field); start = message.at) {
+        if (field.number == SAMPLE_LOCATIONS) {
+            append_integers(self, &self->location_ids, &field, deepest);
+        } else if (field.number == SAMPLE_VALUES) {
+            append_integers(self, &self->values, &field, PDB_MAX_METRICS);
+        } else if (field.number == SAMPLE_LABEL) {
+            pdb_pprof_expect(&self->file, &field, PDB_WIRE_BYTES);
+            labels = (pdb_wire){labels.at ? labels.at : start, message.at};
+        }
+    }
+    if (self->location_ids.count > deepest)
+        pdb_recording_fail_depth(self->recording);
+    if (self->values.count != metrics)
+        pdb_fail(PROFDB_BAD_INPUT, "it has %zu value%s, but the profile has %zu sample type%s", self->values.count,
+                 pdb_plural((int64_t)self->values.count), metrics, pdb_plural((int64_t)metrics));
+    pdb_stack_index stack = decode_stack(self);
+    pdb_labels_index label_set = labels.at ? decode_labels(self, labels) : 0;
+    for (uint32_t metric = 0; metric < metrics; metric++)
+        pdb_recording_add(self->recording, profile, metric, stack, label_set, (int64_t)self->values.items[metric]);
+}
+
+static void decode_samples(decoder *self) {
+    pdb_reading *reading = self->file.reading;
+    pdb_profile *profile = pdb_recording_profile(self->recording, 0, 0);
+    pdb_wire rest = self->file.samples;
+    size_t locations = self->file.locations.messages.count;
+    pdb_recording_expect(self->recording, self->file.strings.count, locations + locations / 4,
+                         locations + 2 * self->file.sample_count);
+    pdb_recording_expect_samples(self->recording, profile, self->file.sample_count);
+    reading->place = "sample";
+    for (pdb_wire_field field; pdb_pprof_next(&self->file, &rest, &field);)
+        if (field.number == PDB_PPROF_SAMPLE) {
+            reading->position++;
+            decode_sample(self, profile, field.body);
+        }
+    reading->place = NULL;
+}
+
+/* Our exports say what their metrics are: `profdb.type=TYPE` and `profdb.temporality=SAMPLE_TYPE=KIND`. */
+static void apply_comment(pdb_recording *recording, const char *comment) {
+    static const char type[] = "profdb.type=", temporality[] = "profdb.temporality=";
+    const char *last = strrchr(comment, '=');
+    PDB_EACH (metric, recording->metrics) {
+        if (pdb_starts(comment, type) && comment[strlen(type)] && !strchr(comment, ':'))
+            metric->type = comment + strlen(type);
+        if (pdb_starts(comment, temporality) && last >= comment + strlen(temporality) &&
+            pdb_span_is(pdb_span_between(comment + strlen(temporality), last), metric->sample))
+            metric->temporality = PDB_DELTA + pdb_index_of(last + 1, pdb_temporality_names);
+    }
+}
+
+static void decode_metrics(decoder *self) {
+    pdb_recording *recording = self->recording;
+    const char *preferred = text_at(self, self->file.numbers[PDB_PPROF_DEFAULT_TYPE], self->file.whole);
+    uint64_t fields[TYPE_FIELDS];
+    bool found = false;
+    PDB_EACH (message, self->file.sample_types) {
+        pdb_pprof_numbers(&self->file, *message, fields, TYPE_FIELDS);
+        const char *name = text_at(self, fields[TYPE_NAME], *message);
+        uint32_t metric = pdb_recording_metric(recording, NULL, name, text_at(self, fields[TYPE_UNIT], *message));
+        if (metric != (size_t)(message - self->file.sample_types.items))
+            pdb_pprof_fail(&self->file, message->at,
+                           "the sample type '%.80s' comes twice; if this is several profiles joined together, ingest "
+                           "each by itself",
+                           name);
+        if (!found)
+            recording->default_metric = metric;
+        found |= *preferred && pdb_same(name, preferred);
+    }
+    pdb_pprof_numbers(&self->file, self->file.period_type, fields, TYPE_FIELDS);
+    recording->period_type = text_at(self, fields[TYPE_NAME], self->file.period_type);
+    PDB_EACH (list, self->file.comments)
+        for (pdb_wire packed = *list; packed.at < packed.end;)
+            apply_comment(recording, text_at(self, next_integer(self, &packed), *list));
+}
+
+static pdb_regex *pattern_in(decoder *self, size_t field, const char *what) {
+    const char *pattern = text_at(self, self->file.numbers[field], self->file.whole);
+    return *pattern ? pdb_regex_new(self->scratch, pattern, true, PROFDB_BAD_INPUT, what) : NULL;
+}
+
+static void read_pprof(pdb_reading *reading) {
+    pdb_pool *scratch = reading->scratch;
+    pdb_recording *recording = reading->recording;
+    recording->symbol_advice = PDB_PPROF_ADVICE;
+    pdb_pprof_file file = pdb_pprof_index(reading);
+    decoder self = {
+        .file = file,
+        .recording = recording,
+        .scratch = scratch,
+        .strings = PDB_NEW(scratch, pdb_string_index, file.strings.count),
+        .mappings = PDB_NEW(scratch, mapping, file.mappings.messages.count),
+        .functions = PDB_NEW(scratch, function, file.functions.messages.count),
+        .locations = PDB_NEW(scratch, location, file.locations.messages.count),
+        .frames_left = (file.whole.end - file.whole.at) * MOST_FRAMES_A_BYTE + SPARE_FRAMES,
+        .encoded_labels = {.pool = scratch},
+    };
+    self.drop = pattern_in(&self, PDB_PPROF_DROP_FRAMES, "its drop_frames");
+    self.keep = self.drop ? pattern_in(&self, PDB_PPROF_KEEP_FRAMES, "its keep_frames") : NULL;
+    int64_t time_ns = (int64_t)file.numbers[PDB_PPROF_TIME];
+    recording->time_ns = pdb_time_is_plausible(time_ns) ? time_ns : 0;
+    recording->duration_ns = (int64_t)file.numbers[PDB_PPROF_DURATION];
+    recording->go_counters = true;
+    decode_metrics(&self);
+    decode_samples(&self);
+}
+
+const pdb_reader pdb_reader_pprof = {
+    .name = "pprof",
+    .summary = "pprof protobuf, from Go and many other profilers",
+    .detect = pdb_pprof_detect,
+    .read = read_pprof,
+};

@@ -1,0 +1,86 @@
+/* A walk over protobuf's wire format, in place. Unpacking whole messages with protobuf-c costs more than all the rest
+ * of reading a profile, and cannot say where a file is damaged. */
+#ifndef PDB_READ_PPROF_WIRE_H
+#define PDB_READ_PPROF_WIRE_H
+
+#include "base/text.h"
+
+/* The unread part of a message. */
+typedef struct pdb_wire {
+    const uint8_t *at, *end;
+} pdb_wire;
+
+enum { PDB_WIRE_VARINT = 0, PDB_WIRE_FIXED64 = 1, PDB_WIRE_BYTES = 2, PDB_WIRE_FIXED32 = 5 };
+
+typedef struct pdb_wire_field {
+    uint64_t number;
+    unsigned type;
+    uint64_t value; /* of a varint */
+    pdb_wire body;  /* the encoded value, without its length: packed and lone integers read alike */
+} pdb_wire_field;
+
+typedef enum pdb_wire_step { PDB_WIRE_FIELD, PDB_WIRE_END, PDB_WIRE_CUT, PDB_WIRE_INVALID } pdb_wire_step;
+
+static inline pdb_wire pdb_wire_of(pdb_span bytes) {
+    return (pdb_wire){(const uint8_t *)bytes.data, (const uint8_t *)bytes.data + bytes.size};
+}
+
+static inline pdb_span pdb_wire_span(pdb_wire wire) {
+    return pdb_span_between((const char *)wire.at, (const char *)wire.end);
+}
+
+static inline __attribute__((always_inline)) pdb_wire_step pdb_wire_varint(pdb_wire *wire, uint64_t *value) {
+    /* Most take one or two bytes, in no order that a branch could predict. */
+    if (wire->end - wire->at >= 2 && (wire->at[0] & wire->at[1]) < 0x80) {
+        unsigned longer = wire->at[0] >> 7;
+        *value = (wire->at[0] & 0x7F) | (wire->at[1] & -longer) << 7;
+        wire->at += 1 + longer;
+        return PDB_WIRE_FIELD;
+    }
+    *value = 0;
+    for (unsigned shift = 0; wire->at < wire->end; shift += 7) {
+        uint8_t byte = *wire->at++;
+        *value |= (uint64_t)(byte & 0x7F) << shift;
+        if (byte < 0x80)
+            return PDB_WIRE_FIELD;
+        if (shift == 63)
+            return PDB_WIRE_INVALID;
+    }
+    return PDB_WIRE_CUT;
+}
+
+/* Advances only over a whole field. Of one that is cut short, `body` is the part that is there. */
+static inline __attribute__((always_inline)) pdb_wire_step pdb_wire_next(pdb_wire *wire, pdb_wire_field *field) {
+    pdb_wire rest = *wire;
+    uint64_t tag, size = 0;
+    if (rest.at == rest.end)
+        return PDB_WIRE_END;
+    pdb_wire_step step = PDB_WIRE_FIELD;
+    if (*rest.at < 0x80)
+        tag = *rest.at++;
+    else
+        step = pdb_wire_varint(&rest, &tag);
+    *field = (pdb_wire_field){tag >> 3, tag & 7, 0, rest};
+    if (step != PDB_WIRE_FIELD)
+        return step;
+    if (field->type == PDB_WIRE_VARINT) {
+        step = pdb_wire_varint(&rest, &field->value);
+    } else if (field->type == PDB_WIRE_BYTES) {
+        step = pdb_wire_varint(&rest, &size);
+        field->body.at = rest.at;
+    } else if (field->type == PDB_WIRE_FIXED64 || field->type == PDB_WIRE_FIXED32) {
+        size = field->type == PDB_WIRE_FIXED64 ? 8 : 4;
+    } else {
+        return PDB_WIRE_INVALID;
+    }
+    if (!field->number)
+        return PDB_WIRE_INVALID;
+    if (step != PDB_WIRE_FIELD)
+        return step;
+    if (size > (uint64_t)(rest.end - rest.at))
+        return PDB_WIRE_CUT;
+    wire->at = field->body.end = rest.at + size;
+    return PDB_WIRE_FIELD;
+}
+
+#endif

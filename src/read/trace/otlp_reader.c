@@ -1,0 +1,114 @@
+/* OpenTelemetry traces in OTLP's JSON encoding: one request, an array of them, or one on each line. */
+#include "read/trace/spans.h"
+
+/* An AnyValue is an object with one member, named for its type. */
+static const pdb_json_value *plain_value(const pdb_json_value *any) {
+    return any->kind == PDB_JSON_OBJECT ? pdb_json_at(any, 0) : any;
+}
+
+static void note_attributes(pdb_trace *trace, const pdb_json_value *attributes, uint32_t *extras) {
+    PDB_JSON_EACH(attribute, pdb_json_optional(attributes, PDB_JSON_ARRAY, "attributes")) {
+        pdb_span key = pdb_json_get_text(attribute, "key");
+        const pdb_json_value *value = plain_value(pdb_json_get(attribute, "value"));
+        if (!pdb_span_is(key, "lease_ids") || value->kind != PDB_JSON_OBJECT) {
+            pdb_trace_attribute(trace, extras, key, value);
+            continue;
+        }
+        PDB_JSON_EACH(element, pdb_json_get(value, "values")) {
+            const pdb_json_value one_lease = {PDB_JSON_ARRAY, 1, .items = plain_value(element)};
+            pdb_trace_attribute(trace, extras, key, &one_lease);
+        }
+    }
+}
+
+/* Protobuf's JSON leaves out a zero. */
+static int64_t time_in(const pdb_json_value *span, const char *key) {
+    const pdb_json_value *value = pdb_json_get_like(span, key);
+    return pdb_json_given(value) ? pdb_json_nanoseconds(value, 0, key) : 0;
+}
+
+static void add_span(pdb_trace *trace, const pdb_json_value *value) {
+    pdb_span trace_id = pdb_json_text(pdb_json_get_like(pdb_json_required(value, PDB_JSON_OBJECT, "it"), "traceId"));
+    pdb_trace_span span = {
+        .start = time_in(value, "startTimeUnixNano"),
+        .end = time_in(value, "endTimeUnixNano"),
+        .name = pdb_recording_string(trace->reading->recording, pdb_json_get_text(value, "name")),
+        .id = pdb_trace_id(trace, trace_id, pdb_json_text(pdb_json_get_like(value, "spanId"))),
+        .parent = pdb_trace_id(trace, trace_id, pdb_json_text(pdb_json_get_like(value, "parentSpanId"))),
+    };
+    note_attributes(trace, pdb_json_get(value, "attributes"), &span.extras);
+    PDB_PUSH(trace->reading->scratch, trace->spans, span);
+}
+
+static void read_scopes(pdb_trace *trace, pdb_json *json) {
+    for (pdb_json_enter(json, PDB_JSON_ARRAY, "scopeSpans"); pdb_json_element(json);) {
+        pdb_json_enter(json, PDB_JSON_OBJECT, "an element of scopeSpans");
+        for (pdb_span key; pdb_json_member(json, &key);)
+            if (pdb_span_is(key, "spans"))
+                pdb_trace_read_spans(trace, json, add_span);
+            else
+                pdb_json_skip(json);
+    }
+}
+
+static pdb_string_index service_of(pdb_trace *trace, const pdb_json_value *resource) {
+    PDB_JSON_EACH(attribute, pdb_json_get(resource, "attributes"))
+    if (pdb_span_is(pdb_json_get_text(attribute, "key"), "service.name"))
+        return pdb_recording_string(trace->reading->recording,
+                                    pdb_json_text(plain_value(pdb_json_get(attribute, "value"))));
+    return 0;
+}
+
+static void read_resource_spans(pdb_trace *trace, pdb_json *json) {
+    size_t first = trace->spans.count;
+    pdb_string_index service = 0;
+    pdb_json_enter(json, PDB_JSON_OBJECT, "an element of resourceSpans");
+    for (pdb_span key; pdb_json_member(json, &key);)
+        if (pdb_span_is(key, "resource"))
+            service = service_of(trace, pdb_json_read(json));
+        else if (pdb_json_key_like(key, "scopeSpans") || pdb_json_key_like(key, "instrumentationLibrarySpans"))
+            read_scopes(trace, json);
+        else
+            pdb_json_skip(json);
+    for (; first < trace->spans.count; first++)
+        trace->spans.items[first].service = service;
+}
+
+/* Returns whether the request held logs or metrics. */
+static bool read_request(pdb_trace *trace, pdb_json *json) {
+    static const char *const wrappers[] = {"result", "trace", NULL};
+    bool other_signals = false;
+    pdb_span key;
+    for (size_t depth = 0; pdb_json_unwrapped_member(json, wrappers, &depth, &key);) {
+        if (pdb_json_key_like(key, "resourceSpans") || pdb_span_is(key, "batches")) {
+            for (pdb_json_enter(json, PDB_JSON_ARRAY, "resourceSpans"); pdb_json_element(json);)
+                read_resource_spans(trace, json);
+        } else {
+            other_signals |= pdb_json_key_like(key, "resourceLogs") || pdb_json_key_like(key, "resourceMetrics");
+            pdb_json_skip(json);
+        }
+    }
+    return other_signals;
+}
+
+static void read_otlp(pdb_reading *reading) {
+    pdb_trace *trace = pdb_trace_new(reading);
+    pdb_json *json = pdb_json_new(reading->scratch, reading->input);
+    bool other_signals = false;
+    for (bool in_array = false; pdb_json_next_document(json, &in_array);)
+        other_signals |= read_request(trace, json);
+    reading->input->line = 0;
+    if (!trace->spans.count && other_signals)
+        pdb_fail(PROFDB_BAD_INPUT, "it holds OTLP logs or metrics but no spans; export the traces signal");
+    pdb_trace_finish(trace);
+}
+
+/* A collector's file may start with any amount of logs and metrics. */
+static pdb_certainty detect_otlp(const pdb_head *head) {
+    return pdb_json_claim(head, ".resourceSpans .resource_spans [].resourceSpans .result.resourceSpans "
+                                ".trace.resourceSpans .batches[].resource .batches[].scopeSpans "
+                                ".batches[].instrumentationLibrarySpans .resourceLogs .resourceMetrics");
+}
+
+const pdb_reader pdb_reader_otlp = {"otlp", "OpenTelemetry traces as OTLP JSON or JSON Lines", .text = true,
+                                    .detect = detect_otlp, .read = read_otlp};

@@ -1,0 +1,64 @@
+/* Spans as stacks, for OTLP, Jaeger and Chrome traces. A reader gathers all of a file's spans, gives each its parent,
+ * and records them. docs/formats/spans.md describes the metrics and labels. */
+#ifndef PDB_READ_TRACE_SPANS_H
+#define PDB_READ_TRACE_SPANS_H
+
+#include "read/js/timed_samples.h"
+#include "read/json/cursor.h"
+
+typedef struct pdb_trace_span {
+    int64_t start, end;
+    pdb_string_index name, service;
+    pdb_labels_index labels;
+    uint32_t extras;     /* its index in the trace's `extras`; 0 is none */
+    uint32_t id, parent; /* from pdb_trace_id, or PDB_NONE; once linked, `parent` is an index */
+    bool asynchronous;   /* its time runs alongside that of its thread's spans */
+    bool repeated;       /* a copy of an earlier span */
+} pdb_trace_span;
+
+typedef struct pdb_trace_operations {
+    pdb_wide billionths;
+    pdb_string_index resource;
+} pdb_trace_operations;
+
+/* What a span's attributes say. */
+typedef struct pdb_trace_extras {
+    pdb_decimal cost;
+    bool has_cost;
+    uint32_t first_operations, operations_count, first_lease, lease_count;
+} pdb_trace_extras;
+
+typedef struct pdb_trace {
+    pdb_reading *reading;
+    const char *cost_name;
+    PDB_ARRAY(pdb_trace_span) spans;
+    PDB_ARRAY(pdb_trace_extras) extras;
+    PDB_ARRAY(pdb_trace_operations) operations;
+    pdb_indexes leases;
+    pdb_interner ids;
+    pdb_buffer id_text;
+    int64_t bad_operations;
+} pdb_trace;
+
+pdb_trace *pdb_trace_new(pdb_reading *reading);
+
+/* Calls `add` on each element of the next value, an array; a failure names the span by its position in the file. */
+void pdb_trace_read_spans(pdb_trace *trace, pdb_json *json, void (*add)(pdb_trace *, const pdb_json_value *));
+/* Notes an attribute of the span being read, if it is the cost, a count of operations or a lease. */
+void pdb_trace_attribute(pdb_trace *trace, uint32_t *extras, pdb_span key, const pdb_json_value *value);
+/* The extras of a span that has two sets of attributes, of which the later wins. */
+uint32_t pdb_trace_merge_extras(pdb_trace *trace, uint32_t earlier, uint32_t later);
+
+/* A number for a span's id within its trace, whatever the case and leading zeros of hexadecimal; PDB_NONE if empty.
+ * Both texts are terminated. */
+uint32_t pdb_trace_id(pdb_trace *trace, pdb_span trace_id, pdb_span span_id);
+
+/* Adds the spans, whose parents are indexes and form no cycle, to the recording. Sets its default metric. */
+void pdb_trace_record(pdb_trace *trace);
+/* All that is left to do for spans that have ids and wall-clock times: mends their times, links and records them. */
+void pdb_trace_finish(pdb_trace *trace);
+
+/* Warns "N SUBJECT(s) REST", unless `count` is 0. */
+void pdb_trace_warn(pdb_trace *trace, int64_t count, const char *subject, const char *rest);
+
+#endif

@@ -1,0 +1,87 @@
+#include "regress/finding.h"
+#include "base/clock.h"
+#include <math.h>
+
+int64_t pdb_time_after(const pdb_sequence *history, size_t end) {
+    int64_t last = pdb_point_time(history, end - 1);
+    if (end < history->points.count && pdb_point_time(history, end) > last)
+        return pdb_point_time(history, end);
+    return last < INT64_MAX - PDB_SECOND ? pdb_step_start(last, PDB_SECOND) + PDB_SECOND : INT64_MAX;
+}
+
+static pdb_strings copy_of(pdb_pool *pool, pdb_strings strings) {
+    pdb_strings copy = {0};
+    PDB_EACH (text, strings)
+        PDB_PUSH(pool, copy, pdb_strdup(pool, *text));
+    return copy;
+}
+
+static void name_part(pdb_pool *pool, pdb_finding *finding, const pdb_change *change) {
+    static const char *const kinds[] = {"total", "self", "call"};
+    const pdb_parts *parts = change->judge->parts;
+    const pdb_part *part = &parts->list.items[change->part];
+    finding->part = kinds[part->kind];
+    finding->function = change->part == PDB_WHOLE ? NULL : pdb_strdup(pool, pdb_symbol_name(parts, part->symbol));
+    finding->callee = part->kind == PDB_PART_CALL ? pdb_strdup(pool, pdb_symbol_name(parts, part->callee)) : NULL;
+    finding->path = copy_of(pool, change->path);
+    finding->alike = copy_of(pool, change->alike);
+}
+
+static void tell_when(pdb_pool *pool, pdb_finding *finding, const pdb_sequence *history, const pdb_placement *placed) {
+    const pdb_point *first = &history->points.items[placed->point];
+    finding->by_time = history->by_time;
+    finding->time_ns = first->member->time_ns;
+    finding->earliest_ns = pdb_point_time(history, placed->earliest);
+    finding->latest_ns = pdb_point_time(history, placed->latest);
+    finding->from_ns = pdb_point_time(history, placed->before.first);
+    finding->to_ns = pdb_time_after(history, placed->after.end);
+    finding->deploy = placed->deploy;
+    finding->version = pdb_strdup(pool, first->version);
+    finding->rank = pdb_strdup(pool, first->rank);
+    if (placed->point) {
+        finding->last_good_version = pdb_strdup(pool, placed->deploy ? first[-1].version : first->version);
+        finding->last_good_rank = pdb_strdup(pool, first[-1].rank);
+    }
+}
+
+/* Costs are for a unit of work, else for a second, else for a profile. */
+static void tell_costs(pdb_pool *pool, pdb_finding *finding, const pdb_change *change, const pdb_placement *placed) {
+    const pdb_sequence *history = change->judge->parts->history;
+    const char *unit = history->scope->metric->unit;
+    bool gauge = history->scope->temporality == PDB_GAUGE;
+    bool per_work = !gauge && history->has_work;
+    bool per_second = !gauge && !per_work && history->has_seconds;
+    bool cores = per_second && pdb_same(unit, "nanoseconds");
+    finding->unit = cores ? "cores" : pdb_format(pool, "%s%s", unit, per_work ? "/work" : per_second ? "/second" : "");
+    for (size_t i = 0; i < 2; i++) {
+        const pdb_evidence *side = i ? &placed->after : &placed->before;
+        double divisor = per_work ? side->work : per_second ? side->seconds * (cores ? 1e9 : 1) : side->profiles;
+        finding->shares[i] = side->part / side->whole;
+        finding->costs[i] = side->part / divisor;
+        finding->profiles[i] = side->profiles;
+        finding->values[i] = change->judge->measure == PDB_BY_SHARE ? finding->shares[i] : finding->costs[i];
+    }
+    /* By the ratio, since the load may differ between the sides. */
+    finding->ratio = change->ratio;
+    finding->cost =
+        change->ratio > 1 ? finding->costs[1] * (1 - 1 / change->ratio) : finding->costs[0] * (change->ratio - 1);
+    finding->size =
+        change->ratio > 1 ? finding->shares[1] * (1 - 1 / change->ratio) : finding->shares[0] * (1 - change->ratio);
+}
+
+pdb_finding pdb_finding_of(pdb_pool *pool, const pdb_setting *setting, const pdb_change *change,
+                           const pdb_placement *placed) {
+    static const char *const measures[] = {"share", "rate", "work", "level"};
+    const pdb_sequence *history = change->judge->parts->history;
+    pdb_finding finding = {.service = setting->service, .group = setting->group, .cause = change->cause};
+    finding.metric = pdb_strdup(pool, history->scope->metric->name);
+    finding.measure = measures[change->judge->measure];
+    finding.confidence = 1 - change->chance;
+    finding.score = fabs(change->fit.score);
+    name_part(pool, &finding, change);
+    tell_when(pool, &finding, history, placed);
+    tell_costs(pool, &finding, change, placed);
+    finding.change = change->fit.growth ? "growth" : change->part == PDB_WHOLE ? "service" : "step";
+    finding.command = pdb_diff_command(pool, setting, change, placed);
+    return finding;
+}

@@ -1,0 +1,51 @@
+/* A change as it is reported. */
+#ifndef PDB_REGRESS_FINDING_H
+#define PDB_REGRESS_FINDING_H
+
+#include "profdb/regress.h"
+#include "regress/place.h"
+
+/* Unknown numbers are NaN, and unknown texts NULL. */
+typedef struct pdb_finding {
+    const char *id;
+    const char *service, *metric, *group;
+    const char *function, *part, *callee;
+    const char *change, *measure, *unit;
+    pdb_cause cause;
+    int64_t time_ns, earliest_ns, latest_ns, from_ns, to_ns;
+    bool by_time, deploy, known;
+    const char *version, *last_good_version, *rank, *last_good_rank;
+    double values[2], shares[2], costs[2], profiles[2]; /* before and after */
+    double ratio, cost, confidence, score;
+    double size; /* as a part of the service, to rank it */
+    pdb_strings path, alike;
+    const char *command;
+} pdb_finding;
+
+typedef PDB_ARRAY(pdb_finding) pdb_findings;
+
+/* Which history a finding is in. */
+typedef struct pdb_setting {
+    const profdb_selection *selection;
+    const char *order_by;
+    const char *service;
+    const char *group;      /* a JSON object, or NULL */
+    pdb_strings conditions; /* that pick the group */
+} pdb_setting;
+
+/* It has no id yet. All its strings are in `pool`. */
+pdb_finding pdb_finding_of(pdb_pool *pool, const pdb_setting *setting, const pdb_change *change,
+                           const pdb_placement *placed);
+/* The shell command that compares the two sides. */
+const char *pdb_diff_command(pdb_pool *pool, const pdb_setting *setting, const pdb_change *change,
+                             const pdb_placement *placed);
+/* The end of a window whose last point is the one before `end`. */
+int64_t pdb_time_after(const pdb_sequence *history, size_t end);
+
+typedef struct pdb_known pdb_known;
+/* Fails unless the text is NULL, blank, or an earlier result. */
+pdb_known *pdb_known_read(pdb_pool *pool, const char *json);
+/* Gives each its id. One that is known takes the id that it had. */
+void pdb_findings_identify(pdb_pool *pool, pdb_findings *findings, const pdb_known *known);
+
+#endif

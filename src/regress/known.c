@@ -1,0 +1,133 @@
+/* Findings' ids, and telling which findings an earlier result had. */
+#include "base/clock.h"
+#include "regress/finding.h"
+#include <cjson/cJSON.h>
+#include <inttypes.h>
+
+struct pdb_known {
+    PDB_ARRAY(const cJSON *) rows;
+};
+
+static void delete_json(void *json) {
+    cJSON_Delete(json);
+}
+
+pdb_known *pdb_known_read(pdb_pool *pool, const char *json) {
+    pdb_known *known = PDB_NEW(pool, pdb_known, 1);
+    if (!pdb_span_trim(pdb_span_of(json)).size)
+        return known;
+    cJSON *document = cJSON_Parse(json);
+    pdb_defer(pool, delete_json, document);
+    const cJSON *rows = cJSON_GetObjectItemCaseSensitive(document, "rows");
+    if (!cJSON_IsArray(rows))
+        rows = cJSON_GetObjectItemCaseSensitive(document, "regressions");
+    if (!cJSON_IsArray(rows))
+        pdb_fail(PROFDB_BAD_INPUT, "--known needs the JSON of an earlier regress or report, but this is %s",
+                 document ? "JSON with no list of findings" : "not JSON");
+    for (const cJSON *row = rows->child; row; row = row->next) {
+        if (!cJSON_IsString(cJSON_GetObjectItemCaseSensitive(row, "id")))
+            pdb_fail(PROFDB_BAD_INPUT, "--known: finding %zu has no id", known->rows.count + 1);
+        PDB_PUSH(pool, known->rows, row);
+    }
+    return known;
+}
+
+static const char *text_in(const cJSON *row, const char *key) {
+    const char *text = cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(row, key));
+    return text ? text : "";
+}
+
+static const char *or_empty(const char *text) {
+    return text ? text : "";
+}
+
+static bool has_group(pdb_pool *pool, const cJSON *row, const char *group) {
+    const cJSON *theirs = cJSON_GetObjectItemCaseSensitive(row, "group");
+    if (!group)
+        return !cJSON_IsObject(theirs);
+    cJSON *ours = cJSON_Parse(group);
+    pdb_defer(pool, delete_json, ours);
+    return cJSON_Compare(ours, theirs, true);
+}
+
+/* With more data the blame may pass to a neighbour on the same stacks. */
+static bool names_function(const cJSON *row, const pdb_finding *finding) {
+    const char *name = text_in(row, "function");
+    bool named = pdb_same(name, or_empty(finding->function)) || (finding->callee && pdb_same(name, finding->callee));
+    PDB_EACH (other, finding->alike)
+        named |= pdb_same(name, *other);
+    return named || (finding->function && pdb_same(finding->function, text_in(row, "callee")));
+}
+
+/* And its start may move, but not far. A row with no time stands for any. */
+static bool is_at_time(const cJSON *row, const pdb_finding *finding) {
+    if (pdb_same(text_in(row, "change"), "growth") || pdb_same(finding->change, "growth"))
+        return true;
+    if (!finding->by_time)
+        return !*text_in(row, "rank") || pdb_same(text_in(row, "rank"), finding->rank);
+    int64_t earliest;
+    if (!pdb_parse_date(pdb_span_of(text_in(row, "time")), &earliest))
+        return true;
+    if (finding->deploy && pdb_same(text_in(row, "version"), finding->version))
+        return true;
+    int64_t latest = earliest;
+    pdb_parse_date(pdb_span_of(text_in(row, "earliest")), &earliest);
+    pdb_parse_date(pdb_span_of(text_in(row, "latest")), &latest);
+    double slack = (double)(finding->to_ns - finding->from_ns) / 20;
+    return (double)earliest - slack <= (double)finding->latest_ns &&
+           (double)finding->earliest_ns <= (double)latest + slack;
+}
+
+static bool is_same(pdb_pool *pool, const cJSON *row, const pdb_finding *finding) {
+    bool same_place = pdb_same(text_in(row, "service"), finding->service) &&
+                      pdb_same(text_in(row, "metric"), finding->metric) &&
+                      pdb_same(text_in(row, "direction"), pdb_cause_name(finding->cause)) &&
+                      names_function(row, finding) && has_group(pool, row, finding->group);
+    return (same_place || pdb_same(text_in(row, "id"), finding->id)) && is_at_time(row, finding);
+}
+
+/* Nothing in it moves as data arrives: not the time, nor the size. */
+static const char *id_of(pdb_pool *pool, const pdb_finding *finding, int repeat) {
+    bool growth = pdb_same(finding->change, "growth");
+    const char *key =
+        pdb_format(pool, "%s\n%s\n%s\n%s\n%s\n%s\n%s\n%d", finding->service, finding->metric, or_empty(finding->group),
+                   or_empty(finding->function), pdb_cause_name(finding->cause),
+                   growth ? "" : or_empty(finding->version), growth ? "" : or_empty(finding->rank), repeat);
+    return pdb_format(pool, "%012" PRIx64, pdb_digest_of(key, strlen(key)).low >> 16);
+}
+
+static int time_order(const void *a, const void *b, void *context) {
+    (void)context;
+    const pdb_finding *x = a;
+    const pdb_finding *y = b;
+    return x->time_ns != y->time_ns ? PDB_ORDER(x->time_ns, y->time_ns) : PDB_ORDER(y->size, x->size);
+}
+
+static void give_unused_id(pdb_pool *pool, pdb_finding *finding, pdb_interner *used) {
+    int repeat = 0;
+    do
+        finding->id = id_of(pool, finding, repeat++);
+    while (pdb_interned(used, finding->id, strlen(finding->id)) != PDB_NONE);
+    pdb_intern_text(used, finding->id);
+}
+
+void pdb_findings_identify(pdb_pool *pool, pdb_findings *findings, const pdb_known *known) {
+    pdb_sort(findings->items, findings->count, sizeof(pdb_finding), time_order, NULL);
+    pdb_interner first_ids = {.pool = pool};
+    pdb_interner used = {.pool = pool};
+    bool *taken = PDB_NEW(pool, bool, known->rows.count);
+    PDB_EACH (finding, *findings) {
+        give_unused_id(pool, finding, &first_ids);
+        for (size_t i = 0; i < known->rows.count && !finding->known; i++) {
+            if (!taken[i] && is_same(pool, known->rows.items[i], finding)) {
+                taken[i] = finding->known = true;
+                finding->id = text_in(known->rows.items[i], "id");
+            }
+        }
+    }
+    PDB_EACH (row, known->rows)
+        pdb_intern_text(&used, text_in(*row, "id"));
+    PDB_EACH (finding, *findings)
+        if (!finding->known)
+            give_unused_id(pool, finding, &used);
+}

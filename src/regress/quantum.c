@@ -1,0 +1,86 @@
+#include "regress/quantum.h"
+#include "base/clock.h"
+#include <math.h>
+
+enum {
+    PROBED_POINTS = 4,
+    ENOUGH_VALUES = 100, /* for their least to be single samples, and their common divisor no accident */
+};
+
+/* The value of a sample by the profiler's own count of them, or 0. */
+static double by_sample_count(const pdb_sequence *history, pdb_pool *pool, const pdb_member *member) {
+    const pdb_series *series = member->series;
+    PDB_EACH (stream, history->scope->catalog->streams) {
+        const pdb_stored_metric *metric = stream->metric;
+        if (stream->service->id != series->service->id || !pdb_same(metric->type, series->metric->type) ||
+            !pdb_same(metric->sample, "samples") || !pdb_same(metric->unit, "count"))
+            continue;
+        pdb_members twins = {0};
+        pdb_catalog_members(history->scope->catalog, *stream, member->time_ns, member->time_ns, pool, &twins);
+        PDB_EACH (twin, twins)
+            if (twin->profile_id == member->profile_id && twin->total > 0)
+                return pdb_member_total(member) / pdb_member_total(twin);
+    }
+    return 0;
+}
+
+typedef struct probe {
+    pdb_pool *pool;
+    PDB_ARRAY(double) values;
+    pdb_wide divisor;
+    double unit;
+} probe;
+
+static void collect(void *context, size_t point, const pdb_hits *hits, double unit) {
+    (void)point;
+    probe *seen = context;
+    seen->unit = unit;
+    for (size_t i = 0; i < hits->count; i++) {
+        if (hits->items[i].value <= 0)
+            continue;
+        seen->divisor = pdb_gcd(seen->divisor, hits->items[i].value);
+        PDB_PUSH(seen->pool, seen->values, (double)hits->items[i].value * unit);
+    }
+}
+
+static int value_order(const void *a, const void *b, void *context) {
+    (void)context;
+    return PDB_ORDER(*(const double *)a, *(const double *)b);
+}
+
+static pdb_quantum by_values(const pdb_sequence *history, pdb_pool *pool) {
+    probe seen = {.pool = pool, .unit = 1};
+    size_t end = history->points.count;
+    size_t first = history->fixed_split ? history->bins.items[history->fixed_split].first : 0;
+    size_t probed = end - first < PROBED_POINTS ? end - first : PROBED_POINTS;
+    pdb_sequence_scan_points(history, end - probed, end, collect, &seen);
+    if (!seen.values.count)
+        return (pdb_quantum){.size = 1};
+    pdb_sort(seen.values.items, seen.values.count, sizeof(double), value_order, NULL);
+    double divisor = (double)seen.divisor * seen.unit;
+    double small = seen.values.items[seen.values.count / 10];
+    bool enough = seen.values.count >= ENOUGH_VALUES;
+    bool time = pdb_same(history->scope->metric->unit, "nanoseconds");
+    /* No sampler ticks this fast, or samples the heap this densely. */
+    if (divisor < (time ? 1e4 : 1024))
+        return enough ? (pdb_quantum){small, .known = true, .lumpy = true} : (pdb_quantum){.size = divisor};
+    /* A few round values share a divisor by accident, so trust none above the usual periods. */
+    return (pdb_quantum){enough ? divisor : fmin(divisor, time ? PDB_SECOND / 100.0 : 512 * 1024), .known = true};
+}
+
+pdb_quantum pdb_quantum_of(const pdb_sequence *history) {
+    if (pdb_same(history->scope->metric->unit, "count") && pdb_same(history->scope->metric->sample, "samples"))
+        return (pdb_quantum){1, .known = true};
+    pdb_pool *pool = pdb_pool_new(history->pool);
+    const pdb_member *largest = history->points.items[0].member;
+    PDB_EACH (point, history->points)
+        largest = pdb_member_total(point->member) > pdb_member_total(largest) ? point->member : largest;
+    pdb_quantum quantum = {by_sample_count(history, pool, largest), .known = true};
+    if (!(quantum.size > 0)) {
+        quantum = by_values(history, pool);
+        if (pdb_same(history->scope->metric->unit, "count") && !quantum.lumpy)
+            quantum = (pdb_quantum){1, .known = true};
+    }
+    pdb_pool_free(pool);
+    return quantum;
+}

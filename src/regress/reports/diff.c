@@ -1,0 +1,299 @@
+#include "regress/comparison.h"
+#include <math.h>
+
+static const profdb_column columns[] = {
+    {"name", PROFDB_PLAIN, .help = "the function"},
+    {"file", PROFDB_PLAIN, true, "its file"},
+    {"line", PROFDB_PLAIN, true, "at line granularity, the line"},
+    {"status", PROFDB_PLAIN, .help = "new, vanished, grew, shrank or noise; null if noise cannot be judged"},
+    {"cause", PROFDB_PLAIN, .help = "regression, improvement or moved, if this function explains a change"},
+    {"base_self", PROFDB_AMOUNT, true, "its own value in the base"},
+    {"self", PROFDB_AMOUNT, true, "its own value in the selection"},
+    {"base_total", PROFDB_AMOUNT, true, "with its callees, in the base"},
+    {"total", PROFDB_AMOUNT, true, "with its callees, in the selection"},
+    {"base_self_share", PROFDB_SHARE, .help = "base_self as a part of the base"},
+    {"self_share", PROFDB_SHARE, .help = "self as a part of the selection"},
+    {"base_total_share", PROFDB_SHARE, .help = "base_total as a part of the base"},
+    {"total_share", PROFDB_SHARE, .help = "total as a part of the selection"},
+    {"self_change", PROFDB_PLAIN, .help = "in shares or in values, as the result's measure says"},
+    {"self_change_low", PROFDB_PLAIN, true, "the low end of its 95% interval"},
+    {"self_change_high", PROFDB_PLAIN, true, "the high end"},
+    {"total_change", PROFDB_PLAIN, .help = "in shares or in values, as the result's measure says"},
+    {"total_change_low", PROFDB_PLAIN, true, "the low end of its 95% interval"},
+    {"total_change_high", PROFDB_PLAIN, true, "the high end"},
+    {"ratio", PROFDB_PLAIN, true, "its total over that in the base, in the measure; null if that is 0"},
+    {"confidence", PROFDB_SHARE, true, "that its self or total changed, corrected for the number of functions"},
+    {"significant", PROFDB_PLAIN, true, "whether the confidence is at least 0.99"},
+    {0},
+};
+
+static const profdb_column tree_columns[] = {
+    {"id", PROFDB_PLAIN, .help = "the node's row, from 0"},
+    {"parent_id", PROFDB_PLAIN, .help = "its parent's id"},
+    {"depth", PROFDB_PLAIN, .help = "0 for the root"},
+    {"name", PROFDB_PLAIN, false, "the function", "n"},
+    {"file", PROFDB_PLAIN, true, "at line granularity, its file", "file"},
+    {"line", PROFDB_PLAIN, false, "at line granularity, its line", "line"},
+    {"base_self", PROFDB_AMOUNT, true, "its own value in the base", "bv"},
+    {"self", PROFDB_AMOUNT, true, "its own value in the selection", "v"},
+    {"base_total", PROFDB_AMOUNT, false, "with its descendants, in the base", "bt"},
+    {"total", PROFDB_AMOUNT, false, "with its descendants, in the selection", "t"},
+    {"change", PROFDB_SHARE, false, "of its total, in the result's measure", "d"},
+    {0},
+};
+
+typedef struct diff {
+    pdb_pool *pool;
+    profdb_diff_options options;
+    pdb_scope *scopes[PDB_SIDES];
+    pdb_merge *merge;
+    pdb_symbol_sums sums;
+    bool by_value;
+    pdb_comparison compared;
+    profdb_result *result;
+} diff;
+
+static pdb_cell value_of(const diff *d, const pdb_wide *sums, size_t side) {
+    return d->scopes[side]->members.count ? pdb_scope_value(d->scopes[side], 0, sums[side]) : PDB_NULL;
+}
+
+static pdb_cell share_of(const diff *d, const pdb_wide *sums, size_t side) {
+    return pdb_share(sums[side], d->sums.total[side]);
+}
+
+static double measured(const diff *d, const pdb_wide *sums, size_t side) {
+    return pdb_cell_real(d->by_value ? value_of(d, sums, side) : share_of(d, sums, side));
+}
+
+/* Exact where both values are. */
+static pdb_cell change_of(const diff *d, const pdb_wide *sums) {
+    pdb_cell after = value_of(d, sums, PDB_TARGET);
+    pdb_cell before = value_of(d, sums, PDB_BASE);
+    bool exact = d->by_value && (after.type == PROFDB_INTEGER || after.type == PROFDB_DECIMAL) &&
+                 (before.type == PROFDB_INTEGER || before.type == PROFDB_DECIMAL);
+    if (!exact)
+        return pdb_real(measured(d, sums, PDB_TARGET) - measured(d, sums, PDB_BASE));
+    int decimals = after.decimals > before.decimals ? after.decimals : before.decimals;
+    return pdb_exact(pdb_add(pdb_multiply(after.units, pdb_power_of_ten(decimals - after.decimals)),
+                             pdb_multiply(before.units, -pdb_power_of_ten(decimals - before.decimals))),
+                     decimals);
+}
+
+typedef struct ranked {
+    uint32_t symbol;
+    int tier;
+    double size, other_size;
+} ranked;
+
+static const pdb_wide *sums_of(const diff *d, pdb_part_kind kind, uint32_t symbol) {
+    return &(kind == PDB_PART_SELF ? d->sums.self : d->sums.total)[(size_t)symbol * PDB_SIDES];
+}
+
+static pdb_estimate estimate_of(const diff *d, pdb_part_kind kind, uint32_t symbol) {
+    return d->compared.estimates[kind] ? d->compared.estimates[kind][symbol] : (pdb_estimate){NAN, NAN};
+}
+
+static bool is_significant(const diff *d, pdb_part_kind kind, uint32_t symbol) {
+    return estimate_of(d, kind, symbol).confidence >= 1 - PDB_FALSE_ALARMS;
+}
+
+static const char *status_of(const diff *d, uint32_t symbol) {
+    const pdb_wide *total = sums_of(d, PDB_PART_TOTAL, symbol);
+    if (!total[PDB_BASE] != !total[PDB_TARGET])
+        return total[PDB_BASE] ? "vanished" : "new";
+    for (pdb_part_kind kind = PDB_PART_TOTAL; kind <= PDB_PART_SELF; kind++)
+        if (is_significant(d, kind, symbol))
+            return pdb_cell_real(change_of(d, sums_of(d, kind, symbol))) > 0 ? "grew" : "shrank";
+    return d->compared.estimates[PDB_PART_TOTAL] ? "noise" : NULL;
+}
+
+static void add_function(const diff *d, uint32_t number) {
+    const pdb_symbol *symbol = &d->merge->tree->symbols->items[number];
+    const pdb_wide *self = sums_of(d, PDB_PART_SELF, number);
+    const pdb_wide *total = sums_of(d, PDB_PART_TOTAL, number);
+    pdb_cell self_change = change_of(d, self);
+    pdb_cell total_change = change_of(d, total);
+    pdb_estimate of_self = estimate_of(d, PDB_PART_SELF, number);
+    pdb_estimate of_total = estimate_of(d, PDB_PART_TOTAL, number);
+    double confidence = fmax(of_self.confidence, of_total.confidence);
+    PDB_ROW(d->result, pdb_text(symbol->name), pdb_text_if_any(symbol->file), pdb_integer_if_any(symbol->line),
+            pdb_text(status_of(d, number)), pdb_text(d->compared.causes[number]), value_of(d, self, PDB_BASE),
+            value_of(d, self, PDB_TARGET), value_of(d, total, PDB_BASE), value_of(d, total, PDB_TARGET),
+            share_of(d, self, PDB_BASE), share_of(d, self, PDB_TARGET), share_of(d, total, PDB_BASE),
+            share_of(d, total, PDB_TARGET), self_change, pdb_real(pdb_cell_real(self_change) - of_self.margin),
+            pdb_real(pdb_cell_real(self_change) + of_self.margin), total_change,
+            pdb_real(pdb_cell_real(total_change) - of_total.margin),
+            pdb_real(pdb_cell_real(total_change) + of_total.margin),
+            pdb_real(measured(d, total, PDB_TARGET) / measured(d, total, PDB_BASE)), pdb_real(confidence),
+            isnan(confidence) ? PDB_NULL : pdb_boolean(confidence >= 1 - PDB_FALSE_ALARMS));
+}
+
+static int rank_order(const void *a, const void *b, void *symbols) {
+    const ranked *x = a;
+    const ranked *y = b;
+    if (x->tier != y->tier)
+        return PDB_ORDER(x->tier, y->tier);
+    if (x->size != y->size || x->other_size != y->other_size)
+        return x->size != y->size ? PDB_ORDER(y->size, x->size) : PDB_ORDER(y->other_size, x->other_size);
+    return pdb_symbol_order((pdb_symbol *)symbols + x->symbol, (pdb_symbol *)symbols + y->symbol);
+}
+
+/* Regressions come first, then the other causes, then all else by the size of its change. */
+static ranked rank_of(const diff *d, uint32_t symbol) {
+    const char *cause = d->compared.causes[symbol];
+    double self = fmax(fabs(pdb_cell_real(change_of(d, sums_of(d, PDB_PART_SELF, symbol)))), 0);
+    double total = fmax(fabs(pdb_cell_real(change_of(d, sums_of(d, PDB_PART_TOTAL, symbol)))), 0);
+    if (cause)
+        return (ranked){symbol, cause != pdb_cause_name(PDB_REGRESSION), d->compared.sizes[symbol], total};
+    return d->options.sort == PROFDB_SORT_TOTAL ? (ranked){symbol, 2, total, self} : (ranked){symbol, 2, self, total};
+}
+
+static void add_functions(const diff *d) {
+    const pdb_symbols *symbols = d->merge->tree->symbols;
+    PDB_ARRAY(ranked) rows = {0};
+    for (uint32_t symbol = 1; symbol < symbols->count; symbol++) {
+        const pdb_wide *total = sums_of(d, PDB_PART_TOTAL, symbol);
+        const pdb_wide *self = sums_of(d, PDB_PART_SELF, symbol);
+        if (total[PDB_BASE] || total[PDB_TARGET] || self[PDB_BASE] || self[PDB_TARGET])
+            PDB_PUSH(d->pool, rows, rank_of(d, symbol));
+    }
+    pdb_sort(rows.items, rows.count, sizeof(ranked), rank_order, symbols->items);
+    pdb_result_set(d->result, "functions", pdb_integer((int64_t)rows.count));
+    for (size_t i = 0; i < rows.count && (!d->options.limit || i < (size_t)d->options.limit); i++)
+        add_function(d, rows.items[i].symbol);
+}
+
+/* A node is kept if it is wide on either side, so the sides first get columns of equal weight to be pruned by. */
+static pdb_view *balanced_view(const diff *d) {
+    const pdb_tree *tree = d->merge->tree;
+    pdb_tree *balanced = pdb_tree_like(d->pool, tree, 2 * PDB_SIDES);
+    for (size_t side = 0; side < PDB_SIDES; side++) {
+        double scale = d->sums.total[side] ? 1e15 / fabs((double)d->sums.total[side]) : 1;
+        for (uint32_t node = 0; node < tree->nodes.count; node++) {
+            pdb_wide value = pdb_tree_self(tree, node)[side];
+            pdb_tree_self(balanced, node)[side] = (pdb_wide)fmax(fmin((double)value * scale, 1e30), -1e30);
+            pdb_tree_self(balanced, node)[PDB_SIDES + side] = value;
+        }
+    }
+    pdb_view_options options = {d->options.invert, .min_fraction = d->options.min_fraction, .width_columns = PDB_SIDES};
+    return pdb_tree_view(d->pool, balanced, options);
+}
+
+static void add_nodes(const diff *d) {
+    profdb_column *shown =
+        memcpy(pdb_alloc(d->result->pool, 1, sizeof tree_columns), tree_columns, sizeof tree_columns);
+    shown[PDB_COUNT(tree_columns) - 2].role = d->by_value ? PROFDB_AMOUNT : PROFDB_SHARE;
+    pdb_result_set_columns(d->result, shown);
+    const pdb_view *view = balanced_view(d);
+    bool lines = d->scopes[PDB_TARGET]->selection.granularity == PROFDB_BY_LINE;
+    for (size_t i = 0; i < view->nodes.count; i++) {
+        const pdb_view_node *node = &view->nodes.items[i];
+        const pdb_symbol *symbol = &d->merge->tree->symbols->items[node->symbol];
+        const pdb_wide *self = &view->self.items[i * view->columns + PDB_SIDES];
+        const pdb_wide *total = &view->total.items[i * view->columns + PDB_SIDES];
+        PDB_ROW(d->result, pdb_integer((int64_t)i), i ? pdb_integer(node->parent) : PDB_NULL, pdb_integer(node->depth),
+                pdb_text(symbol->name), pdb_text_if_any(lines ? symbol->file : NULL), pdb_integer_if_any(symbol->line),
+                value_of(d, self, PDB_BASE), value_of(d, self, PDB_TARGET), value_of(d, total, PDB_BASE),
+                value_of(d, total, PDB_TARGET), change_of(d, total));
+    }
+    pdb_result_set(d->result, "pruned", pdb_integer((int64_t)view->pruned));
+}
+
+static void set_base_fields(const diff *d) {
+    const pdb_scope *base = d->scopes[PDB_BASE];
+    size_t count = base->members.count;
+    pdb_result_set(d->result, "base_profiles", pdb_integer(count ? base->slots[0].profiles : 0));
+    pdb_result_set(d->result, "base_first_time", count ? pdb_time(pdb_scope_first_ns(base)) : PDB_NULL);
+    pdb_result_set(d->result, "base_last_time",
+                   count ? pdb_time(pdb_last_profile_ns(base, base->members.items, count)) : PDB_NULL);
+    pdb_result_set(d->result, "base_total", value_of(d, d->sums.total, PDB_BASE));
+    pdb_result_set(d->result, "measure", pdb_text(d->by_value ? "value" : "share"));
+}
+
+static void warn_of_unequal_sums(const diff *d) {
+    const profdb_selection *selection = &d->scopes[PDB_TARGET]->selection;
+    long long before = d->scopes[PDB_BASE]->slots[0].profiles, after = d->scopes[PDB_TARGET]->slots[0].profiles;
+    bool sums = d->by_value && selection->aggregate == PROFDB_SUM && !selection->rate && !selection->per_work;
+    if (sums && before && after && before != after)
+        pdb_result_warn(d->result,
+                        "the sums are of %lld profile%s in the base and %lld in the selection, which alone makes them "
+                        "differ; add --rate or --aggregate mean",
+                        before, pdb_plural(before), after);
+}
+
+static void set_verdict(const diff *d) {
+    const pdb_comparison *compared = &d->compared;
+    int64_t count = compared->regressions;
+    const char *reason = compared->doubt ? compared->doubt : "no regressions";
+    if (count)
+        reason =
+            pdb_format(d->pool, "%lld regression%s%s", (long long)count, pdb_plural(count),
+                       compared->causes[0] == pdb_cause_name(PDB_REGRESSION) ? ": the whole selection costs more" : "");
+    pdb_result_set(d->result, "method", pdb_text(compared->method));
+    pdb_result_set(d->result, "regressions", pdb_integer(count));
+    pdb_result_set(d->result, "verdict", pdb_text(count ? "regression" : compared->doubt ? "unknown" : "ok"));
+    pdb_result_set(d->result, "reason", pdb_text(reason));
+}
+
+static void check_options(const profdb_diff_options *options) {
+    if (options->limit < 0 || !(options->min_change >= 0 && options->min_share >= 0))
+        pdb_fail(PROFDB_USAGE, "--limit, --min-change and --min-share cannot be negative");
+    if (!(options->min_fraction >= 0 && options->min_fraction <= 1))
+        pdb_fail(PROFDB_USAGE, "--min-fraction must be from 0 to 1");
+    if (options->invert && !options->tree)
+        pdb_fail(PROFDB_USAGE, "--invert needs --tree");
+}
+
+int profdb_diff(profdb *db, const profdb_selection *selection, const profdb_diff_options *options,
+                profdb_result **result, profdb_error *error) {
+    PDB_TRY(trap, error);
+    diff d = {trap.pool};
+    pdb_copy_options(&d.options, sizeof d.options, options);
+    check_options(&d.options);
+    pdb_sides_new(d.pool, db, selection, &d.options.base, 0, d.scopes);
+    d.by_value = pdb_sides_by_value(d.scopes, d.options.absolute, d.options.shares);
+    d.merge = pdb_merge_new(d.pool, d.scopes, PDB_SIDES, PDB_MERGE_LOOSE);
+    d.sums = pdb_tree_symbol_sums(d.pool, d.merge->tree);
+    d.result = pdb_merge_result(d.merge, "diff", d.options.tree ? PDB_TREE : PDB_ROWS,
+                                d.options.tree ? tree_columns : columns);
+    set_base_fields(&d);
+    double totals[PDB_SIDES] = {measured(&d, d.sums.total, PDB_TARGET), measured(&d, d.sums.total, PDB_BASE)};
+    d.compared = pdb_compare(d.pool, d.merge, d.by_value ? totals : NULL, &d.options, d.result);
+    warn_of_unequal_sums(&d);
+    set_verdict(&d);
+    d.options.tree ? add_nodes(&d) : add_functions(&d);
+    *result = pdb_result_release(d.result);
+    return pdb_trap_leave(&trap);
+}
+
+static int run(profdb *db, const profdb_selection *selection, const void *options, profdb_result **result,
+               profdb_error *error) {
+    return profdb_diff(db, selection, options, result, error);
+}
+
+#define AT(field) offsetof(profdb_diff_options, field)
+static const char *const sorts[] = {"self", "total", NULL};
+static const profdb_parameter parameters[] = {
+    PDB_BASE_PARAMETERS(profdb_diff_options),
+    {"absolute", PROFDB_KIND_FLAG, AT(absolute), NULL, "compare values instead of shares"},
+    {"shares", PROFDB_KIND_FLAG, AT(shares), NULL, "compare shares even if the profiles have their work"},
+    {"limit", PROFDB_KIND_COUNT, AT(limit), "N", "keep the first N functions; 0 is all", .table_default = "20",
+     .letter = 'n'},
+    {"sort", PROFDB_KIND_CHOICE, AT(sort), "BY", "after the causes, order by the change in this", sorts},
+    PDB_THRESHOLD_PARAMETERS(profdb_diff_options),
+    {"tree", PROFDB_KIND_FLAG, AT(tree), NULL, "show the differential call tree"},
+    {"invert", PROFDB_KIND_FLAG, AT(invert), NULL, "start the tree from the leaves"},
+    {"min-fraction", PROFDB_KIND_NUMBER, AT(min_fraction), "X", "drop the tree's nodes below this part of the whole",
+     .table_default = "1%"},
+    {0},
+};
+
+const profdb_report pdb_report_diff = {
+    .name = "diff",
+    .summary = "Compare two selections, function by function",
+    .table_function = "diff",
+    .parameters = parameters,
+    .columns = columns,
+    .options_size = sizeof(profdb_diff_options),
+    .run = run,
+};

@@ -1,0 +1,230 @@
+#include "base/buffer.h"
+#include "base/clock.h"
+#include "regress/survey.h"
+#include <math.h>
+
+static const profdb_column columns[] = {
+    {"id", PROFDB_PLAIN, .help = "stays the same as more data arrives"},
+    {"service", PROFDB_PLAIN, .help = "the service"},
+    {"metric", PROFDB_PLAIN, true, "the metric"},
+    {"group", PROFDB_PLAIN, .help = "the labels of --by, as a JSON object"},
+    {"function", PROFDB_PLAIN, .help = "the function that explains the change; null for the whole service"},
+    {"change", PROFDB_PLAIN, .help = "step, growth or service"},
+    {"direction", PROFDB_PLAIN, true, "regression or improvement"},
+    {"time", PROFDB_PLAIN, .help = "of the first profile with the change"},
+    {"earliest", PROFDB_PLAIN, true, "the start of the range that time may lie in; null with --order-by"},
+    {"latest", PROFDB_PLAIN, true, "the end of that range"},
+    {"version", PROFDB_PLAIN, .help = "the first bad version, or the one that was running"},
+    {"last_good_version", PROFDB_PLAIN, true, "the version before the change"},
+    {"deploy", PROFDB_PLAIN, true, "whether the change came with the version"},
+    {"rank", PROFDB_PLAIN, true, "the first bad value of the --order-by label"},
+    {"last_good_rank", PROFDB_PLAIN, true, "the value before it"},
+    {"measure", PROFDB_PLAIN, true, "what was judged: share, rate, work or level"},
+    {"before", PROFDB_PLAIN, true, "in that measure: share_before or cost_before"},
+    {"after", PROFDB_PLAIN, true, "in that measure: share_after or cost_after"},
+    {"ratio", PROFDB_PLAIN, .help = "the cost after over that before, at equal load; null if it was 0"},
+    {"share_before", PROFDB_SHARE, .help = "its part of the service before"},
+    {"share_after", PROFDB_SHARE, .help = "its part of the service after"},
+    {"unit", PROFDB_PLAIN, true, "of the costs"},
+    {"cost_before", PROFDB_AMOUNT, true, "for one instance"},
+    {"cost_after", PROFDB_AMOUNT, true, "for one instance"},
+    {"cost", PROFDB_AMOUNT, .help = "what the change adds, for one instance"},
+    {"confidence", PROFDB_SHARE, true, "1 less the chance of such a finding anywhere in an unchanged history"},
+    {"score", PROFDB_PLAIN, true, "the change in standard errors"},
+    {"profiles_before", PROFDB_PLAIN, true, "the profiles behind the figures before"},
+    {"profiles_after", PROFDB_PLAIN, true, "the profiles behind the figures after"},
+    {"part", PROFDB_PLAIN, true, "what of the function the figures are for: total, self or call"},
+    {"callee", PROFDB_PLAIN, true, "for a call, the function called"},
+    {"path", PROFDB_PLAIN, true, "the calls that carry the change, as a JSON array from the root"},
+    {"alike", PROFDB_PLAIN, true, "functions with nearly the same samples, as a JSON array"},
+    {"from", PROFDB_PLAIN, true, "the start of the evidence; null with --order-by"},
+    {"to", PROFDB_PLAIN, true, "the end of the evidence"},
+    {"command", PROFDB_PLAIN, true, "the diff that shows it"},
+    {"known", PROFDB_PLAIN, true, "whether --known has it"},
+    {0},
+};
+
+static const char *json_list(pdb_pool *pool, pdb_strings names) {
+    pdb_buffer json = pdb_buffer_new(pool);
+    PDB_EACH (name, names) {
+        pdb_puts(&json, json.size ? "," : "");
+        pdb_put_json(&json, *name);
+    }
+    return pdb_format(pool, "[%s]", json.data);
+}
+
+static void add_row(pdb_survey *survey, const pdb_finding *f) {
+#define WHEN(time_ns) (f->by_time ? pdb_time(time_ns) : PDB_NULL)
+    PDB_ROW(survey->result, pdb_text(f->id), pdb_text(f->service), pdb_text(f->metric), pdb_json(f->group),
+            pdb_text(f->function), pdb_text(f->change), pdb_text(pdb_cause_name(f->cause)), pdb_time(f->time_ns),
+            WHEN(f->earliest_ns), WHEN(f->latest_ns), pdb_text(f->version), pdb_text(f->last_good_version),
+            pdb_boolean(f->deploy), pdb_text(f->rank), pdb_text(f->last_good_rank), pdb_text(f->measure),
+            pdb_real(f->values[0]), pdb_real(f->values[1]), pdb_real(f->ratio), pdb_real(f->shares[0]),
+            pdb_real(f->shares[1]), pdb_text(f->unit), pdb_real(f->costs[0]), pdb_real(f->costs[1]), pdb_real(f->cost),
+            pdb_real(f->confidence), pdb_real(f->score), pdb_integer((int64_t)f->profiles[0]),
+            pdb_integer((int64_t)f->profiles[1]), pdb_text(f->part), pdb_text(f->callee),
+            pdb_json(json_list(survey->pool, f->path)), pdb_json(json_list(survey->pool, f->alike)), WHEN(f->from_ns),
+            WHEN(f->to_ns), pdb_text(f->command), pdb_boolean(f->known));
+#undef WHEN
+}
+
+static int importance(const void *a, const void *b, void *context) {
+    (void)context;
+    const pdb_finding *x = a;
+    const pdb_finding *y = b;
+    if (x->cause != y->cause || x->known != y->known)
+        return x->cause != y->cause ? PDB_ORDER(x->cause, y->cause) : PDB_ORDER(x->known, y->known);
+    return x->size != y->size ? PDB_ORDER(y->size, x->size) : strcmp(x->id, y->id);
+}
+
+static const char *status_of(const pdb_surveyed *history) {
+    return history->silent ? "silent" : history->searched ? "searched" : "too_little_data";
+}
+
+static const char *json_time(pdb_pool *pool, const pdb_surveyed *history, int64_t time_ns) {
+    return history->profiles ? pdb_format(pool, "\"%s\"", pdb_time_text(pool, time_ns)) : "null";
+}
+
+static const char *histories_json(const pdb_survey *survey) {
+    pdb_pool *pool = survey->pool;
+    pdb_buffer json = pdb_buffer_new(pool);
+    PDB_EACH (history, survey->histories) {
+        char digits[PDB_NUMBER_SIZE];
+        pdb_puts(&json, json.size ? ",{\"service\":" : "{\"service\":");
+        pdb_put_json(&json, history->service);
+        pdb_puts(&json, ",\"metric\":");
+        history->metric ? pdb_put_json(&json, history->metric) : pdb_puts(&json, "null");
+        pdb_putf(
+            &json,
+            ",\"group\":%s,\"profiles\":%lld,\"first_time\":%s,\"last_time\":%s,\"status\":\"%s\",\"detectable\":%s}",
+            history->group ? history->group : "null", (long long)history->profiles,
+            json_time(pool, history, history->first_ns), json_time(pool, history, history->last_ns), status_of(history),
+            isfinite(history->detectable) ? pdb_format_double(history->detectable, digits) : "null");
+    }
+    return pdb_format(pool, "[%s]", json.data);
+}
+
+static void set_fields(const pdb_survey *survey) {
+    profdb_result *result = survey->result;
+    const pdb_stored_metric *metric = survey->metric;
+    pdb_surveyed all = {.first_ns = INT64_MAX, .last_ns = INT64_MIN};
+    PDB_EACH (history, survey->histories) {
+        all.profiles += history->profiles;
+        all.first_ns = history->profiles && history->first_ns < all.first_ns ? history->first_ns : all.first_ns;
+        all.last_ns = history->profiles && history->last_ns > all.last_ns ? history->last_ns : all.last_ns;
+    }
+    bool gauge = survey->temporality == PDB_GAUGE;
+    pdb_result_set(result, "metric", pdb_text(metric ? metric->name : NULL));
+    pdb_result_set(result, "unit", pdb_text(metric ? metric->unit : NULL));
+    pdb_result_set(result, "aggregate", pdb_text(!metric ? NULL : gauge ? "mean" : "sum"));
+    pdb_result_set(result, "profiles", pdb_integer(survey->profiles));
+    pdb_result_set(result, "first_time", all.profiles ? pdb_time(all.first_ns) : PDB_NULL);
+    pdb_result_set(result, "last_time", all.profiles ? pdb_time(all.last_ns) : PDB_NULL);
+    pdb_result_set(result, "total",
+                   !metric ? PDB_NULL
+                   : gauge
+                       ? pdb_real(pdb_cell_real(pdb_exact(survey->total, PDB_MAX_DECIMALS)) / (double)survey->profiles)
+                       : pdb_exact(survey->total, PDB_MAX_DECIMALS));
+    pdb_result_set(result, "histories", pdb_json(histories_json(survey)));
+}
+
+static bool same_group(const pdb_surveyed *a, const pdb_surveyed *b) {
+    return pdb_same(a->service, b->service) && (!a->group || !b->group || pdb_same(a->group, b->group));
+}
+
+/* Warns of what could not be judged, and returns the first reason not to say that all is well. A stray profile of
+ * some other metric is no such reason. */
+static const char *find_doubt(const pdb_survey *survey) {
+    pdb_pool *pool = survey->pool;
+    const char *doubt = survey->histories.count ? NULL : "no profiles are selected";
+    PDB_EACH (history, survey->histories) {
+        const char *service = history->service;
+        const char *said = NULL;
+        if (history->silent && !history->profiles)
+            said = pdb_format(pool, "%s has no selected profiles", service);
+        else if (history->silent)
+            said = pdb_format(pool, "%s has sent no %s since %s", service, history->metric,
+                              pdb_time_text(pool, history->last_ns));
+        else if (!history->searched)
+            said = pdb_format(pool, "%s%s%s has too little data in %s: a search needs %d profiles%s and %d samples",
+                              service, history->group ? " " : "", history->group ? history->group : "", history->metric,
+                              PDB_LEAST_BINS, survey->options.order_by ? " of more than one value of --order-by" : "",
+                              PDB_LEAST_SAMPLES);
+        if (!said)
+            continue;
+        bool covered = false;
+        PDB_EACH (other, survey->histories)
+            covered |= !history->silent && other->searched && same_group(history, other);
+        pdb_result_warn(survey->result, "%s", said);
+        doubt = doubt || covered ? doubt : said;
+    }
+    return doubt;
+}
+
+static void set_verdict(const pdb_survey *survey) {
+    int64_t fresh = 0;
+    int64_t known = 0;
+    PDB_EACH (finding, survey->findings)
+        *(finding->known ? &known : &fresh) += finding->cause == PDB_REGRESSION;
+    const char *doubt = find_doubt(survey);
+    const char *found = pdb_format(survey->pool, "%s%s regression%s%s",
+                                   fresh ? pdb_format(survey->pool, "%lld", (long long)fresh) : "no",
+                                   survey->options.known_json ? " new" : "", pdb_plural(fresh),
+                                   known ? pdb_format(survey->pool, ", and %lld known", (long long)known) : "");
+    pdb_result_set(survey->result, "findings", pdb_integer((int64_t)survey->findings.count));
+    pdb_result_set(survey->result, "regressions", pdb_integer(fresh));
+    pdb_result_set(survey->result, "verdict", pdb_text(fresh ? "regression" : doubt ? "unknown" : "ok"));
+    pdb_result_set(survey->result, "reason", pdb_text(!fresh && doubt ? doubt : found));
+}
+
+int profdb_regress(profdb *db, const profdb_selection *selection, const profdb_regress_options *options,
+                   profdb_result **result, profdb_error *error) {
+    PDB_TRY(trap, error);
+    pdb_survey survey = {trap.pool, db};
+    pdb_copy_options(&survey.selection, sizeof survey.selection, selection);
+    pdb_copy_options(&survey.options, sizeof survey.options, options);
+    survey.selection.size = sizeof survey.selection;
+    if (!(survey.options.min_change >= 0 && survey.options.min_share >= 0))
+        pdb_fail(PROFDB_USAGE, "--min-change and --min-share cannot be negative");
+    if (survey.selection.granularity == PROFDB_BY_LINE)
+        pdb_fail(PROFDB_USAGE, "regress follows functions or files, not lines, which move between versions");
+    if (survey.selection.aggregate != PROFDB_NATURAL || survey.selection.all_instances)
+        pdb_fail(PROFDB_USAGE, "regress judges profiles one by one, so --aggregate and --all-instances do not apply");
+    const pdb_known *known = pdb_known_read(trap.pool, survey.options.known_json);
+    survey.result = pdb_result_new(trap.pool, "regress", PDB_ROWS, columns);
+    pdb_survey_run(&survey);
+    pdb_findings_identify(trap.pool, &survey.findings, known);
+    pdb_sort(survey.findings.items, survey.findings.count, sizeof(pdb_finding), importance, NULL);
+    PDB_EACH (finding, survey.findings)
+        add_row(&survey, finding);
+    set_fields(&survey);
+    set_verdict(&survey);
+    *result = pdb_result_release(survey.result);
+    return pdb_trap_leave(&trap);
+}
+
+static int run(profdb *db, const profdb_selection *selection, const void *options, profdb_result **result,
+               profdb_error *error) {
+    return profdb_regress(db, selection, options, result, error);
+}
+
+#define AT(field) offsetof(profdb_regress_options, field)
+static const profdb_parameter parameters[] = {
+    PDB_THRESHOLD_PARAMETERS(profdb_regress_options),
+    {"improvements", PROFDB_KIND_FLAG, AT(improvements), NULL, "also report what got better"},
+    {"version-label", PROFDB_KIND_TEXT, AT(version_label), "KEY", "the label that names a version; default version"},
+    {"order-by", PROFDB_KIND_TEXT, AT(order_by), "KEY", "order by this label, such as a build number, instead of time"},
+    {"by", PROFDB_KIND_TEXT, AT(by), "KEYS", "keep a history for each value of these comma-separated labels"},
+    {"known-json", PROFDB_KIND_TEXT, AT(known_json), "JSON", "the text of an earlier result, whose findings are known"},
+    {0},
+};
+
+const profdb_report pdb_report_regress = {
+    .name = "regress",
+    .summary = "Find the functions that got slower, when, and in which version",
+    .table_function = "regressions",
+    .parameters = parameters,
+    .columns = columns,
+    .options_size = sizeof(profdb_regress_options),
+    .run = run,
+};

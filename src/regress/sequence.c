@@ -1,0 +1,246 @@
+#include "regress/sequence.h"
+#include "base/clock.h"
+#include <math.h>
+
+enum {
+    CHUNKS = 64,     /* bins of a history that is not cut into days */
+    LEAST_DAYS = 14, /* with fewer, whole days are too few to show their own spread */
+    LEAST_UNITS = 6, /* with fewer times or ranks than this, the profiles within each are bins of their own */
+};
+
+static bool is_prerelease(const char *rest) {
+    return *rest == '~' || (*rest == '-' && rest[1] && !pdb_is_digit(rest[1]));
+}
+
+int pdb_version_order(const char *a, const char *b) {
+    const char *whole_a = a;
+    const char *whole_b = b;
+    while (*a && *b) {
+        if (!pdb_is_digit(*a) || !pdb_is_digit(*b)) {
+            if (*a != *b || is_prerelease(a) != is_prerelease(b))
+                break;
+            a++, b++;
+            continue;
+        }
+        a += strspn(a, "0");
+        b += strspn(b, "0");
+        size_t digits = strspn(a, "0123456789");
+        int order = PDB_ORDER(digits, strspn(b, "0123456789"));
+        if (order || (order = memcmp(a, b, digits)) != 0)
+            return order;
+        a += digits, b += digits;
+    }
+    if (is_prerelease(a) != is_prerelease(b))
+        return is_prerelease(a) ? -1 : 1;
+    return *a != *b ? PDB_ORDER((unsigned char)*a, (unsigned char)*b) : strcmp(whole_a, whole_b);
+}
+
+static int member_order(const void *a, const void *b, void *context) {
+    (void)context;
+    const pdb_member *x = a;
+    const pdb_member *y = b;
+    return x->time_ns != y->time_ns ? PDB_ORDER(x->time_ns, y->time_ns) : PDB_ORDER(x->profile_id, y->profile_id);
+}
+
+static int rank_order(const void *a, const void *b, void *context) {
+    const pdb_point *x = a;
+    const pdb_point *y = b;
+    int order = pdb_version_order(x->rank, y->rank);
+    return order ? order : member_order(x->member, y->member, context);
+}
+
+int64_t pdb_sequence_span(const pdb_sequence *history, size_t first, size_t end) {
+    return pdb_point_time(history, end - 1) - pdb_point_time(history, first);
+}
+
+double pdb_member_total(const pdb_member *member) {
+    return (double)member->total * (double)member->scale / (double)pdb_power_of_ten(member->decimals);
+}
+
+static void number_releases(pdb_sequence *history) {
+    pdb_interner seen = {.pool = history->pool};
+    PDB_EACH (point, history->points) {
+        if (!point->version)
+            continue;
+        size_t known = seen.keys.count;
+        point->release = pdb_intern_text(&seen, point->version) + 1;
+        point->deploy = point->release > known && point != history->points.items;
+    }
+}
+
+/* Whether the point has another rank or time than the one before it. */
+static bool starts_unit(const pdb_sequence *history, size_t point) {
+    const pdb_point *at = &history->points.items[point];
+    return history->by_time ? at->member->time_ns != at[-1].member->time_ns : !pdb_same(at->rank, at[-1].rank);
+}
+
+static bool starts_step(const pdb_sequence *history, size_t point, int64_t step_ns) {
+    return pdb_step_start(pdb_point_time(history, point), step_ns) !=
+           pdb_step_start(pdb_point_time(history, point - 1), step_ns);
+}
+
+static void add_bin(pdb_sequence *history, size_t first, size_t end) {
+    pdb_bin bin = {.first = first, .end = end};
+    bin.may_start = history->by_time || (first && starts_unit(history, first));
+    for (size_t point = first; point < end; point++) {
+        const pdb_member *member = history->points.items[point].member;
+        bin.profiles += (double)member->weight;
+        bin.seconds += (double)member->duration_ns / PDB_SECOND;
+        bin.work += member->work;
+        bin.position += history->by_time ? (double)(member->time_ns - pdb_point_time(history, 0)) : (double)point;
+        history->has_seconds &= member->duration_ns > 0;
+        history->has_work &= member->work > 0;
+    }
+    bin.position /= (double)(end - first);
+    PDB_PUSH(history->pool, history->bins, bin);
+}
+
+static size_t count_steps(const pdb_sequence *history, size_t first, size_t end, int64_t step_ns) {
+    size_t steps = 1;
+    for (size_t point = first + 1; point < end; point++)
+        steps += starts_step(history, point, step_ns);
+    return steps;
+}
+
+/* Whole days cancel the daily cycle, and the warehouse has their sums ready. A part of a day would not cancel it, so
+ * at either end it joins its neighbour. */
+static void bin_by_days(pdb_sequence *history, size_t first, size_t end, size_t most) {
+    int64_t step_ns = PDB_DAY;
+    while (count_steps(history, first, end, step_ns) > most)
+        step_ns = step_ns == 2 * PDB_DAY ? 7 * PDB_DAY : 2 * step_ns;
+    size_t half = (end - first) / count_steps(history, first, end, step_ns) / 2;
+    size_t start = first;
+    for (size_t point = first + 1; point < end; point++) {
+        bool sliver = (point - first < half && pdb_sequence_span(history, first, point) < step_ns / 2) ||
+                      (end - point < half && pdb_sequence_span(history, point, end) < step_ns / 2);
+        if (starts_step(history, point, step_ns) && !sliver) {
+            add_bin(history, start, point);
+            start = point;
+        }
+    }
+    add_bin(history, start, end);
+}
+
+/* Profiles of one time or rank share their luck, so they stay together where that leaves enough bins. */
+static void bin_by_count(pdb_sequence *history, size_t first, size_t end) {
+    size_t units = 1;
+    for (size_t point = first + 1; point < end; point++)
+        units += starts_unit(history, point);
+    bool whole_units = units >= LEAST_UNITS;
+    size_t size = (whole_units ? units : end - first) / (CHUNKS + 1) + 1;
+    bool by_days = history->by_time && pdb_sequence_span(history, first, end) > PDB_DAY &&
+                   count_steps(history, first, end, PDB_DAY) < LEAST_DAYS;
+    size_t start = first;
+    size_t held = 1;
+    for (size_t point = first + 1; point < end; point++) {
+        bool boundary = starts_unit(history, point);
+        if (whole_units && !boundary)
+            continue;
+        if (held++ >= size || (boundary && !whole_units) || (by_days && starts_step(history, point, PDB_DAY))) {
+            add_bin(history, start, point);
+            start = point;
+            held = 1;
+        }
+    }
+    add_bin(history, start, end);
+}
+
+static void add_bins(pdb_sequence *history, size_t first, size_t most) {
+    size_t end = history->points.count;
+    if (history->by_time && end - first > CHUNKS && count_steps(history, first, end, PDB_DAY) >= LEAST_DAYS)
+        bin_by_days(history, first, end, most);
+    else if (end > first)
+        bin_by_count(history, first, end);
+}
+
+static pdb_sequence *empty_history(pdb_pool *pool, const pdb_merge *merge, const pdb_scope *scope, bool by_time) {
+    pdb_sequence *history = PDB_NEW(pool, pdb_sequence, 1);
+    *history = (pdb_sequence){.pool = pool, .merge = merge, .scope = scope, .by_time = by_time};
+    history->has_seconds = history->has_work = true;
+    return history;
+}
+
+pdb_sequence *pdb_sequence_new(pdb_pool *pool, const pdb_merge *merge, const pdb_scope *scope,
+                               const pdb_member *const *members, size_t count, const char *version_label,
+                               const char *order_by) {
+    pdb_sequence *history = empty_history(pool, merge, scope, !order_by);
+    for (size_t i = 0; i < count; i++) {
+        const pdb_label_set *labels = members[i]->series->labels;
+        pdb_point point = {members[i], pdb_label_value(pool, labels, version_label),
+                           order_by ? pdb_label_value(pool, labels, order_by) : NULL};
+        PDB_PUSH(pool, history->points, point);
+    }
+    if (order_by)
+        pdb_sort(history->points.items, count, sizeof(pdb_point), rank_order, NULL);
+    number_releases(history);
+    add_bins(history, 0, PDB_MOST_BINS);
+    return history;
+}
+
+static void add_side(pdb_sequence *history, const pdb_scope *scope) {
+    size_t first = history->points.count;
+    PDB_EACH (member, scope->members)
+        if (member->multiplier)
+            PDB_PUSH(history->pool, history->points, (pdb_point){member});
+    add_bins(history, first, PDB_MOST_BINS / 2);
+}
+
+pdb_sequence *pdb_sequence_of_sides(pdb_pool *pool, const pdb_merge *merge, const pdb_scope *base,
+                                    const pdb_scope *target) {
+    pdb_sequence *history = empty_history(pool, merge, target, true);
+    history->base = base;
+    add_side(history, base);
+    history->fixed_split = history->bins.count;
+    add_side(history, target);
+    return history;
+}
+
+typedef struct relay {
+    pdb_sequence_visitor *visit;
+    void *context;
+    size_t first;
+    double unit;
+} relay;
+
+static void pass_on(void *context, const pdb_hits *hits) {
+    const relay *to = context;
+    to->visit(to->context, to->first + hits->slot, hits, to->unit);
+}
+
+/* Scans `count` bins of one scope, or as many points if `bins` is NULL. */
+static void scan(const pdb_sequence *history, const pdb_scope *scope, const pdb_bin *bins, size_t count, relay to) {
+    if (!count)
+        return;
+    pdb_pool *pool = pdb_pool_new(history->pool);
+    pdb_scope part = *scope;
+    part.pool = pool;
+    part.members = (pdb_members){0};
+    part.warnings = (pdb_strings){0};
+    part.slots = NULL;
+    part.selection.aggregate = PROFDB_SUM;
+    part.selection.rate = part.selection.per_work = part.selection.all_instances = false;
+    for (size_t slot = 0; slot < count; slot++) {
+        pdb_bin bin = bins ? bins[to.first + slot] : (pdb_bin){.first = to.first + slot, .end = to.first + slot + 1};
+        for (size_t point = bin.first; point < bin.end; point++) {
+            pdb_member member = *history->points.items[point].member;
+            member.slot = (uint32_t)slot;
+            PDB_PUSH(pool, part.members, member);
+        }
+    }
+    pdb_sort(part.members.items, part.members.count, sizeof(pdb_member), member_order, NULL);
+    pdb_scope_divide(&part, count);
+    to.unit = pow(10, -part.decimals);
+    pdb_merge_scan(history->merge, &part, NULL, pass_on, &to);
+    pdb_pool_free(pool);
+}
+
+void pdb_sequence_scan_bins(const pdb_sequence *history, pdb_sequence_visitor *visit, void *context) {
+    size_t split = history->fixed_split;
+    scan(history, history->base, history->bins.items, split, (relay){visit, context, 0});
+    scan(history, history->scope, history->bins.items, history->bins.count - split, (relay){visit, context, split});
+}
+
+void pdb_sequence_scan_points(const pdb_sequence *history, size_t first, size_t end, pdb_sequence_visitor *visit,
+                              void *context) {
+    scan(history, history->scope, NULL, end - first, (relay){visit, context, first});
+}

@@ -1,0 +1,172 @@
+#include "regress/sides.h"
+#include "query/conditions.h"
+#include <math.h>
+
+static bool has_ids(const int64_t *ids) {
+    return ids && *ids;
+}
+
+bool pdb_base_is_given(const profdb_base *base) {
+    return base->from || base->to || pdb_has_items(base->where) || has_ids(base->profiles) ||
+           pdb_has_items(base->services);
+}
+
+static pdb_span key_of(const char *condition) {
+    return pdb_span_trim((pdb_span){condition, strcspn(condition, "=!")});
+}
+
+static bool constrains(const char *const *conditions, pdb_span key) {
+    for (; pdb_has_items(conditions); conditions++) {
+        pdb_span other = key_of(*conditions);
+        if (other.size == key.size && memcmp(other.data, key.data, key.size) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* `added`, and those of `kept` that are about other keys. */
+static const char *const * override(pdb_pool *pool, const char *const *kept, const char *const *added) {
+    pdb_strings all = {0};
+    for (; pdb_has_items(kept); kept++)
+        if (!constrains(added, key_of(*kept)))
+            PDB_PUSH(pool, all, *kept);
+    for (; pdb_has_items(added); added++)
+        PDB_PUSH(pool, all, *added);
+    return pdb_strings_list(pool, &all);
+}
+
+static const char *negation(pdb_pool *pool, const char *condition) {
+    static const char *const opposites[][2] = {{"!=", "="}, {"!~", "=~"}, {"=~", "!~"}, {"=", "!="}};
+    size_t length = strcspn(condition, "=!");
+    for (size_t i = 0; i < PDB_COUNT(opposites); i++)
+        if (pdb_starts(condition + length, opposites[i][0]))
+            return pdb_format(pool, "%.*s%s%s", (int)length, condition, opposites[i][1],
+                              condition + length + strlen(opposites[i][0]));
+    return condition;
+}
+
+static const char *const *about_samples(pdb_pool *pool, const char *const *conditions, const pdb_scope *scope) {
+    pdb_strings kept = {0};
+    for (; pdb_has_items(conditions); conditions++) {
+        pdb_span key = key_of(*conditions);
+        if (pdb_samples_have_label(scope, pdb_strndup(pool, key.data, key.size)))
+            PDB_PUSH(pool, kept, *conditions);
+    }
+    return pdb_strings_list(pool, &kept);
+}
+
+/* A profile that is picked needs no condition to find it, but both sides must keep the same kind of samples. */
+static profdb_selection base_selection(pdb_pool *pool, profdb_selection chosen, const profdb_base *base,
+                                       const pdb_scope *target) {
+    chosen.profiles = base->profiles;
+    if (has_ids(base->profiles)) {
+        chosen.from = chosen.to = NULL;
+        chosen.where = about_samples(pool, chosen.where, target);
+    }
+    if (base->from || base->to) {
+        chosen.to = base->to ? base->to : chosen.from;
+        chosen.from = base->from;
+    }
+    if (pdb_has_items(base->services))
+        chosen.services = base->services;
+    chosen.where = override(pool, chosen.where, base->where);
+    return chosen;
+}
+
+static profdb_selection target_selection(pdb_pool *pool, profdb_selection chosen, const profdb_base *base) {
+    if (has_ids(chosen.profiles))
+        return chosen;
+    if (base->to && !chosen.from && !pdb_has_items(base->where))
+        chosen.from = base->to;
+    bool one_condition = pdb_has_items(base->where) && !base->where[1];
+    if (one_condition && !base->from && !base->to && !constrains(chosen.where, key_of(*base->where)))
+        chosen.where = override(pool, chosen.where, (const char *[]){negation(pool, *base->where), NULL});
+    return chosen;
+}
+
+/* Takes the base's profiles out of a selection that merely includes them. */
+static void separate(pdb_pool *pool, pdb_scope *target, const pdb_scope *base) {
+    pdb_map in_base = {.pool = pool};
+    PDB_EACH (member, base->members)
+        pdb_map_add(&in_base, (uint64_t)member->profile_id, 1);
+    size_t shared = 0;
+    PDB_EACH (member, target->members)
+        shared += pdb_map_get(&in_base, (uint64_t)member->profile_id);
+    if (!shared)
+        return;
+    if (shared == target->members.count) {
+        pdb_scope_warn(target, "every selected profile is also in the base");
+        return;
+    }
+    size_t kept = 0;
+    PDB_EACH (member, target->members)
+        if (!pdb_map_get(&in_base, (uint64_t)member->profile_id))
+            target->members.items[kept++] = *member;
+    target->members.count = kept;
+    pdb_scope_divide(target, 1);
+    pdb_scope_warn(target, "left %zu profile%s of the base out of the selection", shared, pdb_plural((int64_t)shared));
+}
+
+void pdb_sides_new(pdb_pool *pool, profdb *db, const profdb_selection *selection, const profdb_base *base,
+                   unsigned flags, pdb_scope *scopes[PDB_SIDES]) {
+    if (!pdb_base_is_given(base))
+        pdb_fail(PROFDB_USAGE, "nothing to compare with: give --base-from, --base-to, --base-where, --base-profile "
+                               "or --base-service");
+    PDB_OPTIONS(profdb_selection, given, selection);
+    given.size = sizeof given;
+    bool told_apart = pdb_has_items(base->where) || has_ids(base->profiles) || pdb_has_items(base->services) ||
+                      has_ids(given.profiles);
+    if (base->from && !base->to && !given.from && !told_apart)
+        pdb_fail(PROFDB_USAGE, "--base-from needs --from or --base-to, to say where the base ends");
+    profdb_selection after = target_selection(pool, given, base);
+    /* A cumulative series' first profile holds an unknown stretch of the past, which is no fair side. */
+    flags |= base->from || base->to ? PDB_SCOPE_HISTORY : 0;
+    pdb_scope *target = scopes[PDB_TARGET] = pdb_scope_new(pool, db, &after, flags);
+    profdb_selection before = base_selection(pool, given, base, target);
+    if (target->metric)
+        before.metric = target->metric->name;
+    pdb_scope *earlier = scopes[PDB_BASE] = pdb_scope_new(pool, db, &before, flags);
+    if (target->metric && earlier->metric && (target->temporality == PDB_GAUGE) != (earlier->temporality == PDB_GAUGE))
+        pdb_fail(PROFDB_CONFLICT, "%s is a gauge on only one side of the comparison", target->metric->name);
+    /* Where the sides differ in their samples' labels, the same profiles are rightly on both. */
+    if (!pdb_has_items(about_samples(pool, base->where, target)) &&
+        !pdb_has_items(about_samples(pool, base->where, earlier)))
+        separate(pool, target, earlier);
+}
+
+static bool has_work(const pdb_scope *scope) {
+    return scope->members.count && scope->temporality != PDB_GAUGE && scope->slots[0].work > 0;
+}
+
+bool pdb_sides_by_value(pdb_scope *scopes[PDB_SIDES], bool absolute, bool shares) {
+    const profdb_selection *selection = &scopes[PDB_TARGET]->selection;
+    bool asked = absolute || selection->rate || selection->per_work || selection->all_instances;
+    if (asked && shares)
+        pdb_fail(PROFDB_USAGE, "--shares cannot go with --absolute, --rate, --per-work or --all-instances");
+    if (asked || shares || selection->aggregate != PROFDB_SUM || !has_work(scopes[PDB_TARGET]) ||
+        !has_work(scopes[PDB_BASE]))
+        return asked;
+    for (size_t side = 0; side < PDB_SIDES; side++) {
+        pdb_scope *scope = scopes[side];
+        scope->selection.per_work = true;
+        scope->unit = pdb_format(scope->pool, "%s/work", scope->metric->unit);
+        pdb_scope_divide(scope, 1);
+    }
+    return true;
+}
+
+double pdb_sides_factor(pdb_scope *const scopes[PDB_SIDES], bool by_value, const pdb_wide totals[PDB_SIDES]) {
+    double factor = by_value ? pdb_cell_real(pdb_scope_value(scopes[PDB_BASE], 0, 1)) /
+                                   pdb_cell_real(pdb_scope_value(scopes[PDB_TARGET], 0, 1))
+                             : (double)totals[PDB_TARGET] / (double)totals[PDB_BASE];
+    return isfinite(factor) ? factor : 0;
+}
+
+typedef struct base_only {
+    profdb_base base;
+} base_only;
+
+const profdb_parameter *profdb_base_parameters(void) {
+    static const profdb_parameter parameters[] = {PDB_BASE_PARAMETERS(base_only), {NULL}};
+    return parameters;
+}

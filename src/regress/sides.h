@@ -1,0 +1,35 @@
+/* The two scopes of a comparison, for diffs, differential flame graphs and exports. */
+#ifndef PDB_REGRESS_SIDES_H
+#define PDB_REGRESS_SIDES_H
+
+#include "profdb/regress.h"
+#include "query/resolved_selection.h"
+
+/* The selection comes first, since a merge takes its filters and fields from its first scope. */
+enum { PDB_TARGET, PDB_BASE, PDB_SIDES };
+
+bool pdb_base_is_given(const profdb_base *base);
+
+/* Fills `scopes`, ready for pdb_merge_new, with one metric and aggregate. Fails if no base is given. Where the
+ * selection does not say how it differs from the base, it is what follows the base's window, or what else there is. */
+void pdb_sides_new(pdb_pool *pool, profdb *db, const profdb_selection *selection, const profdb_base *base,
+                   unsigned flags, pdb_scope *scopes[PDB_SIDES]);
+
+/* Whether to compare values rather than shares. If nothing was asked for and every profile has its work, it makes both
+ * scopes divide by that. Call it before pdb_merge_new. */
+bool pdb_sides_by_value(pdb_scope *scopes[PDB_SIDES], bool absolute, bool shares);
+
+/* What the base's sums are multiplied by to compare with the target's, given each side's whole sum; 0 if unknown. */
+double pdb_sides_factor(pdb_scope *const scopes[PDB_SIDES], bool by_value, const pdb_wide totals[PDB_SIDES]);
+
+/* Rows of a profdb_parameter list, for options of `type` with a profdb_base called `base`. */
+#define PDB_BASE_PARAMETER(type, name, field, kind, placeholder, help) \
+    { name, PROFDB_KIND_##kind, offsetof(type, base.field), placeholder, help }
+#define PDB_BASE_PARAMETERS(type)                                                                                     \
+    PDB_BASE_PARAMETER(type, "base-from", from, TEXT, "TIME", "compare with the profiles from this time"),            \
+        PDB_BASE_PARAMETER(type, "base-to", to, TEXT, "TIME", "compare with the profiles before this time"),          \
+        PDB_BASE_PARAMETER(type, "base-where", where, LIST, "K=V", "compare with the profiles that have this label"), \
+        PDB_BASE_PARAMETER(type, "base-profile", profiles, IDS, "ID", "compare with these profiles"),                 \
+        PDB_BASE_PARAMETER(type, "base-service", services, LIST, "NAME", "compare with this service")
+
+#endif

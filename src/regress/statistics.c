@@ -1,0 +1,98 @@
+#include "regress/statistics.h"
+#include <math.h>
+
+#define TINY 1e-300
+
+static double log_gamma(double x) {
+    int sign;
+    return lgamma_r(x, &sign);
+}
+
+static double off_zero(double value) {
+    return fabs(value) < TINY ? TINY : value;
+}
+
+/* The regularised incomplete beta function, by its continued fraction, for x below (a + 1) / (a + b + 2). */
+static double lower_beta(double x, double a, double b) {
+    double c = 1;
+    double d = 1 / off_zero(1 - (a + b) * x / (a + 1));
+    double fraction = d;
+    for (int term = 2; term < 600; term++) {
+        int m = term / 2;
+        double numerator = term % 2 ? -(a + m) * (a + b + m) * x : m * (b - m) * x;
+        numerator /= (a + term - 1) * (a + term);
+        d = 1 / off_zero(1 + numerator * d);
+        c = off_zero(1 + numerator / c);
+        fraction *= c * d;
+        if (fabs(c * d - 1) < 1e-10)
+            break;
+    }
+    return exp(log_gamma(a + b) - log_gamma(a) - log_gamma(b) + a * log(x) + b * log1p(-x)) * fraction / a;
+}
+
+double pdb_t_tail(double t, double freedom) {
+    if (!(freedom > 0) || !(t * t > 0))
+        return 1;
+    if (freedom > 1e4 || isinf(t * t))
+        return erfc(fabs(t) / M_SQRT2);
+    double x = freedom / (freedom + t * t);
+    double a = freedom / 2;
+    return x < (a + 1) / (a + 2.5) ? lower_beta(x, a, 0.5) : 1 - lower_beta(1 - x, 0.5, a);
+}
+
+double pdb_t_bound(double chance, double freedom) {
+    double low = log(1e-3);
+    double high = log(1e9);
+    for (int step = 0; step < 32; step++) {
+        double middle = (low + high) / 2;
+        *(pdb_t_tail(exp(middle), freedom) > chance ? &low : &high) = middle;
+    }
+    return exp(high);
+}
+
+/* Leaves the k-th least value at k, and none greater before it. */
+static void select_nth(double *values, ptrdiff_t count, ptrdiff_t k) {
+    for (ptrdiff_t low = 0, high = count - 1; low < high;) {
+        double pivot = values[k];
+        ptrdiff_t i = low;
+        ptrdiff_t j = high;
+        while (i <= j) {
+            while (values[i] < pivot)
+                i++;
+            while (pivot < values[j])
+                j--;
+            if (i <= j) {
+                double swapped = values[i];
+                values[i++] = values[j];
+                values[j--] = swapped;
+            }
+        }
+        low = j < k ? i : low;
+        high = k < i ? j : high;
+    }
+}
+
+double pdb_median(double *values, size_t count) {
+    if (!count)
+        return 0;
+    select_nth(values, (ptrdiff_t)count, (ptrdiff_t)count / 2);
+    double upper = values[count / 2];
+    if (count % 2)
+        return upper;
+    double lower = values[0];
+    for (size_t i = 1; i < count / 2; i++)
+        lower = fmax(lower, values[i]);
+    return (lower + upper) / 2;
+}
+
+static double poisson_deviance(double count, double mean) {
+    if (count <= 0)
+        return 2 * fmax(mean, 0);
+    mean = fmax(mean, count * 1e-9);
+    return 2 * (count * log1p((count - mean) / mean) - (count - mean));
+}
+
+double pdb_deviance(double count, double exposure, double level, bool binomial) {
+    double deviance = poisson_deviance(count, level * exposure);
+    return binomial ? deviance + poisson_deviance(exposure - count, (1 - level) * exposure) : deviance;
+}

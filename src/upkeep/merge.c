@@ -1,0 +1,205 @@
+/* merge: folding other warehouses into this one. */
+#include "base/clock.h"
+#include "store/category_rules.h"
+#include "store/cumulative.h"
+#include "store/upkeep/copier.h"
+#include "store/upkeep/lineage.h"
+#include "store/upkeep/space.h"
+#include "upkeep/profile_filter.h"
+
+const profdb_parameter *profdb_merge_parameters(void) {
+    static const profdb_parameter parameters[] = {PDB_DRY_RUN_PARAMETER(profdb_merge_options), {0}};
+    return parameters;
+}
+
+typedef struct tally {
+    pdb_extent added;
+    int64_t present, removed, rules, increases;
+} tally;
+
+/* Of one file. */
+typedef struct merging {
+    pdb_catalog *other;
+    pdb_listing picked;
+    pdb_pacer pacer;
+    pdb_copier *copier;
+    profdb_result *made;
+    tally counts;
+    int64_t rehearsed_version;
+} merging;
+
+static _Noreturn void refuse(pdb_pool *pool, const merging *job, const pdb_whole *whole, const char *cause) {
+    pdb_fail(PROFDB_CONFLICT, "%s: profile %lld (%s, %s) %s; leave it out by a selection, or remove one of the two",
+             job->other->db->path, (long long)whole->row.id, whole->row.service->name,
+             pdb_time_text(pool, whole->row.time_ns), cause);
+}
+
+static bool is_new(pdb_pool *pool, merging *job, const pdb_whole *whole, const pdb_origins *origins) {
+    size_t fates[PDB_READ_OTHERWISE + 1] = {0};
+    int64_t source_id;
+    if (!origins->count)
+        pdb_fail_damaged("profile %lld of %s has no source", (long long)whole->row.id, job->other->db->path);
+    PDB_EACH (origin, *origins)
+        fates[pdb_fate_of(job->pacer.writer, job->other->db, origin, &source_id)]++;
+    if (fates[PDB_UNSEEN] == origins->count)
+        return true;
+    if (fates[PDB_UNSEEN])
+        refuse(pool, job, whole, "is a compacted period that partly overlaps what this warehouse holds or has removed");
+    if (fates[PDB_READ_OTHERWISE])
+        pdb_result_warn(job->made, "%s read some of the same files with other options; this warehouse keeps its own",
+                        job->other->db->path);
+    ++*(fates[PDB_REMOVED] == origins->count ? &job->counts.removed : &job->counts.present);
+    return false;
+}
+
+static void copy_vectors(pdb_pool *pool, merging *job, pdb_whole *whole, int64_t service_id) {
+    pdb_map positions = {.pool = pool};
+    int64_t *copies = PDB_NEW(pool, int64_t, 2 * whole->measurements.count);
+    PDB_EACH (each, whole->measurements) {
+        int64_t *ids[] = {&each->vector_id, &each->increase_id};
+        for (size_t which = 0; which < PDB_COUNT(ids) && *ids[which]; which++) {
+            size_t at = pdb_map_add(&positions, (uint64_t)*ids[which], (uint32_t)positions.used + 1) - 1;
+            if (!copies[at])
+                copies[at] = pdb_copy_vector(job->copier, service_id, *ids[which], pool, &(pdb_rows){0});
+            *ids[which] = copies[at];
+        }
+    }
+}
+
+/* A profile that follows an absorbed stretch has lost its base, but the other warehouse may know its increase. */
+static void supply_increases(pdb_pool *pool, merging *job, const pdb_whole *whole) {
+    pdb_writer *writer = job->pacer.writer;
+    PDB_EACH (each, whole->measurements) {
+        int64_t series_id, id = pdb_lacks_increase(writer, whole, each, &series_id);
+        job->counts.increases += id != 0;
+        if (!id || job->pacer.rehearsing)
+            continue;
+        int64_t service_id = pdb_write_service(writer, whole->row.service->name);
+        pdb_supply_increase(
+            writer, series_id, id,
+            each->increase_id ? pdb_copy_vector(job->copier, service_id, each->increase_id, pool, &(pdb_rows){0}) : 0,
+            each->base_time_ns);
+    }
+}
+
+static void merge_one(pdb_pool *pool, merging *job, const pdb_listed *listed) {
+    pdb_writer *writer = job->pacer.writer;
+    pdb_whole whole;
+    pdb_load_whole(pool, job->other, listed->id, &whole);
+    pdb_origins origins = pdb_origins_of(pool, job->other->db, &whole);
+    if (!is_new(pool, job, &whole, &origins)) {
+        supply_increases(pool, job, &whole);
+        return;
+    }
+    pdb_home home = pdb_write_home(writer, whole.row.service->name, whole.row.labels);
+    /* Asking again without need would set the file's own profiles of the same time against each other. */
+    bool cleared = !job->pacer.rehearsing && pdb_outside_version(writer->db) == job->rehearsed_version;
+    if (!cleared && pdb_whole_collides(writer, &whole, home))
+        refuse(pool, job, &whole, "is cumulative, and overlaps a stretch of its series whose increases are compacted");
+    pdb_extent_add(&job->counts.added, listed);
+    if (job->pacer.rehearsing)
+        return;
+    PDB_EACH (origin, origins)
+        origin->source_id = pdb_adopt_source(writer, job->other->db, origin);
+    whole.source_id = listed->is_period ? 0 : origins.items->source_id;
+    copy_vectors(pool, job, &whole, home.service_id);
+    int64_t id = pdb_write_whole(writer, &whole, home, true);
+    if (listed->is_period)
+        pdb_record_fate(writer->db, &origins, id);
+}
+
+static void merge_rules(merging *job) {
+    pdb_writer *writer = job->pacer.writer;
+    pdb_stored_rules ours = pdb_load_rules(writer->transaction, writer->db);
+    pdb_stored_rules theirs = pdb_load_rules(writer->transaction, job->other->db);
+    PDB_EACH (rule, theirs) {
+        const pdb_stored_rule *own = NULL;
+        PDB_EACH (each, ours)
+            own = pdb_same(each->scope, rule->scope) && pdb_same(each->pattern, rule->pattern) ? each : own;
+        if (!own)
+            pdb_store_rule(writer->db, *rule);
+        else if (!pdb_same(own->category, rule->category))
+            pdb_result_warn(job->made, "%s has the rule '%.200s' for %s; here it stays one for %s",
+                            job->other->db->path, rule->pattern, rule->category, own->category);
+        job->counts.rules += !own;
+    }
+}
+
+static void merge_all(merging *job, tally before, bool rehearsing) {
+    job->counts = before;
+    job->pacer.rehearsing = rehearsing;
+    PDB_EACH (each, job->picked) {
+        pdb_pace(&job->pacer);
+        pdb_pool *pool = pdb_scratch();
+        merge_one(pool, job, each);
+        pdb_pool_free(pool);
+    }
+    pdb_pace(&job->pacer);
+    merge_rules(job);
+    pdb_pace_end(&job->pacer);
+}
+
+static void close_warehouse(void *db) {
+    profdb_close(db);
+}
+
+static profdb *open_other(pdb_pool *pool, profdb *db, const char *path) {
+    if (db && pdb_is_warehouse_file(pool, db, path))
+        pdb_fail(PROFDB_USAGE, "%s is the warehouse itself; --db names the one to merge into", path);
+    profdb *other;
+    profdb_error error;
+    pdb_check(profdb_open(path, NULL, &other, &error), &error);
+    pdb_defer(pool, close_warehouse, other);
+    return other;
+}
+
+/* A dry run into a warehouse that does not exist yet. */
+static tally count_file(const char *path, const pdb_picking *picking, tally counts) {
+    pdb_pool *pool = pdb_scratch();
+    profdb *other = open_other(pool, NULL, path);
+    pdb_begin_read(pool, other);
+    pdb_listing picked = pdb_pick(pool, other, picking);
+    PDB_EACH (each, picked)
+        pdb_extent_add(&counts.added, each);
+    counts.rules += (int64_t)pdb_load_rules(pool, other).count;
+    pdb_pool_free(pool);
+    return counts;
+}
+
+static tally merge_file(profdb *db, const char *path, const pdb_picking *picking, tally before, bool dry_run) {
+    pdb_pool *pool = pdb_scratch();
+    profdb *other = open_other(pool, db, path);
+    pdb_begin_read(pool, other);
+    merging job = {pdb_catalog_new(pool, other), .pacer = {pdb_writer_new(pool, db)}, .made = picking->made};
+    job.picked = pdb_pick(pool, other, picking);
+    job.copier = pdb_copier_new(job.pacer.writer, job.other, false, NULL);
+    /* The rehearsal finds conflicts before anything of this file has gone in. */
+    job.rehearsed_version = pdb_outside_version(db);
+    merge_all(&job, before, true);
+    if (!dry_run && (job.counts.added.profiles > before.added.profiles || job.counts.rules > before.rules ||
+                     job.counts.increases > before.increases))
+        merge_all(&job, before, false);
+    pdb_pool_free(pool);
+    return job.counts;
+}
+
+int profdb_merge(profdb *db, const char *const *paths, const profdb_selection *selection,
+                 const profdb_merge_options *given, profdb_result **result, profdb_error *error) {
+    PDB_TRY(trap, error);
+    PDB_OPTIONS(profdb_merge_options, options, given);
+    pdb_picking picking = pdb_picking_new(trap.pool, selection, "merge", options.dry_run);
+    if ((!db && !options.dry_run) || !paths || !*paths)
+        pdb_fail(PROFDB_USAGE, "merging needs a warehouse, and at least one other");
+    picking.lenient = paths[1];
+    if (paths[1] && picking.selection.profiles && *picking.selection.profiles)
+        pdb_fail(PROFDB_USAGE, "each warehouse has its own profile ids, so --profile goes with only one");
+    tally counts = {0};
+    for (; *paths; paths++)
+        counts = db ? merge_file(db, *paths, &picking, counts, options.dry_run) : count_file(*paths, &picking, counts);
+    pdb_extent_report(&counts.added, "added", picking.made);
+    pdb_result_set(picking.made, "present", pdb_integer(counts.present));
+    pdb_result_set(picking.made, "removed_before", pdb_integer(counts.removed));
+    pdb_result_set(picking.made, "rules_added", pdb_integer(counts.rules));
+    *result = pdb_result_release(picking.made);
+    return pdb_trap_leave(&trap);
+}

@@ -1,0 +1,193 @@
+#include "upkeep/profile_filter.h"
+
+#include "base/buffer.h"
+#include "base/clock.h"
+#include "query/conditions.h"
+#include "store/upkeep/space.h"
+
+static const char *inapplicable_flag(const profdb_selection *selection) {
+    const struct {
+        const char *name;
+        bool given;
+    } flags[] = {{"metric", selection->metric},
+                 {"focus", selection->focus},
+                 {"ignore", selection->ignore},
+                 {"hide", selection->hide},
+                 {"granularity", selection->granularity},
+                 {"aggregate", selection->aggregate},
+                 {"rate", selection->rate},
+                 {"per-work", selection->per_work},
+                 {"all-instances", selection->all_instances},
+                 {"leaf-only", selection->leaf_only},
+                 {"step", selection->step_ns}};
+    for (size_t at = 0; at < PDB_COUNT(flags); at++)
+        if (flags[at].given)
+            return flags[at].name;
+    return NULL;
+}
+
+pdb_picking pdb_picking_new(pdb_pool *pool, const profdb_selection *given, const char *name, bool dry_run) {
+    static const profdb_column no_columns[] = {{0}};
+    PDB_OPTIONS(profdb_selection, selection, given);
+    if (inapplicable_flag(&selection))
+        pdb_fail(PROFDB_USAGE, "%s takes whole profiles, so --%s does not apply", name, inapplicable_flag(&selection));
+    pdb_picking picking = {
+        selection,
+        .is_empty = !pdb_has_items(selection.services) && !pdb_has_items(selection.where) && !selection.from &&
+                    !selection.to && !(selection.profiles && *selection.profiles),
+        .made = pdb_result_new(pool, name, PDB_ROWS, no_columns),
+    };
+    if (pdb_time_is_likely_slip(selection.from))
+        pdb_fail(PROFDB_USAGE,
+                 "--from %.20s is epoch seconds in 1970, which takes in everything; write 7d or 2026-01-05",
+                 selection.from);
+    pdb_read_window(pool, &selection, &picking.from_ns, &picking.to_ns);
+    pdb_conditions_new(pool, selection.where);
+    pdb_result_set(picking.made, "dry_run", pdb_boolean(dry_run));
+    return picking;
+}
+
+void pdb_refuse_minutes(const pdb_picking *picking) {
+    const char *to = picking->selection.to, *count = to && pdb_starts(to, "now-") ? to + strlen("now-") : to;
+    if (count && pdb_is_digit(*count) && pdb_same(count + strspn(count, "0123456789"), "m"))
+        pdb_fail(PROFDB_USAGE,
+                 "--to %s is minutes ago, not months, and this cannot be undone; use days, hours or seconds", to);
+}
+
+/* A service or id that is gone is no error, so that a command can run again. */
+static void keep_named(pdb_catalog *catalog, const pdb_picking *picking, pdb_listing *listing) {
+    const profdb_selection *selection = &picking->selection;
+    pdb_pool *pool = catalog->pool;
+    pdb_strings services = pdb_service_names(pool, catalog->db);
+    for (const char *const *name = selection->services; pdb_has_items(name); name++) {
+        if (pdb_index_of(*name, pdb_strings_list(pool, &services)) >= 0)
+            continue;
+        if (!picking->lenient)
+            pdb_fail_unknown(pool, PROFDB_NOT_FOUND, "service", *name, pdb_strings_list(pool, &services));
+        pdb_result_warn(picking->made, "%s has no service '%.200s'", catalog->db->path, *name);
+    }
+    pdb_map ids = {.pool = pool};
+    for (const int64_t *id = selection->profiles; id && *id; id++) {
+        pdb_stored_profile profile;
+        if (*id < 0 || *id > pdb_highest_profile_id(catalog->db))
+            pdb_fail(PROFDB_NOT_FOUND, "there is no profile %lld; `profdb ls --profiles` lists them", (long long)*id);
+        if (!pdb_catalog_profile(catalog, *id, &profile))
+            pdb_result_warn(picking->made, "profile %lld has been removed or compacted", (long long)*id);
+        pdb_map_add(&ids, (uint64_t)*id, 1);
+    }
+    size_t kept = 0;
+    PDB_EACH (each, *listing)
+        if ((!ids.used || pdb_map_get(&ids, (uint64_t)each->id)) &&
+            (!pdb_has_items(selection->services) ||
+             pdb_index_of(pdb_catalog_service(catalog, each->service_id)->name, selection->services) >= 0))
+            listing->items[kept++] = *each;
+    listing->count = kept;
+}
+
+static bool is_tested(const pdb_conditions *conditions, const char *key) {
+    const char *tested;
+    for (size_t at = 0; (tested = pdb_condition_key(conditions, at)); at++)
+        if (pdb_same(tested, key))
+            return true;
+    return false;
+}
+
+static void refuse_sample_labels(pdb_catalog *catalog, const pdb_conditions *conditions, int64_t profile_id) {
+    pdb_pool *pool = pdb_scratch();
+    pdb_members members = {0};
+    pdb_catalog_profile_members(catalog, profile_id, pool, &members);
+    PDB_EACH (member, members)
+        PDB_EACH (label, member->sample_keys->labels)
+            if (is_tested(conditions, label->key))
+                pdb_fail(
+                    PROFDB_USAGE,
+                    "'%.200s' is a label of samples (in profile %lld), and only whole profiles can be selected here",
+                    label->key, (long long)profile_id);
+    pdb_pool_free(pool);
+}
+
+static const char *tested_dropped_key(pdb_catalog *catalog, const pdb_conditions *conditions, const pdb_listed *each) {
+    pdb_stored_profile period;
+    if (each->is_period && pdb_catalog_profile(catalog, each->id, &period))
+        PDB_EACH (key, period.labels_dropped)
+            if (is_tested(conditions, *key))
+                return *key;
+    return NULL;
+}
+
+/* A missing label counts as empty, so a misspelt key in `k!=v` would select everything. */
+static void check_keys(const pdb_picking *picking, const pdb_conditions *conditions, const pdb_interner *keys,
+                       bool selects) {
+    const char *key;
+    for (size_t at = 0; (key = pdb_condition_key(conditions, at)); at++) {
+        if (pdb_interned(keys, key, strlen(key)) != PDB_NONE)
+            continue;
+        if (selects)
+            pdb_fail_unknown(keys->pool, PROFDB_NOT_FOUND, "profile label", key, pdb_sorted_texts(keys->pool, keys));
+        pdb_result_warn(picking->made, "no profile in the selection has the label '%.200s'", key);
+    }
+}
+
+static void keep_matching(pdb_catalog *catalog, const pdb_picking *picking, pdb_listing *listing) {
+    pdb_conditions *conditions = pdb_conditions_new(catalog->pool, picking->selection.where);
+    pdb_interner keys = {.pool = catalog->pool};
+    pdb_intern_text(&keys, "service");
+    size_t kept = 0;
+    PDB_EACH (each, *listing) {
+        pdb_series series = {.service = pdb_catalog_service(catalog, each->service_id),
+                             .labels = pdb_catalog_labels(catalog, each->labels_id)};
+        PDB_EACH (label, series.labels->labels)
+            pdb_intern_text(&keys, label->key);
+        refuse_sample_labels(catalog, conditions, each->id);
+        const char *dropped = tested_dropped_key(catalog, conditions, each);
+        if (dropped && !pdb_has_label(series.labels, dropped))
+            pdb_result_warn(picking->made, "compacted periods that no longer have the label '%.200s' were left out",
+                            dropped);
+        else if (pdb_conditions_hold(conditions, &series, NULL))
+            listing->items[kept++] = *each;
+    }
+    check_keys(picking, conditions, &keys, kept);
+    listing->count = kept;
+}
+
+pdb_listing pdb_pick(pdb_pool *pool, profdb *db, const pdb_picking *picking) {
+    pdb_pool *reading = pdb_pool_new(pool);
+    pdb_begin_read(reading, db);
+    pdb_trap_limit(0, 0); /* the handle's limits are for queries */
+    pdb_catalog *catalog = pdb_catalog_new(reading, db);
+    pdb_listing listing = pdb_list_profiles(pool, db, picking->from_ns, picking->to_ns);
+    keep_named(catalog, picking, &listing);
+    if (pdb_has_items(picking->selection.where))
+        keep_matching(catalog, picking, &listing);
+    size_t kept = 0;
+    PDB_EACH (each, listing)
+        if (each->time_ns >= picking->from_ns && (each->last_time_ns < picking->to_ns || !picking->selection.to))
+            listing.items[kept++] = *each;
+    if (kept < listing.count)
+        pdb_result_warn(picking->made, "compacted periods that lie partly outside the window were left out");
+    listing.count = kept;
+    pdb_pool_free(reading);
+    return listing;
+}
+
+void pdb_extent_add(pdb_extent *extent, const pdb_listed *profile) {
+    if (!extent->profiles || profile->time_ns < extent->first_ns)
+        extent->first_ns = profile->time_ns;
+    if (!extent->profiles || profile->last_time_ns > extent->last_ns)
+        extent->last_ns = profile->last_time_ns;
+    extent->profiles++;
+}
+
+void pdb_extent_report(const pdb_extent *extent, const char *name, profdb_result *made) {
+    pdb_result_set(made, name, pdb_integer(extent->profiles));
+    pdb_result_set(made, "first", extent->profiles ? pdb_time(extent->first_ns) : PDB_NULL);
+    pdb_result_set(made, "last", extent->profiles ? pdb_time(extent->last_ns) : PDB_NULL);
+}
+
+int64_t pdb_tidy(pdb_pool *pool, profdb *db, profdb_result *made) {
+    pdb_collect_unused(pool, db);
+    const char *shortfall = pdb_give_back_space(pool, db);
+    if (shortfall)
+        pdb_result_warn(made, "%s", shortfall);
+    return pdb_file_bytes(db);
+}

@@ -1,0 +1,159 @@
+/* relabel: moving stored profiles to another service or other labels. */
+#include "base/clock.h"
+#include "model/recording.h"
+#include "store/upkeep/copier.h"
+#include "store/upkeep/lineage.h"
+#include "upkeep/profile_filter.h"
+
+const profdb_parameter *profdb_relabel_parameters(void) {
+    static const profdb_parameter parameters[] = {
+        {"set-service", PROFDB_KIND_TEXT, offsetof(profdb_relabel_options, set_service), "NAME", "the new service"},
+        {"set-label", PROFDB_KIND_LIST, offsetof(profdb_relabel_options, set_labels), "KEY=VALUE",
+         "add or change a profile label"},
+        {"drop-label", PROFDB_KIND_LIST, offsetof(profdb_relabel_options, drop_labels), "KEY",
+         "take a profile label away"},
+        {"all", PROFDB_KIND_FLAG, offsetof(profdb_relabel_options, all), NULL, "relabel every profile"},
+        PDB_DRY_RUN_PARAMETER(profdb_relabel_options),
+        {0}};
+    return parameters;
+}
+
+typedef struct relabelling {
+    pdb_pool *pool;
+    const char *service;
+    pdb_strings keys; /* all that are set or dropped */
+    pdb_label_set added;
+    pdb_listing picked;
+    pdb_map picked_ids;
+    pdb_interner found_keys;
+    pdb_pacer pacer;
+    pdb_extent moved;
+    int64_t duplicates;
+} relabelling;
+
+static void take_key(relabelling *job, const char *key) {
+    if (pdb_same(key, "service"))
+        pdb_fail(PROFDB_USAGE, "the service is no label; change it with --set-service");
+    if (pdb_index_of(key, pdb_strings_list(job->pool, &job->keys)) >= 0)
+        pdb_fail(PROFDB_USAGE, "the label '%.200s' is given twice", key);
+    PDB_PUSH(job->pool, job->keys, key);
+}
+
+static void read_changes(relabelling *job, const profdb_relabel_options *options) {
+    if (options->set_service && !*options->set_service)
+        pdb_fail(PROFDB_USAGE, "--set-service is empty");
+    job->service = options->set_service ? pdb_valid_copy(job->pool, pdb_span_of(options->set_service)) : NULL;
+    for (const char *const *label = options->set_labels; label && *label; label++) {
+        const char *sign = strchr(*label, '=');
+        if (!sign)
+            pdb_fail(PROFDB_USAGE, "--set-label '%.200s' must be key=value", *label);
+        const char *key = pdb_valid_copy(job->pool, pdb_span_between(*label, sign));
+        pdb_check_label_key(pdb_span_of(key), "--set-label");
+        take_key(job, key);
+        if (sign[1])
+            PDB_PUSH(job->pool, job->added.labels,
+                     (pdb_stored_label){key, pdb_valid_copy(job->pool, pdb_span_of(sign + 1)), ""});
+    }
+    for (const char *const *key = options->drop_labels; key && *key; key++)
+        take_key(job, *key);
+    if (!job->service && !job->keys.count)
+        pdb_fail(PROFDB_USAGE, "say what to change, with --set-service, --set-label or --drop-label");
+}
+
+static pdb_label_set new_labels(pdb_pool *pool, relabelling *job, const pdb_label_set *old) {
+    pdb_label_set set = pdb_labels_without(pool, old, pdb_strings_list(job->pool, &job->keys));
+    PDB_EACH (label, job->added.labels) {
+        PDB_RESERVE(pool, set.labels, 1);
+        size_t at = set.labels.count++;
+        for (; at && strcmp(set.labels.items[at - 1].key, label->key) > 0; at--)
+            set.labels.items[at] = set.labels.items[at - 1];
+        set.labels.items[at] = *label;
+    }
+    return set;
+}
+
+static void relabel_one(pdb_pool *pool, relabelling *job, const pdb_listed *listed) {
+    pdb_writer *writer = job->pacer.writer;
+    pdb_whole whole;
+    if (!pdb_load_whole(pool, writer->catalog, listed->id, &whole))
+        return;
+    PDB_EACH (label, whole.row.labels->labels)
+        pdb_intern_text(&job->found_keys, label->key);
+    const char *service = job->service ? job->service : whole.row.service->name;
+    pdb_label_set labels = new_labels(pool, job, whole.row.labels);
+    pdb_home home = pdb_write_home(writer, service, &labels);
+    if (home.service_id == whole.row.service->id && home.labels_id == whole.row.labels->id)
+        return;
+    PDB_EACH (stretch, whole.absorbed)
+        stretch->labels = new_labels(pool, job, &stretch->labels);
+    uint64_t naming = pdb_naming_of(&whole, service, &labels);
+    pdb_twins twins = pdb_count_twins(writer, &whole, naming);
+    if (twins.found && twins.found < twins.of)
+        pdb_fail(PROFDB_CONFLICT,
+                 "some of the profiles in the compacted period %lld are already present under the new service and "
+                 "labels, and would count twice; remove one of the two, or leave it out",
+                 (long long)listed->id);
+    if (!twins.found && pdb_whole_collides(writer, &whole, home))
+        pdb_fail(PROFDB_CONFLICT,
+                 "profile %lld (%s) cannot join the other cumulative series: one of them is compacted at that time, "
+                 "so their increases cannot be worked out anew",
+                 (long long)listed->id, pdb_time_text(pool, listed->time_ns));
+    pdb_extent_add(&job->moved, listed);
+    job->duplicates += twins.found > 0;
+    if (job->pacer.rehearsing && !job->pacer.at_once)
+        return;
+    pdb_record_renaming(writer, &whole, naming);
+    if (twins.found)
+        pdb_remove_whole(writer, &whole);
+    else
+        pdb_move_whole(writer, &whole, home, &job->picked_ids);
+}
+
+static void relabel_all(relabelling *job, bool rehearsing) {
+    job->pacer.rehearsing = rehearsing;
+    job->moved = (pdb_extent){0};
+    job->duplicates = 0;
+    PDB_EACH (each, job->picked) {
+        pdb_pace(&job->pacer);
+        pdb_pool *pool = pdb_scratch();
+        relabel_one(pool, job, each);
+        pdb_pool_free(pool);
+    }
+    pdb_pace_end(&job->pacer);
+}
+
+static void warn_of_absent_keys(const relabelling *job, const char *const *keys, profdb_result *made) {
+    for (; job->picked.count && keys && *keys; keys++)
+        if (pdb_interned(&job->found_keys, *keys, strlen(*keys)) == PDB_NONE)
+            pdb_result_warn(made, "none of these profiles has the profile label '%.200s' to drop", *keys);
+}
+
+int profdb_relabel(profdb *db, const profdb_selection *selection, const profdb_relabel_options *given,
+                   profdb_result **result, profdb_error *error) {
+    PDB_TRY(trap, error);
+    PDB_OPTIONS(profdb_relabel_options, options, given);
+    pdb_picking picking = pdb_picking_new(trap.pool, selection, "relabel", options.dry_run);
+    relabelling job = {trap.pool, .picked_ids = {.pool = trap.pool}, .found_keys = {.pool = trap.pool},
+                       .pacer = {pdb_writer_new(trap.pool, db)}};
+    read_changes(&job, &options);
+    if (picking.is_empty != options.all)
+        pdb_fail(PROFDB_USAGE, options.all ? "--all relabels everything, so it does not go with a selection"
+                                           : "say which profiles to relabel: a selection, or --all");
+    job.picked = pdb_pick(trap.pool, db, &picking);
+    PDB_EACH (each, job.picked) {
+        pdb_map_add(&job.picked_ids, (uint64_t)each->id, 1);
+        job.pacer.at_once |= each->is_period;
+    }
+    /* A rehearsal finds conflicts before anything has changed. Periods can also conflict with others that move, which
+     * only moving them shows, so they take one transaction instead. */
+    if (options.dry_run || !job.pacer.at_once)
+        relabel_all(&job, true);
+    if (!options.dry_run && (job.pacer.at_once || job.moved.profiles))
+        relabel_all(&job, false);
+    warn_of_absent_keys(&job, options.drop_labels, picking.made);
+    pdb_extent_report(&job.moved, "relabelled", picking.made);
+    pdb_result_set(picking.made, "unchanged", pdb_integer((int64_t)job.picked.count - job.moved.profiles));
+    pdb_result_set(picking.made, "duplicates", pdb_integer(job.duplicates));
+    *result = pdb_result_release(picking.made);
+    return pdb_trap_leave(&trap);
+}

@@ -1,0 +1,123 @@
+/* rm: deleting a selection, or its oldest profiles until the file fits. */
+#include "base/units.h"
+#include "store/upkeep/lineage.h"
+#include "store/upkeep/space.h"
+#include "upkeep/profile_filter.h"
+
+enum { SMALLEST_KEPT = 1 << 20 };
+
+const profdb_parameter *profdb_remove_parameters(void) {
+    static const profdb_parameter parameters[] = {{"keep-size", PROFDB_KIND_SIZE,
+                                                   offsetof(profdb_remove_options, keep_bytes), "SIZE",
+                                                   "delete only the oldest, until the file is no larger than this"},
+                                                  {"all", PROFDB_KIND_FLAG, offsetof(profdb_remove_options, all), NULL,
+                                                   "delete everything; with --keep-size, everything if need be"},
+                                                  PDB_DRY_RUN_PARAMETER(profdb_remove_options),
+                                                  {0}};
+    return parameters;
+}
+
+typedef struct removal {
+    pdb_pool *pool;
+    profdb *db;
+    profdb_remove_options options;
+    profdb_result *made;
+    pdb_listing picked;
+    size_t done;
+    pdb_extent removed;
+} removal;
+
+static void remove_until(removal *job, size_t end) {
+    pdb_pool *pool = pdb_pool_new(job->pool);
+    pdb_pacer pacer = {pdb_writer_new(pool, job->db)};
+    for (; job->done < end; job->done++) {
+        const pdb_listed *each = &job->picked.items[job->done];
+        if (!job->options.dry_run) {
+            pdb_whole whole;
+            pdb_pace(&pacer);
+            if (!pdb_load_whole(pacer.writer->transaction, pacer.writer->catalog, each->id, &whole))
+                continue;
+            pdb_remove_whole(pacer.writer, &whole);
+        }
+        pdb_extent_add(&job->removed, each);
+    }
+    pdb_pace_end(&pacer);
+    pdb_pool_free(pool);
+}
+
+/* In proportion to the room that it takes, roughly. */
+static double bulk_of(const pdb_listed *profile) {
+    enum { ROWS_FOR_BOOKKEEPING = 20 };
+    return (double)profile->sample_count + ROWS_FOR_BOOKKEEPING;
+}
+
+/* How far into the selection to delete, to shrink the warehouse by that fraction; SIZE_MAX if it is too small. */
+static size_t end_for(const removal *job, double fraction) {
+    pdb_pool *pool = pdb_scratch();
+    pdb_listing all = pdb_list_profiles(pool, job->db, INT64_MIN, INT64_MAX);
+    double wanted = 0;
+    PDB_EACH (each, all)
+        wanted += bulk_of(each) * fraction;
+    pdb_pool_free(pool);
+    for (size_t at = job->done; at < job->picked.count; at++)
+        if ((wanted -= bulk_of(&job->picked.items[at])) <= 0)
+            return at + 1;
+    return SIZE_MAX;
+}
+
+/* Profiles share their stacks, so only deleting shows what it frees. Each round takes most of the estimate. */
+static int64_t shrink(removal *job, int64_t bytes) {
+    const double most_of_it = 0.75, least_fraction = 0.005;
+    int64_t limit = job->options.keep_bytes;
+    size_t last = job->picked.count - (job->picked.count && !job->options.all);
+    if (!job->options.dry_run)
+        bytes = pdb_tidy(job->pool, job->db, job->made);
+    int64_t lasting = bytes > limit && !job->options.all ? pdb_lasting_bytes(job->db) : 0;
+    if (lasting > limit)
+        pdb_fail(PROFDB_CONFLICT,
+                 "the record of known files alone takes %s and never shrinks, so nothing was deleted; "
+                 "`profdb merge --from` extracts the recent profiles into a new warehouse",
+                 pdb_quantity_text(job->pool, (double)lasting, "bytes"));
+    if (bytes > limit && !job->options.all && end_for(job, 1 - (double)limit / (double)bytes) == SIZE_MAX)
+        pdb_fail(PROFDB_CONFLICT, "the file would not fit even without all the selected profiles, so none was deleted");
+    while (bytes > limit && job->done < last) {
+        double excess = 1 - (double)limit / (double)bytes;
+        size_t end = end_for(job, job->options.dry_run ? excess : excess * most_of_it + least_fraction);
+        remove_until(job, end < last ? end : last);
+        if (job->options.dry_run) {
+            pdb_result_warn(job->made, "this is an estimate: profiles share their stacks, so more may have to go");
+            return bytes;
+        }
+        bytes = pdb_tidy(job->pool, job->db, job->made);
+    }
+    if (bytes > limit)
+        pdb_result_warn(job->made, "the file still takes %s%s", pdb_quantity_text(job->pool, (double)bytes, "bytes"),
+                        last < job->picked.count ? "; the newest profile goes only with --all" : "");
+    return bytes;
+}
+
+int profdb_remove(profdb *db, const profdb_selection *selection, const profdb_remove_options *given,
+                  profdb_result **result, profdb_error *error) {
+    PDB_TRY(trap, error);
+    PDB_OPTIONS(profdb_remove_options, options, given);
+    pdb_picking picking = pdb_picking_new(trap.pool, selection, "rm", options.dry_run);
+    pdb_refuse_minutes(&picking);
+    if (options.keep_bytes && options.keep_bytes < SMALLEST_KEPT)
+        pdb_fail(PROFDB_USAGE, "--keep-size must be at least 1M, which an empty warehouse nearly takes");
+    if (!options.keep_bytes && picking.is_empty != options.all)
+        pdb_fail(PROFDB_USAGE, options.all ? "--all deletes everything, so it does not go with a selection"
+                                           : "say what to delete: a selection, --keep-size or --all");
+    removal job = {trap.pool, db, options, picking.made, pdb_pick(trap.pool, db, &picking)};
+    int64_t before = pdb_file_bytes(db), after = 0;
+    if (options.keep_bytes) {
+        after = shrink(&job, before);
+    } else {
+        remove_until(&job, job.picked.count);
+        after = options.dry_run ? 0 : pdb_tidy(trap.pool, db, job.made);
+    }
+    pdb_extent_report(&job.removed, "removed", job.made);
+    pdb_result_set(job.made, "bytes_before", pdb_integer(before));
+    pdb_result_set(job.made, "bytes_after", options.dry_run ? PDB_NULL : pdb_integer(after));
+    *result = pdb_result_release(job.made);
+    return pdb_trap_leave(&trap);
+}
