@@ -24,18 +24,18 @@ int64_t pdb_monotonic_ns(void) {
     return read_clock(CLOCK_MONOTONIC);
 }
 
-static void skip(pdb_span *text, size_t count) {
+static void skip(pdb_slice *text, size_t count) {
     text->data += count;
     text->size -= count;
 }
 
-static bool take_any(pdb_span *text, const char *choices) {
+static bool take_any(pdb_slice *text, const char *choices) {
     bool found = text->size && text->data[0] && strchr(choices, text->data[0]);
     skip(text, found);
     return found;
 }
 
-static bool take_digits(pdb_span *text, size_t count, int largest, int *number) {
+static bool take_digits(pdb_slice *text, size_t count, int largest, int *number) {
     int value = 0;
     for (size_t at = 0; at < count; at++) {
         if (at >= text->size || !pdb_is_digit(text->data[at]))
@@ -50,8 +50,8 @@ static bool take_digits(pdb_span *text, size_t count, int largest, int *number) 
 }
 
 /* Takes an optional separator and two digits, or nothing. */
-static bool take_field(pdb_span *text, const char *separators, int largest, int *number) {
-    pdb_span rest = *text;
+static bool take_field(pdb_slice *text, const char *separators, int largest, int *number) {
+    pdb_slice rest = *text;
     take_any(&rest, separators);
     if (!take_digits(&rest, 2, largest, number))
         return false;
@@ -59,7 +59,7 @@ static bool take_field(pdb_span *text, const char *separators, int largest, int 
     return true;
 }
 
-static int64_t take_fraction(pdb_span *text) {
+static int64_t take_fraction(pdb_slice *text) {
     int64_t ns = 0;
     if (text->size < 2 || !pdb_is_digit(text->data[1]) || !take_any(text, ".,"))
         return 0;
@@ -69,25 +69,25 @@ static int64_t take_fraction(pdb_span *text) {
 }
 
 /* In a file name, a dash and digits after the time are more likely a counter than a zone. */
-static int64_t take_zone(pdb_span *text, bool in_name) {
-    pdb_span rest = *text;
+static int64_t take_zone(pdb_slice *text, bool in_name) {
+    pdb_slice rest = *text;
     int hours, minutes = 0;
     take_any(&rest, " ");
-    if (pdb_span_starts(rest, "UTC") || pdb_span_starts(rest, "Z") || pdb_span_starts(rest, "z")) {
+    if (pdb_slice_starts(rest, "UTC") || pdb_slice_starts(rest, "Z") || pdb_slice_starts(rest, "z")) {
         skip(&rest, rest.data[0] == 'U' ? 3 : 1);
         *text = rest;
         return 0;
     }
-    bool west = pdb_span_starts(rest, "-");
+    bool west = pdb_slice_starts(rest, "-");
     if (!take_any(&rest, "+-") || !take_digits(&rest, 2, 23, &hours) ||
-        (in_name && west && !pdb_span_starts(rest, ":")))
+        (in_name && west && !pdb_slice_starts(rest, ":")))
         return 0;
     take_field(&rest, ":", 59, &minutes);
     *text = rest;
     return (west ? -1 : 1) * (hours * PDB_HOUR + minutes * PDB_MINUTE);
 }
 
-static bool take_date(pdb_span *text, bool in_name, int64_t *time_ns) {
+static bool take_date(pdb_slice *text, bool in_name, int64_t *time_ns) {
     const char *in_date = in_name ? "-_." : "-/", *in_time = in_name ? ":-_." : ":";
     int year, month, day, hour, minute, second = 0;
     if (!take_digits(text, 4, 2261, &year) || year < 1678 || !take_field(text, in_date, 12, &month) ||
@@ -97,7 +97,7 @@ static bool take_date(pdb_span *text, bool in_name, int64_t *time_ns) {
     *time_ns = timegm(&date) * PDB_SECOND;
     if (date.tm_mon != month - 1 || date.tm_mday != day)
         return false;
-    pdb_span rest = *text;
+    pdb_slice rest = *text;
     if (!take_field(&rest, in_name ? "Tt _-." : "Tt ", 23, &hour) || !take_field(&rest, in_time, 59, &minute))
         return true;
     if (take_field(&rest, in_time, 60, &second))
@@ -110,7 +110,7 @@ static bool take_date(pdb_span *text, bool in_name, int64_t *time_ns) {
     return true;
 }
 
-bool pdb_parse_date(pdb_span text, int64_t *time_ns) {
+bool pdb_parse_date(pdb_slice text, int64_t *time_ns) {
     int64_t time;
     if (!take_date(&text, false, &time) || text.size)
         return false;
@@ -118,18 +118,18 @@ bool pdb_parse_date(pdb_span text, int64_t *time_ns) {
     return true;
 }
 
-static bool parse_duration(pdb_span text, int64_t *duration_ns) {
-    pdb_wide sum = 0;
+static bool parse_duration(pdb_slice text, int64_t *duration_ns) {
+    pdb_int128 sum = 0;
     for (bool first = true; first || text.size; first = false) {
-        pdb_span digits = {text.data, 0};
+        pdb_slice digits = {text.data, 0};
         while (take_any(&text, "0123456789."))
             digits.size++;
-        pdb_span unit = {text.data, 0};
+        pdb_slice unit = {text.data, 0};
         for (; text.size && !pdb_is_digit(text.data[0]); skip(&text, 1))
             unit.size++;
         int64_t scale = first && !unit.size ? PDB_SECOND : 0;
         for (size_t index = 0; index < PDB_COUNT(duration_units); index++)
-            if (pdb_span_is(pdb_span_trim(unit), duration_units[index].name))
+            if (pdb_slice_is(pdb_slice_trim(unit), duration_units[index].name))
                 scale = duration_units[index].ns;
         pdb_decimal number;
         if (!scale || !pdb_parse_decimal(digits, 0, &number) || !pdb_fits_int64(number.units))
@@ -144,28 +144,28 @@ static bool parse_duration(pdb_span text, int64_t *duration_ns) {
 
 int64_t pdb_duration_from(const char *text, const char *what) {
     int64_t duration;
-    if (!parse_duration(pdb_span_trim(pdb_span_of(text)), &duration))
+    if (!parse_duration(pdb_slice_trim(pdb_slice_of(text)), &duration))
         pdb_fail(PROFDB_USAGE, "cannot read %s '%.80s': write a duration such as 500ms, 10s, 1h30m or 7d", what, text);
     return duration;
 }
 
 bool pdb_time_is_likely_slip(const char *text) {
     int64_t seconds;
-    return pdb_parse_int(pdb_span_trim(pdb_span_of(text)), &seconds) && seconds > 0 && seconds < 1000000;
+    return pdb_parse_int(pdb_slice_trim(pdb_slice_of(text)), &seconds) && seconds > 0 && seconds < 1000000;
 }
 
 int64_t pdb_time_from(const char *text, const char *what) {
-    pdb_span rest = pdb_span_trim(pdb_span_of(text));
+    pdb_slice rest = pdb_slice_trim(pdb_slice_of(text));
     int64_t time, offset = 0;
     pdb_decimal seconds;
     if (pdb_parse_date(rest, &time) && (rest.size != 10 || !pdb_is_digit(rest.data[4])))
         return time;
     if (pdb_parse_decimal(rest, 9, &seconds)) {
-        pdb_wide ns = seconds.units / pdb_power_of_ten(seconds.decimals);
+        pdb_int128 ns = seconds.units / pdb_power_of_ten(seconds.decimals);
         if (ns > INT64_MIN && ns < INT64_MAX)
             return (int64_t)ns;
     } else {
-        bool from_now = pdb_span_starts(rest, "now");
+        bool from_now = pdb_slice_starts(rest, "now");
         skip(&rest, from_now ? 3 : 0);
         bool bare = from_now && !rest.size, ahead = from_now && take_any(&rest, "+");
         bool has_sign = ahead || take_any(&rest, "-");
@@ -183,7 +183,7 @@ bool pdb_time_is_plausible(int64_t time_ns) {
 }
 
 /* Seconds, milliseconds, microseconds or nanoseconds, told apart by their length. */
-static bool epoch_time(pdb_span digits, int64_t *time_ns) {
+static bool epoch_time(pdb_slice digits, int64_t *time_ns) {
     int64_t number;
     if (digits.size < 10 || digits.size > 19 || digits.size % 3 != 1 || digits.data[0] > '2' ||
         !pdb_parse_int(digits, &number))
@@ -194,7 +194,7 @@ static bool epoch_time(pdb_span digits, int64_t *time_ns) {
 
 bool pdb_time_in_name(const char *name, int64_t *time_ns) {
     for (const char *at = name; *(at += strcspn(at, "0123456789"));) {
-        pdb_span rest = pdb_span_of(at), digits = {at, strspn(at, "0123456789")};
+        pdb_slice rest = pdb_slice_of(at), digits = {at, strspn(at, "0123456789")};
         int64_t time;
         bool dated = take_date(&rest, true, &time) && pdb_time_is_plausible(time) && !pdb_is_digit(*rest.data);
         if (dated || (epoch_time(digits, &time) && pdb_time_is_plausible(time))) {
@@ -207,8 +207,8 @@ bool pdb_time_in_name(const char *name, int64_t *time_ns) {
 }
 
 int64_t pdb_step_start(int64_t time_ns, int64_t step_ns) {
-    pdb_wide origin = step_ns % (7 * PDB_DAY) ? 0 : 4 * PDB_DAY;
-    pdb_wide start = time_ns - ((time_ns - origin) % step_ns + step_ns) % step_ns;
+    pdb_int128 origin = step_ns % (7 * PDB_DAY) ? 0 : 4 * PDB_DAY;
+    pdb_int128 start = time_ns - ((time_ns - origin) % step_ns + step_ns) % step_ns;
     return start < INT64_MIN ? INT64_MIN : (int64_t)start;
 }
 

@@ -13,7 +13,7 @@ int64_t pdb_now_ns(void);
 int64_t pdb_monotonic_ns(void);
 
 /* A date with an optional time and zone: RFC 3339, with a space for the T, without seconds, or `20260105T140000Z`. */
-bool pdb_parse_date(pdb_span text, int64_t *time_ns);
+bool pdb_parse_date(pdb_slice text, int64_t *time_ns);
 /* As profdb_parse_time and profdb_parse_duration; `what` names the option in the failure. */
 int64_t pdb_time_from(const char *text, const char *what);
 int64_t pdb_duration_from(const char *text, const char *what);

@@ -31,7 +31,7 @@ void pdb_map_clear(pdb_map *map) {
 static uint32_t find(const pdb_interner *interner, const void *key, size_t size, uint64_t *hash) {
     *hash = pdb_hash(key, size);
     for (uint32_t found; (found = pdb_map_get(&interner->by_hash, *hash)); ++*hash) {
-        pdb_span known = interner->keys.items[found - 1];
+        pdb_slice known = interner->keys.items[found - 1];
         if (known.size == size && (!size || memcmp(known.data, key, size) == 0))
             return found - 1;
     }
@@ -48,7 +48,7 @@ uint32_t pdb_intern(pdb_interner *interner, const void *key, size_t size) {
     uint32_t number = find(interner, key, size, &hash);
     if (number != PDB_NONE)
         return number;
-    PDB_PUSH(interner->pool, interner->keys, (pdb_span){pdb_strndup(interner->pool, key, size), size});
+    PDB_PUSH(interner->pool, interner->keys, (pdb_slice){pdb_strndup(interner->pool, key, size), size});
     interner->by_hash.pool = interner->pool;
     return pdb_map_add(&interner->by_hash, hash, (uint32_t)interner->keys.count) - 1;
 }

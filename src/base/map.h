@@ -65,7 +65,7 @@ static inline uint32_t pdb_map_add(pdb_map *map, uint64_t key, uint32_t value) {
 typedef struct pdb_interner {
     pdb_pool *pool;
     pdb_map by_hash;
-    PDB_ARRAY(pdb_span) keys;
+    PDB_ARRAY(pdb_slice) keys;
 } pdb_interner;
 
 #define PDB_NONE UINT32_MAX

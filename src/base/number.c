@@ -4,42 +4,42 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { MOST_DIGITS = 37, LARGEST_EXPONENT = 28 };
+enum { MAX_DIGITS = 37, MAX_EXPONENT = 28 };
 
 void pdb_fail_overflow(void) {
     pdb_fail(PROFDB_LIMIT, "a sum exceeds 128 bits");
 }
 
-pdb_wide pdb_power_of_ten(int exponent) {
-    pdb_wide power = 1;
+pdb_int128 pdb_power_of_ten(int exponent) {
+    pdb_int128 power = 1;
     while (exponent-- > 0)
         power = pdb_multiply(power, 10);
     return power;
 }
 
-pdb_wide pdb_gcd(pdb_wide a, pdb_wide b) {
+pdb_int128 pdb_gcd(pdb_int128 a, pdb_int128 b) {
     while (b) {
-        pdb_wide rest = a % b;
+        pdb_int128 rest = a % b;
         a = b;
         b = rest;
     }
     return pdb_abs(a);
 }
 
-pdb_wide pdb_divide_rounded(pdb_wide value, pdb_wide divisor) {
-    pdb_wide rest = pdb_abs(value % divisor);
+pdb_int128 pdb_divide_rounded(pdb_int128 value, pdb_int128 divisor) {
+    pdb_int128 rest = pdb_abs(value % divisor);
     return value / divisor + (rest < divisor - rest ? 0 : value < 0 ? -1 : 1);
 }
 
 /* digits × 10^exponent */
 typedef struct scientific {
-    pdb_wide digits;
+    pdb_int128 digits;
     int64_t exponent;
     int digit_count;
     bool cut;
 } scientific;
 
-static bool parse_scientific(pdb_span text, scientific *number) {
+static bool parse_scientific(pdb_slice text, scientific *number) {
     const char *at = text.data, *end = at + text.size;
     bool negative = at < end && *at == '-', point = false, any = false;
     *number = (scientific){0};
@@ -51,7 +51,7 @@ static bool parse_scientific(pdb_span text, scientific *number) {
             continue;
         }
         any = true;
-        if (number->digit_count < MOST_DIGITS) {
+        if (number->digit_count < MAX_DIGITS) {
             number->digits = number->digits * 10 + (*at - '0');
             number->digit_count += number->digits != 0;
             number->exponent -= point;
@@ -62,7 +62,7 @@ static bool parse_scientific(pdb_span text, scientific *number) {
     }
     if (at < end && (*at == 'e' || *at == 'E')) {
         int64_t exponent;
-        if (!pdb_parse_int(pdb_span_between(at + 1, end), &exponent) || exponent > 9999 || exponent < -9999)
+        if (!pdb_parse_int(pdb_slice_between(at + 1, end), &exponent) || exponent > 9999 || exponent < -9999)
             return false;
         number->exponent += exponent;
         at = end;
@@ -72,12 +72,12 @@ static bool parse_scientific(pdb_span text, scientific *number) {
     return any && at == end;
 }
 
-bool pdb_parse_decimal(pdb_span text, int shift, pdb_decimal *number) {
+bool pdb_parse_decimal(pdb_slice text, int shift, pdb_decimal *number) {
     scientific read;
     if (!parse_scientific(text, &read))
         return false;
     int64_t exponent = read.digits ? read.exponent + shift : 0;
-    if (read.digit_count + exponent > LARGEST_EXPONENT)
+    if (read.digit_count + exponent > MAX_EXPONENT)
         return false;
     *number = (pdb_decimal){read.digits, 0, read.cut};
     if (exponent >= 0) {
@@ -87,7 +87,7 @@ bool pdb_parse_decimal(pdb_span text, int shift, pdb_decimal *number) {
     int64_t excess = -exponent - PDB_MAX_DECIMALS;
     number->decimals = excess > 0 ? PDB_MAX_DECIMALS : (int)-exponent;
     if (excess > 0) {
-        pdb_wide divisor = pdb_power_of_ten(excess > MOST_DIGITS ? MOST_DIGITS + 1 : (int)excess);
+        pdb_int128 divisor = pdb_power_of_ten(excess > MAX_DIGITS ? MAX_DIGITS + 1 : (int)excess);
         number->rounded |= read.digits % divisor != 0;
         number->units = pdb_divide_rounded(read.digits, divisor);
     }
@@ -96,7 +96,7 @@ bool pdb_parse_decimal(pdb_span text, int shift, pdb_decimal *number) {
     return true;
 }
 
-bool pdb_parse_int(pdb_span text, int64_t *number) {
+bool pdb_parse_int(pdb_slice text, int64_t *number) {
     bool negative = text.size && text.data[0] == '-';
     size_t at = text.size && (negative || text.data[0] == '+');
     int64_t value = 0;
@@ -112,7 +112,7 @@ bool pdb_parse_int(pdb_span text, int64_t *number) {
     return true;
 }
 
-bool pdb_parse_double(pdb_span text, double *number) {
+bool pdb_parse_double(pdb_slice text, double *number) {
     scientific read;
     char digits[PDB_NUMBER_SIZE], plain[2 * PDB_NUMBER_SIZE];
     if (!parse_scientific(text, &read))
@@ -126,8 +126,8 @@ bool pdb_parse_double(pdb_span text, double *number) {
     return true;
 }
 
-bool pdb_parse_hex(pdb_span text, uint64_t *number) {
-    size_t at = pdb_span_starts(text, "0x") || pdb_span_starts(text, "0X") ? 2 : 0;
+bool pdb_parse_hex(pdb_slice text, uint64_t *number) {
+    size_t at = pdb_slice_starts(text, "0x") || pdb_slice_starts(text, "0X") ? 2 : 0;
     uint64_t value = 0;
     if (at == text.size)
         return false;
@@ -147,10 +147,10 @@ bool pdb_decimal_from_double(double value, pdb_decimal *number) {
         *number = (pdb_decimal){.units = (int64_t)value};
         return true;
     }
-    return isfinite(value) && pdb_parse_decimal(pdb_span_of(pdb_format_double(value, text)), 0, number);
+    return isfinite(value) && pdb_parse_decimal(pdb_slice_of(pdb_format_double(value, text)), 0, number);
 }
 
-char *pdb_format_decimal(pdb_wide units, int decimals, char text[PDB_NUMBER_SIZE]) {
+char *pdb_format_decimal(pdb_int128 units, int decimals, char text[PDB_NUMBER_SIZE]) {
     char reversed[PDB_NUMBER_SIZE];
     int count = 0, length = 0;
     if (units < 0)

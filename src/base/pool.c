@@ -14,14 +14,14 @@
 #endif
 #endif
 #if defined(__SANITIZE_ADDRESS__) || defined(PDB_SANITIZED)
-#define LARGEST_SHARED 0
+#define MAX_SHARED 0
 #else
-#define LARGEST_SHARED 4096
+#define MAX_SHARED 4096
 #endif
 #define FIRST_CHUNK 8192
-#define LARGEST_CHUNK (256 << 10)
-#define SMALLEST_HUGE (2 << 20)
-#define SMALLEST_MAPPING (256 << 10)
+#define MAX_CHUNK (256 << 10)
+#define MIN_HUGE (2 << 20)
+#define MIN_MAPPING (256 << 10)
 
 typedef struct block {
     alignas(max_align_t) struct block *next;
@@ -108,7 +108,7 @@ static size_t bytes_for(size_t count, size_t size) {
 static void *prefer_huge_pages(void *memory, size_t bytes) {
 #ifdef MADV_HUGEPAGE
     size_t offset = (uintptr_t)memory % (size_t)getpagesize();
-    if (memory && bytes >= SMALLEST_HUGE)
+    if (memory && bytes >= MIN_HUGE)
         madvise((char *)memory - offset, bytes + offset, MADV_HUGEPAGE);
 #endif
     return memory;
@@ -141,9 +141,9 @@ void *pdb_resize(pdb_pool *pool, void *memory, size_t count, size_t size) {
 
 void *pdb_alloc(pdb_pool *pool, size_t count, size_t size) {
     size_t bytes = bytes_for(count, size);
-    if (bytes >= SMALLEST_HUGE)
+    if (bytes >= MIN_HUGE)
         return memset(pdb_resize(pool, NULL, bytes, 1), 0, bytes);
-    if (!bytes || bytes > LARGEST_SHARED) {
+    if (!bytes || bytes > MAX_SHARED) {
         pdb_account((int64_t)bytes);
         return adopt(calloc(1, sizeof(block) + bytes), &pool->blocks, pool->blocks, bytes);
     }
@@ -151,7 +151,7 @@ void *pdb_alloc(pdb_pool *pool, size_t count, size_t size) {
     if (bytes > pool->room_size) {
         pool->room = pdb_resize(pool, NULL, pool->chunk_size, 1);
         pool->room_size = pool->chunk_size;
-        if (pool->chunk_size < LARGEST_CHUNK)
+        if (pool->chunk_size < MAX_CHUNK)
             pool->chunk_size *= 2;
     }
     void *memory = pool->room;
@@ -172,7 +172,7 @@ static void unmap(void *resource) {
 
 void *pdb_alloc_sparse(pdb_pool *pool, size_t count, size_t size) {
     size_t bytes = bytes_for(count, size);
-    if (bytes < SMALLEST_MAPPING)
+    if (bytes < MIN_MAPPING)
         return pdb_alloc(pool, count, size);
     mapping *mapped = PDB_NEW(pool, mapping, 1);
     mapped->size = bytes;

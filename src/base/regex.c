@@ -35,7 +35,7 @@ pdb_regex *pdb_regex_new(pdb_pool *pool, const char *pattern, bool whole, profdb
     return regex;
 }
 
-bool pdb_regex_matches(pdb_regex *regex, pdb_span text) {
+bool pdb_regex_matches(pdb_regex *regex, pdb_slice text) {
     int outcome = pcre2_match(regex->code, (PCRE2_SPTR)text.data, text.size, 0, 0, regex->match, NULL);
     if (outcome == PCRE2_ERROR_NOMEMORY)
         pdb_fail_memory();
@@ -46,7 +46,7 @@ bool pdb_regex_matches(pdb_regex *regex, pdb_span text) {
     return outcome >= 0;
 }
 
-pdb_span pdb_regex_group(const pdb_regex *regex, unsigned group) {
+pdb_slice pdb_regex_group(const pdb_regex *regex, unsigned group) {
     const size_t *bounds = pcre2_get_ovector_pointer(regex->match) + 2 * (size_t)group;
-    return bounds[0] == PCRE2_UNSET ? pdb_span_of("") : (pdb_span){regex->subject + bounds[0], bounds[1] - bounds[0]};
+    return bounds[0] == PCRE2_UNSET ? pdb_slice_of("") : (pdb_slice){regex->subject + bounds[0], bounds[1] - bounds[0]};
 }

@@ -8,8 +8,8 @@ typedef struct pdb_regex pdb_regex;
 
 /* `whole` anchors it at both ends. A bad pattern fails with `status`, naming `what`. */
 pdb_regex *pdb_regex_new(pdb_pool *pool, const char *pattern, bool whole, profdb_status status, const char *what);
-bool pdb_regex_matches(pdb_regex *regex, pdb_span text);
+bool pdb_regex_matches(pdb_regex *regex, pdb_slice text);
 /* A capturing group of the last successful match, counted from 1. */
-pdb_span pdb_regex_group(const pdb_regex *regex, unsigned group);
+pdb_slice pdb_regex_group(const pdb_regex *regex, unsigned group);
 
 #endif

@@ -9,22 +9,22 @@
 #include <emmintrin.h>
 #endif
 
-typedef unsigned char pdb_lanes __attribute__((vector_size(16)));
+typedef unsigned char pdb_simd __attribute__((vector_size(16)));
 
-static inline pdb_lanes pdb_lanes_at(const void *bytes) {
-    pdb_lanes lanes;
-    memcpy(&lanes, bytes, sizeof lanes);
-    return lanes;
+static inline pdb_simd pdb_simd_at(const void *bytes) {
+    pdb_simd vector;
+    memcpy(&vector, bytes, sizeof vector);
+    return vector;
 }
 
 /* The top bit of each lane, with the first lane's lowest. */
-static inline uint32_t pdb_lanes_bits(pdb_lanes lanes) {
+static inline uint32_t pdb_simd_bits(pdb_simd vector) {
 #ifdef __SSE2__
-    return (uint32_t)_mm_movemask_epi8((__m128i)lanes);
+    return (uint32_t)_mm_movemask_epi8((__m128i)vector);
 #else
     const uint64_t tops = 0x8080808080808080, gather = 0x0002040810204081;
     uint64_t halves[2];
-    memcpy(halves, &lanes, sizeof halves);
+    memcpy(halves, &vector, sizeof halves);
     return (uint32_t)((le64toh(halves[0]) & tops) * gather >> 56 | (le64toh(halves[1]) & tops) * gather >> 56 << 8);
 #endif
 }

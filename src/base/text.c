@@ -2,20 +2,20 @@
 
 #include "base/buffer.h"
 
-pdb_span pdb_span_trim(pdb_span span) {
-    while (span.size && pdb_is_space(span.data[0]))
-        span.data++, span.size--;
-    while (span.size && pdb_is_space(span.data[span.size - 1]))
-        span.size--;
-    return span;
+pdb_slice pdb_slice_trim(pdb_slice slice) {
+    while (slice.size && pdb_is_space(slice.data[0]))
+        slice.data++, slice.size--;
+    while (slice.size && pdb_is_space(slice.data[slice.size - 1]))
+        slice.size--;
+    return slice;
 }
 
-bool pdb_span_cut(pdb_span *rest, char separator, pdb_span *piece) {
+bool pdb_slice_cut(pdb_slice *rest, char separator, pdb_slice *piece) {
     if (!rest->data)
         return false;
     const char *end = memchr(rest->data, separator, rest->size);
-    *piece = end ? pdb_span_between(rest->data, end) : *rest;
-    *rest = end ? pdb_span_between(end + 1, rest->data + rest->size) : (pdb_span){0};
+    *piece = end ? pdb_slice_between(rest->data, end) : *rest;
+    *rest = end ? pdb_slice_between(end + 1, rest->data + rest->size) : (pdb_slice){0};
     return true;
 }
 
@@ -23,8 +23,8 @@ pdb_strings pdb_split(pdb_pool *pool, const char *text, char separator) {
     pdb_strings pieces = {0};
     if (!text || !*text)
         return pieces;
-    for (pdb_span rest = pdb_span_of(text), piece; pdb_span_cut(&rest, separator, &piece);) {
-        piece = pdb_span_trim(piece);
+    for (pdb_slice rest = pdb_slice_of(text), piece; pdb_slice_cut(&rest, separator, &piece);) {
+        piece = pdb_slice_trim(piece);
         PDB_PUSH(pool, pieces, pdb_strndup(pool, piece.data, piece.size));
     }
     return pieces;
@@ -45,7 +45,7 @@ int pdb_index_of(const char *word, const char *const *list) {
     return -1;
 }
 
-enum { LONGEST_SUGGESTED = 96 };
+enum { MAX_SUGGESTED = 96 };
 
 static int lower(char byte) {
     return byte >= 'A' && byte <= 'Z' ? byte + ('a' - 'A') : byte;
@@ -57,7 +57,7 @@ static size_t least(size_t a, size_t b) {
 
 /* Insertions, deletions, substitutions and swaps of neighbours, ignoring case. */
 static size_t edit_distance(const char *a, size_t a_size, const char *b, size_t b_size) {
-    size_t rows[3][LONGEST_SUGGESTED + 1] = {{0}};
+    size_t rows[3][MAX_SUGGESTED + 1] = {{0}};
     for (size_t i = 0; i <= a_size; i++) {
         size_t *row = rows[i % 3], *above = rows[(i + 2) % 3], *two_above = rows[(i + 1) % 3];
         for (size_t j = 0; j <= b_size; j++) {
@@ -76,9 +76,9 @@ static size_t edit_distance(const char *a, size_t a_size, const char *b, size_t 
 const char *profdb_suggest(const char *word, const char *const *candidates) {
     size_t size = strlen(word), best_distance = size < 6 ? 2 : 3;
     const char *best = NULL, *containing = NULL;
-    for (; size <= LONGEST_SUGGESTED && *candidates; candidates++) {
+    for (; size <= MAX_SUGGESTED && *candidates; candidates++) {
         size_t other = strlen(*candidates);
-        size_t distance = other > LONGEST_SUGGESTED ? SIZE_MAX : edit_distance(word, size, *candidates, other);
+        size_t distance = other > MAX_SUGGESTED ? SIZE_MAX : edit_distance(word, size, *candidates, other);
         if (distance < best_distance && distance < size)
             best = *candidates, best_distance = distance;
         if (!containing && size >= 3 && strstr(*candidates, word))
@@ -143,7 +143,7 @@ size_t pdb_utf8_prefix(const char *bytes, size_t size) {
     return at;
 }
 
-char *pdb_valid_copy(pdb_pool *pool, pdb_span text) {
+char *pdb_valid_copy(pdb_pool *pool, pdb_slice text) {
     if (pdb_utf8_prefix(text.data, text.size) == text.size)
         return pdb_strndup(pool, text.data, text.size);
     pdb_buffer valid = pdb_buffer_new(pool);

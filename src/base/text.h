@@ -5,26 +5,27 @@
 #include "base/pool.h"
 
 /* A borrowed run of bytes, not necessarily terminated. Print one with "%.*s" and PDB_SHOW, which cuts it short. */
-typedef struct pdb_span {
+typedef struct pdb_slice {
     const char *data;
     size_t size;
-} pdb_span;
-#define PDB_SHOW(span) (int)((span).size < 120 ? (span).size : 120), (span).data
+} pdb_slice;
+#define PDB_SHOW(slice) (int)((slice).size < 120 ? (slice).size : 120), (slice).data
 
-static inline pdb_span pdb_span_of(const char *text) {
-    return (pdb_span){text ? text : "", text ? strlen(text) : 0};
+static inline pdb_slice pdb_slice_of(const char *text) {
+    return (pdb_slice){text ? text : "", text ? strlen(text) : 0};
 }
-static inline pdb_span pdb_span_between(const char *start, const char *end) {
-    return (pdb_span){start, (size_t)(end - start)};
+static inline pdb_slice pdb_slice_between(const char *start, const char *end) {
+    return (pdb_slice){start, (size_t)(end - start)};
 }
-static inline bool pdb_span_starts(pdb_span span, const char *prefix) {
-    return span.size >= strlen(prefix) && memcmp(span.data, prefix, strlen(prefix)) == 0;
+static inline bool pdb_slice_starts(pdb_slice slice, const char *prefix) {
+    return slice.size >= strlen(prefix) && memcmp(slice.data, prefix, strlen(prefix)) == 0;
 }
-static inline bool pdb_span_ends(pdb_span span, const char *suffix) {
-    return span.size >= strlen(suffix) && memcmp(span.data + span.size - strlen(suffix), suffix, strlen(suffix)) == 0;
+static inline bool pdb_slice_ends(pdb_slice slice, const char *suffix) {
+    return slice.size >= strlen(suffix) &&
+           memcmp(slice.data + slice.size - strlen(suffix), suffix, strlen(suffix)) == 0;
 }
-static inline bool pdb_span_is(pdb_span span, const char *text) {
-    return span.size == strlen(text) && memcmp(span.data, text, span.size) == 0;
+static inline bool pdb_slice_is(pdb_slice slice, const char *text) {
+    return slice.size == strlen(text) && memcmp(slice.data, text, slice.size) == 0;
 }
 static inline bool pdb_is_digit(char byte) {
     return byte >= '0' && byte <= '9';
@@ -42,9 +43,9 @@ static inline const char *pdb_plural(int64_t count) {
     return count == 1 ? "" : "s";
 }
 
-pdb_span pdb_span_trim(pdb_span span);
+pdb_slice pdb_slice_trim(pdb_slice slice);
 /* Takes the text up to the next `separator` off `rest`. False once the last piece has been taken. */
-bool pdb_span_cut(pdb_span *rest, char separator, pdb_span *piece);
+bool pdb_slice_cut(pdb_slice *rest, char separator, pdb_slice *piece);
 /* The trimmed pieces between separators; none for NULL or "". */
 pdb_strings pdb_split(pdb_pool *pool, const char *text, char separator);
 /* What follows the last slash or backslash. */
@@ -64,6 +65,6 @@ size_t pdb_utf8_length(const char *bytes, size_t size);
 /* How many leading bytes are valid UTF-8 without NUL. */
 size_t pdb_utf8_prefix(const char *bytes, size_t size);
 /* A copy made valid by pdb_put_valid. */
-char *pdb_valid_copy(pdb_pool *pool, pdb_span text);
+char *pdb_valid_copy(pdb_pool *pool, pdb_slice text);
 
 #endif

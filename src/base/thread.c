@@ -5,47 +5,47 @@
 #include <signal.h>
 #include <time.h>
 
-void pdb_worker_dismiss(pdb_worker *worker) {
-    pthread_mutex_lock(&worker->lock);
-    worker->dismissed = true;
-    pthread_cond_broadcast(&worker->changed);
-    pthread_mutex_unlock(&worker->lock);
-    if (worker->running)
-        pthread_join(worker->thread, NULL);
-    worker->running = false;
+void pdb_thread_dismiss(pdb_thread *thread) {
+    pthread_mutex_lock(&thread->lock);
+    thread->dismissed = true;
+    pthread_cond_broadcast(&thread->changed);
+    pthread_mutex_unlock(&thread->lock);
+    if (thread->running)
+        pthread_join(thread->thread, NULL);
+    thread->running = false;
 }
 
 static void destroy(void *context) {
-    pdb_worker *worker = context;
-    pdb_worker_dismiss(worker);
-    pthread_cond_destroy(&worker->changed);
-    pthread_mutex_destroy(&worker->lock);
+    pdb_thread *thread = context;
+    pdb_thread_dismiss(thread);
+    pthread_cond_destroy(&thread->changed);
+    pthread_mutex_destroy(&thread->lock);
 }
 
-void pdb_worker_init(pdb_pool *pool, pdb_worker *worker) {
+void pdb_thread_init(pdb_pool *pool, pdb_thread *thread) {
     pthread_condattr_t monotonic;
     pthread_condattr_init(&monotonic);
     pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
-    pthread_cond_init(&worker->changed, &monotonic);
+    pthread_cond_init(&thread->changed, &monotonic);
     pthread_condattr_destroy(&monotonic);
-    pthread_mutex_init(&worker->lock, NULL);
-    pdb_defer(pool, destroy, worker);
+    pthread_mutex_init(&thread->lock, NULL);
+    pdb_defer(pool, destroy, thread);
 }
 
-void pdb_worker_start(pdb_worker *worker, void *(*work)(void *), void *context) {
+void pdb_thread_start(pdb_thread *thread, void *(*work)(void *), void *context) {
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    int cause = pthread_create(&worker->thread, NULL, work, context);
+    int cause = pthread_create(&thread->thread, NULL, work, context);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     if (cause) {
         errno = cause;
         pdb_fail_errno("cannot start a thread");
     }
-    worker->running = true;
+    thread->running = true;
 }
 
-void pdb_worker_wait(pdb_worker *worker, int64_t until_ns) {
-    pthread_cond_timedwait(&worker->changed, &worker->lock,
+void pdb_thread_wait(pdb_thread *thread, int64_t until_ns) {
+    pthread_cond_timedwait(&thread->changed, &thread->lock,
                            &(struct timespec){until_ns / PDB_SECOND, until_ns % PDB_SECOND});
 }

@@ -5,19 +5,19 @@
 #include "base/pool.h"
 #include <pthread.h>
 
-typedef struct pdb_worker {
+typedef struct pdb_thread {
     pthread_mutex_t lock;
     pthread_cond_t changed;
     pthread_t thread;
     bool running, dismissed;
-} pdb_worker;
+} pdb_thread;
 
 /* Freeing the pool dismisses the worker. */
-void pdb_worker_init(pdb_pool *pool, pdb_worker *worker);
-void pdb_worker_start(pdb_worker *worker, void *(*work)(void *), void *context);
+void pdb_thread_init(pdb_pool *pool, pdb_thread *thread);
+void pdb_thread_start(pdb_thread *thread, void *(*work)(void *), void *context);
 /* With the lock held: waits for a change, at most until that time on the monotonic clock. */
-void pdb_worker_wait(pdb_worker *worker, int64_t until_ns);
+void pdb_thread_wait(pdb_thread *thread, int64_t until_ns);
 /* Sets `dismissed`, and waits for the thread to end. */
-void pdb_worker_dismiss(pdb_worker *worker);
+void pdb_thread_dismiss(pdb_thread *thread);
 
 #endif

@@ -31,7 +31,7 @@ pdb_unit pdb_unit_from(const char *text) {
     if (!size)
         return (pdb_unit){"count", 1};
     for (size_t index = 0; index < PDB_COUNT(known_units); index++)
-        for (pdb_span rest = pdb_span_of(known_units[index].spellings), word; pdb_span_cut(&rest, ' ', &word);)
+        for (pdb_slice rest = pdb_slice_of(known_units[index].spellings), word; pdb_slice_cut(&rest, ' ', &word);)
             if (word.size == size && strncasecmp(word.data, text, size) == 0)
                 return known_units[index].unit;
     return (pdb_unit){text, 1};
@@ -39,13 +39,13 @@ pdb_unit pdb_unit_from(const char *text) {
 
 int profdb_parse_size(const char *text, int64_t *bytes, profdb_error *error) {
     PDB_TRY(trap, error);
-    pdb_span digits = {text, strspn(text, "0123456789.")};
+    pdb_slice digits = {text, strspn(text, "0123456789.")};
     const char *suffix = text + digits.size + strspn(text + digits.size, " ");
     pdb_unit unit = pdb_unit_from(suffix);
     if (!pdb_same(unit.name, "bytes"))
         unit = pdb_unit_from(pdb_format(trap.pool, "%sb", suffix));
     pdb_decimal number;
-    pdb_wide size = -1;
+    pdb_int128 size = -1;
     if (pdb_same(unit.name, "bytes") && pdb_parse_decimal(digits, 0, &number) && pdb_fits_int64(number.units))
         size = number.units * unit.factor / pdb_power_of_ten(number.decimals);
     if (size < 0 || !pdb_fits_int64(size))
@@ -73,11 +73,11 @@ static const char *fixed_text(pdb_pool *pool, double value, int places) {
 }
 
 const char *pdb_quantity_text(pdb_pool *pool, double value, const char *unit) {
-    pdb_span base = {unit, strcspn(unit, "/")};
+    pdb_slice base = {unit, strcspn(unit, "/")};
     const char *per = pdb_same(unit + base.size, "/second") ? "/s" : unit + base.size;
-    const rung *ladder = pdb_span_is(base, "nanoseconds") ? time_rungs
-                         : pdb_span_is(base, "bytes")     ? size_rungs
-                                                          : count_rungs;
+    const rung *ladder = pdb_slice_is(base, "nanoseconds") ? time_rungs
+                         : pdb_slice_is(base, "bytes")     ? size_rungs
+                                                           : count_rungs;
     const rung *at = ladder;
     if (value == 0)
         return "0";
@@ -89,7 +89,7 @@ const char *pdb_quantity_text(pdb_pool *pool, double value, const char *unit) {
     while (size < 1 && places < 12 && size * pow(10, places) < 99.5)
         places++;
     const char *digits = fixed_text(pool, shown, places);
-    bool named = ladder == count_rungs && base.size && !pdb_span_is(base, "count");
+    bool named = ladder == count_rungs && base.size && !pdb_slice_is(base, "count");
     return pdb_format(pool, "%s%s%s%.*s%s", digits, at->symbol, named ? " " : "", named ? (int)base.size : 0, unit,
                       per);
 }

@@ -231,10 +231,10 @@ static int settle_format(cli *call) {
 
 int cli_settle(cli *call) {
     const cli_command *command = call->command;
-    if (call->operand_count < command->least_operands)
+    if (call->operand_count < command->min_operands)
         return cli_error(call, CLI_USAGE, "%s needs %s", command->name, command->usage);
-    if (command->most_operands >= 0 && call->operand_count > command->most_operands)
-        return cli_error(call, CLI_USAGE, "unexpected argument '%s'", call->operands[command->most_operands]);
+    if (command->max_operands >= 0 && call->operand_count > command->max_operands)
+        return cli_error(call, CLI_USAGE, "unexpected argument '%s'", call->operands[command->max_operands]);
     if (!call->db_path)
         call->db_path = variable("PROFDB") ? variable("PROFDB") : "profiles.db";
     if (!*call->db_path || (call->output_path && !*call->output_path))

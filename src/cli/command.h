@@ -44,7 +44,7 @@ typedef struct cli_command {
     const char *const *examples; /* command lines; one that starts with "# " says what the next does */
     cli_group group;
     cli_access access;
-    int least_operands, most_operands; /* -1 is any number */
+    int min_operands, max_operands; /* -1 is any number */
 
     /* The report whose parameters it takes. Without `takes`, that brings CLI_SELECTION, CLI_FORMAT and CLI_OUTPUT. */
     const char *report;

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { HELP_COLUMN = 30, LEAST_WIDTH = 60, MOST_WIDTH = 110 };
+enum { HELP_COLUMN = 30, MIN_WIDTH = 60, MAX_WIDTH = 110 };
 
 const char *const cli_group_titles[] = {[CLI_LOADING] = "Load profiles",
                                         [CLI_QUERIES] = "Ask where it went",
@@ -41,7 +41,7 @@ bool cli_flag_repeats(const profdb_parameter *parameter) {
 /* The line so far is `indent` columns long. */
 static void print_wrapped(cli *call, const char *text, int indent) {
     int width = cli_terminal_width(STDOUT_FILENO), column = indent;
-    width = !width || width > MOST_WIDTH ? MOST_WIDTH : width < LEAST_WIDTH ? LEAST_WIDTH : width;
+    width = !width || width > MAX_WIDTH ? MAX_WIDTH : width < MIN_WIDTH ? MIN_WIDTH : width;
     while (*text) {
         int length = (int)strcspn(text, " \n");
         if (column > indent && column + 1 + length > width) {

@@ -5,13 +5,13 @@
 #include "cli/command.h"
 #include <stdio.h>
 
-enum { CLI_MOST_SELECTION_FLAGS = 8 };
+enum { CLI_MAX_SELECTION_FLAGS = 8 };
 
 typedef struct cli_state {
     /* The shared flags that have no field in `cli`. */
     bool help, version;
     int color;
-    profdb_parameter whole_profiles[CLI_MOST_SELECTION_FLAGS];
+    profdb_parameter whole_profiles[CLI_MAX_SELECTION_FLAGS];
 
     const char **operands;
     bool prints;

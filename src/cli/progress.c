@@ -7,7 +7,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { MOST_KINDS = 32, SHOWN_OF_A_KIND = 3, KIND_SIZE = 40, BAR_WIDTH = 24, REDRAW_MS = 100 };
+enum { MAX_KINDS = 32, SHOWN_OF_A_KIND = 3, KIND_SIZE = 40, BAR_WIDTH = 24, REDRAW_MS = 100 };
 enum { ENDLESS_LIST_SIZE = 1 << 20, REMINDER_MS = 60000 };
 
 /* Warnings that start with the same words, whatever their numbers and quotations. */
@@ -26,7 +26,7 @@ typedef struct json_list {
 struct cli_progress {
     bool json, endless, bar_shown;
     int64_t started_ms, drawn_ms;
-    warning_kind kinds[MOST_KINDS];
+    warning_kind kinds[MAX_KINDS];
     json_list warnings, refusals;
     char first_cause[128];
 };
@@ -105,7 +105,7 @@ static warning_kind *kind_of(cli_progress *progress, const char *warning) {
             words[length++] = *at;
     }
     warning_kind *kind = progress->kinds;
-    while (kind->count && strcmp(kind->words, words) != 0 && kind < progress->kinds + MOST_KINDS - 1)
+    while (kind->count && strcmp(kind->words, words) != 0 && kind < progress->kinds + MAX_KINDS - 1)
         kind++;
     if (!kind->count) {
         memcpy(kind->words, words, sizeof words);
@@ -188,7 +188,7 @@ static void print_line(cli *call, const profdb_ingest_counts *counts, bool dry_r
 void cli_progress_finish(cli *call, cli_progress *progress, const profdb_ingest_counts *counts, bool dry_run) {
     clear_bar(progress);
     fflush(stderr);
-    for (warning_kind *kind = progress->kinds; kind < progress->kinds + MOST_KINDS; kind++) {
+    for (warning_kind *kind = progress->kinds; kind < progress->kinds + MAX_KINDS; kind++) {
         if (kind->hidden)
             cli_warn("%" PRId64 " more like this (--format json lists all): %s", kind->hidden, kind->first);
         free(kind->first);

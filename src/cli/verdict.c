@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_KNOWN_MIB = 64, CHUNK = 1 << 16 };
+enum { MAX_KNOWN_MIB = 64, CHUNK = 1 << 16 };
 
 int cli_verdict_status(const profdb_result *result) {
     const char *verdict = profdb_result_field(result, "verdict").text;
@@ -29,7 +29,7 @@ int cli_read_known(const cli *call, const char *path, char **text) {
         return cli_error(call, CLI_FAILED, "--known %s: %s (an empty file will do at first)", path, strerror(errno));
     char *bytes = NULL;
     size_t size = 0;
-    for (size_t got = CHUNK; got == CHUNK && size >> 20 < MOST_KNOWN_MIB; size += got) {
+    for (size_t got = CHUNK; got == CHUNK && size >> 20 < MAX_KNOWN_MIB; size += got) {
         bytes = cli_resize(bytes, size + CHUNK + 1, 1);
         got = fread(bytes + size, 1, CHUNK, file);
     }

@@ -5,13 +5,13 @@
 
 enum { FACTOR_DIGITS = 6 };
 
-pdb_cell pdb_export_value(const pdb_export *job, size_t side, pdb_wide sum) {
-    pdb_cell value = pdb_scope_value(job->scope, 0, sum);
+pdb_cell pdb_export_value(const pdb_export *job, size_t side, pdb_int128 sum) {
+    pdb_cell value = pdb_selection_value(job->resolved, 0, sum);
     if (side == PDB_BASE && job->base_factor != 1)
         value = pdb_real(pdb_cell_real(value) * job->base_factor);
     if (value.type == PROFDB_NULL)
         pdb_fail(PROFDB_CONFLICT, "the values are unknown, since not every selected profile has its %s",
-                 job->scope->selection.per_work ? "work" : "duration");
+                 job->resolved->selection.per_work ? "work" : "duration");
     return value;
 }
 
@@ -21,15 +21,15 @@ const char *pdb_export_name(pdb_pool *pool, const pdb_symbol *symbol) {
     return pdb_format(pool, "%s (%s:%lld)", symbol->name, symbol->file, (long long)symbol->line);
 }
 
-void pdb_tally_hits(void *context, const pdb_hits *hits) {
+void pdb_tally_samples(void *context, const pdb_resolved_samples *samples) {
     pdb_tally *tally = context;
-    for (const pdb_hit *hit = hits->items; hit < hits->items + hits->count; hit++) {
+    for (const pdb_resolved_sample *sample = samples->items; sample < samples->items + samples->count; sample++) {
         uint32_t next = (uint32_t)tally->entries.count + 1;
-        uint32_t position = pdb_map_add(&tally->positions, pdb_pair(hits->group, hit->node), next);
+        uint32_t position = pdb_map_add(&tally->positions, pdb_pair(samples->group, sample->node), next);
         if (position == next)
-            PDB_PUSH(tally->positions.pool, tally->entries, (pdb_tally_entry){0, hits->group, hit->node});
-        pdb_wide *sum = &tally->entries.items[position - 1].sum;
-        *sum = pdb_add(*sum, hit->value);
+            PDB_PUSH(tally->positions.pool, tally->entries, (pdb_tally_entry){0, samples->group, sample->node});
+        pdb_int128 *sum = &tally->entries.items[position - 1].sum;
+        *sum = pdb_add(*sum, sample->value);
     }
 }
 
@@ -45,27 +45,28 @@ static const struct format {
     [PROFDB_EXPORT_JSONL] = {"jsonl", pdb_export_jsonl},
 };
 
-static void require_profiles(const pdb_scope *scope, const char *what) {
-    if (scope->members.count)
+static void require_profiles(const pdb_resolved_selection *resolved, const char *what) {
+    if (resolved->measurements.count)
         return;
     const char *reasons = "it has no profiles";
-    PDB_EACH (warning, scope->warnings)
-        reasons = warning == scope->warnings.items ? *warning : pdb_format(scope->pool, "%s; %s", reasons, *warning);
+    PDB_EACH (warning, resolved->warnings)
+        reasons =
+            warning == resolved->warnings.items ? *warning : pdb_format(resolved->pool, "%s; %s", reasons, *warning);
     pdb_fail(PROFDB_NOT_FOUND, "%s: %s", what, reasons);
 }
 
 static void weigh_base(pdb_export *job, bool by_value) {
     const pdb_tree *tree = job->merge->tree;
-    pdb_wide totals[PDB_SIDES] = {0};
+    pdb_int128 totals[PDB_SIDES] = {0};
     for (uint32_t node = 0; node < tree->nodes.count; node++)
         for (size_t side = 0; side < PDB_SIDES; side++)
             totals[side] = pdb_add(totals[side], pdb_tree_self(tree, node)[side]);
-    job->base_factor = pdb_sides_factor(job->merge->scopes, by_value, totals);
+    job->base_factor = pdb_sides_factor(job->merge->selections, by_value, totals);
     if (job->base_factor == 0)
         pdb_fail(PROFDB_CONFLICT, "the base cannot be put on the selection's scale, since %s",
                  by_value ? "a duration or the work is unknown" : "one side adds up to nothing; try --absolute");
     /* That factor is between sums, which each side divides in its own way. People see the values. */
-    double factor = job->base_factor / pdb_sides_factor(job->merge->scopes, true, totals);
+    double factor = job->base_factor / pdb_sides_factor(job->merge->selections, true, totals);
     pdb_result_set(job->summary, "base_factor", pdb_real(factor));
     double scale = pow(10, fmax(0, FACTOR_DIGITS - ceil(log10(fabs(factor)))));
     char digits[PDB_NUMBER_SIZE];
@@ -87,24 +88,24 @@ int profdb_export(profdb *db, const profdb_selection *selection, const profdb_ex
     if (!compares && (given.absolute || given.shares))
         pdb_fail(PROFDB_USAGE, "--absolute and --shares need a base, such as --base-where or --base-from");
 
-    pdb_scope *scopes[PDB_SIDES];
-    unsigned flags = format->merge_flags & PDB_MERGE_FRAMES ? PDB_SCOPE_LINES : 0;
+    pdb_resolved_selection *selections[PDB_SIDES];
+    unsigned flags = format->merge_flags & PDB_MERGE_FRAMES ? PDB_RESOLVE_LINES : 0;
     if (compares) {
-        pdb_sides_new(trap.pool, db, selection, &given.base, flags, scopes);
-        require_profiles(scopes[PDB_BASE], "nothing to compare with");
-        by_value = pdb_sides_by_value(scopes, given.absolute, given.shares);
+        pdb_sides_new(trap.pool, db, selection, &given.base, flags, selections);
+        require_profiles(selections[PDB_BASE], "nothing to compare with");
+        by_value = pdb_sides_by_value(selections, given.absolute, given.shares);
     } else {
-        scopes[PDB_TARGET] = pdb_scope_new(trap.pool, db, selection, flags);
+        selections[PDB_TARGET] = pdb_resolve_selection(trap.pool, db, selection, flags);
     }
     if (compares || format->needs_profiles)
-        require_profiles(scopes[PDB_TARGET], "nothing to export");
+        require_profiles(selections[PDB_TARGET], "nothing to export");
 
-    pdb_export job = {trap.pool, output, scopes[PDB_TARGET], .base_factor = 1};
-    job.merge = pdb_merge_new(trap.pool, scopes, compares ? PDB_SIDES : 1, format->merge_flags);
+    pdb_export job = {trap.pool, output, selections[PDB_TARGET], .base_factor = 1};
+    job.merge = pdb_merge_new(trap.pool, selections, compares ? PDB_SIDES : 1, format->merge_flags);
     job.summary = pdb_merge_result(job.merge, "export", PDB_ROWS, NULL);
     if (compares)
         weigh_base(&job, by_value);
-    if (job.scope->members.count)
+    if (job.resolved->measurements.count)
         format->write(&job);
     if (summary)
         *summary = pdb_result_release(job.summary);

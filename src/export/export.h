@@ -9,9 +9,9 @@
 typedef struct pdb_export {
     pdb_pool *pool;
     const profdb_output *output;
-    pdb_scope *scope;   /* the selection; it is also the merge's first */
-    pdb_merge *merge;   /* with a base, that is its second scope */
-    double base_factor; /* puts the base's sums on the selection's scale */
+    pdb_resolved_selection *resolved; /* the selection; it is also the merge's first */
+    pdb_merge *merge;                 /* with a base, that is its second scope */
+    double base_factor;               /* puts the base's sums on the selection's scale */
     profdb_result *summary;
 } pdb_export;
 
@@ -22,13 +22,13 @@ void pdb_export_speedscope(const pdb_export *job);
 void pdb_export_jsonl(const pdb_export *job);
 
 /* The value of a sum from that side of the merge. Fails if it is unknown, as a rate with no duration is. */
-pdb_cell pdb_export_value(const pdb_export *job, size_t side, pdb_wide sum);
+pdb_cell pdb_export_value(const pdb_export *job, size_t side, pdb_int128 sum);
 /* The name, followed at line granularity by ` (file:line)`. */
 const char *pdb_export_name(pdb_pool *pool, const pdb_symbol *symbol);
 
-/* Hits added up by group and node, in order of first sight. Start one as `{.positions.pool = pool}`. */
+/* Samples added up by group and node, in order of first sight. Start one as `{.positions.pool = pool}`. */
 typedef struct pdb_tally_entry {
-    pdb_wide sum;
+    pdb_int128 sum;
     uint32_t group, node;
 } pdb_tally_entry;
 
@@ -38,6 +38,6 @@ typedef struct pdb_tally {
 } pdb_tally;
 
 /* Its context is a pdb_tally. */
-pdb_hit_visitor pdb_tally_hits;
+pdb_sample_visitor pdb_tally_samples;
 
 #endif

@@ -10,7 +10,7 @@ typedef struct writer {
     const char **names; /* by symbol, as JSON */
     pdb_indexes stack;
 
-    uint32_t slot; /* the profile that `tally` holds */
+    uint32_t bucket; /* the profile that `tally` holds */
     pdb_tally tally;
 } writer;
 
@@ -35,20 +35,20 @@ static void put_labels(pdb_buffer *out, const pdb_label_set *set, const pdb_labe
 
 /* All of a row that comes before its stack. */
 static const char *row_start(const writer *self, pdb_pool *pool, uint32_t group) {
-    const pdb_scope *scope = self->job->scope;
-    const pdb_member *member = &scope->members.items[self->slot];
+    const pdb_resolved_selection *resolved = self->job->resolved;
+    const pdb_measurement *measurement = &resolved->measurements.items[self->bucket];
     const pdb_label_set *own = pdb_grouping_labels(self->grouping, group);
     pdb_buffer out = pdb_buffer_new(pool);
     pdb_putc(&out, '{');
-    put_field(&out, "time", pdb_time(member->time_ns));
-    put_field(&out, "service", pdb_text(member->series->service->name));
-    put_field(&out, "profile_id", pdb_integer(member->profile_id));
-    put_field(&out, "merged_count", pdb_integer(member->weight));
-    put_field(&out, "duration_ns", pdb_integer_if_any(member->duration_ns));
-    put_field(&out, "metric", pdb_text(scope->metric->name));
-    put_field(&out, "unit", pdb_text(scope->unit));
+    put_field(&out, "time", pdb_time(measurement->time_ns));
+    put_field(&out, "service", pdb_text(measurement->series->service->name));
+    put_field(&out, "profile_id", pdb_integer(measurement->profile_id));
+    put_field(&out, "merged_count", pdb_integer(measurement->weight));
+    put_field(&out, "duration_ns", pdb_integer_if_any(measurement->duration_ns));
+    put_field(&out, "metric", pdb_text(resolved->metric->name));
+    put_field(&out, "unit", pdb_text(resolved->unit));
     pdb_puts(&out, "\"labels\":{");
-    put_labels(&out, member->series->labels, own);
+    put_labels(&out, measurement->series->labels, own);
     put_labels(&out, own, NULL);
     pdb_puts(&out, "},\"stack\":[");
     return out.data;
@@ -88,7 +88,7 @@ static void write_profile(writer *self) {
         pdb_puts(&self->sink.text, start);
         put_stack(self, entry->node);
         pdb_puts(&self->sink.text, "],\"value\":");
-        pdb_put_json_cell(&self->sink.text, pdb_scope_value(self->job->scope, self->slot, entry->sum));
+        pdb_put_json_cell(&self->sink.text, pdb_selection_value(self->job->resolved, self->bucket, entry->sum));
         pdb_puts(&self->sink.text, "}\n");
         pdb_sink_drain(&self->sink);
     }
@@ -96,29 +96,29 @@ static void write_profile(writer *self) {
     self->tally = (pdb_tally){.positions.pool = pdb_pool_new(self->job->pool)};
 }
 
-static void visit(void *context, const pdb_hits *hits) {
+static void visit(void *context, const pdb_resolved_samples *samples) {
     writer *self = context;
-    if (hits->slot != self->slot)
+    if (samples->bucket != self->bucket)
         write_profile(self);
-    self->slot = hits->slot;
-    pdb_tally_hits(&self->tally, hits);
+    self->bucket = samples->bucket;
+    pdb_tally_samples(&self->tally, samples);
 }
 
 void pdb_export_jsonl(const pdb_export *job) {
-    pdb_scope *scope = job->scope;
+    pdb_resolved_selection *resolved = job->resolved;
     uint32_t counted = 0;
-    PDB_EACH (member, scope->members)
-        if (member->multiplier) {
-            member->slot = counted;
-            scope->members.items[counted++] = *member;
+    PDB_EACH (measurement, resolved->measurements)
+        if (measurement->multiplier) {
+            measurement->bucket = counted;
+            resolved->measurements.items[counted++] = *measurement;
         }
-    scope->members.count = counted;
-    pdb_scope_divide(scope, counted);
+    resolved->measurements.count = counted;
+    pdb_selection_divide(resolved, counted);
 
-    writer self = {job, pdb_sink_new(job->pool, job->output), pdb_grouping_new(job->pool, &scope, 1, NULL),
+    writer self = {job, pdb_sink_new(job->pool, job->output), pdb_grouping_new(job->pool, &resolved, 1, NULL),
                    PDB_NEW(job->pool, const char *, job->merge->tree->symbols->count),
                    .tally.positions.pool = pdb_pool_new(job->pool)};
-    pdb_merge_scan(job->merge, scope, self.grouping, visit, &self);
+    pdb_merge_scan(job->merge, resolved, self.grouping, visit, &self);
     write_profile(&self);
     pdb_sink_flush(&self.sink);
 }

@@ -28,9 +28,9 @@ _Noreturn static void fail_too_large(void) {
 }
 
 /* pprof holds whole numbers. Each takes on what the last one lost in rounding, so that small ones still add up. */
-static pdb_wide whole_value(const pdb_export *job, size_t side, pdb_wide sum, long double *carried) {
+static pdb_int128 whole_value(const pdb_export *job, size_t side, pdb_int128 sum, long double *carried) {
     pdb_cell value = pdb_export_value(job, side, sum);
-    bool in_cores = pdb_same(job->scope->unit, "cores");
+    bool in_cores = pdb_same(job->resolved->unit, "cores");
     if (value.type != PROFDB_REAL && !value.decimals && !in_cores)
         return value.units;
     long double exact = value.type == PROFDB_REAL
@@ -44,16 +44,16 @@ static pdb_wide whole_value(const pdb_export *job, size_t side, pdb_wide sum, lo
     if (whole != exact)
         pdb_result_warn(job->summary, "pprof holds whole numbers, so each stack's value was rounded up or down in a "
                                       "way that keeps the total; the other formats keep fractions");
-    return (pdb_wide)whole;
+    return (pdb_int128)whole;
 }
 
 /* The side's samples with their final values. pprof adds magnitudes in 64 bits, so those must fit too. */
 static pdb_tally samples_of(const writer *self, size_t side) {
     const pdb_export *job = self->job;
     pdb_tally tally = {.positions.pool = job->pool};
-    pdb_merge_scan(job->merge, job->merge->scopes[side], self->grouping, pdb_tally_hits, &tally);
+    pdb_merge_scan(job->merge, job->merge->selections[side], self->grouping, pdb_tally_samples, &tally);
     long double carried = 0;
-    pdb_wide magnitude = 0;
+    pdb_int128 magnitude = 0;
     PDB_EACH (entry, tally.entries) {
         entry->sum = whole_value(job, side, entry->sum, &carried);
         if (!pdb_fits_int64(magnitude = pdb_add(magnitude, pdb_abs(entry->sum))))
@@ -68,7 +68,7 @@ static void add_label(writer *self, const pdb_stored_label *stored) {
     Pprof__Label *label = self->labels.items[self->label_count++];
     pprof__label__init(label);
     label->key = pdb_pprof_string(self->tables, stored->key);
-    if (stored->numeric && pdb_parse_int(pdb_span_of(stored->value), &label->num))
+    if (stored->numeric && pdb_parse_int(pdb_slice_of(stored->value), &label->num))
         label->num_unit = pdb_pprof_string(self->tables, stored->unit);
     else
         label->str = pdb_pprof_string(self->tables, stored->value);
@@ -101,35 +101,37 @@ static void write_samples(writer *self, const pdb_tally *tally, size_t side) {
 }
 
 /* The recorded time that the values stand for, or 0. A rate is what one second holds. */
-static int64_t duration_of(const pdb_scope *scope) {
-    const profdb_selection *selection = &scope->selection;
+static int64_t duration_of(const pdb_resolved_selection *resolved) {
+    const profdb_selection *selection = &resolved->selection;
     if (selection->rate)
         return PDB_SECOND;
-    if (selection->per_work || selection->all_instances || scope->temporality == PDB_GAUGE)
+    if (selection->per_work || selection->all_instances || resolved->temporality == PDB_GAUGE)
         return 0;
-    const pdb_slot *slot = &scope->slots[0];
-    double duration = slot->duration_ns / (selection->aggregate == PROFDB_MEAN ? (double)slot->profiles : 1);
+    const pdb_bucket *bucket = &resolved->buckets[0];
+    double duration = bucket->duration_ns / (selection->aggregate == PROFDB_MEAN ? (double)bucket->profiles : 1);
     return duration < 0x1p63 ? llround(duration) : 0;
 }
 
 static void write_rest(writer *self, Pprof__ValueType *type) {
-    const pdb_scope *scope = self->job->scope;
+    const pdb_resolved_selection *resolved = self->job->resolved;
     pdb_pool *pool = self->job->pool;
     pdb_ids comments = {0};
-    PDB_PUSH(pool, comments, pdb_pprof_string(self->tables, pdb_format(pool, "profdb.type=%s", scope->metric->type)));
+    PDB_PUSH(pool, comments,
+             pdb_pprof_string(self->tables, pdb_format(pool, "profdb.type=%s", resolved->metric->type)));
     /* A sum of increases is a delta, and so is a difference of levels. */
-    bool levels = scope->temporality == PDB_GAUGE && self->job->merge->scope_count == 1;
-    const char *kind = pdb_format(pool, "profdb.temporality=%s=%s", scope->metric->sample, levels ? "gauge" : "delta");
+    bool levels = resolved->temporality == PDB_GAUGE && self->job->merge->selection_count == 1;
+    const char *kind =
+        pdb_format(pool, "profdb.temporality=%s=%s", resolved->metric->sample, levels ? "gauge" : "delta");
     PDB_PUSH(pool, comments, pdb_pprof_string(self->tables, kind));
-    if (scope->selection.rate || scope->selection.per_work)
+    if (resolved->selection.rate || resolved->selection.per_work)
         PDB_PUSH(pool, comments,
-                 pdb_pprof_string(self->tables, scope->selection.rate ? "values are for one second"
-                                                                      : "values are for one unit of work"));
+                 pdb_pprof_string(self->tables, resolved->selection.rate ? "values are for one second"
+                                                                         : "values are for one unit of work"));
     Pprof__Profile rest = PPROF__PROFILE__INIT;
     rest.comment = comments.items;
     rest.n_comment = comments.count;
-    rest.time_nanos = pdb_scope_first_ns(scope);
-    rest.duration_nanos = duration_of(scope);
+    rest.time_nanos = pdb_selection_first_ns(resolved);
+    rest.duration_nanos = duration_of(resolved);
     rest.period_type = type;
     rest.period = 1;
     pdb_pprof_tables_fill(self->tables, &rest);
@@ -138,17 +140,17 @@ static void write_rest(writer *self, Pprof__ValueType *type) {
 
 void pdb_export_pprof(const pdb_export *job) {
     const pdb_merge *merge = job->merge;
-    writer self = {job, pdb_pprof_tables_new(job->pool, job->scope->db, merge->tree),
-                   pdb_grouping_new(job->pool, merge->scopes, merge->scope_count, NULL), pdb_buffer_new(job->pool),
-                   pdb_gzip_new(job->pool, job->output)};
+    writer self = {job, pdb_pprof_tables_new(job->pool, job->resolved->db, merge->tree),
+                   pdb_grouping_new(job->pool, merge->selections, merge->selection_count, NULL),
+                   pdb_buffer_new(job->pool), pdb_gzip_new(job->pool, job->output)};
     pdb_tally samples[PDB_SIDES];
-    size_t sides = merge->scope_count;
+    size_t sides = merge->selection_count;
     for (size_t side = 0; side < sides; side++)
         samples[side] = samples_of(&self, side);
 
     Pprof__ValueType type = PPROF__VALUE_TYPE__INIT, *types = &type;
-    type.type = pdb_pprof_string(self.tables, job->scope->metric->sample);
-    type.unit = pdb_pprof_string(self.tables, job->scope->metric->unit);
+    type.type = pdb_pprof_string(self.tables, job->resolved->metric->sample);
+    type.unit = pdb_pprof_string(self.tables, job->resolved->metric->unit);
     Pprof__Profile start = PPROF__PROFILE__INIT;
     start.sample_type = &types;
     start.n_sample_type = 1;

@@ -14,7 +14,7 @@ typedef struct walk {
 } walk;
 
 static walk walk_new(const pdb_export *job) {
-    pdb_view_options all = {.width_columns = job->merge->scope_count};
+    pdb_view_options all = {.width_columns = job->merge->selection_count};
     const pdb_view *view = pdb_tree_view(job->pool, job->merge->tree, all);
     return (walk){view, pdb_buffer_new(job->pool), pdb_alloc_sparse(job->pool, view->nodes.count, sizeof(size_t))};
 }
@@ -126,11 +126,11 @@ static pdb_cell speedscope_total(const pdb_export *job, const pdb_view *view) {
 void pdb_export_speedscope(const pdb_export *job) {
     pdb_sink sink = pdb_sink_new(job->pool, job->output);
     walk walker = walk_new(job);
-    const char *unit = job->scope->unit, *name = job->scope->metric->name;
+    const char *unit = job->resolved->unit, *name = job->resolved->metric->name;
     pdb_cell total = speedscope_total(job, walker.view);
     pdb_puts(&sink.text, "{\"$schema\":\"https://www.speedscope.app/file-format-schema.json\",\"exporter\":\"profdb "
                          "" PROFDB_VERSION "\",\"profiles\":[{\"type\":\"sampled\",\"name\":");
-    bool divided = !pdb_same(unit, job->scope->metric->unit);
+    bool divided = !pdb_same(unit, job->resolved->metric->unit);
     pdb_put_json_string(&sink.text, divided ? pdb_format(job->pool, "%s in %s", name, unit) : name);
     pdb_putf(&sink.text, ",\"unit\":\"%s\",\"startValue\":0,\"endValue\":",
              pdb_same(unit, "nanoseconds") || pdb_same(unit, "bytes") ? unit : "none");

@@ -7,13 +7,13 @@
 #include "ingest/interval_writer.h"
 #include "read/reader.h"
 
-enum { MOST_ITEMS = 1000000, MOST_TEXT = 256 << 20, NO_ROOM = 1 };
+enum { MAX_ITEMS = 1000000, MAX_TEXT = 256 << 20, NO_ROOM = 1 };
 
 typedef struct batch {
     pdb_pool *pool; /* has no parent, so that the batch can pass between threads */
     pdb_recording *recording;
     pdb_profile *profile;
-    pdb_wide *magnitudes; /* by metric: a bound on every sum of its values */
+    pdb_int128 *magnitudes; /* by metric: a bound on every sum of its values */
     int64_t time_ns, began_ns;
     size_t text_size, strings_counted;
     bool used, finished;
@@ -29,8 +29,8 @@ struct profdb_appender {
     batch *open;
     pthread_mutex_t committing; /* guards `sealed` and the journal; taken first */
     batch *sealed;
-    pdb_journal *journal;
-    pdb_worker timer;
+    pdb_interval_writer *intervals;
+    pdb_thread timer;
 };
 
 static void begin(batch *fresh) {
@@ -45,7 +45,7 @@ static batch *new_batch(const profdb_appender *appender) {
     PDB_EACH (metric, appender->model->metrics)
         PDB_PUSH(pool, fresh->recording->metrics, *metric);
     fresh->profile = pdb_recording_profile(fresh->recording, 0, 0);
-    fresh->magnitudes = PDB_NEW(pool, pdb_wide, fresh->recording->metrics.count);
+    fresh->magnitudes = PDB_NEW(pool, pdb_int128, fresh->recording->metrics.count);
     pdb_pool_move(pool, NULL);
     return fresh;
 }
@@ -53,7 +53,7 @@ static batch *new_batch(const profdb_appender *appender) {
 static pdb_labels_index labels_of(pdb_pool *pool, pdb_recording *recording, const char *const *texts) {
     PDB_ARRAY(pdb_label) labels = {0};
     for (; texts && *texts; texts++) {
-        pdb_span key = {*texts, strcspn(*texts, "=")};
+        pdb_slice key = {*texts, strcspn(*texts, "=")};
         if (!key.data[key.size])
             pdb_fail(PROFDB_USAGE, "the label '%.200s' must be key=value", *texts);
         pdb_check_label_key(key, "a sample");
@@ -78,8 +78,8 @@ static pdb_stack_index stack_of(pdb_recording *recording, const profdb_sample *s
     return stack;
 }
 
-static pdb_wide magnitude_of(const pdb_recording *recording, const profdb_sample *sample, size_t metric) {
-    return pdb_abs((pdb_wide)sample->values[metric] * recording->metrics.items[metric].factor);
+static pdb_int128 magnitude_of(const pdb_recording *recording, const profdb_sample *sample, size_t metric) {
+    return pdb_abs((pdb_int128)sample->values[metric] * recording->metrics.items[metric].factor);
 }
 
 static bool has_room(batch *open, const profdb_sample *sample) {
@@ -89,9 +89,9 @@ static bool has_room(batch *open, const profdb_sample *sample) {
         items += column->samples.count;
     while (open->strings_counted < recording->strings.keys.count)
         open->text_size += recording->strings.keys.items[open->strings_counted++].size;
-    bool room = items < MOST_ITEMS && open->text_size < MOST_TEXT;
+    bool room = items < MAX_ITEMS && open->text_size < MAX_TEXT;
     for (size_t metric = 0; metric < recording->metrics.count; metric++) {
-        pdb_wide magnitude = magnitude_of(recording, sample, metric);
+        pdb_int128 magnitude = magnitude_of(recording, sample, metric);
         if (magnitude > INT64_MAX)
             pdb_fail(PROFDB_LIMIT, "the value of '%s' does not fit 63 bits", recording->metrics.items[metric].sample);
         room &= open->magnitudes[metric] + magnitude <= INT64_MAX;
@@ -138,7 +138,7 @@ static void write_sealed(profdb_appender *appender) {
     if (!sealed->finished)
         pdb_recording_finish(sealed->recording);
     sealed->finished = true;
-    pdb_check(pdb_journal_write(appender->journal, sealed->recording, sealed->time_ns, &error), &error);
+    pdb_check(pdb_interval_writer_write(appender->intervals, sealed->recording, sealed->time_ns, &error), &error);
     appender->sealed = NULL;
     pdb_pool_free(sealed->pool);
 }
@@ -199,12 +199,12 @@ int profdb_append(profdb_appender *appender, const profdb_sample *sample, profdb
 
 static void *commit_on_interval(void *context) {
     profdb_appender *appender = context;
-    pdb_worker *timer = &appender->timer;
+    pdb_thread *timer = &appender->timer;
     int64_t due_ns = pdb_monotonic_ns() + appender->interval_ns;
     pthread_mutex_lock(&timer->lock);
     while (!timer->dismissed) {
         if (pdb_monotonic_ns() < due_ns) {
-            pdb_worker_wait(timer, due_ns);
+            pdb_thread_wait(timer, due_ns);
             continue;
         }
         pthread_mutex_unlock(&timer->lock);
@@ -269,15 +269,15 @@ int profdb_appender_open(const char *path, const profdb_appender_options *given,
         PROFDB_OPTIONS(profdb_open_options, .access = PROFDB_CREATE, .wait_ms = options.wait_ms);
     pdb_check(profdb_open(path, &access, &db, &failure), &failure);
     pdb_defer(pool, close_warehouse, db);
-    appender->journal = pdb_journal_new(pool, db, &(pdb_target){"-", {""}, &ingest});
+    appender->intervals = pdb_interval_writer_new(pool, db, &(pdb_target){"-", {""}, &ingest});
 
     pthread_mutex_init(&appender->appending, NULL);
     pthread_mutex_init(&appender->committing, NULL);
     pdb_defer(pool, release, appender);
     begin(appender->open = new_batch(appender));
-    pdb_worker_init(pool, &appender->timer);
+    pdb_thread_init(pool, &appender->timer);
     if (!options.manual)
-        pdb_worker_start(&appender->timer, commit_on_interval, appender);
+        pdb_thread_start(&appender->timer, commit_on_interval, appender);
     pdb_pool_move(pool, NULL);
     *opened = appender;
     return pdb_trap_leave(&trap);
@@ -286,7 +286,7 @@ int profdb_appender_open(const char *path, const profdb_appender_options *given,
 int profdb_appender_close(profdb_appender *appender, profdb_error *error) {
     if (!appender)
         return PROFDB_OK;
-    pdb_worker_dismiss(&appender->timer);
+    pdb_thread_dismiss(&appender->timer);
     int status = commit(appender, !appender->manual, error);
     pdb_pool_free(appender->pool);
     return status;

@@ -3,9 +3,9 @@
 #include "base/clock.h"
 
 /* A longer silence takes longer idle profiles. */
-enum { MOST_IDLE_SLICES = 10000 };
+enum { MAX_IDLE_SLICES = 10000 };
 /* A clock of its own that falls back by more has been restarted. */
-#define LONGEST_DELAY_NS PDB_MINUTE
+#define MAX_DELAY_NS PDB_MINUTE
 
 typedef struct stretch {
     int64_t from, to;
@@ -44,7 +44,7 @@ static void set_clock(pdb_coverage *coverage, stretch sampled, bool from_1970, i
 }
 
 static void add_idle_slices(pdb_recording *recording, stretch fresh) {
-    int64_t length = recording->slice_ns, stride = ((fresh.to - fresh.from) / length / MOST_IDLE_SLICES + 1) * length;
+    int64_t length = recording->slice_ns, stride = ((fresh.to - fresh.from) / length / MAX_IDLE_SLICES + 1) * length;
     for (size_t at = 0, count = stride > length ? recording->profiles.count : 0; at < count; at++) {
         int64_t next = (recording->profiles.items[at]->slice + 1) * length;
         if (next > fresh.from && next < fresh.to)
@@ -58,7 +58,7 @@ void pdb_coverage_place(pdb_coverage *coverage, pdb_recording *recording, int64_
     stretch sampled = sampled_stretch(recording);
     bool from_1970 = recording->clock_is_epoch;
     if (!coverage->begun || from_1970 != coverage->from_1970 ||
-        (!from_1970 && sampled.to < coverage->to - LONGEST_DELAY_NS))
+        (!from_1970 && sampled.to < coverage->to - MAX_DELAY_NS))
         set_clock(coverage, sampled, from_1970, arrival_ns);
     stretch old = {coverage->from, coverage->to}, all = {least(old.from, sampled.from), greatest(old.to, sampled.to)};
     PDB_EACH (profile, recording->profiles)

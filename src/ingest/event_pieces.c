@@ -5,8 +5,8 @@
 
 enum {
     ROWS_TO_SEARCH = 64,
-    DECOYS = 100,              /* as many lines as the reader looks at to tell JSON Lines */
-    MOST_TIMED_RECORDS = 50000 /* each could start a profile, and a recording has only so many */
+    DECOYS = 100,             /* as many lines as the reader looks at to tell JSON Lines */
+    MAX_TIMED_RECORDS = 50000 /* each could start a profile, and a recording has only so many */
 };
 
 static bool find_columns(pdb_form *form, const pdb_csv *csv) {
@@ -23,7 +23,7 @@ static bool find_columns(pdb_form *form, const pdb_csv *csv) {
     return true;
 }
 
-static bool find_header(pdb_pool *pool, pdb_form *form, pdb_span lines) {
+static bool find_header(pdb_pool *pool, pdb_form *form, pdb_slice lines) {
     for (const char *delimiter = ",;\t|"; *delimiter; delimiter++) {
         pdb_csv csv = pdb_csv_new(pool, pdb_form_input(pool, form, lines), *delimiter);
         for (int row = 0; row < ROWS_TO_SEARCH && pdb_csv_next(&csv); row++)
@@ -37,11 +37,11 @@ static bool find_header(pdb_pool *pool, pdb_form *form, pdb_span lines) {
     return false;
 }
 
-static bool has_json_line(pdb_span lines, char line_end) {
-    for (pdb_span line; pdb_span_cut(&lines, line_end, &line);) {
-        line = pdb_span_trim(line);
+static bool has_json_line(pdb_slice lines, char line_end) {
+    for (pdb_slice line; pdb_slice_cut(&lines, line_end, &line);) {
+        line = pdb_slice_trim(line);
         const char *brace = memchr(line.data, '{', line.size < 4 ? line.size : 4);
-        if (brace && (pdb_span_ends(line, "}") || pdb_span_ends(line, "},")))
+        if (brace && (pdb_slice_ends(line, "}") || pdb_slice_ends(line, "},")))
             return true;
     }
     return false;
@@ -60,7 +60,7 @@ static void add_decoys(pdb_form *form) {
     }
 }
 
-bool pdb_learn_events(pdb_form *form, pdb_span lines) {
+bool pdb_learn_events(pdb_form *form, pdb_slice lines) {
     pdb_pool *scratch = pdb_scratch();
     form->fields = pdb_event_fields_from(form->pool, &form->options);
     bool table = find_header(scratch, form, lines);
@@ -76,7 +76,7 @@ bool pdb_learn_events(pdb_form *form, pdb_span lines) {
 static bool learn_from_row(pdb_form *form, const pdb_csv *csv) {
     bool learnt = false;
     PDB_EACH (field, form->fields) {
-        pdb_span cell = pdb_csv_cell(csv, field->column);
+        pdb_slice cell = pdb_csv_cell(csv, field->column);
         pdb_written_number number;
         int64_t time_ns;
         if (field->role == PDB_AS_TIME && !field->day_order) {
@@ -115,11 +115,11 @@ static const char *restated(const pdb_form *form, pdb_event_role role) {
     return option.size ? option.data : NULL;
 }
 
-size_t pdb_cut_events(pdb_form *form, pdb_span lines, bool closed) {
+size_t pdb_cut_events(pdb_form *form, pdb_slice lines, bool closed) {
     pdb_pool *pool = pdb_scratch();
     pdb_csv csv = pdb_csv_new(pool, pdb_form_input(pool, form, lines), form->delimiter);
     bool table = form->syntax == PDB_TABLE, learnt = false;
-    size_t size = 0, left = form->options.time_field ? MOST_TIMED_RECORDS : SIZE_MAX;
+    size_t size = 0, left = form->options.time_field ? MAX_TIMED_RECORDS : SIZE_MAX;
     while (left-- && (table ? pdb_csv_next(&csv) : pdb_input_line(csv.input, &csv.line)) && (closed || !csv.unclosed)) {
         size = (size_t)pdb_input_offset(csv.input);
         learnt |= table && learn_from_row(form, &csv);

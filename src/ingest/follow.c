@@ -54,7 +54,7 @@ static const pdb_target *prepare(pdb_pool *pool, pdb_following *run, const profd
         pdb_fail(PROFDB_USAGE, "%s is the warehouse itself", target->name);
     /* Only a regular file can be read twice, to find where an earlier run left off. */
     if (!S_ISREG(file.st_mode))
-        target->bytes = pdb_span_of("");
+        target->bytes = pdb_slice_of("");
     return target;
 }
 

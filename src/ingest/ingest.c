@@ -6,7 +6,7 @@
 /* A transaction stays open this long at most, and no longer than the second while it has nothing to write. */
 #define BATCH_NS (2 * PDB_SECOND)
 #define PATIENCE_MS 250
-#define MOST_THREADS 16
+#define MAX_THREADS 16
 
 typedef struct run {
     pdb_pool *pool;
@@ -23,7 +23,7 @@ static size_t decoder_count(const profdb_ingest_options *options, size_t files) 
     int64_t threads = options->threads;
     if (threads <= 0)
         threads = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
-    threads = threads > MOST_THREADS ? MOST_THREADS : threads;
+    threads = threads > MAX_THREADS ? MAX_THREADS : threads;
     return threads == 1 || files < 2 ? 0 : files < (size_t)threads ? files : (size_t)threads;
 }
 
@@ -74,15 +74,15 @@ static bool report(run *ingest, pdb_job *job, size_t done, size_t total) {
     return !ingest->options->observer || ingest->options->observer(ingest->options->context, &event);
 }
 
-static void enqueue(run *ingest, pdb_crew *crew, const pdb_target *target) {
-    pdb_job *job = pdb_crew_add(crew, target);
+static void enqueue(run *ingest, pdb_thread_pool *thread_pool, const pdb_target *target) {
+    pdb_job *job = pdb_thread_pool_add(thread_pool, target);
     profdb *db = ingest->admission.db;
     if (!job->settled && !job->is_stream && db && !ingest->options->replace &&
         pdb_fingerprint_is_known(db, job->source.fingerprint)) {
         job->settled = true;
         job->outcome = PROFDB_PRESENT;
     }
-    pdb_crew_start(crew);
+    pdb_thread_pool_start(thread_pool);
 }
 
 /* The call owns the writer while it runs, so that a failure frees it, and with it what it has not committed. */
@@ -111,18 +111,18 @@ static void load(pdb_pool *pool, profdb *db, const pdb_targets *targets, const p
     else if (db)
         pdb_begin_read(pool, db);
     commit(&ingest);
-    pdb_crew *crew = pdb_crew_new(pdb_pool_new(pool), decoder_count(options, targets->count));
+    pdb_thread_pool *thread_pool = pdb_thread_pool_new(pdb_pool_new(pool), decoder_count(options, targets->count));
     bool going = true;
     for (size_t done = 0, queued = 0; going && done < targets->count;) {
-        while (queued < targets->count && pdb_crew_has_room(crew))
-            enqueue(&ingest, crew, &targets->items[queued++]);
+        while (queued < targets->count && pdb_thread_pool_has_room(thread_pool))
+            enqueue(&ingest, thread_pool, &targets->items[queued++]);
         bool writing = ingest.admission.writer && ingest.admission.writer->transaction;
-        pdb_job *job = pdb_crew_oldest(crew, writing ? PATIENCE_MS : 0);
+        pdb_job *job = pdb_thread_pool_oldest(thread_pool, writing ? PATIENCE_MS : 0);
         if (job) {
             if (!job->settled)
                 pdb_admit(&ingest.admission, job);
             going = report(&ingest, job, ++done, targets->count);
-            pdb_crew_drop_oldest(crew);
+            pdb_thread_pool_drop_oldest(thread_pool);
         }
         if (!job || pdb_monotonic_ns() - ingest.batch_start_ns > BATCH_NS)
             commit(&ingest);

@@ -17,69 +17,70 @@ static int64_t find_taken(pdb_job *job, profdb *db) {
     return taken;
 }
 
-pdb_journal *pdb_journal_new(pdb_pool *pool, profdb *db, const pdb_target *target) {
+pdb_interval_writer *pdb_interval_writer_new(pdb_pool *pool, profdb *db, const pdb_target *target) {
     pdb_pool *scratch = pdb_pool_new(pool);
     pdb_job *job = PDB_NEW(scratch, pdb_job, 1);
     *job = (pdb_job){.pool = scratch, .target = target};
     pdb_job_open(job);
     if (job->settled)
         pdb_fail(job->error.status, "%s: %s", target->name, job->error.message);
-    pdb_journal *journal = PDB_NEW(pool, pdb_journal, 1);
-    *journal = (pdb_journal){
+    pdb_interval_writer *intervals = PDB_NEW(pool, pdb_interval_writer, 1);
+    *intervals = (pdb_interval_writer){
         pool, target->options->dry_run ? NULL : db, pdb_strdup(pool, job->service ? job->service : "default"),
         .source = {.name = pdb_strdup(pool, job->source.name), .place = job->source.place, .reading = PDB_FOLLOWED}};
     PDB_EACH (label, job->labels)
         if (strchr(*label, '=')[1])
-            PDB_PUSH(pool, journal->labels, pdb_strdup(pool, *label));
-    if ((journal->is_file = db && !target->bytes.data)) {
+            PDB_PUSH(pool, intervals->labels, pdb_strdup(pool, *label));
+    if ((intervals->is_file = db && !target->bytes.data)) {
         pdb_begin_read(scratch, db);
-        journal->already_taken = find_taken(job, db);
-        journal->latest_source_id = latest_source_at(db, job->source.place);
+        intervals->already_taken = find_taken(job, db);
+        intervals->latest_source_id = latest_source_at(db, job->source.place);
     }
     pdb_pool_free(scratch);
-    return journal;
+    return intervals;
 }
 
-static void describe_profiles(const pdb_journal *journal, pdb_pool *pool, pdb_recording *recording) {
-    pdb_label *labels = PDB_NEW(pool, pdb_label, journal->labels.count);
-    for (size_t at = 0; at < journal->labels.count; at++) {
-        const char *key = journal->labels.items[at], *equals = strchr(key, '=');
-        labels[at].key = pdb_recording_string(recording, pdb_span_between(key, equals));
+static void describe_profiles(const pdb_interval_writer *intervals, pdb_pool *pool, pdb_recording *recording) {
+    pdb_label *labels = PDB_NEW(pool, pdb_label, intervals->labels.count);
+    for (size_t at = 0; at < intervals->labels.count; at++) {
+        const char *key = intervals->labels.items[at], *equals = strchr(key, '=');
+        labels[at].key = pdb_recording_string(recording, pdb_slice_between(key, equals));
         labels[at].text = pdb_recording_text(recording, equals + 1);
     }
-    pdb_labels_index index = pdb_recording_labels(recording, labels, journal->labels.count);
+    pdb_labels_index index = pdb_recording_labels(recording, labels, intervals->labels.count);
     PDB_EACH (profile, recording->profiles) {
-        (*profile)->service = pdb_recording_text(recording, journal->service);
+        (*profile)->service = pdb_recording_text(recording, intervals->service);
         (*profile)->labels = index;
     }
 }
 
-static int try_write(pdb_journal *journal, pdb_recording *recording, int64_t time_ns, profdb_error *error) {
+static int try_write(pdb_interval_writer *intervals, pdb_recording *recording, int64_t time_ns, profdb_error *error) {
     PDB_TRY(trap, error);
-    describe_profiles(journal, trap.pool, recording);
+    describe_profiles(intervals, trap.pool, recording);
     pdb_content_keys keys = pdb_content_keys_of(trap.pool, recording);
-    sqlite3_randomness(sizeof journal->source.identity, &journal->source.identity);
-    journal->source.content = (int64_t)journal->source.identity.low;
-    if (!journal->writer)
-        journal->writer = pdb_writer_new(pdb_pool_new(journal->pool), journal->db);
-    journal->writer->bounds = &pdb_lasting_bounds;
-    pdb_writer_begin(journal->writer);
-    if (journal->is_file && latest_source_at(journal->db, journal->source.place) > journal->latest_source_id)
+    sqlite3_randomness(sizeof intervals->source.identity, &intervals->source.identity);
+    intervals->source.content = (int64_t)intervals->source.identity.low;
+    if (!intervals->writer)
+        intervals->writer = pdb_writer_new(pdb_pool_new(intervals->pool), intervals->db);
+    intervals->writer->bounds = &pdb_lasting_bounds;
+    pdb_writer_begin(intervals->writer);
+    if (intervals->is_file && latest_source_at(intervals->db, intervals->source.place) > intervals->latest_source_id)
         pdb_fail(PROFDB_CONFLICT, "another process is loading it too, so this one stops before anything counts twice");
-    int64_t source_id = pdb_write_source(journal->writer, &journal->source);
-    if (pdb_recording_splits_compacted(journal->writer, recording, time_ns))
+    int64_t source_id = pdb_write_source(intervals->writer, &intervals->source);
+    if (pdb_recording_splits_compacted(intervals->writer, recording, time_ns))
         pdb_fail(PROFDB_CONFLICT, "cumulative values cannot be added to a time that has been compacted");
-    pdb_write_recording(journal->writer, recording, keys, (pdb_placement){source_id, time_ns});
-    pdb_writer_commit(journal->writer);
-    journal->latest_source_id = source_id;
+    pdb_write_recording(intervals->writer, recording, keys, (pdb_placement){source_id, time_ns});
+    pdb_writer_commit(intervals->writer);
+    intervals->latest_source_id = source_id;
     return pdb_trap_leave(&trap);
 }
 
-int pdb_journal_write(pdb_journal *journal, pdb_recording *recording, int64_t time_ns, profdb_error *error) {
-    int status = journal->db ? try_write(journal, recording, time_ns, error) : PROFDB_OK;
-    if (status < 0 && journal->writer) {
-        pdb_pool_free(journal->writer->pool);
-        journal->writer = NULL;
+int pdb_interval_writer_write(pdb_interval_writer *intervals, pdb_recording *recording, int64_t time_ns,
+                              profdb_error *error) {
+    int status = intervals->db ? try_write(intervals, recording, time_ns, error) : PROFDB_OK;
+    if (status < 0 && intervals->writer) {
+        pdb_pool_free(intervals->writer->pool);
+        intervals->writer = NULL;
     }
     return status;
 }

@@ -7,7 +7,7 @@
 /* The `reading` of a source that is one interval of a stream. */
 #define PDB_FOLLOWED 0
 
-typedef struct pdb_journal {
+typedef struct pdb_interval_writer {
     pdb_pool *pool;
     profdb *db; /* NULL stores nothing */
     const char *service;
@@ -18,12 +18,13 @@ typedef struct pdb_journal {
     bool is_file;
     int64_t latest_source_id; /* that it knows of for the file; a later one is another process's */
     pdb_writer *writer;
-} pdb_journal;
+} pdb_interval_writer;
 
 /* A target without `bytes` is a regular file. With `dry_run`, `db` is only read, and may be NULL. */
-pdb_journal *pdb_journal_new(pdb_pool *pool, profdb *db, const pdb_target *target);
+pdb_interval_writer *pdb_interval_writer_new(pdb_pool *pool, profdb *db, const pdb_target *target);
 /* Commits a finished recording. After a failure it can be tried again. */
-int pdb_journal_write(pdb_journal *journal, pdb_recording *recording, int64_t time_ns, profdb_error *error);
+int pdb_interval_writer_write(pdb_interval_writer *intervals, pdb_recording *recording, int64_t time_ns,
+                              profdb_error *error);
 
 /* The first metric whose values are no changes, and so cannot be cut into intervals at will; else NULL. */
 const pdb_metric *pdb_first_snapshot_metric(const pdb_recording *recording);

@@ -10,7 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define LARGEST_HELD (8 << 20)
+#define MAX_HELD (8 << 20)
 
 void pdb_check_ingest_options(pdb_pool *pool, profdb_ingest_options *options) {
     pdb_check_reading_options(pool, options);
@@ -21,11 +21,11 @@ void pdb_check_ingest_options(pdb_pool *pool, profdb_ingest_options *options) {
         options->time = pdb_time_text(pool, pdb_time_from(options->time, "--time"));
     pdb_interner keys = {.pool = pool};
     for (const char *const *label = options->labels; label && *label; label++) {
-        pdb_span key = {*label, strcspn(*label, "=")};
+        pdb_slice key = {*label, strcspn(*label, "=")};
         if (!key.data[key.size])
             pdb_fail(PROFDB_USAGE, "--label '%.200s' must be key=value", *label);
         pdb_check_label_key(key, "--label");
-        if (pdb_span_is(key, "service"))
+        if (pdb_slice_is(key, "service"))
             pdb_fail(PROFDB_USAGE, "the service is no label; give it with --service");
         if (pdb_intern(&keys, key.data, key.size) != label - options->labels)
             pdb_fail(PROFDB_USAGE, "--label gives '%.*s' twice", PDB_SHOW(key));
@@ -167,7 +167,7 @@ static void open_file(pdb_job *job) {
         pdb_defer(job->pool, free, absolute);
     job->source.name = absolute ? absolute : path;
     job->source.size = file.st_size;
-    if (file.st_size <= LARGEST_HELD)
+    if (file.st_size <= MAX_HELD)
         job->bytes = pdb_input_rest(prefix_input(job->pool, job, file.st_size));
 }
 
@@ -181,7 +181,7 @@ static int try_open(pdb_job *job) {
         job->is_stream = pdb_same(target->name, "-");
     else
         open_file(job);
-    job->source.name = pdb_valid_copy(job->pool, pdb_span_of(job->source.name));
+    job->source.name = pdb_valid_copy(job->pool, pdb_slice_of(job->source.name));
     pdb_buffer fields = pdb_buffer_new(trap.pool);
     put_description(&fields, job);
     size_t described = fields.size;
@@ -222,7 +222,7 @@ static pdb_labels_index with_given_labels(pdb_pool *pool, const pdb_job *job, pd
     pdb_map given = {.pool = pool};
     PDB_EACH (label, job->labels) {
         const char *value = strchr(*label, '=') + 1;
-        pdb_string_index key = pdb_recording_string(recording, pdb_span_between(*label, value - 1));
+        pdb_string_index key = pdb_recording_string(recording, pdb_slice_between(*label, value - 1));
         pdb_map_add(&given, key, 1);
         if (*value)
             PDB_PUSH(pool, labels, (pdb_label){key, pdb_recording_text(recording, value)});

@@ -9,7 +9,7 @@
 /* What to load. */
 typedef struct pdb_target {
     const char *name; /* a path, "-" for standard input, or the name of `bytes` */
-    pdb_span bytes;   /* a file held in memory, if `data` is set */
+    pdb_slice bytes;  /* a file held in memory, if `data` is set */
     const profdb_ingest_options *options;
     const char *service;       /* from the path, or NULL */
     const char *const *labels; /* from the path: "key=value" */
@@ -44,7 +44,7 @@ typedef struct pdb_job {
     bool is_stream;
     int64_t time_ns;
     int descriptor;
-    pdb_span bytes; /* the whole file, where it is small or was given so */
+    pdb_slice bytes; /* the whole file, where it is small or was given so */
     pdb_source source;
 
     pdb_recording *recording;
@@ -72,15 +72,15 @@ typedef struct pdb_admission {
 void pdb_admit(pdb_admission *admission, pdb_job *job);
 
 /* crew.c: threads that decode jobs, which come back in the order that they went in. */
-typedef struct pdb_crew pdb_crew;
+typedef struct pdb_thread_pool pdb_thread_pool;
 /* With no threads, jobs are decoded as they are taken. Freeing the pool stops the threads and frees the jobs. */
-pdb_crew *pdb_crew_new(pdb_pool *pool, size_t threads);
-bool pdb_crew_has_room(const pdb_crew *crew);
-/* Opens a job for the target. It is not decoded before pdb_crew_start. */
-pdb_job *pdb_crew_add(pdb_crew *crew, const pdb_target *target);
-void pdb_crew_start(pdb_crew *crew);
+pdb_thread_pool *pdb_thread_pool_new(pdb_pool *pool, size_t threads);
+bool pdb_thread_pool_has_room(const pdb_thread_pool *thread_pool);
+/* Opens a job for the target. It is not decoded before pdb_thread_pool_start. */
+pdb_job *pdb_thread_pool_add(pdb_thread_pool *thread_pool, const pdb_target *target);
+void pdb_thread_pool_start(pdb_thread_pool *thread_pool);
 /* The oldest job, once it is ready; NULL if that takes longer than `patience_ms`, unless that is 0. */
-pdb_job *pdb_crew_oldest(pdb_crew *crew, int64_t patience_ms);
-void pdb_crew_drop_oldest(pdb_crew *crew);
+pdb_job *pdb_thread_pool_oldest(pdb_thread_pool *thread_pool, int64_t patience_ms);
+void pdb_thread_pool_drop_oldest(pdb_thread_pool *thread_pool);
 
 #endif

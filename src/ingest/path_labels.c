@@ -21,7 +21,7 @@ static size_t translate(pdb_path_pattern *pattern, const char *text, const char 
         pdb_putf(regex, strchr("\\^$.[]|()+", *at) ? "\\%c" : "%c", *at);
         return 1;
     }
-    pdb_span key = {at + 1, strcspn(at + 1, "{}/")};
+    pdb_slice key = {at + 1, strcspn(at + 1, "{}/")};
     if (*at == '}' || key.data[key.size] != '}')
         pdb_fail(PROFDB_USAGE, "--path-labels '%.200s' has an unmatched brace", text);
     pdb_check_label_key(key, "--path-labels");
@@ -37,7 +37,7 @@ pdb_path_pattern *pdb_path_pattern_new(pdb_pool *pool, const char *text) {
     pdb_path_pattern *pattern = PDB_NEW(pool, pdb_path_pattern, 1);
     pattern->pool = pool;
     pdb_buffer regex = pdb_buffer_new(pool);
-    text = pdb_valid_copy(pool, pdb_span_of(text));
+    text = pdb_valid_copy(pool, pdb_slice_of(text));
     for (const char *at = text + (pdb_starts(text, "./") ? 2 : 0); *at;)
         at += translate(pattern, text, at, &regex);
     pattern->whole = pdb_regex_new(pool, regex.data, true, PROFDB_USAGE, "--path-labels");
@@ -48,12 +48,12 @@ pdb_path_pattern *pdb_path_pattern_new(pdb_pool *pool, const char *text) {
 
 bool pdb_path_pattern_apply(pdb_path_pattern *pattern, const char *path, bool by_ending, pdb_target *target) {
     pdb_regex *regex = by_ending ? pattern->ending : pattern->whole;
-    if (!pdb_regex_matches(regex, pdb_span_of(pdb_valid_copy(pattern->pool, pdb_span_of(path)))))
+    if (!pdb_regex_matches(regex, pdb_slice_of(pdb_valid_copy(pattern->pool, pdb_slice_of(path)))))
         return false;
     const char **labels = PDB_NEW(pattern->pool, const char *, pattern->keys.count + 1);
     target->labels = labels;
     for (unsigned at = 0; at < pattern->keys.count; at++) {
-        pdb_span value = pdb_regex_group(regex, at + 1);
+        pdb_slice value = pdb_regex_group(regex, at + 1);
         if (pdb_same(pattern->keys.items[at], "service"))
             target->service = pdb_strndup(pattern->pool, value.data, value.size);
         else

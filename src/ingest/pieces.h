@@ -26,18 +26,19 @@ typedef struct pdb_form {
 
 /* Works out the form from the stream's first bytes, in `pool`. Fails with PROFDB_BAD_INPUT if they do not tell, and
  * with PROFDB_USAGE if they show something that cannot be followed. */
-pdb_form *pdb_form_of(pdb_pool *pool, pdb_span start, bool closed, const profdb_ingest_options *options);
+pdb_form *pdb_form_of(pdb_pool *pool, pdb_slice start, bool closed, const profdb_ingest_options *options);
 /* The size of the next piece of `text`, which is 0 until a record is complete. With `closed`, nothing follows. */
-size_t pdb_form_cut(pdb_form *form, pdb_span text, bool closed);
-int64_t pdb_form_count_lines(const pdb_form *form, pdb_span text);
+size_t pdb_form_cut(pdb_form *form, pdb_slice text, bool closed);
+int64_t pdb_form_count_lines(const pdb_form *form, pdb_slice text);
 /* Reads a piece into an unfinished recording whose slices count from the clock's zero. Unreadable lines are counted in
  * the reading, and may be all there is. */
-pdb_reading pdb_form_read(pdb_pool *pool, const pdb_form *form, pdb_span piece, int64_t lines_before, int64_t slice_ns);
+pdb_reading pdb_form_read(pdb_pool *pool, const pdb_form *form, pdb_slice piece, int64_t lines_before,
+                          int64_t slice_ns);
 
 /* event_pieces.c. The first returns false unless the lines show a header or JSON Lines. */
-bool pdb_learn_events(pdb_form *form, pdb_span lines);
-size_t pdb_cut_events(pdb_form *form, pdb_span lines, bool closed);
+bool pdb_learn_events(pdb_form *form, pdb_slice lines);
+size_t pdb_cut_events(pdb_form *form, pdb_slice lines, bool closed);
 /* An input over the text, with the stream's line ends. */
-pdb_input *pdb_form_input(pdb_pool *pool, const pdb_form *form, pdb_span text);
+pdb_input *pdb_form_input(pdb_pool *pool, const pdb_form *form, pdb_slice text);
 
 #endif

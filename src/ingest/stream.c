@@ -25,7 +25,7 @@ typedef struct stream {
     pdb_pool *pool;
     pdb_following *run;
     const char *name;
-    pdb_journal *journal;
+    pdb_interval_writer *intervals;
     text text;
     pdb_interner told;
     const char *first_fault;
@@ -58,17 +58,17 @@ static void begin_text(stream *self, int64_t skip_to) {
 static int try_learning(stream *self, bool closed, profdb_error *error) {
     PDB_TRY(trap, error);
     pdb_pool *pool = pdb_pool_new(trap.pool);
-    pdb_span start = {self->text.pending.data, self->text.pending.size};
+    pdb_slice start = {self->text.pending.data, self->text.pending.size};
     self->text.form = pdb_form_of(pool, start, closed, &self->run->ingest);
     pdb_pool_move(pool, self->text.pool);
     return pdb_trap_leave(&trap);
 }
 
 /* A banner or a header may come long before the first record, so a start that tells nothing gets some time. */
-static void learn_form(stream *self, const pdb_arrival *arrival) {
+static void learn_form(stream *self, const pdb_chunk *chunk) {
     text *own = &self->text;
     profdb_error error;
-    if (try_learning(self, arrival->closes, &error) == PROFDB_OK) {
+    if (try_learning(self, chunk->closes, &error) == PROFDB_OK) {
         if (own->skip_to < (int64_t)own->form->heading_size)
             own->skip_to = (int64_t)own->form->heading_size;
         if (own->form->warning)
@@ -78,11 +78,11 @@ static void learn_form(stream *self, const pdb_arrival *arrival) {
     size_t records = 0;
     for (const char *at = own->pending.data; (at = strchr(at, '\n')); at++)
         records += at[1] != '#';
-    bool hopeless = records > LINES_TO_WAIT || own->pending.size > PDB_LONGEST_LINE / 16;
-    if (error.status != PROFDB_BAD_INPUT || hopeless || arrival->closes)
+    bool hopeless = records > LINES_TO_WAIT || own->pending.size > PDB_MAX_LINE / 16;
+    if (error.status != PROFDB_BAD_INPUT || hopeless || chunk->closes)
         pdb_fail(PROFDB_BAD_INPUT, "%s", error.message);
-    if (records > 1 && arrival->bytes.size)
-        warn_once(self, pdb_format(arrival->pool, "nothing can be read so far: %s", error.message));
+    if (records > 1 && chunk->bytes.size)
+        warn_once(self, pdb_format(chunk->pool, "nothing can be read so far: %s", error.message));
 }
 
 static bool is_same_metric(const pdb_metric *a, const pdb_metric *b) {
@@ -127,7 +127,7 @@ static void commit(stream *self, pdb_recording *recording, int64_t time_ns) {
             "or if the values are changes, add --temporality %s=delta",
             snapshot->sample, snapshot->sample);
     profdb_error error;
-    while (pdb_journal_write(self->journal, recording, time_ns, &error) < 0) {
+    while (pdb_interval_writer_write(self->intervals, recording, time_ns, &error) < 0) {
         if (error.status != PROFDB_BUSY || pdb_following_stops(run))
             pdb_check(error.status, &error);
         warn_once(self, "another writer holds the warehouse; what arrives is kept until it has finished");
@@ -155,27 +155,27 @@ static void commit_idle(stream *self, pdb_pool *pool, int64_t time_ns, int64_t d
     commit_unclocked(self, recording, time_ns, duration_ns);
 }
 
-static void pass_time(stream *self, const pdb_arrival *arrival) {
-    if (arrival->backlog || self->clocked)
+static void pass_time(stream *self, const pdb_chunk *chunk) {
+    if (chunk->backlog || self->clocked)
         return;
     if (self->metrics.count) {
-        commit_idle(self, arrival->pool, arrival->time_ns, arrival->duration_ns);
+        commit_idle(self, chunk->pool, chunk->time_ns, chunk->duration_ns);
         return;
     }
     if (!self->waited_ns)
-        self->waited_from_ns = arrival->time_ns;
-    self->waited_ns += arrival->duration_ns;
+        self->waited_from_ns = chunk->time_ns;
+    self->waited_ns += chunk->duration_ns;
 }
 
-static void advance(stream *self, pdb_span taken) {
+static void advance(stream *self, pdb_slice taken) {
     self->text.offset += (int64_t)taken.size;
     self->text.lines += pdb_form_count_lines(self->text.form, taken);
     XXH3_128bits_update(&self->digest, taken.data, taken.size);
 }
 
 static void note_position(stream *self) {
-    self->journal->source.size = self->text.offset;
-    self->journal->source.bytes_digest = (int64_t)XXH3_128bits_digest(&self->digest).low64;
+    self->intervals->source.size = self->text.offset;
+    self->intervals->source.bytes_digest = (int64_t)XXH3_128bits_digest(&self->digest).low64;
 }
 
 static void tell_bad_lines(stream *self, const pdb_reading *reading) {
@@ -192,8 +192,8 @@ static void tell_bad_lines(stream *self, const pdb_reading *reading) {
 }
 
 /* Returns whether it had any samples. */
-static bool take_piece(stream *self, const pdb_arrival *arrival, pdb_span piece) {
-    pdb_pool *pool = pdb_pool_new(arrival->pool);
+static bool take_piece(stream *self, const pdb_chunk *chunk, pdb_slice piece) {
+    pdb_pool *pool = pdb_pool_new(chunk->pool);
     pdb_reading reading = pdb_form_read(pool, self->text.form, piece, self->text.lines, self->run->options.interval_ns);
     pdb_recording *recording = reading.recording;
     tell_bad_lines(self, &reading);
@@ -210,69 +210,69 @@ static bool take_piece(stream *self, const pdb_arrival *arrival, pdb_span piece)
         self->waited_ns = 0;
         self->clocked = clocked;
         if (clocked) {
-            pdb_coverage_place(&self->coverage, recording, arrival->last_byte_ns);
+            pdb_coverage_place(&self->coverage, recording, chunk->last_byte_ns);
             commit(self, recording, 0);
         } else {
-            commit_unclocked(self, recording, arrival->time_ns, arrival->backlog ? 0 : arrival->duration_ns);
+            commit_unclocked(self, recording, chunk->time_ns, chunk->backlog ? 0 : chunk->duration_ns);
         }
     }
     pdb_pool_free(pool);
     return any;
 }
 
-static bool take_pieces(stream *self, const pdb_arrival *arrival) {
+static bool take_pieces(stream *self, const pdb_chunk *chunk) {
     text *own = &self->text;
-    pdb_span rest = {own->pending.data, own->pending.size};
+    pdb_slice rest = {own->pending.data, own->pending.size};
     bool any = false;
-    for (size_t size; (size = pdb_form_cut(own->form, rest, arrival->closes));) {
+    for (size_t size; (size = pdb_form_cut(own->form, rest, chunk->closes));) {
         bool known = own->offset < own->skip_to;
         if (known && (int64_t)size > own->skip_to - own->offset)
             size = (size_t)(own->skip_to - own->offset);
         if (known)
-            advance(self, (pdb_span){rest.data, size});
+            advance(self, (pdb_slice){rest.data, size});
         else
-            any |= take_piece(self, arrival, (pdb_span){rest.data, size});
-        rest = (pdb_span){rest.data + size, rest.size - size};
+            any |= take_piece(self, chunk, (pdb_slice){rest.data, size});
+        rest = (pdb_slice){rest.data + size, rest.size - size};
     }
-    if (rest.size > PDB_LONGEST_LINE)
+    if (rest.size > PDB_MAX_LINE)
         pdb_fail(PROFDB_LIMIT, "the record at line %lld is longer than the limit of %d MiB", (long long)own->lines + 1,
-                 PDB_LONGEST_LINE >> 20);
+                 PDB_MAX_LINE >> 20);
     memmove(own->pending.data, rest.data, rest.size);
     pdb_buffer_set_size(&own->pending, rest.size);
     return any;
 }
 
-static void take_arrival(stream *self, const pdb_arrival *arrival) {
+static void take_arrival(stream *self, const pdb_chunk *chunk) {
     text *own = &self->text;
     if (!self->begun && self->coverage.has_given_start)
-        self->shift_ns = self->coverage.given_start_ns - arrival->time_ns;
+        self->shift_ns = self->coverage.given_start_ns - chunk->time_ns;
     self->begun = true;
-    pdb_put(&own->pending, arrival->bytes.data, arrival->bytes.size);
-    bool news = own->pending.size && (arrival->bytes.size || arrival->closes);
+    pdb_put(&own->pending, chunk->bytes.data, chunk->bytes.size);
+    bool news = own->pending.size && (chunk->bytes.size || chunk->closes);
     if (news && !own->form)
-        learn_form(self, arrival);
-    if (!(news && own->form && take_pieces(self, arrival)))
-        pass_time(self, arrival);
-    if (arrival->last && pdb_span_trim((pdb_span){own->pending.data, own->pending.size}).size)
-        warn_once(self, pdb_format(arrival->pool,
+        learn_form(self, chunk);
+    if (!(news && own->form && take_pieces(self, chunk)))
+        pass_time(self, chunk);
+    if (chunk->last && pdb_slice_trim((pdb_slice){own->pending.data, own->pending.size}).size)
+        warn_once(self, pdb_format(chunk->pool,
                                    "it was stopped before the record at line %lld was complete; that is left out",
                                    (long long)own->lines + 1));
-    if (arrival->closes)
+    if (chunk->closes)
         begin_text(self, 0);
 }
 
 static int try_following(stream *self, profdb_error *error) {
     PDB_TRY(trap, error);
-    pdb_tap *tap = pdb_tap_open(trap.pool, self->name, self->run->options.interval_ns);
+    pdb_stream_reader *stream_reader = pdb_stream_reader_open(trap.pool, self->name, self->run->options.interval_ns);
     for (bool last = false; !last;) {
         if (pdb_following_stops(self->run))
-            pdb_tap_stop(tap);
-        pdb_arrival *arrival = pdb_tap_next(tap, trap.pool);
-        if (!arrival)
+            pdb_stream_reader_stop(stream_reader);
+        pdb_chunk *chunk = pdb_stream_reader_next(stream_reader, trap.pool);
+        if (!chunk)
             continue;
-        take_arrival(self, arrival);
-        last = arrival->last;
-        pdb_pool_free(arrival->pool);
+        take_arrival(self, chunk);
+        last = chunk->last;
+        pdb_pool_free(chunk->pool);
     }
     if (self->first_fault && !self->run->counts.added && !self->run->stopping)
         pdb_fail(PROFDB_BAD_INPUT, "no line could be read; the first is %s", self->first_fault);
@@ -280,10 +280,11 @@ static int try_following(stream *self, profdb_error *error) {
 }
 
 void pdb_follow_stream(pdb_pool *pool, pdb_following *run, const pdb_target *target) {
-    stream self = {.pool = pool, run, target->name, pdb_journal_new(pool, run->db, target), .told = {.pool = pool}};
+    stream self = {
+        .pool = pool, run, target->name, pdb_interval_writer_new(pool, run->db, target), .told = {.pool = pool}};
     if ((self.coverage.has_given_start = run->ingest.time))
         self.coverage.given_start_ns = pdb_time_from(run->ingest.time, "--time");
-    begin_text(&self, self.journal->already_taken);
+    begin_text(&self, self.intervals->already_taken);
     profdb_error error;
     if (try_following(&self, &error) < 0)
         pdb_fail(error.status, "%s: %s%s", pdb_same(self.name, "-") ? "standard input" : self.name, error.message,

@@ -6,24 +6,24 @@
 #include "base/buffer.h"
 
 /* What arrived in one interval, or in a part of it if that was much. */
-typedef struct pdb_arrival {
+typedef struct pdb_chunk {
     pdb_pool *pool; /* has no parent, so that it can pass between threads */
-    struct pdb_arrival *next;
+    struct pdb_chunk *next;
     pdb_buffer bytes;
     int64_t time_ns, duration_ns;
     int64_t last_byte_ns; /* when that came, from 1970 */
     bool backlog;         /* it was there already, so nothing tells how long it took */
     bool closes;          /* the stream or the file ends here; after a rotation, another follows */
     bool last;
-} pdb_arrival;
+} pdb_chunk;
 
-typedef struct pdb_tap pdb_tap;
+typedef struct pdb_stream_reader pdb_stream_reader;
 
 /* `path` is "-", a FIFO or a file. Freeing the pool stops the thread. */
-pdb_tap *pdb_tap_open(pdb_pool *pool, const char *path, int64_t interval_ns);
+pdb_stream_reader *pdb_stream_reader_open(pdb_pool *pool, const char *path, int64_t interval_ns);
 /* The next arrival, which then belongs to `owner`; NULL if none comes soon. */
-pdb_arrival *pdb_tap_next(pdb_tap *tap, pdb_pool *owner);
+pdb_chunk *pdb_stream_reader_next(pdb_stream_reader *stream_reader, pdb_pool *owner);
 /* Brings on the last arrival, after a moment in which a writer that was stopped too can finish. */
-void pdb_tap_stop(pdb_tap *tap);
+void pdb_stream_reader_stop(pdb_stream_reader *stream_reader);
 
 #endif

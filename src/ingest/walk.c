@@ -26,7 +26,7 @@ static bool belongs_to_warehouse(const walker *walk, const char *path, const str
     static const char *const suffixes[] = {"-wal", "-shm", "-journal"};
     struct stat main_file;
     for (size_t at = 0; at < PDB_COUNT(suffixes); at++)
-        if (pdb_span_ends(pdb_span_of(path), suffixes[at]) &&
+        if (pdb_slice_ends(pdb_slice_of(path), suffixes[at]) &&
             stat(pdb_strndup(walk->pool, path, strlen(path) - strlen(suffixes[at])), &main_file) == 0 &&
             is_warehouse(walk, &main_file))
             return true;

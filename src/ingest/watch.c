@@ -35,7 +35,7 @@ typedef struct group {
 static bool is_temporary(const char *path) {
     static const char *const endings[] = {".tmp", ".temp", ".part", ".partial", ".crdownload", "~"};
     for (size_t at = 0; at < PDB_COUNT(endings); at++)
-        if (pdb_span_ends(pdb_span_of(path), endings[at]))
+        if (pdb_slice_ends(pdb_slice_of(path), endings[at]))
             return true;
     return false;
 }

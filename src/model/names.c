@@ -9,12 +9,12 @@
 #define ALPHANUMERIC DIGITS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
 /* The demanglers use stack in proportion to a name, and back-references let their output grow exponentially. */
-enum { LONGEST_MANGLED = 4096, LONGEST_DEMANGLED = 32768, RUST_HASH_DIGITS = 16, FEWEST_RANDOM_DIGITS = 10 };
+enum { MAX_MANGLED = 4096, MAX_DEMANGLED = 32768, RUST_HASH_DIGITS = 16, MIN_RANDOM_DIGITS = 10 };
 
 typedef struct demangling {
     jmp_buf too_long;
     size_t size;
-    char text[LONGEST_DEMANGLED];
+    char text[MAX_DEMANGLED];
 } demangling;
 
 static void collect(const char *piece, size_t size, void *context) {
@@ -28,7 +28,7 @@ static void collect(const char *piece, size_t size, void *context) {
 /* Without parameters, as pprof and perf show names, so overloads merge. NULL if it is not a mangled name. */
 static const char *demangled(pdb_pool *pool, const char *name) {
     demangling out;
-    if (strlen(name) > LONGEST_MANGLED)
+    if (strlen(name) > MAX_MANGLED)
         return NULL;
     if (setjmp(out.too_long))
         return NULL;
@@ -38,7 +38,7 @@ static const char *demangled(pdb_pool *pool, const char *name) {
         if (!cplus_demangle_v3_callback(name, DMGL_NO_RECURSE_LIMIT, collect, &out))
             return NULL;
     }
-    return out.size ? pdb_valid_copy(pool, (pdb_span){out.text, out.size}) : NULL;
+    return out.size ? pdb_valid_copy(pool, (pdb_slice){out.text, out.size}) : NULL;
 }
 
 /* ThinLTO's `.llvm.1234` is a hash of the module. */
@@ -57,12 +57,12 @@ static const char *without_rust_hash(pdb_pool *pool, const char *name) {
     if (strchr(name, '$') && !strpbrk(name, "< ")) {
         pdb_buffer mangled = pdb_buffer_new(pool);
         pdb_puts(&mangled, "_ZN");
-        for (pdb_span rest = pdb_span_of(name), part; pdb_span_cut(&rest, ':', &part);)
+        for (pdb_slice rest = pdb_slice_of(name), part; pdb_slice_cut(&rest, ':', &part);)
             if (part.size)
                 pdb_putf(&mangled, "%zu%.*s", part.size, (int)part.size, part.data);
         pdb_putc(&mangled, 'E');
         const char *plain = demangled(pool, mangled.data);
-        if (plain && !pdb_span_ends(pdb_span_of(plain), name + size - suffix))
+        if (plain && !pdb_slice_ends(pdb_slice_of(plain), name + size - suffix))
             return plain;
     }
     return pdb_strndup(pool, name, size - suffix);
@@ -138,12 +138,12 @@ static const char *without_jvm_churn(pdb_pool *pool, const char *name) {
 
 /* Java unpacks native libraries to files such as `librocksdbjni8319441236789.so`. */
 static const char *without_random_digits(pdb_pool *pool, const char *name) {
-    pdb_span text = pdb_span_of(name);
-    if (!pdb_span_ends(text, ".so"))
+    pdb_slice text = pdb_slice_of(name);
+    if (!pdb_slice_ends(text, ".so"))
         return name;
     char *stable = pdb_strdup(pool, name), *end = stable + text.size - strlen(".so");
     char *digits = digits_before(stable, end);
-    if (digits > stable && end - digits >= FEWEST_RANDOM_DIGITS)
+    if (digits > stable && end - digits >= MIN_RANDOM_DIGITS)
         erase(digits, (size_t)(end - digits));
     return stable;
 }

@@ -9,7 +9,7 @@
 const char *pdb_stable_name(pdb_pool *pool, const pdb_recording *recording, const pdb_frame *frame);
 
 /* Takes `:12` off the end of `file:12`, or returns false. A negative line is given as 0. */
-bool pdb_cut_line_number(pdb_span *text, int64_t *line);
+bool pdb_cut_line_number(pdb_slice *text, int64_t *line);
 
 /* A part that the name lacks is "". */
 typedef struct pdb_name_parts {

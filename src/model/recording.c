@@ -28,8 +28,8 @@ pdb_recording *pdb_recording_new(pdb_pool *pool, pdb_limits limits, int64_t slic
 
 /* The counts come from the file, so they are believed only so far. */
 static size_t within_reason(size_t count) {
-    enum { MOST_EXPECTED = 1 << 15 };
-    return count < MOST_EXPECTED ? count : MOST_EXPECTED;
+    enum { MAX_EXPECTED = 1 << 15 };
+    return count < MAX_EXPECTED ? count : MAX_EXPECTED;
 }
 
 void pdb_recording_expect(pdb_recording *recording, size_t strings, size_t frames, size_t stacks) {
@@ -55,7 +55,7 @@ void pdb_recording_expect_samples(pdb_recording *recording, pdb_profile *profile
     }
 }
 
-pdb_string_index pdb_recording_string(pdb_recording *recording, pdb_span text) {
+pdb_string_index pdb_recording_string(pdb_recording *recording, pdb_slice text) {
     if (!text.size)
         return 0;
     if (text.size > (size_t)recording->limits.name)
@@ -137,7 +137,7 @@ pdb_labels_index pdb_recording_labels(pdb_recording *recording, pdb_label *label
 }
 
 const pdb_label *pdb_recording_labels_at(const pdb_recording *recording, pdb_labels_index index, size_t *count) {
-    pdb_span bytes = recording->label_sets.keys.items[index];
+    pdb_slice bytes = recording->label_sets.keys.items[index];
     *count = bytes.size / sizeof(pdb_label);
     return (const pdb_label *)bytes.data;
 }
@@ -222,7 +222,7 @@ void pdb_recording_add_decimal(pdb_recording *recording, pdb_profile *profile, u
     if (recording->metrics.items[metric].factor != 1)
         value.units = pdb_multiply(value.units, recording->metrics.items[metric].factor);
     if (value.decimals > column->decimals) {
-        pdb_wide finer = pdb_power_of_ten(value.decimals - column->decimals);
+        pdb_int128 finer = pdb_power_of_ten(value.decimals - column->decimals);
         PDB_EACH (sample, column->samples)
             sample->value = pdb_multiply(sample->value, finer);
         column->decimals = value.decimals;
@@ -242,5 +242,5 @@ void pdb_recording_warn(pdb_recording *recording, const char *format, ...) {
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-    PDB_PUSH(recording->pool, recording->warnings, pdb_valid_copy(recording->pool, pdb_span_of(text)));
+    PDB_PUSH(recording->pool, recording->warnings, pdb_valid_copy(recording->pool, pdb_slice_of(text)));
 }

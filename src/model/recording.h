@@ -57,7 +57,7 @@ typedef struct pdb_metric {
 } pdb_metric;
 
 typedef struct pdb_sample {
-    pdb_wide value;
+    pdb_int128 value;
     pdb_stack_index stack;
     pdb_labels_index labels;
 } pdb_sample;
@@ -126,9 +126,9 @@ void pdb_recording_expect(pdb_recording *recording, size_t strings, size_t frame
 void pdb_recording_expect_samples(pdb_recording *recording, pdb_profile *profile, size_t samples);
 
 /* Any bytes will do; they are stored as valid UTF-8 (see pdb_put_valid). */
-pdb_string_index pdb_recording_string(pdb_recording *recording, pdb_span text);
+pdb_string_index pdb_recording_string(pdb_recording *recording, pdb_slice text);
 static inline pdb_string_index pdb_recording_text(pdb_recording *recording, const char *text) {
-    return pdb_recording_string(recording, pdb_span_of(text));
+    return pdb_recording_string(recording, pdb_slice_of(text));
 }
 static inline const char *pdb_recording_string_at(const pdb_recording *recording, pdb_string_index index) {
     return pdb_interner_text(&recording->strings, index);
@@ -141,7 +141,7 @@ pdb_stack_index pdb_recording_call(pdb_recording *recording, pdb_stack_index par
 _Noreturn void pdb_recording_fail_depth(const pdb_recording *recording);
 
 /* Fails unless a user's key can be written in --where and --by. `where` names the flag for the message. */
-void pdb_check_label_key(pdb_span key, const char *where);
+void pdb_check_label_key(pdb_slice key, const char *where);
 /* Sorts `labels` in place. */
 pdb_labels_index pdb_recording_labels(pdb_recording *recording, pdb_label *labels, size_t count);
 const pdb_label *pdb_recording_labels_at(const pdb_recording *recording, pdb_labels_index index, size_t *count);
@@ -158,7 +158,7 @@ pdb_profile *pdb_recording_profile_at(pdb_recording *recording, pdb_string_index
 void pdb_recording_add_decimal(pdb_recording *recording, pdb_profile *profile, uint32_t metric, pdb_stack_index stack,
                                pdb_labels_index labels, pdb_decimal value);
 static inline void pdb_recording_add(pdb_recording *recording, pdb_profile *profile, uint32_t metric,
-                                     pdb_stack_index stack, pdb_labels_index labels, pdb_wide value) {
+                                     pdb_stack_index stack, pdb_labels_index labels, pdb_int128 value) {
     pdb_recording_add_decimal(recording, profile, metric, stack, labels, (pdb_decimal){.units = value});
 }
 

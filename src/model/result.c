@@ -9,14 +9,14 @@ pdb_cell pdb_real(double value) {
     return isfinite(value) ? (pdb_cell){.real = value, .type = PROFDB_REAL} : PDB_NULL;
 }
 
-pdb_cell pdb_exact(pdb_wide units, int decimals) {
+pdb_cell pdb_exact(pdb_int128 units, int decimals) {
     for (; decimals && units % 10 == 0; decimals--)
         units /= 10;
     bool whole = !decimals && pdb_fits_int64(units);
     return (pdb_cell){.units = units, .type = whole ? PROFDB_INTEGER : PROFDB_DECIMAL, .decimals = (uint8_t)decimals};
 }
 
-pdb_cell pdb_share(pdb_wide part, pdb_wide whole) {
+pdb_cell pdb_share(pdb_int128 part, pdb_int128 whole) {
     return whole ? pdb_real((double)part / (double)whole) : PDB_NULL;
 }
 
@@ -71,9 +71,9 @@ void pdb_result_set_columns(profdb_result *result, const profdb_column *columns)
 }
 
 static const char *kept_text(profdb_result *result, const char *text) {
-    pdb_span span = pdb_span_of(text);
+    pdb_slice span = pdb_slice_of(text);
     if (pdb_utf8_prefix(span.data, span.size) < span.size)
-        span = pdb_span_of(pdb_valid_copy(result->pool, span));
+        span = pdb_slice_of(pdb_valid_copy(result->pool, span));
     return pdb_interner_text(result->texts, pdb_intern(result->texts, span.data, span.size));
 }
 

@@ -7,7 +7,7 @@
 
 typedef struct __attribute__((packed, aligned(2))) pdb_cell {
     union __attribute__((packed)) {
-        pdb_wide units; /* INTEGER, DECIMAL, BOOLEAN, TIME */
+        pdb_int128 units; /* INTEGER, DECIMAL, BOOLEAN, TIME */
         double real;
         const char *text;
     };
@@ -41,9 +41,9 @@ static inline pdb_cell pdb_text_if_any(const char *text) {
 }
 /* NaN and infinities give PDB_NULL. */
 pdb_cell pdb_real(double value);
-pdb_cell pdb_exact(pdb_wide units, int decimals);
+pdb_cell pdb_exact(pdb_int128 units, int decimals);
 /* part / whole, or PDB_NULL if `whole` is 0. */
-pdb_cell pdb_share(pdb_wide part, pdb_wide whole);
+pdb_cell pdb_share(pdb_int128 part, pdb_int128 whole);
 
 /* A cell's number, or NaN if it has none. */
 double pdb_cell_real(pdb_cell cell);

@@ -10,7 +10,7 @@ pdb_tree *pdb_tree_new(pdb_pool *pool, pdb_symbols *symbols, size_t columns) {
 pdb_tree *pdb_tree_like(pdb_pool *pool, const pdb_tree *tree, size_t columns) {
     pdb_tree *like = PDB_NEW(pool, pdb_tree, 1);
     *like = (pdb_tree){.symbols = tree->symbols, .nodes = tree->nodes, .columns = columns};
-    like->self = pdb_alloc(pool, tree->nodes.count, columns * sizeof(pdb_wide));
+    like->self = pdb_alloc(pool, tree->nodes.count, columns * sizeof(pdb_int128));
     return like;
 }
 
@@ -18,7 +18,7 @@ void pdb_tree_reserve(pdb_tree *tree, size_t more) {
     PDB_RESERVE(tree->pool, tree->nodes, more);
     if (tree->self_capacity < tree->nodes.count + more)
         tree->self = pdb_grow(tree->pool, tree->self, &tree->self_capacity, tree->nodes.count + more,
-                              tree->columns * sizeof(pdb_wide));
+                              tree->columns * sizeof(pdb_int128));
 }
 
 uint32_t pdb_tree_child(pdb_tree *tree, uint32_t parent, uint32_t symbol) {
@@ -30,10 +30,10 @@ static inline uint32_t parent_ahead(const pdb_node *nodes, size_t node) {
     return nodes[node > PDB_LOOK_AHEAD ? node - PDB_LOOK_AHEAD : 0].parent;
 }
 
-pdb_wide *pdb_tree_totals(pdb_pool *pool, const pdb_tree *tree) {
+pdb_int128 *pdb_tree_totals(pdb_pool *pool, const pdb_tree *tree) {
     size_t columns = tree->columns;
     const pdb_node *nodes = tree->nodes.items;
-    pdb_wide *totals = pdb_resize(pool, NULL, tree->nodes.count, columns * sizeof *totals);
+    pdb_int128 *totals = pdb_resize(pool, NULL, tree->nodes.count, columns * sizeof *totals);
     memcpy(totals, tree->self, tree->nodes.count * columns * sizeof *totals);
     for (size_t node = tree->nodes.count - 1; node > 0; node--) {
         __builtin_prefetch(&totals[parent_ahead(nodes, node) * columns]);
@@ -89,7 +89,7 @@ bool *pdb_tree_outermost(pdb_pool *parent, const pdb_tree *tree) {
 
 pdb_symbol_sums pdb_tree_symbol_sums(pdb_pool *pool, const pdb_tree *tree) {
     size_t columns = tree->columns, size = tree->symbols->count * columns;
-    pdb_symbol_sums sums = {PDB_NEW(pool, pdb_wide, size), PDB_NEW(pool, pdb_wide, size),
+    pdb_symbol_sums sums = {PDB_NEW(pool, pdb_int128, size), PDB_NEW(pool, pdb_int128, size),
                             pdb_tree_outermost(pool, tree)};
     sums.node_totals = pdb_tree_totals(pool, tree);
     for (uint32_t node = 0; node < tree->nodes.count; node++) {

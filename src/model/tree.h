@@ -30,7 +30,7 @@ typedef struct pdb_tree {
     pdb_symbols *symbols;
     PDB_ARRAY(pdb_node) nodes;
     size_t columns;
-    pdb_wide *self; /* [node * columns + column] */
+    pdb_int128 *self; /* [node * columns + column] */
     size_t self_capacity;
     pdb_map children;
 } pdb_tree;
@@ -42,12 +42,12 @@ void pdb_tree_reserve(pdb_tree *tree, size_t more);
 /* Finds the child that an earlier call made, or adds it. */
 uint32_t pdb_tree_child(pdb_tree *tree, uint32_t parent, uint32_t symbol);
 
-static inline pdb_wide *pdb_tree_self(const pdb_tree *tree, uint32_t node) {
+static inline pdb_int128 *pdb_tree_self(const pdb_tree *tree, uint32_t node) {
     return &tree->self[(size_t)node * tree->columns];
 }
 
 static inline bool pdb_tree_has_self(const pdb_tree *tree, uint32_t node) {
-    pdb_wide any = 0;
+    pdb_int128 any = 0;
     for (size_t column = 0; column < tree->columns; column++)
         any |= pdb_tree_self(tree, node)[column];
     return any != 0;
@@ -59,20 +59,20 @@ static inline uint32_t pdb_tree_append(pdb_tree *tree, uint32_t parent, uint32_t
         pdb_tree_reserve(tree, 1);
     uint32_t node = (uint32_t)tree->nodes.count++;
     tree->nodes.items[node] = (pdb_node){parent, symbol};
-    pdb_wide *self = pdb_tree_self(tree, node);
+    pdb_int128 *self = pdb_tree_self(tree, node);
     self[0] = 0;
     for (size_t column = 1; column < tree->columns; column++)
         self[column] = 0;
     return node;
 }
 
-static inline void pdb_add_row(pdb_wide *into, const pdb_wide *from, size_t columns) {
+static inline void pdb_add_row(pdb_int128 *into, const pdb_int128 *from, size_t columns) {
     for (size_t column = 0; column < columns; column++)
         into[column] = pdb_add(into[column], from[column]);
 }
 
 /* Laid out as `self`: each node's value with its descendants'. */
-pdb_wide *pdb_tree_totals(pdb_pool *pool, const pdb_tree *tree);
+pdb_int128 *pdb_tree_totals(pdb_pool *pool, const pdb_tree *tree);
 /* For each node, whether no ancestor has its symbol. Adding up only those counts a recursive sample once. */
 bool *pdb_tree_outermost(pdb_pool *pool, const pdb_tree *tree);
 
@@ -82,9 +82,9 @@ bool *pdb_tree_live(pdb_pool *pool, const pdb_tree *tree);
 /* [symbol * columns + column]; the total counts a sample once. Symbol 0 has the empty stack's self and the whole total.
  */
 typedef struct pdb_symbol_sums {
-    pdb_wide *self, *total;
-    const bool *outermost;       /* as from pdb_tree_outermost */
-    const pdb_wide *node_totals; /* as from pdb_tree_totals */
+    pdb_int128 *self, *total;
+    const bool *outermost;         /* as from pdb_tree_outermost */
+    const pdb_int128 *node_totals; /* as from pdb_tree_totals */
 } pdb_symbol_sums;
 pdb_symbol_sums pdb_tree_symbol_sums(pdb_pool *pool, const pdb_tree *tree);
 
@@ -105,8 +105,8 @@ typedef struct pdb_view_node {
 typedef struct pdb_view {
     PDB_ARRAY(pdb_view_node) nodes;
     size_t columns;
-    PDB_ARRAY(pdb_wide) self, total; /* [node * columns + column] */
-    size_t pruned;                   /* the children that were dropped, not counting their descendants */
+    PDB_ARRAY(pdb_int128) self, total; /* [node * columns + column] */
+    size_t pruned;                     /* the children that were dropped, not counting their descendants */
 } pdb_view;
 
 /* Builds only the nodes that survive pruning. Subtrees whose values are all zero are left out. */

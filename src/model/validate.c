@@ -2,7 +2,7 @@
 #include "model/recording.h"
 
 static bool column_fits(pdb_column *column) {
-    pdb_wide total = 0;
+    pdb_int128 total = 0;
     PDB_EACH (sample, column->samples) {
         if (!pdb_fits_int64(sample->value))
             return false;
@@ -62,7 +62,7 @@ static void place_slices(pdb_recording *recording, extent clocks) {
     int64_t length = recording->slice_ns, start = recording->start_clock;
     int64_t first = pdb_floor_divide(clocks.first - start, length),
             last = pdb_floor_divide(clocks.last - start, length);
-    pdb_wide end = (pdb_wide)start + recording->duration_ns;
+    pdb_int128 end = (pdb_int128)start + recording->duration_ns;
     if (end > clocks.last && recording->duration_ns) {
         first = first > 0 ? 0 : first;
         last = (recording->duration_ns - 1) / length;
@@ -82,7 +82,7 @@ static void place_slices(pdb_recording *recording, extent clocks) {
         recording->time_ns += begin - start;
     PDB_EACH (each, recording->profiles) {
         pdb_profile *profile = *each;
-        pdb_wide from = start + (pdb_wide)profile->slice * length, to = from + length;
+        pdb_int128 from = start + (pdb_int128)profile->slice * length, to = from + length;
         from = recording->start_is_edge && from < begin ? begin : from;
         profile->offset_ns = (int64_t)(from - begin);
         profile->duration_ns = (int64_t)((end > from && end < to ? end : to) - from);
@@ -198,7 +198,7 @@ void pdb_recording_finish(pdb_recording *recording) {
     pdb_map_clear(&recording->stack_positions);
 }
 
-void pdb_check_label_key(pdb_span key, const char *where) {
+void pdb_check_label_key(pdb_slice key, const char *where) {
     bool usable = key.size && key.data[0] != '@';
     for (size_t at = 0; at < key.size; at++)
         usable &= !strchr("=!~,", key.data[at]) && !pdb_is_space(key.data[at]);

@@ -5,14 +5,14 @@
  * enough walk on. So nothing is built that is then pruned, and no path is invented. */
 #include "model/tree.h"
 
-enum { SHALLOW_DEPTH = 1, LARGEST_KEPT = 8, MOST_NODES = 30000000 };
+enum { SHALLOW_DEPTH = 1, MAX_KEPT = 8, MAX_NODES = 30000000 };
 
 struct pdb_viewer {
     pdb_pool *pool;
     const pdb_tree *tree;
     uint32_t *group_of; /* by symbol, while grouping: 1 + the group's position */
     /* Each of the rest is made when a view first needs it. */
-    const pdb_wide *totals;
+    const pdb_int128 *totals;
     const bool *outermost;
     bool *live;
     double *weights; /* by node: the magnitudes in its subtree */
@@ -60,8 +60,8 @@ pdb_viewer *pdb_viewer_new(pdb_pool *pool, const pdb_tree *tree, const pdb_symbo
 
 static double own_weight(const pdb_tree *tree, uint32_t node, size_t width_columns) {
     double weight = 0;
-    for (const pdb_wide *self = pdb_tree_self(tree, node); width_columns--; self++) {
-        pdb_wide size = pdb_abs(*self);
+    for (const pdb_int128 *self = pdb_tree_self(tree, node); width_columns--; self++) {
+        pdb_int128 size = pdb_abs(*self);
         weight += size <= INT64_MAX ? (double)(int64_t)size : (double)size;
     }
     return weight;
@@ -144,7 +144,7 @@ static void start_at_leaves(builder *build) {
             start_walk(build, node);
 }
 
-static const pdb_wide *carried_by(const builder *build, const walk *step) {
+static const pdb_int128 *carried_by(const builder *build, const walk *step) {
     const pdb_viewer *viewer = build->viewer;
     return &(build->carries_totals ? viewer->totals : viewer->tree->self)[step->origin * viewer->tree->columns];
 }
@@ -158,7 +158,7 @@ static void visit(builder *build, const pending *item, bool entering) {
     PDB_PUSH(build->pool, view->nodes, item->node);
     PDB_RESERVE(build->pool, view->self, columns);
     PDB_RESERVE(build->pool, view->total, columns);
-    pdb_wide *self = memset(view->self.items + view->self.count, 0, columns * sizeof *self);
+    pdb_int128 *self = memset(view->self.items + view->self.count, 0, columns * sizeof *self);
     memset(view->total.items + view->total.count, 0, columns * sizeof *self);
     view->self.count = view->total.count += columns;
     build->moved.count = 0;
@@ -183,7 +183,7 @@ static void visit(builder *build, const pending *item, bool entering) {
 static void complete_totals(pdb_view *view) {
     size_t columns = view->columns;
     for (size_t node = view->nodes.count; node-- > 0;) {
-        pdb_wide *total = &view->total.items[node * columns];
+        pdb_int128 *total = &view->total.items[node * columns];
         pdb_add_row(total, &view->self.items[node * columns], columns);
         if (node)
             pdb_add_row(&view->total.items[view->nodes.items[node].parent * columns], total, columns);
@@ -215,7 +215,7 @@ static void choose_groups(builder *build, uint32_t depth) {
         for (uint32_t at = 0; at < build->groups.count; at++)
             build->order.items[build->order.count++] = at;
         pdb_sort(build->order.items, build->order.count, sizeof(uint32_t), by_weight, build);
-        build->order.count = build->order.count < LARGEST_KEPT ? build->order.count : LARGEST_KEPT;
+        build->order.count = build->order.count < MAX_KEPT ? build->order.count : MAX_KEPT;
     }
     pdb_sort(build->order.items, build->order.count, sizeof(uint32_t), by_name, build);
     build->view->pruned += build->groups.count - build->order.count;
@@ -246,7 +246,7 @@ static void queue_children(builder *build, const pending *item) {
         build->walks.count += chosen->count;
     }
     size_t columns = build->view->columns;
-    pdb_wide *pruned = &build->view->total.items[build->view->total.count - columns];
+    pdb_int128 *pruned = &build->view->total.items[build->view->total.count - columns];
     PDB_EACH (step, build->moved) {
         group *own = &build->groups.items[group_of[build->nodes[step->at].symbol] - 1];
         if (own->kept)
@@ -290,8 +290,8 @@ pdb_view *pdb_viewer_view(pdb_pool *pool, pdb_viewer *viewer, pdb_view_options o
         queue_children(&build, &item);
         if (build.view->nodes.count % 4096 == 0)
             pdb_poll();
-        if (build.view->nodes.count > MOST_NODES)
-            pdb_fail(PROFDB_LIMIT, "the tree has more than %d nodes; prune it with --min-fraction", MOST_NODES);
+        if (build.view->nodes.count > MAX_NODES)
+            pdb_fail(PROFDB_LIMIT, "the tree has more than %d nodes; prune it with --min-fraction", MAX_NODES);
     }
     complete_totals(build.view);
     pdb_pool_free(build.scratch);

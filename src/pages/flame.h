@@ -6,9 +6,9 @@
 #include "query/merge.h"
 #include "render/sink.h"
 
-/* One value of each node, in the terms of `scope`, which is NULL if the graph lacks that value. */
+/* One value of each node, in the terms of `resolved`, which is NULL if the graph lacks that value. */
 typedef struct pdb_flame_measure {
-    pdb_scope *scope;
+    pdb_resolved_selection *resolved;
     size_t column;
 } pdb_flame_measure;
 
@@ -44,15 +44,15 @@ pdb_flame *pdb_flame_new(pdb_pool *pool, profdb *db, const profdb_selection *sel
 void pdb_flame_find_packages(pdb_flame *flame);
 uint32_t pdb_package_color(const pdb_flame *flame, const char *name);
 
-static inline pdb_cell pdb_flame_value(pdb_flame_measure measure, const pdb_wide *values) {
-    return pdb_scope_value(measure.scope, 0, values[measure.column]);
+static inline pdb_cell pdb_flame_value(pdb_flame_measure measure, const pdb_int128 *values) {
+    return pdb_selection_value(measure.resolved, 0, values[measure.column]);
 }
 
-static inline const pdb_wide *pdb_view_self(const pdb_view *view, size_t node) {
+static inline const pdb_int128 *pdb_view_self(const pdb_view *view, size_t node) {
     return &view->self.items[node * view->columns];
 }
 
-static inline const pdb_wide *pdb_view_total(const pdb_view *view, size_t node) {
+static inline const pdb_int128 *pdb_view_total(const pdb_view *view, size_t node) {
     return &view->total.items[node * view->columns];
 }
 
@@ -64,13 +64,13 @@ typedef struct pdb_flame_view {
 } pdb_flame_view;
 
 /* The values of the samples that end in the node's function. All the weight in an inverted tree is the leaves' own. */
-static inline const pdb_wide *pdb_flame_own(const pdb_flame_view *shown, size_t node) {
+static inline const pdb_int128 *pdb_flame_own(const pdb_flame_view *shown, size_t node) {
     return shown->options.invert ? pdb_view_total(shown->view, node) : pdb_view_self(shown->view, node);
 }
 
 /* A function's callers carry its whole subtree, whose spans overlap. */
 static inline bool pdb_flame_counts_spans(const pdb_flame *flame, const pdb_flame_view *shown) {
-    return flame->spans.scope && !(shown->options.invert && shown->options.function);
+    return flame->spans.resolved && !(shown->options.invert && shown->options.function);
 }
 
 typedef PDB_ARRAY(pdb_flame_view) pdb_flame_views;

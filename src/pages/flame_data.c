@@ -5,7 +5,7 @@
 #include "render/escape.h"
 #include <math.h>
 
-enum { MOST_LISTED = 2500, MOST_SYMBOLS_WITH_ROUTES = 8000 };
+enum { MAX_LISTED = 2500, MAX_SYMBOLS_WITH_ROUTES = 8000 };
 
 typedef struct writer {
     pdb_sink *sink;
@@ -40,7 +40,7 @@ static void put_amount(pdb_buffer *out, pdb_cell cell) {
 static void put_index(pdb_buffer *out, uint32_t index) {
     char text[PDB_NUMBER_SIZE];
     pdb_put_comma(out);
-    pdb_puts(out, pdb_format_decimal(index == PDB_NONE ? -1 : (pdb_wide)index, 0, text));
+    pdb_puts(out, pdb_format_decimal(index == PDB_NONE ? -1 : (pdb_int128)index, 0, text));
 }
 
 static uint32_t position_of(writer *to, uint32_t symbol) {
@@ -51,16 +51,16 @@ static uint32_t position_of(writer *to, uint32_t symbol) {
     return to->positions[symbol] - 1;
 }
 
-static void put_sums(const writer *to, const pdb_wide *self, const pdb_wide *total) {
+static void put_sums(const writer *to, const pdb_int128 *self, const pdb_int128 *total) {
     const pdb_flame_measure sides[] = {to->flame->width, to->flame->base};
-    for (size_t side = 0; side < PDB_COUNT(sides) && sides[side].scope; side++) {
+    for (size_t side = 0; side < PDB_COUNT(sides) && sides[side].resolved; side++) {
         put_amount(to->out, pdb_flame_value(sides[side], self));
         put_amount(to->out, pdb_flame_value(sides[side], total));
     }
 }
 
 /* Pairs of a part's index and its amount; or the index alone, where one part has it all. */
-static void put_parts(const writer *to, const pdb_flame_split *split, const pdb_wide *values) {
+static void put_parts(const writer *to, const pdb_flame_split *split, const pdb_int128 *values) {
     uint32_t count = 0, last = 0;
     for (uint32_t part = 0; part < split->values.count; part++)
         if (values[split->column + part]) {
@@ -76,7 +76,7 @@ static void put_parts(const writer *to, const pdb_flame_split *split, const pdb_
         if (values[split->column + part]) {
             put_index(to->out, part);
             put_amount(to->out,
-                       pdb_flame_value((pdb_flame_measure){to->flame->width.scope, split->column + part}, values));
+                       pdb_flame_value((pdb_flame_measure){to->flame->width.resolved, split->column + part}, values));
         }
     pdb_puts(to->out, count ? "]" : "");
 }
@@ -84,8 +84,8 @@ static void put_parts(const writer *to, const pdb_flame_split *split, const pdb_
 static void put_node_columns(const writer *to) {
     const pdb_flame *flame = to->flame;
     pdb_puts(to->out, ",\"node_columns\":[\"depth\",\"symbol\",\"self\",\"total\"");
-    pdb_puts(to->out, flame->base.scope ? ",\"base_self\",\"base_total\"" : "");
-    pdb_puts(to->out, flame->height.scope ? ",\"height\"" : "");
+    pdb_puts(to->out, flame->base.resolved ? ",\"base_self\",\"base_total\"" : "");
+    pdb_puts(to->out, flame->height.resolved ? ",\"height\"" : "");
     PDB_EACH (split, flame->splits) {
         const char *names[] = {split->name, pdb_format(flame->pool, "own:%s", split->name)};
         for (int own = 0; own <= split->by_own; own++) {
@@ -93,20 +93,20 @@ static void put_node_columns(const writer *to) {
             pdb_put_json_string(to->out, names[own]);
         }
     }
-    pdb_puts(to->out, flame->spans.scope ? ",\"spans\",\"span_duration_ns\",\"leases\"]" : "]");
+    pdb_puts(to->out, flame->spans.resolved ? ",\"spans\",\"span_duration_ns\",\"leases\"]" : "]");
 }
 
 static void put_node(writer *to, const pdb_flame_view *shown, size_t node, const pdb_indexes *leases) {
     const pdb_flame *flame = to->flame;
     const pdb_view_node *nodes = shown->view->nodes.items;
-    const pdb_wide *self = pdb_view_self(shown->view, node), *total = pdb_view_total(shown->view, node);
-    const pdb_wide *own = pdb_flame_own(shown, node);
+    const pdb_int128 *self = pdb_view_self(shown->view, node), *total = pdb_view_total(shown->view, node);
+    const pdb_int128 *own = pdb_flame_own(shown, node);
     pdb_put_comma(to->out);
     pdb_putc(to->out, '[');
     put_index(to->out, nodes[node].depth - nodes[shown->root].depth);
     put_index(to->out, position_of(to, nodes[node].symbol));
     put_sums(to, self, total);
-    if (flame->height.scope)
+    if (flame->height.resolved)
         put_amount(to->out, pdb_flame_value(flame->height, total));
     PDB_EACH (split, flame->splits) {
         put_parts(to, split, total);
@@ -146,7 +146,7 @@ static void put_view(writer *to, const pdb_flame_view *shown) {
 }
 
 /* Five bits a letter, lowest first; the letters after the 32nd say that more follow. */
-static void put_varint(pdb_buffer *out, pdb_wide number) {
+static void put_varint(pdb_buffer *out, pdb_int128 number) {
     static const char letters[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
     for (; number >= 32; number >>= 5)
         pdb_putc(out, letters[32 + (number & 31)]);
@@ -159,7 +159,7 @@ static void put_routes(writer *to) {
     const pdb_view *routes = pdb_flame_routes(to->flame);
     if (!routes)
         return;
-    pdb_wide factor = 0;
+    pdb_int128 factor = 0;
     PDB_EACH (weight, routes->self)
         factor = *weight && (!factor || *weight % factor) ? pdb_gcd(*weight, factor) : factor;
     pdb_map callees = {.pool = to->flame->pool};
@@ -176,7 +176,7 @@ static void put_routes(writer *to) {
                 put_varint(to->out, position_of(to, nodes[node].symbol));
             callee_counts[caller] += callee == next;
         }
-        for (int side = 0; side <= (to->flame->base.scope != NULL); side++)
+        for (int side = 0; side <= (to->flame->base.resolved != NULL); side++)
             put_varint(to->out, pdb_view_self(routes, node)[side] / factor);
     }
     pdb_puts(to->out, "\"\n");
@@ -218,7 +218,7 @@ static void put_symbols(writer *to, pdb_indexes ranked) {
     pdb_putf(
         to->out,
         ",\"symbol_columns\":[\"name\",\"file\",\"line\",\"package\",\"is_label\",\"category\",\"self\",\"total\"%s]",
-        to->flame->base.scope ? ",\"base_self\",\"base_total\"" : "");
+        to->flame->base.resolved ? ",\"base_self\",\"base_total\"" : "");
     pdb_puts(to->out, ",\n\"symbols\":[");
     PDB_EACH (symbol, to->symbols)
         put_symbol(to, &leaves[symbol - to->symbols.items], *symbol);
@@ -249,14 +249,15 @@ static void put_splits(pdb_buffer *out, const pdb_flame *flame) {
 }
 
 static void put_base(pdb_buffer *out, const pdb_flame *flame) {
-    const pdb_scope *base = flame->base.scope;
-    const pdb_members *members = &base->members;
-    double units =
-        pdb_cell_real(pdb_scope_value(flame->width.scope, 0, 1)) / pdb_cell_real(pdb_scope_value(base, 0, 1));
+    const pdb_resolved_selection *base = flame->base.resolved;
+    const pdb_measurements *measurements = &base->measurements;
+    double units = pdb_cell_real(pdb_selection_value(flame->width.resolved, 0, 1)) /
+                   pdb_cell_real(pdb_selection_value(base, 0, 1));
     pdb_puts(out, ",\"base\":{");
-    pdb_put_member(out, "profiles", pdb_integer(members->count ? base->slots[0].profiles : 0));
-    pdb_put_member(out, "first_time", members->count ? pdb_time(members->items[0].time_ns) : PDB_NULL);
-    pdb_put_member(out, "last_time", members->count ? pdb_time(members->items[members->count - 1].time_ns) : PDB_NULL);
+    pdb_put_member(out, "profiles", pdb_integer(measurements->count ? base->buckets[0].profiles : 0));
+    pdb_put_member(out, "first_time", measurements->count ? pdb_time(measurements->items[0].time_ns) : PDB_NULL);
+    pdb_put_member(out, "last_time",
+                   measurements->count ? pdb_time(measurements->items[measurements->count - 1].time_ns) : PDB_NULL);
     pdb_put_member(out, "factor", pdb_real(isfinite(units) ? flame->base_factor * units : 0));
     pdb_put_member(out, "by_share", pdb_boolean(flame->by_share));
     pdb_putc(out, '}');
@@ -269,23 +270,23 @@ static void put_description(pdb_buffer *out, const pdb_flame *flame) {
         pdb_put_member(out, field->name, field->value);
     pdb_put_key(out, "warnings");
     pdb_put_string_array(out, flame->about->warnings.items, flame->about->warnings.count);
-    pdb_strings filters = pdb_filter_texts(flame->pool, &flame->width.scope->selection);
+    pdb_strings filters = pdb_filter_texts(flame->pool, &flame->width.resolved->selection);
     pdb_put_key(out, "filters");
     pdb_put_string_array(out, filters.items, filters.count);
-    pdb_put_member(out, "by_line", pdb_boolean(flame->width.scope->selection.granularity == PROFDB_BY_LINE));
+    pdb_put_member(out, "by_line", pdb_boolean(flame->width.resolved->selection.granularity == PROFDB_BY_LINE));
     pdb_puts(out, ",\"start\":{");
     pdb_put_member(out, "invert", pdb_boolean(options->invert));
     pdb_put_member(out, "layout", pdb_text(options->layout == PROFDB_ROOT_AT_BOTTOM ? "flame" : "icicle"));
     pdb_put_member(out, "color", pdb_text(options->color));
     pdb_put_member(out, "function", pdb_text(options->function ? options->function : ""));
     pdb_putc(out, '}');
-    if (flame->height.scope && flame->height.scope->metric) {
+    if (flame->height.resolved && flame->height.resolved->metric) {
         pdb_puts(out, ",\"height\":{");
-        pdb_put_member(out, "metric", pdb_text(flame->height.scope->metric->name));
-        pdb_put_member(out, "unit", pdb_text(flame->height.scope->unit));
+        pdb_put_member(out, "metric", pdb_text(flame->height.resolved->metric->name));
+        pdb_put_member(out, "unit", pdb_text(flame->height.resolved->unit));
         pdb_putc(out, '}');
     }
-    if (flame->base.scope)
+    if (flame->base.resolved)
         put_base(out, flame);
     put_splits(out, flame);
 }
@@ -296,7 +297,7 @@ void pdb_write_flame_data(pdb_sink *sink, const pdb_flame *flame, bool lone_view
     to.files = to.packages = to.leases = (pdb_interner){.pool = pool};
     pdb_indexes ranked = pdb_flame_ranking(flame), listed = ranked;
     bool is_part = lone_view && (flame->options.function || flame->options.path);
-    listed.count = is_part ? 0 : listed.count < MOST_LISTED ? listed.count : MOST_LISTED;
+    listed.count = is_part ? 0 : listed.count < MAX_LISTED ? listed.count : MAX_LISTED;
     position_of(&to, 0);
     PDB_EACH (symbol, listed)
         position_of(&to, *symbol);
@@ -314,7 +315,7 @@ void pdb_write_flame_data(pdb_sink *sink, const pdb_flame *flame, bool lone_view
         put_view(&to, view);
     pdb_putc(to.out, ']');
     if ((lone_view ? flame->options.routes : views.items[0].view->pruned > 0) &&
-        ranked.count <= MOST_SYMBOLS_WITH_ROUTES)
+        ranked.count <= MAX_SYMBOLS_WITH_ROUTES)
         put_routes(&to);
     put_symbols(&to, ranked);
     pdb_putc(to.out, '}');

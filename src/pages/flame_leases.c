@@ -4,7 +4,7 @@
 #include "query/levels.h"
 
 #define LEASE_KEY "lease_ids"
-enum { MOST_LEASES = 12 };
+enum { MAX_LEASES = 12 };
 
 static void add_leases(pdb_pool *pool, pdb_indexes *leases, const char *list, pdb_interner *names) {
     pdb_strings given = pdb_split(pool, list, ',');
@@ -13,8 +13,8 @@ static void add_leases(pdb_pool *pool, pdb_indexes *leases, const char *list, pd
         size_t at = 0;
         while (at < leases->count && leases->items[at] != known)
             at++;
-        if (at == leases->count && at <= MOST_LEASES)
-            PDB_PUSH(pool, *leases, at < MOST_LEASES ? pdb_intern_text(names, *name) : PDB_NONE);
+        if (at == leases->count && at <= MAX_LEASES)
+            PDB_PUSH(pool, *leases, at < MAX_LEASES ? pdb_intern_text(names, *name) : PDB_NONE);
     }
 }
 
@@ -22,8 +22,8 @@ pdb_indexes *pdb_flame_leases(const pdb_flame *flame, const pdb_flame_view *show
     const pdb_view *view = shown->view;
     pdb_pool *pool = flame->pool;
     const char *by = flame->options.by ? flame->options.by : "@stack";
-    if (!flame->spans.scope || shown->options.invert || shown->options.function || strstr(by, LEASE_KEY) ||
-        !pdb_samples_have_label(flame->width.scope, LEASE_KEY))
+    if (!flame->spans.resolved || shown->options.invert || shown->options.function || strstr(by, LEASE_KEY) ||
+        !pdb_samples_have_label(flame->width.resolved, LEASE_KEY))
         return NULL;
     /* With the leases as one more level, each leaf of this tree names those of its parent. */
     pdb_level_options levels = {.by = pdb_format(pool, "%s," LEASE_KEY, by)};

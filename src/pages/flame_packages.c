@@ -12,7 +12,7 @@ typedef struct package {
 static const char *package_name(const pdb_flame *flame, const pdb_symbol *symbol) {
     if (symbol->is_label) /* grey among frames */
         return !flame->options.by || strstr(flame->options.by, "@stack") ? "" : symbol->name;
-    if (flame->width.scope->selection.granularity == PROFDB_BY_FILE) {
+    if (flame->width.resolved->selection.granularity == PROFDB_BY_FILE) {
         size_t folder = (size_t)(pdb_base_name(symbol->name) - symbol->name);
         return folder > 1 ? pdb_strndup(flame->pool, symbol->name, folder - 1) : symbol->name;
     }

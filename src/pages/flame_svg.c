@@ -32,7 +32,7 @@ typedef struct picture {
     pdb_interner lease_names;
 } picture;
 
-static double sum_of(const picture *drawn, const pdb_wide *values) {
+static double sum_of(const picture *drawn, const pdb_int128 *values) {
     return (double)values[drawn->flame->width.column];
 }
 
@@ -44,10 +44,10 @@ static double row_top(const picture *drawn, size_t node) {
 static void measure_boxes(picture *drawn) {
     const pdb_view *view = drawn->shown.view;
     size_t column = drawn->flame->width.column;
-    pdb_wide *shown_below = PDB_NEW(drawn->pool, pdb_wide, view->nodes.count);
+    pdb_int128 *shown_below = PDB_NEW(drawn->pool, pdb_int128, view->nodes.count);
     for (size_t node = view->nodes.count; node-- > drawn->shown.root;) {
         box *it = &drawn->boxes[node];
-        pdb_wide self = pdb_view_self(view, node)[column], total = pdb_view_total(view, node)[column];
+        pdb_int128 self = pdb_view_self(view, node)[column], total = pdb_view_total(view, node)[column];
         it->pruned = fabs((double)(total - self - shown_below[node]));
         it->size += fabs((double)self) + it->pruned;
         if (node == drawn->shown.root)
@@ -61,7 +61,7 @@ static void measure_boxes(picture *drawn) {
 
 static double leaf_amount(const picture *drawn, size_t node) {
     const box *it = &drawn->boxes[node];
-    if (!drawn->flame->height.scope || it->has_children || it->pruned > 0 || it->width < NARROWEST)
+    if (!drawn->flame->height.resolved || it->has_children || it->pruned > 0 || it->width < NARROWEST)
         return 0;
     return fabs((double)pdb_view_total(drawn->shown.view, node)[drawn->flame->height.column]);
 }
@@ -102,12 +102,12 @@ static uint32_t change_color(double strength) {
     return blend(UNCHANGED, strength < 0 ? LESS : MORE, fabs(strength));
 }
 
-static double weighed_base(const picture *drawn, const pdb_wide *values) {
+static double weighed_base(const picture *drawn, const pdb_int128 *values) {
     return (double)values[drawn->flame->base.column] * drawn->flame->base_factor;
 }
 
-static uint32_t color_by_change(const picture *drawn, const pdb_wide *total) {
-    const pdb_wide *all = drawn->flame->sums.total;
+static uint32_t color_by_change(const picture *drawn, const pdb_int128 *total) {
+    const pdb_int128 *all = drawn->flame->sums.total;
     double before = weighed_base(drawn, total), after = sum_of(drawn, total), change = fabs(after - before);
     if (change == 0)
         return UNCHANGED;
@@ -116,11 +116,11 @@ static uint32_t color_by_change(const picture *drawn, const pdb_wide *total) {
     return change_color(after < before ? -strength : strength);
 }
 
-static uint32_t color_by_split(const pdb_flame_split *split, const pdb_wide *values) {
+static uint32_t color_by_split(const pdb_flame_split *split, const pdb_int128 *values) {
     uint32_t color = PDB_NEUTRAL;
-    pdb_wide most = 0;
+    pdb_int128 most = 0;
     for (size_t part = 0; part < split->values.count; part++) {
-        pdb_wide weight = pdb_abs(values[split->column + part]);
+        pdb_int128 weight = pdb_abs(values[split->column + part]);
         if (weight >= most)
             color = weight > most ? split->colors.items[part] : PDB_NEUTRAL;
         most = weight > most ? weight : most;
@@ -170,13 +170,13 @@ static double put_text(const picture *drawn, double x, double y, double room, co
     return (double)letters * LETTER_WIDTH;
 }
 
-static const char *amount_text(const picture *drawn, pdb_flame_measure measure, const pdb_wide *values) {
+static const char *amount_text(const picture *drawn, pdb_flame_measure measure, const pdb_int128 *values) {
     char share[PDB_NUMBER_SIZE];
     double value = pdb_cell_real(pdb_flame_value(measure, values));
     double part = (double)values[measure.column] / (double)drawn->flame->sums.total[measure.column];
     if (!isfinite(value) || !isfinite(part))
         return "0";
-    return pdb_format(drawn->pool, "%s (%s%%)", pdb_quantity_text(drawn->pool, value, measure.scope->unit),
+    return pdb_format(drawn->pool, "%s (%s%%)", pdb_quantity_text(drawn->pool, value, measure.resolved->unit),
                       pdb_format_double(round(part * 10000) / 100, share));
 }
 
@@ -198,23 +198,24 @@ static void put_fact(const picture *drawn, const char *caption, const char *text
     pdb_put_markup_text(drawn->out, pdb_format(drawn->pool, "%s %s", caption, text));
 }
 
-static const char *quantity_of(const picture *drawn, pdb_flame_measure measure, const pdb_wide *values,
+static const char *quantity_of(const picture *drawn, pdb_flame_measure measure, const pdb_int128 *values,
                                const char *unit) {
     return pdb_quantity_text(drawn->pool, pdb_cell_real(pdb_flame_value(measure, values)), unit);
 }
 
 static void put_tooltip_facts(const picture *drawn, size_t node) {
     const pdb_flame *flame = drawn->flame;
-    const pdb_wide *total = pdb_view_total(drawn->shown.view, node), *own = pdb_flame_own(&drawn->shown, node);
+    const pdb_int128 *total = pdb_view_total(drawn->shown.view, node), *own = pdb_flame_own(&drawn->shown, node);
     put_fact(drawn, "total", amount_text(drawn, flame->width, total));
-    if (flame->base.scope)
+    if (flame->base.resolved)
         put_fact(drawn, "before", amount_text(drawn, flame->base, total));
-    if (flame->height.scope)
+    if (flame->height.resolved)
         put_fact(drawn, "height", amount_text(drawn, flame->height, total));
     for (size_t part = 0; drawn->split && part < drawn->split->values.count; part++) {
-        pdb_flame_measure measure = {flame->width.scope, drawn->split->column + part};
+        pdb_flame_measure measure = {flame->width.resolved, drawn->split->column + part};
         if (total[measure.column])
-            put_fact(drawn, drawn->split->values.items[part], quantity_of(drawn, measure, total, measure.scope->unit));
+            put_fact(drawn, drawn->split->values.items[part],
+                     quantity_of(drawn, measure, total, measure.resolved->unit));
     }
     if (pdb_flame_counts_spans(flame, &drawn->shown) && own[flame->spans.column]) {
         put_fact(drawn, "spans", quantity_of(drawn, flame->spans, own, "count"));
@@ -278,21 +279,22 @@ static void put_legend(const picture *drawn) {
 
 static void put_captions(const picture *drawn) {
     const pdb_flame *flame = drawn->flame;
-    const pdb_scope *scope = flame->width.scope;
+    const pdb_resolved_selection *resolved = flame->width.resolved;
     pdb_buffer facts = pdb_buffer_new(drawn->pool), note = pdb_buffer_new(drawn->pool);
-    if (scope->members.count) {
-        int64_t profiles = scope->slots[0].profiles;
-        pdb_putf(&facts, "%s · %s · %lld profile%s · %s to %s", scope->metric->name,
+    if (resolved->measurements.count) {
+        int64_t profiles = resolved->buckets[0].profiles;
+        pdb_putf(&facts, "%s · %s · %lld profile%s · %s to %s", resolved->metric->name,
                  amount_text(drawn, flame->width, pdb_view_total(drawn->shown.view, drawn->shown.root)),
-                 (long long)profiles, pdb_plural(profiles), pdb_time_text(drawn->pool, scope->members.items[0].time_ns),
-                 pdb_time_text(drawn->pool, scope->members.items[scope->members.count - 1].time_ns));
+                 (long long)profiles, pdb_plural(profiles),
+                 pdb_time_text(drawn->pool, resolved->measurements.items[0].time_ns),
+                 pdb_time_text(drawn->pool, resolved->measurements.items[resolved->measurements.count - 1].time_ns));
     }
-    pdb_strings filters = pdb_filter_texts(flame->pool, &flame->width.scope->selection);
+    pdb_strings filters = pdb_filter_texts(flame->pool, &flame->width.resolved->selection);
     PDB_EACH (filter, filters)
         pdb_putf(&facts, " · %s", *filter);
     pdb_puts(&facts, flame->options.invert ? " · inverted" : "");
-    if (flame->height.scope && flame->height.scope->metric)
-        pdb_putf(&note, "Leaves are as tall as their %s. ", flame->height.scope->metric->name);
+    if (flame->height.resolved && flame->height.resolved->metric)
+        pdb_putf(&note, "Leaves are as tall as their %s. ", flame->height.resolved->metric->name);
     if (drawn->shown.view->pruned)
         pdb_puts(&note, "Hatching stands for branches too small to draw; every total includes them. ");
     PDB_EACH (warning, flame->about->warnings)

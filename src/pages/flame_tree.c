@@ -13,22 +13,22 @@
 
 typedef struct builder {
     pdb_flame *flame;
-    PDB_ARRAY(pdb_scope *) scopes;
+    PDB_ARRAY(pdb_resolved_selection *) selections;
     size_t columns;
     const char *label;       /* the key to colour by, or NULL */
     pdb_interner shown;      /* its values that have a column; the rest share the next */
     size_t duration_key;     /* SPAN_DURATION's place among the extra keys */
-    const char *last_value;  /* hits come in runs of one group */
+    const char *last_value;  /* samples come in runs of one group */
     size_t last_value_index; /* among `shown` */
 } builder;
 
-static bool is_of_spans(const pdb_scope *scope) {
-    return scope->metric && pdb_same(scope->metric->type, "span");
+static bool is_of_spans(const pdb_resolved_selection *resolved) {
+    return resolved->metric && pdb_same(resolved->metric->type, "span");
 }
 
-static pdb_flame_measure add_measure(builder *build, pdb_scope *scope) {
-    PDB_PUSH(build->flame->pool, build->scopes, scope);
-    return (pdb_flame_measure){scope, build->columns++};
+static pdb_flame_measure add_measure(builder *build, pdb_resolved_selection *resolved) {
+    PDB_PUSH(build->flame->pool, build->selections, resolved);
+    return (pdb_flame_measure){resolved, build->columns++};
 }
 
 static void add_widths(builder *build, profdb *db, const profdb_selection *selection) {
@@ -38,11 +38,11 @@ static void add_widths(builder *build, profdb *db, const profdb_selection *selec
         if (options->absolute || options->shares || (options->color && pdb_same(options->color, "diff")))
             pdb_fail(PROFDB_USAGE, "a differential graph needs a base: give --base-from, --base-to, --base-where, "
                                    "--base-profile or --base-service");
-        flame->width = add_measure(build, pdb_scope_new(flame->pool, db, selection, 0));
+        flame->width = add_measure(build, pdb_resolve_selection(flame->pool, db, selection, 0));
         flame->pruning_columns = 1;
         return;
     }
-    pdb_scope *sides[PDB_SIDES];
+    pdb_resolved_selection *sides[PDB_SIDES];
     pdb_sides_new(flame->pool, db, selection, &options->base, 0, sides);
     flame->by_share = !pdb_sides_by_value(sides, options->absolute, options->shares);
     flame->width = add_measure(build, sides[PDB_TARGET]);
@@ -53,38 +53,38 @@ static void add_widths(builder *build, profdb *db, const profdb_selection *selec
 static void add_other_metrics(builder *build, profdb *db, const profdb_selection *given) {
     pdb_flame *flame = build->flame;
     PDB_OPTIONS(profdb_selection, asked, given);
-    profdb_selection selection = flame->width.scope->selection;
+    profdb_selection selection = flame->width.resolved->selection;
     selection.size = sizeof selection;
-    if (is_of_spans(flame->width.scope)) {
+    if (is_of_spans(flame->width.resolved)) {
         profdb_selection counting = selection;
         counting.metric = "span:count:count";
         counting.rate = counting.per_work = false;
-        pdb_scope *scope = pdb_scope_new(flame->pool, db, &counting, 0);
-        if (pdb_samples_have_label(scope, SPAN_DURATION)) {
-            flame->spans = add_measure(build, scope);
-            flame->span_duration = (pdb_flame_measure){scope, build->columns++};
+        pdb_resolved_selection *resolved = pdb_resolve_selection(flame->pool, db, &counting, 0);
+        if (pdb_samples_have_label(resolved, SPAN_DURATION)) {
+            flame->spans = add_measure(build, resolved);
+            flame->span_duration = (pdb_flame_measure){resolved, build->columns++};
         }
     }
     if (flame->options.height) {
         selection.metric = flame->options.height;
         selection.aggregate = asked.aggregate;
-        flame->height = add_measure(build, pdb_scope_new(flame->pool, db, &selection, 0));
+        flame->height = add_measure(build, pdb_resolve_selection(flame->pool, db, &selection, 0));
     }
 }
 
 static void settle_color(builder *build) {
     pdb_flame *flame = build->flame;
-    const pdb_scope *scope = flame->width.scope;
+    const pdb_resolved_selection *resolved = flame->width.resolved;
     const char **color = &flame->options.color;
-    if (!*color && flame->base.scope)
+    if (!*color && flame->base.resolved)
         *color = "diff";
-    if (is_of_spans(scope) && pdb_samples_have_label(scope, "resource"))
+    if (is_of_spans(resolved) && pdb_samples_have_label(resolved, "resource"))
         build->label = "resource";
     if (!*color)
         *color = build->label ? LABEL_PREFIX "resource" : "package";
     static const char *const colors[] = {"package", "category", "diff", "label:KEY", NULL};
     if (pdb_starts(*color, LABEL_PREFIX) && (*color)[strlen(LABEL_PREFIX)])
-        build->label = scope->members.count ? *color + strlen(LABEL_PREFIX) : NULL;
+        build->label = resolved->measurements.count ? *color + strlen(LABEL_PREFIX) : NULL;
     else if (pdb_index_of(*color, colors) < 0)
         pdb_fail_unknown(flame->pool, PROFDB_USAGE, "colouring", *color, colors);
 }
@@ -103,7 +103,7 @@ static void add_part(builder *build, pdb_flame_split *split, const char *value, 
 
 typedef struct label_value {
     const char *text;
-    pdb_wide weight;
+    pdb_int128 weight;
 } label_value;
 
 typedef struct label_census {
@@ -112,15 +112,15 @@ typedef struct label_census {
     PDB_ARRAY(label_value) values; /* by group */
 } label_census;
 
-static void count_values(void *context, const pdb_hits *hits) {
+static void count_values(void *context, const pdb_resolved_samples *samples) {
     label_census *census = context;
-    while (census->values.count <= hits->group) {
+    while (census->values.count <= samples->group) {
         const char *text = pdb_grouping_values(census->grouping, (uint32_t)census->values.count)[0];
         PDB_PUSH(census->pool, census->values, (label_value){text});
     }
-    pdb_wide *weight = &census->values.items[hits->group].weight;
-    for (size_t hit = 0; hit < hits->count; hit++)
-        *weight = pdb_add(*weight, pdb_abs(hits->items[hit].value));
+    pdb_int128 *weight = &census->values.items[samples->group].weight;
+    for (size_t sample = 0; sample < samples->count; sample++)
+        *weight = pdb_add(*weight, pdb_abs(samples->items[sample].value));
 }
 
 static int heaviest_first(const void *left, const void *right, void *context) {
@@ -132,12 +132,12 @@ static int heaviest_first(const void *left, const void *right, void *context) {
 static void add_label_split(builder *build) {
     pdb_flame *flame = build->flame;
     label_census census = {flame->pool};
-    census.grouping = pdb_grouping_new(flame->pool, &flame->width.scope, 1, (const char *[]){build->label, NULL});
-    pdb_merge_scan(flame->merge, flame->width.scope, census.grouping, count_values, &census);
+    census.grouping = pdb_grouping_new(flame->pool, &flame->width.resolved, 1, (const char *[]){build->label, NULL});
+    pdb_merge_scan(flame->merge, flame->width.resolved, census.grouping, count_values, &census);
     pdb_sort(census.values.items, census.values.count, sizeof(label_value), heaviest_first, NULL);
 
     pdb_flame_split *split = add_split(build, pdb_format(flame->pool, LABEL_PREFIX "%s", build->label));
-    split->by_own = is_of_spans(flame->width.scope) && pdb_same(build->label, "resource");
+    split->by_own = is_of_spans(flame->width.resolved) && pdb_same(build->label, "resource");
     for (size_t rank = 0; rank < census.values.count && rank < PDB_DISTINCT_COLORS; rank++) {
         const char *text = census.values.items[rank].text;
         uint32_t color = split->by_own ? pdb_resource_color(text, rank) : pdb_rank_color(rank);
@@ -147,17 +147,18 @@ static void add_label_split(builder *build) {
     add_part(build, split, "(others)", PDB_NEUTRAL);
 }
 
-static void add_to(pdb_wide *cell, pdb_wide value) {
+static void add_to(pdb_int128 *cell, pdb_int128 value) {
     *cell = pdb_add(*cell, value);
 }
 
-static void place_hit(void *context, size_t position, const pdb_hit *hit, const char *const *values, pdb_wide *self) {
+static void place_sample(void *context, size_t position, const pdb_resolved_sample *sample, const char *const *values,
+                         pdb_int128 *self) {
     builder *build = context;
     const pdb_flame *flame = build->flame;
-    const pdb_scope *scope = build->scopes.items[position];
-    if (scope == flame->width.scope) {
-        add_to(&self[flame->width.column], hit->value);
-        add_to(&self[flame->splits.items[0].column + hit->category], hit->value);
+    const pdb_resolved_selection *resolved = build->selections.items[position];
+    if (resolved == flame->width.resolved) {
+        add_to(&self[flame->width.column], sample->value);
+        add_to(&self[flame->splits.items[0].column + sample->category], sample->value);
         if (!build->label)
             return;
         if (values[0] != build->last_value) {
@@ -165,31 +166,31 @@ static void place_hit(void *context, size_t position, const pdb_hit *hit, const 
             build->last_value = values[0];
             build->last_value_index = index == PDB_NONE ? build->shown.keys.count : index;
         }
-        add_to(&self[flame->splits.items[1].column + build->last_value_index], hit->value);
-    } else if (scope == flame->spans.scope) {
+        add_to(&self[flame->splits.items[1].column + build->last_value_index], sample->value);
+    } else if (resolved == flame->spans.resolved) {
         int64_t duration_ns;
-        add_to(&self[flame->spans.column], hit->value);
-        if (pdb_parse_int(pdb_span_of(values[build->duration_key]), &duration_ns))
-            add_to(&self[flame->span_duration.column], pdb_multiply(hit->value, duration_ns));
+        add_to(&self[flame->spans.column], sample->value);
+        if (pdb_parse_int(pdb_slice_of(values[build->duration_key]), &duration_ns))
+            add_to(&self[flame->span_duration.column], pdb_multiply(sample->value, duration_ns));
     } else {
-        add_to(&self[scope == flame->base.scope ? flame->base.column : flame->height.column], hit->value);
+        add_to(&self[resolved == flame->base.resolved ? flame->base.column : flame->height.column], sample->value);
     }
 }
 
 /* Pruning goes by the width and by the base brought to its scale, so that a long base does not crowd out what is new.
  */
 static void weigh_base(pdb_flame *flame) {
-    pdb_wide totals[PDB_SIDES] = {0};
+    pdb_int128 totals[PDB_SIDES] = {0};
     for (uint32_t node = 0; node < flame->tree->nodes.count; node++) {
         add_to(&totals[PDB_TARGET], pdb_tree_self(flame->tree, node)[flame->width.column]);
         add_to(&totals[PDB_BASE], pdb_tree_self(flame->tree, node)[flame->base.column]);
     }
-    flame->base_factor = pdb_sides_factor(flame->merge->scopes, !flame->by_share, totals);
+    flame->base_factor = pdb_sides_factor(flame->merge->selections, !flame->by_share, totals);
     double factor = flame->base_factor ? fabs(flame->base_factor) : 1;
     for (uint32_t node = 0; node < flame->tree->nodes.count; node++) {
-        pdb_wide *self = pdb_tree_self(flame->tree, node);
+        pdb_int128 *self = pdb_tree_self(flame->tree, node);
         self[flame->pruning_columns - 1] =
-            (pdb_wide)fmin(round((double)pdb_abs(self[flame->base.column]) * factor), 1e30);
+            (pdb_int128)fmin(round((double)pdb_abs(self[flame->base.column]) * factor), 1e30);
     }
 }
 
@@ -202,19 +203,19 @@ static void return_self_to_functions(pdb_flame *flame) {
         functions[node] = tree->symbols->items[at.symbol].is_label ? functions[at.parent] : at.symbol;
         if (!functions[node] || functions[node] == at.symbol)
             continue;
-        const pdb_wide *own = pdb_tree_self(tree, node);
+        const pdb_int128 *own = pdb_tree_self(tree, node);
         pdb_add_row(&flame->sums.self[functions[node] * tree->columns], own, tree->columns);
         for (size_t column = 0; column < tree->columns; column++)
             flame->sums.self[at.symbol * tree->columns + column] -= own[column];
     }
 }
 
-static const char *services_text(pdb_pool *pool, const pdb_scope *scope) {
+static const char *services_text(pdb_pool *pool, const pdb_resolved_selection *resolved) {
     pdb_interner seen = {.pool = pool};
     pdb_strings names = {0};
-    PDB_EACH (member, scope->members) {
-        if (pdb_intern_text(&seen, member->series->service->name) == names.count)
-            PDB_PUSH(pool, names, member->series->service->name);
+    PDB_EACH (measurement, resolved->measurements) {
+        if (pdb_intern_text(&seen, measurement->series->service->name) == names.count)
+            PDB_PUSH(pool, names, measurement->series->service->name);
     }
     pdb_buffer text = pdb_buffer_new(pool);
     pdb_put_choices(&text, pdb_strings_list(pool, &names), 4);
@@ -229,15 +230,15 @@ pdb_flame *pdb_flame_new(pdb_pool *pool, profdb *db, const profdb_selection *sel
     add_widths(&build, db, selection);
     add_other_metrics(&build, db, selection);
     settle_color(&build);
-    flame->merge = pdb_merge_new(pool, build.scopes.items, build.scopes.count,
-                                 pdb_leaves_flags(flame->width.scope) | PDB_MERGE_LOOSE);
+    flame->merge = pdb_merge_new(pool, build.selections.items, build.selections.count,
+                                 pdb_leaves_flags(flame->width.resolved) | PDB_MERGE_LOOSE);
     flame->about = pdb_merge_result(flame->merge, "flame", PDB_ROWS, no_columns);
     if (options.function) {
         pdb_levels_require_stack(pool, options.by);
         flame->options.function = pdb_merge_function(flame->merge, options.function);
     }
     if (!options.title)
-        flame->options.title = services_text(pool, flame->width.scope);
+        flame->options.title = services_text(pool, flame->width.resolved);
 
     pdb_flame_split *categories = add_split(&build, "category");
     for (uint32_t category = 0; category < pdb_category_count(flame->merge->rules); category++)
@@ -248,13 +249,13 @@ pdb_flame *pdb_flame_new(pdb_pool *pool, profdb *db, const profdb_selection *sel
         PDB_PUSH(pool, keys, build.label);
     }
     build.duration_key = keys.count;
-    if (flame->spans.scope)
+    if (flame->spans.resolved)
         PDB_PUSH(pool, keys, SPAN_DURATION);
-    pdb_level_options levels = {options.by, place_hit, &build, build.columns, pdb_strings_list(pool, &keys)};
+    pdb_level_options levels = {options.by, place_sample, &build, build.columns, pdb_strings_list(pool, &keys)};
     flame->tree = pdb_levels_tree(pool, flame->merge, levels);
-    PDB_EACH (scope, build.scopes)
-        pdb_scope_pass_warnings(*scope, flame->about);
-    if (flame->base.scope)
+    PDB_EACH (resolved, build.selections)
+        pdb_selection_pass_warnings(*resolved, flame->about);
+    if (flame->base.resolved)
         weigh_base(flame);
     flame->sums = pdb_tree_symbol_sums(pool, flame->tree);
     if (options.by)

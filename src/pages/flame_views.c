@@ -5,11 +5,11 @@
 /* A node takes about 25 bytes of a page. */
 enum { MAIN_VIEW_NODES = 20000, DEEP_FUNCTION_NODES = 10000, SHALLOW_FUNCTION_NODES = 16000, SMALL_TREE_NODES = 2000 };
 /* A route takes about 3. */
-enum { MOST_ROUTES = 250000 };
+enum { MAX_ROUTES = 250000 };
 /* Inverting a deep stack with weight at every level gives the square of its depth. */
-enum { MOST_INVERTED_DEPTH = 1000 };
+enum { MAX_INVERTED_DEPTH = 1000 };
 /* A function with a symbol for each line takes a pass over the tree to find. */
-enum { MOST_SEARCHED_NODES = 200000000 };
+enum { MAX_SEARCHED_NODES = 200000000 };
 
 static pdb_flame_view view_with(pdb_pool *pool, const pdb_flame *flame, pdb_viewer *viewer, pdb_view_options options) {
     options.width_columns = flame->pruning_columns;
@@ -58,7 +58,7 @@ static path_filter path_filter_new(const pdb_flame *flame) {
     pdb_interner names = {.pool = pool};
     for (const char *const *step = flame->options.path; *step; step++)
         PDB_PUSH(pool, filter.steps, pdb_intern_text(&names, *step));
-    bool by_line = flame->width.scope->selection.granularity == PROFDB_BY_LINE;
+    bool by_line = flame->width.resolved->selection.granularity == PROFDB_BY_LINE;
     filter.keys[0] = PDB_NONE;
     for (size_t number = 1; number < tree->symbols->count; number++) {
         const pdb_symbol *symbol = &tree->symbols->items[number];
@@ -111,7 +111,7 @@ static pdb_tree *tree_along_path(const pdb_flame *flame) {
             progress[node] = above == arrived ? arrived : above && takes_step(&filter, node, above - 1) ? above + 1 : 0;
         }
         if (progress[node] == arrived)
-            memcpy(pdb_tree_self(kept, node), pdb_tree_self(tree, node), tree->columns * sizeof(pdb_wide));
+            memcpy(pdb_tree_self(kept, node), pdb_tree_self(tree, node), tree->columns * sizeof(pdb_int128));
     }
     return kept;
 }
@@ -120,7 +120,7 @@ static pdb_view_options main_options(const pdb_flame *flame, bool invert, const 
     return (pdb_view_options){.invert = invert,
                               .function = function,
                               .min_fraction = flame->options.min_fraction,
-                              .max_depth = invert ? MOST_INVERTED_DEPTH : 0};
+                              .max_depth = invert ? MAX_INVERTED_DEPTH : 0};
 }
 
 pdb_flame_view pdb_flame_lone_view(const pdb_flame *flame, double min_fraction) {
@@ -146,17 +146,17 @@ pdb_view *pdb_flame_routes(const pdb_flame *flame) {
     const bool *outermost = pdb_tree_outermost(scratch, tree), *live = pdb_tree_live(scratch, tree);
     pdb_tree *routes = pdb_tree_new(scratch, tree->symbols, 2);
     uint32_t *route_of = PDB_NEW(scratch, uint32_t, tree->nodes.count);
-    for (uint32_t node = 0; node < tree->nodes.count && routes->nodes.count <= MOST_ROUTES; node++) {
+    for (uint32_t node = 0; node < tree->nodes.count && routes->nodes.count <= MAX_ROUTES; node++) {
         pdb_node at = tree->nodes.items[node];
         bool adds_a_step = node && live[node] && outermost[node];
         route_of[node] = adds_a_step ? pdb_tree_child(routes, route_of[at.parent], at.symbol) : route_of[at.parent];
-        const pdb_wide *own = pdb_tree_self(tree, node);
-        pdb_wide *self = pdb_tree_self(routes, route_of[node]);
+        const pdb_int128 *own = pdb_tree_self(tree, node);
+        pdb_int128 *self = pdb_tree_self(routes, route_of[node]);
         self[0] = pdb_add(self[0], pdb_abs(own[flame->width.column]));
-        self[1] = pdb_add(self[1], flame->base.scope ? pdb_abs(own[flame->base.column]) : 0);
+        self[1] = pdb_add(self[1], flame->base.resolved ? pdb_abs(own[flame->base.column]) : 0);
     }
     pdb_view *view =
-        routes->nodes.count > MOST_ROUTES ? NULL : pdb_tree_view(flame->pool, routes, (pdb_view_options){0});
+        routes->nodes.count > MAX_ROUTES ? NULL : pdb_tree_view(flame->pool, routes, (pdb_view_options){0});
     pdb_pool_free(scratch);
     return view;
 }
@@ -211,10 +211,10 @@ pdb_flame_views pdb_flame_page_views(const pdb_flame *flame, pdb_indexes listed)
         pdb_intern_text(&done, chosen);
     }
     bool is_small = !views.items[0].view->pruned && views.items[0].view->nodes.count <= SMALL_TREE_NODES;
-    bool by_line = flame->width.scope->selection.granularity == PROFDB_BY_LINE;
+    bool by_line = flame->width.resolved->selection.granularity == PROFDB_BY_LINE;
     size_t nodes = 0;
     PDB_EACH (symbol, listed) {
-        if (by_line && views.count * flame->tree->nodes.count > MOST_SEARCHED_NODES)
+        if (by_line && views.count * flame->tree->nodes.count > MAX_SEARCHED_NODES)
             break;
         pdb_view_options options = function_options(nodes, is_small);
         options.symbol = by_line ? 0 : *symbol;

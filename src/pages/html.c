@@ -15,7 +15,7 @@ profdb_web_file profdb_web_file_named(const char *name) {
         if (!pdb_starts(file->path, WEB_FOLDER) || !pdb_same(file->path + strlen(WEB_FOLDER), name))
             continue;
         for (size_t type = 0; type < PDB_COUNT(types); type++)
-            if (pdb_span_ends(pdb_span_of(name), types[type][0]))
+            if (pdb_slice_ends(pdb_slice_of(name), types[type][0]))
                 return (profdb_web_file){types[type][1], file->data, file->size};
     }
     return (profdb_web_file){0};
@@ -81,13 +81,13 @@ static void put_module(pdb_buffer *out, pdb_interner *done, const char *name) { 
     if (pdb_intern_text(done, name) < known)
         return;
     pdb_buffer body = pdb_buffer_new(out->pool);
-    pdb_span rest = pdb_span_of(web_text(out->pool, name)), line;
-    while (pdb_span_cut(&rest, '\n', &line)) {
-        if (pdb_span_starts(line, "import ")) {
+    pdb_slice rest = pdb_slice_of(web_text(out->pool, name)), line;
+    while (pdb_slice_cut(&rest, '\n', &line)) {
+        if (pdb_slice_starts(line, "import ")) {
             const char *file = strstr(line.data, "\"./") + 3;
             put_module(out, done, pdb_strndup(out->pool, file, strcspn(file, "\"")));
         } else {
-            size_t skipped = pdb_span_starts(line, "export ") ? strlen("export ") : 0;
+            size_t skipped = pdb_slice_starts(line, "export ") ? strlen("export ") : 0;
             pdb_put(&body, line.data + skipped, line.size - skipped);
             pdb_putc(&body, '\n');
         }
@@ -98,8 +98,8 @@ static void put_module(pdb_buffer *out, pdb_interner *done, const char *name) { 
 /* In JSON a `<` can only be within a string, where its escape keeps `</script>` and `<!--` from being markup. */
 static bool write_script_data(void *context, const void *bytes, size_t size) {
     pdb_sink *page = context;
-    pdb_span rest = {bytes, size}, piece;
-    for (bool first = true; pdb_span_cut(&rest, '<', &piece); first = false) {
+    pdb_slice rest = {bytes, size}, piece;
+    for (bool first = true; pdb_slice_cut(&rest, '<', &piece); first = false) {
         pdb_puts(&page->text, first ? "" : "\\u003c");
         pdb_put(&page->text, piece.data, piece.size);
     }

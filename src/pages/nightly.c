@@ -60,14 +60,14 @@ profdb_selection pdb_nightly_selection(pdb_pool *pool, const pdb_nightly *report
         services[0] = subject->service;
         selection.services = services;
         selection.metric = subject->metric;
-        if (pdb_last_member(subject)->series->temporality == PDB_GAUGE) /* a level has neither */
+        if (pdb_last_measurement(subject)->series->temporality == PDB_GAUGE) /* a level has neither */
             selection.rate = selection.per_work = false;
     }
     return selection;
 }
 
-pdb_members pdb_subject_members(const pdb_subject *subject, pdb_window window) {
-    pdb_members part = {subject->members.items, subject->members.count};
+pdb_measurements pdb_subject_measurements(const pdb_subject *subject, pdb_window window) {
+    pdb_measurements part = {subject->measurements.items, subject->measurements.count};
     for (; part.count && part.items->time_ns < window.from_ns; part.count--)
         part.items++;
     while (part.count && part.items[part.count - 1].time_ns >= window.to_ns)
@@ -83,16 +83,16 @@ static int by_names(const void *left, const void *right, void *context) {
 
 static void find_subjects(pdb_nightly *report, pdb_window window) {
     profdb_selection selection = pdb_nightly_selection(report->pool, report, NULL, window);
-    const pdb_scope *scope = pdb_scope_of_all_metrics(report->pool, report->db, &selection);
+    const pdb_resolved_selection *resolved = pdb_resolve_all_metrics(report->pool, report->db, &selection);
     pdb_map positions = {.pool = report->pool};
-    PDB_EACH (member, scope->members) {
-        const pdb_series *series = member->series;
+    PDB_EACH (measurement, resolved->measurements) {
+        const pdb_series *series = measurement->series;
         uint32_t next = (uint32_t)report->subjects.count + 1;
         uint64_t key = pdb_pair((uint32_t)series->service->id, (uint32_t)series->metric->id);
         uint32_t position = pdb_map_add(&positions, key, next);
         if (position == next)
             PDB_PUSH(report->pool, report->subjects, (pdb_subject){series->service->name, series->metric->name});
-        PDB_PUSH(report->pool, report->subjects.items[position - 1].members, *member);
+        PDB_PUSH(report->pool, report->subjects.items[position - 1].measurements, *measurement);
     }
     pdb_sort(report->subjects.items, report->subjects.count, sizeof(pdb_subject), by_names, NULL);
 }
@@ -100,12 +100,12 @@ static void find_subjects(pdb_nightly *report, pdb_window window) {
 /* Go's `samples` is its `cpu` over again, which the store shows by giving both one vector. */
 static bool repeats_another(const pdb_nightly *report, const pdb_subject *subject) {
     PDB_EACH (other, report->subjects) {
-        const pdb_stored_metric *ours = subject->members.items->series->metric,
-                                *theirs = other->members.items->series->metric;
+        const pdb_stored_metric *ours = subject->measurements.items->series->metric,
+                                *theirs = other->measurements.items->series->metric;
         bool same = pdb_same(ours->sample, "samples") && other != subject && pdb_same(ours->type, theirs->type) &&
-                    other->members.count == subject->members.count;
-        for (size_t at = 0; same && at < subject->members.count; at++) {
-            const pdb_member *a = &subject->members.items[at], *b = &other->members.items[at];
+                    other->measurements.count == subject->measurements.count;
+        for (size_t at = 0; same && at < subject->measurements.count; at++) {
+            const pdb_measurement *a = &subject->measurements.items[at], *b = &other->measurements.items[at];
             same = a->profile_id == b->profile_id && (!a->total || a->vector_metric_id == b->vector_metric_id);
         }
         if (same && !pdb_same(theirs->sample, "samples"))
@@ -117,12 +117,12 @@ static bool repeats_another(const pdb_nightly *report, const pdb_subject *subjec
 static void find_silent_services(pdb_nightly *report) {
     const pdb_subject *latest = NULL;
     PDB_EACH (subject, report->subjects) {
-        if (!latest || pdb_last_member(subject)->time_ns > pdb_last_member(latest)->time_ns)
+        if (!latest || pdb_last_measurement(subject)->time_ns > pdb_last_measurement(latest)->time_ns)
             latest = subject;
         bool is_last = subject == &report->subjects.items[report->subjects.count - 1];
         if (!is_last && pdb_same(subject->service, subject[1].service))
             continue;
-        if (pdb_last_member(latest)->time_ns < report->window.from_ns)
+        if (pdb_last_measurement(latest)->time_ns < report->window.from_ns)
             PDB_PUSH(report->pool, report->silent, latest);
         latest = NULL;
     }
@@ -145,12 +145,12 @@ static void find_regressions(pdb_nightly *report) {
 
 static void warn_of_rounded_windows(pdb_nightly *report) {
     profdb_selection selection = pdb_nightly_selection(report->pool, report, NULL, report->window);
-    pdb_scope *scope = pdb_scope_of_all_metrics(report->pool, report->db, &selection);
-    scope->warnings.count = 0; /* the report has its own words for an empty window */
+    pdb_resolved_selection *resolved = pdb_resolve_all_metrics(report->pool, report->db, &selection);
+    resolved->warnings.count = 0; /* the report has its own words for an empty window */
     const int64_t edges[] = {report->window.from_ns, report->window.to_ns, report->base.from_ns, report->base.to_ns};
     for (size_t at = 0; at < PDB_COUNT(edges); at++)
-        pdb_warn_of_rounded_edge(scope, edges[at]);
-    pdb_scope_pass_warnings(scope, report->summary);
+        pdb_warn_of_rounded_edge(resolved, edges[at]);
+    pdb_selection_pass_warnings(resolved, report->summary);
 }
 
 static void warn_of_unequal_sums(pdb_nightly *report) {
@@ -171,7 +171,7 @@ static int try_subject_page(pdb_nightly *report, pdb_subject *subject, profdb_er
 /* One service whose data has no sound answer must not cost the others their report. */
 static void write_subject_pages(pdb_nightly *report) {
     PDB_EACH (subject, report->subjects) {
-        if (!pdb_subject_members(subject, report->window).count || repeats_another(report, subject))
+        if (!pdb_subject_measurements(subject, report->window).count || repeats_another(report, subject))
             continue;
         profdb_error error;
         int status = try_subject_page(report, subject, &error);

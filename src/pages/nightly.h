@@ -16,8 +16,8 @@ typedef struct pdb_window {
 /* One metric of one service, which gets a page if it has profiles in the window. */
 typedef struct pdb_subject {
     const char *service, *metric;
-    pdb_members members; /* of the whole history */
-    const char *page;    /* the file's name; NULL until that is written */
+    pdb_measurements measurements; /* of the whole history */
+    const char *page;              /* the file's name; NULL until that is written */
 
     /* What its page found, for the index and the summaries. */
     const profdb_result *cost, *base_cost; /* from profdb_categories; the second is NULL without a base */
@@ -38,15 +38,15 @@ typedef struct pdb_nightly {
     const char **charts;                   /* JSON, for each of those rows */
 } pdb_nightly;
 
-static inline const pdb_member *pdb_last_member(const pdb_subject *subject) {
-    return &subject->members.items[subject->members.count - 1];
+static inline const pdb_measurement *pdb_last_measurement(const pdb_subject *subject) {
+    return &subject->measurements.items[subject->measurements.count - 1];
 }
 
 /* The report's selection in another window, and narrowed to the subject unless that is NULL. */
 profdb_selection pdb_nightly_selection(pdb_pool *pool, const pdb_nightly *report, const pdb_subject *subject,
                                        pdb_window window);
-/* The subject's members in the window. */
-pdb_members pdb_subject_members(const pdb_subject *subject, pdb_window window);
+/* The subject's measurements in the window. */
+pdb_measurements pdb_subject_measurements(const pdb_subject *subject, pdb_window window);
 /* The row as a JSON object. */
 void pdb_put_row(pdb_buffer *out, const profdb_result *result, size_t row);
 
@@ -64,7 +64,7 @@ void pdb_write_subject_page(pdb_pool *scratch, pdb_nightly *report, pdb_subject 
 /* The cost's change from the base, as a part of that; NaN if unknown. */
 double pdb_subject_change(const pdb_subject *subject);
 
-/* The members that the index and the subjects' pages share: the windows, and the regressions with their charts. */
+/* The measurements that the index and the subjects' pages share: the windows, and the regressions with their charts. */
 void pdb_put_page_basics(pdb_buffer *out, const pdb_nightly *report, const pdb_subject *only);
 /* The subject's entry among the summary's `services`, without its closing brace. */
 void pdb_put_subject(pdb_buffer *out, const pdb_subject *subject);

@@ -5,7 +5,7 @@
 #include "render/escape.h"
 #include "render/table.h"
 
-enum { MOST_POINTS = 128 };
+enum { MAX_POINTS = 128 };
 
 void pdb_put_row(pdb_buffer *out, const profdb_result *result, size_t row) {
     pdb_put_comma(out);
@@ -23,14 +23,14 @@ static int ascending(const void *left, const void *right, void *context) {
 int64_t pdb_chart_step(pdb_pool *pool, const pdb_subject *subject, pdb_window window) {
     static const int64_t seconds[] = {1,   2,    5,    10,   15,    30,    60,    120,   300,   600,
                                       900, 1800, 3600, 7200, 10800, 21600, 43200, 86400, 172800};
-    pdb_members members = pdb_subject_members(subject, window);
+    pdb_measurements measurements = pdb_subject_measurements(subject, window);
     pdb_ids gaps = {0};
     int64_t least = 0;
-    for (size_t at = 1; at < members.count; at++) {
-        int64_t gap = members.items[at].time_ns - members.items[at - 1].time_ns;
+    for (size_t at = 1; at < measurements.count; at++) {
+        int64_t gap = measurements.items[at].time_ns - measurements.items[at - 1].time_ns;
         if (gap > 0)
             PDB_PUSH(pool, gaps, gap);
-        least += gap / MOST_POINTS;
+        least += gap / MAX_POINTS;
     }
     pdb_sort(gaps.items, gaps.count, sizeof(int64_t), ascending, NULL);
     int64_t usual = gaps.count ? gaps.items[gaps.count / 2] / 10 * 9 : 0;

@@ -106,7 +106,7 @@ void pdb_write_summary_markdown(const pdb_nightly *report, const profdb_output *
     pdb_puts(out, report->silent.count ? "\n## Gone silent\n\n" : "");
     PDB_EACH (subject, report->silent)
         draw_line(&canvas, "- ", (*subject)->service,
-                  pdb_format(pool, ": last profile %s\n", time_text(pool, pdb_last_member(*subject)->time_ns)));
+                  pdb_format(pool, ": last profile %s\n", time_text(pool, pdb_last_measurement(*subject)->time_ns)));
     pdb_puts(out, report->summary->warnings.count ? "\n## Warnings\n\n" : "");
     PDB_EACH (warning, report->summary->warnings)
         draw_line(&canvas, "- ", *warning, "\n");

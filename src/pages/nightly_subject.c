@@ -2,7 +2,7 @@
 #include "pages/flame.h"
 #include "pages/nightly.h"
 
-enum { HOTSPOTS = 25, HOT_LINES = 40, SOURCE_CONTEXT = 2, LONGEST_NAME_PART = 60 };
+enum { HOTSPOTS = 25, HOT_LINES = 40, SOURCE_CONTEXT = 2, MAX_NAME_PART = 60 };
 
 typedef struct subject_page {
     pdb_pool *pool;
@@ -17,8 +17,8 @@ typedef struct subject_page {
 
 /* Keeps only what is safe in any file system and URL, and says whether that was all. */
 static bool put_name_part(pdb_buffer *name, const char *text, bool is_metric) {
-    bool whole = strlen(text) <= LONGEST_NAME_PART;
-    for (size_t at = 0; text[at] && at < LONGEST_NAME_PART; at++) {
+    bool whole = strlen(text) <= MAX_NAME_PART;
+    for (size_t at = 0; text[at] && at < MAX_NAME_PART; at++) {
         char letter = text[at], lower = (char)(letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter);
         bool safe = (lower >= 'a' && lower <= 'z') || pdb_is_digit(lower) || lower == '_' || (lower == '-' && at);
         bool separates = is_metric && letter == ':';
@@ -53,10 +53,11 @@ static profdb_selection cost_selection(const subject_page *page, pdb_window wind
     profdb_selection selection = selection_in(page, window);
     if (selection.rate || selection.per_work || selection.aggregate != PROFDB_NATURAL)
         return selection;
-    pdb_members members = pdb_subject_members(page->subject, whole_span(page->report));
-    selection.rate = pdb_last_member(page->subject)->duration_ns > 0;
-    PDB_EACH (member, members)
-        selection.rate &= member->series->temporality != PDB_GAUGE && (member->duration_ns || member->first);
+    pdb_measurements measurements = pdb_subject_measurements(page->subject, whole_span(page->report));
+    selection.rate = pdb_last_measurement(page->subject)->duration_ns > 0;
+    PDB_EACH (measurement, measurements)
+        selection.rate &=
+            measurement->series->temporality != PDB_GAUGE && (measurement->duration_ns || measurement->first);
     selection.aggregate = selection.rate ? PROFDB_NATURAL : PROFDB_MEAN;
     return selection;
 }
@@ -79,16 +80,16 @@ static void find_deploys(subject_page *page) {
     pdb_interner seen = {.pool = page->pool};
     pdb_buffer out = pdb_buffer_new(report->pool);
     pdb_putc(&out, '[');
-    PDB_EACH (member, page->subject->members) {
-        const char *version = pdb_label_value(page->pool, member->series->labels, version_key(report));
+    PDB_EACH (measurement, page->subject->measurements) {
+        const char *version = pdb_label_value(page->pool, measurement->series->labels, version_key(report));
         size_t known = seen.keys.count;
         page->heat_version = version;
         if (!version || pdb_intern_text(&seen, version) < known ||
-            member->time_ns == page->subject->members.items->time_ns)
+            measurement->time_ns == page->subject->measurements.items->time_ns)
             continue;
         pdb_put_comma(&out);
         pdb_putc(&out, '{');
-        pdb_put_member(&out, "time", pdb_time(member->time_ns));
+        pdb_put_member(&out, "time", pdb_time(measurement->time_ns));
         pdb_put_member(&out, "version", pdb_text(version));
         pdb_putc(&out, '}');
     }
@@ -190,7 +191,7 @@ void pdb_write_subject_page(pdb_pool *scratch, pdb_nightly *report, pdb_subject 
     static const char *const styles[] = {"page.css", "viewer.css", "report.css", NULL};
     subject_page page = {scratch, report, subject};
     subject->cost = cost_in(&page, report->window);
-    if (pdb_subject_members(subject, report->base).count) {
+    if (pdb_subject_measurements(subject, report->base).count) {
         profdb_selection base = selection_in(&page, report->base);
         page.base = (profdb_base){base.from, base.to};
         subject->base_cost = cost_in(&page, report->base);

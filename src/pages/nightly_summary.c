@@ -31,7 +31,7 @@ void pdb_put_subject(pdb_buffer *out, const pdb_subject *subject) {
     pdb_put_member(out, "metric", pdb_text(subject->metric));
     pdb_put_member(out, "page", pdb_text(subject->page));
     put_costs(out, subject);
-    pdb_put_member(out, "last_time", pdb_time(pdb_last_member(subject)->time_ns));
+    pdb_put_member(out, "last_time", pdb_time(pdb_last_measurement(subject)->time_ns));
     pdb_puts(out, ",\"categories\":[");
     for (size_t row = 0; row < subject->cost->row_count; row++)
         pdb_put_row(out, subject->cost, row);
@@ -64,7 +64,7 @@ static const char *silent_json(const pdb_nightly *report) {
         pdb_put_comma(&out);
         pdb_putc(&out, '{');
         pdb_put_member(&out, "service", pdb_text((*subject)->service));
-        pdb_put_member(&out, "last_time", pdb_time(pdb_last_member(*subject)->time_ns));
+        pdb_put_member(&out, "last_time", pdb_time(pdb_last_measurement(*subject)->time_ns));
         pdb_putc(&out, '}');
     }
     pdb_putc(&out, ']');
@@ -117,7 +117,7 @@ static void write_index_data(pdb_sink *sink, void *context) {
 static const char *note_end_of_data(const pdb_nightly *report) {
     int64_t last_ns = INT64_MIN;
     PDB_EACH (subject, report->subjects)
-        last_ns = pdb_last_member(subject)->time_ns > last_ns ? pdb_last_member(subject)->time_ns : last_ns;
+        last_ns = pdb_last_measurement(subject)->time_ns > last_ns ? pdb_last_measurement(subject)->time_ns : last_ns;
     pdb_result_set(report->summary, "suggested_to", PDB_NULL);
     if (last_ns >= report->window.from_ns)
         return NULL;

@@ -34,7 +34,7 @@ static char folded(char byte) {
 }
 
 /* The star of a Go method, `(*T)`, is part of the name. */
-static bool is_wildcard(pdb_span pattern, size_t at) {
+static bool is_wildcard(pdb_slice pattern, size_t at) {
     return pattern.data[at] == '*' && !(at >= 2 && pattern.data[at - 1] == '(' && pattern.data[at - 2] == '.');
 }
 
@@ -83,22 +83,23 @@ static void add_stored_rules(pdb_rules *rules, profdb *db) {
             PDB_PUSH(rules->pool, rules->categories, rule->category);
         if (category < 0)
             category = (int)rules->categories.count - 1;
-        add_rule(rules, (pdb_rule){pdb_span_of(rule->pattern), (profdb_rule_scope)scope, (uint32_t)category, rule->id});
+        add_rule(rules,
+                 (pdb_rule){pdb_slice_of(rule->pattern), (profdb_rule_scope)scope, (uint32_t)category, rule->id});
     }
 }
 
-static uint32_t take_word(pdb_span *rest, const char *const *words) {
-    pdb_span word = {0};
-    pdb_span_cut(rest, ' ', &word);
+static uint32_t take_word(pdb_slice *rest, const char *const *words) {
+    pdb_slice word = {0};
+    pdb_slice_cut(rest, ' ', &word);
     for (uint32_t i = 0; words[i]; i++)
-        if (pdb_span_is(word, words[i]))
+        if (pdb_slice_is(word, words[i]))
             return i;
     pdb_fail(PROFDB_CORRUPT, "the built-in rules hold the unknown word '%.*s'", PDB_SHOW(word));
 }
 
-static void add_built_in_rules(pdb_rules *rules, pdb_span text) {
+static void add_built_in_rules(pdb_rules *rules, pdb_slice text) {
     pdb_rule rule = {0};
-    for (pdb_span line; pdb_span_cut(&text, '\n', &line);) {
+    for (pdb_slice line; pdb_slice_cut(&text, '\n', &line);) {
         if (!line.size || line.data[0] == '#')
             continue;
         if (line.data[0] != ' ') {
@@ -106,8 +107,8 @@ static void add_built_in_rules(pdb_rules *rules, pdb_span text) {
             rule.scope = (profdb_rule_scope)take_word(&line, pdb_rule_scopes);
             continue;
         }
-        for (pdb_span piece; pdb_span_cut(&line, ',', &piece);) {
-            rule.pattern = pdb_span_trim(piece);
+        for (pdb_slice piece; pdb_slice_cut(&line, ',', &piece);) {
+            rule.pattern = pdb_slice_trim(piece);
             add_rule(rules, rule);
         }
     }
@@ -123,7 +124,7 @@ pdb_rules *pdb_rules_load(pdb_pool *pool, profdb *db) {
     PDB_PUSH(pool, rules->nodes, (trie_node){0});
     if (db)
         add_stored_rules(rules, db);
-    add_built_in_rules(rules, (pdb_span){file->data, file->size});
+    add_built_in_rules(rules, (pdb_slice){file->data, file->size});
     return rules;
 }
 
@@ -145,7 +146,7 @@ static bool may_end(const char *name, size_t at) {
 }
 
 /* Both are known to agree in their first `start` bytes. */
-static bool glob_matches(pdb_span pattern, const char *name, size_t start) {
+static bool glob_matches(pdb_slice pattern, const char *name, size_t start) {
     size_t wanted = start, at = start, after_star = 0, star_end = 0;
     for (;;) {
         if (wanted == pattern.size && (may_end(name, at) || (after_star && after_star == wanted)))
@@ -221,7 +222,8 @@ static uint32_t category_of(const pdb_rule *rule) {
     return rule ? rule->category : PDB_NONE;
 }
 
-pdb_verdict pdb_rules_match(const pdb_rules *rules, const char *stable_name) {
+pdb_category_match pdb_rules_match(const pdb_rules *rules, const char *stable_name) {
     pdb_deciding_rules deciding = pdb_rules_deciding(rules, stable_name);
-    return (pdb_verdict){category_of(deciding.leaf), category_of(deciding.below), category_of(deciding.fallback)};
+    return (pdb_category_match){category_of(deciding.leaf), category_of(deciding.below),
+                                category_of(deciding.fallback)};
 }

@@ -16,29 +16,29 @@ size_t pdb_category_count(const pdb_rules *rules);
 const char *pdb_category_name(const pdb_rules *rules, uint32_t category);
 
 /* Each is a category, or PDB_NONE where no rule matches. */
-typedef struct pdb_verdict {
+typedef struct pdb_category_match {
     uint32_t leaf;     /* of a sample whose leaf is this function, by a leaf or below rule */
     uint32_t below;    /* of a sample that passes through it, unless a frame nearer the leaf decides */
     uint32_t fallback; /* the same, but only if no caller has matched: a futex tells of a wait, not of its cause */
-} pdb_verdict;
+} pdb_category_match;
 
-pdb_verdict pdb_rules_match(const pdb_rules *rules, const char *stable_name);
+pdb_category_match pdb_rules_match(const pdb_rules *rules, const char *stable_name);
 
 /* What a frame hands down to its callees, given what its caller handed down: PDB_NONE at the root. */
-static inline uint32_t pdb_category_below(pdb_verdict verdict, uint32_t inherited) {
-    if (verdict.below != PDB_NONE)
-        return verdict.below;
-    return inherited != PDB_NONE ? inherited : verdict.fallback;
+static inline uint32_t pdb_category_below(pdb_category_match match, uint32_t inherited) {
+    if (match.below != PDB_NONE)
+        return match.below;
+    return inherited != PDB_NONE ? inherited : match.fallback;
 }
 
 /* The category of a sample that ends in the frame. With `inherited` PDB_NONE, that of the function's own name. */
-static inline uint32_t pdb_category_at_leaf(pdb_verdict verdict, uint32_t inherited) {
-    uint32_t category = verdict.leaf != PDB_NONE ? verdict.leaf : pdb_category_below(verdict, inherited);
+static inline uint32_t pdb_category_at_leaf(pdb_category_match match, uint32_t inherited) {
+    uint32_t category = match.leaf != PDB_NONE ? match.leaf : pdb_category_below(match, inherited);
     return category != PDB_NONE ? category : PDB_CPU;
 }
 
 typedef struct pdb_rule {
-    pdb_span pattern;
+    pdb_slice pattern;
     profdb_rule_scope scope;
     uint32_t category;
     int64_t id; /* 0 for a built-in rule */

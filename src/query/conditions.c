@@ -16,16 +16,16 @@ struct pdb_conditions {
 static condition parse_condition(pdb_pool *pool, const char *text) {
     size_t key_size = strcspn(text, "=!");
     const char *sign = text + key_size;
-    pdb_span key = pdb_span_trim((pdb_span){text, key_size});
+    pdb_slice key = pdb_slice_trim((pdb_slice){text, key_size});
     if (!key.size || !*sign || (sign[0] == '!' && sign[1] != '=' && sign[1] != '~'))
         pdb_fail(PROFDB_USAGE, "cannot read the condition '%.200s': write k=v, k!=v, k=~RE or k!~RE", text);
     bool negated = sign[0] == '!', matching = sign[1] == '~';
-    pdb_span value = pdb_span_of(sign + (negated || matching ? 2 : 1));
+    pdb_slice value = pdb_slice_of(sign + (negated || matching ? 2 : 1));
     /* `k = v` and `k="v"` are how other tools write it. */
     if (key.size < key_size)
-        value = pdb_span_trim(value);
+        value = pdb_slice_trim(value);
     if (value.size >= 2 && value.data[0] == '"' && value.data[value.size - 1] == '"')
-        value = (pdb_span){value.data + 1, value.size - 2};
+        value = (pdb_slice){value.data + 1, value.size - 2};
     condition parsed = {pdb_valid_copy(pool, key), pdb_valid_copy(pool, value), .negated = negated};
     if (matching)
         parsed.regex = pdb_regex_new(pool, parsed.value, true, PROFDB_USAGE, "--where");
@@ -52,7 +52,7 @@ bool pdb_has_label(const pdb_label_set *set, const char *key) {
 }
 
 static bool value_matches(const condition *test, const char *value) {
-    return test->regex ? pdb_regex_matches(test->regex, pdb_span_of(value)) : pdb_same(value, test->value);
+    return test->regex ? pdb_regex_matches(test->regex, pdb_slice_of(value)) : pdb_same(value, test->value);
 }
 
 /* A repeated key matches if any of its values does. */
@@ -74,64 +74,65 @@ bool pdb_conditions_hold(pdb_conditions *conditions, const pdb_series *series, c
     return true;
 }
 
-static uint64_t kind_of(const pdb_member *member) {
-    return pdb_pair((uint32_t)member->series->id, (uint32_t)member->sample_keys->id);
+static uint64_t kind_of(const pdb_measurement *measurement) {
+    return pdb_pair((uint32_t)measurement->series->id, (uint32_t)measurement->sample_keys->id);
 }
 
-pdb_passing pdb_conditions_judge(pdb_conditions *conditions, const pdb_member *member) {
+pdb_passing pdb_conditions_judge(pdb_conditions *conditions, const pdb_measurement *measurement) {
     if (!conditions->all.count)
         return PDB_ALL_PASS;
-    uint32_t known = pdb_map_get(&conditions->judged, kind_of(member));
+    uint32_t known = pdb_map_get(&conditions->judged, kind_of(measurement));
     if (known)
         return known - 1;
     pdb_passing passing = PDB_ALL_PASS;
     PDB_EACH (test, conditions->all)
-        if (pdb_has_label(member->sample_keys, test->key))
+        if (pdb_has_label(measurement->sample_keys, test->key))
             passing = passing == PDB_NONE_PASS ? PDB_NONE_PASS : PDB_SOME_PASS;
-        else if (!holds(test, member->series, NULL))
+        else if (!holds(test, measurement->series, NULL))
             passing = PDB_NONE_PASS;
-    pdb_map_add(&conditions->judged, kind_of(member), passing + 1);
+    pdb_map_add(&conditions->judged, kind_of(measurement), passing + 1);
     return passing;
 }
 
-static bool is_ruled_out(const pdb_conditions *conditions, const pdb_member *member) {
+static bool is_ruled_out(const pdb_conditions *conditions, const pdb_measurement *measurement) {
     PDB_EACH (test, conditions->all) {
-        bool about_profile =
-            !test->on_samples || pdb_has_label(member->series->labels, test->key) || pdb_same(test->key, "service");
-        if (about_profile && !pdb_has_label(member->sample_keys, test->key) && !holds(test, member->series, NULL))
+        bool about_profile = !test->on_samples || pdb_has_label(measurement->series->labels, test->key) ||
+                             pdb_same(test->key, "service");
+        if (about_profile && !pdb_has_label(measurement->sample_keys, test->key) &&
+            !holds(test, measurement->series, NULL))
             return true;
     }
     return false;
 }
 
-void pdb_conditions_select(pdb_conditions *conditions, pdb_members *members) {
+void pdb_conditions_select(pdb_conditions *conditions, pdb_measurements *measurements) {
     PDB_EACH (test, conditions->all) {
         test->on_samples = false;
-        PDB_EACH (member, *members)
-            test->on_samples |= pdb_has_label(member->sample_keys, test->key);
+        PDB_EACH (measurement, *measurements)
+            test->on_samples |= pdb_has_label(measurement->sample_keys, test->key);
     }
     size_t kept = 0;
-    PDB_EACH (member, *members)
-        if (pdb_conditions_judge(conditions, member) != PDB_NONE_PASS || !is_ruled_out(conditions, member))
-            members->items[kept++] = *member;
-    members->count = kept;
+    PDB_EACH (measurement, *measurements)
+        if (pdb_conditions_judge(conditions, measurement) != PDB_NONE_PASS || !is_ruled_out(conditions, measurement))
+            measurements->items[kept++] = *measurement;
+    measurements->count = kept;
 }
 
-bool pdb_samples_have_label(const pdb_scope *scope, const char *key) {
-    PDB_EACH (member, scope->members)
-        if (member->sample_keys && pdb_has_label(member->sample_keys, key))
+bool pdb_samples_have_label(const pdb_resolved_selection *resolved, const char *key) {
+    PDB_EACH (measurement, resolved->measurements)
+        if (measurement->sample_keys && pdb_has_label(measurement->sample_keys, key))
             return true;
     return false;
 }
 
-void pdb_collect_keys(const pdb_members *members, pdb_interner *keys) {
+void pdb_collect_keys(const pdb_measurements *measurements, pdb_interner *keys) {
     pdb_intern_text(keys, "service");
-    PDB_EACH (member, *members) {
-        if (member > members->items && kind_of(member) == kind_of(member - 1))
+    PDB_EACH (measurement, *measurements) {
+        if (measurement > measurements->items && kind_of(measurement) == kind_of(measurement - 1))
             continue;
-        PDB_EACH (label, member->series->labels->labels)
+        PDB_EACH (label, measurement->series->labels->labels)
             pdb_intern_text(keys, label->key);
-        PDB_EACH (label, member->sample_keys->labels)
+        PDB_EACH (label, measurement->sample_keys->labels)
             pdb_intern_text(keys, label->key);
     }
 }

@@ -8,20 +8,20 @@ pdb_conditions *pdb_conditions_new(pdb_pool *pool, const char *const *where);
 /* The index-th condition's key, or NULL after the last. */
 const char *pdb_condition_key(const pdb_conditions *conditions, size_t index);
 
-/* Takes out the members whose profile labels rule them out. Where a key is a sample label, a profile that has no such
- * sample stays: it was recorded, and counts in means and rates. */
-void pdb_conditions_select(pdb_conditions *conditions, pdb_members *members);
+/* Takes out the measurements whose profile labels rule them out. Where a key is a sample label, a profile that has no
+ * such sample stays: it was recorded, and counts in means and rates. */
+void pdb_conditions_select(pdb_conditions *conditions, pdb_measurements *measurements);
 
 typedef enum pdb_passing { PDB_NONE_PASS, PDB_SOME_PASS, PDB_ALL_PASS } pdb_passing;
-/* Which of the member's samples meet the conditions, as far as its profile labels tell. */
-pdb_passing pdb_conditions_judge(pdb_conditions *conditions, const pdb_member *member);
+/* Which of the measurement's samples meet the conditions, as far as its profile labels tell. */
+pdb_passing pdb_conditions_judge(pdb_conditions *conditions, const pdb_measurement *measurement);
 bool pdb_conditions_hold(pdb_conditions *conditions, const pdb_series *series, const pdb_label_set *sample_labels);
 
 bool pdb_has_label(const pdb_label_set *set, const char *key);
 /* Whether any of the scope's samples has the label. */
-bool pdb_samples_have_label(const pdb_scope *scope, const char *key);
-/* Adds "service" and the keys of the members' profile and sample labels. */
-void pdb_collect_keys(const pdb_members *members, pdb_interner *keys);
+bool pdb_samples_have_label(const pdb_resolved_selection *resolved, const char *key);
+/* Adds "service" and the keys of the measurements' profile and sample labels. */
+void pdb_collect_keys(const pdb_measurements *measurements, pdb_interner *keys);
 /* The interner's texts as a sorted, NULL-terminated list. */
 const char *const *pdb_sorted_texts(pdb_pool *pool, const pdb_interner *texts);
 

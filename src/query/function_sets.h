@@ -1,5 +1,5 @@
 /* For each node of a tree, which of some chosen functions are on its stack. A report that follows functions through
- * many slots adds each hit to its node's set, and so never walks a stack. */
+ * many buckets adds each sample to its node's set, and so never walks a stack. */
 #ifndef PDB_QUERY_FUNCTION_SETS_H
 #define PDB_QUERY_FUNCTION_SETS_H
 

@@ -20,37 +20,38 @@ struct pdb_grouping {
     PDB_ARRAY(group) groups;
 };
 
-pdb_grouping *pdb_grouping_new(pdb_pool *pool, pdb_scope **scopes, size_t scope_count, const char *const *keys) {
+pdb_grouping *pdb_grouping_new(pdb_pool *pool, pdb_resolved_selection **selections, size_t selection_count,
+                               const char *const *keys) {
     pdb_grouping *grouping = PDB_NEW(pool, pdb_grouping, 1);
     *grouping = (pdb_grouping){pool,
                                keys,
-                               .no_labels = pdb_catalog_labels(scopes[0]->catalog, 0),
+                               .no_labels = pdb_catalog_labels(selections[0]->catalog, 0),
                                .by_ids = {.pool = pool},
                                .by_values = {.pool = pool},
                                .joined = pdb_buffer_new(pool)};
     pdb_interner known = {.pool = pool};
-    size_t members = 0;
-    for (size_t at = 0; keys && at < scope_count; at++) {
-        pdb_collect_keys(&scopes[at]->members, &known);
-        members += scopes[at]->members.count;
+    size_t measurements = 0;
+    for (size_t at = 0; keys && at < selection_count; at++) {
+        pdb_collect_keys(&selections[at]->measurements, &known);
+        measurements += selections[at]->measurements.count;
     }
     for (const char *key; keys && (key = keys[grouping->key_count]); grouping->key_count++) {
         if (pdb_index_of(key, keys) != (int)grouping->key_count)
             pdb_fail(PROFDB_USAGE, "the field '%.200s' is given twice", key);
         bool dropped = false;
-        for (size_t at = 0; at < scope_count; at++)
-            dropped |= pdb_warn_of_dropped_label(scopes[at], &scopes[at]->members, key);
-        if (members && !dropped && pdb_interned(&known, key, strlen(key)) == PDB_NONE)
+        for (size_t at = 0; at < selection_count; at++)
+            dropped |= pdb_warn_of_dropped_label(selections[at], &selections[at]->measurements, key);
+        if (measurements && !dropped && pdb_interned(&known, key, strlen(key)) == PDB_NONE)
             pdb_fail_unknown(pool, PROFDB_USAGE, "field", key, pdb_sorted_texts(pool, &known));
     }
     return grouping;
 }
 
-bool pdb_grouping_splits(const pdb_grouping *grouping, const pdb_member *member) {
+bool pdb_grouping_splits(const pdb_grouping *grouping, const pdb_measurement *measurement) {
     for (size_t at = 0; at < grouping->key_count; at++)
-        if (pdb_has_label(member->sample_keys, grouping->keys[at]))
+        if (pdb_has_label(measurement->sample_keys, grouping->keys[at]))
             return true;
-    return !grouping->keys && member->sample_keys->id;
+    return !grouping->keys && measurement->sample_keys->id;
 }
 
 static uint32_t group_by_values(pdb_grouping *grouping, const pdb_series *series, const pdb_label_set *labels) {
@@ -83,8 +84,8 @@ uint32_t pdb_grouping_of(pdb_grouping *grouping, const pdb_series *series, const
     return pdb_map_add(&grouping->by_ids, ids, (uint32_t)grouping->groups.count) - 1;
 }
 
-uint32_t pdb_grouping_of_member(pdb_grouping *grouping, const pdb_member *member) {
-    return pdb_grouping_of(grouping, member->series, grouping->no_labels);
+uint32_t pdb_grouping_of_measurement(pdb_grouping *grouping, const pdb_measurement *measurement) {
+    return pdb_grouping_of(grouping, measurement->series, grouping->no_labels);
 }
 
 size_t pdb_grouping_count(const pdb_grouping *grouping) {

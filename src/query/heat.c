@@ -7,8 +7,8 @@ enum { TOP_LEVEL = 5 };
  * maps a symbol to a number below the count of symbols. A class's total is so the sum of its symbols'. */
 static pdb_symbol_sums sums_within_classes(const pdb_heat *heat, const uint32_t *class_of) {
     const pdb_tree *tree = heat->tree;
-    pdb_symbol_sums sums = {PDB_NEW(heat->pool, pdb_wide, tree->symbols->count),
-                            PDB_NEW(heat->pool, pdb_wide, tree->symbols->count)};
+    pdb_symbol_sums sums = {PDB_NEW(heat->pool, pdb_int128, tree->symbols->count),
+                            PDB_NEW(heat->pool, pdb_int128, tree->symbols->count)};
     pdb_pool *scratch = pdb_pool_new(heat->pool);
     pdb_tree classes = *tree;
     classes.nodes.items = pdb_resize(scratch, NULL, tree->nodes.count, sizeof(pdb_node));
@@ -158,7 +158,7 @@ static uint32_t gather_line(const pdb_heat *heat, gathering *all, uint32_t symbo
     }
     pdb_heat_spot *spot = &all->spots.items[position - 1];
     uint32_t *hottest = &all->hottest.items[position - 1];
-    pdb_wide best = heat->lines.items[*hottest].total;
+    pdb_int128 best = heat->lines.items[*hottest].total;
     if (line->total > best || (line->total == best && at < *hottest))
         *hottest = at;
     spot->line = heat->lines.items[*hottest].line;

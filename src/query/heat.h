@@ -6,7 +6,7 @@
 
 /* A line, or all the lines of a function or a file. */
 typedef struct pdb_heat_spot {
-    pdb_wide self, total;
+    pdb_int128 self, total;
     const char *file;     /* "" if unknown: the function's lines then count as a file of their own */
     const char *function; /* where a line holds several, the one that most of its samples enter first */
     int64_t line;         /* of a function or a file: the one with the greatest total */
@@ -20,10 +20,10 @@ typedef PDB_ARRAY(pdb_heat_spot) pdb_heat_spots;
 typedef struct pdb_heat {
     pdb_pool *pool;
     const pdb_tree *tree;
-    pdb_wide *totals;     /* of each node */
+    pdb_int128 *totals;   /* of each node */
     pdb_heat_spots lines; /* those with samples, by file and line */
     uint32_t *line_of;    /* each symbol's position in `lines`; PDB_NONE if it has no line or no samples */
-    pdb_wide unplaced;    /* the samples whose leaf has no line */
+    pdb_int128 unplaced;  /* the samples whose leaf has no line */
 } pdb_heat;
 
 /* `tree` has one column, at line granularity. `threshold` is in (0, 1]. */

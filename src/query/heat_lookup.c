@@ -6,8 +6,8 @@ pdb_line_range pdb_line_range_from(const char *text) {
     pdb_line_range range = {1, INT64_MAX};
     if (!text)
         return range;
-    pdb_span last = pdb_span_of(text), first = {0};
-    pdb_span_cut(&last, '-', &first);
+    pdb_slice last = pdb_slice_of(text), first = {0};
+    pdb_slice_cut(&last, '-', &first);
     if (!last.data)
         last = first;
     bool readable = (first.size || last.size) && (!first.size || pdb_parse_int(first, &range.first)) &&

@@ -10,73 +10,74 @@ typedef struct step_sums {
     long double selected, unfiltered;
 } step_sums;
 
-/* The sums of one group in one slot: for each category, that of all samples and then each function's. */
+/* The sums of one group in one bucket: for each category, that of all samples and then each function's. */
 typedef struct sum_block {
-    uint32_t slot, group;
-    pdb_wide total, *sums;
+    uint32_t bucket, group;
+    pdb_int128 total, *sums;
 } sum_block;
 
 struct pdb_history {
     pdb_pool *pool;
     pdb_history_options options;
-    pdb_scope *scope;
+    pdb_resolved_selection *resolved;
     pdb_grouping *grouping; /* NULL with no keys */
     bool has_sample_keys;
     size_t categories, stride;
 
-    pdb_map slots; /* by step and cohort, counted from 1 */
+    pdb_map buckets; /* by step and cohort, counted from 1 */
     PDB_ARRAY(slot_place) places;
-    pdb_map positions; /* of blocks, by slot and group, counted from 1 */
+    pdb_map positions; /* of blocks, by bucket and group, counted from 1 */
     PDB_ARRAY(sum_block) blocks;
     step_sums *steps;
 
     pdb_function_sets sets;
-    PDB_ARRAY(pdb_wide) pending; /* by set and category: the hits not yet spread over the set's functions */
+    PDB_ARRAY(pdb_int128) pending; /* by set and category: the samples not yet spread over the set's functions */
     PDB_ARRAY(size_t) touched;
 };
 
-static bool is_sample_key(pdb_pool *pool, const pdb_scope *scope, const char *key) {
+static bool is_sample_key(pdb_pool *pool, const pdb_resolved_selection *resolved, const char *key) {
     const pdb_label_set *last = NULL;
-    PDB_EACH (member, scope->members) {
-        if (member->sample_keys != last && pdb_label_value(pool, member->sample_keys, key))
+    PDB_EACH (measurement, resolved->measurements) {
+        if (measurement->sample_keys != last && pdb_label_value(pool, measurement->sample_keys, key))
             return true;
-        last = member->sample_keys;
+        last = measurement->sample_keys;
     }
     return false;
 }
 
 static void divide_into_cohorts(pdb_history *history) {
     pdb_pool *pool = history->pool;
-    pdb_scope *scope = history->scope;
+    pdb_resolved_selection *resolved = history->resolved;
     pdb_strings own_keys = {0};
     for (const char *const *key = history->options.keys; *key; key++) {
-        if (is_sample_key(pool, scope, *key))
+        if (is_sample_key(pool, resolved, *key))
             history->has_sample_keys = true;
         else
             PDB_PUSH(pool, own_keys, *key);
     }
     pdb_grouping *cohorts =
-        own_keys.count ? pdb_grouping_new(pool, &scope, 1, pdb_strings_list(pool, &own_keys)) : NULL;
-    PDB_EACH (member, scope->members) {
-        slot_place place = {(uint32_t)pdb_step_of(history->options.steps, member->time_ns),
-                            cohorts ? pdb_grouping_of_member(cohorts, member) : 0};
+        own_keys.count ? pdb_grouping_new(pool, &resolved, 1, pdb_strings_list(pool, &own_keys)) : NULL;
+    PDB_EACH (measurement, resolved->measurements) {
+        slot_place place = {(uint32_t)pdb_step_of(history->options.steps, measurement->time_ns),
+                            cohorts ? pdb_grouping_of_measurement(cohorts, measurement) : 0};
         uint32_t next = (uint32_t)history->places.count;
-        member->slot = pdb_map_add(&history->slots, pdb_pair(place.step, place.cohort), next + 1) - 1;
-        if (member->slot == next)
+        measurement->bucket = pdb_map_add(&history->buckets, pdb_pair(place.step, place.cohort), next + 1) - 1;
+        if (measurement->bucket == next)
             PDB_PUSH(pool, history->places, place);
     }
-    scope->selection.step_ns = history->options.steps.step_ns;
-    pdb_scope_divide(scope, history->places.count);
+    resolved->selection.step_ns = history->options.steps.step_ns;
+    pdb_selection_divide(resolved, history->places.count);
 }
 
-static sum_block *block_for(pdb_history *history, uint32_t slot, uint32_t group) {
+static sum_block *block_for(pdb_history *history, uint32_t bucket, uint32_t group) {
     size_t size = history->categories * history->stride;
-    uint32_t position = pdb_map_add(&history->positions, pdb_pair(slot, group), (uint32_t)history->blocks.count + 1);
+    uint32_t position = pdb_map_add(&history->positions, pdb_pair(bucket, group), (uint32_t)history->blocks.count + 1);
     if (position > history->blocks.count) {
         if (position > history->options.max_sums / size)
             pdb_fail(PROFDB_LIMIT, "the timeline needs more than %zu sums: use a longer --step, or split it less",
                      history->options.max_sums);
-        PDB_PUSH(history->pool, history->blocks, (sum_block){slot, group, 0, PDB_NEW(history->pool, pdb_wide, size)});
+        PDB_PUSH(history->pool, history->blocks,
+                 (sum_block){bucket, group, 0, PDB_NEW(history->pool, pdb_int128, size)});
     }
     return &history->blocks.items[position - 1];
 }
@@ -84,9 +85,9 @@ static sum_block *block_for(pdb_history *history, uint32_t slot, uint32_t group)
 static void spread_pending(pdb_history *history, sum_block *block) {
     const pdb_function_set *sets = history->sets.sets.items;
     PDB_EACH (at, history->touched) {
-        pdb_wide value = history->pending.items[*at];
+        pdb_int128 value = history->pending.items[*at];
         history->pending.items[*at] = 0;
-        pdb_wide *sums = block->sums + *at % history->categories * history->stride;
+        pdb_int128 *sums = block->sums + *at % history->categories * history->stride;
         block->total = pdb_add(block->total, value);
         sums[0] = pdb_add(sums[0], value);
         for (size_t set = *at / history->categories; set; set = sets[set].rest)
@@ -95,7 +96,7 @@ static void spread_pending(pdb_history *history, sum_block *block) {
     history->touched.count = 0;
 }
 
-static void add_hits(void *context, const pdb_hits *hits) {
+static void add_samples(void *context, const pdb_resolved_samples *samples) {
     pdb_history *history = context;
     bool follows = history->stride > 1, classifies = history->options.categories;
     if (follows)
@@ -103,21 +104,22 @@ static void add_hits(void *context, const pdb_hits *hits) {
     while (history->pending.count < (follows ? history->sets.sets.count : 1) * history->categories)
         PDB_PUSH(history->pool, history->pending, 0);
 
-    for (const pdb_hit *hit = hits->items; hit < hits->items + hits->count; hit++) {
-        size_t set = follows ? history->sets.of_node.items[hit->node] : 0;
-        size_t at = set * history->categories + (classifies ? hit->category : 0);
-        if (!history->pending.items[at] && hit->value)
+    for (const pdb_resolved_sample *sample = samples->items; sample < samples->items + samples->count; sample++) {
+        size_t set = follows ? history->sets.of_node.items[sample->node] : 0;
+        size_t at = set * history->categories + (classifies ? sample->category : 0);
+        if (!history->pending.items[at] && sample->value)
             PDB_PUSH(history->pool, history->touched, at);
-        history->pending.items[at] = pdb_add(history->pending.items[at], hit->value);
+        history->pending.items[at] = pdb_add(history->pending.items[at], sample->value);
     }
     if (history->touched.count)
-        spread_pending(history, block_for(history, hits->slot, hits->group));
+        spread_pending(history, block_for(history, samples->bucket, samples->group));
 }
 
-/* A sum on a scale that all of a step's slots have in common. With --all-instances their values add up. */
-static long double comparable(const pdb_history *history, uint32_t slot, pdb_wide sum) {
-    const pdb_scope *scope = history->scope;
-    return scope->selection.all_instances ? pdb_cell_real(pdb_scope_value(scope, slot, sum)) : (long double)sum;
+/* A sum on a scale that all of a step's buckets have in common. With --all-instances their values add up. */
+static long double comparable(const pdb_history *history, uint32_t bucket, pdb_int128 sum) {
+    const pdb_resolved_selection *resolved = history->resolved;
+    return resolved->selection.all_instances ? pdb_cell_real(pdb_selection_value(resolved, bucket, sum))
+                                             : (long double)sum;
 }
 
 pdb_history *pdb_history_new(const pdb_merge *merge, pdb_history_options options) {
@@ -126,27 +128,28 @@ pdb_history *pdb_history_new(const pdb_merge *merge, pdb_history_options options
     *history = (pdb_history){
         .pool = pool,
         .options = options,
-        .scope = merge->scopes[0],
-        .grouping = *options.keys ? pdb_grouping_new(pool, merge->scopes, 1, options.keys) : NULL,
+        .resolved = merge->selections[0],
+        .grouping = *options.keys ? pdb_grouping_new(pool, merge->selections, 1, options.keys) : NULL,
         .categories = options.categories ? pdb_category_count(merge->rules) : 1,
         .stride = 1 + options.functions->keys.count,
-        .slots.pool = pool,
+        .buckets.pool = pool,
         .positions.pool = pool,
         .steps = PDB_NEW(pool, step_sums, options.steps.count),
         .sets = {pool, merge->tree, options.functions, options.self},
     };
     divide_into_cohorts(history);
     if (!history->has_sample_keys)
-        PDB_EACH (member, history->scope->members)
-            block_for(history, member->slot, history->grouping ? pdb_grouping_of_member(history->grouping, member) : 0);
-    pdb_merge_scan(merge, history->scope, history->grouping, add_hits, history);
+        PDB_EACH (measurement, history->resolved->measurements)
+            block_for(history, measurement->bucket,
+                      history->grouping ? pdb_grouping_of_measurement(history->grouping, measurement) : 0);
+    pdb_merge_scan(merge, history->resolved, history->grouping, add_samples, history);
 
     PDB_EACH (block, history->blocks)
-        history->steps[history->places.items[block->slot].step].selected +=
-            comparable(history, block->slot, block->total);
-    for (uint32_t slot = 0; slot < history->places.count; slot++)
-        history->steps[history->places.items[slot].step].unfiltered +=
-            comparable(history, slot, history->scope->slots[slot].unfiltered);
+        history->steps[history->places.items[block->bucket].step].selected +=
+            comparable(history, block->bucket, block->total);
+    for (uint32_t bucket = 0; bucket < history->places.count; bucket++)
+        history->steps[history->places.items[bucket].step].unfiltered +=
+            comparable(history, bucket, history->resolved->buckets[bucket].unfiltered);
     return history;
 }
 
@@ -168,9 +171,9 @@ pdb_history_groups pdb_history_list_groups(const pdb_history *history) {
         if (position > groups.count) {
             const char *const *values = history->grouping ? pdb_grouping_values(history->grouping, block->group) : NULL;
             PDB_PUSH(history->pool, groups,
-                     (pdb_history_group){values, block->group, history->places.items[block->slot].cohort});
+                     (pdb_history_group){values, block->group, history->places.items[block->bucket].cohort});
         }
-        double weight = fabs((double)comparable(history, block->slot, block->total));
+        double weight = fabs((double)comparable(history, block->bucket, block->total));
         groups.items[position - 1].weight += isnan(weight) ? 0 : weight;
     }
     return groups;
@@ -178,20 +181,20 @@ pdb_history_groups pdb_history_list_groups(const pdb_history *history) {
 
 pdb_history_point pdb_history_at(const pdb_history *history, size_t step, const pdb_history_group *group,
                                  uint32_t category, uint32_t function) {
-    uint32_t slot = pdb_map_get(&history->slots, pdb_pair((uint32_t)step, group->cohort));
-    if (!slot--)
+    uint32_t bucket = pdb_map_get(&history->buckets, pdb_pair((uint32_t)step, group->cohort));
+    if (!bucket--)
         return (pdb_history_point){NULL, PDB_NULL, PDB_NULL, PDB_NULL, PDB_NULL};
-    uint32_t position = pdb_map_get(&history->positions, pdb_pair(slot, group->number));
+    uint32_t position = pdb_map_get(&history->positions, pdb_pair(bucket, group->number));
     const sum_block *block = position ? &history->blocks.items[position - 1] : NULL;
-    pdb_wide sum = 0;
+    pdb_int128 sum = 0;
     for (size_t each = 0; block && each < history->categories; each++)
         if (category == PDB_NONE || category == each)
             sum = pdb_add(sum, block->sums[each * history->stride + (function == PDB_NONE ? 0 : 1 + function)]);
 
-    long double part = comparable(history, slot, sum);
+    long double part = comparable(history, bucket, sum);
     return (pdb_history_point){
-        .slot = &history->scope->slots[slot],
-        .value = pdb_scope_value(history->scope, slot, sum),
+        .bucket = &history->resolved->buckets[bucket],
+        .value = pdb_selection_value(history->resolved, bucket, sum),
         .of_group = pdb_share(sum, block ? block->total : 0),
         .of_step = pdb_real((double)(part / history->steps[step].selected)),
         .of_unfiltered = pdb_real((double)(part / history->steps[step].unfiltered)),

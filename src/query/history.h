@@ -2,7 +2,7 @@
  *
  * A mean or a rate divides by the profiles that could have held a sample. For a label of profiles, such as `version`,
  * those are the profiles that have its value; a label of samples, such as `tenant`, narrows nothing. So the profiles
- * fall into cohorts by their own labels, and each cohort has a slot in each step where it has profiles. */
+ * fall into cohorts by their own labels, and each cohort has a bucket in each step where it has profiles. */
 #ifndef PDB_QUERY_HISTORY_H
 #define PDB_QUERY_HISTORY_H
 
@@ -34,7 +34,7 @@ pdb_history *pdb_history_new(const pdb_merge *merge, pdb_history_options options
 pdb_history_groups pdb_history_list_groups(const pdb_history *history);
 
 typedef struct pdb_history_point {
-    const pdb_slot *slot; /* NULL where there are no profiles, and the cells are then null too */
+    const pdb_bucket *bucket; /* NULL where there are no profiles, and the cells are then null too */
     pdb_cell value;
     pdb_cell of_group, of_step, of_unfiltered; /* its share of its group, of its step, and of that before filters */
 } pdb_history_point;

@@ -11,8 +11,8 @@ typedef struct pdb_leaf {
 } pdb_leaf;
 
 /* The flags that the merge needs. */
-static inline unsigned pdb_leaves_flags(const pdb_scope *scope) {
-    return PDB_MERGE_CLASSIFY | (scope->selection.granularity == PROFDB_BY_FUNCTION ? PDB_MERGE_PLACES : 0);
+static inline unsigned pdb_leaves_flags(const pdb_resolved_selection *resolved) {
+    return PDB_MERGE_CLASSIFY | (resolved->selection.granularity == PROFDB_BY_FUNCTION ? PDB_MERGE_PLACES : 0);
 }
 
 /* One for each of the given symbols, from the merge's first scope. */

@@ -20,8 +20,8 @@ typedef struct grafter {
     pdb_grouping *grouping;
     pdb_interner label_names;
     pdb_indexes label_symbols, unplaced;
-    copy *copies; /* by source node: its latest copy, which is enough since hits come in long runs of one group */
-    size_t scope;
+    copy *copies; /* by source node: its latest copy, which is enough since samples come in long runs of one group */
+    size_t resolved;
 } grafter;
 
 static int key_position(grafter *graft, const char *key) {
@@ -62,7 +62,7 @@ static void parse_levels(grafter *graft) {
     graft->extra_values = PDB_NEW(graft->pool, const char *, graft->extra_positions.count + 1);
 }
 
-static uint32_t label_symbol(grafter *graft, pdb_span name) {
+static uint32_t label_symbol(grafter *graft, pdb_slice name) {
     uint32_t number = pdb_intern(&graft->label_names, name.data, name.size);
     if (number == graft->label_symbols.count) {
         pdb_symbols *symbols = graft->tree->symbols;
@@ -76,11 +76,11 @@ static uint32_t label_symbol(grafter *graft, pdb_span name) {
 static uint32_t add_labels(grafter *graft, uint32_t node, const char *const *values, size_t first, size_t end) {
     for (size_t level = first; level < end; level++) {
         uint32_t above = node;
-        for (pdb_span rest = pdb_span_of(values[graft->levels.items[level]]), name; pdb_span_cut(&rest, ';', &name);)
+        for (pdb_slice rest = pdb_slice_of(values[graft->levels.items[level]]), name; pdb_slice_cut(&rest, ';', &name);)
             if (name.size)
                 node = pdb_tree_child(graft->tree, node, label_symbol(graft, name));
         if (node == above)
-            node = pdb_tree_child(graft->tree, node, label_symbol(graft, pdb_span_of("(none)")));
+            node = pdb_tree_child(graft->tree, node, label_symbol(graft, pdb_slice_of("(none)")));
     }
     return node;
 }
@@ -106,41 +106,41 @@ static bool is_plain(const grafter *graft) {
     return graft->levels.count == 1 && graft->stack_level == 0;
 }
 
-static void place_hits(void *context, const pdb_hits *hits) {
+static void place_samples(void *context, const pdb_resolved_samples *samples) {
     grafter *graft = context;
     static const char *const no_values[] = {""};
-    const char *const *values = graft->keys.count ? pdb_grouping_values(graft->grouping, hits->group) : no_values;
+    const char *const *values = graft->keys.count ? pdb_grouping_values(graft->grouping, samples->group) : no_values;
     for (size_t at = 0; at < graft->extra_positions.count; at++)
         graft->extra_values[at] = values[graft->extra_positions.items[at]];
     uint32_t base = add_labels(graft, 0, values, 0, graft->stack_level);
-    for (const pdb_hit *hit = hits->items; hit < hits->items + hits->count; hit++) {
-        uint32_t node = is_plain(graft) ? hit->node : base;
+    for (const pdb_resolved_sample *sample = samples->items; sample < samples->items + samples->count; sample++) {
+        uint32_t node = is_plain(graft) ? sample->node : base;
         if (!is_plain(graft) && graft->stack_level < graft->levels.count)
-            node = add_labels(graft, add_stack(graft, base, hit->node), values, graft->stack_level + 1,
+            node = add_labels(graft, add_stack(graft, base, sample->node), values, graft->stack_level + 1,
                               graft->levels.count);
-        pdb_wide *self = pdb_tree_self(graft->tree, node);
+        pdb_int128 *self = pdb_tree_self(graft->tree, node);
         if (graft->options.place)
-            graft->options.place(graft->options.context, graft->scope, hit, graft->extra_values, self);
+            graft->options.place(graft->options.context, graft->resolved, sample, graft->extra_values, self);
         else
-            self[graft->scope] = pdb_add(self[graft->scope], hit->value);
+            self[graft->resolved] = pdb_add(self[graft->resolved], sample->value);
     }
 }
 
 /* A tree's parts must add up, so a service's box is less than that service's own mean or rate. */
-static void warn_of_shared_divisor(grafter *graft, pdb_scope *scope) {
-    const profdb_selection *selection = &scope->selection;
+static void warn_of_shared_divisor(grafter *graft, pdb_resolved_selection *resolved) {
+    const profdb_selection *selection = &resolved->selection;
     if (selection->all_instances || !(selection->rate || selection->per_work || selection->aggregate == PROFDB_MEAN))
         return;
     PDB_EACH (level, graft->levels) {
         const char *first = NULL;
-        for (size_t at = 0; at < scope->members.count && *level != STACK; at++) {
-            uint32_t group = pdb_grouping_of_member(graft->grouping, &scope->members.items[at]);
+        for (size_t at = 0; at < resolved->measurements.count && *level != STACK; at++) {
+            uint32_t group = pdb_grouping_of_measurement(graft->grouping, &resolved->measurements.items[at]);
             const char *value = pdb_grouping_values(graft->grouping, group)[*level];
             if (first && !pdb_same(first, value)) {
-                pdb_scope_warn(scope,
-                               "each %.200s is averaged over all selected profiles, so it shows less than its own "
-                               "mean or rate; --where or `profdb timeline --by` gives that",
-                               graft->keys.items[*level]);
+                pdb_selection_warn(resolved,
+                                   "each %.200s is averaged over all selected profiles, so it shows less than its own "
+                                   "mean or rate; --where or `profdb timeline --by` gives that",
+                                   graft->keys.items[*level]);
                 return;
             }
             first = value;
@@ -153,17 +153,17 @@ pdb_tree *pdb_levels_tree(pdb_pool *pool, const pdb_merge *merge, pdb_level_opti
     grafter graft = {scratch, merge->tree, merge->tree, options, .label_names = {.pool = scratch}};
     parse_levels(&graft);
     if (!is_plain(&graft) || options.place) {
-        size_t columns = options.place ? options.columns : merge->scope_count;
+        size_t columns = options.place ? options.columns : merge->selection_count;
         graft.tree = is_plain(&graft) ? pdb_tree_like(pool, merge->tree, columns)
                                       : pdb_tree_new(pool, merge->tree->symbols, columns);
-        graft.grouping =
-            pdb_grouping_new(scratch, merge->scopes, merge->scope_count, pdb_strings_list(scratch, &graft.keys));
-        warn_of_shared_divisor(&graft, merge->scopes[0]);
-        for (; graft.scope < merge->scope_count; graft.scope++)
+        graft.grouping = pdb_grouping_new(scratch, merge->selections, merge->selection_count,
+                                          pdb_strings_list(scratch, &graft.keys));
+        warn_of_shared_divisor(&graft, merge->selections[0]);
+        for (; graft.resolved < merge->selection_count; graft.resolved++)
             if (graft.keys.count)
-                pdb_merge_scan(merge, merge->scopes[graft.scope], graft.grouping, place_hits, &graft);
+                pdb_merge_scan(merge, merge->selections[graft.resolved], graft.grouping, place_samples, &graft);
             else
-                pdb_merge_scan_sums(merge, graft.scope, place_hits, &graft);
+                pdb_merge_scan_sums(merge, graft.resolved, place_samples, &graft);
     }
     pdb_pool_free(scratch);
     return graft.tree;

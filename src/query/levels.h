@@ -4,14 +4,15 @@
 
 #include "query/merge.h"
 
-/* Places a hit's value in the columns of its node. `values` are those of the hit's group for the extra keys. */
-typedef void pdb_hit_placer(void *context, size_t scope, const pdb_hit *hit, const char *const *values, pdb_wide *self);
+/* Places a sample's value in the columns of its node. `values` are those of the sample's group for the extra keys. */
+typedef void pdb_sample_placer(void *context, size_t resolved, const pdb_resolved_sample *sample,
+                               const char *const *values, pdb_int128 *self);
 
 typedef struct pdb_level_options {
     const char *by; /* comma-separated "service", label keys and "@stack"; NULL is "@stack" */
 
     /* To split the weight further, as by category or a label's value; without a placer, a column for each scope. */
-    pdb_hit_placer *place;
+    pdb_sample_placer *place;
     void *context;
     size_t columns;
     const char *const *extra_keys; /* may repeat those in `by` */

@@ -21,7 +21,7 @@ typedef struct block {
     uint8_t states[PDB_BLOCK_SIZE];
     landing landings[PDB_BLOCK_SIZE];
     pdb_node stored[PDB_BLOCK_SIZE];
-    pdb_wide sums[]; /* [node * columns + column] */
+    pdb_int128 sums[]; /* [node * columns + column] */
 } block;
 
 #define WITHIN(id) ((id) & (PDB_BLOCK_SIZE - 1))
@@ -34,7 +34,7 @@ typedef struct pdb_projection {
     block **blocks; /* NULL where the query does not reach */
     char *spare;    /* room for more of them */
     size_t spare_count, reached_count;
-    pdb_meanings meanings;
+    pdb_symbol_cache cache;
 } projection;
 
 static _Noreturn void fail_missing(const projection *project, uint32_t id) {
@@ -43,7 +43,7 @@ static _Noreturn void fail_missing(const projection *project, uint32_t id) {
 
 static block *new_block(projection *project, uint32_t id) {
     enum { FEW = 4, MANY = 128 };
-    size_t size = sizeof(block) + PDB_BLOCK_SIZE * project->columns * sizeof(pdb_wide);
+    size_t size = sizeof(block) + PDB_BLOCK_SIZE * project->columns * sizeof(pdb_int128);
     if (id >> PDB_BLOCK_BITS >= project->block_count)
         fail_missing(project, id);
     if (!project->spare_count) {
@@ -80,7 +80,7 @@ static void add_entries(void *context, const pdb_entry *entries, size_t count) {
     const adder add = *(adder *)context;
     size_t columns = add.project->columns;
     for (const pdb_entry *entry = entries; entry < entries + count; entry++) {
-        pdb_wide *sum = &reach(add.project, entry->node)->sums[WITHIN(entry->node) * columns + add.column];
+        pdb_int128 *sum = &reach(add.project, entry->node)->sums[WITHIN(entry->node) * columns + add.column];
         *sum = pdb_add(*sum, entry->value);
     }
 }
@@ -97,14 +97,14 @@ static size_t list_reached(const block *from, uint32_t number, uint16_t list[PDB
 
 /* Downwards, since a parent's id is lower than its children's. Returns how many nodes there are. */
 static size_t reach_ancestors(projection *project, profdb *db) {
-    pdb_meanings *meanings = &project->meanings;
+    pdb_symbol_cache *cache = &project->cache;
     uint16_t list[PDB_BLOCK_SIZE];
     size_t total = 0;
     for (uint32_t number = project->block_count; number-- > 0;) {
         block *own = project->blocks[number];
         if (!own)
             continue;
-        pdb_forest_load(db, project->level, number, own->stored);
+        pdb_node_blocks_load(db, project->level, number, own->stored);
         uint8_t elsewhere;
         for (uint32_t at = PDB_BLOCK_SIZE; at-- > 0;) {
             uint32_t parent = own->stored[at].parent;
@@ -114,10 +114,10 @@ static size_t reach_ancestors(projection *project, profdb *db) {
         size_t count = list_reached(own, number, list);
         for (size_t at = 0; at < count; at++) {
             pdb_node node = own->stored[list[at]];
-            if (!node.symbol || node.symbol >= meanings->id_limit)
+            if (!node.symbol || node.symbol >= cache->id_limit)
                 fail_missing(project, (number << PDB_BLOCK_BITS) + list[at]);
-            if (!meanings->positions[node.symbol])
-                pdb_meanings_learn(meanings, node.symbol);
+            if (!cache->positions[node.symbol])
+                pdb_symbol_cache_load(cache, node.symbol);
             reach(project, node.parent);
         }
         total += count;
@@ -129,16 +129,16 @@ static size_t reach_ancestors(projection *project, profdb *db) {
 /* Siblings are twins where two stored symbols are one to the query, as for one name in two files. Only their subtrees
  * need a search for each node's place. */
 static void mark_twins(projection *project) {
-    const pdb_meanings *meanings = &project->meanings;
-    if (!memchr(meanings->shared.items, true, meanings->shared.count))
+    const pdb_symbol_cache *cache = &project->cache;
+    if (!memchr(cache->shared.items, true, cache->shared.count))
         return;
     pdb_map first = {.pool = project->pool};
     uint16_t list[PDB_BLOCK_SIZE];
     for (uint32_t number = 0; number < project->block_count; number++) {
         block *own = project->blocks[number];
         for (size_t at = 0, count = own ? list_reached(own, number, list) : 0; at < count; at++) {
-            uint32_t symbol = pdb_meaning_of(meanings, own->stored[list[at]].symbol)->symbol;
-            if (!meanings->shared.items[symbol])
+            uint32_t symbol = pdb_symbol_info_of(cache, own->stored[list[at]].symbol)->symbol;
+            if (!cache->shared.items[symbol])
                 continue;
             uint32_t id = (number << PDB_BLOCK_BITS) + list[at];
             uint32_t twin = pdb_map_add(&first, pdb_pair(own->stored[list[at]].parent, symbol), id);
@@ -152,7 +152,7 @@ static void mark_twins(projection *project) {
 }
 
 static inline void add_sums(pdb_tree *tree, const block *from, uint32_t at) {
-    pdb_wide *self = pdb_tree_self(tree, from->landings[at].node);
+    pdb_int128 *self = pdb_tree_self(tree, from->landings[at].node);
     for (size_t column = 0; column < tree->columns && (from->states[at] & KEPT); column++)
         self[column] = pdb_add(self[column], from->sums[at * tree->columns + column]);
 }
@@ -161,7 +161,7 @@ static void land_block(pdb_merge *merge, uint32_t number) {
     const projection *project = merge->projection;
     block *own = project->blocks[number];
     pdb_tree *tree = merge->tree;
-    uint32_t never_handed = merge->scopes[0]->selection.leaf_only ? PDB_NONE : 0;
+    uint32_t never_handed = merge->selections[0]->selection.leaf_only ? PDB_NONE : 0;
     uint16_t list[PDB_BLOCK_SIZE];
     for (size_t index = 0, count = list_reached(own, number, list); index < count; index++) {
         uint32_t at = list[index];
@@ -172,19 +172,19 @@ static void land_block(pdb_merge *merge, uint32_t number) {
         }
         pdb_node stored = own->stored[at];
         const block *callers = project->blocks[stored.parent >> PDB_BLOCK_BITS];
-        const pdb_meaning *meaning = pdb_meaning_of(&project->meanings, stored.symbol);
-        uint8_t state = own->states[at] | (callers->states[WITHIN(stored.parent)] & ~KEPT) | meaning->matches;
+        const pdb_symbol_info *info = pdb_symbol_info_of(&project->cache, stored.symbol);
+        uint8_t state = own->states[at] | (callers->states[WITHIN(stored.parent)] & ~KEPT) | info->matches;
         own->states[at] = state | ((state & (PDB_FOCUSED | PDB_IGNORED)) == PDB_FOCUSED ? KEPT : 0);
         landing here = callers->landings[WITHIN(stored.parent)];
         if (merge->rules) {
             uint32_t handed = (uint32_t)here.handed_down | never_handed;
-            here.category = (int16_t)pdb_category_at_leaf(meaning->verdict, handed);
-            here.handed_down = (int16_t)pdb_category_below(meaning->verdict, handed);
+            here.category = (int16_t)pdb_category_at_leaf(info->match, handed);
+            here.handed_down = (int16_t)pdb_category_below(info->match, handed);
         }
-        if (meaning->symbol && !(state & PDB_IGNORED)) {
+        if (info->symbol && !(state & PDB_IGNORED)) {
             here.shown = stored.symbol;
-            here.node = state & MAY_HAVE_TWIN ? pdb_tree_child(tree, here.node, meaning->symbol)
-                                              : pdb_tree_append(tree, here.node, meaning->symbol);
+            here.node = state & MAY_HAVE_TWIN ? pdb_tree_child(tree, here.node, info->symbol)
+                                              : pdb_tree_append(tree, here.node, info->symbol);
         }
         own->landings[at] = here;
         add_sums(tree, own, at);
@@ -193,7 +193,7 @@ static void land_block(pdb_merge *merge, uint32_t number) {
 
 static void build_tree(pdb_merge *merge, bool loose) {
     projection *project = merge->projection;
-    bool focusing = project->meanings.filters[0], hiding = project->meanings.filters[2];
+    bool focusing = project->cache.filters[0], hiding = project->cache.filters[2];
     if (!loose && !hiding)
         mark_twins(project);
     block *first = reach(project, 0);
@@ -207,30 +207,32 @@ static void build_tree(pdb_merge *merge, bool loose) {
         }
 }
 
-pdb_merge *pdb_merge_new(pdb_pool *pool, pdb_scope **scopes, size_t scope_count, unsigned flags) {
-    const profdb_selection *selection = &scopes[0]->selection;
-    profdb *db = scopes[0]->db;
+pdb_merge *pdb_merge_new(pdb_pool *pool, pdb_resolved_selection **selections, size_t selection_count, unsigned flags) {
+    const profdb_selection *selection = &selections[0]->selection;
+    profdb *db = selections[0]->db;
     pdb_merge *merge = PDB_NEW(pool, pdb_merge, 1);
     projection *project = PDB_NEW(pool, projection, 1);
-    *merge = (pdb_merge){pool, PDB_NEW(pool, pdb_scope *, scope_count), scope_count, .projection = project};
-    memcpy(merge->scopes, scopes, scope_count * sizeof *scopes);
+    *merge = (pdb_merge){pool, PDB_NEW(pool, pdb_resolved_selection *, selection_count), selection_count,
+                         .projection = project};
+    memcpy(merge->selections, selections, selection_count * sizeof *selections);
     if ((flags & PDB_MERGE_CLASSIFY) && pdb_category_count(merge->rules = pdb_rules_load(pool, db)) > INT16_MAX)
         pdb_fail(PROFDB_LIMIT, "there are more than %d categories", INT16_MAX);
 
     /* Paths know only their leaf's line, and hiding a leaf makes a caller's line the one to show. */
     bool moves_places = (flags & PDB_MERGE_PLACES) && selection->hide;
     bool needs_lines = selection->granularity == PROFDB_BY_LINE || (flags & PDB_MERGE_FRAMES) || moves_places;
-    *project = (projection){pool, needs_lines ? PDB_STACKS : PDB_PATHS, scope_count};
-    project->block_count = pdb_forest_blocks(db, project->level);
+    *project = (projection){pool, needs_lines ? PDB_STACKS : PDB_PATHS, selection_count};
+    project->block_count = pdb_node_blocks_blocks(db, project->level);
     project->blocks = PDB_NEW(pool, block *, project->block_count);
-    pdb_meanings_start(&project->meanings, merge, project->level, flags & PDB_MERGE_FRAMES);
+    pdb_symbol_cache_init(&project->cache, merge, project->level, flags & PDB_MERGE_FRAMES);
 
-    for (size_t column = 0; column < scope_count; column++) {
+    for (size_t column = 0; column < selection_count; column++) {
         adder add = {project, column};
-        pdb_read_scope(pool, &(pdb_scope_reader){scopes[column], project->level, NULL, true, add_entries, &add});
+        pdb_read_selection(pool,
+                           &(pdb_selection_reader){selections[column], project->level, NULL, true, add_entries, &add});
     }
     size_t count = reach_ancestors(project, db);
-    merge->tree = pdb_tree_new(pool, project->meanings.symbols, scope_count);
+    merge->tree = pdb_tree_new(pool, project->cache.symbols, selection_count);
     pdb_tree_reserve(merge->tree, count);
     build_tree(merge, flags & PDB_MERGE_LOOSE);
     return merge;
@@ -238,15 +240,15 @@ pdb_merge *pdb_merge_new(pdb_pool *pool, pdb_scope **scopes, size_t scope_count,
 
 typedef struct scan {
     const projection *project;
-    pdb_scope_reader reader;
-    pdb_hit_visitor *visit;
+    pdb_selection_reader reader;
+    pdb_sample_visitor *visit;
     void *context;
 } scan;
 
-static void deliver_hits(void *context, const pdb_entry *entries, size_t count) {
+static void deliver_samples(void *context, const pdb_entry *entries, size_t count) {
     const scan *scanning = context;
     const projection *project = scanning->project;
-    pdb_hit hits[PDB_LONGEST_RUN];
+    pdb_resolved_sample samples[PDB_MAX_RUN];
     size_t kept = 0;
     for (const pdb_entry *entry = entries; entry < entries + count; entry++) {
         const block *own = block_if_any(project, entry->node);
@@ -254,26 +256,29 @@ static void deliver_hits(void *context, const pdb_entry *entries, size_t count) 
         if (!state)
             pdb_fail_damaged("its summaries disagree with its samples");
         landing landed = own->landings[WITHIN(entry->node)];
-        const pdb_meaning *place = pdb_meaning_of(&project->meanings, landed.shown);
-        hits[kept] = (pdb_hit){entry->value,  landed.node,
-                               place->symbol, (uint32_t)landed.category,
-                               place->file,   project->level == PDB_PATHS ? entry->line : place->line};
+        const pdb_symbol_info *place = pdb_symbol_info_of(&project->cache, landed.shown);
+        samples[kept] = (pdb_resolved_sample){entry->value,  landed.node,
+                                              place->symbol, (uint32_t)landed.category,
+                                              place->file,   project->level == PDB_PATHS ? entry->line : place->line};
         kept += (state & KEPT) != 0;
     }
     if (kept)
-        scanning->visit(scanning->context, &(pdb_hits){scanning->reader.slot, scanning->reader.group, hits, kept});
+        scanning->visit(scanning->context,
+                        &(pdb_resolved_samples){scanning->reader.bucket, scanning->reader.group, samples, kept});
 }
 
-void pdb_merge_scan(const pdb_merge *merge, pdb_scope *scope, pdb_grouping *grouping, pdb_hit_visitor *visit,
-                    void *context) {
-    scan scanning = {
-        merge->projection, {scope, merge->projection->level, grouping, false, deliver_hits, &scanning}, visit, context};
-    pdb_read_scope(merge->pool, &scanning.reader);
+void pdb_merge_scan(const pdb_merge *merge, pdb_resolved_selection *resolved, pdb_grouping *grouping,
+                    pdb_sample_visitor *visit, void *context) {
+    scan scanning = {merge->projection,
+                     {resolved, merge->projection->level, grouping, false, deliver_samples, &scanning},
+                     visit,
+                     context};
+    pdb_read_selection(merge->pool, &scanning.reader);
 }
 
-void pdb_merge_scan_sums(const pdb_merge *merge, size_t position, pdb_hit_visitor *visit, void *context) {
+void pdb_merge_scan_sums(const pdb_merge *merge, size_t position, pdb_sample_visitor *visit, void *context) {
     const projection *project = merge->projection;
-    pdb_hit hits[PDB_BLOCK_SIZE];
+    pdb_resolved_sample samples[PDB_BLOCK_SIZE];
     for (uint32_t number = 0; number < project->block_count; number++) {
         const block *own = project->blocks[number];
         uint16_t list[PDB_BLOCK_SIZE];
@@ -284,10 +289,11 @@ void pdb_merge_scan_sums(const pdb_merge *merge, size_t position, pdb_hit_visito
         }
         for (size_t at = 0; at < count; at++) {
             landing landed = own->landings[list[at]];
-            hits[at] = (pdb_hit){own->sums[list[at] * project->columns + position], landed.node,
-                                 merge->tree->nodes.items[landed.node].symbol, (uint32_t)landed.category};
+            samples[at] =
+                (pdb_resolved_sample){own->sums[list[at] * project->columns + position], landed.node,
+                                      merge->tree->nodes.items[landed.node].symbol, (uint32_t)landed.category};
         }
         if (count)
-            visit(context, &(pdb_hits){0, 0, hits, count});
+            visit(context, &(pdb_resolved_samples){0, 0, samples, count});
     }
 }

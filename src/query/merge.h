@@ -1,5 +1,5 @@
 /* The one engine behind every report: the samples of one or more scopes, filtered, classified and with frames hidden,
- * as a tree with a column for each scope. A scan delivers the same samples again, split by slot and label. */
+ * as a tree with a column for each scope. A scan delivers the same samples again, split by bucket and label. */
 #ifndef PDB_QUERY_MERGE_H
 #define PDB_QUERY_MERGE_H
 
@@ -8,28 +8,28 @@
 #include "query/resolved_selection.h"
 
 enum {
-    PDB_MERGE_CLASSIFY = 1 << 0, /* hits carry their category */
+    PDB_MERGE_CLASSIFY = 1 << 0, /* samples carry their category */
     PDB_MERGE_LOOSE = 1 << 1,    /* siblings may share a symbol, which is quicker; views and symbol sums don't mind */
     PDB_MERGE_FRAMES = 1 << 2,   /* a symbol for each stored frame, whatever the granularity: for exports */
-    PDB_MERGE_PLACES = 1 << 3,   /* hits carry the file and line of their innermost shown frame */
+    PDB_MERGE_PLACES = 1 << 3,   /* samples carry the file and line of their innermost shown frame */
 };
 
 typedef struct pdb_merge {
     pdb_pool *pool;
-    pdb_scope **scopes;
-    size_t scope_count;
+    pdb_resolved_selection **selections;
+    size_t selection_count;
     pdb_tree *tree;    /* it may have nodes whose values are all zero */
     pdb_rules *rules;  /* with PDB_MERGE_CLASSIFY */
-    pdb_strings files; /* indexed by a hit's `file`; the first is "" */
+    pdb_strings files; /* indexed by a sample's `file`; the first is "" */
     struct pdb_projection *projection;
 } pdb_merge;
 
-/* The first scope's granularity, --focus, --ignore and --hide hold for all. The tree's values add up all slots. */
-pdb_merge *pdb_merge_new(pdb_pool *pool, pdb_scope **scopes, size_t scope_count, unsigned flags);
+/* The first scope's granularity, --focus, --ignore and --hide hold for all. The tree's values add up all buckets. */
+pdb_merge *pdb_merge_new(pdb_pool *pool, pdb_resolved_selection **selections, size_t selection_count, unsigned flags);
 
 /* A result with the fields that all reports share, and every scope's warnings so far: metric, unit, aggregate,
  * temporality, profiles, first_time, last_time, total and, if filtered, unfiltered_total. The fields describe the
- * first scope as one slot, so call it before dividing that scope into others. */
+ * first scope as one bucket, so call it before dividing that scope into others. */
 profdb_result *pdb_merge_result(const pdb_merge *merge, const char *name, pdb_shape shape,
                                 const profdb_column *columns);
 
@@ -40,38 +40,39 @@ const char *pdb_merge_function(const pdb_merge *merge, const char *name);
 /* Splits samples by the values of some keys: "service", and labels of profiles or samples. */
 typedef struct pdb_grouping pdb_grouping;
 
-/* Fails on a repeated key, or one that no member of the scopes has. NULL `keys` splits by whole sets of sample
+/* Fails on a repeated key, or one that no measurement of the scopes has. NULL `keys` splits by whole sets of sample
  * labels instead, and a group's number is then that of pdb_grouping_labels. */
-pdb_grouping *pdb_grouping_new(pdb_pool *pool, pdb_scope **scopes, size_t scope_count, const char *const *keys);
+pdb_grouping *pdb_grouping_new(pdb_pool *pool, pdb_resolved_selection **selections, size_t selection_count,
+                               const char *const *keys);
 /* Groups are numbered from 0 as they are met. */
 size_t pdb_grouping_count(const pdb_grouping *grouping);
 /* A value for each key; "" where the label is missing. */
 const char *const *pdb_grouping_values(const pdb_grouping *grouping, uint32_t group);
 const pdb_label_set *pdb_grouping_labels(const pdb_grouping *grouping, uint32_t group);
-/* The group of the member's samples that have no labels of their own. */
-uint32_t pdb_grouping_of_member(pdb_grouping *grouping, const pdb_member *member);
+/* The group of the measurement's samples that have no labels of their own. */
+uint32_t pdb_grouping_of_measurement(pdb_grouping *grouping, const pdb_measurement *measurement);
 
-typedef struct pdb_hit {
-    pdb_wide value;        /* multiplied already; it may be 0 */
+typedef struct pdb_resolved_sample {
+    pdb_int128 value;      /* multiplied already; it may be 0 */
     uint32_t node, symbol; /* in the merge's tree */
     uint32_t category;
     uint32_t file, line;
-} pdb_hit;
+} pdb_resolved_sample;
 
-typedef struct pdb_hits {
-    uint32_t slot, group;
-    const pdb_hit *items;
+typedef struct pdb_resolved_samples {
+    uint32_t bucket, group;
+    const pdb_resolved_sample *items;
     size_t count;
-} pdb_hits;
+} pdb_resolved_samples;
 
-/* Calls come in order of slot. One slot and group may take many calls, and a node may come many times. */
-typedef void pdb_hit_visitor(void *context, const pdb_hits *hits);
+/* Calls come in order of bucket. One bucket and group may take many calls, and a node may come many times. */
+typedef void pdb_sample_visitor(void *context, const pdb_resolved_samples *samples);
 
-/* `scope` is one of the merge's, possibly divided anew or with fewer members. `grouping` may be NULL. */
-void pdb_merge_scan(const pdb_merge *merge, pdb_scope *scope, pdb_grouping *grouping, pdb_hit_visitor *visit,
-                    void *context);
-/* The same for the scope at `position` as it was merged, but added up already: hits have no slot, group or line.
+/* `resolved` is one of the merge's, possibly divided anew or with fewer measurements. `grouping` may be NULL. */
+void pdb_merge_scan(const pdb_merge *merge, pdb_resolved_selection *resolved, pdb_grouping *grouping,
+                    pdb_sample_visitor *visit, void *context);
+/* The same for the scope at `position` as it was merged, but added up already: samples have no bucket, group or line.
  * It reads nothing, and so is far quicker. */
-void pdb_merge_scan_sums(const pdb_merge *merge, size_t position, pdb_hit_visitor *visit, void *context);
+void pdb_merge_scan_sums(const pdb_merge *merge, size_t position, pdb_sample_visitor *visit, void *context);
 
 #endif

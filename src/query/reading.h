@@ -5,21 +5,21 @@
 #include "query/merge.h"
 #include "store/values.h"
 
-typedef struct pdb_scope_reader {
-    pdb_scope *scope;
+typedef struct pdb_selection_reader {
+    pdb_resolved_selection *resolved;
     pdb_level level;
     pdb_grouping *grouping; /* may be NULL */
-    bool whole;             /* ignore slots, and also deliver the members that count for nothing, as zeros */
+    bool whole;             /* ignore buckets, and also deliver the measurements that count for nothing, as zeros */
     pdb_entry_sink *sink;
     void *context;
-    uint32_t slot, group; /* of the entries being delivered */
-    const pdb_member *member;
-} pdb_scope_reader;
+    uint32_t bucket, group; /* of the entries being delivered */
+    const pdb_measurement *measurement;
+} pdb_selection_reader;
 
-void pdb_read_scope(pdb_pool *pool, pdb_scope_reader *reader);
+void pdb_read_selection(pdb_pool *pool, pdb_selection_reader *reader);
 
 /* grouping.c */
-bool pdb_grouping_splits(const pdb_grouping *grouping, const pdb_member *member);
+bool pdb_grouping_splits(const pdb_grouping *grouping, const pdb_measurement *measurement);
 uint32_t pdb_grouping_of(pdb_grouping *grouping, const pdb_series *series, const pdb_label_set *sample_labels);
 
 #endif

@@ -6,25 +6,25 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-void pdb_scope_warn(pdb_scope *scope, const char *format, ...) {
+void pdb_selection_warn(pdb_resolved_selection *resolved, const char *format, ...) {
     char text[2048];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-    PDB_EACH (known, scope->warnings)
+    PDB_EACH (known, resolved->warnings)
         if (pdb_same(*known, text))
             return;
     /* A fresh array each time keeps copies of the scope apart. */
     pdb_strings warnings = {0};
-    PDB_EACH (known, scope->warnings)
-        PDB_PUSH(scope->pool, warnings, *known);
-    PDB_PUSH(scope->pool, warnings, pdb_strdup(scope->pool, text));
-    scope->warnings = warnings;
+    PDB_EACH (known, resolved->warnings)
+        PDB_PUSH(resolved->pool, warnings, *known);
+    PDB_PUSH(resolved->pool, warnings, pdb_strdup(resolved->pool, text));
+    resolved->warnings = warnings;
 }
 
-void pdb_scope_pass_warnings(const pdb_scope *scope, profdb_result *result) {
-    PDB_EACH (warning, scope->warnings)
+void pdb_selection_pass_warnings(const pdb_resolved_selection *resolved, profdb_result *result) {
+    PDB_EACH (warning, resolved->warnings)
         pdb_result_warn(result, "%s", *warning);
 }
 
@@ -36,9 +36,9 @@ void pdb_read_window(pdb_pool *pool, const profdb_selection *selection, int64_t 
                  pdb_time_text(pool, *from_ns));
 }
 
-static pdb_scope *begin(pdb_pool *pool, profdb *db, const profdb_selection *given) {
-    pdb_scope *scope = PDB_NEW(pool, pdb_scope, 1);
-    profdb_selection *selection = &scope->selection;
+static pdb_resolved_selection *begin(pdb_pool *pool, profdb *db, const profdb_selection *given) {
+    pdb_resolved_selection *resolved = PDB_NEW(pool, pdb_resolved_selection, 1);
+    profdb_selection *selection = &resolved->selection;
     pdb_copy_options(selection, sizeof *selection, given);
     if ((unsigned)selection->granularity > PROFDB_BY_FILE || (unsigned)selection->aggregate > PROFDB_LAST ||
         selection->step_ns < 0)
@@ -47,141 +47,144 @@ static pdb_scope *begin(pdb_pool *pool, profdb *db, const profdb_selection *give
         pdb_fail(PROFDB_USAGE, "--per-work goes with neither --rate nor --all-instances");
     if (selection->all_instances && !selection->rate && selection->aggregate == PROFDB_SUM)
         pdb_fail(PROFDB_USAGE, "--all-instances adds means or rates; a sum covers all instances already");
-    scope->pool = pool;
-    scope->db = db;
-    pdb_read_window(pool, selection, &scope->from_ns, &scope->to_ns);
-    scope->conditions = pdb_conditions_new(pool, selection->where);
+    resolved->pool = pool;
+    resolved->db = db;
+    pdb_read_window(pool, selection, &resolved->from_ns, &resolved->to_ns);
+    resolved->conditions = pdb_conditions_new(pool, selection->where);
     pdb_begin_read(pool, db);
-    scope->catalog = pdb_catalog_new(pool, db);
-    return scope;
+    resolved->catalog = pdb_catalog_new(pool, db);
+    return resolved;
 }
 
-static void choose_members(pdb_scope *scope, bool all_metrics) {
-    pdb_choose_members(scope, all_metrics);
-    if (pdb_time_is_likely_slip(scope->selection.from) && scope->members.count &&
-        pdb_time_is_plausible(scope->members.items[0].time_ns))
-        pdb_scope_warn(scope, "--from %.20s is epoch seconds in 1970, so it leaves nothing out; write 7d or 2026-01-05",
-                       scope->selection.from);
+static void choose_members(pdb_resolved_selection *resolved, bool all_metrics) {
+    pdb_choose_measurements(resolved, all_metrics);
+    if (pdb_time_is_likely_slip(resolved->selection.from) && resolved->measurements.count &&
+        pdb_time_is_plausible(resolved->measurements.items[0].time_ns))
+        pdb_selection_warn(resolved,
+                           "--from %.20s is epoch seconds in 1970, so it leaves nothing out; write 7d or 2026-01-05",
+                           resolved->selection.from);
 }
 
-pdb_scope *pdb_scope_of_all_metrics(pdb_pool *pool, profdb *db, const profdb_selection *selection) {
-    pdb_scope *scope = begin(pool, db, selection);
-    choose_members(scope, true);
-    pdb_warn_of_compaction(scope, 0);
-    return scope;
+pdb_resolved_selection *pdb_resolve_all_metrics(pdb_pool *pool, profdb *db, const profdb_selection *selection) {
+    pdb_resolved_selection *resolved = begin(pool, db, selection);
+    choose_members(resolved, true);
+    pdb_warn_of_compaction(resolved, 0);
+    return resolved;
 }
 
-static void settle_aggregate(pdb_scope *scope) {
-    profdb_selection *selection = &scope->selection;
+static void settle_aggregate(pdb_resolved_selection *resolved) {
+    profdb_selection *selection = &resolved->selection;
     bool kinds[PDB_GAUGE + 1] = {false};
-    PDB_EACH (member, scope->members)
-        kinds[member->series->temporality] = true;
+    PDB_EACH (measurement, resolved->measurements)
+        kinds[measurement->series->temporality] = true;
     if (kinds[PDB_GAUGE] && (kinds[PDB_DELTA] || kinds[PDB_CUMULATIVE]))
         pdb_fail(PROFDB_CONFLICT,
                  "the selection mixes levels (gauges) of %s with changes of it, which cannot be added; narrow it by "
                  "service, label or window (`profdb ls` shows the temporalities)",
-                 scope->metric->name);
-    scope->temporality = kinds[PDB_GAUGE] ? PDB_GAUGE : kinds[PDB_CUMULATIVE] ? PDB_CUMULATIVE : PDB_DELTA;
+                 resolved->metric->name);
+    resolved->temporality = kinds[PDB_GAUGE] ? PDB_GAUGE : kinds[PDB_CUMULATIVE] ? PDB_CUMULATIVE : PDB_DELTA;
     if (kinds[PDB_GAUGE] && (selection->rate || selection->per_work))
         pdb_fail(PROFDB_CONFLICT, "%s is a level (a gauge), which has no rate and no cost per unit of work",
-                 scope->metric->name);
-    if (kinds[PDB_GAUGE] && selection->aggregate == PROFDB_SUM && scope->members.count > 1)
-        pdb_scope_warn(scope, "%s is a level (a gauge), so its sum counts the same things once for each profile",
-                       scope->metric->name);
+                 resolved->metric->name);
+    if (kinds[PDB_GAUGE] && selection->aggregate == PROFDB_SUM && resolved->measurements.count > 1)
+        pdb_selection_warn(resolved, "%s is a level (a gauge), so its sum counts the same things once for each profile",
+                           resolved->metric->name);
     if (selection->aggregate == PROFDB_NATURAL)
         selection->aggregate = kinds[PDB_GAUGE] || selection->all_instances ? PROFDB_MEAN : PROFDB_SUM;
 }
 
-static void leave_out_baselines(pdb_scope *scope, unsigned flags) {
-    const profdb_selection *selection = &scope->selection;
-    bool is_total =
-        selection->aggregate == PROFDB_SUM && !selection->rate && !selection->per_work && !(flags & PDB_SCOPE_HISTORY);
+static void leave_out_baselines(pdb_resolved_selection *resolved, unsigned flags) {
+    const profdb_selection *selection = &resolved->selection;
+    bool is_total = selection->aggregate == PROFDB_SUM && !selection->rate && !selection->per_work &&
+                    !(flags & PDB_RESOLVE_HISTORY);
     if ((is_total && !selection->from) || (selection->profiles && *selection->profiles))
         return;
     size_t kept = 0;
-    PDB_EACH (member, scope->members)
-        if (!member->first || !pdb_catalog_has_sibling(scope->catalog, member))
-            scope->members.items[kept++] = *member;
-    size_t baselines = scope->members.count - kept;
-    scope->members.count = kept;
+    PDB_EACH (measurement, resolved->measurements)
+        if (!measurement->first || !pdb_catalog_has_sibling(resolved->catalog, measurement))
+            resolved->measurements.items[kept++] = *measurement;
+    size_t baselines = resolved->measurements.count - kept;
+    resolved->measurements.count = kept;
     if (baselines)
-        pdb_scope_warn(scope,
-                       "%zu profile%s served only as a baseline: the first of a cumulative series holds an unknown "
-                       "stretch of the past",
-                       baselines, pdb_plural((int64_t)baselines));
+        pdb_selection_warn(resolved,
+                           "%zu profile%s served only as a baseline: the first of a cumulative series holds an unknown "
+                           "stretch of the past",
+                           baselines, pdb_plural((int64_t)baselines));
 }
 
-static void warn_of_restarts(pdb_scope *scope) {
+static void warn_of_restarts(pdb_resolved_selection *resolved) {
     typedef struct tally {
         const pdb_series *series;
         size_t steps, restarts;
     } tally;
     PDB_ARRAY(tally) tallies = {0};
-    pdb_map positions = {.pool = scope->pool};
-    PDB_EACH (member, scope->members) {
-        size_t at = pdb_map_add(&positions, (uint64_t)member->series->id, (uint32_t)tallies.count + 1) - 1;
+    pdb_map positions = {.pool = resolved->pool};
+    PDB_EACH (measurement, resolved->measurements) {
+        size_t at = pdb_map_add(&positions, (uint64_t)measurement->series->id, (uint32_t)tallies.count + 1) - 1;
         while (at >= tallies.count)
-            PDB_PUSH(scope->pool, tallies, (tally){member->series});
-        tallies.items[at].steps += !member->first;
-        tallies.items[at].restarts += member->restarted;
+            PDB_PUSH(resolved->pool, tallies, (tally){measurement->series});
+        tallies.items[at].steps += !measurement->first;
+        tallies.items[at].restarts += measurement->restarted;
     }
     PDB_EACH (each, tallies)
         if (each->restarts >= 2 && each->restarts * 3 > each->steps) {
-            pdb_scope_warn(scope,
-                           "the cumulative series %s %s restarts in %zu of %zu profiles, so it is probably several "
-                           "processes and the total too high; ingest each with its own --label instance=NAME",
-                           each->series->service->name, each->series->labels->json, each->restarts, each->steps);
+            pdb_selection_warn(resolved,
+                               "the cumulative series %s %s restarts in %zu of %zu profiles, so it is probably several "
+                               "processes and the total too high; ingest each with its own --label instance=NAME",
+                               each->series->service->name, each->series->labels->json, each->restarts, each->steps);
             return;
         }
 }
 
-static const char *unit_of(const pdb_scope *scope) {
-    if (!scope->metric)
+static const char *unit_of(const pdb_resolved_selection *resolved) {
+    if (!resolved->metric)
         return "";
-    if (pdb_scope_counts_cores(scope))
+    if (pdb_selection_counts_cores(resolved))
         return "cores";
-    const char *per = scope->selection.rate ? "/second" : scope->selection.per_work ? "/work" : "";
-    return pdb_format(scope->pool, "%s%s", scope->metric->unit, per);
+    const char *per = resolved->selection.rate ? "/second" : resolved->selection.per_work ? "/work" : "";
+    return pdb_format(resolved->pool, "%s%s", resolved->metric->unit, per);
 }
 
-pdb_scope *pdb_scope_new(pdb_pool *pool, profdb *db, const profdb_selection *selection, unsigned flags) {
-    pdb_scope *scope = begin(pool, db, selection);
-    choose_members(scope, false);
-    settle_aggregate(scope);
-    if (scope->temporality == PDB_CUMULATIVE) {
-        warn_of_restarts(scope);
-        leave_out_baselines(scope, flags);
+pdb_resolved_selection *pdb_resolve_selection(pdb_pool *pool, profdb *db, const profdb_selection *selection,
+                                              unsigned flags) {
+    pdb_resolved_selection *resolved = begin(pool, db, selection);
+    choose_members(resolved, false);
+    settle_aggregate(resolved);
+    if (resolved->temporality == PDB_CUMULATIVE) {
+        warn_of_restarts(resolved);
+        leave_out_baselines(resolved, flags);
     }
-    pdb_warn_of_compaction(scope, flags);
-    PDB_EACH (member, scope->members)
-        scope->decimals = member->decimals > scope->decimals ? member->decimals : scope->decimals;
-    scope->unit = unit_of(scope);
-    pdb_scope_divide(scope, 1);
-    return scope;
+    pdb_warn_of_compaction(resolved, flags);
+    PDB_EACH (measurement, resolved->measurements)
+        resolved->decimals = measurement->decimals > resolved->decimals ? measurement->decimals : resolved->decimals;
+    resolved->unit = unit_of(resolved);
+    pdb_selection_divide(resolved, 1);
+    return resolved;
 }
 
-bool pdb_scope_is_filtered(const pdb_scope *scope) {
-    PDB_EACH (member, scope->members)
-        if (pdb_conditions_judge(scope->conditions, member) != PDB_ALL_PASS)
+bool pdb_selection_is_filtered(const pdb_resolved_selection *resolved) {
+    PDB_EACH (measurement, resolved->measurements)
+        if (pdb_conditions_judge(resolved->conditions, measurement) != PDB_ALL_PASS)
             return true;
-    return scope->selection.focus || scope->selection.ignore;
+    return resolved->selection.focus || resolved->selection.ignore;
 }
 
-int64_t pdb_scope_first_ns(const pdb_scope *scope) {
+int64_t pdb_selection_first_ns(const pdb_resolved_selection *resolved) {
     size_t at = 0;
-    while (at + 1 < scope->members.count && !scope->members.items[at].multiplier)
+    while (at + 1 < resolved->measurements.count && !resolved->measurements.items[at].multiplier)
         at++;
-    return scope->members.items[at].time_ns;
+    return resolved->measurements.items[at].time_ns;
 }
 
-int64_t pdb_last_profile_ns(const pdb_scope *scope, const pdb_member *members, size_t count) {
-    int64_t last_ns = members[count - 1].time_ns;
-    pdb_map seen = {.pool = scope->pool};
+int64_t pdb_last_profile_ns(const pdb_resolved_selection *resolved, const pdb_measurement *measurements, size_t count) {
+    int64_t last_ns = measurements[count - 1].time_ns;
+    pdb_map seen = {.pool = resolved->pool};
     pdb_stored_profile period;
     /* Only each series' latest period can hold it. */
     for (uint32_t at = (uint32_t)count; at-- > 0;)
-        if (members[at].compacted && pdb_map_add(&seen, (uint64_t)members[at].series->id, at + 1) == at + 1 &&
-            pdb_catalog_profile(scope->catalog, members[at].profile_id, &period) && period.last_time_ns > last_ns)
+        if (measurements[at].compacted && pdb_map_add(&seen, (uint64_t)measurements[at].series->id, at + 1) == at + 1 &&
+            pdb_catalog_profile(resolved->catalog, measurements[at].profile_id, &period) &&
+            period.last_time_ns > last_ns)
             last_ns = period.last_time_ns;
     pdb_map_clear(&seen);
     return last_ns;

@@ -2,10 +2,10 @@
  * A report runs:
  *
  *     PDB_TRY(trap, error);
- *     pdb_scope *scope = pdb_scope_new(trap.pool, db, selection, 0);
+ *     pdb_resolved_selection *scope = pdb_resolve_selection(trap.pool, db, selection, 0);
  *     pdb_merge *merge = pdb_merge_new(trap.pool, &scope, 1, 0);
  *     profdb_result *made = pdb_merge_result(merge, "top", PDB_ROWS, columns);
- *     PDB_ROW(made, ..., pdb_scope_value(scope, 0, sum));
+ *     PDB_ROW(made, ..., pdb_selection_value(scope, 0, sum));
  *     *result = pdb_result_release(made);
  *     return pdb_trap_leave(&trap);
  */
@@ -17,71 +17,73 @@
 #include "store/catalog.h"
 
 /* A part of a scope that is aggregated by itself, such as one step of a timeline. */
-typedef struct pdb_slot {
+typedef struct pdb_bucket {
     int64_t profiles;
     double duration_ns, work; /* 0 unless every profile in it has one */
-    pdb_wide unfiltered;      /* the sum before sample labels, --focus and --ignore */
+    pdb_int128 unfiltered;    /* the sum before sample labels, --focus and --ignore */
     long double divisor;      /* a sum over it gives the value; 0 makes the value unknown */
-} pdb_slot;
+} pdb_bucket;
 
 typedef struct pdb_conditions pdb_conditions;
 
-typedef struct pdb_scope {
+typedef struct pdb_resolved_selection {
     pdb_pool *pool;
     profdb *db;
     pdb_catalog *catalog;
     profdb_selection selection;      /* with the aggregate settled */
     int64_t from_ns, to_ns;          /* INT64_MIN and INT64_MAX where the window is open */
-    const pdb_stored_metric *metric; /* NULL only if there are no members */
+    const pdb_stored_metric *metric; /* NULL only if there are no measurements */
     pdb_temporality temporality;
-    const char *unit;    /* of the values: the metric's, or "cores", "bytes/second", "nanoseconds/work" */
-    pdb_members members; /* in order of time, then id */
-    int decimals;        /* sums are in units of 10^-decimals */
-    pdb_slot *slots;
-    size_t slot_count;
+    const char *unit;              /* of the values: the metric's, or "cores", "bytes/second", "nanoseconds/work" */
+    pdb_measurements measurements; /* in order of time, then id */
+    int decimals;                  /* sums are in units of 10^-decimals */
+    pdb_bucket *buckets;
+    size_t bucket_count;
     pdb_conditions *conditions;
     pdb_strings warnings;
-} pdb_scope;
+} pdb_resolved_selection;
 
 enum {
     /* The report follows values over time, so a cumulative series' first profile is only a baseline. */
-    PDB_SCOPE_HISTORY = 1 << 0,
+    PDB_RESOLVE_HISTORY = 1 << 0,
     /* The report needs lines, and so warns if compaction dropped them. */
-    PDB_SCOPE_LINES = 1 << 1,
+    PDB_RESOLVE_LINES = 1 << 1,
 };
 
 /* Begins a read that lasts as long as `pool`. `selection` is the caller's sized struct, or NULL. An unknown service,
- * metric or profile fails. A selection with no profiles has no members, and a warning that says what there is.
- * All members start in slot 0. */
-pdb_scope *pdb_scope_new(pdb_pool *pool, profdb *db, const profdb_selection *selection, unsigned flags);
+ * metric or profile fails. A selection with no profiles has no measurements, and a warning that says what there is.
+ * All measurements start in bucket 0. */
+pdb_resolved_selection *pdb_resolve_selection(pdb_pool *pool, profdb *db, const profdb_selection *selection,
+                                              unsigned flags);
 
-/* Call it after setting each member's `slot`, or after taking members out. Applies the aggregate, --rate, --per-work
- * and --all-instances within each slot, by setting the members' multipliers and the slots' divisors. */
-void pdb_scope_divide(pdb_scope *scope, size_t slot_count);
+/* Call it after setting each measurement's `bucket`, or after taking measurements out. Applies the aggregate, --rate,
+ * --per-work and --all-instances within each bucket, by setting the measurements' multipliers and the buckets'
+ * divisors. */
+void pdb_selection_divide(pdb_resolved_selection *resolved, size_t bucket_count);
 
 /* A sum from a merge or scan as the value to show, in `unit`: exact where nothing divides it. */
-pdb_cell pdb_scope_value(const pdb_scope *scope, size_t slot, pdb_wide sum);
+pdb_cell pdb_selection_value(const pdb_resolved_selection *resolved, size_t bucket, pdb_int128 sum);
 
 /* The selection's `from` and `to`; an open end is INT64_MIN or INT64_MAX. */
 void pdb_read_window(pdb_pool *pool, const profdb_selection *selection, int64_t *from_ns, int64_t *to_ns);
 
-/* The time of the first member that counts, which with --aggregate last is not the first. There must be one. */
-int64_t pdb_scope_first_ns(const pdb_scope *scope);
-/* The time of the latest profile of these members, in order of time, which may lie within a compacted period. */
-int64_t pdb_last_profile_ns(const pdb_scope *scope, const pdb_member *members, size_t count);
+/* The time of the first measurement that counts, which with --aggregate last is not the first. There must be one. */
+int64_t pdb_selection_first_ns(const pdb_resolved_selection *resolved);
+/* The time of the latest profile of these measurements, in order of time, which may lie within a compacted period. */
+int64_t pdb_last_profile_ns(const pdb_resolved_selection *resolved, const pdb_measurement *measurements, size_t count);
 
 /* Whether the values are CPU time over recorded time. */
-bool pdb_scope_counts_cores(const pdb_scope *scope);
+bool pdb_selection_counts_cores(const pdb_resolved_selection *resolved);
 
-void pdb_scope_warn(pdb_scope *scope, const char *format, ...) PDB_PRINTF(2, 3);
+void pdb_selection_warn(pdb_resolved_selection *resolved, const char *format, ...) PDB_PRINTF(2, 3);
 /* Adds those that the result lacks. Groupings and steps add to them, so call it again after making one. */
-void pdb_scope_pass_warnings(const pdb_scope *scope, profdb_result *result);
+void pdb_selection_pass_warnings(const pdb_resolved_selection *resolved, profdb_result *result);
 /* Whether sample labels, --focus or --ignore can leave samples out. */
-bool pdb_scope_is_filtered(const pdb_scope *scope);
+bool pdb_selection_is_filtered(const pdb_resolved_selection *resolved);
 
-/* The members of every metric that the selection's services, window, profiles and profile labels pick, in order of
+/* The measurements of every metric that the selection's services, window, profiles and profile labels pick, in order of
  * time and id, with nothing left out as a baseline; `metric`, if given, narrows them to those that it is a part of.
- * The scope has no metric and no slots. For listings, and for reports that visit each service and metric. */
-pdb_scope *pdb_scope_of_all_metrics(pdb_pool *pool, profdb *db, const profdb_selection *selection);
+ * The scope has no metric and no buckets. For listings, and for reports that visit each service and metric. */
+pdb_resolved_selection *pdb_resolve_all_metrics(pdb_pool *pool, profdb *db, const profdb_selection *selection);
 
 #endif

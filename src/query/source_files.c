@@ -17,14 +17,14 @@ typedef struct listed_file {
     uint32_t next;    /* with the same base name, counted from 1 */
 } listed_file;
 
-struct pdb_sources {
+struct pdb_source_tree {
     const char *root; /* absolute, free of links, and ending in a slash */
     pdb_interner base_names;
     pdb_indexes first; /* for each base name, counted from 1 */
     PDB_ARRAY(listed_file) files;
 };
 
-static void list_file(pdb_pool *pool, pdb_sources *sources, const char *path) {
+static void list_file(pdb_pool *pool, pdb_source_tree *sources, const char *path) {
     if (sources->files.count == MAX_FILES)
         pdb_fail(PROFDB_LIMIT, "%s holds more than %d files: name a narrower folder", sources->root, MAX_FILES);
     uint32_t name = pdb_intern_text(&sources->base_names, pdb_base_name(path));
@@ -38,12 +38,12 @@ static void close_walk(void *walk) {
     fts_close(walk);
 }
 
-pdb_sources *pdb_sources_open(pdb_pool *pool, const char *folder) {
+pdb_source_tree *pdb_source_tree_open(pdb_pool *pool, const char *folder) {
     char real[PATH_MAX];
     if (!realpath(pdb_format(pool, "%s/", *folder ? folder : "."), real) || access(real, R_OK | X_OK))
         pdb_fail_errno("the source folder %s", folder);
-    pdb_sources *sources = PDB_NEW(pool, pdb_sources, 1);
-    *sources = (pdb_sources){.root = pdb_format(pool, "%s%s", real, real[1] ? "/" : ""), .base_names.pool = pool};
+    pdb_source_tree *sources = PDB_NEW(pool, pdb_source_tree, 1);
+    *sources = (pdb_source_tree){.root = pdb_format(pool, "%s%s", real, real[1] ? "/" : ""), .base_names.pool = pool};
 
     pdb_pool *scratch = pdb_pool_new(pool);
     FTS *walk = fts_open((char *[]){real, NULL}, FTS_PHYSICAL | FTS_NOCHDIR | FTS_NOSTAT, NULL);
@@ -83,7 +83,7 @@ static size_t match_score(const char *listed, const char *wanted) {
     return shared * 2 + (shared == pdb_shared_ending(listed, listed));
 }
 
-static pdb_source choose_file(pdb_pool *pool, const pdb_sources *sources, const char *path) {
+static pdb_source_file choose_file(pdb_pool *pool, const pdb_source_tree *sources, const char *path) {
     const char *base = pdb_base_name(path), *best = NULL, *rival = NULL;
     uint32_t name = pdb_interned(&sources->base_names, base, strlen(base));
     size_t best_score = 0;
@@ -98,8 +98,8 @@ static pdb_source choose_file(pdb_pool *pool, const pdb_sources *sources, const 
         next = file->next;
     }
     if (rival)
-        return (pdb_source){.problem = pdb_format(pool, "%s and %s match it equally", best, rival)};
-    return (pdb_source){.path = best};
+        return (pdb_source_file){.problem = pdb_format(pool, "%s and %s match it equally", best, rival)};
+    return (pdb_source_file){.path = best};
 }
 
 static void close_descriptor(void *descriptor) {
@@ -117,13 +117,13 @@ static int open_kept(pdb_pool *pool, int folder, const char *name, int flags) {
 /* Goes down part by part, so that a link put in the way after the path was resolved is refused too. */
 static int open_below(pdb_pool *pool, const char *root, const char *path) {
     int descriptor = open_kept(pool, AT_FDCWD, root, O_DIRECTORY);
-    for (pdb_span rest = pdb_span_of(path), part; descriptor >= 0 && pdb_span_cut(&rest, '/', &part);)
+    for (pdb_slice rest = pdb_slice_of(path), part; descriptor >= 0 && pdb_slice_cut(&rest, '/', &part);)
         descriptor = open_kept(pool, descriptor, pdb_strndup(pool, part.data, part.size), 0);
     return descriptor;
 }
 
 /* Returns the problem, or NULL. */
-static const char *read_file(const pdb_sources *sources, const char *path, pdb_buffer *text) {
+static const char *read_file(const pdb_source_tree *sources, const char *path, pdb_buffer *text) {
     char real[PATH_MAX];
     if (!realpath(pdb_format(text->pool, "%s%s", sources->root, path), real))
         return "cannot be opened";
@@ -146,27 +146,27 @@ static const char *read_file(const pdb_sources *sources, const char *path, pdb_b
     return "is larger than 32 MiB";
 }
 
-static pdb_strings split_lines(pdb_pool *pool, pdb_span text) {
+static pdb_strings split_lines(pdb_pool *pool, pdb_slice text) {
     pdb_strings lines = {0};
-    if (pdb_span_starts(text, "\xEF\xBB\xBF"))
-        text = (pdb_span){text.data + 3, text.size - 3};
-    for (pdb_span line; text.size && pdb_span_cut(&text, '\n', &line);) {
-        line.size -= pdb_span_ends(line, "\r");
+    if (pdb_slice_starts(text, "\xEF\xBB\xBF"))
+        text = (pdb_slice){text.data + 3, text.size - 3};
+    for (pdb_slice line; text.size && pdb_slice_cut(&text, '\n', &line);) {
+        line.size -= pdb_slice_ends(line, "\r");
         PDB_PUSH(pool, lines, pdb_valid_copy(pool, line));
     }
     return lines;
 }
 
-pdb_source pdb_source_read(pdb_pool *pool, const pdb_sources *sources, const char *path) {
-    pdb_source source = choose_file(pool, sources, path);
+pdb_source_file pdb_source_file_read(pdb_pool *pool, const pdb_source_tree *sources, const char *path) {
+    pdb_source_file source = choose_file(pool, sources, path);
     if (!source.path)
         return source;
     pdb_buffer text = pdb_buffer_new(pdb_pool_new(pool));
     const char *problem = read_file(sources, source.path, &text);
     if (problem)
-        source = (pdb_source){.problem = pdb_format(pool, "%s %s", source.path, problem)};
+        source = (pdb_source_file){.problem = pdb_format(pool, "%s %s", source.path, problem)};
     else
-        source.lines = split_lines(pool, (pdb_span){text.data, text.size});
+        source.lines = split_lines(pool, (pdb_slice){text.data, text.size});
     pdb_pool_free(text.pool);
     return source;
 }

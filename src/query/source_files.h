@@ -4,19 +4,19 @@
 
 #include "base/text.h"
 
-typedef struct pdb_sources pdb_sources;
+typedef struct pdb_source_tree pdb_source_tree;
 
 /* Lists the files under `folder`, without following links to other folders. Fails if it cannot be read. */
-pdb_sources *pdb_sources_open(pdb_pool *pool, const char *folder);
+pdb_source_tree *pdb_source_tree_open(pdb_pool *pool, const char *folder);
 
-typedef struct pdb_source {
+typedef struct pdb_source_file {
     const char *path;    /* below the folder; NULL if there is no such file, or with a `problem` */
     const char *problem; /* why a file of that name cannot be shown, or NULL */
     pdb_strings lines;   /* valid UTF-8, without their ends; line 1 is the first */
-} pdb_source;
+} pdb_source_file;
 
 /* Reads the file whose path ends in the most of the same parts as `path` does. */
-pdb_source pdb_source_read(pdb_pool *pool, const pdb_sources *sources, const char *path);
+pdb_source_file pdb_source_file_read(pdb_pool *pool, const pdb_source_tree *sources, const char *path);
 
 /* How many whole parts, between slashes or backslashes, two paths share at their ends. */
 size_t pdb_shared_ending(const char *a, const char *b);

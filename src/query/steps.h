@@ -11,7 +11,7 @@ typedef struct pdb_steps {
 
 /* Takes the selection's step, else a round one that gives at most 60 and is not shorter than the usual time between
  * profiles. Fails beyond `limit` steps, and warns of compacted profiles that outlast theirs. */
-pdb_steps pdb_steps_of(pdb_scope *scope, size_t limit);
+pdb_steps pdb_steps_of(pdb_resolved_selection *resolved, size_t limit);
 
 static inline size_t pdb_step_of(pdb_steps steps, int64_t time_ns) {
     return ((uint64_t)time_ns - (uint64_t)steps.start_ns) / (uint64_t)steps.step_ns;

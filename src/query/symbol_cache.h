@@ -9,19 +9,19 @@
 
 enum { PDB_FOCUSED = 1 << 0, PDB_IGNORED = 1 << 1, PDB_HIDDEN = 1 << 2 };
 
-typedef struct pdb_meaning {
+typedef struct pdb_symbol_info {
     uint32_t symbol; /* 0 if it is hidden */
     uint32_t file, line;
     uint8_t matches;
-    pdb_verdict verdict;
-} pdb_meaning;
+    pdb_category_match match;
+} pdb_symbol_info;
 
-typedef struct pdb_known_function {
+typedef struct pdb_cached_function {
     uint32_t name;
-    pdb_meaning meaning;
-} pdb_known_function;
+    pdb_symbol_info info;
+} pdb_cached_function;
 
-typedef struct pdb_meanings {
+typedef struct pdb_symbol_cache {
     pdb_merge *merge;
     pdb_level level;
     bool by_frame;
@@ -31,19 +31,19 @@ typedef struct pdb_meanings {
 
     uint32_t id_limit;
     uint32_t *positions; /* by stored id, in `all`; 0 until it is known */
-    PDB_ARRAY(pdb_meaning) all;
+    PDB_ARRAY(pdb_symbol_info) all;
 
     pdb_interner names, files, symbol_keys;
     pdb_map function_positions;
-    PDB_ARRAY(pdb_known_function) functions;
-} pdb_meanings;
+    PDB_ARRAY(pdb_cached_function) functions;
+} pdb_symbol_cache;
 
-void pdb_meanings_start(pdb_meanings *meanings, pdb_merge *merge, pdb_level level, bool by_frame);
-void pdb_meanings_learn(pdb_meanings *meanings, uint32_t id);
+void pdb_symbol_cache_init(pdb_symbol_cache *cache, pdb_merge *merge, pdb_level level, bool by_frame);
+void pdb_symbol_cache_load(pdb_symbol_cache *cache, uint32_t id);
 
 /* For an id that has been learnt, or 0 for the root. */
-static inline const pdb_meaning *pdb_meaning_of(const pdb_meanings *meanings, uint32_t id) {
-    return &meanings->all.items[meanings->positions[id]];
+static inline const pdb_symbol_info *pdb_symbol_info_of(const pdb_symbol_cache *cache, uint32_t id) {
+    return &cache->all.items[cache->positions[id]];
 }
 
 #endif

@@ -1,97 +1,102 @@
-/* Sums, means, latest values and rates. Each is a sum of whole multiples of the members' values, divided once at the
- * end, so that one exact addition serves them all. */
+/* Sums, means, latest values and rates. Each is a sum of whole multiples of the measurements' values, divided once at
+ * the end, so that one exact addition serves them all. */
 #include "base/clock.h"
 #include "query/resolved_selection.h"
 #include <math.h>
 
 /* Multipliers stay below this, which leaves room for any sum of 64-bit values. */
-#define LARGEST_MULTIPLIER 0x1p52L
+#define MAX_MULTIPLIER 0x1p52L
 
-bool pdb_scope_counts_cores(const pdb_scope *scope) {
-    return scope->selection.rate && scope->metric && pdb_same(scope->metric->type, "cpu") &&
-           pdb_same(scope->metric->unit, "nanoseconds");
+bool pdb_selection_counts_cores(const pdb_resolved_selection *resolved) {
+    return resolved->selection.rate && resolved->metric && pdb_same(resolved->metric->type, "cpu") &&
+           pdb_same(resolved->metric->unit, "nanoseconds");
 }
 
-/* What the member adds to the divisor of a mean or rate; 0 if that is unknown. */
-static long double measure_of(const pdb_scope *scope, const pdb_member *member) {
-    return scope->selection.per_work ? member->work : scope->selection.rate ? member->duration_ns : member->weight;
+/* What the measurement adds to the divisor of a mean or rate; 0 if that is unknown. */
+static long double measure_of(const pdb_resolved_selection *resolved, const pdb_measurement *measurement) {
+    return resolved->selection.per_work ? measurement->work
+           : resolved->selection.rate   ? measurement->duration_ns
+                                        : measurement->weight;
 }
 
-static void keep_latest(pdb_pool *pool, pdb_scope *scope) {
+static void keep_latest(pdb_pool *pool, pdb_resolved_selection *resolved) {
     pdb_map latest = {.pool = pool};
-    for (uint32_t at = (uint32_t)scope->members.count; at-- > 0;) {
-        pdb_member *member = &scope->members.items[at];
-        uint64_t series = pdb_pair(member->slot, (uint32_t)member->series->id);
-        member->multiplier = pdb_map_add(&latest, series, at + 1) == at + 1;
-        if (member->multiplier && member->weight > 1)
-            pdb_scope_warn(scope, "a series' latest profile has been compacted, so its period's mean stands in for it");
+    for (uint32_t at = (uint32_t)resolved->measurements.count; at-- > 0;) {
+        pdb_measurement *measurement = &resolved->measurements.items[at];
+        uint64_t series = pdb_pair(measurement->bucket, (uint32_t)measurement->series->id);
+        measurement->multiplier = pdb_map_add(&latest, series, at + 1) == at + 1;
+        if (measurement->multiplier && measurement->weight > 1)
+            pdb_selection_warn(resolved,
+                               "a series' latest profile has been compacted, so its period's mean stands in for it");
     }
 }
 
-/* The start of the step within which the member's series is added to the others. */
-static int64_t step_of(const pdb_scope *scope, const pdb_member *member) {
-    int64_t step = scope->selection.step_ns ? scope->selection.step_ns : PDB_HOUR;
-    return scope->selection.aggregate == PROFDB_LAST ? 0 : pdb_step_start(member->time_ns, step);
+/* The start of the step within which the measurement's series is added to the others. */
+static int64_t step_of(const pdb_resolved_selection *resolved, const pdb_measurement *measurement) {
+    int64_t step = resolved->selection.step_ns ? resolved->selection.step_ns : PDB_HOUR;
+    return resolved->selection.aggregate == PROFDB_LAST ? 0 : pdb_step_start(measurement->time_ns, step);
 }
 
 /* Adding series takes them to have run side by side, but versions mostly follow each other. */
-static void warn_of_added_versions(pdb_pool *pool, pdb_scope *scope) {
+static void warn_of_added_versions(pdb_pool *pool, pdb_resolved_selection *resolved) {
     pdb_interner places = {.pool = pool};
     pdb_strings firsts = {0};
-    PDB_EACH (member, scope->members) {
-        const char *version = member->multiplier ? pdb_label_value(pool, member->series->labels, "version") : NULL;
+    PDB_EACH (measurement, resolved->measurements) {
+        const char *version =
+            measurement->multiplier ? pdb_label_value(pool, measurement->series->labels, "version") : NULL;
         if (!version)
             continue;
-        int64_t key[] = {member->slot, step_of(scope, member), member->series->service->id};
+        int64_t key[] = {measurement->bucket, step_of(resolved, measurement), measurement->series->service->id};
         uint32_t place = pdb_intern(&places, key, sizeof key);
         while (place >= firsts.count)
             PDB_PUSH(pool, firsts, version);
         if (pdb_same(firsts.items[place], version))
             continue;
-        pdb_scope_warn(scope, "%s adds up versions of %s, so where one replaced another an instance counts twice; %s",
-                       scope->selection.aggregate == PROFDB_LAST ? "--aggregate last" : "--all-instances",
-                       member->series->service->name,
-                       scope->selection.aggregate == PROFDB_LAST ? "narrow the window, or choose one with --where"
-                                                                 : "a shorter --step makes that matter less");
+        pdb_selection_warn(
+            resolved, "%s adds up versions of %s, so where one replaced another an instance counts twice; %s",
+            resolved->selection.aggregate == PROFDB_LAST ? "--aggregate last" : "--all-instances",
+            measurement->series->service->name,
+            resolved->selection.aggregate == PROFDB_LAST ? "narrow the window, or choose one with --where"
+                                                         : "a shorter --step makes that matter less");
         return;
     }
 }
 
-/* Gives each member the measure of its series in its step, and each slot the number of its steps. */
-static void measure_instances(pdb_pool *pool, pdb_scope *scope, long double *parts) {
+/* Gives each measurement the measure of its series in its step, and each bucket the number of its steps. */
+static void measure_instances(pdb_pool *pool, pdb_resolved_selection *resolved, long double *parts) {
     pdb_interner steps = {.pool = pool}, instances = {.pool = pool};
-    uint32_t *instance_of = PDB_NEW(pool, uint32_t, scope->members.count);
-    long double *sums = PDB_NEW(pool, long double, scope->members.count);
-    for (size_t at = 0; at < scope->members.count; at++) {
-        const pdb_member *member = &scope->members.items[at];
-        if (!member->multiplier)
+    uint32_t *instance_of = PDB_NEW(pool, uint32_t, resolved->measurements.count);
+    long double *sums = PDB_NEW(pool, long double, resolved->measurements.count);
+    for (size_t at = 0; at < resolved->measurements.count; at++) {
+        const pdb_measurement *measurement = &resolved->measurements.items[at];
+        if (!measurement->multiplier)
             continue;
-        int64_t key[] = {member->slot, step_of(scope, member), member->series->id};
+        int64_t key[] = {measurement->bucket, step_of(resolved, measurement), measurement->series->id};
         size_t known = steps.keys.count;
-        scope->slots[member->slot].divisor += pdb_intern(&steps, key, 2 * sizeof *key) == known;
+        resolved->buckets[measurement->bucket].divisor += pdb_intern(&steps, key, 2 * sizeof *key) == known;
         instance_of[at] = pdb_intern(&instances, key, sizeof key);
-        sums[instance_of[at]] += measure_of(scope, member);
+        sums[instance_of[at]] += measure_of(resolved, measurement);
     }
-    for (size_t at = 0; at < scope->members.count; at++)
+    for (size_t at = 0; at < resolved->measurements.count; at++)
         parts[at] = sums[instance_of[at]] > 0 ? sums[instance_of[at]] : 1;
 }
 
 /* Turns weights of 1/part into whole multipliers over a common denominator: exactly where that stays small, else to
  * the precision of a double. */
-static long double apply_parts(pdb_scope *scope, const long double *parts) {
+static long double apply_parts(pdb_resolved_selection *resolved, const long double *parts) {
     long double least = INFINITY;
-    for (size_t at = 0; at < scope->members.count; at++)
-        least = scope->members.items[at].multiplier && parts[at] < least ? parts[at] : least;
-    pdb_wide common = 1;
+    for (size_t at = 0; at < resolved->measurements.count; at++)
+        least = resolved->measurements.items[at].multiplier && parts[at] < least ? parts[at] : least;
+    pdb_int128 common = 1;
     bool exact = true;
-    for (size_t at = 0; at < scope->members.count && exact; at++) {
-        pdb_wide part = scope->members.items[at].multiplier ? (pdb_wide)parts[at] : 1;
+    for (size_t at = 0; at < resolved->measurements.count && exact; at++) {
+        pdb_int128 part = resolved->measurements.items[at].multiplier ? (pdb_int128)parts[at] : 1;
         exact = !__builtin_mul_overflow(common, part / pdb_gcd(common, part), &common) &&
-                (long double)common / least <= LARGEST_MULTIPLIER;
+                (long double)common / least <= MAX_MULTIPLIER;
     }
-    long double denominator = exact ? (long double)common : least * LARGEST_MULTIPLIER;
-    for (size_t at = 0; at < scope->members.count; at++)
-        scope->members.items[at].multiplier *= (pdb_wide)roundl(denominator / parts[at]);
+    long double denominator = exact ? (long double)common : least * MAX_MULTIPLIER;
+    for (size_t at = 0; at < resolved->measurements.count; at++)
+        resolved->measurements.items[at].multiplier *= (pdb_int128)roundl(denominator / parts[at]);
     return denominator;
 }
 
@@ -100,75 +105,80 @@ typedef struct gaps {
     bool start; /* of a cumulative series, which no --duration can give */
 } gaps;
 
-static void tally_slots(pdb_pool *pool, pdb_scope *scope) {
-    gaps *lacking = PDB_NEW(pool, gaps, scope->slot_count), any = {0};
-    PDB_EACH (member, scope->members) {
-        pdb_slot *slot = &scope->slots[member->slot];
-        if (!member->multiplier)
+static void tally_slots(pdb_pool *pool, pdb_resolved_selection *resolved) {
+    gaps *lacking = PDB_NEW(pool, gaps, resolved->bucket_count), any = {0};
+    PDB_EACH (measurement, resolved->measurements) {
+        pdb_bucket *bucket = &resolved->buckets[measurement->bucket];
+        if (!measurement->multiplier)
             continue;
-        member->multiplier = pdb_multiply(member->multiplier, member->scale);
-        if (member->decimals != scope->decimals)
-            member->multiplier = pdb_multiply(member->multiplier, pdb_power_of_ten(scope->decimals - member->decimals));
-        slot->profiles += member->weight;
-        slot->duration_ns += (double)member->duration_ns;
-        slot->work += member->work;
-        slot->unfiltered = pdb_add(slot->unfiltered, pdb_multiply(member->multiplier, member->total));
-        lacking[member->slot].duration |= !member->duration_ns;
-        *(member->first ? &any.start : &any.duration) |= !member->duration_ns;
-        any.work |= lacking[member->slot].work |= !(member->work > 0);
+        measurement->multiplier = pdb_multiply(measurement->multiplier, measurement->scale);
+        if (measurement->decimals != resolved->decimals)
+            measurement->multiplier =
+                pdb_multiply(measurement->multiplier, pdb_power_of_ten(resolved->decimals - measurement->decimals));
+        bucket->profiles += measurement->weight;
+        bucket->duration_ns += (double)measurement->duration_ns;
+        bucket->work += measurement->work;
+        bucket->unfiltered = pdb_add(bucket->unfiltered, pdb_multiply(measurement->multiplier, measurement->total));
+        lacking[measurement->bucket].duration |= !measurement->duration_ns;
+        *(measurement->first ? &any.start : &any.duration) |= !measurement->duration_ns;
+        any.work |= lacking[measurement->bucket].work |= !(measurement->work > 0);
     }
-    for (size_t at = 0; at < scope->slot_count; at++) {
-        scope->slots[at].duration_ns *= !lacking[at].duration;
-        scope->slots[at].work *= !lacking[at].work;
+    for (size_t at = 0; at < resolved->bucket_count; at++) {
+        resolved->buckets[at].duration_ns *= !lacking[at].duration;
+        resolved->buckets[at].work *= !lacking[at].work;
     }
-    if (scope->selection.rate && any.duration)
-        pdb_scope_warn(scope, "some profiles have no duration, so their rate is unknown; ingest them with --duration");
-    if (scope->selection.rate && any.start)
-        pdb_scope_warn(scope, "a cumulative series' first profile has no duration, so the rate is unknown; it takes a "
-                              "second profile with the same labels");
-    if (scope->selection.per_work && any.work)
-        pdb_scope_warn(scope,
-                       "some profiles have no work, so their cost per unit of it is unknown; ingest them with --work");
+    if (resolved->selection.rate && any.duration)
+        pdb_selection_warn(resolved,
+                           "some profiles have no duration, so their rate is unknown; ingest them with --duration");
+    if (resolved->selection.rate && any.start)
+        pdb_selection_warn(resolved,
+                           "a cumulative series' first profile has no duration, so the rate is unknown; it takes a "
+                           "second profile with the same labels");
+    if (resolved->selection.per_work && any.work)
+        pdb_selection_warn(
+            resolved, "some profiles have no work, so their cost per unit of it is unknown; ingest them with --work");
 }
 
-void pdb_scope_divide(pdb_scope *scope, size_t slot_count) {
-    const profdb_selection *selection = &scope->selection;
-    pdb_pool *pool = pdb_pool_new(scope->pool);
-    scope->slots = PDB_NEW(scope->pool, pdb_slot, slot_count);
-    scope->slot_count = slot_count;
-    PDB_EACH (member, scope->members)
-        member->multiplier = 1;
+void pdb_selection_divide(pdb_resolved_selection *resolved, size_t bucket_count) {
+    const profdb_selection *selection = &resolved->selection;
+    pdb_pool *pool = pdb_pool_new(resolved->pool);
+    resolved->buckets = PDB_NEW(resolved->pool, pdb_bucket, bucket_count);
+    resolved->bucket_count = bucket_count;
+    PDB_EACH (measurement, resolved->measurements)
+        measurement->multiplier = 1;
     bool is_rate = selection->rate || selection->per_work, is_last = selection->aggregate == PROFDB_LAST;
     if (is_last)
-        keep_latest(pool, scope);
+        keep_latest(pool, resolved);
     long double denominator = 1;
     if (selection->all_instances || (is_last && !is_rate)) {
-        warn_of_added_versions(pool, scope);
-        long double *parts = PDB_NEW(pool, long double, scope->members.count);
-        for (size_t at = 0; at < scope->members.count; at++)
-            parts[at] = scope->members.items[at].weight;
+        warn_of_added_versions(pool, resolved);
+        long double *parts = PDB_NEW(pool, long double, resolved->measurements.count);
+        for (size_t at = 0; at < resolved->measurements.count; at++)
+            parts[at] = resolved->measurements.items[at].weight;
         if (selection->all_instances)
-            measure_instances(pool, scope, parts);
-        denominator = apply_parts(scope, parts);
+            measure_instances(pool, resolved, parts);
+        denominator = apply_parts(resolved, parts);
     }
-    tally_slots(pool, scope);
-    for (pdb_slot *slot = scope->slots; slot < scope->slots + slot_count; slot++) {
-        long double measure = selection->per_work ? slot->work : selection->rate ? slot->duration_ns : slot->profiles;
+    tally_slots(pool, resolved);
+    for (pdb_bucket *bucket = resolved->buckets; bucket < resolved->buckets + bucket_count; bucket++) {
+        long double measure = selection->per_work ? bucket->work
+                              : selection->rate   ? bucket->duration_ns
+                                                  : bucket->profiles;
         if (selection->all_instances)
-            slot->divisor *= measure > 0 ? denominator : 0;
+            bucket->divisor *= measure > 0 ? denominator : 0;
         else
-            slot->divisor = is_rate || selection->aggregate == PROFDB_MEAN ? measure : denominator;
-        if (selection->rate && !pdb_scope_counts_cores(scope))
-            slot->divisor /= PDB_SECOND;
+            bucket->divisor = is_rate || selection->aggregate == PROFDB_MEAN ? measure : denominator;
+        if (selection->rate && !pdb_selection_counts_cores(resolved))
+            bucket->divisor /= PDB_SECOND;
     }
     pdb_pool_free(pool);
 }
 
-pdb_cell pdb_scope_value(const pdb_scope *scope, size_t slot, pdb_wide sum) {
-    long double divisor = scope->slots[slot].divisor;
+pdb_cell pdb_selection_value(const pdb_resolved_selection *resolved, size_t bucket, pdb_int128 sum) {
+    long double divisor = resolved->buckets[bucket].divisor;
     if (divisor == 1)
-        return pdb_exact(sum, scope->decimals);
+        return pdb_exact(sum, resolved->decimals);
     return divisor > 0
-               ? pdb_real((double)((long double)sum / (divisor * (long double)pdb_power_of_ten(scope->decimals))))
+               ? pdb_real((double)((long double)sum / (divisor * (long double)pdb_power_of_ten(resolved->decimals))))
                : PDB_NULL;
 }

@@ -8,15 +8,15 @@
 #include <zstd.h>
 #include <zstd_errors.h>
 
-enum { CHUNK = 256 << 10, MOST_LAYERS = 4, LARGEST_AT_ONCE = 32 << 20 };
+enum { CHUNK = 256 << 10, MAX_LAYERS = 4, MAX_AT_ONCE = 32 << 20 };
 
 static _Noreturn void fail_stream(const pdb_input *input, const char *format, const char *cause) {
     pdb_fail(PROFDB_BAD_INPUT, "byte %lld: the %s data is %s%s", (long long)pdb_input_offset(input->below), format,
              cause ? "damaged: " : "cut short", cause ? cause : "");
 }
 
-static bool is_gzip(pdb_span head) {
-    return pdb_span_starts(head, "\x1f\x8b");
+static bool is_gzip(pdb_slice head) {
+    return pdb_slice_starts(head, "\x1f\x8b");
 }
 
 static void free_whole_inflater(void *inflater) {
@@ -25,12 +25,12 @@ static void free_whole_inflater(void *inflater) {
 
 /* libdeflate is twice as fast as zlib, but needs the whole member and its size. zlib takes all other cases. */
 static bool inflate_at_once(pdb_input *input) {
-    pdb_span all = pdb_input_peek(input->below, LARGEST_AT_ONCE / 8);
+    pdb_slice all = pdb_input_peek(input->below, MAX_AT_ONCE / 8);
     if (!input->below->ended || all.size < 18)
         return false;
     const unsigned char *tail = (const unsigned char *)all.data + all.size - 4;
     size_t size = tail[0] | tail[1] << 8 | tail[2] << 16 | (size_t)tail[3] << 24, used;
-    if (size > LARGEST_AT_ONCE)
+    if (size > MAX_AT_ONCE)
         return false;
     struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
     if (!inflater)
@@ -50,7 +50,7 @@ static void end_inflater(void *stream) {
 
 /* Tapes and block devices pad a file with zeros; anything else after the last member would be lost data. */
 static bool another_member_follows(pdb_input *input) {
-    pdb_span next;
+    pdb_slice next;
     while ((next = pdb_input_peek(input->below, 2)).size && !next.data[0])
         pdb_input_skip(input->below, 1);
     if (next.size && !is_gzip(next))
@@ -68,7 +68,7 @@ static bool refill_gzip(pdb_input *input) {
         pdb_defer(input->pool, end_inflater, input->state);
     }
     z_stream *stream = input->state;
-    pdb_span packed = pdb_input_peek(input->below, 1);
+    pdb_slice packed = pdb_input_peek(input->below, 1);
     uInt offered = packed.size < CHUNK ? (uInt)packed.size : CHUNK;
     stream->next_in = (const Bytef *)packed.data;
     stream->avail_in = offered;
@@ -103,7 +103,7 @@ static bool refill_zstd(pdb_input *input) {
             pdb_fail_memory();
         pdb_defer(input->pool, free_zstd, input->state);
     }
-    pdb_span packed = pdb_input_peek(input->below, 1);
+    pdb_slice packed = pdb_input_peek(input->below, 1);
     ZSTD_inBuffer in = {packed.data, packed.size, 0};
     ZSTD_outBuffer out = {pdb_buffer_reserve(&input->window, CHUNK), CHUNK, 0};
     size_t outcome = ZSTD_decompressStream(input->state, &out, &in);
@@ -125,7 +125,7 @@ static bool refill_lz4(pdb_input *input) {
             pdb_fail_memory();
         pdb_defer(input->pool, free_lz4, input->state = context);
     }
-    pdb_span packed = pdb_input_peek(input->below, 1);
+    pdb_slice packed = pdb_input_peek(input->below, 1);
     size_t used = packed.size, made = CHUNK;
     char *room = pdb_buffer_reserve(&input->window, CHUNK);
     size_t outcome = LZ4F_decompress(input->state, room, &made, packed.data, &used, NULL);
@@ -137,22 +137,22 @@ static bool refill_lz4(pdb_input *input) {
 }
 
 /* The second form is a skippable frame, with which pzstd starts its files. */
-static bool is_zstd(pdb_span head) {
-    return pdb_span_starts(head, "\x28\xb5\x2f\xfd") ||
+static bool is_zstd(pdb_slice head) {
+    return pdb_slice_starts(head, "\x28\xb5\x2f\xfd") ||
            (head.size >= 4 && (head.data[0] & 0xF0) == 0x50 && memcmp(head.data + 1, "\x2a\x4d\x18", 3) == 0);
 }
 
 pdb_input *pdb_input_decompressed(pdb_input *input) {
     for (int layers = 0;; layers++) {
-        pdb_span head = pdb_input_peek(input, 4);
-        bool (*refill)(pdb_input *) = is_gzip(head)                               ? refill_gzip
-                                      : is_zstd(head)                             ? refill_zstd
-                                      : pdb_span_starts(head, "\x04\x22\x4d\x18") ? refill_lz4
-                                                                                  : NULL;
+        pdb_slice head = pdb_input_peek(input, 4);
+        bool (*refill)(pdb_input *) = is_gzip(head)                                ? refill_gzip
+                                      : is_zstd(head)                              ? refill_zstd
+                                      : pdb_slice_starts(head, "\x04\x22\x4d\x18") ? refill_lz4
+                                                                                   : NULL;
         if (!refill)
             return input;
-        if (layers == MOST_LAYERS)
-            pdb_fail(PROFDB_LIMIT, "it is compressed more than %d times over", MOST_LAYERS);
+        if (layers == MAX_LAYERS)
+            pdb_fail(PROFDB_LIMIT, "it is compressed more than %d times over", MAX_LAYERS);
         input = pdb_input_new(input->pool, refill, NULL, input, input->limit);
     }
 }

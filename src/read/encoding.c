@@ -12,16 +12,16 @@ static const uint16_t windows_1252[32] = {0x20AC, 0x81,   0x201A, 0x192,  0x201E
                                           0x90,   0x2018, 0x2019, 0x201C, 0x201D, 0x2022, 0x2013, 0x2014,
                                           0x2DC,  0x2122, 0x161,  0x203A, 0x153,  0x9D,   0x17E,  0x178};
 
-enum { LONGEST_CHARACTER = 4, BYTE_ORDER_MARK = 0xFEFF };
+enum { MAX_CHARACTER = 4, BYTE_ORDER_MARK = 0xFEFF };
 
 static bool refill_narrow(pdb_input *input) {
-    pdb_span bytes = pdb_input_peek(input->below, LONGEST_CHARACTER);
+    pdb_slice bytes = pdb_input_peek(input->below, MAX_CHARACTER);
     size_t at = 0;
     while (at < bytes.size) {
         size_t valid = pdb_utf8_prefix(bytes.data + at, bytes.size - at);
         pdb_put(&input->window, bytes.data + at, valid);
         at += valid;
-        if (at == bytes.size || (bytes.size - at < LONGEST_CHARACTER && !input->below->ended))
+        if (at == bytes.size || (bytes.size - at < MAX_CHARACTER && !input->below->ended))
             break;
         unsigned char byte = (unsigned char)bytes.data[at++];
         pdb_put_rune(&input->window, byte >= 0x80 && byte < 0xA0 ? windows_1252[byte - 0x80] : byte);
@@ -39,8 +39,8 @@ static uint32_t unit_at(const char *bytes, encoding form) {
 
 static bool refill_wide(pdb_input *input) {
     const encoding form = *(encoding *)input->state;
-    pdb_span bytes = pdb_input_peek(input->below, LONGEST_CHARACTER);
-    size_t at = 0, needed = input->below->ended ? 1 : LONGEST_CHARACTER;
+    pdb_slice bytes = pdb_input_peek(input->below, MAX_CHARACTER);
+    size_t at = 0, needed = input->below->ended ? 1 : MAX_CHARACTER;
     while (bytes.size - at >= needed) {
         uint32_t rune = 0xFFFD;
         if (bytes.size - at >= form.width)
@@ -58,7 +58,7 @@ static bool refill_wide(pdb_input *input) {
 }
 
 /* With no mark, wide text shows by its first characters being ASCII. */
-static bool starts_as_ascii(pdb_span head, encoding form) {
+static bool starts_as_ascii(pdb_slice head, encoding form) {
     size_t count = 0;
     for (; count < 8 && (count + 1) * form.width <= head.size; count++) {
         uint32_t unit = unit_at(head.data + count * form.width, form);
@@ -70,7 +70,7 @@ static bool starts_as_ascii(pdb_span head, encoding form) {
 
 pdb_input *pdb_input_text(pdb_input *input) {
     static const encoding wide_forms[] = {{4, false}, {4, true}, {2, false}, {2, true}};
-    pdb_span head = pdb_input_peek(input, 32);
+    pdb_slice head = pdb_input_peek(input, 32);
     for (size_t index = 0; index < PDB_COUNT(wide_forms); index++) {
         encoding form = wide_forms[index];
         bool marked = head.size >= form.width && unit_at(head.data, form) == BYTE_ORDER_MARK;
@@ -79,6 +79,6 @@ pdb_input *pdb_input_text(pdb_input *input) {
             return pdb_input_new(input->pool, refill_wide, (void *)&wide_forms[index], input, input->limit);
         }
     }
-    pdb_input_skip(input, pdb_span_starts(head, "\xEF\xBB\xBF") ? 3 : 0);
+    pdb_input_skip(input, pdb_slice_starts(head, "\xEF\xBB\xBF") ? 3 : 0);
     return pdb_input_new(input->pool, refill_narrow, NULL, input, input->limit);
 }

@@ -8,7 +8,7 @@
 /* Some builds of libxxhash have this twin of XXH3_128bits_update, which uses the processor's widest vectors. */
 __attribute__((weak)) XXH_errorcode XXH3_128bits_update_dispatch(XXH3_state_t *state, const void *bytes, size_t size);
 
-enum { CHUNK = 256 << 10, SMALLEST_BOMB = 32 << 20 };
+enum { CHUNK = 256 << 10, MIN_BOMB = 32 << 20 };
 
 pdb_input *pdb_input_new(pdb_pool *pool, bool (*refill)(pdb_input *), void *state, pdb_input *below, int64_t limit) {
     pdb_input *input = PDB_NEW(pool, pdb_input, 1);
@@ -20,14 +20,14 @@ static void check_limit(const pdb_input *input) {
     if (input->produced > input->limit)
         pdb_fail(PROFDB_LIMIT, "decompressed, it is larger than the limit of %lld bytes (--max-size)",
                  (long long)input->limit);
-    if (!input->most_expansion || input->produced <= SMALLEST_BOMB)
+    if (!input->max_expansion || input->produced <= MIN_BOMB)
         return;
     const pdb_input *file = input;
     while (file->below)
         file = file->below;
-    if (input->produced / input->most_expansion > pdb_input_offset(file))
+    if (input->produced / input->max_expansion > pdb_input_offset(file))
         pdb_fail(PROFDB_LIMIT, "it expands more than %d times over, as no real profile does; --max-size lets it in",
-                 input->most_expansion);
+                 input->max_expansion);
 }
 
 void pdb_input_set_limit(pdb_input *input, int64_t limit) {
@@ -37,7 +37,7 @@ void pdb_input_set_limit(pdb_input *input, int64_t limit) {
     }
 }
 
-pdb_span pdb_input_peek(pdb_input *input, size_t size) {
+pdb_slice pdb_input_peek(pdb_input *input, size_t size) {
     pdb_buffer *window = &input->window;
     while (window->size - input->at < size && !input->ended) {
         if (input->at) {
@@ -50,31 +50,31 @@ pdb_span pdb_input_peek(pdb_input *input, size_t size) {
         input->produced += (int64_t)(window->size - before);
         check_limit(input);
     }
-    return (pdb_span){window->data + input->at, window->size - input->at};
+    return (pdb_slice){window->data + input->at, window->size - input->at};
 }
 
-pdb_span pdb_input_rest(pdb_input *input) {
-    pdb_span rest = pdb_input_peek(input, SIZE_MAX);
+pdb_slice pdb_input_rest(pdb_input *input) {
+    pdb_slice rest = pdb_input_peek(input, SIZE_MAX);
     pdb_input_skip(input, rest.size);
     return rest;
 }
 
 /* A carriage return ends lines only in a file that has no line feed. */
 static char find_line_end(pdb_input *input) {
-    pdb_span head = pdb_input_peek(input, CHUNK);
+    pdb_slice head = pdb_input_peek(input, CHUNK);
     return !memchr(head.data, '\n', head.size) && memchr(head.data, '\r', head.size) ? '\r' : '\n';
 }
 
-bool pdb_input_line(pdb_input *input, pdb_span *line) {
+bool pdb_input_line(pdb_input *input, pdb_slice *line) {
     if (!input->line_end)
         input->line_end = find_line_end(input);
-    pdb_span rest = {input->window.data + input->at, input->window.size - input->at};
+    pdb_slice rest = {input->window.data + input->at, input->window.size - input->at};
     const char *end;
     size_t searched = 0;
     while (!(end = memchr(rest.data + searched, input->line_end, rest.size - searched))) {
-        if (rest.size > PDB_LONGEST_LINE) {
+        if (rest.size > PDB_MAX_LINE) {
             input->line++;
-            pdb_fail(PROFDB_LIMIT, "it is longer than the limit of %d MiB", PDB_LONGEST_LINE >> 20);
+            pdb_fail(PROFDB_LIMIT, "it is longer than the limit of %d MiB", PDB_MAX_LINE >> 20);
         }
         searched = rest.size;
         rest = pdb_input_peek(input, searched + 1);
@@ -83,7 +83,7 @@ bool pdb_input_line(pdb_input *input, pdb_span *line) {
     }
     if (!rest.size)
         return false;
-    *line = end ? pdb_span_between(rest.data, end) : rest;
+    *line = end ? pdb_slice_between(rest.data, end) : rest;
     pdb_input_skip(input, line->size + (end != NULL));
     while (line->size && line->data[line->size - 1] == '\r')
         line->size--;
@@ -108,23 +108,23 @@ pdb_input *pdb_input_from_descriptor(pdb_pool *pool, int descriptor, int64_t lim
 }
 
 static bool refill_from_memory(pdb_input *input) {
-    pdb_span *rest = input->state;
+    pdb_slice *rest = input->state;
     size_t size = rest->size < CHUNK ? rest->size : CHUNK;
     if (!size)
         return false;
     pdb_put(&input->window, rest->data, size);
-    *rest = (pdb_span){rest->data + size, rest->size - size};
+    *rest = (pdb_slice){rest->data + size, rest->size - size};
     return rest->size > 0;
 }
 
-pdb_input *pdb_input_from_memory(pdb_pool *pool, pdb_span bytes, int64_t limit) {
-    pdb_span *state = PDB_NEW(pool, pdb_span, 1);
+pdb_input *pdb_input_from_memory(pdb_pool *pool, pdb_slice bytes, int64_t limit) {
+    pdb_slice *state = PDB_NEW(pool, pdb_slice, 1);
     *state = bytes;
     return pdb_input_new(pool, refill_from_memory, state, NULL, limit);
 }
 
 static bool refill_digested(pdb_input *input) {
-    pdb_span bytes = pdb_input_peek(input->below, 1);
+    pdb_slice bytes = pdb_input_peek(input->below, 1);
     (XXH3_128bits_update_dispatch ? XXH3_128bits_update_dispatch : XXH3_128bits_update)(input->state, bytes.data,
                                                                                         bytes.size);
     if (!input->window.size && !input->below->at) {

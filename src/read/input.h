@@ -19,12 +19,12 @@ struct pdb_input {
     int64_t produced, limit; /* bytes; the limit is checked as they are produced */
     int64_t line;            /* the number of the line last returned by pdb_input_line */
     char line_end;
-    int most_expansion; /* a limit on its size over that of the file; 0 is none */
+    int max_expansion; /* a limit on its size over that of the file; 0 is none */
 };
 
 pdb_input *pdb_input_new(pdb_pool *pool, bool (*refill)(pdb_input *), void *state, pdb_input *below, int64_t limit);
 pdb_input *pdb_input_from_descriptor(pdb_pool *pool, int descriptor, int64_t limit);
-pdb_input *pdb_input_from_memory(pdb_pool *pool, pdb_span bytes, int64_t limit);
+pdb_input *pdb_input_from_memory(pdb_pool *pool, pdb_slice bytes, int64_t limit);
 /* Undoes gzip, zstd and LZ4, also nested and in several members. Returns `input` itself if it is none of those. */
 pdb_input *pdb_input_decompressed(pdb_input *input);
 /* The same bytes, with a digest of them all once they have been read to the end. */
@@ -37,7 +37,7 @@ pdb_input *pdb_input_text(pdb_input *input);
 void pdb_input_set_limit(pdb_input *input, int64_t limit);
 
 /* All that is buffered: at least `size` bytes, unless the input ends first. Consumes nothing. */
-pdb_span pdb_input_peek(pdb_input *input, size_t size);
+pdb_slice pdb_input_peek(pdb_input *input, size_t size);
 static inline void pdb_input_skip(pdb_input *input, size_t size) {
     input->at += size;
 }
@@ -46,10 +46,10 @@ static inline int64_t pdb_input_offset(const pdb_input *input) {
     return input->produced - (int64_t)(input->window.size - input->at);
 }
 /* Consumes all the rest, which is followed by a NUL. */
-pdb_span pdb_input_rest(pdb_input *input);
+pdb_slice pdb_input_rest(pdb_input *input);
 
-#define PDB_LONGEST_LINE (64 << 20)
+#define PDB_MAX_LINE (64 << 20)
 /* The next line without its LF, CRLF or CR; false at the end. */
-bool pdb_input_line(pdb_input *input, pdb_span *line);
+bool pdb_input_line(pdb_input *input, pdb_slice *line);
 
 #endif

@@ -38,7 +38,7 @@ static const char contention[] = "contentions delay";
 static const char allocation[] = "alloc_objects alloc_space";
 
 static bool matches(const char *text, const char *patterns) {
-    for (pdb_span rest = pdb_span_of(patterns), word; pdb_span_cut(&rest, ' ', &word);) {
+    for (pdb_slice rest = pdb_slice_of(patterns), word; pdb_slice_cut(&rest, ' ', &word);) {
         char pattern[48] = {0};
         memcpy(pattern, word.data, word.size);
         if (fnmatch(pattern, text, FNM_CASEFOLD) == 0)
@@ -127,7 +127,7 @@ static pdb_temporality given_temporality(const profdb_ingest_options *options, c
     pdb_temporality given = PDB_UNSTATED;
     for (const char *const *each = options->temporalities; each && *each; each++) {
         const char *kind = strrchr(*each, '=');
-        if (pdb_span_is(pdb_span_between(*each, kind), sample) || pdb_span_is(pdb_span_between(*each, kind), "*"))
+        if (pdb_slice_is(pdb_slice_between(*each, kind), sample) || pdb_slice_is(pdb_slice_between(*each, kind), "*"))
             given = PDB_DELTA + pdb_index_of(kind + 1, pdb_temporality_names);
     }
     return given;
@@ -139,7 +139,7 @@ void pdb_settle_metrics(pdb_recording *recording, const char *name, const profdb
     for (size_t index = 0; index < recording->metrics.count; index++) {
         pdb_metric *metric = &recording->metrics.items[index];
         if (options->type)
-            metric->type = pdb_valid_copy(recording->pool, pdb_span_of(options->type));
+            metric->type = pdb_valid_copy(recording->pool, pdb_slice_of(options->type));
         else if (!metric->type)
             metric->type = infer_type(recording, index, pdb_base_name(name));
         const char *full = pdb_format(recording->pool, "%s:%s:%s", metric->type, metric->sample, metric->unit);

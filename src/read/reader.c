@@ -15,7 +15,7 @@ static const pdb_reader *const readers[] = {
 
 #define WHOLE_FILE_LIMIT (INT64_C(1) << 30)
 #define STREAM_LIMIT (INT64_C(64) << 30)
-#define MOST_EXPANSION 200
+#define MAX_EXPANSION 200
 #define DEFAULT_DEPTH 65536
 #define DEFAULT_NAME (1 << 20)
 
@@ -73,18 +73,18 @@ void pdb_check_reading_options(pdb_pool *pool, profdb_ingest_options *options) {
         options->max_name = DEFAULT_NAME;
 }
 
-static pdb_span text_of(pdb_pool *pool, pdb_span bytes) {
-    pdb_span text = pdb_input_rest(pdb_input_text(pdb_input_from_memory(pool, bytes, INT64_MAX)));
+static pdb_slice text_of(pdb_pool *pool, pdb_slice bytes) {
+    pdb_slice text = pdb_input_rest(pdb_input_text(pdb_input_from_memory(pool, bytes, INT64_MAX)));
     if (memchr(text.data, '\n', text.size))
         return text;
     char *lines = pdb_strndup(pool, text.data, text.size);
     for (size_t at = 0; at < text.size; at++)
         lines[at] = lines[at] == '\r' ? '\n' : lines[at];
-    return (pdb_span){lines, text.size};
+    return (pdb_slice){lines, text.size};
 }
 
 const pdb_reader *pdb_choose_reader(pdb_input *input, const profdb_ingest_options *options, pdb_certainty *certainty) {
-    pdb_span bytes = pdb_input_peek(input, PDB_HEAD_SIZE + 1);
+    pdb_slice bytes = pdb_input_peek(input, PDB_HEAD_SIZE + 1);
     if (!bytes.size)
         pdb_fail(PROFDB_BAD_INPUT, "it is empty");
     *certainty = PDB_CERTAIN;
@@ -93,7 +93,7 @@ const pdb_reader *pdb_choose_reader(pdb_input *input, const profdb_ingest_option
     pdb_head head = {.whole = bytes.size <= PDB_HEAD_SIZE, .options = options, .scratch = pdb_pool_new(input->pool)};
     head.bytes.size = head.whole ? bytes.size : PDB_HEAD_SIZE;
     head.bytes.data = pdb_strndup(head.scratch, bytes.data, head.bytes.size);
-    head.text = pdb_span_of("");
+    head.text = pdb_slice_of("");
     const pdb_reader *best = NULL;
     *certainty = PDB_NO;
     /* Binary formats go first, since decoding a binary file as text is slow and tells nothing. */
@@ -118,7 +118,7 @@ const pdb_reader *pdb_choose_reader(pdb_input *input, const profdb_ingest_option
     return best;
 }
 
-void pdb_reading_bad_line(pdb_reading *reading, pdb_span line, const char *cause) {
+void pdb_reading_bad_line(pdb_reading *reading, pdb_slice line, const char *cause) {
     if (reading->options->strict)
         pdb_fail(PROFDB_BAD_INPUT, "%s: '%.*s'", cause, PDB_SHOW(line));
     if (!reading->bad_lines++)
@@ -139,7 +139,7 @@ pdb_recording *pdb_read(pdb_pool *pool, pdb_input *input, const char *name, cons
     pdb_certainty certainty;
     const pdb_reader *reader = pdb_choose_reader(input, options, &certainty);
     if (!reader->streams && !options->max_bytes) {
-        input->most_expansion = MOST_EXPANSION;
+        input->max_expansion = MAX_EXPANSION;
         pdb_input_set_limit(input, WHOLE_FILE_LIMIT);
     }
     pdb_reading reading = {

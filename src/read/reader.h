@@ -15,9 +15,9 @@
 
 /* The start of a file, decompressed. Both spans are followed by a NUL. */
 typedef struct pdb_head {
-    pdb_span bytes;
-    pdb_span text; /* the same, decoded by pdb_input_text; if CR alone ends its lines, with LF instead */
-    bool whole;    /* nothing follows */
+    pdb_slice bytes;
+    pdb_slice text; /* the same, decoded by pdb_input_text; if CR alone ends its lines, with LF instead */
+    bool whole;     /* nothing follows */
     const profdb_ingest_options *options;
     pdb_pool *scratch;
 } pdb_head;
@@ -58,7 +58,7 @@ typedef struct pdb_reader {
 } pdb_reader;
 
 /* Counts the current line as unreadable, for a closing warning that shows the first. With `strict`, it fails. */
-void pdb_reading_bad_line(pdb_reading *reading, pdb_span line, const char *cause);
+void pdb_reading_bad_line(pdb_reading *reading, pdb_slice line, const char *cause);
 
 /* The reader that `options` names or the content shows. `input` is decompressed already, and is not consumed. */
 const pdb_reader *pdb_choose_reader(pdb_input *input, const profdb_ingest_options *options, pdb_certainty *certainty);

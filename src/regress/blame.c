@@ -9,7 +9,7 @@
 #define TIE 1.0
 /* Two parts are alike if they share this much of what either has. */
 #define ALIKE 0.9
-enum { MOST_ALIKE = 16 };
+enum { MAX_ALIKE = 16 };
 
 bool pdb_fits_coincide(const pdb_fit *a, const pdb_fit *b) {
     if (!a->end || !b->end)
@@ -227,7 +227,7 @@ pdb_strings pdb_blame_alike(pdb_pool *pool, const pdb_blame *blame) {
             PDB_PUSH(blame->pool, found, part);
     pdb_sort(found.items, found.count, sizeof(uint32_t), depth_order, parts);
     pdb_strings names = {0};
-    for (size_t i = 0; i < found.count && i < MOST_ALIKE; i++)
+    for (size_t i = 0; i < found.count && i < MAX_ALIKE; i++)
         PDB_PUSH(pool, names, pdb_symbol_name(parts, parts->list.items[found.items[i]].symbol));
     return names;
 }

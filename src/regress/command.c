@@ -4,7 +4,7 @@
 #include "regress/finding.h"
 
 /* Of the ordering label, on each side. */
-enum { MOST_RANKS = 20 };
+enum { MAX_RANKS = 20 };
 
 static void put_option(pdb_buffer *line, const char *flag, const char *value) {
     if (!value)
@@ -25,7 +25,7 @@ static void put_option(pdb_buffer *line, const char *flag, const char *value) {
 static const char *ranks_of(pdb_pool *pool, const pdb_sequence *history, const char *key, const pdb_evidence *side,
                             bool backwards) {
     pdb_strings ranks = {0};
-    for (size_t i = 0; i < side->end - side->first && ranks.count < MOST_RANKS; i++) {
+    for (size_t i = 0; i < side->end - side->first && ranks.count < MAX_RANKS; i++) {
         const char *rank = history->points.items[backwards ? side->end - 1 - i : side->first + i].rank;
         if (!ranks.count || !pdb_same(rank, ranks.items[ranks.count - 1]))
             PDB_PUSH(pool, ranks, rank);
@@ -41,7 +41,7 @@ static const char *ranks_of(pdb_pool *pool, const pdb_sequence *history, const c
 }
 
 static void put_sides(pdb_buffer *line, const pdb_setting *setting, const pdb_sequence *history,
-                      const pdb_placement *placed) {
+                      const pdb_change_point *placed) {
     pdb_pool *pool = line->pool;
     if (history->by_time) {
         put_option(line, "base-from", pdb_time_text(pool, pdb_point_time(history, placed->before.first)));
@@ -50,22 +50,22 @@ static void put_sides(pdb_buffer *line, const pdb_setting *setting, const pdb_se
         put_option(line, "to", pdb_time_text(pool, pdb_time_after(history, placed->after.end)));
         return;
     }
-    const pdb_scope *scope = history->scope;
-    put_option(line, "from", scope->from_ns == INT64_MIN ? NULL : pdb_time_text(pool, scope->from_ns));
-    put_option(line, "to", scope->to_ns == INT64_MAX ? NULL : pdb_time_text(pool, scope->to_ns));
+    const pdb_resolved_selection *resolved = history->resolved;
+    put_option(line, "from", resolved->from_ns == INT64_MIN ? NULL : pdb_time_text(pool, resolved->from_ns));
+    put_option(line, "to", resolved->to_ns == INT64_MAX ? NULL : pdb_time_text(pool, resolved->to_ns));
     put_option(line, "base-where", ranks_of(pool, history, setting->order_by, &placed->before, true));
     put_option(line, "where", ranks_of(pool, history, setting->order_by, &placed->after, false));
 }
 
 const char *pdb_diff_command(pdb_pool *pool, const pdb_setting *setting, const pdb_change *change,
-                             const pdb_placement *placed) {
+                             const pdb_change_point *placed) {
     static const char *const measures[] = {"", " --rate", " --per-work", " --absolute"};
     const pdb_sequence *history = change->judge->parts->history;
     const profdb_selection *selection = setting->selection;
     pdb_buffer line = pdb_buffer_new(pool);
     pdb_puts(&line, "profdb diff");
     put_option(&line, "service", setting->service);
-    put_option(&line, "metric", history->scope->metric->name);
+    put_option(&line, "metric", history->resolved->metric->name);
     for (const char *const *condition = selection->where; condition && *condition; condition++)
         put_option(&line, "where", *condition);
     PDB_EACH (condition, setting->conditions)

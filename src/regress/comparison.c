@@ -20,10 +20,10 @@ static bool expose_side(const pdb_parts *parts, size_t first, size_t end, double
     const pdb_sequence *history = parts->history;
     double weight = 0;
     for (size_t bin = first; bin < end; bin++)
-        weight += weight_of(&history->bins.items[bin], &history->scope->selection);
+        weight += weight_of(&history->bins.items[bin], &history->resolved->selection);
     double scale = sum_of_bins(parts, first, end) / value / weight;
     for (size_t bin = first; bin < end; bin++)
-        exposures[bin] = scale * weight_of(&history->bins.items[bin], &history->scope->selection);
+        exposures[bin] = scale * weight_of(&history->bins.items[bin], &history->resolved->selection);
     return isfinite(scale) && scale > 0;
 }
 
@@ -53,7 +53,7 @@ static void find_causes(pdb_comparison *compared, const pdb_judge *judge, const 
     pdb_search search = {parts->pool, options->min_change, options->min_share};
     compared->sizes = PDB_NEW(parts->pool, double, parts->tree->symbols->count);
     pdb_search_with(&search, judge);
-    if (judge->measure == PDB_BY_VALUE && parts->history->scope->selection.per_work)
+    if (judge->measure == PDB_BY_VALUE && parts->history->resolved->selection.per_work)
         pdb_search_with(&search, pdb_judge_new(parts->pool, parts, PDB_BY_SHARE, NULL));
     PDB_EACH (change, search.changes) {
         const pdb_part *part = &parts->list.items[change->part];
@@ -87,14 +87,14 @@ pdb_comparison pdb_compare(pdb_pool *pool, const pdb_merge *merge, const double 
                            const profdb_diff_options *options, profdb_result *result) {
     pdb_comparison compared = {"none", .causes = PDB_NEW(pool, const char *, merge->tree->symbols->count)};
     const pdb_sequence *history =
-        pdb_sequence_of_sides(pool, merge, merge->scopes[PDB_BASE], merge->scopes[PDB_TARGET]);
+        pdb_sequence_of_sides(pool, merge, merge->selections[PDB_BASE], merge->selections[PDB_TARGET]);
     size_t split = history->fixed_split;
     if (split == 0 || split == history->bins.count) {
         compared.doubt = split ? "the selection has no profiles" : "the base has no profiles";
         return compared;
     }
     pdb_parts *parts = pdb_parts_new(pool, history, true);
-    double exposures[PDB_MOST_BINS];
+    double exposures[PDB_MAX_BINS];
     compared.doubt = find_obstacle(parts, totals, exposures);
     if (compared.doubt)
         return compared;
@@ -102,10 +102,9 @@ pdb_comparison pdb_compare(pdb_pool *pool, const pdb_merge *merge, const double 
     if (parts->bin_count == 2)
         pdb_result_warn(result, "with one profile a side, the intervals show sampling error alone; runs also differ in "
                                 "other ways, which several profiles a side would show");
-    if (fmin(sum_of_bins(parts, 0, split), sum_of_bins(parts, split, parts->bin_count)) < PDB_LEAST_SAMPLES / 2.0 &&
-        history->scope->temporality == PDB_DELTA)
-        compared.doubt =
-            pdb_format(pool, "too little data: a comparison needs %d samples a side", PDB_LEAST_SAMPLES / 2);
+    if (fmin(sum_of_bins(parts, 0, split), sum_of_bins(parts, split, parts->bin_count)) < PDB_MIN_SAMPLES / 2.0 &&
+        history->resolved->temporality == PDB_DELTA)
+        compared.doubt = pdb_format(pool, "too little data: a comparison needs %d samples a side", PDB_MIN_SAMPLES / 2);
     const pdb_judge *judge =
         pdb_judge_new(pool, parts, totals ? PDB_BY_VALUE : PDB_BY_SHARE, totals ? exposures : NULL);
     compared.estimates[PDB_PART_TOTAL] = estimates_of(pool, judge, PDB_PART_TOTAL);

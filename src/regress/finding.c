@@ -27,10 +27,11 @@ static void name_part(pdb_pool *pool, pdb_finding *finding, const pdb_change *ch
     finding->alike = copy_of(pool, change->alike);
 }
 
-static void tell_when(pdb_pool *pool, pdb_finding *finding, const pdb_sequence *history, const pdb_placement *placed) {
+static void tell_when(pdb_pool *pool, pdb_finding *finding, const pdb_sequence *history,
+                      const pdb_change_point *placed) {
     const pdb_point *first = &history->points.items[placed->point];
     finding->by_time = history->by_time;
-    finding->time_ns = first->member->time_ns;
+    finding->time_ns = first->measurement->time_ns;
     finding->earliest_ns = pdb_point_time(history, placed->earliest);
     finding->latest_ns = pdb_point_time(history, placed->latest);
     finding->from_ns = pdb_point_time(history, placed->before.first);
@@ -45,10 +46,10 @@ static void tell_when(pdb_pool *pool, pdb_finding *finding, const pdb_sequence *
 }
 
 /* Costs are for a unit of work, else for a second, else for a profile. */
-static void tell_costs(pdb_pool *pool, pdb_finding *finding, const pdb_change *change, const pdb_placement *placed) {
+static void tell_costs(pdb_pool *pool, pdb_finding *finding, const pdb_change *change, const pdb_change_point *placed) {
     const pdb_sequence *history = change->judge->parts->history;
-    const char *unit = history->scope->metric->unit;
-    bool gauge = history->scope->temporality == PDB_GAUGE;
+    const char *unit = history->resolved->metric->unit;
+    bool gauge = history->resolved->temporality == PDB_GAUGE;
     bool per_work = !gauge && history->has_work;
     bool per_second = !gauge && !per_work && history->has_seconds;
     bool cores = per_second && pdb_same(unit, "nanoseconds");
@@ -70,11 +71,11 @@ static void tell_costs(pdb_pool *pool, pdb_finding *finding, const pdb_change *c
 }
 
 pdb_finding pdb_finding_of(pdb_pool *pool, const pdb_setting *setting, const pdb_change *change,
-                           const pdb_placement *placed) {
+                           const pdb_change_point *placed) {
     static const char *const measures[] = {"share", "rate", "work", "level"};
     const pdb_sequence *history = change->judge->parts->history;
     pdb_finding finding = {.service = setting->service, .group = setting->group, .cause = change->cause};
-    finding.metric = pdb_strdup(pool, history->scope->metric->name);
+    finding.metric = pdb_strdup(pool, history->resolved->metric->name);
     finding.measure = measures[change->judge->measure];
     finding.confidence = 1 - change->chance;
     finding.score = fabs(change->fit.score);

@@ -35,17 +35,17 @@ typedef struct pdb_setting {
 
 /* It has no id yet. All its strings are in `pool`. */
 pdb_finding pdb_finding_of(pdb_pool *pool, const pdb_setting *setting, const pdb_change *change,
-                           const pdb_placement *placed);
+                           const pdb_change_point *placed);
 /* The shell command that compares the two sides. */
 const char *pdb_diff_command(pdb_pool *pool, const pdb_setting *setting, const pdb_change *change,
-                             const pdb_placement *placed);
+                             const pdb_change_point *placed);
 /* The end of a window whose last point is the one before `end`. */
 int64_t pdb_time_after(const pdb_sequence *history, size_t end);
 
-typedef struct pdb_known pdb_known;
+typedef struct pdb_known_findings pdb_known_findings;
 /* Fails unless the text is NULL, blank, or an earlier result. */
-pdb_known *pdb_known_read(pdb_pool *pool, const char *json);
+pdb_known_findings *pdb_known_read(pdb_pool *pool, const char *json);
 /* Gives each its id. One that is known takes the id that it had. */
-void pdb_findings_identify(pdb_pool *pool, pdb_findings *findings, const pdb_known *known);
+void pdb_findings_identify(pdb_pool *pool, pdb_findings *findings, const pdb_known_findings *known);
 
 #endif

@@ -5,12 +5,12 @@
 #include <math.h>
 
 enum {
-    LEAST_BEFORE = 2, /* bins; the first alone may be a warm-up */
-    LEAST_GROWTH = 6, /* bins */
+    MIN_BEFORE = 2, /* bins; the first alone may be a warm-up */
+    MIN_GROWTH = 6, /* bins */
 };
 #define GROWTH_MARGIN 6.0    /* in deviance: how much better than steps growth must fit */
 #define SAMPLING_FREEDOM 4.0 /* the worth of the belief that a quiet series has only sampling noise */
-#define MOST_CORRELATION 0.95
+#define MAX_CORRELATION 0.95
 #define USUAL_WANDER 1.5 /* as a ratio */
 #define SUGGESTIVE 0.01  /* a fit with a greater chance is never significant */
 
@@ -56,7 +56,7 @@ static double test_levels(const pdb_segments *s, pdb_fit *fit, double least) {
     if (fit->own_freedom >= 4 && all.squares > 0) {
         correlation = all.products / all.squares;
         correlation += (s->parameters + 3 * fmax(correlation, 0)) / all.count - 0.5 / sqrt(all.count);
-        correlation = fmax(0, fmin(correlation, fmin(MOST_CORRELATION, 1 - 1 / fit->dispersion)));
+        correlation = fmax(0, fmin(correlation, fmin(MAX_CORRELATION, 1 - 1 / fit->dispersion)));
     }
     fit->correlation = correlation;
     double persistence = (1 + correlation) / (1 - correlation);
@@ -173,7 +173,7 @@ static size_t best_split(const pdb_segments *s, size_t first, size_t end, double
         excess += s->x[i - 1] - level * s->e[i - 1];
         before += s->e[i - 1];
         double squares = excess * excess * exposure / (before * (exposure - before));
-        if (i - first >= LEAST_BEFORE && pdb_may_start(s, i) && squares > *removed) {
+        if (i - first >= MIN_BEFORE && pdb_may_start(s, i) && squares > *removed) {
             *removed = squares;
             best = i;
         }
@@ -242,7 +242,7 @@ static pdb_fit search_steps(pdb_segments *s, double *error) {
     double unsplit = *error = squared_error(s);
     for (size_t first = 0, end; first < s->count; first = end) {
         end = pdb_next_break(s, first);
-        if (end < s->count && end - first >= LEAST_BEFORE && pdb_may_start(s, end) && !pdb_segments_settled(s, end))
+        if (end < s->count && end - first >= MIN_BEFORE && pdb_may_start(s, end) && !pdb_segments_settled(s, end))
             consider(&best, test_break(s, first, end, pdb_next_break(s, end)), s->track);
         double removed;
         size_t split = best_split(s, first, end, &removed);
@@ -291,7 +291,7 @@ static pdb_fit best_bend(const pdb_segments *s, double *removed) {
         et += step * e;
         rt += step * r;
         double spread = ett - et * et / exposure;
-        if (s->count - i + 1 < LEAST_GROWTH || !(spread > 0) || rt * rt / spread <= *removed)
+        if (s->count - i + 1 < MIN_GROWTH || !(spread > 0) || rt * rt / spread <= *removed)
             continue;
         *removed = rt * rt / spread;
         double before = level - rt / spread * et / exposure;
@@ -363,7 +363,7 @@ static double add_two_steps(pdb_segments *s) {
 pdb_fit pdb_fit_search(const pdb_track *track) {
     pdb_segments s;
     pdb_segments_find(&s, track);
-    if (s.count <= LEAST_BEFORE)
+    if (s.count <= MIN_BEFORE)
         return (pdb_fit){.chance = 1};
     double error;
     pdb_fit step = search_steps(&s, &error);

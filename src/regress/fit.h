@@ -14,7 +14,7 @@ typedef struct pdb_noise {
 /* A level is a count over its exposure. Bins with no exposure are missing. */
 typedef struct pdb_track {
     const pdb_sequence *history;
-    double counts[PDB_MOST_BINS], exposures[PDB_MOST_BINS];
+    double counts[PDB_MAX_BINS], exposures[PDB_MAX_BINS];
     bool binomial; /* the exposure is the count's whole */
     double spent;  /* degrees of freedom that went into the exposures */
     pdb_noise noise;

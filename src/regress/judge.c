@@ -3,7 +3,7 @@
 #include <math.h>
 
 /* Parts overlap, so however many agree, they are worth only so much. */
-#define MOST_BORROWED_FREEDOM 20.0
+#define MAX_BORROWED_FREEDOM 20.0
 #define PARTS_PER_DEGREE 5.0
 /* The correlation between neighbouring bins from which a part counts as wandering. */
 #define WANDERS 0.25
@@ -169,7 +169,7 @@ static void learn_noise(pdb_judge *judge) {
         }
         double freedom = excess > 0 ? 2 * (double)count / excess : INFINITY;
         /* A slow machine or a busy hour moves all absolute values at once, so their agreement proves nothing. */
-        double most = judge->measure == PDB_BY_SHARE ? MOST_BORROWED_FREEDOM : 1;
+        double most = judge->measure == PDB_BY_SHARE ? MAX_BORROWED_FREEDOM : 1;
         judge->noise[band] = (pdb_noise){usual, fmin(fmin(freedom, most), (double)count / PARTS_PER_DEGREE),
                                          (wandering + 0.5) / ((double)count + 2)};
     }

@@ -20,10 +20,10 @@ typedef enum pdb_measure {
 typedef struct pdb_judge {
     pdb_parts *parts;
     pdb_measure measure;
-    double exposures[PDB_MOST_BINS]; /* by share, those of the whole service's cost */
+    double exposures[PDB_MAX_BINS]; /* by share, those of the whole service's cost */
     double spent;
     const double *seconds; /* by rate: from pdb_seasonal_seconds */
-    bool weekend[PDB_MOST_BINS];
+    bool weekend[PDB_MAX_BINS];
     float *weekend_factors;             /* how much more each part costs in those bins; 0 if no more or less */
     pdb_noise noise[PDB_NOISE_CLASSES]; /* by the parts' share */
 } pdb_judge;

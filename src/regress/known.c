@@ -4,7 +4,7 @@
 #include <cjson/cJSON.h>
 #include <inttypes.h>
 
-struct pdb_known {
+struct pdb_known_findings {
     PDB_ARRAY(const cJSON *) rows;
 };
 
@@ -12,9 +12,9 @@ static void delete_json(void *json) {
     cJSON_Delete(json);
 }
 
-pdb_known *pdb_known_read(pdb_pool *pool, const char *json) {
-    pdb_known *known = PDB_NEW(pool, pdb_known, 1);
-    if (!pdb_span_trim(pdb_span_of(json)).size)
+pdb_known_findings *pdb_known_read(pdb_pool *pool, const char *json) {
+    pdb_known_findings *known = PDB_NEW(pool, pdb_known_findings, 1);
+    if (!pdb_slice_trim(pdb_slice_of(json)).size)
         return known;
     cJSON *document = cJSON_Parse(json);
     pdb_defer(pool, delete_json, document);
@@ -66,13 +66,13 @@ static bool is_at_time(const cJSON *row, const pdb_finding *finding) {
     if (!finding->by_time)
         return !*text_in(row, "rank") || pdb_same(text_in(row, "rank"), finding->rank);
     int64_t earliest;
-    if (!pdb_parse_date(pdb_span_of(text_in(row, "time")), &earliest))
+    if (!pdb_parse_date(pdb_slice_of(text_in(row, "time")), &earliest))
         return true;
     if (finding->deploy && pdb_same(text_in(row, "version"), finding->version))
         return true;
     int64_t latest = earliest;
-    pdb_parse_date(pdb_span_of(text_in(row, "earliest")), &earliest);
-    pdb_parse_date(pdb_span_of(text_in(row, "latest")), &latest);
+    pdb_parse_date(pdb_slice_of(text_in(row, "earliest")), &earliest);
+    pdb_parse_date(pdb_slice_of(text_in(row, "latest")), &latest);
     double slack = (double)(finding->to_ns - finding->from_ns) / 20;
     return (double)earliest - slack <= (double)finding->latest_ns &&
            (double)finding->earliest_ns <= (double)latest + slack;
@@ -111,7 +111,7 @@ static void give_unused_id(pdb_pool *pool, pdb_finding *finding, pdb_interner *u
     pdb_intern_text(used, finding->id);
 }
 
-void pdb_findings_identify(pdb_pool *pool, pdb_findings *findings, const pdb_known *known) {
+void pdb_findings_identify(pdb_pool *pool, pdb_findings *findings, const pdb_known_findings *known) {
     pdb_sort(findings->items, findings->count, sizeof(pdb_finding), time_order, NULL);
     pdb_interner first_ids = {.pool = pool};
     pdb_interner used = {.pool = pool};

@@ -10,7 +10,7 @@
 #define BELIEVED_IF_FRESH 2.5
 /* The usual drift is read from functions with at least one in so many samples, if there are enough of them. */
 #define WITNESS 500
-#define LEAST_WITNESSES 5
+#define MIN_WITNESSES 5
 
 /* The part as recorded, against the recorded whole less `without`. */
 static pdb_fit recorded_step(const pdb_blame *blame, uint32_t part, uint32_t without) {
@@ -93,7 +93,7 @@ static double usual_drift(const pdb_blame *blame) {
         if (fit.before > 0 && fit.after > 0)
             drifts[count++] = log(fit.after / fit.before);
     }
-    return count >= LEAST_WITNESSES ? pdb_median(drifts, count) : 0;
+    return count >= MIN_WITNESSES ? pdb_median(drifts, count) : 0;
 }
 
 double pdb_blame_moved(const pdb_blame *blame) {

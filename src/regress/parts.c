@@ -2,12 +2,12 @@
 #include <math.h>
 
 /* Fewer samples cannot be significant however they fall. */
-#define LEAST_SAMPLES 12
+#define MIN_SAMPLES 12
 /* The table's cells, at most: the lightest parts give way. */
-#define MOST_CELLS (8 << 20)
+#define MAX_CELLS (8 << 20)
 
 /* Callers that are looked through for a context. */
-#define MOST_CLIMBED 32
+#define MAX_CLIMBED 32
 
 typedef struct gathering {
     pdb_parts *parts;
@@ -18,30 +18,30 @@ typedef struct gathering {
 
 static void close_bin(gathering *gathered) {
     pdb_parts *parts = gathered->parts;
-    pdb_entries *entries = &parts->entries[gathered->bin];
-    entries->items = PDB_NEW(parts->pool, pdb_entry, gathered->touched.count);
+    pdb_part_samples *entries = &parts->entries[gathered->bin];
+    entries->items = PDB_NEW(parts->pool, pdb_part_sample, gathered->touched.count);
     PDB_EACH (node, gathered->touched) {
         double count = gathered->sums[*node] / parts->quantum.size;
         gathered->sums[*node] = 0;
         parts->had_negatives |= count < 0;
         if (count > 0) {
-            entries->items[entries->count++] = (pdb_entry){*node, (float)count};
+            entries->items[entries->count++] = (pdb_part_sample){*node, (float)count};
             parts->node_mass[*node] += count;
         }
     }
     gathered->touched.count = 0;
 }
 
-static void gather(void *context, size_t bin, const pdb_hits *hits, double unit) {
+static void gather(void *context, size_t bin, const pdb_resolved_samples *samples, double unit) {
     gathering *gathered = context;
     if (bin != gathered->bin)
         close_bin(gathered);
     gathered->bin = bin;
-    for (const pdb_hit *hit = hits->items; hit < hits->items + hits->count; hit++) {
-        if (gathered->sums[hit->node] == 0)
-            PDB_PUSH(gathered->parts->pool, gathered->touched, hit->node);
-        gathered->sums[hit->node] +=
-            (pdb_fits_int64(hit->value) ? (double)(int64_t)hit->value : (double)hit->value) * unit;
+    for (const pdb_resolved_sample *sample = samples->items; sample < samples->items + samples->count; sample++) {
+        if (gathered->sums[sample->node] == 0)
+            PDB_PUSH(gathered->parts->pool, gathered->touched, sample->node);
+        gathered->sums[sample->node] +=
+            (pdb_fits_int64(sample->value) ? (double)(int64_t)sample->value : (double)sample->value) * unit;
     }
 }
 
@@ -91,11 +91,11 @@ static void list_parts(pdb_parts *parts, pdb_pool *scratch) {
 
 static double least_mass(const pdb_parts *parts) {
     for (int doublings = 0;; doublings++) {
-        double least = ldexp(LEAST_SAMPLES, doublings);
+        double least = ldexp(MIN_SAMPLES, doublings);
         size_t kept = 0;
         PDB_EACH (part, parts->list)
             kept += part->mass >= least;
-        if (kept * parts->bin_count <= MOST_CELLS)
+        if (kept * parts->bin_count <= MAX_CELLS)
             return least;
     }
 }
@@ -142,7 +142,7 @@ static void find_contexts(pdb_parts *parts, pdb_pool *scratch) {
     for (size_t i = 1; i < parts->list.count; i++) {
         uint32_t context = holders[i];
         for (int climbed = 0; context && list[context].mass < 2 * list[i].mass; climbed++)
-            context = climbed < MOST_CLIMBED ? holders[context] : 0;
+            context = climbed < MAX_CLIMBED ? holders[context] : 0;
         list[i].context = list[context].mass < 0.9 * list[PDB_WHOLE].mass ? context : 0;
     }
 }
@@ -199,7 +199,7 @@ pdb_parts *pdb_parts_new(pdb_pool *pool, const pdb_sequence *history, bool every
     pdb_parts *parts = PDB_NEW(pool, pdb_parts, 1);
     *parts = (pdb_parts){pool, history, tree, pdb_quantum_of(history), .bin_count = history->bins.count};
     parts->node_mass = PDB_NEW(pool, double, tree->nodes.count);
-    parts->entries = PDB_NEW(pool, pdb_entries, parts->bin_count);
+    parts->entries = PDB_NEW(pool, pdb_part_samples, parts->bin_count);
     for (size_t kind = 0; kind < PDB_PART_KINDS; kind++)
         parts->of_node[kind] = none_for_each(pool, tree->nodes.count);
     for (size_t kind = 0; kind < PDB_COUNT(parts->of_symbol); kind++)

@@ -23,12 +23,12 @@ typedef struct pdb_part {
     bool testable;    /* it has enough samples ever to show a change */
 } pdb_part;
 
-typedef struct pdb_entry {
+typedef struct pdb_part_sample {
     uint32_t node;
     float count;
-} pdb_entry;
+} pdb_part_sample;
 
-typedef PDB_ARRAY(pdb_entry) pdb_entries;
+typedef PDB_ARRAY(pdb_part_sample) pdb_part_samples;
 
 typedef struct pdb_parts {
     pdb_pool *pool;
@@ -42,7 +42,7 @@ typedef struct pdb_parts {
     uint32_t *of_symbol[2];            /* each symbol's total and self, or PDB_NONE */
     uint32_t *of_node[PDB_PART_KINDS]; /* the part that the node's subtree (or its self) adds to, or PDB_NONE */
     double *node_mass;                 /* each node's own count in all bins */
-    pdb_entries *entries;              /* of each bin, less what has been explained */
+    pdb_part_samples *entries;         /* of each bin, less what has been explained */
     float *recorded, *remaining;       /* [part * bin_count + bin]: as recorded, and less what has been explained */
 } pdb_parts;
 

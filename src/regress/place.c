@@ -6,7 +6,7 @@
 /* In deviance: a split that fits worse than the best by more is not looked into. */
 #define PLAUSIBLE 12.0
 enum {
-    MOST_POINTS = 5000, /* read one by one, unless the two bins at the split hold more */
+    MAX_POINTS = 5000, /* read one by one, unless the two bins at the split hold more */
     RECENT_BINS = 3,
     CYCLE_DAYS = 3, /* needed to tell the daily cycle from a trend */
 };
@@ -31,7 +31,7 @@ static double misfit(const closeup *near, double count, double exposure, bool af
 static void choose_bins(closeup *near) {
     const pdb_fit *fit = &near->change->fit;
     const pdb_bin *bins = near->history->bins.items;
-    double costs[PDB_MOST_BINS + 1];
+    double costs[PDB_MAX_BINS + 1];
     double least = costs[fit->first] = 0;
     for (size_t bin = fit->first; bin < fit->end; bin++) {
         costs[bin + 1] = costs[bin] + misfit(near, near->track.counts[bin], near->track.exposures[bin], false) -
@@ -43,8 +43,7 @@ static void choose_bins(closeup *near) {
     for (size_t split = fit->first + 1; split < fit->end; split++) {
         size_t first = split - 1 < near->first_bin ? split - 1 : near->first_bin;
         size_t end = split + 1 > near->end_bin ? split + 1 : near->end_bin;
-        if (costs[split] < least + PLAUSIBLE * fit->dispersion &&
-            bins[end - 1].end - bins[first].first <= MOST_POINTS) {
+        if (costs[split] < least + PLAUSIBLE * fit->dispersion && bins[end - 1].end - bins[first].first <= MAX_POINTS) {
             near->first_bin = first;
             near->end_bin = end;
         }
@@ -55,27 +54,27 @@ static void choose_bins(closeup *near) {
     near->count = bins[near->end_bin - 1].end - near->first;
 }
 
-static void add_hits(void *context, size_t point, const pdb_hits *hits, double unit) {
+static void add_samples(void *context, size_t point, const pdb_resolved_samples *samples, double unit) {
     closeup *near = context;
-    pdb_wide sums[2] = {0, 0};
-    for (const pdb_hit *hit = hits->items; hit < hits->items + hits->count; hit++)
-        if (hit->value > 0)
-            sums[near->inside[hit->node]] = pdb_add(sums[near->inside[hit->node]], hit->value);
+    pdb_int128 sums[2] = {0, 0};
+    for (const pdb_resolved_sample *sample = samples->items; sample < samples->items + samples->count; sample++)
+        if (sample->value > 0)
+            sums[near->inside[sample->node]] = pdb_add(sums[near->inside[sample->node]], sample->value);
     near->counts[point - near->first] += (double)sums[1] * unit / near->parts->quantum.size;
     near->wholes[point - near->first] += ((double)sums[0] + (double)sums[1]) * unit / near->parts->quantum.size;
 }
 
 static double own_exposure(const closeup *near, size_t point) {
-    const pdb_member *member = near->history->points.items[point].member;
+    const pdb_measurement *measurement = near->history->points.items[point].measurement;
     switch (near->change->judge->measure) {
     case PDB_BY_SHARE:
         return near->wholes[point - near->first];
     case PDB_BY_RATE:
         return near->change->judge->seconds[point];
     case PDB_BY_WORK:
-        return member->work;
+        return measurement->work;
     default:
-        return (double)member->weight;
+        return (double)measurement->weight;
     }
 }
 
@@ -84,7 +83,7 @@ static void read_points(pdb_pool *pool, closeup *near) {
     near->counts = PDB_NEW(pool, double, near->count);
     near->wholes = PDB_NEW(pool, double, near->count);
     near->exposures = PDB_NEW(pool, double, near->count);
-    pdb_sequence_scan_points(near->history, near->first, near->first + near->count, add_hits, near);
+    pdb_sequence_scan_points(near->history, near->first, near->first + near->count, add_samples, near);
     /* A bin's exposure allows for load and for the other changes; share it out among its points. */
     for (size_t i = near->first_bin; i < near->end_bin; i++) {
         const pdb_bin *bin = &near->history->bins.items[i];
@@ -113,7 +112,7 @@ static double *costs_of_starts(pdb_pool *pool, const closeup *near) {
     for (size_t i = near->count; i-- > 0;) {
         const pdb_point *point = &near->history->points.items[near->first + i];
         later += extra[i];
-        bool possible = i > 0 && (near->history->by_time ? point->member->time_ns != point[-1].member->time_ns
+        bool possible = i > 0 && (near->history->by_time ? point->measurement->time_ns != point[-1].measurement->time_ns
                                                          : !pdb_same(point->rank, point[-1].rank));
         costs[2 * i] = possible ? later : INFINITY;
         costs[2 * i + 1] = i > 0 && point->deploy ? 0 : INFINITY;
@@ -131,7 +130,7 @@ static double odds_of_deploy(const pdb_sequence *history) {
     return 1 + (double)history->points.count / fmax(deploys, 1);
 }
 
-static void find_start(pdb_pool *pool, const closeup *near, pdb_placement *placed) {
+static void find_start(pdb_pool *pool, const closeup *near, pdb_change_point *placed) {
     double *weights = costs_of_starts(pool, near);
     double bonus = log(odds_of_deploy(near->history));
     size_t best = 0;
@@ -155,10 +154,10 @@ static void find_start(pdb_pool *pool, const closeup *near, pdb_placement *place
     }
 }
 
-static void add_point(pdb_evidence *side, const pdb_member *member) {
-    side->profiles += (double)member->weight;
-    side->seconds += (double)member->duration_ns / PDB_SECOND;
-    side->work += member->work;
+static void add_point(pdb_evidence *side, const pdb_measurement *measurement) {
+    side->profiles += (double)measurement->weight;
+    side->seconds += (double)measurement->duration_ns / PDB_SECOND;
+    side->work += measurement->work;
 }
 
 /* Those that `track`, if given, has not dropped as spikes. */
@@ -171,11 +170,11 @@ static void add_bins(pdb_evidence *side, const pdb_change *change, const pdb_tra
         side->part += pdb_part_row(parts, parts->recorded, change->part)[i] * parts->quantum.size;
         side->whole += pdb_part_row(parts, parts->recorded, PDB_WHOLE)[i] * parts->quantum.size;
         for (size_t point = bin->first; point < bin->end; point++)
-            add_point(side, parts->history->points.items[point].member);
+            add_point(side, parts->history->points.items[point].measurement);
     }
 }
 
-static void measure_sides(const closeup *near, pdb_placement *placed) {
+static void measure_sides(const closeup *near, pdb_change_point *placed) {
     const pdb_fit *fit = &near->change->fit;
     placed->before = (pdb_evidence){near->history->bins.items[fit->first].first, placed->point};
     placed->after = (pdb_evidence){placed->point, near->history->bins.items[fit->end - 1].end};
@@ -186,12 +185,12 @@ static void measure_sides(const closeup *near, pdb_placement *placed) {
         pdb_evidence *side = after ? &placed->after : &placed->before;
         side->part += near->counts[i] * near->parts->quantum.size;
         side->whole += near->wholes[i] * near->parts->quantum.size;
-        add_point(side, near->history->points.items[near->first + i].member);
+        add_point(side, near->history->points.items[near->first + i].measurement);
     }
 }
 
 /* A spike within the latest bins raises their sums as a step does. */
-static pdb_standing standing_of(const closeup *near, const pdb_placement *placed) {
+static pdb_standing standing_of(const closeup *near, const pdb_change_point *placed) {
     size_t end = near->history->points.count;
     if (near->first + near->count < end)
         return PDB_CONFIRMED;
@@ -209,7 +208,7 @@ static pdb_standing standing_of(const closeup *near, const pdb_placement *placed
     return one_bin && !placed->deploy ? PDB_TOO_RECENT : PDB_CONFIRMED;
 }
 
-static pdb_placement place_step(pdb_pool *pool, const pdb_change *change) {
+static pdb_change_point place_step(pdb_pool *pool, const pdb_change *change) {
     const pdb_fit *fit = &change->fit;
     closeup *near = PDB_NEW(pool, closeup, 1);
     *near = (closeup){change, change->judge->parts, change->judge->parts->history};
@@ -220,7 +219,7 @@ static pdb_placement place_step(pdb_pool *pool, const pdb_change *change) {
     choose_bins(near);
     read_points(pool, near);
     size_t start = near->history->bins.items[fit->split].first;
-    pdb_placement placed = {.point = start, .earliest = start, .latest = start};
+    pdb_change_point placed = {.point = start, .earliest = start, .latest = start};
     find_start(pool, near, &placed);
     measure_sides(near, &placed);
     placed.standing = standing_of(near, &placed);
@@ -228,12 +227,12 @@ static pdb_placement place_step(pdb_pool *pool, const pdb_change *change) {
 }
 
 /* A slope's start is known only roughly. Its evidence is the level before it, against the last sixth of it. */
-static pdb_placement place_growth(const pdb_change *change) {
+static pdb_change_point place_growth(const pdb_change *change) {
     const pdb_fit *fit = &change->fit;
     const pdb_sequence *history = change->judge->parts->history;
     const pdb_bin *bins = history->bins.items;
     size_t recent = fit->end - (fit->end - fit->split + 5) / 6;
-    pdb_placement placed = {.earliest = bins[fit->split - 1].first, .latest = bins[fit->split].end - 1};
+    pdb_change_point placed = {.earliest = bins[fit->split - 1].first, .latest = bins[fit->split].end - 1};
     placed.point = fit->split - 1 > fit->first ? bins[fit->split].first : placed.earliest;
     size_t deploys = 0;
     size_t deploy = 0;
@@ -257,7 +256,7 @@ static double usual_arrivals(pdb_pool *pool, const pdb_sequence *history, const 
     for (size_t point = side->first; point < side->end; point++) {
         steps += point == side->first || pdb_step_start(pdb_point_time(history, point), step_ns) !=
                                              pdb_step_start(pdb_point_time(history, point - 1), step_ns);
-        counts[steps - 1] += (double)history->points.items[point].member->weight;
+        counts[steps - 1] += (double)history->points.items[point].measurement->weight;
     }
     return pdb_median(counts, steps);
 }
@@ -268,7 +267,7 @@ static double usual_instances(pdb_pool *pool, const pdb_sequence *history, const
     pdb_map seen = {.pool = pool};
     size_t rounds = 0;
     for (size_t point = side->first; point < side->end; point++) {
-        uint64_t series = (uint64_t)history->points.items[point].member->series->id;
+        uint64_t series = (uint64_t)history->points.items[point].measurement->series->id;
         if (!rounds || pdb_map_get(&seen, series)) {
             pdb_map_clear(&seen);
             rounds++;
@@ -280,7 +279,7 @@ static double usual_instances(pdb_pool *pool, const pdb_sequence *history, const
 }
 
 /* Whether each instance merely has more to do because there are fewer, or less because there are more. */
-static bool follows_instances(pdb_pool *pool, const pdb_change *change, const pdb_placement *placed) {
+static bool follows_instances(pdb_pool *pool, const pdb_change *change, const pdb_change_point *placed) {
     const pdb_sequence *history = change->judge->parts->history;
     double ratio = usual_instances(pool, history, &placed->after) / usual_instances(pool, history, &placed->before);
     bool full_days = pdb_sequence_span(history, placed->before.first, placed->before.end) >= 2 * PDB_DAY &&
@@ -291,7 +290,7 @@ static bool follows_instances(pdb_pool *pool, const pdb_change *change, const pd
     return log(ratio) / -log(change->ratio) > 0.7;
 }
 
-static bool is_load(pdb_pool *pool, const pdb_change *change, const pdb_placement *placed) {
+static bool is_load(pdb_pool *pool, const pdb_change *change, const pdb_change_point *placed) {
     const pdb_sequence *history = change->judge->parts->history;
     pdb_measure measure = change->judge->measure;
     if (!history->by_time || (measure != PDB_BY_RATE && measure != PDB_BY_LEVEL))
@@ -302,9 +301,9 @@ static bool is_load(pdb_pool *pool, const pdb_change *change, const pdb_placemen
     return follows_instances(pool, change, placed);
 }
 
-pdb_placement pdb_place(pdb_pool *pool, const pdb_change *change) {
+pdb_change_point pdb_place(pdb_pool *pool, const pdb_change *change) {
     pdb_pool *scratch = pdb_pool_new(pool);
-    pdb_placement placed = change->fit.growth ? place_growth(change) : place_step(scratch, change);
+    pdb_change_point placed = change->fit.growth ? place_growth(change) : place_step(scratch, change);
     if (is_load(scratch, change, &placed))
         placed.standing = PDB_DISMISSED;
     pdb_pool_free(scratch);

@@ -17,14 +17,14 @@ typedef enum pdb_standing {
     PDB_DISMISSED,  /* seen profile by profile, it is a spike, or load */
 } pdb_standing;
 
-typedef struct pdb_placement {
+typedef struct pdb_change_point {
     pdb_standing standing;
     size_t point;            /* the first with the change */
     size_t earliest, latest; /* it is one of these, 19 times in 20 */
     bool deploy;
     pdb_evidence before, after;
-} pdb_placement;
+} pdb_change_point;
 
-pdb_placement pdb_place(pdb_pool *pool, const pdb_change *change);
+pdb_change_point pdb_place(pdb_pool *pool, const pdb_change *change);
 
 #endif

@@ -8,18 +8,19 @@ enum {
 };
 
 /* The value of a sample by the profiler's own count of them, or 0. */
-static double by_sample_count(const pdb_sequence *history, pdb_pool *pool, const pdb_member *member) {
-    const pdb_series *series = member->series;
-    PDB_EACH (stream, history->scope->catalog->streams) {
+static double by_sample_count(const pdb_sequence *history, pdb_pool *pool, const pdb_measurement *measurement) {
+    const pdb_series *series = measurement->series;
+    PDB_EACH (stream, history->resolved->catalog->streams) {
         const pdb_stored_metric *metric = stream->metric;
         if (stream->service->id != series->service->id || !pdb_same(metric->type, series->metric->type) ||
             !pdb_same(metric->sample, "samples") || !pdb_same(metric->unit, "count"))
             continue;
-        pdb_members twins = {0};
-        pdb_catalog_members(history->scope->catalog, *stream, member->time_ns, member->time_ns, pool, &twins);
+        pdb_measurements twins = {0};
+        pdb_catalog_measurements(history->resolved->catalog, *stream, measurement->time_ns, measurement->time_ns, pool,
+                                 &twins);
         PDB_EACH (twin, twins)
-            if (twin->profile_id == member->profile_id && twin->total > 0)
-                return pdb_member_total(member) / pdb_member_total(twin);
+            if (twin->profile_id == measurement->profile_id && twin->total > 0)
+                return pdb_measurement_total(measurement) / pdb_measurement_total(twin);
     }
     return 0;
 }
@@ -27,19 +28,19 @@ static double by_sample_count(const pdb_sequence *history, pdb_pool *pool, const
 typedef struct probe {
     pdb_pool *pool;
     PDB_ARRAY(double) values;
-    pdb_wide divisor;
+    pdb_int128 divisor;
     double unit;
 } probe;
 
-static void collect(void *context, size_t point, const pdb_hits *hits, double unit) {
+static void collect(void *context, size_t point, const pdb_resolved_samples *samples, double unit) {
     (void)point;
     probe *seen = context;
     seen->unit = unit;
-    for (size_t i = 0; i < hits->count; i++) {
-        if (hits->items[i].value <= 0)
+    for (size_t i = 0; i < samples->count; i++) {
+        if (samples->items[i].value <= 0)
             continue;
-        seen->divisor = pdb_gcd(seen->divisor, hits->items[i].value);
-        PDB_PUSH(seen->pool, seen->values, (double)hits->items[i].value * unit);
+        seen->divisor = pdb_gcd(seen->divisor, samples->items[i].value);
+        PDB_PUSH(seen->pool, seen->values, (double)samples->items[i].value * unit);
     }
 }
 
@@ -60,7 +61,7 @@ static pdb_quantum by_values(const pdb_sequence *history, pdb_pool *pool) {
     double divisor = (double)seen.divisor * seen.unit;
     double small = seen.values.items[seen.values.count / 10];
     bool enough = seen.values.count >= ENOUGH_VALUES;
-    bool time = pdb_same(history->scope->metric->unit, "nanoseconds");
+    bool time = pdb_same(history->resolved->metric->unit, "nanoseconds");
     /* No sampler ticks this fast, or samples the heap this densely. */
     if (divisor < (time ? 1e4 : 1024))
         return enough ? (pdb_quantum){small, .known = true, .lumpy = true} : (pdb_quantum){.size = divisor};
@@ -69,16 +70,17 @@ static pdb_quantum by_values(const pdb_sequence *history, pdb_pool *pool) {
 }
 
 pdb_quantum pdb_quantum_of(const pdb_sequence *history) {
-    if (pdb_same(history->scope->metric->unit, "count") && pdb_same(history->scope->metric->sample, "samples"))
+    if (pdb_same(history->resolved->metric->unit, "count") && pdb_same(history->resolved->metric->sample, "samples"))
         return (pdb_quantum){1, .known = true};
     pdb_pool *pool = pdb_pool_new(history->pool);
-    const pdb_member *largest = history->points.items[0].member;
+    const pdb_measurement *largest = history->points.items[0].measurement;
     PDB_EACH (point, history->points)
-        largest = pdb_member_total(point->member) > pdb_member_total(largest) ? point->member : largest;
+        largest =
+            pdb_measurement_total(point->measurement) > pdb_measurement_total(largest) ? point->measurement : largest;
     pdb_quantum quantum = {by_sample_count(history, pool, largest), .known = true};
     if (!(quantum.size > 0)) {
         quantum = by_values(history, pool);
-        if (pdb_same(history->scope->metric->unit, "count") && !quantum.lumpy)
+        if (pdb_same(history->resolved->metric->unit, "count") && !quantum.lumpy)
             quantum = (pdb_quantum){1, .known = true};
     }
     pdb_pool_free(pool);

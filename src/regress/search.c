@@ -2,7 +2,7 @@
 #include "regress/blame.h"
 #include <math.h>
 
-enum { MOST_ROUNDS = 400 };
+enum { MAX_ROUNDS = 400 };
 /* Below this chance a part may have moved along with another. */
 #define PROMISING 1e-3
 
@@ -45,7 +45,7 @@ static double whole_level(const pass *p, const pdb_fit *fit) {
 static bool is_large_enough(const pass *p, uint32_t part, const pdb_fit *fit) {
     double change = fabs(fit->after - fit->before);
     /* A sampled object stays in every later snapshot, so many snapshots know it no better than one. */
-    if (p->parts->history->scope->temporality == PDB_GAUGE && p->parts->quantum.lumpy) {
+    if (p->parts->history->resolved->temporality == PDB_GAUGE && p->parts->quantum.lumpy) {
         double profiles = 0;
         PDB_EACH (bin, p->parts->history->bins)
             profiles += bin->profiles;
@@ -109,7 +109,7 @@ static void take_out(pass *p, const pdb_region *region, const pdb_fit *fit, bool
     pdb_judge_track(judge, region->part, &track);
     double low = cost_at(judge, fmin(fit->before, fit->after));
     double high = cost_at(judge, fmax(fit->before, fit->after));
-    double factors[PDB_MOST_BINS];
+    double factors[PDB_MAX_BINS];
     for (size_t bin = 0; bin < p->parts->bin_count; bin++) {
         double seen = cost_at(judge, pdb_track_level(&track, bin, bin + 1));
         double fitted = cost_at(judge, pdb_fit_level(fit, p->parts->history, bin));
@@ -286,7 +286,7 @@ void pdb_search_with(pdb_search *search, const pdb_judge *judge) {
         if (change->cause != PDB_MOVED && judge->measure != PDB_BY_RATE)
             PDB_PUSH(p.pool, p.history, (explained){change->part, change->fit});
     size_t rounds = 0;
-    for (bool all = true; rounds < MOST_ROUNDS;) {
+    for (bool all = true; rounds < MAX_ROUNDS;) {
         refit(&p, all);
         uint32_t leader = find_leader(&p);
         if (leader == PDB_NONE && all)
@@ -297,6 +297,6 @@ void pdb_search_with(pdb_search *search, const pdb_judge *judge) {
             rounds++;
         }
     }
-    search->cut_short |= rounds == MOST_ROUNDS;
+    search->cut_short |= rounds == MAX_ROUNDS;
     pdb_pool_free(p.pool);
 }

@@ -11,7 +11,7 @@
 #define PDB_DEFAULT_MIN_SHARE 0.0002
 
 /* With fewer, "no regression" would mean nothing. */
-#define PDB_LEAST_SAMPLES 200
+#define PDB_MIN_SAMPLES 200
 
 /* Rows of a profdb_parameter list, for options of `type`. */
 #define PDB_THRESHOLD_PARAMETERS(type)                                                      \

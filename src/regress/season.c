@@ -4,7 +4,7 @@
 #include "regress/statistics.h"
 #include <math.h>
 
-enum { HOURS = 24, DAYS = 7, SATURDAY = 5, LEAST_PER_HOUR = 3, FITTING_ROUNDS = 12 };
+enum { HOURS = 24, DAYS = 7, SATURDAY = 5, MIN_PER_HOUR = 3, FITTING_ROUNDS = 12 };
 
 static size_t hour_of(int64_t time_ns) {
     return (size_t)((time_ns - pdb_step_start(time_ns, PDB_DAY)) / PDB_HOUR);
@@ -24,28 +24,28 @@ static void fit_hours(const pdb_sequence *history, double factors[HOURS]) {
         double total = 0;
         double duration = 0;
         for (; end < history->points.count && pdb_point_time(history, end) < tomorrow; end++) {
-            total += pdb_member_total(history->points.items[end].member);
-            duration += (double)history->points.items[end].member->duration_ns;
+            total += pdb_measurement_total(history->points.items[end].measurement);
+            duration += (double)history->points.items[end].measurement->duration_ns;
         }
         if (pdb_sequence_span(history, first, end) < PDB_DAY * 2 / 3)
             continue;
         for (size_t point = first; point < end; point++) {
-            const pdb_member *member = history->points.items[point].member;
-            size_t hour = hour_of(member->time_ns);
+            const pdb_measurement *measurement = history->points.items[point].measurement;
+            size_t hour = hour_of(measurement->time_ns);
             days[hour] += point == first || hour != hour_of(pdb_point_time(history, point - 1));
-            seen[hour] += pdb_member_total(member);
-            expected[hour] += total / duration * (double)member->duration_ns;
+            seen[hour] += pdb_measurement_total(measurement);
+            expected[hour] += total / duration * (double)measurement->duration_ns;
         }
     }
     for (size_t hour = 0; hour < HOURS; hour++)
-        factors[hour] = days[hour] >= LEAST_PER_HOUR && seen[hour] > 0 ? seen[hour] / expected[hour] : 1;
+        factors[hour] = days[hour] >= MIN_PER_HOUR && seen[hour] > 0 ? seen[hour] / expected[hour] : 1;
 }
 
 typedef struct week {
     size_t count;
     const float *totals;
     const double *exposures;
-    size_t classes[PDB_MOST_BINS];
+    size_t classes[PDB_MAX_BINS];
     bool quiet_weekends; /* too short a history to tell a busy weekend from a rise, so assume the commoner case */
 } week;
 
@@ -115,9 +115,9 @@ double *pdb_seasonal_seconds(pdb_pool *pool, const pdb_sequence *history) {
         fit_hours(history, hours);
     double *seconds = PDB_NEW(pool, double, history->points.count);
     for (size_t point = 0; point < history->points.count; point++) {
-        const pdb_member *member = history->points.items[point].member;
-        double load = cyclic && !member->compacted ? hours[hour_of(member->time_ns)] : 1;
-        seconds[point] = (double)member->duration_ns / PDB_SECOND * load;
+        const pdb_measurement *measurement = history->points.items[point].measurement;
+        double load = cyclic && !measurement->compacted ? hours[hour_of(measurement->time_ns)] : 1;
+        seconds[point] = (double)measurement->duration_ns / PDB_SECOND * load;
     }
     return seconds;
 }
@@ -147,7 +147,7 @@ bool pdb_mark_weekends(const pdb_sequence *history, bool *weekend) {
 }
 
 double pdb_weekend_factor(const pdb_track *track, const bool *weekend) {
-    double ratios[PDB_MOST_BINS];
+    double ratios[PDB_MAX_BINS];
     size_t count = 0;
     for (size_t friday = 0; friday + 3 < track->history->bins.count; friday++) {
         if (weekend[friday] || !weekend[friday + 1] || !weekend[friday + 2] || weekend[friday + 3])

@@ -3,7 +3,7 @@
 #include <math.h>
 
 /* In bins; a longer excursion is a pair of steps. */
-#define LONGEST_SPIKE 3
+#define MAX_SPIKE 3
 
 double pdb_level_of(const double *x, const double *e, size_t first, size_t end, double *exposure) {
     double count = 0;
@@ -35,7 +35,7 @@ void pdb_segments_load(pdb_segments *s, const pdb_track *track, size_t first, si
 
 /* Returns the size from which a jump is a break. */
 static double measure_jumps(pdb_segments *s) {
-    double sizes[PDB_MOST_BINS];
+    double sizes[PDB_MAX_BINS];
     size_t count = 0;
     for (size_t i = 1; i < s->count; i++) {
         double variance = pdb_sampling_variance(s->track, (s->x[i - 1] + s->x[i]) / (s->e[i - 1] + s->e[i]));
@@ -55,7 +55,7 @@ static bool find_spikes(const pdb_segments *s, double limit, bool *spikes) {
     bool any = false;
     for (size_t i = 1; i < s->count; i++) {
         double out = s->jumps[i];
-        for (size_t j = i + 1; fabs(out) > limit / 2 && j <= i + LONGEST_SPIKE && j < s->count; j++) {
+        for (size_t j = i + 1; fabs(out) > limit / 2 && j <= i + MAX_SPIKE && j < s->count; j++) {
             double back = s->jumps[j];
             double larger = fmax(fabs(out), fabs(back));
             if (out * back < 0 && larger > limit && fmin(fabs(out), fabs(back)) > larger / 2) {
@@ -70,7 +70,7 @@ static bool find_spikes(const pdb_segments *s, double limit, bool *spikes) {
 
 void pdb_track_drop_spikes(pdb_track *track) {
     pdb_segments s;
-    bool spikes[PDB_MOST_BINS] = {false};
+    bool spikes[PDB_MAX_BINS] = {false};
     pdb_segments_load(&s, track, 0, track->history->bins.count, NULL);
     if (!track->history->fixed_split && find_spikes(&s, measure_jumps(&s), spikes))
         for (size_t bin = 0; bin < track->history->bins.count; bin++)
@@ -132,7 +132,7 @@ static bool find_straddlers(const pdb_segments *s, double limit, bool *left_out)
 
 void pdb_segments_find(pdb_segments *s, const pdb_track *track) {
     size_t count = track->history->bins.count;
-    bool left_out[PDB_MOST_BINS] = {false};
+    bool left_out[PDB_MAX_BINS] = {false};
     pdb_segments_load(s, track, 0, count, NULL);
     double limit = measure_jumps(s);
     for (int stage = 0; stage < 2; stage++) {

@@ -11,12 +11,12 @@
 typedef struct pdb_segments {
     const pdb_track *track;
     size_t count;
-    size_t bins[PDB_MOST_BINS];
-    double x[PDB_MOST_BINS], e[PDB_MOST_BINS]; /* counts and exposures */
-    double jumps[PDB_MOST_BINS];               /* from the item before, in sampling deviations */
-    bool breaks[PDB_MOST_BINS];
-    double model[PDB_MOST_BINS]; /* fitted levels */
-    double parameters;           /* of the model */
+    size_t bins[PDB_MAX_BINS];
+    double x[PDB_MAX_BINS], e[PDB_MAX_BINS]; /* counts and exposures */
+    double jumps[PDB_MAX_BINS];              /* from the item before, in sampling deviations */
+    bool breaks[PDB_MAX_BINS];
+    double model[PDB_MAX_BINS]; /* fitted levels */
+    double parameters;          /* of the model */
 } pdb_segments;
 
 /* Some bins as they are, with no breaks. `left_out` may be NULL. */

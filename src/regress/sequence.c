@@ -3,9 +3,9 @@
 #include <math.h>
 
 enum {
-    CHUNKS = 64,     /* bins of a history that is not cut into days */
-    LEAST_DAYS = 14, /* with fewer, whole days are too few to show their own spread */
-    LEAST_UNITS = 6, /* with fewer times or ranks than this, the profiles within each are bins of their own */
+    CHUNKS = 64,   /* bins of a history that is not cut into days */
+    MIN_DAYS = 14, /* with fewer, whole days are too few to show their own spread */
+    MIN_UNITS = 6, /* with fewer times or ranks than this, the profiles within each are bins of their own */
 };
 
 static bool is_prerelease(const char *rest) {
@@ -37,8 +37,8 @@ int pdb_version_order(const char *a, const char *b) {
 
 static int member_order(const void *a, const void *b, void *context) {
     (void)context;
-    const pdb_member *x = a;
-    const pdb_member *y = b;
+    const pdb_measurement *x = a;
+    const pdb_measurement *y = b;
     return x->time_ns != y->time_ns ? PDB_ORDER(x->time_ns, y->time_ns) : PDB_ORDER(x->profile_id, y->profile_id);
 }
 
@@ -46,15 +46,15 @@ static int rank_order(const void *a, const void *b, void *context) {
     const pdb_point *x = a;
     const pdb_point *y = b;
     int order = pdb_version_order(x->rank, y->rank);
-    return order ? order : member_order(x->member, y->member, context);
+    return order ? order : member_order(x->measurement, y->measurement, context);
 }
 
 int64_t pdb_sequence_span(const pdb_sequence *history, size_t first, size_t end) {
     return pdb_point_time(history, end - 1) - pdb_point_time(history, first);
 }
 
-double pdb_member_total(const pdb_member *member) {
-    return (double)member->total * (double)member->scale / (double)pdb_power_of_ten(member->decimals);
+double pdb_measurement_total(const pdb_measurement *measurement) {
+    return (double)measurement->total * (double)measurement->scale / (double)pdb_power_of_ten(measurement->decimals);
 }
 
 static void number_releases(pdb_sequence *history) {
@@ -71,7 +71,8 @@ static void number_releases(pdb_sequence *history) {
 /* Whether the point has another rank or time than the one before it. */
 static bool starts_unit(const pdb_sequence *history, size_t point) {
     const pdb_point *at = &history->points.items[point];
-    return history->by_time ? at->member->time_ns != at[-1].member->time_ns : !pdb_same(at->rank, at[-1].rank);
+    return history->by_time ? at->measurement->time_ns != at[-1].measurement->time_ns
+                            : !pdb_same(at->rank, at[-1].rank);
 }
 
 static bool starts_step(const pdb_sequence *history, size_t point, int64_t step_ns) {
@@ -83,13 +84,13 @@ static void add_bin(pdb_sequence *history, size_t first, size_t end) {
     pdb_bin bin = {.first = first, .end = end};
     bin.may_start = history->by_time || (first && starts_unit(history, first));
     for (size_t point = first; point < end; point++) {
-        const pdb_member *member = history->points.items[point].member;
-        bin.profiles += (double)member->weight;
-        bin.seconds += (double)member->duration_ns / PDB_SECOND;
-        bin.work += member->work;
-        bin.position += history->by_time ? (double)(member->time_ns - pdb_point_time(history, 0)) : (double)point;
-        history->has_seconds &= member->duration_ns > 0;
-        history->has_work &= member->work > 0;
+        const pdb_measurement *measurement = history->points.items[point].measurement;
+        bin.profiles += (double)measurement->weight;
+        bin.seconds += (double)measurement->duration_ns / PDB_SECOND;
+        bin.work += measurement->work;
+        bin.position += history->by_time ? (double)(measurement->time_ns - pdb_point_time(history, 0)) : (double)point;
+        history->has_seconds &= measurement->duration_ns > 0;
+        history->has_work &= measurement->work > 0;
     }
     bin.position /= (double)(end - first);
     PDB_PUSH(history->pool, history->bins, bin);
@@ -126,10 +127,10 @@ static void bin_by_count(pdb_sequence *history, size_t first, size_t end) {
     size_t units = 1;
     for (size_t point = first + 1; point < end; point++)
         units += starts_unit(history, point);
-    bool whole_units = units >= LEAST_UNITS;
+    bool whole_units = units >= MIN_UNITS;
     size_t size = (whole_units ? units : end - first) / (CHUNKS + 1) + 1;
     bool by_days = history->by_time && pdb_sequence_span(history, first, end) > PDB_DAY &&
-                   count_steps(history, first, end, PDB_DAY) < LEAST_DAYS;
+                   count_steps(history, first, end, PDB_DAY) < MIN_DAYS;
     size_t start = first;
     size_t held = 1;
     for (size_t point = first + 1; point < end; point++) {
@@ -147,46 +148,47 @@ static void bin_by_count(pdb_sequence *history, size_t first, size_t end) {
 
 static void add_bins(pdb_sequence *history, size_t first, size_t most) {
     size_t end = history->points.count;
-    if (history->by_time && end - first > CHUNKS && count_steps(history, first, end, PDB_DAY) >= LEAST_DAYS)
+    if (history->by_time && end - first > CHUNKS && count_steps(history, first, end, PDB_DAY) >= MIN_DAYS)
         bin_by_days(history, first, end, most);
     else if (end > first)
         bin_by_count(history, first, end);
 }
 
-static pdb_sequence *empty_history(pdb_pool *pool, const pdb_merge *merge, const pdb_scope *scope, bool by_time) {
+static pdb_sequence *empty_history(pdb_pool *pool, const pdb_merge *merge, const pdb_resolved_selection *resolved,
+                                   bool by_time) {
     pdb_sequence *history = PDB_NEW(pool, pdb_sequence, 1);
-    *history = (pdb_sequence){.pool = pool, .merge = merge, .scope = scope, .by_time = by_time};
+    *history = (pdb_sequence){.pool = pool, .merge = merge, .resolved = resolved, .by_time = by_time};
     history->has_seconds = history->has_work = true;
     return history;
 }
 
-pdb_sequence *pdb_sequence_new(pdb_pool *pool, const pdb_merge *merge, const pdb_scope *scope,
-                               const pdb_member *const *members, size_t count, const char *version_label,
+pdb_sequence *pdb_sequence_new(pdb_pool *pool, const pdb_merge *merge, const pdb_resolved_selection *resolved,
+                               const pdb_measurement *const *measurements, size_t count, const char *version_label,
                                const char *order_by) {
-    pdb_sequence *history = empty_history(pool, merge, scope, !order_by);
+    pdb_sequence *history = empty_history(pool, merge, resolved, !order_by);
     for (size_t i = 0; i < count; i++) {
-        const pdb_label_set *labels = members[i]->series->labels;
-        pdb_point point = {members[i], pdb_label_value(pool, labels, version_label),
+        const pdb_label_set *labels = measurements[i]->series->labels;
+        pdb_point point = {measurements[i], pdb_label_value(pool, labels, version_label),
                            order_by ? pdb_label_value(pool, labels, order_by) : NULL};
         PDB_PUSH(pool, history->points, point);
     }
     if (order_by)
         pdb_sort(history->points.items, count, sizeof(pdb_point), rank_order, NULL);
     number_releases(history);
-    add_bins(history, 0, PDB_MOST_BINS);
+    add_bins(history, 0, PDB_MAX_BINS);
     return history;
 }
 
-static void add_side(pdb_sequence *history, const pdb_scope *scope) {
+static void add_side(pdb_sequence *history, const pdb_resolved_selection *resolved) {
     size_t first = history->points.count;
-    PDB_EACH (member, scope->members)
-        if (member->multiplier)
-            PDB_PUSH(history->pool, history->points, (pdb_point){member});
-    add_bins(history, first, PDB_MOST_BINS / 2);
+    PDB_EACH (measurement, resolved->measurements)
+        if (measurement->multiplier)
+            PDB_PUSH(history->pool, history->points, (pdb_point){measurement});
+    add_bins(history, first, PDB_MAX_BINS / 2);
 }
 
-pdb_sequence *pdb_sequence_of_sides(pdb_pool *pool, const pdb_merge *merge, const pdb_scope *base,
-                                    const pdb_scope *target) {
+pdb_sequence *pdb_sequence_of_sides(pdb_pool *pool, const pdb_merge *merge, const pdb_resolved_selection *base,
+                                    const pdb_resolved_selection *target) {
     pdb_sequence *history = empty_history(pool, merge, target, true);
     history->base = base;
     add_side(history, base);
@@ -202,33 +204,35 @@ typedef struct relay {
     double unit;
 } relay;
 
-static void pass_on(void *context, const pdb_hits *hits) {
+static void pass_on(void *context, const pdb_resolved_samples *samples) {
     const relay *to = context;
-    to->visit(to->context, to->first + hits->slot, hits, to->unit);
+    to->visit(to->context, to->first + samples->bucket, samples, to->unit);
 }
 
 /* Scans `count` bins of one scope, or as many points if `bins` is NULL. */
-static void scan(const pdb_sequence *history, const pdb_scope *scope, const pdb_bin *bins, size_t count, relay to) {
+static void scan(const pdb_sequence *history, const pdb_resolved_selection *resolved, const pdb_bin *bins, size_t count,
+                 relay to) {
     if (!count)
         return;
     pdb_pool *pool = pdb_pool_new(history->pool);
-    pdb_scope part = *scope;
+    pdb_resolved_selection part = *resolved;
     part.pool = pool;
-    part.members = (pdb_members){0};
+    part.measurements = (pdb_measurements){0};
     part.warnings = (pdb_strings){0};
-    part.slots = NULL;
+    part.buckets = NULL;
     part.selection.aggregate = PROFDB_SUM;
     part.selection.rate = part.selection.per_work = part.selection.all_instances = false;
-    for (size_t slot = 0; slot < count; slot++) {
-        pdb_bin bin = bins ? bins[to.first + slot] : (pdb_bin){.first = to.first + slot, .end = to.first + slot + 1};
+    for (size_t bucket = 0; bucket < count; bucket++) {
+        pdb_bin bin =
+            bins ? bins[to.first + bucket] : (pdb_bin){.first = to.first + bucket, .end = to.first + bucket + 1};
         for (size_t point = bin.first; point < bin.end; point++) {
-            pdb_member member = *history->points.items[point].member;
-            member.slot = (uint32_t)slot;
-            PDB_PUSH(pool, part.members, member);
+            pdb_measurement measurement = *history->points.items[point].measurement;
+            measurement.bucket = (uint32_t)bucket;
+            PDB_PUSH(pool, part.measurements, measurement);
         }
     }
-    pdb_sort(part.members.items, part.members.count, sizeof(pdb_member), member_order, NULL);
-    pdb_scope_divide(&part, count);
+    pdb_sort(part.measurements.items, part.measurements.count, sizeof(pdb_measurement), member_order, NULL);
+    pdb_selection_divide(&part, count);
     to.unit = pow(10, -part.decimals);
     pdb_merge_scan(history->merge, &part, NULL, pass_on, &to);
     pdb_pool_free(pool);
@@ -237,10 +241,10 @@ static void scan(const pdb_sequence *history, const pdb_scope *scope, const pdb_
 void pdb_sequence_scan_bins(const pdb_sequence *history, pdb_sequence_visitor *visit, void *context) {
     size_t split = history->fixed_split;
     scan(history, history->base, history->bins.items, split, (relay){visit, context, 0});
-    scan(history, history->scope, history->bins.items, history->bins.count - split, (relay){visit, context, split});
+    scan(history, history->resolved, history->bins.items, history->bins.count - split, (relay){visit, context, split});
 }
 
 void pdb_sequence_scan_points(const pdb_sequence *history, size_t first, size_t end, pdb_sequence_visitor *visit,
                               void *context) {
-    scan(history, history->scope, NULL, end - first, (relay){visit, context, first});
+    scan(history, history->resolved, NULL, end - first, (relay){visit, context, first});
 }

@@ -4,10 +4,10 @@
 
 #include "query/merge.h"
 
-#define PDB_MOST_BINS 400
+#define PDB_MAX_BINS 400
 
 typedef struct pdb_point {
-    const pdb_member *member;
+    const pdb_measurement *measurement;
     const char *version; /* NULL without the label */
     const char *rank;    /* the value of the label that orders the history, or NULL if time does */
     uint32_t release;    /* versions are numbered from 1 as they first appear */
@@ -24,7 +24,7 @@ typedef struct pdb_bin {
 typedef struct pdb_sequence {
     pdb_pool *pool;
     const pdb_merge *merge;
-    const pdb_scope *scope, *base; /* a comparison's base has the bins before `fixed_split` */
+    const pdb_resolved_selection *resolved, *base; /* a comparison's base has the bins before `fixed_split` */
     PDB_ARRAY(pdb_point) points;
     PDB_ARRAY(pdb_bin) bins;
     size_t fixed_split; /* 0 unless it is a comparison */
@@ -32,27 +32,27 @@ typedef struct pdb_sequence {
     bool has_seconds, has_work; /* in every profile */
 } pdb_sequence;
 
-/* `members` are some of the scope's, in order of time. With `order_by`, each must have that label. */
-pdb_sequence *pdb_sequence_new(pdb_pool *pool, const pdb_merge *merge, const pdb_scope *scope,
-                               const pdb_member *const *members, size_t count, const char *version_label,
+/* `measurements` are some of the scope's, in order of time. With `order_by`, each must have that label. */
+pdb_sequence *pdb_sequence_new(pdb_pool *pool, const pdb_merge *merge, const pdb_resolved_selection *resolved,
+                               const pdb_measurement *const *measurements, size_t count, const char *version_label,
                                const char *order_by);
-pdb_sequence *pdb_sequence_of_sides(pdb_pool *pool, const pdb_merge *merge, const pdb_scope *base,
-                                    const pdb_scope *target);
+pdb_sequence *pdb_sequence_of_sides(pdb_pool *pool, const pdb_merge *merge, const pdb_resolved_selection *base,
+                                    const pdb_resolved_selection *target);
 
-/* `unit` turns a hit's value into the metric's unit. */
-typedef void pdb_sequence_visitor(void *context, size_t index, const pdb_hits *hits, double unit);
+/* `unit` turns a sample's value into the metric's unit. */
+typedef void pdb_sequence_visitor(void *context, size_t index, const pdb_resolved_samples *samples, double unit);
 /* These deliver plain sums, whatever the selection's aggregate, in order of `index`: that of the bin or the point. */
 void pdb_sequence_scan_bins(const pdb_sequence *history, pdb_sequence_visitor *visit, void *context);
 void pdb_sequence_scan_points(const pdb_sequence *history, size_t first, size_t end, pdb_sequence_visitor *visit,
                               void *context);
 
 static inline int64_t pdb_point_time(const pdb_sequence *history, size_t point) {
-    return history->points.items[point].member->time_ns;
+    return history->points.items[point].measurement->time_ns;
 }
 /* From the first point's time to the last one's. */
 int64_t pdb_sequence_span(const pdb_sequence *history, size_t first, size_t end);
-/* The member's whole value, before any filter on samples. */
-double pdb_member_total(const pdb_member *member);
+/* The measurement's whole value, before any filter on samples. */
+double pdb_measurement_total(const pdb_measurement *measurement);
 
 /* Runs of digits compare as numbers, and `1.0-rc1` comes before `1.0`. */
 int pdb_version_order(const char *a, const char *b);

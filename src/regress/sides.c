@@ -11,13 +11,13 @@ bool pdb_base_is_given(const profdb_base *base) {
            pdb_has_items(base->services);
 }
 
-static pdb_span key_of(const char *condition) {
-    return pdb_span_trim((pdb_span){condition, strcspn(condition, "=!")});
+static pdb_slice key_of(const char *condition) {
+    return pdb_slice_trim((pdb_slice){condition, strcspn(condition, "=!")});
 }
 
-static bool constrains(const char *const *conditions, pdb_span key) {
+static bool constrains(const char *const *conditions, pdb_slice key) {
     for (; pdb_has_items(conditions); conditions++) {
-        pdb_span other = key_of(*conditions);
+        pdb_slice other = key_of(*conditions);
         if (other.size == key.size && memcmp(other.data, key.data, key.size) == 0)
             return true;
     }
@@ -45,11 +45,12 @@ static const char *negation(pdb_pool *pool, const char *condition) {
     return condition;
 }
 
-static const char *const *about_samples(pdb_pool *pool, const char *const *conditions, const pdb_scope *scope) {
+static const char *const *about_samples(pdb_pool *pool, const char *const *conditions,
+                                        const pdb_resolved_selection *resolved) {
     pdb_strings kept = {0};
     for (; pdb_has_items(conditions); conditions++) {
-        pdb_span key = key_of(*conditions);
-        if (pdb_samples_have_label(scope, pdb_strndup(pool, key.data, key.size)))
+        pdb_slice key = key_of(*conditions);
+        if (pdb_samples_have_label(resolved, pdb_strndup(pool, key.data, key.size)))
             PDB_PUSH(pool, kept, *conditions);
     }
     return pdb_strings_list(pool, &kept);
@@ -57,7 +58,7 @@ static const char *const *about_samples(pdb_pool *pool, const char *const *condi
 
 /* A profile that is picked needs no condition to find it, but both sides must keep the same kind of samples. */
 static profdb_selection base_selection(pdb_pool *pool, profdb_selection chosen, const profdb_base *base,
-                                       const pdb_scope *target) {
+                                       const pdb_resolved_selection *target) {
     chosen.profiles = base->profiles;
     if (has_ids(base->profiles)) {
         chosen.from = chosen.to = NULL;
@@ -85,30 +86,31 @@ static profdb_selection target_selection(pdb_pool *pool, profdb_selection chosen
 }
 
 /* Takes the base's profiles out of a selection that merely includes them. */
-static void separate(pdb_pool *pool, pdb_scope *target, const pdb_scope *base) {
+static void separate(pdb_pool *pool, pdb_resolved_selection *target, const pdb_resolved_selection *base) {
     pdb_map in_base = {.pool = pool};
-    PDB_EACH (member, base->members)
-        pdb_map_add(&in_base, (uint64_t)member->profile_id, 1);
+    PDB_EACH (measurement, base->measurements)
+        pdb_map_add(&in_base, (uint64_t)measurement->profile_id, 1);
     size_t shared = 0;
-    PDB_EACH (member, target->members)
-        shared += pdb_map_get(&in_base, (uint64_t)member->profile_id);
+    PDB_EACH (measurement, target->measurements)
+        shared += pdb_map_get(&in_base, (uint64_t)measurement->profile_id);
     if (!shared)
         return;
-    if (shared == target->members.count) {
-        pdb_scope_warn(target, "every selected profile is also in the base");
+    if (shared == target->measurements.count) {
+        pdb_selection_warn(target, "every selected profile is also in the base");
         return;
     }
     size_t kept = 0;
-    PDB_EACH (member, target->members)
-        if (!pdb_map_get(&in_base, (uint64_t)member->profile_id))
-            target->members.items[kept++] = *member;
-    target->members.count = kept;
-    pdb_scope_divide(target, 1);
-    pdb_scope_warn(target, "left %zu profile%s of the base out of the selection", shared, pdb_plural((int64_t)shared));
+    PDB_EACH (measurement, target->measurements)
+        if (!pdb_map_get(&in_base, (uint64_t)measurement->profile_id))
+            target->measurements.items[kept++] = *measurement;
+    target->measurements.count = kept;
+    pdb_selection_divide(target, 1);
+    pdb_selection_warn(target, "left %zu profile%s of the base out of the selection", shared,
+                       pdb_plural((int64_t)shared));
 }
 
 void pdb_sides_new(pdb_pool *pool, profdb *db, const profdb_selection *selection, const profdb_base *base,
-                   unsigned flags, pdb_scope *scopes[PDB_SIDES]) {
+                   unsigned flags, pdb_resolved_selection *selections[PDB_SIDES]) {
     if (!pdb_base_is_given(base))
         pdb_fail(PROFDB_USAGE, "nothing to compare with: give --base-from, --base-to, --base-where, --base-profile "
                                "or --base-service");
@@ -120,12 +122,12 @@ void pdb_sides_new(pdb_pool *pool, profdb *db, const profdb_selection *selection
         pdb_fail(PROFDB_USAGE, "--base-from needs --from or --base-to, to say where the base ends");
     profdb_selection after = target_selection(pool, given, base);
     /* A cumulative series' first profile holds an unknown stretch of the past, which is no fair side. */
-    flags |= base->from || base->to ? PDB_SCOPE_HISTORY : 0;
-    pdb_scope *target = scopes[PDB_TARGET] = pdb_scope_new(pool, db, &after, flags);
+    flags |= base->from || base->to ? PDB_RESOLVE_HISTORY : 0;
+    pdb_resolved_selection *target = selections[PDB_TARGET] = pdb_resolve_selection(pool, db, &after, flags);
     profdb_selection before = base_selection(pool, given, base, target);
     if (target->metric)
         before.metric = target->metric->name;
-    pdb_scope *earlier = scopes[PDB_BASE] = pdb_scope_new(pool, db, &before, flags);
+    pdb_resolved_selection *earlier = selections[PDB_BASE] = pdb_resolve_selection(pool, db, &before, flags);
     if (target->metric && earlier->metric && (target->temporality == PDB_GAUGE) != (earlier->temporality == PDB_GAUGE))
         pdb_fail(PROFDB_CONFLICT, "%s is a gauge on only one side of the comparison", target->metric->name);
     /* Where the sides differ in their samples' labels, the same profiles are rightly on both. */
@@ -134,30 +136,31 @@ void pdb_sides_new(pdb_pool *pool, profdb *db, const profdb_selection *selection
         separate(pool, target, earlier);
 }
 
-static bool has_work(const pdb_scope *scope) {
-    return scope->members.count && scope->temporality != PDB_GAUGE && scope->slots[0].work > 0;
+static bool has_work(const pdb_resolved_selection *resolved) {
+    return resolved->measurements.count && resolved->temporality != PDB_GAUGE && resolved->buckets[0].work > 0;
 }
 
-bool pdb_sides_by_value(pdb_scope *scopes[PDB_SIDES], bool absolute, bool shares) {
-    const profdb_selection *selection = &scopes[PDB_TARGET]->selection;
+bool pdb_sides_by_value(pdb_resolved_selection *selections[PDB_SIDES], bool absolute, bool shares) {
+    const profdb_selection *selection = &selections[PDB_TARGET]->selection;
     bool asked = absolute || selection->rate || selection->per_work || selection->all_instances;
     if (asked && shares)
         pdb_fail(PROFDB_USAGE, "--shares cannot go with --absolute, --rate, --per-work or --all-instances");
-    if (asked || shares || selection->aggregate != PROFDB_SUM || !has_work(scopes[PDB_TARGET]) ||
-        !has_work(scopes[PDB_BASE]))
+    if (asked || shares || selection->aggregate != PROFDB_SUM || !has_work(selections[PDB_TARGET]) ||
+        !has_work(selections[PDB_BASE]))
         return asked;
     for (size_t side = 0; side < PDB_SIDES; side++) {
-        pdb_scope *scope = scopes[side];
-        scope->selection.per_work = true;
-        scope->unit = pdb_format(scope->pool, "%s/work", scope->metric->unit);
-        pdb_scope_divide(scope, 1);
+        pdb_resolved_selection *resolved = selections[side];
+        resolved->selection.per_work = true;
+        resolved->unit = pdb_format(resolved->pool, "%s/work", resolved->metric->unit);
+        pdb_selection_divide(resolved, 1);
     }
     return true;
 }
 
-double pdb_sides_factor(pdb_scope *const scopes[PDB_SIDES], bool by_value, const pdb_wide totals[PDB_SIDES]) {
-    double factor = by_value ? pdb_cell_real(pdb_scope_value(scopes[PDB_BASE], 0, 1)) /
-                                   pdb_cell_real(pdb_scope_value(scopes[PDB_TARGET], 0, 1))
+double pdb_sides_factor(pdb_resolved_selection *const selections[PDB_SIDES], bool by_value,
+                        const pdb_int128 totals[PDB_SIDES]) {
+    double factor = by_value ? pdb_cell_real(pdb_selection_value(selections[PDB_BASE], 0, 1)) /
+                                   pdb_cell_real(pdb_selection_value(selections[PDB_TARGET], 0, 1))
                              : (double)totals[PDB_TARGET] / (double)totals[PDB_BASE];
     return isfinite(factor) ? factor : 0;
 }

@@ -10,17 +10,18 @@ enum { PDB_TARGET, PDB_BASE, PDB_SIDES };
 
 bool pdb_base_is_given(const profdb_base *base);
 
-/* Fills `scopes`, ready for pdb_merge_new, with one metric and aggregate. Fails if no base is given. Where the
+/* Fills `selections`, ready for pdb_merge_new, with one metric and aggregate. Fails if no base is given. Where the
  * selection does not say how it differs from the base, it is what follows the base's window, or what else there is. */
 void pdb_sides_new(pdb_pool *pool, profdb *db, const profdb_selection *selection, const profdb_base *base,
-                   unsigned flags, pdb_scope *scopes[PDB_SIDES]);
+                   unsigned flags, pdb_resolved_selection *selections[PDB_SIDES]);
 
 /* Whether to compare values rather than shares. If nothing was asked for and every profile has its work, it makes both
  * scopes divide by that. Call it before pdb_merge_new. */
-bool pdb_sides_by_value(pdb_scope *scopes[PDB_SIDES], bool absolute, bool shares);
+bool pdb_sides_by_value(pdb_resolved_selection *selections[PDB_SIDES], bool absolute, bool shares);
 
 /* What the base's sums are multiplied by to compare with the target's, given each side's whole sum; 0 if unknown. */
-double pdb_sides_factor(pdb_scope *const scopes[PDB_SIDES], bool by_value, const pdb_wide totals[PDB_SIDES]);
+double pdb_sides_factor(pdb_resolved_selection *const selections[PDB_SIDES], bool by_value,
+                        const pdb_int128 totals[PDB_SIDES]);
 
 /* Rows of a profdb_parameter list, for options of `type` with a profdb_base called `base`. */
 #define PDB_BASE_PARAMETER(type, name, field, kind, placeholder, help) \

@@ -7,7 +7,7 @@
 /* A service is silent after this many of its longer gaps, and at least a day. */
 #define SILENT_GAPS 3
 
-typedef PDB_ARRAY(const pdb_member *) member_list;
+typedef PDB_ARRAY(const pdb_measurement *) member_list;
 
 /* One service's metric, by its latest profile. */
 typedef struct stream {
@@ -26,15 +26,15 @@ static int stream_order(const void *a, const void *b, void *context) {
     return order ? order : strcmp(x->metric->name, y->metric->name);
 }
 
-static stream_list list_streams(pdb_pool *pool, const pdb_scope *all) {
+static stream_list list_streams(pdb_pool *pool, const pdb_resolved_selection *all) {
     stream_list streams = {0};
     pdb_map positions = {.pool = pool};
-    PDB_EACH (member, all->members) {
-        uint64_t key = pdb_pair((uint32_t)member->series->service->id, (uint32_t)member->series->metric->id);
+    PDB_EACH (measurement, all->measurements) {
+        uint64_t key = pdb_pair((uint32_t)measurement->series->service->id, (uint32_t)measurement->series->metric->id);
         uint32_t position = pdb_map_add(&positions, key, (uint32_t)streams.count + 1) - 1;
         PDB_RESERVE(pool, streams, 1);
         streams.count += position == streams.count;
-        streams.items[position] = (stream){member->series, member->vector_id, member->is_default};
+        streams.items[position] = (stream){measurement->series, measurement->vector_id, measurement->is_default};
     }
     pdb_sort(streams.items, streams.count, sizeof(stream), stream_order, NULL);
     return streams;
@@ -61,15 +61,15 @@ static int gap_order(const void *a, const void *b, void *context) {
     return PDB_ORDER(*(const int64_t *)a, *(const int64_t *)b);
 }
 
-static pdb_surveyed summary_of(pdb_pool *pool, const member_list *members) {
-    pdb_surveyed summary = {.first_ns = members->items[0]->time_ns, .detectable = NAN};
+static pdb_surveyed summary_of(pdb_pool *pool, const member_list *measurements) {
+    pdb_surveyed summary = {.first_ns = measurements->items[0]->time_ns, .detectable = NAN};
     summary.last_ns = summary.first_ns;
     pdb_ids gaps = {0};
-    PDB_EACH (member, *members) {
-        if ((*member)->time_ns > summary.last_ns)
-            PDB_PUSH(pool, gaps, (*member)->time_ns - summary.last_ns);
-        summary.last_ns = (*member)->time_ns;
-        summary.profiles += (*member)->weight;
+    PDB_EACH (measurement, *measurements) {
+        if ((*measurement)->time_ns > summary.last_ns)
+            PDB_PUSH(pool, gaps, (*measurement)->time_ns - summary.last_ns);
+        summary.last_ns = (*measurement)->time_ns;
+        summary.profiles += (*measurement)->weight;
     }
     pdb_sort(gaps.items, gaps.count, sizeof(int64_t), gap_order, NULL);
     summary.usual_gap_ns = gaps.count ? gaps.items[gaps.count * 19 / 20] : 0;
@@ -80,7 +80,7 @@ static void report_changes(pdb_survey *survey, const pdb_setting *setting, const
     PDB_EACH (change, search->changes) {
         if (change->cause == PDB_MOVED || (change->cause == PDB_IMPROVEMENT && !survey->options.improvements))
             continue;
-        pdb_placement placed = pdb_place(search->pool, change);
+        pdb_change_point placed = pdb_place(search->pool, change);
         pdb_finding finding = pdb_finding_of(survey->pool, setting, change, &placed);
         if (placed.standing == PDB_CONFIRMED)
             PDB_PUSH(survey->pool, survey->findings, finding);
@@ -97,7 +97,7 @@ static void report_changes(pdb_survey *survey, const pdb_setting *setting, const
 /* Each measure sees what the ones before it left. Returns the first. */
 static const pdb_judge *search_measures(pdb_search *search, pdb_parts *parts) {
     const pdb_sequence *history = parts->history;
-    bool gauge = history->scope->temporality == PDB_GAUGE;
+    bool gauge = history->resolved->temporality == PDB_GAUGE;
     pdb_measure measure = gauge ? PDB_BY_LEVEL : history->has_work ? PDB_BY_WORK : PDB_BY_SHARE;
     const pdb_judge *first = pdb_judge_new(search->pool, parts, measure, NULL);
     pdb_search_with(search, first);
@@ -113,7 +113,7 @@ static bool has_enough_bins(const pdb_sequence *history) {
     bool any_start = false;
     for (size_t bin = 2; bin < history->bins.count; bin++)
         any_start |= history->bins.items[bin].may_start;
-    return any_start && history->bins.count >= PDB_LEAST_BINS;
+    return any_start && history->bins.count >= PDB_MIN_BINS;
 }
 
 static void search_history(pdb_survey *survey, const pdb_setting *setting, const pdb_sequence *history,
@@ -130,7 +130,7 @@ static void search_history(pdb_survey *survey, const pdb_setting *setting, const
         pdb_result_warn(survey->result, "not every profile of %s has its work, so shares were judged",
                         setting->service);
     /* A complete count of few things, such as contentions, is no lack of data; a profiler's few samples are. */
-    summary->searched = samples >= PDB_LEAST_SAMPLES || (samples > 0 && history->scope->temporality != PDB_DELTA);
+    summary->searched = samples >= PDB_MIN_SAMPLES || (samples > 0 && history->resolved->temporality != PDB_DELTA);
     if (!summary->searched)
         return;
     pdb_search search = {history->pool, options->min_change, options->min_share};
@@ -139,29 +139,30 @@ static void search_history(pdb_survey *survey, const pdb_setting *setting, const
     report_changes(survey, setting, &search);
 }
 
-static bool any_has_label(pdb_pool *pool, const member_list *members, const char *key) {
+static bool any_has_label(pdb_pool *pool, const member_list *measurements, const char *key) {
     const pdb_series *last = NULL;
-    PDB_EACH (member, *members) {
-        if ((*member)->series != last && pdb_label_value(pool, (*member)->series->labels, key))
+    PDB_EACH (measurement, *measurements) {
+        if ((*measurement)->series != last && pdb_label_value(pool, (*measurement)->series->labels, key))
             return true;
-        last = (*member)->series;
+        last = (*measurement)->series;
     }
     return false;
 }
 
 static void survey_group(pdb_survey *survey, const pdb_merge *merge, const pdb_setting *setting,
-                         const member_list *members) {
+                         const member_list *measurements) {
     const profdb_regress_options *options = &survey->options;
     pdb_pool *pool = pdb_pool_new(merge->pool);
-    pdb_surveyed summary = summary_of(pool, members);
+    pdb_surveyed summary = summary_of(pool, measurements);
     summary.service = setting->service;
-    summary.metric = pdb_strdup(survey->pool, merge->scopes[0]->metric->name);
+    summary.metric = pdb_strdup(survey->pool, merge->selections[0]->metric->name);
     summary.group = setting->group;
     const char *version_label = options->version_label;
     if (!version_label)
-        version_label = options->order_by && !any_has_label(pool, members, "version") ? options->order_by : "version";
-    const pdb_sequence *history = pdb_sequence_new(pool, merge, merge->scopes[0], members->items, members->count,
-                                                   version_label, options->order_by);
+        version_label =
+            options->order_by && !any_has_label(pool, measurements, "version") ? options->order_by : "version";
+    const pdb_sequence *history = pdb_sequence_new(pool, merge, merge->selections[0], measurements->items,
+                                                   measurements->count, version_label, options->order_by);
     if (has_enough_bins(history))
         search_history(survey, setting, history, &summary);
     PDB_PUSH(survey->pool, survey->histories, summary);
@@ -187,7 +188,7 @@ static pdb_setting setting_of(const pdb_survey *survey, pdb_strings keys, const 
 
 typedef struct group {
     pdb_setting setting;
-    member_list members;
+    member_list measurements;
 } group;
 
 static int group_order(const void *a, const void *b, void *context) {
@@ -195,42 +196,44 @@ static int group_order(const void *a, const void *b, void *context) {
     return strcmp(((const group *)a)->setting.group, ((const group *)b)->setting.group);
 }
 
-static void survey_scope(pdb_survey *survey, pdb_scope *scope, pdb_strings keys) {
-    pdb_pool *pool = scope->pool;
+static void survey_scope(pdb_survey *survey, pdb_resolved_selection *resolved, pdb_strings keys) {
+    pdb_pool *pool = resolved->pool;
     const char *order_by = survey->options.order_by;
     PDB_ARRAY(group) groups = {0};
     pdb_interner names = {.pool = pool};
     pdb_map of_series = {.pool = pool};
     int64_t unordered = 0;
-    PDB_EACH (member, scope->members) {
-        if (order_by && !pdb_label_value(pool, member->series->labels, order_by)) {
-            unordered += member->weight;
+    PDB_EACH (measurement, resolved->measurements) {
+        if (order_by && !pdb_label_value(pool, measurement->series->labels, order_by)) {
+            unordered += measurement->weight;
             continue;
         }
         PDB_RESERVE(pool, groups, 1);
-        uint32_t number = pdb_map_get(&of_series, (uint64_t)member->series->id);
+        uint32_t number = pdb_map_get(&of_series, (uint64_t)measurement->series->id);
         if (!number) {
-            pdb_setting setting = setting_of(survey, keys, member->series);
+            pdb_setting setting = setting_of(survey, keys, measurement->series);
             number = pdb_intern_text(&names, setting.group ? setting.group : "") + 1;
-            pdb_map_add(&of_series, (uint64_t)member->series->id, number);
+            pdb_map_add(&of_series, (uint64_t)measurement->series->id, number);
             if (number > groups.count)
                 groups.items[groups.count++] = (group){setting};
         }
-        PDB_PUSH(pool, groups.items[number - 1].members, member);
-        if (!pdb_map_get(&survey->counted, (uint64_t)member->profile_id))
-            survey->profiles += member->weight * pdb_map_add(&survey->counted, (uint64_t)member->profile_id, 1);
+        PDB_PUSH(pool, groups.items[number - 1].measurements, measurement);
+        if (!pdb_map_get(&survey->counted, (uint64_t)measurement->profile_id))
+            survey->profiles +=
+                measurement->weight * pdb_map_add(&survey->counted, (uint64_t)measurement->profile_id, 1);
     }
     if (unordered)
         pdb_result_warn(survey->result, "left out %lld profile%s of %s with no label '%s'", (long long)unordered,
-                        pdb_plural(unordered), scope->members.items[0].series->service->name, order_by);
+                        pdb_plural(unordered), resolved->measurements.items[0].series->service->name, order_by);
     pdb_sort(groups.items, groups.count, sizeof(group), group_order, NULL);
-    const pdb_merge *merge = pdb_merge_new(pool, &scope, 1, PDB_MERGE_LOOSE);
-    pdb_wide total = 0;
+    const pdb_merge *merge = pdb_merge_new(pool, &resolved, 1, PDB_MERGE_LOOSE);
+    pdb_int128 total = 0;
     for (size_t node = 0; node < merge->tree->nodes.count; node++)
         total = pdb_add(total, merge->tree->self[node]);
-    survey->total = pdb_add(survey->total, pdb_multiply(total, pdb_power_of_ten(PDB_MAX_DECIMALS - scope->decimals)));
+    survey->total =
+        pdb_add(survey->total, pdb_multiply(total, pdb_power_of_ten(PDB_MAX_DECIMALS - resolved->decimals)));
     PDB_EACH (one, groups)
-        survey_group(survey, merge, &one->setting, &one->members);
+        survey_group(survey, merge, &one->setting, &one->measurements);
 }
 
 static void survey_stream(pdb_survey *survey, const pdb_series *series, pdb_strings keys) {
@@ -241,25 +244,25 @@ static void survey_stream(pdb_survey *survey, const pdb_series *series, pdb_stri
     selection.metric = series->metric->name;
     selection.aggregate = PROFDB_NATURAL;
     selection.rate = selection.per_work = selection.all_instances = false;
-    pdb_scope *scope = pdb_scope_new(pool, survey->db, &selection, PDB_SCOPE_HISTORY);
-    if (scope->members.count)
-        survey_scope(survey, scope, keys);
+    pdb_resolved_selection *resolved = pdb_resolve_selection(pool, survey->db, &selection, PDB_RESOLVE_HISTORY);
+    if (resolved->measurements.count)
+        survey_scope(survey, resolved, keys);
     else
         PDB_PUSH(survey->pool, survey->histories,
                  (pdb_surveyed){series->service->name, series->metric->name, .detectable = NAN});
-    pdb_scope_pass_warnings(scope, survey->result);
+    pdb_selection_pass_warnings(resolved, survey->result);
     pdb_pool_free(pool);
 }
 
-static void require_label(pdb_pool *pool, pdb_scope *all, const char *key) {
-    if (!key || !all->members.count || pdb_warn_of_dropped_label(all, &all->members, key))
+static void require_label(pdb_pool *pool, pdb_resolved_selection *all, const char *key) {
+    if (!key || !all->measurements.count || pdb_warn_of_dropped_label(all, &all->measurements, key))
         return;
     pdb_interner known = {.pool = pool};
     pdb_map seen = {.pool = pool};
-    PDB_EACH (member, all->members) {
+    PDB_EACH (measurement, all->measurements) {
         uint32_t fresh = (uint32_t)seen.used + 1;
-        if (pdb_map_add(&seen, (uint64_t)member->series->labels->id, fresh) == fresh)
-            PDB_EACH (label, member->series->labels->labels)
+        if (pdb_map_add(&seen, (uint64_t)measurement->series->labels->id, fresh) == fresh)
+            PDB_EACH (label, measurement->series->labels->labels)
                 pdb_intern_text(&known, label->key);
     }
     if (pdb_interned(&known, key, strlen(key)) != PDB_NONE)
@@ -271,9 +274,9 @@ static void require_label(pdb_pool *pool, pdb_scope *all, const char *key) {
 }
 
 /* Silence is measured to the window's end, or without one to the latest profile of any service. */
-static void mark_silent(pdb_survey *survey, const pdb_scope *all) {
+static void mark_silent(pdb_survey *survey, const pdb_resolved_selection *all) {
     int64_t now = pdb_now_ns();
-    int64_t end = all->to_ns == INT64_MAX ? all->members.items[all->members.count - 1].time_ns : all->to_ns;
+    int64_t end = all->to_ns == INT64_MAX ? all->measurements.items[all->measurements.count - 1].time_ns : all->to_ns;
     end = end < now ? end : now;
     PDB_EACH (history, survey->histories) {
         history->silent = history->profiles > 0;
@@ -296,7 +299,7 @@ static void add_absent_services(pdb_survey *survey) {
 
 void pdb_survey_run(pdb_survey *survey) {
     pdb_pool *pool = survey->pool;
-    pdb_scope *all = pdb_scope_of_all_metrics(pool, survey->db, &survey->selection);
+    pdb_resolved_selection *all = pdb_resolve_all_metrics(pool, survey->db, &survey->selection);
     survey->counted.pool = pool;
     pdb_strings keys = {0};
     pdb_strings given = pdb_split(pool, survey->options.by, ',');
@@ -308,7 +311,7 @@ void pdb_survey_run(pdb_survey *survey) {
     }
     require_label(pool, all, survey->options.order_by);
     require_label(pool, all, survey->options.version_label);
-    pdb_scope_pass_warnings(all, survey->result);
+    pdb_selection_pass_warnings(all, survey->result);
 
     stream_list streams = list_streams(pool, all);
     PDB_EACH (one, streams) {
@@ -322,7 +325,7 @@ void pdb_survey_run(pdb_survey *survey) {
         survey->temporality = one->series->temporality;
         survey_stream(survey, one->series, keys);
     }
-    if (all->members.count && !survey->options.order_by)
+    if (all->measurements.count && !survey->options.order_by)
         mark_silent(survey, all);
     add_absent_services(survey);
 }

@@ -25,14 +25,14 @@ typedef struct pdb_survey {
     pdb_findings findings;
     const pdb_stored_metric *metric; /* if all the histories have the same */
     pdb_temporality temporality;
-    pdb_wide total;   /* of their values, with PDB_MAX_DECIMALS */
+    pdb_int128 total; /* of their values, with PDB_MAX_DECIMALS */
     int64_t profiles; /* each counted once, whatever its metrics */
     pdb_map counted;
 } pdb_survey;
 
 /* The share of the function for which `detectable` is given. */
 #define PDB_TYPICAL_SHARE 0.01
-#define PDB_LEAST_BINS 5
+#define PDB_MIN_BINS 5
 
 /* Fills in what follows `result`. */
 void pdb_survey_run(pdb_survey *survey);

@@ -136,7 +136,7 @@ void pdb_put_json_string(pdb_buffer *buffer, const char *text) {
 static bool is_formula(const char *text) {
     double number;
     char first = text[strspn(text, " \n")];
-    return first && strchr("=+-@\t\r", first) && !pdb_parse_double(pdb_span_of(text), &number);
+    return first && strchr("=+-@\t\r", first) && !pdb_parse_double(pdb_slice_of(text), &number);
 }
 
 void pdb_put_csv(pdb_buffer *buffer, const char *text) {

@@ -103,11 +103,11 @@ const char *pdb_bar_text(pdb_pool *pool, double fraction, size_t width) {
 }
 
 static const char *field_text(pdb_pool *pool, const profdb_result *result, const char *name) {
-    pdb_span span = pdb_span_of(name);
-    profdb_role role = pdb_span_ends(span, "_ns")                                      ? PROFDB_DURATION
-                       : pdb_span_ends(span, "bytes") || pdb_starts(name, "bytes")     ? PROFDB_SIZE
-                       : pdb_span_ends(span, "total") && unit_of(result, name) != NULL ? PROFDB_AMOUNT
-                                                                                       : PROFDB_PLAIN;
+    pdb_slice span = pdb_slice_of(name);
+    profdb_role role = pdb_slice_ends(span, "_ns")                                      ? PROFDB_DURATION
+                       : pdb_slice_ends(span, "bytes") || pdb_starts(name, "bytes")     ? PROFDB_SIZE
+                       : pdb_slice_ends(span, "total") && unit_of(result, name) != NULL ? PROFDB_AMOUNT
+                                                                                        : PROFDB_PLAIN;
     return pdb_human_text(pool, pdb_field_cell(result, name), role, unit_of(result, name));
 }
 
@@ -157,7 +157,7 @@ static pdb_strings all_fields_of(pdb_pool *pool, const profdb_result *result) {
         if (field->value.type == PROFDB_NULL)
             continue;
         char *name = pdb_strdup(pool, field->name);
-        if (pdb_span_ends(pdb_span_of(name), "_ns"))
+        if (pdb_slice_ends(pdb_slice_of(name), "_ns"))
             name[strlen(name) - 3] = 0;
         for (char *gap = name; (gap = strchr(gap, '_'));)
             *gap = ' ';

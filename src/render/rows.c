@@ -5,7 +5,7 @@
 #include <math.h>
 #include <stdio.h>
 
-enum { BAR_WIDTH = 10, NUMBER_WIDTH = 10, NAME_WIDTH = 36, LEAST_LEVELS = 4, MOST_LEVELS = 64, REMEMBERED = 4096 };
+enum { BAR_WIDTH = 10, NUMBER_WIDTH = 10, NAME_WIDTH = 36, MIN_LEVELS = 4, MAX_LEVELS = 64, REMEMBERED = 4096 };
 
 typedef struct shown_column {
     size_t source;
@@ -94,10 +94,10 @@ static pdb_table_cell cell_at(void *context, pdb_pool *scratch, size_t row, size
 
 /* `self_share` reads as `self %`, and `duration_ns` as `duration`. */
 static const char *title_of(pdb_pool *pool, const profdb_column *column) {
-    pdb_span name = pdb_span_of(column->name);
-    if (column->role == PROFDB_SHARE && pdb_span_ends(name, "_share"))
+    pdb_slice name = pdb_slice_of(column->name);
+    if (column->role == PROFDB_SHARE && pdb_slice_ends(name, "_share"))
         return pdb_format(pool, "%.*s %%", (int)name.size - 6, name.data);
-    if (column->role == PROFDB_DURATION && pdb_span_ends(name, "_ns"))
+    if (column->role == PROFDB_DURATION && pdb_slice_ends(name, "_ns"))
         return pdb_strndup(pool, name.data, name.size - 3);
     return column->name;
 }
@@ -131,7 +131,7 @@ static void show(pdb_pool *pool, rows *drawn, size_t source, bool *wants_bar) {
 
 static size_t levels_for(int64_t width, size_t column_count) {
     int64_t levels = (width - (int64_t)(column_count - 1) * NUMBER_WIDTH - NAME_WIDTH) / 2;
-    return width <= 0 || levels > MOST_LEVELS ? MOST_LEVELS : levels < LEAST_LEVELS ? LEAST_LEVELS : (size_t)levels;
+    return width <= 0 || levels > MAX_LEVELS ? MAX_LEVELS : levels < MIN_LEVELS ? MIN_LEVELS : (size_t)levels;
 }
 
 /* Whether the column only repeats what a tree's drawing shows. */

@@ -1,10 +1,10 @@
 /* Lays out cells in aligned columns, or as a markdown table. */
 #include "render/table.h"
 
-enum { GAP = 2, LEAST_WIDTH = 8, COMFORTABLE_WIDTH = 44, ROWS_PER_SCRATCH = 64 };
+enum { GAP = 2, MIN_WIDTH = 8, COMFORTABLE_WIDTH = 44, ROWS_PER_SCRATCH = 64 };
 
 /* Cells wider than this don't pad the other rows, which would multiply one huge name by the number of rows. */
-enum { WIDEST_PADDED = 256 };
+enum { MAX_PADDED = 256 };
 
 typedef struct table {
     pdb_canvas *canvas;
@@ -51,9 +51,9 @@ static void raise_to(size_t *width, size_t least) {
 static void measure_line(table *drawn) {
     for (size_t column = 0; column < drawn->column_count; column++) {
         size_t prefix = pdb_text_width(drawn->cells[column].prefix), text = pdb_text_width(drawn->cells[column].text);
-        bool shrinks = drawn->columns[column].shrinks && text > LEAST_WIDTH;
+        bool shrinks = drawn->columns[column].shrinks && text > MIN_WIDTH;
         raise_to(&drawn->widths[column], prefix + text);
-        raise_to(&drawn->least_widths[column], prefix + (shrinks ? LEAST_WIDTH : text));
+        raise_to(&drawn->least_widths[column], prefix + (shrinks ? MIN_WIDTH : text));
     }
 }
 
@@ -92,7 +92,7 @@ static void draw_line(const table *drawn) {
             continue;
         pdb_table_cell cell = drawn->cells[column];
         size_t width = drawn->widths[column], used = pdb_text_width(cell.prefix);
-        size_t padded = width < WIDEST_PADDED ? width : WIDEST_PADDED, text = pdb_text_width(cell.text);
+        size_t padded = width < MAX_PADDED ? width : MAX_PADDED, text = pdb_text_width(cell.text);
         if (drawn->columns[column].right && used + text < padded) {
             owed += padded - used - text;
             used = padded - text;

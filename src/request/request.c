@@ -105,20 +105,20 @@ static bool flag_from(const profdb_parameter *parameter, const char *value) {
 
 static int64_t count_from(const profdb_parameter *parameter, const char *value) {
     int64_t count;
-    if (!pdb_parse_int(pdb_span_trim(pdb_span_of(value)), &count) || count < 0)
+    if (!pdb_parse_int(pdb_slice_trim(pdb_slice_of(value)), &count) || count < 0)
         fail_value(parameter, value, "a whole number, 0 or more");
     return count;
 }
 
 static double number_from(const profdb_parameter *parameter, const char *value) {
-    pdb_span text = pdb_span_trim(pdb_span_of(value));
+    pdb_slice text = pdb_slice_trim(pdb_slice_of(value));
     const char *slash = memchr(text.data, '/', text.size);
     double number = NAN, divisor = 1;
     if (slash) {
-        if (!pdb_parse_double(pdb_span_between(slash + 1, text.data + text.size), &divisor) || divisor < 0)
+        if (!pdb_parse_double(pdb_slice_between(slash + 1, text.data + text.size), &divisor) || divisor < 0)
             divisor = NAN;
-        text = pdb_span_between(text.data, slash);
-    } else if (pdb_span_ends(text, "%")) {
+        text = pdb_slice_between(text.data, slash);
+    } else if (pdb_slice_ends(text, "%")) {
         text.size--;
         divisor = 100;
     }
@@ -158,9 +158,9 @@ static int choice_from(pdb_pool *scratch, const profdb_parameter *parameter, con
 /* Room for the items and the terminator comes first, so that a failure leaves the field's list as it was. */
 static void add_ids(pdb_pool *pool, pdb_pool *scratch, setting *target, const char *value) {
     pdb_ids fresh = {0};
-    for (pdb_span rest = pdb_span_of(value), piece; pdb_span_cut(&rest, ',', &piece);) {
+    for (pdb_slice rest = pdb_slice_of(value), piece; pdb_slice_cut(&rest, ',', &piece);) {
         int64_t id;
-        if (!pdb_parse_int(pdb_span_trim(piece), &id) || id <= 0)
+        if (!pdb_parse_int(pdb_slice_trim(piece), &id) || id <= 0)
             fail_value(target->parameter, value, "ids such as 7 or 7,8,12");
         PDB_PUSH(scratch, fresh, id);
     }

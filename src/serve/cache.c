@@ -3,7 +3,7 @@
 #include <pthread.h>
 
 /* Few enough to search one by one. */
-enum { MOST_ANSWERS = 512, OVERHEAD_BYTES = 8192 };
+enum { MAX_ANSWERS = 512, OVERHEAD_BYTES = 8192 };
 
 struct serve_cache {
     pthread_mutex_t lock;
@@ -79,7 +79,7 @@ static int64_t size_of(const serve_answer *answer) {
 static serve_answer *cut_excess(serve_cache *cache) {
     serve_answer **place = &cache->newest;
     for (int64_t count = 0, room = cache->bytes; *place; place = &(*place)->older)
-        if (++count > MOST_ANSWERS || (room -= size_of(*place)) < 0 || (*place)->revision != cache->newest->revision)
+        if (++count > MAX_ANSWERS || (room -= size_of(*place)) < 0 || (*place)->revision != cache->newest->revision)
             break;
     serve_answer *excess = *place;
     *place = NULL;

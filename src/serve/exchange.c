@@ -60,7 +60,7 @@ void serve_request_fill(profdb_request *request, const serve_exchange *exchange)
 }
 
 bool serve_is_relative(const char *time) {
-    pdb_span text = pdb_span_trim(pdb_span_of(time));
+    pdb_slice text = pdb_slice_trim(pdb_slice_of(time));
     int64_t time_ns;
     pdb_decimal seconds;
     return !pdb_parse_date(text, &time_ns) && !pdb_parse_decimal(text, 9, &seconds);
@@ -70,7 +70,7 @@ void serve_add_header(serve_exchange *exchange, const char *name, const char *va
     PDB_PUSH(exchange->pool, exchange->headers, (serve_argument){name, value});
 }
 
-void serve_reply(serve_exchange *exchange, const char *content_type, pdb_span content) {
+void serve_reply(serve_exchange *exchange, const char *content_type, pdb_slice content) {
     exchange->content_type = content_type;
     exchange->content = content;
 }
@@ -143,7 +143,7 @@ static int describe_failure(serve_exchange *exchange) {
         pdb_putc(&content, '}');
     }
     pdb_putc(&content, '\n');
-    serve_reply(exchange, for_pprof ? SERVE_TEXT : SERVE_JSON, (pdb_span){content.data, content.size});
+    serve_reply(exchange, for_pprof ? SERVE_TEXT : SERVE_JSON, (pdb_slice){content.data, content.size});
     return pdb_trap_leave(&trap);
 }
 

@@ -2,7 +2,7 @@
 #include "serve/internal.h"
 #include <strings.h>
 
-enum { MOST_PARTS = 16, WINDOW_BYTES = 64 << 10 };
+enum { MAX_PARTS = 16, WINDOW_BYTES = 64 << 10 };
 
 typedef struct reading {
     pdb_pool *pool;
@@ -18,13 +18,13 @@ static bool continues(const serve_form *form, const char *name, uint64_t offset)
     return pdb_same(last->name, name) && (offset || !last->content.size);
 }
 
-static int append(reading *self, const char *name, const char *file_name, uint64_t offset, pdb_span bytes) {
+static int append(reading *self, const char *name, const char *file_name, uint64_t offset, pdb_slice bytes) {
     PDB_TRY(trap, &self->error);
     if (!continues(&self->form, name, offset)) {
         if (serve_part_named(&self->form, name))
             pdb_fail(PROFDB_USAGE, "the form has two parts named '%.80s'; push one file at a time", name);
-        if (self->form.count == MOST_PARTS)
-            pdb_fail(PROFDB_USAGE, "the form has more than %d parts", MOST_PARTS);
+        if (self->form.count == MAX_PARTS)
+            pdb_fail(PROFDB_USAGE, "the form has more than %d parts", MAX_PARTS);
         serve_part part = {pdb_strdup(self->pool, name), pdb_strdup(self->pool, file_name), pdb_buffer_new(self->pool)};
         PDB_PUSH(self->pool, self->form, part); // NOLINT(clang-analyzer-core.NullDereference): no items, no capacity
     }
@@ -37,7 +37,7 @@ static enum MHD_Result take_piece(void *context, enum MHD_ValueKind kind, const 
                                   const char *content_type, const char *encoding, const char *bytes, uint64_t offset,
                                   size_t size) {
     (void)kind, (void)content_type, (void)encoding;
-    return append(context, name ? name : "", file_name, offset, (pdb_span){bytes, size}) < 0 ? MHD_NO : MHD_YES;
+    return append(context, name ? name : "", file_name, offset, (pdb_slice){bytes, size}) < 0 ? MHD_NO : MHD_YES;
 }
 
 bool serve_has_form(const serve_exchange *exchange) {

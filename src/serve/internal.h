@@ -48,7 +48,7 @@ typedef struct serve_exchange {
     profdb_error error; /* a failure becomes the reply */
     unsigned status;
     const char *content_type;
-    pdb_span content;
+    pdb_slice content;
     PDB_ARRAY(serve_argument) headers;
 } serve_exchange;
 
@@ -66,7 +66,7 @@ void serve_request_fill(profdb_request *request, const serve_exchange *exchange)
 /* Whether it is a time that moves, such as `7d`. */
 bool serve_is_relative(const char *time);
 void serve_add_header(serve_exchange *exchange, const char *name, const char *value);
-void serve_reply(serve_exchange *exchange, const char *content_type, pdb_span content);
+void serve_reply(serve_exchange *exchange, const char *content_type, pdb_slice content);
 /* Fails, with this HTTP status instead of the one that goes with a profdb_status. */
 _Noreturn void serve_refuse(serve_exchange *exchange, unsigned status, const char *format, ...) PDB_PRINTF(3, 4);
 /* Agents hide what they are told, so the operator hears of it, but only so often. */
@@ -115,7 +115,7 @@ void serve_cache_keep(serve_cache *cache, serve_answer *answer);
 /* writer.c: one file to load, and what became of it. */
 typedef struct serve_push {
     pdb_pool *pool;
-    pdb_span data;
+    pdb_slice data;
     const char *file_name; /* may be NULL */
     profdb_ingest_options options;
     pdb_strings warnings;

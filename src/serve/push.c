@@ -2,7 +2,7 @@
 #include "base/map.h"
 #include "serve/internal.h"
 
-enum { MOST_EXPANSION = 16 }; /* how many times the largest body a push may decompress to */
+enum { MAX_EXPANSION = 16 }; /* how many times the largest body a push may decompress to */
 
 /* The options that describe one file. The others belong to the server, or to a run over many files. */
 static const profdb_parameter *file_parameters(pdb_pool *pool) {
@@ -27,7 +27,7 @@ static void read_plain(serve_exchange *exchange, serve_push *push) {
     serve_form form = serve_read_form(exchange);
     if (form.count != 1)
         pdb_fail(PROFDB_USAGE, "the form has %zu parts; send one file, and its options in the URL", form.count);
-    push->data = (pdb_span){form.items->content.data, form.items->content.size};
+    push->data = (pdb_slice){form.items->content.data, form.items->content.size};
     push->file_name = push->file_name ? push->file_name : form.items->file_name;
 }
 
@@ -91,7 +91,7 @@ static void reply(serve_exchange *exchange, const serve_push *push, const char *
         pdb_put_json(&json, *warning);
     }
     pdb_puts(&json, "]}\n");
-    serve_reply(exchange, SERVE_JSON, (pdb_span){json.data, json.size});
+    serve_reply(exchange, SERVE_JSON, (pdb_slice){json.data, json.size});
 }
 
 void serve_take_push(serve_exchange *exchange) {
@@ -101,7 +101,7 @@ void serve_take_push(serve_exchange *exchange) {
         (serve_push){exchange->pool, {exchange->body.data, exchange->body.size}, .options.size = sizeof push->options};
     bool from_agent = serve_argument_named(exchange, "name");
     (from_agent ? read_agents : read_plain)(exchange, push);
-    if (__builtin_mul_overflow(server->settings.max_body, MOST_EXPANSION, &push->options.max_bytes))
+    if (__builtin_mul_overflow(server->settings.max_body, MAX_EXPANSION, &push->options.max_bytes))
         push->options.max_bytes = INT64_MAX;
     check_options(&push->options);
     if (from_agent && !push->data.size) {

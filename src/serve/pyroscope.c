@@ -73,20 +73,20 @@ static const struct meaning *meaning_of(const char *ending, const char *unit) {
     return NULL;
 }
 
-static const char *trimmed(pdb_pool *pool, pdb_span text) {
-    text = pdb_span_trim(text);
+static const char *trimmed(pdb_pool *pool, pdb_slice text) {
+    text = pdb_slice_trim(text);
     return pdb_strndup(pool, text.data, text.size);
 }
 
 /* Tags that start with `__` are Pyroscope's own, and are no labels. */
-static void read_tags(agent *self, pdb_span tags) {
+static void read_tags(agent *self, pdb_slice tags) {
     pdb_strings labels = {0};
     const char *session = NULL;
     bool has_instance = false;
-    for (pdb_span tag, name; pdb_span_cut(&tags, ',', &tag);) {
-        if (!pdb_span_trim(tag).size)
+    for (pdb_slice tag, name; pdb_slice_cut(&tags, ',', &tag);) {
+        if (!pdb_slice_trim(tag).size)
             continue;
-        if (!memchr(tag.data, '=', tag.size) || !pdb_span_cut(&tag, '=', &name))
+        if (!memchr(tag.data, '=', tag.size) || !pdb_slice_cut(&tag, '=', &name))
             pdb_fail(PROFDB_USAGE, "the tag '%.*s' in the name must be key=value", PDB_SHOW(tag));
         const char *key = trimmed(self->pool, name), *value = trimmed(self->pool, tag);
         has_instance |= pdb_same(key, "instance");
@@ -108,24 +108,24 @@ static void read_tags(agent *self, pdb_span tags) {
 /* "app", "app.cpu" or "app.cpu{key=value,...}" */
 static void read_name(agent *self, const char *name) {
     const char *brace = name + strcspn(name, "{");
-    const char *application = trimmed(self->pool, pdb_span_between(name, brace)), *dot = strrchr(application, '.');
+    const char *application = trimmed(self->pool, pdb_slice_between(name, brace)), *dot = strrchr(application, '.');
     if (dot && dot > application && meaning_of(dot + 1, NULL)) {
         self->ending = dot + 1;
-        application = trimmed(self->pool, pdb_span_between(application, dot));
+        application = trimmed(self->pool, pdb_slice_between(application, dot));
     }
     self->push->options.service = *application ? application : NULL;
-    pdb_span tags = pdb_span_trim(pdb_span_of(brace));
-    if (tags.size && !pdb_span_ends(tags, "}"))
+    pdb_slice tags = pdb_slice_trim(pdb_slice_of(brace));
+    if (tags.size && !pdb_slice_ends(tags, "}"))
         pdb_fail(PROFDB_USAGE, "the name '%.200s' does not end in }; write app{key=value,key=value}", name);
     if (tags.size)
-        read_tags(self, (pdb_span){tags.data + 1, tags.size - 2});
+        read_tags(self, (pdb_slice){tags.data + 1, tags.size - 2});
 }
 
 /* Agents count from 1970 in seconds, milliseconds, microseconds or nanoseconds; the size tells which. 0 is none. */
 static int64_t read_time(const agent *self, const char *parameter) {
     const char *text = serve_argument_named(self->exchange, parameter);
     int64_t time = 0;
-    if (text && pdb_parse_int(pdb_span_of(text), &time)) {
+    if (text && pdb_parse_int(pdb_slice_of(text), &time)) {
         for (int step = 0; step < 3 && time > 0 && time < INT64_MAX / 1000 && !pdb_time_is_plausible(time); step++)
             time *= 1000;
     } else if (text && !serve_is_relative(text)) {
@@ -160,7 +160,7 @@ static void add_temporality(agent *self, const char *sample, const char *kind) {
 static double read_rate(const agent *self) {
     const char *text = serve_argument_named(self->exchange, "sampleRate");
     double rate = 0;
-    if (text && !(pdb_parse_double(pdb_span_of(text), &rate) && rate >= 0))
+    if (text && !(pdb_parse_double(pdb_slice_of(text), &rate) && rate >= 0))
         pdb_fail(PROFDB_USAGE, "sampleRate=%.80s must be the number of samples a second", text);
     return rate > 0 ? rate : DEFAULT_RATE_HZ;
 }
@@ -221,7 +221,7 @@ static const char *read_parts(agent *self, const serve_form *form) {
     const serve_part *types = serve_part_named(form, "sample_type_config"), *labels = serve_part_named(form, "labels");
     if (!profile)
         pdb_fail(PROFDB_USAGE, "the form has no part named profile or jfr");
-    self->push->data = (pdb_span){profile->content.data, profile->content.size};
+    self->push->data = (pdb_slice){profile->content.data, profile->content.size};
     self->sample_types = types && types->content.size ? &types->content : NULL;
     if (labels && labels->content.size)
         PDB_PUSH(self->pool, self->push->warnings, "labels set around parts of the code are not kept for JFR");
@@ -243,9 +243,9 @@ static void read_format(agent *self, const char *format) {
     }
     describe_stacks(self);
     /* An idle process sends no stacks, but its time belongs in means and rates. Zeros are not stored. */
-    bool is_idle = !pdb_span_trim(self->push->data).size;
+    bool is_idle = !pdb_slice_trim(self->push->data).size;
     if (is_idle)
-        self->push->data = pdb_span_of("idle 0\n");
+        self->push->data = pdb_slice_of("idle 0\n");
     options->input_format = format || is_idle ? "collapsed" : NULL;
     options->counts = format && pdb_same(format, "lines") && !is_idle ? "none" : "one";
 }

@@ -7,7 +7,7 @@
 #include "serve/internal.h"
 
 #define LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
-enum { MOST_WARNING_BYTES = 3000 }; /* proxies refuse long headers */
+enum { MAX_WARNING_BYTES = 3000 }; /* proxies refuse long headers */
 
 typedef struct query {
     const struct family *family;
@@ -146,8 +146,9 @@ static const char *cache_key(const serve_exchange *exchange, const char *name) {
     /* Whether a service has gone silent depends on the time of asking. */
     pdb_putf(&key, "%s %lld", name, pdb_same(name, "regress") ? (long long)(pdb_now_ns() / PDB_MINUTE) : 0);
     PDB_EACH (argument, exchange->arguments) {
-        pdb_span parameter = pdb_span_of(argument->name);
-        if ((pdb_span_ends(parameter, "from") || pdb_span_ends(parameter, "to")) && serve_is_relative(argument->value))
+        pdb_slice parameter = pdb_slice_of(argument->name);
+        if ((pdb_slice_ends(parameter, "from") || pdb_slice_ends(parameter, "to")) &&
+            serve_is_relative(argument->value))
             return NULL;
         pdb_put_json(&key, argument->name);
         pdb_put_json(&key, argument->value ? argument->value : "");
@@ -162,7 +163,7 @@ static const char *warnings_of(pdb_pool *pool, const profdb_result *about) {
         size_t before = json.size;
         pdb_putc(&json, before ? ',' : '[');
         pdb_put_json(&json, warning);
-        if (json.size > MOST_WARNING_BYTES)
+        if (json.size > MAX_WARNING_BYTES)
             pdb_buffer_set_size(&json, before);
     }
     return json.size ? pdb_format(pool, "%s]", json.data) : NULL;
@@ -219,5 +220,5 @@ void serve_query(serve_exchange *exchange, const char *name) {
     if (held && (strstr(held, answer->etag) || pdb_same(held, "*")))
         exchange->status = 304;
     /* With a 304 the content is not sent, but gives the length that the standard asks for. */
-    serve_reply(exchange, answer->content_type, (pdb_span){answer->content.data, answer->content.size});
+    serve_reply(exchange, answer->content_type, (pdb_slice){answer->content.data, answer->content.size});
 }

@@ -9,7 +9,7 @@ static void serve_file(serve_exchange *exchange, const char *name) {
         pdb_fail(PROFDB_NOT_FOUND, "the explorer has no file '%.200s'", name);
     serve_add_header(exchange, "Content-Security-Policy",
                      "default-src 'self'; style-src 'self' 'unsafe-inline'; base-uri 'none'; form-action 'none'");
-    serve_reply(exchange, file.content_type, (pdb_span){file.data, file.length});
+    serve_reply(exchange, file.content_type, (pdb_slice){file.data, file.length});
 }
 
 static void serve_explorer(serve_exchange *exchange) {
@@ -26,14 +26,14 @@ static void serve_index(serve_exchange *exchange) {
              exchange->server->writer ? "true" : "false");
     serve_describe_queries(&json);
     pdb_puts(&json, "}\n");
-    serve_reply(exchange, SERVE_JSON, (pdb_span){json.data, json.size});
+    serve_reply(exchange, SERVE_JSON, (pdb_slice){json.data, json.size});
 }
 
 static void serve_latest_revision(serve_exchange *exchange) {
     const char *json =
         pdb_format(exchange->pool, "{\"revision\":%lld,\"time\":\"%s\"}\n",
                    (long long)serve_revision(exchange->server->readers), pdb_time_text(exchange->pool, pdb_now_ns()));
-    serve_reply(exchange, SERVE_JSON, pdb_span_of(json));
+    serve_reply(exchange, SERVE_JSON, pdb_slice_of(json));
 }
 
 static void serve_named_query(serve_exchange *exchange) {

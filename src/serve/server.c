@@ -10,7 +10,7 @@ enum {
     HEADER_BYTES = 128 << 10,
     BODIES_IN_MEMORY = 8, /* of the largest size */
     /* Most clients read no reply until they have sent their whole body, so a refused one is read this far. */
-    MOST_DISCARDED = 64 << 20,
+    MAX_DISCARDED = 64 << 20,
     FAREWELL_MS = 5000,
 };
 
@@ -51,7 +51,7 @@ static void end_exchange(void *context, struct MHD_Connection *connection, void 
 
 static int64_t declared_size(const serve_exchange *exchange) {
     int64_t size;
-    return pdb_parse_int(pdb_span_of(serve_header(exchange, "Content-Length")), &size) ? size : 0;
+    return pdb_parse_int(pdb_slice_of(serve_header(exchange, "Content-Length")), &size) ? size : 0;
 }
 
 static void check_size(serve_exchange *exchange, int64_t size) {
@@ -105,7 +105,7 @@ static enum MHD_Result handle(void *context, struct MHD_Connection *connection, 
             return MHD_NO;
         exchange = *state;
         bool refused = admit(exchange) < 0;
-        bool is_urgent = serve_header(exchange, "Expect") || declared_size(exchange) > MOST_DISCARDED;
+        bool is_urgent = serve_header(exchange, "Expect") || declared_size(exchange) > MAX_DISCARDED;
         return refused && is_urgent ? serve_send(exchange) : MHD_YES;
     }
     if (*size) {
@@ -113,7 +113,7 @@ static enum MHD_Result handle(void *context, struct MHD_Connection *connection, 
         if (!exchange->error.status)
             keep_body(exchange, bytes, *size);
         *size = 0;
-        return exchange->received - MOST_DISCARDED > server->settings.max_body ? MHD_NO : MHD_YES;
+        return exchange->received - MAX_DISCARDED > server->settings.max_body ? MHD_NO : MHD_YES;
     }
     if (!exchange->error.status)
         answer(exchange);

@@ -6,7 +6,7 @@
 #include <pthread.h>
 #include <stdio.h>
 
-enum { LARGEST_GROUP = 128, LOCK_WAIT_MS = 8000 /* agents give up after ten seconds */ };
+enum { MAX_GROUP = 128, LOCK_WAIT_MS = 8000 /* agents give up after ten seconds */ };
 
 struct serve_writer {
     profdb *db;
@@ -44,9 +44,9 @@ static bool observe(void *context, const profdb_ingest_event *event) {
 
 /* Fails the pushes, and returns the cause, unless each has its own outcome and all that was added is committed. */
 static profdb_status load(profdb *db, serve_push **pushes, size_t count) {
-    profdb_ingest_item items[LARGEST_GROUP];
-    const profdb_ingest_item *list[LARGEST_GROUP + 1] = {0};
-    size_t own_warnings[LARGEST_GROUP];
+    profdb_ingest_item items[MAX_GROUP];
+    const profdb_ingest_item *list[MAX_GROUP + 1] = {0};
+    size_t own_warnings[MAX_GROUP];
     for (size_t at = 0; at < count; at++) {
         const serve_push *push = pushes[at];
         items[at] = PROFDB_OPTIONS(profdb_ingest_item, push->source, push->data.data, push->data.size, &push->options);
@@ -76,7 +76,7 @@ static size_t wait_for_group(serve_writer *writer, serve_push **pushes) {
     pthread_mutex_lock(&writer->lock);
     while (!writer->first && !writer->draining)
         pthread_cond_wait(&writer->arrived, &writer->lock);
-    for (; writer->first && count < LARGEST_GROUP; writer->first = writer->first->next)
+    for (; writer->first && count < MAX_GROUP; writer->first = writer->first->next)
         pushes[count++] = writer->first;
     if (!writer->first)
         writer->last = &writer->first;
@@ -96,7 +96,7 @@ static void return_free_memory(int64_t *due_ns) {
 
 static void *write_groups(void *context) {
     serve_writer *writer = context;
-    serve_push *pushes[LARGEST_GROUP];
+    serve_push *pushes[MAX_GROUP];
     int64_t return_due_ns = 0;
     for (size_t count; (count = wait_for_group(writer, pushes));) {
         profdb_status status = load(writer->db, pushes, count);

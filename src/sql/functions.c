@@ -5,7 +5,7 @@
 #include "profdb/sql.h"
 #include <stdarg.h>
 
-enum { MOST_WARNINGS = 1000 };
+enum { MAX_WARNINGS = 1000 };
 
 int pdb_sql_error(sqlite3_vtab *table, const char *format, ...) {
     va_list arguments;
@@ -19,7 +19,7 @@ int pdb_sql_error(sqlite3_vtab *table, const char *format, ...) {
 void pdb_sql_warn(pdb_sql_log *log, const char *warning) {
     if (!log->warnings.pool)
         log->warnings.pool = pdb_pool_new(log->pool);
-    pdb_intern_text(&log->warnings, log->warnings.keys.count < MOST_WARNINGS ? warning : "there were more warnings");
+    pdb_intern_text(&log->warnings, log->warnings.keys.count < MAX_WARNINGS ? warning : "there were more warnings");
 }
 
 void pdb_sql_forget_warnings(pdb_sql_log *log) {

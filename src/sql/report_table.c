@@ -12,7 +12,7 @@
 #include <stdlib.h>
 
 /* SQLite would check any further constraint itself, against only one of a list's values. */
-enum { MOST_ARGUMENTS = 16 };
+enum { MAX_ARGUMENTS = 16 };
 
 typedef struct report_table {
     sqlite3_vtab base;
@@ -104,7 +104,7 @@ static bool is_chosen_otherwise(const report_table *table, const sqlite3_index_i
 
 static int best_index(sqlite3_vtab *base, sqlite3_index_info *info) {
     const report_table *table = (report_table *)base;
-    char plan[MOST_ARGUMENTS * 16] = "";
+    char plan[MAX_ARGUMENTS * 16] = "";
     int count = 0;
     /* A run is dear, so the planner keeps it in the outer loop where it can. */
     info->estimatedCost = 1e9;
@@ -121,9 +121,9 @@ static int best_index(sqlite3_vtab *base, sqlite3_index_info *info) {
             continue;
         if (!constraint->usable)
             return SQLITE_CONSTRAINT;
-        if (count == MOST_ARGUMENTS)
+        if (count == MAX_ARGUMENTS)
             return pdb_sql_error(base, "%s takes %d arguments at most; give filter a JSON array of conditions",
-                                 table->source.report->table_function, MOST_ARGUMENTS);
+                                 table->source.report->table_function, MAX_ARGUMENTS);
         info->aConstraintUsage[index] = (struct sqlite3_index_constraint_usage){++count, true};
         info->estimatedCost /= visible ? 8 : 1;
         char sign = constraint->op == SQLITE_INDEX_CONSTRAINT_EQ   ? '='

@@ -25,7 +25,7 @@ _Noreturn static void fail_at(const script *self, const char *place, const char 
     size_t line = 1;
     for (const char *at = self->text; at < place; at++)
         line += *at == '\n';
-    if (line == 1 && !strchr(pdb_span_trim(pdb_span_of(self->text)).data, '\n'))
+    if (line == 1 && !strchr(pdb_slice_trim(pdb_slice_of(self->text)).data, '\n'))
         pdb_fail(PROFDB_BAD_INPUT, "%s", cause);
     pdb_fail(PROFDB_BAD_INPUT, "line %zu: %s", line, cause);
 }
@@ -64,7 +64,7 @@ static void restore_connection(void *resource) {
 
 /* `007` and `1.10` would not come back the same from a number, so they stay text. */
 static int bind_text_or_number(sqlite3_stmt *statement, int index, const char *value) {
-    pdb_span text = pdb_span_of(value);
+    pdb_slice text = pdb_slice_of(value);
     char digits[PDB_NUMBER_SIZE];
     int64_t integer;
     double real;
@@ -72,20 +72,20 @@ static int bind_text_or_number(sqlite3_stmt *statement, int index, const char *v
         return sqlite3_bind_int64(statement, index, integer);
     if (pdb_parse_double(text, &real) && pdb_same(pdb_format_double(real, digits), value))
         return sqlite3_bind_double(statement, index, real);
-    if (text.size >= 2 && *value == '\'' && pdb_span_ends(text, "'"))
-        text = (pdb_span){value + 1, text.size - 2};
+    if (text.size >= 2 && *value == '\'' && pdb_slice_ends(text, "'"))
+        text = (pdb_slice){value + 1, text.size - 2};
     return sqlite3_bind_text64(statement, index, text.data, text.size, SQLITE_STATIC, SQLITE_UTF8);
 }
 
-static pdb_span name_of(const char *parameter) {
+static pdb_slice name_of(const char *parameter) {
     parameter += *parameter && strchr(":@$?", *parameter);
-    return (pdb_span){parameter, strcspn(parameter, "=")};
+    return (pdb_slice){parameter, strcspn(parameter, "=")};
 }
 
 /* The position of the first parameter of that name, or -1. */
 static int find_parameter(const script *self, const char *name) {
     for (int index = 0; self->options.parameters && self->options.parameters[index]; index++)
-        if (pdb_span_is(name_of(self->options.parameters[index]), name))
+        if (pdb_slice_is(name_of(self->options.parameters[index]), name))
             return index;
     return -1;
 }
@@ -93,7 +93,7 @@ static int find_parameter(const script *self, const char *name) {
 static size_t check_parameters(const script *self) {
     int count = 0;
     for (const char *parameter; self->options.parameters && (parameter = self->options.parameters[count]); count++) {
-        pdb_span name = name_of(parameter);
+        pdb_slice name = name_of(parameter);
         if (!name.size || name.data[name.size] != '=')
             pdb_fail(PROFDB_USAGE, "--param takes NAME=VALUE, not '%.80s'", parameter);
         if (find_parameter(self, pdb_strndup(self->pool, name.data, name.size)) != count)
@@ -121,7 +121,7 @@ static const profdb_column *columns_of(pdb_pool *pool, sqlite3_stmt *statement) 
     profdb_column *columns = PDB_NEW(pool, profdb_column, count + 1);
     pdb_interner names = {.pool = pool};
     for (int column = 0; column < count; column++) {
-        const char *name = pdb_valid_copy(pool, pdb_span_of(sqlite3_column_name(statement, column)));
+        const char *name = pdb_valid_copy(pool, pdb_slice_of(sqlite3_column_name(statement, column)));
         columns[column].name = name;
         for (int suffix = 2; pdb_intern_text(&names, columns[column].name) != (uint32_t)column; suffix++)
             columns[column].name = pdb_format(pool, "%s:%d", name, suffix);
@@ -137,7 +137,7 @@ static pdb_cell cell_of(pdb_pool *pool, sqlite3_stmt *statement, int column) {
         return pdb_real(sqlite3_column_double(statement, column));
     if (type != SQLITE_BLOB)
         return type == SQLITE_NULL ? PDB_NULL : pdb_text(pdb_column_text(pool, statement, column));
-    pdb_span bytes = pdb_column_bytes(statement, column);
+    pdb_slice bytes = pdb_column_bytes(statement, column);
     pdb_buffer hex = pdb_buffer_new(pool);
     for (size_t at = 0; at < bytes.size; at++)
         pdb_putf(&hex, "%02x", (unsigned char)bytes.data[at]);

@@ -109,7 +109,7 @@ const pdb_series *pdb_catalog_series(pdb_catalog *catalog, int64_t id) {
 }
 
 static int compare_streams(const void *left, const void *right, void *context) {
-    const pdb_stream *a = left, *b = right;
+    const pdb_service_metric *a = left, *b = right;
     int order = strcmp(a->service->name, b->service->name);
     (void)context;
     return order ? order : strcmp(a->metric->name, b->metric->name);
@@ -126,15 +126,15 @@ pdb_catalog *pdb_catalog_new(pdb_pool *pool, profdb *db) {
                                      "ii", service, metric + 1);
         if (!pdb_step(next))
             break;
-        pdb_stream stream = {pdb_catalog_service(catalog, pdb_column_int(next, 0)),
-                             pdb_catalog_metric(catalog, pdb_column_int(next, 1))};
+        pdb_service_metric stream = {pdb_catalog_service(catalog, pdb_column_int(next, 0)),
+                                     pdb_catalog_metric(catalog, pdb_column_int(next, 1))};
         if (stream.service->id < service || (stream.service->id == service && stream.metric->id <= metric))
             pdb_fail_damaged("the measurements are out of order");
         service = stream.service->id;
         metric = stream.metric->id;
         PDB_PUSH(pool, catalog->streams, stream);
     }
-    pdb_sort(catalog->streams.items, catalog->streams.count, sizeof(pdb_stream), compare_streams, NULL);
+    pdb_sort(catalog->streams.items, catalog->streams.count, sizeof(pdb_service_metric), compare_streams, NULL);
     return catalog;
 }
 
@@ -143,13 +143,13 @@ pdb_catalog *pdb_catalog_new(pdb_pool *pool, profdb *db) {
     " m.scale, m.increase_id, m.base_time_ns, v.id, v.metric_id, v.total, v.decimals, v.keys_id"
 #define COUNTED_VECTOR " LEFT JOIN vector AS v ON v.id = coalesce(m.increase_id, m.vector_id)"
 
-static void read_members(pdb_catalog *catalog, sqlite3_stmt *row, pdb_pool *pool, pdb_members *members) {
+static void read_members(pdb_catalog *catalog, sqlite3_stmt *row, pdb_pool *pool, pdb_measurements *measurements) {
     while (pdb_step(row)) {
         const pdb_series *series = pdb_catalog_series(catalog, pdb_column_int(row, 0));
         bool whole = series->temporality == PDB_CUMULATIVE && pdb_column_is_null(row, 9);
         bool first = whole && pdb_column_is_null(row, 10);
         int64_t decimals = pdb_column_int(row, 14);
-        pdb_member member = {
+        pdb_measurement measurement = {
             .series = series,
             .profile_id = pdb_column_int(row, 1),
             .time_ns = pdb_column_int(row, 2),
@@ -167,28 +167,29 @@ static void read_members(pdb_catalog *catalog, sqlite3_stmt *row, pdb_pool *pool
             .first = first,
             .restarted = whole && !first,
         };
-        if (!member.vector_id || decimals < 0 || decimals > PDB_MAX_DECIMALS || member.scale < 1 || member.weight < 1 ||
-            member.weight > INT32_MAX || member.duration_ns < 0)
-            pdb_fail_damaged("profile %lld has a broken measurement", (long long)member.profile_id);
-        PDB_PUSH(pool, *members, member);
-        if (members->count % 4096 == 0)
+        if (!measurement.vector_id || decimals < 0 || decimals > PDB_MAX_DECIMALS || measurement.scale < 1 ||
+            measurement.weight < 1 || measurement.weight > INT32_MAX || measurement.duration_ns < 0)
+            pdb_fail_damaged("profile %lld has a broken measurement", (long long)measurement.profile_id);
+        PDB_PUSH(pool, *measurements, measurement);
+        if (measurements->count % 4096 == 0)
             pdb_poll();
     }
 }
 
-void pdb_catalog_members(pdb_catalog *catalog, pdb_stream stream, int64_t first_ns, int64_t last_ns, pdb_pool *pool,
-                         pdb_members *members) {
+void pdb_catalog_measurements(pdb_catalog *catalog, pdb_service_metric stream, int64_t first_ns, int64_t last_ns,
+                              pdb_pool *pool, pdb_measurements *measurements) {
     read_members(catalog,
                  pdb_sql(catalog->db,
                          MEMBER_COLUMNS " FROM measurement AS m" COUNTED_VECTOR
                                         " WHERE m.service_id = ? AND m.metric_id = ? AND m.time_ns BETWEEN ? AND ?"
                                         " ORDER BY m.time_ns, m.profile_id",
                          "iiii", stream.service->id, stream.metric->id, first_ns, last_ns),
-                 pool, members);
+                 pool, measurements);
 }
 
-void pdb_catalog_labelled_members(pdb_catalog *catalog, pdb_stream stream, int64_t labels_id, int64_t first_ns,
-                                  int64_t last_ns, pdb_pool *pool, pdb_members *members) {
+void pdb_catalog_labelled_measurements(pdb_catalog *catalog, pdb_service_metric stream, int64_t labels_id,
+                                       int64_t first_ns, int64_t last_ns, pdb_pool *pool,
+                                       pdb_measurements *measurements) {
     read_members(catalog,
                  pdb_sql(catalog->db,
                          MEMBER_COLUMNS
@@ -196,17 +197,18 @@ void pdb_catalog_labelled_members(pdb_catalog *catalog, pdb_stream stream, int64
                          " WHERE s.service_id = ? AND s.metric_id = ? AND s.label_set_id = ?"
                          " AND m.time_ns BETWEEN ? AND ?",
                          "iiiii", stream.service->id, stream.metric->id, labels_id, first_ns, last_ns),
-                 pool, members);
+                 pool, measurements);
 }
 
-void pdb_catalog_profile_members(pdb_catalog *catalog, int64_t profile_id, pdb_pool *pool, pdb_members *members) {
+void pdb_catalog_profile_measurements(pdb_catalog *catalog, int64_t profile_id, pdb_pool *pool,
+                                      pdb_measurements *measurements) {
     read_members(catalog,
                  pdb_sql(catalog->db, MEMBER_COLUMNS " FROM measurement AS m" COUNTED_VECTOR " WHERE m.profile_id = ?",
                          "i", profile_id),
-                 pool, members);
+                 pool, measurements);
 }
 
-void pdb_catalog_span(pdb_catalog *catalog, pdb_stream stream, int64_t *first_ns, int64_t *last_ns) {
+void pdb_catalog_time_range(pdb_catalog *catalog, pdb_service_metric stream, int64_t *first_ns, int64_t *last_ns) {
     sqlite3_stmt *row =
         pdb_sql(catalog->db,
                 "SELECT (SELECT min(time_ns) FROM measurement WHERE service_id = ?1 AND metric_id = ?2),"
@@ -217,12 +219,12 @@ void pdb_catalog_span(pdb_catalog *catalog, pdb_stream stream, int64_t *first_ns
     *last_ns = pdb_column_int(row, 1);
 }
 
-bool pdb_catalog_has_sibling(pdb_catalog *catalog, const pdb_member *member) {
+bool pdb_catalog_has_sibling(pdb_catalog *catalog, const pdb_measurement *measurement) {
     return pdb_run(pdb_sql(catalog->db, "SELECT 1 FROM measurement WHERE series_id = ? AND profile_id <> ? LIMIT 1",
-                           "ii", member->series->id, member->profile_id));
+                           "ii", measurement->series->id, measurement->profile_id));
 }
 
-bool pdb_catalog_period_spans(pdb_catalog *catalog, pdb_stream stream, int64_t time_ns) {
+bool pdb_catalog_period_spans(pdb_catalog *catalog, pdb_service_metric stream, int64_t time_ns) {
     return pdb_run(pdb_sql(catalog->db,
                            "SELECT 1 FROM profile AS p INDEXED BY profile_periods CROSS JOIN measurement AS m"
                            " ON (m.service_id, m.metric_id, m.time_ns, m.profile_id) = (?1, ?2, p.time_ns, p.id)"

@@ -41,16 +41,16 @@ typedef struct pdb_series {
 } pdb_series;
 
 /* The metrics that each service has profiles of, sorted by their names. */
-typedef struct pdb_stream {
+typedef struct pdb_service_metric {
     const pdb_service *service;
     const pdb_stored_metric *metric;
-} pdb_stream;
+} pdb_service_metric;
 
 /* Loads each item once, within one transaction. */
 typedef struct pdb_catalog {
     pdb_pool *pool;
     profdb *db;
-    PDB_ARRAY(pdb_stream) streams;
+    PDB_ARRAY(pdb_service_metric) streams;
     pdb_map positions;
     PDB_ARRAY(void *) items;
 } pdb_catalog;
@@ -62,7 +62,7 @@ const pdb_series *pdb_catalog_series(pdb_catalog *catalog, int64_t id);
 const pdb_label_set *pdb_catalog_labels(pdb_catalog *catalog, int64_t id);
 
 /* One metric of one profile, as queries count it: for a cumulative profile, its increase. */
-typedef struct pdb_member {
+typedef struct pdb_measurement {
     const pdb_series *series;
     const pdb_label_set *sample_keys; /* the keys that its samples' labels have */
     int64_t profile_id, time_ns;
@@ -76,25 +76,27 @@ typedef struct pdb_member {
     bool first;     /* a cumulative series' first profile, which holds an unknown stretch of the past */
     bool restarted; /* a cumulative profile in which a stack fell */
 
-    uint32_t slot;       /* see pdb_scope_divide */
-    pdb_wide multiplier; /* what a query multiplies its vector by; 0 leaves it out */
-} pdb_member;
+    uint32_t bucket;       /* see pdb_selection_divide */
+    pdb_int128 multiplier; /* what a query multiplies its vector by; 0 leaves it out */
+} pdb_measurement;
 
-typedef PDB_ARRAY(pdb_member) pdb_members;
+typedef PDB_ARRAY(pdb_measurement) pdb_measurements;
 
-/* Appends the stream's members from `first_ns` to `last_ns` inclusive, in order of time. */
-void pdb_catalog_members(pdb_catalog *catalog, pdb_stream stream, int64_t first_ns, int64_t last_ns, pdb_pool *pool,
-                         pdb_members *members);
+/* Appends the stream's measurements from `first_ns` to `last_ns` inclusive, in order of time. */
+void pdb_catalog_measurements(pdb_catalog *catalog, pdb_service_metric stream, int64_t first_ns, int64_t last_ns,
+                              pdb_pool *pool, pdb_measurements *measurements);
 /* The same for those with the given profile labels, and for those of one profile, in no order. */
-void pdb_catalog_labelled_members(pdb_catalog *catalog, pdb_stream stream, int64_t labels_id, int64_t first_ns,
-                                  int64_t last_ns, pdb_pool *pool, pdb_members *members);
-void pdb_catalog_profile_members(pdb_catalog *catalog, int64_t profile_id, pdb_pool *pool, pdb_members *members);
+void pdb_catalog_labelled_measurements(pdb_catalog *catalog, pdb_service_metric stream, int64_t labels_id,
+                                       int64_t first_ns, int64_t last_ns, pdb_pool *pool,
+                                       pdb_measurements *measurements);
+void pdb_catalog_profile_measurements(pdb_catalog *catalog, int64_t profile_id, pdb_pool *pool,
+                                      pdb_measurements *measurements);
 /* Whether a compacted period of the stream holds profiles from both before `time_ns` and from then on. */
-bool pdb_catalog_period_spans(pdb_catalog *catalog, pdb_stream stream, int64_t time_ns);
+bool pdb_catalog_period_spans(pdb_catalog *catalog, pdb_service_metric stream, int64_t time_ns);
 /* The times of the stream's first and last profile. */
-void pdb_catalog_span(pdb_catalog *catalog, pdb_stream stream, int64_t *first_ns, int64_t *last_ns);
-/* Whether the member's series has any other profile. */
-bool pdb_catalog_has_sibling(pdb_catalog *catalog, const pdb_member *member);
+void pdb_catalog_time_range(pdb_catalog *catalog, pdb_service_metric stream, int64_t *first_ns, int64_t *last_ns);
+/* Whether the measurement's series has any other profile. */
+bool pdb_catalog_has_sibling(pdb_catalog *catalog, const pdb_measurement *measurement);
 
 typedef struct pdb_stored_profile {
     int64_t id, time_ns, duration_ns, sample_count, merged_count;

@@ -47,7 +47,7 @@ static snapshot after_all_at(int64_t time_ns) {
 static void add_snapshot(pdb_pool *pool, profdb *db, const snapshot *from, int decimals, int sign, pdb_entries *sum) {
     pdb_rows rows = {0};
     pdb_load_rows(pool, db, from->vector_id, &rows);
-    pdb_wide multiplier = pdb_multiply(from->scale, pdb_power_of_ten(decimals - from->decimals)) * sign;
+    pdb_int128 multiplier = pdb_multiply(from->scale, pdb_power_of_ten(decimals - from->decimals)) * sign;
     PDB_EACH (row, rows)
         PDB_PUSH(pool, *sum, (pdb_entry){row->stack, (uint32_t)row->labels_id, pdb_multiply(row->value, multiplier)});
 }
@@ -122,12 +122,12 @@ static void forget_base(pdb_writer *writer, int64_t series_id, const snapshot *n
 
 /* For a measurement that the periods already know. With no base it becomes its series' first. */
 static void change_base(pdb_writer *writer, int64_t series_id, const snapshot *base, const snapshot *now) {
-    pdb_tell_periods(writer, now->profile_id, series_id, pdb_periods_remove);
+    pdb_update_rollups(writer, now->profile_id, series_id, pdb_rollups_remove);
     if (base)
         rebase(writer, series_id, base, now);
     else
         forget_base(writer, series_id, now);
-    pdb_tell_periods(writer, now->profile_id, series_id, pdb_periods_add);
+    pdb_update_rollups(writer, now->profile_id, series_id, pdb_rollups_add);
 }
 
 static snapshot snapshot_of(profdb *db, int64_t series_id, int64_t profile_id) {
@@ -217,9 +217,9 @@ void pdb_absorb_stretch(pdb_writer *writer, int64_t series_id, int64_t base_ns, 
     snapshot end = after_all_at(last_ns), next;
     if (!neighbour(db, series_id, &end, true, &next) || !reaches_before(&next, last_ns))
         return;
-    pdb_tell_periods(writer, next.profile_id, series_id, pdb_periods_remove);
+    pdb_update_rollups(writer, next.profile_id, series_id, pdb_rollups_remove);
     leave_unmeasured(writer, series_id, &next, last_ns);
-    pdb_tell_periods(writer, next.profile_id, series_id, pdb_periods_add);
+    pdb_update_rollups(writer, next.profile_id, series_id, pdb_rollups_add);
 }
 
 int64_t pdb_unmeasured_profile(profdb *db, int64_t series_id, int64_t base_ns, int64_t time_ns) {
@@ -233,9 +233,9 @@ int64_t pdb_unmeasured_profile(profdb *db, int64_t series_id, int64_t base_ns, i
 void pdb_supply_increase(pdb_writer *writer, int64_t series_id, int64_t profile_id, int64_t increase_id,
                          int64_t base_ns) {
     snapshot own = snapshot_of(writer->db, series_id, profile_id);
-    pdb_tell_periods(writer, profile_id, series_id, pdb_periods_remove);
+    pdb_update_rollups(writer, profile_id, series_id, pdb_rollups_remove);
     set_increase(writer, series_id, &own, increase_id, base_ns, true);
-    pdb_tell_periods(writer, profile_id, series_id, pdb_periods_add);
+    pdb_update_rollups(writer, profile_id, series_id, pdb_rollups_add);
 }
 
 static bool has_increase_over(pdb_pool *pool, profdb *db, const snapshot *base, const snapshot *own) {

@@ -6,33 +6,33 @@
 #include "base/map.h"
 
 /* An entry lies within so many slots from its key's own. */
-enum { PDB_KNOWN_REACH = 16 };
+enum { PDB_ID_CACHE_PROBES = 16 };
 
-typedef struct pdb_known {
+typedef struct pdb_id_cache_entry {
     pdb_digest key;
     uint32_t ids[3]; /* the first is never 0 */
-} pdb_known;
+} pdb_id_cache_entry;
 
 /* Start one as `{pool}`. */
-typedef struct pdb_known_table {
+typedef struct pdb_id_cache {
     pdb_pool *pool;
-    pdb_known *slots;
+    pdb_id_cache_entry *slots;
     size_t size, used;
-} pdb_known_table;
+} pdb_id_cache;
 
-static inline pdb_known *pdb_known_slot(const pdb_known_table *table, pdb_digest key, size_t distance) {
+static inline pdb_id_cache_entry *pdb_id_cache_slot(const pdb_id_cache *table, pdb_digest key, size_t distance) {
     return &table->slots[(key.low + distance) & (table->size - 1)];
 }
 
-static inline void pdb_known_prefetch(const pdb_known_table *table, pdb_digest key) {
+static inline void pdb_id_cache_prefetch(const pdb_id_cache *table, pdb_digest key) {
     if (table->size)
-        __builtin_prefetch(pdb_known_slot(table, key, 0));
+        __builtin_prefetch(pdb_id_cache_slot(table, key, 0));
 }
 
 /* NULL if it is not there. The entry lasts until the next change. */
-static inline const pdb_known *pdb_known_find(const pdb_known_table *table, pdb_digest key) {
-    for (size_t distance = 0; table->size && distance < PDB_KNOWN_REACH; distance++) {
-        const pdb_known *slot = pdb_known_slot(table, key, distance);
+static inline const pdb_id_cache_entry *pdb_id_cache_find(const pdb_id_cache *table, pdb_digest key) {
+    for (size_t distance = 0; table->size && distance < PDB_ID_CACHE_PROBES; distance++) {
+        const pdb_id_cache_entry *slot = pdb_id_cache_slot(table, key, distance);
         if (!slot->ids[0])
             break;
         if (slot->key.low == key.low && slot->key.high == key.high)
@@ -42,7 +42,7 @@ static inline const pdb_known *pdb_known_find(const pdb_known_table *table, pdb_
 }
 
 /* For a key that is not there. */
-void pdb_known_add(pdb_known_table *table, size_t most_slots, pdb_known item);
-void pdb_known_clear(pdb_known_table *table);
+void pdb_id_cache_add(pdb_id_cache *table, size_t max_slots, pdb_id_cache_entry item);
+void pdb_id_cache_clear(pdb_id_cache *table);
 
 #endif

@@ -11,7 +11,7 @@ static void save_block(pdb_writer *writer, pdb_level level, bool open) {
     pdb_block_pack(&packed, tree->block, tree->nodes, tree->count);
     pdb_run(pdb_sql(writer->db, "INSERT OR REPLACE INTO node_block VALUES (?, ?, ?)", "inb",
                     pdb_block_id(level, tree->block), open ? tree->service_id : 0,
-                    (pdb_span){packed.data, packed.size}));
+                    (pdb_slice){packed.data, packed.size}));
     tree->changed = false;
     pdb_pool_free(pool);
 }
@@ -28,7 +28,7 @@ static void start_block(pdb_writer *writer, pdb_level level) {
     pdb_tree_writer *tree = &writer->trees[level];
     if (!tree->next_block) {
         pdb_batch_flush(writer->db, &tree->rows);
-        tree->next_block = pdb_forest_blocks(writer->db, level);
+        tree->next_block = pdb_node_blocks_blocks(writer->db, level);
     }
     if (tree->next_block >= PDB_NODE_LIMIT >> PDB_BLOCK_BITS)
         pdb_fail(PROFDB_LIMIT, "the warehouse has reached its limit of 2^31 stacks");

@@ -37,9 +37,9 @@ static int wait_for_turn(void *handle, int tries) {
     return (pdb_monotonic_ns() - db->busy_since_ns) / 1000000 < db->options.wait_ms;
 }
 
-int pdb_empty_log(profdb *db, int64_t most_wait_ms) {
+int pdb_empty_log(profdb *db, int64_t max_wait_ms) {
     int64_t usual_wait_ms = db->options.wait_ms;
-    db->options.wait_ms = most_wait_ms < usual_wait_ms ? most_wait_ms : usual_wait_ms;
+    db->options.wait_ms = max_wait_ms < usual_wait_ms ? max_wait_ms : usual_wait_ms;
     int outcome = sqlite3_wal_checkpoint_v2(db->connection, "main", SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
     db->options.wait_ms = usual_wait_ms;
     return outcome;

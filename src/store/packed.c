@@ -4,9 +4,9 @@
 #include <zstd.h>
 #include <zstd_errors.h>
 
-__extension__ typedef unsigned __int128 unsigned_wide;
+__extension__ typedef unsigned __int128 uint128;
 
-enum { CHECKSUM_SIZE = 4, LONGEST_VARINT = 19, SMALLEST_COMPRESSED = 512, MOST_COMPRESSION = 64 };
+enum { CHECKSUM_SIZE = 4, MAX_VARINT = 19, MIN_COMPRESSED = 512, MAX_COMPRESSION = 64 };
 
 static uint64_t key_of(const pdb_entry *entry) {
     return pdb_pair(entry->node, entry->line);
@@ -53,7 +53,7 @@ void pdb_entries_combine(pdb_pool *pool, pdb_entries *entries) {
     entries->count = kept;
 }
 
-static char *put_varint(char *at, unsigned_wide value) {
+static char *put_varint(char *at, uint128 value) {
     for (; value > 0x7F; value >>= 7)
         *at++ = (char)(value | 0x80);
     *at++ = (char)value;
@@ -78,7 +78,7 @@ static _Noreturn void fail_packed(void) {
     pdb_fail_damaged("a summary cannot be read");
 }
 
-static cursor unseal(pdb_span packed) {
+static cursor unseal(pdb_slice packed) {
     if (packed.size < CHECKSUM_SIZE)
         fail_packed();
     const unsigned char *start = (const unsigned char *)packed.data, *end = start + packed.size - CHECKSUM_SIZE;
@@ -88,10 +88,10 @@ static cursor unseal(pdb_span packed) {
     return (cursor){start, end};
 }
 
-__attribute__((noinline)) static unsigned_wide take_long(cursor *from) {
-    unsigned_wide value = 0;
+__attribute__((noinline)) static uint128 take_long(cursor *from) {
+    uint128 value = 0;
     for (int shift = 0; from->at < from->end && shift < 128; shift += 7) {
-        value |= (unsigned_wide)(*from->at & 0x7F) << shift;
+        value |= (uint128)(*from->at & 0x7F) << shift;
         if (*from->at++ < 0x80)
             return value;
     }
@@ -106,7 +106,7 @@ static inline uint64_t take(cursor *from) {
     uint32_t first = from->at[0], second = from->at[1], longer = first >> 7;
     if (__builtin_expect(first & second & 0x80, 0)) {
         cursor rest = *from;
-        unsigned_wide value = take_long(&rest);
+        uint128 value = take_long(&rest);
         if (value >> 64)
             fail_packed();
         from->at = rest.at;
@@ -120,11 +120,11 @@ static inline uint64_t take(cursor *from) {
  * trusting a size. */
 static void compress_if_smaller(pdb_buffer *buffer) {
     size_t size = buffer->size;
-    if (size < SMALLEST_COMPRESSED)
+    if (size < MIN_COMPRESSED)
         return;
     char *room = pdb_buffer_reserve(buffer, size);
     size_t compressed = ZSTD_compress(room, size - 2, buffer->data, size, 1);
-    bool worthwhile = !ZSTD_isError(compressed) && compressed * MOST_COMPRESSION >= size;
+    bool worthwhile = !ZSTD_isError(compressed) && compressed * MAX_COMPRESSION >= size;
     if (worthwhile) {
         buffer->data[0] = 0;
         memmove(buffer->data + 1, room, compressed);
@@ -137,7 +137,7 @@ static cursor decompressed(pdb_pool *pool, cursor from) {
         return from;
     size_t compressed = (size_t)(from.end - ++from.at);
     unsigned long long size = ZSTD_getFrameContentSize(from.at, compressed);
-    if (size > compressed * MOST_COMPRESSION)
+    if (size > compressed * MAX_COMPRESSION)
         fail_packed();
     unsigned char *plain = pdb_resize(pool, NULL, size + 1, 1);
     size_t outcome = ZSTD_decompress(plain, size, from.at, compressed);
@@ -149,8 +149,8 @@ static cursor decompressed(pdb_pool *pool, cursor from) {
     return (cursor){plain, plain + size};
 }
 
-static pdb_wide common_factor(const pdb_entries *entries) {
-    pdb_wide factor = 0;
+static pdb_int128 common_factor(const pdb_entries *entries) {
+    pdb_int128 factor = 0;
     for (size_t at = 0; at < entries->count && factor != 1; at++)
         factor = pdb_gcd(entries->items[at].value, factor);
     return factor ? factor : 1;
@@ -159,19 +159,19 @@ static pdb_wide common_factor(const pdb_entries *entries) {
 /* The values' common factor; then for each entry the step to its node, with a bit for a value other than that
  * factor; its line, among paths; and that other value over the factor, zigzag-coded. */
 void pdb_entries_pack(pdb_buffer *buffer, const pdb_entries *entries, pdb_level level) {
-    pdb_wide factor = common_factor(entries);
+    pdb_int128 factor = common_factor(entries);
     pdb_buffer_set_size(buffer, 0);
-    char *at = put_varint(pdb_buffer_reserve(buffer, LONGEST_VARINT), (unsigned_wide)factor);
+    char *at = put_varint(pdb_buffer_reserve(buffer, MAX_VARINT), (uint128)factor);
     uint32_t previous = 0;
     PDB_EACH (entry, *entries) {
         buffer->size = (size_t)(at - buffer->data);
-        at = pdb_buffer_reserve(buffer, 3 * LONGEST_VARINT);
+        at = pdb_buffer_reserve(buffer, 3 * MAX_VARINT);
         at = put_varint(at, (uint64_t)(entry->node - previous) << 1 | (entry->value != factor));
         if (level == PDB_PATHS)
             at = put_varint(at, entry->line);
         if (entry->value != factor) {
-            pdb_wide count = factor == 1 ? entry->value : entry->value / factor;
-            at = put_varint(at, (unsigned_wide)count << 1 ^ -(unsigned_wide)(count < 0));
+            pdb_int128 count = factor == 1 ? entry->value : entry->value / factor;
+            at = put_varint(at, (uint128)count << 1 ^ -(uint128)(count < 0));
         }
         previous = entry->node;
     }
@@ -180,31 +180,31 @@ void pdb_entries_pack(pdb_buffer *buffer, const pdb_entries *entries, pdb_level 
     seal(buffer);
 }
 
-static inline unsigned_wide take_wide(cursor *from) {
+static inline uint128 take_wide(cursor *from) {
     if (from->at < from->end && *from->at < 0x80)
         return *from->at++;
     cursor rest = *from;
-    unsigned_wide value = take_long(&rest);
+    uint128 value = take_long(&rest);
     from->at = rest.at;
     return value;
 }
 
-static inline pdb_wide take_value(cursor *from, pdb_wide unit) {
-    unsigned_wide zigzag = take_wide(from);
-    pdb_wide times = (pdb_wide)(zigzag >> 1 ^ -(zigzag & 1));
-    return pdb_fits_int64(unit) && !(zigzag >> 64) ? (pdb_wide)(int64_t)times * (int64_t)unit
+static inline pdb_int128 take_value(cursor *from, pdb_int128 unit) {
+    uint128 zigzag = take_wide(from);
+    pdb_int128 times = (pdb_int128)(zigzag >> 1 ^ -(zigzag & 1));
+    return pdb_fits_int64(unit) && !(zigzag >> 64) ? (pdb_int128)(int64_t)times * (int64_t)unit
                                                    : pdb_multiply(times, unit);
 }
 
-void pdb_entries_unpack(pdb_span packed, pdb_level level, pdb_wide multiplier, pdb_entry_sink *sink, void *context) {
+void pdb_entries_unpack(pdb_slice packed, pdb_level level, pdb_int128 multiplier, pdb_entry_sink *sink, void *context) {
     pdb_pool *pool = pdb_scratch();
     cursor from = decompressed(pool, unseal(packed));
-    pdb_wide unit = pdb_multiply((pdb_wide)take_wide(&from), multiplier);
-    pdb_entry run[PDB_LONGEST_RUN];
+    pdb_int128 unit = pdb_multiply((pdb_int128)take_wide(&from), multiplier);
+    pdb_entry run[PDB_MAX_RUN];
     uint64_t node = 0;
     while (from.at < from.end) {
         pdb_entry *entry = run;
-        for (; entry < run + PDB_LONGEST_RUN && from.at < from.end; entry++) {
+        for (; entry < run + PDB_MAX_RUN && from.at < from.end; entry++) {
             uint64_t step = take(&from);
             if ((node += step >> 1) >= PDB_NODE_LIMIT)
                 fail_packed();
@@ -223,7 +223,7 @@ void pdb_entries_unpack(pdb_span packed, pdb_level level, pdb_wide multiplier, p
  * distance back to that parent. */
 void pdb_block_pack(pdb_buffer *buffer, uint32_t block, const pdb_node *nodes, size_t count) {
     pdb_buffer_set_size(buffer, 0);
-    char *at = put_varint(pdb_buffer_reserve(buffer, (2 * count + 1) * LONGEST_VARINT), block);
+    char *at = put_varint(pdb_buffer_reserve(buffer, (2 * count + 1) * MAX_VARINT), block);
     for (uint32_t index = 0; index < count; index++) {
         uint32_t distance = nodes[index].symbol ? (block << PDB_BLOCK_BITS) + index - nodes[index].parent : 1;
         at = put_varint(at, (uint64_t)nodes[index].symbol << 1 | (distance != 1));
@@ -234,7 +234,7 @@ void pdb_block_pack(pdb_buffer *buffer, uint32_t block, const pdb_node *nodes, s
     seal(buffer);
 }
 
-size_t pdb_block_unpack(pdb_span packed, uint32_t block, pdb_node nodes[PDB_BLOCK_SIZE]) {
+size_t pdb_block_unpack(pdb_slice packed, uint32_t block, pdb_node nodes[PDB_BLOCK_SIZE]) {
     cursor from = unseal(packed);
     if (take(&from) != block)
         fail_packed();

@@ -13,7 +13,7 @@ typedef enum pdb_level { PDB_PATHS, PDB_STACKS } pdb_level;
  * reaches the same nodes as its parts. */
 typedef struct __attribute__((packed, aligned(8))) pdb_entry {
     uint32_t line, node;
-    pdb_wide value;
+    pdb_int128 value;
 } pdb_entry;
 
 typedef PDB_ARRAY(pdb_entry) pdb_entries;
@@ -24,10 +24,10 @@ void pdb_entries_combine(pdb_pool *pool, pdb_entries *entries);
 void pdb_entries_pack(pdb_buffer *buffer, const pdb_entries *entries, pdb_level level);
 
 /* A sink gets from 1 to this many entries at a time. */
-#define PDB_LONGEST_RUN 256
+#define PDB_MAX_RUN 256
 typedef void pdb_entry_sink(void *context, const pdb_entry *entries, size_t count);
 /* Delivers the entries in order, with their values multiplied. */
-void pdb_entries_unpack(pdb_span packed, pdb_level level, pdb_wide multiplier, pdb_entry_sink *sink, void *context);
+void pdb_entries_unpack(pdb_slice packed, pdb_level level, pdb_int128 multiplier, pdb_entry_sink *sink, void *context);
 
 #define PDB_BLOCK_BITS 10
 #define PDB_BLOCK_SIZE (1 << PDB_BLOCK_BITS)
@@ -37,6 +37,6 @@ void pdb_entries_unpack(pdb_span packed, pdb_level level, pdb_wide multiplier, p
 /* A node's symbol is its function or frame id; 0 marks an unused id. */
 void pdb_block_pack(pdb_buffer *buffer, uint32_t block, const pdb_node *nodes, size_t count);
 /* Returns how many of the block's nodes it set. */
-size_t pdb_block_unpack(pdb_span packed, uint32_t block, pdb_node nodes[PDB_BLOCK_SIZE]);
+size_t pdb_block_unpack(pdb_slice packed, uint32_t block, pdb_node nodes[PDB_BLOCK_SIZE]);
 
 #endif

@@ -1,8 +1,8 @@
-/* Choosing the summaries that stand for a set of members. */
+/* Choosing the summaries that stand for a set of measurements. */
 #include "store/rollups.h"
 #include "store/values.h"
 
-static int compare_keys(pdb_period_key a, pdb_period_key b) {
+static int compare_keys(pdb_rollup_key a, pdb_rollup_key b) {
     if (a.start_ns != b.start_ns)
         return PDB_ORDER(a.start_ns, b.start_ns);
     if (a.service_id != b.service_id)
@@ -11,8 +11,8 @@ static int compare_keys(pdb_period_key a, pdb_period_key b) {
 }
 
 static int compare_pieces(const void *left, const void *right, void *tier) {
-    const pdb_piece *a = left, *b = right;
-    return compare_keys(pdb_period_of(a->member, *(int *)tier), pdb_period_of(b->member, *(int *)tier));
+    const pdb_plan_step *a = left, *b = right;
+    return compare_keys(pdb_rollup_of(a->measurement, *(int *)tier), pdb_rollup_of(b->measurement, *(int *)tier));
 }
 
 typedef struct period {
@@ -20,7 +20,7 @@ typedef struct period {
     uint64_t digest;
 } period;
 
-static bool load_period(profdb *db, pdb_period_key key, period *found) {
+static bool load_period(profdb *db, pdb_rollup_key key, period *found) {
     sqlite3_stmt *row =
         pdb_sql(db,
                 "SELECT id, vector_count, last_vector_id, decimals, vectors_digest FROM period"
@@ -34,48 +34,48 @@ static bool load_period(profdb *db, pdb_period_key key, period *found) {
     return found->decimals <= PDB_MAX_DECIMALS;
 }
 
-static bool is_in(const pdb_piece *piece, const period *summary) {
-    return !piece->period_id && !piece->member->first && piece->member->vector_id <= summary->last_vector_id;
+static bool is_in(const pdb_plan_step *piece, const period *summary) {
+    return !piece->period_id && !piece->measurement->first && piece->measurement->vector_id <= summary->last_vector_id;
 }
 
 /* The piece that stands for those of the run that the summary holds, if it holds no others and they are weighed alike.
  */
-static bool stand_in(const pdb_piece *run, size_t count, const period *summary, pdb_piece *whole) {
+static bool stand_in(const pdb_plan_step *run, size_t count, const period *summary, pdb_plan_step *whole) {
     int64_t held = 0;
     uint64_t digest = 0;
-    for (const pdb_piece *piece = run; piece < run + count; piece++) {
+    for (const pdb_plan_step *piece = run; piece < run + count; piece++) {
         if (!is_in(piece, summary))
             continue;
-        pdb_wide multiplier = piece->multiplier;
-        if (summary->decimals != piece->member->decimals) {
-            pdb_wide finer = pdb_power_of_ten((int)summary->decimals - piece->member->decimals);
-            if (summary->decimals < piece->member->decimals || multiplier % finer)
+        pdb_int128 multiplier = piece->multiplier;
+        if (summary->decimals != piece->measurement->decimals) {
+            pdb_int128 finer = pdb_power_of_ten((int)summary->decimals - piece->measurement->decimals);
+            if (summary->decimals < piece->measurement->decimals || multiplier % finer)
                 return false;
             multiplier /= finer;
         }
         if (!held++)
-            *whole = (pdb_piece){piece->member, piece->part, summary->id, multiplier};
+            *whole = (pdb_plan_step){piece->measurement, piece->part, summary->id, multiplier};
         if (piece->part != whole->part || multiplier != whole->multiplier)
             return false;
-        digest += pdb_vector_digest(piece->member->vector_id);
+        digest += pdb_vector_digest(piece->measurement->vector_id);
     }
     return held && held == summary->vector_count && digest == summary->digest;
 }
 
-static void plan_tier(profdb *db, pdb_pieces *pieces, int tier) {
+static void plan_tier(profdb *db, pdb_plan_steps *pieces, int tier) {
     bool sorted = true;
     for (size_t at = 1; at < pieces->count && sorted; at++)
         sorted = compare_pieces(&pieces->items[at - 1], &pieces->items[at], &tier) <= 0;
     if (!sorted)
-        pdb_sort(pieces->items, pieces->count, sizeof(pdb_piece), compare_pieces, &tier);
+        pdb_sort(pieces->items, pieces->count, sizeof(pdb_plan_step), compare_pieces, &tier);
     size_t kept = 0;
     for (size_t start = 0, end; start < pieces->count; start = end) {
-        pdb_period_key key = pdb_period_of(pieces->items[start].member, tier);
+        pdb_rollup_key key = pdb_rollup_of(pieces->items[start].measurement, tier);
         for (end = start + 1;
-             end < pieces->count && !compare_keys(key, pdb_period_of(pieces->items[end].member, tier));)
+             end < pieces->count && !compare_keys(key, pdb_rollup_of(pieces->items[end].measurement, tier));)
             end++;
         period summary;
-        pdb_piece whole;
+        pdb_plan_step whole;
         bool usable = end - start > 1 && load_period(db, key, &summary) &&
                       stand_in(pieces->items + start, end - start, &summary, &whole);
         for (size_t at = start; at < end; at++)
@@ -87,7 +87,7 @@ static void plan_tier(profdb *db, pdb_pieces *pieces, int tier) {
     pieces->count = kept;
 }
 
-void pdb_plan(profdb *db, pdb_pieces *pieces) {
+void pdb_plan(profdb *db, pdb_plan_steps *pieces) {
     for (int tier = PDB_TIERS - 1; tier >= 0; tier--)
         plan_tier(db, pieces, tier);
 }

@@ -2,14 +2,14 @@
 #include "store/rollups.h"
 #include "store/writer.h"
 
-void pdb_tell_periods(pdb_writer *writer, int64_t profile_id, int64_t series_id,
-                      void (*tell)(profdb *, const pdb_member *)) {
+void pdb_update_rollups(pdb_writer *writer, int64_t profile_id, int64_t series_id,
+                        void (*tell)(profdb *, const pdb_measurement *)) {
     pdb_pool *pool = pdb_pool_new(writer->pool);
-    pdb_members members = {0};
-    pdb_catalog_profile_members(writer->catalog, profile_id, pool, &members);
-    PDB_EACH (member, members)
-        if (!series_id || member->series->id == series_id)
-            tell(writer->db, member);
+    pdb_measurements measurements = {0};
+    pdb_catalog_profile_measurements(writer->catalog, profile_id, pool, &measurements);
+    PDB_EACH (measurement, measurements)
+        if (!series_id || measurement->series->id == series_id)
+            tell(writer->db, measurement);
     pdb_pool_free(pool);
 }
 
@@ -33,7 +33,7 @@ int64_t pdb_write_profile(pdb_writer *writer, const pdb_new_profile *profile, co
         if (cumulative)
             pdb_settle_increase(writer, series_id, id);
     }
-    pdb_tell_periods(writer, id, 0, pdb_periods_add);
+    pdb_update_rollups(writer, id, 0, pdb_rollups_add);
     return id;
 }
 
@@ -41,7 +41,7 @@ void pdb_delete_profile(pdb_writer *writer, int64_t profile_id) {
     profdb *db = writer->db;
     pdb_pool *pool = pdb_pool_new(writer->pool);
     pdb_ids vectors = {0};
-    pdb_tell_periods(writer, profile_id, 0, pdb_periods_remove);
+    pdb_update_rollups(writer, profile_id, 0, pdb_rollups_remove);
     sqlite3_stmt *row =
         pdb_sql(db, "SELECT vector_id, increase_id FROM measurement WHERE profile_id = ?", "i", profile_id);
     while (pdb_step(row))

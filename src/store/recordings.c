@@ -50,7 +50,7 @@ typedef struct storing {
 } storing;
 
 static pdb_frame_ref frame_for(storing *store, uint32_t index) {
-    const pdb_known *found = pdb_known_find(&store->writer->frames, store->keys.frames[index]);
+    const pdb_id_cache_entry *found = pdb_id_cache_find(&store->writer->frames, store->keys.frames[index]);
     if (found)
         return (pdb_frame_ref){found->ids[0], found->ids[1], found->ids[2]};
     const pdb_recording *recording = store->recording;
@@ -70,15 +70,15 @@ static pdb_frame_ref frame_for(storing *store, uint32_t index) {
                                            .flags = frame->flags,
                                        });
     pdb_pool_free(pool);
-    pdb_known_add(&store->writer->frames, store->writer->bounds->known_slots,
-                  (pdb_known){store->keys.frames[index], {written.frame, written.function, written.line}});
+    pdb_id_cache_add(&store->writer->frames, store->writer->bounds->id_cache_slots,
+                     (pdb_id_cache_entry){store->keys.frames[index], {written.frame, written.function, written.line}});
     return written;
 }
 
-static pdb_known stack_for(storing *store, pdb_stack_index index) {
+static pdb_id_cache_entry stack_for(storing *store, pdb_stack_index index) {
     if (!index)
-        return (pdb_known){0};
-    const pdb_known *found = pdb_known_find(&store->writer->stacks, store->keys.stacks[index]);
+        return (pdb_id_cache_entry){0};
+    const pdb_id_cache_entry *found = pdb_id_cache_find(&store->writer->stacks, store->keys.stacks[index]);
     if (found)
         return *found;
     const pdb_stack *stacks = store->recording->stacks.items;
@@ -90,8 +90,8 @@ static pdb_known stack_for(storing *store, pdb_stack_index index) {
                                            frame_for(store, stacks[at].frame));
     }
     pdb_stack_ref written = store->stacks[index];
-    pdb_known made = {store->keys.stacks[index], {written.stack, written.path, written.line}};
-    pdb_known_add(&store->writer->stacks, store->writer->bounds->known_slots, made);
+    pdb_id_cache_entry made = {store->keys.stacks[index], {written.stack, written.path, written.line}};
+    pdb_id_cache_add(&store->writer->stacks, store->writer->bounds->id_cache_slots, made);
     return made;
 }
 
@@ -127,8 +127,8 @@ static int64_t write_column(storing *store, int64_t metric_id, const pdb_column 
         if (at + 2 * PDB_LOOK_AHEAD < column->samples.count)
             __builtin_prefetch(&store->keys.stacks[samples[at + 2 * PDB_LOOK_AHEAD].stack]);
         if (at + PDB_LOOK_AHEAD < column->samples.count)
-            pdb_known_prefetch(&store->writer->stacks, store->keys.stacks[samples[at + PDB_LOOK_AHEAD].stack]);
-        pdb_known stack = stack_for(store, samples[at].stack);
+            pdb_id_cache_prefetch(&store->writer->stacks, store->keys.stacks[samples[at + PDB_LOOK_AHEAD].stack]);
+        pdb_id_cache_entry stack = stack_for(store, samples[at].stack);
         rows.items[rows.count++] =
             (pdb_row){labels_for(store, samples[at].labels), (int64_t)samples[at].value, stack.ids[0]};
         by_path.items[by_path.count++] = (pdb_entry){stack.ids[2], stack.ids[1], samples[at].value};
@@ -142,7 +142,7 @@ static int64_t write_column(storing *store, int64_t metric_id, const pdb_column 
 static int64_t multiple_of(const pdb_column *column, const pdb_column *base) {
     if (!base->samples.count || column->samples.count != base->samples.count || column->decimals != base->decimals)
         return 0;
-    pdb_wide times = column->samples.items->value / base->samples.items->value;
+    pdb_int128 times = column->samples.items->value / base->samples.items->value;
     for (size_t at = 0; at < base->samples.count; at++) {
         const pdb_sample *a = &column->samples.items[at], *b = &base->samples.items[at];
         if (a->stack != b->stack || a->labels != b->labels || a->value != b->value * times)

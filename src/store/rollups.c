@@ -5,50 +5,50 @@
 
 /* A period is summed again once this many vectors wait (the schema's index has the same number), and they are at least
  * an eighth of it or time has moved on. Adding a profile thus costs a constant amount on average. */
-#define FEWEST_PENDING "8"
+#define MIN_PENDING "8"
 #define GROWTH 8
 
 static const int64_t tier_lengths[PDB_TIERS] = {PDB_DAY, PDB_DAY, 16 * PDB_DAY};
 
-pdb_period_key pdb_period_of(const pdb_member *member, int tier) {
+pdb_rollup_key pdb_rollup_of(const pdb_measurement *measurement, int tier) {
     int64_t start;
-    if (__builtin_mul_overflow(pdb_floor_divide(member->time_ns, tier_lengths[tier]), tier_lengths[tier], &start))
+    if (__builtin_mul_overflow(pdb_floor_divide(measurement->time_ns, tier_lengths[tier]), tier_lengths[tier], &start))
         start = INT64_MIN;
-    return (pdb_period_key){member->series->service->id, member->vector_metric_id, tier, start,
-                            tier ? PDB_ALL_LABELS : member->series->labels->id};
+    return (pdb_rollup_key){measurement->series->service->id, measurement->vector_metric_id, tier, start,
+                            tier ? PDB_ALL_LABELS : measurement->series->labels->id};
 }
 
-static int64_t run_for_period(profdb *db, const char *sql, pdb_period_key key) {
+static int64_t run_for_period(profdb *db, const char *sql, pdb_rollup_key key) {
     return pdb_run(pdb_sql(db, sql, "iiiii", key.service_id, key.metric_id, key.tier, key.start_ns, key.labels_id));
 }
 
-void pdb_periods_add(profdb *db, const pdb_member *member) {
-    for (int tier = 0; tier < PDB_TIERS && pdb_is_summarised(member); tier++)
+void pdb_rollups_add(profdb *db, const pdb_measurement *measurement) {
+    for (int tier = 0; tier < PDB_TIERS && pdb_is_summarised(measurement); tier++)
         run_for_period(db,
                        "INSERT INTO period (service_id, metric_id, tier, start_ns, label_set_id, pending)"
                        " VALUES (?, ?, ?, ?, ?, 1) ON CONFLICT (service_id, metric_id, tier, start_ns, label_set_id)"
                        " DO UPDATE SET pending = pending + 1",
-                       pdb_period_of(member, tier));
+                       pdb_rollup_of(measurement, tier));
 }
 
 static void drop_summary(profdb *db, int64_t period_id) {
     pdb_run(pdb_sql(db, "DELETE FROM period_summary WHERE id IN (?1 * 2, ?1 * 2 + 1)", "i", period_id));
 }
 
-void pdb_periods_remove(profdb *db, const pdb_member *member) {
-    for (int tier = 0; tier < PDB_TIERS && pdb_is_summarised(member); tier++) {
+void pdb_rollups_remove(profdb *db, const pdb_measurement *measurement) {
+    for (int tier = 0; tier < PDB_TIERS && pdb_is_summarised(measurement); tier++) {
         int64_t id = run_for_period(
             db, "SELECT id FROM period WHERE (service_id, metric_id, tier, start_ns, label_set_id) = (?, ?, ?, ?, ?)",
-            pdb_period_of(member, tier));
+            pdb_rollup_of(measurement, tier));
         drop_summary(db, id);
         pdb_run(pdb_sql(
-            db, "UPDATE period SET pending = " FEWEST_PENDING ", vector_count = 0, last_vector_id = 0 WHERE id = ?",
-            "i", id));
+            db, "UPDATE period SET pending = " MIN_PENDING ", vector_count = 0, last_vector_id = 0 WHERE id = ?", "i",
+            id));
     }
 }
 
 typedef struct waiting {
-    pdb_period_key key;
+    pdb_rollup_key key;
     int64_t id, pending, vector_count;
 } waiting;
 
@@ -69,51 +69,51 @@ static void add_to_sum(void *context, const pdb_entry *entries, size_t count) {
     }
 }
 
-static void write_sum(pdb_pool *parent, profdb *db, int64_t period_id, const pdb_pieces *pieces, pdb_level level) {
+static void write_sum(pdb_pool *parent, profdb *db, int64_t period_id, const pdb_plan_steps *pieces, pdb_level level) {
     pdb_pool *pool = pdb_pool_new(parent);
     sum total = {.pool = pool};
     pdb_value_reader reader = {pool, db, level, add_to_sum, &total};
     PDB_EACH (piece, *pieces)
-        pdb_read_piece(&reader, piece);
+        pdb_read_plan_step(&reader, piece);
     pdb_entries_combine(pool, &total.entries);
     pdb_buffer packed = pdb_buffer_new(pool);
     pdb_entries_pack(&packed, &total.entries, level);
     pdb_run(pdb_sql(db, "INSERT OR REPLACE INTO period_summary VALUES (?, ?)", "ib", period_id * 2 + level,
-                    (pdb_span){packed.data, packed.size}));
+                    (pdb_slice){packed.data, packed.size}));
     pdb_pool_free(pool);
 }
 
 /* A summary would only repeat one of the tier below, or a single vector. */
-static bool is_needless(const pdb_pieces *pieces, int tier) {
+static bool is_needless(const pdb_plan_steps *pieces, int tier) {
     if (!tier || pieces->count < 2)
         return pieces->count < 2;
-    pdb_period_key first = pdb_period_of(pieces->items->member, tier - 1);
+    pdb_rollup_key first = pdb_rollup_of(pieces->items->measurement, tier - 1);
     PDB_EACH (piece, *pieces) {
-        pdb_period_key key = pdb_period_of(piece->member, tier - 1);
+        pdb_rollup_key key = pdb_rollup_of(piece->measurement, tier - 1);
         if (key.start_ns != first.start_ns || key.labels_id != first.labels_id)
             return false;
     }
     return true;
 }
 
-static void sum_period(pdb_pool *pool, pdb_catalog *catalog, const waiting *period, pdb_stream stream,
+static void sum_period(pdb_pool *pool, pdb_catalog *catalog, const waiting *period, pdb_service_metric stream,
                        int64_t last_ns) {
     profdb *db = catalog->db;
-    pdb_members members = {0};
+    pdb_measurements measurements = {0};
     if (period->key.labels_id == PDB_ALL_LABELS)
-        pdb_catalog_members(catalog, stream, period->key.start_ns, last_ns, pool, &members);
+        pdb_catalog_measurements(catalog, stream, period->key.start_ns, last_ns, pool, &measurements);
     else
-        pdb_catalog_labelled_members(catalog, stream, period->key.labels_id, period->key.start_ns, last_ns, pool,
-                                     &members);
-    pdb_pieces pieces = {0};
+        pdb_catalog_labelled_measurements(catalog, stream, period->key.labels_id, period->key.start_ns, last_ns, pool,
+                                          &measurements);
+    pdb_plan_steps pieces = {0};
     int64_t last_vector_id = 0, decimals = 0;
     uint64_t digest = 0;
-    PDB_EACH (member, members)
-        if (pdb_is_summarised(member)) {
-            PDB_PUSH(pool, pieces, (pdb_piece){.member = member});
-            last_vector_id = member->vector_id > last_vector_id ? member->vector_id : last_vector_id;
-            decimals = member->decimals > decimals ? member->decimals : decimals;
-            digest += pdb_vector_digest(member->vector_id);
+    PDB_EACH (measurement, measurements)
+        if (pdb_is_summarised(measurement)) {
+            PDB_PUSH(pool, pieces, (pdb_plan_step){.measurement = measurement});
+            last_vector_id = measurement->vector_id > last_vector_id ? measurement->vector_id : last_vector_id;
+            decimals = measurement->decimals > decimals ? measurement->decimals : decimals;
+            digest += pdb_vector_digest(measurement->vector_id);
         }
     int64_t count = (int64_t)pieces.count;
     if (is_needless(&pieces, (int)period->key.tier)) {
@@ -121,7 +121,7 @@ static void sum_period(pdb_pool *pool, pdb_catalog *catalog, const waiting *peri
         last_vector_id = 0;
     } else {
         PDB_EACH (piece, pieces)
-            piece->multiplier = pdb_power_of_ten((int)decimals - piece->member->decimals);
+            piece->multiplier = pdb_power_of_ten((int)decimals - piece->measurement->decimals);
         pdb_plan(db, &pieces);
         write_sum(pool, db, period->id, &pieces, PDB_PATHS);
         write_sum(pool, db, period->id, &pieces, PDB_STACKS);
@@ -135,14 +135,13 @@ static void sum_period(pdb_pool *pool, pdb_catalog *catalog, const waiting *peri
                         "iiiii", count, last_vector_id, (int64_t)digest, decimals, period->id));
 }
 
-void pdb_periods_refresh(pdb_pool *parent, profdb *db, bool all) {
+void pdb_rollups_refresh(pdb_pool *parent, profdb *db, bool all) {
     pdb_pool *pool = pdb_pool_new(parent);
     PDB_ARRAY(waiting) periods = {0};
-    sqlite3_stmt *row =
-        pdb_sql(db,
-                "SELECT service_id, metric_id, tier, start_ns, label_set_id, id, pending, vector_count"
-                " FROM period WHERE pending >= " FEWEST_PENDING " AND tier BETWEEN 0 AND 2 ORDER BY tier",
-                "");
+    sqlite3_stmt *row = pdb_sql(db,
+                                "SELECT service_id, metric_id, tier, start_ns, label_set_id, id, pending, vector_count"
+                                " FROM period WHERE pending >= " MIN_PENDING " AND tier BETWEEN 0 AND 2 ORDER BY tier",
+                                "");
     while (pdb_step(row))
         PDB_PUSH(pool, periods,
                  (waiting){{pdb_column_int(row, 0), pdb_column_int(row, 1), pdb_column_int(row, 2),
@@ -152,10 +151,10 @@ void pdb_periods_refresh(pdb_pool *parent, profdb *db, bool all) {
                            pdb_column_int(row, 7)});
     pdb_catalog *catalog = periods.count ? pdb_catalog_new(pool, db) : NULL;
     PDB_EACH (period, periods) {
-        pdb_stream stream = {pdb_catalog_service(catalog, period->key.service_id),
-                             pdb_catalog_metric(catalog, period->key.metric_id)};
+        pdb_service_metric stream = {pdb_catalog_service(catalog, period->key.service_id),
+                                     pdb_catalog_metric(catalog, period->key.metric_id)};
         int64_t earliest, latest, last_ns;
-        pdb_catalog_span(catalog, stream, &earliest, &latest);
+        pdb_catalog_time_range(catalog, stream, &earliest, &latest);
         if (__builtin_add_overflow(period->key.start_ns, tier_lengths[period->key.tier] - 1, &last_ns))
             last_ns = INT64_MAX;
         if (all || latest > last_ns || period->pending >= period->vector_count / GROWTH) {

@@ -5,12 +5,12 @@ typedef struct digest_bytes {
 } digest_bytes;
 
 /* Big-endian, so that a warehouse means the same on any machine. */
-static pdb_span blob_of(pdb_digest digest, digest_bytes *room) {
+static pdb_slice blob_of(pdb_digest digest, digest_bytes *room) {
     for (int at = 0; at < 8; at++) {
         room->bytes[at] = (char)(digest.high >> (56 - 8 * at));
         room->bytes[8 + at] = (char)(digest.low >> (56 - 8 * at));
     }
-    return (pdb_span){room->bytes, sizeof room->bytes};
+    return (pdb_slice){room->bytes, sizeof room->bytes};
 }
 
 bool pdb_fingerprint_is_known(profdb *db, pdb_digest fingerprint) {
@@ -46,13 +46,13 @@ pdb_sources pdb_related_sources(pdb_pool *pool, profdb *db, const pdb_source *so
     return related;
 }
 
-uint64_t pdb_naming_term(const char *key, const char *value) {
+uint64_t pdb_label_hash_term(const char *key, const char *value) {
     return pdb_mix(pdb_mix(pdb_hash(key, strlen(key))) + pdb_hash(value, strlen(value)));
 }
 
-bool pdb_source_has_alias(profdb *db, int64_t source_id, uint64_t naming) {
-    return pdb_run(
-        pdb_sql(db, "SELECT 1 FROM source_alias WHERE source_id = ? AND naming = ?", "ii", source_id, (int64_t)naming));
+bool pdb_source_has_alias(profdb *db, int64_t source_id, uint64_t label_hash) {
+    return pdb_run(pdb_sql(db, "SELECT 1 FROM source_alias WHERE source_id = ? AND naming = ?", "ii", source_id,
+                           (int64_t)label_hash));
 }
 
 bool pdb_source_answers_to(profdb *db, int64_t source_id, const pdb_recording *recording) {
@@ -60,15 +60,16 @@ bool pdb_source_answers_to(profdb *db, int64_t source_id, const pdb_recording *r
     PDB_EACH (metric, recording->metrics)
         type = !type || strcmp(metric->type, type) < 0 ? metric->type : type;
     PDB_EACH (profile, recording->profiles) {
-        uint64_t naming = pdb_naming_term(PDB_TYPE_TERM, type ? type : "") +
-                          pdb_naming_term(PDB_SERVICE_TERM, pdb_recording_string_at(recording, (*profile)->service));
+        uint64_t label_hash =
+            pdb_label_hash_term(PDB_TYPE_TERM, type ? type : "") +
+            pdb_label_hash_term(PDB_SERVICE_TERM, pdb_recording_string_at(recording, (*profile)->service));
         size_t count;
         char digits[PDB_NUMBER_SIZE];
         for (const pdb_label *label = pdb_recording_labels_at(recording, (*profile)->labels, &count); count--; label++)
-            naming += pdb_naming_term(pdb_recording_string_at(recording, label->key),
-                                      label->text ? pdb_recording_string_at(recording, label->text)
-                                                  : pdb_format_decimal(label->number, 0, digits));
-        if (!pdb_source_has_alias(db, source_id, naming))
+            label_hash += pdb_label_hash_term(pdb_recording_string_at(recording, label->key),
+                                              label->text ? pdb_recording_string_at(recording, label->text)
+                                                          : pdb_format_decimal(label->number, 0, digits));
+        if (!pdb_source_has_alias(db, source_id, label_hash))
             return false;
     }
     return recording->profiles.count > 0;

@@ -21,11 +21,11 @@ bool pdb_fingerprint_is_known(profdb *db, pdb_digest fingerprint);
 pdb_sources pdb_related_sources(pdb_pool *pool, profdb *db, const pdb_source *source);
 
 /* A naming is the wrapping sum of these for a profile's service, each of its labels, and its least type. */
-uint64_t pdb_naming_term(const char *key, const char *value);
+uint64_t pdb_label_hash_term(const char *key, const char *value);
 #define PDB_SERVICE_TERM "@service"
 #define PDB_TYPE_TERM "@type"
 
-bool pdb_source_has_alias(profdb *db, int64_t source_id, uint64_t naming);
+bool pdb_source_has_alias(profdb *db, int64_t source_id, uint64_t label_hash);
 /* Whether relabelling has given the source's profiles the services and labels that the recording's have. */
 bool pdb_source_answers_to(profdb *db, int64_t source_id, const pdb_recording *recording);
 

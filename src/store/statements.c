@@ -99,7 +99,7 @@ sqlite3_stmt *pdb_sql(profdb *db, const char *sql, const char *types, ...) {
         } else if (*types == 's') {
             outcome = sqlite3_bind_text(statement, at, va_arg(arguments, const char *), -1, SQLITE_STATIC);
         } else {
-            pdb_span bytes = va_arg(arguments, pdb_span);
+            pdb_slice bytes = va_arg(arguments, pdb_slice);
             outcome = sqlite3_bind_blob64(statement, at, bytes.data, bytes.size, SQLITE_STATIC);
         }
     }
@@ -131,15 +131,15 @@ void pdb_exec(profdb *db, const char *sql) {
         pdb_fail_sqlite(db->connection);
 }
 
-pdb_span pdb_column_bytes(sqlite3_stmt *statement, int column) {
+pdb_slice pdb_column_bytes(sqlite3_stmt *statement, int column) {
     const char *bytes = sqlite3_column_blob(statement, column);
     if (!bytes && sqlite3_errcode(sqlite3_db_handle(statement)) == SQLITE_NOMEM)
         pdb_fail_memory();
-    return bytes ? (pdb_span){bytes, (size_t)sqlite3_column_bytes(statement, column)} : pdb_span_of("");
+    return bytes ? (pdb_slice){bytes, (size_t)sqlite3_column_bytes(statement, column)} : pdb_slice_of("");
 }
 
 const char *pdb_column_text(pdb_pool *pool, sqlite3_stmt *statement, int column) {
-    pdb_span bytes = pdb_column_bytes(statement, column);
+    pdb_slice bytes = pdb_column_bytes(statement, column);
     return bytes.size ? pdb_valid_copy(pool, bytes) : "";
 }
 

@@ -30,7 +30,7 @@ void pdb_commit(profdb *db);
 
 /* A statement, reset and bound. `sql` must be static: the handle keeps the statement under its address, so one text
  * serves one loop at a time. Each letter of `types` binds an argument, which must have just that type:
- *   i int64_t   n int64_t, 0 as NULL   f double, 0 as NULL   s const char *, NULL as NULL   b pdb_span as a blob
+ *   i int64_t   n int64_t, 0 as NULL   f double, 0 as NULL   s const char *, NULL as NULL   b pdb_slice as a blob
  * Text and blobs must last until the last step. */
 sqlite3_stmt *pdb_sql(profdb *db, const char *sql, const char *types, ...);
 /* True for a row; at the end it resets the statement. */
@@ -47,7 +47,7 @@ static inline bool pdb_column_is_null(sqlite3_stmt *statement, int column) {
     return sqlite3_column_type(statement, column) == SQLITE_NULL;
 }
 /* Valid until the next step; "" for NULL. */
-pdb_span pdb_column_bytes(sqlite3_stmt *statement, int column);
+pdb_slice pdb_column_bytes(sqlite3_stmt *statement, int column);
 /* A copy as valid UTF-8; "" for NULL. */
 const char *pdb_column_text(pdb_pool *pool, sqlite3_stmt *statement, int column);
 
@@ -57,7 +57,7 @@ void pdb_release_statements(profdb *db, bool finalize);
 /* Fails with the connection's last error. */
 _Noreturn void pdb_fail_sqlite(sqlite3 *connection);
 /* Writes the log back and truncates it, waiting only so long for its readers. Returns SQLite's code. */
-int pdb_empty_log(profdb *db, int64_t most_wait_ms);
+int pdb_empty_log(profdb *db, int64_t max_wait_ms);
 /* SQLite reports a read that the device failed as damage. If there has been one, this fails with PROFDB_IO. */
 void pdb_blame_failed_read(sqlite3 *connection);
 /* Fails with PROFDB_CORRUPT, pointing to `profdb check`. */

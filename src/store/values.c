@@ -42,14 +42,14 @@ static pdb_entry place_of(pdb_value_reader *reader, uint32_t stack) {
     return (pdb_entry){.node = (uint32_t)(reader->places.items[at] >> 32), .line = (uint32_t)reader->places.items[at]};
 }
 
-void pdb_read_rows(pdb_value_reader *reader, int64_t vector_id, pdb_wide multiplier, pdb_group_filter *filter) {
-    pdb_entry run[PDB_LONGEST_RUN];
+void pdb_read_rows(pdb_value_reader *reader, int64_t vector_id, pdb_int128 multiplier, pdb_group_filter *filter) {
+    pdb_entry run[PDB_MAX_RUN];
     for (sqlite3_stmt *group = groups_of(reader->db, vector_id); pdb_step(group);) {
         if (filter && !filter(reader->context, pdb_column_int(group, 1)))
             continue;
         sqlite3_stmt *sample = samples_of(reader->db, pdb_column_int(group, 0));
-        for (size_t count = PDB_LONGEST_RUN; count == PDB_LONGEST_RUN;) {
-            for (count = 0; count < PDB_LONGEST_RUN && pdb_step(sample); count++) {
+        for (size_t count = PDB_MAX_RUN; count == PDB_MAX_RUN;) {
+            for (count = 0; count < PDB_MAX_RUN && pdb_step(sample); count++) {
                 run[count] = place_of(reader, (uint32_t)pdb_column_int(sample, 0));
                 run[count].value = pdb_multiply(pdb_column_int(sample, 1), multiplier);
             }
@@ -60,19 +60,19 @@ void pdb_read_rows(pdb_value_reader *reader, int64_t vector_id, pdb_wide multipl
     pdb_poll();
 }
 
-void pdb_read_piece(pdb_value_reader *reader, const pdb_piece *piece) {
+void pdb_read_plan_step(pdb_value_reader *reader, const pdb_plan_step *piece) {
     sqlite3_stmt *row = NULL;
     if (piece->period_id)
         row = pdb_sql(reader->db, "SELECT entries FROM period_summary WHERE id = ?", "i",
                       piece->period_id * 2 + reader->level);
     else if (reader->level == PDB_PATHS)
         row = pdb_sql(reader->db, "SELECT entries FROM vector_summary WHERE vector_id = ?", "i",
-                      piece->member->vector_id);
+                      piece->measurement->vector_id);
     if (row && pdb_step(row))
         pdb_entries_unpack(pdb_column_bytes(row, 0), reader->level, piece->multiplier, reader->sink, reader->context);
     else if (piece->period_id)
         pdb_fail_damaged("the summary of period %lld is missing", (long long)piece->period_id);
     else
-        pdb_read_rows(reader, piece->member->vector_id, piece->multiplier, NULL);
+        pdb_read_rows(reader, piece->measurement->vector_id, piece->multiplier, NULL);
     pdb_poll();
 }

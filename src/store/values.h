@@ -1,4 +1,4 @@
-/* Reading values: a vector's plain rows, or the fewest packed summaries that add up to a set of members. */
+/* Reading values: a vector's plain rows, or the fewest packed summaries that add up to a set of measurements. */
 #ifndef PDB_STORE_VALUES_H
 #define PDB_STORE_VALUES_H
 
@@ -32,20 +32,21 @@ typedef struct pdb_value_reader {
 typedef bool pdb_group_filter(void *context, int64_t labels_id);
 
 /* Delivers a vector from its rows. `filter` may be NULL. */
-void pdb_read_rows(pdb_value_reader *reader, int64_t vector_id, pdb_wide multiplier, pdb_group_filter *filter);
+void pdb_read_rows(pdb_value_reader *reader, int64_t vector_id, pdb_int128 multiplier, pdb_group_filter *filter);
 
-/* One member, or a period's summary that stands for several. */
-typedef struct pdb_piece {
-    const pdb_member *member; /* the first of them */
+/* One measurement, or a period's summary that stands for several. */
+typedef struct pdb_plan_step {
+    const pdb_measurement *measurement; /* the first of them */
     uint64_t part;
-    int64_t period_id; /* 0 for one member */
-    pdb_wide multiplier;
-} pdb_piece;
+    int64_t period_id; /* 0 for one measurement */
+    pdb_int128 multiplier;
+} pdb_plan_step;
 
-typedef PDB_ARRAY(pdb_piece) pdb_pieces;
+typedef PDB_ARRAY(pdb_plan_step) pdb_plan_steps;
 
-/* Takes a piece for each member, and replaces those of the same part that a summary adds up by one piece for it. */
-void pdb_plan(profdb *db, pdb_pieces *pieces);
-void pdb_read_piece(pdb_value_reader *reader, const pdb_piece *piece);
+/* Takes a piece for each measurement, and replaces those of the same part that a summary adds up by one piece for it.
+ */
+void pdb_plan(profdb *db, pdb_plan_steps *pieces);
+void pdb_read_plan_step(pdb_value_reader *reader, const pdb_plan_step *piece);
 
 #endif

@@ -1,7 +1,7 @@
 /* Writing and deleting vectors: their sample rows, and the summary of each. */
 #include "store/writer.h"
 
-static int64_t narrowed(pdb_wide value) {
+static int64_t narrowed(pdb_int128 value) {
     if (!pdb_fits_int64(value))
         pdb_fail(PROFDB_LIMIT, "the values of one profile add up to more than 2^63 - 1");
     return (int64_t)value;
@@ -38,7 +38,7 @@ static int64_t write_keys(pdb_writer *writer, pdb_pool *pool, const pdb_rows *ro
         sqlite3_stmt *label =
             pdb_sql(writer->db, "SELECT key FROM label_set, json_each(labels) WHERE label_set.id = ?", "i", previous);
         while (pdb_step(label)) {
-            pdb_span key = pdb_column_bytes(label, 0);
+            pdb_slice key = pdb_column_bytes(label, 0);
             pdb_intern(&keys, key.data, key.size);
         }
     }
@@ -65,7 +65,7 @@ static void write_summary(pdb_writer *writer, pdb_pool *pool, int64_t vector_id,
     pdb_buffer packed = pdb_buffer_new(pool);
     pdb_entries_pack(&packed, by_path, PDB_PATHS);
     pdb_run(pdb_sql(writer->db, "INSERT OR REPLACE INTO vector_summary VALUES (?, ?)", "ib", vector_id,
-                    (pdb_span){packed.data, packed.size}));
+                    (pdb_slice){packed.data, packed.size}));
 }
 
 pdb_vector_ref pdb_write_vector(pdb_writer *writer, int64_t metric_id, int decimals, pdb_rows *rows,
@@ -73,7 +73,7 @@ pdb_vector_ref pdb_write_vector(pdb_writer *writer, int64_t metric_id, int decim
     profdb *db = writer->db;
     pdb_pool *pool = pdb_pool_new(writer->pool);
     combine_rows(pool, rows);
-    pdb_wide total = 0;
+    pdb_int128 total = 0;
     PDB_EACH (row, *rows)
         total += row->value;
     pdb_run(pdb_sql(db, "INSERT INTO vector VALUES (NULL, ?, ?, ?, ?)", "iiii", metric_id, (int64_t)decimals,

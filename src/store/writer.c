@@ -6,9 +6,9 @@ enum { BATCH_ROWS = 64, FIRST_LOG_WAIT_MS = 2000, LATER_LOG_WAIT_MS = 6000 };
 
 /* The counts of nodes lie a little below those at which a map doubles. */
 const pdb_writer_bounds pdb_bulk_bounds = {
-    .nodes = 1500000, .name_bytes = 64 << 20, .known_slots = 1 << 21, .log_bytes = 256 << 20};
+    .nodes = 1500000, .name_bytes = 64 << 20, .id_cache_slots = 1 << 21, .log_bytes = 256 << 20};
 const pdb_writer_bounds pdb_lasting_bounds = {
-    .nodes = 350000, .name_bytes = 8 << 20, .known_slots = 1 << 18, .log_bytes = 96 << 20};
+    .nodes = 350000, .name_bytes = 8 << 20, .id_cache_slots = 1 << 18, .log_bytes = 96 << 20};
 
 #define TIMES_4(row) row "," row "," row "," row
 #define TIMES_64(row) TIMES_4(TIMES_4(TIMES_4(row)))
@@ -62,8 +62,8 @@ static void reset_caches(pdb_writer *writer) {
     age_caches(writer);
     pdb_map_clear(&writer->trees[PDB_PATHS].older);
     pdb_map_clear(&writer->trees[PDB_STACKS].older);
-    pdb_known_clear(&writer->frames);
-    pdb_known_clear(&writer->stacks);
+    pdb_id_cache_clear(&writer->frames);
+    pdb_id_cache_clear(&writer->stacks);
 }
 
 pdb_writer *pdb_writer_new(pdb_pool *pool, profdb *db) {
@@ -71,7 +71,7 @@ pdb_writer *pdb_writer_new(pdb_pool *pool, profdb *db) {
     writer->pool = pool;
     writer->db = db;
     writer->bounds = &pdb_bulk_bounds;
-    writer->frames = writer->stacks = (pdb_known_table){pool};
+    writer->frames = writer->stacks = (pdb_id_cache){pool};
     writer->samples = BATCH("sample", "(?,?)", 2);
     reset_caches(writer);
     return writer;
@@ -124,7 +124,7 @@ void pdb_writer_commit(pdb_writer *writer) {
     if (!writer->transaction)
         return;
     pdb_writer_flush(writer);
-    pdb_periods_refresh(writer->transaction, writer->db, false);
+    pdb_rollups_refresh(writer->transaction, writer->db, false);
     pdb_commit(writer->db);
     writer->revision++;
     end_transaction(writer);
@@ -148,8 +148,8 @@ void pdb_writer_trim(pdb_writer *writer) {
     const pdb_writer_bounds *bounds = writer->bounds;
     const pdb_tree_writer *tree = &writer->trees[PDB_STACKS];
     /* So far beyond them only after a very large recording, or after the bounds were lowered. */
-    if (tree->known.used + tree->older.used > 3 * bounds->nodes || writer->frames.size > bounds->known_slots ||
-        writer->stacks.size > bounds->known_slots) {
+    if (tree->known.used + tree->older.used > 3 * bounds->nodes || writer->frames.size > bounds->id_cache_slots ||
+        writer->stacks.size > bounds->id_cache_slots) {
         pdb_writer_forget(writer);
     } else if (tree->known.used > bounds->nodes || writer->name_bytes > bounds->name_bytes) {
         pdb_writer_flush(writer);

@@ -27,7 +27,7 @@ typedef struct pdb_tree_writer {
 
 /* A load of files may trade memory for speed. A writer that lives as long as its process must stay small. */
 typedef struct pdb_writer_bounds {
-    size_t nodes, name_bytes, known_slots;
+    size_t nodes, name_bytes, id_cache_slots;
     int64_t log_bytes; /* of SQLite's write-ahead log */
 } pdb_writer_bounds;
 
@@ -44,8 +44,8 @@ typedef struct pdb_writer {
     pdb_interner names;
     pdb_ids name_ids;
     size_t name_bytes;
-    pdb_known_table frames, stacks; /* by their content in a recording */
-    pdb_tree_writer trees[2];       /* by pdb_level */
+    pdb_id_cache frames, stacks; /* by their content in a recording */
+    pdb_tree_writer trees[2];    /* by pdb_level */
     pdb_batch samples;
     int64_t held_log_bytes; /* the log's size when a reader last kept it from being emptied */
 } pdb_writer;
@@ -123,9 +123,9 @@ int64_t pdb_write_profile(pdb_writer *writer, const pdb_new_profile *profile, co
                           size_t count);
 /* Leaves its source, its stacks, and the increases of other profiles as they are. */
 void pdb_delete_profile(pdb_writer *writer, int64_t profile_id);
-/* Calls pdb_periods_add or pdb_periods_remove for the profile's member of one series, or with 0 of all. */
-void pdb_tell_periods(pdb_writer *writer, int64_t profile_id, int64_t series_id,
-                      void (*tell)(profdb *, const pdb_member *));
+/* Calls pdb_rollups_add or pdb_rollups_remove for the profile's measurement of one series, or with 0 of all. */
+void pdb_update_rollups(pdb_writer *writer, int64_t profile_id, int64_t series_id,
+                        void (*tell)(profdb *, const pdb_measurement *));
 
 /* cumulative.c: works out the increase of a measurement that has none yet, and anew that of the next in its series. */
 void pdb_settle_increase(pdb_writer *writer, int64_t series_id, int64_t profile_id);

@@ -32,24 +32,24 @@ static pdb_inspection inspect(pdb_pool *pool, profdb *db) {
     const char *cause = pdb_attempt(&inspection, pdb_verify_file, NULL);
     bool may_write = !cause;
     PDB_EACH (finding, inspection.findings)
-        may_write &= finding->mend != NULL;
+        may_write &= finding->repair != NULL;
     /* Writing to a broken file could make it worse. */
     PDB_EACH (finding, inspection.findings)
-        finding->mend = may_write ? finding->mend : NULL;
+        finding->repair = may_write ? finding->repair : NULL;
     if (!cause && !inspection.findings.count)
         cause = pdb_attempt(&inspection, inspect_rows, NULL);
     if (cause)
-        pdb_find(&inspection, cause, NULL, (pdb_fault){0});
+        pdb_report_damage(&inspection, cause, NULL, (pdb_fault){0});
     return inspection;
 }
 
-static bool mend(const pdb_inspection *inspection) {
+static bool repair(const pdb_inspection *inspection) {
     pdb_pool *pool = pdb_scratch();
     pdb_pacer pacer = {pdb_writer_new(pool, inspection->db)};
     PDB_EACH (finding, inspection->findings)
-        for (size_t at = 0; finding->mend && at < finding->faults.count; at++) {
+        for (size_t at = 0; finding->repair && at < finding->faults.count; at++) {
             pdb_pace(&pacer);
-            finding->mend(pacer.writer, finding->faults.items[at].id, finding->faults.items[at].detail);
+            finding->repair(pacer.writer, finding->faults.items[at].id, finding->faults.items[at].detail);
         }
     bool mended = pacer.writer->transaction;
     pdb_pace_end(&pacer);
@@ -57,7 +57,7 @@ static bool mend(const pdb_inspection *inspection) {
     return mended;
 }
 
-static void add_row(profdb_result *made, const pdb_finding *finding, const char *status) {
+static void add_row(profdb_result *made, const pdb_damage *finding, const char *status) {
     PDB_ROW(made, pdb_text(status), pdb_integer(finding->count), pdb_integer_if_any(finding->faults.items->id),
             pdb_text(finding->problem));
 }
@@ -70,10 +70,10 @@ int profdb_check(profdb *db, const profdb_check_options *given, profdb_result **
     profdb_result *made = pdb_result_new(trap.pool, "check", PDB_ROWS, columns);
     pdb_inspection found = inspect(trap.pool, db);
     /* A repair of the file lets the later stages run, and one of a vector can show in its periods. */
-    enum { MOST_ROUNDS = 3 };
-    for (int round = 0; options.repair && round < MOST_ROUNDS && mend(&found); round++) {
+    enum { MAX_ROUNDS = 3 };
+    for (int round = 0; options.repair && round < MAX_ROUNDS && repair(&found); round++) {
         PDB_EACH (finding, found.findings)
-            if (finding->mend)
+            if (finding->repair)
                 add_row(made, finding, "repaired");
         found = inspect(trap.pool, db);
     }
@@ -85,10 +85,10 @@ int profdb_check(profdb *db, const profdb_check_options *given, profdb_result **
             continue;
         }
         ok = false;
-        add_row(made, finding, finding->mend ? "repairable" : "damaged");
+        add_row(made, finding, finding->repair ? "repairable" : "damaged");
         pdb_result_warn(
             made,
-            finding->mend
+            finding->repair
                 ? "`profdb check --repair` rebuilds what is repairable"
                 : "damaged rows cannot be rebuilt; restore a backup, or extract what is sound with `profdb merge`");
     }

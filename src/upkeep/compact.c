@@ -35,25 +35,25 @@ typedef struct compaction {
     PDB_ARRAY(planned) plan;
     pdb_pacer pacer;
     pdb_compactor compactor;
-    pdb_extent compacted;
+    pdb_profile_range compacted;
     int64_t periods, left;
 } compaction;
 
 /* A cumulative series' first profile counts only in some questions, so it cannot be added to others. Where the series
  * is being dissolved, its last stays too: the next is measured from it. */
-static bool must_stay(const compaction *job, const pdb_whole *whole) {
-    PDB_EACH (each, whole->measurements)
+static bool must_stay(const compaction *job, const pdb_profile_record *record) {
+    PDB_EACH (each, record->measurements)
         if (each->temporality == PDB_CUMULATIVE &&
-            (!each->has_base || (pdb_changes_series(whole, job->options.drop_labels) &&
-                                 !pdb_series_neighbour(job->db, each->series_id, whole->row.id, true))))
+            (!each->has_base || (pdb_changes_series(record, job->options.drop_labels) &&
+                                 !pdb_series_neighbour(job->db, each->series_id, record->row.id, true))))
             return true;
-    return !whole->measurements.count;
+    return !record->measurements.count;
 }
 
-static pdb_digest kind_of(const compaction *job, const pdb_whole *whole) {
+static pdb_digest kind_of(const compaction *job, const pdb_profile_record *record) {
     pdb_pool *pool = pdb_scratch();
     pdb_buffer key = pdb_buffer_new(pool);
-    const pdb_stored_profile *row = &whole->row;
+    const pdb_stored_profile *row = &record->row;
     /* A period from a longer step stays by itself. */
     bool alone =
         pdb_step_start(row->time_ns, job->options.step_ns) != pdb_step_start(row->last_time_ns, job->options.step_ns);
@@ -61,8 +61,8 @@ static pdb_digest kind_of(const compaction *job, const pdb_whole *whole) {
     pdb_label_set kept = pdb_labels_without(pool, row->labels, job->options.drop_labels);
     PDB_EACH (label, kept.labels)
         pdb_putf(&key, "%c%s%c%s%c%s%d", 0, label->key, 0, label->value, 0, label->unit, label->numeric);
-    bool dissolves = pdb_changes_series(whole, job->options.drop_labels);
-    PDB_EACH (each, whole->measurements)
+    bool dissolves = pdb_changes_series(record, job->options.drop_labels);
+    PDB_EACH (each, record->measurements)
         pdb_putf(&key, " %lld %d %d %d", (long long)each->metric->id, (int)each->temporality, each->is_default,
                  dissolves && each->temporality == PDB_CUMULATIVE);
     pdb_digest kind = pdb_digest_of(key.data, key.size);
@@ -92,17 +92,18 @@ static void make_plan(compaction *job, const pdb_listing *picked, profdb_result 
     pdb_interner keys = {.pool = reading};
     PDB_EACH (each, *picked) {
         pdb_pool *pool = pdb_scratch();
-        pdb_whole whole;
-        if (each->last_time_ns < end_ns && pdb_load_whole(pool, catalog, each->id, &whole)) {
-            bool loses = pdb_find_dropped_keys(catalog, &whole, options->drop_labels, &keys) ||
-                         (options->drop_lines && !whole.row.lines_dropped);
-            PDB_EACH (key, whole.row.labels_dropped)
+        pdb_profile_record record;
+        if (each->last_time_ns < end_ns && pdb_load_record(pool, catalog, each->id, &record)) {
+            bool loses = pdb_find_dropped_keys(catalog, &record, options->drop_labels, &keys) ||
+                         (options->drop_lines && !record.row.lines_dropped);
+            PDB_EACH (key, record.row.labels_dropped)
                 pdb_intern_text(&keys, *key);
-            if (must_stay(job, &whole))
+            if (must_stay(job, &record))
                 job->left++;
             else
-                PDB_PUSH(job->pool, job->plan,
-                         (planned){each, kind_of(job, &whole), pdb_step_start(each->time_ns, options->step_ns), loses});
+                PDB_PUSH(
+                    job->pool, job->plan,
+                    (planned){each, kind_of(job, &record), pdb_step_start(each->time_ns, options->step_ns), loses});
         }
         pdb_pool_free(pool);
     }
@@ -114,32 +115,33 @@ static void make_plan(compaction *job, const pdb_listing *picked, profdb_result 
 }
 
 /* Another process may have changed it since the plan was made. */
-static bool load_as_planned(compaction *job, pdb_pool *pool, int64_t id, const planned *plan, pdb_whole *whole) {
-    if (!pdb_load_whole(pool, job->pacer.writer->catalog, id, whole) || must_stay(job, whole))
+static bool load_as_planned(compaction *job, pdb_pool *pool, int64_t id, const planned *plan,
+                            pdb_profile_record *record) {
+    if (!pdb_load_record(pool, job->pacer.writer->catalog, id, record) || must_stay(job, record))
         return false;
-    pdb_digest kind = kind_of(job, whole);
+    pdb_digest kind = kind_of(job, record);
     return !memcmp(&kind, &plan->kind, sizeof kind);
 }
 
 /* Makes one period from the run's start, and returns where it stopped. A run too long for one transaction is written
  * as far as it got, and `*unfinished` is then the period to go on from. */
 static const planned *fill_period(compaction *job, const planned *next, const planned *end, int64_t *unfinished) {
-    enum { MOST_ROWS = 3000000, MOST_MEMBERS = 10000 };
+    enum { MAX_ROWS = 3000000, MAX_MEMBERS = 10000 };
     pdb_pace(&job->pacer);
     pdb_period period = {pdb_pool_new(job->pool), job->compactor};
-    pdb_whole whole;
-    bool resumed =
-        *unfinished && load_as_planned(job, period.pool, *unfinished, next, &whole) && pdb_period_add(&period, &whole);
+    pdb_profile_record record;
+    bool resumed = *unfinished && load_as_planned(job, period.pool, *unfinished, next, &record) &&
+                   pdb_period_add(&period, &record);
     bool is_full = false, loses_detail = false;
-    pdb_extent compacted = job->compacted;
+    pdb_profile_range compacted = job->compacted;
     for (; next < end && !is_full; next++) {
-        if (!load_as_planned(job, period.pool, next->profile->id, next, &whole))
+        if (!load_as_planned(job, period.pool, next->profile->id, next, &record))
             continue;
-        if (!pdb_period_add(&period, &whole))
+        if (!pdb_period_add(&period, &record))
             break;
-        pdb_extent_add(&compacted, next->profile);
+        pdb_profile_range_add(&compacted, next->profile);
         loses_detail |= next->loses_detail;
-        is_full = period.rows_read > MOST_ROWS || period.members.count >= MOST_MEMBERS;
+        is_full = period.rows_read > MAX_ROWS || period.members.count >= MAX_MEMBERS;
     }
     *unfinished = 0;
     if (period.members.count > 1 || loses_detail) {
@@ -158,7 +160,7 @@ static void compact_run(compaction *job, const planned *next, const planned *end
     for (int64_t unfinished = 0; !job->options.dry_run && next < end;)
         next = fill_period(job, next, end, &unfinished);
     for (job->periods += job->options.dry_run; next < end; next++)
-        pdb_extent_add(&job->compacted, next->profile);
+        pdb_profile_range_add(&job->compacted, next->profile);
 }
 
 static void carry_out(compaction *job) {
@@ -180,27 +182,27 @@ int profdb_compact(profdb *db, const profdb_selection *selection, const profdb_c
                    profdb_result **result, profdb_error *error) {
     PDB_TRY(trap, error);
     PDB_OPTIONS(profdb_compact_options, options, given);
-    pdb_picking picking = pdb_picking_new(trap.pool, selection, "compact", options.dry_run);
+    pdb_profile_filter filter = pdb_profile_filter_new(trap.pool, selection, "compact", options.dry_run);
     if (options.older_than_ns < 0 || options.step_ns < 0)
         pdb_fail(PROFDB_USAGE, "--older-than and --step cannot be negative");
-    if (!options.older_than_ns && !picking.selection.to)
+    if (!options.older_than_ns && !filter.selection.to)
         pdb_fail(PROFDB_USAGE, "say which profiles are old enough, with --older-than or --to");
     if (options.drop_labels && pdb_index_of("service", options.drop_labels) >= 0)
         pdb_fail(PROFDB_USAGE, "the service is no label, and cannot be dropped; `profdb relabel` changes it");
     options.step_ns = options.step_ns ? options.step_ns : PDB_DAY;
-    pdb_refuse_minutes(&picking);
+    pdb_refuse_minutes(&filter);
     if (options.older_than_ns && options.older_than_ns < PDB_HOUR && options.older_than_ns < options.step_ns)
         pdb_fail(PROFDB_USAGE,
                  "--older-than %s is shorter than a step (a bare number is seconds, and m is minutes); write days as "
                  "30d, or compact everything with --to now",
                  pdb_duration_text(trap.pool, options.older_than_ns));
     compaction job = {trap.pool, db, options};
-    pdb_listing picked = pdb_pick(trap.pool, db, &picking);
+    pdb_listing picked = pdb_filter_profiles(trap.pool, db, &filter);
     int64_t before = pdb_file_bytes(db);
-    make_plan(&job, &picked, picking.made);
+    make_plan(&job, &picked, filter.made);
     carry_out(&job);
-    profdb_result *made = picking.made;
-    pdb_extent_report(&job.compacted, "compacted", made);
+    profdb_result *made = filter.made;
+    pdb_profile_range_report(&job.compacted, "compacted", made);
     pdb_result_set(made, "periods", pdb_integer(job.periods));
     pdb_result_set(made, "snapshots_kept", pdb_integer(job.left));
     pdb_result_set(made, "bytes_before", pdb_integer(before));

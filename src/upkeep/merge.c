@@ -13,7 +13,7 @@ const profdb_parameter *profdb_merge_parameters(void) {
 }
 
 typedef struct tally {
-    pdb_extent added;
+    pdb_profile_range added;
     int64_t present, removed, rules, increases;
 } tally;
 
@@ -28,23 +28,24 @@ typedef struct merging {
     int64_t rehearsed_version;
 } merging;
 
-static _Noreturn void refuse(pdb_pool *pool, const merging *job, const pdb_whole *whole, const char *cause) {
+static _Noreturn void refuse(pdb_pool *pool, const merging *job, const pdb_profile_record *record, const char *cause) {
     pdb_fail(PROFDB_CONFLICT, "%s: profile %lld (%s, %s) %s; leave it out by a selection, or remove one of the two",
-             job->other->db->path, (long long)whole->row.id, whole->row.service->name,
-             pdb_time_text(pool, whole->row.time_ns), cause);
+             job->other->db->path, (long long)record->row.id, record->row.service->name,
+             pdb_time_text(pool, record->row.time_ns), cause);
 }
 
-static bool is_new(pdb_pool *pool, merging *job, const pdb_whole *whole, const pdb_origins *origins) {
+static bool is_new(pdb_pool *pool, merging *job, const pdb_profile_record *record, const pdb_origins *origins) {
     size_t fates[PDB_READ_OTHERWISE + 1] = {0};
     int64_t source_id;
     if (!origins->count)
-        pdb_fail_damaged("profile %lld of %s has no source", (long long)whole->row.id, job->other->db->path);
+        pdb_fail_damaged("profile %lld of %s has no source", (long long)record->row.id, job->other->db->path);
     PDB_EACH (origin, *origins)
-        fates[pdb_fate_of(job->pacer.writer, job->other->db, origin, &source_id)]++;
+        fates[pdb_ingest_status_of(job->pacer.writer, job->other->db, origin, &source_id)]++;
     if (fates[PDB_UNSEEN] == origins->count)
         return true;
     if (fates[PDB_UNSEEN])
-        refuse(pool, job, whole, "is a compacted period that partly overlaps what this warehouse holds or has removed");
+        refuse(pool, job, record,
+               "is a compacted period that partly overlaps what this warehouse holds or has removed");
     if (fates[PDB_READ_OTHERWISE])
         pdb_result_warn(job->made, "%s read some of the same files with other options; this warehouse keeps its own",
                         job->other->db->path);
@@ -52,10 +53,10 @@ static bool is_new(pdb_pool *pool, merging *job, const pdb_whole *whole, const p
     return false;
 }
 
-static void copy_vectors(pdb_pool *pool, merging *job, pdb_whole *whole, int64_t service_id) {
+static void copy_vectors(pdb_pool *pool, merging *job, pdb_profile_record *record, int64_t service_id) {
     pdb_map positions = {.pool = pool};
-    int64_t *copies = PDB_NEW(pool, int64_t, 2 * whole->measurements.count);
-    PDB_EACH (each, whole->measurements) {
+    int64_t *copies = PDB_NEW(pool, int64_t, 2 * record->measurements.count);
+    PDB_EACH (each, record->measurements) {
         int64_t *ids[] = {&each->vector_id, &each->increase_id};
         for (size_t which = 0; which < PDB_COUNT(ids) && *ids[which]; which++) {
             size_t at = pdb_map_add(&positions, (uint64_t)*ids[which], (uint32_t)positions.used + 1) - 1;
@@ -67,14 +68,14 @@ static void copy_vectors(pdb_pool *pool, merging *job, pdb_whole *whole, int64_t
 }
 
 /* A profile that follows an absorbed stretch has lost its base, but the other warehouse may know its increase. */
-static void supply_increases(pdb_pool *pool, merging *job, const pdb_whole *whole) {
+static void supply_increases(pdb_pool *pool, merging *job, const pdb_profile_record *record) {
     pdb_writer *writer = job->pacer.writer;
-    PDB_EACH (each, whole->measurements) {
-        int64_t series_id, id = pdb_lacks_increase(writer, whole, each, &series_id);
+    PDB_EACH (each, record->measurements) {
+        int64_t series_id, id = pdb_lacks_increase(writer, record, each, &series_id);
         job->counts.increases += id != 0;
         if (!id || job->pacer.rehearsing)
             continue;
-        int64_t service_id = pdb_write_service(writer, whole->row.service->name);
+        int64_t service_id = pdb_write_service(writer, record->row.service->name);
         pdb_supply_increase(
             writer, series_id, id,
             each->increase_id ? pdb_copy_vector(job->copier, service_id, each->increase_id, pool, &(pdb_rows){0}) : 0,
@@ -84,28 +85,28 @@ static void supply_increases(pdb_pool *pool, merging *job, const pdb_whole *whol
 
 static void merge_one(pdb_pool *pool, merging *job, const pdb_listed *listed) {
     pdb_writer *writer = job->pacer.writer;
-    pdb_whole whole;
-    pdb_load_whole(pool, job->other, listed->id, &whole);
-    pdb_origins origins = pdb_origins_of(pool, job->other->db, &whole);
-    if (!is_new(pool, job, &whole, &origins)) {
-        supply_increases(pool, job, &whole);
+    pdb_profile_record record;
+    pdb_load_record(pool, job->other, listed->id, &record);
+    pdb_origins origins = pdb_origins_of(pool, job->other->db, &record);
+    if (!is_new(pool, job, &record, &origins)) {
+        supply_increases(pool, job, &record);
         return;
     }
-    pdb_home home = pdb_write_home(writer, whole.row.service->name, whole.row.labels);
+    pdb_destination destination = pdb_write_destination(writer, record.row.service->name, record.row.labels);
     /* Asking again without need would set the file's own profiles of the same time against each other. */
     bool cleared = !job->pacer.rehearsing && pdb_outside_version(writer->db) == job->rehearsed_version;
-    if (!cleared && pdb_whole_collides(writer, &whole, home))
-        refuse(pool, job, &whole, "is cumulative, and overlaps a stretch of its series whose increases are compacted");
-    pdb_extent_add(&job->counts.added, listed);
+    if (!cleared && pdb_record_collides(writer, &record, destination))
+        refuse(pool, job, &record, "is cumulative, and overlaps a stretch of its series whose increases are compacted");
+    pdb_profile_range_add(&job->counts.added, listed);
     if (job->pacer.rehearsing)
         return;
     PDB_EACH (origin, origins)
         origin->source_id = pdb_adopt_source(writer, job->other->db, origin);
-    whole.source_id = listed->is_period ? 0 : origins.items->source_id;
-    copy_vectors(pool, job, &whole, home.service_id);
-    int64_t id = pdb_write_whole(writer, &whole, home, true);
+    record.source_id = listed->is_period ? 0 : origins.items->source_id;
+    copy_vectors(pool, job, &record, destination.service_id);
+    int64_t id = pdb_write_record(writer, &record, destination, true);
     if (listed->is_period)
-        pdb_record_fate(writer->db, &origins, id);
+        pdb_set_ingest_status(writer->db, &origins, id);
 }
 
 static void merge_rules(merging *job) {
@@ -154,24 +155,24 @@ static profdb *open_other(pdb_pool *pool, profdb *db, const char *path) {
 }
 
 /* A dry run into a warehouse that does not exist yet. */
-static tally count_file(const char *path, const pdb_picking *picking, tally counts) {
+static tally count_file(const char *path, const pdb_profile_filter *filter, tally counts) {
     pdb_pool *pool = pdb_scratch();
     profdb *other = open_other(pool, NULL, path);
     pdb_begin_read(pool, other);
-    pdb_listing picked = pdb_pick(pool, other, picking);
+    pdb_listing picked = pdb_filter_profiles(pool, other, filter);
     PDB_EACH (each, picked)
-        pdb_extent_add(&counts.added, each);
+        pdb_profile_range_add(&counts.added, each);
     counts.rules += (int64_t)pdb_load_rules(pool, other).count;
     pdb_pool_free(pool);
     return counts;
 }
 
-static tally merge_file(profdb *db, const char *path, const pdb_picking *picking, tally before, bool dry_run) {
+static tally merge_file(profdb *db, const char *path, const pdb_profile_filter *filter, tally before, bool dry_run) {
     pdb_pool *pool = pdb_scratch();
     profdb *other = open_other(pool, db, path);
     pdb_begin_read(pool, other);
-    merging job = {pdb_catalog_new(pool, other), .pacer = {pdb_writer_new(pool, db)}, .made = picking->made};
-    job.picked = pdb_pick(pool, other, picking);
+    merging job = {pdb_catalog_new(pool, other), .pacer = {pdb_writer_new(pool, db)}, .made = filter->made};
+    job.picked = pdb_filter_profiles(pool, other, filter);
     job.copier = pdb_copier_new(job.pacer.writer, job.other, false, NULL);
     /* The rehearsal finds conflicts before anything of this file has gone in. */
     job.rehearsed_version = pdb_outside_version(db);
@@ -187,19 +188,19 @@ int profdb_merge(profdb *db, const char *const *paths, const profdb_selection *s
                  const profdb_merge_options *given, profdb_result **result, profdb_error *error) {
     PDB_TRY(trap, error);
     PDB_OPTIONS(profdb_merge_options, options, given);
-    pdb_picking picking = pdb_picking_new(trap.pool, selection, "merge", options.dry_run);
+    pdb_profile_filter filter = pdb_profile_filter_new(trap.pool, selection, "merge", options.dry_run);
     if ((!db && !options.dry_run) || !paths || !*paths)
         pdb_fail(PROFDB_USAGE, "merging needs a warehouse, and at least one other");
-    picking.lenient = paths[1];
-    if (paths[1] && picking.selection.profiles && *picking.selection.profiles)
+    filter.lenient = paths[1];
+    if (paths[1] && filter.selection.profiles && *filter.selection.profiles)
         pdb_fail(PROFDB_USAGE, "each warehouse has its own profile ids, so --profile goes with only one");
     tally counts = {0};
     for (; *paths; paths++)
-        counts = db ? merge_file(db, *paths, &picking, counts, options.dry_run) : count_file(*paths, &picking, counts);
-    pdb_extent_report(&counts.added, "added", picking.made);
-    pdb_result_set(picking.made, "present", pdb_integer(counts.present));
-    pdb_result_set(picking.made, "removed_before", pdb_integer(counts.removed));
-    pdb_result_set(picking.made, "rules_added", pdb_integer(counts.rules));
-    *result = pdb_result_release(picking.made);
+        counts = db ? merge_file(db, *paths, &filter, counts, options.dry_run) : count_file(*paths, &filter, counts);
+    pdb_profile_range_report(&counts.added, "added", filter.made);
+    pdb_result_set(filter.made, "present", pdb_integer(counts.present));
+    pdb_result_set(filter.made, "removed_before", pdb_integer(counts.removed));
+    pdb_result_set(filter.made, "rules_added", pdb_integer(counts.rules));
+    *result = pdb_result_release(filter.made);
     return pdb_trap_leave(&trap);
 }

@@ -8,8 +8,8 @@ typedef struct pdb_running_sum {
     pdb_entries entries;
     size_t combine_at;
     int decimals;
-    pdb_wide bound; /* the sum of all absolute values, which no sum of some of them can pass */
-    pdb_wide weight, duration_ns;
+    pdb_int128 bound; /* the sum of all absolute values, which no sum of some of them can pass */
+    pdb_int128 weight, duration_ns;
 } running_sum;
 
 /* What one measurement counts. */
@@ -30,16 +30,16 @@ static bool has_any(const pdb_label_set *set, const char *const *keys, pdb_inter
     return any;
 }
 
-bool pdb_changes_series(const pdb_whole *whole, const char *const *drop_labels) {
-    return has_any(whole->row.labels, drop_labels, NULL);
+bool pdb_changes_series(const pdb_profile_record *record, const char *const *drop_labels) {
+    return has_any(record->row.labels, drop_labels, NULL);
 }
 
-bool pdb_find_dropped_keys(pdb_catalog *catalog, const pdb_whole *whole, const char *const *drop_labels,
+bool pdb_find_dropped_keys(pdb_catalog *catalog, const pdb_profile_record *record, const char *const *drop_labels,
                            pdb_interner *keys) {
     pdb_pool *pool = pdb_scratch();
-    pdb_members members = {0};
-    pdb_catalog_profile_members(catalog, whole->row.id, pool, &members);
-    bool any = has_any(whole->row.labels, drop_labels, keys);
+    pdb_measurements members = {0};
+    pdb_catalog_profile_measurements(catalog, record->row.id, pool, &members);
+    bool any = has_any(record->row.labels, drop_labels, keys);
     PDB_EACH (member, members)
         any |= has_any(member->sample_keys, drop_labels, keys);
     pdb_pool_free(pool);
@@ -50,20 +50,20 @@ static pdb_writer *writer_of(const pdb_period *period) {
     return period->compactor.counted->writer;
 }
 
-static bool follows_members(const pdb_period *period, const pdb_whole *whole) {
-    if (!period->members.count || pdb_changes_series(whole, period->compactor.counted->drop_labels))
+static bool follows_members(const pdb_period *period, const pdb_profile_record *record) {
+    if (!period->members.count || pdb_changes_series(record, period->compactor.counted->drop_labels))
         return true;
-    PDB_EACH (each, whole->measurements)
+    PDB_EACH (each, record->measurements)
         if (each->temporality == PDB_CUMULATIVE &&
-            !pdb_series_continues(writer_of(period)->db, each->series_id, whole->row.id,
+            !pdb_series_continues(writer_of(period)->db, each->series_id, record->row.id,
                                   period->members.items[period->members.count - 1].row.id))
             return false;
     return true;
 }
 
-static addend *load_addends(pdb_pool *pool, profdb *db, const pdb_whole *whole) {
-    addend *addends = PDB_NEW(pool, addend, whole->measurements.count), *next = addends;
-    PDB_EACH (each, whole->measurements) {
+static addend *load_addends(pdb_pool *pool, profdb *db, const pdb_profile_record *record) {
+    addend *addends = PDB_NEW(pool, addend, record->measurements.count), *next = addends;
+    PDB_EACH (each, record->measurements) {
         int64_t vector_id = each->increase_id ? each->increase_id : each->vector_id;
         *next = (addend){vector_id, each->increase_id ? 1 : each->scale, pdb_load_vector_head(db, vector_id).decimals};
         for (const addend *earlier = addends; earlier < next; earlier++)
@@ -77,8 +77,8 @@ static addend *load_addends(pdb_pool *pool, profdb *db, const pdb_whole *whole) 
 }
 
 /* The sum's figures as they would be with the addend, whose entries are not added yet. */
-static running_sum extended(running_sum sum, const addend *more, const pdb_measurement *measurement) {
-    pdb_wide bound = 0;
+static running_sum extended(running_sum sum, const addend *more, const pdb_measurement_row *measurement) {
+    pdb_int128 bound = 0;
     PDB_EACH (row, more->rows)
         bound += pdb_abs(row->value);
     int decimals = more->decimals > sum.decimals ? more->decimals : sum.decimals;
@@ -95,7 +95,7 @@ static void add_entries(pdb_pool *pool, running_sum *sum, int former_decimals, c
     if (sum->decimals != former_decimals)
         PDB_EACH (entry, sum->entries)
             entry->value *= pdb_power_of_ten(sum->decimals - former_decimals);
-    pdb_wide multiplier = more->scale * pdb_power_of_ten(sum->decimals - more->decimals);
+    pdb_int128 multiplier = more->scale * pdb_power_of_ten(sum->decimals - more->decimals);
     PDB_EACH (row, more->rows)
         PDB_PUSH(pool, sum->entries, (pdb_entry){row->stack, (uint32_t)row->labels_id, row->value * multiplier});
     if (sum->entries.count > sum->combine_at + SLACK) {
@@ -104,20 +104,20 @@ static void add_entries(pdb_pool *pool, running_sum *sum, int former_decimals, c
     }
 }
 
-bool pdb_period_add(pdb_period *period, const pdb_whole *whole) {
-    if (!follows_members(period, whole))
+bool pdb_period_add(pdb_period *period, const pdb_profile_record *record) {
+    if (!follows_members(period, record))
         return false;
-    size_t count = whole->measurements.count;
+    size_t count = record->measurements.count;
     if (!period->members.count) {
         period->sums = PDB_NEW(period->pool, running_sum, count);
         period->dropped_keys.pool = period->pool;
     }
     pdb_pool *pool = pdb_scratch();
-    const addend *addends = load_addends(pool, writer_of(period)->db, whole);
+    const addend *addends = load_addends(pool, writer_of(period)->db, record);
     running_sum *sums = PDB_NEW(pool, running_sum, count);
     bool fits = true;
     for (size_t at = 0; at < count; at++) {
-        sums[at] = extended(period->sums[at], &addends[at], &whole->measurements.items[at]);
+        sums[at] = extended(period->sums[at], &addends[at], &record->measurements.items[at]);
         fits &= !period->members.count || (pdb_fits_int64(sums[at].bound) && pdb_fits_int64(sums[at].duration_ns) &&
                                            sums[at].weight <= INT32_MAX);
     }
@@ -127,10 +127,10 @@ bool pdb_period_add(pdb_period *period, const pdb_whole *whole) {
         period->rows_read += period->members.count ? addends[at].rows.count : 0;
     }
     if (fits) {
-        PDB_PUSH(period->pool, period->members, *whole);
-        PDB_EACH (key, whole->row.labels_dropped)
+        PDB_PUSH(period->pool, period->members, *record);
+        PDB_EACH (key, record->row.labels_dropped)
             pdb_intern_text(&period->dropped_keys, *key);
-        pdb_find_dropped_keys(writer_of(period)->catalog, whole, period->compactor.counted->drop_labels,
+        pdb_find_dropped_keys(writer_of(period)->catalog, record, period->compactor.counted->drop_labels,
                               &period->dropped_keys);
     }
     pdb_pool_free(pool);
@@ -145,24 +145,24 @@ static void add_measure(int64_t *duration_ns, double *work, int64_t more_ns, dou
 }
 
 /* All but the vectors and the sample count. */
-static pdb_whole describe(pdb_period *period) {
-    const pdb_whole *first = period->members.items;
+static pdb_profile_record describe(pdb_period *period) {
+    const pdb_profile_record *first = period->members.items;
     const pdb_copier *counted = period->compactor.counted;
-    pdb_whole sum = {first->row};
+    pdb_profile_record sum = {first->row};
     PDB_EACH (each, first->measurements) {
-        pdb_measurement own = *each;
+        pdb_measurement_row own = *each;
         own.compacted = true;
         if (own.temporality == PDB_CUMULATIVE && pdb_changes_series(first, counted->drop_labels))
             own.temporality = PDB_DELTA, own.has_base = false;
         PDB_PUSH(period->pool, sum.measurements, own);
     }
-    for (const pdb_whole *member = first + 1; member < first + period->members.count; member++) {
+    for (const pdb_profile_record *member = first + 1; member < first + period->members.count; member++) {
         add_measure(&sum.row.duration_ns, &sum.row.work, member->row.duration_ns, member->row.work);
         sum.row.merged_count += member->row.merged_count;
         sum.row.lines_dropped |= member->row.lines_dropped;
         if (member->row.last_time_ns > sum.row.last_time_ns)
             sum.row.last_time_ns = member->row.last_time_ns;
-        const pdb_measurement *more = member->measurements.items;
+        const pdb_measurement_row *more = member->measurements.items;
         PDB_EACH (each, sum.measurements) {
             add_measure(&each->duration_ns, &each->work, more->duration_ns, more->work);
             each->weight += more++->weight;
@@ -179,7 +179,7 @@ static pdb_whole describe(pdb_period *period) {
 static int64_t times_of(const running_sum *sum, const running_sum *base) {
     if (!base->entries.count || sum->entries.count != base->entries.count || sum->decimals != base->decimals)
         return 0;
-    pdb_wide times = 0;
+    pdb_int128 times = 0;
     const pdb_entry *unit = base->entries.items;
     PDB_EACH (entry, sum->entries) {
         times = times || !unit->value ? times : entry->value / unit->value;
@@ -191,8 +191,8 @@ static int64_t times_of(const running_sum *sum, const running_sum *base) {
 }
 
 /* The measurement whose rows this one shares: of those that it is a multiple of, the one with the smallest values. */
-static size_t find_lead(const pdb_period *period, pdb_whole *sum, size_t own) {
-    pdb_measurement *all = sum->measurements.items;
+static size_t find_lead(const pdb_period *period, pdb_profile_record *sum, size_t own) {
+    pdb_measurement_row *all = sum->measurements.items;
     size_t lead = own;
     all[own].scale = 1;
     for (size_t other = 0; other < sum->measurements.count && all[own].temporality != PDB_CUMULATIVE; other++) {
@@ -210,7 +210,7 @@ static void count_pairs(pdb_map *pairs, const pdb_rows *rows) {
         pdb_map_add(pairs, pdb_pair((uint32_t)row->labels_id, row->stack), 1);
 }
 
-static int64_t write_sum(pdb_period *period, const pdb_whole *sum, size_t at, pdb_map *pairs) {
+static int64_t write_sum(pdb_period *period, const pdb_profile_record *sum, size_t at, pdb_map *pairs) {
     pdb_pool *pool = pdb_scratch();
     pdb_rows rows = {0};
     PDB_EACH (entry, period->sums[at].entries) {
@@ -228,9 +228,9 @@ static int64_t write_sum(pdb_period *period, const pdb_whole *sum, size_t at, pd
 }
 
 /* The series' next profile is measured from the last member's snapshot, which therefore keeps all its detail. */
-static void keep_snapshot(pdb_period *period, pdb_whole *sum, size_t own, pdb_map *pairs) {
-    const pdb_measurement *last = period->members.items[period->members.count - 1].measurements.items;
-    pdb_measurement *all = sum->measurements.items;
+static void keep_snapshot(pdb_period *period, pdb_profile_record *sum, size_t own, pdb_map *pairs) {
+    const pdb_measurement_row *last = period->members.items[period->members.count - 1].measurements.items;
+    pdb_measurement_row *all = sum->measurements.items;
     all[own].increase_id = all[own].vector_id;
     all[own].scale = last[own].scale;
     for (size_t other = 0; other < own; other++)
@@ -244,9 +244,9 @@ static void keep_snapshot(pdb_period *period, pdb_whole *sum, size_t own, pdb_ma
     count_pairs(pairs, &rows);
 }
 
-static void write_vectors(pdb_period *period, pdb_whole *sum) {
+static void write_vectors(pdb_period *period, pdb_profile_record *sum) {
     size_t count = sum->measurements.count, *leads = PDB_NEW(period->pool, size_t, count);
-    pdb_measurement *all = sum->measurements.items;
+    pdb_measurement_row *all = sum->measurements.items;
     pdb_map pairs = {.pool = period->pool};
     for (size_t at = 0; at < count; at++)
         pdb_entries_combine(period->pool, &period->sums[at].entries);
@@ -265,7 +265,7 @@ static void write_vectors(pdb_period *period, pdb_whole *sum) {
 int64_t pdb_period_write(pdb_period *period) {
     pdb_writer *writer = writer_of(period);
     const char *const *drop_labels = period->compactor.counted->drop_labels;
-    pdb_whole sum = describe(period);
+    pdb_profile_record sum = describe(period);
     write_vectors(period, &sum);
     pdb_label_set labels = pdb_labels_without(period->pool, sum.row.labels, drop_labels);
     pdb_origins origins = {0};
@@ -282,10 +282,10 @@ int64_t pdb_period_write(pdb_period *period) {
                 PDB_PUSH(
                     period->pool, sum.absorbed,
                     (pdb_stretch){each->metric, *member->row.labels, each->base_time_ns, member->row.last_time_ns});
-        pdb_delete_whole(writer, member, !leaves);
+        pdb_delete_record(writer, member, !leaves);
         pdb_pool_free(pool);
     }
-    int64_t id = pdb_write_whole(writer, &sum, pdb_write_home(writer, sum.row.service->name, &labels), false);
-    pdb_record_fate(writer->db, &origins, id);
+    int64_t id = pdb_write_record(writer, &sum, pdb_write_destination(writer, sum.row.service->name, &labels), false);
+    pdb_set_ingest_status(writer->db, &origins, id);
     return id;
 }

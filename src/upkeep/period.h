@@ -14,7 +14,7 @@ typedef struct pdb_compactor {
 typedef struct pdb_period {
     pdb_pool *pool;
     pdb_compactor compactor;
-    PDB_ARRAY(pdb_whole) members;
+    PDB_ARRAY(pdb_profile_record) members;
     struct pdb_running_sum *sums; /* one for each measurement */
     pdb_interner dropped_keys;
     size_t rows_read; /* after the first member */
@@ -22,14 +22,14 @@ typedef struct pdb_period {
 
 /* Whether dropping labels takes the profile out of its series. Its increases then become plain deltas, since one
  * snapshot cannot stand for several processes. */
-bool pdb_changes_series(const pdb_whole *whole, const char *const *drop_labels);
+bool pdb_changes_series(const pdb_profile_record *record, const char *const *drop_labels);
 /* Adds to `keys` those of `drop_labels` that the profile or its samples have, and tells whether there were any. */
-bool pdb_find_dropped_keys(pdb_catalog *catalog, const pdb_whole *whole, const char *const *drop_labels,
+bool pdb_find_dropped_keys(pdb_catalog *catalog, const pdb_profile_record *record, const char *const *drop_labels,
                            pdb_interner *keys);
 
 /* The profile must have the members' metrics, and be no older than they. False if it does not directly follow them in
  * a cumulative series, or if a sum would pass 64 bits. */
-bool pdb_period_add(pdb_period *period, const pdb_whole *whole);
+bool pdb_period_add(pdb_period *period, const pdb_profile_record *record);
 /* Puts the period in its members' place, and returns its id. */
 int64_t pdb_period_write(pdb_period *period);
 

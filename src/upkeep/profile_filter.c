@@ -26,12 +26,13 @@ static const char *inapplicable_flag(const profdb_selection *selection) {
     return NULL;
 }
 
-pdb_picking pdb_picking_new(pdb_pool *pool, const profdb_selection *given, const char *name, bool dry_run) {
+pdb_profile_filter pdb_profile_filter_new(pdb_pool *pool, const profdb_selection *given, const char *name,
+                                          bool dry_run) {
     static const profdb_column no_columns[] = {{0}};
     PDB_OPTIONS(profdb_selection, selection, given);
     if (inapplicable_flag(&selection))
         pdb_fail(PROFDB_USAGE, "%s takes whole profiles, so --%s does not apply", name, inapplicable_flag(&selection));
-    pdb_picking picking = {
+    pdb_profile_filter filter = {
         selection,
         .is_empty = !pdb_has_items(selection.services) && !pdb_has_items(selection.where) && !selection.from &&
                     !selection.to && !(selection.profiles && *selection.profiles),
@@ -41,30 +42,30 @@ pdb_picking pdb_picking_new(pdb_pool *pool, const profdb_selection *given, const
         pdb_fail(PROFDB_USAGE,
                  "--from %.20s is epoch seconds in 1970, which takes in everything; write 7d or 2026-01-05",
                  selection.from);
-    pdb_read_window(pool, &selection, &picking.from_ns, &picking.to_ns);
+    pdb_read_window(pool, &selection, &filter.from_ns, &filter.to_ns);
     pdb_conditions_new(pool, selection.where);
-    pdb_result_set(picking.made, "dry_run", pdb_boolean(dry_run));
-    return picking;
+    pdb_result_set(filter.made, "dry_run", pdb_boolean(dry_run));
+    return filter;
 }
 
-void pdb_refuse_minutes(const pdb_picking *picking) {
-    const char *to = picking->selection.to, *count = to && pdb_starts(to, "now-") ? to + strlen("now-") : to;
+void pdb_refuse_minutes(const pdb_profile_filter *filter) {
+    const char *to = filter->selection.to, *count = to && pdb_starts(to, "now-") ? to + strlen("now-") : to;
     if (count && pdb_is_digit(*count) && pdb_same(count + strspn(count, "0123456789"), "m"))
         pdb_fail(PROFDB_USAGE,
                  "--to %s is minutes ago, not months, and this cannot be undone; use days, hours or seconds", to);
 }
 
 /* A service or id that is gone is no error, so that a command can run again. */
-static void keep_named(pdb_catalog *catalog, const pdb_picking *picking, pdb_listing *listing) {
-    const profdb_selection *selection = &picking->selection;
+static void keep_named(pdb_catalog *catalog, const pdb_profile_filter *filter, pdb_listing *listing) {
+    const profdb_selection *selection = &filter->selection;
     pdb_pool *pool = catalog->pool;
     pdb_strings services = pdb_service_names(pool, catalog->db);
     for (const char *const *name = selection->services; pdb_has_items(name); name++) {
         if (pdb_index_of(*name, pdb_strings_list(pool, &services)) >= 0)
             continue;
-        if (!picking->lenient)
+        if (!filter->lenient)
             pdb_fail_unknown(pool, PROFDB_NOT_FOUND, "service", *name, pdb_strings_list(pool, &services));
-        pdb_result_warn(picking->made, "%s has no service '%.200s'", catalog->db->path, *name);
+        pdb_result_warn(filter->made, "%s has no service '%.200s'", catalog->db->path, *name);
     }
     pdb_map ids = {.pool = pool};
     for (const int64_t *id = selection->profiles; id && *id; id++) {
@@ -72,7 +73,7 @@ static void keep_named(pdb_catalog *catalog, const pdb_picking *picking, pdb_lis
         if (*id < 0 || *id > pdb_highest_profile_id(catalog->db))
             pdb_fail(PROFDB_NOT_FOUND, "there is no profile %lld; `profdb ls --profiles` lists them", (long long)*id);
         if (!pdb_catalog_profile(catalog, *id, &profile))
-            pdb_result_warn(picking->made, "profile %lld has been removed or compacted", (long long)*id);
+            pdb_result_warn(filter->made, "profile %lld has been removed or compacted", (long long)*id);
         pdb_map_add(&ids, (uint64_t)*id, 1);
     }
     size_t kept = 0;
@@ -94,8 +95,8 @@ static bool is_tested(const pdb_conditions *conditions, const char *key) {
 
 static void refuse_sample_labels(pdb_catalog *catalog, const pdb_conditions *conditions, int64_t profile_id) {
     pdb_pool *pool = pdb_scratch();
-    pdb_members members = {0};
-    pdb_catalog_profile_members(catalog, profile_id, pool, &members);
+    pdb_measurements members = {0};
+    pdb_catalog_profile_measurements(catalog, profile_id, pool, &members);
     PDB_EACH (member, members)
         PDB_EACH (label, member->sample_keys->labels)
             if (is_tested(conditions, label->key))
@@ -116,7 +117,7 @@ static const char *tested_dropped_key(pdb_catalog *catalog, const pdb_conditions
 }
 
 /* A missing label counts as empty, so a misspelt key in `k!=v` would select everything. */
-static void check_keys(const pdb_picking *picking, const pdb_conditions *conditions, const pdb_interner *keys,
+static void check_keys(const pdb_profile_filter *filter, const pdb_conditions *conditions, const pdb_interner *keys,
                        bool selects) {
     const char *key;
     for (size_t at = 0; (key = pdb_condition_key(conditions, at)); at++) {
@@ -124,12 +125,12 @@ static void check_keys(const pdb_picking *picking, const pdb_conditions *conditi
             continue;
         if (selects)
             pdb_fail_unknown(keys->pool, PROFDB_NOT_FOUND, "profile label", key, pdb_sorted_texts(keys->pool, keys));
-        pdb_result_warn(picking->made, "no profile in the selection has the label '%.200s'", key);
+        pdb_result_warn(filter->made, "no profile in the selection has the label '%.200s'", key);
     }
 }
 
-static void keep_matching(pdb_catalog *catalog, const pdb_picking *picking, pdb_listing *listing) {
-    pdb_conditions *conditions = pdb_conditions_new(catalog->pool, picking->selection.where);
+static void keep_matching(pdb_catalog *catalog, const pdb_profile_filter *filter, pdb_listing *listing) {
+    pdb_conditions *conditions = pdb_conditions_new(catalog->pool, filter->selection.where);
     pdb_interner keys = {.pool = catalog->pool};
     pdb_intern_text(&keys, "service");
     size_t kept = 0;
@@ -141,36 +142,36 @@ static void keep_matching(pdb_catalog *catalog, const pdb_picking *picking, pdb_
         refuse_sample_labels(catalog, conditions, each->id);
         const char *dropped = tested_dropped_key(catalog, conditions, each);
         if (dropped && !pdb_has_label(series.labels, dropped))
-            pdb_result_warn(picking->made, "compacted periods that no longer have the label '%.200s' were left out",
+            pdb_result_warn(filter->made, "compacted periods that no longer have the label '%.200s' were left out",
                             dropped);
         else if (pdb_conditions_hold(conditions, &series, NULL))
             listing->items[kept++] = *each;
     }
-    check_keys(picking, conditions, &keys, kept);
+    check_keys(filter, conditions, &keys, kept);
     listing->count = kept;
 }
 
-pdb_listing pdb_pick(pdb_pool *pool, profdb *db, const pdb_picking *picking) {
+pdb_listing pdb_filter_profiles(pdb_pool *pool, profdb *db, const pdb_profile_filter *filter) {
     pdb_pool *reading = pdb_pool_new(pool);
     pdb_begin_read(reading, db);
     pdb_trap_limit(0, 0); /* the handle's limits are for queries */
     pdb_catalog *catalog = pdb_catalog_new(reading, db);
-    pdb_listing listing = pdb_list_profiles(pool, db, picking->from_ns, picking->to_ns);
-    keep_named(catalog, picking, &listing);
-    if (pdb_has_items(picking->selection.where))
-        keep_matching(catalog, picking, &listing);
+    pdb_listing listing = pdb_list_profiles(pool, db, filter->from_ns, filter->to_ns);
+    keep_named(catalog, filter, &listing);
+    if (pdb_has_items(filter->selection.where))
+        keep_matching(catalog, filter, &listing);
     size_t kept = 0;
     PDB_EACH (each, listing)
-        if (each->time_ns >= picking->from_ns && (each->last_time_ns < picking->to_ns || !picking->selection.to))
+        if (each->time_ns >= filter->from_ns && (each->last_time_ns < filter->to_ns || !filter->selection.to))
             listing.items[kept++] = *each;
     if (kept < listing.count)
-        pdb_result_warn(picking->made, "compacted periods that lie partly outside the window were left out");
+        pdb_result_warn(filter->made, "compacted periods that lie partly outside the window were left out");
     listing.count = kept;
     pdb_pool_free(reading);
     return listing;
 }
 
-void pdb_extent_add(pdb_extent *extent, const pdb_listed *profile) {
+void pdb_profile_range_add(pdb_profile_range *extent, const pdb_listed *profile) {
     if (!extent->profiles || profile->time_ns < extent->first_ns)
         extent->first_ns = profile->time_ns;
     if (!extent->profiles || profile->last_time_ns > extent->last_ns)
@@ -178,7 +179,7 @@ void pdb_extent_add(pdb_extent *extent, const pdb_listed *profile) {
     extent->profiles++;
 }
 
-void pdb_extent_report(const pdb_extent *extent, const char *name, profdb_result *made) {
+void pdb_profile_range_report(const pdb_profile_range *extent, const char *name, profdb_result *made) {
     pdb_result_set(made, name, pdb_integer(extent->profiles));
     pdb_result_set(made, "first", extent->profiles ? pdb_time(extent->first_ns) : PDB_NULL);
     pdb_result_set(made, "last", extent->profiles ? pdb_time(extent->last_ns) : PDB_NULL);

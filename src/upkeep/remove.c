@@ -4,7 +4,7 @@
 #include "store/upkeep/space.h"
 #include "upkeep/profile_filter.h"
 
-enum { SMALLEST_KEPT = 1 << 20 };
+enum { MIN_KEPT = 1 << 20 };
 
 const profdb_parameter *profdb_remove_parameters(void) {
     static const profdb_parameter parameters[] = {{"keep-size", PROFDB_KIND_SIZE,
@@ -24,7 +24,7 @@ typedef struct removal {
     profdb_result *made;
     pdb_listing picked;
     size_t done;
-    pdb_extent removed;
+    pdb_profile_range removed;
 } removal;
 
 static void remove_until(removal *job, size_t end) {
@@ -33,13 +33,13 @@ static void remove_until(removal *job, size_t end) {
     for (; job->done < end; job->done++) {
         const pdb_listed *each = &job->picked.items[job->done];
         if (!job->options.dry_run) {
-            pdb_whole whole;
+            pdb_profile_record record;
             pdb_pace(&pacer);
-            if (!pdb_load_whole(pacer.writer->transaction, pacer.writer->catalog, each->id, &whole))
+            if (!pdb_load_record(pacer.writer->transaction, pacer.writer->catalog, each->id, &record))
                 continue;
-            pdb_remove_whole(pacer.writer, &whole);
+            pdb_remove_record(pacer.writer, &record);
         }
-        pdb_extent_add(&job->removed, each);
+        pdb_profile_range_add(&job->removed, each);
     }
     pdb_pace_end(&pacer);
     pdb_pool_free(pool);
@@ -100,14 +100,14 @@ int profdb_remove(profdb *db, const profdb_selection *selection, const profdb_re
                   profdb_result **result, profdb_error *error) {
     PDB_TRY(trap, error);
     PDB_OPTIONS(profdb_remove_options, options, given);
-    pdb_picking picking = pdb_picking_new(trap.pool, selection, "rm", options.dry_run);
-    pdb_refuse_minutes(&picking);
-    if (options.keep_bytes && options.keep_bytes < SMALLEST_KEPT)
+    pdb_profile_filter filter = pdb_profile_filter_new(trap.pool, selection, "rm", options.dry_run);
+    pdb_refuse_minutes(&filter);
+    if (options.keep_bytes && options.keep_bytes < MIN_KEPT)
         pdb_fail(PROFDB_USAGE, "--keep-size must be at least 1M, which an empty warehouse nearly takes");
-    if (!options.keep_bytes && picking.is_empty != options.all)
+    if (!options.keep_bytes && filter.is_empty != options.all)
         pdb_fail(PROFDB_USAGE, options.all ? "--all deletes everything, so it does not go with a selection"
                                            : "say what to delete: a selection, --keep-size or --all");
-    removal job = {trap.pool, db, options, picking.made, pdb_pick(trap.pool, db, &picking)};
+    removal job = {trap.pool, db, options, filter.made, pdb_filter_profiles(trap.pool, db, &filter)};
     int64_t before = pdb_file_bytes(db), after = 0;
     if (options.keep_bytes) {
         after = shrink(&job, before);
@@ -115,7 +115,7 @@ int profdb_remove(profdb *db, const profdb_selection *selection, const profdb_re
         remove_until(&job, job.picked.count);
         after = options.dry_run ? 0 : pdb_tidy(trap.pool, db, job.made);
     }
-    pdb_extent_report(&job.removed, "removed", job.made);
+    pdb_profile_range_report(&job.removed, "removed", job.made);
     pdb_result_set(job.made, "bytes_before", pdb_integer(before));
     pdb_result_set(job.made, "bytes_after", options.dry_run ? PDB_NULL : pdb_integer(after));
     *result = pdb_result_release(job.made);

@@ -37,7 +37,7 @@ int LLVMFuzzerInitialize(const int *count, char ***arguments) {
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     profdb_error error;
-    if (fuzz_target_run(target, (pdb_span){(const char *)data, size}, &error) == PROFDB_USAGE && !size) {
+    if (fuzz_target_run(target, (pdb_slice){(const char *)data, size}, &error) == PROFDB_USAGE && !size) {
         fprintf(stderr, "%s\n", error.message);
         abort();
     }

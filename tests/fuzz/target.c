@@ -12,7 +12,7 @@ static void require(bool condition) {
         abort();
 }
 
-static void read_profile(pdb_pool *pool, const char *target, pdb_span bytes) {
+static void read_profile(pdb_pool *pool, const char *target, pdb_slice bytes) {
     profdb_ingest_options options = {.input_format = pdb_same(target, "detect") ? NULL : target,
                                      .slice_ns = bytes.size % 8 == 7 ? 1000000000 : 0,
                                      .max_bytes = 4 << 20};
@@ -28,7 +28,7 @@ static void read_profile(pdb_pool *pool, const char *target, pdb_span bytes) {
         pdb_read(pool, pdb_input_from_memory(pool, bytes, INT64_MAX), "input", &options, &content);
     require(recording->default_metric < recording->metrics.count);
     PDB_EACH (frame, recording->frames) {
-        pdb_span name = pdb_span_of(pdb_stable_name(pool, recording, frame));
+        pdb_slice name = pdb_slice_of(pdb_stable_name(pool, recording, frame));
         require(name.size && pdb_utf8_prefix(name.data, name.size) == name.size);
         pdb_split_name(pool, name.data);
     }
@@ -52,7 +52,7 @@ static void collect(void *context, const pdb_entry *entries, size_t count) {
 }
 
 /* The first byte picks the form. The checksum is put right, or no mutation would get past it. */
-static void read_summary(pdb_pool *pool, pdb_span bytes) {
+static void read_summary(pdb_pool *pool, pdb_slice bytes) {
     if (!bytes.size)
         return;
     unsigned form = (unsigned char)bytes.data[0] % 3;
@@ -60,7 +60,7 @@ static void read_summary(pdb_pool *pool, pdb_span bytes) {
     uint64_t checksum = pdb_hash(sealed, bytes.size - 1);
     for (size_t at = 0; at < 4; at++)
         sealed[bytes.size - 1 + at] = (char)(checksum >> 8 * at);
-    pdb_span packed = {sealed, bytes.size + 3};
+    pdb_slice packed = {sealed, bytes.size + 3};
     if (form == 2) {
         pdb_node *nodes = PDB_NEW(pool, pdb_node, PDB_BLOCK_SIZE);
         for (size_t at = pdb_block_unpack(packed, 1, nodes); at-- > 0;)
@@ -72,7 +72,7 @@ static void read_summary(pdb_pool *pool, pdb_span bytes) {
     pdb_entries_combine(pool, &first.entries);
     pdb_buffer again = pdb_buffer_new(pool);
     pdb_entries_pack(&again, &first.entries, form);
-    pdb_entries_unpack((pdb_span){again.data, again.size}, form, 1, collect, &second);
+    pdb_entries_unpack((pdb_slice){again.data, again.size}, form, 1, collect, &second);
     require(first.entries.count == second.entries.count);
     for (size_t at = 0; at < first.entries.count; at++) {
         pdb_entry a = first.entries.items[at], b = second.entries.items[at];
@@ -80,7 +80,7 @@ static void read_summary(pdb_pool *pool, pdb_span bytes) {
     }
 }
 
-int fuzz_target_run(const char *target, pdb_span bytes, profdb_error *error) {
+int fuzz_target_run(const char *target, pdb_slice bytes, profdb_error *error) {
     PDB_TRY(trap, error);
     pdb_trap_limit(0, MEMORY_LIMIT);
     if (pdb_same(target, "summary"))

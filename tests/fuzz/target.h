@@ -6,6 +6,6 @@
 
 /* `target` is an input format, "detect" (any format, by content) or "summary" (the packed forms).
  * Returns the status; bad input may be refused, but nothing may crash, hang or leak. */
-int fuzz_target_run(const char *target, pdb_span bytes, profdb_error *error);
+int fuzz_target_run(const char *target, pdb_slice bytes, profdb_error *error);
 
 #endif

@@ -9,7 +9,7 @@
 static const char *decimal(const char *text, int shift) {
     static char written[PDB_NUMBER_SIZE];
     pdb_decimal number;
-    if (!pdb_parse_decimal(pdb_span_of(text), shift, &number))
+    if (!pdb_parse_decimal(pdb_slice_of(text), shift, &number))
         return "refused";
     return number.rounded ? "rounded" : pdb_format_decimal(number.units, number.decimals, written);
 }
@@ -74,7 +74,7 @@ static void expect_tripled(void *context, const pdb_entry *entries, size_t count
     }
 }
 
-static int unpack(pdb_span packed, const pdb_entries *entries) {
+static int unpack(pdb_slice packed, const pdb_entries *entries) {
     PDB_TRY(trap, NULL);
     expectation expected = {entries};
     pdb_entries_unpack(packed, PDB_PATHS, 3, expect_tripled, &expected);
@@ -87,17 +87,17 @@ static int round_trip(uint64_t seed) {
     pdb_entries entries = {0};
     for (uint64_t count = seed * seed, random = seed; count--;) {
         random = pdb_mix(random + count);
-        pdb_wide value = random % 3 ? 7 : (pdb_wide)(int32_t)random * 7 * ((pdb_wide)1 << random % 80);
+        pdb_int128 value = random % 3 ? 7 : (pdb_int128)(int32_t)random * 7 * ((pdb_int128)1 << random % 80);
         PDB_PUSH(trap.pool, entries,
                  (pdb_entry){(uint32_t)random >> seed % 32, (uint32_t)(random >> 33 >> seed % 31), value});
     }
     pdb_entries_combine(trap.pool, &entries);
     pdb_buffer packed = pdb_buffer_new(trap.pool);
     pdb_entries_pack(&packed, &entries, PDB_PATHS);
-    assert_int_equal(unpack((pdb_span){packed.data, packed.size}, &entries), PROFDB_OK);
-    assert_int_equal(unpack((pdb_span){packed.data, packed.size - 1}, &entries), PROFDB_CORRUPT);
+    assert_int_equal(unpack((pdb_slice){packed.data, packed.size}, &entries), PROFDB_OK);
+    assert_int_equal(unpack((pdb_slice){packed.data, packed.size - 1}, &entries), PROFDB_CORRUPT);
     packed.data[packed.size / 2] ^= 1;
-    assert_int_equal(unpack((pdb_span){packed.data, packed.size}, &entries), PROFDB_CORRUPT);
+    assert_int_equal(unpack((pdb_slice){packed.data, packed.size}, &entries), PROFDB_CORRUPT);
     return pdb_trap_leave(&trap);
 }
 

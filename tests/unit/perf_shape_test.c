@@ -17,7 +17,7 @@ static const char *const headers[] = {
     "9999999999.999999999: 99999999999999999999 page-faults: ",
 };
 
-static void assert_same_span(pdb_span a, pdb_span b) {
+static void assert_same_slice(pdb_slice a, pdb_slice b) {
     assert_int_equal(a.size, b.size);
     assert_true(!a.size || a.data == b.data);
 }
@@ -35,15 +35,15 @@ static void shapes_change_no_header(void **state) {
             line[at] = (char)(pdb_is_digit(model[from + at]) ? '0' + nrand48(seed) % 10 : model[from + at]);
         if (nrand48(seed) % 4 == 0)
             line[(size_t)nrand48(seed) % size] = " \t:./0a#"[nrand48(seed) % 8];
-        pdb_perf_header read, parsed = pdb_perf_parse_header((pdb_span){line, size});
-        pdb_perf_read_header(&shape, (pdb_span){line, size}, &read);
+        pdb_perf_header read, parsed = pdb_perf_parse_header((pdb_slice){line, size});
+        pdb_perf_read_header(&shape, (pdb_slice){line, size}, &read);
         assert_int_equal(read.anchor, parsed.anchor);
         assert_int_equal(read.time_ns, parsed.time_ns);
         assert_int_equal(read.period, parsed.period);
-        assert_same_span(read.task, parsed.task);
-        assert_same_span(read.event, parsed.event);
-        assert_same_span(read.frame, parsed.frame);
-        assert_same_span(read.record, parsed.record);
+        assert_same_slice(read.task, parsed.task);
+        assert_same_slice(read.event, parsed.event);
+        assert_same_slice(read.frame, parsed.frame);
+        assert_same_slice(read.record, parsed.record);
         free(line);
     }
     assert_int_not_equal(shape.size, 0);

@@ -13,7 +13,8 @@
 #include <cmocka.h>
 
 enum { ROUNDS = 60, STACKS = 300, DEPTH = 7 };
-static const pdb_writer_bounds tight = {.nodes = 1500, .name_bytes = 4096, .known_slots = 1024, .log_bytes = 1 << 20};
+static const pdb_writer_bounds tight = {
+    .nodes = 1500, .name_bytes = 4096, .id_cache_slots = 1024, .log_bytes = 1 << 20};
 
 typedef struct fixture {
     char path[SCRATCH_PATH_SIZE];
@@ -49,7 +50,7 @@ static void write_round(pdb_writer *writer, uint64_t round) {
                                .line = (int64_t)(dice / 3 % 2)};
             stack = pdb_recording_call(recording, stack, pdb_recording_frame(recording, frame));
         }
-        pdb_recording_add(recording, profile, 0, stack, 0, (pdb_wide)sample + 1);
+        pdb_recording_add(recording, profile, 0, stack, 0, (pdb_int128)sample + 1);
     }
     pdb_recording_finish(recording);
     pdb_writer_begin(writer);
@@ -96,7 +97,7 @@ static void forgetting_changes_nothing_that_is_stored(void **state) {
     unlink(own->path);
     assert_int_equal(write_rounds(own, &tight, &stored[1], &remembered[1]), PROFDB_OK);
     assert_int_equal(stored[0], stored[1]);
-    assert_in_range(remembered[1], tight.known_slots, 3 * tight.nodes + tight.known_slots);
+    assert_in_range(remembered[1], tight.id_cache_slots, 3 * tight.nodes + tight.id_cache_slots);
     assert_true(remembered[0] > 3 * remembered[1]);
 }
 

@@ -104,8 +104,8 @@ const cli_command cli_command_ingest = {
         "# Load each new file as it appears", "profdb ingest --follow --path-labels '{service}/*' profiles/"),
     .group = CLI_LOADING,
     .access = CLI_OPENS_ITSELF,
-    .least_operands = 1,
-    .most_operands = -1,
+    .min_operands = 1,
+    .max_operands = -1,
     .declare = declare,
     .run = run,
 };

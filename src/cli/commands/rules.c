@@ -100,7 +100,7 @@ const cli_command cli_command_rules = {
                          "profdb rules remove 'encoding/json.*'"),
     .group = CLI_QUERIES,
     .access = CLI_OPENS_ITSELF,
-    .most_operands = 3,
+    .max_operands = 3,
     .takes = CLI_FORMAT | CLI_OUTPUT,
     .parameters = parameters,
     .options = &flags,

@@ -9,7 +9,7 @@
 #include <string.h>
 #include <sys/resource.h>
 
-enum { LONGEST_TOKEN = 1024 };
+enum { MAX_TOKEN = 1024 };
 
 static struct serve_options {
     serve_settings settings;
@@ -41,7 +41,7 @@ static const profdb_parameter parameters[] = {
     {0}};
 
 static int read_token(cli *call) {
-    static char text[LONGEST_TOKEN + 2];
+    static char text[MAX_TOKEN + 2];
     const char *given = getenv("PROFDB_TOKEN");
     if (options.token_file) {
         FILE *file = fopen(options.token_file, "r");
@@ -60,9 +60,9 @@ static int read_token(cli *call) {
     token += strspn(token, " \t\r\n");
     for (end = token; *end > ' ' && *end <= '~';)
         end++;
-    if (end == token || end[strspn(end, " \t\r\n")] || strlen(text) > LONGEST_TOKEN)
+    if (end == token || end[strspn(end, " \t\r\n")] || strlen(text) > MAX_TOKEN)
         return cli_error(call, CLI_USAGE, "the token in %s must be one word of 1 to %d ASCII characters",
-                         options.token_file ? options.token_file : "PROFDB_TOKEN", LONGEST_TOKEN);
+                         options.token_file ? options.token_file : "PROFDB_TOKEN", MAX_TOKEN);
     *end = 0;
     options.settings.token = token;
     return CLI_DONE;

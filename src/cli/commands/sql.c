@@ -7,7 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { LONGEST_SQL = 256 << 20 };
+enum { MAX_SQL = 256 << 20 };
 
 typedef struct sql_flags {
     profdb_sql_options sql;
@@ -34,7 +34,7 @@ static int read_sql(cli *call, const char *path, char **text) {
     do {
         *text = cli_resize(*text, (capacity *= 2) + 1, 1);
         size += fread(*text + size, 1, capacity - size, file);
-    } while (size == capacity && size < LONGEST_SQL && !memchr(*text, 0, size));
+    } while (size == capacity && size < MAX_SQL && !memchr(*text, 0, size));
     (*text)[size] = 0;
     const char *cause = ferror(file)           ? strerror(errno)
                         : strlen(*text) < size ? "it is not UTF-8 text"
@@ -99,7 +99,7 @@ const cli_command cli_command_sql = {
                  "profdb sql --format csv weekly.sql"),
     .group = CLI_QUERIES,
     .access = CLI_OPENS_ITSELF,
-    .most_operands = 1,
+    .max_operands = 1,
     .takes = CLI_FORMAT | CLI_OUTPUT,
     .parameters = parameters,
     .options = &flags,

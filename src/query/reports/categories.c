@@ -9,39 +9,40 @@ static const profdb_column columns[] = {
     {0},
 };
 
-static void add_hits(void *context, const pdb_hits *hits) {
-    pdb_wide *sums = context;
-    for (const pdb_hit *hit = hits->items; hit < hits->items + hits->count; hit++)
-        sums[hit->category] = pdb_add(sums[hit->category], hit->value);
+static void add_samples(void *context, const pdb_resolved_samples *samples) {
+    pdb_int128 *sums = context;
+    for (const pdb_resolved_sample *sample = samples->items; sample < samples->items + samples->count; sample++)
+        sums[sample->category] = pdb_add(sums[sample->category], sample->value);
 }
 
 /* Java's `synchronized`, for one, leaves no frame of its own. */
-static void warn_of_unmatched_waits(pdb_scope *scope, pdb_wide cpu) {
+static void warn_of_unmatched_waits(pdb_resolved_selection *resolved, pdb_int128 cpu) {
     static const char *const waiting[] = {"lock", "mutex", "block", "offcpu", NULL};
-    if (cpu && pdb_index_of(scope->metric->type, waiting) >= 0)
-        pdb_scope_warn(scope, "%s measures waiting, so here cpu only means that no rule matched", scope->metric->name);
+    if (cpu && pdb_index_of(resolved->metric->type, waiting) >= 0)
+        pdb_selection_warn(resolved, "%s measures waiting, so here cpu only means that no rule matched",
+                           resolved->metric->name);
 }
 
 int profdb_categories(profdb *db, const profdb_selection *selection, const profdb_categories_options *options,
                       profdb_result **result, profdb_error *error) {
     PDB_TRY(trap, error);
     PDB_OPTIONS(profdb_categories_options, checked, options);
-    pdb_scope *scope = pdb_scope_new(trap.pool, db, selection, 0);
+    pdb_resolved_selection *resolved = pdb_resolve_selection(trap.pool, db, selection, 0);
     /* Lines play no part in a category, and cost the most to read. */
-    scope->selection.granularity = PROFDB_BY_FUNCTION;
-    pdb_merge *merge = pdb_merge_new(trap.pool, &scope, 1, PDB_MERGE_CLASSIFY | PDB_MERGE_LOOSE);
+    resolved->selection.granularity = PROFDB_BY_FUNCTION;
+    pdb_merge *merge = pdb_merge_new(trap.pool, &resolved, 1, PDB_MERGE_CLASSIFY | PDB_MERGE_LOOSE);
 
     size_t count = pdb_category_count(merge->rules);
-    pdb_wide *sums = PDB_NEW(trap.pool, pdb_wide, count), total = 0;
-    pdb_merge_scan(merge, scope, NULL, add_hits, sums);
+    pdb_int128 *sums = PDB_NEW(trap.pool, pdb_int128, count), total = 0;
+    pdb_merge_scan(merge, resolved, NULL, add_samples, sums);
     for (size_t category = 0; category < count; category++)
         total = pdb_add(total, sums[category]);
-    warn_of_unmatched_waits(scope, sums[PDB_CPU]);
+    warn_of_unmatched_waits(resolved, sums[PDB_CPU]);
 
     profdb_result *made = pdb_merge_result(merge, "categories", PDB_KEYED, columns);
     for (uint32_t category = 0; category < count; category++)
-        PDB_ROW(made, pdb_text(pdb_category_name(merge->rules, category)), pdb_scope_value(scope, 0, sums[category]),
-                pdb_share(sums[category], total));
+        PDB_ROW(made, pdb_text(pdb_category_name(merge->rules, category)),
+                pdb_selection_value(resolved, 0, sums[category]), pdb_share(sums[category], total));
     *result = pdb_result_release(made);
     return pdb_trap_leave(&trap);
 }

@@ -29,7 +29,7 @@ static const char *const lists[] = {"lines", "functions", "files", NULL};
 typedef struct heat_report {
     pdb_pool *pool;
     profdb_heatmap_options options;
-    const pdb_scope *scope;
+    const pdb_resolved_selection *resolved;
     const pdb_heat *heat;
     profdb_result *result;
     pdb_interner names;
@@ -51,24 +51,24 @@ static void check_options(profdb_heatmap_options *options) {
 }
 
 /* Two services' versions say nothing about each other's lines. */
-static void warn_of_versions(pdb_pool *pool, pdb_scope *scope) {
+static void warn_of_versions(pdb_pool *pool, pdb_resolved_selection *resolved) {
     pdb_map seen = {.pool = pool}, first_versions = {.pool = pool};
     pdb_interner versions = {.pool = pool};
-    PDB_EACH (member, scope->members) {
-        uint32_t position = (uint32_t)(member - scope->members.items) + 1;
-        if (!member->multiplier || pdb_map_add(&seen, (uint64_t)member->series->id, position) != position)
+    PDB_EACH (measurement, resolved->measurements) {
+        uint32_t position = (uint32_t)(measurement - resolved->measurements.items) + 1;
+        if (!measurement->multiplier || pdb_map_add(&seen, (uint64_t)measurement->series->id, position) != position)
             continue;
-        const char *version = pdb_label_value(pool, member->series->labels, "version");
+        const char *version = pdb_label_value(pool, measurement->series->labels, "version");
         if (!version)
             continue;
         uint32_t number = pdb_intern_text(&versions, version) + 1;
-        uint32_t first = pdb_map_add(&first_versions, (uint64_t)member->series->service->id, number);
+        uint32_t first = pdb_map_add(&first_versions, (uint64_t)measurement->series->service->id, number);
         if (first == number)
             continue;
-        pdb_scope_warn(scope,
-                       "the selection mixes versions of %s (such as %s and %s), and lines move between versions: "
-                       "choose one with --where version=...",
-                       member->series->service->name, pdb_interner_text(&versions, first - 1), version);
+        pdb_selection_warn(resolved,
+                           "the selection mixes versions of %s (such as %s and %s), and lines move between versions: "
+                           "choose one with --where version=...",
+                           measurement->series->service->name, pdb_interner_text(&versions, first - 1), version);
         return;
     }
 }
@@ -119,10 +119,10 @@ static void add_row(heat_report *report, const pdb_heat_spot *spot, const char *
     if (name == report->parts.count)
         PDB_PUSH(report->pool, report->parts, pdb_split_name(report->pool, spot->function));
     pdb_name_parts parts = report->parts.items[name];
-    pdb_wide whole = report->heat->totals[0];
+    pdb_int128 whole = report->heat->totals[0];
     PDB_ROW(report->result, pdb_text_if_any(spot->file), pdb_integer(spot->line), pdb_text_if_any(spot->function),
             pdb_text_if_any(parts.package), pdb_text_if_any(parts.type), pdb_text_if_any(parts.function),
-            pdb_scope_value(report->scope, 0, spot->self), pdb_scope_value(report->scope, 0, spot->total),
+            pdb_selection_value(report->resolved, 0, spot->self), pdb_selection_value(report->resolved, 0, spot->total),
             pdb_share(spot->self, whole), pdb_share(spot->total, whole), pdb_integer(spot->level),
             pdb_integer(spot->global_level), pdb_integer(spot->lines), pdb_text(text));
 }
@@ -164,9 +164,9 @@ static void add_listing(heat_report *report, const pdb_heat_spot *spots, size_t 
 }
 
 /* Returns whether the file was found. */
-static bool add_file(heat_report *report, const pdb_sources *sources, const pdb_heat_spot *spots, size_t count) {
+static bool add_file(heat_report *report, const pdb_source_tree *sources, const pdb_heat_spot *spots, size_t count) {
     pdb_pool *scratch = pdb_pool_new(report->pool);
-    pdb_source source = pdb_source_read(scratch, sources, spots->file);
+    pdb_source_file source = pdb_source_file_read(scratch, sources, spots->file);
     if (source.problem)
         pdb_result_warn(report->result, "no source for %s: %s", spots->file, source.problem);
     if (source.path && spots[count - 1].line > (int64_t)source.lines.count)
@@ -178,7 +178,7 @@ static bool add_file(heat_report *report, const pdb_sources *sources, const pdb_
 }
 
 static void add_annotated_rows(heat_report *report, pdb_heat_spots spots) {
-    const pdb_sources *sources = pdb_sources_open(report->pool, report->options.source);
+    const pdb_source_tree *sources = pdb_source_tree_open(report->pool, report->options.source);
     const char *first_missing = NULL;
     int64_t missing = 0;
     for (size_t start = 0, end = 0; start < spots.count; start = end) {
@@ -221,19 +221,19 @@ int profdb_heatmap(profdb *db, const profdb_selection *selection, const profdb_h
     PDB_TRY(trap, error);
     PDB_OPTIONS(profdb_heatmap_options, wanted, options);
     check_options(&wanted);
-    pdb_scope *scope = pdb_scope_new(trap.pool, db, selection, PDB_SCOPE_LINES);
-    if (scope->selection.granularity == PROFDB_BY_FILE)
+    pdb_resolved_selection *resolved = pdb_resolve_selection(trap.pool, db, selection, PDB_RESOLVE_LINES);
+    if (resolved->selection.granularity == PROFDB_BY_FILE)
         pdb_fail(PROFDB_USAGE, "a heat map is of lines: for files, use --list files");
-    scope->selection.granularity = PROFDB_BY_LINE;
-    warn_of_versions(trap.pool, scope);
-    pdb_merge *merge = pdb_merge_new(trap.pool, &scope, 1, PDB_MERGE_LOOSE);
+    resolved->selection.granularity = PROFDB_BY_LINE;
+    warn_of_versions(trap.pool, resolved);
+    pdb_merge *merge = pdb_merge_new(trap.pool, &resolved, 1, PDB_MERGE_LOOSE);
 
-    heat_report report = {.pool = trap.pool, .options = wanted, .scope = scope, .names.pool = trap.pool};
+    heat_report report = {.pool = trap.pool, .options = wanted, .resolved = resolved, .names.pool = trap.pool};
     report.heat = pdb_heat_new(trap.pool, merge->tree, wanted.threshold);
     report.result = pdb_merge_result(merge, "heatmap", PDB_ROWS, columns);
     pdb_result_set(report.result, "list", pdb_text(lists[wanted.list]));
     pdb_result_set(report.result, "threshold", pdb_real(wanted.threshold));
-    pdb_result_set(report.result, "unplaced", pdb_scope_value(scope, 0, report.heat->unplaced));
+    pdb_result_set(report.result, "unplaced", pdb_selection_value(resolved, 0, report.heat->unplaced));
     add_rows(&report);
     *result = pdb_result_release(report.result);
     return pdb_trap_leave(&trap);

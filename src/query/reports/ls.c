@@ -48,14 +48,14 @@ static pdb_cell list_cell(pdb_pool *pool, const pdb_interner *texts) {
     return pdb_json(json.data);
 }
 
-static pdb_cell label_values(pdb_pool *pool, const pdb_member *members, size_t count, size_t *series_count) {
+static pdb_cell label_values(pdb_pool *pool, const pdb_measurement *measurements, size_t count, size_t *series_count) {
     pdb_map seen = {.pool = pool};
     pdb_interner keys = {.pool = pool};
     PDB_ARRAY(pdb_interner) values = {0};
     for (uint32_t at = 0; at < count; at++) {
-        if (pdb_map_add(&seen, (uint64_t)members[at].series->id, at + 1) != at + 1)
+        if (pdb_map_add(&seen, (uint64_t)measurements[at].series->id, at + 1) != at + 1)
             continue;
-        PDB_EACH (label, members[at].series->labels->labels) {
+        PDB_EACH (label, measurements[at].series->labels->labels) {
             uint32_t key = pdb_intern_text(&keys, label->key);
             while (key >= values.count)
                 PDB_PUSH(pool, values, (pdb_interner){.pool = pool});
@@ -75,34 +75,34 @@ static pdb_cell label_values(pdb_pool *pool, const pdb_member *members, size_t c
     return pdb_json(json.data);
 }
 
-static void add_stream(pdb_scope *scope, pdb_pool *pool, profdb_result *result, const pdb_member *members,
-                       size_t count) {
-    const pdb_series *series = members->series;
+static void add_stream(pdb_resolved_selection *resolved, pdb_pool *pool, profdb_result *result,
+                       const pdb_measurement *measurements, size_t count) {
+    const pdb_series *series = measurements->series;
     pdb_interner sample_keys = {.pool = pool};
-    int64_t profiles = 0, last_ns = pdb_last_profile_ns(scope, members, count);
+    int64_t profiles = 0, last_ns = pdb_last_profile_ns(resolved, measurements, count);
     bool is_default = false;
-    for (const pdb_member *member = members; member < members + count; member++) {
-        profiles += member->weight;
-        is_default |= member->is_default;
-        PDB_EACH (label, member->sample_keys->labels)
+    for (const pdb_measurement *measurement = measurements; measurement < measurements + count; measurement++) {
+        profiles += measurement->weight;
+        is_default |= measurement->is_default;
+        PDB_EACH (label, measurement->sample_keys->labels)
             pdb_intern_text(&sample_keys, label->key);
     }
     size_t series_count;
-    pdb_cell labels = label_values(pool, members, count, &series_count);
+    pdb_cell labels = label_values(pool, measurements, count, &series_count);
     PDB_ROW(result, pdb_text(series->service->name), pdb_text(series->metric->name), pdb_text(series->metric->unit),
             pdb_text(pdb_temporality_names[series->temporality - PDB_DELTA]), pdb_boolean(is_default),
-            pdb_integer(profiles), pdb_integer((int64_t)series_count), pdb_time(members->time_ns), pdb_time(last_ns),
-            labels, list_cell(pool, &sample_keys));
+            pdb_integer(profiles), pdb_integer((int64_t)series_count), pdb_time(measurements->time_ns),
+            pdb_time(last_ns), labels, list_cell(pool, &sample_keys));
 }
 
-static void add_profile(pdb_scope *scope, pdb_pool *pool, profdb_result *result, const pdb_member *members,
-                        size_t count) {
+static void add_profile(pdb_resolved_selection *resolved, pdb_pool *pool, profdb_result *result,
+                        const pdb_measurement *measurements, size_t count) {
     pdb_stored_profile profile;
-    if (!pdb_catalog_profile(scope->catalog, members->profile_id, &profile))
-        pdb_fail_damaged("profile %lld is missing", (long long)members->profile_id);
+    if (!pdb_catalog_profile(resolved->catalog, measurements->profile_id, &profile))
+        pdb_fail_damaged("profile %lld is missing", (long long)measurements->profile_id);
     pdb_interner metrics = {.pool = pool};
     for (size_t at = 0; at < count; at++)
-        pdb_intern_text(&metrics, members[at].series->metric->name);
+        pdb_intern_text(&metrics, measurements[at].series->metric->name);
     PDB_ROW(result, pdb_integer(profile.id), pdb_text(profile.service->name), pdb_time(profile.time_ns),
             pdb_integer_if_any(profile.duration_ns), profile.work > 0 ? pdb_real(profile.work) : PDB_NULL,
             pdb_json(profile.labels->json), list_cell(pool, &metrics), pdb_integer(profile.sample_count),
@@ -117,13 +117,13 @@ static int stream_order(const pdb_series *a, const pdb_series *b) {
 }
 
 static int compare_by_stream(const void *left, const void *right, void *context) {
-    const pdb_member *a = left, *b = right;
+    const pdb_measurement *a = left, *b = right;
     int order = stream_order(a->series, b->series);
     (void)context;
     return order ? order : PDB_ORDER(a->time_ns, b->time_ns);
 }
 
-static bool share_a_row(const pdb_member *a, const pdb_member *b, bool by_profile) {
+static bool share_a_row(const pdb_measurement *a, const pdb_measurement *b, bool by_profile) {
     return by_profile ? a->profile_id == b->profile_id : !stream_order(a->series, b->series);
 }
 
@@ -131,25 +131,25 @@ int profdb_list(profdb *db, const profdb_selection *selection, const profdb_list
                 profdb_error *error) {
     PDB_TRY(trap, error);
     PDB_OPTIONS(profdb_list_options, options, given);
-    pdb_scope *scope = pdb_scope_of_all_metrics(trap.pool, db, selection);
-    if (scope->selection.focus || scope->selection.ignore || scope->selection.hide)
+    pdb_resolved_selection *resolved = pdb_resolve_all_metrics(trap.pool, db, selection);
+    if (resolved->selection.focus || resolved->selection.ignore || resolved->selection.hide)
         pdb_fail(PROFDB_USAGE, "a listing is of whole profiles, so --focus, --ignore and --hide do not apply");
     profdb_result *made =
         pdb_result_new(trap.pool, "ls", PDB_ROWS, options.profiles ? profile_columns : stream_columns);
-    pdb_member *members = scope->members.items;
-    size_t count = scope->members.count, limit = options.limit > 0 ? (size_t)options.limit : SIZE_MAX;
+    pdb_measurement *measurements = resolved->measurements.items;
+    size_t count = resolved->measurements.count, limit = options.limit > 0 ? (size_t)options.limit : SIZE_MAX;
     int64_t profiles = 0;
     for (size_t at = 0; at < count; at++)
-        profiles += at && members[at].profile_id == members[at - 1].profile_id ? 0 : members[at].weight;
+        profiles += at && measurements[at].profile_id == measurements[at - 1].profile_id ? 0 : measurements[at].weight;
     pdb_result_set(made, "profiles", pdb_integer(profiles));
-    pdb_scope_pass_warnings(scope, made);
+    pdb_selection_pass_warnings(resolved, made);
     if (!options.profiles)
-        pdb_sort(members, count, sizeof *members, compare_by_stream, NULL);
+        pdb_sort(measurements, count, sizeof *measurements, compare_by_stream, NULL);
     for (size_t start = 0, end; start < count && made->row_count < limit; start = end) {
-        for (end = start + 1; end < count && share_a_row(&members[start], &members[end], options.profiles);)
+        for (end = start + 1; end < count && share_a_row(&measurements[start], &measurements[end], options.profiles);)
             end++;
         pdb_pool *pool = pdb_pool_new(trap.pool);
-        (options.profiles ? add_profile : add_stream)(scope, pool, made, members + start, end - start);
+        (options.profiles ? add_profile : add_stream)(resolved, pool, made, measurements + start, end - start);
         pdb_pool_free(pool);
     }
     *result = pdb_result_release(made);

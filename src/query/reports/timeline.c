@@ -54,7 +54,7 @@ static void settle_options(timeline *line) {
 }
 
 typedef struct candidate {
-    pdb_wide self;
+    pdb_int128 self;
     const char *name;
 } candidate;
 
@@ -66,7 +66,7 @@ static int most_self_first(const void *left, const void *right, void *context) {
 
 static void choose_top_functions(timeline *line) {
     const pdb_tree *tree = line->merge->tree;
-    pdb_wide *self = PDB_NEW(line->pool, pdb_wide, tree->symbols->count);
+    pdb_int128 *self = PDB_NEW(line->pool, pdb_int128, tree->symbols->count);
     for (size_t node = 1; node < tree->nodes.count; node++)
         self[tree->nodes.items[node].symbol] = pdb_add(self[tree->nodes.items[node].symbol], tree->self[node]);
     PDB_ARRAY(candidate) ranked = {0};
@@ -152,11 +152,11 @@ static void add_row(timeline *line, const pdb_history *history, size_t step, con
     pdb_history_point point = pdb_history_at(history, step, one->group, one->category, one->function);
     bool is_part = one->category != PDB_NONE || one->function != PDB_NONE;
     pdb_cell share = is_part ? point.of_group : line->keys.count ? point.of_step : point.of_unfiltered;
-    bool has_duration = point.slot && point.slot->duration_ns > 0;
+    bool has_duration = point.bucket && point.bucket->duration_ns > 0;
     PDB_ROW(line->result, pdb_time(pdb_step_time(line->steps, step)), pdb_text(one->name), pdb_json(one->labels),
             pdb_text(one->category_name), pdb_text(one->function_name), point.value, share, point.of_step,
-            pdb_integer(point.slot ? point.slot->profiles : 0),
-            has_duration ? pdb_exact((pdb_wide)point.slot->duration_ns, 0) : PDB_NULL);
+            pdb_integer(point.bucket ? point.bucket->profiles : 0),
+            has_duration ? pdb_exact((pdb_int128)point.bucket->duration_ns, 0) : PDB_NULL);
 }
 
 static void add_rows(timeline *line) {
@@ -168,7 +168,7 @@ static void add_rows(timeline *line) {
                                   line->options.self,
                                   MAX_SUMS};
     const pdb_history *history = pdb_history_new(line->merge, wanted);
-    pdb_scope_pass_warnings(line->merge->scopes[0], line->result);
+    pdb_selection_pass_warnings(line->merge->selections[0], line->result);
     list_series(line, chosen_groups(line, history));
     for (size_t step = 0; step < line->steps.count; step++)
         PDB_EACH (one, line->series)
@@ -181,12 +181,12 @@ int profdb_timeline(profdb *db, const profdb_selection *selection, const profdb_
     timeline line = {.pool = trap.pool, .functions.pool = trap.pool};
     pdb_copy_options(&line.options, sizeof line.options, options);
     settle_options(&line);
-    pdb_scope *scope = pdb_scope_new(trap.pool, db, selection, PDB_SCOPE_HISTORY);
-    if (scope->selection.granularity == PROFDB_BY_LINE)
+    pdb_resolved_selection *resolved = pdb_resolve_selection(trap.pool, db, selection, PDB_RESOLVE_HISTORY);
+    if (resolved->selection.granularity == PROFDB_BY_LINE)
         pdb_fail(PROFDB_USAGE, "a timeline follows functions or files, not lines, which move between versions");
-    line.steps = pdb_steps_of(scope, PROFDB_TIMELINE_MAX_STEPS);
+    line.steps = pdb_steps_of(resolved, PROFDB_TIMELINE_MAX_STEPS);
     line.merge =
-        pdb_merge_new(trap.pool, &scope, 1, PDB_MERGE_LOOSE | (line.options.categories ? PDB_MERGE_CLASSIFY : 0));
+        pdb_merge_new(trap.pool, &resolved, 1, PDB_MERGE_LOOSE | (line.options.categories ? PDB_MERGE_CLASSIFY : 0));
 
     line.result = pdb_merge_result(line.merge, "timeline", PDB_ROWS, columns);
     pdb_result_set(line.result, "step_ns", pdb_integer(line.steps.step_ns));

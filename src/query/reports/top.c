@@ -27,8 +27,8 @@ typedef struct hotspots {
 static int compare_rows(const void *left, const void *right, void *context) {
     const hotspots *top = context;
     uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
-    const pdb_wide *first = top->by_total ? top->sums.total : top->sums.self;
-    const pdb_wide *second = top->by_total ? top->sums.self : top->sums.total;
+    const pdb_int128 *first = top->by_total ? top->sums.total : top->sums.self;
+    const pdb_int128 *second = top->by_total ? top->sums.self : top->sums.total;
     int order = PDB_ORDER(pdb_abs(first[b]), pdb_abs(first[a]));
     if (!order)
         order = PDB_ORDER(pdb_abs(second[b]), pdb_abs(second[a]));
@@ -51,7 +51,7 @@ static const uint32_t *function_routes(pdb_pool *pool, const pdb_tree *tree) {
 
 static const int64_t *count_paths(const hotspots *top) {
     const pdb_tree *tree = top->merge->tree;
-    bool by_line = top->merge->scopes[0]->selection.granularity == PROFDB_BY_LINE;
+    bool by_line = top->merge->selections[0]->selection.granularity == PROFDB_BY_LINE;
     const uint32_t *routes = by_line ? function_routes(top->pool, tree) : NULL;
     const bool *live = pdb_tree_live(top->pool, tree);
     int64_t *paths = PDB_NEW(top->pool, int64_t, tree->symbols->count);
@@ -93,21 +93,22 @@ int profdb_top(profdb *db, const profdb_selection *selection, const profdb_top_o
     PDB_OPTIONS(profdb_top_options, options, given);
     if (options.limit < 0 || (unsigned)options.sort > PROFDB_SORT_TOTAL)
         pdb_fail(PROFDB_USAGE, "the limit or the sort order is out of range");
-    pdb_scope *scope = pdb_scope_new(trap.pool, db, selection, 0);
-    pdb_merge *merge = pdb_merge_new(trap.pool, &scope, 1, pdb_leaves_flags(scope));
+    pdb_resolved_selection *resolved = pdb_resolve_selection(trap.pool, db, selection, 0);
+    pdb_merge *merge = pdb_merge_new(trap.pool, &resolved, 1, pdb_leaves_flags(resolved));
     hotspots top = {trap.pool, merge, pdb_tree_symbol_sums(trap.pool, merge->tree), options.sort == PROFDB_SORT_TOTAL};
     choose_rows(&top, options.limit);
     const pdb_leaf *leaves = pdb_leaves_of(trap.pool, merge, top.rows);
     const int64_t *paths = count_paths(&top);
 
     profdb_result *made = pdb_merge_result(merge, "top", PDB_ROWS, columns);
-    if (scope->selection.granularity == PROFDB_BY_LINE)
+    if (resolved->selection.granularity == PROFDB_BY_LINE)
         show_places(made);
     for (size_t row = 0; row < top.rows.count; row++) {
         uint32_t at = top.rows.items[row];
         const pdb_symbol *symbol = &merge->tree->symbols->items[at];
-        PDB_ROW(made, pdb_scope_value(scope, 0, top.sums.self[at]), pdb_share(top.sums.self[at], top.sums.total[0]),
-                pdb_scope_value(scope, 0, top.sums.total[at]), pdb_share(top.sums.total[at], top.sums.total[0]),
+        PDB_ROW(made, pdb_selection_value(resolved, 0, top.sums.self[at]),
+                pdb_share(top.sums.self[at], top.sums.total[0]), pdb_selection_value(resolved, 0, top.sums.total[at]),
+                pdb_share(top.sums.total[at], top.sums.total[0]),
                 pdb_text(pdb_category_name(merge->rules, leaves[row].category)), pdb_text(symbol->name),
                 pdb_text_if_any(leaves[row].file), pdb_integer_if_any(leaves[row].line), pdb_integer(paths[at]));
     }

@@ -17,18 +17,18 @@ static const profdb_column columns[] = {
 };
 
 static void add_nodes(profdb_result *result, const pdb_merge *merge, const pdb_view *view, const char *root_name) {
-    const pdb_scope *scope = merge->scopes[0];
-    bool by_line = scope->selection.granularity == PROFDB_BY_LINE;
+    const pdb_resolved_selection *resolved = merge->selections[0];
+    bool by_line = resolved->selection.granularity == PROFDB_BY_LINE;
     for (size_t at = 0; at < view->nodes.count; at++) {
         pdb_view_node node = view->nodes.items[at];
         const pdb_symbol *symbol = &merge->tree->symbols->items[node.symbol];
-        const pdb_wide *total = &view->total.items[at * view->columns];
+        const pdb_int128 *total = &view->total.items[at * view->columns];
         PDB_ROW(result, pdb_integer((int64_t)at), at ? pdb_integer(node.parent) : PDB_NULL, pdb_integer(node.depth),
                 pdb_text(!at && root_name ? root_name : symbol->name),
                 by_line ? pdb_text_if_any(symbol->file) : PDB_NULL, pdb_integer_if_any(symbol->line),
-                pdb_scope_value(scope, 0, view->self.items[at * view->columns]), pdb_scope_value(scope, 0, total[0]),
-                pdb_share(total[0], view->total.items[0]),
-                view->columns > 1 && total[1] ? pdb_scope_value(merge->scopes[1], 0, total[1]) : PDB_NULL);
+                pdb_selection_value(resolved, 0, view->self.items[at * view->columns]),
+                pdb_selection_value(resolved, 0, total[0]), pdb_share(total[0], view->total.items[0]),
+                view->columns > 1 && total[1] ? pdb_selection_value(merge->selections[1], 0, total[1]) : PDB_NULL);
     }
 }
 
@@ -40,13 +40,13 @@ int profdb_tree(profdb *db, const profdb_selection *selection, const profdb_tree
         pdb_fail(PROFDB_USAGE, "--min-fraction must be from 0 to 1");
     if (options.function)
         pdb_levels_require_stack(trap.pool, options.by);
-    pdb_scope *scopes[2] = {pdb_scope_new(trap.pool, db, selection, 0)};
+    pdb_resolved_selection *selections[2] = {pdb_resolve_selection(trap.pool, db, selection, 0)};
     if (options.height) {
         PDB_OPTIONS(profdb_selection, second, selection);
         second.metric = options.height;
-        scopes[1] = pdb_scope_new(trap.pool, db, &second, 0);
+        selections[1] = pdb_resolve_selection(trap.pool, db, &second, 0);
     }
-    pdb_merge *merge = pdb_merge_new(trap.pool, scopes, options.height ? 2 : 1, 0);
+    pdb_merge *merge = pdb_merge_new(trap.pool, selections, options.height ? 2 : 1, 0);
     const char *function = options.function ? pdb_merge_function(merge, options.function) : NULL;
     pdb_tree *tree = pdb_levels_tree(trap.pool, merge, (pdb_level_options){.by = options.by});
     pdb_view *view = pdb_tree_view(
@@ -54,8 +54,8 @@ int profdb_tree(profdb *db, const profdb_selection *selection, const profdb_tree
         (pdb_view_options){.invert = options.invert, .function = function, .min_fraction = options.min_fraction});
     profdb_result *made = pdb_merge_result(merge, "tree", PDB_TREE, columns);
     if (options.height) {
-        pdb_result_set(made, "height_metric", pdb_text(scopes[1]->metric ? scopes[1]->metric->name : NULL));
-        pdb_result_set(made, "height_unit", pdb_text_if_any(scopes[1]->unit));
+        pdb_result_set(made, "height_metric", pdb_text(selections[1]->metric ? selections[1]->metric->name : NULL));
+        pdb_result_set(made, "height_unit", pdb_text_if_any(selections[1]->unit));
     }
     pdb_result_set(made, "inverted", pdb_boolean(options.invert));
     pdb_result_set(made, "min_fraction", pdb_real(options.min_fraction));

@@ -4,7 +4,7 @@
 #include <math.h>
 
 /* How much of a file decides whether it has two counts a line. */
-enum { SURVEYED = 4 << 20, MOST_COLUMNS = 16 };
+enum { SURVEYED = 4 << 20, MAX_COLUMNS = 16 };
 
 typedef enum counting { ONE, BEFORE, AFTER, DIFF, NONE, HEADED } counting;
 
@@ -20,48 +20,48 @@ typedef struct parser {
 } parser;
 
 /* Takes the last word off `line`, if white space comes before it. */
-static bool cut_last_word(pdb_span *line, pdb_span *word) {
+static bool cut_last_word(pdb_slice *line, pdb_slice *word) {
     size_t end = line->size, start;
     while (end && pdb_is_space(line->data[end - 1]))
         end--;
     for (start = end; start && !pdb_is_space(line->data[start - 1]);)
         start--;
-    *word = (pdb_span){line->data + start, end - start};
+    *word = (pdb_slice){line->data + start, end - start};
     if (start)
         line->size = start;
     return start > 0;
 }
 
-static bool cut_count(pdb_span *line, pdb_decimal *count) {
-    pdb_span word;
+static bool cut_count(pdb_slice *line, pdb_decimal *count) {
+    pdb_slice word;
     return cut_last_word(line, &word) && pdb_parse_decimal(word, 0, count);
 }
 
 /* Without what Windows leaves between joined files: a byte-order mark, or a closing Ctrl-Z. */
-static pdb_span without_marks(pdb_span line) {
-    size_t skipped = pdb_span_starts(line, "\xEF\xBB\xBF") ? 3 : pdb_span_starts(line, "\x1A");
-    return (pdb_span){line.data + skipped, line.size - skipped};
+static pdb_slice without_marks(pdb_slice line) {
+    size_t skipped = pdb_slice_starts(line, "\xEF\xBB\xBF") ? 3 : pdb_slice_starts(line, "\x1A");
+    return (pdb_slice){line.data + skipped, line.size - skipped};
 }
 
 /* Ruby's `#<Class:A>` and Bazel's `//pkg:target` are frames. */
-static bool is_blank_or_comment(pdb_span line) {
-    line = pdb_span_trim(line);
-    if (pdb_span_starts(line, "//")) {
+static bool is_blank_or_comment(pdb_slice line) {
+    line = pdb_slice_trim(line);
+    if (pdb_slice_starts(line, "//")) {
         pdb_decimal count;
         return line.size == 2 || pdb_is_space(line.data[2]) || !cut_count(&line, &count);
     }
-    return !line.size || (line.data[0] == '#' && !pdb_span_starts(line, "#<"));
+    return !line.size || (line.data[0] == '#' && !pdb_slice_starts(line, "#<"));
 }
 
 /* The next line of a file's start, leaving out one that may be cut short. */
-static bool next_surveyed(pdb_span *rest, bool whole, pdb_span *line) {
+static bool next_surveyed(pdb_slice *rest, bool whole, pdb_slice *line) {
     while (rest->size) {
         size_t size = 0;
         while (size < rest->size && rest->data[size] != '\n' && rest->data[size] != '\r')
             size++;
         bool ended = size < rest->size;
-        *line = without_marks((pdb_span){rest->data, size});
-        *rest = (pdb_span){rest->data + size + ended, rest->size - size - ended};
+        *line = without_marks((pdb_slice){rest->data, size});
+        *rest = (pdb_slice){rest->data + size + ended, rest->size - size - ended};
         if ((ended || whole) && !is_blank_or_comment(*line))
             return true;
     }
@@ -69,7 +69,7 @@ static bool next_surveyed(pdb_span *rest, bool whole, pdb_span *line) {
 }
 
 /* In prose and code, a space follows a semicolon. */
-static bool has_calls(pdb_span text) {
+static bool has_calls(pdb_slice text) {
     for (size_t at = 1; at + 1 < text.size; at++)
         if (text.data[at] == ';' && !pdb_is_space(text.data[at + 1]))
             return true;
@@ -77,18 +77,18 @@ static bool has_calls(pdb_span text) {
 }
 
 /* One word or py-spy's `f (file)`, but not the `key:` of a report or a row of numbers. */
-static bool is_lone_frame(pdb_span text) {
-    pdb_span word, rest = text;
+static bool is_lone_frame(pdb_slice text) {
+    pdb_slice word, rest = text;
     pdb_decimal count;
-    if (cut_count(&rest, &count) && pdb_span_trim(rest).size)
+    if (cut_count(&rest, &count) && pdb_slice_trim(rest).size)
         text = rest;
-    text = pdb_span_trim(text);
+    text = pdb_slice_trim(text);
     if (!text.size || strchr(":,=\"", text.data[text.size - 1]) || pdb_parse_decimal(text, 0, &count))
         return false;
-    return pdb_span_ends(text, ")") || pdb_span_ends(text, ";") || !cut_last_word(&text, &word);
+    return pdb_slice_ends(text, ")") || pdb_slice_ends(text, ";") || !cut_last_word(&text, &word);
 }
 
-static bool is_binary(pdb_span text) {
+static bool is_binary(pdb_slice text) {
     size_t size = text.size < 512 ? text.size : 512, controls = 0;
     for (size_t at = 0; at < size; at++)
         controls += (unsigned char)text.data[at] < ' ' && !pdb_is_space(text.data[at]);
@@ -101,7 +101,7 @@ static pdb_certainty detect(const pdb_head *head) {
     if (head->options->counts)
         return PDB_MAYBE;
     size_t lines = 0, counted = 0, stacks = 0, lone = 0;
-    for (pdb_span rest = head->text, line, word; next_surveyed(&rest, head->whole, &line); lines++) {
+    for (pdb_slice rest = head->text, line, word; next_surveyed(&rest, head->whole, &line); lines++) {
         pdb_decimal count;
         if (!cut_last_word(&line, &word))
             continue;
@@ -118,22 +118,22 @@ static pdb_certainty detect(const pdb_head *head) {
 }
 
 /* A word such as `cpu/nanoseconds`. */
-static bool is_sample_type(pdb_span word, pdb_span *name, pdb_span *unit) {
+static bool is_sample_type(pdb_slice word, pdb_slice *name, pdb_slice *unit) {
     for (size_t at = 0; at < word.size; at++)
         if (pdb_is_digit(word.data[at]) || strchr(";.:(", word.data[at]))
             return false;
     *unit = word;
-    return pdb_span_cut(unit, '/', name) && name->size && unit->size && !memchr(unit->data, '/', unit->size);
+    return pdb_slice_cut(unit, '/', name) && name->size && unit->size && !memchr(unit->data, '/', unit->size);
 }
 
 /* pprofutils can start a file with `samples/count cpu/nanoseconds`, and then writes a number for each. */
-static bool read_heading(parser *self, pdb_span line) {
-    pdb_span names[MOST_COLUMNS], units[MOST_COLUMNS], word;
+static bool read_heading(parser *self, pdb_slice line) {
+    pdb_slice names[MAX_COLUMNS], units[MAX_COLUMNS], word;
     pdb_recording *recording = self->reading->recording;
     pdb_pool *scratch = self->reading->scratch;
     size_t count = 0;
-    for (pdb_span rest = pdb_span_trim(line); pdb_span_cut(&rest, ' ', &word); count++)
-        if (count == MOST_COLUMNS || !is_sample_type(word, &names[count], &units[count]))
+    for (pdb_slice rest = pdb_slice_trim(line); pdb_slice_cut(&rest, ' ', &word); count++)
+        if (count == MAX_COLUMNS || !is_sample_type(word, &names[count], &units[count]))
             return false;
     for (size_t at = 0; at < count; at++) {
         recording->default_metric = pdb_recording_metric(recording, NULL, pdb_valid_copy(scratch, names[at]),
@@ -147,9 +147,9 @@ static bool read_heading(parser *self, pdb_span line) {
 }
 
 /* `thread 123 45` is one count after a frame that ends in a number, unless every line is like it. */
-static bool has_two_counts(pdb_span start, bool whole) {
+static bool has_two_counts(pdb_slice start, bool whole) {
     bool any = false;
-    for (pdb_span line; next_surveyed(&start, whole, &line);) {
+    for (pdb_slice line; next_surveyed(&start, whole, &line);) {
         pdb_decimal count;
         if (!cut_count(&line, &count))
             continue;
@@ -163,8 +163,8 @@ static bool has_two_counts(pdb_span start, bool whole) {
 static void choose_counting(parser *self) {
     static const char *const names[] = {"one", "before", "after", "diff", "none", NULL};
     pdb_reading *reading = self->reading;
-    pdb_span start = pdb_input_peek(reading->input, SURVEYED), rest = start, line;
-    self->austin = pdb_span_starts(start, "# austin:");
+    pdb_slice start = pdb_input_peek(reading->input, SURVEYED), rest = start, line;
+    self->austin = pdb_slice_starts(start, "# austin:");
     if (reading->options->counts) {
         self->counting = (counting)pdb_index_of(reading->options->counts, names);
     } else if (next_surveyed(&rest, reading->input->ended, &line) && read_heading(self, line)) {
@@ -202,11 +202,11 @@ static void add_metrics(parser *self) {
                                       "for its memory mode --sample-type alloc_space --unit bytes");
 }
 
-static pdb_stack_index read_stack(parser *self, pdb_span text) {
+static pdb_stack_index read_stack(parser *self, pdb_slice text) {
     pdb_recording *recording = self->reading->recording;
     pdb_stack_index stack = 0;
-    for (pdb_span piece; pdb_span_cut(&text, ';', &piece);) {
-        if (!(piece = pdb_span_trim(piece)).size)
+    for (pdb_slice piece; pdb_slice_cut(&text, ';', &piece);) {
+        if (!(piece = pdb_slice_trim(piece)).size)
             continue;
         uint32_t seen = pdb_intern(&self->texts, piece.data, piece.size);
         if (seen == self->frames.count)
@@ -223,8 +223,8 @@ static void add_count(parser *self, pdb_stack_index stack, pdb_decimal count) {
         pdb_recording_add_decimal(self->reading->recording, self->profile, 1, stack, 0, count);
 }
 
-static const char *why_unreadable(const parser *self, pdb_span line) {
-    pdb_span word;
+static const char *why_unreadable(const parser *self, pdb_slice line) {
+    pdb_slice word;
     pdb_decimal count;
     if (cut_last_word(&line, &word) && pdb_parse_decimal(word, 0, &count)) {
         if (self->guessed)
@@ -236,9 +236,9 @@ static const char *why_unreadable(const parser *self, pdb_span line) {
     return grouped ? "its count has a comma, which may mark decimals or thousands" : "it does not end in a count";
 }
 
-static bool read_line(parser *self, pdb_span line) {
-    pdb_decimal counts[MOST_COLUMNS];
-    pdb_span frames = line;
+static bool read_line(parser *self, pdb_slice line) {
+    pdb_decimal counts[MAX_COLUMNS];
+    pdb_slice frames = line;
     counts[0] = counts[1] = (pdb_decimal){.units = 1};
     for (size_t column = self->columns; column--;)
         if (!cut_count(&frames, &counts[column])) {
@@ -266,7 +266,7 @@ static void read_collapsed(pdb_reading *reading) {
     choose_counting(&self);
     add_metrics(&self);
     bool any = false;
-    for (pdb_span line; pdb_input_line(reading->input, &line);)
+    for (pdb_slice line; pdb_input_line(reading->input, &line);)
         if (!is_blank_or_comment(line = without_marks(line)))
             any |= read_line(&self, line);
     if (any)

@@ -2,45 +2,45 @@
 
 #include "model/names.h"
 
-static bool has_any(pdb_span text, const char *bytes) {
+static bool has_any(pdb_slice text, const char *bytes) {
     for (; *bytes; bytes++)
         if (memchr(text.data, *bytes, text.size))
             return true;
     return false;
 }
 
-static bool starts_upper(pdb_span text) {
+static bool starts_upper(pdb_slice text) {
     return text.size && text.data[0] >= 'A' && text.data[0] <= 'Z';
 }
 
 /* What follows the last dot or slash. */
-static pdb_span last_part(pdb_span name) {
+static pdb_slice last_part(pdb_slice name) {
     size_t start = name.size;
     while (start && name.data[start - 1] != '.' && name.data[start - 1] != '/')
         start--;
-    return (pdb_span){name.data + start, name.size - start};
+    return (pdb_slice){name.data + start, name.size - start};
 }
 
-static bool is_java_class(pdb_span name) {
-    pdb_span last = last_part(name);
-    return pdb_span_ends(name, "[]") || (last.size < name.size && starts_upper(last));
+static bool is_java_class(pdb_slice name) {
+    pdb_slice last = last_part(name);
+    return pdb_slice_ends(name, "[]") || (last.size < name.size && starts_upper(last));
 }
 
-static bool is_java_method(pdb_span name) {
-    pdb_span method = last_part(name);
+static bool is_java_method(pdb_slice name) {
+    pdb_slice method = last_part(name);
     return method.size && method.size < name.size && method.data[-1] == '.' && !has_any(name, " :") &&
-           starts_upper(last_part((pdb_span){name.data, name.size - method.size - 1}));
+           starts_upper(last_part((pdb_slice){name.data, name.size - method.size - 1}));
 }
 
 /* Takes `_[k]` and its kin off the text. On an allocated class, async-profiler's `_[k]` means outside a TLAB. */
-static uint32_t cut_suffix(pdb_span *text) {
+static uint32_t cut_suffix(pdb_slice *text) {
     static const struct {
         const char *suffix;
         uint32_t flags;
     } kinds[] = {{"_[k]", PDB_FRAME_KERNEL},  {"_[j]", PDB_FRAME_JIT},         {"_[1]", PDB_FRAME_JIT},
                  {"_[i]", PDB_FRAME_INLINED}, {"_[0]", PDB_FRAME_INTERPRETED}, {"_[w]", PDB_FRAME_WAKER}};
     for (size_t index = 0; index < PDB_COUNT(kinds); index++)
-        if (pdb_span_ends(*text, kinds[index].suffix) && text->size > strlen(kinds[index].suffix)) {
+        if (pdb_slice_ends(*text, kinds[index].suffix) && text->size > strlen(kinds[index].suffix)) {
             text->size -= strlen(kinds[index].suffix);
             return kinds[index].flags == PDB_FRAME_KERNEL && is_java_class(*text) ? 0 : kinds[index].flags;
         }
@@ -48,47 +48,47 @@ static uint32_t cut_suffix(pdb_span *text) {
 }
 
 typedef struct source {
-    pdb_span name, file;
+    pdb_slice name, file;
     int64_t line;
 } source;
 
 /* `function (file:12)` or `function (file)` */
-static bool as_py_spy(pdb_span text, source *found) {
-    const char *open = pdb_span_ends(text, ")") ? memmem(text.data, text.size, " (", 2) : NULL;
+static bool as_py_spy(pdb_slice text, source *found) {
+    const char *open = pdb_slice_ends(text, ")") ? memmem(text.data, text.size, " (", 2) : NULL;
     if (!open)
         return false;
-    *found = (source){pdb_span_between(text.data, open), pdb_span_between(open + 2, text.data + text.size - 1)};
+    *found = (source){pdb_slice_between(text.data, open), pdb_slice_between(open + 2, text.data + text.size - 1)};
     bool located = pdb_cut_line_number(&found->file, &found->line);
-    return has_any(found->file, "./\\") || pdb_span_starts(found->file, "<") ||
+    return has_any(found->file, "./\\") || pdb_slice_starts(found->file, "<") ||
            (located && !pdb_is_digit(found->file.data[0]));
 }
 
 /* `function - file.rb:12` */
-static bool as_rbspy(pdb_span text, source *found) {
+static bool as_rbspy(pdb_slice text, source *found) {
     const char *dash = memmem(text.data, text.size, " - ", 3);
     if (!dash)
         return false;
-    *found = (source){pdb_span_between(text.data, dash), pdb_span_between(dash + 3, text.data + text.size)};
-    return pdb_cut_line_number(&found->file, &found->line) && pdb_span_ends(found->file, ".rb");
+    *found = (source){pdb_slice_between(text.data, dash), pdb_slice_between(dash + 3, text.data + text.size)};
+    return pdb_cut_line_number(&found->file, &found->line) && pdb_slice_ends(found->file, ".rb");
 }
 
 /* `file:function:12` */
-static bool as_austin(pdb_span text, source *found) {
+static bool as_austin(pdb_slice text, source *found) {
     const char *colon = pdb_cut_line_number(&text, &found->line) ? memrchr(text.data, ':', text.size) : NULL;
     if (!colon)
         return false;
-    found->file = pdb_span_between(text.data, colon);
-    found->name = pdb_span_between(colon + 1, text.data + text.size);
+    found->file = pdb_slice_between(text.data, colon);
+    found->name = pdb_slice_between(colon + 1, text.data + text.size);
     return found->name.size > 0;
 }
 
 /* `Class.method:12`, and not `kworker/0:1` or `example.com:443` */
-static bool as_java(pdb_span text, source *found) {
+static bool as_java(pdb_slice text, source *found) {
     *found = (source){.name = text};
     return pdb_cut_line_number(&found->name, &found->line) && is_java_method(found->name);
 }
 
-uint32_t pdb_collapsed_frame(pdb_recording *recording, pdb_span text, bool austin) {
+uint32_t pdb_collapsed_frame(pdb_recording *recording, pdb_slice text, bool austin) {
     pdb_frame frame = {.flags = cut_suffix(&text)};
     source found;
     if (as_py_spy(text, &found) || as_rbspy(text, &found) || (austin && as_austin(text, &found)))
@@ -99,7 +99,7 @@ uint32_t pdb_collapsed_frame(pdb_recording *recording, pdb_span text, bool austi
     frame.file = pdb_recording_string(recording, found.file);
     frame.line = found.line;
     /* Our own exports name an anonymous function by its start line. */
-    if (pdb_span_is(found.name, "(anonymous)"))
+    if (pdb_slice_is(found.name, "(anonymous)"))
         frame.start_line = found.line;
     return pdb_recording_frame(recording, frame);
 }

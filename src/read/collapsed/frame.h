@@ -5,6 +5,6 @@
 #include "read/reader.h"
 
 /* The frame's index. Austin's `file:function:line` is read only in a file that says it is Austin's. */
-uint32_t pdb_collapsed_frame(pdb_recording *recording, pdb_span text, bool austin);
+uint32_t pdb_collapsed_frame(pdb_recording *recording, pdb_slice text, bool austin);
 
 #endif

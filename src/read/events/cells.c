@@ -4,9 +4,9 @@
 #include <stdio.h>
 #include <strings.h>
 
-enum { LONGEST_CELL = 80 };
+enum { MAX_CELL = 80 };
 
-bool pdb_cell_is_missing(pdb_span cell) {
+bool pdb_cell_is_missing(pdb_slice cell) {
     static const char *const spellings[] = {"-",    "--",   "–",    "—",   "na",  "n/a",
                                             "#n/a", "null", "none", "nil", "nan", "\\N"};
     if (!cell.size || pdb_is_digit(cell.data[0]))
@@ -17,36 +17,36 @@ bool pdb_cell_is_missing(pdb_span cell) {
     return false;
 }
 
-static bool take(pdb_span *text, const char *prefix) {
-    if (!pdb_span_starts(*text, prefix))
+static bool take(pdb_slice *text, const char *prefix) {
+    if (!pdb_slice_starts(*text, prefix))
         return false;
-    *text = (pdb_span){text->data + strlen(prefix), text->size - strlen(prefix)};
+    *text = (pdb_slice){text->data + strlen(prefix), text->size - strlen(prefix)};
     return true;
 }
 
-static bool take_space(pdb_span *text) {
+static bool take_space(pdb_slice *text) {
     return take(text, " ") || take(text, "\xC2\xA0") || take(text, "\xE2\x80\xAF") || take(text, "\xE2\x80\x89");
 }
 
-static pdb_span take_digits(pdb_span *text) {
-    pdb_span digits = {text->data, 0};
+static pdb_slice take_digits(pdb_slice *text) {
+    pdb_slice digits = {text->data, 0};
     while (digits.size < text->size && pdb_is_digit(text->data[digits.size]))
         digits.size++;
-    *text = (pdb_span){text->data + digits.size, text->size - digits.size};
+    *text = (pdb_slice){text->data + digits.size, text->size - digits.size};
     return digits;
 }
 
 /* Runs of digits, and the marks between them. A space stands for any mark that can only group. */
 typedef struct digit_runs {
-    pdb_span runs[LONGEST_CELL];
-    char marks[LONGEST_CELL]; /* the one before each run */
+    pdb_slice runs[MAX_CELL];
+    char marks[MAX_CELL]; /* the one before each run */
     size_t count;
 } digit_runs;
 
-static void take_runs(pdb_span *text, digit_runs *all) {
+static void take_runs(pdb_slice *text, digit_runs *all) {
     all->runs[0] = take_digits(text);
     for (all->count = 1;; all->count++) {
-        pdb_span rest = *text;
+        pdb_slice rest = *text;
         char mark = take(&rest, ".") ? '.' : take(&rest, ",") ? ',' : 0;
         if (!mark && (take_space(&rest) || take(&rest, "'") || take(&rest, "’") || take(&rest, "_")))
             mark = ' ';
@@ -71,28 +71,28 @@ static bool is_grouped(const digit_runs *all, size_t count) {
     return true;
 }
 
-static pdb_span take_exponent(pdb_span *text) {
-    pdb_span rest = *text;
+static pdb_slice take_exponent(pdb_slice *text) {
+    pdb_slice rest = *text;
     const char *start = text->data;
     if ((take(&rest, "e") || take(&rest, "E")) && (take(&rest, "+") || take(&rest, "-") || rest.size) &&
         take_digits(&rest).size)
         *text = rest;
-    return pdb_span_between(start, text->data);
+    return pdb_slice_between(start, text->data);
 }
 
-static size_t append(char *text, size_t size, pdb_span more) {
+static size_t append(char *text, size_t size, pdb_slice more) {
     memcpy(text + size, more.data, more.size);
     return size + more.size;
 }
 
-bool pdb_cell_number(pdb_span cell, pdb_written_number *number) {
+bool pdb_cell_number(pdb_slice cell, pdb_written_number *number) {
     *number = (pdb_written_number){0};
     uint64_t bits;
-    if (pdb_span_starts(cell, "0x") && pdb_parse_hex(cell, &bits)) {
+    if (pdb_slice_starts(cell, "0x") && pdb_parse_hex(cell, &bits)) {
         number->value.units = bits;
         return true;
     }
-    if (cell.size > LONGEST_CELL - 2)
+    if (cell.size > MAX_CELL - 2)
         return false;
     take(&cell, "'");
     bool negative = take(&cell, "-") || take(&cell, "−");
@@ -100,7 +100,7 @@ bool pdb_cell_number(pdb_span cell, pdb_written_number *number) {
         take(&cell, "+");
     digit_runs all;
     take_runs(&cell, &all);
-    pdb_span exponent = take_exponent(&cell);
+    pdb_slice exponent = take_exponent(&cell);
     char last = all.count > 1 ? all.marks[all.count - 1] : 0;
     bool fraction = last && last != ' ' && (all.count == 2 || all.marks[all.count - 2] != last);
     if (!is_grouped(&all, all.count - fraction))
@@ -109,20 +109,20 @@ bool pdb_cell_number(pdb_span cell, pdb_written_number *number) {
         number->doubtful = last;
     else if (last && last != ' ')
         number->decimal_mark = fraction ? last : last == '.' ? ',' : '.';
-    char plain[LONGEST_CELL];
-    size_t size = append(plain, 0, pdb_span_of(negative ? "-" : ""));
+    char plain[MAX_CELL];
+    size_t size = append(plain, 0, pdb_slice_of(negative ? "-" : ""));
     for (size_t at = 0; at < all.count; at++) {
-        size = append(plain, size, pdb_span_of(fraction && at + 1 == all.count ? "." : ""));
+        size = append(plain, size, pdb_slice_of(fraction && at + 1 == all.count ? "." : ""));
         size = append(plain, size, all.runs[at]);
     }
     size = append(plain, size, exponent);
     take_space(&cell);
     number->unit = cell;
-    return pdb_parse_decimal((pdb_span){plain, size}, 0, &number->value);
+    return pdb_parse_decimal((pdb_slice){plain, size}, 0, &number->value);
 }
 
-static bool take_small(pdb_span *text, size_t most_digits, int *number) {
-    pdb_span digits = take_digits(text);
+static bool take_small(pdb_slice *text, size_t most_digits, int *number) {
+    pdb_slice digits = take_digits(text);
     int64_t value;
     if (digits.size > most_digits || !pdb_parse_int(digits, &value))
         return false;
@@ -131,13 +131,13 @@ static bool take_small(pdb_span *text, size_t most_digits, int *number) {
 }
 
 /* `Jan` or `January`, from 1; else 0. */
-static int take_month_name(pdb_span *text) {
+static int take_month_name(pdb_slice *text) {
     static const char *const months[] = {"january", "february", "march",     "april",   "may",      "june",
                                          "july",    "august",   "september", "october", "november", "december"};
     for (size_t month = 0; month < PDB_COUNT(months); month++)
         for (size_t size = strlen(months[month]); size >= 3; size--)
             if (size <= text->size && strncasecmp(text->data, months[month], size) == 0) {
-                *text = (pdb_span){text->data + size, text->size - size};
+                *text = (pdb_slice){text->data + size, text->size - size};
                 return (int)month + 1;
             }
     return 0;
@@ -156,12 +156,12 @@ static pdb_written_time order_day(calendar_day *date, bool dotted, pdb_day_order
     return *order || first == second ? PDB_DATE : PDB_DOUBTFUL_DATE;
 }
 
-static pdb_written_time take_day(pdb_span *text, pdb_day_order *order, calendar_day *date) {
+static pdb_written_time take_day(pdb_slice *text, pdb_day_order *order, calendar_day *date) {
     int parts[3], named = -1;
     bool dotted = false;
     for (int at = 0; at < 3; at++) {
         if (at && !(dotted = take(text, ".")) && !take(text, "/") && !take(text, "-") && !take(text, ",") &&
-            !pdb_span_starts(*text, " "))
+            !pdb_slice_starts(*text, " "))
             return PDB_NO_TIME;
         take(text, " ");
         if (at < 2 && named < 0 && (parts[at] = take_month_name(text)))
@@ -181,40 +181,40 @@ static pdb_written_time take_day(pdb_span *text, pdb_day_order *order, calendar_
 }
 
 /* Takes AM or PM off the end, and applies it. */
-static bool take_half_day(pdb_span *text, int *hour) {
+static bool take_half_day(pdb_slice *text, int *hour) {
     if (text->size < 2 || (text->data[text->size - 1] | 0x20) != 'm')
         return true;
     char half = (char)(text->data[text->size - 2] | 0x20);
     text->size -= 2;
-    text->size -= pdb_span_ends(*text, "\xE2\x80\xAF") ? 3 : pdb_span_ends(*text, " ");
+    text->size -= pdb_slice_ends(*text, "\xE2\x80\xAF") ? 3 : pdb_slice_ends(*text, " ");
     bool valid = (half == 'a' || half == 'p') && *hour >= 1 && *hour <= 12;
     *hour = *hour % 12 + (half == 'p' ? 12 : 0);
     return valid;
 }
 
 /* Other spellings are rewritten as RFC 3339, whose parser checks them. */
-pdb_written_time pdb_cell_time(pdb_span cell, pdb_day_order *order, int64_t *time_ns) {
-    if (cell.size > LONGEST_CELL)
+pdb_written_time pdb_cell_time(pdb_slice cell, pdb_day_order *order, int64_t *time_ns) {
+    if (cell.size > MAX_CELL)
         return PDB_NO_TIME;
     if (cell.size > 4 && cell.data[4] == '-' && pdb_parse_date(cell, time_ns))
         return PDB_DATE;
     calendar_day date = {1970, 1, 1};
     bool only_time = cell.size > 2 && (cell.data[1] == ':' || cell.data[2] == ':');
-    pdb_span rest = cell;
+    pdb_slice rest = cell;
     pdb_written_time kind = only_time ? PDB_TIME_OF_DAY : take_day(&rest, order, &date);
     if (kind == PDB_NO_TIME)
         return memchr(cell.data, 'T', cell.size) && pdb_parse_date(cell, time_ns) ? PDB_DATE : PDB_NO_TIME;
     if (kind == PDB_DOUBTFUL_DATE)
         return kind;
     (void)(take(&rest, ",") || take(&rest, "T"));
-    rest = pdb_span_trim(rest);
+    rest = pdb_slice_trim(rest);
     int hour = 0;
     if (!rest.size)
-        rest = pdb_span_of(":00");
+        rest = pdb_slice_of(":00");
     else if (!take_small(&rest, 2, &hour) || !take_half_day(&rest, &hour))
         return PDB_NO_TIME;
-    char text[2 * LONGEST_CELL];
+    char text[2 * MAX_CELL];
     snprintf(text, sizeof text, "%04d-%02d-%02dT%02d%.*s", date.year, date.month, date.day, hour, (int)rest.size,
              rest.data);
-    return pdb_parse_date(pdb_span_of(text), time_ns) ? kind : PDB_NO_TIME;
+    return pdb_parse_date(pdb_slice_of(text), time_ns) ? kind : PDB_NO_TIME;
 }

@@ -7,13 +7,13 @@
 typedef struct pdb_written_number {
     pdb_decimal value;
     char decimal_mark; /* ',' or '.' if the way it is written shows which its writer uses; else 0 */
-    char doubtful; /* the mark in `1,234` or `1.234`: `value` takes it for a decimal mark, but it may group digits */
-    pdb_span unit; /* the word after it, if any */
+    char doubtful;  /* the mark in `1,234` or `1.234`: `value` takes it for a decimal mark, but it may group digits */
+    pdb_slice unit; /* the word after it, if any */
 } pdb_written_number;
 
 /* Empty, `-`, `NA`, `null` and their like. */
-bool pdb_cell_is_missing(pdb_span cell);
-bool pdb_cell_number(pdb_span cell, pdb_written_number *number);
+bool pdb_cell_is_missing(pdb_slice cell);
+bool pdb_cell_number(pdb_slice cell, pdb_written_number *number);
 
 typedef enum pdb_day_order { PDB_ORDER_UNKNOWN, PDB_DAY_FIRST, PDB_MONTH_FIRST } pdb_day_order;
 
@@ -25,6 +25,6 @@ typedef enum pdb_written_time {
 } pdb_written_time;
 
 /* A date that can be read in only one order sets `order`, if that is unknown. */
-pdb_written_time pdb_cell_time(pdb_span cell, pdb_day_order *order, int64_t *time_ns);
+pdb_written_time pdb_cell_time(pdb_slice cell, pdb_day_order *order, int64_t *time_ns);
 
 #endif

@@ -6,39 +6,39 @@ pdb_csv pdb_csv_new(pdb_pool *pool, pdb_input *input, char delimiter) {
     return (pdb_csv){pool, input, delimiter, .text = pdb_buffer_new(pool)};
 }
 
-static void drop(pdb_span *text, size_t size) {
-    *text = (pdb_span){text->data + size, text->size - size};
+static void drop(pdb_slice *text, size_t size) {
+    *text = (pdb_slice){text->data + size, text->size - size};
 }
 
 /* Reads from after an opening quote to after its closing one, which may be on a later line. */
-static void read_quoted(pdb_csv *csv, pdb_span *rest) {
+static void read_quoted(pdb_csv *csv, pdb_slice *rest) {
     for (int64_t opened = csv->input->line;;) {
         const char *quote = memchr(rest->data, '"', rest->size);
         size_t size = quote ? (size_t)(quote - rest->data) : rest->size;
         pdb_put(&csv->text, rest->data, size);
         drop(rest, size + (quote != NULL));
-        if (quote && !pdb_span_starts(*rest, "\""))
+        if (quote && !pdb_slice_starts(*rest, "\""))
             return;
         if (quote) {
             pdb_putc(&csv->text, '"');
             drop(rest, 1);
-        } else if (csv->text.size <= PDB_LONGEST_LINE && pdb_input_line(csv->input, &csv->line)) {
+        } else if (csv->text.size <= PDB_MAX_LINE && pdb_input_line(csv->input, &csv->line)) {
             pdb_putc(&csv->text, '\n');
             *rest = csv->line;
         } else {
             csv->unclosed = opened;
-            *rest = csv->line = pdb_span_of("");
+            *rest = csv->line = pdb_slice_of("");
             return;
         }
     }
 }
 
 /* Appends a cell's text. Returns whether a delimiter follows it. */
-static bool read_cell(pdb_csv *csv, pdb_span *rest) {
-    while (pdb_span_starts(*rest, " "))
+static bool read_cell(pdb_csv *csv, pdb_slice *rest) {
+    while (pdb_slice_starts(*rest, " "))
         drop(rest, 1);
     /* `="007"` is how text is kept from turning into a number. */
-    size_t opening = pdb_span_starts(*rest, "\"") ? 1 : pdb_span_starts(*rest, "=\"") ? 2 : 0;
+    size_t opening = pdb_slice_starts(*rest, "\"") ? 1 : pdb_slice_starts(*rest, "=\"") ? 2 : 0;
     int64_t first_line = csv->input->line;
     if (opening) {
         drop(rest, opening);
@@ -46,19 +46,19 @@ static bool read_cell(pdb_csv *csv, pdb_span *rest) {
     }
     const char *delimiter = memchr(rest->data, csv->delimiter, rest->size);
     size_t size = delimiter ? (size_t)(delimiter - rest->data) : rest->size;
-    if (csv->input->line != first_line && pdb_span_trim((pdb_span){rest->data, size}).size)
+    if (csv->input->line != first_line && pdb_slice_trim((pdb_slice){rest->data, size}).size)
         csv->stray = first_line;
     pdb_put(&csv->text, rest->data, size);
     drop(rest, size + (delimiter != NULL));
     return delimiter != NULL;
 }
 
-static pdb_span trimmed(pdb_span cell) {
+static pdb_slice trimmed(pdb_slice cell) {
     for (;;) {
-        cell = pdb_span_trim(cell);
-        if (pdb_span_starts(cell, NO_BREAK_SPACE))
+        cell = pdb_slice_trim(cell);
+        if (pdb_slice_starts(cell, NO_BREAK_SPACE))
             drop(&cell, strlen(NO_BREAK_SPACE));
-        else if (pdb_span_ends(cell, NO_BREAK_SPACE))
+        else if (pdb_slice_ends(cell, NO_BREAK_SPACE))
             cell.size -= strlen(NO_BREAK_SPACE);
         else
             return cell;
@@ -71,21 +71,21 @@ bool pdb_csv_next(pdb_csv *csv) {
     csv->cells.count = csv->filled = 0;
     csv->stray = 0;
     pdb_buffer_set_size(&csv->text, 0);
-    pdb_span rest = csv->line;
+    pdb_slice rest = csv->line;
     /* Files that were joined keep their byte-order marks, and old ones end with Ctrl-Z. */
-    drop(&rest, pdb_span_starts(rest, "\xEF\xBB\xBF") ? 3 : pdb_span_is(rest, "\x1A"));
+    drop(&rest, pdb_slice_starts(rest, "\xEF\xBB\xBF") ? 3 : pdb_slice_is(rest, "\x1A"));
     for (bool more = true; more;) {
-        if (csv->cells.count == PDB_CSV_MOST_CELLS)
-            pdb_fail(PROFDB_LIMIT, "a row has more than %d cells", PDB_CSV_MOST_CELLS);
+        if (csv->cells.count == PDB_CSV_MAX_CELLS)
+            pdb_fail(PROFDB_LIMIT, "a row has more than %d cells", PDB_CSV_MAX_CELLS);
         size_t before = csv->text.size;
         more = read_cell(csv, &rest);
-        PDB_PUSH(csv->pool, csv->cells, (pdb_span){NULL, csv->text.size - before});
+        PDB_PUSH(csv->pool, csv->cells, (pdb_slice){NULL, csv->text.size - before});
     }
     /* The text has stopped moving only now. */
     const char *start = csv->text.data;
     PDB_EACH (cell, csv->cells) {
         size_t size = cell->size;
-        *cell = trimmed((pdb_span){start, size});
+        *cell = trimmed((pdb_slice){start, size});
         start += size;
         csv->filled = cell->size ? (size_t)(cell - csv->cells.items) + 1 : csv->filled;
     }

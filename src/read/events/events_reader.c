@@ -23,7 +23,7 @@ typedef struct outline {
 
 static bool is_number(const char *text) {
     pdb_written_number number;
-    return pdb_cell_number(pdb_span_of(text), &number) && !number.unit.size;
+    return pdb_cell_number(pdb_slice_of(text), &number) && !number.unit.size;
 }
 
 static size_t count_found(const pdb_strings *names, const pdb_event_fields *fields) {
@@ -31,7 +31,7 @@ static size_t count_found(const pdb_strings *names, const pdb_event_fields *fiel
     PDB_EACH (field, *fields) {
         bool any = false;
         PDB_EACH (name, *names)
-            any |= pdb_event_name_fit(pdb_span_of(*name), field->name) > 0;
+            any |= pdb_event_name_fit(pdb_slice_of(*name), field->name) > 0;
         found += any;
     }
     return found;
@@ -48,7 +48,7 @@ static bool could_be_header(const pdb_strings *row) {
 }
 
 /* The header is the first row that names the most wanted fields; failing that, the one that most rows fit. */
-static void find_header(pdb_pool *pool, pdb_span text, char delimiter, const pdb_event_fields *fields, outline *best) {
+static void find_header(pdb_pool *pool, pdb_slice text, char delimiter, const pdb_event_fields *fields, outline *best) {
     pdb_csv csv = pdb_csv_new(pool, pdb_input_from_memory(pool, text, INT64_MAX), delimiter);
     pdb_strings rows[ROWS_TO_SEARCH + 1] = {{0}};
     size_t widths[ROWS_TO_SEARCH], count = 0;
@@ -86,27 +86,27 @@ static void list_members(pdb_pool *pool, const pdb_json_value *record, pdb_inter
     }
 }
 
-static bool is_remark(pdb_span line) {
-    return pdb_span_starts(line, "#") || pdb_span_starts(line, "//") || pdb_span_starts(line, "```");
+static bool is_remark(pdb_slice line) {
+    return pdb_slice_starts(line, "#") || pdb_slice_starts(line, "//") || pdb_slice_starts(line, "```");
 }
 
 /* A line of JSON without what may surround a record; empty if it holds none. */
-static pdb_span record_in(pdb_span line) {
+static pdb_slice record_in(pdb_slice line) {
     size_t mark =
-        pdb_span_starts(line, "\xEF\xBB\xBF") ? 3 : pdb_span_starts(line, "\x1E") || pdb_span_is(line, "\x1A");
-    line = pdb_span_trim((pdb_span){line.data + mark, line.size - mark});
-    line.size = is_remark(line) ? 0 : line.size - pdb_span_ends(line, "},");
+        pdb_slice_starts(line, "\xEF\xBB\xBF") ? 3 : pdb_slice_starts(line, "\x1E") || pdb_slice_is(line, "\x1A");
+    line = pdb_slice_trim((pdb_slice){line.data + mark, line.size - mark});
+    line.size = is_remark(line) ? 0 : line.size - pdb_slice_ends(line, "},");
     return line;
 }
 
-static outline outline_json_lines(pdb_pool *pool, pdb_span text) {
+static outline outline_json_lines(pdb_pool *pool, pdb_slice text) {
     pdb_input *input = pdb_input_from_memory(pool, text, INT64_MAX);
-    pdb_json *json = pdb_json_over(pool, pdb_span_of(""));
+    pdb_json *json = pdb_json_over(pool, pdb_slice_of(""));
     pdb_interner known = {.pool = pool};
     outline found = {0};
     size_t others = 0;
     const char *cause;
-    for (pdb_span line; found.support + others < RECORDS_TO_LIST && pdb_input_line(input, &line);) {
+    for (pdb_slice line; found.support + others < RECORDS_TO_LIST && pdb_input_line(input, &line);) {
         line = record_in(line);
         const pdb_json_value *record = pdb_json_parse(json, line, &cause);
         if (record && record->kind == PDB_JSON_OBJECT) {
@@ -121,18 +121,18 @@ static outline outline_json_lines(pdb_pool *pool, pdb_span text) {
     return found;
 }
 
-static outline outline_of(pdb_pool *pool, pdb_span text, const pdb_event_fields *fields) {
+static outline outline_of(pdb_pool *pool, pdb_slice text, const pdb_event_fields *fields) {
     text.size = text.size < PDB_HEAD_SIZE ? text.size : PDB_HEAD_SIZE;
-    pdb_span start = pdb_span_trim(text), line;
+    pdb_slice start = pdb_slice_trim(text), line;
     size_t remarks = 0;
-    for (; is_remark(start) && pdb_span_cut(&start, '\n', &line); remarks++)
-        start = pdb_span_trim(start);
-    bool array =
-        pdb_span_starts(start, "[") && pdb_span_starts(pdb_span_trim((pdb_span){start.data + 1, start.size - 1}), "{");
+    for (; is_remark(start) && pdb_slice_cut(&start, '\n', &line); remarks++)
+        start = pdb_slice_trim(start);
+    bool array = pdb_slice_starts(start, "[") &&
+                 pdb_slice_starts(pdb_slice_trim((pdb_slice){start.data + 1, start.size - 1}), "{");
     outline found = array ? (outline){0} : outline_json_lines(pool, text);
     if (found.json)
         return found;
-    if (array || pdb_span_starts(start, "{"))
+    if (array || pdb_slice_starts(start, "{"))
         return (outline){.json = true, .remarked = remarks > 0};
     found = (outline){0};
     for (const char *delimiter = delimiters; *delimiter; delimiter++)
@@ -165,7 +165,7 @@ _Noreturn static void fail_without_frames(pdb_pool *pool, const outline *file) {
     pdb_buffer frames = pdb_buffer_new(pool), values = pdb_buffer_new(pool);
     for (size_t at = 0, chosen = 0; at < file->names.count && at < NAMES_SHOWN; at++) {
         const char *name = file->names.items[at], *example = at < file->examples.count ? file->examples.items[at] : "";
-        const char *unit = pdb_event_unit_in(pool, pdb_span_of(name));
+        const char *unit = pdb_event_unit_in(pool, pdb_slice_of(name));
         if (is_number(example) && unit && !strcasestr(name, "time") && strncasecmp(name, "ts", 2) != 0)
             append_name(&values, name, unit);
         else if (*name && *example && !pdb_is_digit(*example) && !is_number(example) && chosen++ < 2)
@@ -194,7 +194,7 @@ static void find_column(pdb_event_log *log, pdb_event_field *field, pdb_strings 
     int best = 0;
     size_t equals = 0;
     for (size_t at = 0; at < names.count; at++) {
-        int fit = pdb_event_name_fit(pdb_span_of(names.items[at]), field->name);
+        int fit = pdb_event_name_fit(pdb_slice_of(names.items[at]), field->name);
         if (fit > best)
             best = fit, field->column = at, equals = 0;
         equals += fit == best;
@@ -203,7 +203,7 @@ static void find_column(pdb_event_log *log, pdb_event_field *field, pdb_strings 
         fail_no_field(log->reading, field->name, names);
     if (equals > 1)
         pdb_fail(PROFDB_BAD_INPUT, "%zu columns are named '%s'; rename all but one", equals, field->name);
-    const char *shown = pdb_event_unit_in(log->reading->scratch, pdb_span_of(names.items[field->column]));
+    const char *shown = pdb_event_unit_in(log->reading->scratch, pdb_slice_of(names.items[field->column]));
     pdb_unit own = pdb_unit_from(shown), given = pdb_unit_from(field->unit);
     if (shown && field->unit && pdb_same(own.name, given.name) && own.factor != given.factor)
         pdb_recording_warn(log->reading->recording, "the column '%s' is read in %s, as the option says",
@@ -219,18 +219,18 @@ static bool repeats_header(const pdb_csv *csv, const pdb_strings *names) {
 }
 
 /* `Total`, or a subtotal's `nginx Total`. */
-static bool says_total(pdb_span cell) {
+static bool says_total(pdb_slice cell) {
     static const char *const words[] = {"total", "totals", "total:", "grand total", "subtotal", "sum"};
     for (size_t index = 0; index < PDB_COUNT(words); index++)
         if (pdb_event_name_fit(cell, words[index]) >= 2)
             return true;
-    return pdb_span_ends(cell, " Total");
+    return pdb_slice_ends(cell, " Total");
 }
 
 /* A spreadsheet's row of sums would count everything twice. It has numbers, and perhaps a caption. Since an event may
  * look the same, a caption needs an empty cell or the right sum beside it, and bare numbers need both. */
 static bool is_total(const pdb_event_log *log, const pdb_csv *csv) {
-    const pdb_span *cells = csv->cells.items;
+    const pdb_slice *cells = csv->cells.items;
     size_t first = 0, empty = 0;
     while (!cells[first].size)
         first++;
@@ -320,12 +320,12 @@ static void refuse_if_wrapped(const pdb_event_log *log, const pdb_json_value *re
     }
 }
 
-static void add_object(pdb_event_log *log, const pdb_json_value *record, pdb_span line, pdb_buffer *step) {
+static void add_object(pdb_event_log *log, const pdb_json_value *record, pdb_slice line, pdb_buffer *step) {
     const char *fault = record->kind == PDB_JSON_OBJECT ? "it has none of the fields" : "it is not an object";
     bool compound = false;
     PDB_EACH (field, log->fields) {
         const pdb_json_value *value = member_at(record, field->name, step);
-        field->cell = pdb_span_trim(pdb_json_text(value));
+        field->cell = pdb_slice_trim(pdb_json_text(value));
         field->exact = value->kind == PDB_JSON_NUMBER;
         field->parts.count = 0;
         compound |= value->kind == PDB_JSON_OBJECT || (value->kind == PDB_JSON_ARRAY && field->role != PDB_AS_FRAME);
@@ -345,9 +345,9 @@ static void add_object(pdb_event_log *log, const pdb_json_value *record, pdb_spa
 }
 
 static void read_json_lines(pdb_event_log *log, pdb_buffer *step) {
-    pdb_json *json = pdb_json_over(log->reading->scratch, pdb_span_of(""));
+    pdb_json *json = pdb_json_over(log->reading->scratch, pdb_slice_of(""));
     const char *cause;
-    for (pdb_span line; pdb_input_line(log->reading->input, &line);) {
+    for (pdb_slice line; pdb_input_line(log->reading->input, &line);) {
         line = record_in(line);
         if (!line.size)
             continue;
@@ -373,7 +373,7 @@ static void read_json_documents(pdb_event_log *log, outline *file, pdb_buffer *s
                 list_members(pool, record, &(pdb_interner){.pool = pool}, file);
             if (!log->reading->options->frames)
                 return;
-            add_object(log, record, pdb_span_of("{...}"), step);
+            add_object(log, record, pdb_slice_of("{...}"), step);
         }
     }
 }
@@ -414,7 +414,7 @@ static pdb_certainty detect_events(const pdb_head *head) {
     if (file.remarked)
         return PDB_NO;
     if (file.json)
-        return file.regular || pdb_span_starts(pdb_span_trim(head->text), "[") ? PDB_MAYBE : PDB_NO;
+        return file.regular || pdb_slice_starts(pdb_slice_trim(head->text), "[") ? PDB_MAYBE : PDB_NO;
     /* Collapsed stacks have semicolons and commas too, but there the first line ends in a number as well. */
     const char *last = file.names.count ? file.names.items[file.names.count - 1] : "", *space = strrchr(last, ' ');
     if (!file.regular || (space && is_number(space + 1)))

@@ -4,13 +4,13 @@
 
 #include <strings.h>
 
-enum { MOST_FIELDS = 256 };
+enum { MAX_FIELDS = 256 };
 
 static bool is_separator(char byte) {
     return pdb_is_space(byte) || byte == '_' || byte == '-' || byte == '#';
 }
 
-static bool same_but_for_separators(pdb_span a, pdb_span b) {
+static bool same_but_for_separators(pdb_slice a, pdb_slice b) {
     for (size_t at = 0, other = 0;; at++, other++) {
         while (at < a.size && is_separator(a.data[at]))
             at++;
@@ -24,45 +24,45 @@ static bool same_but_for_separators(pdb_span a, pdb_span b) {
 }
 
 /* Takes `(ms)` or `[ms]` off the end of a header, and returns what it holds. */
-static pdb_span take_remark(pdb_span *header) {
-    const char *open = pdb_span_ends(*header, ")")   ? memrchr(header->data, '(', header->size)
-                       : pdb_span_ends(*header, "]") ? memrchr(header->data, '[', header->size)
-                                                     : NULL;
+static pdb_slice take_remark(pdb_slice *header) {
+    const char *open = pdb_slice_ends(*header, ")")   ? memrchr(header->data, '(', header->size)
+                       : pdb_slice_ends(*header, "]") ? memrchr(header->data, '[', header->size)
+                                                      : NULL;
     if (!open)
-        return pdb_span_of("");
-    pdb_span remark = pdb_span_between(open + 1, header->data + header->size - 1);
-    *header = pdb_span_between(header->data, open);
-    return pdb_span_trim(remark);
+        return pdb_slice_of("");
+    pdb_slice remark = pdb_slice_between(open + 1, header->data + header->size - 1);
+    *header = pdb_slice_between(header->data, open);
+    return pdb_slice_trim(remark);
 }
 
-int pdb_event_name_fit(pdb_span header, const char *name) {
-    if (pdb_span_is(header, name))
+int pdb_event_name_fit(pdb_slice header, const char *name) {
+    if (pdb_slice_is(header, name))
         return 3;
-    if (header.size && same_but_for_separators(header, pdb_span_of(name)))
+    if (header.size && same_but_for_separators(header, pdb_slice_of(name)))
         return 2;
-    return take_remark(&header).size && same_but_for_separators(header, pdb_span_of(name));
+    return take_remark(&header).size && same_but_for_separators(header, pdb_slice_of(name));
 }
 
 /* Takes the last word off the text, with the separators before it. */
-static pdb_span take_word(pdb_span *text) {
+static pdb_slice take_word(pdb_slice *text) {
     const char *end = text->data + text->size;
     while (text->size && !is_separator(text->data[text->size - 1]) && text->data[text->size - 1] != '.')
         text->size--;
-    pdb_span word = pdb_span_between(text->data + text->size, end);
+    pdb_slice word = pdb_slice_between(text->data + text->size, end);
     while (text->size && (is_separator(text->data[text->size - 1]) || text->data[text->size - 1] == '.'))
         text->size--;
     return word;
 }
 
 /* Whether a unit after this word is that of a ratio, as in `bytes_per_s`, `kb_s` and `ops_sec`. */
-static bool starts_ratio(pdb_pool *pool, pdb_span word) {
+static bool starts_ratio(pdb_pool *pool, pdb_slice word) {
     const char *text = pdb_strndup(pool, word.data, word.size);
     return strcasecmp(text, "per") == 0 || strcasecmp(text, "ops") == 0 ||
            (word.size > 1 && pdb_same(pdb_unit_from(text).name, "bytes"));
 }
 
-const char *pdb_event_unit_in(pdb_pool *pool, pdb_span header) {
-    pdb_span word = take_remark(&header);
+const char *pdb_event_unit_in(pdb_pool *pool, pdb_slice header) {
+    pdb_slice word = take_remark(&header);
     if (!word.size) {
         word = take_word(&header);
         if (starts_ratio(pool, take_word(&header)))
@@ -114,7 +114,7 @@ pdb_event_fields pdb_event_fields_from(pdb_pool *pool, const profdb_ingest_optio
     pdb_event_fields fields = {0};
     for (pdb_event_role role = PDB_AS_FRAME; role <= PDB_AS_TIME; role++) {
         pdb_strings specifications = pdb_split(pool, lists[role], ',');
-        if (specifications.count > (role == PDB_AS_TIME ? 1 : MOST_FIELDS))
+        if (specifications.count > (role == PDB_AS_TIME ? 1 : MAX_FIELDS))
             pdb_fail(PROFDB_USAGE, "%s names too many fields", flags[role]);
         PDB_EACH (specification, specifications) {
             pdb_event_field field = parse_field(pool, *specification, role);

@@ -15,7 +15,7 @@ typedef struct pdb_doubtful_value {
     int64_t line;
 } doubtful_value;
 
-enum { MOST_DOUBTS = 1 << 17, LONGEST_UNIT = 16 };
+enum { MAX_DOUBTS = 1 << 17, MAX_UNIT = 16 };
 
 static const char *const id_names[] = {"pid", "tid", "ppid", "tgid", "uid", "gid", "fd", "cpu", "port", "inode"};
 
@@ -23,18 +23,18 @@ void pdb_event_log_start(pdb_event_log *log) {
     pdb_recording *recording = log->reading->recording;
     const char *count = "count";
     PDB_EACH (field, log->fields)
-        if (field->role == PDB_AS_VALUE && pdb_event_name_fit(pdb_span_of("count"), field->name))
+        if (field->role == PDB_AS_VALUE && pdb_event_name_fit(pdb_slice_of("count"), field->name))
             count = "records";
     log->count_metric = recording->default_metric = pdb_recording_metric(recording, "event", count, "count");
     PDB_EACH (field, log->fields) {
         if (!field->unit)
-            field->unit = pdb_event_unit_in(log->reading->scratch, pdb_span_of(field->name));
+            field->unit = pdb_event_unit_in(log->reading->scratch, pdb_slice_of(field->name));
         field->unit_factor = pdb_unit_from(field->unit).factor;
         if (field->role == PDB_AS_VALUE) {
             field->metric = pdb_recording_metric(recording, "event", field->name, pdb_unit_from(field->unit).name);
             if (field->metric == log->count_metric)
                 pdb_fail(PROFDB_USAGE, "--values cannot name both 'count' and 'records'");
-            if (pdb_event_name_fit(pdb_span_of("count"), field->name))
+            if (pdb_event_name_fit(pdb_slice_of("count"), field->name))
                 recording->default_metric = field->metric;
         }
         /* The stack's fields are labels too, so that --by can put them in another order. */
@@ -42,7 +42,7 @@ void pdb_event_log_start(pdb_event_log *log) {
         for (const pdb_event_field *other = log->fields.items; other < field; other++)
             labelled &= !(other->key && pdb_same(other->name, field->name));
         for (size_t index = 0; index < PDB_COUNT(id_names); index++)
-            field->is_id |= pdb_event_name_fit(pdb_span_of(field->name), id_names[index]) > 0;
+            field->is_id |= pdb_event_name_fit(pdb_slice_of(field->name), id_names[index]) > 0;
         field->key = labelled ? pdb_recording_text(recording, field->name) : 0;
     }
 }
@@ -61,7 +61,7 @@ static char decimal_mark(const pdb_event_log *log, const pdb_event_field *field,
 }
 
 /* The other reading of a doubtful number. */
-static pdb_wide as_grouped(pdb_written_number number) {
+static pdb_int128 as_grouped(pdb_written_number number) {
     return number.value.units * pdb_power_of_ten(3 - number.value.decimals);
 }
 
@@ -69,7 +69,7 @@ static pdb_decimal settle(const pdb_event_log *log, const pdb_event_field *field
     char mark = number.doubtful ? decimal_mark(log, field, number.doubtful) : 0;
     if (mark == number.doubtful)
         return number.value;
-    pdb_wide digits = as_grouped(number);
+    pdb_int128 digits = as_grouped(number);
     if (mark)
         return (pdb_decimal){.units = digits};
     char small[PDB_NUMBER_SIZE], large[PDB_NUMBER_SIZE];
@@ -84,13 +84,13 @@ static pdb_decimal settle(const pdb_event_log *log, const pdb_event_field *field
 }
 
 /* The unit after a number, else its field's. */
-static pdb_unit unit_of(const pdb_event_field *field, pdb_span written) {
-    char text[LONGEST_UNIT + 1] = {0};
+static pdb_unit unit_of(const pdb_event_field *field, pdb_slice written) {
+    char text[MAX_UNIT + 1] = {0};
     if (!written.size)
         return (pdb_unit){"", field->unit_factor};
-    memcpy(text, written.data, written.size < LONGEST_UNIT ? written.size : LONGEST_UNIT);
+    memcpy(text, written.data, written.size < MAX_UNIT ? written.size : MAX_UNIT);
     pdb_unit unit = pdb_unit_from(text);
-    return unit.name == text ? (pdb_unit){pdb_span_is(written, field->unit ? field->unit : "") ? field->unit : "", 1}
+    return unit.name == text ? (pdb_unit){pdb_slice_is(written, field->unit ? field->unit : "") ? field->unit : "", 1}
                              : unit;
 }
 
@@ -117,7 +117,8 @@ static bool read_number(pdb_event_field *field, const char *measure, int64_t *fa
 static const char *infer_time_unit(pdb_event_log *log, const pdb_event_field *field, pdb_decimal number) {
     static const char *const units[] = {"s", "ms", "us", "ns"};
     for (size_t index = 0; index < PDB_COUNT(units); index++) {
-        pdb_wide whole = number.units / pdb_power_of_ten(number.decimals), factor = pdb_unit_from(units[index]).factor;
+        pdb_int128 whole = number.units / pdb_power_of_ten(number.decimals),
+                   factor = pdb_unit_from(units[index]).factor;
         if (!pdb_fits_int64(whole) || !pdb_fits_int64(whole * factor) ||
             !pdb_time_is_plausible((int64_t)(whole * factor)))
             continue;
@@ -141,7 +142,7 @@ static bool read_numeric_time(pdb_event_log *log, pdb_event_field *field, int64_
         field->unit = infer_time_unit(log, field, number);
         factor = field->unit_factor = pdb_unit_from(field->unit).factor;
     }
-    pdb_wide time = pdb_divide_rounded(pdb_multiply(number.units, factor), pdb_power_of_ten(number.decimals));
+    pdb_int128 time = pdb_divide_rounded(pdb_multiply(number.units, factor), pdb_power_of_ten(number.decimals));
     *time_ns = (int64_t)time;
     return pdb_abs(time) < INT64_MAX / 2;
 }
@@ -195,17 +196,17 @@ static pdb_stack_index call(pdb_event_log *log, pdb_stack_index stack, pdb_strin
 
 /* A label is text, kept as written. But a spreadsheet takes an id for a number, and saves it as `2,204` or `811.0`. */
 static pdb_string_index label_text(pdb_recording *recording, const pdb_event_field *field) {
-    pdb_span cell = field->cell;
+    pdb_slice cell = field->cell;
     /* Tracers pad names to a fixed width. */
     while (cell.size && !cell.data[cell.size - 1])
         cell.size--;
     pdb_written_number number;
     char digits[PDB_NUMBER_SIZE];
-    if (field->is_id && !pdb_span_starts(cell, "0") && pdb_cell_number(cell, &number) && !number.unit.size) {
+    if (field->is_id && !pdb_slice_starts(cell, "0") && pdb_cell_number(cell, &number) && !number.unit.size) {
         if (number.doubtful && (number.value.decimals || number.doubtful == ','))
             number.value = (pdb_decimal){.units = as_grouped(number)};
         if (!number.value.decimals)
-            cell = pdb_span_of(pdb_format_decimal(number.value.units, 0, digits));
+            cell = pdb_slice_of(pdb_format_decimal(number.value.units, 0, digits));
     }
     return pdb_recording_string(recording, cell);
 }
@@ -270,7 +271,7 @@ bool pdb_event_log_is_summed(const pdb_event_log *log) {
     return any && log->records >= 2;
 }
 
-void pdb_event_log_add(pdb_event_log *log, pdb_span line) {
+void pdb_event_log_add(pdb_event_log *log, pdb_slice line) {
     pdb_reading *reading = log->reading;
     bool timed = false;
     int64_t time_ns = 0;
@@ -303,7 +304,7 @@ void pdb_event_log_add(pdb_event_log *log, pdb_span line) {
         else
             add_value(log, &value);
     }
-    if (log->doubts.count >= MOST_DOUBTS)
+    if (log->doubts.count >= MAX_DOUBTS)
         settle_doubts(log);
 }
 

@@ -16,9 +16,9 @@ typedef struct pdb_event_field {
     char decimal_mark; /* as the option states it, or 0 */
 
     /* For the caller to set. */
-    pdb_span cell;
-    bool exact;                /* the cell is a JSON number, in which a point is a decimal mark */
-    PDB_ARRAY(pdb_span) parts; /* if the cell is a list: several frames, root first */
+    pdb_slice cell;
+    bool exact;                 /* the cell is a JSON number, in which a point is a decimal mark */
+    PDB_ARRAY(pdb_slice) parts; /* if the cell is a list: several frames, root first */
     size_t column;
     bool ever_given;
 
@@ -49,16 +49,16 @@ typedef struct pdb_event_log {
 pdb_event_fields pdb_event_fields_from(pdb_pool *pool, const profdb_ingest_options *options);
 
 /* How well a header or key fits a field's name: 0 is not at all, and more is better. */
-int pdb_event_name_fit(pdb_span header, const char *name);
+int pdb_event_name_fit(pdb_slice header, const char *name);
 /* The unit that a header shows, as in `dur_us`, `Size (KB)` and `bytes`; else NULL. */
-const char *pdb_event_unit_in(pdb_pool *pool, pdb_span header);
+const char *pdb_event_unit_in(pdb_pool *pool, pdb_slice header);
 
 /* Call it once the fields' units are final. */
 void pdb_event_log_start(pdb_event_log *log);
 /* Whether a value field's cell holds the sum of the records so far. */
 bool pdb_event_log_is_summed(const pdb_event_log *log);
 /* `line` is shown if the record cannot be read. */
-void pdb_event_log_add(pdb_event_log *log, pdb_span line);
+void pdb_event_log_add(pdb_event_log *log, pdb_slice line);
 void pdb_event_log_finish(pdb_event_log *log);
 
 #endif

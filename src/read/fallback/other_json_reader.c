@@ -2,7 +2,7 @@
  * the file is. */
 #include "read/json/cursor.h"
 
-enum { FARTHEST_LOOK = 64 << 20, MOST_KEYS_SHOWN = 6, MOST_LEADING_LINES = 40 };
+enum { FARTHEST_LOOK = 64 << 20, MAX_KEYS_SHOWN = 6, MAX_LEADING_LINES = 40 };
 
 static const struct {
     const char *paths, *explanation;
@@ -38,11 +38,11 @@ static const pdb_reader *reader_for(const pdb_head *head) {
 
 /* How many lines of other text, such as a comment, come before JSON that we could read; else 0. */
 static int lines_before_profile(pdb_head head) {
-    pdb_span line;
-    for (int count = 0; count <= MOST_LEADING_LINES; count++) {
-        if (pdb_span_starts(head.text, "{") || pdb_span_starts(head.text, "["))
+    pdb_slice line;
+    for (int count = 0; count <= MAX_LEADING_LINES; count++) {
+        if (pdb_slice_starts(head.text, "{") || pdb_slice_starts(head.text, "["))
             return count && reader_for(&head) ? count : 0;
-        if (!pdb_span_cut(&head.text, '\n', &line) || !head.text.size)
+        if (!pdb_slice_cut(&head.text, '\n', &line) || !head.text.size)
             break;
     }
     return 0;
@@ -55,7 +55,7 @@ static const char *outer_keys(pdb_pool *pool, const pdb_json_outline *outline) {
             PDB_PUSH(pool, keys, path->data + 1);
     pdb_buffer text = pdb_buffer_new(pool);
     pdb_puts(&text, keys.count ? " (with the keys " : "");
-    pdb_put_choices(&text, pdb_strings_list(pool, &keys), MOST_KEYS_SHOWN);
+    pdb_put_choices(&text, pdb_strings_list(pool, &keys), MAX_KEYS_SHOWN);
     pdb_puts(&text, keys.count ? ")" : "");
     return text.data;
 }

@@ -8,7 +8,7 @@
 
 static const struct {
     size_t offset;
-    pdb_span magic;
+    pdb_slice magic;
     const char *advice;
 } signatures[] = {
     {0, BYTES("PERFILE2"),
@@ -57,7 +57,7 @@ static bool find_field(pdb_wire message, uint64_t number, pdb_wire *body) {
 }
 
 /* Every OTLP signal starts with a resource's first attribute, unless profiles put their dictionary first. */
-static const char *otlp_advice(pdb_span head) {
+static const char *otlp_advice(pdb_slice head) {
     static const char profiles[] =
         "OTLP profiles in protobuf, a format that still changes with no mark of its version, so that it cannot be read "
         "safely; have the collector or profiler write pprof";
@@ -72,33 +72,33 @@ static const char *otlp_advice(pdb_span head) {
         !first_field(attribute, 1, &key) || !first_field((pdb_wire){key.end, attribute.end}, 2, &value))
         return NULL;
     bool spans = find_field(group, 2, &scope) && find_field(scope, 2, &item) && first_field(item, 1, &id) &&
-                 pdb_wire_span(id).size == 16;
+                 pdb_wire_slice(id).size == 16;
     return spans ? "OTLP traces in protobuf; have the collector's file exporter write JSON" : profiles;
 }
 
-static bool is_workbook(pdb_span head) {
-    static const pdb_span marks[] = {BYTES("xl/worksheets/"), BYTES("xl/workbook.xml"),
-                                     BYTES("opendocument.spreadsheet")};
-    for (size_t index = 0; index < PDB_COUNT(marks) && pdb_span_starts(head, "PK\3\4"); index++)
+static bool is_workbook(pdb_slice head) {
+    static const pdb_slice marks[] = {BYTES("xl/worksheets/"), BYTES("xl/workbook.xml"),
+                                      BYTES("opendocument.spreadsheet")};
+    for (size_t index = 0; index < PDB_COUNT(marks) && pdb_slice_starts(head, "PK\3\4"); index++)
         if (memmem(head.data, head.size, marks[index].data, marks[index].size))
             return true;
     return false;
 }
 
-static const char *signed_advice(pdb_span head) {
+static const char *signed_advice(pdb_slice head) {
     enum { ELF_TYPE = 16, ELF_CORE = 4 };
     if (is_workbook(head))
         return "a spreadsheet's workbook; save the sheet as CSV, and ingest that with --frames";
     for (size_t index = 0; index < PDB_COUNT(signatures); index++) {
-        pdb_span magic = signatures[index].magic;
+        pdb_slice magic = signatures[index].magic;
         size_t offset = signatures[index].offset;
         if (head.size >= offset + magic.size && memcmp(head.data + offset, magic.data, magic.size) == 0)
             return signatures[index].advice;
     }
-    if (pdb_span_starts(head, "go 1.") && head.size >= 16 && memmem(head.data, 16, " trace\0", 7))
+    if (pdb_slice_starts(head, "go 1.") && head.size >= 16 && memmem(head.data, 16, " trace\0", 7))
         return "a Go execution trace; get a profile from it with `go tool trace -pprof=TYPE FILE`, where TYPE is net, "
                "sync, syscall or sched";
-    if (pdb_span_starts(head, "\177ELF") && head.size > ELF_TYPE + 1)
+    if (pdb_slice_starts(head, "\177ELF") && head.size > ELF_TYPE + 1)
         return head.data[ELF_TYPE] + head.data[ELF_TYPE + 1] == ELF_CORE
                    ? "a core dump, not a profile; open it with a debugger"
                    : "a program (ELF), not a profile; to symbolise one with it, run: pprof -proto FILE PROFILE | "
@@ -112,7 +112,7 @@ static pdb_certainty detect(const pdb_head *head) {
 }
 
 static void explain(pdb_reading *reading) {
-    pdb_span head = pdb_input_peek(reading->input, PDB_HEAD_SIZE);
+    pdb_slice head = pdb_input_peek(reading->input, PDB_HEAD_SIZE);
     const char *advice = signed_advice(head);
     pdb_fail(PROFDB_BAD_INPUT, "it is %s", advice ? advice : otlp_advice(head));
 }

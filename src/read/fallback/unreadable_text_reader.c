@@ -3,9 +3,9 @@
 
 #include <strings.h>
 
-enum { LONGEST_MESSAGE = 400 };
+enum { MAX_MESSAGE = 400 };
 
-static bool starts_as(pdb_span text, const char *prefix) {
+static bool starts_as(pdb_slice text, const char *prefix) {
     return text.size >= strlen(prefix) && strncasecmp(text.data, prefix, strlen(prefix)) == 0;
 }
 
@@ -18,48 +18,48 @@ static const char *markup_advice(pdb_pool *pool, const char *text) {
         return "a flame graph as an HTML page; ingest the profile that it was drawn from (async-profiler: -o collapsed "
                "or -o jfr)";
     title = title ? title + strlen("<title>") : "";
-    pdb_span words = {title, strcspn(title, "<\r\n")};
+    pdb_slice words = {title, strcspn(title, "<\r\n")};
     return pdb_format(pool, "an HTML page%s, not a profile; check the address, and give curl --fail",
                       words.size ? pdb_format(pool, " titled '%.*s'", PDB_SHOW(words)) : "");
 }
 
 /* `text` is followed by a NUL. */
-static const char *advice_for(pdb_pool *pool, pdb_span text) {
-    text = pdb_span_trim(text);
+static const char *advice_for(pdb_pool *pool, pdb_slice text) {
+    text = pdb_slice_trim(text);
     if (starts_as(text, "<!doctype ") || starts_as(text, "<html") || starts_as(text, "<head>") ||
         starts_as(text, "<svg ") ||
         (starts_as(text, "<?xml") && (strstr(text.data, "<svg") || strstr(text.data, "<html"))))
         return markup_advice(pool, text.data);
-    if (pdb_span_starts(text, "HTTP/1.1 ") || pdb_span_starts(text, "HTTP/1.0 ") || pdb_span_starts(text, "HTTP/2 "))
+    if (pdb_slice_starts(text, "HTTP/1.1 ") || pdb_slice_starts(text, "HTTP/1.0 ") || pdb_slice_starts(text, "HTTP/2 "))
         return "an HTTP response with its headers; fetch it again without curl's -i";
-    if (pdb_span_starts(text, "# HELP ") || pdb_span_starts(text, "# TYPE "))
+    if (pdb_slice_starts(text, "# HELP ") || pdb_slice_starts(text, "# TYPE "))
         return "a page of Prometheus metrics, not a profile; Go serves profiles under /debug/pprof/";
-    if (pdb_span_starts(text, "version https://git-lfs"))
+    if (pdb_slice_starts(text, "version https://git-lfs"))
         return "a Git LFS pointer; fetch the file itself with `git lfs pull`";
-    if (pdb_span_starts(text, "# callgrind format") ||
-        (pdb_span_starts(text, "version: 1") && strstr(text.data, "\ncreator:")))
+    if (pdb_slice_starts(text, "# callgrind format") ||
+        (pdb_slice_starts(text, "version: 1") && strstr(text.data, "\ncreator:")))
         return "a Callgrind profile, which holds pairs of caller and callee but no stacks; record with a sampling "
                "profiler such as perf";
-    if (pdb_span_starts(text, "--- heapz "))
+    if (pdb_slice_starts(text, "--- heapz "))
         return "a legacy Java heap profile; convert it: pprof -proto FILE | profdb ingest -";
     return NULL;
 }
 
-static bool is_short_message(pdb_span text) {
-    text = pdb_span_trim(text);
+static bool is_short_message(pdb_slice text) {
+    text = pdb_slice_trim(text);
     for (size_t at = 0; at < text.size; at++)
         if ((unsigned char)text.data[at] < ' ')
             return false;
-    return text.size && text.size <= LONGEST_MESSAGE && !strchr("{[", text.data[0]);
+    return text.size && text.size <= MAX_MESSAGE && !strchr("{[", text.data[0]);
 }
 
 /* `Error 503` would otherwise pass for a stack and its count. */
-static bool is_http_error(pdb_span text) {
-    text = pdb_span_trim(text);
+static bool is_http_error(pdb_slice text) {
+    text = pdb_slice_trim(text);
     const char *space = memrchr(text.data, ' ', text.size);
     int64_t status;
     return (starts_as(text, "error ") || starts_as(text, "http ") || starts_as(text, "status ")) && space &&
-           pdb_parse_int(pdb_span_between(space + 1, text.data + text.size), &status) && status >= 400 && status < 600;
+           pdb_parse_int(pdb_slice_between(space + 1, text.data + text.size), &status) && status >= 400 && status < 600;
 }
 
 static pdb_certainty detect(const pdb_head *head) {
@@ -69,14 +69,14 @@ static pdb_certainty detect(const pdb_head *head) {
 }
 
 static void explain(pdb_reading *reading) {
-    pdb_span text = pdb_input_peek(reading->input, 4 * PDB_HEAD_SIZE);
+    pdb_slice text = pdb_input_peek(reading->input, 4 * PDB_HEAD_SIZE);
     const char *advice = advice_for(reading->scratch, text);
     if (advice)
         pdb_fail(PROFDB_BAD_INPUT, "it is %s", advice);
     pdb_fail(PROFDB_BAD_INPUT,
              "it is one line of text, not a profile: '%.*s'; if a server sent this, check the address, and give curl "
              "--fail",
-             PDB_SHOW(pdb_span_trim(text)));
+             PDB_SHOW(pdb_slice_trim(text)));
 }
 
 const pdb_reader pdb_reader_unreadable_text = {.text = true, .detect = detect, .read = explain};

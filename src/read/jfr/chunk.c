@@ -4,7 +4,7 @@
 
 enum { METADATA_EVENT, CONSTANTS_EVENT };
 enum { NULL_STRING, EMPTY_STRING, POOLED_STRING, UTF8_STRING, UTF16_STRING, LATIN1_STRING };
-enum { DEEPEST_TYPE = 32, WORK_PER_BYTE = 128, LEAST_WORK = 1 << 20 };
+enum { MAX_TYPE_DEPTH = 32, WORK_PER_BYTE = 128, MIN_WORK = 1 << 20 };
 
 void pdb_jfr_fail(const pdb_jfr_cursor *cursor, const char *cause) {
     pdb_fail(PROFDB_BAD_INPUT, "byte %zu: it is damaged: %s", cursor->at, cause);
@@ -126,7 +126,7 @@ static void skip_values(pdb_jfr_cursor *cursor, const pdb_jfr_field *field, size
     struct level {
         const pdb_jfr_field *field;
         size_t values_left, next_member;
-    } levels[DEEPEST_TYPE];
+    } levels[MAX_TYPE_DEPTH];
     size_t depth = 0;
     levels[depth++] = (struct level){field, count};
     while (depth) {
@@ -136,7 +136,7 @@ static void skip_values(pdb_jfr_cursor *cursor, const pdb_jfr_field *field, size
         } else if (skip_simple(cursor, top->field) || top->next_member == top->field->type->fields.count) {
             top->values_left--;
             top->next_member = 0;
-        } else if (depth == DEEPEST_TYPE) {
+        } else if (depth == MAX_TYPE_DEPTH) {
             pdb_jfr_fail(cursor, "its types contain each other without end");
         } else {
             const pdb_jfr_field *member = &top->field->type->fields.items[top->next_member++];
@@ -195,7 +195,7 @@ void pdb_jfr_put_text(pdb_buffer *buffer, pdb_jfr_value value) {
         pdb_jfr_fail(&value.place, "a pooled string refers to another");
 }
 
-pdb_wide pdb_jfr_ticks_to_ns(const pdb_jfr_chunk *chunk, pdb_wide ticks) {
+pdb_int128 pdb_jfr_ticks_to_ns(const pdb_jfr_chunk *chunk, pdb_int128 ticks) {
     int64_t rate = chunk->header.ticks_per_second;
     return rate == PDB_SECOND ? ticks : pdb_divide_rounded(ticks * PDB_SECOND, rate);
 }
@@ -261,13 +261,13 @@ pdb_jfr_chunk *pdb_jfr_open(pdb_pool *pool, const char *bytes, pdb_jfr_header he
                              header,
                              (const unsigned char *)bytes,
                              (size_t)header.size,
-                             LEAST_WORK + WORK_PER_BYTE * header.size,
+                             MIN_WORK + WORK_PER_BYTE * header.size,
                              .type_positions = {.pool = pool}};
     pdb_jfr_cursor cursor = {chunk};
     if (header.metadata_at < PDB_JFR_HEADER_SIZE || header.metadata_at >= header.size)
         pdb_jfr_fail(&cursor, "its header places the metadata outside the chunk");
     if (header.ticks_per_second <= 0 || header.start_ns < 0 || header.duration_ns < 0 ||
-        (pdb_wide)header.start_ns + header.duration_ns >= INT64_MAX / 2)
+        (pdb_int128)header.start_ns + header.duration_ns >= INT64_MAX / 2)
         pdb_jfr_fail(&cursor, "its header gives an impossible time or clock rate");
     cursor = event_at(chunk, (size_t)header.metadata_at);
     if (pdb_jfr_read_integer(&cursor, 8) != METADATA_EVENT)

@@ -80,7 +80,7 @@ int64_t pdb_jfr_integer(pdb_jfr_value value);
 /* Appends a string, or a struct that wraps one (a symbol, a thread's state), as UTF-8. */
 void pdb_jfr_put_text(pdb_buffer *buffer, pdb_jfr_value value);
 /* To the nearest nanosecond. */
-pdb_wide pdb_jfr_ticks_to_ns(const pdb_jfr_chunk *chunk, pdb_wide ticks);
+pdb_int128 pdb_jfr_ticks_to_ns(const pdb_jfr_chunk *chunk, pdb_int128 ticks);
 
 /* For jfr_metadata.c. */
 _Noreturn void pdb_jfr_fail(const pdb_jfr_cursor *cursor, const char *cause);

@@ -7,7 +7,7 @@
 #include "read/reader.h"
 
 #define BACKLOG_FRAME "(earlier allocations)"
-#define LARGEST_CHUNK (INT64_C(1) << 30)
+#define MAX_CHUNK (INT64_C(1) << 30)
 /* What async-profiler uses when its `interval` setting is 0. */
 #define DEFAULT_CPU_INTERVAL (PDB_SECOND / 100)
 #define DEFAULT_WALL_INTERVAL (PDB_SECOND / 20)
@@ -107,7 +107,7 @@ static int64_t parse_period(const char *text) {
     size_t digits = strspn(text, "0123456789");
     pdb_unit unit = pdb_unit_from(text + digits + strspn(text + digits, " "));
     int64_t number;
-    if (!pdb_parse_int((pdb_span){text, digits}, &number) || !pdb_same(unit.name, "nanoseconds") ||
+    if (!pdb_parse_int((pdb_slice){text, digits}, &number) || !pdb_same(unit.name, "nanoseconds") ||
         __builtin_mul_overflow(number, unit.factor, &number))
         return 0;
     return number;
@@ -130,9 +130,9 @@ static void read_setting(jfr_reader *reader, pdb_jfr_value event, int64_t *perio
         reader->period_changed |= *period_in_chunk && *period_in_chunk != known->period_ns;
         *period_in_chunk = known->period_ns;
     } else if (name == INTERVAL && about_samples) {
-        known->has_interval = pdb_parse_int(pdb_span_of(value), &known->interval) && known->interval >= 0;
+        known->has_interval = pdb_parse_int(pdb_slice_of(value), &known->interval) && known->interval >= 0;
     } else if (name == WALL_INTERVAL && about_samples) {
-        known->adds_wall = pdb_parse_int(pdb_span_of(value), &known->wall_ns) && known->wall_ns >= 0;
+        known->adds_wall = pdb_parse_int(pdb_slice_of(value), &known->wall_ns) && known->wall_ns >= 0;
     }
 }
 
@@ -169,11 +169,11 @@ static int64_t sample_interval(const jfr_reader *reader, measure_id measure) {
     return known->interval ? known->interval : measure == WALL ? DEFAULT_WALL_INTERVAL : DEFAULT_CPU_INTERVAL;
 }
 
-static pdb_wide event_weight(const jfr_reader *reader, const struct event_rule *rule, pdb_jfr_value event) {
+static pdb_int128 event_weight(const jfr_reader *reader, const struct event_rule *rule, pdb_jfr_value event) {
     pdb_jfr_value value = pdb_jfr_get(event, rule->weight);
     if (!value.field)
         return -1;
-    pdb_wide weight = pdb_jfr_integer(value);
+    pdb_int128 weight = pdb_jfr_integer(value);
     if (pdb_same(measures[rule->measure].unit, "nanoseconds"))
         return value.field->unit_ns ? weight * value.field->unit_ns : pdb_jfr_ticks_to_ns(reader->chunk, weight);
     return weight ? weight : pdb_jfr_integer(pdb_jfr_get(event, "allocationSize"));
@@ -182,8 +182,9 @@ static pdb_wide event_weight(const jfr_reader *reader, const struct event_rule *
 /* An event that began before its chunk, such as a long wait, belongs to the chunk's first moment. */
 static int64_t event_time(const pdb_jfr_chunk *chunk, pdb_jfr_value event) {
     const pdb_jfr_header *header = &chunk->header;
-    pdb_wide ticks = (pdb_wide)pdb_jfr_integer(pdb_jfr_get(event, "startTime")) - header->start_ticks;
-    pdb_wide offset = pdb_jfr_ticks_to_ns(chunk, ticks), last = header->duration_ns ? header->duration_ns - 1 : PDB_DAY;
+    pdb_int128 ticks = (pdb_int128)pdb_jfr_integer(pdb_jfr_get(event, "startTime")) - header->start_ticks;
+    pdb_int128 offset = pdb_jfr_ticks_to_ns(chunk, ticks),
+               last = header->duration_ns ? header->duration_ns - 1 : PDB_DAY;
     return header->start_ns + (int64_t)(offset < 0 ? 0 : offset > last ? last : offset);
 }
 
@@ -210,7 +211,7 @@ static void add_event(jfr_reader *reader, const struct event_rule *rule, pdb_jfr
     int64_t count = rule->count ? pdb_jfr_integer(pdb_jfr_get(event, rule->count)) : 1;
     if (count < 0)
         pdb_jfr_fail(&event.place, "an event stands for a negative number of samples");
-    pdb_wide weight = rule->weight ? event_weight(reader, rule, event) : sample_interval(reader, id);
+    pdb_int128 weight = rule->weight ? event_weight(reader, rule, event) : sample_interval(reader, id);
     pdb_jfr_value trace = pdb_jfr_get(event, "stackTrace"), thread = pdb_jfr_get(event, "sampledThread");
     bool backlog = pdb_map_get(&reader->backlog_events, event.place.at);
     pdb_stack_index stack = backlog ? backlog_stack(reader) : pdb_jfr_stack(&reader->stacks, trace);
@@ -256,13 +257,13 @@ static void read_chunk(jfr_reader *reader, const char *bytes, pdb_jfr_header hea
     pdb_pool_free(pool);
 }
 
-static bool has_magic(pdb_span bytes) {
+static bool has_magic(pdb_slice bytes) {
     return bytes.size >= sizeof PDB_JFR_MAGIC && memcmp(bytes.data, PDB_JFR_MAGIC, sizeof PDB_JFR_MAGIC) == 0;
 }
 
 /* The next chunk's bytes, or NULL if its writer did not finish it. */
 static const char *peek_chunk(pdb_input *input, pdb_jfr_header *header) {
-    pdb_span bytes = pdb_input_peek(input, PDB_JFR_HEADER_SIZE);
+    pdb_slice bytes = pdb_input_peek(input, PDB_JFR_HEADER_SIZE);
     if (bytes.size >= sizeof PDB_JFR_MAGIC && !has_magic(bytes))
         pdb_fail(PROFDB_BAD_INPUT, "byte %lld of the file does not start a chunk", (long long)pdb_input_offset(input));
     if (bytes.size < PDB_JFR_HEADER_SIZE)
@@ -270,8 +271,8 @@ static const char *peek_chunk(pdb_input *input, pdb_jfr_header *header) {
     *header = pdb_jfr_read_header(bytes.data);
     if (!header->metadata_at || !header->size)
         return NULL;
-    if (header->size < PDB_JFR_HEADER_SIZE || header->size > LARGEST_CHUNK)
-        pdb_fail(header->size > LARGEST_CHUNK ? PROFDB_LIMIT : PROFDB_BAD_INPUT,
+    if (header->size < PDB_JFR_HEADER_SIZE || header->size > MAX_CHUNK)
+        pdb_fail(header->size > MAX_CHUNK ? PROFDB_LIMIT : PROFDB_BAD_INPUT,
                  "its header gives a size of %lld bytes, and a chunk takes from %d bytes to 1 GiB",
                  (long long)header->size, PDB_JFR_HEADER_SIZE);
     bytes = pdb_input_peek(input, (size_t)header->size);

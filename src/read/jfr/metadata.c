@@ -4,7 +4,7 @@
 #include "read/jfr/chunk.h"
 
 /* The JDK's takes about 100 KiB. */
-enum { LARGEST_METADATA = 16 << 20, DEEPEST_ELEMENT = 16 };
+enum { MAX_METADATA = 16 << 20, MAX_ELEMENT_DEPTH = 16 };
 
 typedef enum role { OTHER, CLASS, FIELD, ANNOTATION } role;
 
@@ -74,7 +74,7 @@ static element read_element(metadata *all, role parent) {
 
 static int64_t type_id(const metadata *all, const char *text) {
     int64_t id;
-    if (!pdb_parse_int(pdb_span_of(text), &id))
+    if (!pdb_parse_int(pdb_slice_of(text), &id))
         pdb_jfr_fail(all->cursor, "a type in the metadata has no id");
     return id;
 }
@@ -95,7 +95,7 @@ static void describe_last_type(metadata *all, const element *part) {
         pdb_jfr_field field = {part->name, type_id(all, part->type), .pooled = pdb_same(part->pooled, "true"),
                                .array = pdb_same(part->dimension, "1")};
         PDB_PUSH(all->chunk->pool, type->fields, field);
-    } else if (type->fields.count && pdb_span_ends(pdb_span_of(part->value), "SECONDS")) {
+    } else if (type->fields.count && pdb_slice_ends(pdb_slice_of(part->value), "SECONDS")) {
         pdb_unit unit = pdb_unit_from(part->value);
         if (pdb_same(unit.name, "nanoseconds"))
             type->fields.items[type->fields.count - 1].unit_ns = unit.factor;
@@ -104,20 +104,20 @@ static void describe_last_type(metadata *all, const element *part) {
 
 void pdb_jfr_read_metadata(pdb_jfr_cursor *cursor) {
     metadata all = {cursor, cursor->chunk};
-    if (cursor->end - cursor->at > LARGEST_METADATA)
-        pdb_fail(PROFDB_LIMIT, "its metadata is larger than the limit of %d MiB", LARGEST_METADATA >> 20);
+    if (cursor->end - cursor->at > MAX_METADATA)
+        pdb_fail(PROFDB_LIMIT, "its metadata is larger than the limit of %d MiB", MAX_METADATA >> 20);
     /* Its start, duration and id. */
     for (int field = 0; field < 3; field++)
         pdb_jfr_read_integer(cursor, 8);
     read_strings(&all);
-    element path[DEEPEST_ELEMENT] = {{.children_left = 1}};
+    element path[MAX_ELEMENT_DEPTH] = {{.children_left = 1}};
     for (size_t depth = 1; depth;) {
         element *parent = &path[depth - 1];
         if (!parent->children_left--) {
             depth--;
             continue;
         }
-        if (depth == DEEPEST_ELEMENT)
+        if (depth == MAX_ELEMENT_DEPTH)
             pdb_jfr_fail(cursor, "its metadata is nested too deeply");
         element child = read_element(&all, parent->role);
         if (child.role == CLASS)

@@ -91,8 +91,8 @@ static bool next_sample(sample_cursor *at, size_t *row) {
         return false;
     *row = at->next++;
     bool absolute = pdb_json_given(at->times.values);
-    pdb_wide clock =
-        (pdb_wide)(absolute ? at->of->zero : at->clock) +
+    pdb_int128 clock =
+        (pdb_int128)(absolute ? at->of->zero : at->clock) +
         pdb_json_nanoseconds(pdb_firefox_cell(absolute ? at->times : at->gaps, *row), 6, "a sample's time");
     if (pdb_abs(clock) >= INT64_MAX / 2)
         pdb_fail(PROFDB_BAD_INPUT, "the time of sample %zu is out of range", at->next);
@@ -132,25 +132,25 @@ typedef struct measures {
 
 static measures measures_of(pdb_recording *recording, const strand *one) {
     measures by = {PDB_NONE, PDB_NONE, PDB_NONE, milliseconds_in(one->meta, "interval")};
-    pdb_span type = pdb_json_get_text(one->samples, "weightType");
-    by.weighs_time = pdb_span_is(type, "tracing-ms");
-    if (pdb_span_is(type, "bytes")) {
+    pdb_slice type = pdb_json_get_text(one->samples, "weightType");
+    by.weighs_time = pdb_slice_is(type, "tracing-ms");
+    if (pdb_slice_is(type, "bytes")) {
         by.weight = pdb_recording_metric(recording, "heap", "bytes", "bytes");
         return by;
     }
-    if (type.size && !by.weighs_time && !pdb_span_is(type, "samples"))
+    if (type.size && !by.weighs_time && !pdb_slice_is(type, "samples"))
         pdb_fail(PROFDB_BAD_INPUT, "its weightType, '%.*s', is not samples, tracing-ms or bytes", PDB_SHOW(type));
     if (by.weighs_time || by.interval > 0)
         by.wall = pdb_recording_metric(recording, "wall", "wall", "nanoseconds");
     if (!by.weighs_time)
         by.weight = pdb_recording_metric(recording, "wall", "samples", "count");
-    pdb_span unit = pdb_json_get_text(pdb_json_get(one->meta, "sampleUnits"), "threadCPUDelta");
+    pdb_slice unit = pdb_json_get_text(pdb_json_get(one->meta, "sampleUnits"), "threadCPUDelta");
     if (!unit.size || !pdb_json_count(pdb_firefox_column_of(one->samples, "threadCPUDelta").values))
         return by;
-    by.cpu_shift = pdb_span_is(unit, "µs") || pdb_span_is(unit, "μs") || pdb_span_is(unit, "us") ? 3 : 0;
-    if (by.cpu_shift || pdb_span_is(unit, "ns"))
+    by.cpu_shift = pdb_slice_is(unit, "µs") || pdb_slice_is(unit, "μs") || pdb_slice_is(unit, "us") ? 3 : 0;
+    if (by.cpu_shift || pdb_slice_is(unit, "ns"))
         by.cpu = pdb_recording_metric(recording, "cpu", "cpu", "nanoseconds");
-    else if (pdb_span_ends(unit, "cycles"))
+    else if (pdb_slice_ends(unit, "cycles"))
         by.cpu = pdb_recording_metric(recording, "cpu", "cycles", "count");
     return by;
 }
@@ -162,13 +162,13 @@ static pdb_stack_index stack_at(const document *file, const pdb_json_value *cell
     return index < 0 ? 0 : file->stacks.items[index];
 }
 
-static void add_weight(pdb_recording *recording, pdb_profile *profile, const measures *by, pdb_target target,
+static void add_weight(pdb_recording *recording, pdb_profile *profile, const measures *by, pdb_sample_target target,
                        const pdb_json_value *cell) {
     pdb_decimal weight =
         pdb_json_given(cell) ? pdb_json_decimal(cell, 0, "a sample's weight") : (pdb_decimal){.units = 1};
     if (by->weight != PDB_NONE)
         pdb_recording_add_decimal(recording, profile, by->weight, target.stack, target.labels, weight);
-    pdb_wide time = pdb_multiply(weight.units, by->weighs_time ? PDB_SECOND / 1000 : by->interval);
+    pdb_int128 time = pdb_multiply(weight.units, by->weighs_time ? PDB_SECOND / 1000 : by->interval);
     if (by->wall != PDB_NONE)
         pdb_recording_add(recording, profile, by->wall, target.stack, target.labels,
                           pdb_divide_rounded(time, pdb_power_of_ten(weight.decimals)));
@@ -180,10 +180,10 @@ static void record_strand(document *file, const strand *one) {
         file->stacks = pdb_firefox_stacks(&one->tables);
     file->stacks_owner = one->tables.owner;
     const pdb_json_value *thread = one->thread;
-    pdb_target target = {.labels = pdb_thread_labels(recording, (pdb_thread){pdb_json_get_text(thread, "name"),
-                                                                             pdb_json_get_text(thread, "processName"),
-                                                                             pdb_json_get_text(thread, "pid"),
-                                                                             pdb_json_get_text(thread, "tid")})};
+    pdb_sample_target target = {
+        .labels = pdb_thread_labels(
+            recording, (pdb_thread){pdb_json_get_text(thread, "name"), pdb_json_get_text(thread, "processName"),
+                                    pdb_json_get_text(thread, "pid"), pdb_json_get_text(thread, "tid")})};
     const measures by = measures_of(recording, one);
     pdb_firefox_column weights = pdb_firefox_column_of(one->samples, "weight"),
                        cpu_times = pdb_firefox_column_of(one->samples, "threadCPUDelta");

@@ -37,7 +37,7 @@ static bool has_flag(row of, int64_t flag) {
     return pdb_json_int_or(cell(of, "flags"), "flags", 0) & flag;
 }
 
-static pdb_span string_at(const pdb_firefox_tables *tables, int64_t index) {
+static pdb_slice string_at(const pdb_firefox_tables *tables, int64_t index) {
     const pdb_json_value *strings = pdb_json_get(tables->owner, "stringTable");
     if (!pdb_json_given(strings) && !pdb_json_given(strings = pdb_json_get(tables->owner, "stringArray")))
         strings = pdb_json_get(tables->shared, "stringArray");
@@ -48,53 +48,53 @@ static pdb_span string_at(const pdb_firefox_tables *tables, int64_t index) {
 }
 
 static void set_module(pdb_recording *recording, pdb_frame *frame, const pdb_json_value *lib) {
-    pdb_span name = pdb_json_get_text(lib, "name"), code_id = pdb_json_get_text(lib, "codeId");
+    pdb_slice name = pdb_json_get_text(lib, "name"), code_id = pdb_json_get_text(lib, "codeId");
     frame->module = pdb_recording_string(recording, name.size ? name : pdb_json_get_text(lib, "debugName"));
     frame->build_id = pdb_recording_string(recording, code_id.size ? code_id : pdb_json_get_text(lib, "breakpadId"));
 }
 
 /* Takes `:N` off the end. */
-static bool take_position(pdb_span *place, int64_t *position) {
+static bool take_position(pdb_slice *place, int64_t *position) {
     const char *colon = memrchr(place->data, ':', place->size), *end = place->data + place->size;
-    if (!colon || !pdb_is_digit(colon[1]) || !pdb_parse_int(pdb_span_between(colon + 1, end), position))
+    if (!colon || !pdb_is_digit(colon[1]) || !pdb_parse_int(pdb_slice_between(colon + 1, end), position))
         return false;
-    *place = pdb_span_between(place->data, colon);
+    *place = pdb_slice_between(place->data, colon);
     return true;
 }
 
 /* `url:line` or `url:line:column`, where a script that another loaded is `loader -> url`. */
-static bool set_script(pdb_recording *recording, pdb_frame *frame, pdb_span place) {
+static bool set_script(pdb_recording *recording, pdb_frame *frame, pdb_slice place) {
     if (!take_position(&place, &frame->start_line))
         return false;
     take_position(&place, &frame->start_line);
     for (const char *arrow; (arrow = memmem(place.data, place.size, " -> ", 4));)
-        place = pdb_span_between(arrow + 4, place.data + place.size);
+        place = pdb_slice_between(arrow + 4, place.data + place.size);
     frame->file = pdb_recording_string(recording, place);
     frame->flags |= PDB_FRAME_UNQUALIFIED;
     return true;
 }
 
 /* `symbol (in library) + 12`, `function (url:line:column)[source]`, `url:line:column`, or a plain label. */
-static void set_location(pdb_recording *recording, pdb_frame *frame, pdb_span text) {
+static void set_location(pdb_recording *recording, pdb_frame *frame, pdb_slice text) {
     const char *native = strstr(text.data, " (in "), *close = strrchr(text.data, ')'), *open = strstr(text.data, " (");
     const char *scheme = strstr(text.data, "://");
     if (native && close > native) {
-        frame->module = pdb_recording_string(recording, pdb_span_between(native + 5, strchr(native, ')')));
-        text = pdb_span_between(text.data, native);
+        frame->module = pdb_recording_string(recording, pdb_slice_between(native + 5, strchr(native, ')')));
+        text = pdb_slice_between(text.data, native);
     } else if (open && close > open && (!close[1] || close[1] == '[') &&
-               set_script(recording, frame, pdb_span_between(open + 2, close))) {
-        text = pdb_span_between(text.data, open);
+               set_script(recording, frame, pdb_slice_between(open + 2, close))) {
+        text = pdb_slice_between(text.data, open);
     } else if (scheme && !memchr(text.data, ' ', (size_t)(scheme - text.data)) && set_script(recording, frame, text)) {
         text.size = 0;
     }
     frame->name = pdb_recording_string(recording, text);
 }
 
-static bool is_address(pdb_span name, uint64_t *address) {
-    return pdb_span_starts(name, "0x") && pdb_parse_hex(name, address);
+static bool is_address(pdb_slice name, uint64_t *address) {
+    return pdb_slice_starts(name, "0x") && pdb_parse_hex(name, address);
 }
 
-static pdb_frame gecko_frame(const pdb_firefox_tables *tables, row of, pdb_span location) {
+static pdb_frame gecko_frame(const pdb_firefox_tables *tables, row of, pdb_slice location) {
     pdb_frame frame = {0};
     uint64_t address;
     if (!is_address(location, &address)) {
@@ -103,7 +103,7 @@ static pdb_frame gecko_frame(const pdb_firefox_tables *tables, row of, pdb_span 
         return frame;
     }
     PDB_JSON_EACH(lib, tables->libs) {
-        pdb_wide start = pdb_json_decimal(pdb_json_get(lib, "start"), 0, "a library's start").units;
+        pdb_int128 start = pdb_json_decimal(pdb_json_get(lib, "start"), 0, "a library's start").units;
         if (address >= start && address < pdb_json_decimal(pdb_json_get(lib, "end"), 0, "a library's end").units) {
             set_module(tables->reading->recording, &frame, lib);
             frame.address = (uint64_t)(address - start + pdb_json_int_or(pdb_json_get(lib, "offset"), "offset", 0));
@@ -113,12 +113,12 @@ static pdb_frame gecko_frame(const pdb_firefox_tables *tables, row of, pdb_span 
     return frame;
 }
 
-static pdb_span source_file(const pdb_firefox_tables *tables, row func) {
+static pdb_slice source_file(const pdb_firefox_tables *tables, row func) {
     row source = {pdb_json_get(tables->shared, "sources"), number(func, "source", FUNC_HAS_SOURCE)};
     return string_at(tables, source.index < 0 ? number(func, "fileName", 0) : number(source, "filename", 0));
 }
 
-static pdb_frame processed_frame(const pdb_firefox_tables *tables, row of, row func, pdb_span name) {
+static pdb_frame processed_frame(const pdb_firefox_tables *tables, row of, row func, pdb_slice name) {
     pdb_recording *recording = tables->reading->recording;
     pdb_frame frame = {.file = pdb_recording_string(recording, source_file(tables, func)),
                        .line = number(of, "line", FRAME_HAS_LINE),
@@ -127,7 +127,7 @@ static pdb_frame processed_frame(const pdb_firefox_tables *tables, row of, row f
     int64_t lib = number(of, "lib", FRAME_HAS_ADDRESS);
     if (lib >= 0 || (lib = number(resource, "lib", 0)) >= 0)
         set_module(recording, &frame, pdb_json_at(tables->libs, (size_t)lib));
-    bool script = has_flag(func, FUNC_IS_JS) || pdb_span_is(pdb_json_text(cell(func, "isJS")), "true");
+    bool script = has_flag(func, FUNC_IS_JS) || pdb_slice_is(pdb_json_text(cell(func, "isJS")), "true");
     if (script && !frame.file)
         set_location(recording, &frame, name);
     else if (!is_address(name, &frame.address))
@@ -145,8 +145,8 @@ static uint32_t frame_at(const pdb_firefox_tables *tables, row of) {
     int64_t name_index = func.index < 0 ? number(of, "location", 0) : number(func, "name", 0);
     if (name_index < 0)
         pdb_fail(PROFDB_BAD_INPUT, "frame %lld has no function", (long long)of.index);
-    pdb_span name = string_at(tables, name_index);
-    if (pdb_span_is(name, "(root)"))
+    pdb_slice name = string_at(tables, name_index);
+    if (pdb_slice_is(name, "(root)"))
         return PDB_NONE;
     pdb_frame frame = func.index < 0 ? gecko_frame(tables, of, name) : processed_frame(tables, of, func, name);
     /* A label's line is in Firefox's own source, whose file is not given. */

@@ -14,8 +14,8 @@ typedef struct strand {
     pdb_unit unit;
     const char *name;
     const pdb_json_value *start, *end;
-    pdb_indexes stacks;         /* of each sample, or after each event */
-    PDB_ARRAY(pdb_wide) values; /* in billionths of the unit: each sample's weight, or when each event was */
+    pdb_indexes stacks;           /* of each sample, or after each event */
+    PDB_ARRAY(pdb_int128) values; /* in billionths of the unit: each sample's weight, or when each event was */
 } strand;
 
 typedef struct document {
@@ -46,7 +46,7 @@ static uint32_t call(document *file, uint32_t parent, uint32_t frame) {
     return index;
 }
 
-static pdb_wide billionths_of(strand *into, const pdb_json_value *value, const char *what) {
+static pdb_int128 billionths_of(strand *into, const pdb_json_value *value, const char *what) {
     pdb_decimal number = pdb_json_decimal(value, 0, what);
     into->rounded |= number.rounded;
     return number.units * pdb_power_of_ten(PDB_MAX_DECIMALS - number.decimals);
@@ -60,7 +60,7 @@ static void add_sample(document *file, strand *into, const pdb_json_value *sampl
 }
 
 static void add_weight(document *file, strand *into, const pdb_json_value *weight) {
-    pdb_wide value = billionths_of(into, weight, "it");
+    pdb_int128 value = billionths_of(into, weight, "it");
     PDB_PUSH(file->reading->scratch, into->values, value);
 }
 
@@ -70,13 +70,13 @@ static void add_event(document *file, strand *into, const pdb_json_value *event)
         pdb_fail(PROFDB_BAD_INPUT, "its profile has both samples and events");
     into->evented = true;
     uint32_t stack = count ? into->stacks.items[count - 1] : 0, frame = frame_position(pdb_json_get(event, "frame"));
-    pdb_wide at = billionths_of(into, pdb_json_get(event, "at"), "`at`");
-    pdb_span type = pdb_json_get_text(event, "type");
+    pdb_int128 at = billionths_of(into, pdb_json_get(event, "at"), "`at`");
+    pdb_slice type = pdb_json_get_text(event, "type");
     if (count && at < into->values.items[count - 1])
         pdb_fail(PROFDB_BAD_INPUT, "it is earlier than the event before it");
-    if (pdb_span_is(type, "O"))
+    if (pdb_slice_is(type, "O"))
         stack = call(file, stack, frame);
-    else if (!pdb_span_is(type, "C"))
+    else if (!pdb_slice_is(type, "C"))
         pdb_fail(PROFDB_BAD_INPUT, "its type is '%.*s'; it must be O or C", PDB_SHOW(type));
     else if (!stack || file->stacks.items[stack].frame != frame)
         pdb_fail(PROFDB_BAD_INPUT, "it closes frame %u, which is not the innermost open one", frame);
@@ -96,9 +96,9 @@ static void read_list(document *file, strand *into, const char *item,
     reading->place = NULL;
 }
 
-static pdb_unit unit_of(const document *file, pdb_span text) {
+static pdb_unit unit_of(const document *file, pdb_slice text) {
     static const char *const known[] = {"nanoseconds", "bytes", "count", NULL};
-    pdb_unit unit = pdb_unit_from(pdb_valid_copy(file->reading->scratch, pdb_span_trim(text)));
+    pdb_unit unit = pdb_unit_from(pdb_valid_copy(file->reading->scratch, pdb_slice_trim(text)));
     if (pdb_index_of(unit.name, known) < 0)
         pdb_fail(PROFDB_BAD_INPUT,
                  "the unit '%.*s' is not none, bytes, nanoseconds, microseconds, milliseconds or seconds",
@@ -110,20 +110,20 @@ static void read_profile(document *file) {
     pdb_json *json = file->json;
     strand fresh = {.unit = pdb_unit_from(NULL), .start = &pdb_json_missing, .end = &pdb_json_missing};
     pdb_json_enter(json, PDB_JSON_OBJECT, "a profile");
-    for (pdb_span key; pdb_json_member(json, &key);)
-        if (pdb_span_is(key, "samples"))
+    for (pdb_slice key; pdb_json_member(json, &key);)
+        if (pdb_slice_is(key, "samples"))
             read_list(file, &fresh, "sample", add_sample);
-        else if (pdb_span_is(key, "weights"))
+        else if (pdb_slice_is(key, "weights"))
             read_list(file, &fresh, "weight", add_weight);
-        else if (pdb_span_is(key, "events"))
+        else if (pdb_slice_is(key, "events"))
             read_list(file, &fresh, "event", add_event);
-        else if (pdb_span_is(key, "unit"))
+        else if (pdb_slice_is(key, "unit"))
             fresh.unit = unit_of(file, pdb_json_text(pdb_json_read(json)));
-        else if (pdb_span_is(key, "name"))
+        else if (pdb_slice_is(key, "name"))
             fresh.name = pdb_json_text(pdb_json_keep(json, NULL)).data;
-        else if (pdb_span_is(key, "startValue"))
+        else if (pdb_slice_is(key, "startValue"))
             fresh.start = pdb_json_keep(json, NULL);
-        else if (pdb_span_is(key, "endValue"))
+        else if (pdb_slice_is(key, "endValue"))
             fresh.end = pdb_json_keep(json, NULL);
         else
             pdb_json_skip(json);
@@ -139,14 +139,14 @@ static void read_profile(document *file) {
 static void read_document(document *file) {
     pdb_json *json = file->json;
     pdb_json_enter(json, PDB_JSON_OBJECT, "the document");
-    for (pdb_span key; pdb_json_member(json, &key);)
-        if (pdb_span_is(key, "profiles"))
+    for (pdb_slice key; pdb_json_member(json, &key);)
+        if (pdb_slice_is(key, "profiles"))
             for (pdb_json_enter(json, PDB_JSON_ARRAY, "profiles"); pdb_json_element(json);)
                 read_profile(file);
-        else if (pdb_span_is(key, "shared"))
+        else if (pdb_slice_is(key, "shared"))
             file->frames =
                 pdb_json_optional(pdb_json_get(pdb_json_keep(json, NULL), "frames"), PDB_JSON_ARRAY, "frames");
-        else if (pdb_span_is(key, "exporter"))
+        else if (pdb_slice_is(key, "exporter"))
             file->exporter = pdb_json_keep(json, NULL);
         else
             pdb_json_skip(json);
@@ -157,7 +157,7 @@ static void read_document(document *file) {
 }
 
 static bool exported_by(const document *file, const char *tool) {
-    return pdb_span_starts(pdb_json_text(file->exporter), tool);
+    return pdb_slice_starts(pdb_json_text(file->exporter), tool);
 }
 
 static uint32_t frame_from(const document *file, const pdb_json_value *value) {
@@ -195,8 +195,8 @@ static bool is_time(const strand *one) {
     return pdb_same(one->unit.name, "nanoseconds");
 }
 
-static int64_t clock_of(const strand *one, pdb_wide billionths) {
-    pdb_wide clock = pdb_divide_rounded(pdb_multiply(billionths, one->unit.factor), BILLION);
+static int64_t clock_of(const strand *one, pdb_int128 billionths) {
+    pdb_int128 clock = pdb_divide_rounded(pdb_multiply(billionths, one->unit.factor), BILLION);
     if (pdb_abs(clock) >= INT64_MAX / 2)
         pdb_fail(PROFDB_BAD_INPUT, "a time is more than 146 years; is it in another unit?");
     return (int64_t)clock;
@@ -235,7 +235,7 @@ static uint32_t metric_of(const document *file, const strand *one) {
     return pdb_recording_metric(file->reading->recording, type, sample, one->unit.name);
 }
 
-static pdb_decimal weight_of(const strand *one, pdb_wide billionths) {
+static pdb_decimal weight_of(const strand *one, pdb_int128 billionths) {
     if (is_time(one) && one->unit.factor > 1)
         return (pdb_decimal){.units = clock_of(one, billionths)};
     pdb_decimal weight = {pdb_multiply(billionths, one->unit.factor), PDB_MAX_DECIMALS, one->rounded};
@@ -253,10 +253,10 @@ static void record_strand(const document *file, const strand *one, const pdb_sta
     pdb_recording *recording = file->reading->recording;
     uint32_t metric = metric_of(file, one);
     pdb_labels_index labels =
-        exported_by(file, "profdb") ? 0 : pdb_thread_labels(recording, (pdb_thread){pdb_span_of(one->name)});
-    const pdb_wide *values = one->values.items;
+        exported_by(file, "profdb") ? 0 : pdb_thread_labels(recording, (pdb_thread){pdb_slice_of(one->name)});
+    const pdb_int128 *values = one->values.items;
     for (size_t index = 0; index < one->stacks.count; index++) {
-        pdb_target target = {0, stacks[one->stacks.items[index]], labels};
+        pdb_sample_target target = {0, stacks[one->stacks.items[index]], labels};
         if (one->evented && !target.stack)
             continue;
         if (one->evented && is_time(one)) {

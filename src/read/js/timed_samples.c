@@ -23,10 +23,10 @@ void pdb_recording_cover(pdb_recording *recording, pdb_extent extent) {
         recording->time_ns = extent.first;
 }
 
-void pdb_add_interval(pdb_recording *recording, uint32_t metric, pdb_target target, int64_t from, int64_t to) {
+void pdb_add_interval(pdb_recording *recording, uint32_t metric, pdb_sample_target target, int64_t from, int64_t to) {
     while (from < to) {
         pdb_profile *profile = pdb_recording_profile_at(recording, target.service, 0, from);
-        pdb_wide boundary = recording->start_clock + ((pdb_wide)profile->slice + 1) * recording->slice_ns;
+        pdb_int128 boundary = recording->start_clock + ((pdb_int128)profile->slice + 1) * recording->slice_ns;
         int64_t end = recording->slice_ns && boundary < to ? (int64_t)boundary : to;
         pdb_recording_add(recording, profile, metric, target.stack, target.labels, end - from);
         from = end;
@@ -39,7 +39,7 @@ uint32_t pdb_idle_metric(pdb_recording *recording) {
 
 pdb_labels_index pdb_thread_labels(pdb_recording *recording, pdb_thread thread) {
     static const char *const keys[] = {"thread", "process", "pid", "tid"};
-    const pdb_span texts[] = {thread.name, thread.process, thread.pid, thread.tid};
+    const pdb_slice texts[] = {thread.name, thread.process, thread.pid, thread.tid};
     pdb_label labels[PDB_COUNT(keys)];
     size_t count = 0;
     for (size_t index = 0; index < PDB_COUNT(keys); index++)
@@ -59,12 +59,12 @@ static int compare_claims(const void *left, const void *right, void *context) {
     return a->remainder != b->remainder ? PDB_ORDER(b->remainder, a->remainder) : PDB_ORDER(a->owner, b->owner);
 }
 
-void pdb_apportion(pdb_wide total, pdb_share *shares, size_t count) {
-    pdb_wide weight = 0, left = pdb_abs(total);
+void pdb_apportion(pdb_int128 total, pdb_share *shares, size_t count) {
+    pdb_int128 weight = 0, left = pdb_abs(total);
     for (size_t index = 0; index < count; index++)
         weight = pdb_add(weight, shares[index].weight);
     for (size_t index = 0; index < count; index++) {
-        pdb_wide product = pdb_multiply(pdb_abs(total), shares[index].weight);
+        pdb_int128 product = pdb_multiply(pdb_abs(total), shares[index].weight);
         shares[index].amount = product / weight;
         shares[index].remainder = product % weight;
         shares[index].owed += (double)shares[index].remainder / (double)weight;
@@ -72,7 +72,7 @@ void pdb_apportion(pdb_wide total, pdb_share *shares, size_t count) {
     }
     pdb_sort(shares, count, sizeof *shares, compare_claims, NULL);
     for (size_t index = 0; index < count; index++) {
-        bool more = left > (pdb_wide)index;
+        bool more = left > (pdb_int128)index;
         shares[index].amount = (shares[index].amount + more) * (total < 0 ? -1 : 1);
         shares[index].owed -= more;
     }

@@ -8,8 +8,8 @@ pdb_v8_profile *pdb_v8_profile_new(pdb_reading *reading) {
 }
 
 /* A file URL becomes the path, so that the source can be found. */
-static pdb_string_index file_of(pdb_reading *reading, pdb_span url) {
-    if (!pdb_span_starts(url, "file:///"))
+static pdb_string_index file_of(pdb_reading *reading, pdb_slice url) {
+    if (!pdb_slice_starts(url, "file:///"))
         return pdb_recording_string(reading->recording, url);
     bool has_drive = url.size > 9 && url.data[9] == ':';
     char *path = pdb_resize(reading->scratch, NULL, url.size, 1);
@@ -17,11 +17,11 @@ static pdb_string_index file_of(pdb_reading *reading, pdb_span url) {
     for (size_t at = strlen("file://") + has_drive; at < url.size; at++) {
         uint64_t byte;
         bool escaped =
-            url.data[at] == '%' && at + 2 < url.size && pdb_parse_hex((pdb_span){url.data + at + 1, 2}, &byte);
+            url.data[at] == '%' && at + 2 < url.size && pdb_parse_hex((pdb_slice){url.data + at + 1, 2}, &byte);
         path[size++] = escaped ? (char)byte : url.data[at];
         at += escaped ? 2 : 0;
     }
-    pdb_string_index file = pdb_recording_string(reading->recording, (pdb_span){path, size});
+    pdb_string_index file = pdb_recording_string(reading->recording, (pdb_slice){path, size});
     pdb_resize(reading->scratch, path, 0, 0);
     return file;
 }
@@ -31,12 +31,12 @@ uint32_t pdb_v8_frame(pdb_reading *reading, const pdb_json_value *node) {
     /* The old form has no callFrame, and counts lines from 1. */
     bool from_zero = pdb_json_given(pdb_json_optional(call, PDB_JSON_OBJECT, "callFrame"));
     call = from_zero ? call : node;
-    pdb_span name = pdb_json_get_text(call, "functionName"), url = pdb_json_get_text(call, "url");
-    if (pdb_span_is(name, "(root)"))
+    pdb_slice name = pdb_json_get_text(call, "functionName"), url = pdb_json_get_text(call, "url");
+    if (pdb_slice_is(name, "(root)"))
         return PDB_NONE;
     int64_t line = pdb_json_int_or(pdb_json_get(call, "lineNumber"), "lineNumber", -1);
     pdb_frame frame = {.file = file_of(reading, url)};
-    if (!pdb_span_is(name, "(anonymous)") && !pdb_span_is(name, "(anonymous function)"))
+    if (!pdb_slice_is(name, "(anonymous)") && !pdb_slice_is(name, "(anonymous function)"))
         frame.name = pdb_recording_string(reading->recording, name);
     frame.flags = frame.file || !frame.name ? PDB_FRAME_UNQUALIFIED : 0;
     frame.line = frame.start_line =
@@ -138,7 +138,7 @@ static pdb_stack_index on_line(pdb_recording *recording, pdb_stack_index stack, 
 }
 
 static void add_by_line(recorder *to, uint32_t metric, pdb_stack_index stack, pdb_share *lines, size_t count,
-                        pdb_wide value) {
+                        pdb_int128 value) {
     for (size_t index = 0; index < count; index++)
         lines[index].owed = 0;
     pdb_apportion(value, lines, count);
@@ -148,7 +148,7 @@ static void add_by_line(recorder *to, uint32_t metric, pdb_stack_index stack, pd
 }
 
 /* With no `line`, the values go to the node's lines in proportion to its positionTicks. */
-static void add_values(recorder *to, uint32_t index, uint32_t line, int64_t samples, pdb_wide time) {
+static void add_values(recorder *to, uint32_t index, uint32_t line, int64_t samples, pdb_int128 time) {
     pdb_stack_index stack = pdb_call_node_stack(&to->source->tree, to->recording, index);
     const pdb_frame *leaf = leaf_of(to->recording, stack);
     if (leaf->name == to->idle_name && !leaf->file) {

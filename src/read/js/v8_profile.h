@@ -16,7 +16,7 @@ typedef struct pdb_v8_node {
     int64_t hits;
     size_t first_tick, tick_count;
     int64_t samples;
-    pdb_wide time; /* these two are yet to be added to the recording */
+    pdb_int128 time; /* these two are yet to be added to the recording */
 } pdb_v8_node;
 
 typedef struct pdb_v8_profile {

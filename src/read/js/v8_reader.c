@@ -36,20 +36,20 @@ static document read_document(pdb_reading *reading) {
     static const char *const wrappers[] = {"result", "profile", NULL};
     document file = {pdb_v8_profile_new(reading), &pdb_json_missing, &pdb_json_missing, &pdb_json_missing};
     pdb_json *json = pdb_json_new(reading->scratch, reading->input);
-    pdb_span key;
+    pdb_slice key;
     for (size_t depth = 0; pdb_json_unwrapped_member(json, wrappers, &depth, &key);) {
-        if (pdb_span_is(key, "nodes")) {
+        if (pdb_slice_is(key, "nodes")) {
             read_nodes(reading, json, file.profile);
-        } else if (pdb_span_is(key, "head")) {
+        } else if (pdb_slice_is(key, "head")) {
             file.head = pdb_json_keep(json, NULL);
-        } else if (pdb_span_is(key, "startTime")) {
+        } else if (pdb_slice_is(key, "startTime")) {
             file.start = pdb_json_keep(json, NULL);
-        } else if (pdb_span_is(key, "endTime")) {
+        } else if (pdb_slice_is(key, "endTime")) {
             file.end = pdb_json_keep(json, NULL);
-        } else if (pdb_span_is(key, "samples")) {
+        } else if (pdb_slice_is(key, "samples")) {
             read_numbers(reading, json, "samples", false, &file.node_ids);
-        } else if (!file.times.count && (pdb_span_is(key, "timeDeltas") || pdb_span_is(key, "timestamps"))) {
-            file.absolute = pdb_span_is(key, "timestamps");
+        } else if (!file.times.count && (pdb_slice_is(key, "timeDeltas") || pdb_slice_is(key, "timestamps"))) {
+            file.absolute = pdb_slice_is(key, "timestamps");
             read_numbers(reading, json, "the list of times", true, &file.times);
         } else {
             pdb_json_skip(json);

@@ -1,7 +1,7 @@
 /* The JSON cursor, and the trees that it reads. */
 #include "read/json/cursor.h"
 
-enum { END = -1, LONGEST_TOKEN = PDB_LONGEST_LINE, TEXT_CHUNK = 2048 };
+enum { END = -1, MAX_TOKEN = PDB_MAX_LINE, TEXT_CHUNK = 2048 };
 
 /* What is known of an array or object that has been entered. */
 enum { IN_OBJECT = 1, HAS_ITEMS = 2, WAS_NULL = 4 };
@@ -24,7 +24,7 @@ struct pdb_json {
     profdb_error error;
 };
 
-pdb_json *pdb_json_over(pdb_pool *pool, pdb_span text) {
+pdb_json *pdb_json_over(pdb_pool *pool, pdb_slice text) {
     pdb_json *json = PDB_NEW(pool, pdb_json, 1);
     json->pool = json->kept.pool = pool;
     json->start = json->at = text.data;
@@ -49,11 +49,11 @@ static long long offset_of(const pdb_json *json) {
 static bool refill(pdb_json *json, size_t size) {
     if (!json->input)
         return false;
-    if (size > LONGEST_TOKEN)
+    if (size > MAX_TOKEN)
         pdb_fail(PROFDB_LIMIT, "the JSON value at byte %lld is longer than the limit of %d MiB", offset_of(json),
-                 LONGEST_TOKEN >> 20);
+                 MAX_TOKEN >> 20);
     pdb_input_skip(json->input, (size_t)(json->at - json->start));
-    pdb_span rest = pdb_input_peek(json->input, size);
+    pdb_slice rest = pdb_input_peek(json->input, size);
     json->start = json->at = rest.data;
     json->end = rest.data + rest.size;
     return rest.size >= size;
@@ -118,7 +118,7 @@ static int32_t code_unit(pdb_json *json, size_t distance) {
         return -1;
     const char *escape = json->at + distance;
     bool valid = escape[0] == '\\' && escape[1] == 'u' && (escape[3] | 0x20) != 'x';
-    return valid && pdb_parse_hex((pdb_span){escape + 2, 4}, &unit) ? (int32_t)unit : -1;
+    return valid && pdb_parse_hex((pdb_slice){escape + 2, 4}, &unit) ? (int32_t)unit : -1;
 }
 
 /* Appends what the escape that far ahead stands for, and returns its length. */
@@ -144,7 +144,7 @@ static size_t unescape(pdb_json *json, size_t distance) {
 }
 
 /* Tokens last until the cursor moves again. */
-static pdb_span take_string(pdb_json *json) {
+static pdb_slice take_string(pdb_json *json) {
     size_t size = 1, plain = 1;
     json->unescaped.size = 0;
     for (int byte; (byte = ahead(json, size)) != '"';) {
@@ -158,12 +158,12 @@ static pdb_span take_string(pdb_json *json) {
             fail_syntax(json, "the closing quote of a string");
         }
     }
-    pdb_span last = {json->at + plain, size - plain};
+    pdb_slice last = {json->at + plain, size - plain};
     json->at += size + 1;
     if (plain == 1)
         return last;
     pdb_put(&json->unescaped, last.data, last.size);
-    return (pdb_span){json->unescaped.data, json->unescaped.size};
+    return (pdb_slice){json->unescaped.data, json->unescaped.size};
 }
 
 static bool skip_digits(const char **at, const char *end) {
@@ -173,10 +173,10 @@ static bool skip_digits(const char **at, const char *end) {
     return *at > first;
 }
 
-static bool is_number(pdb_span word) {
+static bool is_number(pdb_slice word) {
     const char *at = word.data + (word.data[0] == '-'), *end = word.data + word.size;
     if (!skip_digits(&at, end))
-        return pdb_span_is(word, "NaN") || pdb_span_is(pdb_span_between(at, end), "Infinity");
+        return pdb_slice_is(word, "NaN") || pdb_slice_is(pdb_slice_between(at, end), "Infinity");
     if (at < end && *at == '.' && (at++, !skip_digits(&at, end)))
         return false;
     if (at < end && (*at | 0x20) == 'e') {
@@ -191,16 +191,16 @@ static inline bool is_in_word(int byte) {
            byte == '+';
 }
 
-static pdb_span take_scalar(pdb_json *json, pdb_json_kind kind) {
+static pdb_slice take_scalar(pdb_json *json, pdb_json_kind kind) {
     if (kind == PDB_JSON_STRING)
         return take_string(json);
     size_t size = 0;
     while (is_in_word(ahead(json, size)))
         size++;
-    pdb_span word = {json->at, size};
+    pdb_slice word = {json->at, size};
     if (kind == PDB_JSON_NUMBER
             ? !is_number(word)
-            : !pdb_span_is(word, "null") && !pdb_span_is(word, "true") && !pdb_span_is(word, "false")) {
+            : !pdb_slice_is(word, "null") && !pdb_slice_is(word, "true") && !pdb_slice_is(word, "false")) {
         if (json->levels.count && ahead(json, size) == END)
             json->at += size;
         fail_syntax(json, "a value");
@@ -217,9 +217,9 @@ void pdb_json_enter(pdb_json *json, pdb_json_kind kind, const char *what) {
         pdb_json_required(&found, kind, what);
         json->at++;
     }
-    if (json->levels.count == PDB_JSON_DEEPEST)
+    if (json->levels.count == PDB_JSON_MAX_DEPTH)
         pdb_fail(PROFDB_LIMIT, "at byte %lld the JSON nests deeper than the limit of %d levels", offset_of(json),
-                 PDB_JSON_DEEPEST);
+                 PDB_JSON_MAX_DEPTH);
     PDB_PUSH(json->pool, json->levels,
              found.kind == PDB_JSON_NULL ? WAS_NULL
              : kind == PDB_JSON_OBJECT   ? IN_OBJECT
@@ -257,15 +257,15 @@ bool pdb_json_element_or_end(pdb_json *json) {
     return false;
 }
 
-bool pdb_json_member(pdb_json *json, pdb_span *key) {
+bool pdb_json_member(pdb_json *json, pdb_slice *key) {
     if (!next_item(json, '}'))
         return false;
     if (next_byte(json) != '"')
         fail_syntax(json, "a key in double quotes");
-    pdb_span text = take_string(json);
+    pdb_slice text = take_string(json);
     pdb_buffer_set_size(&json->key, 0);
     pdb_put(&json->key, text.data, text.size);
-    *key = (pdb_span){json->key.data, json->key.size};
+    *key = (pdb_slice){json->key.data, json->key.size};
     if (next_byte(json) != ':')
         fail_syntax(json, "':'");
     json->at++;
@@ -286,7 +286,7 @@ static bool in_object(const pdb_json *json) {
 void pdb_json_skip(pdb_json *json) {
     const size_t depth = json->levels.count;
     do {
-        pdb_span key;
+        pdb_slice key;
         pdb_json_kind kind = peek_value(json);
         if (kind >= PDB_JSON_ARRAY)
             pdb_json_enter(json, kind, "");
@@ -297,7 +297,7 @@ void pdb_json_skip(pdb_json *json) {
     } while (json->levels.count > depth);
 }
 
-bool pdb_json_unwrapped_member(pdb_json *json, const char *const *wrappers, size_t *depth, pdb_span *key) {
+bool pdb_json_unwrapped_member(pdb_json *json, const char *const *wrappers, size_t *depth, pdb_slice *key) {
     for (bool entering = !*depth;;) {
         if (entering) {
             pdb_json_enter(json, PDB_JSON_OBJECT, "the document");
@@ -328,13 +328,13 @@ void pdb_json_finish(pdb_json *json) {
 
 static void push_value(pdb_json *json, arena *home, pdb_json_value value) {
     home->values++;
-    if (json->kept.values + json->passing.values > PDB_JSON_MOST_VALUES)
+    if (json->kept.values + json->passing.values > PDB_JSON_MAX_VALUES)
         pdb_fail(PROFDB_LIMIT, "at byte %lld, more JSON values must be held at once than the limit of %d",
-                 offset_of(json), PDB_JSON_MOST_VALUES);
+                 offset_of(json), PDB_JSON_MAX_VALUES);
     PDB_PUSH(json->pool, json->pending, value);
 }
 
-static void push_text(pdb_json *json, arena *home, pdb_json_kind kind, pdb_span text) {
+static void push_text(pdb_json *json, arena *home, pdb_json_kind kind, pdb_slice text) {
     if (home->room_size <= text.size) {
         home->room_size = text.size < TEXT_CHUNK / 8 ? TEXT_CHUNK : text.size + 1;
         home->room = pdb_alloc(home->pool, home->room_size, 1);
@@ -356,8 +356,8 @@ static size_t close_container(pdb_json *json, arena *home, size_t position) {
     return outer;
 }
 
-static bool wanted_member(pdb_json *json, const char *const *unwanted, pdb_span *key) {
-    for (pdb_span found; pdb_json_member(json, &found); pdb_json_skip(json))
+static bool wanted_member(pdb_json *json, const char *const *unwanted, pdb_slice *key) {
+    for (pdb_slice found; pdb_json_member(json, &found); pdb_json_skip(json))
         if (!unwanted || pdb_index_of(found.data, unwanted) < 0) {
             *key = found;
             return true;
@@ -377,7 +377,7 @@ static const pdb_json_value *read_tree(pdb_json *json, arena *home, const char *
         } else {
             push_text(json, home, kind, take_scalar(json, kind));
         }
-        pdb_span key = {0};
+        pdb_slice key = {0};
         while (json->levels.count > depth &&
                !(in_object(json) ? wanted_member(json, unwanted, &key) : pdb_json_element(json)))
             innermost = close_container(json, home, innermost);
@@ -391,7 +391,7 @@ const pdb_json_value *pdb_json_read(pdb_json *json) {
     pdb_json_kind kind = peek_value(json);
     if (kind < PDB_JSON_ARRAY) {
         /* Long arrays of numbers are common, and need no pool for each element. */
-        pdb_span text = take_scalar(json, kind);
+        pdb_slice text = take_scalar(json, kind);
         pdb_buffer_set_size(&json->scalar_text, 0);
         pdb_put(&json->scalar_text, text.data, text.size);
         json->scalar = (pdb_json_value){kind, (uint32_t)text.size, .text = json->scalar_text.data};
@@ -414,7 +414,7 @@ static int try_parsing(pdb_json *json, const pdb_json_value **value) {
     return pdb_trap_leave(&trap);
 }
 
-const pdb_json_value *pdb_json_parse(pdb_json *json, pdb_span text, const char **cause) {
+const pdb_json_value *pdb_json_parse(pdb_json *json, pdb_slice text, const char **cause) {
     const pdb_json_value *value = NULL;
     json->start = json->at = text.data;
     json->end = text.data + text.size;

@@ -15,9 +15,9 @@
 #include "base/number.h"
 #include "read/reader.h"
 
-#define PDB_JSON_DEEPEST (1 << 20)
+#define PDB_JSON_MAX_DEPTH (1 << 20)
 /* In the trees that one cursor holds at a time; a value takes 16 bytes and its text. */
-#define PDB_JSON_MOST_VALUES (64 << 20)
+#define PDB_JSON_MAX_VALUES (64 << 20)
 
 typedef enum pdb_json_kind {
     PDB_JSON_NONE, /* a missing member or element, or the end of the input */
@@ -57,22 +57,22 @@ static inline const pdb_json_value *pdb_json_at(const pdb_json_value *value, siz
     return &value->items[value->kind == PDB_JSON_OBJECT ? 2 * index + 1 : index];
 }
 /* A string unescaped, or a number or boolean as written; otherwise empty. It is followed by a NUL. */
-static inline pdb_span pdb_json_text(const pdb_json_value *value) {
-    return pdb_json_given(value) && value->kind < PDB_JSON_ARRAY ? (pdb_span){value->text, value->size}
-                                                                 : (pdb_span){"", 0};
+static inline pdb_slice pdb_json_text(const pdb_json_value *value) {
+    return pdb_json_given(value) && value->kind < PDB_JSON_ARRAY ? (pdb_slice){value->text, value->size}
+                                                                 : (pdb_slice){"", 0};
 }
 /* The key of an object's member. */
-static inline pdb_span pdb_json_key(const pdb_json_value *value, size_t index) {
+static inline pdb_slice pdb_json_key(const pdb_json_value *value, size_t index) {
     return pdb_json_text(value->kind == PDB_JSON_OBJECT && index < value->size ? &value->items[2 * index]
                                                                                : &pdb_json_missing);
 }
 /* The last member with that key. */
 const pdb_json_value *pdb_json_get(const pdb_json_value *object, const char *key);
-static inline pdb_span pdb_json_get_text(const pdb_json_value *object, const char *key) {
+static inline pdb_slice pdb_json_get_text(const pdb_json_value *object, const char *key) {
     return pdb_json_text(pdb_json_get(object, key));
 }
 /* Whether the key is `word` but for letter case and underscores, as writers of protobuf's JSON differ in both. */
-bool pdb_json_key_like(pdb_span key, const char *word);
+bool pdb_json_key_like(pdb_slice key, const char *word);
 const pdb_json_value *pdb_json_get_like(const pdb_json_value *object, const char *word);
 /* Visits an array's elements; anything else has none. */
 #define PDB_JSON_EACH(item, array)                                                                            \
@@ -100,7 +100,7 @@ typedef struct pdb_json pdb_json;
 /* The cursor reads ahead, so nothing else may read `input` afterwards. */
 pdb_json *pdb_json_new(pdb_pool *pool, pdb_input *input);
 /* A cursor on text that outlives it. */
-pdb_json *pdb_json_over(pdb_pool *pool, pdb_span text);
+pdb_json *pdb_json_over(pdb_pool *pool, pdb_slice text);
 
 /* The kind of the next value. */
 pdb_json_kind pdb_json_peek(pdb_json *json);
@@ -109,7 +109,7 @@ pdb_json_kind pdb_json_peek(pdb_json *json);
 void pdb_json_enter(pdb_json *json, pdb_json_kind kind, const char *what);
 bool pdb_json_element(pdb_json *json);
 /* `key` is terminated, and lasts until the next member of any object is reached. */
-bool pdb_json_member(pdb_json *json, pdb_span *key);
+bool pdb_json_member(pdb_json *json, pdb_slice *key);
 /* Like pdb_json_element, for an array whose writer may have stopped after any element or comma. */
 bool pdb_json_element_or_end(pdb_json *json);
 
@@ -121,7 +121,7 @@ const pdb_json_value *pdb_json_keep(pdb_json *json, const char *const *unwanted)
 void pdb_json_skip(pdb_json *json);
 /* For formats that may come wrapped in other objects: enters the next value, an object, and then gives its members
  * and those of any objects within it under the keys in `wrappers`. `depth` starts at 0. */
-bool pdb_json_unwrapped_member(pdb_json *json, const char *const *wrappers, size_t *depth, pdb_span *key);
+bool pdb_json_unwrapped_member(pdb_json *json, const char *const *wrappers, size_t *depth, pdb_slice *key);
 /* Whether another document follows, taking the elements of an outermost array as documents. `in_array` starts false. */
 bool pdb_json_next_document(pdb_json *json, bool *in_array);
 /* Fails unless the input ends here. */
@@ -129,7 +129,7 @@ void pdb_json_finish(pdb_json *json);
 
 /* For lines that may be bad: points a cursor from pdb_json_over at `text`, and reads it as one value. If the syntax
  * is wrong it returns NULL and sets `cause`. Both last until the next call. */
-const pdb_json_value *pdb_json_parse(pdb_json *json, pdb_span text, const char **cause);
+const pdb_json_value *pdb_json_parse(pdb_json *json, pdb_slice text, const char **cause);
 
 /* Detection. */
 
@@ -141,7 +141,7 @@ typedef struct pdb_json_outline {
     bool whole;        /* the text is nothing but complete documents */
 } pdb_json_outline;
 
-pdb_json_outline pdb_json_outline_of(pdb_pool *pool, pdb_span text);
+pdb_json_outline pdb_json_outline_of(pdb_pool *pool, pdb_slice text);
 /* Whether it has any of the space-separated paths. */
 bool pdb_json_has(const pdb_json_outline *outline, const char *paths);
 /* A reader's `detect`, for a format that any of those paths marks. It yields to the event-log reader if --frames is

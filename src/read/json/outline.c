@@ -1,7 +1,7 @@
 /* The shape of the start of a JSON file, by which readers know their formats. */
 #include "read/json/cursor.h"
 
-enum { MOST_STEPS = 6, MOST_PATHS = 1 << 16, LONGEST_KEY = 64 };
+enum { MAX_STEPS = 6, MAX_PATHS = 1 << 16, MAX_KEY = 64 };
 
 typedef struct level {
     size_t path_size;
@@ -10,22 +10,22 @@ typedef struct level {
 
 /* Moves to the container's next item, and extends the path to it. */
 static bool step(pdb_json *json, level in, pdb_buffer *path) {
-    pdb_span key = {"", 0};
+    pdb_slice key = {"", 0};
     if (!(in.object ? pdb_json_member(json, &key) : pdb_json_element(json)))
         return false;
     pdb_buffer_set_size(path, in.path_size);
     pdb_puts(path, in.object ? "." : "[]");
-    pdb_put(path, key.data, key.size < LONGEST_KEY ? key.size : LONGEST_KEY);
+    pdb_put(path, key.data, key.size < MAX_KEY ? key.size : MAX_KEY);
     return true;
 }
 
 static void outline_document(pdb_json *json, pdb_json_outline *outline, pdb_buffer *path) {
-    level levels[MOST_STEPS];
+    level levels[MAX_STEPS];
     size_t depth = 0;
     pdb_buffer_set_size(path, 0);
     for (;;) {
         pdb_json_kind kind = pdb_json_peek(json);
-        if (kind >= PDB_JSON_ARRAY && depth < MOST_STEPS) {
+        if (kind >= PDB_JSON_ARRAY && depth < MAX_STEPS) {
             pdb_json_enter(json, kind, "");
             levels[depth++] = (level){path->size, kind == PDB_JSON_OBJECT};
         } else {
@@ -35,12 +35,12 @@ static void outline_document(pdb_json *json, pdb_json_outline *outline, pdb_buff
             depth--;
         if (!depth)
             return;
-        if (depth == 1 ? outline->paths.keys.count < 2 * MOST_PATHS : outline->paths.keys.count < MOST_PATHS)
+        if (depth == 1 ? outline->paths.keys.count < 2 * MAX_PATHS : outline->paths.keys.count < MAX_PATHS)
             pdb_intern(&outline->paths, path->data, path->size);
     }
 }
 
-static int try_outlining(pdb_span text, pdb_json_outline *outline, profdb_error *error) {
+static int try_outlining(pdb_slice text, pdb_json_outline *outline, profdb_error *error) {
     PDB_TRY(trap, error);
     pdb_json *json = pdb_json_over(trap.pool, text);
     pdb_buffer path = pdb_buffer_new(trap.pool);
@@ -54,7 +54,7 @@ static int try_outlining(pdb_span text, pdb_json_outline *outline, profdb_error 
     return pdb_trap_leave(&trap);
 }
 
-pdb_json_outline pdb_json_outline_of(pdb_pool *pool, pdb_span text) {
+pdb_json_outline pdb_json_outline_of(pdb_pool *pool, pdb_slice text) {
     pdb_json_outline outline = {.paths = {.pool = pool}};
     profdb_error error;
     int status = try_outlining(text, &outline, &error);
@@ -64,7 +64,7 @@ pdb_json_outline pdb_json_outline_of(pdb_pool *pool, pdb_span text) {
 }
 
 bool pdb_json_has(const pdb_json_outline *outline, const char *paths) {
-    for (pdb_span rest = pdb_span_of(paths), path; pdb_span_cut(&rest, ' ', &path);)
+    for (pdb_slice rest = pdb_slice_of(paths), path; pdb_slice_cut(&rest, ' ', &path);)
         if (pdb_interned(&outline->paths, path.data, path.size) != PDB_NONE)
             return true;
     return false;

@@ -16,7 +16,7 @@ const pdb_json_value *pdb_json_get(const pdb_json_value *object, const char *key
     return &pdb_json_missing;
 }
 
-bool pdb_json_key_like(pdb_span key, const char *word) {
+bool pdb_json_key_like(pdb_slice key, const char *word) {
     for (size_t at = 0; at < key.size; at++)
         if (key.data[at] != '_' && (!*word || (key.data[at] | 0x20) != (*word++ | 0x20)))
             return false;
@@ -48,7 +48,7 @@ static _Noreturn void fail_number(const pdb_json_value *value, const char *what,
 
 pdb_decimal pdb_json_decimal(const pdb_json_value *value, int shift, const char *what) {
     pdb_decimal number;
-    if (!pdb_parse_decimal(pdb_span_trim(pdb_json_text(value)), shift, &number))
+    if (!pdb_parse_decimal(pdb_slice_trim(pdb_json_text(value)), shift, &number))
         fail_number(value, what, "a number of at most 28 digits");
     return number;
 }
@@ -58,7 +58,7 @@ int64_t pdb_json_int(const pdb_json_value *value, const char *what) {
     pdb_decimal number;
     if (pdb_parse_int(pdb_json_text(value), &plain))
         return plain;
-    if (!pdb_parse_decimal(pdb_span_trim(pdb_json_text(value)), 0, &number) || number.decimals || number.rounded ||
+    if (!pdb_parse_decimal(pdb_slice_trim(pdb_json_text(value)), 0, &number) || number.decimals || number.rounded ||
         !pdb_fits_int64(number.units))
         fail_number(value, what, "a whole number that fits 64 bits");
     return (int64_t)number.units;

@@ -39,12 +39,12 @@ static const char *plain_name(pdb_pool *pool, const char *event) {
     return pdb_same(name, "cpu-cycles") ? "cycles" : name;
 }
 
-uint32_t pdb_perf_event_named(pdb_perf_events *events, pdb_span name) {
+uint32_t pdb_perf_event_named(pdb_perf_events *events, pdb_slice name) {
     if (!name.size && events->all.count == 1)
         return 0;
     if (!name.size)
-        name = pdb_span_of("");
-    const pdb_span *last = events->all.count ? &events->names.keys.items[events->last_named] : NULL;
+        name = pdb_slice_of("");
+    const pdb_slice *last = events->all.count ? &events->names.keys.items[events->last_named] : NULL;
     if (last && last->size == name.size && memcmp(name.data, last->data, name.size) == 0)
         return events->last_named;
     events->names.pool = events->pool;
@@ -61,18 +61,18 @@ uint32_t pdb_perf_event_named(pdb_perf_events *events, pdb_span name) {
     return index;
 }
 
-static pdb_span value_after(pdb_span text, const char *key) {
+static pdb_slice value_after(pdb_slice text, const char *key) {
     const char *found = memmem(text.data, text.size, key, strlen(key)), *end = text.data + text.size;
     if (!found)
-        return pdb_span_of("");
+        return pdb_slice_of("");
     found += strlen(key);
     const char *comma = memmem(found, (size_t)(end - found), ", ", 2);
-    return pdb_span_trim(pdb_span_between(found, comma ? comma : end));
+    return pdb_slice_trim(pdb_slice_between(found, comma ? comma : end));
 }
 
-void pdb_perf_events_describe(pdb_perf_events *events, pdb_span comment) {
-    pdb_span name = value_after(comment, "# event : name = ");
-    if (!name.size || pdb_span_starts(name, "dummy"))
+void pdb_perf_events_describe(pdb_perf_events *events, pdb_slice comment) {
+    pdb_slice name = value_after(comment, "# event : name = ");
+    if (!name.size || pdb_slice_starts(name, "dummy"))
         return;
     uint32_t index = pdb_perf_event_named(events, name);
     pdb_perf_event *event = &events->all.items[index];
@@ -80,7 +80,7 @@ void pdb_perf_events_describe(pdb_perf_events *events, pdb_span comment) {
     if (!pdb_parse_int(value_after(comment, "{ sample_period, sample_freq } = "), &number) || number <= 0)
         return;
     /* At a given frequency only a clock has a fixed period; the kernel keeps adjusting the others. */
-    if (!pdb_span_is(value_after(comment, ", freq = "), "1"))
+    if (!pdb_slice_is(value_after(comment, ", freq = "), "1"))
         event->stated_period = event->kind->time_name && !pdb_same(event->kind->type, "cpu") ? -1 : number;
     else
         event->stated_period = event->kind->time_name ? PDB_SECOND / number : -1;

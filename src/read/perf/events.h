@@ -24,9 +24,9 @@ typedef struct pdb_perf_events {
 } pdb_perf_events;
 
 /* Takes note of a `# event : name = ...` line; ignores other comments. */
-void pdb_perf_events_describe(pdb_perf_events *events, pdb_span comment);
+void pdb_perf_events_describe(pdb_perf_events *events, pdb_slice comment);
 /* The event's index. `name` is empty where perf did not print it. */
-uint32_t pdb_perf_event_named(pdb_perf_events *events, pdb_span name);
+uint32_t pdb_perf_event_named(pdb_perf_events *events, pdb_slice name);
 /* `period` is -1 where perf did not print it. */
 void pdb_perf_events_add(pdb_perf_events *events, uint32_t index, int64_t period, pdb_profile *profile,
                          pdb_stack_index stack, pdb_labels_index labels);

@@ -10,13 +10,13 @@ static uint32_t module_flags(const char *module, uint64_t address) {
         pdb_starts(name, "[JIT]"))
         return PDB_FRAME_JIT;
     bool kernel = address >= KERNEL_ADDRESSES || pdb_starts(name, "[kernel") || pdb_starts(name, "vmlinux") ||
-                  pdb_span_ends(pdb_span_of(name), ".ko") || strstr(name, ".ko.");
+                  pdb_slice_ends(pdb_slice_of(name), ".ko") || strstr(name, ".ko.");
     return kernel ? PDB_FRAME_KERNEL : 0;
 }
 
 /* Java's agents write `caller->inlined->inlined`. Elsewhere an arrow belongs to the name. */
-static const char *last_inlining(pdb_span symbol, uint32_t flags) {
-    if (!(flags & PDB_FRAME_JIT) || memchr(symbol.data, ' ', symbol.size) || pdb_span_starts(symbol, "RegExp"))
+static const char *last_inlining(pdb_slice symbol, uint32_t flags) {
+    if (!(flags & PDB_FRAME_JIT) || memchr(symbol.data, ' ', symbol.size) || pdb_slice_starts(symbol, "RegExp"))
         return NULL;
     for (size_t at = symbol.size; at > 3; at--)
         if (symbol.data[at - 3] == '-' && symbol.data[at - 2] == '>')
@@ -25,20 +25,20 @@ static const char *last_inlining(pdb_span symbol, uint32_t flags) {
 }
 
 /* Older perfs print C++ parameters. Newer ones and pprof do not, and their names should match. */
-static pdb_span without_parameters(pdb_span symbol) {
-    pdb_span name = symbol;
-    name.size -= pdb_span_ends(name, ") const") ? strlen(" const") : 0;
-    if (!pdb_span_ends(name, ")"))
+static pdb_slice without_parameters(pdb_slice symbol) {
+    pdb_slice name = symbol;
+    name.size -= pdb_slice_ends(name, ") const") ? strlen(" const") : 0;
+    if (!pdb_slice_ends(name, ")"))
         return symbol;
     for (int depth = 0; --name.size && (depth += (name.data[name.size] == ')') - (name.data[name.size] == '('));)
         continue;
-    bool list = name.size && !strchr(" .:", name.data[name.size - 1]) && !pdb_span_ends(name, "operator");
+    bool list = name.size && !strchr(" .:", name.data[name.size - 1]) && !pdb_slice_ends(name, "operator");
     return list ? name : symbol;
 }
 
 /* `Ljava/io/Writer;::write` becomes `java.io.Writer.write`, as JFR has it. */
-static pdb_span as_java_name(pdb_buffer *name, pdb_span symbol) {
-    const char *end = pdb_span_starts(symbol, "L") ? memmem(symbol.data, symbol.size, ";::", 3) : NULL;
+static pdb_slice as_java_name(pdb_buffer *name, pdb_slice symbol) {
+    const char *end = pdb_slice_starts(symbol, "L") ? memmem(symbol.data, symbol.size, ";::", 3) : NULL;
     if (!end)
         return symbol;
     pdb_buffer_set_size(name, 0);
@@ -46,7 +46,7 @@ static pdb_span as_java_name(pdb_buffer *name, pdb_span symbol) {
         pdb_putc(name, *at == '/' ? '.' : *at);
     pdb_putc(name, '.');
     pdb_put(name, end + 3, (size_t)(symbol.data + symbol.size - end - 3));
-    return (pdb_span){name->data, name->size};
+    return (pdb_slice){name->data, name->size};
 }
 
 static void extend_chain(pdb_perf_frames *frames, uint32_t frame) {
@@ -62,9 +62,9 @@ static void expand(pdb_perf_frames *frames, const pdb_perf_frame *parsed) {
     uint32_t flags = module_flags(pdb_recording_string_at(recording, frame.module), parsed->address);
     /* Outside any file an address means nothing in the next run. */
     frame.address = parsed->unmapped || (flags & PDB_FRAME_JIT) ? 0 : parsed->address;
-    for (pdb_span rest = parsed->symbol;;) {
+    for (pdb_slice rest = parsed->symbol;;) {
         const char *arrow = last_inlining(rest, flags);
-        pdb_span symbol = arrow ? pdb_span_between(arrow + 2, rest.data + rest.size) : rest;
+        pdb_slice symbol = arrow ? pdb_slice_between(arrow + 2, rest.data + rest.size) : rest;
         frame.system_name = pdb_recording_string(recording, symbol);
         frame.name = pdb_recording_string(recording, flags & PDB_FRAME_JIT ? as_java_name(&frames->name, symbol)
                                                                            : without_parameters(symbol));
@@ -72,11 +72,11 @@ static void expand(pdb_perf_frames *frames, const pdb_perf_frame *parsed) {
         extend_chain(frames, pdb_recording_frame(recording, frame));
         if (!arrow)
             return;
-        rest = pdb_span_between(rest.data, arrow);
+        rest = pdb_slice_between(rest.data, arrow);
     }
 }
 
-bool pdb_perf_frames_add(pdb_perf_frames *frames, pdb_span line) {
+bool pdb_perf_frames_add(pdb_perf_frames *frames, pdb_slice line) {
     pdb_digest digest = pdb_digest_of(line.data, line.size);
     pdb_memo_fact known = pdb_memo_get(&frames->lines, digest);
     if (known.count) {

@@ -20,7 +20,7 @@ static inline pdb_perf_frames pdb_perf_frames_new(pdb_recording *recording, pdb_
 }
 
 /* Appends the line's frames to the chain. False if it is no frame line. */
-bool pdb_perf_frames_add(pdb_perf_frames *frames, pdb_span line);
+bool pdb_perf_frames_add(pdb_perf_frames *frames, pdb_slice line);
 /* Places the chain's frame at `position` in its source file. */
 void pdb_perf_frames_locate(pdb_perf_frames *frames, size_t position, const pdb_perf_source *source);
 

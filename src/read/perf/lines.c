@@ -3,58 +3,58 @@
 #include "base/number.h"
 
 enum {
-    MOST_WORDS = 24, /* up to the event's name */
+    MAX_WORDS = 24, /* up to the event's name */
     PERIOD_WIDTH = 10,
     ADDRESS_WIDTH = 16,
-    LARGEST_PID = 1 << 22,
+    MAX_PID = 1 << 22,
 };
 
 typedef struct words {
-    pdb_span line;
-    pdb_span items[MOST_WORDS];
+    pdb_slice line;
+    pdb_slice items[MAX_WORDS];
     size_t count;
 } words;
 
-static const char *end_of(pdb_span span) {
+static const char *end_of(pdb_slice span) {
     return span.data + span.size;
 }
 
-static inline bool next_word(pdb_span *rest, pdb_span *word) {
+static inline bool next_word(pdb_slice *rest, pdb_slice *word) {
     const char *at = rest->data, *end = end_of(*rest);
     while (at < end && (unsigned char)*at <= ' ')
         at++;
     const char *start = at;
     while (at < end && (unsigned char)*at > ' ')
         at++;
-    *word = pdb_span_between(start, at);
-    *rest = pdb_span_between(at, end);
+    *word = pdb_slice_between(start, at);
+    *rest = pdb_slice_between(at, end);
     return word->size > 0;
 }
 
-static size_t count_digits(pdb_span text, size_t from) {
+static size_t count_digits(pdb_slice text, size_t from) {
     size_t at = from;
     while (at < text.size && pdb_is_digit(text.data[at]))
         at++;
     return at - from;
 }
 
-static size_t count_hex_digits(pdb_span text) {
+static size_t count_hex_digits(pdb_slice text) {
     size_t at = 0;
     while (at < text.size && (pdb_is_digit(text.data[at]) || (text.data[at] >= 'a' && text.data[at] <= 'f')))
         at++;
     return at;
 }
 
-static bool is_address(pdb_span word) {
+static bool is_address(pdb_slice word) {
     return word.size && word.size <= ADDRESS_WIDTH && count_hex_digits(word) == word.size;
 }
 
-static bool is_number(pdb_span word) {
+static bool is_number(pdb_slice word) {
     return word.size && count_digits(word, 0) == word.size;
 }
 
 /* -1 unless it is a number; INT64_MAX if it is too large. */
-static int64_t parse_period(pdb_span word) {
+static int64_t parse_period(pdb_slice word) {
     uint64_t value = 0;
     for (size_t at = 0; at < word.size; at++) {
         if (!pdb_is_digit(word.data[at]))
@@ -66,30 +66,30 @@ static int64_t parse_period(pdb_span word) {
     return (int64_t)value;
 }
 
-static bool is_id(pdb_span word) {
-    return is_number(word) || pdb_span_is(word, "-1");
+static bool is_id(pdb_slice word) {
+    return is_number(word) || pdb_slice_is(word, "-1");
 }
 
-static bool split_ids(pdb_span word, pdb_span *pid, pdb_span *tid) {
+static bool split_ids(pdb_slice word, pdb_slice *pid, pdb_slice *tid) {
     const char *slash = memchr(word.data, '/', word.size);
-    if (!slash || !is_id(pdb_span_between(word.data, slash)) || !is_id(pdb_span_between(slash + 1, end_of(word))))
+    if (!slash || !is_id(pdb_slice_between(word.data, slash)) || !is_id(pdb_slice_between(slash + 1, end_of(word))))
         return false;
-    *pid = pdb_span_between(word.data, slash);
-    *tid = pdb_span_between(slash + 1, end_of(word));
+    *pid = pdb_slice_between(word.data, slash);
+    *tid = pdb_slice_between(slash + 1, end_of(word));
     return true;
 }
 
-static bool is_cpu(pdb_span word) {
+static bool is_cpu(pdb_slice word) {
     return word.size > 2 && word.data[0] == '[' && end_of(word)[-1] == ']' &&
-           is_id((pdb_span){word.data + 1, word.size - 2});
+           is_id((pdb_slice){word.data + 1, word.size - 2});
 }
 
-static bool ends_a_task(pdb_span word) {
-    pdb_span pid, tid;
+static bool ends_a_task(pdb_slice word) {
+    pdb_slice pid, tid;
     return is_id(word) || is_cpu(word) || split_ids(word, &pid, &tid);
 }
 
-static bool consists_of(pdb_span word, const char *characters) {
+static bool consists_of(pdb_slice word, const char *characters) {
     for (size_t at = 0; at < word.size; at++)
         if (!strchr(characters, word.data[at]))
             return false;
@@ -114,9 +114,9 @@ static const char *parse_time(const char *line, const char *colon, int64_t *time
     return at;
 }
 
-static void split_words(pdb_span text, words *all) {
+static void split_words(pdb_slice text, words *all) {
     all->line = text;
-    for (all->count = 0; all->count < MOST_WORDS && next_word(&text, &all->items[all->count]);)
+    for (all->count = 0; all->count < MAX_WORDS && next_word(&text, &all->items[all->count]);)
         all->count++;
 }
 
@@ -127,7 +127,7 @@ static size_t width_of(const words *all, size_t index) {
 
 /* A command may hold a colon too ("tmux: server"), but then more of its name follows. */
 static bool is_event(const words *all, size_t index) {
-    pdb_span word = all->items[index];
+    pdb_slice word = all->items[index];
     return word.size > 1 && end_of(word)[-1] == ':' &&
            (index + 1 == all->count || (index && ends_a_task(all->items[index - 1])) ||
             memchr(word.data, ':', word.size - 1) ||
@@ -135,10 +135,10 @@ static bool is_event(const words *all, size_t index) {
 }
 
 /* From the right, since only the command's name can hold spaces. */
-pdb_perf_task pdb_perf_parse_task(pdb_span text) {
+pdb_perf_task pdb_perf_parse_task(pdb_slice text) {
     words all;
     split_words(text, &all);
-    const pdb_span *word = all.items;
+    const pdb_slice *word = all.items;
     size_t count = all.count;
     pdb_perf_task task = {0};
     bool time_of_day = count >= 2 && word[count - 2].size == 10 && word[count - 2].data[4] == '-' &&
@@ -153,7 +153,7 @@ pdb_perf_task pdb_perf_parse_task(pdb_span text) {
     else if (count && split_ids(word[count - 1], &task.pid, &task.tid))
         count--;
     if (count)
-        task.comm = pdb_span_between(word[0].data, end_of(word[count - 1]));
+        task.comm = pdb_slice_between(word[0].data, end_of(word[count - 1]));
     return task;
 }
 
@@ -163,43 +163,43 @@ static bool take_period(const words *all, size_t index, int64_t *period) {
     if (value < 0)
         return false;
     bool follows_task = index && !is_id(all->items[index - 1]) && ends_a_task(all->items[index - 1]);
-    if (!follows_task && width_of(all, index) < PERIOD_WIDTH && value <= LARGEST_PID)
+    if (!follows_task && width_of(all, index) < PERIOD_WIDTH && value <= MAX_PID)
         return false;
     *period = value;
     return true;
 }
 
 /* The sampled address is the last of full width: a data address may precede it, and a branch's target follow. */
-pdb_span pdb_perf_find_frame(pdb_span text) {
-    pdb_span frame = {text.data, 0}, rest = text, word;
+pdb_slice pdb_perf_find_frame(pdb_slice text) {
+    pdb_slice frame = {text.data, 0}, rest = text, word;
     const char *end = end_of(text);
     for (const char *after = text.data; next_word(&rest, &word); after = rest.data) {
-        if (frame.size && pdb_span_is(word, "=>"))
-            return pdb_span_between(frame.data, after);
-        bool first_of_three = after == text.data && end[-1] == ')' && pdb_span_starts(text, " ") && word.size > 3;
+        if (frame.size && pdb_slice_is(word, "=>"))
+            return pdb_slice_between(frame.data, after);
+        bool first_of_three = after == text.data && end[-1] == ')' && pdb_slice_starts(text, " ") && word.size > 3;
         if ((rest.data - after > ADDRESS_WIDTH || first_of_three) && is_address(word))
-            frame = pdb_span_between(word.data, end);
+            frame = pdb_slice_between(word.data, end);
     }
     return frame;
 }
 
-static void parse_after_time(pdb_span rest, pdb_perf_header *header) {
-    pdb_span ahead = rest, word;
+static void parse_after_time(pdb_slice rest, pdb_perf_header *header) {
+    pdb_slice ahead = rest, word;
     if (!next_word(&ahead, &word))
         return;
     int64_t period = parse_period(word);
     if (period >= 0) {
-        pdb_span further = ahead, following;
+        pdb_slice further = ahead, following;
         next_word(&further, &following);
-        bool padded_as_address = ahead.data - rest.data > ADDRESS_WIDTH && !pdb_span_ends(following, ":");
+        bool padded_as_address = ahead.data - rest.data > ADDRESS_WIDTH && !pdb_slice_ends(following, ":");
         if (!padded_as_address)
             header->period = period, rest = ahead, ahead = further, word = following;
-    } else if (pdb_span_starts(word, "PERF_RECORD_")) {
+    } else if (pdb_slice_starts(word, "PERF_RECORD_")) {
         header->record = word;
         return;
     }
     if (word.size > 1 && end_of(word)[-1] == ':') {
-        header->event = (pdb_span){word.data, word.size - 1};
+        header->event = (pdb_slice){word.data, word.size - 1};
         rest = ahead;
     }
     header->frame = pdb_perf_find_frame(rest);
@@ -208,37 +208,37 @@ static void parse_after_time(pdb_span rest, pdb_perf_header *header) {
 static void parse_without_time(const words *all, pdb_perf_header *header) {
     size_t count = 0;
     for (; count < all->count; count++) {
-        pdb_span word = all->items[count];
-        if (pdb_span_starts(word, "PERF_RECORD_")) {
+        pdb_slice word = all->items[count];
+        if (pdb_slice_starts(word, "PERF_RECORD_")) {
             header->record = word;
             return;
         }
         if (is_event(all, count)) {
             header->anchor = PDB_PERF_EVENT;
-            header->event = (pdb_span){word.data, word.size - 1};
-            header->frame = pdb_perf_find_frame(pdb_span_between(end_of(word), end_of(all->line)));
+            header->event = (pdb_slice){word.data, word.size - 1};
+            header->frame = pdb_perf_find_frame(pdb_slice_between(end_of(word), end_of(all->line)));
             break;
         }
         /* A command such as `dd` is padded to the same width, but an address has a space before it as well. */
         if (is_address(word) && width_of(all, count) >= ADDRESS_WIDTH + !count) {
-            header->frame = pdb_perf_find_frame(pdb_span_between(end_of(word) - ADDRESS_WIDTH - 1, end_of(all->line)));
+            header->frame = pdb_perf_find_frame(pdb_slice_between(end_of(word) - ADDRESS_WIDTH - 1, end_of(all->line)));
             break;
         }
     }
     count -= count && take_period(all, count - 1, &header->period);
-    header->task = pdb_span_between(all->line.data, count ? end_of(all->items[count - 1]) : all->line.data);
+    header->task = pdb_slice_between(all->line.data, count ? end_of(all->items[count - 1]) : all->line.data);
 }
 
-pdb_perf_header pdb_perf_parse_header(pdb_span line) {
+pdb_perf_header pdb_perf_parse_header(pdb_slice line) {
     pdb_perf_header header = {.period = -1};
-    const char *end = end_of(line), *last = line.size < PDB_PERF_LONGEST_TASK ? end : line.data + PDB_PERF_LONGEST_TASK;
+    const char *end = end_of(line), *last = line.size < PDB_PERF_MAX_TASK ? end : line.data + PDB_PERF_MAX_TASK;
     for (const char *colon = line.data; (colon = memchr(colon, ':', (size_t)(last - colon))); colon++) {
         const char *time =
             colon + 1 == end || pdb_is_space(colon[1]) ? parse_time(line.data, colon, &header.time_ns) : NULL;
         if (time) {
             header.anchor = PDB_PERF_TIME;
-            header.task = pdb_span_between(line.data, time);
-            parse_after_time(pdb_span_between(colon + 1, end), &header);
+            header.task = pdb_slice_between(line.data, time);
+            parse_after_time(pdb_slice_between(colon + 1, end), &header);
             return header;
         }
     }
@@ -249,27 +249,27 @@ pdb_perf_header pdb_perf_parse_header(pdb_span line) {
 }
 
 /* The parts all start with a space or a slash, which are few, so this beats memmem's preparations. */
-static inline const char *find(pdb_span text, const char *part) {
+static inline const char *find(pdb_slice text, const char *part) {
     for (const char *at = text.data; (at = memchr(at, part[0], (size_t)(end_of(text) - at))); at++)
-        if (pdb_span_starts(pdb_span_between(at, end_of(text)), part))
+        if (pdb_slice_starts(pdb_slice_between(at, end_of(text)), part))
             return at;
     return NULL;
 }
 
-static pdb_span without_trailer(pdb_span text) {
+static pdb_slice without_trailer(pdb_slice text) {
     static const char *const marks[] = {" ABI:", " ilen: ", " insn: ", " IPC: "};
     if (!memchr(text.data, ':', text.size))
         return text;
     for (size_t index = 0; index < PDB_COUNT(marks); index++) {
         const char *mark = find(text, marks[index]);
         if (mark)
-            text = pdb_span_between(text.data, mark);
+            text = pdb_slice_between(text.data, mark);
     }
     return text;
 }
 
 /* Takes the module off `text`, along with any fields after it. Symbols and paths both may hold parentheses. */
-static pdb_span take_module(pdb_span *text) {
+static pdb_slice take_module(pdb_slice *text) {
     const char *open = find(*text, " (/"), *end = end_of(*text);
     if (open || (open = find(*text, " (["))) {
         open++;
@@ -277,62 +277,62 @@ static pdb_span take_module(pdb_span *text) {
         for (int depth = 0; close < end && (depth += (*close == '(') - (*close == ')'));)
             close++;
         end = close;
-    } else if (pdb_span_ends(*text, ")")) {
+    } else if (pdb_slice_ends(*text, ")")) {
         open = --end;
         for (int depth = 0; open > text->data && (depth += (*open == ')') - (*open == '('));)
             open--;
         if (open == text->data || open[-1] != ' ')
-            return pdb_span_of("");
+            return pdb_slice_of("");
     } else {
-        return pdb_span_of("");
+        return pdb_slice_of("");
     }
-    *text = pdb_span_between(text->data, open);
-    pdb_span module = pdb_span_between(open + 1, end);
-    module.size -= pdb_span_ends(module, " (deleted)") ? strlen(" (deleted)") : 0;
+    *text = pdb_slice_between(text->data, open);
+    pdb_slice module = pdb_slice_between(open + 1, end);
+    module.size -= pdb_slice_ends(module, " (deleted)") ? strlen(" (deleted)") : 0;
     return module;
 }
 
-static pdb_span without_offset(pdb_span symbol) {
+static pdb_slice without_offset(pdb_slice symbol) {
     const char *plus = memrchr(symbol.data, '+', symbol.size);
-    if (!plus || !pdb_span_starts(pdb_span_between(plus, end_of(symbol)), "+0x") ||
-        !is_address(pdb_span_between(plus + 3, end_of(symbol))))
+    if (!plus || !pdb_slice_starts(pdb_slice_between(plus, end_of(symbol)), "+0x") ||
+        !is_address(pdb_slice_between(plus + 3, end_of(symbol))))
         return symbol;
-    return pdb_span_between(symbol.data, plus);
+    return pdb_slice_between(symbol.data, plus);
 }
 
-bool pdb_perf_parse_frame(pdb_span line, pdb_perf_frame *frame) {
-    pdb_span address;
+bool pdb_perf_parse_frame(pdb_slice line, pdb_perf_frame *frame) {
+    pdb_slice address;
     *frame = (pdb_perf_frame){0};
     if (!next_word(&line, &address) || !is_address(address) || !pdb_parse_hex(address, &frame->address))
         return false;
     line = without_trailer(line);
     while (line.size && pdb_is_space(end_of(line)[-1]))
         line.size--;
-    if ((frame->inlined = pdb_span_ends(line, " (inlined)")))
+    if ((frame->inlined = pdb_slice_ends(line, " (inlined)")))
         line.size -= strlen(" (inlined)");
     else
         frame->module = take_module(&line);
-    if ((frame->unmapped = pdb_span_is(frame->module, "[unknown]") || pdb_span_is(frame->module, "unknown")))
+    if ((frame->unmapped = pdb_slice_is(frame->module, "[unknown]") || pdb_slice_is(frame->module, "unknown")))
         frame->module.size = 0;
-    frame->symbol = without_offset(pdb_span_trim(line));
-    if (pdb_span_is(frame->symbol, "[unknown]"))
+    frame->symbol = without_offset(pdb_slice_trim(line));
+    if (pdb_slice_is(frame->symbol, "[unknown]"))
         frame->symbol.size = 0;
     return true;
 }
 
-bool pdb_perf_parse_source(pdb_span line, pdb_perf_source *source) {
-    if (line.size < 3 || !pdb_span_starts(line, "  ") || line.data[2] == ' ')
+bool pdb_perf_parse_source(pdb_slice line, pdb_perf_source *source) {
+    if (line.size < 3 || !pdb_slice_starts(line, "  ") || line.data[2] == ' ')
         return false;
-    line = pdb_span_trim(without_trailer(line));
-    *source = (pdb_perf_source){.inlined = pdb_span_ends(line, " (inlined)")};
+    line = pdb_slice_trim(without_trailer(line));
+    *source = (pdb_perf_source){.inlined = pdb_slice_ends(line, " (inlined)")};
     line.size -= source->inlined ? strlen(" (inlined)") : 0;
     const char *note = find(line, " (discriminator ");
     if (note)
-        line = pdb_span_between(line.data, note);
+        line = pdb_slice_between(line.data, note);
     const char *colon = memrchr(line.data, ':', line.size);
-    pdb_span number = pdb_span_between(colon ? colon + 1 : line.data, end_of(line));
-    if (colon && (pdb_span_is(number, "?") || (is_number(number) && pdb_parse_int(number, &source->line)))) {
-        source->file = pdb_span_between(line.data, pdb_span_starts(line, "??:") ? line.data : colon);
+    pdb_slice number = pdb_slice_between(colon ? colon + 1 : line.data, end_of(line));
+    if (colon && (pdb_slice_is(number, "?") || (is_number(number) && pdb_parse_int(number, &source->line)))) {
+        source->file = pdb_slice_between(line.data, pdb_slice_starts(line, "??:") ? line.data : colon);
         return true;
     }
     /* With no debugging information: `module[address]` or `symbol+offset`. */
@@ -340,16 +340,16 @@ bool pdb_perf_parse_source(pdb_span line, pdb_perf_source *source) {
            (end_of(line)[-1] == ']' || memchr(line.data, '+', line.size));
 }
 
-size_t pdb_perf_address_end(pdb_span line) {
-    pdb_span rest = line, word;
+size_t pdb_perf_address_end(pdb_slice line) {
+    pdb_slice rest = line, word;
     return next_word(&rest, &word) && is_address(word) ? (size_t)(rest.data - line.data) : 0;
 }
 
-bool pdb_perf_is_trailer(pdb_span line) {
-    pdb_span rest = line, word;
+bool pdb_perf_is_trailer(pdb_slice line) {
+    pdb_slice rest = line, word;
     if (!next_word(&rest, &word))
         return false;
     bool branch = pdb_is_space(line.data[0]) && (find(word, "/P/") || find(word, "/M/") || find(word, "/-/"));
     bool source_code = line.data[0] == '|' && count_digits(line, 1);
-    return branch || source_code || !pdb_span_trim(without_trailer(line)).size;
+    return branch || source_code || !pdb_slice_trim(without_trailer(line)).size;
 }

@@ -11,33 +11,33 @@ typedef enum pdb_perf_anchor { PDB_PERF_BARE, PDB_PERF_EVENT, PDB_PERF_TIME } pd
 /* `comm pid/tid [cpu] time: period event: ...`. A field that is absent is empty. */
 typedef struct pdb_perf_header {
     pdb_perf_anchor anchor;
-    pdb_span task; /* all before the time, or else before the period: see pdb_perf_parse_task */
+    pdb_slice task; /* all before the time, or else before the period: see pdb_perf_parse_task */
     int64_t time_ns;
     int64_t period; /* -1 if absent */
-    pdb_span event;
-    pdb_span frame;  /* with no call chain, the sampled frame is on this line */
-    pdb_span record; /* the line is no sample, but this: PERF_RECORD_MMAP, ... */
+    pdb_slice event;
+    pdb_slice frame;  /* with no call chain, the sampled frame is on this line */
+    pdb_slice record; /* the line is no sample, but this: PERF_RECORD_MMAP, ... */
 } pdb_perf_header;
 
 typedef struct pdb_perf_task {
-    pdb_span comm, pid, tid;
+    pdb_slice comm, pid, tid;
 } pdb_perf_task;
 
 /* `address symbol+offset (module)`. What perf calls unknown is empty. */
 typedef struct pdb_perf_frame {
     uint64_t address;
-    pdb_span symbol, module;
+    pdb_slice symbol, module;
     bool inlined, unmapped;
 } pdb_perf_frame;
 
 /* `  file:line`, which follows its frame. */
 typedef struct pdb_perf_source {
-    pdb_span file;
+    pdb_slice file;
     int64_t line;
     bool inlined;
 } pdb_perf_source;
 
-enum { PDB_PERF_LONGEST_TASK = 256 }; /* a time is looked for only so far into a line */
+enum { PDB_PERF_MAX_TASK = 256 }; /* a time is looked for only so far into a line */
 
 /* Of up to ten digits of seconds and one to nine `places` of their fraction. */
 static inline int64_t pdb_perf_time_of(uint64_t seconds, uint64_t fraction, size_t places) {
@@ -46,16 +46,16 @@ static inline int64_t pdb_perf_time_of(uint64_t seconds, uint64_t fraction, size
     return value > INT64_MAX ? INT64_MAX : (int64_t)value;
 }
 
-pdb_perf_header pdb_perf_parse_header(pdb_span line);
+pdb_perf_header pdb_perf_parse_header(pdb_slice line);
 /* The sampled frame in what follows a header's event. */
-pdb_span pdb_perf_find_frame(pdb_span text);
-pdb_perf_task pdb_perf_parse_task(pdb_span text);
-bool pdb_perf_parse_frame(pdb_span line, pdb_perf_frame *frame);
-bool pdb_perf_parse_source(pdb_span line, pdb_perf_source *source);
+pdb_slice pdb_perf_find_frame(pdb_slice text);
+pdb_perf_task pdb_perf_parse_task(pdb_slice text);
+bool pdb_perf_parse_frame(pdb_slice line, pdb_perf_frame *frame);
+bool pdb_perf_parse_source(pdb_slice line, pdb_perf_source *source);
 
 /* The column at which the line's first word ends, if that word is hexadecimal; else 0. */
-size_t pdb_perf_address_end(pdb_span line);
+size_t pdb_perf_address_end(pdb_slice line);
 /* Whether the line holds only what perf prints after a sample's frames: registers, branches, code. */
-bool pdb_perf_is_trailer(pdb_span line);
+bool pdb_perf_is_trailer(pdb_slice line);
 
 #endif

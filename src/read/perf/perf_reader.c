@@ -58,7 +58,7 @@ static pdb_labels_index task_labels(perf_reader *reader, const pdb_perf_header *
         return known.value;
     const pdb_perf_task task = pdb_perf_parse_task(header->task);
     const char *const keys[] = {"comm", "pid", "tid"};
-    const pdb_span values[] = {task.comm, task.pid, task.tid};
+    const pdb_slice values[] = {task.comm, task.pid, task.tid};
     pdb_label labels[PDB_COUNT(keys)];
     size_t count = 0;
     for (size_t at = 0; at < PDB_COUNT(keys); at++)
@@ -77,14 +77,14 @@ static pdb_stack_index call_chain(perf_reader *reader, pdb_stack_index stack, si
 }
 
 /* The line feed before the first empty line, or NULL. memmem is several times slower for so short a needle. */
-static const char *find_blank_line(pdb_span text) {
+static const char *find_blank_line(pdb_slice text) {
     size_t at = 0;
     for (; at + 64 < text.size; at += 64) {
         uint64_t found = 0;
 #pragma GCC unroll 4
-        for (size_t part = 0; part < 64; part += sizeof(pdb_lanes)) {
-            pdb_lanes here = pdb_lanes_at(text.data + at + part), next = pdb_lanes_at(text.data + at + part + 1);
-            found |= (uint64_t)pdb_lanes_bits((pdb_lanes)((here == '\n') & ((next == '\n') | (next == '\r')))) << part;
+        for (size_t part = 0; part < 64; part += sizeof(pdb_simd)) {
+            pdb_simd here = pdb_simd_at(text.data + at + part), next = pdb_simd_at(text.data + at + part + 1);
+            found |= (uint64_t)pdb_simd_bits((pdb_simd)((here == '\n') & ((next == '\n') | (next == '\r')))) << part;
         }
         if (found)
             return text.data + at + __builtin_ctzll(found);
@@ -99,8 +99,8 @@ static const char *find_blank_line(pdb_span text) {
 static bool find_block(perf_reader *reader) {
     const pdb_input *input = reader->input;
     int64_t offset = pdb_input_offset(input);
-    pdb_span ahead = {input->window.data + input->at, input->window.size - input->at};
-    if (!(pdb_span_starts(ahead, "\t") || pdb_span_starts(ahead, "    ")))
+    pdb_slice ahead = {input->window.data + input->at, input->window.size - input->at};
+    if (!(pdb_slice_starts(ahead, "\t") || pdb_slice_starts(ahead, "    ")))
         return false;
     if (offset < reader->searched_to)
         return offset < reader->sample.block_end;
@@ -156,7 +156,7 @@ static void continue_chain(perf_reader *reader) {
 static void reject_doubtful_line(perf_reader *reader) {
     int64_t current = reader->input->line;
     reader->input->line = reader->doubtful_line_number;
-    pdb_reading_bad_line(reader->reading, (pdb_span){reader->doubtful_line.data, reader->doubtful_line.size},
+    pdb_reading_bad_line(reader->reading, (pdb_slice){reader->doubtful_line.data, reader->doubtful_line.size},
                          "it is neither a sample nor a frame");
     reader->input->line = current;
 }
@@ -184,7 +184,7 @@ static void close_sample(perf_reader *reader) {
     sample->block_end = sample->whole.line_before = sample->after_leaf.line_before = 0;
 }
 
-static void open_sample_at(perf_reader *reader, const pdb_perf_header *header, pdb_span line) {
+static void open_sample_at(perf_reader *reader, const pdb_perf_header *header, pdb_slice line) {
     close_sample(reader);
     open_sample *sample = &reader->sample;
     sample->open = true;
@@ -211,13 +211,13 @@ static void open_sample_at(perf_reader *reader, const pdb_perf_header *header, p
         look_up(reader, &sample->whole);
 }
 
-static void reject_line(perf_reader *reader, pdb_span line, const char *cause) {
+static void reject_line(perf_reader *reader, pdb_slice line, const char *cause) {
     open_sample *sample = &reader->sample;
     sample->block_end = sample->whole.line_before = sample->after_leaf.line_before = 0;
     pdb_reading_bad_line(reader->reading, line, cause);
 }
 
-static void read_frame(perf_reader *reader, pdb_span line) {
+static void read_frame(perf_reader *reader, pdb_slice line) {
     open_sample *sample = &reader->sample;
     /* With `-F ip,sym` the header is an empty line. */
     if (!sample->open && !reader->has_headers)
@@ -240,15 +240,15 @@ static void read_frame(perf_reader *reader, pdb_span line) {
 }
 
 /* `# reference time: 2026-01-05 14:00:00.888149 = 1767621600.888149 (TOD) = 2372.668820209 (monotonic)` */
-static void read_comment(perf_reader *reader, pdb_span line) {
+static void read_comment(perf_reader *reader, pdb_slice line) {
     close_sample(reader);
     pdb_perf_events_describe(&reader->events, line);
-    if (!pdb_span_starts(line, "# reference time:") || reader->has_samples)
+    if (!pdb_slice_starts(line, "# reference time:") || reader->has_samples)
         return;
     int64_t clocks[2];
     size_t count = 0;
     pdb_decimal seconds;
-    for (pdb_span word; count < 2 && pdb_span_cut(&line, ' ', &word);)
+    for (pdb_slice word; count < 2 && pdb_slice_cut(&line, ' ', &word);)
         if (pdb_parse_decimal(word, 9, &seconds) && !seconds.decimals && seconds.units >= 0 &&
             pdb_fits_int64(seconds.units))
             clocks[count++] = (int64_t)seconds.units;
@@ -257,7 +257,7 @@ static void read_comment(perf_reader *reader, pdb_span line) {
 }
 
 /* A frame whose tab has become spaces, as against a sample that has its one frame on its own line. */
-static bool is_indented_frame(const perf_reader *reader, pdb_span line, const pdb_perf_header *header) {
+static bool is_indented_frame(const perf_reader *reader, pdb_slice line, const pdb_perf_header *header) {
     size_t end = line.data[0] == ' ' && header->anchor != PDB_PERF_TIME ? pdb_perf_address_end(line) : 0;
     if (!end)
         return false;
@@ -265,7 +265,7 @@ static bool is_indented_frame(const perf_reader *reader, pdb_span line, const pd
     return end > INDENTED_ADDRESS || (expected && header->anchor < reader->sample.anchor);
 }
 
-static void read_untabbed_line(perf_reader *reader, pdb_span line) {
+static void read_untabbed_line(perf_reader *reader, pdb_slice line) {
     pdb_perf_source source;
     if (reader->sample.unlocated && pdb_perf_parse_source(line, &source)) {
         pdb_perf_frames_locate(&reader->frames, reader->sample.unlocated - 1, &source);
@@ -276,10 +276,10 @@ static void read_untabbed_line(perf_reader *reader, pdb_span line) {
     pdb_perf_header header;
     pdb_perf_read_header(&reader->shape, line, &header);
     bool timed = header.anchor == PDB_PERF_TIME;
-    if (line.data[0] == '#' && (!timed || pdb_span_starts(line, "# "))) {
+    if (line.data[0] == '#' && (!timed || pdb_slice_starts(line, "# "))) {
         read_comment(reader, line);
-    } else if (header.record.size || (!timed && (!pdb_span_trim(line).size || pdb_perf_is_trailer(line)))) {
-        reader->losses += pdb_span_starts(header.record, "PERF_RECORD_LOST");
+    } else if (header.record.size || (!timed && (!pdb_slice_trim(line).size || pdb_perf_is_trailer(line)))) {
+        reader->losses += pdb_slice_starts(header.record, "PERF_RECORD_LOST");
         close_sample(reader);
     } else if (is_indented_frame(reader, line, &header)) {
         read_frame(reader, line);
@@ -303,9 +303,9 @@ static void read_perf(pdb_reading *reading) {
         .blocks = {.pool = pool},
         .doubtful_line = pdb_buffer_new(pool),
     };
-    for (pdb_span line; pdb_input_line(reading->input, &line);) {
+    for (pdb_slice line; pdb_input_line(reading->input, &line);) {
         bool tabbed = line.size && line.data[0] == '\t';
-        if (!line.size || (tabbed && pdb_is_space(line.data[line.size - 1]) && !pdb_span_trim(line).size))
+        if (!line.size || (tabbed && pdb_is_space(line.data[line.size - 1]) && !pdb_slice_trim(line).size))
             close_sample(&reader);
         else if (tabbed)
             read_frame(&reader, line);
@@ -321,28 +321,28 @@ static void read_perf(pdb_reading *reading) {
 }
 
 /* A long count at the end of a collapsed stack would pass for an address. */
-static bool ends_in_count(pdb_span line) {
-    line = pdb_span_trim(line);
+static bool ends_in_count(pdb_slice line) {
+    line = pdb_slice_trim(line);
     size_t start = line.size;
     while (start && !pdb_is_space(line.data[start - 1]))
         start--;
     pdb_decimal count;
-    return pdb_parse_decimal((pdb_span){line.data + start, line.size - start}, 0, &count);
+    return pdb_parse_decimal((pdb_slice){line.data + start, line.size - start}, 0, &count);
 }
 
 static pdb_certainty detect_perf(const pdb_head *head) {
-    if (pdb_span_starts(head->text, "# ========") && strstr(head->text.data, "# captured on") &&
+    if (pdb_slice_starts(head->text, "# ========") && strstr(head->text.data, "# captured on") &&
         !strstr(head->text.data, "# Overhead"))
         return PDB_CERTAIN;
-    if (pdb_span_starts(head->text, "# tracer:"))
+    if (pdb_slice_starts(head->text, "# tracer:"))
         return PDB_NO;
     pdb_input *input = pdb_input_from_memory(head->scratch, head->text, INT64_MAX);
     int lines = 0, frames = 0, timed = 0, whole_samples = 0;
-    for (pdb_span line; lines < LINES_TO_DETECT && pdb_input_line(input, &line);) {
-        if (!pdb_span_trim(line).size || line.data[0] == '#')
+    for (pdb_slice line; lines < LINES_TO_DETECT && pdb_input_line(input, &line);) {
+        if (!pdb_slice_trim(line).size || line.data[0] == '#')
             continue;
         /* bpftrace prints the same frames between `@[` and `]: count`, and JSON may quote anything. */
-        if (strchr("@]{\"", pdb_span_trim(line).data[0]))
+        if (strchr("@]{\"", pdb_slice_trim(line).data[0]))
             return PDB_NO;
         pdb_perf_header header = pdb_perf_parse_header(line);
         bool has_time = header.anchor == PDB_PERF_TIME;

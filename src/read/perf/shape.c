@@ -4,20 +4,20 @@
 
 enum { WORD = 8 };
 
-static inline pdb_lanes differences_at(const pdb_perf_shape *shape, const char *text, size_t at) {
-    pdb_lanes bytes = pdb_lanes_at(text + at), values = bytes - '0';
-    return (bytes - (values & (pdb_lanes)(values <= 9))) ^ pdb_lanes_at(shape->text + at);
+static inline pdb_simd differences_at(const pdb_perf_shape *shape, const char *text, size_t at) {
+    pdb_simd bytes = pdb_simd_at(text + at), values = bytes - '0';
+    return (bytes - (values & (pdb_simd)(values <= 9))) ^ pdb_simd_at(shape->text + at);
 }
 
-static bool fits(const pdb_perf_shape *shape, pdb_span line, const char *colon) {
+static bool fits(const pdb_perf_shape *shape, pdb_slice line, const char *colon) {
     size_t position = (size_t)(colon - line.data), end = position - shape->before + shape->size;
-    if (!shape->size || position < shape->reach || position >= PDB_PERF_LONGEST_TASK || end > line.size ||
+    if (!shape->size || position < shape->reach || position >= PDB_PERF_MAX_TASK || end > line.size ||
         (end < line.size && line.data[end] != ' '))
         return false;
-    pdb_lanes differences = differences_at(shape, colon - shape->before, shape->size - sizeof(pdb_lanes));
-    for (size_t at = 0; at + sizeof(pdb_lanes) < shape->size; at += sizeof(pdb_lanes))
+    pdb_simd differences = differences_at(shape, colon - shape->before, shape->size - sizeof(pdb_simd));
+    for (size_t at = 0; at + sizeof(pdb_simd) < shape->size; at += sizeof(pdb_simd))
         differences |= differences_at(shape, colon - shape->before, at);
-    return !pdb_lanes_bits((pdb_lanes)(differences != 0));
+    return !pdb_simd_bits((pdb_simd)(differences != 0));
 }
 
 /* One to eight digits, all at once: pairs, then fours, then the whole. It reads the eight bytes before `end`. */
@@ -39,7 +39,7 @@ static inline uint64_t number_before(const char *end, size_t digits) {
 static void remember(pdb_perf_shape *shape, const pdb_perf_header *header, const char *colon) {
     const char *time = header->task.data + header->task.size, *end = header->event.data + header->event.size + 1;
     size_t size = (size_t)(end - time) + 1;
-    if (!header->task.size || time > colon || size < sizeof(pdb_lanes) || size > sizeof shape->text)
+    if (!header->task.size || time > colon || size < sizeof(pdb_simd) || size > sizeof shape->text)
         return;
     const char *point = memchr(time, '.', (size_t)(colon - time)), *period_end = header->event.data;
     while (period_end > colon && !pdb_is_digit(period_end[-1]))
@@ -61,7 +61,7 @@ static void remember(pdb_perf_shape *shape, const pdb_perf_header *header, const
         shape->text[at] = pdb_is_digit((time - 1)[at]) ? '0' : (unsigned char)(time - 1)[at];
 }
 
-void pdb_perf_read_header(pdb_perf_shape *shape, pdb_span line, pdb_perf_header *header) {
+void pdb_perf_read_header(pdb_perf_shape *shape, pdb_slice line, pdb_perf_header *header) {
     const char *colon = memchr(line.data, ':', line.size);
     if (!colon || !fits(shape, line, colon)) {
         *header = pdb_perf_parse_header(line);
@@ -70,14 +70,14 @@ void pdb_perf_read_header(pdb_perf_shape *shape, pdb_span line, pdb_perf_header 
         return;
     }
     const char *start = colon - shape->before, *end = start + shape->size;
-    pdb_span rest = pdb_span_between(end, line.data + line.size);
+    pdb_slice rest = pdb_slice_between(end, line.data + line.size);
     header->anchor = PDB_PERF_TIME;
-    header->task = pdb_span_between(line.data, start + 1);
+    header->task = pdb_slice_between(line.data, start + 1);
     header->time_ns = pdb_perf_time_of(number_before(colon - shape->fraction_digits - 1, shape->seconds_digits),
                                        number_before(colon, shape->fraction_digits), shape->fraction_digits);
     header->period =
         shape->period_digits ? (int64_t)number_before(colon + shape->period_end, shape->period_digits) : -1;
-    header->event = pdb_span_between(colon + shape->event_start, end - 1);
-    header->frame = rest.size > 1 ? pdb_perf_find_frame(rest) : (pdb_span){end, 0};
-    header->record = (pdb_span){0};
+    header->event = pdb_slice_between(colon + shape->event_start, end - 1);
+    header->frame = rest.size > 1 ? pdb_perf_find_frame(rest) : (pdb_slice){end, 0};
+    header->record = (pdb_slice){0};
 }

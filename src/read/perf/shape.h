@@ -14,6 +14,6 @@ typedef struct pdb_perf_shape {
 } pdb_perf_shape;
 
 /* The same as pdb_perf_parse_header. */
-void pdb_perf_read_header(pdb_perf_shape *shape, pdb_span line, pdb_perf_header *header);
+void pdb_perf_read_header(pdb_perf_shape *shape, pdb_slice line, pdb_perf_header *header);
 
 #endif

@@ -1,9 +1,9 @@
 #include "read/perf/stack_cache.h"
 
-enum { FIRST_SIZE = 1 << 8, LARGEST_SIZE = 1 << 21 };
+enum { FIRST_SIZE = 1 << 8, MAX_SIZE = 1 << 21 };
 
 static void make_room(pdb_memo *memo) {
-    if (memo->size == LARGEST_SIZE) {
+    if (memo->size == MAX_SIZE) {
         memset(memo->entries, 0, memo->size * sizeof *memo->entries);
         memo->used = 0;
         return;

@@ -9,10 +9,10 @@ pdb_stack_index pdb_go_stack(pdb_recording *recording, pdb_indexes *frames);
 void pdb_go_push_frame(pdb_reading *reading, pdb_indexes *frames, pdb_frame frame);
 
 /* Sets the frame's file and line from `file:12`, or returns false. */
-bool pdb_go_position(pdb_recording *recording, pdb_span text, pdb_frame *frame);
+bool pdb_go_position(pdb_recording *recording, pdb_slice text, pdb_frame *frame);
 
 typedef PDB_ARRAY(pdb_label) pdb_go_labels;
 /* Appends the pairs of `{"key":"value", …}`, which are quoted as in Go's source. */
-void pdb_go_parse_labels(pdb_reading *reading, pdb_span text, pdb_go_labels *labels);
+void pdb_go_parse_labels(pdb_reading *reading, pdb_slice text, pdb_go_labels *labels);
 
 #endif

@@ -19,35 +19,35 @@ typedef struct parser {
 } parser;
 
 /* `details` is the text in square brackets. */
-static bool is_header(pdb_span line, int64_t *id, pdb_span *details) {
-    pdb_span word;
-    if (!pdb_span_starts(line, "goroutine ") || !pdb_span_ends(line, ":"))
+static bool is_header(pdb_slice line, int64_t *id, pdb_slice *details) {
+    pdb_slice word;
+    if (!pdb_slice_starts(line, "goroutine ") || !pdb_slice_ends(line, ":"))
         return false;
-    pdb_span_cut(&line, ' ', &word);
-    pdb_span_cut(&line, ' ', &word);
+    pdb_slice_cut(&line, ' ', &word);
+    pdb_slice_cut(&line, ' ', &word);
     const char *open = line.size ? memchr(line.data, '[', line.size) : NULL;
     if (open)
-        *details = pdb_span_between(open + 1, line.data + line.size);
+        *details = pdb_slice_between(open + 1, line.data + line.size);
     return open && memchr(details->data, ']', details->size) && pdb_parse_int(word, id);
 }
 
-static bool resembles_header(pdb_span line) {
+static bool resembles_header(pdb_slice line) {
     return memmem(line.data, line.size, "goroutine", strlen("goroutine")) && memmem(line.data, line.size, "]:", 2) &&
            line.data[0] != '[';
 }
 
 static pdb_certainty detect(const pdb_head *head) {
     bool after_header = false;
-    for (pdb_span rest = head->text, line, details; pdb_span_cut(&rest, '\n', &line);) {
+    for (pdb_slice rest = head->text, line, details; pdb_slice_cut(&rest, '\n', &line);) {
         int64_t id;
-        if (after_header && pdb_span_ends(pdb_span_trim(line), ")"))
+        if (after_header && pdb_slice_ends(pdb_slice_trim(line), ")"))
             return PDB_LIKELY;
-        after_header = is_header(pdb_span_trim(line), &id, &details);
+        after_header = is_header(pdb_slice_trim(line), &id, &details);
     }
     return PDB_NO;
 }
 
-static void add_label(parser *self, const char *key, pdb_span text) {
+static void add_label(parser *self, const char *key, pdb_slice text) {
     pdb_recording *recording = self->reading->recording;
     pdb_label label = {.key = pdb_recording_text(recording, key), .text = pdb_recording_string(recording, text)};
     if (label.text)
@@ -65,7 +65,7 @@ static void end_goroutine(parser *self) {
 }
 
 /* Goroutine 0 is a thread's own stack, which no profile counts. */
-static void begin_goroutine(parser *self, int64_t id, pdb_span details) {
+static void begin_goroutine(parser *self, int64_t id, pdb_slice details) {
     uint32_t fresh = (uint32_t)self->ids.used + 1;
     end_goroutine(self);
     if (!id)
@@ -77,18 +77,18 @@ static void begin_goroutine(parser *self, int64_t id, pdb_span details) {
     self->in_goroutine = true;
     size_t size = 0;
     while (details.data[size] != ',' && details.data[size] != ']' &&
-           !pdb_span_starts((pdb_span){details.data + size, details.size - size}, " labels:"))
+           !pdb_slice_starts((pdb_slice){details.data + size, details.size - size}, " labels:"))
         size++;
-    add_label(self, "state", (pdb_span){details.data, size});
+    add_label(self, "state", (pdb_slice){details.data, size});
     pdb_go_parse_labels(self->reading, details, &self->labels);
 }
 
-static pdb_span before(pdb_span text, const char *mark) {
+static pdb_slice before(pdb_slice text, const char *mark) {
     const char *at = memmem(text.data, text.size, mark, strlen(mark));
-    return at ? pdb_span_between(text.data, at) : text;
+    return at ? pdb_slice_between(text.data, at) : text;
 }
 
-static bool read_position(parser *self, pdb_span line) {
+static bool read_position(parser *self, pdb_slice line) {
     pdb_recording *recording = self->reading->recording;
     if (!self->call.name || !pdb_go_position(recording, before(before(line, " +0x"), " fp=0x"), &self->call))
         return false;
@@ -102,21 +102,21 @@ static bool read_position(parser *self, pdb_span line) {
 }
 
 /* Other text is a fault only if more frames follow it. */
-static void read_line(parser *self, pdb_span line) {
+static void read_line(parser *self, pdb_slice line) {
     static const char creator[] = "created by ";
-    const char *arguments = pdb_span_ends(line, ")") ? memrchr(line.data, '(', line.size) : NULL;
-    if (pdb_span_starts(line, creator)) {
-        pdb_span name = pdb_span_between(line.data + strlen(creator), line.data + line.size);
+    const char *arguments = pdb_slice_ends(line, ")") ? memrchr(line.data, '(', line.size) : NULL;
+    if (pdb_slice_starts(line, creator)) {
+        pdb_slice name = pdb_slice_between(line.data + strlen(creator), line.data + line.size);
         add_label(self, "created_by", before(name, " in "));
         end_goroutine(self);
-    } else if (!line.size || pdb_span_starts(line, "[originating from")) {
+    } else if (!line.size || pdb_slice_starts(line, "[originating from")) {
         end_goroutine(self);
     } else if (arguments) {
         self->interrupted |= self->call.name != 0;
         self->call =
-            (pdb_frame){.name = pdb_recording_string(self->reading->recording, pdb_span_between(line.data, arguments)),
-                        .flags = pdb_span_ends(line, "(...)") ? PDB_FRAME_INLINED : 0};
-    } else if (!read_position(self, line) && !pdb_span_ends(line, "elided...")) {
+            (pdb_frame){.name = pdb_recording_string(self->reading->recording, pdb_slice_between(line.data, arguments)),
+                        .flags = pdb_slice_ends(line, "(...)") ? PDB_FRAME_INLINED : 0};
+    } else if (!read_position(self, line) && !pdb_slice_ends(line, "elided...")) {
         self->interrupted = true;
     }
 }
@@ -124,9 +124,9 @@ static void read_line(parser *self, pdb_span line) {
 static void read_dump(pdb_reading *reading) {
     parser self = {.reading = reading, .ids = {.pool = reading->scratch}};
     pdb_recording_metric(reading->recording, "goroutine", "goroutine", "count");
-    for (pdb_span line, details; pdb_input_line(reading->input, &line);) {
+    for (pdb_slice line, details; pdb_input_line(reading->input, &line);) {
         int64_t id;
-        if (is_header(line = pdb_span_trim(line), &id, &details))
+        if (is_header(line = pdb_slice_trim(line), &id, &details))
             begin_goroutine(&self, id, details);
         else if (self.in_goroutine)
             read_line(&self, line);

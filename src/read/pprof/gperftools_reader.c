@@ -9,7 +9,7 @@ typedef struct layout {
     bool big_endian;
 } layout;
 
-static uint64_t word_at(pdb_span bytes, layout form, size_t index) {
+static uint64_t word_at(pdb_slice bytes, layout form, size_t index) {
     const unsigned char *start = (const unsigned char *)bytes.data + index * form.width;
     uint64_t word = 0;
     for (size_t at = 0; at < form.width; at++)
@@ -18,7 +18,7 @@ static uint64_t word_at(pdb_span bytes, layout form, size_t index) {
 }
 
 /* The width is 0 if the header fits no machine. */
-static layout layout_of(pdb_span head) {
+static layout layout_of(pdb_slice head) {
     static const layout forms[] = {{8, false}, {8, true}, {4, false}, {4, true}};
     for (const layout *form = forms; form < forms + PDB_COUNT(forms); form++)
         if (head.size >= HEADER_WORDS * form->width && !word_at(head, *form, 0) && word_at(head, *form, 1) == 3 &&
@@ -32,7 +32,7 @@ static pdb_certainty detect(const pdb_head *head) {
 }
 
 static uint64_t next_word(pdb_reading *reading, layout form) {
-    pdb_span bytes = pdb_input_peek(reading->input, form.width);
+    pdb_slice bytes = pdb_input_peek(reading->input, form.width);
     if (bytes.size < form.width)
         pdb_fail(PROFDB_BAD_INPUT, "the profile is cut short within this sample");
     pdb_input_skip(reading->input, form.width);
@@ -77,7 +77,7 @@ static void drop_signal_handler(pdb_legacy *legacy) {
 }
 
 static void read_cpu(pdb_reading *reading) {
-    pdb_span header = pdb_input_peek(reading->input, HEADER_WORDS * sizeof(uint64_t));
+    pdb_slice header = pdb_input_peek(reading->input, HEADER_WORDS * sizeof(uint64_t));
     layout form = layout_of(header);
     reading->place = "byte";
     if (!form.width)

@@ -4,7 +4,7 @@
 
 static pdb_certainty detect(const pdb_head *head) {
     int64_t rate;
-    pdb_span text = head->text;
+    pdb_slice text = head->text;
     return pdb_legacy_scan(&text, "heap_v2/# t*:", &rate) ? PDB_CERTAIN : PDB_NO;
 }
 
@@ -14,7 +14,7 @@ static void read_heap(pdb_reading *reading) {
     pdb_legacy legacy = pdb_legacy_new(reading);
     recording->symbol_advice = "add them with `jeprof --collapsed BINARY PROFILE | profdb ingest --sample-type "
                                "inuse_space --unit bytes -`";
-    pdb_span line;
+    pdb_slice line;
     int64_t rate, numbers[THREAD_NUMBERS];
     if (!pdb_input_line(reading->input, &line) || !pdb_legacy_scan(&line, "heap_v2/#", &rate))
         pdb_fail(PROFDB_BAD_INPUT, "this is not the header of a jemalloc heap profile");
@@ -26,7 +26,7 @@ static void read_heap(pdb_reading *reading) {
             pdb_legacy_begin(&legacy);
             pdb_legacy_add_addresses(&legacy, line, 1);
         } else if (!pdb_legacy_scan(&line, "t*: #: # [#: #]", numbers)) {
-            if (pdb_span_trim(line).size && !pdb_legacy_scan(&line, "t#: #: # [#: #]", numbers))
+            if (pdb_slice_trim(line).size && !pdb_legacy_scan(&line, "t#: #: # [#: #]", numbers))
                 pdb_reading_bad_line(reading, line, "it is no stack and no total");
         } else if (legacy.samples.count) {
             pdb_legacy_set_heap_values(&legacy, 2, numbers[ALL_OBJECTS], numbers[ALL_BYTES], rate);

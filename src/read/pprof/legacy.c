@@ -4,7 +4,7 @@
 #include <math.h>
 
 /* A sample costs many times its size in the file. */
-enum { MOST_SAMPLES = 20000000, LONGEST_MAP_LINE = 8192 };
+enum { MAX_SAMPLES = 20000000, MAX_MAP_LINE = 8192 };
 
 pdb_legacy pdb_legacy_new(pdb_reading *reading) {
     reading->recording->symbol_advice = PDB_PPROF_ADVICE;
@@ -12,8 +12,8 @@ pdb_legacy pdb_legacy_new(pdb_reading *reading) {
 }
 
 pdb_legacy_sample *pdb_legacy_begin(pdb_legacy *legacy) {
-    if (legacy->samples.count == MOST_SAMPLES)
-        pdb_fail(PROFDB_LIMIT, "it has more than the limit of %d samples", MOST_SAMPLES);
+    if (legacy->samples.count == MAX_SAMPLES)
+        pdb_fail(PROFDB_LIMIT, "it has more than the limit of %d samples", MAX_SAMPLES);
     PDB_PUSH(legacy->reading->scratch, legacy->samples, (pdb_legacy_sample){.first = legacy->addresses.count});
     return pdb_legacy_last(legacy);
 }
@@ -24,14 +24,14 @@ void pdb_legacy_add_address(pdb_legacy *legacy, uint64_t address) {
     PDB_PUSH(legacy->reading->scratch, legacy->addresses, address);
 }
 
-void pdb_legacy_add_addresses(pdb_legacy *legacy, pdb_span text, uint64_t back) {
+void pdb_legacy_add_addresses(pdb_legacy *legacy, pdb_slice text, uint64_t back) {
     const char *end = text.data + text.size;
     for (const char *start, *at = text.data; (start = memmem(at, (size_t)(end - at), "0x", 2));) {
         for (at = start + 2; at < end && *at && strchr("0123456789abcdefABCDEF", *at);)
             at++;
         uint64_t address;
-        if (!pdb_parse_hex(pdb_span_between(start, at), &address))
-            pdb_fail(PROFDB_BAD_INPUT, "'%.*s' is no address", PDB_SHOW(pdb_span_between(start, at)));
+        if (!pdb_parse_hex(pdb_slice_between(start, at), &address))
+            pdb_fail(PROFDB_BAD_INPUT, "'%.*s' is no address", PDB_SHOW(pdb_slice_between(start, at)));
         pdb_legacy_add_address(legacy, address ? address - back : 0);
     }
 }
@@ -67,7 +67,7 @@ void pdb_legacy_set_heap_values(pdb_legacy *legacy, size_t first, int64_t object
     sample->values[first + 1] = bytes;
 }
 
-bool pdb_legacy_scan(pdb_span *text, const char *pattern, int64_t *numbers) {
+bool pdb_legacy_scan(pdb_slice *text, const char *pattern, int64_t *numbers) {
     const char *at = text->data, *end = at + text->size;
     for (; *pattern; pattern++) {
         while (at < end && pdb_is_space(*at))
@@ -76,19 +76,19 @@ bool pdb_legacy_scan(pdb_span *text, const char *pattern, int64_t *numbers) {
             const char *start = at;
             for (at += at < end && *at == '-'; at < end && pdb_is_digit(*at);)
                 at++;
-            if (!pdb_parse_int(pdb_span_between(start, at), numbers++))
+            if (!pdb_parse_int(pdb_slice_between(start, at), numbers++))
                 return false;
         } else if (*pattern != ' ' && (at == end || *at++ != *pattern)) {
             return false;
         }
     }
-    *text = pdb_span_trim(pdb_span_between(at, end));
+    *text = pdb_slice_trim(pdb_slice_between(at, end));
     return true;
 }
 
-bool pdb_legacy_starts_map(pdb_span line) {
-    line = pdb_span_trim(line);
-    return pdb_span_starts(line, "MAPPED_LIBRARIES:") || pdb_span_starts(line, "--- Memory map:");
+bool pdb_legacy_starts_map(pdb_slice line) {
+    line = pdb_slice_trim(line);
+    return pdb_slice_starts(line, "MAPPED_LIBRARIES:") || pdb_slice_starts(line, "--- Memory map:");
 }
 
 static uint64_t hex_group(const pdb_regex *regex, unsigned group) {
@@ -105,10 +105,10 @@ static void read_map(pdb_legacy *legacy) {
         "|\\s*+(\\S*+)(?:\\s++\\(@([0-9a-fA-F]++)\\))?(?:\\s++([0-9a-fA-F]++))?)";
     pdb_reading *reading = legacy->reading;
     pdb_regex *regex = pdb_regex_new(reading->scratch, pattern, false, PROFDB_BAD_INPUT, "the memory map");
-    for (pdb_span line; pdb_input_line(reading->input, &line);) {
-        if (line.size > LONGEST_MAP_LINE || !pdb_regex_matches(regex, pdb_span_trim(line)))
+    for (pdb_slice line; pdb_input_line(reading->input, &line);) {
+        if (line.size > MAX_MAP_LINE || !pdb_regex_matches(regex, pdb_slice_trim(line)))
             continue;
-        pdb_span permissions = pdb_regex_group(regex, PERMISSIONS);
+        pdb_slice permissions = pdb_regex_group(regex, PERMISSIONS);
         if (permissions.size && !memchr(permissions.data, 'x', permissions.size))
             continue;
         bool full = pdb_regex_group(regex, OFFSET).size;

@@ -37,7 +37,7 @@ static inline pdb_legacy_sample *pdb_legacy_last(pdb_legacy *legacy) {
 }
 void pdb_legacy_add_address(pdb_legacy *legacy, uint64_t address);
 /* Adds each `0x…` in the text, less `back`: 1 turns a return address into one within its call. */
-void pdb_legacy_add_addresses(pdb_legacy *legacy, pdb_span text, uint64_t back);
+void pdb_legacy_add_addresses(pdb_legacy *legacy, pdb_slice text, uint64_t back);
 /* Removes the leaf's caller. */
 void pdb_legacy_drop_caller(pdb_legacy *legacy, pdb_legacy_sample *sample);
 /* Removes the second copy of the leaf, which a signal handler's unwinder can add. */
@@ -48,9 +48,9 @@ void pdb_legacy_drop_repeated_leaves(pdb_legacy *legacy);
 void pdb_legacy_set_heap_values(pdb_legacy *legacy, size_t first, int64_t objects, int64_t bytes, int64_t rate);
 
 /* Reads the whole numbers that stand for the `#` in `pattern` off the start of `text`. White space never matters. */
-bool pdb_legacy_scan(pdb_span *text, const char *pattern, int64_t *numbers);
+bool pdb_legacy_scan(pdb_slice *text, const char *pattern, int64_t *numbers);
 
-bool pdb_legacy_starts_map(pdb_span line);
+bool pdb_legacy_starts_map(pdb_slice line);
 /* Takes the rest of the input as the memory map, and adds the samples to the recording. */
 void pdb_legacy_finish(pdb_legacy *legacy);
 

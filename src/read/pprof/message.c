@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 /* An entry costs several times its size in the file, so the file's size alone does not bound memory. */
-enum { MOST_ENTRIES = 10000000 };
+enum { MAX_ENTRIES = 10000000 };
 
 static const char joined[] = "if this is several profiles joined together, ingest each by itself";
 
@@ -36,8 +36,8 @@ void pdb_pprof_numbers(const pdb_pprof_file *file, pdb_wire message, uint64_t *n
 }
 
 static void add_entry(pdb_pprof_file *file, pdb_wires *entries, pdb_wire body, const char *what) {
-    if (entries->count == MOST_ENTRIES)
-        pdb_fail(PROFDB_LIMIT, "it has more than the limit of %d %ss", MOST_ENTRIES, what);
+    if (entries->count == MAX_ENTRIES)
+        pdb_fail(PROFDB_LIMIT, "it has more than the limit of %d %ss", MAX_ENTRIES, what);
     PDB_PUSH(file->reading->scratch, *entries, body);
 }
 

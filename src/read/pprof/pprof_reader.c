@@ -15,7 +15,7 @@ enum { SAMPLE_LOCATIONS = 1, SAMPLE_VALUES, SAMPLE_LABEL };
 enum { LOCATION_MAPPING = 2, LOCATION_ADDRESS, LOCATION_LINE };
 
 /* Inlining lets one byte of a file stand for many frames; real files come to less than one a byte. */
-enum { MOST_FRAMES_A_BYTE = 64, SPARE_FRAMES = 1 << 24, MOST_LABELS = 65536 };
+enum { MAX_FRAMES_A_BYTE = 64, SPARE_FRAMES = 1 << 24, MAX_LABELS = 65536 };
 
 typedef struct mapping {
     bool known;
@@ -65,7 +65,7 @@ static pdb_string_index string_at(decoder *self, uint64_t index, pdb_wire from) 
         pdb_pprof_fail(&self->file, from.at, "string %lld is referred to, but the table has only %zu", (long long)index,
                        self->file.strings.count);
     if (!self->strings[index])
-        self->strings[index] = pdb_recording_string(self->recording, pdb_wire_span(self->file.strings.items[index]));
+        self->strings[index] = pdb_recording_string(self->recording, pdb_wire_slice(self->file.strings.items[index]));
     return self->strings[index];
 }
 
@@ -104,7 +104,7 @@ static bool is_dropped(const decoder *self, const char *name) {
     const char *start = name + (*name == '.'), *end = start;
     while (*end && (*end != '(' || pdb_starts(end, "(anonymous namespace)")))
         end += pdb_starts(end, "operator()") ? strlen("operator()") : 1;
-    pdb_span bare = pdb_span_between(start, end);
+    pdb_slice bare = pdb_slice_between(start, end);
     return *name && pdb_regex_matches(self->drop, bare) && !(self->keep && pdb_regex_matches(self->keep, bare));
 }
 
@@ -188,7 +188,7 @@ static pdb_stack_index call_location(decoder *self, pdb_stack_index caller, loca
     if (place->last_caller == caller && place->last_stack)
         return place->last_stack;
     if ((self->frames_left -= place->count) < 0)
-        pdb_fail(PROFDB_LIMIT, "its stacks come to more than %d frames for each byte of the file", MOST_FRAMES_A_BYTE);
+        pdb_fail(PROFDB_LIMIT, "its stacks come to more than %d frames for each byte of the file", MAX_FRAMES_A_BYTE);
     pdb_stack_index stack = caller;
     for (uint32_t at = place->first + place->count; at-- > place->first;)
         stack = pdb_recording_call(self->recording, stack, self->frames.items[at]);
@@ -222,15 +222,15 @@ static void decode_label(decoder *self, pdb_wire message) {
         if (label.number && !label.unit && (pdb_same(key, "request") || pdb_same(key, "alignment")))
             label.unit = pdb_recording_text(self->recording, "bytes");
     }
-    if (self->labels.count == MOST_LABELS)
-        pdb_fail(PROFDB_LIMIT, "it has more than the limit of %d labels", MOST_LABELS);
+    if (self->labels.count == MAX_LABELS)
+        pdb_fail(PROFDB_LIMIT, "it has more than the limit of %d labels", MAX_LABELS);
     if (label.key && (label.text || label.number || label.unit))
         PDB_PUSH(self->scratch, self->labels, label);
 }
 
 /* `fields` runs from a sample's first label to its last. */
 static pdb_labels_index decode_labels(decoder *self, pdb_wire fields) {
-    uint32_t seen = pdb_intern(&self->encoded_labels, fields.at, pdb_wire_span(fields).size);
+    uint32_t seen = pdb_intern(&self->encoded_labels, fields.at, pdb_wire_slice(fields).size);
     if (seen == self->label_sets.count) {
         self->labels.count = 0;
         for (pdb_wire_field field; pdb_pprof_next(&self->file, &fields, &field);)
@@ -254,7 +254,7 @@ static void append_integers(decoder *self, integers *list, const pdb_wire_field 
     if (field->type != PDB_WIRE_VARINT)
         pdb_pprof_expect(&self->file, field, PDB_WIRE_BYTES);
     pdb_wire packed = field->body;
-    size_t size = pdb_wire_span(packed).size, count = list->count;
+    size_t size = pdb_wire_slice(packed).size, count = list->count;
     PDB_RESERVE(self->scratch, *list, size <= most ? size : most + 1);
     for (uint64_t *items = list->items; items && packed.at < packed.end && count <= most;)
         items[count++] = next_integer(self, &packed);
@@ -312,7 +312,7 @@ static void apply_comment(pdb_recording *recording, const char *comment) {
         if (pdb_starts(comment, type) && comment[strlen(type)] && !strchr(comment, ':'))
             metric->type = comment + strlen(type);
         if (pdb_starts(comment, temporality) && last >= comment + strlen(temporality) &&
-            pdb_span_is(pdb_span_between(comment + strlen(temporality), last), metric->sample))
+            pdb_slice_is(pdb_slice_between(comment + strlen(temporality), last), metric->sample))
             metric->temporality = PDB_DELTA + pdb_index_of(last + 1, pdb_temporality_names);
     }
 }
@@ -360,7 +360,7 @@ static void read_pprof(pdb_reading *reading) {
         .mappings = PDB_NEW(scratch, mapping, file.mappings.messages.count),
         .functions = PDB_NEW(scratch, function, file.functions.messages.count),
         .locations = PDB_NEW(scratch, location, file.locations.messages.count),
-        .frames_left = (file.whole.end - file.whole.at) * MOST_FRAMES_A_BYTE + SPARE_FRAMES,
+        .frames_left = (file.whole.end - file.whole.at) * MAX_FRAMES_A_BYTE + SPARE_FRAMES,
         .encoded_labels = {.pool = scratch},
     };
     self.drop = pattern_in(&self, PDB_PPROF_DROP_FRAMES, "its drop_frames");

@@ -20,44 +20,44 @@ typedef struct parser {
     pdb_go_labels labels;
 } parser;
 
-static bool is_blank_or_comment(pdb_span line) {
+static bool is_blank_or_comment(pdb_slice line) {
     return !line.size || line.data[0] == '#';
 }
 
 /* `goroutine profile: total 6` */
-static bool is_count_header(pdb_span line, pdb_span *name, int64_t *total) {
-    return pdb_span_cut(&line, ' ', name) && line.size && pdb_legacy_scan(&line, "profile: total #", total) &&
+static bool is_count_header(pdb_slice line, pdb_slice *name, int64_t *total) {
+    return pdb_slice_cut(&line, ' ', name) && line.size && pdb_legacy_scan(&line, "profile: total #", total) &&
            !line.size;
 }
 
-static kind kind_of(pdb_span header) {
-    pdb_span name;
+static kind kind_of(pdb_slice header) {
+    pdb_slice name;
     int64_t numbers[4];
     if (is_count_header(header, &name, numbers))
         return COUNTS;
     if (pdb_legacy_scan(&header, "heap profile: #: # [#: #] @", numbers))
         return HEAP;
-    bool contention = pdb_span_is(header, "--- mutex:") || pdb_span_is(header, "--- contention:") ||
-                      pdb_span_starts(header, "--- contentionz ");
+    bool contention = pdb_slice_is(header, "--- mutex:") || pdb_slice_is(header, "--- contention:") ||
+                      pdb_slice_starts(header, "--- contentionz ");
     return contention ? CONTENTION : UNKNOWN;
 }
 
 static pdb_certainty detect(const pdb_head *head) {
-    for (pdb_span rest = head->text, line; pdb_span_cut(&rest, '\n', &line);)
-        if (!is_blank_or_comment(line = pdb_span_trim(line)))
+    for (pdb_slice rest = head->text, line; pdb_slice_cut(&rest, '\n', &line);)
+        if (!is_blank_or_comment(line = pdb_slice_trim(line)))
             return kind_of(line) ? PDB_CERTAIN : PDB_NO;
     return PDB_NO;
 }
 
-static void read_heap_header(parser *self, pdb_span header) {
+static void read_heap_header(parser *self, pdb_slice header) {
     pdb_recording *recording = self->reading->recording;
     int64_t totals[4] = {0};
     pdb_legacy_scan(&header, "heap profile: #: # [#: #] @", totals);
-    bool growth = pdb_span_starts(header, "growth"), fragmentation = pdb_span_starts(header, "fragmentation");
+    bool growth = pdb_slice_starts(header, "growth"), fragmentation = pdb_slice_starts(header, "fragmentation");
     if (pdb_legacy_scan(&header, "heap/#", &self->rate)) {
         self->rate /= 2; /* Go writes twice its rate */
         self->allocations = self->go_heap = true;
-    } else if (pdb_span_is(header, "heapprofile") || pdb_span_is(header, "heap")) {
+    } else if (pdb_slice_is(header, "heapprofile") || pdb_slice_is(header, "heap")) {
         self->allocations = true;
     } else if (pdb_legacy_scan(&header, "heap_v2/#", &self->rate) ||
                pdb_legacy_scan(&header, "heapz_v2/#", &self->rate)) {
@@ -75,9 +75,9 @@ static void read_heap_header(parser *self, pdb_span header) {
     pdb_recording_metric(recording, type, "inuse_space", "bytes");
 }
 
-static void read_header(parser *self, pdb_span header) {
+static void read_header(parser *self, pdb_slice header) {
     pdb_recording *recording = self->reading->recording;
-    pdb_span name;
+    pdb_slice name;
     self->kind = kind_of(header);
     if (is_count_header(header, &name, &self->stated_total)) {
         pdb_recording_metric(recording, NULL, pdb_valid_copy(self->reading->scratch, name), "count");
@@ -85,8 +85,8 @@ static void read_header(parser *self, pdb_span header) {
     } else if (self->kind == HEAP) {
         read_heap_header(self, header);
     } else if (self->kind == CONTENTION) {
-        self->go_mutex = pdb_span_is(header, "--- mutex:");
-        const char *type = self->go_mutex ? "mutex" : pdb_span_is(header, "--- contention:") ? "block" : "lock";
+        self->go_mutex = pdb_slice_is(header, "--- mutex:");
+        const char *type = self->go_mutex ? "mutex" : pdb_slice_is(header, "--- contention:") ? "block" : "lock";
         pdb_recording_metric(recording, type, "contentions", "count");
         pdb_recording_metric(recording, type, "delay", "nanoseconds");
     } else {
@@ -97,7 +97,7 @@ static void read_header(parser *self, pdb_span header) {
 }
 
 /* The settings between a contention profile's header and its samples. */
-static bool read_setting(parser *self, pdb_span line) {
+static bool read_setting(parser *self, pdb_slice line) {
     int64_t number;
     if (pdb_legacy_scan(&line, "ms since reset = #", &number) && number > 0 && number < INT64_MAX / 1000000)
         self->reading->recording->duration_ns = number * 1000000;
@@ -123,7 +123,7 @@ static void set_heap_values(parser *self, const int64_t *numbers) {
                              .number = numbers[ALL_BYTES] / numbers[ALL_OBJECTS]});
 }
 
-static bool read_sample(parser *self, pdb_span line) {
+static bool read_sample(parser *self, pdb_slice line) {
     static const char *const patterns[] = {[COUNTS] = "# @", [HEAP] = "#: # [#: #] @", [CONTENTION] = "# # @"};
     int64_t numbers[4] = {0};
     if (!pdb_legacy_scan(&line, patterns[self->kind], numbers))
@@ -140,28 +140,28 @@ static bool read_sample(parser *self, pdb_span line) {
 }
 
 /* Takes the text up to the next white space off `rest`. */
-static pdb_span cut_word(pdb_span *rest) {
+static pdb_slice cut_word(pdb_slice *rest) {
     size_t size = 0;
     while (size < rest->size && !pdb_is_space(rest->data[size]))
         size++;
-    pdb_span word = {rest->data, size};
-    *rest = pdb_span_trim((pdb_span){rest->data + size, rest->size - size});
+    pdb_slice word = {rest->data, size};
+    *rest = pdb_slice_trim((pdb_slice){rest->data + size, rest->size - size});
     return word;
 }
 
 /* `# 0x4a1b2c main.work+0x2c /src/main.go:12`, with only the address if it has no symbol. */
-static void read_comment(parser *self, pdb_span line) {
+static void read_comment(parser *self, pdb_slice line) {
     pdb_recording *recording = self->reading->recording;
-    pdb_span rest = pdb_span_trim((pdb_span){line.data + 1, line.size - 1}), word = cut_word(&rest);
+    pdb_slice rest = pdb_slice_trim((pdb_slice){line.data + 1, line.size - 1}), word = cut_word(&rest);
     pdb_frame frame = {0};
-    if (pdb_span_is(word, "labels:"))
+    if (pdb_slice_is(word, "labels:"))
         pdb_go_parse_labels(self->reading, rest, &self->labels);
-    if (!pdb_span_starts(word, "0x") || !pdb_parse_hex(word, &frame.address))
+    if (!pdb_slice_starts(word, "0x") || !pdb_parse_hex(word, &frame.address))
         return;
     const char *offset = memmem(rest.data, rest.size, "+0x", 3);
     if (offset) {
-        frame.name = pdb_recording_string(recording, pdb_span_between(rest.data, offset));
-        rest = pdb_span_between(offset, rest.data + rest.size);
+        frame.name = pdb_recording_string(recording, pdb_slice_between(rest.data, offset));
+        rest = pdb_slice_between(offset, rest.data + rest.size);
         cut_word(&rest);
         pdb_go_position(recording, rest, &frame);
     }
@@ -180,16 +180,16 @@ static void end_sample(parser *self) {
 }
 
 /* Java's addresses are numbers, explained after the samples: `0x2a com.example.Shop.pay (Shop.java:12)`. */
-static bool read_java_symbol(parser *self, pdb_span line) {
+static bool read_java_symbol(parser *self, pdb_slice line) {
     pdb_recording *recording = self->reading->recording;
     uint64_t address;
-    if (!pdb_span_starts(line, "0x") || !pdb_parse_hex(cut_word(&line), &address))
+    if (!pdb_slice_starts(line, "0x") || !pdb_parse_hex(cut_word(&line), &address))
         return false;
     pdb_frame frame = {0};
-    const char *open = pdb_span_ends(line, ")") ? memmem(line.data, line.size, " (", 2) : NULL;
+    const char *open = pdb_slice_ends(line, ")") ? memmem(line.data, line.size, " (", 2) : NULL;
     if (open)
-        pdb_go_position(recording, pdb_span_between(open + 2, line.data + line.size - 1), &frame);
-    frame.name = pdb_recording_string(recording, open ? pdb_span_between(line.data, open) : line);
+        pdb_go_position(recording, pdb_slice_between(open + 2, line.data + line.size - 1), &frame);
+    frame.name = pdb_recording_string(recording, open ? pdb_slice_between(line.data, open) : line);
     pdb_map_add(&self->legacy.frames, address, pdb_recording_frame(recording, frame) + 1);
     return true;
 }
@@ -222,7 +222,7 @@ static void scale_contention(parser *self) {
 }
 
 static void check_total(const parser *self) {
-    pdb_wide total = 0;
+    pdb_int128 total = 0;
     PDB_EACH (sample, self->legacy.samples)
         total += sample->values[0];
     if (total != self->stated_total)
@@ -230,7 +230,7 @@ static void check_total(const parser *self) {
                            (long long)self->stated_total, (long long)total);
 }
 
-static void read_line(parser *self, pdb_span line) {
+static void read_line(parser *self, pdb_slice line) {
     if (line.size && line.data[0] == '#' && self->in_sample)
         read_comment(self, line);
     if (is_blank_or_comment(line))
@@ -247,8 +247,8 @@ static void read_line(parser *self, pdb_span line) {
 
 static void read_text(pdb_reading *reading) {
     parser self = {.reading = reading, .legacy = pdb_legacy_new(reading)};
-    for (pdb_span line; pdb_input_line(reading->input, &line) && !pdb_legacy_starts_map(line);)
-        read_line(&self, pdb_span_trim(line));
+    for (pdb_slice line; pdb_input_line(reading->input, &line) && !pdb_legacy_starts_map(line);)
+        read_line(&self, pdb_slice_trim(line));
     end_sample(&self);
     if (self.kind == COUNTS)
         check_total(&self);

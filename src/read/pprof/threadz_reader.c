@@ -1,14 +1,14 @@
 /* Stacks of a C++ program's threads, as pprof's `threadz` lists them. */
 #include "read/pprof/legacy.h"
 
-static bool starts_thread(pdb_span line) {
-    return pdb_span_starts(line, "--- Thread ") && pdb_span_ends(line, "stack: ---");
+static bool starts_thread(pdb_slice line) {
+    return pdb_slice_starts(line, "--- Thread ") && pdb_slice_ends(line, "stack: ---");
 }
 
 static pdb_certainty detect(const pdb_head *head) {
-    pdb_span rest = pdb_span_trim(head->text), line;
-    pdb_span_cut(&rest, '\n', &line);
-    return pdb_span_starts(line, "--- threadz ") || starts_thread(pdb_span_trim(line)) ? PDB_CERTAIN : PDB_NO;
+    pdb_slice rest = pdb_slice_trim(head->text), line;
+    pdb_slice_cut(&rest, '\n', &line);
+    return pdb_slice_starts(line, "--- threadz ") || starts_thread(pdb_slice_trim(line)) ? PDB_CERTAIN : PDB_NO;
 }
 
 static void read_threads(pdb_reading *reading) {
@@ -16,11 +16,11 @@ static void read_threads(pdb_reading *reading) {
     pdb_recording_metric(reading->recording, "thread", "thread", "count");
     reading->recording->metrics.items[0].temporality = PDB_GAUGE;
     bool in_stack = false;
-    for (pdb_span line; pdb_input_line(reading->input, &line) && !pdb_legacy_starts_map(line);) {
-        if (pdb_span_starts(line = pdb_span_trim(line), "---")) {
+    for (pdb_slice line; pdb_input_line(reading->input, &line) && !pdb_legacy_starts_map(line);) {
+        if (pdb_slice_starts(line = pdb_slice_trim(line), "---")) {
             if ((in_stack = starts_thread(line)))
                 pdb_legacy_begin(&legacy)->values[0] = 1;
-        } else if (in_stack && pdb_span_is(line, "[same as previous thread]") && legacy.samples.count > 1) {
+        } else if (in_stack && pdb_slice_is(line, "[same as previous thread]") && legacy.samples.count > 1) {
             legacy.samples.count--;
             pdb_legacy_last(&legacy)->values[0]++;
             in_stack = false;

@@ -21,12 +21,12 @@ typedef struct pdb_wire_field {
 
 typedef enum pdb_wire_step { PDB_WIRE_FIELD, PDB_WIRE_END, PDB_WIRE_CUT, PDB_WIRE_INVALID } pdb_wire_step;
 
-static inline pdb_wire pdb_wire_of(pdb_span bytes) {
+static inline pdb_wire pdb_wire_of(pdb_slice bytes) {
     return (pdb_wire){(const uint8_t *)bytes.data, (const uint8_t *)bytes.data + bytes.size};
 }
 
-static inline pdb_span pdb_wire_span(pdb_wire wire) {
-    return pdb_span_between((const char *)wire.at, (const char *)wire.end);
+static inline pdb_slice pdb_wire_slice(pdb_wire wire) {
+    return pdb_slice_between((const char *)wire.at, (const char *)wire.end);
 }
 
 static inline __attribute__((always_inline)) pdb_wire_step pdb_wire_varint(pdb_wire *wire, uint64_t *value) {

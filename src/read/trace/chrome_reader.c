@@ -53,7 +53,7 @@ static uint32_t thread_of(document *file, const pdb_json_value *event) {
     return thread_at(file, pid, text_in(file, event, "tid"));
 }
 
-static uint32_t intern_texts(document *file, pdb_interner *interner, const pdb_span *texts, size_t count) {
+static uint32_t intern_texts(document *file, pdb_interner *interner, const pdb_slice *texts, size_t count) {
     pdb_buffer_set_size(&file->key, 0);
     for (size_t index = 0; index < count; index++)
         pdb_put(&file->key, texts[index].data, texts[index].size + 1);
@@ -62,12 +62,12 @@ static uint32_t intern_texts(document *file, pdb_interner *interner, const pdb_s
 
 static uint32_t track_of(document *file, const pdb_json_value *event, bool asynchronous) {
     const pdb_json_value *id2 = pdb_json_get(event, "id2");
-    pdb_span pid = pdb_json_get_text(event, "pid"), global = pdb_json_get_text(id2, "global");
+    pdb_slice pid = pdb_json_get_text(event, "pid"), global = pdb_json_get_text(id2, "global");
     if (!asynchronous)
-        return intern_texts(file, &file->tracks, (pdb_span[]){pid, pdb_json_get_text(event, "tid")}, 2);
-    const pdb_span texts[] = {global.size ? global : pid, pdb_json_get_text(id2, "local"),
-                              pdb_json_get_text(event, "id"), pdb_json_get_text(event, "cat"),
-                              pdb_json_get_text(event, "scope")};
+        return intern_texts(file, &file->tracks, (pdb_slice[]){pid, pdb_json_get_text(event, "tid")}, 2);
+    const pdb_slice texts[] = {global.size ? global : pid, pdb_json_get_text(id2, "local"),
+                               pdb_json_get_text(event, "id"), pdb_json_get_text(event, "cat"),
+                               pdb_json_get_text(event, "scope")};
     return intern_texts(file, &file->tracks, texts, PDB_COUNT(texts));
 }
 
@@ -77,7 +77,7 @@ static int64_t clock_of(const pdb_json_value *event) {
 
 /* clang ends its traces with a summary for each kind of event, which would count their time again. */
 static bool is_clang_total(const pdb_json_value *event, const pdb_json_value *args) {
-    return pdb_span_starts(pdb_json_get_text(event, "name"), "Total ") && pdb_json_given(pdb_json_get(args, "avg ms"));
+    return pdb_slice_starts(pdb_json_get_text(event, "name"), "Total ") && pdb_json_given(pdb_json_get(args, "avg ms"));
 }
 
 /* Until all events have been read, a span's `labels` holds its thread. */
@@ -105,9 +105,9 @@ static void add_span_event(document *file, const pdb_json_value *event, char pha
     pdb_chrome_complete(&file->spans, span);
 }
 
-static void add_name(document *file, const pdb_json_value *event, pdb_span kind) {
-    bool of_process = pdb_span_is(kind, "process_name");
-    if (!of_process && !pdb_span_is(kind, "thread_name"))
+static void add_name(document *file, const pdb_json_value *event, pdb_slice kind) {
+    bool of_process = pdb_slice_is(kind, "process_name");
+    if (!of_process && !pdb_slice_is(kind, "thread_name"))
         return;
     uint32_t index = of_process ? thread_at(file, text_in(file, event, "pid"), PDB_NONE) : thread_of(file, event);
     file->threads.items[index].name = text_in(file, pdb_json_get(event, "args"), "name");
@@ -115,10 +115,10 @@ static void add_name(document *file, const pdb_json_value *event, pdb_span kind)
 
 /* The chunks of a profile share its process and id, but come from the profiler's own thread. */
 static cpu_profile *profile_of(document *file, const pdb_json_value *event, bool whole) {
-    const pdb_span texts[] = {
+    const pdb_slice texts[] = {
         pdb_json_get_text(event, "pid"), pdb_json_get_text(event, "id"),
         pdb_json_text(pdb_json_at(pdb_json_get(event, "id2"), 0)),
-        pdb_span_of(whole ? pdb_format(file->reading->scratch, "%zu", file->profiles.count) : "")};
+        pdb_slice_of(whole ? pdb_format(file->reading->scratch, "%zu", file->profiles.count) : "")};
     uint32_t index = intern_texts(file, &file->profile_ids, texts, PDB_COUNT(texts));
     if (index == file->profiles.count) {
         cpu_profile fresh = {pdb_v8_profile_new(file->reading), thread_of(file, event)};
@@ -144,12 +144,12 @@ static void add_chunk(pdb_v8_profile *v8, const pdb_json_value *data, int64_t or
                           pdb_json_int_or(pdb_json_at(lines, index), "a sample's line", 0));
 }
 
-static void add_profile_event(document *file, const pdb_json_value *event, pdb_span name) {
-    bool whole = pdb_span_is(name, "CpuProfile");
+static void add_profile_event(document *file, const pdb_json_value *event, pdb_slice name) {
+    bool whole = pdb_slice_is(name, "CpuProfile");
     const pdb_json_value *data = pdb_json_get(pdb_json_get(event, "args"), "data");
     cpu_profile *profile = profile_of(file, event, whole);
     const pdb_json_value *start = pdb_json_get(whole ? pdb_json_get(data, "cpuProfile") : data, "startTime");
-    if (!pdb_span_is(name, "ProfileChunk")) {
+    if (!pdb_slice_is(name, "ProfileChunk")) {
         if (profile->started)
             pdb_fail(PROFDB_BAD_INPUT, "a second CPU profile starts with the same process and id");
         profile->started = true;
@@ -160,20 +160,20 @@ static void add_profile_event(document *file, const pdb_json_value *event, pdb_s
 }
 
 static void add_event(document *file, const pdb_json_value *event) {
-    pdb_span phase = pdb_json_get_text(pdb_json_optional(event, PDB_JSON_OBJECT, "it"), "ph"),
-             name = pdb_json_get_text(event, "name");
+    pdb_slice phase = pdb_json_get_text(pdb_json_optional(event, PDB_JSON_OBJECT, "it"), "ph"),
+              name = pdb_json_get_text(event, "name");
     if (phase.size != 1 || !phase.data[0])
         return;
     if (strchr("XBEbeSF", phase.data[0]))
         add_span_event(file, event, phase.data[0]);
     else if (phase.data[0] == 'M')
         add_name(file, event, name);
-    else if (phase.data[0] == 'P' ? pdb_span_is(name, "Profile") || pdb_span_is(name, "ProfileChunk")
-                                  : pdb_span_is(name, "CpuProfile"))
+    else if (phase.data[0] == 'P' ? pdb_slice_is(name, "Profile") || pdb_slice_is(name, "ProfileChunk")
+                                  : pdb_slice_is(name, "CpuProfile"))
         add_profile_event(file, event, name);
 }
 
-static int64_t frame_id(document *file, pdb_span text) {
+static int64_t frame_id(document *file, pdb_slice text) {
     int64_t id;
     return pdb_parse_int(text, &id) && id >= 0 ? id : -1 - (int64_t)pdb_intern(&file->frame_ids, text.data, text.size);
 }
@@ -189,12 +189,12 @@ static void add_stack_sample(document *file, const pdb_json_value *sample) {
 static void read_stack_frames(document *file) {
     pdb_call_nodes *tree = &file->stack_frames;
     pdb_json_enter(file->json, PDB_JSON_OBJECT, "stackFrames");
-    for (pdb_span key; pdb_json_member(file->json, &key);) {
+    for (pdb_slice key; pdb_json_member(file->json, &key);) {
         int64_t id = frame_id(file, key);
         const pdb_json_value *entry = pdb_json_read(file->json);
         pdb_frame frame = {.name = text_in(file, entry, "name")};
         uint32_t node = pdb_call_node_define(tree, id, pdb_recording_frame(file->recording, frame));
-        pdb_span parent = pdb_json_get_text(entry, "parent");
+        pdb_slice parent = pdb_json_get_text(entry, "parent");
         if (parent.size)
             pdb_call_node_link(tree, pdb_call_node_named(tree, frame_id(file, parent)), node);
     }
@@ -214,8 +214,8 @@ static void read_list(document *file, const char *item, bool outermost,
 /* Beside the start, the metadata may hold whole source maps. */
 static void read_metadata(document *file) {
     pdb_json_enter(file->json, PDB_JSON_OBJECT, "metadata");
-    for (pdb_span key; pdb_json_member(file->json, &key);)
-        if (pdb_span_is(key, "startTime"))
+    for (pdb_slice key; pdb_json_member(file->json, &key);)
+        if (pdb_slice_is(key, "startTime"))
             pdb_parse_date(pdb_json_text(pdb_json_read(file->json)), &file->start_time);
         else
             pdb_json_skip(file->json);
@@ -224,25 +224,25 @@ static void read_metadata(document *file) {
 static void read_object(document *file) {
     pdb_json *json = file->json;
     pdb_json_enter(json, PDB_JSON_OBJECT, "the document");
-    for (pdb_span key; pdb_json_member(json, &key);)
-        if (pdb_span_is(key, "traceEvents"))
+    for (pdb_slice key; pdb_json_member(json, &key);)
+        if (pdb_slice_is(key, "traceEvents"))
             read_list(file, "event", false, add_event);
-        else if (pdb_span_is(key, "samples"))
+        else if (pdb_slice_is(key, "samples"))
             read_list(file, "sample", false, add_stack_sample);
-        else if (pdb_span_is(key, "stackFrames"))
+        else if (pdb_slice_is(key, "stackFrames"))
             read_stack_frames(file);
-        else if (pdb_span_is(key, "beginningOfTime"))
+        else if (pdb_slice_is(key, "beginningOfTime"))
             file->zero_time = pdb_json_nanoseconds(pdb_json_read(json), 3, "beginningOfTime");
-        else if (pdb_span_is(key, "baseTimeNanoseconds"))
+        else if (pdb_slice_is(key, "baseTimeNanoseconds"))
             file->zero_time = pdb_json_nanoseconds(pdb_json_read(json), 0, "baseTimeNanoseconds");
-        else if (pdb_span_is(key, "metadata") && pdb_json_peek(json) == PDB_JSON_OBJECT)
+        else if (pdb_slice_is(key, "metadata") && pdb_json_peek(json) == PDB_JSON_OBJECT)
             read_metadata(file);
         else
             pdb_json_skip(json);
 }
 
-static pdb_span text_at(const document *file, pdb_string_index index) {
-    return pdb_span_of(pdb_recording_string_at(file->recording, index));
+static pdb_slice text_at(const document *file, pdb_string_index index) {
+    return pdb_slice_of(pdb_recording_string_at(file->recording, index));
 }
 
 static void label_threads(document *file) {

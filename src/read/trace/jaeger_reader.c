@@ -5,7 +5,7 @@
 
 /* The UI's model counts microseconds; the protobuf model writes a date. */
 static int64_t start_of(const pdb_json_value *value) {
-    pdb_span text = pdb_json_text(value);
+    pdb_slice text = pdb_json_text(value);
     int64_t time_ns;
     if (!memchr(text.data, ':', text.size))
         return pdb_json_nanoseconds(value, 3, "startTime");
@@ -21,7 +21,7 @@ static int64_t duration_of(const pdb_json_value *value) {
     } units[] = {{"ns", 0}, {"us", 3}, {"µs", 3}, {"ms", 6}, {"s", 9}};
     pdb_json_value digits = *value;
     for (size_t index = 0; index < PDB_COUNT(units); index++)
-        if (value->kind == PDB_JSON_STRING && pdb_span_ends(pdb_json_text(value), units[index].suffix)) {
+        if (value->kind == PDB_JSON_STRING && pdb_slice_ends(pdb_json_text(value), units[index].suffix)) {
             digits.size -= (uint32_t)strlen(units[index].suffix);
             return pdb_json_nanoseconds(&digits, units[index].shift, "duration");
         }
@@ -29,17 +29,17 @@ static int64_t duration_of(const pdb_json_value *value) {
 }
 
 /* Its first CHILD_OF reference within the trace, else its first other one there. */
-static uint32_t parent_of(pdb_trace *trace, const pdb_json_value *span, pdb_span trace_id) {
+static uint32_t parent_of(pdb_trace *trace, const pdb_json_value *span, pdb_slice trace_id) {
     uint32_t followed = pdb_trace_id(trace, trace_id, pdb_json_text(pdb_json_get_like(span, "parentSpanID")));
     bool follows = false;
     PDB_JSON_EACH(reference, pdb_json_get(span, "references")) {
-        pdb_span span_id = pdb_json_text(pdb_json_get_like(reference, "spanID")),
-                 in_trace = pdb_json_text(pdb_json_get_like(reference, "traceID")),
-                 type = pdb_json_text(pdb_json_get_like(reference, "refType"));
+        pdb_slice span_id = pdb_json_text(pdb_json_get_like(reference, "spanID")),
+                  in_trace = pdb_json_text(pdb_json_get_like(reference, "traceID")),
+                  type = pdb_json_text(pdb_json_get_like(reference, "refType"));
         uint32_t id = pdb_trace_id(trace, trace_id, span_id);
         if (in_trace.size && trace_id.size && pdb_trace_id(trace, in_trace, span_id) != id)
             continue;
-        if (!type.size || pdb_span_is(type, "CHILD_OF"))
+        if (!type.size || pdb_slice_is(type, "CHILD_OF"))
             return id;
         followed = follows ? followed : id;
         follows = true;
@@ -62,7 +62,7 @@ static pdb_string_index service_of(pdb_trace *trace, const pdb_json_value *proce
 /* Until the trace's processes have been read, `labels` holds the text of the span's process id. */
 static void add_span(pdb_trace *trace, const pdb_json_value *value) {
     pdb_recording *recording = trace->reading->recording;
-    pdb_span trace_id = pdb_json_text(pdb_json_get_like(pdb_json_required(value, PDB_JSON_OBJECT, "it"), "traceID"));
+    pdb_slice trace_id = pdb_json_text(pdb_json_get_like(pdb_json_required(value, PDB_JSON_OBJECT, "it"), "traceID"));
     pdb_trace_span span = {
         .start = start_of(pdb_json_get_like(value, "startTime")),
         .name = pdb_recording_string(recording, pdb_json_text(pdb_json_get_like(value, "operationName"))),
@@ -82,7 +82,7 @@ static void note_processes(pdb_trace *trace, const pdb_json_value *processes, pd
     for (size_t index = 0; index < pdb_json_count(processes); index++) {
         const pdb_json_value *entry = pdb_json_at(processes, index);
         bool paired = processes->kind == PDB_JSON_ARRAY;
-        pdb_span id = paired ? pdb_json_text(pdb_json_get_like(entry, "processID")) : pdb_json_key(processes, index);
+        pdb_slice id = paired ? pdb_json_text(pdb_json_get_like(entry, "processID")) : pdb_json_key(processes, index);
         pdb_string_index service = service_of(trace, paired ? pdb_json_get(entry, "process") : entry);
         if (service)
             pdb_map_add(services, pdb_recording_string(trace->reading->recording, id), service);
@@ -95,12 +95,12 @@ static bool read_trace(pdb_trace *trace, pdb_json *json, size_t *depth, bool out
     pdb_map services = {.pool = trace->reading->scratch};
     size_t first = trace->spans.count;
     bool listed = false;
-    for (pdb_span key; !listed && pdb_json_unwrapped_member(json, wrappers, depth, &key);)
-        if (pdb_span_is(key, "spans"))
+    for (pdb_slice key; !listed && pdb_json_unwrapped_member(json, wrappers, depth, &key);)
+        if (pdb_slice_is(key, "spans"))
             pdb_trace_read_spans(trace, json, add_span);
-        else if (pdb_span_is(key, "processes") || pdb_json_key_like(key, "processMap"))
+        else if (pdb_slice_is(key, "processes") || pdb_json_key_like(key, "processMap"))
             note_processes(trace, pdb_json_read(json), &services);
-        else if ((listed = outermost && pdb_span_is(key, "data")))
+        else if ((listed = outermost && pdb_slice_is(key, "data")))
             pdb_json_enter(json, PDB_JSON_ARRAY, "data");
         else
             pdb_json_skip(json);

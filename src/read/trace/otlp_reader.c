@@ -8,9 +8,9 @@ static const pdb_json_value *plain_value(const pdb_json_value *any) {
 
 static void note_attributes(pdb_trace *trace, const pdb_json_value *attributes, uint32_t *extras) {
     PDB_JSON_EACH(attribute, pdb_json_optional(attributes, PDB_JSON_ARRAY, "attributes")) {
-        pdb_span key = pdb_json_get_text(attribute, "key");
+        pdb_slice key = pdb_json_get_text(attribute, "key");
         const pdb_json_value *value = plain_value(pdb_json_get(attribute, "value"));
-        if (!pdb_span_is(key, "lease_ids") || value->kind != PDB_JSON_OBJECT) {
+        if (!pdb_slice_is(key, "lease_ids") || value->kind != PDB_JSON_OBJECT) {
             pdb_trace_attribute(trace, extras, key, value);
             continue;
         }
@@ -28,7 +28,7 @@ static int64_t time_in(const pdb_json_value *span, const char *key) {
 }
 
 static void add_span(pdb_trace *trace, const pdb_json_value *value) {
-    pdb_span trace_id = pdb_json_text(pdb_json_get_like(pdb_json_required(value, PDB_JSON_OBJECT, "it"), "traceId"));
+    pdb_slice trace_id = pdb_json_text(pdb_json_get_like(pdb_json_required(value, PDB_JSON_OBJECT, "it"), "traceId"));
     pdb_trace_span span = {
         .start = time_in(value, "startTimeUnixNano"),
         .end = time_in(value, "endTimeUnixNano"),
@@ -43,8 +43,8 @@ static void add_span(pdb_trace *trace, const pdb_json_value *value) {
 static void read_scopes(pdb_trace *trace, pdb_json *json) {
     for (pdb_json_enter(json, PDB_JSON_ARRAY, "scopeSpans"); pdb_json_element(json);) {
         pdb_json_enter(json, PDB_JSON_OBJECT, "an element of scopeSpans");
-        for (pdb_span key; pdb_json_member(json, &key);)
-            if (pdb_span_is(key, "spans"))
+        for (pdb_slice key; pdb_json_member(json, &key);)
+            if (pdb_slice_is(key, "spans"))
                 pdb_trace_read_spans(trace, json, add_span);
             else
                 pdb_json_skip(json);
@@ -53,7 +53,7 @@ static void read_scopes(pdb_trace *trace, pdb_json *json) {
 
 static pdb_string_index service_of(pdb_trace *trace, const pdb_json_value *resource) {
     PDB_JSON_EACH(attribute, pdb_json_get(resource, "attributes"))
-    if (pdb_span_is(pdb_json_get_text(attribute, "key"), "service.name"))
+    if (pdb_slice_is(pdb_json_get_text(attribute, "key"), "service.name"))
         return pdb_recording_string(trace->reading->recording,
                                     pdb_json_text(plain_value(pdb_json_get(attribute, "value"))));
     return 0;
@@ -63,8 +63,8 @@ static void read_resource_spans(pdb_trace *trace, pdb_json *json) {
     size_t first = trace->spans.count;
     pdb_string_index service = 0;
     pdb_json_enter(json, PDB_JSON_OBJECT, "an element of resourceSpans");
-    for (pdb_span key; pdb_json_member(json, &key);)
-        if (pdb_span_is(key, "resource"))
+    for (pdb_slice key; pdb_json_member(json, &key);)
+        if (pdb_slice_is(key, "resource"))
             service = service_of(trace, pdb_json_read(json));
         else if (pdb_json_key_like(key, "scopeSpans") || pdb_json_key_like(key, "instrumentationLibrarySpans"))
             read_scopes(trace, json);
@@ -78,9 +78,9 @@ static void read_resource_spans(pdb_trace *trace, pdb_json *json) {
 static bool read_request(pdb_trace *trace, pdb_json *json) {
     static const char *const wrappers[] = {"result", "trace", NULL};
     bool other_signals = false;
-    pdb_span key;
+    pdb_slice key;
     for (size_t depth = 0; pdb_json_unwrapped_member(json, wrappers, &depth, &key);) {
-        if (pdb_json_key_like(key, "resourceSpans") || pdb_span_is(key, "batches")) {
+        if (pdb_json_key_like(key, "resourceSpans") || pdb_slice_is(key, "batches")) {
             for (pdb_json_enter(json, PDB_JSON_ARRAY, "resourceSpans"); pdb_json_element(json);)
                 read_resource_spans(trace, json);
         } else {

@@ -80,7 +80,7 @@ static void find_shares(recorder *to, const pdb_trace_extras *extras) {
     }
     pdb_trace_operations *all = to->trace->operations.items + extras->first_operations;
     pdb_sort(all, extras->operations_count, sizeof *all, compare_resources, to->recording);
-    pdb_wide common = 0;
+    pdb_int128 common = 0;
     for (size_t index = 0; index < extras->operations_count; index++)
         common = pdb_gcd(common, all[index].billionths);
     for (size_t index = 0; index < extras->operations_count; index++) {
@@ -128,7 +128,7 @@ static void add_span(recorder *to, uint32_t index, const uint32_t *children, siz
         pdb_sort(to->trace->leases.items + extras->first_lease, extras->lease_count, sizeof(uint32_t), compare_indexes,
                  NULL);
     metric_pair metrics = to->metrics[span->asynchronous];
-    pdb_target target = {span->service, stack_of(to, index), labels_of(to, span, NULL)};
+    pdb_sample_target target = {span->service, stack_of(to, index), labels_of(to, span, NULL)};
     int64_t free_from = span->start;
     for (size_t at = 0; at < child_count && spans[children[at]].start < span->end; at++) {
         const pdb_trace_span *child = &spans[children[at]];
@@ -166,7 +166,7 @@ static void declare_time_metrics(recorder *to) {
 
 /* Whole costs split into whole parts; fractional ones get a few more places, as far as their total leaves room. */
 static void declare_cost_metric(recorder *to) {
-    pdb_wide billionths = 0;
+    pdb_int128 billionths = 0;
     bool any = false;
     PDB_EACH (span, to->trace->spans) {
         const pdb_trace_extras *extras = &to->trace->extras.items[span->extras];
@@ -180,8 +180,8 @@ static void declare_cost_metric(recorder *to) {
         to->cost_places += pdb_fits_int64(billionths / pdb_power_of_ten(PDB_MAX_DECIMALS - to->cost_places - 1));
     const char *name = to->trace->cost_name;
     if (any)
-        to->cost = to->recording->default_metric =
-            span_metric(to->recording, name, pdb_span_ends(pdb_span_of(name), "byte_secs") ? "byte-seconds" : "count");
+        to->cost = to->recording->default_metric = span_metric(
+            to->recording, name, pdb_slice_ends(pdb_slice_of(name), "byte_secs") ? "byte-seconds" : "count");
     else if (to->trace->reading->options->cost_attr)
         pdb_recording_warn(to->recording, "no span has the attribute '%s' that --cost-attr names", name);
     if (any)

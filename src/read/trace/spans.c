@@ -41,11 +41,11 @@ static pdb_trace_extras *extras_for(pdb_trace *trace, uint32_t *index) {
     return &trace->extras.items[*index];
 }
 
-static void note_operations(pdb_trace *trace, uint32_t *extras, pdb_span name, const pdb_json_value *value) {
-    pdb_span resource;
+static void note_operations(pdb_trace *trace, uint32_t *extras, pdb_slice name, const pdb_json_value *value) {
+    pdb_slice resource;
     pdb_decimal count;
-    pdb_span_cut(&name, '.', &resource);
-    if (!resource.size || !pdb_parse_decimal(pdb_span_trim(pdb_json_text(value)), 0, &count) || count.units < 0) {
+    pdb_slice_cut(&name, '.', &resource);
+    if (!resource.size || !pdb_parse_decimal(pdb_slice_trim(pdb_json_text(value)), 0, &count) || count.units < 0) {
         trace->bad_operations++;
     } else if (count.units) {
         pdb_trace_operations operations = {count.units * pdb_power_of_ten(PDB_MAX_DECIMALS - count.decimals),
@@ -55,7 +55,7 @@ static void note_operations(pdb_trace *trace, uint32_t *extras, pdb_span name, c
     }
 }
 
-static void note_lease(pdb_trace *trace, uint32_t *extras, pdb_span lease) {
+static void note_lease(pdb_trace *trace, uint32_t *extras, pdb_slice lease) {
     if (!lease.size)
         return;
     pdb_string_index text = pdb_recording_string(trace->reading->recording, lease);
@@ -63,31 +63,31 @@ static void note_lease(pdb_trace *trace, uint32_t *extras, pdb_span lease) {
     PDB_PUSH(trace->reading->scratch, trace->leases, text);
 }
 
-static pdb_span unwrapped(pdb_span text, char open, char close) {
-    text = pdb_span_trim(text);
+static pdb_slice unwrapped(pdb_slice text, char open, char close) {
+    text = pdb_slice_trim(text);
     bool wrapped = text.size >= 2 && text.data[0] == open && text.data[text.size - 1] == close;
-    return wrapped ? (pdb_span){text.data + 1, text.size - 2} : text;
+    return wrapped ? (pdb_slice){text.data + 1, text.size - 2} : text;
 }
 
 /* An array, or a list with commas; Jaeger has no arrays, and holds them as JSON text. */
 static void note_leases(pdb_trace *trace, uint32_t *extras, const pdb_json_value *value) {
     PDB_JSON_EACH(lease, value)
     note_lease(trace, extras, pdb_json_text(lease));
-    for (pdb_span rest = unwrapped(pdb_json_text(value), '[', ']'), lease; pdb_span_cut(&rest, ',', &lease);)
+    for (pdb_slice rest = unwrapped(pdb_json_text(value), '[', ']'), lease; pdb_slice_cut(&rest, ',', &lease);)
         note_lease(trace, extras, unwrapped(lease, '"', '"'));
 }
 
-void pdb_trace_attribute(pdb_trace *trace, uint32_t *extras, pdb_span key, const pdb_json_value *value) {
+void pdb_trace_attribute(pdb_trace *trace, uint32_t *extras, pdb_slice key, const pdb_json_value *value) {
     if (!pdb_json_given(value))
         return;
-    if (pdb_span_is(key, trace->cost_name)) {
+    if (pdb_slice_is(key, trace->cost_name)) {
         pdb_trace_extras *own = extras_for(trace, extras);
         own->cost = pdb_json_decimal(value, 0, trace->cost_name);
         own->has_cost = true;
     }
-    if (pdb_span_starts(key, "ops."))
-        note_operations(trace, extras, pdb_span_between(key.data + strlen("ops."), key.data + key.size), value);
-    else if (pdb_span_is(key, "lease_ids"))
+    if (pdb_slice_starts(key, "ops."))
+        note_operations(trace, extras, pdb_slice_between(key.data + strlen("ops."), key.data + key.size), value);
+    else if (pdb_slice_is(key, "lease_ids"))
         note_leases(trace, extras, value);
 }
 
@@ -104,7 +104,7 @@ uint32_t pdb_trace_merge_extras(pdb_trace *trace, uint32_t earlier, uint32_t lat
     return earlier;
 }
 
-static void put_id(pdb_buffer *out, pdb_span id) {
+static void put_id(pdb_buffer *out, pdb_slice id) {
     if (!id.size || strspn(id.data, "0123456789abcdefABCDEF") != id.size) {
         pdb_put(out, id.data, id.size);
         return;
@@ -116,7 +116,7 @@ static void put_id(pdb_buffer *out, pdb_span id) {
     pdb_buffer_set_size(out, out->size + size);
 }
 
-uint32_t pdb_trace_id(pdb_trace *trace, pdb_span trace_id, pdb_span span_id) {
+uint32_t pdb_trace_id(pdb_trace *trace, pdb_slice trace_id, pdb_slice span_id) {
     if (!span_id.size)
         return PDB_NONE;
     pdb_buffer_set_size(&trace->id_text, 0);

@@ -17,7 +17,7 @@ typedef struct pdb_trace_span {
 } pdb_trace_span;
 
 typedef struct pdb_trace_operations {
-    pdb_wide billionths;
+    pdb_int128 billionths;
     pdb_string_index resource;
 } pdb_trace_operations;
 
@@ -45,13 +45,13 @@ pdb_trace *pdb_trace_new(pdb_reading *reading);
 /* Calls `add` on each element of the next value, an array; a failure names the span by its position in the file. */
 void pdb_trace_read_spans(pdb_trace *trace, pdb_json *json, void (*add)(pdb_trace *, const pdb_json_value *));
 /* Notes an attribute of the span being read, if it is the cost, a count of operations or a lease. */
-void pdb_trace_attribute(pdb_trace *trace, uint32_t *extras, pdb_span key, const pdb_json_value *value);
+void pdb_trace_attribute(pdb_trace *trace, uint32_t *extras, pdb_slice key, const pdb_json_value *value);
 /* The extras of a span that has two sets of attributes, of which the later wins. */
 uint32_t pdb_trace_merge_extras(pdb_trace *trace, uint32_t earlier, uint32_t later);
 
 /* A number for a span's id within its trace, whatever the case and leading zeros of hexadecimal; PDB_NONE if empty.
  * Both texts are terminated. */
-uint32_t pdb_trace_id(pdb_trace *trace, pdb_span trace_id, pdb_span span_id);
+uint32_t pdb_trace_id(pdb_trace *trace, pdb_slice trace_id, pdb_slice span_id);
 
 /* Adds the spans, whose parents are indexes and form no cycle, to the recording. Sets its default metric. */
 void pdb_trace_record(pdb_trace *trace);

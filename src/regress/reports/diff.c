@@ -45,7 +45,7 @@ static const profdb_column tree_columns[] = {
 typedef struct diff {
     pdb_pool *pool;
     profdb_diff_options options;
-    pdb_scope *scopes[PDB_SIDES];
+    pdb_resolved_selection *selections[PDB_SIDES];
     pdb_merge *merge;
     pdb_symbol_sums sums;
     bool by_value;
@@ -53,20 +53,20 @@ typedef struct diff {
     profdb_result *result;
 } diff;
 
-static pdb_cell value_of(const diff *d, const pdb_wide *sums, size_t side) {
-    return d->scopes[side]->members.count ? pdb_scope_value(d->scopes[side], 0, sums[side]) : PDB_NULL;
+static pdb_cell value_of(const diff *d, const pdb_int128 *sums, size_t side) {
+    return d->selections[side]->measurements.count ? pdb_selection_value(d->selections[side], 0, sums[side]) : PDB_NULL;
 }
 
-static pdb_cell share_of(const diff *d, const pdb_wide *sums, size_t side) {
+static pdb_cell share_of(const diff *d, const pdb_int128 *sums, size_t side) {
     return pdb_share(sums[side], d->sums.total[side]);
 }
 
-static double measured(const diff *d, const pdb_wide *sums, size_t side) {
+static double measured(const diff *d, const pdb_int128 *sums, size_t side) {
     return pdb_cell_real(d->by_value ? value_of(d, sums, side) : share_of(d, sums, side));
 }
 
 /* Exact where both values are. */
-static pdb_cell change_of(const diff *d, const pdb_wide *sums) {
+static pdb_cell change_of(const diff *d, const pdb_int128 *sums) {
     pdb_cell after = value_of(d, sums, PDB_TARGET);
     pdb_cell before = value_of(d, sums, PDB_BASE);
     bool exact = d->by_value && (after.type == PROFDB_INTEGER || after.type == PROFDB_DECIMAL) &&
@@ -85,7 +85,7 @@ typedef struct ranked {
     double size, other_size;
 } ranked;
 
-static const pdb_wide *sums_of(const diff *d, pdb_part_kind kind, uint32_t symbol) {
+static const pdb_int128 *sums_of(const diff *d, pdb_part_kind kind, uint32_t symbol) {
     return &(kind == PDB_PART_SELF ? d->sums.self : d->sums.total)[(size_t)symbol * PDB_SIDES];
 }
 
@@ -98,7 +98,7 @@ static bool is_significant(const diff *d, pdb_part_kind kind, uint32_t symbol) {
 }
 
 static const char *status_of(const diff *d, uint32_t symbol) {
-    const pdb_wide *total = sums_of(d, PDB_PART_TOTAL, symbol);
+    const pdb_int128 *total = sums_of(d, PDB_PART_TOTAL, symbol);
     if (!total[PDB_BASE] != !total[PDB_TARGET])
         return total[PDB_BASE] ? "vanished" : "new";
     for (pdb_part_kind kind = PDB_PART_TOTAL; kind <= PDB_PART_SELF; kind++)
@@ -109,8 +109,8 @@ static const char *status_of(const diff *d, uint32_t symbol) {
 
 static void add_function(const diff *d, uint32_t number) {
     const pdb_symbol *symbol = &d->merge->tree->symbols->items[number];
-    const pdb_wide *self = sums_of(d, PDB_PART_SELF, number);
-    const pdb_wide *total = sums_of(d, PDB_PART_TOTAL, number);
+    const pdb_int128 *self = sums_of(d, PDB_PART_SELF, number);
+    const pdb_int128 *total = sums_of(d, PDB_PART_TOTAL, number);
     pdb_cell self_change = change_of(d, self);
     pdb_cell total_change = change_of(d, total);
     pdb_estimate of_self = estimate_of(d, PDB_PART_SELF, number);
@@ -152,8 +152,8 @@ static void add_functions(const diff *d) {
     const pdb_symbols *symbols = d->merge->tree->symbols;
     PDB_ARRAY(ranked) rows = {0};
     for (uint32_t symbol = 1; symbol < symbols->count; symbol++) {
-        const pdb_wide *total = sums_of(d, PDB_PART_TOTAL, symbol);
-        const pdb_wide *self = sums_of(d, PDB_PART_SELF, symbol);
+        const pdb_int128 *total = sums_of(d, PDB_PART_TOTAL, symbol);
+        const pdb_int128 *self = sums_of(d, PDB_PART_SELF, symbol);
         if (total[PDB_BASE] || total[PDB_TARGET] || self[PDB_BASE] || self[PDB_TARGET])
             PDB_PUSH(d->pool, rows, rank_of(d, symbol));
     }
@@ -170,8 +170,8 @@ static pdb_view *balanced_view(const diff *d) {
     for (size_t side = 0; side < PDB_SIDES; side++) {
         double scale = d->sums.total[side] ? 1e15 / fabs((double)d->sums.total[side]) : 1;
         for (uint32_t node = 0; node < tree->nodes.count; node++) {
-            pdb_wide value = pdb_tree_self(tree, node)[side];
-            pdb_tree_self(balanced, node)[side] = (pdb_wide)fmax(fmin((double)value * scale, 1e30), -1e30);
+            pdb_int128 value = pdb_tree_self(tree, node)[side];
+            pdb_tree_self(balanced, node)[side] = (pdb_int128)fmax(fmin((double)value * scale, 1e30), -1e30);
             pdb_tree_self(balanced, node)[PDB_SIDES + side] = value;
         }
     }
@@ -185,12 +185,12 @@ static void add_nodes(const diff *d) {
     shown[PDB_COUNT(tree_columns) - 2].role = d->by_value ? PROFDB_AMOUNT : PROFDB_SHARE;
     pdb_result_set_columns(d->result, shown);
     const pdb_view *view = balanced_view(d);
-    bool lines = d->scopes[PDB_TARGET]->selection.granularity == PROFDB_BY_LINE;
+    bool lines = d->selections[PDB_TARGET]->selection.granularity == PROFDB_BY_LINE;
     for (size_t i = 0; i < view->nodes.count; i++) {
         const pdb_view_node *node = &view->nodes.items[i];
         const pdb_symbol *symbol = &d->merge->tree->symbols->items[node->symbol];
-        const pdb_wide *self = &view->self.items[i * view->columns + PDB_SIDES];
-        const pdb_wide *total = &view->total.items[i * view->columns + PDB_SIDES];
+        const pdb_int128 *self = &view->self.items[i * view->columns + PDB_SIDES];
+        const pdb_int128 *total = &view->total.items[i * view->columns + PDB_SIDES];
         PDB_ROW(d->result, pdb_integer((int64_t)i), i ? pdb_integer(node->parent) : PDB_NULL, pdb_integer(node->depth),
                 pdb_text(symbol->name), pdb_text_if_any(lines ? symbol->file : NULL), pdb_integer_if_any(symbol->line),
                 value_of(d, self, PDB_BASE), value_of(d, self, PDB_TARGET), value_of(d, total, PDB_BASE),
@@ -200,19 +200,20 @@ static void add_nodes(const diff *d) {
 }
 
 static void set_base_fields(const diff *d) {
-    const pdb_scope *base = d->scopes[PDB_BASE];
-    size_t count = base->members.count;
-    pdb_result_set(d->result, "base_profiles", pdb_integer(count ? base->slots[0].profiles : 0));
-    pdb_result_set(d->result, "base_first_time", count ? pdb_time(pdb_scope_first_ns(base)) : PDB_NULL);
+    const pdb_resolved_selection *base = d->selections[PDB_BASE];
+    size_t count = base->measurements.count;
+    pdb_result_set(d->result, "base_profiles", pdb_integer(count ? base->buckets[0].profiles : 0));
+    pdb_result_set(d->result, "base_first_time", count ? pdb_time(pdb_selection_first_ns(base)) : PDB_NULL);
     pdb_result_set(d->result, "base_last_time",
-                   count ? pdb_time(pdb_last_profile_ns(base, base->members.items, count)) : PDB_NULL);
+                   count ? pdb_time(pdb_last_profile_ns(base, base->measurements.items, count)) : PDB_NULL);
     pdb_result_set(d->result, "base_total", value_of(d, d->sums.total, PDB_BASE));
     pdb_result_set(d->result, "measure", pdb_text(d->by_value ? "value" : "share"));
 }
 
 static void warn_of_unequal_sums(const diff *d) {
-    const profdb_selection *selection = &d->scopes[PDB_TARGET]->selection;
-    long long before = d->scopes[PDB_BASE]->slots[0].profiles, after = d->scopes[PDB_TARGET]->slots[0].profiles;
+    const profdb_selection *selection = &d->selections[PDB_TARGET]->selection;
+    long long before = d->selections[PDB_BASE]->buckets[0].profiles,
+              after = d->selections[PDB_TARGET]->buckets[0].profiles;
     bool sums = d->by_value && selection->aggregate == PROFDB_SUM && !selection->rate && !selection->per_work;
     if (sums && before && after && before != after)
         pdb_result_warn(d->result,
@@ -250,9 +251,9 @@ int profdb_diff(profdb *db, const profdb_selection *selection, const profdb_diff
     diff d = {trap.pool};
     pdb_copy_options(&d.options, sizeof d.options, options);
     check_options(&d.options);
-    pdb_sides_new(d.pool, db, selection, &d.options.base, 0, d.scopes);
-    d.by_value = pdb_sides_by_value(d.scopes, d.options.absolute, d.options.shares);
-    d.merge = pdb_merge_new(d.pool, d.scopes, PDB_SIDES, PDB_MERGE_LOOSE);
+    pdb_sides_new(d.pool, db, selection, &d.options.base, 0, d.selections);
+    d.by_value = pdb_sides_by_value(d.selections, d.options.absolute, d.options.shares);
+    d.merge = pdb_merge_new(d.pool, d.selections, PDB_SIDES, PDB_MERGE_LOOSE);
     d.sums = pdb_tree_symbol_sums(d.pool, d.merge->tree);
     d.result = pdb_merge_result(d.merge, "diff", d.options.tree ? PDB_TREE : PDB_ROWS,
                                 d.options.tree ? tree_columns : columns);

@@ -148,8 +148,8 @@ static const char *find_doubt(const pdb_survey *survey) {
         else if (!history->searched)
             said = pdb_format(pool, "%s%s%s has too little data in %s: a search needs %d profiles%s and %d samples",
                               service, history->group ? " " : "", history->group ? history->group : "", history->metric,
-                              PDB_LEAST_BINS, survey->options.order_by ? " of more than one value of --order-by" : "",
-                              PDB_LEAST_SAMPLES);
+                              PDB_MIN_BINS, survey->options.order_by ? " of more than one value of --order-by" : "",
+                              PDB_MIN_SAMPLES);
         if (!said)
             continue;
         bool covered = false;
@@ -190,7 +190,7 @@ int profdb_regress(profdb *db, const profdb_selection *selection, const profdb_r
         pdb_fail(PROFDB_USAGE, "regress follows functions or files, not lines, which move between versions");
     if (survey.selection.aggregate != PROFDB_NATURAL || survey.selection.all_instances)
         pdb_fail(PROFDB_USAGE, "regress judges profiles one by one, so --aggregate and --all-instances do not apply");
-    const pdb_known *known = pdb_known_read(trap.pool, survey.options.known_json);
+    const pdb_known_findings *known = pdb_known_read(trap.pool, survey.options.known_json);
     survey.result = pdb_result_new(trap.pool, "regress", PDB_ROWS, columns);
     pdb_survey_run(&survey);
     pdb_findings_identify(trap.pool, &survey.findings, known);

@@ -14,7 +14,7 @@ static const char *named_cell(pdb_pool *pool, const profdb_result *result, size_
 static pdb_table_cell metric_cell(void *context, pdb_pool *scratch, size_t row, size_t column) {
     static const char *const names[] = {"service", "metric", "temporality", "profiles", "first_time", "last_time"};
     const char *text = named_cell(scratch, ((listing *)context)->result, row, names[column]);
-    bool is_time = pdb_span_ends(pdb_span_of(names[column]), "_time");
+    bool is_time = pdb_slice_ends(pdb_slice_of(names[column]), "_time");
     return (pdb_table_cell){is_time ? pdb_format(scratch, "%.16s", text) : text};
 }
 

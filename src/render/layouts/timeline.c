@@ -4,7 +4,7 @@
 #include "render/table.h"
 #include <math.h>
 
-enum { USUAL_WIDTH = 120, NAME_WIDTH = 44, LEAST_NAME_WIDTH = 16, PEAK_WIDTH = 13, WIDEST_CELL = 3, LEAST_CELLS = 12 };
+enum { USUAL_WIDTH = 120, NAME_WIDTH = 44, MIN_NAME_WIDTH = 16, PEAK_WIDTH = 13, MAX_CELL = 3, MIN_CELLS = 12 };
 
 typedef struct grid {
     pdb_canvas *canvas;
@@ -128,12 +128,12 @@ static void draw_series(const grid *drawn, size_t series, size_t first, size_t e
 /* Steps that do not fit go on in further bands, so that none is dropped or blended with another. */
 static void draw_bars(grid *drawn, size_t width) {
     size_t wanted = drawn->steps + 2 + PEAK_WIDTH, spare = width > wanted ? width - wanted : 0;
-    size_t least = width / 4 > LEAST_NAME_WIDTH ? width / 4 : LEAST_NAME_WIDTH;
+    size_t least = width / 4 > MIN_NAME_WIDTH ? width / 4 : MIN_NAME_WIDTH;
     if (drawn->name_width > spare && drawn->name_width > least)
         drawn->name_width = spare > least ? spare : least;
     size_t taken = drawn->name_width + 2 + PEAK_WIDTH;
-    size_t room = width > taken + LEAST_CELLS ? width - taken : LEAST_CELLS;
-    drawn->cell_width = room < drawn->steps ? 1 : room / drawn->steps < WIDEST_CELL ? room / drawn->steps : WIDEST_CELL;
+    size_t room = width > taken + MIN_CELLS ? width - taken : MIN_CELLS;
+    drawn->cell_width = room < drawn->steps ? 1 : room / drawn->steps < MAX_CELL ? room / drawn->steps : MAX_CELL;
     for (size_t first = 0; first < drawn->steps; first += room) {
         size_t end = first + room < drawn->steps ? first + room : drawn->steps;
         draw_axis(drawn, first, end);

@@ -14,7 +14,7 @@ static marks new_marks(pdb_pool *pool, uint64_t count) {
 }
 
 static marks new_node_marks(pdb_pool *pool, profdb *db, pdb_level level) {
-    return new_marks(pool, (uint64_t)pdb_forest_blocks(db, level) << PDB_BLOCK_BITS);
+    return new_marks(pool, (uint64_t)pdb_node_blocks_blocks(db, level) << PDB_BLOCK_BITS);
 }
 
 static void mark(marks *used, uint64_t id) {
@@ -47,20 +47,20 @@ static void save_block(profdb *db, pdb_level level, uint32_t block, const pdb_no
     pdb_buffer packed = pdb_buffer_new(pool);
     pdb_block_pack(&packed, block, nodes, count);
     pdb_run(pdb_sql(db, "INSERT INTO node_block VALUES (?, NULL, ?2) ON CONFLICT (id) DO UPDATE SET nodes = ?2", "ib",
-                    id, (pdb_span){packed.data, packed.size}));
+                    id, (pdb_slice){packed.data, packed.size}));
     pdb_pool_free(pool);
 }
 
 void pdb_rebuild_block(profdb *db, pdb_level level, uint32_t block) {
     pdb_node nodes[PDB_BLOCK_SIZE];
-    save_block(db, level, block, nodes, pdb_forest_load_rows(db, level, block, nodes));
+    save_block(db, level, block, nodes, pdb_node_blocks_load_rows(db, level, block, nodes));
 }
 
 static void sweep_block(profdb *db, pdb_level level, uint32_t block, marks *used) {
     static const char *const sql[] = {"DELETE FROM path WHERE id BETWEEN ? AND ?",
                                       "DELETE FROM stack WHERE id BETWEEN ? AND ?"};
     pdb_node nodes[PDB_BLOCK_SIZE];
-    size_t count = pdb_forest_load_rows(db, level, block, nodes);
+    size_t count = pdb_node_blocks_load_rows(db, level, block, nodes);
     int64_t first = (int64_t)block << PDB_BLOCK_BITS, run_end = 0;
     bool changed = false;
     for (int64_t id = first + (int64_t)count - 1; id >= first - 1; id--) {
@@ -119,7 +119,7 @@ static void sweep_paths(pdb_pool *pool, profdb *db) {
 }
 
 static void sweep_symbols(pdb_pool *pool, profdb *db) {
-    marks used = new_marks(pool, pdb_forest_symbols(db, PDB_STACKS));
+    marks used = new_marks(pool, pdb_node_blocks_symbols(db, PDB_STACKS));
     mark_all(&used, pdb_sql(db, "SELECT frame_id FROM stack", ""));
     for (uint64_t id = 1; id < used.count; id++)
         if (!is_marked(&used, id))

@@ -26,8 +26,8 @@ static void lose_cache(void *copier) {
 }
 
 static void prepare_cache(pdb_copier *copier) {
-    enum { MOST_STACKS = 3000000 };
-    if (copier->cache && copier->cache->stacks.count > MOST_STACKS)
+    enum { MAX_STACKS = 3000000 };
+    if (copier->cache && copier->cache->stacks.count > MAX_STACKS)
         pdb_writer_forget(copier->writer);
     if (copier->cache)
         return;

@@ -7,7 +7,7 @@
 
 typedef struct tally {
     uint64_t digest;
-    pdb_wide total;
+    pdb_int128 total;
 } tally;
 
 static void add_entries(void *context, const pdb_entry *entries, size_t count) {
@@ -19,7 +19,7 @@ static void add_entries(void *context, const pdb_entry *entries, size_t count) {
 }
 
 typedef struct packed {
-    pdb_span bytes;
+    pdb_slice bytes;
     pdb_level level;
     tally sum;
 } packed;
@@ -43,11 +43,12 @@ static void mend_period(pdb_writer *writer, int64_t id, int64_t detail) {
 }
 
 static void mend_membership(pdb_writer *writer, int64_t profile_id, int64_t series_id) {
-    pdb_tell_periods(writer, profile_id, series_id, pdb_periods_add);
+    pdb_update_rollups(writer, profile_id, series_id, pdb_rollups_add);
 }
 
-static void find_absence(pdb_inspection *inspection, const char *problem, pdb_mender *mend, pdb_fault fault) {
-    pdb_find(inspection, problem, mend, fault)->harmless = true;
+static void find_absence(pdb_inspection *inspection, const char *problem, pdb_repair_function *repair,
+                         pdb_fault fault) {
+    pdb_report_damage(inspection, problem, repair, fault)->harmless = true;
 }
 
 static void mend_block(pdb_writer *writer, int64_t id, int64_t detail) {
@@ -66,7 +67,7 @@ static void mend_increase(pdb_writer *writer, int64_t profile_id, int64_t series
 static void verify_block(pdb_inspection *inspection, void *row) {
     int64_t id = pdb_column_int(row, 0);
     pdb_node rows[PDB_BLOCK_SIZE], held[PDB_BLOCK_SIZE] = {0};
-    size_t count = pdb_forest_load_rows(inspection->db, id & 1, (uint32_t)(id / 2), rows);
+    size_t count = pdb_node_blocks_load_rows(inspection->db, id & 1, (uint32_t)(id / 2), rows);
     pdb_block_unpack(pdb_column_bytes(row, 1), (uint32_t)(id / 2), held);
     if (memcmp(rows, held, sizeof rows) != 0 || (!count && pdb_column_int(row, 2)) || pdb_column_int(row, 2) > 1)
         pdb_fail_damaged("a block is wrong");
@@ -91,13 +92,13 @@ static expected *entry_for(ledger *book, int64_t id) {
 }
 
 static void verify_vectors(pdb_inspection *inspection, ledger *vectors) {
-    enum { MOST_PLACES = 3000000 };
+    enum { MAX_PLACES = 3000000 };
     tally sum;
     pdb_value_reader reader = {0};
     sqlite3_stmt *row =
         pdb_sql(inspection->db, "SELECT id, total, entries FROM vector LEFT JOIN vector_summary ON vector_id = id", "");
     while (pdb_step(row)) {
-        if (!reader.pool || reader.places.count > MOST_PLACES) {
+        if (!reader.pool || reader.places.count > MAX_PLACES) {
             pdb_pool_free(reader.pool);
             reader = (pdb_value_reader){pdb_scratch(), inspection->db, PDB_PATHS, add_entries, &sum};
         }
@@ -111,22 +112,22 @@ static void verify_vectors(pdb_inspection *inspection, ledger *vectors) {
         packed summary = {pdb_column_bytes(row, 2), PDB_PATHS};
         pdb_fault fault = {id, (int64_t)sum.total};
         if (!pdb_fits_int64(sum.total))
-            pdb_find(inspection, "vector's samples add up to more than 2^63 - 1", NULL, fault);
+            pdb_report_damage(inspection, "vector's samples add up to more than 2^63 - 1", NULL, fault);
         else if (sum.total != pdb_column_int(row, 1))
-            pdb_find(inspection, "vector's total differs from its samples", mend_vector, fault);
+            pdb_report_damage(inspection, "vector's total differs from its samples", mend_vector, fault);
         else if (pdb_column_is_null(row, 2))
             find_absence(inspection, "vector has no summary", mend_vector, fault);
         else if (pdb_attempt(inspection, unpack, &summary) || summary.sum.digest != sum.digest)
-            pdb_find(inspection, "vector_summary differs from the samples", mend_vector, fault);
+            pdb_report_damage(inspection, "vector_summary differs from the samples", mend_vector, fault);
     }
     pdb_pool_free(reader.pool);
 }
 
 /* False if one of the member's periods is absent. */
-static bool add_to_periods(profdb *db, const pdb_member *member, expected vector, ledger *periods) {
+static bool add_to_periods(profdb *db, const pdb_measurement *member, expected vector, ledger *periods) {
     bool all_there = true;
     for (int tier = 0; tier < PDB_TIERS; tier++) {
-        pdb_period_key key = pdb_period_of(member, tier);
+        pdb_rollup_key key = pdb_rollup_of(member, tier);
         sqlite3_stmt *row = pdb_sql(db,
                                     "SELECT id, decimals, last_vector_id >= ? AND decimals BETWEEN ? AND 9 FROM period"
                                     " WHERE (service_id, metric_id, tier, start_ns, label_set_id) = (?, ?, ?, ?, ?)",
@@ -150,8 +151,8 @@ static void verify_members(pdb_inspection *inspection, ledger *vectors, ledger *
     pdb_catalog *catalog = pdb_catalog_new(pdb_scratch(), inspection->db);
     PDB_EACH (stream, catalog->streams) {
         pdb_pool *pool = pdb_scratch();
-        pdb_members members = {0};
-        pdb_catalog_members(catalog, *stream, INT64_MIN, INT64_MAX, pool, &members);
+        pdb_measurements members = {0};
+        pdb_catalog_measurements(catalog, *stream, INT64_MIN, INT64_MAX, pool, &members);
         PDB_EACH (member, members) {
             pdb_fault fault = {member->profile_id, member->series->id};
             if (pdb_is_summarised(member) &&
@@ -159,7 +160,7 @@ static void verify_members(pdb_inspection *inspection, ledger *vectors, ledger *
                 find_absence(inspection, "profile is in no period of the summaries", mend_membership, fault);
             if (member->series->temporality == PDB_CUMULATIVE &&
                 !pdb_increase_is_right(inspection->db, member->series->id, member->profile_id))
-                pdb_find(inspection, "profile's increase differs from its snapshots", mend_increase, fault);
+                pdb_report_damage(inspection, "profile's increase differs from its snapshots", mend_increase, fault);
         }
         pdb_pool_free(pool);
     }
@@ -191,7 +192,8 @@ void pdb_verify_derived(pdb_inspection *inspection, void *context) {
                 "");
     while (pdb_step(row))
         if (pdb_attempt(inspection, verify_block, row))
-            pdb_find(inspection, "node_block differs from its rows", mend_block, (pdb_fault){pdb_column_int(row, 0)});
+            pdb_report_damage(inspection, "node_block differs from its rows", mend_block,
+                              (pdb_fault){pdb_column_int(row, 0)});
     ledger vectors = {{.pool = pdb_scratch()}}, periods = {{.pool = pdb_scratch()}};
     verify_vectors(inspection, &vectors);
     verify_members(inspection, &vectors, &periods);
@@ -207,6 +209,6 @@ void pdb_verify_derived(pdb_inspection *inspection, void *context) {
         bool current = sum->count && sum->count == pdb_column_int(row, 2) &&
                        sum->vectors_digest == (uint64_t)pdb_column_int(row, 3);
         if (pdb_attempt(inspection, unpack, &summary) || (current && summary.sum.digest != sum->digests[summary.level]))
-            pdb_find(inspection, "period_summary differs from the samples", mend_period, (pdb_fault){id});
+            pdb_report_damage(inspection, "period_summary differs from the samples", mend_period, (pdb_fault){id});
     }
 }

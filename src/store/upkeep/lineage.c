@@ -2,36 +2,37 @@
 
 #include "store/sources.h"
 
-uint64_t pdb_naming_of(const pdb_whole *whole, const char *service, const pdb_label_set *labels) {
+uint64_t pdb_label_hash_of(const pdb_profile_record *record, const char *service, const pdb_label_set *labels) {
     const char *type = NULL;
-    PDB_EACH (each, whole->measurements)
+    PDB_EACH (each, record->measurements)
         type = !type || strcmp(each->metric->type, type) < 0 ? each->metric->type : type;
-    uint64_t naming = pdb_naming_term(PDB_TYPE_TERM, type ? type : "") + pdb_naming_term(PDB_SERVICE_TERM, service);
+    uint64_t label_hash =
+        pdb_label_hash_term(PDB_TYPE_TERM, type ? type : "") + pdb_label_hash_term(PDB_SERVICE_TERM, service);
     PDB_EACH (label, labels->labels)
-        naming += pdb_naming_term(label->key, label->value);
-    return naming;
+        label_hash += pdb_label_hash_term(label->key, label->value);
+    return label_hash;
 }
 
-static uint64_t present_naming(const pdb_whole *whole) {
-    return pdb_naming_of(whole, whole->row.service->name, whole->row.labels);
+static uint64_t present_label_hash(const pdb_profile_record *record) {
+    return pdb_label_hash_of(record, record->row.service->name, record->row.labels);
 }
 
-pdb_origins pdb_origins_of(pdb_pool *pool, profdb *db, const pdb_whole *whole) {
+pdb_origins pdb_origins_of(pdb_pool *pool, profdb *db, const pdb_profile_record *record) {
     pdb_origins origins = {0};
-    if (whole->source_id)
-        PDB_PUSH(pool, origins, (pdb_origin){whole->source_id, whole->part, present_naming(whole)});
+    if (record->source_id)
+        PDB_PUSH(pool, origins, (pdb_origin){record->source_id, record->part, present_label_hash(record)});
     sqlite3_stmt *row =
-        pdb_sql(db, "SELECT source_id, part, naming FROM former_profile WHERE period_id = ?", "i", whole->row.id);
+        pdb_sql(db, "SELECT source_id, part, naming FROM former_profile WHERE period_id = ?", "i", record->row.id);
     while (pdb_step(row))
         PDB_PUSH(pool, origins,
                  (pdb_origin){pdb_column_int(row, 0), pdb_column_int(row, 1), (uint64_t)pdb_column_int(row, 2)});
     return origins;
 }
 
-void pdb_record_fate(profdb *db, const pdb_origins *origins, int64_t period_id) {
+void pdb_set_ingest_status(profdb *db, const pdb_origins *origins, int64_t period_id) {
     PDB_EACH (origin, *origins) {
         pdb_run(pdb_sql(db, "INSERT OR REPLACE INTO former_profile VALUES (?, ?, ?, ?)", "iini", origin->source_id,
-                        origin->part, period_id, (int64_t)origin->naming));
+                        origin->part, period_id, (int64_t)origin->label_hash));
     }
     PDB_EACH (origin, *origins)
         if (origin == origins->items || origin->source_id != origin[-1].source_id)
@@ -42,16 +43,16 @@ void pdb_record_fate(profdb *db, const pdb_origins *origins, int64_t period_id) 
                         "ii", origin->source_id, period_id));
 }
 
-void pdb_remove_whole(pdb_writer *writer, const pdb_whole *whole) {
+void pdb_remove_record(pdb_writer *writer, const pdb_profile_record *record) {
     pdb_pool *pool = pdb_scratch();
-    pdb_origins origins = pdb_origins_of(pool, writer->db, whole);
-    pdb_record_fate(writer->db, &origins, 0);
-    pdb_delete_whole(writer, whole, false);
+    pdb_origins origins = pdb_origins_of(pool, writer->db, record);
+    pdb_set_ingest_status(writer->db, &origins, 0);
+    pdb_delete_record(writer, record, false);
     pdb_pool_free(pool);
 }
 
-static void add_alias(profdb *db, int64_t source_id, uint64_t naming) {
-    pdb_run(pdb_sql(db, "INSERT OR IGNORE INTO source_alias VALUES (?, ?)", "ii", source_id, (int64_t)naming));
+static void add_alias(profdb *db, int64_t source_id, uint64_t label_hash) {
+    pdb_run(pdb_sql(db, "INSERT OR IGNORE INTO source_alias VALUES (?, ?)", "ii", source_id, (int64_t)label_hash));
 }
 
 static bool has_aliases(profdb *db, int64_t source_id) {
@@ -62,70 +63,70 @@ static bool has_aliases(profdb *db, int64_t source_id) {
 static void alias_all_parts(pdb_writer *writer, int64_t source_id) {
     profdb *db = writer->db;
     pdb_pool *pool = pdb_scratch();
-    pdb_whole part;
+    pdb_profile_record part;
     sqlite3_stmt *row = pdb_sql(db, "SELECT min(id) FROM profile WHERE source_id = ? GROUP BY service_id, label_set_id",
                                 "i", source_id);
     while (pdb_step(row))
-        if (pdb_load_whole(pool, writer->catalog, pdb_column_int(row, 0), &part))
-            add_alias(db, source_id, present_naming(&part));
+        if (pdb_load_record(pool, writer->catalog, pdb_column_int(row, 0), &part))
+            add_alias(db, source_id, present_label_hash(&part));
     pdb_run(pdb_sql(
         db, "INSERT OR IGNORE INTO source_alias SELECT source_id, naming FROM former_profile WHERE source_id = ?", "i",
         source_id));
     pdb_pool_free(pool);
 }
 
-void pdb_record_renaming(pdb_writer *writer, const pdb_whole *whole, uint64_t naming) {
+void pdb_record_renaming(pdb_writer *writer, const pdb_profile_record *record, uint64_t label_hash) {
     pdb_pool *pool = pdb_scratch();
-    pdb_origins origins = pdb_origins_of(pool, writer->db, whole);
+    pdb_origins origins = pdb_origins_of(pool, writer->db, record);
     /* A member's naming also holds the labels that its period has dropped, so it changes by the difference. */
-    uint64_t change = naming - present_naming(whole);
+    uint64_t change = label_hash - present_label_hash(record);
     PDB_EACH (origin, origins) {
         if (!has_aliases(writer->db, origin->source_id))
             alias_all_parts(writer, origin->source_id);
-        add_alias(writer->db, origin->source_id, origin->naming += change);
+        add_alias(writer->db, origin->source_id, origin->label_hash += change);
     }
-    if (!whole->source_id)
-        pdb_record_fate(writer->db, &origins, whole->row.id);
+    if (!record->source_id)
+        pdb_set_ingest_status(writer->db, &origins, record->row.id);
     pdb_pool_free(pool);
 }
 
 /* Sets `*naming` unless the part is unseen. */
-static pdb_fate fate_here(pdb_writer *writer, int64_t source_id, int64_t part, uint64_t *naming) {
+static pdb_ingest_status status_here(pdb_writer *writer, int64_t source_id, int64_t part, uint64_t *label_hash) {
     profdb *db = writer->db;
     sqlite3_stmt *row = pdb_sql(db, "SELECT period_id, naming FROM former_profile WHERE source_id = ? AND part = ?",
                                 "ii", source_id, part);
     if (pdb_step(row)) {
-        *naming = (uint64_t)pdb_column_int(row, 1);
+        *label_hash = (uint64_t)pdb_column_int(row, 1);
         return pdb_column_is_null(row, 0) ? PDB_REMOVED : PDB_HELD;
     }
     int64_t id = pdb_run(pdb_sql(db, "SELECT id FROM profile WHERE source_id = ? AND part = ?", "ii", source_id, part));
     pdb_pool *pool = pdb_scratch();
-    pdb_whole whole;
-    bool held = id && pdb_load_whole(pool, writer->catalog, id, &whole);
+    pdb_profile_record record;
+    bool held = id && pdb_load_record(pool, writer->catalog, id, &record);
     if (held)
-        *naming = present_naming(&whole);
+        *label_hash = present_label_hash(&record);
     pdb_pool_free(pool);
     return held ? PDB_HELD : PDB_UNSEEN;
 }
 
-static bool has_twin(pdb_writer *writer, const pdb_origin *origin, uint64_t naming) {
+static bool has_twin(pdb_writer *writer, const pdb_origin *origin, uint64_t label_hash) {
     sqlite3_stmt *row = pdb_sql(writer->db,
                                 "SELECT twin.id FROM source AS own JOIN source AS twin USING (content, reading)"
                                 " WHERE own.id = ? AND twin.id <> own.id",
                                 "i", origin->source_id);
     for (uint64_t its; pdb_step(row);)
-        if (fate_here(writer, pdb_column_int(row, 0), origin->part, &its) == PDB_HELD && its == naming)
+        if (status_here(writer, pdb_column_int(row, 0), origin->part, &its) == PDB_HELD && its == label_hash)
             return true;
     return false;
 }
 
-pdb_twins pdb_count_twins(pdb_writer *writer, const pdb_whole *whole, uint64_t naming) {
+pdb_twins pdb_count_twins(pdb_writer *writer, const pdb_profile_record *record, uint64_t label_hash) {
     pdb_pool *pool = pdb_scratch();
-    pdb_origins origins = pdb_origins_of(pool, writer->db, whole);
+    pdb_origins origins = pdb_origins_of(pool, writer->db, record);
     pdb_twins twins = {.of = origins.count};
-    uint64_t change = naming - present_naming(whole);
+    uint64_t change = label_hash - present_label_hash(record);
     PDB_EACH (origin, origins)
-        twins.found += has_twin(writer, origin, origin->naming + change);
+        twins.found += has_twin(writer, origin, origin->label_hash + change);
     pdb_pool_free(pool);
     return twins;
 }
@@ -139,23 +140,24 @@ static sqlite3_stmt *source_row(profdb *db, int64_t id) {
     return row;
 }
 
-pdb_fate pdb_fate_of(pdb_writer *writer, profdb *other, const pdb_origin *origin, int64_t *source_id) {
+pdb_ingest_status pdb_ingest_status_of(pdb_writer *writer, profdb *other, const pdb_origin *origin,
+                                       int64_t *source_id) {
     sqlite3_stmt *theirs = source_row(other, origin->source_id);
     bool relabelled = has_aliases(other, origin->source_id);
     sqlite3_stmt *ours =
         pdb_sql(writer->db, "SELECT id, identity = ?, reading = ? FROM source WHERE content = ?", "bii",
                 pdb_column_bytes(theirs, 0), pdb_column_int(theirs, 2), pdb_column_int(theirs, 1));
-    pdb_fate known = PDB_UNSEEN;
+    pdb_ingest_status known = PDB_UNSEEN;
     for (*source_id = 0; known != PDB_HELD && pdb_step(ours);) {
         int64_t id = pdb_column_int(ours, 0);
-        uint64_t naming = 0;
-        bool same = pdb_column_int(ours, 1) || pdb_source_has_alias(writer->db, id, origin->naming);
-        pdb_fate fate = same || relabelled ? fate_here(writer, id, origin->part, &naming) : PDB_UNSEEN;
-        if (!same && (!fate || !pdb_source_has_alias(other, origin->source_id, naming)))
+        uint64_t label_hash = 0;
+        bool same = pdb_column_int(ours, 1) || pdb_source_has_alias(writer->db, id, origin->label_hash);
+        pdb_ingest_status status = same || relabelled ? status_here(writer, id, origin->part, &label_hash) : PDB_UNSEEN;
+        if (!same && (!status || !pdb_source_has_alias(other, origin->source_id, label_hash)))
             continue;
         *source_id = id;
-        fate = pdb_column_int(ours, 2) ? fate : PDB_READ_OTHERWISE;
-        known = fate ? fate : known;
+        status = pdb_column_int(ours, 2) ? status : PDB_READ_OTHERWISE;
+        known = status ? status : known;
     }
     sqlite3_reset(ours);
     return known;
@@ -163,7 +165,7 @@ pdb_fate pdb_fate_of(pdb_writer *writer, profdb *other, const pdb_origin *origin
 
 int64_t pdb_adopt_source(pdb_writer *writer, profdb *other, const pdb_origin *origin) {
     int64_t id;
-    pdb_fate_of(writer, other, origin, &id);
+    pdb_ingest_status_of(writer, other, origin, &id);
     if (!id) {
         sqlite3_stmt *row = source_row(other, origin->source_id);
         pdb_run(pdb_sql(writer->db, "INSERT INTO source VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, nullif(?, x''), 0)",

@@ -3,14 +3,15 @@
 #include "base/embedded.h"
 #include <stdlib.h>
 
-pdb_finding *pdb_find(pdb_inspection *inspection, const char *problem, pdb_mender *mend, pdb_fault fault) {
+pdb_damage *pdb_report_damage(pdb_inspection *inspection, const char *problem, pdb_repair_function *repair,
+                              pdb_fault fault) {
     size_t at = 0;
     while (at < inspection->findings.count && !pdb_same(inspection->findings.items[at].problem, problem))
         at++;
     if (at == inspection->findings.count)
-        PDB_PUSH(inspection->pool, inspection->findings, (pdb_finding){pdb_strdup(inspection->pool, problem), mend});
-    pdb_finding *finding = &inspection->findings.items[at];
-    if (!finding->count++ || mend)
+        PDB_PUSH(inspection->pool, inspection->findings, (pdb_damage){pdb_strdup(inspection->pool, problem), repair});
+    pdb_damage *finding = &inspection->findings.items[at];
+    if (!finding->count++ || repair)
         PDB_PUSH(inspection->pool, finding->faults, fault);
     return finding;
 }
@@ -101,8 +102,8 @@ void pdb_verify_file(pdb_inspection *inspection, void *context) {
     (void)context;
     objects missing = missing_objects(inspection->pool, inspection->db);
     PDB_EACH (each, missing)
-        pdb_find(inspection, pdb_format(inspection->pool, "%s is missing", each->title),
-                 is_derived(each) ? mend_objects : NULL, (pdb_fault){0});
+        pdb_report_damage(inspection, pdb_format(inspection->pool, "%s is missing", each->title),
+                          is_derived(each) ? mend_objects : NULL, (pdb_fault){0});
     int64_t wrong_entries = 0;
     /* SQLite also complains of a page for which it had no memory, and does not always say so. Damage is there twice. */
     pdb_strings complaints = complaints_of_sqlite(inspection->pool, inspection->db);
@@ -111,8 +112,8 @@ void pdb_verify_file(pdb_inspection *inspection, void *context) {
     PDB_EACH (each, complaints) {
         const char *verdict = *each;
         bool of_index = strstr(verdict, " missing from index ") || pdb_starts(verdict, "wrong # of entries in index ");
-        pdb_find(inspection, pdb_format(inspection->pool, "SQLite: %s", verdict), of_index ? mend_indexes : NULL,
-                 (pdb_fault){0, of_index ? wrong_entries++ : 0});
+        pdb_report_damage(inspection, pdb_format(inspection->pool, "SQLite: %s", verdict),
+                          of_index ? mend_indexes : NULL, (pdb_fault){0, of_index ? wrong_entries++ : 0});
     }
 }
 
@@ -180,9 +181,9 @@ static void verify_json(pdb_inspection *inspection) {
                 "");
     while (pdb_step(row))
         if (pdb_attempt(inspection, parse_json, row))
-            pdb_find(inspection,
-                     pdb_column_int(row, 0) ? "profile's dropped labels are no JSON" : "label_set is no JSON", NULL,
-                     (pdb_fault){pdb_column_int(row, 1)});
+            pdb_report_damage(inspection,
+                              pdb_column_int(row, 0) ? "profile's dropped labels are no JSON" : "label_set is no JSON",
+                              NULL, (pdb_fault){pdb_column_int(row, 1)});
 }
 
 void pdb_verify_references(pdb_inspection *inspection, void *context) {
@@ -190,5 +191,5 @@ void pdb_verify_references(pdb_inspection *inspection, void *context) {
     verify_json(inspection);
     for (size_t at = 0; at < PDB_COUNT(rules); at++)
         for (sqlite3_stmt *row = pdb_sql(inspection->db, rules[at].sql, ""); pdb_step(row);)
-            pdb_find(inspection, rules[at].problem, NULL, (pdb_fault){pdb_column_int(row, 0)});
+            pdb_report_damage(inspection, rules[at].problem, NULL, (pdb_fault){pdb_column_int(row, 0)});
 }

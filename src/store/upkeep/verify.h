@@ -4,31 +4,32 @@
 
 #include "store/upkeep/profile_record.h"
 
-typedef void pdb_mender(pdb_writer *writer, int64_t id, int64_t detail);
+typedef void pdb_repair_function(pdb_writer *writer, int64_t id, int64_t detail);
 
 typedef struct pdb_fault {
     int64_t id, detail;
 } pdb_fault;
 
 /* One kind of damage. */
-typedef struct pdb_finding {
+typedef struct pdb_damage {
     const char *problem;
-    pdb_mender *mend; /* NULL if it cannot be mended */
-    bool harmless;    /* a part of the cache is absent, which only slows queries */
+    pdb_repair_function *repair; /* NULL if it cannot be mended */
+    bool harmless;               /* a part of the cache is absent, which only slows queries */
     int64_t count;
     PDB_ARRAY(pdb_fault) faults; /* only the first, if it cannot be mended */
-} pdb_finding;
+} pdb_damage;
 
 typedef struct pdb_inspection {
     pdb_pool *pool;
     profdb *db;
-    PDB_ARRAY(pdb_finding) findings;
+    PDB_ARRAY(pdb_damage) findings;
 } pdb_inspection;
 
 typedef void pdb_inspector(pdb_inspection *inspection, void *context);
 
 /* The result is valid until the next call. */
-pdb_finding *pdb_find(pdb_inspection *inspection, const char *problem, pdb_mender *mend, pdb_fault fault);
+pdb_damage *pdb_report_damage(pdb_inspection *inspection, const char *problem, pdb_repair_function *repair,
+                              pdb_fault fault);
 /* Runs it, and returns the cause if damage stopped it, else NULL. Other failures pass on. */
 const char *pdb_attempt(pdb_inspection *inspection, pdb_inspector *inspect, void *context);
 
