@@ -24,6 +24,7 @@ typedef struct profdb_ingest_event {
     const char *const *warnings; /* never NULL */
     int64_t profiles;            /* how many the file gave */
     int64_t files_done, files_total;
+    const char *const *warning_codes; /* one for each warning: a static word, such as "unreadable_lines" */
 } profdb_ingest_event;
 
 /* Called once a file, in order, on the caller's thread, before the commit. Returning false stops the ingest after

@@ -53,8 +53,9 @@ PROFDB_API const char *profdb_result_name(const profdb_result *result);
 /* The index-th field's name, or NULL after the last; and a field's value, which is PROFDB_NULL if there is none. */
 PROFDB_API const char *profdb_result_field_name(const profdb_result *result, size_t index);
 PROFDB_API profdb_value profdb_result_field(const profdb_result *result, const char *name);
-/* The index-th warning, or NULL after the last. */
+/* The index-th warning, or NULL after the last. Its wording may change; its code, such as "no_profiles", does not. */
 PROFDB_API const char *profdb_result_warning(const profdb_result *result, size_t index);
+PROFDB_API const char *profdb_result_warning_code(const profdb_result *result, size_t index);
 
 PROFDB_API const profdb_column *profdb_result_columns(const profdb_result *result);
 /* A column's position, or -1. */

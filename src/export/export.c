@@ -49,9 +49,9 @@ static void require_profiles(const pdb_resolved_selection *resolved, const char 
     if (resolved->measurements.count)
         return;
     const char *reasons = "it has no profiles";
-    PDB_EACH (warning, resolved->warnings)
-        reasons =
-            warning == resolved->warnings.items ? *warning : pdb_format(resolved->pool, "%s; %s", reasons, *warning);
+    PDB_EACH (warning, resolved->warnings.texts)
+        reasons = warning == resolved->warnings.texts.items ? *warning
+                                                            : pdb_format(resolved->pool, "%s; %s", reasons, *warning);
     pdb_fail(PROFDB_NOT_FOUND, "%s: %s", what, reasons);
 }
 
@@ -71,7 +71,8 @@ static void weigh_base(pdb_export *job, bool by_value) {
     double scale = pow(10, fmax(0, FACTOR_DIGITS - ceil(log10(fabs(factor)))));
     char digits[PDB_NUMBER_SIZE];
     if (isfinite(factor) && fabs(factor - 1) > 1e-12)
-        pdb_result_warn(job->summary, "the base was multiplied by %s to compare shares; --absolute keeps its values",
+        pdb_result_warn(job->summary, "base_scaled",
+                        "the base was multiplied by %s to compare shares; --absolute keeps its values",
                         pdb_format_double(round(factor * scale) / scale, digits));
 }
 

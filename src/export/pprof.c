@@ -42,8 +42,9 @@ static pdb_int128 whole_value(const pdb_export *job, size_t side, pdb_int128 sum
     long double whole = exact == truncl(exact) ? exact : rintl(exact + *carried);
     *carried += exact - whole;
     if (whole != exact)
-        pdb_result_warn(job->summary, "pprof holds whole numbers, so each stack's value was rounded up or down in a "
-                                      "way that keeps the total; the other formats keep fractions");
+        pdb_result_warn(job->summary, "values_rounded",
+                        "pprof holds whole numbers, so each stack's value was rounded up or down in a "
+                        "way that keeps the total; the other formats keep fractions");
     return (pdb_int128)whole;
 }
 

@@ -38,7 +38,7 @@ static const char *collapsed_name(const pdb_export *job, uint32_t symbol) {
     name = pdb_safe_text(job->pool, name);
     if (!strchr(name, ';'))
         return name;
-    pdb_result_warn(job->summary,
+    pdb_result_warn(job->summary, "separator_replaced",
                     "';' separates the frames of collapsed stacks, so within names it was written as ':'");
     char *copy = pdb_strdup(job->pool, name);
     for (char *at = copy; (at = strchr(at, ';'));)
@@ -52,8 +52,8 @@ static void put_count(const pdb_export *job, pdb_buffer *out, pdb_cell value) {
     if (value.type == PROFDB_REAL && pdb_decimal_from_double(value.real, &plain)) {
         value = pdb_exact(plain.units, plain.decimals);
         if (plain.rounded && pdb_abs(plain.units) < 100000)
-            pdb_result_warn(job->summary, "values were rounded to %d decimal places, which blurs the smallest",
-                            PDB_MAX_DECIMALS);
+            pdb_result_warn(job->summary, "values_rounded",
+                            "values were rounded to %d decimal places, which blurs the smallest", PDB_MAX_DECIMALS);
     }
     pdb_putc(out, ' ');
     pdb_put_json_cell(out, value);
@@ -119,7 +119,8 @@ static pdb_cell speedscope_total(const pdb_export *job, const pdb_view *view) {
             pdb_fail(PROFDB_CONFLICT, "speedscope cannot show negative values; export pprof or collapsed stacks");
     pdb_cell total = pdb_export_value(job, PDB_TARGET, view->total.count ? view->total.items[0] : 0);
     if (pdb_cell_real(total) > 0x1p53)
-        pdb_result_warn(job->summary, "the values are exact in the file, but speedscope rounds those beyond 2^53");
+        pdb_result_warn(job->summary, "values_rounded",
+                        "the values are exact in the file, but speedscope rounds those beyond 2^53");
     return total;
 }
 

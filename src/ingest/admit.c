@@ -15,10 +15,6 @@ static void refuse(pdb_job *job, const char *cause) {
     settle(job, PROFDB_REFUSED);
 }
 
-static void warn(pdb_job *job, const char *warning) {
-    PDB_PUSH(job->pool, job->warnings, warning);
-}
-
 static bool is_same(const pdb_job *job, const pdb_source *known) {
     return known->identity.low == job->source.identity.low && known->identity.high == job->source.identity.high;
 }
@@ -32,7 +28,8 @@ static void consider_same(const pdb_admission *admission, pdb_job *job, const pd
         return;
     }
     if (!read_alike && (known->profiles || known->compacted))
-        warn(job, "it is already present, but was read with other options; --replace swaps the old for the new");
+        pdb_warn(job->pool, &job->warnings, "read_otherwise",
+                 "it is already present, but was read with other options; --replace swaps the old for the new");
     settle(job, PROFDB_PRESENT);
 }
 
@@ -44,12 +41,12 @@ static void consider_relabelled(const pdb_admission *admission, pdb_job *job, co
     bool same_file = pdb_same(known->name, job->source.name) || access(known->name, F_OK) != 0;
     if (same_file && admission->replace)
         PDB_PUSH(job->pool, *outdated, *known);
-    else if (!job->warnings.count)
-        warn(job,
-             same_file
-                 ? "it is already present with another service, type or labels, and now counts under both; "
-                   "--replace would have swapped the old for the new"
-                 : "a file with the same content and time is already present with another service, type or labels");
+    else if (!job->warnings.texts.count)
+        pdb_warn(job->pool, &job->warnings, same_file ? "relabelled" : "same_content",
+                 same_file
+                     ? "it is already present with another service, type or labels, and now counts under both; "
+                       "--replace would have swapped the old for the new"
+                     : "a file with the same content and time is already present with another service, type or labels");
 }
 
 /* A followed file is stored as many intervals, which a whole file can neither add to nor replace. */
@@ -119,6 +116,5 @@ void pdb_admit(pdb_admission *admission, pdb_job *job) {
     if (job->settled)
         return;
     settle(job, outdated.count ? PROFDB_REPLACED : PROFDB_ADDED);
-    PDB_EACH (warning, job->recording->warnings)
-        warn(job, *warning);
+    pdb_copy_warnings(job->pool, &job->warnings, &job->recording->warnings);
 }

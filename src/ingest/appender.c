@@ -229,8 +229,8 @@ static pdb_recording *model_of(pdb_pool *pool, const profdb_appender_options *gi
     if (!model->metrics.count)
         pdb_fail(PROFDB_USAGE, "an appender needs at least one metric");
     pdb_settle_metrics(model, "", options);
-    if (model->warnings.count)
-        pdb_fail(PROFDB_USAGE, "%s", model->warnings.items[0]);
+    if (model->warnings.texts.count)
+        pdb_fail(PROFDB_USAGE, "%s", model->warnings.texts.items[0]);
     const pdb_metric *snapshot = pdb_first_snapshot_metric(model);
     if (snapshot && !given->manual)
         pdb_fail(PROFDB_USAGE, "'%s' is no change over time, so an interval could cut a snapshot in two; set `manual`",

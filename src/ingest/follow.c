@@ -14,9 +14,9 @@ void pdb_following_tell(pdb_following *run, const profdb_ingest_event *event) {
         run->stopping = true;
 }
 
-void pdb_following_warn(pdb_following *run, const char *source, const char *warning) {
-    pdb_following_tell(run,
-                       &(profdb_ingest_event){source, PROFDB_SKIPPED, .warnings = (const char *[]){warning, NULL}});
+void pdb_following_warn(pdb_following *run, const char *source, const char *code, const char *warning) {
+    pdb_following_tell(run, &(profdb_ingest_event){source, PROFDB_SKIPPED, .warnings = (const char *[]){warning, NULL},
+                                                   .warning_codes = (const char *[]){code, NULL}});
 }
 
 static void check_stream_options(const profdb_ingest_options *options) {

@@ -16,7 +16,7 @@ typedef struct pdb_following {
 
 bool pdb_following_stops(pdb_following *run);
 void pdb_following_tell(pdb_following *run, const profdb_ingest_event *event);
-void pdb_following_warn(pdb_following *run, const char *source, const char *warning);
+void pdb_following_warn(pdb_following *run, const char *source, const char *code, const char *warning);
 
 /* stream.c */
 void pdb_follow_stream(pdb_pool *pool, pdb_following *run, const pdb_target *target);

@@ -55,14 +55,17 @@ static bool report(run *ingest, pdb_job *job, size_t done, size_t total) {
     profdb_ingest_counts *now = &ingest->now;
     int64_t *tallies[] = {&now->added, &now->replaced, &now->present, &now->refused, &now->skipped};
     bool refused = job->outcome == PROFDB_REFUSED, stored = job->outcome <= PROFDB_REPLACED;
-    profdb_ingest_event event = {job->target->name,
-                                 job->outcome,
-                                 refused ? job->error.status : PROFDB_OK,
-                                 refused ? job->error.message : NULL,
-                                 pdb_strings_list(job->pool, &job->warnings),
-                                 stored ? (int64_t)job->recording->profiles.count : 0,
-                                 (int64_t)done,
-                                 (int64_t)total};
+    profdb_ingest_event event = {
+        .source = job->target->name,
+        .outcome = job->outcome,
+        .status = refused ? job->error.status : PROFDB_OK,
+        .message = refused ? job->error.message : NULL,
+        .warnings = pdb_strings_list(job->pool, &job->warnings.texts),
+        .warning_codes = pdb_strings_list(job->pool, &job->warnings.codes),
+        .profiles = stored ? (int64_t)job->recording->profiles.count : 0,
+        .files_done = (int64_t)done,
+        .files_total = (int64_t)total,
+    };
     if (refused && !now->refused) {
         ingest->first_refusal.status = event.status;
         strncpy(ingest->first_refusal.message, pdb_format(job->pool, "%s: %s", event.source, event.message),

@@ -36,7 +36,7 @@ typedef struct pdb_job {
     bool settled; /* it has its outcome */
     profdb_outcome outcome;
     profdb_error error;
-    pdb_strings warnings;
+    pdb_warnings warnings;
 
     const char *service; /* given, or NULL */
     pdb_strings labels;  /* given: "key=value", sorted, each key once */

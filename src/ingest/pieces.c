@@ -44,7 +44,8 @@ static pdb_reading start_reading(pdb_pool *pool, const pdb_form *form, pdb_slice
 }
 
 static bool took_two_counts(const pdb_recording *recording) {
-    return recording->warnings.count && pdb_starts(recording->warnings.items[0], "every line ends in two numbers");
+    return recording->warnings.texts.count &&
+           pdb_starts(recording->warnings.texts.items[0], "every line ends in two numbers");
 }
 
 static bool has_samples(const pdb_recording *recording) {

@@ -40,12 +40,12 @@ typedef struct stream {
     int64_t waited_from_ns, waited_ns; /* before the first sample */
 } stream;
 
-static void warn_once(stream *self, const char *warning) {
+static void warn_once(stream *self, const char *code, const char *warning) {
     if (pdb_interned(&self->told, warning, strlen(warning)) != PDB_NONE)
         return;
     if (self->told.keys.count < WARNINGS_REMEMBERED)
         pdb_intern_text(&self->told, warning);
-    pdb_following_warn(self->run, self->name, warning);
+    pdb_following_warn(self->run, self->name, code, warning);
 }
 
 static void begin_text(stream *self, int64_t skip_to) {
@@ -72,7 +72,7 @@ static void learn_form(stream *self, const pdb_chunk *chunk) {
         if (own->skip_to < (int64_t)own->form->heading_size)
             own->skip_to = (int64_t)own->form->heading_size;
         if (own->form->warning)
-            warn_once(self, own->form->warning);
+            warn_once(self, "stream_start", own->form->warning);
         return;
     }
     size_t records = 0;
@@ -82,7 +82,7 @@ static void learn_form(stream *self, const pdb_chunk *chunk) {
     if (error.status != PROFDB_BAD_INPUT || hopeless || chunk->closes)
         pdb_fail(PROFDB_BAD_INPUT, "%s", error.message);
     if (records > 1 && chunk->bytes.size)
-        warn_once(self, pdb_format(chunk->pool, "nothing can be read so far: %s", error.message));
+        warn_once(self, "nothing_readable", pdb_format(chunk->pool, "nothing can be read so far: %s", error.message));
 }
 
 static bool is_same_metric(const pdb_metric *a, const pdb_metric *b) {
@@ -130,14 +130,15 @@ static void commit(stream *self, pdb_recording *recording, int64_t time_ns) {
     while (pdb_interval_writer_write(self->intervals, recording, time_ns, &error) < 0) {
         if (error.status != PROFDB_BUSY || pdb_following_stops(run))
             pdb_check(error.status, &error);
-        warn_once(self, "another writer holds the warehouse; what arrives is kept until it has finished");
+        warn_once(self, "busy", "another writer holds the warehouse; what arrives is kept until it has finished");
     }
-    PDB_EACH (warning, recording->warnings)
-        warn_once(self, *warning);
+    for (size_t at = 0; at < recording->warnings.texts.count; at++)
+        warn_once(self, recording->warnings.codes.items[at], recording->warnings.texts.items[at]);
     run->counts.added++;
     run->counts.profiles += (int64_t)recording->profiles.count;
     pdb_following_tell(run, &(profdb_ingest_event){self->name, PROFDB_ADDED, .warnings = (const char *[]){NULL},
-                                                   (int64_t)recording->profiles.count, run->counts.added});
+                                                   (int64_t)recording->profiles.count, run->counts.added,
+                                                   .warning_codes = (const char *[]){NULL}});
 }
 
 static void commit_unclocked(stream *self, pdb_recording *recording, int64_t time_ns, int64_t duration_ns) {
@@ -186,7 +187,7 @@ static void tell_bad_lines(stream *self, const pdb_reading *reading) {
     if (!self->first_fault)
         self->first_fault = pdb_strdup(self->pool, reading->first_bad_line);
     pdb_following_warn(
-        self->run, self->name,
+        self->run, self->name, "unreadable_lines",
         pdb_format(reading->scratch, "%lld line%s could not be read (--strict stops there); the first is %s",
                    (long long)reading->bad_lines, pdb_plural(reading->bad_lines), reading->first_bad_line));
 }
@@ -254,9 +255,10 @@ static void take_arrival(stream *self, const pdb_chunk *chunk) {
     if (!(news && own->form && take_pieces(self, chunk)))
         pass_time(self, chunk);
     if (chunk->last && pdb_slice_trim((pdb_slice){own->pending.data, own->pending.size}).size)
-        warn_once(self, pdb_format(chunk->pool,
-                                   "it was stopped before the record at line %lld was complete; that is left out",
-                                   (long long)own->lines + 1));
+        warn_once(self, "stream_end",
+                  pdb_format(chunk->pool,
+                             "it was stopped before the record at line %lld was complete; that is left out",
+                             (long long)own->lines + 1));
     if (chunk->closes)
         begin_text(self, 0);
 }

@@ -173,7 +173,7 @@ void pdb_watch_folders(pdb_pool *pool, pdb_following *run) {
         if (status != PROFDB_NOT_FOUND)
             pdb_check(status, &error);
         else if (!warned)
-            pdb_following_warn(run, run->paths[0], error.message);
+            pdb_following_warn(run, run->paths[0], "folder_unreadable", error.message);
         warned = status < 0;
         load_complete_files(run, &before, &now);
         pdb_pool_free(before.pool);

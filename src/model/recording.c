@@ -3,8 +3,6 @@
 
 #include "base/clock.h"
 #include "base/units.h"
-#include <stdarg.h>
-#include <stdio.h>
 
 const char *const pdb_temporality_names[] = {"delta", "cumulative", "gauge", NULL};
 
@@ -234,13 +232,4 @@ void pdb_recording_add_decimal(pdb_recording *recording, pdb_profile *profile, u
         PDB_PUSH(recording->pool, column->samples, (pdb_sample){value.units, stack, labels});
     else
         column->samples.items[at].value = pdb_add(column->samples.items[at].value, value.units);
-}
-
-void pdb_recording_warn(pdb_recording *recording, const char *format, ...) {
-    char text[1024];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
-    PDB_PUSH(recording->pool, recording->warnings, pdb_valid_copy(recording->pool, pdb_slice_of(text)));
 }

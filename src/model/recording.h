@@ -6,6 +6,7 @@
 
 #include "base/map.h"
 #include "base/number.h"
+#include "model/warnings.h"
 
 /* In each table, index 0 is the empty item: "", no frames, no labels. */
 typedef uint32_t pdb_string_index, pdb_stack_index, pdb_labels_index;
@@ -113,7 +114,7 @@ typedef struct pdb_recording {
     PDB_ARRAY(pdb_profile *) profiles;
     pdb_map frame_positions, stack_positions;
     pdb_string_index last_module; /* known to be a base name */
-    pdb_strings warnings;
+    pdb_warnings warnings;
     pdb_profile *latest_profile;
     bool rounded;
 } pdb_recording;
@@ -162,7 +163,7 @@ static inline void pdb_recording_add(pdb_recording *recording, pdb_profile *prof
     pdb_recording_add_decimal(recording, profile, metric, stack, labels, (pdb_decimal){.units = value});
 }
 
-void pdb_recording_warn(pdb_recording *recording, const char *format, ...) PDB_PRINTF(2, 3);
+#define pdb_recording_warn(recording, ...) pdb_warn((recording)->pool, &(recording)->warnings, __VA_ARGS__)
 
 /* Validates the values, adds the idle slices, and places the profiles in time, earliest first. */
 void pdb_recording_finish(pdb_recording *recording);

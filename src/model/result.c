@@ -2,7 +2,6 @@
 
 #include "base/map.h"
 #include <math.h>
-#include <stdarg.h>
 #include <stdio.h>
 
 pdb_cell pdb_real(double value) {
@@ -93,19 +92,6 @@ void pdb_result_set(profdb_result *result, const char *name, pdb_cell value) {
     PDB_PUSH(result->pool, result->fields, (pdb_field){name, value});
 }
 
-void pdb_result_warn(profdb_result *result, const char *format, ...) {
-    char text[2048];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
-    const char *warning = kept_text(result, text);
-    PDB_EACH (known, result->warnings)
-        if (*known == warning)
-            return;
-    PDB_PUSH(result->pool, result->warnings, warning);
-}
-
 void pdb_result_add(profdb_result *result, const pdb_cell *cells, size_t count) {
     PDB_RESERVE(result->pool, result->cells, result->column_count);
     for (size_t column = 0; column < result->column_count; column++)
@@ -139,7 +125,11 @@ profdb_value profdb_result_field(const profdb_result *result, const char *name) 
 }
 
 const char *profdb_result_warning(const profdb_result *result, size_t index) {
-    return index < result->warnings.count ? result->warnings.items[index] : NULL;
+    return index < result->warnings.texts.count ? result->warnings.texts.items[index] : NULL;
+}
+
+const char *profdb_result_warning_code(const profdb_result *result, size_t index) {
+    return index < result->warnings.codes.count ? result->warnings.codes.items[index] : NULL;
 }
 
 const profdb_column *profdb_result_columns(const profdb_result *result) {

@@ -3,6 +3,7 @@
 #define PDB_MODEL_RESULT_H
 
 #include "base/number.h"
+#include "model/warnings.h"
 #include "profdb/result.h"
 
 typedef struct __attribute__((packed, aligned(2))) pdb_cell {
@@ -66,7 +67,7 @@ struct profdb_result {
     const char *name;
     pdb_shape shape;
     PDB_ARRAY(pdb_field) fields;
-    pdb_strings warnings;
+    pdb_warnings warnings;
     const profdb_column *columns;
     size_t column_count, row_count;
     PDB_ARRAY(pdb_cell) cells;
@@ -78,8 +79,7 @@ profdb_result *pdb_result_new(pdb_pool *pool, const char *name, pdb_shape shape,
 void pdb_result_set_columns(profdb_result *result, const profdb_column *columns);
 /* Adds a field, or replaces the one of that name. `name` must be static. */
 void pdb_result_set(profdb_result *result, const char *name, pdb_cell value);
-/* The same warning is kept once. */
-void pdb_result_warn(profdb_result *result, const char *format, ...) PDB_PRINTF(2, 3);
+#define pdb_result_warn(result, ...) pdb_warn((result)->pool, &(result)->warnings, __VA_ARGS__)
 
 /* Columns beyond `count` are null. */
 void pdb_result_add(profdb_result *result, const pdb_cell *cells, size_t count);

@@ -108,7 +108,7 @@ static void place_profiles(pdb_recording *recording) {
         place_slices(recording, clocks);
     } else {
         if (recording->slice_ns)
-            pdb_recording_warn(recording, "its samples have no times, so --slice does not cut it");
+            pdb_recording_warn(recording, "no_sample_times", "its samples have no times, so --slice does not cut it");
         recording->slice_ns = 0;
         PDB_EACH (each, recording->profiles) {
             pdb_profile *profile = *each;
@@ -169,7 +169,7 @@ static void warn_of_missing_symbols(pdb_recording *recording) {
             unnamed += leaf->name || (leaf->flags & PDB_FRAME_UNQUALIFIED) ? 0 : weight;
         }
     if (unnamed > all / 4)
-        pdb_recording_warn(recording, "%.0f%% of it is in code with no symbols; %s", 100 * unnamed / all,
+        pdb_recording_warn(recording, "no_symbols", "%.0f%% of it is in code with no symbols; %s", 100 * unnamed / all,
                            recording->symbol_advice ? recording->symbol_advice
                                                     : "profile a build that has them, or install its debug symbols");
 }
@@ -188,7 +188,8 @@ void pdb_recording_finish(pdb_recording *recording) {
             finish_column(recording, &profile->columns.items[metric], &recording->metrics.items[metric]);
     }
     if (recording->rounded)
-        pdb_recording_warn(recording, "some weights were rounded: at most %d decimal places and 18 digits are kept",
+        pdb_recording_warn(recording, "values_rounded",
+                           "some weights were rounded: at most %d decimal places and 18 digits are kept",
                            PDB_MAX_DECIMALS);
     mark_absent_metrics(recording);
     if (recording->slice_ns)

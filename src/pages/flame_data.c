@@ -269,7 +269,7 @@ static void put_description(pdb_buffer *out, const pdb_flame *flame) {
     PDB_EACH (field, flame->about->fields)
         pdb_put_member(out, field->name, field->value);
     pdb_put_key(out, "warnings");
-    pdb_put_string_array(out, flame->about->warnings.items, flame->about->warnings.count);
+    pdb_put_string_array(out, flame->about->warnings.texts.items, flame->about->warnings.texts.count);
     pdb_strings filters = pdb_filter_texts(flame->pool, &flame->width.resolved->selection);
     pdb_put_key(out, "filters");
     pdb_put_string_array(out, filters.items, filters.count);

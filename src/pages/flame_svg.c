@@ -297,7 +297,7 @@ static void put_captions(const picture *drawn) {
         pdb_putf(&note, "Leaves are as tall as their %s. ", flame->height.resolved->metric->name);
     if (drawn->shown.view->pruned)
         pdb_puts(&note, "Hatching stands for branches too small to draw; every total includes them. ");
-    PDB_EACH (warning, flame->about->warnings)
+    PDB_EACH (warning, flame->about->warnings.texts)
         pdb_putf(&note, "Warning: %s. ", *warning);
     put_text(drawn, MARGIN, 26, GRAPH_WIDTH * 0.6, "heading", flame->options.title);
     put_text(drawn, MARGIN, 44, GRAPH_WIDTH, "muted", facts.data);

@@ -146,7 +146,7 @@ static void find_regressions(pdb_nightly *report) {
 static void warn_of_rounded_windows(pdb_nightly *report) {
     profdb_selection selection = pdb_nightly_selection(report->pool, report, NULL, report->window);
     pdb_resolved_selection *resolved = pdb_resolve_all_metrics(report->pool, report->db, &selection);
-    resolved->warnings.count = 0; /* the report has its own words for an empty window */
+    resolved->warnings = (pdb_warnings){0}; /* the report has its own words for an empty window */
     const int64_t edges[] = {report->window.from_ns, report->window.to_ns, report->base.from_ns, report->base.to_ns};
     for (size_t at = 0; at < PDB_COUNT(edges); at++)
         pdb_warn_of_rounded_edge(resolved, edges[at]);
@@ -158,8 +158,9 @@ static void warn_of_unequal_sums(pdb_nightly *report) {
     uint64_t length = (uint64_t)report->window.to_ns - (uint64_t)report->window.from_ns;
     if (selection->aggregate == PROFDB_SUM && !selection->rate && !selection->per_work &&
         length != (uint64_t)report->base.to_ns - (uint64_t)report->base.from_ns)
-        pdb_result_warn(report->summary, "the window and the base differ in length, which alone makes their sums "
-                                         "differ; without --aggregate sum, costs are rates or means");
+        pdb_result_warn(report->summary, "unequal_windows",
+                        "the window and the base differ in length, which alone makes their sums "
+                        "differ; without --aggregate sum, costs are rates or means");
 }
 
 static int try_subject_page(pdb_nightly *report, pdb_subject *subject, profdb_error *error) {
@@ -176,8 +177,8 @@ static void write_subject_pages(pdb_nightly *report) {
         profdb_error error;
         int status = try_subject_page(report, subject, &error);
         if (status == PROFDB_CONFLICT || status == PROFDB_NOT_FOUND)
-            pdb_result_warn(report->summary, "%s has no page for %s: %s", subject->service, subject->metric,
-                            error.message);
+            pdb_result_warn(report->summary, "page_failed", "%s has no page for %s: %s", subject->service,
+                            subject->metric, error.message);
         else
             pdb_check(status, &error);
     }

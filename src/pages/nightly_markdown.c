@@ -107,8 +107,8 @@ void pdb_write_summary_markdown(const pdb_nightly *report, const profdb_output *
     PDB_EACH (subject, report->silent)
         draw_line(&canvas, "- ", (*subject)->service,
                   pdb_format(pool, ": last profile %s\n", time_text(pool, pdb_last_measurement(*subject)->time_ns)));
-    pdb_puts(out, report->summary->warnings.count ? "\n## Warnings\n\n" : "");
-    PDB_EACH (warning, report->summary->warnings)
+    pdb_puts(out, report->summary->warnings.texts.count ? "\n## Warnings\n\n" : "");
+    PDB_EACH (warning, report->summary->warnings.texts)
         draw_line(&canvas, "- ", *warning, "\n");
     pdb_sink_flush(&canvas.sink);
 }

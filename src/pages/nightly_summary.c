@@ -109,7 +109,7 @@ static void write_index_data(pdb_sink *sink, void *context) {
     for (size_t at = 0; at < PDB_COUNT(fields); at++)
         pdb_put_member(out, fields[at], pdb_field_cell(report->summary, fields[at]));
     pdb_put_key(out, "warnings");
-    pdb_put_string_array(out, report->summary->warnings.items, report->summary->warnings.count);
+    pdb_put_string_array(out, report->summary->warnings.texts.items, report->summary->warnings.texts.count);
     pdb_putf(out, ",\"services\":%s}", subjects_json(report, true));
 }
 

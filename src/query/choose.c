@@ -174,13 +174,14 @@ static void warn_of_nothing(chooser *choose) {
             latest = last > latest ? last : latest;
         }
     if (!choose->streams.count)
-        pdb_selection_warn(resolved, "the warehouse holds no profiles");
+        pdb_selection_warn(resolved, "no_profiles", "the warehouse holds no profiles");
     else if (choose->in_window)
-        pdb_selection_warn(resolved, "no profile meets the --where conditions; `profdb ls` lists the labels");
+        pdb_selection_warn(resolved, "no_profiles",
+                           "no profile meets the --where conditions; `profdb ls` lists the labels");
     else if (choose->picked.count)
-        pdb_selection_warn(resolved, "none of the given profiles has this service, metric and window");
+        pdb_selection_warn(resolved, "no_profiles", "none of the given profiles has this service, metric and window");
     else
-        pdb_selection_warn(resolved, "no profiles in this window; there are some from %s to %s",
+        pdb_selection_warn(resolved, "no_profiles", "no profiles in this window; there are some from %s to %s",
                            pdb_time_text(resolved->pool, earliest), pdb_time_text(resolved->pool, latest));
 }
 
@@ -191,7 +192,7 @@ static void warn_of_unknown_keys(chooser *choose) {
         if (pdb_interned(&choose->keys, key, strlen(key)) == PDB_NONE) {
             pdb_buffer known = pdb_buffer_new(resolved->pool);
             pdb_put_choices(&known, pdb_sorted_texts(resolved->pool, &choose->keys), 20);
-            pdb_selection_warn(resolved,
+            pdb_selection_warn(resolved, "unknown_label",
                                "nothing in the selection has the label '%.200s', so it counts as empty; there are: %s",
                                key, known.data);
         }
@@ -236,7 +237,7 @@ static void warn_of_other_services(chooser *choose) {
         return;
     pdb_buffer names = pdb_buffer_new(resolved->pool);
     pdb_put_choices(&names, pdb_strings_list(resolved->pool, &without), 5);
-    pdb_selection_warn(resolved, "left out, having no %s: %s", resolved->metric->name, names.data);
+    pdb_selection_warn(resolved, "metric_missing", "left out, having no %s: %s", resolved->metric->name, names.data);
 }
 
 static int compare_members(const void *left, const void *right, void *context) {

@@ -16,7 +16,7 @@ bool pdb_warn_of_dropped_label(pdb_resolved_selection *resolved, const pdb_measu
             PDB_EACH (dropped, period.labels_dropped)
                 if (pdb_same(*dropped, key)) {
                     pdb_selection_warn(
-                        resolved,
+                        resolved, "compacted_label",
                         "compaction dropped the label '%s' from some of these profiles, where it now counts as empty",
                         key);
                     return true;
@@ -33,7 +33,8 @@ void pdb_warn_of_rounded_edge(pdb_resolved_selection *resolved, int64_t edge_ns)
                         (!services || !*services || pdb_index_of(stream->service->name, services) >= 0);
         if (selected && pdb_catalog_period_spans(resolved->catalog, *stream, edge_ns))
             pdb_selection_warn(
-                resolved, "the window was rounded: %s falls inside a compacted period, which counts whole at its start",
+                resolved, "compacted_edge",
+                "the window was rounded: %s falls inside a compacted period, which counts whole at its start",
                 pdb_time_text(resolved->pool, edge_ns));
     }
 }
@@ -43,7 +44,7 @@ void pdb_warn_of_rounded_steps(pdb_resolved_selection *resolved, int64_t step_ns
     PDB_EACH (measurement, resolved->measurements)
         if (load_period(resolved, measurement, &period) &&
             pdb_step_start(period.time_ns, step_ns) != pdb_step_start(period.last_time_ns, step_ns)) {
-            pdb_selection_warn(resolved,
+            pdb_selection_warn(resolved, "compacted_steps",
                                "the steps were rounded: compacted periods, such as that of %s, span more than one step "
                                "of %s and count whole in their first; use a longer --step",
                                pdb_time_text(resolved->pool, period.time_ns),
@@ -56,7 +57,7 @@ static void warn_of_unmeasured(pdb_resolved_selection *resolved) {
     PDB_EACH (measurement, resolved->measurements)
         if (measurement->series->temporality == PDB_CUMULATIVE && !measurement->first && !measurement->duration_ns &&
             pdb_unmeasured_profile(resolved->db, measurement->series->id, measurement->time_ns, measurement->time_ns)) {
-            pdb_selection_warn(resolved,
+            pdb_selection_warn(resolved, "compacted_baseline",
                                "the cumulative profile of %s served only as a baseline: the snapshot before it was "
                                "compacted away",
                                pdb_time_text(resolved->pool, measurement->time_ns));
@@ -78,9 +79,10 @@ void pdb_warn_of_compaction(pdb_resolved_selection *resolved, unsigned flags) {
         if ((!needs_lines && !by_series) || !load_period(resolved, measurement, &period))
             continue;
         if (needs_lines && period.lines_dropped)
-            pdb_selection_warn(resolved, "compaction dropped the lines of some of these profiles");
+            pdb_selection_warn(resolved, "compacted_lines", "compaction dropped the lines of some of these profiles");
         if (by_series && period.labels_dropped.count)
             pdb_selection_warn(
-                resolved, "compaction dropped labels from some of these profiles, so their instances count as one");
+                resolved, "compacted_instances",
+                "compaction dropped labels from some of these profiles, so their instances count as one");
     }
 }

@@ -31,7 +31,7 @@ profdb_result *pdb_merge_result(const pdb_merge *merge, const char *name, pdb_sh
     for (size_t at = 0; at < merge->selection_count; at++)
         pdb_selection_pass_warnings(merge->selections[at], result);
     if (!total && resolved->buckets[0].unfiltered)
-        pdb_result_warn(result, "the filters leave no samples");
+        pdb_result_warn(result, "no_samples", "the filters leave no samples");
     return result;
 }
 

@@ -137,7 +137,7 @@ static void warn_of_shared_divisor(grafter *graft, pdb_resolved_selection *resol
             uint32_t group = pdb_grouping_of_measurement(graft->grouping, &resolved->measurements.items[at]);
             const char *value = pdb_grouping_values(graft->grouping, group)[*level];
             if (first && !pdb_same(first, value)) {
-                pdb_selection_warn(resolved,
+                pdb_selection_warn(resolved, "diluted_mean",
                                    "each %.200s is averaged over all selected profiles, so it shows less than its own "
                                    "mean or rate; --where or `profdb timeline --by` gives that",
                                    graft->keys.items[*level]);

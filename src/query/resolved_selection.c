@@ -3,29 +3,16 @@
 #include "base/clock.h"
 #include "query/choose.h"
 #include "query/conditions.h"
-#include <stdarg.h>
-#include <stdio.h>
 
-void pdb_selection_warn(pdb_resolved_selection *resolved, const char *format, ...) {
-    char text[2048];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
-    PDB_EACH (known, resolved->warnings)
-        if (pdb_same(*known, text))
-            return;
-    /* A fresh array each time keeps copies of the scope apart. */
-    pdb_strings warnings = {0};
-    PDB_EACH (known, resolved->warnings)
-        PDB_PUSH(resolved->pool, warnings, *known);
-    PDB_PUSH(resolved->pool, warnings, pdb_strdup(resolved->pool, text));
-    resolved->warnings = warnings;
+pdb_warnings *pdb_selection_own_warnings(pdb_resolved_selection *resolved) {
+    pdb_warnings shared = resolved->warnings;
+    resolved->warnings = (pdb_warnings){0};
+    pdb_copy_warnings(resolved->pool, &resolved->warnings, &shared);
+    return &resolved->warnings;
 }
 
 void pdb_selection_pass_warnings(const pdb_resolved_selection *resolved, profdb_result *result) {
-    PDB_EACH (warning, resolved->warnings)
-        pdb_result_warn(result, "%s", *warning);
+    pdb_copy_warnings(result->pool, &result->warnings, &resolved->warnings);
 }
 
 void pdb_read_window(pdb_pool *pool, const profdb_selection *selection, int64_t *from_ns, int64_t *to_ns) {
@@ -60,7 +47,7 @@ static void choose_members(pdb_resolved_selection *resolved, bool all_metrics) {
     pdb_choose_measurements(resolved, all_metrics);
     if (pdb_time_is_likely_slip(resolved->selection.from) && resolved->measurements.count &&
         pdb_time_is_plausible(resolved->measurements.items[0].time_ns))
-        pdb_selection_warn(resolved,
+        pdb_selection_warn(resolved, "epoch_slip",
                            "--from %.20s is epoch seconds in 1970, so it leaves nothing out; write 7d or 2026-01-05",
                            resolved->selection.from);
 }
@@ -87,7 +74,8 @@ static void settle_aggregate(pdb_resolved_selection *resolved) {
         pdb_fail(PROFDB_CONFLICT, "%s is a level (a gauge), which has no rate and no cost per unit of work",
                  resolved->metric->name);
     if (kinds[PDB_GAUGE] && selection->aggregate == PROFDB_SUM && resolved->measurements.count > 1)
-        pdb_selection_warn(resolved, "%s is a level (a gauge), so its sum counts the same things once for each profile",
+        pdb_selection_warn(resolved, "gauge_summed",
+                           "%s is a level (a gauge), so its sum counts the same things once for each profile",
                            resolved->metric->name);
     if (selection->aggregate == PROFDB_NATURAL)
         selection->aggregate = kinds[PDB_GAUGE] || selection->all_instances ? PROFDB_MEAN : PROFDB_SUM;
@@ -106,7 +94,7 @@ static void leave_out_baselines(pdb_resolved_selection *resolved, unsigned flags
     size_t baselines = resolved->measurements.count - kept;
     resolved->measurements.count = kept;
     if (baselines)
-        pdb_selection_warn(resolved,
+        pdb_selection_warn(resolved, "baseline",
                            "%zu profile%s served only as a baseline: the first of a cumulative series holds an unknown "
                            "stretch of the past",
                            baselines, pdb_plural((int64_t)baselines));
@@ -128,7 +116,7 @@ static void warn_of_restarts(pdb_resolved_selection *resolved) {
     }
     PDB_EACH (each, tallies)
         if (each->restarts >= 2 && each->restarts * 3 > each->steps) {
-            pdb_selection_warn(resolved,
+            pdb_selection_warn(resolved, "many_restarts",
                                "the cumulative series %s %s restarts in %zu of %zu profiles, so it is probably several "
                                "processes and the total too high; ingest each with its own --label instance=NAME",
                                each->series->service->name, each->series->labels->json, each->restarts, each->steps);

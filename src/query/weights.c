@@ -26,7 +26,7 @@ static void keep_latest(pdb_pool *pool, pdb_resolved_selection *resolved) {
         uint64_t series = pdb_pair(measurement->bucket, (uint32_t)measurement->series->id);
         measurement->multiplier = pdb_map_add(&latest, series, at + 1) == at + 1;
         if (measurement->multiplier && measurement->weight > 1)
-            pdb_selection_warn(resolved,
+            pdb_selection_warn(resolved, "compacted_latest",
                                "a series' latest profile has been compacted, so its period's mean stands in for it");
     }
 }
@@ -52,12 +52,13 @@ static void warn_of_added_versions(pdb_pool *pool, pdb_resolved_selection *resol
             PDB_PUSH(pool, firsts, version);
         if (pdb_same(firsts.items[place], version))
             continue;
-        pdb_selection_warn(
-            resolved, "%s adds up versions of %s, so where one replaced another an instance counts twice; %s",
-            resolved->selection.aggregate == PROFDB_LAST ? "--aggregate last" : "--all-instances",
-            measurement->series->service->name,
-            resolved->selection.aggregate == PROFDB_LAST ? "narrow the window, or choose one with --where"
-                                                         : "a shorter --step makes that matter less");
+        pdb_selection_warn(resolved, "mixed_versions",
+                           "%s adds up versions of %s, so where one replaced another an instance counts twice; %s",
+                           resolved->selection.aggregate == PROFDB_LAST ? "--aggregate last" : "--all-instances",
+                           measurement->series->service->name,
+                           resolved->selection.aggregate == PROFDB_LAST
+                               ? "narrow the window, or choose one with --where"
+                               : "a shorter --step makes that matter less");
         return;
     }
 }
@@ -128,15 +129,16 @@ static void tally_slots(pdb_pool *pool, pdb_resolved_selection *resolved) {
         resolved->buckets[at].work *= !lacking[at].work;
     }
     if (resolved->selection.rate && any.duration)
-        pdb_selection_warn(resolved,
+        pdb_selection_warn(resolved, "no_duration",
                            "some profiles have no duration, so their rate is unknown; ingest them with --duration");
     if (resolved->selection.rate && any.start)
-        pdb_selection_warn(resolved,
+        pdb_selection_warn(resolved, "no_duration",
                            "a cumulative series' first profile has no duration, so the rate is unknown; it takes a "
                            "second profile with the same labels");
     if (resolved->selection.per_work && any.work)
         pdb_selection_warn(
-            resolved, "some profiles have no work, so their cost per unit of it is unknown; ingest them with --work");
+            resolved, "no_work",
+            "some profiles have no work, so their cost per unit of it is unknown; ingest them with --work");
 }
 
 void pdb_selection_divide(pdb_resolved_selection *resolved, size_t bucket_count) {

@@ -153,9 +153,11 @@ void pdb_settle_metrics(pdb_recording *recording, const char *name, const profdb
         ignored_duration |= !given && metric->temporality == PDB_CUMULATIVE && options->duration_ns;
     }
     if (ignored_duration)
-        pdb_recording_warn(recording, "its counters run from the start of the process, whatever --duration says; if "
-                                      "they are changes, add --temporality SAMPLE_TYPE=delta");
+        pdb_recording_warn(recording, "counters_despite_duration",
+                           "its counters run from the start of the process, whatever --duration says; if "
+                           "they are changes, add --temporality SAMPLE_TYPE=delta");
     if (options->temporalities && *options->temporalities && !any_given)
-        pdb_recording_warn(recording, "--temporality names none of its sample types, such as '%s'",
+        pdb_recording_warn(recording, "unused_temporality",
+                           "--temporality names none of its sample types, such as '%s'",
                            recording->metrics.items[recording->default_metric].sample);
 }

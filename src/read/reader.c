@@ -161,7 +161,7 @@ pdb_recording *pdb_read(pdb_pool *pool, pdb_input *input, const char *name, cons
                  guessed ? pdb_format(pool, " (it was taken for %s; see --input-format)", reader->name) : "");
     }
     if (reading.bad_lines)
-        pdb_recording_warn(reading.recording,
+        pdb_recording_warn(reading.recording, "unreadable_lines",
                            "%lld line%s could not be read (--strict refuses such files); the first is %s",
                            (long long)reading.bad_lines, pdb_plural(reading.bad_lines), reading.first_bad_line);
     *content = pdb_input_digest(input);

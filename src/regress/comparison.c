@@ -100,8 +100,9 @@ pdb_comparison pdb_compare(pdb_pool *pool, const pdb_merge *merge, const double 
         return compared;
     compared.method = parts->bin_count == 2 ? "sampling" : "spread";
     if (parts->bin_count == 2)
-        pdb_result_warn(result, "with one profile a side, the intervals show sampling error alone; runs also differ in "
-                                "other ways, which several profiles a side would show");
+        pdb_result_warn(result, "single_run",
+                        "with one profile a side, the intervals show sampling error alone; runs also differ in "
+                        "other ways, which several profiles a side would show");
     if (fmin(sum_of_bins(parts, 0, split), sum_of_bins(parts, split, parts->bin_count)) < PDB_MIN_SAMPLES / 2.0 &&
         history->resolved->temporality == PDB_DELTA)
         compared.doubt = pdb_format(pool, "too little data: a comparison needs %d samples a side", PDB_MIN_SAMPLES / 2);

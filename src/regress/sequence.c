@@ -218,7 +218,7 @@ static void scan(const pdb_sequence *history, const pdb_resolved_selection *reso
     pdb_resolved_selection part = *resolved;
     part.pool = pool;
     part.measurements = (pdb_measurements){0};
-    part.warnings = (pdb_strings){0};
+    part.warnings = (pdb_warnings){0};
     part.buckets = NULL;
     part.selection.aggregate = PROFDB_SUM;
     part.selection.rate = part.selection.per_work = part.selection.all_instances = false;

@@ -96,7 +96,7 @@ static void separate(pdb_pool *pool, pdb_resolved_selection *target, const pdb_r
     if (!shared)
         return;
     if (shared == target->measurements.count) {
-        pdb_selection_warn(target, "every selected profile is also in the base");
+        pdb_selection_warn(target, "same_sides", "every selected profile is also in the base");
         return;
     }
     size_t kept = 0;
@@ -105,7 +105,7 @@ static void separate(pdb_pool *pool, pdb_resolved_selection *target, const pdb_r
             target->measurements.items[kept++] = *measurement;
     target->measurements.count = kept;
     pdb_selection_divide(target, 1);
-    pdb_selection_warn(target, "left %zu profile%s of the base out of the selection", shared,
+    pdb_selection_warn(target, "base_left_out", "left %zu profile%s of the base out of the selection", shared,
                        pdb_plural((int64_t)shared));
 }
 

@@ -85,13 +85,14 @@ static void report_changes(pdb_survey *survey, const pdb_setting *setting, const
         if (placed.standing == PDB_CONFIRMED)
             PDB_PUSH(survey->pool, survey->findings, finding);
         else if (placed.standing == PDB_TOO_RECENT && change->cause == PDB_REGRESSION)
-            pdb_result_warn(survey->result, "%s: %s has cost more since %s, which is too recent to tell from a spike",
-                            setting->service, finding.function ? finding.function : "the whole service",
+            pdb_result_warn(survey->result, "too_recent",
+                            "%s: %s has cost more since %s, which is too recent to tell from a spike", setting->service,
+                            finding.function ? finding.function : "the whole service",
                             pdb_time_text(survey->pool, finding.time_ns));
     }
     if (search->cut_short)
-        pdb_result_warn(survey->result, "%s has too many changes to explain them all: the smallest are left out",
-                        setting->service);
+        pdb_result_warn(survey->result, "too_many_changes",
+                        "%s has too many changes to explain them all: the smallest are left out", setting->service);
 }
 
 /* Each measure sees what the ones before it left. Returns the first. */
@@ -122,12 +123,13 @@ static void search_history(pdb_survey *survey, const pdb_setting *setting, const
     pdb_parts *parts = pdb_parts_new(history->pool, history, false);
     double samples = parts->list.items[PDB_WHOLE].mass;
     if (parts->had_negatives)
-        pdb_result_warn(survey->result, "%s has negative values, which were left out", summary->metric);
+        pdb_result_warn(survey->result, "negative_values", "%s has negative values, which were left out",
+                        summary->metric);
     bool any_work = survey->selection.per_work;
     PDB_EACH (bin, history->bins)
         any_work |= bin->work > 0;
     if (any_work && !history->has_work)
-        pdb_result_warn(survey->result, "not every profile of %s has its work, so shares were judged",
+        pdb_result_warn(survey->result, "no_work", "not every profile of %s has its work, so shares were judged",
                         setting->service);
     /* A complete count of few things, such as contentions, is no lack of data; a profiler's few samples are. */
     summary->searched = samples >= PDB_MIN_SAMPLES || (samples > 0 && history->resolved->temporality != PDB_DELTA);
@@ -223,8 +225,9 @@ static void survey_scope(pdb_survey *survey, pdb_resolved_selection *resolved, p
                 measurement->weight * pdb_map_add(&survey->counted, (uint64_t)measurement->profile_id, 1);
     }
     if (unordered)
-        pdb_result_warn(survey->result, "left out %lld profile%s of %s with no label '%s'", (long long)unordered,
-                        pdb_plural(unordered), resolved->measurements.items[0].series->service->name, order_by);
+        pdb_result_warn(survey->result, "unordered_profiles", "left out %lld profile%s of %s with no label '%s'",
+                        (long long)unordered, pdb_plural(unordered),
+                        resolved->measurements.items[0].series->service->name, order_by);
     pdb_sort(groups.items, groups.count, sizeof(group), group_order, NULL);
     const pdb_merge *merge = pdb_merge_new(pool, &resolved, 1, PDB_MERGE_LOOSE);
     pdb_int128 total = 0;

@@ -102,8 +102,8 @@ static void write_keyed(pdb_buffer *out, const profdb_result *result) {
 
 void pdb_write_json_warnings(pdb_sink *sink, const profdb_result *result) {
     pdb_puts(&sink->text, "\"warnings\":[");
-    PDB_EACH (warning, result->warnings) {
-        pdb_puts(&sink->text, warning == result->warnings.items ? "" : ",");
+    PDB_EACH (warning, result->warnings.texts) {
+        pdb_puts(&sink->text, warning == result->warnings.texts.items ? "" : ",");
         pdb_put_json_string(&sink->text, *warning);
     }
     pdb_putc(&sink->text, ']');

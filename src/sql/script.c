@@ -167,7 +167,7 @@ static bool read_rows(const script *self, sqlite3_stmt *statement, const char *p
 
 static void collect_warnings(const script *self) {
     PDB_EACH (warning, self->log->warnings.keys)
-        pdb_result_warn(self->summary, "%s", warning->data);
+        pdb_result_warn(self->summary, "table_function", "%s", warning->data);
 }
 
 static void begin_json(script *self, const profdb_column *columns) {
@@ -301,7 +301,7 @@ int profdb_sql(profdb *db, const char *sql, const profdb_sql_options *options, c
     pdb_check(status, &failure);
     for (size_t index = 0; index < parameters; index++)
         if (!self.used[index])
-            pdb_result_warn(self.summary, "the SQL does not use --param %.*s",
+            pdb_result_warn(self.summary, "unused_parameter", "the SQL does not use --param %.*s",
                             PDB_SHOW(name_of(self.options.parameters[index])));
     pdb_result_set(self.summary, "rows", pdb_integer(self.rows));
     pdb_result_set(self.summary, "changes", pdb_integer(changes));

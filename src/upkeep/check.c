@@ -80,14 +80,14 @@ int profdb_check(profdb *db, const profdb_check_options *given, profdb_result **
     bool ok = true;
     PDB_EACH (finding, found.findings) {
         if (finding->harmless) {
-            pdb_result_warn(made,
+            pdb_result_warn(made, "summaries_absent",
                             "some summaries are absent, which slows queries; `profdb check --repair` rebuilds them");
             continue;
         }
         ok = false;
         add_row(made, finding, finding->repair ? "repairable" : "damaged");
         pdb_result_warn(
-            made,
+            made, "damaged",
             finding->repair
                 ? "`profdb check --repair` rebuilds what is repairable"
                 : "damaged rows cannot be rebuilt; restore a backup, or extract what is sound with `profdb merge`");

@@ -109,7 +109,7 @@ static void make_plan(compaction *job, const pdb_listing *picked, profdb_result 
     }
     for (const char *const *key = options->drop_labels; job->plan.count && key && *key; key++)
         if (pdb_interned(&keys, *key, strlen(*key)) == PDB_NONE)
-            pdb_result_warn(made, "none of these profiles has the label '%.200s' to drop", *key);
+            pdb_result_warn(made, "unknown_label", "none of these profiles has the label '%.200s' to drop", *key);
     pdb_pool_free(reading);
     pdb_sort(job->plan.items, job->plan.count, sizeof(planned), compare_planned, NULL);
 }

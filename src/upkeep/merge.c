@@ -47,7 +47,8 @@ static bool is_new(pdb_pool *pool, merging *job, const pdb_profile_record *recor
         refuse(pool, job, record,
                "is a compacted period that partly overlaps what this warehouse holds or has removed");
     if (fates[PDB_READ_OTHERWISE])
-        pdb_result_warn(job->made, "%s read some of the same files with other options; this warehouse keeps its own",
+        pdb_result_warn(job->made, "read_otherwise",
+                        "%s read some of the same files with other options; this warehouse keeps its own",
                         job->other->db->path);
     ++*(fates[PDB_REMOVED] == origins->count ? &job->counts.removed : &job->counts.present);
     return false;
@@ -120,7 +121,7 @@ static void merge_rules(merging *job) {
         if (!own)
             pdb_store_rule(writer->db, *rule);
         else if (!pdb_same(own->category, rule->category))
-            pdb_result_warn(job->made, "%s has the rule '%.200s' for %s; here it stays one for %s",
+            pdb_result_warn(job->made, "rule_conflict", "%s has the rule '%.200s' for %s; here it stays one for %s",
                             job->other->db->path, rule->pattern, rule->category, own->category);
         job->counts.rules += !own;
     }

@@ -65,7 +65,7 @@ static void keep_named(pdb_catalog *catalog, const pdb_profile_filter *filter, p
             continue;
         if (!filter->lenient)
             pdb_fail_unknown(pool, PROFDB_NOT_FOUND, "service", *name, pdb_strings_list(pool, &services));
-        pdb_result_warn(filter->made, "%s has no service '%.200s'", catalog->db->path, *name);
+        pdb_result_warn(filter->made, "unknown_service", "%s has no service '%.200s'", catalog->db->path, *name);
     }
     pdb_map ids = {.pool = pool};
     for (const int64_t *id = selection->profiles; id && *id; id++) {
@@ -73,7 +73,7 @@ static void keep_named(pdb_catalog *catalog, const pdb_profile_filter *filter, p
         if (*id < 0 || *id > pdb_highest_profile_id(catalog->db))
             pdb_fail(PROFDB_NOT_FOUND, "there is no profile %lld; `profdb ls --profiles` lists them", (long long)*id);
         if (!pdb_catalog_profile(catalog, *id, &profile))
-            pdb_result_warn(filter->made, "profile %lld has been removed or compacted", (long long)*id);
+            pdb_result_warn(filter->made, "profile_gone", "profile %lld has been removed or compacted", (long long)*id);
         pdb_map_add(&ids, (uint64_t)*id, 1);
     }
     size_t kept = 0;
@@ -125,7 +125,7 @@ static void check_keys(const pdb_profile_filter *filter, const pdb_conditions *c
             continue;
         if (selects)
             pdb_fail_unknown(keys->pool, PROFDB_NOT_FOUND, "profile label", key, pdb_sorted_texts(keys->pool, keys));
-        pdb_result_warn(filter->made, "no profile in the selection has the label '%.200s'", key);
+        pdb_result_warn(filter->made, "unknown_label", "no profile in the selection has the label '%.200s'", key);
     }
 }
 
@@ -142,8 +142,8 @@ static void keep_matching(pdb_catalog *catalog, const pdb_profile_filter *filter
         refuse_sample_labels(catalog, conditions, each->id);
         const char *dropped = tested_dropped_key(catalog, conditions, each);
         if (dropped && !pdb_has_label(series.labels, dropped))
-            pdb_result_warn(filter->made, "compacted periods that no longer have the label '%.200s' were left out",
-                            dropped);
+            pdb_result_warn(filter->made, "compacted_label",
+                            "compacted periods that no longer have the label '%.200s' were left out", dropped);
         else if (pdb_conditions_hold(conditions, &series, NULL))
             listing->items[kept++] = *each;
     }
@@ -165,7 +165,8 @@ pdb_listing pdb_filter_profiles(pdb_pool *pool, profdb *db, const pdb_profile_fi
         if (each->time_ns >= filter->from_ns && (each->last_time_ns < filter->to_ns || !filter->selection.to))
             listing.items[kept++] = *each;
     if (kept < listing.count)
-        pdb_result_warn(filter->made, "compacted periods that lie partly outside the window were left out");
+        pdb_result_warn(filter->made, "compacted_edge",
+                        "compacted periods that lie partly outside the window were left out");
     listing.count = kept;
     pdb_pool_free(reading);
     return listing;
@@ -189,6 +190,6 @@ int64_t pdb_tidy(pdb_pool *pool, profdb *db, profdb_result *made) {
     pdb_collect_unused(pool, db);
     const char *shortfall = pdb_give_back_space(pool, db);
     if (shortfall)
-        pdb_result_warn(made, "%s", shortfall);
+        pdb_result_warn(made, "space_held", "%s", shortfall);
     return pdb_file_bytes(db);
 }

@@ -125,7 +125,8 @@ static void relabel_all(relabelling *job, bool rehearsing) {
 static void warn_of_absent_keys(const relabelling *job, const char *const *keys, profdb_result *made) {
     for (; job->picked.count && keys && *keys; keys++)
         if (pdb_interned(&job->found_keys, *keys, strlen(*keys)) == PDB_NONE)
-            pdb_result_warn(made, "none of these profiles has the profile label '%.200s' to drop", *keys);
+            pdb_result_warn(made, "unknown_label", "none of these profiles has the profile label '%.200s' to drop",
+                            *keys);
 }
 
 int profdb_relabel(profdb *db, const profdb_selection *selection, const profdb_relabel_options *given,

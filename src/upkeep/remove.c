@@ -85,13 +85,15 @@ static int64_t shrink(removal *job, int64_t bytes) {
         size_t end = end_for(job, job->options.dry_run ? excess : excess * most_of_it + least_fraction);
         remove_until(job, end < last ? end : last);
         if (job->options.dry_run) {
-            pdb_result_warn(job->made, "this is an estimate: profiles share their stacks, so more may have to go");
+            pdb_result_warn(job->made, "size_estimated",
+                            "this is an estimate: profiles share their stacks, so more may have to go");
             return bytes;
         }
         bytes = pdb_tidy(job->pool, job->db, job->made);
     }
     if (bytes > limit)
-        pdb_result_warn(job->made, "the file still takes %s%s", pdb_quantity_text(job->pool, (double)bytes, "bytes"),
+        pdb_result_warn(job->made, "size_not_reached", "the file still takes %s%s",
+                        pdb_quantity_text(job->pool, (double)bytes, "bytes"),
                         last < job->picked.count ? "; the newest profile goes only with --all" : "");
     return bytes;
 }

@@ -19,8 +19,8 @@ static void add_samples(void *context, const pdb_resolved_samples *samples) {
 static void warn_of_unmatched_waits(pdb_resolved_selection *resolved, pdb_int128 cpu) {
     static const char *const waiting[] = {"lock", "mutex", "block", "offcpu", NULL};
     if (cpu && pdb_index_of(resolved->metric->type, waiting) >= 0)
-        pdb_selection_warn(resolved, "%s measures waiting, so here cpu only means that no rule matched",
-                           resolved->metric->name);
+        pdb_selection_warn(resolved, "waiting_metric",
+                           "%s measures waiting, so here cpu only means that no rule matched", resolved->metric->name);
 }
 
 int profdb_categories(profdb *db, const profdb_selection *selection, const profdb_categories_options *options,

@@ -65,7 +65,7 @@ static void warn_of_versions(pdb_pool *pool, pdb_resolved_selection *resolved) {
         uint32_t first = pdb_map_add(&first_versions, (uint64_t)measurement->series->service->id, number);
         if (first == number)
             continue;
-        pdb_selection_warn(resolved,
+        pdb_selection_warn(resolved, "mixed_versions",
                            "the selection mixes versions of %s (such as %s and %s), and lines move between versions: "
                            "choose one with --where version=...",
                            measurement->series->service->name, pdb_interner_text(&versions, first - 1), version);
@@ -168,10 +168,11 @@ static bool add_file(heat_report *report, const pdb_source_tree *sources, const 
     pdb_pool *scratch = pdb_pool_new(report->pool);
     pdb_source_file source = pdb_source_file_read(scratch, sources, spots->file);
     if (source.problem)
-        pdb_result_warn(report->result, "no source for %s: %s", spots->file, source.problem);
+        pdb_result_warn(report->result, "no_source", "no source for %s: %s", spots->file, source.problem);
     if (source.path && spots[count - 1].line > (int64_t)source.lines.count)
-        pdb_result_warn(report->result, "%s has no line %lld: it is another version of %s, or another file",
-                        source.path, (long long)spots[count - 1].line, spots->file);
+        pdb_result_warn(report->result, "source_mismatch",
+                        "%s has no line %lld: it is another version of %s, or another file", source.path,
+                        (long long)spots[count - 1].line, spots->file);
     add_listing(report, spots, count, source.lines);
     pdb_pool_free(scratch);
     return source.path || source.problem;
@@ -189,8 +190,8 @@ static void add_annotated_rows(heat_report *report, pdb_heat_spots spots) {
             first_missing = *first->file ? first->file : first->function;
     }
     if (missing)
-        pdb_result_warn(report->result, "%s has no source for %lld file%s, such as %s", report->options.source,
-                        (long long)missing, pdb_plural(missing), first_missing);
+        pdb_result_warn(report->result, "no_source", "%s has no source for %lld file%s, such as %s",
+                        report->options.source, (long long)missing, pdb_plural(missing), first_missing);
 }
 
 static void add_rows(heat_report *report) {
@@ -198,10 +199,11 @@ static void add_rows(heat_report *report) {
     pdb_heat_spots spots = chosen_spots(report);
     pdb_result_set(report->result, "matched", pdb_integer((int64_t)spots.count));
     if (!report->heat->lines.count && report->heat->unplaced)
-        pdb_result_warn(report->result, "these profiles have no line numbers");
+        pdb_result_warn(report->result, "no_lines", "these profiles have no line numbers");
     else if (!spots.count && report->heat->lines.count)
-        pdb_result_warn(report->result, "no line with samples matches: --list files and --list functions show those "
-                                        "that have some");
+        pdb_result_warn(report->result, "no_matching_lines",
+                        "no line with samples matches: --list files and --list functions show those "
+                        "that have some");
 
     if (options->limit && (size_t)options->limit < spots.count) {
         sort_spots(spots, options->sort ? options->sort : PROFDB_HEAT_BY_TOTAL);

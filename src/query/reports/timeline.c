@@ -102,8 +102,8 @@ static pdb_history_groups chosen_groups(timeline *line, const pdb_history *histo
     pdb_history_groups groups = pdb_history_list_groups(history);
     size_t limit = (size_t)line->options.limit;
     if (limit && limit < groups.count) {
-        pdb_result_warn(line->result, "only the %zu largest of %zu groups are shown: --limit 0 shows all", limit,
-                        groups.count);
+        pdb_result_warn(line->result, "groups_cut", "only the %zu largest of %zu groups are shown: --limit 0 shows all",
+                        limit, groups.count);
         pdb_sort(groups.items, groups.count, sizeof *groups.items, heaviest_first, &line->keys.count);
         groups.count = limit;
     }

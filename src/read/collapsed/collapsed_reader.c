@@ -174,7 +174,7 @@ static void choose_counting(parser *self) {
     } else if (has_two_counts(start, reading->input->ended)) {
         self->counting = AFTER;
         self->guessed = true;
-        pdb_recording_warn(reading->recording,
+        pdb_recording_warn(reading->recording, "two_counts",
                            "every line ends in two numbers, so it was read as a diff and the second was taken; choose "
                            "with --counts before, after or diff, or --counts one if the first is part of a name");
     }
@@ -186,7 +186,7 @@ static void add_metrics(parser *self) {
     pdb_recording *recording = self->reading->recording;
     if (self->counting == HEADED) {
         if (options->sample_type || options->unit || options->rate_hz > 0)
-            pdb_recording_warn(recording,
+            pdb_recording_warn(recording, "unused_option",
                                "its heading names its metrics, so --sample-type, --unit and --rate are unused");
     } else if (options->rate_hz > 0) {
         bool named = options->sample_type && !pdb_same(options->sample_type, "samples");
@@ -198,8 +198,9 @@ static void add_metrics(parser *self) {
         pdb_recording_metric(recording, NULL, options->sample_type, options->unit);
     }
     if (self->austin && !options->unit)
-        pdb_recording_warn(recording, "Austin's numbers are not counts: add --sample-type wall (or cpu) --unit us, or "
-                                      "for its memory mode --sample-type alloc_space --unit bytes");
+        pdb_recording_warn(recording, "not_counts",
+                           "Austin's numbers are not counts: add --sample-type wall (or cpu) --unit us, or "
+                           "for its memory mode --sample-type alloc_space --unit bytes");
 }
 
 static pdb_stack_index read_stack(parser *self, pdb_slice text) {

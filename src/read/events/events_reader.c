@@ -206,8 +206,9 @@ static void find_column(pdb_event_log *log, pdb_event_field *field, pdb_strings 
     const char *shown = pdb_event_unit_in(log->reading->scratch, pdb_slice_of(names.items[field->column]));
     pdb_unit own = pdb_unit_from(shown), given = pdb_unit_from(field->unit);
     if (shown && field->unit && pdb_same(own.name, given.name) && own.factor != given.factor)
-        pdb_recording_warn(log->reading->recording, "the column '%s' is read in %s, as the option says",
-                           names.items[field->column], field->unit);
+        pdb_recording_warn(log->reading->recording, "unit_overridden",
+                           "the column '%s' is read in %s, as the option says", names.items[field->column],
+                           field->unit);
     field->unit = field->unit ? field->unit : shown;
 }
 

@@ -124,7 +124,7 @@ static const char *infer_time_unit(pdb_event_log *log, const pdb_event_field *fi
             continue;
         /* Nanoseconds since boot reach these two ranges. */
         if (index == 1 || index == 2)
-            pdb_recording_warn(log->reading->recording,
+            pdb_recording_warn(log->reading->recording, "time_unit_guessed",
                                "'%s' was taken for %s since 1970; --time-field %s:UNIT settles it", field->name,
                                units[index], field->name);
         return units[index];
@@ -317,12 +317,13 @@ void pdb_event_log_finish(pdb_event_log *log) {
                  (long long)reading->bad_lines, (long long)reading->bad_lines + log->records, reading->first_bad_line);
     }
     if (!log->records)
-        pdb_recording_warn(reading->recording, "it holds no events");
+        pdb_recording_warn(reading->recording, "no_samples", "it holds no events");
     PDB_EACH (field, log->fields) {
         if (field->seen_points && field->seen_commas)
-            pdb_recording_warn(reading->recording, "'%s' has both decimal points and decimal commas", field->name);
+            pdb_recording_warn(reading->recording, "mixed_decimal_marks",
+                               "'%s' has both decimal points and decimal commas", field->name);
         if (field->negatives)
-            pdb_recording_warn(reading->recording,
+            pdb_recording_warn(reading->recording, "negative_values",
                                "'%s' is negative in %lld record%s; if these are error codes, its sums are too low",
                                field->name, (long long)field->negatives, pdb_plural(field->negatives));
     }

@@ -314,7 +314,8 @@ static void name_metrics(jfr_reader *reader, measure_id id) {
     const char *sum = pdb_format(recording->pool, "%s%s", prefix, measure->sum);
     recording->metrics.items[own->sum_metric - 1].sample = sum;
     if (own->unweighted)
-        pdb_recording_warn(recording, "%s:%s leaves out %lld event%s with no valid weight or interval; %s:%s has all",
+        pdb_recording_warn(recording, "unweighted_events",
+                           "%s:%s leaves out %lld event%s with no valid weight or interval; %s:%s has all",
                            measure->type, sum, (long long)own->unweighted, pdb_plural(own->unweighted), measure->type,
                            count);
 }
@@ -322,18 +323,20 @@ static void name_metrics(jfr_reader *reader, measure_id id) {
 static void warn_of_flaws(const jfr_reader *reader, int64_t events) {
     pdb_recording *recording = reader->recording;
     if (reader->truncated * 100 > events)
-        pdb_recording_warn(recording,
+        pdb_recording_warn(recording, "truncated_stacks",
                            "%lld of %lld stacks were too deep for the recorder and lack their roots; raise "
                            "-XX:FlightRecorderOptions:stackdepth (async-profiler: --jstackdepth)",
                            (long long)reader->truncated, (long long)events);
     if (reader->period_changed && reader->tallies[CPU].events)
-        pdb_recording_warn(recording, "the sampling period changed within a chunk, whose CPU time is by the last one");
+        pdb_recording_warn(recording, "period_changed",
+                           "the sampling period changed within a chunk, whose CPU time is by the last one");
     if (reader->lost_samples)
-        pdb_recording_warn(recording, "the JDK lost %lld CPU time sample%s, so the CPU time is too low",
+        pdb_recording_warn(recording, "lost_samples", "the JDK lost %lld CPU time sample%s, so the CPU time is too low",
                            (long long)reader->lost_samples, pdb_plural(reader->lost_samples));
     if (reader->has_backlog)
-        pdb_recording_warn(recording, "a thread's first allocation sample also weighs what it allocated before the "
-                                      "recording; such samples show as " BACKLOG_FRAME ", which --ignore leaves out");
+        pdb_recording_warn(recording, "allocation_backlog",
+                           "a thread's first allocation sample also weighs what it allocated before the "
+                           "recording; such samples show as " BACKLOG_FRAME ", which --ignore leaves out");
 }
 
 static void finish(jfr_reader *reader) {
@@ -350,7 +353,7 @@ static void finish(jfr_reader *reader) {
     /* An idle JVM is recorded time too. */
     if (!events && (reader->settings.period_ns || reader->settings.has_interval)) {
         pdb_recording_metric(recording, measures[CPU].type, measures[CPU].sum, measures[CPU].unit);
-        pdb_recording_warn(recording, "it holds no samples");
+        pdb_recording_warn(recording, "no_samples", "it holds no samples");
     } else if (!events) {
         pdb_fail(PROFDB_BAD_INPUT, "it holds no CPU, wall, allocation or lock events; record with settings=profile");
     }
@@ -369,7 +372,7 @@ static void read_jfr(pdb_reading *reading) {
         if (!bytes && (reading->position == 1 || reading->options->strict))
             pdb_fail(PROFDB_BAD_INPUT, "it is incomplete: the file was cut short, or is still being written");
         if (!bytes) {
-            pdb_recording_warn(reading->recording,
+            pdb_recording_warn(reading->recording, "incomplete_chunk",
                                "chunk %lld is incomplete and was left out (--strict refuses such files)",
                                (long long)reading->position);
             break;

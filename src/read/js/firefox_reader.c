@@ -220,8 +220,9 @@ static void read_firefox(pdb_reading *reading) {
         pdb_fail(PROFDB_BAD_INPUT, "it has no threads");
     int64_t version = pdb_json_int_or(pdb_json_get(file.meta, "preprocessedProfileVersion"), "its version", 0);
     if (version > NEWEST_KNOWN_VERSION)
-        pdb_recording_warn(reading->recording, "its format version, %lld, is newer than %d, the last that profdb knows",
-                           (long long)version, NEWEST_KNOWN_VERSION);
+        pdb_recording_warn(reading->recording, "newer_format",
+                           "its format version, %lld, is newer than %d, the last that profdb knows", (long long)version,
+                           NEWEST_KNOWN_VERSION);
     reading->place = "thread";
     cover_samples(&file);
     PDB_EACH (one, file.strands) {

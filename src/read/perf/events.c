@@ -163,7 +163,8 @@ static void name_metrics(pdb_perf_events *events, const pdb_perf_event *event) {
         return;
     recording->metrics.items[event->sum_metric].sample = sum;
     if (event->unweighted)
-        pdb_recording_warn(recording, "'%s' leaves out %lld sample%s with no period; '%s' has them all", sum,
+        pdb_recording_warn(recording, "unweighted_events",
+                           "'%s' leaves out %lld sample%s with no period; '%s' has them all", sum,
                            (long long)event->unweighted, pdb_plural(event->unweighted), count);
 }
 

@@ -316,8 +316,9 @@ static void read_perf(pdb_reading *reading) {
     pdb_perf_events_finish(&reader.events);
     reading->recording->symbol_advice = "run `perf script` where the binaries and their debug symbols are";
     if (reader.losses)
-        pdb_recording_warn(reading->recording, "perf lost samples %lld time%s while recording, so totals are low",
-                           (long long)reader.losses, pdb_plural(reader.losses));
+        pdb_recording_warn(reading->recording, "lost_samples",
+                           "perf lost samples %lld time%s while recording, so totals are low", (long long)reader.losses,
+                           pdb_plural(reader.losses));
 }
 
 /* A long count at the end of a collapsed stack would pass for an address. */

@@ -137,7 +137,7 @@ static void read_dump(pdb_reading *reading) {
     if (!self.ids.used)
         pdb_fail(PROFDB_BAD_INPUT, "the file ends with no goroutine found");
     if (self.repeated)
-        pdb_recording_warn(reading->recording,
+        pdb_recording_warn(reading->recording, "repeated_goroutines",
                            "goroutines were listed again %lld time%s, and counted only the first time; if the file "
                            "holds several dumps, ingest each by itself",
                            (long long)self.repeated, pdb_plural(self.repeated));

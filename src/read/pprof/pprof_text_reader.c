@@ -204,7 +204,7 @@ static bool is_scaled_already(const parser *self) {
 
 static void scale_contention(parser *self) {
     if (self->rate > 0 && is_scaled_already(self)) {
-        pdb_recording_warn(self->reading->recording,
+        pdb_recording_warn(self->reading->recording, "already_scaled",
                            "all its counts are multiples of the sampling period, so they were taken as already scaled, "
                            "as from Go 1.20 on; the protobuf form (no debug=1) leaves no doubt");
         self->rate = 1;
@@ -226,7 +226,8 @@ static void check_total(const parser *self) {
     PDB_EACH (sample, self->legacy.samples)
         total += sample->values[0];
     if (total != self->stated_total)
-        pdb_recording_warn(self->reading->recording, "its header says %lld in all, but it lists %lld: is it cut short?",
+        pdb_recording_warn(self->reading->recording, "header_mismatch",
+                           "its header says %lld in all, but it lists %lld: is it cut short?",
                            (long long)self->stated_total, (long long)total);
 }
 

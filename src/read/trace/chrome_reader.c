@@ -277,7 +277,8 @@ static void define_lost_nodes(document *file, pdb_call_nodes *tree) {
             pdb_call_node_define(tree, node->id, pdb_recording_frame(file->recording, frame));
             lost++;
         }
-    pdb_trace_warn(file->spans.trace, lost, "node", "of a CPU profile missing from the trace: shown as (lost frames)");
+    pdb_trace_warn(file->spans.trace, "lost_frames", lost, "node",
+                   "of a CPU profile missing from the trace: shown as (lost frames)");
 }
 
 static void record_profiles(document *file) {

@@ -72,8 +72,8 @@ static void pair_marks(pdb_chrome_spans *all, int64_t last_clock) {
             span->end = last_clock;
             unended++;
         }
-    pdb_trace_warn(trace, unbegun, "end event", "with no beginning: ignored");
-    pdb_trace_warn(trace, unended, "span", "with no end: counted until the last event of the trace");
+    pdb_trace_warn(trace, "unmatched_end", unbegun, "end event", "with no beginning: ignored");
+    pdb_trace_warn(trace, "unfinished_span", unended, "span", "with no end: counted until the last event of the trace");
 }
 
 /* Outer spans come first. Of two with the same times, the file's habit says which is outer. */
@@ -116,6 +116,6 @@ void pdb_chrome_nest(pdb_chrome_spans *all, int64_t last_clock) {
         span->parent = outer;
         outer = order[at];
     }
-    pdb_trace_warn(trace, crossing, "span",
+    pdb_trace_warn(trace, "overlapping_spans", crossing, "span",
                    "only partly inside another on the same thread: nested if at least half inside");
 }

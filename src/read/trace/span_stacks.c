@@ -183,9 +183,11 @@ static void declare_cost_metric(recorder *to) {
         to->cost = to->recording->default_metric = span_metric(
             to->recording, name, pdb_slice_ends(pdb_slice_of(name), "byte_secs") ? "byte-seconds" : "count");
     else if (to->trace->reading->options->cost_attr)
-        pdb_recording_warn(to->recording, "no span has the attribute '%s' that --cost-attr names", name);
+        pdb_recording_warn(to->recording, "unused_option", "no span has the attribute '%s' that --cost-attr names",
+                           name);
     if (any)
-        pdb_trace_warn(to->trace, to->trace->bad_operations, "`ops.` attribute", "with no count as value: ignored");
+        pdb_trace_warn(to->trace, "bad_attribute", to->trace->bad_operations, "`ops.` attribute",
+                       "with no count as value: ignored");
 }
 
 static int compare_children(const void *left, const void *right, void *context) {

@@ -15,10 +15,10 @@ pdb_trace *pdb_trace_new(pdb_reading *reading) {
     return trace;
 }
 
-void pdb_trace_warn(pdb_trace *trace, int64_t count, const char *subject, const char *rest) {
+void pdb_trace_warn(pdb_trace *trace, const char *code, int64_t count, const char *subject, const char *rest) {
     if (count)
-        pdb_recording_warn(trace->reading->recording, "%lld %s%s %s", (long long)count, subject, pdb_plural(count),
-                           rest);
+        pdb_recording_warn(trace->reading->recording, code, "%lld %s%s %s", (long long)count, subject,
+                           pdb_plural(count), rest);
 }
 
 void pdb_trace_read_spans(pdb_trace *trace, pdb_json *json, void (*add)(pdb_trace *, const pdb_json_value *)) {
@@ -156,8 +156,9 @@ static uint32_t *find_owners(pdb_trace *trace) {
         span->repeated = seen_before(trace, &seen, span);
         ++*(span->repeated ? &copies : &clashes);
     }
-    pdb_trace_warn(trace, copies, "duplicate span", "with the same id, name, times and cost as another: counted once");
-    pdb_trace_warn(trace, clashes, "span",
+    pdb_trace_warn(trace, "duplicate_span", copies, "duplicate span",
+                   "with the same id, name, times and cost as another: counted once");
+    pdb_trace_warn(trace, "duplicate_span_id", clashes, "span",
                    "with a duplicate id: all are counted, and children go under the first with the id");
     return owners;
 }
@@ -179,7 +180,8 @@ static void break_cycles(pdb_trace *trace) {
         spans[earliest].parent = PDB_NONE;
         cycles++;
     }
-    pdb_trace_warn(trace, cycles, "cycle", "of parent spans: the earliest span of a cycle becomes a root");
+    pdb_trace_warn(trace, "span_cycle", cycles, "cycle",
+                   "of parent spans: the earliest span of a cycle becomes a root");
 }
 
 static void link_parents(pdb_trace *trace) {
@@ -190,7 +192,8 @@ static void link_parents(pdb_trace *trace) {
         span->parent = id == PDB_NONE || !owners[id] ? PDB_NONE : owners[id] - 1;
         orphans += id != PDB_NONE && !owners[id] && !is_zero_id(trace, id);
     }
-    pdb_trace_warn(trace, orphans, "orphan span", "with no parent in the file: an orphan becomes a root");
+    pdb_trace_warn(trace, "orphan_span", orphans, "orphan span",
+                   "with no parent in the file: an orphan becomes a root");
     break_cycles(trace);
 }
 
@@ -210,7 +213,7 @@ static void mend_times(pdb_trace *trace) {
             mended++;
         }
     }
-    pdb_trace_warn(trace, mended, "span",
+    pdb_trace_warn(trace, "bad_span_times", mended, "span",
                    "with no start, no end, or an end before the start: counted with no duration");
 }
 

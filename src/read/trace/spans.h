@@ -59,6 +59,6 @@ void pdb_trace_record(pdb_trace *trace);
 void pdb_trace_finish(pdb_trace *trace);
 
 /* Warns "N SUBJECT(s) REST", unless `count` is 0. */
-void pdb_trace_warn(pdb_trace *trace, int64_t count, const char *subject, const char *rest);
+void pdb_trace_warn(pdb_trace *trace, const char *code, int64_t count, const char *subject, const char *rest);
 
 #endif

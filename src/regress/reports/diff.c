@@ -216,7 +216,7 @@ static void warn_of_unequal_sums(const diff *d) {
               after = d->selections[PDB_TARGET]->buckets[0].profiles;
     bool sums = d->by_value && selection->aggregate == PROFDB_SUM && !selection->rate && !selection->per_work;
     if (sums && before && after && before != after)
-        pdb_result_warn(d->result,
+        pdb_result_warn(d->result, "unequal_sides",
                         "the sums are of %lld profile%s in the base and %lld in the selection, which alone makes them "
                         "differ; add --rate or --aggregate mean",
                         before, pdb_plural(before), after);

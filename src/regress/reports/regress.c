@@ -155,7 +155,7 @@ static const char *find_doubt(const pdb_survey *survey) {
         bool covered = false;
         PDB_EACH (other, survey->histories)
             covered |= !history->silent && other->searched && same_group(history, other);
-        pdb_result_warn(survey->result, "%s", said);
+        pdb_result_warn(survey->result, "cannot_tell", "%s", said);
         doubt = doubt || covered ? doubt : said;
     }
     return doubt;
