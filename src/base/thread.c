@@ -5,47 +5,54 @@
 #include <signal.h>
 #include <time.h>
 
-void pdb_thread_dismiss(pdb_thread *thread) {
-    pthread_mutex_lock(&thread->lock);
-    thread->dismissed = true;
-    pthread_cond_broadcast(&thread->changed);
-    pthread_mutex_unlock(&thread->lock);
-    if (thread->running)
-        pthread_join(thread->thread, NULL);
-    thread->running = false;
+void pdb_workers_stop(pdb_workers *workers) {
+    pthread_mutex_lock(&workers->lock);
+    workers->stopping = true;
+    pthread_cond_broadcast(&workers->work_ready);
+    pthread_mutex_unlock(&workers->lock);
+    while (workers->count)
+        pthread_join(workers->threads[--workers->count], NULL);
 }
 
 static void destroy(void *context) {
-    pdb_thread *thread = context;
-    pdb_thread_dismiss(thread);
-    pthread_cond_destroy(&thread->changed);
-    pthread_mutex_destroy(&thread->lock);
+    pdb_workers *workers = context;
+    pdb_workers_stop(workers);
+    pthread_cond_destroy(&workers->work_ready);
+    pthread_cond_destroy(&workers->work_done);
+    pthread_mutex_destroy(&workers->lock);
 }
 
-void pdb_thread_init(pdb_pool *pool, pdb_thread *thread) {
+void pdb_workers_init(pdb_pool *pool, pdb_workers *workers) {
     pthread_condattr_t monotonic;
     pthread_condattr_init(&monotonic);
     pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
-    pthread_cond_init(&thread->changed, &monotonic);
+    pthread_cond_init(&workers->work_ready, &monotonic);
+    pthread_cond_init(&workers->work_done, &monotonic);
     pthread_condattr_destroy(&monotonic);
-    pthread_mutex_init(&thread->lock, NULL);
-    pdb_defer(pool, destroy, thread);
+    pthread_mutex_init(&workers->lock, NULL);
+    pdb_defer(pool, destroy, workers);
 }
 
-void pdb_thread_start(pdb_thread *thread, void *(*work)(void *), void *context) {
+bool pdb_workers_try_start(pdb_workers *workers, void *(*work)(void *), void *context) {
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    int cause = pthread_create(&thread->thread, NULL, work, context);
+    int cause = workers->count < PDB_MAX_WORKERS
+                    ? pthread_create(&workers->threads[workers->count], NULL, work, context)
+                    : EAGAIN;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (cause) {
-        errno = cause;
-        pdb_fail_errno("cannot start a thread");
-    }
-    thread->running = true;
+    workers->count += !cause;
+    errno = cause;
+    return !cause;
 }
 
-void pdb_thread_wait(pdb_thread *thread, int64_t until_ns) {
-    pthread_cond_timedwait(&thread->changed, &thread->lock,
-                           &(struct timespec){until_ns / PDB_SECOND, until_ns % PDB_SECOND});
+void pdb_workers_start(pdb_workers *workers, void *(*work)(void *), void *context) {
+    if (!pdb_workers_try_start(workers, work, context))
+        pdb_fail_errno("cannot start a thread");
+}
+
+bool pdb_workers_wait(pdb_workers *workers, pthread_cond_t *condition, int64_t until_ns) {
+    struct timespec until = {.tv_sec = until_ns / PDB_SECOND, .tv_nsec = until_ns % PDB_SECOND};
+    return (until_ns ? pthread_cond_timedwait(condition, &workers->lock, &until)
+                     : pthread_cond_wait(condition, &workers->lock)) == 0;
 }

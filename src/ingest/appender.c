@@ -30,7 +30,7 @@ struct profdb_appender {
     pthread_mutex_t committing; /* guards `sealed` and the journal; taken first */
     batch *sealed;
     pdb_interval_writer *intervals;
-    pdb_thread timer;
+    pdb_workers timer;
 };
 
 static void begin(batch *fresh) {
@@ -199,12 +199,12 @@ int profdb_append(profdb_appender *appender, const profdb_sample *sample, profdb
 
 static void *commit_on_interval(void *context) {
     profdb_appender *appender = context;
-    pdb_thread *timer = &appender->timer;
+    pdb_workers *timer = &appender->timer;
     int64_t due_ns = pdb_monotonic_ns() + appender->interval_ns;
     pthread_mutex_lock(&timer->lock);
-    while (!timer->dismissed) {
+    while (!timer->stopping) {
         if (pdb_monotonic_ns() < due_ns) {
-            pdb_thread_wait(timer, due_ns);
+            pdb_workers_wait(timer, &timer->work_ready, due_ns);
             continue;
         }
         pthread_mutex_unlock(&timer->lock);
@@ -275,9 +275,9 @@ int profdb_appender_open(const char *path, const profdb_appender_options *given,
     pthread_mutex_init(&appender->committing, NULL);
     pdb_defer(pool, release, appender);
     begin(appender->open = new_batch(appender));
-    pdb_thread_init(pool, &appender->timer);
+    pdb_workers_init(pool, &appender->timer);
     if (!options.manual)
-        pdb_thread_start(&appender->timer, commit_on_interval, appender);
+        pdb_workers_start(&appender->timer, commit_on_interval, appender);
     pdb_pool_move(pool, NULL);
     *opened = appender;
     return pdb_trap_leave(&trap);
@@ -286,7 +286,7 @@ int profdb_appender_open(const char *path, const profdb_appender_options *given,
 int profdb_appender_close(profdb_appender *appender, profdb_error *error) {
     if (!appender)
         return PROFDB_OK;
-    pdb_thread_dismiss(&appender->timer);
+    pdb_workers_stop(&appender->timer);
     int status = commit(appender, !appender->manual, error);
     pdb_pool_free(appender->pool);
     return status;

@@ -1,12 +1,12 @@
 /* The public ingest calls: many threads decode, and one writes in batches. */
 #include "base/clock.h"
+#include "base/thread.h"
 #include "ingest/job.h"
 #include <sched.h>
 
 /* A transaction stays open this long at most, and no longer than the second while it has nothing to write. */
 #define BATCH_NS (2 * PDB_SECOND)
 #define PATIENCE_MS 250
-#define MAX_THREADS 16
 
 typedef struct run {
     pdb_pool *pool;
@@ -23,7 +23,7 @@ static size_t decoder_count(const profdb_ingest_options *options, size_t files) 
     int64_t threads = options->threads;
     if (threads <= 0)
         threads = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
-    threads = threads > MAX_THREADS ? MAX_THREADS : threads;
+    threads = threads > PDB_MAX_WORKERS ? PDB_MAX_WORKERS : threads;
     return threads == 1 || files < 2 ? 0 : files < (size_t)threads ? files : (size_t)threads;
 }
 

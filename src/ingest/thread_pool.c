@@ -2,128 +2,108 @@
 #include "ingest/job.h"
 
 #include "base/clock.h"
-#include <pthread.h>
-#include <signal.h>
-#include <time.h>
+#include "base/thread.h"
 
-/* Decoded files wait in memory, so there is a bound on their number and on their size on disk. */
-enum { MAX_JOBS = 32, MAX_BYTES = 2 << 20 };
+/* Decoded files wait in memory, so there is a bound on their number and on their size on disk. While some threads
+ * have no job, the bound on size is IDLE_FACTOR times as large. */
+enum { MAX_JOBS = 32, MAX_BYTES = 2 << 20, IDLE_FACTOR = 8 };
 
 struct pdb_thread_pool {
     pdb_pool *pool;
-    pthread_mutex_t lock;
-    pthread_cond_t work_waits, job_done;
-    pthread_t *threads;
-    size_t thread_count;
+    pdb_workers workers;
     pdb_job *jobs[MAX_JOBS]; /* a ring */
-    bool done[MAX_JOBS];
-    size_t oldest, added; /* only the caller's thread changes these */
-    size_t taken, started;
+    size_t oldest, added;    /* only the caller's thread uses these two */
     int64_t bytes;
-    bool stopping;
+
+    /* Under the workers' lock. */
+    size_t taken, started;
+    bool done[MAX_JOBS];
 };
 
 static void *work(void *context) {
-    pdb_thread_pool *thread_pool = context;
-    pthread_mutex_lock(&thread_pool->lock);
-    while (!thread_pool->stopping) {
-        if (thread_pool->taken == thread_pool->started) {
-            pthread_cond_wait(&thread_pool->work_waits, &thread_pool->lock);
+    pdb_thread_pool *self = context;
+    pdb_workers *workers = &self->workers;
+    pthread_mutex_lock(&workers->lock);
+    while (!workers->stopping) {
+        if (self->taken == self->started) {
+            pdb_workers_wait(workers, &workers->work_ready, 0);
             continue;
         }
-        size_t at = thread_pool->taken++;
-        pthread_mutex_unlock(&thread_pool->lock);
-        pdb_job_decode(thread_pool->jobs[at % MAX_JOBS]);
-        pthread_mutex_lock(&thread_pool->lock);
-        thread_pool->done[at % MAX_JOBS] = true;
-        pthread_cond_signal(&thread_pool->job_done);
+        size_t at = self->taken++ % MAX_JOBS;
+        pthread_mutex_unlock(&workers->lock);
+        pdb_job_decode(self->jobs[at]);
+        pthread_mutex_lock(&workers->lock);
+        self->done[at] = true;
+        pthread_cond_signal(&workers->work_done);
     }
-    pthread_mutex_unlock(&thread_pool->lock);
+    pthread_mutex_unlock(&workers->lock);
     return NULL;
 }
 
-static void disband(void *context) {
-    pdb_thread_pool *thread_pool = context;
-    pthread_mutex_lock(&thread_pool->lock);
-    thread_pool->stopping = true;
-    pthread_cond_broadcast(&thread_pool->work_waits);
-    pthread_mutex_unlock(&thread_pool->lock);
-    for (size_t at = 0; at < thread_pool->thread_count; at++)
-        pthread_join(thread_pool->threads[at], NULL);
-    while (thread_pool->oldest < thread_pool->added)
-        pdb_thread_pool_drop_oldest(thread_pool);
-    pthread_cond_destroy(&thread_pool->job_done);
-    pthread_cond_destroy(&thread_pool->work_waits);
-    pthread_mutex_destroy(&thread_pool->lock);
+static void drop_jobs(void *context) {
+    pdb_thread_pool *self = context;
+    while (self->oldest < self->added)
+        pdb_thread_pool_drop_oldest(self);
 }
 
 pdb_thread_pool *pdb_thread_pool_new(pdb_pool *pool, size_t threads) {
-    pdb_thread_pool *thread_pool = PDB_NEW(pool, pdb_thread_pool, 1);
-    thread_pool->pool = pool;
-    thread_pool->threads = PDB_NEW(pool, pthread_t, threads);
-    pthread_mutex_init(&thread_pool->lock, NULL);
-    pthread_cond_init(&thread_pool->work_waits, NULL);
-    pthread_cond_init(&thread_pool->job_done, NULL);
-    pdb_defer(pool, disband, thread_pool);
-    /* Signals belong to the caller's threads. If the system grants fewer threads, those will do. */
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    while (thread_pool->thread_count < threads &&
-           pthread_create(&thread_pool->threads[thread_pool->thread_count], NULL, work, thread_pool) == 0)
-        thread_pool->thread_count++;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return thread_pool;
+    pdb_thread_pool *self = PDB_NEW(pool, pdb_thread_pool, 1);
+    self->pool = pool;
+    pdb_defer(pool, drop_jobs, self);
+    pdb_workers_init(pool, &self->workers);
+    /* If the system grants fewer threads, those will do. */
+    while (self->workers.count < threads && pdb_workers_try_start(&self->workers, work, self))
+        continue;
+    return self;
 }
 
-bool pdb_thread_pool_has_room(const pdb_thread_pool *thread_pool) {
-    size_t count = thread_pool->added - thread_pool->oldest;
-    if (!thread_pool->thread_count || count == MAX_JOBS)
+bool pdb_thread_pool_has_room(const pdb_thread_pool *self) {
+    size_t count = self->added - self->oldest;
+    if (!self->workers.count || count == MAX_JOBS)
         return !count;
-    return count < 2 || thread_pool->bytes < MAX_BYTES * (int64_t)(count < thread_pool->thread_count ? 8 : 1);
+    return count < 2 || self->bytes < MAX_BYTES * (int64_t)(count < self->workers.count ? IDLE_FACTOR : 1);
 }
 
-pdb_job *pdb_thread_pool_add(pdb_thread_pool *thread_pool, const pdb_target *target) {
-    pdb_pool *pool = pdb_pool_new(thread_pool->pool);
+pdb_job *pdb_thread_pool_add(pdb_thread_pool *self, const pdb_target *target) {
+    pdb_pool *pool = pdb_pool_new(self->pool);
     pdb_job *job = PDB_NEW(pool, pdb_job, 1);
     *job = (pdb_job){.pool = pool, .target = target};
     pdb_pool_move(job->pool, NULL);
-    thread_pool->jobs[thread_pool->added++ % MAX_JOBS] = job;
+    self->jobs[self->added++ % MAX_JOBS] = job;
     pdb_job_open(job);
-    thread_pool->bytes += job->source.size;
+    self->bytes += job->source.size;
     return job;
 }
 
-void pdb_thread_pool_start(pdb_thread_pool *thread_pool) {
-    pthread_mutex_lock(&thread_pool->lock);
-    for (; thread_pool->started < thread_pool->added; thread_pool->started++)
-        thread_pool->done[thread_pool->started % MAX_JOBS] = false;
-    pthread_cond_signal(&thread_pool->work_waits);
-    pthread_mutex_unlock(&thread_pool->lock);
+void pdb_thread_pool_start(pdb_thread_pool *self) {
+    pthread_mutex_lock(&self->workers.lock);
+    for (; self->started < self->added; self->started++)
+        self->done[self->started % MAX_JOBS] = false;
+    pthread_cond_signal(&self->workers.work_ready);
+    pthread_mutex_unlock(&self->workers.lock);
 }
 
-pdb_job *pdb_thread_pool_oldest(pdb_thread_pool *thread_pool, int64_t patience_ms) {
-    pdb_job *job = thread_pool->jobs[thread_pool->oldest % MAX_JOBS];
-    if (!thread_pool->thread_count) {
-        if (patience_ms && !job->settled && (job->is_stream || job->source.size > MAX_BYTES))
+pdb_job *pdb_thread_pool_oldest(pdb_thread_pool *self, int64_t timeout_ms) {
+    size_t at = self->oldest % MAX_JOBS;
+    pdb_job *job = self->jobs[at];
+    pdb_workers *workers = &self->workers;
+    if (!workers->count) {
+        if (timeout_ms && !job->settled && (job->is_stream || job->source.size > MAX_BYTES))
             return NULL;
         pdb_job_decode(job);
         return job;
     }
-    int64_t until_ns = pdb_now_ns() + patience_ms * 1000000;
-    struct timespec until = {until_ns / PDB_SECOND, until_ns % PDB_SECOND};
-    bool *done = &thread_pool->done[thread_pool->oldest % MAX_JOBS];
-    pthread_mutex_lock(&thread_pool->lock);
-    for (int late = 0; !*done && !late;)
-        late = patience_ms ? pthread_cond_timedwait(&thread_pool->job_done, &thread_pool->lock, &until)
-                           : pthread_cond_wait(&thread_pool->job_done, &thread_pool->lock);
-    job = *done ? job : NULL;
-    pthread_mutex_unlock(&thread_pool->lock);
+    int64_t until_ns = timeout_ms ? pdb_monotonic_ns() + timeout_ms * (PDB_SECOND / 1000) : 0;
+    pthread_mutex_lock(&workers->lock);
+    while (!self->done[at] && pdb_workers_wait(workers, &workers->work_done, until_ns))
+        continue;
+    job = self->done[at] ? job : NULL;
+    pthread_mutex_unlock(&workers->lock);
     return job;
 }
 
-void pdb_thread_pool_drop_oldest(pdb_thread_pool *thread_pool) {
-    pdb_job *job = thread_pool->jobs[thread_pool->oldest++ % MAX_JOBS];
-    thread_pool->bytes -= job->source.size;
+void pdb_thread_pool_drop_oldest(pdb_thread_pool *self) {
+    pdb_job *job = self->jobs[self->oldest++ % MAX_JOBS];
+    self->bytes -= job->source.size;
     pdb_pool_free(job->pool);
 }
