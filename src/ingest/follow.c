@@ -49,7 +49,7 @@ static const pdb_target *prepare(pdb_pool *pool, pdb_following *run, const profd
     if (folders)
         return NULL;
     check_stream_options(&run->ingest);
-    pdb_target *target = pdb_find_targets(pool, run->paths, &run->ingest, run->db ? run->db->path : NULL).items;
+    pdb_target *target = pdb_find_targets(pool, run->paths, &run->ingest, pdb_warehouse_path(run->db)).items;
     if (target->skipped)
         pdb_fail(PROFDB_USAGE, "%s is the warehouse itself", target->name);
     /* Only a regular file can be read twice, to find where an earlier run left off. */
@@ -69,7 +69,7 @@ static int try_follow(pdb_following *run, const profdb_ingest_options *ingest, c
                       profdb_error *error) {
     PDB_TRY(trap, error);
     const pdb_target *stream = prepare(trap.pool, run, ingest, options);
-    if (!run->ingest.dry_run && (!run->db || run->db->borrowed || run->db->options.access == PROFDB_READ))
+    if (!run->ingest.dry_run && !pdb_is_writable(run->db))
         pdb_fail(PROFDB_USAGE, "following needs a warehouse that was opened for writing");
     if (stream)
         pdb_follow_stream(trap.pool, run, stream);

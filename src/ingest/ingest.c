@@ -44,7 +44,7 @@ static void commit(run *ingest) {
     if (writer && ingest->now.profiles > ingest->committed.profiles)
         pdb_writer_commit(writer);
     else if (writer)
-        pdb_writer_abandon(writer);
+        pdb_writer_rollback(writer);
     ingest->committed = ingest->now;
     ingest->batch_start_ns = pdb_monotonic_ns();
     publish_counts(ingest);
@@ -88,29 +88,13 @@ static void enqueue(run *ingest, pdb_thread_pool *thread_pool, const pdb_target 
     pdb_thread_pool_start(thread_pool);
 }
 
-/* The call owns the writer while it runs, so that a failure frees it, and with it what it has not committed. */
-static pdb_writer *take_writer(pdb_pool *pool, profdb *db, const pdb_writer_bounds *bounds) {
-    pdb_writer *writer = db->idle_writer ? db->idle_writer : pdb_writer_new(pdb_pool_new(pool), db);
-    db->idle_writer = NULL;
-    pdb_pool_move(writer->pool, pool);
-    writer->bounds = bounds;
-    return writer;
-}
-
-static void keep_writer(pdb_writer *writer) {
-    writer->bounds = &pdb_lasting_bounds;
-    pdb_writer_trim(writer);
-    pdb_pool_move(writer->pool, writer->db->pool);
-    writer->db->idle_writer = writer;
-}
-
 static void load(pdb_pool *pool, profdb *db, const pdb_targets *targets, const profdb_ingest_options *options,
-                 const pdb_writer_bounds *bounds, profdb_ingest_counts *counts) {
+                 pdb_writer_size writer_size, profdb_ingest_counts *counts) {
     run ingest = {pool, options, {db, .replace = options->replace, .tried = {.pool = pool}}, counts};
     if (!options->dry_run && !db)
         pdb_fail(PROFDB_USAGE, "no warehouse was given");
     if (!options->dry_run)
-        ingest.admission.writer = take_writer(pool, db, bounds);
+        ingest.admission.writer = pdb_writer_open(pool, db, writer_size);
     else if (db)
         pdb_begin_read(pool, db);
     commit(&ingest);
@@ -119,7 +103,7 @@ static void load(pdb_pool *pool, profdb *db, const pdb_targets *targets, const p
     for (size_t done = 0, queued = 0; going && done < targets->count;) {
         while (queued < targets->count && pdb_thread_pool_has_room(thread_pool))
             enqueue(&ingest, thread_pool, &targets->items[queued++]);
-        bool writing = ingest.admission.writer && ingest.admission.writer->transaction;
+        bool writing = ingest.admission.writer && pdb_writer_in_transaction(ingest.admission.writer);
         pdb_job *job = pdb_thread_pool_oldest(thread_pool, writing ? PATIENCE_MS : 0);
         if (job) {
             if (!job->settled)
@@ -132,7 +116,7 @@ static void load(pdb_pool *pool, profdb *db, const pdb_targets *targets, const p
     }
     commit(&ingest);
     if (ingest.admission.writer)
-        keep_writer(ingest.admission.writer);
+        pdb_writer_close(ingest.admission.writer);
     if (!going)
         pdb_fail(PROFDB_CANCELLED, "stopped; running it again loads the rest");
     if (ingest.now.refused)
@@ -151,8 +135,8 @@ int profdb_ingest(profdb *db, const char *const *paths, const profdb_ingest_opti
     PDB_TRY(trap, error);
     publish_counts(&(run){.counts = counts});
     const profdb_ingest_options *options = checked_options(trap.pool, given);
-    pdb_targets targets = pdb_find_targets(trap.pool, paths, options, db ? db->path : NULL);
-    load(trap.pool, db, &targets, options, &pdb_bulk_bounds, counts);
+    pdb_targets targets = pdb_find_targets(trap.pool, paths, options, pdb_warehouse_path(db));
+    load(trap.pool, db, &targets, options, PDB_BULK_WRITER, counts);
     return pdb_trap_leave(&trap);
 }
 
@@ -169,6 +153,6 @@ int profdb_ingest_memory(profdb *db, const profdb_ingest_item *const *items, con
                               {item.data ? item.data : "", item.data ? item.length : 0},
                               item.options ? checked_options(trap.pool, item.options) : options});
     }
-    load(trap.pool, db, &targets, options, &pdb_lasting_bounds, counts);
+    load(trap.pool, db, &targets, options, PDB_SMALL_WRITER, counts);
     return pdb_trap_leave(&trap);
 }

@@ -1,10 +1,7 @@
 #include "ingest/interval_writer.h"
 
 #include "base/clock.h"
-
-static int64_t latest_source_at(profdb *db, int64_t place) {
-    return pdb_run(pdb_sql(db, "SELECT max(id) FROM source WHERE place = ?", "i", place));
-}
+#include <unistd.h>
 
 static int64_t find_taken(pdb_job *job, profdb *db) {
     pdb_sources related = pdb_related_sources(job->pool, db, &job->source);
@@ -34,7 +31,7 @@ pdb_interval_writer *pdb_interval_writer_new(pdb_pool *pool, profdb *db, const p
     if ((intervals->is_file = db && !target->bytes.data)) {
         pdb_begin_read(scratch, db);
         intervals->already_taken = find_taken(job, db);
-        intervals->latest_source_id = latest_source_at(db, job->source.place);
+        intervals->latest_source_id = pdb_latest_source_at(db, job->source.place);
     }
     pdb_pool_free(scratch);
     return intervals;
@@ -58,31 +55,27 @@ static int try_write(pdb_interval_writer *intervals, pdb_recording *recording, i
     PDB_TRY(trap, error);
     describe_profiles(intervals, trap.pool, recording);
     pdb_content_keys keys = pdb_content_keys_of(trap.pool, recording);
-    sqlite3_randomness(sizeof intervals->source.identity, &intervals->source.identity);
+    if (getentropy(&intervals->source.identity, sizeof intervals->source.identity) != 0)
+        pdb_fail_errno("cannot make an id for the interval");
     intervals->source.content = (int64_t)intervals->source.identity.low;
-    if (!intervals->writer)
-        intervals->writer = pdb_writer_new(pdb_pool_new(intervals->pool), intervals->db);
-    intervals->writer->bounds = &pdb_lasting_bounds;
-    pdb_writer_begin(intervals->writer);
-    if (intervals->is_file && latest_source_at(intervals->db, intervals->source.place) > intervals->latest_source_id)
+    pdb_writer *writer = pdb_writer_open(trap.pool, intervals->db, PDB_SMALL_WRITER);
+    pdb_writer_begin(writer);
+    if (intervals->is_file &&
+        pdb_latest_source_at(intervals->db, intervals->source.place) > intervals->latest_source_id)
         pdb_fail(PROFDB_CONFLICT, "another process is loading it too, so this one stops before anything counts twice");
-    int64_t source_id = pdb_write_source(intervals->writer, &intervals->source);
-    if (pdb_recording_splits_compacted(intervals->writer, recording, time_ns))
+    int64_t source_id = pdb_write_source(writer, &intervals->source);
+    if (pdb_recording_splits_compacted(writer, recording, time_ns))
         pdb_fail(PROFDB_CONFLICT, "cumulative values cannot be added to a time that has been compacted");
-    pdb_write_recording(intervals->writer, recording, keys, (pdb_placement){source_id, time_ns});
-    pdb_writer_commit(intervals->writer);
+    pdb_write_recording(writer, recording, keys, (pdb_placement){source_id, time_ns});
+    pdb_writer_commit(writer);
     intervals->latest_source_id = source_id;
+    pdb_writer_close(writer);
     return pdb_trap_leave(&trap);
 }
 
 int pdb_interval_writer_write(pdb_interval_writer *intervals, pdb_recording *recording, int64_t time_ns,
                               profdb_error *error) {
-    int status = intervals->db ? try_write(intervals, recording, time_ns, error) : PROFDB_OK;
-    if (status < 0 && intervals->writer) {
-        pdb_pool_free(intervals->writer->pool);
-        intervals->writer = NULL;
-    }
-    return status;
+    return intervals->db ? try_write(intervals, recording, time_ns, error) : PROFDB_OK;
 }
 
 const pdb_metric *pdb_first_snapshot_metric(const pdb_recording *recording) {

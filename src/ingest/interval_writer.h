@@ -17,7 +17,6 @@ typedef struct pdb_interval_writer {
     int64_t already_taken; /* how much of the file's start an earlier run has stored */
     bool is_file;
     int64_t latest_source_id; /* that it knows of for the file; a later one is another process's */
-    pdb_writer *writer;
 } pdb_interval_writer;
 
 /* A target without `bytes` is a regular file. With `dry_run`, `db` is only read, and may be NULL. */

@@ -3,8 +3,7 @@
 #define PDB_INGEST_JOB_H
 
 #include "profdb/ingest.h"
-#include "store/recordings.h"
-#include "store/sources.h"
+#include "store/write.h"
 
 /* What to load. */
 typedef struct pdb_target {

@@ -142,7 +142,7 @@ static void load_group(pdb_pool *pool, pdb_following *run, group *files) {
 
 static int try_listing(const pdb_following *run, listing *now, profdb_error *error) {
     PDB_TRY(trap, error);
-    now->targets = pdb_find_targets(now->pool, run->paths, &run->ingest, run->db ? run->db->path : NULL);
+    now->targets = pdb_find_targets(now->pool, run->paths, &run->ingest, pdb_warehouse_path(run->db));
     return pdb_trap_leave(&trap);
 }
 

@@ -1,7 +1,7 @@
 /* Listing and changing the rules for categories. */
 #include "model/result.h"
 #include "query/category_rules.h"
-#include "store/category_rules.h"
+#include "store/write.h"
 
 enum { MAX_CATEGORY_BYTES = 64, MAX_PATTERN_BYTES = 4096 };
 

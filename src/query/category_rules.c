@@ -2,7 +2,7 @@
  * before their first wildcard. Most names leave it within a few bytes. */
 #include "query/category_rules.h"
 #include "base/embedded.h"
-#include "store/category_rules.h"
+#include "store/read.h"
 
 static const char *const built_in_categories[] = {"cpu", "lock", "io", "sleep", "gc", NULL};
 const char *const pdb_rule_scopes[] = {"below", "leaf", "fallback", NULL};

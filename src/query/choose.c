@@ -41,7 +41,7 @@ static void find_streams(chooser *choose) {
     pdb_resolved_selection *resolved = choose->resolved;
     const char *const *wanted = resolved->selection.services;
     pdb_interner services = {.pool = resolved->pool}, metrics = {.pool = resolved->pool};
-    PDB_EACH (stream, resolved->catalog->streams) {
+    PDB_EACH (stream, *pdb_catalog_service_metrics(resolved->catalog)) {
         pdb_intern_text(&services, stream->service->name);
         if (wanted && *wanted && pdb_index_of(stream->service->name, wanted) < 0)
             continue;

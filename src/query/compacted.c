@@ -1,7 +1,7 @@
 /* Saying so when a question needs what compaction dropped. */
 #include "base/clock.h"
 #include "query/choose.h"
-#include "store/cumulative.h"
+#include "store/read.h"
 
 static bool load_period(pdb_resolved_selection *resolved, const pdb_measurement *measurement,
                         pdb_stored_profile *period) {
@@ -28,7 +28,7 @@ void pdb_warn_of_rounded_edge(pdb_resolved_selection *resolved, int64_t edge_ns)
     const char *const *services = resolved->selection.services;
     if (edge_ns == INT64_MIN || edge_ns == INT64_MAX)
         return;
-    PDB_EACH (stream, resolved->catalog->streams) {
+    PDB_EACH (stream, *pdb_catalog_service_metrics(resolved->catalog)) {
         bool selected = (!resolved->metric || stream->metric == resolved->metric) &&
                         (!services || !*services || pdb_index_of(stream->service->name, services) >= 0);
         if (selected && pdb_catalog_period_spans(resolved->catalog, *stream, edge_ns))
@@ -55,8 +55,7 @@ void pdb_warn_of_rounded_steps(pdb_resolved_selection *resolved, int64_t step_ns
 
 static void warn_of_unmeasured(pdb_resolved_selection *resolved) {
     PDB_EACH (measurement, resolved->measurements)
-        if (measurement->series->temporality == PDB_CUMULATIVE && !measurement->first && !measurement->duration_ns &&
-            pdb_unmeasured_profile(resolved->db, measurement->series->id, measurement->time_ns, measurement->time_ns)) {
+        if (measurement->unmeasured) {
             pdb_selection_warn(resolved, "compacted_baseline",
                                "the cumulative profile of %s served only as a baseline: the snapshot before it was "
                                "compacted away",

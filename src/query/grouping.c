@@ -25,7 +25,7 @@ pdb_grouping *pdb_grouping_new(pdb_pool *pool, pdb_resolved_selection **selectio
     pdb_grouping *grouping = PDB_NEW(pool, pdb_grouping, 1);
     *grouping = (pdb_grouping){pool,
                                keys,
-                               .no_labels = pdb_catalog_labels(selections[0]->catalog, 0),
+                               .no_labels = &pdb_no_labels,
                                .by_ids = {.pool = pool},
                                .by_values = {.pool = pool},
                                .joined = pdb_buffer_new(pool)};

@@ -4,7 +4,7 @@
 
 #include "query/reading.h"
 #include "query/symbol_cache.h"
-#include "store/node_blocks.h"
+#include "store/read.h"
 
 /* Beside the inherited PDB_FOCUSED and PDB_IGNORED. */
 enum { REACHED = 1 << 3, KEPT = 1 << 4, MAY_HAVE_TWIN = 1 << 5 };
@@ -104,7 +104,7 @@ static size_t reach_ancestors(projection *project, profdb *db) {
         block *own = project->blocks[number];
         if (!own)
             continue;
-        pdb_node_blocks_load(db, project->level, number, own->stored);
+        pdb_load_block(db, project->level, number, own->stored);
         uint8_t elsewhere;
         for (uint32_t at = PDB_BLOCK_SIZE; at-- > 0;) {
             uint32_t parent = own->stored[at].parent;
@@ -222,7 +222,7 @@ pdb_merge *pdb_merge_new(pdb_pool *pool, pdb_resolved_selection **selections, si
     bool moves_places = (flags & PDB_MERGE_PLACES) && selection->hide;
     bool needs_lines = selection->granularity == PROFDB_BY_LINE || (flags & PDB_MERGE_FRAMES) || moves_places;
     *project = (projection){pool, needs_lines ? PDB_STACKS : PDB_PATHS, selection_count};
-    project->block_count = pdb_node_blocks_blocks(db, project->level);
+    project->block_count = pdb_block_count(db, project->level);
     project->blocks = PDB_NEW(pool, block *, project->block_count);
     pdb_symbol_cache_init(&project->cache, merge, project->level, flags & PDB_MERGE_FRAMES);
 

@@ -3,7 +3,7 @@
 #define PDB_QUERY_READING_H
 
 #include "query/merge.h"
-#include "store/values.h"
+#include "store/read.h"
 
 typedef struct pdb_selection_reader {
     pdb_resolved_selection *resolved;
@@ -13,7 +13,6 @@ typedef struct pdb_selection_reader {
     pdb_entry_sink *sink;
     void *context;
     uint32_t bucket, group; /* of the entries being delivered */
-    const pdb_measurement *measurement;
 } pdb_selection_reader;
 
 void pdb_read_selection(pdb_pool *pool, pdb_selection_reader *reader);

@@ -14,7 +14,7 @@
 
 #include "model/result.h"
 #include "profdb/query.h"
-#include "store/catalog.h"
+#include "store/read.h"
 
 /* A part of a scope that is aggregated by itself, such as one step of a timeline. */
 typedef struct pdb_bucket {

@@ -1,6 +1,6 @@
 #include "query/symbol_cache.h"
 
-#include "store/node_blocks.h"
+#include "store/read.h"
 
 static uint32_t file_number(pdb_symbol_cache *cache, const char *file) {
     pdb_merge *merge = cache->merge;
@@ -26,7 +26,7 @@ void pdb_symbol_cache_init(pdb_symbol_cache *cache, pdb_merge *merge, pdb_level 
     for (size_t at = 0; at < PDB_COUNT(patterns); at++)
         if (patterns[at] && *patterns[at])
             cache->filters[at] = pdb_regex_new(pool, patterns[at], false, PROFDB_USAGE, flags[at]);
-    cache->id_limit = pdb_node_blocks_symbols(resolved->db, level);
+    cache->id_limit = pdb_symbol_limit(resolved->db, level);
     cache->positions = pdb_alloc_sparse(pool, cache->id_limit, sizeof(uint32_t));
     PDB_PUSH(pool, *cache->symbols, (pdb_symbol){"root", ""});
     PDB_PUSH(pool, cache->shared, false);

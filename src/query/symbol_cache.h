@@ -5,7 +5,7 @@
 
 #include "base/regex.h"
 #include "query/merge.h"
-#include "store/packed.h"
+#include "store/read.h"
 
 enum { PDB_FOCUSED = 1 << 0, PDB_IGNORED = 1 << 1, PDB_HIDDEN = 1 << 2 };
 

@@ -10,7 +10,7 @@ enum {
 /* The value of a sample by the profiler's own count of them, or 0. */
 static double by_sample_count(const pdb_sequence *history, pdb_pool *pool, const pdb_measurement *measurement) {
     const pdb_series *series = measurement->series;
-    PDB_EACH (stream, history->resolved->catalog->streams) {
+    PDB_EACH (stream, *pdb_catalog_service_metrics(history->resolved->catalog)) {
         const pdb_stored_metric *metric = stream->metric;
         if (stream->service->id != series->service->id || !pdb_same(metric->type, series->metric->type) ||
             !pdb_same(metric->sample, "samples") || !pdb_same(metric->unit, "count"))

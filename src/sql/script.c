@@ -3,12 +3,13 @@
 #include "render/data.h"
 #include "render/escape.h"
 #include "sql/functions.h"
-#include "store/store.h"
+#include "store/write.h"
 
 enum { BATCH_ROWS = 2048 };
 
 typedef struct script {
     pdb_pool *pool;
+    profdb *db;
     sqlite3 *connection;
     const char *text;
     profdb_sql_options options;
@@ -39,7 +40,7 @@ _Noreturn static void fail_statement(const script *self, const char *place) {
     if (code == SQLITE_AUTH)
         fail_read_only(self, place);
     if (code != SQLITE_ERROR && code != SQLITE_CONSTRAINT && code != SQLITE_MISMATCH && code != SQLITE_TOOBIG)
-        pdb_fail_sqlite(self->connection);
+        pdb_fail_connection(self->db);
 #if SQLITE_VERSION_NUMBER >= 3038000
     int offset = sqlite3_error_offset(self->connection);
     place += offset > 0 ? strnlen(place, (size_t)offset) : 0;
@@ -111,7 +112,7 @@ static void bind_parameters(const script *self, sqlite3_stmt *statement) {
             pdb_fail(PROFDB_USAGE, "the SQL needs --param %s=VALUE", name);
         self->used[found] = true;
         if (bind_text_or_number(statement, index, strchr(self->options.parameters[found], '=') + 1) != SQLITE_OK)
-            pdb_fail_sqlite(self->connection);
+            pdb_fail_connection(self->db);
     }
 }
 
@@ -135,9 +136,14 @@ static pdb_cell cell_of(pdb_pool *pool, sqlite3_stmt *statement, int column) {
         return pdb_integer(sqlite3_column_int64(statement, column));
     if (type == SQLITE_FLOAT)
         return pdb_real(sqlite3_column_double(statement, column));
-    if (type != SQLITE_BLOB)
-        return type == SQLITE_NULL ? PDB_NULL : pdb_text(pdb_column_text(pool, statement, column));
-    pdb_slice bytes = pdb_column_bytes(statement, column);
+    if (type == SQLITE_NULL)
+        return PDB_NULL;
+    const char *data = sqlite3_column_blob(statement, column);
+    if (!data && sqlite3_errcode(sqlite3_db_handle(statement)) == SQLITE_NOMEM)
+        pdb_fail_memory();
+    pdb_slice bytes = {data ? data : "", (size_t)sqlite3_column_bytes(statement, column)};
+    if (type == SQLITE_TEXT)
+        return pdb_text(pdb_valid_copy(pool, bytes));
     pdb_buffer hex = pdb_buffer_new(pool);
     for (size_t at = 0; at < bytes.size; at++)
         pdb_putf(&hex, "%02x", (unsigned char)bytes.data[at]);
@@ -281,18 +287,22 @@ static int try_script(script *self, profdb_error *error) {
 int profdb_sql(profdb *db, const char *sql, const profdb_sql_options *options, const profdb_output *output,
                profdb_result **summary, profdb_error *error) {
     PDB_TRY(trap, error);
-    script self = {trap.pool, db->connection, sql, .sink = pdb_sink_new(trap.pool, output),
+    script self = {trap.pool,
+                   db,
+                   profdb_connection(db),
+                   sql,
+                   .sink = pdb_sink_new(trap.pool, output),
                    .summary = pdb_result_new(trap.pool, "sql", PDB_ROWS, NULL)};
     pdb_copy_options(&self.options, sizeof self.options, options);
     pdb_copy_options(&self.render, sizeof self.render, self.options.render);
     size_t parameters = check_parameters(&self);
     self.used = PDB_NEW(trap.pool, bool, parameters);
-    self.log = pdb_sql_register(trap.pool, db->connection);
+    self.log = pdb_sql_register(trap.pool, self.connection);
 
     profdb_error failure;
-    int64_t before = sqlite3_total_changes(db->connection);
+    int64_t before = sqlite3_total_changes(self.connection);
     int status = try_script(&self, &failure);
-    int64_t changes = sqlite3_total_changes(db->connection) - before;
+    int64_t changes = sqlite3_total_changes(self.connection) - before;
     /* Caches go by the revision, and statements before a failed one have been committed. */
     if (changes && !self.was_in_transaction) {
         pdb_begin_write(trap.pool, db);

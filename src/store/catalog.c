@@ -45,7 +45,11 @@ const pdb_stored_metric *pdb_catalog_metric(pdb_catalog *catalog, int64_t id) {
     return remember(catalog, METRIC, id, metric);
 }
 
+const pdb_label_set pdb_no_labels = {.json = "{}"};
+
 const pdb_label_set *pdb_catalog_labels(pdb_catalog *catalog, int64_t id) {
+    if (!id)
+        return &pdb_no_labels;
     pdb_label_set *set = known(catalog, LABELS, id);
     if (set)
         return set;
@@ -53,8 +57,6 @@ const pdb_label_set *pdb_catalog_labels(pdb_catalog *catalog, int64_t id) {
     sqlite3_stmt *row = row_of(catalog->db, "label set", "SELECT labels, units FROM label_set WHERE id = ?", id);
     set = PDB_NEW(pool, pdb_label_set, 1);
     *set = (pdb_label_set){id, pdb_column_text(pool, row, 0)};
-    if (!id)
-        return remember(catalog, LABELS, id, set);
     sqlite3_stmt *label = pdb_sql(catalog->db,
                                   "SELECT label.key, coalesce(item.atom, label.atom),"
                                   " (SELECT atom FROM json_each(nullif(?2, '')) WHERE key = label.key)"
@@ -138,6 +140,10 @@ pdb_catalog *pdb_catalog_new(pdb_pool *pool, profdb *db) {
     return catalog;
 }
 
+const pdb_service_metrics *pdb_catalog_service_metrics(const pdb_catalog *catalog) {
+    return &catalog->streams;
+}
+
 #define MEMBER_COLUMNS                                                                                         \
     "SELECT m.series_id, m.profile_id, m.time_ns, m.duration_ns, m.work, m.weight, m.is_default, m.compacted," \
     " m.scale, m.increase_id, m.base_time_ns, v.id, v.metric_id, v.total, v.decimals, v.keys_id"
@@ -167,6 +173,8 @@ static void read_members(pdb_catalog *catalog, sqlite3_stmt *row, pdb_pool *pool
             .first = first,
             .restarted = whole && !first,
         };
+        measurement.unmeasured = !measurement.duration_ns && !measurement.compacted && !pdb_column_is_null(row, 10) &&
+                                 pdb_column_int(row, 10) < measurement.time_ns;
         if (!measurement.vector_id || decimals < 0 || decimals > PDB_MAX_DECIMALS || measurement.scale < 1 ||
             measurement.weight < 1 || measurement.weight > INT32_MAX || measurement.duration_ns < 0)
             pdb_fail_damaged("profile %lld has a broken measurement", (long long)measurement.profile_id);

@@ -7,17 +7,17 @@ static uint32_t highest_id(profdb *db, const char *sql) {
     return (uint32_t)id;
 }
 
-uint32_t pdb_node_blocks_blocks(profdb *db, pdb_level level) {
+uint32_t pdb_block_count(profdb *db, pdb_level level) {
     return (highest_id(db, level == PDB_PATHS ? "SELECT max(id) FROM path" : "SELECT max(id) FROM stack") >>
             PDB_BLOCK_BITS) +
            1;
 }
 
-uint32_t pdb_node_blocks_symbols(profdb *db, pdb_level level) {
+uint32_t pdb_symbol_limit(profdb *db, pdb_level level) {
     return highest_id(db, level == PDB_PATHS ? "SELECT max(id) FROM function" : "SELECT max(id) FROM frame") + 1;
 }
 
-size_t pdb_node_blocks_load_rows(profdb *db, pdb_level level, uint32_t block, pdb_node nodes[PDB_BLOCK_SIZE]) {
+size_t pdb_load_block_rows(profdb *db, pdb_level level, uint32_t block, pdb_node nodes[PDB_BLOCK_SIZE]) {
     static const char *const sql[] = {"SELECT id, parent_id, function_id FROM path WHERE id BETWEEN max(?, 1) AND ?",
                                       "SELECT id, parent_id, frame_id FROM stack WHERE id BETWEEN max(?, 1) AND ?"};
     int64_t first = (int64_t)block << PDB_BLOCK_BITS;
@@ -35,10 +35,10 @@ size_t pdb_node_blocks_load_rows(profdb *db, pdb_level level, uint32_t block, pd
     return count;
 }
 
-void pdb_node_blocks_load(profdb *db, pdb_level level, uint32_t block, pdb_node nodes[PDB_BLOCK_SIZE]) {
+void pdb_load_block(profdb *db, pdb_level level, uint32_t block, pdb_node nodes[PDB_BLOCK_SIZE]) {
     sqlite3_stmt *row = pdb_sql(db, "SELECT nodes FROM node_block WHERE id = ?", "i", pdb_block_id(level, block));
     if (!pdb_step(row)) {
-        pdb_node_blocks_load_rows(db, level, block, nodes);
+        pdb_load_block_rows(db, level, block, nodes);
         return;
     }
     size_t count = pdb_block_unpack(pdb_column_bytes(row, 0), block, nodes);

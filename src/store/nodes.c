@@ -28,7 +28,7 @@ static void start_block(pdb_writer *writer, pdb_level level) {
     pdb_tree_writer *tree = &writer->trees[level];
     if (!tree->next_block) {
         pdb_batch_flush(writer->db, &tree->rows);
-        tree->next_block = pdb_node_blocks_blocks(writer->db, level);
+        tree->next_block = pdb_block_count(writer->db, level);
     }
     if (tree->next_block >= PDB_NODE_LIMIT >> PDB_BLOCK_BITS)
         pdb_fail(PROFDB_LIMIT, "the warehouse has reached its limit of 2^31 stacks");

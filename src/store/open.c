@@ -150,3 +150,7 @@ void profdb_close(profdb *db) {
 sqlite3 *profdb_connection(profdb *db) {
     return db->connection;
 }
+
+const char *pdb_warehouse_path(const profdb *db) {
+    return db ? db->path : NULL;
+}

@@ -4,17 +4,7 @@
 #define PDB_STORE_PACKED_H
 
 #include "base/buffer.h"
-#include "model/tree.h"
-
-/* Which of the two stored trees: `path`, of functions, or `stack`, of frames. */
-typedef enum pdb_level { PDB_PATHS, PDB_STACKS } pdb_level;
-
-/* A value at a node; among paths, also at a line of its leaf. Values that cancel leave an entry of 0, so that a sum
- * reaches the same nodes as its parts. */
-typedef struct __attribute__((packed, aligned(8))) pdb_entry {
-    uint32_t line, node;
-    pdb_int128 value;
-} pdb_entry;
+#include "store/read.h"
 
 typedef PDB_ARRAY(pdb_entry) pdb_entries;
 
@@ -23,14 +13,9 @@ void pdb_entries_combine(pdb_pool *pool, pdb_entries *entries);
 /* Replaces the buffer's content. The entries are combined. */
 void pdb_entries_pack(pdb_buffer *buffer, const pdb_entries *entries, pdb_level level);
 
-/* A sink gets from 1 to this many entries at a time. */
-#define PDB_MAX_RUN 256
-typedef void pdb_entry_sink(void *context, const pdb_entry *entries, size_t count);
 /* Delivers the entries in order, with their values multiplied. */
 void pdb_entries_unpack(pdb_slice packed, pdb_level level, pdb_int128 multiplier, pdb_entry_sink *sink, void *context);
 
-#define PDB_BLOCK_BITS 10
-#define PDB_BLOCK_SIZE (1 << PDB_BLOCK_BITS)
 /* Node ids stay below this. */
 #define PDB_NODE_LIMIT (UINT32_C(1) << 31)
 

@@ -54,7 +54,10 @@ static bool stand_in(const pdb_plan_step *run, size_t count, const period *summa
             multiplier /= finer;
         }
         if (!held++)
-            *whole = (pdb_plan_step){piece->measurement, piece->part, summary->id, multiplier};
+            *whole = (pdb_plan_step){.measurement = piece->measurement,
+                                     .part = piece->part,
+                                     .period_id = summary->id,
+                                     .multiplier = multiplier};
         if (piece->part != whole->part || multiplier != whole->multiplier)
             return false;
         digest += pdb_vector_digest(piece->measurement->vector_id);

@@ -1,4 +1,4 @@
-#include "store/recordings.h"
+#include "store/writer.h"
 
 #include "model/names.h"
 
@@ -220,7 +220,6 @@ static void write_profile(storing *store, size_t part, const int64_t *metric_ids
 
 void pdb_write_recording(pdb_writer *writer, const pdb_recording *recording, pdb_content_keys keys,
                          pdb_placement placement) {
-    pdb_writer_trim(writer);
     pdb_pool *pool = pdb_pool_new(writer->pool);
     storing store = {writer,
                      pool,

@@ -46,6 +46,10 @@ pdb_sources pdb_related_sources(pdb_pool *pool, profdb *db, const pdb_source *so
     return related;
 }
 
+int64_t pdb_latest_source_at(profdb *db, int64_t place) {
+    return pdb_run(pdb_sql(db, "SELECT max(id) FROM source WHERE place = ?", "i", place));
+}
+
 uint64_t pdb_label_hash_term(const char *key, const char *value) {
     return pdb_mix(pdb_mix(pdb_hash(key, strlen(key))) + pdb_hash(value, strlen(value)));
 }

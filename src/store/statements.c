@@ -71,6 +71,10 @@ void pdb_fail_sqlite(sqlite3 *connection) {
              explained ? strerror_r(system, reason, sizeof reason) : "");
 }
 
+void pdb_fail_connection(profdb *db) {
+    pdb_fail_sqlite(db->connection);
+}
+
 static sqlite3_stmt *prepared(profdb *db, const char *sql) {
     PDB_RESERVE(db->pool, db->statements, 1);
     size_t at = pdb_map_add(&db->statement_positions, (uintptr_t)sql, (uint32_t)db->statements.count + 1) - 1;
@@ -196,8 +200,12 @@ void pdb_begin_read(pdb_pool *pool, profdb *db) {
         pdb_fail_damaged("the table `warehouse` is empty");
 }
 
+bool pdb_is_writable(const profdb *db) {
+    return db && !db->borrowed && db->options.access != PROFDB_READ;
+}
+
 void pdb_begin_write(pdb_pool *pool, profdb *db) {
-    if (!db || db->borrowed || db->options.access == PROFDB_READ)
+    if (!pdb_is_writable(db))
         pdb_fail(PROFDB_USAGE, "the warehouse was not opened for writing");
     if (db->depth)
         pdb_fail(PROFDB_USAGE, "a handle cannot write while it holds a snapshot");

@@ -2,7 +2,7 @@
 #ifndef PDB_STORE_STORE_H
 #define PDB_STORE_STORE_H
 
-#include "base/map.h"
+#include "store/write.h"
 #include <sqlite3.h>
 
 struct profdb {
@@ -20,13 +20,6 @@ struct profdb {
     PDB_ARRAY(sqlite3_stmt *) statements;
     struct pdb_writer *idle_writer; /* the last ingest's, whose caches serve the next */
 };
-
-/* Reads one consistent state until `pool` is freed, under the handle's limits on time and memory. */
-void pdb_begin_read(pdb_pool *pool, profdb *db);
-/* Waits for its turn to write. Unless pdb_commit comes first, freeing `pool` rolls back. Reads may nest inside. */
-void pdb_begin_write(pdb_pool *pool, profdb *db);
-/* Raises the revision and commits durably. Free the pool before the next pdb_begin_write. */
-void pdb_commit(profdb *db);
 
 /* A statement, reset and bound. `sql` must be static: the handle keeps the statement under its address, so one text
  * serves one loop at a time. Each letter of `types` binds an argument, which must have just that type:
@@ -60,8 +53,6 @@ _Noreturn void pdb_fail_sqlite(sqlite3 *connection);
 int pdb_empty_log(profdb *db, int64_t max_wait_ms);
 /* SQLite reports a read that the device failed as damage. If there has been one, this fails with PROFDB_IO. */
 void pdb_blame_failed_read(sqlite3 *connection);
-/* Fails with PROFDB_CORRUPT, pointing to `profdb check`. */
-_Noreturn void pdb_fail_damaged(const char *format, ...) PDB_PRINTF(1, 2);
 
 /* Refuses a foreign or newer file by its header alone, before SQLite can touch it. */
 void pdb_check_header(profdb *db);

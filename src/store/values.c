@@ -42,21 +42,22 @@ static pdb_entry place_of(pdb_value_reader *reader, uint32_t stack) {
     return (pdb_entry){.node = (uint32_t)(reader->places.items[at] >> 32), .line = (uint32_t)reader->places.items[at]};
 }
 
-void pdb_read_rows(pdb_value_reader *reader, int64_t vector_id, pdb_int128 multiplier, pdb_group_filter *filter) {
+static void read_group(pdb_value_reader *reader, int64_t group_id, pdb_int128 multiplier) {
     pdb_entry run[PDB_MAX_RUN];
-    for (sqlite3_stmt *group = groups_of(reader->db, vector_id); pdb_step(group);) {
-        if (filter && !filter(reader->context, pdb_column_int(group, 1)))
-            continue;
-        sqlite3_stmt *sample = samples_of(reader->db, pdb_column_int(group, 0));
-        for (size_t count = PDB_MAX_RUN; count == PDB_MAX_RUN;) {
-            for (count = 0; count < PDB_MAX_RUN && pdb_step(sample); count++) {
-                run[count] = place_of(reader, (uint32_t)pdb_column_int(sample, 0));
-                run[count].value = pdb_multiply(pdb_column_int(sample, 1), multiplier);
-            }
-            if (count)
-                reader->sink(reader->context, run, count);
+    sqlite3_stmt *sample = samples_of(reader->db, group_id);
+    for (size_t count = PDB_MAX_RUN; count == PDB_MAX_RUN;) {
+        for (count = 0; count < PDB_MAX_RUN && pdb_step(sample); count++) {
+            run[count] = place_of(reader, (uint32_t)pdb_column_int(sample, 0));
+            run[count].value = pdb_multiply(pdb_column_int(sample, 1), multiplier);
         }
+        if (count)
+            reader->sink(reader->context, run, count);
     }
+}
+
+void pdb_read_rows(pdb_value_reader *reader, int64_t vector_id, pdb_int128 multiplier) {
+    for (sqlite3_stmt *group = groups_of(reader->db, vector_id); pdb_step(group);)
+        read_group(reader, pdb_column_int(group, 0), multiplier);
     pdb_poll();
 }
 
@@ -73,6 +74,48 @@ void pdb_read_plan_step(pdb_value_reader *reader, const pdb_plan_step *piece) {
     else if (piece->period_id)
         pdb_fail_damaged("the summary of period %lld is missing", (long long)piece->period_id);
     else
-        pdb_read_rows(reader, piece->measurement->vector_id, piece->multiplier, NULL);
+        pdb_read_rows(reader, piece->measurement->vector_id, piece->multiplier);
     pdb_poll();
+}
+
+static int compare_parts(const void *left, const void *right, void *context) {
+    (void)context;
+    return PDB_ORDER(((const pdb_plan_step *)left)->part, ((const pdb_plan_step *)right)->part);
+}
+
+static void add_steps(pdb_pool *pool, pdb_plan_steps *steps, const pdb_terms *terms, bool by_labels) {
+    PDB_EACH (term, *terms)
+        if (term->by_labels == by_labels)
+            PDB_PUSH(pool, *steps,
+                     (pdb_plan_step){.measurement = term->measurement,
+                                     .part = term->part,
+                                     .by_labels = by_labels,
+                                     .multiplier = term->measurement->multiplier});
+}
+
+void pdb_read_sums(pdb_pool *parent, pdb_catalog *catalog, pdb_level level, const pdb_terms *terms,
+                   pdb_sum_visitor visitor) {
+    pdb_pool *pool = pdb_pool_new(parent);
+    profdb *db = catalog->db;
+    /* Only the plain rows have sample labels, so terms that need them stay out of the plan. */
+    pdb_plan_steps steps = {0};
+    add_steps(pool, &steps, terms, false);
+    pdb_plan(db, &steps);
+    add_steps(pool, &steps, terms, true);
+    pdb_sort(steps.items, steps.count, sizeof *steps.items, compare_parts, NULL);
+
+    pdb_value_reader reader = {
+        .pool = pool, .db = db, .level = level, .sink = visitor.sink, .context = visitor.context};
+    PDB_EACH (step, steps) {
+        pdb_term term = {.measurement = step->measurement, .part = step->part, .by_labels = step->by_labels};
+        if (step->by_labels) {
+            for (sqlite3_stmt *group = groups_of(db, step->measurement->vector_id); pdb_step(group);)
+                if (visitor.begin(visitor.context, &term, pdb_catalog_labels(catalog, pdb_column_int(group, 1))))
+                    read_group(&reader, pdb_column_int(group, 0), step->multiplier);
+            pdb_poll();
+        } else if (visitor.begin(visitor.context, &term, NULL)) {
+            pdb_read_plan_step(&reader, step);
+        }
+    }
+    pdb_pool_free(pool);
 }

@@ -28,16 +28,14 @@ typedef struct pdb_value_reader {
     PDB_ARRAY(uint64_t) places;
 } pdb_value_reader;
 
-/* Asked before each set of sample labels: false passes over its samples. */
-typedef bool pdb_group_filter(void *context, int64_t labels_id);
-
-/* Delivers a vector from its rows. `filter` may be NULL. */
-void pdb_read_rows(pdb_value_reader *reader, int64_t vector_id, pdb_int128 multiplier, pdb_group_filter *filter);
+/* Delivers a vector from its rows. */
+void pdb_read_rows(pdb_value_reader *reader, int64_t vector_id, pdb_int128 multiplier);
 
 /* One measurement, or a period's summary that stands for several. */
 typedef struct pdb_plan_step {
     const pdb_measurement *measurement; /* the first of them */
     uint64_t part;
+    bool by_labels;
     int64_t period_id; /* 0 for one measurement */
     pdb_int128 multiplier;
 } pdb_plan_step;

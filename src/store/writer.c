@@ -66,18 +66,41 @@ static void reset_caches(pdb_writer *writer) {
     pdb_id_cache_clear(&writer->stacks);
 }
 
-pdb_writer *pdb_writer_new(pdb_pool *pool, profdb *db) {
+static pdb_writer *new_writer(pdb_pool *pool, profdb *db) {
     pdb_writer *writer = PDB_NEW(pool, pdb_writer, 1);
     writer->pool = pool;
     writer->db = db;
-    writer->bounds = &pdb_bulk_bounds;
     writer->frames = writer->stacks = (pdb_id_cache){pool};
     writer->samples = BATCH("sample", "(?,?)", 2);
     reset_caches(writer);
     return writer;
 }
 
+pdb_writer *pdb_writer_open(pdb_pool *pool, profdb *db, pdb_writer_size size) {
+    pdb_writer *writer = db && db->idle_writer ? db->idle_writer : new_writer(pdb_pool_new(pool), db);
+    if (db)
+        db->idle_writer = NULL;
+    pdb_pool_move(writer->pool, pool);
+    writer->bounds = size == PDB_BULK_WRITER ? &pdb_bulk_bounds : &pdb_lasting_bounds;
+    return writer;
+}
+
+void pdb_writer_close(pdb_writer *writer) {
+    profdb *db = writer->db;
+    writer->bounds = &pdb_lasting_bounds;
+    pdb_writer_trim(writer);
+    if (db->idle_writer)
+        pdb_pool_free(db->idle_writer->pool);
+    pdb_pool_move(writer->pool, db->pool);
+    db->idle_writer = writer;
+}
+
+bool pdb_writer_in_transaction(const pdb_writer *writer) {
+    return writer->transaction;
+}
+
 void pdb_writer_begin(pdb_writer *writer) {
+    pdb_writer_trim(writer);
     if (writer->transaction)
         return;
     writer->transaction = pdb_pool_new(writer->pool);
@@ -131,7 +154,7 @@ void pdb_writer_commit(pdb_writer *writer) {
     shorten_log(writer);
 }
 
-void pdb_writer_abandon(pdb_writer *writer) {
+void pdb_writer_rollback(pdb_writer *writer) {
     if (!writer->transaction)
         return;
     end_transaction(writer);

@@ -33,7 +33,7 @@ typedef struct pdb_writer_bounds {
 
 extern const pdb_writer_bounds pdb_bulk_bounds, pdb_lasting_bounds;
 
-typedef struct pdb_writer {
+struct pdb_writer {
     pdb_pool *pool;
     profdb *db;
     pdb_pool *transaction; /* NULL between transactions; also for what should last just as long */
@@ -48,16 +48,8 @@ typedef struct pdb_writer {
     pdb_tree_writer trees[2];    /* by pdb_level */
     pdb_batch samples;
     int64_t held_log_bytes; /* the log's size when a reader last kept it from being emptied */
-} pdb_writer;
+};
 
-/* It starts with pdb_bulk_bounds. */
-pdb_writer *pdb_writer_new(pdb_pool *pool, profdb *db);
-/* Does nothing if a transaction is open. */
-void pdb_writer_begin(pdb_writer *writer);
-/* Brings the summaries up to date and commits. Does nothing if no transaction is open. */
-void pdb_writer_commit(pdb_writer *writer);
-/* Rolls back, and so leaves the revision as it was. */
-void pdb_writer_abandon(pdb_writer *writer);
 /* Inserts the waiting rows, so that SQL sees them. */
 void pdb_writer_flush(pdb_writer *writer);
 /* Flushes, and empties the caches: before deleting stacks, symbols or label sets. No pdb_stack_ref survives it. */

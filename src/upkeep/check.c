@@ -45,7 +45,7 @@ static pdb_inspection inspect(pdb_pool *pool, profdb *db) {
 
 static bool repair(const pdb_inspection *inspection) {
     pdb_pool *pool = pdb_scratch();
-    pdb_pacer pacer = {pdb_writer_new(pool, inspection->db)};
+    pdb_pacer pacer = {pdb_writer_open(pool, inspection->db, PDB_BULK_WRITER)};
     PDB_EACH (finding, inspection->findings)
         for (size_t at = 0; finding->repair && at < finding->faults.count; at++) {
             pdb_pace(&pacer);

@@ -165,7 +165,7 @@ static void compact_run(compaction *job, const planned *next, const planned *end
 
 static void carry_out(compaction *job) {
     pdb_pool *pool = pdb_pool_new(job->pool);
-    pdb_writer *writer = job->pacer.writer = pdb_writer_new(pool, job->db);
+    pdb_writer *writer = job->pacer.writer = pdb_writer_open(pool, job->db, PDB_BULK_WRITER);
     job->compactor = (pdb_compactor){pdb_copier_new(writer, NULL, job->options.drop_lines, job->options.drop_labels),
                                      pdb_copier_new(writer, NULL, false, NULL)};
     const planned *plan = job->plan.items;

@@ -1,6 +1,5 @@
 /* merge: folding other warehouses into this one. */
 #include "base/clock.h"
-#include "store/category_rules.h"
 #include "store/cumulative.h"
 #include "store/upkeep/copier.h"
 #include "store/upkeep/lineage.h"
@@ -172,7 +171,8 @@ static tally merge_file(profdb *db, const char *path, const pdb_profile_filter *
     pdb_pool *pool = pdb_scratch();
     profdb *other = open_other(pool, db, path);
     pdb_begin_read(pool, other);
-    merging job = {pdb_catalog_new(pool, other), .pacer = {pdb_writer_new(pool, db)}, .made = filter->made};
+    merging job = {pdb_catalog_new(pool, other), .pacer = {pdb_writer_open(pool, db, PDB_BULK_WRITER)},
+                   .made = filter->made};
     job.picked = pdb_filter_profiles(pool, other, filter);
     job.copier = pdb_copier_new(job.pacer.writer, job.other, false, NULL);
     /* The rehearsal finds conflicts before anything of this file has gone in. */

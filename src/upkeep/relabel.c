@@ -135,7 +135,7 @@ int profdb_relabel(profdb *db, const profdb_selection *selection, const profdb_r
     PDB_OPTIONS(profdb_relabel_options, options, given);
     pdb_profile_filter filter = pdb_profile_filter_new(trap.pool, selection, "relabel", options.dry_run);
     relabelling job = {trap.pool, .picked_ids = {.pool = trap.pool}, .found_keys = {.pool = trap.pool},
-                       .pacer = {pdb_writer_new(trap.pool, db)}};
+                       .pacer = {pdb_writer_open(trap.pool, db, PDB_BULK_WRITER)}};
     read_changes(&job, &options);
     if (filter.is_empty != options.all)
         pdb_fail(PROFDB_USAGE, options.all ? "--all relabels everything, so it does not go with a selection"

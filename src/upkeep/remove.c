@@ -29,7 +29,7 @@ typedef struct removal {
 
 static void remove_until(removal *job, size_t end) {
     pdb_pool *pool = pdb_pool_new(job->pool);
-    pdb_pacer pacer = {pdb_writer_new(pool, job->db)};
+    pdb_pacer pacer = {pdb_writer_open(pool, job->db, PDB_BULK_WRITER)};
     for (; job->done < end; job->done++) {
         const pdb_listed *each = &job->picked.items[job->done];
         if (!job->options.dry_run) {

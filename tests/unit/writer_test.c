@@ -1,7 +1,7 @@
 /* A writer at its bounds: what it forgets changes nothing that it stores, and readers cannot make its log grow. */
 #include "base/clock.h"
-#include "ingest/interval_writer.h"
 #include "scratch.h"
+#include "store/writer.h"
 #include <pthread.h>
 #include <setjmp.h>
 #include <stdarg.h>
@@ -68,7 +68,7 @@ static pdb_writer *new_writer(pdb_pool *pool, const char *path, const pdb_writer
     profdb *db;
     assert_int_equal(profdb_open(path, &PROFDB_OPTIONS(profdb_open_options, .access = PROFDB_CREATE), &db, NULL), 0);
     pdb_defer(pool, close_warehouse, db);
-    pdb_writer *writer = pdb_writer_new(pdb_pool_new(pool), db);
+    pdb_writer *writer = pdb_writer_open(pool, db, PDB_BULK_WRITER);
     writer->bounds = bounds;
     return writer;
 }

@@ -14,7 +14,7 @@ static marks new_marks(pdb_pool *pool, uint64_t count) {
 }
 
 static marks new_node_marks(pdb_pool *pool, profdb *db, pdb_level level) {
-    return new_marks(pool, (uint64_t)pdb_node_blocks_blocks(db, level) << PDB_BLOCK_BITS);
+    return new_marks(pool, (uint64_t)pdb_block_count(db, level) << PDB_BLOCK_BITS);
 }
 
 static void mark(marks *used, uint64_t id) {
@@ -53,14 +53,14 @@ static void save_block(profdb *db, pdb_level level, uint32_t block, const pdb_no
 
 void pdb_rebuild_block(profdb *db, pdb_level level, uint32_t block) {
     pdb_node nodes[PDB_BLOCK_SIZE];
-    save_block(db, level, block, nodes, pdb_node_blocks_load_rows(db, level, block, nodes));
+    save_block(db, level, block, nodes, pdb_load_block_rows(db, level, block, nodes));
 }
 
 static void sweep_block(profdb *db, pdb_level level, uint32_t block, marks *used) {
     static const char *const sql[] = {"DELETE FROM path WHERE id BETWEEN ? AND ?",
                                       "DELETE FROM stack WHERE id BETWEEN ? AND ?"};
     pdb_node nodes[PDB_BLOCK_SIZE];
-    size_t count = pdb_node_blocks_load_rows(db, level, block, nodes);
+    size_t count = pdb_load_block_rows(db, level, block, nodes);
     int64_t first = (int64_t)block << PDB_BLOCK_BITS, run_end = 0;
     bool changed = false;
     for (int64_t id = first + (int64_t)count - 1; id >= first - 1; id--) {
@@ -119,7 +119,7 @@ static void sweep_paths(pdb_pool *pool, profdb *db) {
 }
 
 static void sweep_symbols(pdb_pool *pool, profdb *db) {
-    marks used = new_marks(pool, pdb_node_blocks_symbols(db, PDB_STACKS));
+    marks used = new_marks(pool, pdb_symbol_limit(db, PDB_STACKS));
     mark_all(&used, pdb_sql(db, "SELECT frame_id FROM stack", ""));
     for (uint64_t id = 1; id < used.count; id++)
         if (!is_marked(&used, id))
@@ -134,7 +134,7 @@ static void sweep_symbols(pdb_pool *pool, profdb *db) {
 
 void pdb_collect_unused(pdb_pool *parent, profdb *db) {
     pdb_pool *pool = pdb_pool_new(parent);
-    pdb_pacer pacer = {pdb_writer_new(pool, db)};
+    pdb_pacer pacer = {pdb_writer_open(pool, db, PDB_BULK_WRITER)};
     sweep_stacks(pool, &pacer);
     pdb_pace(&pacer);
     sweep_paths(pool, db);

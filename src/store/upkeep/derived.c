@@ -67,7 +67,7 @@ static void mend_increase(pdb_writer *writer, int64_t profile_id, int64_t series
 static void verify_block(pdb_inspection *inspection, void *row) {
     int64_t id = pdb_column_int(row, 0);
     pdb_node rows[PDB_BLOCK_SIZE], held[PDB_BLOCK_SIZE] = {0};
-    size_t count = pdb_node_blocks_load_rows(inspection->db, id & 1, (uint32_t)(id / 2), rows);
+    size_t count = pdb_load_block_rows(inspection->db, id & 1, (uint32_t)(id / 2), rows);
     pdb_block_unpack(pdb_column_bytes(row, 1), (uint32_t)(id / 2), held);
     if (memcmp(rows, held, sizeof rows) != 0 || (!count && pdb_column_int(row, 2)) || pdb_column_int(row, 2) > 1)
         pdb_fail_damaged("a block is wrong");
@@ -106,7 +106,7 @@ static void verify_vectors(pdb_inspection *inspection, ledger *vectors) {
         for (int level = PDB_STACKS; level >= PDB_PATHS; level--) {
             sum = (tally){0};
             reader.level = level;
-            pdb_read_rows(&reader, id, 1, NULL);
+            pdb_read_rows(&reader, id, 1);
             entry_for(vectors, id)->digests[level] = sum.digest;
         }
         packed summary = {pdb_column_bytes(row, 2), PDB_PATHS};

@@ -210,7 +210,7 @@ int64_t pdb_lacks_increase(pdb_writer *writer, const pdb_profile_record *record,
 }
 
 void pdb_pace_end(pdb_pacer *pacer) {
-    (pacer->rehearsing ? pdb_writer_abandon : pdb_writer_commit)(pacer->writer);
+    (pacer->rehearsing ? pdb_writer_rollback : pdb_writer_commit)(pacer->writer);
 }
 
 void pdb_pace(pdb_pacer *pacer) {

@@ -1,0 +1,197 @@
+/* Reading a warehouse. This is all that a query knows of storage, and all that another engine has to implement.
+ *
+ * A query begins a read and opens a catalog, lists the measurements that it wants, asks for their sums by stack, and
+ * resolves the stacks that the sums reach. An id is only a name for a thing: equal ids mean the same thing, within one
+ * read. Each function fails (see base/fail.h) with PROFDB_CORRUPT if what it reads is broken. */
+#ifndef PDB_STORE_READ_H
+#define PDB_STORE_READ_H
+
+#include "model/recording.h"
+#include "model/tree.h"
+
+/* Until `pool` is freed, all reads see one consistent state, under the handle's limits on time and memory. Reads nest.
+ * Every function below that takes a handle or a catalog needs one. */
+void pdb_begin_read(pdb_pool *pool, profdb *db);
+/* The name under which the warehouse was opened, or NULL for a NULL handle. It needs no read. */
+const char *pdb_warehouse_path(const profdb *db);
+/* Fails with PROFDB_CORRUPT, for a caller that finds the store's answers inconsistent. */
+_Noreturn void pdb_fail_damaged(const char *format, ...) PDB_PRINTF(1, 2);
+
+/* ---- The catalog: which measurements there are ---- */
+
+typedef struct pdb_stored_label {
+    const char *key, *value; /* a number is given as its digits */
+    const char *unit;        /* of a number, or "" */
+    bool numeric;
+} pdb_stored_label;
+
+typedef struct pdb_label_set {
+    int64_t id; /* 0 for the empty set */
+    const char *json;
+    PDB_ARRAY(pdb_stored_label) labels; /* sorted by key, which may repeat */
+} pdb_label_set;
+
+extern const pdb_label_set pdb_no_labels;
+/* The key's values with commas between them, or NULL if the set lacks the key. */
+const char *pdb_label_value(pdb_pool *pool, const pdb_label_set *set, const char *key);
+
+typedef struct pdb_service {
+    int64_t id;
+    const char *name;
+} pdb_service;
+
+typedef struct pdb_stored_metric {
+    int64_t id;
+    const char *name; /* type:sample:unit */
+    const char *type, *sample, *unit;
+} pdb_stored_metric;
+
+typedef struct pdb_service_metric {
+    const pdb_service *service;
+    const pdb_stored_metric *metric;
+} pdb_service_metric;
+
+typedef PDB_ARRAY(pdb_service_metric) pdb_service_metrics;
+
+typedef struct pdb_series {
+    int64_t id;
+    const pdb_service *service;
+    const pdb_stored_metric *metric;
+    const pdb_label_set *labels;
+    pdb_temporality temporality;
+} pdb_series;
+
+/* One metric of one profile, as queries count it: for a cumulative profile, its increase. */
+typedef struct pdb_measurement {
+    const pdb_series *series;
+    const pdb_label_set *sample_keys; /* the keys that its samples' labels have */
+    int64_t profile_id, time_ns;
+    int64_t duration_ns;      /* 0 if unknown */
+    double work;              /* 0 if unknown */
+    int64_t weight;           /* how many profiles it adds up: more than 1 after compaction */
+    int64_t vector_id;        /* names its samples, which metrics that are multiples of each other share */
+    int64_t vector_metric_id; /* the one of those metrics whose scale is 1 */
+    int64_t total, scale;     /* its total is total * scale / 10^decimals */
+    int decimals;
+    bool is_default, compacted;
+    bool first;      /* a cumulative series' first profile, which holds an unknown stretch of the past */
+    bool restarted;  /* a cumulative profile in which a stack fell */
+    bool unmeasured; /* a cumulative profile that counts nothing, since the snapshot before it was compacted away */
+
+    /* The query sets these. */
+    uint32_t bucket;       /* see pdb_selection_divide */
+    pdb_int128 multiplier; /* of its values before `scale` and `decimals` are applied; 0 leaves it out */
+} pdb_measurement;
+
+typedef PDB_ARRAY(pdb_measurement) pdb_measurements;
+
+typedef struct pdb_stored_profile {
+    int64_t id, time_ns, duration_ns, sample_count, merged_count;
+    int64_t last_time_ns; /* of the last profile that was merged into it */
+    double work;
+    const pdb_service *service;
+    const pdb_label_set *labels;
+    const char *source; /* "" for a compacted period */
+    bool lines_dropped;
+    pdb_strings labels_dropped;
+} pdb_stored_profile;
+
+/* A catalog serves one read. It loads each service, metric, series and label set once, so their pointers can be
+ * compared, and they last as long as `pool`. */
+typedef struct pdb_catalog pdb_catalog;
+pdb_catalog *pdb_catalog_new(pdb_pool *pool, profdb *db);
+
+/* The metrics that each service has profiles of, sorted by the service's name and then the metric's. */
+const pdb_service_metrics *pdb_catalog_service_metrics(const pdb_catalog *catalog);
+/* Appends the measurements from `first_ns` to `last_ns` inclusive, in order of time and profile id. */
+void pdb_catalog_measurements(pdb_catalog *catalog, pdb_service_metric of, int64_t first_ns, int64_t last_ns,
+                              pdb_pool *pool, pdb_measurements *measurements);
+/* Appends one profile's measurements, in no order. */
+void pdb_catalog_profile_measurements(pdb_catalog *catalog, int64_t profile_id, pdb_pool *pool,
+                                      pdb_measurements *measurements);
+/* False if there is no such profile. */
+bool pdb_catalog_profile(pdb_catalog *catalog, int64_t id, pdb_stored_profile *profile);
+/* The times of the first and the last measurement. */
+void pdb_catalog_time_range(pdb_catalog *catalog, pdb_service_metric of, int64_t *first_ns, int64_t *last_ns);
+/* Whether a compacted period holds profiles from both before `time_ns` and from then on. */
+bool pdb_catalog_period_spans(pdb_catalog *catalog, pdb_service_metric of, int64_t time_ns);
+/* Whether the measurement's series has any other profile. */
+bool pdb_catalog_has_sibling(pdb_catalog *catalog, const pdb_measurement *measurement);
+
+/* ---- Sums by stack ---- */
+
+/* Stacks are the nodes of two parent-pointer trees, which all profiles share. A stack is a sequence of frames. A path
+ * is a sequence of functions; there are far fewer, so a query that needs no caller's line asks for those. */
+typedef enum pdb_level { PDB_PATHS, PDB_STACKS } pdb_level;
+
+/* A value at a node; among paths, also at a line of its leaf. Values that cancel leave an entry of 0, so that a sum
+ * reaches the same nodes as its terms. */
+typedef struct __attribute__((packed, aligned(8))) pdb_entry {
+    uint32_t line, node;
+    pdb_int128 value;
+} pdb_entry;
+
+/* A sink gets from 1 to PDB_MAX_RUN entries at a time. A node may come many times, and its values then add up. */
+#define PDB_MAX_RUN 256
+typedef void pdb_entry_sink(void *context, const pdb_entry *entries, size_t count);
+
+/* A measurement, times its multiplier. */
+typedef struct pdb_term {
+    const pdb_measurement *measurement;
+    uint64_t part;  /* the store may add up the terms of one part before it delivers them */
+    bool by_labels; /* deliver this term by itself, one set of sample labels at a time; that is slower */
+} pdb_term;
+
+typedef PDB_ARRAY(pdb_term) pdb_terms;
+
+typedef struct pdb_sum_visitor {
+    /* Announces the entries that follow, and returns whether they are wanted. Without `by_labels`, `sample_labels` is
+     * NULL and the term may stand for others of its part. */
+    bool (*begin)(void *context, const pdb_term *term, const pdb_label_set *sample_labels);
+    pdb_entry_sink *sink;
+    void *context;
+} pdb_sum_visitor;
+
+/* Delivers the terms' values, in order of their parts. The visitor must not ask for sums itself. */
+void pdb_read_sums(pdb_pool *pool, pdb_catalog *catalog, pdb_level level, const pdb_terms *terms,
+                   pdb_sum_visitor visitor);
+
+/* ---- Stacks, frames, functions and rules ---- */
+
+/* Nodes are loaded in blocks of consecutive ids. Node 0 is the empty stack, and a parent's id is below its child's. */
+#define PDB_BLOCK_BITS 10
+#define PDB_BLOCK_SIZE (1 << PDB_BLOCK_BITS)
+
+/* How many blocks the tree's ids reach into: at least one. */
+uint32_t pdb_block_count(profdb *db, pdb_level level);
+/* A node's symbol is its function's id among paths, and its frame's among stacks. An unused node has the symbol 0. */
+void pdb_load_block(profdb *db, pdb_level level, uint32_t block, pdb_node nodes[PDB_BLOCK_SIZE]);
+/* One more than the highest symbol. */
+uint32_t pdb_symbol_limit(profdb *db, pdb_level level);
+
+/* Strings are never NULL. */
+typedef struct pdb_stored_frame {
+    int64_t function_id, line, start_line;
+    const char *name, *file;
+    const char *raw_name; /* "" for a frame with no symbol */
+    const char *system_name, *module, *build_id;
+    uint64_t address;
+    uint32_t flags;
+} pdb_stored_frame;
+
+pdb_stored_frame pdb_load_frame(pdb_pool *pool, profdb *db, int64_t id);
+/* The two fields of a frame that most queries need, at a fraction of the cost. */
+void pdb_load_frame_place(profdb *db, int64_t id, int64_t *function_id, int64_t *line);
+void pdb_load_function(pdb_pool *pool, profdb *db, int64_t id, const char **name, const char **file);
+
+typedef struct pdb_stored_rule {
+    int64_t id;
+    const char *category, *scope, *pattern;
+} pdb_stored_rule;
+
+typedef PDB_ARRAY(pdb_stored_rule) pdb_stored_rules;
+
+/* The user's own rules for categories, sorted by category and then by id. */
+pdb_stored_rules pdb_load_rules(pdb_pool *pool, profdb *db);
+
+#endif

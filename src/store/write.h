@@ -1,0 +1,94 @@
+/* Changing a warehouse: storing recordings, and the steps from which upkeep makes its commands.
+ *
+ * Changes go through a writer. A failure (see base/fail.h) frees the writer's pool, which rolls back whatever has not
+ * been committed. Every read in store/read.h also works inside a transaction, and sees its changes. */
+#ifndef PDB_STORE_WRITE_H
+#define PDB_STORE_WRITE_H
+
+#include "store/read.h"
+
+/* ---- Transactions ---- */
+
+/* A writer remembers the stacks and names that it has looked up, across its transactions, while nobody else writes. */
+typedef struct pdb_writer pdb_writer;
+
+typedef enum pdb_writer_size {
+    PDB_BULK_WRITER,  /* trades memory for speed, to load many files */
+    PDB_SMALL_WRITER, /* for a process that goes on writing for days */
+} pdb_writer_size;
+
+/* The writer belongs to `pool`. It starts with what the handle's last closed writer remembered. */
+pdb_writer *pdb_writer_open(pdb_pool *pool, profdb *db, pdb_writer_size size);
+/* Leaves what the writer remembers to the handle, between transactions. Freeing the pool instead just forgets it. */
+void pdb_writer_close(pdb_writer *writer);
+
+/* Call this before each profile or recording. It waits for its turn and begins a transaction, unless one is open. */
+void pdb_writer_begin(pdb_writer *writer);
+bool pdb_writer_in_transaction(const pdb_writer *writer);
+/* Each does nothing if no transaction is open. A commit is durable, and raises the revision. */
+void pdb_writer_commit(pdb_writer *writer);
+void pdb_writer_rollback(pdb_writer *writer);
+
+/* A transaction with no writer, for changes that touch no profile. Unless pdb_commit comes first, freeing `pool` rolls
+ * back. Free it before the next transaction. */
+void pdb_begin_write(pdb_pool *pool, profdb *db);
+void pdb_commit(profdb *db);
+/* False for a NULL handle, a borrowed one, and one that was opened for reading. */
+bool pdb_is_writable(const profdb *db);
+/* Fails with the status and the cause of the last error on profdb_connection. */
+_Noreturn void pdb_fail_connection(profdb *db);
+
+/* Replaces any rule with the same scope and pattern. */
+void pdb_store_rule(profdb *db, pdb_stored_rule rule);
+/* Removes the pattern's rules of every scope, and tells whether there were any. */
+bool pdb_delete_rules(profdb *db, const char *pattern);
+
+/* ---- Ingest ---- */
+
+/* A file that has been ingested. The table `source` in schema/001_warehouse.sql explains each field. */
+typedef struct pdb_source {
+    int64_t id;
+    pdb_digest identity, fingerprint; /* a zeroed fingerprint is none */
+    int64_t content, reading, place, size, bytes_digest;
+    const char *name;
+    bool compacted;
+    int64_t profiles; /* how many of its profiles are there under their own ids */
+} pdb_source;
+
+typedef PDB_ARRAY(pdb_source) pdb_sources;
+
+bool pdb_fingerprint_is_known(profdb *db, pdb_digest fingerprint);
+/* The sources that share the given one's identity, content or place; of many, the latest few. Fingerprints are not
+ * loaded. */
+pdb_sources pdb_related_sources(pdb_pool *pool, profdb *db, const pdb_source *source);
+/* The id of the latest source with that place, or 0. */
+int64_t pdb_latest_source_at(profdb *db, int64_t place);
+/* Whether relabelling has given the source's profiles the services and labels that the recording's have. */
+bool pdb_source_answers_to(profdb *db, int64_t source_id, const pdb_recording *recording);
+
+/* Returns the new source's id. */
+int64_t pdb_write_source(pdb_writer *writer, const pdb_source *source);
+/* Deletes the source with its profiles, so that the file can be loaded again. */
+void pdb_delete_source(pdb_writer *writer, int64_t id);
+
+/* Digests of a recording's frames and stacks by their content. They let the writer find a stack with one look-up, and
+ * any thread can work them out. */
+typedef struct pdb_content_keys {
+    pdb_digest *frames, *stacks;
+} pdb_content_keys;
+
+pdb_content_keys pdb_content_keys_of(pdb_pool *pool, const pdb_recording *recording);
+
+typedef struct pdb_placement {
+    int64_t source_id;
+    int64_t time_ns; /* of the recording's start */
+    double work;
+} pdb_placement;
+
+/* Each of the recording's profiles must have its final service, labels and duration. */
+void pdb_write_recording(pdb_writer *writer, const pdb_recording *recording, pdb_content_keys keys,
+                         pdb_placement placement);
+/* Whether the recording holds a cumulative profile that falls among those that compaction has added up. */
+bool pdb_recording_splits_compacted(pdb_writer *writer, const pdb_recording *recording, int64_t time_ns);
+
+#endif
