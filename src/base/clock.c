@@ -206,6 +206,14 @@ bool pdb_time_in_name(const char *name, int64_t *time_ns) {
     return false;
 }
 
+void pdb_time_range_include(pdb_time_range *range, int64_t clock_ns) {
+    if (clock_ns >= INT64_MAX / 2 || clock_ns <= -(INT64_MAX / 2))
+        pdb_fail(PROFDB_BAD_INPUT, "a time, %lld ns, is out of range", (long long)clock_ns);
+    range->first = range->known && range->first < clock_ns ? range->first : clock_ns;
+    range->last = range->known && range->last > clock_ns ? range->last : clock_ns;
+    range->known = true;
+}
+
 int64_t pdb_step_start(int64_t time_ns, int64_t step_ns) {
     pdb_int128 origin = step_ns % (7 * PDB_DAY) ? 0 : 4 * PDB_DAY;
     pdb_int128 start = time_ns - ((time_ns - origin) % step_ns + step_ns) % step_ns;

@@ -1,4 +1,4 @@
-/* Times and durations, in nanoseconds; times count from 1970 in UTC. */
+/* Parsing and formatting times and durations. Both are in nanoseconds, and times count from 1970 in UTC. */
 #ifndef PDB_BASE_CLOCK_H
 #define PDB_BASE_CLOCK_H
 
@@ -20,10 +20,19 @@ int64_t pdb_duration_from(const char *text, const char *what);
 
 /* Whether a profile can have been recorded then: from 2000 to 2100. */
 bool pdb_time_is_plausible(int64_t time_ns);
-/* Whether the text, which may be NULL, is epoch seconds so few that a year or a missing unit is likelier: 2026, 7. */
+/* Whether the text, which may be NULL, is so few epoch seconds that the user likelier meant a year or forgot a unit. */
 bool pdb_time_is_likely_slip(const char *text);
 /* Finds a plausible date or epoch time in a file name. */
 bool pdb_time_in_name(const char *name, int64_t *time_ns);
+
+/* The earliest and latest of some times on one clock; zeroed is empty. */
+typedef struct pdb_time_range {
+    int64_t first, last;
+    bool known;
+} pdb_time_range;
+
+/* Fails on a time so large that a difference of two could overflow. */
+void pdb_time_range_include(pdb_time_range *range, int64_t clock_ns);
 
 /* The start of the step that holds the time. Steps count from 1970, and whole weeks start on a Monday. */
 int64_t pdb_step_start(int64_t time_ns, int64_t step_ns);

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { MAX_DIGITS = 37, MAX_EXPONENT = 28 };
+enum { MAX_SIGNIFICANT_DIGITS = 37, MAX_WHOLE_DIGITS = 28 };
 
 void pdb_fail_overflow(void) {
     pdb_fail(PROFDB_LIMIT, "a sum exceeds 128 bits");
@@ -36,7 +36,7 @@ typedef struct scientific {
     pdb_int128 digits;
     int64_t exponent;
     int digit_count;
-    bool cut;
+    bool truncated;
 } scientific;
 
 static bool parse_scientific(pdb_slice text, scientific *number) {
@@ -51,13 +51,13 @@ static bool parse_scientific(pdb_slice text, scientific *number) {
             continue;
         }
         any = true;
-        if (number->digit_count < MAX_DIGITS) {
+        if (number->digit_count < MAX_SIGNIFICANT_DIGITS) {
             number->digits = number->digits * 10 + (*at - '0');
             number->digit_count += number->digits != 0;
             number->exponent -= point;
         } else {
             number->exponent += !point;
-            number->cut |= *at != '0';
+            number->truncated |= *at != '0';
         }
     }
     if (at < end && (*at == 'e' || *at == 'E')) {
@@ -77,9 +77,9 @@ bool pdb_parse_decimal(pdb_slice text, int shift, pdb_decimal *number) {
     if (!parse_scientific(text, &read))
         return false;
     int64_t exponent = read.digits ? read.exponent + shift : 0;
-    if (read.digit_count + exponent > MAX_EXPONENT)
+    if (read.digit_count + exponent > MAX_WHOLE_DIGITS)
         return false;
-    *number = (pdb_decimal){read.digits, 0, read.cut};
+    *number = (pdb_decimal){read.digits, 0, read.truncated};
     if (exponent >= 0) {
         number->units *= pdb_power_of_ten((int)exponent);
         return true;
@@ -87,7 +87,8 @@ bool pdb_parse_decimal(pdb_slice text, int shift, pdb_decimal *number) {
     int64_t excess = -exponent - PDB_MAX_DECIMALS;
     number->decimals = excess > 0 ? PDB_MAX_DECIMALS : (int)-exponent;
     if (excess > 0) {
-        pdb_int128 divisor = pdb_power_of_ten(excess > MAX_DIGITS ? MAX_DIGITS + 1 : (int)excess);
+        pdb_int128 divisor =
+            pdb_power_of_ten(excess > MAX_SIGNIFICANT_DIGITS ? MAX_SIGNIFICANT_DIGITS + 1 : (int)excess);
         number->rounded |= read.digits % divisor != 0;
         number->units = pdb_divide_rounded(read.digits, divisor);
     }

@@ -7,21 +7,21 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-/* Under AddressSanitizer every allocation is a block of its own, so that overruns show. */
+/* Small allocations share chunks. Under AddressSanitizer each is a block of its own, so that overruns show. */
 #if defined(__has_feature)
 #if __has_feature(address_sanitizer)
 #define PDB_SANITIZED
 #endif
 #endif
 #if defined(__SANITIZE_ADDRESS__) || defined(PDB_SANITIZED)
-#define MAX_SHARED 0
+#define MAX_SMALL_ALLOCATION 0
 #else
-#define MAX_SHARED 4096
+#define MAX_SMALL_ALLOCATION 4096
 #endif
-#define FIRST_CHUNK 8192
-#define MAX_CHUNK (256 << 10)
-#define MIN_HUGE (2 << 20)
-#define MIN_MAPPING (256 << 10)
+#define FIRST_CHUNK_BYTES 8192
+#define MAX_CHUNK_BYTES (256 << 10)
+#define MIN_HUGE_PAGE_BYTES (2 << 20)
+#define MIN_MMAP_BYTES (256 << 10)
 
 typedef struct block {
     alignas(max_align_t) struct block *next;
@@ -39,15 +39,15 @@ struct pdb_pool {
     pdb_pool *children, *next, **link;
     block *blocks;
     deferred *deferred;
-    char *room;
-    size_t room_size, chunk_size;
+    char *chunk_free;
+    size_t chunk_free_size, chunk_size;
 };
 
 pdb_pool *pdb_pool_new(pdb_pool *parent) {
     pdb_pool *pool = calloc(1, sizeof *pool);
     if (!pool)
         pdb_fail_memory();
-    pool->chunk_size = FIRST_CHUNK;
+    pool->chunk_size = FIRST_CHUNK_BYTES;
     pdb_pool_move(pool, parent);
     return pool;
 }
@@ -103,18 +103,18 @@ static size_t bytes_for(size_t count, size_t size) {
     return bytes;
 }
 
-/* A query touches each page of its large arrays just a few times, so with small pages, faults are a third of its time.
- */
+/* A query touches each page of its large arrays only a few times, so small pages make it spend a third of its time in
+ * page faults. */
 static void *prefer_huge_pages(void *memory, size_t bytes) {
 #ifdef MADV_HUGEPAGE
     size_t offset = (uintptr_t)memory % (size_t)getpagesize();
-    if (memory && bytes >= MIN_HUGE)
+    if (memory && bytes >= MIN_HUGE_PAGE_BYTES)
         madvise((char *)memory - offset, bytes + offset, MADV_HUGEPAGE);
 #endif
     return memory;
 }
 
-static void *adopt(block *fresh, block **link, block *next, size_t bytes) {
+static void *link_block(block *fresh, block **link, block *next, size_t bytes) {
     if (!fresh)
         pdb_fail_memory();
     *fresh = (block){next, link, bytes};
@@ -131,7 +131,7 @@ void *pdb_resize(pdb_pool *pool, void *memory, size_t count, size_t size) {
     block *next = old ? old->next : pool->blocks;
     pdb_account((int64_t)bytes - (int64_t)(old ? old->size : 0));
     if (bytes)
-        return adopt(prefer_huge_pages(realloc(old, sizeof(block) + bytes), bytes), link, next, bytes);
+        return link_block(prefer_huge_pages(realloc(old, sizeof(block) + bytes), bytes), link, next, bytes);
     *link = next;
     if (next)
         next->link = link;
@@ -141,40 +141,40 @@ void *pdb_resize(pdb_pool *pool, void *memory, size_t count, size_t size) {
 
 void *pdb_alloc(pdb_pool *pool, size_t count, size_t size) {
     size_t bytes = bytes_for(count, size);
-    if (bytes >= MIN_HUGE)
+    if (bytes >= MIN_HUGE_PAGE_BYTES)
         return memset(pdb_resize(pool, NULL, bytes, 1), 0, bytes);
-    if (!bytes || bytes > MAX_SHARED) {
+    if (!bytes || bytes > MAX_SMALL_ALLOCATION) {
         pdb_account((int64_t)bytes);
-        return adopt(calloc(1, sizeof(block) + bytes), &pool->blocks, pool->blocks, bytes);
+        return link_block(calloc(1, sizeof(block) + bytes), &pool->blocks, pool->blocks, bytes);
     }
     bytes = (bytes + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1);
-    if (bytes > pool->room_size) {
-        pool->room = pdb_resize(pool, NULL, pool->chunk_size, 1);
-        pool->room_size = pool->chunk_size;
-        if (pool->chunk_size < MAX_CHUNK)
+    if (bytes > pool->chunk_free_size) {
+        pool->chunk_free = pdb_resize(pool, NULL, pool->chunk_size, 1);
+        pool->chunk_free_size = pool->chunk_size;
+        if (pool->chunk_size < MAX_CHUNK_BYTES)
             pool->chunk_size *= 2;
     }
-    void *memory = pool->room;
-    pool->room += bytes;
-    pool->room_size -= bytes;
+    void *memory = pool->chunk_free;
+    pool->chunk_free += bytes;
+    pool->chunk_free_size -= bytes;
     return memset(memory, 0, bytes);
 }
 
-typedef struct mapping {
+typedef struct mapped_region {
     void *start;
     size_t size;
-} mapping;
+} mapped_region;
 
 static void unmap(void *resource) {
-    const mapping *mapped = resource;
+    const mapped_region *mapped = resource;
     munmap(mapped->start, mapped->size);
 }
 
 void *pdb_alloc_sparse(pdb_pool *pool, size_t count, size_t size) {
     size_t bytes = bytes_for(count, size);
-    if (bytes < MIN_MAPPING)
+    if (bytes < MIN_MMAP_BYTES)
         return pdb_alloc(pool, count, size);
-    mapping *mapped = PDB_NEW(pool, mapping, 1);
+    mapped_region *mapped = PDB_NEW(pool, mapped_region, 1);
     mapped->size = bytes;
     mapped->start = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (mapped->start == MAP_FAILED)

@@ -1,4 +1,4 @@
-/* Sixteen bytes at a time, in the compiler's portable vectors. A comparison gives 0xFF in each lane where it holds. */
+/* SIMD on sixteen bytes, in the compiler's portable vectors. A comparison gives 0xFF in each byte where it holds. */
 #ifndef PDB_BASE_SIMD_H
 #define PDB_BASE_SIMD_H
 
@@ -17,7 +17,7 @@ static inline pdb_simd pdb_simd_at(const void *bytes) {
     return vector;
 }
 
-/* The top bit of each lane, with the first lane's lowest. */
+/* The top bit of each byte, with the first byte's lowest. */
 static inline uint32_t pdb_simd_bits(pdb_simd vector) {
 #ifdef __SSE2__
     return (uint32_t)_mm_movemask_epi8((__m128i)vector);

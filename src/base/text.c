@@ -1,6 +1,7 @@
 #include "base/text.h"
 
 #include "base/buffer.h"
+#include <sys/param.h>
 
 pdb_slice pdb_slice_trim(pdb_slice slice) {
     while (slice.size && pdb_is_space(slice.data[0]))
@@ -10,24 +11,24 @@ pdb_slice pdb_slice_trim(pdb_slice slice) {
     return slice;
 }
 
-bool pdb_slice_cut(pdb_slice *rest, char separator, pdb_slice *piece) {
+bool pdb_slice_cut(pdb_slice *rest, char separator, pdb_slice *part) {
     if (!rest->data)
         return false;
     const char *end = memchr(rest->data, separator, rest->size);
-    *piece = end ? pdb_slice_between(rest->data, end) : *rest;
+    *part = end ? pdb_slice_between(rest->data, end) : *rest;
     *rest = end ? pdb_slice_between(end + 1, rest->data + rest->size) : (pdb_slice){0};
     return true;
 }
 
 pdb_strings pdb_split(pdb_pool *pool, const char *text, char separator) {
-    pdb_strings pieces = {0};
+    pdb_strings parts = {0};
     if (!text || !*text)
-        return pieces;
-    for (pdb_slice rest = pdb_slice_of(text), piece; pdb_slice_cut(&rest, separator, &piece);) {
-        piece = pdb_slice_trim(piece);
-        PDB_PUSH(pool, pieces, pdb_strndup(pool, piece.data, piece.size));
+        return parts;
+    for (pdb_slice rest = pdb_slice_of(text), part; pdb_slice_cut(&rest, separator, &part);) {
+        part = pdb_slice_trim(part);
+        PDB_PUSH(pool, parts, pdb_strndup(pool, part.data, part.size));
     }
-    return pieces;
+    return parts;
 }
 
 const char *pdb_base_name(const char *path) {
@@ -45,19 +46,15 @@ int pdb_index_of(const char *word, const char *const *list) {
     return -1;
 }
 
-enum { MAX_SUGGESTED = 96 };
+enum { MAX_SUGGESTED_LENGTH = 96 };
 
 static int lower(char byte) {
     return byte >= 'A' && byte <= 'Z' ? byte + ('a' - 'A') : byte;
 }
 
-static size_t least(size_t a, size_t b) {
-    return a < b ? a : b;
-}
-
-/* Insertions, deletions, substitutions and swaps of neighbours, ignoring case. */
+/* The Damerau-Levenshtein distance (optimal string alignment), ignoring case. */
 static size_t edit_distance(const char *a, size_t a_size, const char *b, size_t b_size) {
-    size_t rows[3][MAX_SUGGESTED + 1] = {{0}};
+    size_t rows[3][MAX_SUGGESTED_LENGTH + 1] = {{0}};
     for (size_t i = 0; i <= a_size; i++) {
         size_t *row = rows[i % 3], *above = rows[(i + 2) % 3], *two_above = rows[(i + 1) % 3];
         for (size_t j = 0; j <= b_size; j++) {
@@ -65,9 +62,10 @@ static size_t edit_distance(const char *a, size_t a_size, const char *b, size_t 
                 row[j] = i + j;
                 continue;
             }
-            row[j] = least(least(above[j], row[j - 1]) + 1, above[j - 1] + (lower(a[i - 1]) != lower(b[j - 1])));
+            size_t inserted = MIN(above[j], row[j - 1]) + 1;
+            row[j] = MIN(inserted, above[j - 1] + (lower(a[i - 1]) != lower(b[j - 1])));
             if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
-                row[j] = least(row[j], two_above[j - 2] + 1);
+                row[j] = MIN(row[j], two_above[j - 2] + 1);
         }
     }
     return rows[a_size % 3][b_size];
@@ -76,9 +74,9 @@ static size_t edit_distance(const char *a, size_t a_size, const char *b, size_t 
 const char *profdb_suggest(const char *word, const char *const *candidates) {
     size_t size = strlen(word), best_distance = size < 6 ? 2 : 3;
     const char *best = NULL, *containing = NULL;
-    for (; size <= MAX_SUGGESTED && *candidates; candidates++) {
+    for (; size <= MAX_SUGGESTED_LENGTH && *candidates; candidates++) {
         size_t other = strlen(*candidates);
-        size_t distance = other > MAX_SUGGESTED ? SIZE_MAX : edit_distance(word, size, *candidates, other);
+        size_t distance = other > MAX_SUGGESTED_LENGTH ? SIZE_MAX : edit_distance(word, size, *candidates, other);
         if (distance < best_distance && distance < size)
             best = *candidates, best_distance = distance;
         if (!containing && size >= 3 && strstr(*candidates, word))

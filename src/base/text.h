@@ -44,9 +44,9 @@ static inline const char *pdb_plural(int64_t count) {
 }
 
 pdb_slice pdb_slice_trim(pdb_slice slice);
-/* Takes the text up to the next `separator` off `rest`. False once the last piece has been taken. */
-bool pdb_slice_cut(pdb_slice *rest, char separator, pdb_slice *piece);
-/* The trimmed pieces between separators; none for NULL or "". */
+/* Takes the text up to the next `separator` off `rest`. False once the last part has been taken. */
+bool pdb_slice_cut(pdb_slice *rest, char separator, pdb_slice *part);
+/* The trimmed parts between separators; none for NULL or "". */
 pdb_strings pdb_split(pdb_pool *pool, const char *text, char separator);
 /* What follows the last slash or backslash. */
 const char *pdb_base_name(const char *path);

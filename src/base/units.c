@@ -54,16 +54,17 @@ int profdb_parse_size(const char *text, int64_t *bytes, profdb_error *error) {
     return pdb_trap_leave(&trap);
 }
 
-typedef struct rung {
+typedef struct display_unit {
     const char *symbol;
     double size;
-} rung;
+} display_unit;
 
-static const rung time_rungs[] = {{" ns", 1},     {" µs", 1e3},   {" ms", 1e6},    {" s", 1e9},
-                                  {" min", 6e10}, {" h", 3.6e12}, {" d", 8.64e13}, {0}};
-static const rung size_rungs[] = {{" B", 1},        {" KiB", 0x1p10}, {" MiB", 0x1p20}, {" GiB", 0x1p30},
-                                  {" TiB", 0x1p40}, {" PiB", 0x1p50}, {" EiB", 0x1p60}, {0}};
-static const rung count_rungs[] = {{"", 1}, {" k", 1e3}, {" M", 1e6}, {" G", 1e9}, {" T", 1e12}, {" P", 1e15}, {0}};
+static const display_unit time_units[] = {{" ns", 1},     {" µs", 1e3},   {" ms", 1e6},    {" s", 1e9},
+                                          {" min", 6e10}, {" h", 3.6e12}, {" d", 8.64e13}, {0}};
+static const display_unit size_units[] = {{" B", 1},        {" KiB", 0x1p10}, {" MiB", 0x1p20}, {" GiB", 0x1p30},
+                                          {" TiB", 0x1p40}, {" PiB", 0x1p50}, {" EiB", 0x1p60}, {0}};
+static const display_unit count_units[] = {{"", 1},      {" k", 1e3},  {" M", 1e6}, {" G", 1e9},
+                                           {" T", 1e12}, {" P", 1e15}, {0}};
 
 /* "%.*f", with a point in every locale. */
 static const char *fixed_text(pdb_pool *pool, double value, int places) {
@@ -75,21 +76,21 @@ static const char *fixed_text(pdb_pool *pool, double value, int places) {
 const char *pdb_quantity_text(pdb_pool *pool, double value, const char *unit) {
     pdb_slice base = {unit, strcspn(unit, "/")};
     const char *per = pdb_same(unit + base.size, "/second") ? "/s" : unit + base.size;
-    const rung *ladder = pdb_slice_is(base, "nanoseconds") ? time_rungs
-                         : pdb_slice_is(base, "bytes")     ? size_rungs
-                                                           : count_rungs;
-    const rung *at = ladder;
+    const display_unit *units = pdb_slice_is(base, "nanoseconds") ? time_units
+                                : pdb_slice_is(base, "bytes")     ? size_units
+                                                                  : count_units;
+    const display_unit *at = units;
     if (value == 0)
         return "0";
     /* Counts read best in full while they are short. */
-    while (at[1].symbol && fabs(value) >= at[1].size && (ladder != count_rungs || fabs(value) >= 1e5))
+    while (at[1].symbol && fabs(value) >= at[1].size && (units != count_units || fabs(value) >= 1e5))
         at++;
     double shown = value / at->size, size = fabs(shown);
-    int places = size >= 99.95 || (at == ladder && shown == trunc(shown)) ? 0 : size >= 9.995 ? 1 : 2;
+    int places = size >= 99.95 || (at == units && shown == trunc(shown)) ? 0 : size >= 9.995 ? 1 : 2;
     while (size < 1 && places < 12 && size * pow(10, places) < 99.5)
         places++;
     const char *digits = fixed_text(pool, shown, places);
-    bool named = ladder == count_rungs && base.size && !pdb_slice_is(base, "count");
+    bool named = units == count_units && base.size && !pdb_slice_is(base, "count");
     return pdb_format(pool, "%s%s%s%.*s%s", digits, at->symbol, named ? " " : "", named ? (int)base.size : 0, unit,
                       per);
 }

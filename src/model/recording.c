@@ -1,4 +1,4 @@
-/* Building a recording. */
+/* Building a recording: interning its strings, frames, stacks, labels and metrics, and adding samples. */
 #include "model/recording.h"
 
 #include "base/clock.h"
@@ -24,19 +24,19 @@ pdb_recording *pdb_recording_new(pdb_pool *pool, pdb_limits limits, int64_t slic
     return recording;
 }
 
-/* The counts come from the file, so they are believed only so far. */
-static size_t within_reason(size_t count) {
+/* The expected counts come from the file, so a false one must not reserve much memory. */
+static size_t capped(size_t count) {
     enum { MAX_EXPECTED = 1 << 15 };
     return count < MAX_EXPECTED ? count : MAX_EXPECTED;
 }
 
 void pdb_recording_expect(pdb_recording *recording, size_t strings, size_t frames, size_t stacks) {
-    pdb_map_reserve(&recording->strings.by_hash, within_reason(strings));
-    PDB_RESERVE(recording->pool, recording->strings.keys, within_reason(strings));
-    pdb_map_reserve(&recording->frame_positions, within_reason(2 * frames));
-    PDB_RESERVE(recording->pool, recording->frames, within_reason(frames));
-    pdb_map_reserve(&recording->stack_positions, within_reason(stacks / 2));
-    PDB_RESERVE(recording->pool, recording->stacks, within_reason(stacks));
+    pdb_map_reserve(&recording->strings.by_hash, capped(strings));
+    PDB_RESERVE(recording->pool, recording->strings.keys, capped(strings));
+    pdb_map_reserve(&recording->frame_positions, capped(2 * frames));
+    PDB_RESERVE(recording->pool, recording->frames, capped(frames));
+    pdb_map_reserve(&recording->stack_positions, capped(stacks / 2));
+    PDB_RESERVE(recording->pool, recording->stacks, capped(stacks));
 }
 
 static pdb_column *column_for(pdb_recording *recording, pdb_profile *profile, size_t metric) {
@@ -48,8 +48,8 @@ static pdb_column *column_for(pdb_recording *recording, pdb_profile *profile, si
 void pdb_recording_expect_samples(pdb_recording *recording, pdb_profile *profile, size_t samples) {
     for (size_t metric = 0; metric < recording->metrics.count && metric < 4; metric++) {
         pdb_column *column = column_for(recording, profile, metric);
-        pdb_map_reserve(&column->positions, within_reason(2 * samples));
-        PDB_RESERVE(recording->pool, column->samples, within_reason(samples));
+        pdb_map_reserve(&column->positions, capped(2 * samples));
+        PDB_RESERVE(recording->pool, column->samples, capped(samples));
     }
 }
 
@@ -119,6 +119,13 @@ pdb_stack_index pdb_recording_call(pdb_recording *recording, pdb_stack_index par
         PDB_PUSH(recording->pool, recording->stacks, (pdb_stack){parent, frame, depth});
     }
     return index;
+}
+
+pdb_stack_index pdb_recording_pop_stack(pdb_recording *recording, pdb_indexes *frames) {
+    pdb_stack_index stack = 0;
+    while (frames->count)
+        stack = pdb_recording_call(recording, stack, frames->items[--frames->count]);
+    return stack;
 }
 
 static int compare_labels(const void *left, const void *right, void *context) {

@@ -42,7 +42,7 @@ typedef struct pdb_label {
     pdb_string_index key;
     pdb_string_index text; /* 0 makes the label numeric, so leave out a label whose text is empty */
     pdb_string_index unit; /* of the number; may be 0 */
-    uint32_t unused;
+    uint32_t padding;      /* always 0, since label sets are hashed as bytes */
     int64_t number;
 } pdb_label;
 
@@ -73,10 +73,10 @@ typedef struct pdb_column {
 } pdb_column;
 
 typedef struct pdb_profile {
-    pdb_string_index service;      /* its own, or 0 */
-    pdb_labels_index labels;       /* its own */
+    pdb_string_index service;      /* the service that the file names for it, or 0 */
+    pdb_labels_index labels;       /* the labels that the file gives the whole profile */
     PDB_ARRAY(pdb_column) columns; /* by metric */
-    bool clocked;                  /* it came from pdb_recording_profile_at */
+    bool clocked;                  /* its samples have times: it came from pdb_recording_profile_at */
     int64_t first_clock, last_clock, slice;
     int64_t offset_ns, duration_ns; /* once finished: its start within the recording, and its length or 0 */
 } pdb_profile;
@@ -93,11 +93,11 @@ typedef struct pdb_recording {
     pdb_pool *pool;
     pdb_limits limits;
     int64_t slice_ns;
-    bool one_service; /* the user names it, so the file's own services share their profiles */
+    bool one_service; /* the user names the service, so all services in the file share one set of profiles */
 
     /* For the reader to set, where the file says. */
     int64_t time_ns;           /* the start, from 1970; 0 is unknown */
-    int64_t duration_ns;       /* 0 is unknown, or the stretch that the samples' clocks cover */
+    int64_t duration_ns;       /* 0 leaves it to the times of the samples, if they have any */
     bool has_start_clock;      /* the start on the samples' clock; set it before the first sample */
     int64_t start_clock;       /* without it, the earliest sample starts the recording */
     bool start_is_edge;        /* start_clock only places the slices' edges: the earliest sample starts the recording */
@@ -121,7 +121,7 @@ typedef struct pdb_recording {
 
 pdb_recording *pdb_recording_new(pdb_pool *pool, pdb_limits limits, int64_t slice_ns);
 
-/* Makes room for about so many more items, which spares a reader that knows them the cost of growing. */
+/* Reserves room for about so many more items, so that a reader that knows the counts avoids regrowing the tables. */
 void pdb_recording_expect(pdb_recording *recording, size_t strings, size_t frames, size_t stacks);
 /* The same for each metric of a profile. */
 void pdb_recording_expect_samples(pdb_recording *recording, pdb_profile *profile, size_t samples);
@@ -138,6 +138,13 @@ static inline const char *pdb_recording_string_at(const pdb_recording *recording
 uint32_t pdb_recording_frame(pdb_recording *recording, pdb_frame frame);
 /* The stack in which `parent`'s leaf calls `frame`. */
 pdb_stack_index pdb_recording_call(pdb_recording *recording, pdb_stack_index parent, uint32_t frame);
+/* The stack of `frames`, which are listed leaf first. Empties the list. */
+pdb_stack_index pdb_recording_pop_stack(pdb_recording *recording, pdb_indexes *frames);
+/* The stack's innermost frame; for the empty stack, a zeroed one. */
+static inline const pdb_frame *pdb_recording_leaf(const pdb_recording *recording, pdb_stack_index stack) {
+    static const pdb_frame none;
+    return stack ? &recording->frames.items[recording->stacks.items[stack].frame] : &none;
+}
 /* For a reader that finds a stack too deep before it has made the calls. */
 _Noreturn void pdb_recording_fail_depth(const pdb_recording *recording);
 

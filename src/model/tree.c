@@ -1,3 +1,4 @@
+/* Sums over a call tree: subtree totals, and self and total values by symbol with recursion counted once. */
 #include "model/tree.h"
 
 pdb_tree *pdb_tree_new(pdb_pool *pool, pdb_symbols *symbols, size_t columns) {
@@ -51,8 +52,8 @@ bool *pdb_tree_live(pdb_pool *pool, const pdb_tree *tree) {
     return live;
 }
 
-/* Numbers the nodes in preorder, where a subtree is a range. A node is then outermost if it lies beyond the subtree
- * of its symbol's last outermost node. This takes no walk, whose every step would wait for memory. */
+/* Numbers the nodes in preorder, where a subtree is a range. A node is then outermost if it lies beyond the subtree of
+ * its symbol's last outermost node. A depth-first walk would be slower, since each of its steps is a cache miss. */
 bool *pdb_tree_outermost(pdb_pool *parent, const pdb_tree *tree) {
     uint32_t count = (uint32_t)tree->nodes.count;
     const pdb_node *nodes = tree->nodes.items;

@@ -16,7 +16,7 @@ typedef struct pdb_symbol {
 
 typedef PDB_ARRAY(pdb_symbol) pdb_symbols;
 
-/* A node's parent can lie anywhere, so loops over nodes fetch it this many turns before they need it. */
+/* A node's parent can lie anywhere in memory, so loops over nodes prefetch it this many iterations ahead. */
 #define PDB_LOOK_AHEAD 16
 
 typedef struct pdb_node {
@@ -53,7 +53,7 @@ static inline bool pdb_tree_has_self(const pdb_tree *tree, uint32_t node) {
     return any != 0;
 }
 
-/* Adds a node without looking for a twin. */
+/* Adds a node without checking whether the parent has a child with that symbol already. */
 static inline uint32_t pdb_tree_append(pdb_tree *tree, uint32_t parent, uint32_t symbol) {
     if (tree->nodes.count == tree->nodes.capacity || tree->nodes.count == tree->self_capacity)
         pdb_tree_reserve(tree, 1);
@@ -79,8 +79,8 @@ bool *pdb_tree_outermost(pdb_pool *pool, const pdb_tree *tree);
 /* For each node, whether it or a descendant has a value other than zero. */
 bool *pdb_tree_live(pdb_pool *pool, const pdb_tree *tree);
 
-/* [symbol * columns + column]; the total counts a sample once. Symbol 0 has the empty stack's self and the whole total.
- */
+/* Self and total values by symbol, at [symbol * columns + column]. A total counts a recursive sample once. Symbol 0 has
+ * the empty stack's self value and the grand total. */
 typedef struct pdb_symbol_sums {
     pdb_int128 *self, *total;
     const bool *outermost;         /* as from pdb_tree_outermost */

@@ -1,4 +1,6 @@
-/* Finishing a recording: the one validator that every format passes. */
+/* Finishing a recording, which every format goes through: checks that values fit 64 bits, gives each profile its start
+ * and duration, adds idle slices and warns of missing symbols. */
+#include "base/clock.h"
 #include "model/recording.h"
 
 static bool column_fits(pdb_column *column) {
@@ -12,7 +14,7 @@ static bool column_fits(pdb_column *column) {
     return pdb_fits_int64(total);
 }
 
-static bool last_place_is_zero(const pdb_column *column) {
+static bool last_digit_is_zero(const pdb_column *column) {
     PDB_EACH (sample, column->samples)
         if (sample->value % 10)
             return false;
@@ -21,7 +23,7 @@ static bool last_place_is_zero(const pdb_column *column) {
 
 static void finish_column(pdb_recording *recording, pdb_column *column, const pdb_metric *metric) {
     for (; column->decimals; column->decimals--) {
-        bool exact = last_place_is_zero(column);
+        bool exact = last_digit_is_zero(column);
         if (!exact && column_fits(column))
             break;
         recording->rounded |= !exact;
@@ -39,26 +41,8 @@ static void finish_column(pdb_recording *recording, pdb_column *column, const pd
     pdb_map_clear(&column->positions);
 }
 
-typedef struct extent {
-    int64_t first, last;
-    bool known;
-} extent;
-
-static extent clock_extent(const pdb_recording *recording) {
-    extent all = {0};
-    PDB_EACH (each, recording->profiles) {
-        const pdb_profile *profile = *each;
-        if (!profile->clocked)
-            continue;
-        all.first = all.known && all.first < profile->first_clock ? all.first : profile->first_clock;
-        all.last = all.known && all.last > profile->last_clock ? all.last : profile->last_clock;
-        all.known = true;
-    }
-    return all;
-}
-
 /* An idle slice is recorded time too: without it, rates would come out too high. */
-static void place_slices(pdb_recording *recording, extent clocks) {
+static void set_slice_times(pdb_recording *recording, pdb_time_range clocks) {
     int64_t length = recording->slice_ns, start = recording->start_clock;
     int64_t first = pdb_floor_divide(clocks.first - start, length),
             last = pdb_floor_divide(clocks.last - start, length);
@@ -96,8 +80,13 @@ static int compare_profiles(const void *left, const void *right, void *context) 
                                         : PDB_ORDER(pdb_pair(a->service, a->labels), pdb_pair(b->service, b->labels));
 }
 
-static void place_profiles(pdb_recording *recording) {
-    extent clocks = clock_extent(recording);
+static void set_profile_times(pdb_recording *recording) {
+    pdb_time_range clocks = {0};
+    PDB_EACH (profile, recording->profiles)
+        if ((*profile)->clocked) {
+            pdb_time_range_include(&clocks, (*profile)->first_clock);
+            pdb_time_range_include(&clocks, (*profile)->last_clock);
+        }
     if (recording->duration_ns < 0)
         recording->duration_ns = 0;
     if (clocks.known && !recording->has_start_clock)
@@ -105,18 +94,18 @@ static void place_profiles(pdb_recording *recording) {
     if (clocks.known && recording->clock_is_epoch && !recording->time_ns)
         recording->time_ns = recording->start_clock;
     if (clocks.known && recording->slice_ns) {
-        place_slices(recording, clocks);
+        set_slice_times(recording, clocks);
     } else {
         if (recording->slice_ns)
             pdb_recording_warn(recording, "no_sample_times", "its samples have no times, so --slice does not cut it");
         recording->slice_ns = 0;
         PDB_EACH (each, recording->profiles) {
             pdb_profile *profile = *each;
-            bool own_extent = profile->clocked && !recording->duration_ns;
-            if (own_extent && !recording->has_start_clock)
+            bool own_times = profile->clocked && !recording->duration_ns;
+            if (own_times && !recording->has_start_clock)
                 profile->offset_ns = profile->first_clock - recording->start_clock;
             int64_t covered = profile->last_clock - recording->start_clock - profile->offset_ns;
-            profile->duration_ns = own_extent && covered > 0 ? covered : recording->duration_ns;
+            profile->duration_ns = own_times && covered > 0 ? covered : recording->duration_ns;
         }
     }
     pdb_sort(recording->profiles.items, recording->profiles.count, sizeof(pdb_profile *), compare_profiles, NULL);
@@ -141,8 +130,9 @@ static void mark_absent_metrics(pdb_recording *recording) {
     pdb_map_clear(&measured);
 }
 
-/* A level is measured at one moment. In the other slices it is unknown, not zero, which may leave them nothing. */
-static void mark_absent_levels(pdb_recording *recording) {
+/* A gauge is measured at one moment, so in the other slices it is unknown, not zero. A slice with no metric left goes.
+ */
+static void mark_absent_gauges(pdb_recording *recording) {
     size_t kept = 0;
     PDB_EACH (profile, recording->profiles) {
         bool any = false;
@@ -163,7 +153,7 @@ static void warn_of_missing_symbols(pdb_recording *recording) {
         PDB_EACH (sample, (*each)->columns.items[recording->default_metric].samples) {
             if (!sample->stack)
                 continue;
-            const pdb_frame *leaf = &recording->frames.items[recording->stacks.items[sample->stack].frame];
+            const pdb_frame *leaf = pdb_recording_leaf(recording, sample->stack);
             double weight = (double)pdb_abs(sample->value);
             all += weight;
             unnamed += leaf->name || (leaf->flags & PDB_FRAME_UNQUALIFIED) ? 0 : weight;
@@ -179,7 +169,7 @@ void pdb_recording_finish(pdb_recording *recording) {
         pdb_fail(PROFDB_BAD_INPUT, "it holds no samples and names no metric");
     if (!recording->profiles.count)
         pdb_recording_profile(recording, 0, 0);
-    place_profiles(recording);
+    set_profile_times(recording);
     PDB_EACH (each, recording->profiles) {
         pdb_profile *profile = *each;
         while (profile->columns.count < recording->metrics.count)
@@ -193,7 +183,7 @@ void pdb_recording_finish(pdb_recording *recording) {
                            PDB_MAX_DECIMALS);
     mark_absent_metrics(recording);
     if (recording->slice_ns)
-        mark_absent_levels(recording);
+        mark_absent_gauges(recording);
     warn_of_missing_symbols(recording);
     pdb_map_clear(&recording->frame_positions);
     pdb_map_clear(&recording->stack_positions);

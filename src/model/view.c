@@ -5,7 +5,8 @@
  * enough walk on. So nothing is built that is then pruned, and no path is invented. */
 #include "model/tree.h"
 
-enum { SHALLOW_DEPTH = 1, MAX_KEPT = 8, MAX_NODES = 30000000 };
+/* Near the root, a node whose children are all below the threshold keeps its heaviest few, so no view is bare. */
+enum { MAX_RESCUE_DEPTH = 1, MAX_RESCUED_CHILDREN = 8, MAX_NODES = 30000000 };
 
 struct pdb_viewer {
     pdb_pool *pool;
@@ -27,7 +28,7 @@ typedef struct walk {
 } walk;
 
 typedef struct group {
-    uint32_t symbol, count, filled;
+    uint32_t symbol, count, next_walk;
     bool kept;
     double weight;
 } group;
@@ -53,8 +54,11 @@ typedef struct builder {
 
 pdb_viewer *pdb_viewer_new(pdb_pool *pool, const pdb_tree *tree, const pdb_symbol_sums *sums) {
     pdb_viewer *viewer = PDB_NEW(pool, pdb_viewer, 1);
-    *viewer = (pdb_viewer){pool, tree, PDB_NEW(pool, uint32_t, tree->symbols->count), sums ? sums->node_totals : NULL,
-                           sums ? sums->outermost : NULL};
+    *viewer = (pdb_viewer){.pool = pool,
+                           .tree = tree,
+                           .group_of = PDB_NEW(pool, uint32_t, tree->symbols->count),
+                           .totals = sums ? sums->node_totals : NULL,
+                           .outermost = sums ? sums->outermost : NULL};
     return viewer;
 }
 
@@ -179,7 +183,7 @@ static void visit(builder *build, const pending *item, bool entering) {
     }
 }
 
-/* So far each total holds only what was pruned right below its node, so a walk's values were read just once. */
+/* Until now each total holds only what was pruned right below its node. This adds self values and descendants. */
 static void complete_totals(pdb_view *view) {
     size_t columns = view->columns;
     for (size_t node = view->nodes.count; node-- > 0;) {
@@ -204,18 +208,18 @@ static int by_weight(const void *left, const void *right, void *context) {
 }
 
 /* Leaves the groups that survive in `order`, by name. */
-static void choose_groups(builder *build, uint32_t depth) {
+static void prune_groups(builder *build, uint32_t depth) {
     bool too_deep = build->options.max_depth && depth >= build->options.max_depth;
     build->order.count = 0;
     PDB_RESERVE(build->scratch, build->order, build->groups.count);
     for (uint32_t at = 0; at < build->groups.count && !too_deep; at++)
         if (!(build->groups.items[at].weight / build->root_weight < build->options.min_fraction))
             build->order.items[build->order.count++] = at;
-    if (!build->order.count && depth <= SHALLOW_DEPTH && !too_deep) {
+    if (!build->order.count && depth <= MAX_RESCUE_DEPTH && !too_deep) {
         for (uint32_t at = 0; at < build->groups.count; at++)
             build->order.items[build->order.count++] = at;
         pdb_sort(build->order.items, build->order.count, sizeof(uint32_t), by_weight, build);
-        build->order.count = build->order.count < MAX_KEPT ? build->order.count : MAX_KEPT;
+        build->order.count = build->order.count < MAX_RESCUED_CHILDREN ? build->order.count : MAX_RESCUED_CHILDREN;
     }
     pdb_sort(build->order.items, build->order.count, sizeof(uint32_t), by_name, build);
     build->view->pruned += build->groups.count - build->order.count;
@@ -233,24 +237,24 @@ static void queue_children(builder *build, const pending *item) {
         build->groups.items[group_of[symbol] - 1].count++;
         build->groups.items[group_of[symbol] - 1].weight += step->weight;
     }
-    choose_groups(build, item->node.depth);
+    prune_groups(build, item->node.depth);
     /* The first child goes on top of both stacks, in the room that its parent's walks took. */
     build->walks.count = item->first_walk;
     PDB_RESERVE(build->scratch, build->walks, build->moved.count);
     for (size_t at = build->order.count; at-- > 0;) {
-        group *chosen = &build->groups.items[build->order.items[at]];
-        pdb_view_node node = {(uint32_t)build->view->nodes.count - 1, chosen->symbol, item->node.depth + 1};
-        PDB_PUSH(build->scratch, build->waiting, (pending){node, build->walks.count, chosen->count});
-        chosen->kept = true;
-        chosen->filled = (uint32_t)build->walks.count;
-        build->walks.count += chosen->count;
+        group *child = &build->groups.items[build->order.items[at]];
+        pdb_view_node node = {(uint32_t)build->view->nodes.count - 1, child->symbol, item->node.depth + 1};
+        PDB_PUSH(build->scratch, build->waiting, (pending){node, build->walks.count, child->count});
+        child->kept = true;
+        child->next_walk = (uint32_t)build->walks.count;
+        build->walks.count += child->count;
     }
     size_t columns = build->view->columns;
     pdb_int128 *pruned = &build->view->total.items[build->view->total.count - columns];
     PDB_EACH (step, build->moved) {
         group *own = &build->groups.items[group_of[build->nodes[step->at].symbol] - 1];
         if (own->kept)
-            build->walks.items[own->filled++] = *step;
+            build->walks.items[own->next_walk++] = *step;
         else
             pdb_add_row(pruned, carried_by(build, step), columns);
     }
@@ -261,13 +265,13 @@ static void queue_children(builder *build, const pending *item) {
 pdb_view *pdb_viewer_view(pdb_pool *pool, pdb_viewer *viewer, pdb_view_options options) {
     bool rooted = options.function || options.symbol;
     options.width_columns = options.width_columns ? options.width_columns : 1;
-    builder build = {pool,
-                     pdb_pool_new(pool),
-                     viewer,
-                     viewer->tree->nodes.items,
-                     options,
-                     PDB_NEW(pool, pdb_view, 1),
-                     rooted || !options.invert};
+    builder build = {.pool = pool,
+                     .scratch = pdb_pool_new(pool),
+                     .viewer = viewer,
+                     .nodes = viewer->tree->nodes.items,
+                     .options = options,
+                     .view = PDB_NEW(pool, pdb_view, 1),
+                     .carries_totals = rooted || !options.invert};
     build.view->columns = viewer->tree->columns;
     if (build.carries_totals)
         prepare_subtrees(viewer, options.width_columns);

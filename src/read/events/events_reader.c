@@ -330,7 +330,7 @@ static void add_object(pdb_event_log *log, const pdb_json_value *record, pdb_sli
         field->exact = value->kind == PDB_JSON_NUMBER;
         field->parts.count = 0;
         compound |= value->kind == PDB_JSON_OBJECT || (value->kind == PDB_JSON_ARRAY && field->role != PDB_AS_FRAME);
-        PDB_JSON_EACH(item, value) {
+        PDB_JSON_EACH (item, value) {
             compound |= item->kind >= PDB_JSON_ARRAY;
             PDB_PUSH(log->reading->scratch, field->parts, pdb_json_text(item));
         }

@@ -1,8 +1,8 @@
-/* JSON whose first 64 KiB show no format. It looks further, since keys come in any order, and failing that says what
- * the file is. */
+/* The fallback for JSON whose first 64 KiB show no known format. Keys come in any order, so it looks further into the
+ * file. If that finds no format either, its error says what the file is. */
 #include "read/json/cursor.h"
 
-enum { FARTHEST_LOOK = 64 << 20, MAX_KEYS_SHOWN = 6, MAX_LEADING_LINES = 40 };
+enum { MAX_LOOK_AHEAD = 64 << 20, MAX_KEYS_SHOWN = 6, MAX_LEADING_LINES = 40 };
 
 static const struct {
     const char *paths, *explanation;
@@ -64,7 +64,7 @@ static void read_other_json(pdb_reading *reading) {
     pdb_json_outline outline = pdb_json_outline_of(reading->scratch, pdb_input_peek(reading->input, PDB_HEAD_SIZE));
     if (explanation_for(&outline))
         pdb_fail(PROFDB_BAD_INPUT, "%s", explanation_for(&outline));
-    pdb_head head = {.text = pdb_input_peek(reading->input, FARTHEST_LOOK),
+    pdb_head head = {.text = pdb_input_peek(reading->input, MAX_LOOK_AHEAD),
                      .options = reading->options,
                      .scratch = reading->scratch};
     const pdb_reader *reader = reader_for(&head);
@@ -87,7 +87,7 @@ static void read_other_json(pdb_reading *reading) {
         outer_keys(reading->scratch, &outline));
 }
 
-/* Among equal claims the earlier name wins, so JSON that may be an event log goes to that reader. */
+/* Of two equally certain readers the first by name wins, so JSON that may be an event log goes to the events reader. */
 static pdb_certainty detect_other_json(const pdb_head *head) {
     pdb_json_outline outline = pdb_json_outline_of(head->scratch, head->text);
     if (explanation_for(&outline) && !head->options->frames)

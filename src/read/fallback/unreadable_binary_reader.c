@@ -41,8 +41,8 @@ static const struct {
 
 static bool first_field(pdb_wire message, uint64_t number, pdb_wire *body) {
     pdb_wire_field field;
-    pdb_wire_step step = pdb_wire_next(&message, &field);
-    if (step == PDB_WIRE_END || step == PDB_WIRE_INVALID || field.number != number || field.type != PDB_WIRE_BYTES)
+    pdb_wire_status status = pdb_wire_next(&message, &field);
+    if (status == PDB_WIRE_END || status == PDB_WIRE_INVALID || field.number != number || field.type != PDB_WIRE_BYTES)
         return false;
     *body = field.body;
     return true;
@@ -77,15 +77,15 @@ static const char *otlp_advice(pdb_slice head) {
 }
 
 static bool is_workbook(pdb_slice head) {
-    static const pdb_slice marks[] = {BYTES("xl/worksheets/"), BYTES("xl/workbook.xml"),
-                                      BYTES("opendocument.spreadsheet")};
-    for (size_t index = 0; index < PDB_COUNT(marks) && pdb_slice_starts(head, "PK\3\4"); index++)
-        if (memmem(head.data, head.size, marks[index].data, marks[index].size))
+    static const pdb_slice markers[] = {BYTES("xl/worksheets/"), BYTES("xl/workbook.xml"),
+                                        BYTES("opendocument.spreadsheet")};
+    for (size_t index = 0; index < PDB_COUNT(markers) && pdb_slice_starts(head, "PK\3\4"); index++)
+        if (memmem(head.data, head.size, markers[index].data, markers[index].size))
             return true;
     return false;
 }
 
-static const char *signed_advice(pdb_slice head) {
+static const char *advice_by_signature(pdb_slice head) {
     enum { ELF_TYPE = 16, ELF_CORE = 4 };
     if (is_workbook(head))
         return "a spreadsheet's workbook; save the sheet as CSV, and ingest that with --frames";
@@ -102,18 +102,17 @@ static const char *signed_advice(pdb_slice head) {
         return head.data[ELF_TYPE] + head.data[ELF_TYPE + 1] == ELF_CORE
                    ? "a core dump, not a profile; open it with a debugger"
                    : "a program (ELF), not a profile; to symbolise one with it, run: pprof -proto FILE PROFILE | "
-                     "profdb "
-                     "ingest -";
+                     "profdb ingest -";
     return NULL;
 }
 
 static pdb_certainty detect(const pdb_head *head) {
-    return signed_advice(head->bytes) ? PDB_CERTAIN : otlp_advice(head->bytes) ? PDB_LIKELY : PDB_NO;
+    return advice_by_signature(head->bytes) ? PDB_CERTAIN : otlp_advice(head->bytes) ? PDB_LIKELY : PDB_NO;
 }
 
 static void explain(pdb_reading *reading) {
     pdb_slice head = pdb_input_peek(reading->input, PDB_HEAD_SIZE);
-    const char *advice = signed_advice(head);
+    const char *advice = advice_by_signature(head);
     pdb_fail(PROFDB_BAD_INPUT, "it is %s", advice ? advice : otlp_advice(head));
 }
 

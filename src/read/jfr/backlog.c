@@ -1,6 +1,6 @@
 #include "read/jfr/backlog.h"
 
-enum { FAR_HEAVIER = 2 };
+enum { BACKLOG_WEIGHT_RATIO = 2 };
 
 typedef struct allocation {
     int64_t thread, ticks, weight;
@@ -14,7 +14,7 @@ static int64_t id_of(pdb_jfr_value thread) {
 
 static allocation allocation_in(pdb_jfr_value event) {
     return (allocation){id_of(pdb_jfr_get(event, "eventThread")), pdb_jfr_integer(pdb_jfr_get(event, "startTime")),
-                        pdb_jfr_integer(pdb_jfr_get(event, "weight")), event.place.at};
+                        pdb_jfr_integer(pdb_jfr_get(event, "weight")), event.cursor.at};
 }
 
 /* The main thread's start, which has no parent, is only reported once the recorder runs. */
@@ -46,7 +46,7 @@ pdb_map pdb_jfr_find_backlog(pdb_jfr_backlog *backlog, pdb_jfr_chunk *chunk) {
     }
     pdb_map found = {.pool = chunk->pool};
     PDB_EACH (sample, firsts)
-        if (sample->weight / FAR_HEAVIER > backlog->heaviest)
+        if (sample->weight / BACKLOG_WEIGHT_RATIO > backlog->heaviest)
             pdb_map_add(&found, sample->position, 1);
     return found;
 }

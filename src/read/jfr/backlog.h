@@ -1,5 +1,6 @@
-/* The JDK weighs an allocation sample by all that its thread has allocated since its previous one. In a recording of a
- * JVM that was running already, a thread's first sample can so hold its whole past, on one chance stack. */
+/* Finds allocation samples that weigh what a thread allocated before the recording began. The JDK weighs a sample by
+ * all that its thread has allocated since its previous one, so a thread's first sample can put its whole past on one
+ * stack. */
 #ifndef PDB_READ_JFR_BACKLOG_H
 #define PDB_READ_JFR_BACKLOG_H
 

@@ -10,7 +10,7 @@ void pdb_jfr_fail(const pdb_jfr_cursor *cursor, const char *cause) {
     pdb_fail(PROFDB_BAD_INPUT, "byte %zu: it is damaged: %s", cursor->at, cause);
 }
 
-static void spend(const pdb_jfr_cursor *cursor, size_t work) {
+static void charge_work(const pdb_jfr_cursor *cursor, size_t work) {
     if ((cursor->chunk->work_left -= (int64_t)work) < 0)
         pdb_jfr_fail(cursor, "its values take far more work than their size explains");
 }
@@ -88,7 +88,7 @@ bool pdb_jfr_read_string(pdb_jfr_cursor *cursor, pdb_buffer *buffer) {
     if (tag > LATIN1_STRING)
         pdb_jfr_fail(cursor, "a string has an unknown encoding");
     size_t count = pdb_jfr_read_count(cursor);
-    spend(cursor, buffer || tag == UTF16_STRING ? count : 0);
+    charge_work(cursor, buffer || tag == UTF16_STRING ? count : 0);
     if (tag == UTF16_STRING) {
         read_utf16(cursor, count, buffer);
         return true;
@@ -104,7 +104,7 @@ bool pdb_jfr_read_string(pdb_jfr_cursor *cursor, pdb_buffer *buffer) {
 /* Skips one value of the field, unless that is a struct written in place. */
 static bool skip_simple(pdb_jfr_cursor *cursor, const pdb_jfr_field *field) {
     const pdb_jfr_type *type = field->type;
-    spend(cursor, 1);
+    charge_work(cursor, 1);
     if (field->pooled || (type->encoding == PDB_JFR_STRING && !pdb_jfr_read_string(cursor, NULL)))
         pdb_jfr_read_integer(cursor, 8);
     else if (type->encoding == PDB_JFR_INTEGER)
@@ -125,7 +125,7 @@ static size_t read_length(pdb_jfr_cursor *cursor, const pdb_jfr_field *field) {
 static void skip_values(pdb_jfr_cursor *cursor, const pdb_jfr_field *field, size_t count) {
     struct level {
         const pdb_jfr_field *field;
-        size_t values_left, next_member;
+        size_t values_left, next_field;
     } levels[MAX_TYPE_DEPTH];
     size_t depth = 0;
     levels[depth++] = (struct level){field, count};
@@ -133,14 +133,14 @@ static void skip_values(pdb_jfr_cursor *cursor, const pdb_jfr_field *field, size
         struct level *top = &levels[depth - 1];
         if (!top->values_left) {
             depth--;
-        } else if (skip_simple(cursor, top->field) || top->next_member == top->field->type->fields.count) {
+        } else if (skip_simple(cursor, top->field) || top->next_field == top->field->type->fields.count) {
             top->values_left--;
-            top->next_member = 0;
+            top->next_field = 0;
         } else if (depth == MAX_TYPE_DEPTH) {
             pdb_jfr_fail(cursor, "its types contain each other without end");
         } else {
-            const pdb_jfr_field *member = &top->field->type->fields.items[top->next_member++];
-            levels[depth++] = (struct level){member, read_length(cursor, member)};
+            const pdb_jfr_field *nested = &top->field->type->fields.items[top->next_field++];
+            levels[depth++] = (struct level){nested, read_length(cursor, nested)};
         }
     }
 }
@@ -152,47 +152,48 @@ pdb_jfr_type *pdb_jfr_type_with_id(const pdb_jfr_chunk *chunk, int64_t id) {
 
 static pdb_jfr_value read_constant(pdb_jfr_cursor cursor, const pdb_jfr_type *type) {
     uint32_t at = pdb_map_get(&type->constants, (uint64_t)pdb_jfr_read_integer(&cursor, 8));
-    return at ? (pdb_jfr_value){type, NULL, {cursor.chunk, at, cursor.chunk->size}} : (pdb_jfr_value){0};
+    return at ? (pdb_jfr_value){.type = type, .cursor = {cursor.chunk, at, cursor.chunk->size}} : (pdb_jfr_value){0};
 }
 
 pdb_jfr_value pdb_jfr_get(pdb_jfr_value owner, const char *name) {
     if (!owner.type || (owner.field && owner.field->array))
         return (pdb_jfr_value){0};
     PDB_EACH (field, owner.type->fields) {
-        spend(&owner.place, 1);
+        charge_work(&owner.cursor, 1);
         if (field->type && pdb_same(field->name, name))
-            return field->pooled && !field->array ? read_constant(owner.place, field->type)
-                                                  : (pdb_jfr_value){field->type, field, owner.place};
-        skip_values(&owner.place, field, read_length(&owner.place, field));
+            return field->pooled && !field->array ? read_constant(owner.cursor, field->type)
+                                                  : (pdb_jfr_value){field->type, field, owner.cursor};
+        skip_values(&owner.cursor, field, read_length(&owner.cursor, field));
     }
     return (pdb_jfr_value){0};
 }
 
 size_t pdb_jfr_take_length(pdb_jfr_value *array) {
-    return array->field && array->field->array ? pdb_jfr_read_count(&array->place) : 0;
+    return array->field && array->field->array ? pdb_jfr_read_count(&array->cursor) : 0;
 }
 
 pdb_jfr_value pdb_jfr_take(pdb_jfr_value *array) {
-    pdb_jfr_cursor place = array->place;
-    skip_values(&array->place, array->field, 1);
-    return array->field->pooled ? read_constant(place, array->type) : (pdb_jfr_value){array->type, NULL, place};
+    pdb_jfr_cursor cursor = array->cursor;
+    skip_values(&array->cursor, array->field, 1);
+    return array->field->pooled ? read_constant(cursor, array->type)
+                                : (pdb_jfr_value){.type = array->type, .cursor = cursor};
 }
 
 int64_t pdb_jfr_integer(pdb_jfr_value value) {
     if (!value.type || value.type->encoding != PDB_JFR_INTEGER)
         return 0;
-    int64_t number = pdb_jfr_read_integer(&value.place, value.type->width);
+    int64_t number = pdb_jfr_read_integer(&value.cursor, value.type->width);
     return value.type->width == 4 ? (int32_t)number : number;
 }
 
 void pdb_jfr_put_text(pdb_buffer *buffer, pdb_jfr_value value) {
     if (value.type && value.type->fields.count == 1)
         value = pdb_jfr_get(value, value.type->fields.items[0].name);
-    if (!value.type || value.type->encoding != PDB_JFR_STRING || pdb_jfr_read_string(&value.place, buffer))
+    if (!value.type || value.type->encoding != PDB_JFR_STRING || pdb_jfr_read_string(&value.cursor, buffer))
         return;
-    value = read_constant(value.place, value.type);
-    if (value.type && !pdb_jfr_read_string(&value.place, buffer))
-        pdb_jfr_fail(&value.place, "a pooled string refers to another");
+    value = read_constant(value.cursor, value.type);
+    if (value.type && !pdb_jfr_read_string(&value.cursor, buffer))
+        pdb_jfr_fail(&value.cursor, "a pooled string refers to another");
 }
 
 pdb_int128 pdb_jfr_ticks_to_ns(const pdb_jfr_chunk *chunk, pdb_int128 ticks) {
@@ -215,7 +216,8 @@ bool pdb_jfr_next_event(pdb_jfr_chunk *chunk, size_t *position, pdb_jfr_value *e
         pdb_jfr_cursor cursor = event_at(chunk, *position);
         int64_t id = pdb_jfr_read_integer(&cursor, 8);
         *position = cursor.end;
-        *event = (pdb_jfr_value){id > CONSTANTS_EVENT ? pdb_jfr_type_with_id(chunk, id) : NULL, NULL, cursor};
+        *event =
+            (pdb_jfr_value){.type = id > CONSTANTS_EVENT ? pdb_jfr_type_with_id(chunk, id) : NULL, .cursor = cursor};
         if (event->type)
             return true;
     }
@@ -257,11 +259,11 @@ pdb_jfr_header pdb_jfr_read_header(const char bytes[PDB_JFR_HEADER_SIZE]) {
 
 pdb_jfr_chunk *pdb_jfr_open(pdb_pool *pool, const char *bytes, pdb_jfr_header header) {
     pdb_jfr_chunk *chunk = PDB_NEW(pool, pdb_jfr_chunk, 1);
-    *chunk = (pdb_jfr_chunk){pool,
-                             header,
-                             (const unsigned char *)bytes,
-                             (size_t)header.size,
-                             MIN_WORK + WORK_PER_BYTE * header.size,
+    *chunk = (pdb_jfr_chunk){.pool = pool,
+                             .header = header,
+                             .bytes = (const unsigned char *)bytes,
+                             .size = (size_t)header.size,
+                             .work_left = MIN_WORK + WORK_PER_BYTE * header.size,
                              .type_positions = {.pool = pool}};
     pdb_jfr_cursor cursor = {chunk};
     if (header.metadata_at < PDB_JFR_HEADER_SIZE || header.metadata_at >= header.size)

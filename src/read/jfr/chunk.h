@@ -52,11 +52,11 @@ typedef struct pdb_jfr_cursor {
     size_t at, end;
 } pdb_jfr_cursor;
 
-/* With no type it is missing: a field that the metadata lacks, or a null reference. It can still be asked further. */
+/* A value with no type is missing: a field that the metadata lacks, or a null reference. Its fields are missing too. */
 typedef struct pdb_jfr_value {
     const pdb_jfr_type *type;
     const pdb_jfr_field *field; /* that it came from, if any */
-    pdb_jfr_cursor place;
+    pdb_jfr_cursor cursor;
 } pdb_jfr_value;
 
 /* Fails on a version that cannot be read. Nothing else is checked, since the writer may not have finished. */
@@ -82,7 +82,7 @@ void pdb_jfr_put_text(pdb_buffer *buffer, pdb_jfr_value value);
 /* To the nearest nanosecond. */
 pdb_int128 pdb_jfr_ticks_to_ns(const pdb_jfr_chunk *chunk, pdb_int128 ticks);
 
-/* For jfr_metadata.c. */
+/* For metadata.c. */
 _Noreturn void pdb_jfr_fail(const pdb_jfr_cursor *cursor, const char *cause);
 int64_t pdb_jfr_read_integer(pdb_jfr_cursor *cursor, unsigned width);
 /* A count of things that each take at least a byte. */

@@ -29,24 +29,24 @@ typedef enum measure_id {
     MEASURES
 } measure_id;
 
-/* A sum and a count. Two measures that estimate the same thing are never added: where a file has both, the second
- * puts `prefix` before its names. */
+/* Each measure gives two metrics, a sum and a count. Two measures that estimate the same thing are never added: where a
+ * file has both, the second puts `prefix` before its names. */
 static const struct measure {
     const char *type, *sum, *unit, *count;
     const char *prefix;
 } measures[MEASURES] = {
     [CPU_TIME] = {"cpu", "cpu", "nanoseconds", "samples"},
-    [CPU] = {"cpu", "cpu", "nanoseconds", "samples", "execution_"},
+    [CPU] = {"cpu", "cpu", "nanoseconds", "samples", .prefix = "execution_"},
     [WALL] = {"wall", "wall", "nanoseconds", "samples"},
     [COUNTER] = {"perf"},
     [ALLOCATION] = {"heap", "alloc_space", "bytes", "alloc_samples"},
-    [TLAB] = {"heap", "alloc_space", "bytes", "alloc_samples", "tlab_"},
+    [TLAB] = {"heap", "alloc_space", "bytes", "alloc_samples", .prefix = "tlab_"},
     [LIVE] = {"heap", "live_space", "bytes", "live_samples"},
     [MALLOC] = {"heap", "malloc_space", "bytes", "malloc_samples"},
     [LOCK] = {"lock", "delay", "nanoseconds", "contentions"},
     [PARK] = {"block", "delay", "nanoseconds", "contentions"},
     [NATIVE_LOCK] = {"lock", "native_delay", "nanoseconds", "native_contentions"},
-    [NATIVE] = {"native", NULL, NULL, "native_samples"},
+    [NATIVE] = {"native", .count = "native_samples"},
 };
 
 static const struct event_rule {
@@ -69,7 +69,7 @@ static const struct event_rule {
     {"profiler.NativeLock", NATIVE_LOCK, "duration"},
 };
 
-/* They hold until a later chunk states others. */
+/* The recorder's settings, which hold until a later chunk states others. */
 typedef struct settings {
     int64_t period_ns;         /* the JDK's, between execution samples */
     const char *event;         /* async-profiler's from here on */
@@ -77,22 +77,18 @@ typedef struct settings {
     bool has_interval, adds_wall;
 } settings;
 
-typedef struct tally {
+typedef struct measure_state {
     int64_t events, unweighted;
     uint32_t sum_metric, count_metric; /* from 1 */
-} tally;
-
-typedef struct stretch {
-    int64_t start, end;
-} stretch;
+} measure_state;
 
 typedef struct jfr_reader {
     pdb_reading *reading;
     pdb_recording *recording;
     settings settings;
-    tally tallies[MEASURES];
+    measure_state states[MEASURES];
     const char *counter;
-    PDB_ARRAY(stretch) stretches;
+    PDB_ARRAY(pdb_time_range) chunk_times;
     int64_t truncated, lost_samples;
     pdb_jfr_backlog backlog;
     pdb_map backlog_events; /* of the chunk */
@@ -210,16 +206,16 @@ static void add_event(jfr_reader *reader, const struct event_rule *rule, pdb_jfr
     measure_id id = rule->measure == CPU ? execution_measure(reader, event) : rule->measure;
     int64_t count = rule->count ? pdb_jfr_integer(pdb_jfr_get(event, rule->count)) : 1;
     if (count < 0)
-        pdb_jfr_fail(&event.place, "an event stands for a negative number of samples");
+        pdb_jfr_fail(&event.cursor, "an event stands for a negative number of samples");
     pdb_int128 weight = rule->weight ? event_weight(reader, rule, event) : sample_interval(reader, id);
     pdb_jfr_value trace = pdb_jfr_get(event, "stackTrace"), thread = pdb_jfr_get(event, "sampledThread");
-    bool backlog = pdb_map_get(&reader->backlog_events, event.place.at);
+    bool backlog = pdb_map_get(&reader->backlog_events, event.cursor.at);
     pdb_stack_index stack = backlog ? backlog_stack(reader) : pdb_jfr_stack(&reader->stacks, trace);
     pdb_jfr_value class = rule->class && !backlog ? pdb_jfr_get(event, rule->class) : (pdb_jfr_value){0};
     pdb_labels_index labels =
         pdb_jfr_labels(&reader->stacks, thread.type ? thread : pdb_jfr_get(event, "eventThread"), class);
     pdb_profile *profile = pdb_recording_profile_at(recording, 0, 0, event_time(reader->chunk, event));
-    tally *own = &reader->tallies[id];
+    measure_state *own = &reader->states[id];
     if (weight >= 0)
         pdb_recording_add(recording, profile, metric_for(recording, &own->sum_metric, id, measures[id].unit), stack,
                           labels, pdb_multiply(weight, count));
@@ -233,10 +229,10 @@ static void read_chunk(jfr_reader *reader, const char *bytes, pdb_jfr_header hea
     pdb_pool *pool = pdb_pool_new(reader->reading->scratch);
     pdb_jfr_chunk *chunk = reader->chunk = pdb_jfr_open(pool, bytes, header);
     reader->stacks = pdb_jfr_stacks_new(reader->recording, chunk);
-    if (!reader->stretches.count)
+    if (!reader->chunk_times.count)
         reader->recording->start_clock = header.start_ns;
-    PDB_PUSH(reader->reading->scratch, reader->stretches,
-             (stretch){header.start_ns, header.start_ns + header.duration_ns});
+    PDB_PUSH(reader->reading->scratch, reader->chunk_times,
+             (pdb_time_range){.first = header.start_ns, .last = header.start_ns + header.duration_ns});
     const struct event_rule **rule_by_type = PDB_NEW(pool, const struct event_rule *, chunk->types.count);
     PDB_EACH (type, chunk->types)
         for (size_t index = 0; index < PDB_COUNT(rules); index++)
@@ -279,30 +275,30 @@ static const char *peek_chunk(pdb_input *input, pdb_jfr_header *header) {
     return bytes.size >= (size_t)header->size ? bytes.data : NULL;
 }
 
-static int compare_stretches(const void *left, const void *right, void *context) {
+static int compare_starts(const void *left, const void *right, void *context) {
     (void)context;
-    return PDB_ORDER(((const stretch *)left)->start, ((const stretch *)right)->start);
+    return PDB_ORDER(((const pdb_time_range *)left)->first, ((const pdb_time_range *)right)->first);
 }
 
 /* Chunks may overlap (two recorders at once) or leave gaps (joined files). Only covered time is recorded time. */
-static void place_in_time(jfr_reader *reader) {
+static void set_time_range(jfr_reader *reader) {
     pdb_recording *recording = reader->recording;
-    pdb_sort(reader->stretches.items, reader->stretches.count, sizeof(stretch), compare_stretches, NULL);
+    pdb_sort(reader->chunk_times.items, reader->chunk_times.count, sizeof(pdb_time_range), compare_starts, NULL);
     int64_t covered = 0, end = 0;
-    PDB_EACH (each, reader->stretches)
-        if (each->end > end) {
-            covered += each->end - (each->start > end ? each->start : end);
-            end = each->end;
+    PDB_EACH (each, reader->chunk_times)
+        if (each->last > end) {
+            covered += each->last - (each->first > end ? each->first : end);
+            end = each->last;
         }
     if (!recording->slice_ns)
-        recording->start_clock = reader->stretches.items[0].start;
+        recording->start_clock = reader->chunk_times.items[0].first;
     recording->duration_ns = recording->slice_ns ? end - recording->start_clock : covered;
 }
 
 static void name_metrics(jfr_reader *reader, measure_id id) {
     pdb_recording *recording = reader->recording;
     const struct measure *measure = &measures[id];
-    const tally *own = &reader->tallies[id];
+    const measure_state *own = &reader->states[id];
     const char *prefix = measure->prefix && own[-1].events ? measure->prefix : "";
     char *count = id == COUNTER ? pdb_format(recording->pool, "%s_samples", reader->counter)
                                 : pdb_format(recording->pool, "%s%s", prefix, measure->count);
@@ -320,14 +316,14 @@ static void name_metrics(jfr_reader *reader, measure_id id) {
                            count);
 }
 
-static void warn_of_flaws(const jfr_reader *reader, int64_t events) {
+static void add_warnings(const jfr_reader *reader, int64_t events) {
     pdb_recording *recording = reader->recording;
     if (reader->truncated * 100 > events)
         pdb_recording_warn(recording, "truncated_stacks",
                            "%lld of %lld stacks were too deep for the recorder and lack their roots; raise "
                            "-XX:FlightRecorderOptions:stackdepth (async-profiler: --jstackdepth)",
                            (long long)reader->truncated, (long long)events);
-    if (reader->period_changed && reader->tallies[CPU].events)
+    if (reader->period_changed && reader->states[CPU].events)
         pdb_recording_warn(recording, "period_changed",
                            "the sampling period changed within a chunk, whose CPU time is by the last one");
     if (reader->lost_samples)
@@ -343,7 +339,7 @@ static void finish(jfr_reader *reader) {
     pdb_recording *recording = reader->recording;
     int64_t events = 0;
     for (int id = MEASURES; id--;) {
-        const tally *own = &reader->tallies[id];
+        const measure_state *own = &reader->states[id];
         if (!own->events)
             continue;
         events += own->events;
@@ -357,12 +353,13 @@ static void finish(jfr_reader *reader) {
     } else if (!events) {
         pdb_fail(PROFDB_BAD_INPUT, "it holds no CPU, wall, allocation or lock events; record with settings=profile");
     }
-    place_in_time(reader);
-    warn_of_flaws(reader, events);
+    set_time_range(reader);
+    add_warnings(reader, events);
 }
 
 static void read_jfr(pdb_reading *reading) {
-    jfr_reader reader = {reading, reading->recording, .backlog.known_threads.pool = reading->scratch};
+    jfr_reader reader = {
+        .reading = reading, .recording = reading->recording, .backlog.known_threads.pool = reading->scratch};
     reading->recording->clock_is_epoch = reading->recording->has_start_clock = true;
     reading->place = "chunk";
     do {

@@ -10,9 +10,9 @@ static const struct frame_kind {
     {"JIT compiled", PDB_FRAME_JIT},
     {"C1 compiled", PDB_FRAME_JIT},
     {"Inlined", PDB_FRAME_JIT | PDB_FRAME_INLINED},
-    {"Native", 0, true},
-    {"C++", 0, true},
-    {"Kernel", PDB_FRAME_KERNEL, true},
+    {"Native", .machine_code = true},
+    {"C++", .machine_code = true},
+    {"Kernel", PDB_FRAME_KERNEL, .machine_code = true},
 };
 
 pdb_jfr_stacks pdb_jfr_stacks_new(pdb_recording *recording, const pdb_jfr_chunk *chunk) {
@@ -40,14 +40,14 @@ static void make_dotted(char *class_name) {
 }
 
 static uint32_t kind_of(pdb_jfr_stacks *stacks, pdb_jfr_value type) {
-    uint32_t known = pdb_map_get(&stacks->frame_kinds, type.place.at);
+    uint32_t known = pdb_map_get(&stacks->frame_kinds, type.cursor.at);
     if (known)
         return known - 1;
     const char *description = pdb_jfr_text(stacks, type);
     uint32_t kind = PDB_COUNT(frame_kinds) - 1;
     while (kind && !pdb_same(frame_kinds[kind].description, description))
         kind--;
-    return pdb_map_add(&stacks->frame_kinds, type.place.at, kind + 1) - 1;
+    return pdb_map_add(&stacks->frame_kinds, type.cursor.at, kind + 1) - 1;
 }
 
 /* JFR has no file names. By Java's convention the outermost class gives one; generated classes have none. */
@@ -83,7 +83,7 @@ static uint32_t convert_frame(pdb_jfr_stacks *stacks, pdb_jfr_value item) {
     pdb_recording *recording = stacks->recording;
     pdb_jfr_value method = pdb_jfr_get(item, "method");
     uint32_t kind = kind_of(stacks, pdb_jfr_get(item, "type"));
-    uint64_t key = pdb_pair((uint32_t)method.place.at, kind);
+    uint64_t key = pdb_pair((uint32_t)method.cursor.at, kind);
     uint32_t known = pdb_map_get(&stacks->methods, key);
     if (!known)
         known = pdb_map_add(&stacks->methods, key,
@@ -94,7 +94,7 @@ static uint32_t convert_frame(pdb_jfr_stacks *stacks, pdb_jfr_value item) {
 }
 
 pdb_stack_index pdb_jfr_stack(pdb_jfr_stacks *stacks, pdb_jfr_value trace) {
-    uint32_t known = pdb_map_get(&stacks->stacks, trace.place.at);
+    uint32_t known = pdb_map_get(&stacks->stacks, trace.cursor.at);
     if (known)
         return known - 1;
     pdb_jfr_value items = pdb_jfr_get(trace, "frames");
@@ -102,19 +102,17 @@ pdb_stack_index pdb_jfr_stack(pdb_jfr_stacks *stacks, pdb_jfr_value trace) {
         uint32_t frame = convert_frame(stacks, pdb_jfr_take(&items));
         PDB_PUSH(stacks->pool, stacks->frames, frame);
     }
-    pdb_stack_index stack = 0;
-    while (stacks->frames.count)
-        stack = pdb_recording_call(stacks->recording, stack, stacks->frames.items[--stacks->frames.count]);
-    return pdb_map_add(&stacks->stacks, trace.place.at, stack + 1) - 1;
+    pdb_stack_index stack = pdb_recording_pop_stack(stacks->recording, &stacks->frames);
+    return pdb_map_add(&stacks->stacks, trace.cursor.at, stack + 1) - 1;
 }
 
 static pdb_string_index thread_name(pdb_jfr_stacks *stacks, pdb_jfr_value thread) {
-    uint32_t known = pdb_map_get(&stacks->threads, thread.place.at);
+    uint32_t known = pdb_map_get(&stacks->threads, thread.cursor.at);
     if (known)
         return known - 1;
     if (!*pdb_jfr_text(stacks, pdb_jfr_get(thread, "javaName")))
         pdb_jfr_text(stacks, pdb_jfr_get(thread, "osName"));
-    return pdb_map_add(&stacks->threads, thread.place.at, keep_text(stacks) + 1) - 1;
+    return pdb_map_add(&stacks->threads, thread.cursor.at, keep_text(stacks) + 1) - 1;
 }
 
 /* `[[I` is `int[][]`, and `[Ljava.lang.String;` is `java.lang.String[]`. */
@@ -134,12 +132,12 @@ static void spell_array(pdb_buffer *name) {
 }
 
 static pdb_string_index class_name(pdb_jfr_stacks *stacks, pdb_jfr_value class) {
-    uint32_t known = pdb_map_get(&stacks->classes, class.place.at);
+    uint32_t known = pdb_map_get(&stacks->classes, class.cursor.at);
     if (known)
         return known - 1;
     make_dotted(pdb_jfr_text(stacks, pdb_jfr_get(class, "name")));
     spell_array(&stacks->text);
-    return pdb_map_add(&stacks->classes, class.place.at, keep_text(stacks) + 1) - 1;
+    return pdb_map_add(&stacks->classes, class.cursor.at, keep_text(stacks) + 1) - 1;
 }
 
 pdb_labels_index pdb_jfr_labels(pdb_jfr_stacks *stacks, pdb_jfr_value thread, pdb_jfr_value class) {

@@ -1,3 +1,4 @@
+/* Turns a Firefox profile's stack, frame and function tables into the recording's frames and stacks. */
 #include "read/js/firefox_tables.h"
 
 /* From version 71 a table's `flags` say which of a row's cells are set; before, the others were null or -1. */
@@ -102,7 +103,7 @@ static pdb_frame gecko_frame(const pdb_firefox_tables *tables, row of, pdb_slice
         frame.line = number(of, "line", 0);
         return frame;
     }
-    PDB_JSON_EACH(lib, tables->libs) {
+    PDB_JSON_EACH (lib, tables->libs) {
         pdb_int128 start = pdb_json_decimal(pdb_json_get(lib, "start"), 0, "a library's start").units;
         if (address >= start && address < pdb_json_decimal(pdb_json_get(lib, "end"), 0, "a library's end").units) {
             set_module(tables->reading->recording, &frame, lib);

@@ -3,26 +3,24 @@
 #include "read/js/timed_samples.h"
 #include "read/json/cursor.h"
 
-#include "base/clock.h"
 #include "base/units.h"
 
 #define BILLION INT64_C(1000000000)
 
-/* One thread's profile. */
-typedef struct strand {
+typedef struct thread_profile {
     bool evented, rounded;
     pdb_unit unit;
     const char *name;
     const pdb_json_value *start, *end;
     pdb_indexes stacks;           /* of each sample, or after each event */
     PDB_ARRAY(pdb_int128) values; /* in billionths of the unit: each sample's weight, or when each event was */
-} strand;
+} thread_profile;
 
 typedef struct document {
     pdb_reading *reading;
     pdb_json *json;
     const pdb_json_value *frames, *exporter;
-    PDB_ARRAY(strand) strands;
+    PDB_ARRAY(thread_profile) threads;
     PDB_ARRAY(pdb_stack) stacks; /* whose frames are positions in `frames` */
     pdb_map stack_positions;
 } document;
@@ -34,37 +32,36 @@ static uint32_t frame_position(const pdb_json_value *value) {
     return (uint32_t)position;
 }
 
-static uint32_t call(document *file, uint32_t parent, uint32_t frame) {
+static uint32_t intern_stack(document *file, uint32_t parent, uint32_t frame) {
     uint32_t index = pdb_map_add(&file->stack_positions, pdb_pair(parent, frame), (uint32_t)file->stacks.count);
     if (index == file->stacks.count) {
         uint32_t depth = file->stacks.items[parent].depth + 1;
         if (depth > file->reading->recording->limits.depth)
-            pdb_fail(PROFDB_LIMIT, "a stack is deeper than the limit of %lld frames (--max-depth)",
-                     (long long)file->reading->recording->limits.depth);
+            pdb_recording_fail_depth(file->reading->recording);
         PDB_PUSH(file->reading->scratch, file->stacks, (pdb_stack){parent, frame, depth});
     }
     return index;
 }
 
-static pdb_int128 billionths_of(strand *into, const pdb_json_value *value, const char *what) {
+static pdb_int128 billionths_of(thread_profile *into, const pdb_json_value *value, const char *what) {
     pdb_decimal number = pdb_json_decimal(value, 0, what);
     into->rounded |= number.rounded;
     return number.units * pdb_power_of_ten(PDB_MAX_DECIMALS - number.decimals);
 }
 
-static void add_sample(document *file, strand *into, const pdb_json_value *sample) {
+static void add_sample(document *file, thread_profile *into, const pdb_json_value *sample) {
     uint32_t stack = 0;
-    PDB_JSON_EACH(frame, pdb_json_required(sample, PDB_JSON_ARRAY, "it"))
-    stack = call(file, stack, frame_position(frame));
+    PDB_JSON_EACH (frame, pdb_json_required(sample, PDB_JSON_ARRAY, "it"))
+        stack = intern_stack(file, stack, frame_position(frame));
     PDB_PUSH(file->reading->scratch, into->stacks, stack);
 }
 
-static void add_weight(document *file, strand *into, const pdb_json_value *weight) {
+static void add_weight(document *file, thread_profile *into, const pdb_json_value *weight) {
     pdb_int128 value = billionths_of(into, weight, "it");
     PDB_PUSH(file->reading->scratch, into->values, value);
 }
 
-static void add_event(document *file, strand *into, const pdb_json_value *event) {
+static void add_event(document *file, thread_profile *into, const pdb_json_value *event) {
     size_t count = into->stacks.count;
     if (count != into->values.count || (count && !into->evented))
         pdb_fail(PROFDB_BAD_INPUT, "its profile has both samples and events");
@@ -75,7 +72,7 @@ static void add_event(document *file, strand *into, const pdb_json_value *event)
     if (count && at < into->values.items[count - 1])
         pdb_fail(PROFDB_BAD_INPUT, "it is earlier than the event before it");
     if (pdb_slice_is(type, "O"))
-        stack = call(file, stack, frame);
+        stack = intern_stack(file, stack, frame);
     else if (!pdb_slice_is(type, "C"))
         pdb_fail(PROFDB_BAD_INPUT, "its type is '%.*s'; it must be O or C", PDB_SHOW(type));
     else if (!stack || file->stacks.items[stack].frame != frame)
@@ -86,11 +83,11 @@ static void add_event(document *file, strand *into, const pdb_json_value *event)
     PDB_PUSH(file->reading->scratch, into->values, at);
 }
 
-static void read_list(document *file, strand *into, const char *item,
-                      void (*add)(document *, strand *, const pdb_json_value *)) {
+static void read_list(document *file, thread_profile *into, const char *item,
+                      void (*add)(document *, thread_profile *, const pdb_json_value *)) {
     pdb_reading *reading = file->reading;
     pdb_json_enter(file->json, PDB_JSON_ARRAY, pdb_format(reading->scratch, "the list of %ss", item));
-    reading->place = pdb_format(reading->scratch, "profile %zu, %s", file->strands.count + 1, item);
+    reading->place = pdb_format(reading->scratch, "profile %zu, %s", file->threads.count + 1, item);
     for (reading->position = 1; pdb_json_element(file->json); reading->position++)
         add(file, into, pdb_json_read(file->json));
     reading->place = NULL;
@@ -108,7 +105,7 @@ static pdb_unit unit_of(const document *file, pdb_slice text) {
 
 static void read_profile(document *file) {
     pdb_json *json = file->json;
-    strand fresh = {.unit = pdb_unit_from(NULL), .start = &pdb_json_missing, .end = &pdb_json_missing};
+    thread_profile fresh = {.unit = pdb_unit_from(NULL), .start = &pdb_json_missing, .end = &pdb_json_missing};
     pdb_json_enter(json, PDB_JSON_OBJECT, "a profile");
     for (pdb_slice key; pdb_json_member(json, &key);)
         if (pdb_slice_is(key, "samples"))
@@ -125,15 +122,13 @@ static void read_profile(document *file) {
             fresh.start = pdb_json_keep(json, NULL);
         else if (pdb_slice_is(key, "endValue"))
             fresh.end = pdb_json_keep(json, NULL);
-        else
-            pdb_json_skip(json);
-    size_t count = fresh.stacks.count, number = file->strands.count + 1;
+    size_t count = fresh.stacks.count, number = file->threads.count + 1;
     if (count != fresh.values.count)
         pdb_fail(PROFDB_BAD_INPUT, "profile %zu has %zu samples but %zu weights", number, count, fresh.values.count);
     if (fresh.evented && fresh.stacks.items[count - 1])
         pdb_fail(PROFDB_BAD_INPUT, "profile %zu ends with frame %u still open", number,
                  file->stacks.items[fresh.stacks.items[count - 1]].frame);
-    PDB_PUSH(file->reading->scratch, file->strands, fresh);
+    PDB_PUSH(file->reading->scratch, file->threads, fresh);
 }
 
 static void read_document(document *file) {
@@ -148,11 +143,8 @@ static void read_document(document *file) {
                 pdb_json_optional(pdb_json_get(pdb_json_keep(json, NULL), "frames"), PDB_JSON_ARRAY, "frames");
         else if (pdb_slice_is(key, "exporter"))
             file->exporter = pdb_json_keep(json, NULL);
-        else
-            pdb_json_skip(json);
     pdb_json_finish(json);
-    file->reading->input->line = 0;
-    if (!file->strands.count)
+    if (!file->threads.count)
         pdb_fail(PROFDB_BAD_INPUT, "it holds no profiles");
 }
 
@@ -191,12 +183,12 @@ static pdb_stack_index *resolve_stacks(const document *file) {
     return resolved;
 }
 
-static bool is_time(const strand *one) {
-    return pdb_same(one->unit.name, "nanoseconds");
+static bool is_time(const thread_profile *thread) {
+    return pdb_same(thread->unit.name, "nanoseconds");
 }
 
-static int64_t clock_of(const strand *one, pdb_int128 billionths) {
-    pdb_int128 clock = pdb_divide_rounded(pdb_multiply(billionths, one->unit.factor), BILLION);
+static int64_t clock_of(const thread_profile *thread, pdb_int128 billionths) {
+    pdb_int128 clock = pdb_divide_rounded(pdb_multiply(billionths, thread->unit.factor), BILLION);
     if (pdb_abs(clock) >= INT64_MAX / 2)
         pdb_fail(PROFDB_BAD_INPUT, "a time is more than 146 years; is it in another unit?");
     return (int64_t)clock;
@@ -204,90 +196,100 @@ static int64_t clock_of(const strand *one, pdb_int128 billionths) {
 
 /* Only events have times: samples may be in any order, and py-spy leaves out the idle ones. */
 static void cover_events(document *file) {
-    pdb_extent extent = {0};
-    PDB_EACH (one, file->strands) {
-        if (!one->evented || !is_time(one))
+    pdb_time_range range = {0};
+    PDB_EACH (thread, file->threads) {
+        if (!thread->evented || !is_time(thread))
             continue;
-        int64_t first = clock_of(one, one->values.items[0]);
-        pdb_extent_include(&extent, first);
-        pdb_extent_include(&extent, clock_of(one, one->values.items[one->values.count - 1]));
-        const pdb_json_value *bounds[] = {one->start, one->end};
+        int64_t first = clock_of(thread, thread->values.items[0]);
+        pdb_time_range_include(&range, first);
+        pdb_time_range_include(&range, clock_of(thread, thread->values.items[thread->values.count - 1]));
+        const pdb_json_value *bounds[] = {thread->start, thread->end};
         for (size_t index = 0; index < PDB_COUNT(bounds); index++) {
-            int64_t bound =
-                pdb_json_given(bounds[index]) ? clock_of(one, billionths_of(one, bounds[index], "a bound")) : first;
+            int64_t bound = pdb_json_given(bounds[index])
+                                ? clock_of(thread, billionths_of(thread, bounds[index], "a bound"))
+                                : first;
             if (pdb_time_is_plausible(bound) == pdb_time_is_plausible(first))
-                pdb_extent_include(&extent, bound);
+                pdb_time_range_include(&range, bound);
         }
     }
-    pdb_recording_cover(file->reading->recording, extent);
+    pdb_recording_cover(file->reading->recording, range);
 }
 
-/* The format has units but no kinds. Events measure elapsed time; py-spy samples running threads unless told not to. */
-static uint32_t metric_of(const document *file, const strand *one) {
+/* The format gives a unit but no profile type. Events measure wall time, and py-spy by default samples only running
+ * threads, which is CPU time. */
+static uint32_t metric_of(const document *file, const thread_profile *thread) {
     /* Our own exports name each profile after its metric. */
-    pdb_strings parts = pdb_split(file->reading->scratch, exported_by(file, "profdb") ? one->name : NULL, ':');
+    pdb_strings parts = pdb_split(file->reading->scratch, exported_by(file, "profdb") ? thread->name : NULL, ':');
     if (parts.count == 3 && !strchr(parts.items[2], ' ') && pdb_unit_from(parts.items[2]).factor == 1)
         return pdb_recording_metric(file->reading->recording, parts.items[0], parts.items[1], parts.items[2]);
     const char *type = NULL, *given = file->reading->options->type;
-    if (is_time(one) && (given || one->evented || exported_by(file, "py-spy")))
-        type = given ? given : one->evented ? "wall" : "cpu";
-    const char *sample = type ? type : pdb_same(one->unit.name, "bytes") ? "bytes" : "samples";
-    return pdb_recording_metric(file->reading->recording, type, sample, one->unit.name);
-}
-
-static pdb_decimal weight_of(const strand *one, pdb_int128 billionths) {
-    if (is_time(one) && one->unit.factor > 1)
-        return (pdb_decimal){.units = clock_of(one, billionths)};
-    pdb_decimal weight = {pdb_multiply(billionths, one->unit.factor), PDB_MAX_DECIMALS, one->rounded};
-    if (weight.units % BILLION == 0)
-        return (pdb_decimal){weight.units / BILLION, 0, one->rounded};
-    return weight;
+    if (is_time(thread) && (given || thread->evented || exported_by(file, "py-spy")))
+        type = given ? given : thread->evented ? "wall" : "cpu";
+    const char *sample = type ? type : pdb_same(thread->unit.name, "bytes") ? "bytes" : "samples";
+    return pdb_recording_metric(file->reading->recording, type, sample, thread->unit.name);
 }
 
 static bool is_idle(const pdb_recording *recording, pdb_stack_index stack) {
-    const pdb_frame *leaf = stack ? &recording->frames.items[recording->stacks.items[stack].frame] : NULL;
-    return leaf && pdb_same(pdb_recording_string_at(recording, leaf->name), "(idle)");
+    return pdb_same(pdb_recording_string_at(recording, pdb_recording_leaf(recording, stack)->name), "(idle)");
 }
 
-static void record_strand(const document *file, const strand *one, const pdb_stack_index *stacks) {
+static pdb_decimal weight_of(const thread_profile *thread, pdb_int128 billionths) {
+    if (is_time(thread) && thread->unit.factor > 1)
+        return (pdb_decimal){.units = clock_of(thread, billionths)};
+    pdb_decimal weight = {pdb_multiply(billionths, thread->unit.factor), PDB_MAX_DECIMALS, thread->rounded};
+    if (weight.units % BILLION == 0)
+        return (pdb_decimal){weight.units / BILLION, 0, thread->rounded};
+    return weight;
+}
+
+static void record_thread(const document *file, const thread_profile *thread, const pdb_stack_index *stacks) {
     pdb_recording *recording = file->reading->recording;
-    uint32_t metric = metric_of(file, one);
+    uint32_t metric = metric_of(file, thread);
     pdb_labels_index labels =
-        exported_by(file, "profdb") ? 0 : pdb_thread_labels(recording, (pdb_thread){pdb_slice_of(one->name)});
-    const pdb_int128 *values = one->values.items;
-    for (size_t index = 0; index < one->stacks.count; index++) {
-        pdb_sample_target target = {0, stacks[one->stacks.items[index]], labels};
-        if (one->evented && !target.stack)
+        exported_by(file, "profdb")
+            ? 0
+            : pdb_thread_labels(recording, (pdb_thread_names){.name = pdb_slice_of(thread->name)});
+    const pdb_int128 *values = thread->values.items;
+    for (size_t index = 0; index < thread->stacks.count; index++) {
+        pdb_sample_target target = {.stack = stacks[thread->stacks.items[index]], .labels = labels};
+        if (thread->evented && !target.stack)
             continue;
-        if (one->evented && is_time(one)) {
-            pdb_add_interval(recording, metric, target, clock_of(one, values[index]), clock_of(one, values[index + 1]));
+        if (thread->evented && is_time(thread)) {
+            pdb_add_interval(recording, metric, target, clock_of(thread, values[index]),
+                             clock_of(thread, values[index + 1]));
             continue;
         }
-        bool idle = is_time(one) && is_idle(recording, target.stack) && !exported_by(file, "profdb");
-        pdb_recording_add_decimal(recording, pdb_recording_profile(recording, 0, 0),
-                                  idle ? pdb_idle_metric(recording) : metric, target.stack, target.labels,
-                                  weight_of(one, one->evented ? values[index + 1] - values[index] : values[index]));
+        bool idle = is_time(thread) && is_idle(recording, target.stack) && !exported_by(file, "profdb");
+        pdb_recording_add_decimal(
+            recording, pdb_recording_profile(recording, 0, 0), idle ? pdb_idle_metric(recording) : metric, target.stack,
+            target.labels, weight_of(thread, thread->evented ? values[index + 1] - values[index] : values[index]));
     }
 }
 
 static void read_speedscope(pdb_reading *reading) {
-    document file = {reading, pdb_json_new(reading->scratch, reading->input), &pdb_json_missing, &pdb_json_missing,
+    document file = {.reading = reading,
+                     .json = pdb_json_new(reading->scratch, reading->input),
+                     .frames = &pdb_json_missing,
+                     .exporter = &pdb_json_missing,
                      .stack_positions = {.pool = reading->scratch}};
     PDB_PUSH(reading->scratch, file.stacks, (pdb_stack){0});
     read_document(&file);
     const pdb_stack_index *stacks = resolve_stacks(&file);
     cover_events(&file);
-    PDB_EACH (one, file.strands)
-        if (one->stacks.count)
-            record_strand(&file, one, stacks);
+    PDB_EACH (thread, file.threads)
+        if (thread->stacks.count)
+            record_thread(&file, thread, stacks);
     if (!reading->recording->metrics.count)
-        metric_of(&file, file.strands.items);
+        metric_of(&file, file.threads.items);
 }
 
 static pdb_certainty detect_speedscope(const pdb_head *head) {
-    return pdb_json_claim(head, ".shared.frames .profiles[].events .profiles[].weights .profiles[].samples[][] "
-                                ".profiles[].startValue .activeProfileIndex");
+    return pdb_json_detect(head, ".shared.frames .profiles[].events .profiles[].weights .profiles[].samples[][] "
+                                 ".profiles[].startValue .activeProfileIndex");
 }
 
-const pdb_reader pdb_reader_speedscope = {"speedscope", "speedscope JSON, from py-spy, rbspy, dotnet-trace and others",
-                                          .text = true, .detect = detect_speedscope, .read = read_speedscope};
+const pdb_reader pdb_reader_speedscope = {.name = "speedscope",
+                                          .summary = "speedscope JSON, from py-spy, rbspy, dotnet-trace and others",
+                                          .text = true,
+                                          .detect = detect_speedscope,
+                                          .read = read_speedscope};

@@ -1,26 +1,14 @@
 #include "read/js/timed_samples.h"
 
-#include "base/clock.h"
-
-void pdb_extent_include(pdb_extent *extent, int64_t clock_ns) {
-    if (clock_ns >= INT64_MAX / 2 || clock_ns <= -(INT64_MAX / 2))
-        pdb_fail(PROFDB_BAD_INPUT, "a time, %lld ns, is out of range", (long long)clock_ns);
-    if (!extent->known || clock_ns < extent->first)
-        extent->first = clock_ns;
-    if (!extent->known || clock_ns > extent->last)
-        extent->last = clock_ns;
-    extent->known = true;
-}
-
-void pdb_recording_cover(pdb_recording *recording, pdb_extent extent) {
-    if (!extent.known)
+void pdb_recording_cover(pdb_recording *recording, pdb_time_range range) {
+    if (!range.known)
         return;
     recording->has_start_clock = true;
-    recording->start_clock = extent.first;
-    recording->duration_ns = extent.last - extent.first;
-    recording->clock_is_epoch = pdb_time_is_plausible(extent.first);
+    recording->start_clock = range.first;
+    recording->duration_ns = range.last - range.first;
+    recording->clock_is_epoch = pdb_time_is_plausible(range.first);
     if (recording->clock_is_epoch)
-        recording->time_ns = extent.first;
+        recording->time_ns = range.first;
 }
 
 void pdb_add_interval(pdb_recording *recording, uint32_t metric, pdb_sample_target target, int64_t from, int64_t to) {
@@ -37,7 +25,7 @@ uint32_t pdb_idle_metric(pdb_recording *recording) {
     return pdb_recording_metric(recording, "idle", "idle", "nanoseconds");
 }
 
-pdb_labels_index pdb_thread_labels(pdb_recording *recording, pdb_thread thread) {
+pdb_labels_index pdb_thread_labels(pdb_recording *recording, pdb_thread_names thread) {
     static const char *const keys[] = {"thread", "process", "pid", "tid"};
     const pdb_slice texts[] = {thread.name, thread.process, thread.pid, thread.tid};
     pdb_label labels[PDB_COUNT(keys)];
@@ -49,31 +37,31 @@ pdb_labels_index pdb_thread_labels(pdb_recording *recording, pdb_thread thread) 
     return pdb_recording_labels(recording, labels, count);
 }
 
-static int compare_claims(const void *left, const void *right, void *context) {
-    const pdb_share *a = left, *b = right;
+static int compare_carries(const void *left, const void *right, void *context) {
+    const pdb_portion *a = left, *b = right;
     (void)context;
     if (!a->remainder != !b->remainder)
         return a->remainder ? -1 : 1;
-    if (a->owed != b->owed)
-        return PDB_ORDER(b->owed, a->owed);
-    return a->remainder != b->remainder ? PDB_ORDER(b->remainder, a->remainder) : PDB_ORDER(a->owner, b->owner);
+    if (a->carry != b->carry)
+        return PDB_ORDER(b->carry, a->carry);
+    return a->remainder != b->remainder ? PDB_ORDER(b->remainder, a->remainder) : PDB_ORDER(a->key, b->key);
 }
 
-void pdb_apportion(pdb_int128 total, pdb_share *shares, size_t count) {
+void pdb_apportion(pdb_int128 total, pdb_portion *portions, size_t count) {
     pdb_int128 weight = 0, left = pdb_abs(total);
     for (size_t index = 0; index < count; index++)
-        weight = pdb_add(weight, shares[index].weight);
+        weight = pdb_add(weight, portions[index].weight);
     for (size_t index = 0; index < count; index++) {
-        pdb_int128 product = pdb_multiply(pdb_abs(total), shares[index].weight);
-        shares[index].amount = product / weight;
-        shares[index].remainder = product % weight;
-        shares[index].owed += (double)shares[index].remainder / (double)weight;
-        left -= shares[index].amount;
+        pdb_int128 product = pdb_multiply(pdb_abs(total), portions[index].weight);
+        portions[index].amount = product / weight;
+        portions[index].remainder = product % weight;
+        portions[index].carry += (double)portions[index].remainder / (double)weight;
+        left -= portions[index].amount;
     }
-    pdb_sort(shares, count, sizeof *shares, compare_claims, NULL);
+    pdb_sort(portions, count, sizeof *portions, compare_carries, NULL);
     for (size_t index = 0; index < count; index++) {
         bool more = left > (pdb_int128)index;
-        shares[index].amount = (shares[index].amount + more) * (total < 0 ? -1 : 1);
-        shares[index].owed -= more;
+        portions[index].amount = (portions[index].amount + more) * (total < 0 ? -1 : 1);
+        portions[index].carry -= more;
     }
 }

@@ -1,20 +1,15 @@
-/* What the readers of timed recordings share: their stretch of time, their threads, and dividing values. */
+/* Helpers for readers whose samples have times: the recording's time range, intervals that cross slices, thread labels,
+ * and dividing a value in proportion to weights. */
 #ifndef PDB_READ_JS_TIMED_SAMPLES_H
 #define PDB_READ_JS_TIMED_SAMPLES_H
 
+#include "base/clock.h"
 #include "model/recording.h"
 
-/* A stretch of a recording's clock, in nanoseconds; zeroed is empty. */
-typedef struct pdb_extent {
-    int64_t first, last;
-    bool known;
-} pdb_extent;
-
-void pdb_extent_include(pdb_extent *extent, int64_t clock_ns);
 /* Sets the recording's start and duration, and its time if the clock plausibly counts from 1970. */
-void pdb_recording_cover(pdb_recording *recording, pdb_extent extent);
+void pdb_recording_cover(pdb_recording *recording, pdb_time_range range);
 
-/* What a value is added to, but for the metric and the time. */
+/* The service, stack and labels that a value is added to. */
 typedef struct pdb_sample_target {
     pdb_string_index service;
     pdb_stack_index stack;
@@ -27,21 +22,21 @@ void pdb_add_interval(pdb_recording *recording, uint32_t metric, pdb_sample_targ
 /* The metric for time in which a sampled thread had nothing to do, which is never part of its CPU time. */
 uint32_t pdb_idle_metric(pdb_recording *recording);
 
-typedef struct pdb_thread {
+typedef struct pdb_thread_names {
     pdb_slice name, process, pid, tid;
-} pdb_thread;
+} pdb_thread_names;
 
 /* The labels `thread`, `process`, `pid` and `tid`, where they are not empty. */
-pdb_labels_index pdb_thread_labels(pdb_recording *recording, pdb_thread thread);
+pdb_labels_index pdb_thread_labels(pdb_recording *recording, pdb_thread_names thread);
 
-typedef struct pdb_share {
+typedef struct pdb_portion {
+    int64_t key; /* the caller's name for it, such as a line number */
     pdb_int128 weight, amount, remainder;
-    int64_t owner;
-    double owed; /* the fraction of a unit by which earlier divisions fell short; it is brought up to date */
-} pdb_share;
+    double carry; /* the fraction of a unit that earlier divisions rounded away; each division updates it */
+} pdb_portion;
 
-/* Divides `total` into whole amounts in proportion to the weights, which are positive. What is left over goes to the
- * shares that are owed most, and among equals to the lowest owner. Reorders `shares`. */
-void pdb_apportion(pdb_int128 total, pdb_share *shares, size_t count);
+/* Divides `total` into whole amounts in proportion to positive weights, by the largest remainder method. The units left
+ * over go to the largest carries, and among equals to the lowest key. Reorders `portions`. */
+void pdb_apportion(pdb_int128 total, pdb_portion *portions, size_t count);
 
 #endif

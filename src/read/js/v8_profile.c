@@ -62,53 +62,58 @@ uint32_t pdb_v8_add_node(pdb_v8_profile *profile, const pdb_json_value *node, in
     uint32_t index = pdb_call_node_define(tree, id, pdb_v8_frame(profile->reading, node));
     const pdb_json_value *parent = pdb_json_get(node, "parent");
     if (pdb_json_given(parent))
-        pdb_call_node_link(tree, pdb_call_node_named(tree, pdb_json_int(parent, "parent")), index);
-    PDB_JSON_EACH(child, pdb_json_optional(pdb_json_get(node, "children"), PDB_JSON_ARRAY, "children"))
-    if (child->kind != PDB_JSON_OBJECT)
-        pdb_call_node_link(tree, index, pdb_call_node_named(tree, pdb_json_int(child, "a child's id")));
+        pdb_call_node_link(tree, pdb_call_node_with_id(tree, pdb_json_int(parent, "parent")), index);
+    PDB_JSON_EACH (child, pdb_json_optional(pdb_json_get(node, "children"), PDB_JSON_ARRAY, "children"))
+        if (child->kind != PDB_JSON_OBJECT)
+            pdb_call_node_link(tree, index, pdb_call_node_with_id(tree, pdb_json_int(child, "a child's id")));
     size_t first = profile->ticks.count;
-    PDB_JSON_EACH(tick, pdb_json_get(node, "positionTicks")) {
-        pdb_share share = {count_in(tick, "ticks"), .owner = pdb_json_int(pdb_json_get(tick, "line"), "a tick's line")};
-        if (share.weight)
-            PDB_PUSH(profile->reading->scratch, profile->ticks, share);
+    PDB_JSON_EACH (tick, pdb_json_get(node, "positionTicks")) {
+        pdb_portion portion = {.weight = count_in(tick, "ticks"),
+                               .key = pdb_json_int(pdb_json_get(tick, "line"), "a tick's line")};
+        if (portion.weight)
+            PDB_PUSH(profile->reading->scratch, profile->ticks, portion);
     }
-    *node_at(profile, index) = (pdb_v8_node){count_in(node, "hitCount"), first, profile->ticks.count - first};
+    *node_at(profile, index) = (pdb_v8_node){
+        .hits = count_in(node, "hitCount"), .first_tick = first, .tick_count = profile->ticks.count - first};
     return index;
 }
 
-void pdb_v8_add_sample(pdb_v8_profile *profile, int64_t node_id, int64_t gap, int64_t order, int64_t line) {
-    pdb_v8_sample sample = {gap, order, pdb_call_node_named(&profile->tree, node_id),
-                            line > 0 && line < INT32_MAX ? (uint32_t)line : 0, (uint32_t)profile->samples.count};
+void pdb_v8_add_sample(pdb_v8_profile *profile, int64_t node_id, int64_t gap, int64_t chunk_clock, int64_t line) {
+    pdb_v8_sample sample = {.gap = gap,
+                            .clock = chunk_clock,
+                            .node = pdb_call_node_with_id(&profile->tree, node_id),
+                            .line = line > 0 && line < INT32_MAX ? (uint32_t)line : 0,
+                            .position = (uint32_t)profile->samples.count};
     PDB_PUSH(profile->reading->scratch, profile->samples, sample);
 }
 
 static int compare_samples(const void *left, const void *right, void *context) {
     const pdb_v8_sample *a = left, *b = right;
     (void)context;
-    return a->order != b->order ? PDB_ORDER(a->order, b->order) : PDB_ORDER(a->position, b->position);
+    return a->clock != b->clock ? PDB_ORDER(a->clock, b->clock) : PDB_ORDER(a->position, b->position);
 }
 
 static void sort_samples(pdb_v8_profile *profile) {
     pdb_v8_sample *samples = profile->samples.items;
     for (size_t index = 1; index < profile->samples.count; index++)
-        if (samples[index].order < samples[index - 1].order) {
+        if (samples[index].clock < samples[index - 1].clock) {
             pdb_sort(samples, profile->samples.count, sizeof *samples, compare_samples, NULL);
             return;
         }
 }
 
-void pdb_v8_settle(pdb_v8_profile *profile, pdb_extent *extent) {
+void pdb_v8_resolve_times(pdb_v8_profile *profile, pdb_time_range *range) {
     if (profile->start || profile->end > 0)
-        pdb_extent_include(extent, profile->start);
+        pdb_time_range_include(range, profile->start);
     if (profile->end > profile->start)
-        pdb_extent_include(extent, profile->end);
+        pdb_time_range_include(range, profile->end);
     if (!profile->timed)
         return;
     sort_samples(profile);
     int64_t clock = profile->start;
     PDB_EACH (sample, profile->samples) {
-        sample->order = sample->clock = clock += sample->clock;
-        pdb_extent_include(extent, clock);
+        sample->clock = clock += sample->gap;
+        pdb_time_range_include(range, clock);
     }
     /* Gaps can be negative: V8 does not always write samples in the order in which it took them. */
     sort_samples(profile);
@@ -123,13 +128,8 @@ typedef struct recorder {
     pdb_indexes touched;
 } recorder;
 
-static const pdb_frame *leaf_of(const pdb_recording *recording, pdb_stack_index stack) {
-    static const pdb_frame none;
-    return stack ? &recording->frames.items[recording->stacks.items[stack].frame] : &none;
-}
-
 static pdb_stack_index on_line(pdb_recording *recording, pdb_stack_index stack, int64_t line) {
-    pdb_frame frame = *leaf_of(recording, stack);
+    pdb_frame frame = *pdb_recording_leaf(recording, stack);
     /* A built-in has no file, and its lines are its caller's. */
     if (line <= 0 || !frame.file)
         return stack;
@@ -137,27 +137,27 @@ static pdb_stack_index on_line(pdb_recording *recording, pdb_stack_index stack, 
     return pdb_recording_call(recording, recording->stacks.items[stack].parent, pdb_recording_frame(recording, frame));
 }
 
-static void add_by_line(recorder *to, uint32_t metric, pdb_stack_index stack, pdb_share *lines, size_t count,
+static void add_by_line(recorder *to, uint32_t metric, pdb_stack_index stack, pdb_portion *lines, size_t count,
                         pdb_int128 value) {
     for (size_t index = 0; index < count; index++)
-        lines[index].owed = 0;
+        lines[index].carry = 0;
     pdb_apportion(value, lines, count);
     for (size_t index = 0; index < count; index++)
-        pdb_recording_add(to->recording, to->profile, metric, on_line(to->recording, stack, lines[index].owner),
+        pdb_recording_add(to->recording, to->profile, metric, on_line(to->recording, stack, lines[index].key),
                           to->source->labels, lines[index].amount);
 }
 
 /* With no `line`, the values go to the node's lines in proportion to its positionTicks. */
 static void add_values(recorder *to, uint32_t index, uint32_t line, int64_t samples, pdb_int128 time) {
     pdb_stack_index stack = pdb_call_node_stack(&to->source->tree, to->recording, index);
-    const pdb_frame *leaf = leaf_of(to->recording, stack);
+    const pdb_frame *leaf = pdb_recording_leaf(to->recording, stack);
     if (leaf->name == to->idle_name && !leaf->file) {
         pdb_recording_add(to->recording, to->profile, pdb_idle_metric(to->recording), stack, to->source->labels, time);
         return;
     }
     const pdb_v8_node *node = node_at(to->source, index);
     bool ticked = !line && node->tick_count;
-    pdb_share only = {1, .owner = line}, *lines = ticked ? to->source->ticks.items + node->first_tick : &only;
+    pdb_portion only = {.weight = 1, .key = line}, *lines = ticked ? to->source->ticks.items + node->first_tick : &only;
     add_by_line(to, to->samples, stack, lines, ticked ? node->tick_count : 1, samples);
     add_by_line(to, to->cpu, stack, lines, ticked ? node->tick_count : 1, time);
 }
@@ -172,7 +172,7 @@ static void flush(recorder *to) {
     to->touched.count = 0;
 }
 
-/* A sample lasts until the next one, and the last for the mean gap, as Chrome's DevTools reckon. */
+/* As in Chrome's DevTools, a sample lasts until the next one, and the last sample lasts for the mean gap. */
 static int64_t length_of(const pdb_v8_profile *profile, const pdb_v8_sample *sample) {
     const pdb_v8_sample *first = profile->samples.items, *last = first + profile->samples.count - 1;
     if (sample < last)
@@ -205,24 +205,25 @@ static void record_timed(recorder *to) {
 /* With no times, the samples (or else the hit counts) share the whole duration evenly. */
 static void record_untimed(recorder *to) {
     pdb_v8_profile *source = to->source;
-    PDB_ARRAY(pdb_share) shares = {0};
+    PDB_ARRAY(pdb_portion) portions = {0};
     PDB_EACH (sample, source->samples)
         node_at(source, sample->node)->samples++;
     PDB_EACH (node, source->nodes) {
-        pdb_share share = {source->samples.count ? node->samples : node->hits, .owner = node - source->nodes.items};
-        if (share.weight)
-            PDB_PUSH(source->reading->scratch, shares, share);
+        pdb_portion portion = {.weight = source->samples.count ? node->samples : node->hits,
+                               .key = node - source->nodes.items};
+        if (portion.weight)
+            PDB_PUSH(source->reading->scratch, portions, portion);
     }
-    pdb_apportion(source->end > source->start ? source->end - source->start : 0, shares.items, shares.count);
-    if (shares.count)
+    pdb_apportion(source->end > source->start ? source->end - source->start : 0, portions.items, portions.count);
+    if (portions.count)
         to->profile = pdb_recording_profile(to->recording, source->service, 0);
-    PDB_EACH (share, shares)
-        add_values(to, (uint32_t)share->owner, 0, (int64_t)share->weight, share->amount);
+    PDB_EACH (portion, portions)
+        add_values(to, (uint32_t)portion->key, 0, (int64_t)portion->weight, portion->amount);
 }
 
 uint32_t pdb_v8_record(pdb_v8_profile *profile) {
     pdb_recording *recording = profile->reading->recording;
-    recorder to = {profile, recording, .idle_name = pdb_recording_text(recording, "(idle)")};
+    recorder to = {.source = profile, .recording = recording, .idle_name = pdb_recording_text(recording, "(idle)")};
     to.samples = pdb_recording_metric(recording, "cpu", "samples", "count");
     to.cpu = pdb_recording_metric(recording, "cpu", "cpu", "nanoseconds");
     if (profile->timed && profile->samples.count) {

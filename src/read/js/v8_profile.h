@@ -7,8 +7,8 @@
 #include "read/json/cursor.h"
 
 typedef struct pdb_v8_sample {
-    int64_t clock; /* until the profile is settled, the gap before it */
-    int64_t order; /* of its chunk */
+    int64_t gap;   /* since the previous sample */
+    int64_t clock; /* the time of its chunk, until pdb_v8_resolve_times gives it its own */
     uint32_t node, line, position;
 } pdb_v8_sample;
 
@@ -16,14 +16,14 @@ typedef struct pdb_v8_node {
     int64_t hits;
     size_t first_tick, tick_count;
     int64_t samples;
-    pdb_int128 time; /* these two are yet to be added to the recording */
+    pdb_int128 time; /* `samples` and `time` have yet to be added to the recording */
 } pdb_v8_node;
 
 typedef struct pdb_v8_profile {
     pdb_reading *reading;
     pdb_call_nodes tree;
     PDB_ARRAY(pdb_v8_node) nodes; /* by index in `tree` */
-    PDB_ARRAY(pdb_share) ticks;   /* owned by lines */
+    PDB_ARRAY(pdb_portion) ticks; /* positionTicks, keyed by line */
     PDB_ARRAY(pdb_v8_sample) samples;
     int64_t start, end; /* in nanoseconds; 0 is unknown */
     bool timed;         /* the samples have times */
@@ -37,11 +37,11 @@ pdb_v8_profile *pdb_v8_profile_new(pdb_reading *reading);
 uint32_t pdb_v8_frame(pdb_reading *reading, const pdb_json_value *node);
 /* Adds a node whose children are ids. Returns its index. */
 uint32_t pdb_v8_add_node(pdb_v8_profile *profile, const pdb_json_value *node, int64_t id);
-void pdb_v8_add_sample(pdb_v8_profile *profile, int64_t node_id, int64_t gap, int64_t order, int64_t line);
+void pdb_v8_add_sample(pdb_v8_profile *profile, int64_t node_id, int64_t gap, int64_t chunk_clock, int64_t line);
 
-/* Gives the samples their times, in order, and widens `extent` to hold the profile. */
-void pdb_v8_settle(pdb_v8_profile *profile, pdb_extent *extent);
-/* Adds a settled profile to the recording, and returns the metric for its CPU time. */
+/* Turns the samples' gaps into times, sorts them by time, and widens `range` to cover the profile. */
+void pdb_v8_resolve_times(pdb_v8_profile *profile, pdb_time_range *range);
+/* Adds a profile whose times are resolved to the recording, and returns the metric for its CPU time. */
 uint32_t pdb_v8_record(pdb_v8_profile *profile);
 
 #endif

@@ -34,7 +34,10 @@ static void read_nodes(pdb_reading *reading, pdb_json *json, pdb_v8_profile *pro
 
 static document read_document(pdb_reading *reading) {
     static const char *const wrappers[] = {"result", "profile", NULL};
-    document file = {pdb_v8_profile_new(reading), &pdb_json_missing, &pdb_json_missing, &pdb_json_missing};
+    document file = {.profile = pdb_v8_profile_new(reading),
+                     .head = &pdb_json_missing,
+                     .start = &pdb_json_missing,
+                     .end = &pdb_json_missing};
     pdb_json *json = pdb_json_new(reading->scratch, reading->input);
     pdb_slice key;
     for (size_t depth = 0; pdb_json_unwrapped_member(json, wrappers, &depth, &key);) {
@@ -51,12 +54,9 @@ static document read_document(pdb_reading *reading) {
         } else if (!file.times.count && (pdb_slice_is(key, "timeDeltas") || pdb_slice_is(key, "timestamps"))) {
             file.absolute = pdb_slice_is(key, "timestamps");
             read_numbers(reading, json, "the list of times", true, &file.times);
-        } else {
-            pdb_json_skip(json);
         }
     }
     pdb_json_finish(json);
-    reading->input->line = 0;
     return file;
 }
 
@@ -73,8 +73,8 @@ static void walk_head(document *file, uint32_t top, uint32_t (*visit)(document *
     while (pending.count) {
         branch next = pending.items[--pending.count];
         uint32_t visited = visit(file, next);
-        PDB_JSON_EACH(child, pdb_json_optional(pdb_json_get(next.node, "children"), PDB_JSON_ARRAY, "children"))
-        PDB_PUSH(scratch, pending, (branch){child, visited});
+        PDB_JSON_EACH (child, pdb_json_optional(pdb_json_get(next.node, "children"), PDB_JSON_ARRAY, "children"))
+            PDB_PUSH(scratch, pending, (branch){child, visited});
     }
 }
 
@@ -138,17 +138,20 @@ static void read_v8(pdb_reading *reading) {
         pdb_fail(PROFDB_BAD_INPUT, "it has neither `nodes` nor `head`, so it is not a V8 profile");
     set_times(&file);
     add_samples(&file);
-    pdb_extent extent = {0};
-    pdb_v8_settle(file.profile, &extent);
-    pdb_recording_cover(recording, extent);
+    pdb_time_range range = {0};
+    pdb_v8_resolve_times(file.profile, &range);
+    pdb_recording_cover(recording, range);
     recording->default_metric = pdb_v8_record(file.profile);
 }
 
 static pdb_certainty detect_v8(const pdb_head *head) {
-    return pdb_json_claim(head, ".nodes[].callFrame .head.callFrame .head.functionName .head.children[].functionName "
-                                ".timeDeltas[] .profile.nodes[].callFrame .profile.head.callFrame "
-                                ".result.profile.nodes[].callFrame .result.profile.head.callFrame");
+    return pdb_json_detect(head, ".nodes[].callFrame .head.callFrame .head.functionName .head.children[].functionName "
+                                 ".timeDeltas[] .profile.nodes[].callFrame .profile.head.callFrame "
+                                 ".result.profile.nodes[].callFrame .result.profile.head.callFrame");
 }
 
-const pdb_reader pdb_reader_v8 = {"v8", "V8 .cpuprofile and .heapprofile, from Node.js, Chrome and Deno", .text = true,
-                                  .detect = detect_v8, .read = read_v8};
+const pdb_reader pdb_reader_v8 = {.name = "v8",
+                                  .summary = "V8 .cpuprofile and .heapprofile, from Node.js, Chrome and Deno",
+                                  .text = true,
+                                  .detect = detect_v8,
+                                  .read = read_v8};

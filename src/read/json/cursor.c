@@ -19,7 +19,8 @@ struct pdb_json {
     PDB_ARRAY(uint8_t) levels;
     pdb_buffer key, unescaped, scalar_text;
     pdb_json_value scalar;
-    arena passing, kept;
+    bool member_unread; /* the cursor is at the value of the member that it last gave */
+    arena transient, kept;
     PDB_ARRAY(pdb_json_value) pending; /* of the tree being read: its open containers, each followed by its items */
     profdb_error error;
 };
@@ -123,11 +124,11 @@ static int32_t code_unit(pdb_json *json, size_t distance) {
 
 /* Appends what the escape that far ahead stands for, and returns its length. */
 static size_t unescape(pdb_json *json, size_t distance) {
-    static const char written[] = "\"\\/bfnrt", meant[] = "\"\\/\b\f\n\r\t";
+    static const char letters[] = "\"\\/bfnrt", characters[] = "\"\\/\b\f\n\r\t";
     int letter = ahead(json, distance + 1);
-    const char *simple = letter > 0 ? strchr(written, letter) : NULL;
+    const char *simple = letter > 0 ? strchr(letters, letter) : NULL;
     if (simple) {
-        pdb_putc(&json->unescaped, meant[simple - written]);
+        pdb_putc(&json->unescaped, characters[simple - letters]);
         return 2;
     }
     int32_t unit = code_unit(json, distance), low;
@@ -192,6 +193,7 @@ static inline bool is_in_word(int byte) {
 }
 
 static pdb_slice take_scalar(pdb_json *json, pdb_json_kind kind) {
+    json->member_unread = false;
     if (kind == PDB_JSON_STRING)
         return take_string(json);
     size_t size = 0;
@@ -215,6 +217,7 @@ void pdb_json_enter(pdb_json *json, pdb_json_kind kind, const char *what) {
         take_scalar(json, found.kind);
     } else {
         pdb_json_required(&found, kind, what);
+        json->member_unread = false;
         json->at++;
     }
     if (json->levels.count == PDB_JSON_MAX_DEPTH)
@@ -257,7 +260,7 @@ bool pdb_json_element_or_end(pdb_json *json) {
     return false;
 }
 
-bool pdb_json_member(pdb_json *json, pdb_slice *key) {
+static bool next_member(pdb_json *json, pdb_slice *key) {
     if (!next_item(json, '}'))
         return false;
     if (next_byte(json) != '"')
@@ -269,7 +272,7 @@ bool pdb_json_member(pdb_json *json, pdb_slice *key) {
     if (next_byte(json) != ':')
         fail_syntax(json, "':'");
     json->at++;
-    return true;
+    return json->member_unread = true;
 }
 
 static pdb_json_kind peek_value(pdb_json *json) {
@@ -292,9 +295,15 @@ void pdb_json_skip(pdb_json *json) {
             pdb_json_enter(json, kind, "");
         else
             take_scalar(json, kind);
-        while (json->levels.count > depth && !(in_object(json) ? pdb_json_member(json, &key) : pdb_json_element(json)))
+        while (json->levels.count > depth && !(in_object(json) ? next_member(json, &key) : pdb_json_element(json)))
             continue;
     } while (json->levels.count > depth);
+}
+
+bool pdb_json_member(pdb_json *json, pdb_slice *key) {
+    if (json->member_unread)
+        pdb_json_skip(json);
+    return next_member(json, key);
 }
 
 bool pdb_json_unwrapped_member(pdb_json *json, const char *const *wrappers, size_t *depth, pdb_slice *key) {
@@ -324,67 +333,69 @@ bool pdb_json_next_document(pdb_json *json, bool *in_array) {
 void pdb_json_finish(pdb_json *json) {
     if (next_byte(json) != END)
         fail_syntax(json, "nothing after the document");
+    if (json->input)
+        json->input->line = 0;
 }
 
-static void push_value(pdb_json *json, arena *home, pdb_json_value value) {
-    home->values++;
-    if (json->kept.values + json->passing.values > PDB_JSON_MAX_VALUES)
+static void push_value(pdb_json *json, arena *storage, pdb_json_value value) {
+    storage->values++;
+    if (json->kept.values + json->transient.values > PDB_JSON_MAX_VALUES)
         pdb_fail(PROFDB_LIMIT, "at byte %lld, more JSON values must be held at once than the limit of %d",
                  offset_of(json), PDB_JSON_MAX_VALUES);
     PDB_PUSH(json->pool, json->pending, value);
 }
 
-static void push_text(pdb_json *json, arena *home, pdb_json_kind kind, pdb_slice text) {
-    if (home->room_size <= text.size) {
-        home->room_size = text.size < TEXT_CHUNK / 8 ? TEXT_CHUNK : text.size + 1;
-        home->room = pdb_alloc(home->pool, home->room_size, 1);
+static void push_text(pdb_json *json, arena *storage, pdb_json_kind kind, pdb_slice text) {
+    if (storage->room_size <= text.size) {
+        storage->room_size = text.size < TEXT_CHUNK / 8 ? TEXT_CHUNK : text.size + 1;
+        storage->room = pdb_alloc(storage->pool, storage->room_size, 1);
     }
-    push_value(json, home,
-               (pdb_json_value){kind, (uint32_t)text.size, .text = memcpy(home->room, text.data, text.size)});
-    home->room += text.size + 1;
-    home->room_size -= text.size + 1;
+    push_value(json, storage,
+               (pdb_json_value){kind, (uint32_t)text.size, .text = memcpy(storage->room, text.data, text.size)});
+    storage->room += text.size + 1;
+    storage->room_size -= text.size + 1;
 }
 
-/* While a container is open, its size is the position of the one around it, which this returns. */
-static size_t close_container(pdb_json *json, arena *home, size_t position) {
+/* Moves a container's items out of `pending`, and returns the position of the container around it. */
+static size_t close_container(pdb_json *json, arena *storage, size_t position) {
     pdb_json_value *container = &json->pending.items[position];
-    size_t count = json->pending.count - position - 1, outer = container->size;
-    if (count)
-        container->items = memcpy(PDB_NEW(home->pool, pdb_json_value, count), container + 1, count * sizeof *container);
+    size_t count = json->pending.count - position - 1, outer = container->outer;
+    container->items =
+        count ? memcpy(PDB_NEW(storage->pool, pdb_json_value, count), container + 1, count * sizeof *container) : NULL;
     container->size = (uint32_t)(container->kind == PDB_JSON_OBJECT ? count / 2 : count);
     json->pending.count = position + 1;
     return outer;
 }
 
-static bool wanted_member(pdb_json *json, const char *const *unwanted, pdb_slice *key) {
-    for (pdb_slice found; pdb_json_member(json, &found); pdb_json_skip(json))
-        if (!unwanted || pdb_index_of(found.data, unwanted) < 0) {
+static bool wanted_member(pdb_json *json, const char *const *skipped_keys, pdb_slice *key) {
+    for (pdb_slice found; pdb_json_member(json, &found);)
+        if (!skipped_keys || pdb_index_of(found.data, skipped_keys) < 0) {
             *key = found;
             return true;
         }
     return false;
 }
 
-static const pdb_json_value *read_tree(pdb_json *json, arena *home, const char *const *unwanted) {
+static const pdb_json_value *read_tree(pdb_json *json, arena *storage, const char *const *skipped_keys) {
     const size_t depth = json->levels.count;
     size_t innermost = json->pending.count = 0;
     do {
         pdb_json_kind kind = peek_value(json);
         if (kind >= PDB_JSON_ARRAY) {
             pdb_json_enter(json, kind, "");
-            push_value(json, home, (pdb_json_value){kind, (uint32_t)innermost});
+            push_value(json, storage, (pdb_json_value){.kind = kind, .outer = innermost});
             innermost = json->pending.count - 1;
         } else {
-            push_text(json, home, kind, take_scalar(json, kind));
+            push_text(json, storage, kind, take_scalar(json, kind));
         }
         pdb_slice key = {0};
         while (json->levels.count > depth &&
-               !(in_object(json) ? wanted_member(json, unwanted, &key) : pdb_json_element(json)))
-            innermost = close_container(json, home, innermost);
+               !(in_object(json) ? wanted_member(json, skipped_keys, &key) : pdb_json_element(json)))
+            innermost = close_container(json, storage, innermost);
         if (key.data)
-            push_text(json, home, PDB_JSON_STRING, key);
+            push_text(json, storage, PDB_JSON_STRING, key);
     } while (json->levels.count > depth);
-    return memcpy(PDB_NEW(home->pool, pdb_json_value, 1), json->pending.items, sizeof(pdb_json_value));
+    return memcpy(PDB_NEW(storage->pool, pdb_json_value, 1), json->pending.items, sizeof(pdb_json_value));
 }
 
 const pdb_json_value *pdb_json_read(pdb_json *json) {
@@ -397,14 +408,14 @@ const pdb_json_value *pdb_json_read(pdb_json *json) {
         json->scalar = (pdb_json_value){kind, (uint32_t)text.size, .text = json->scalar_text.data};
         return &json->scalar;
     }
-    pdb_pool *former = json->passing.pool;
-    json->passing = (arena){pdb_pool_new(json->pool)};
+    pdb_pool *former = json->transient.pool;
+    json->transient = (arena){pdb_pool_new(json->pool)};
     pdb_pool_free(former);
-    return read_tree(json, &json->passing, NULL);
+    return read_tree(json, &json->transient, NULL);
 }
 
-const pdb_json_value *pdb_json_keep(pdb_json *json, const char *const *unwanted) {
-    return read_tree(json, &json->kept, unwanted);
+const pdb_json_value *pdb_json_keep(pdb_json *json, const char *const *skipped_keys) {
+    return read_tree(json, &json->kept, skipped_keys);
 }
 
 static int try_parsing(pdb_json *json, const pdb_json_value **value) {

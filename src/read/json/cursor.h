@@ -37,6 +37,7 @@ typedef struct pdb_json_value {
     union {
         const char *text;
         const struct pdb_json_value *items; /* of an object: key, value, key, value */
+        size_t outer;                       /* while a container is being read: the position of the one around it */
     };
 } pdb_json_value;
 
@@ -74,6 +75,9 @@ static inline pdb_slice pdb_json_get_text(const pdb_json_value *object, const ch
 /* Whether the key is `word` but for letter case and underscores, as writers of protobuf's JSON differ in both. */
 bool pdb_json_key_like(pdb_slice key, const char *word);
 const pdb_json_value *pdb_json_get_like(const pdb_json_value *object, const char *word);
+static inline pdb_slice pdb_json_get_text_like(const pdb_json_value *object, const char *word) {
+    return pdb_json_text(pdb_json_get_like(object, word));
+}
 /* Visits an array's elements; anything else has none. */
 #define PDB_JSON_EACH(item, array)                                                                            \
     for (const pdb_json_value *item##_of = (array), *(item) = item##_of->items;                               \
@@ -104,27 +108,28 @@ pdb_json *pdb_json_over(pdb_pool *pool, pdb_slice text);
 
 /* The kind of the next value. */
 pdb_json_kind pdb_json_peek(pdb_json *json);
-/* Steps into the next value, an array or object as `kind` says; null passes for an empty one. Then call
- * pdb_json_element or pdb_json_member until it returns false, and after each true, read, skip or enter one value. */
+/* Steps into the next value, an array or object as `kind` says; null counts as an empty one. Then call pdb_json_element
+ * or pdb_json_member until it returns false, and after each true, read, skip or enter one value. */
 void pdb_json_enter(pdb_json *json, pdb_json_kind kind, const char *what);
 bool pdb_json_element(pdb_json *json);
-/* `key` is terminated, and lasts until the next member of any object is reached. */
+/* `key` is terminated, and lasts until the next member of any object is reached. A member whose value the caller leaves
+ * unread is skipped. */
 bool pdb_json_member(pdb_json *json, pdb_slice *key);
 /* Like pdb_json_element, for an array whose writer may have stopped after any element or comma. */
 bool pdb_json_element_or_end(pdb_json *json);
 
 /* The next value, which lasts until the next pdb_json_read or pdb_json_parse. */
 const pdb_json_value *pdb_json_read(pdb_json *json);
-/* The next value, which lasts as long as the cursor's pool. Members at any depth whose keys are in `unwanted`, a
+/* The next value, which lasts as long as the cursor's pool. Members at any depth whose keys are in `skipped_keys`, a
  * NULL-terminated list or NULL, are left out. */
-const pdb_json_value *pdb_json_keep(pdb_json *json, const char *const *unwanted);
+const pdb_json_value *pdb_json_keep(pdb_json *json, const char *const *skipped_keys);
 void pdb_json_skip(pdb_json *json);
 /* For formats that may come wrapped in other objects: enters the next value, an object, and then gives its members
  * and those of any objects within it under the keys in `wrappers`. `depth` starts at 0. */
 bool pdb_json_unwrapped_member(pdb_json *json, const char *const *wrappers, size_t *depth, pdb_slice *key);
 /* Whether another document follows, taking the elements of an outermost array as documents. `in_array` starts false. */
 bool pdb_json_next_document(pdb_json *json, bool *in_array);
-/* Fails unless the input ends here. */
+/* Fails unless the input ends here. Later failures then name no line. */
 void pdb_json_finish(pdb_json *json);
 
 /* For lines that may be bad: points a cursor from pdb_json_over at `text`, and reads it as one value. If the syntax
@@ -146,6 +151,6 @@ pdb_json_outline pdb_json_outline_of(pdb_pool *pool, pdb_slice text);
 bool pdb_json_has(const pdb_json_outline *outline, const char *paths);
 /* A reader's `detect`, for a format that any of those paths marks. It yields to the event-log reader if --frames is
  * given. */
-pdb_certainty pdb_json_claim(const pdb_head *head, const char *paths);
+pdb_certainty pdb_json_detect(const pdb_head *head, const char *paths);
 
 #endif

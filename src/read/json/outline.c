@@ -1,4 +1,4 @@
-/* The shape of the start of a JSON file, by which readers know their formats. */
+/* Detects a JSON format by the paths of the keys at the start of the file. */
 #include "read/json/cursor.h"
 
 enum { MAX_STEPS = 6, MAX_PATHS = 1 << 16, MAX_KEY = 64 };
@@ -70,7 +70,7 @@ bool pdb_json_has(const pdb_json_outline *outline, const char *paths) {
     return false;
 }
 
-pdb_certainty pdb_json_claim(const pdb_head *head, const char *paths) {
+pdb_certainty pdb_json_detect(const pdb_head *head, const char *paths) {
     pdb_pool *pool = pdb_pool_new(head->scratch);
     pdb_json_outline outline = pdb_json_outline_of(pool, head->text);
     bool found = pdb_json_has(&outline, paths);

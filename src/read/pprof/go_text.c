@@ -2,13 +2,6 @@
 
 #include "model/names.h"
 
-pdb_stack_index pdb_go_stack(pdb_recording *recording, pdb_indexes *frames) {
-    pdb_stack_index stack = 0;
-    while (frames->count)
-        stack = pdb_recording_call(recording, stack, frames->items[--frames->count]);
-    return stack;
-}
-
 void pdb_go_push_frame(pdb_reading *reading, pdb_indexes *frames, pdb_frame frame) {
     if (frames->count == (size_t)reading->recording->limits.depth)
         pdb_recording_fail_depth(reading->recording);
@@ -24,7 +17,7 @@ bool pdb_go_position(pdb_recording *recording, pdb_slice text, pdb_frame *frame)
 
 /* Appends what the escape after a backslash stands for, and returns its length. */
 static size_t put_escape(pdb_buffer *out, pdb_slice escape) {
-    static const char letters[] = "abfnrtv", meanings[] = "\a\b\f\n\r\t\v";
+    static const char letters[] = "abfnrtv", characters[] = "\a\b\f\n\r\t\v";
     char kind = escape.data[0];
     size_t digits = kind == 'x' ? 2 : kind == 'u' ? 4 : kind == 'U' ? 8 : 0;
     uint64_t code;
@@ -37,7 +30,7 @@ static size_t put_escape(pdb_buffer *out, pdb_slice escape) {
         return 1 + digits;
     }
     const char *letter = strchr(letters, kind);
-    pdb_putc(out, letter ? meanings[letter - letters] : kind);
+    pdb_putc(out, letter ? characters[letter - letters] : kind);
     return 1;
 }
 

@@ -1,11 +1,9 @@
-/* The pieces that Go's text profiles and goroutine dumps share. */
+/* Parsing that Go's text profiles and goroutine dumps share: frames, source positions and labels. */
 #ifndef PDB_READ_PPROF_GO_TEXT_H
 #define PDB_READ_PPROF_GO_TEXT_H
 
 #include "read/reader.h"
 
-/* The stack of frames listed leaf first. Empties the list. */
-pdb_stack_index pdb_go_stack(pdb_recording *recording, pdb_indexes *frames);
 void pdb_go_push_frame(pdb_reading *reading, pdb_indexes *frames, pdb_frame frame);
 
 /* Sets the frame's file and line from `file:12`, or returns false. */

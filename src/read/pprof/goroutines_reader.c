@@ -57,7 +57,8 @@ static void add_label(parser *self, const char *key, pdb_slice text) {
 static void end_goroutine(parser *self) {
     pdb_recording *recording = self->reading->recording;
     if (self->in_goroutine)
-        pdb_recording_add(recording, pdb_recording_profile(recording, 0, 0), 0, pdb_go_stack(recording, &self->frames),
+        pdb_recording_add(recording, pdb_recording_profile(recording, 0, 0), 0,
+                          pdb_recording_pop_stack(recording, &self->frames),
                           pdb_recording_labels(recording, self->labels.items, self->labels.count), 1);
     self->in_goroutine = self->interrupted = false;
     self->labels.count = 0;
@@ -101,7 +102,7 @@ static bool read_position(parser *self, pdb_slice line) {
     return true;
 }
 
-/* Other text is a fault only if more frames follow it. */
+/* Other text within a goroutine is a bad line only if more frames follow it. */
 static void read_line(parser *self, pdb_slice line) {
     static const char creator[] = "created by ";
     const char *arguments = pdb_slice_ends(line, ")") ? memrchr(line.data, '(', line.size) : NULL;

@@ -4,49 +4,50 @@
 
 enum { HEADER_WORDS = 5, VERSION = 2, PERIOD = 3, JAVA_VERSION = 1 };
 
-typedef struct layout {
+typedef struct word_layout {
     size_t width;
     bool big_endian;
-} layout;
+} word_layout;
 
-static uint64_t word_at(pdb_slice bytes, layout form, size_t index) {
-    const unsigned char *start = (const unsigned char *)bytes.data + index * form.width;
+static uint64_t word_at(pdb_slice bytes, word_layout words, size_t index) {
+    const unsigned char *start = (const unsigned char *)bytes.data + index * words.width;
     uint64_t word = 0;
-    for (size_t at = 0; at < form.width; at++)
-        word = word << 8 | start[form.big_endian ? at : form.width - 1 - at];
+    for (size_t at = 0; at < words.width; at++)
+        word = word << 8 | start[words.big_endian ? at : words.width - 1 - at];
     return word;
 }
 
 /* The width is 0 if the header fits no machine. */
-static layout layout_of(pdb_slice head) {
-    static const layout forms[] = {{8, false}, {8, true}, {4, false}, {4, true}};
-    for (const layout *form = forms; form < forms + PDB_COUNT(forms); form++)
-        if (head.size >= HEADER_WORDS * form->width && !word_at(head, *form, 0) && word_at(head, *form, 1) == 3 &&
-            word_at(head, *form, VERSION) <= JAVA_VERSION && word_at(head, *form, PERIOD) && !word_at(head, *form, 4))
-            return *form;
-    return (layout){0};
+static word_layout layout_of(pdb_slice head) {
+    static const word_layout layouts[] = {{8, false}, {8, true}, {4, false}, {4, true}};
+    for (const word_layout *words = layouts; words < layouts + PDB_COUNT(layouts); words++)
+        if (head.size >= HEADER_WORDS * words->width && !word_at(head, *words, 0) && word_at(head, *words, 1) == 3 &&
+            word_at(head, *words, VERSION) <= JAVA_VERSION && word_at(head, *words, PERIOD) &&
+            !word_at(head, *words, 4))
+            return *words;
+    return (word_layout){0};
 }
 
 static pdb_certainty detect(const pdb_head *head) {
     return layout_of(head->bytes).width ? PDB_CERTAIN : PDB_NO;
 }
 
-static uint64_t next_word(pdb_reading *reading, layout form) {
-    pdb_slice bytes = pdb_input_peek(reading->input, form.width);
-    if (bytes.size < form.width)
+static uint64_t next_word(pdb_reading *reading, word_layout words) {
+    pdb_slice bytes = pdb_input_peek(reading->input, words.width);
+    if (bytes.size < words.width)
         pdb_fail(PROFDB_BAD_INPUT, "the profile is cut short within this sample");
-    pdb_input_skip(reading->input, form.width);
-    return word_at(bytes, form, 0);
+    pdb_input_skip(reading->input, words.width);
+    return word_at(bytes, words, 0);
 }
 
-static void read_samples(pdb_legacy *legacy, layout form, uint64_t period_us) {
+static void read_samples(pdb_legacy *legacy, word_layout words, uint64_t period_us) {
     pdb_reading *reading = legacy->reading;
     while (pdb_input_peek(reading->input, 1).size) {
         reading->position = pdb_input_offset(reading->input);
-        uint64_t count = next_word(reading, form), depth = next_word(reading, form);
+        uint64_t count = next_word(reading, words), depth = next_word(reading, words);
         pdb_legacy_sample *sample = pdb_legacy_begin(legacy);
         for (uint64_t at = 0; at < depth; at++)
-            pdb_legacy_add_address(legacy, next_word(reading, form) - (at > 0));
+            pdb_legacy_add_address(legacy, next_word(reading, words) - (at > 0));
         if (!count && depth == 1 && !legacy->addresses.items[sample->first]) {
             legacy->samples.count--;
             return;
@@ -57,7 +58,8 @@ static void read_samples(pdb_legacy *legacy, layout form, uint64_t period_us) {
     }
 }
 
-/* A caller of nearly every leaf is the profiler's signal handler. The thresholds are pprof's. */
+/* An address that calls nearly every leaf is the profiler's signal handler. The Boyer-Moore majority vote finds the
+ * candidate, and the threshold is pprof's. */
 static void drop_signal_handler(pdb_legacy *legacy) {
     uint64_t candidate = 0;
     size_t lead = 0, count = 0, all = legacy->samples.count;
@@ -78,18 +80,18 @@ static void drop_signal_handler(pdb_legacy *legacy) {
 
 static void read_cpu(pdb_reading *reading) {
     pdb_slice header = pdb_input_peek(reading->input, HEADER_WORDS * sizeof(uint64_t));
-    layout form = layout_of(header);
+    word_layout words = layout_of(header);
     reading->place = "byte";
-    if (!form.width)
+    if (!words.width)
         pdb_fail(PROFDB_BAD_INPUT, "this is not the header of a gperftools CPU profile");
-    if (word_at(header, form, VERSION) == JAVA_VERSION)
+    if (word_at(header, words, VERSION) == JAVA_VERSION)
         pdb_fail(PROFDB_BAD_INPUT, "it is a legacy Java CPU profile; convert it: pprof -proto FILE | profdb ingest -");
-    uint64_t period_us = word_at(header, form, PERIOD);
-    pdb_input_skip(reading->input, HEADER_WORDS * form.width);
+    uint64_t period_us = word_at(header, words, PERIOD);
+    pdb_input_skip(reading->input, HEADER_WORDS * words.width);
     pdb_recording_metric(reading->recording, "cpu", "samples", "count");
     reading->recording->default_metric = pdb_recording_metric(reading->recording, "cpu", "cpu", "us");
     pdb_legacy legacy = pdb_legacy_new(reading);
-    read_samples(&legacy, form, period_us);
+    read_samples(&legacy, words, period_us);
     drop_signal_handler(&legacy);
     drop_signal_handler(&legacy); /* the kernel's trampoline may have called it */
     pdb_legacy_drop_repeated_leaves(&legacy);

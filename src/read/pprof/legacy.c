@@ -49,7 +49,7 @@ void pdb_legacy_drop_repeated_leaves(pdb_legacy *legacy) {
             pdb_legacy_drop_caller(legacy, sample);
 }
 
-/* Sampling is a Poisson process, which catches an object of `size` bytes with the chance 1 - exp(-size / rate). */
+/* Sampling is a Poisson process, which catches an object of `size` bytes with probability 1 - exp(-size / rate). */
 void pdb_legacy_set_heap_values(pdb_legacy *legacy, size_t first, int64_t objects, int64_t bytes, int64_t rate) {
     pdb_legacy_sample *sample = pdb_legacy_last(legacy);
     if (!objects && bytes)

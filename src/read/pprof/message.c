@@ -6,7 +6,7 @@
 /* An entry costs several times its size in the file, so the file's size alone does not bound memory. */
 enum { MAX_ENTRIES = 10000000 };
 
-static const char joined[] = "if this is several profiles joined together, ingest each by itself";
+static const char joined_advice[] = "if this is several profiles joined together, ingest each by itself";
 
 void pdb_pprof_fail(const pdb_pprof_file *file, const uint8_t *at, const char *format, ...) {
     char cause[256];
@@ -19,9 +19,9 @@ void pdb_pprof_fail(const pdb_pprof_file *file, const uint8_t *at, const char *f
     pdb_fail(PROFDB_BAD_INPUT, "%s", cause);
 }
 
-void pdb_pprof_fail_step(const pdb_pprof_file *file, pdb_wire rest, pdb_wire_step step) {
+void pdb_pprof_fail_wire(const pdb_pprof_file *file, pdb_wire rest, pdb_wire_status status) {
     pdb_pprof_fail(file, rest.at, "%s",
-                   step == PDB_WIRE_INVALID      ? "the profile is damaged: this is no protobuf field"
+                   status == PDB_WIRE_INVALID    ? "the profile is damaged: this is no protobuf field"
                    : rest.end == file->whole.end ? "the profile is cut short within this field"
                                                  : "the profile is damaged: this field runs past its message");
 }
@@ -50,7 +50,7 @@ static uint64_t id_of(const pdb_pprof_file *file, pdb_wire message) {
     return 0;
 }
 
-static void number_messages(pdb_pprof_file *file, pdb_pprof_table *table, const char *what) {
+static void index_by_id(pdb_pprof_file *file, pdb_pprof_table *table, const char *what) {
     size_t count = table->messages.count, in_order = 0;
     while (in_order < count && id_of(file, table->messages.items[in_order]) == in_order + 1)
         in_order++;
@@ -61,19 +61,20 @@ static void number_messages(pdb_pprof_file *file, pdb_pprof_table *table, const 
         if (!id && table != &file->functions)
             pdb_pprof_fail(file, body.at, "a %s has no id", what);
         if (pdb_map_add(&table->positions, id, position) != position)
-            pdb_pprof_fail(file, body.at, "a second %s has the id %llu; %s", what, (unsigned long long)id, joined);
+            pdb_pprof_fail(file, body.at, "a second %s has the id %llu; %s", what, (unsigned long long)id,
+                           joined_advice);
     }
 }
 
 /* pprof refuses a function with id 0, but it is clear what is meant: Pyroscope's .NET agent gave no function an id,
  * and referred to them by position. */
-static void number_functions(pdb_pprof_file *file) {
+static void index_functions(pdb_pprof_file *file) {
     pdb_pprof_table *table = &file->functions;
     size_t count = table->messages.count, unnumbered = 0;
     while (unnumbered < count && !id_of(file, table->messages.items[unnumbered]))
         unnumbered++;
     if (unnumbered < count || count == 1)
-        number_messages(file, table, "function");
+        index_by_id(file, table, "function");
     if (unnumbered == 1 && count == 1)
         pdb_map_add(&table->positions, 1, 1);
 }
@@ -114,7 +115,7 @@ static void index_field(pdb_pprof_file *file, const uint8_t *start, const pdb_wi
         break;
     default:
         if (field->number == PDB_PPROF_TIME && file->numbers[PDB_PPROF_TIME])
-            pdb_pprof_fail(file, start, "it has a second time; %s", joined);
+            pdb_pprof_fail(file, start, "it has a second time; %s", joined_advice);
         file->numbers[field->number] = field->value;
     }
 }
@@ -128,9 +129,9 @@ pdb_pprof_file pdb_pprof_index(pdb_reading *reading) {
             index_field(&file, start, &field);
     if (!file.strings.count)
         pdb_pprof_fail(&file, rest.at, "the profile ends with no string table, so it is probably cut short");
-    number_messages(&file, &file.mappings, "mapping");
-    number_messages(&file, &file.locations, "location");
-    number_functions(&file);
+    index_by_id(&file, &file.mappings, "mapping");
+    index_by_id(&file, &file.locations, "location");
+    index_functions(&file);
     return file;
 }
 
@@ -138,9 +139,9 @@ pdb_pprof_file pdb_pprof_index(pdb_reading *reading) {
 static bool has_pprof_shape(const pdb_wire_field *outer) {
     pdb_wire message = outer->body;
     pdb_wire_field field;
-    pdb_wire_step step;
+    pdb_wire_status status;
     bool any = false;
-    while ((step = pdb_wire_next(&message, &field)) == PDB_WIRE_FIELD) {
+    while ((status = pdb_wire_next(&message, &field)) == PDB_WIRE_FIELD) {
         bool nested = outer->number == PDB_PPROF_SAMPLE ? field.number <= 3
                                                         : outer->number == PDB_PPROF_LOCATION && field.number == 4;
         bool fits = field.type == PDB_WIRE_VARINT || (nested && field.type == PDB_WIRE_BYTES);
@@ -148,17 +149,17 @@ static bool has_pprof_shape(const pdb_wire_field *outer) {
             return false;
         any = true;
     }
-    return any && step == PDB_WIRE_END;
+    return any && status == PDB_WIRE_END;
 }
 
 /* Protobuf has no magic number, so the evidence is messages of the right shape, and the empty first string. */
 pdb_certainty pdb_pprof_detect(const pdb_head *head) {
-    enum { AMPLE = 8 };
+    enum { ENOUGH_SIGNS = 8 };
     pdb_wire rest = pdb_wire_of(head->bytes);
     pdb_wire_field field;
-    pdb_wire_step step;
+    pdb_wire_status status;
     size_t signs = 0, strings = 0;
-    while ((step = pdb_wire_next(&rest, &field)) == PDB_WIRE_FIELD) {
+    while ((status = pdb_wire_next(&rest, &field)) == PDB_WIRE_FIELD) {
         if (!holds_bytes(field.number))
             continue;
         if (field.type != PDB_WIRE_BYTES)
@@ -167,10 +168,10 @@ pdb_certainty pdb_pprof_detect(const pdb_head *head) {
             signs += !strings++ && field.body.at == field.body.end;
         else
             signs += has_pprof_shape(&field);
-        if (signs == AMPLE)
+        if (signs == ENOUGH_SIGNS)
             return PDB_CERTAIN;
     }
-    if (step == PDB_WIRE_INVALID)
+    if (status == PDB_WIRE_INVALID)
         return signs >= 2 ? PDB_MAYBE : PDB_NO;
-    return signs >= 2 || (signs && strings > AMPLE) ? PDB_LIKELY : signs ? PDB_MAYBE : PDB_NO;
+    return signs >= 2 || (signs && strings > ENOUGH_SIGNS) ? PDB_LIKELY : signs ? PDB_MAYBE : PDB_NO;
 }

@@ -48,15 +48,15 @@ pdb_pprof_file pdb_pprof_index(pdb_reading *reading);
 
 /* Fails, naming the byte. */
 _Noreturn void pdb_pprof_fail(const pdb_pprof_file *file, const uint8_t *at, const char *format, ...) PDB_PRINTF(3, 4);
-_Noreturn void pdb_pprof_fail_step(const pdb_pprof_file *file, pdb_wire rest, pdb_wire_step step);
+_Noreturn void pdb_pprof_fail_wire(const pdb_pprof_file *file, pdb_wire rest, pdb_wire_status status);
 
 /* Like pdb_wire_next, but false at the end and failing on damage. */
 static inline __attribute__((always_inline)) bool pdb_pprof_next(const pdb_pprof_file *file, pdb_wire *wire,
                                                                  pdb_wire_field *field) {
-    pdb_wire_step step = pdb_wire_next(wire, field);
-    if (step > PDB_WIRE_END)
-        pdb_pprof_fail_step(file, *wire, step);
-    return step == PDB_WIRE_FIELD;
+    pdb_wire_status status = pdb_wire_next(wire, field);
+    if (status > PDB_WIRE_END)
+        pdb_pprof_fail_wire(file, *wire, status);
+    return status == PDB_WIRE_FIELD;
 }
 
 static inline void pdb_pprof_expect(const pdb_pprof_file *file, const pdb_wire_field *field, unsigned type) {

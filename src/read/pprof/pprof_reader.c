@@ -14,18 +14,18 @@ enum { FUNCTION_NAME = 1, FUNCTION_SYSTEM_NAME, FUNCTION_FILE, FUNCTION_START_LI
 enum { SAMPLE_LOCATIONS = 1, SAMPLE_VALUES, SAMPLE_LABEL };
 enum { LOCATION_MAPPING = 2, LOCATION_ADDRESS, LOCATION_LINE };
 
-/* Inlining lets one byte of a file stand for many frames; real files come to less than one a byte. */
-enum { MAX_FRAMES_A_BYTE = 64, SPARE_FRAMES = 1 << 24, MAX_LABELS = 65536 };
+/* Inlining lets one byte of a file stand for many frames. Real files have less than one frame per byte. */
+enum { MAX_FRAMES_PER_BYTE = 64, SPARE_FRAMES = 1 << 24, MAX_LABELS = 65536 };
 
 typedef struct mapping {
-    bool known;
+    bool decoded;
     pdb_string_index path, base_name, build_id;
     uint32_t flags;
     uint64_t start, offset;
 } mapping;
 
 typedef struct function {
-    bool known, dropped;
+    bool decoded, dropped;
     pdb_string_index name, system_name, file;
     int64_t start_line;
 } function;
@@ -35,7 +35,7 @@ typedef enum pruning { KEEP, DROP_CALLEES, DROP_ALL } pruning;
 typedef struct location {
     uint32_t first, count; /* in `frames`, innermost first; a count of 0 is not yet decoded */
     pruning pruning;
-    pdb_stack_index last_caller, last_stack; /* its latest call, which the next sample usually repeats */
+    pdb_stack_index last_caller, last_stack; /* a cache of its latest use, which the next sample usually repeats */
 } location;
 
 typedef PDB_ARRAY(uint64_t) integers;
@@ -83,12 +83,12 @@ static const mapping *mapping_for(decoder *self, uint64_t id) {
     if (position == PDB_NONE)
         return &none;
     mapping *found = &self->mappings[position];
-    if (!found->known) {
+    if (!found->decoded) {
         pdb_wire message = self->file.mappings.messages.items[position];
         uint64_t fields[MAPPING_FIELDS];
         pdb_pprof_numbers(&self->file, message, fields, MAPPING_FIELDS);
         const char *path = text_at(self, fields[MAPPING_FILE], message);
-        *found = (mapping){.known = true,
+        *found = (mapping){.decoded = true,
                            .path = string_at(self, fields[MAPPING_FILE], message),
                            .base_name = pdb_recording_text(self->recording, pdb_base_name(path)),
                            .build_id = string_at(self, fields[MAPPING_BUILD_ID], message),
@@ -114,11 +114,11 @@ static const function *function_for(decoder *self, uint64_t id, pdb_wire line) {
         pdb_pprof_fail(&self->file, line.at, "a location refers to function %llu, which the profile lacks",
                        (unsigned long long)id);
     function *found = &self->functions[position];
-    if (!found->known) {
+    if (!found->decoded) {
         pdb_wire message = self->file.functions.messages.items[position];
         uint64_t fields[FUNCTION_FIELDS];
         pdb_pprof_numbers(&self->file, message, fields, FUNCTION_FIELDS);
-        *found = (function){.known = true,
+        *found = (function){.decoded = true,
                             .dropped = self->drop && is_dropped(self, text_at(self, fields[FUNCTION_NAME], message)),
                             .name = string_at(self, fields[FUNCTION_NAME], message),
                             .system_name = string_at(self, fields[FUNCTION_SYSTEM_NAME], message),
@@ -128,7 +128,7 @@ static const function *function_for(decoder *self, uint64_t id, pdb_wire line) {
     return found;
 }
 
-static void add_line(decoder *self, location *place, pdb_frame frame, const mapping *binary, pdb_wire line) {
+static void add_line(decoder *self, location *loc, pdb_frame frame, const mapping *mapped, pdb_wire line) {
     uint64_t fields[LINE_FIELDS];
     pdb_pprof_numbers(&self->file, line, fields, LINE_FIELDS);
     const function *called = function_for(self, fields[LINE_FUNCTION], line);
@@ -137,15 +137,15 @@ static void add_line(decoder *self, location *place, pdb_frame frame, const mapp
     frame.file = called->file;
     frame.start_line = called->start_line;
     frame.line = line_number(fields[LINE_NUMBER]);
-    frame.module = called->name ? binary->base_name : binary->path;
+    frame.module = called->name ? mapped->base_name : mapped->path;
     PDB_PUSH(self->scratch, self->frames, pdb_recording_frame(self->recording, frame));
     if (called->dropped)
-        place->pruning = frame.flags & PDB_FRAME_INLINED ? DROP_CALLEES : DROP_ALL;
-    if (called->dropped && place->pruning == DROP_CALLEES)
-        self->frames.count = place->first;
+        loc->pruning = frame.flags & PDB_FRAME_INLINED ? DROP_CALLEES : DROP_ALL;
+    if (called->dropped && loc->pruning == DROP_CALLEES)
+        self->frames.count = loc->first;
 }
 
-static void decode_location(decoder *self, location *place, pdb_wire message) {
+static void decode_location(decoder *self, location *loc, pdb_wire message) {
     uint64_t mapping_id = 0, address = 0;
     self->lines.count = 0;
     for (pdb_wire_field field; pdb_pprof_next(&self->file, &message, &field);) {
@@ -159,19 +159,19 @@ static void decode_location(decoder *self, location *place, pdb_wire message) {
             *(field.number == LOCATION_MAPPING ? &mapping_id : &address) = field.value;
         }
     }
-    const mapping *binary = mapping_for(self, mapping_id);
-    pdb_frame frame = {.module = binary->path,
-                       .build_id = binary->build_id,
-                       .flags = binary->flags,
-                       .address = address >= binary->start ? address - binary->start + binary->offset : address};
-    place->first = (uint32_t)self->frames.count;
+    const mapping *mapped = mapping_for(self, mapping_id);
+    pdb_frame frame = {.module = mapped->path,
+                       .build_id = mapped->build_id,
+                       .flags = mapped->flags,
+                       .address = address >= mapped->start ? address - mapped->start + mapped->offset : address};
+    loc->first = (uint32_t)self->frames.count;
     if (!self->lines.count)
         PDB_PUSH(self->scratch, self->frames, pdb_recording_frame(self->recording, frame));
     for (size_t at = 0; at < self->lines.count; at++) {
-        frame.flags = binary->flags | (at + 1 < self->lines.count ? PDB_FRAME_INLINED : 0);
-        add_line(self, place, frame, binary, self->lines.items[at]);
+        frame.flags = mapped->flags | (at + 1 < self->lines.count ? PDB_FRAME_INLINED : 0);
+        add_line(self, loc, frame, mapped, self->lines.items[at]);
     }
-    place->count = (uint32_t)self->frames.count - place->first;
+    loc->count = (uint32_t)self->frames.count - loc->first;
 }
 
 static location *location_for(decoder *self, uint64_t id) {
@@ -184,28 +184,28 @@ static location *location_for(decoder *self, uint64_t id) {
     return found;
 }
 
-static pdb_stack_index call_location(decoder *self, pdb_stack_index caller, location *place) {
-    if (place->last_caller == caller && place->last_stack)
-        return place->last_stack;
-    if ((self->frames_left -= place->count) < 0)
-        pdb_fail(PROFDB_LIMIT, "its stacks come to more than %d frames for each byte of the file", MAX_FRAMES_A_BYTE);
+static pdb_stack_index call_location(decoder *self, pdb_stack_index caller, location *loc) {
+    if (loc->last_caller == caller && loc->last_stack)
+        return loc->last_stack;
+    if ((self->frames_left -= loc->count) < 0)
+        pdb_fail(PROFDB_LIMIT, "its stacks come to more than %d frames for each byte of the file", MAX_FRAMES_PER_BYTE);
     pdb_stack_index stack = caller;
-    for (uint32_t at = place->first + place->count; at-- > place->first;)
+    for (uint32_t at = loc->first + loc->count; at-- > loc->first;)
         stack = pdb_recording_call(self->recording, stack, self->frames.items[at]);
-    place->last_caller = caller;
-    return place->last_stack = stack;
+    loc->last_caller = caller;
+    return loc->last_stack = stack;
 }
 
-/* As in pprof, drop_frames spares the matches at the root, so that it never empties a stack. */
+/* As in pprof, drop_frames does not apply to the frames at the root, so that it never empties a stack. */
 static pdb_stack_index decode_stack(decoder *self) {
     pdb_stack_index stack = 0;
     bool past_root = false;
     for (size_t at = self->location_ids.count; at--;) {
-        location *place = location_for(self, self->location_ids.items[at]);
-        if (place->pruning != KEEP && past_root)
-            return place->pruning == DROP_ALL ? stack : call_location(self, stack, place);
-        past_root |= place->pruning == KEEP;
-        stack = call_location(self, stack, place);
+        location *loc = location_for(self, self->location_ids.items[at]);
+        if (loc->pruning != KEEP && past_root)
+            return loc->pruning == DROP_ALL ? stack : call_location(self, stack, loc);
+        past_root |= loc->pruning == KEEP;
+        stack = call_location(self, stack, loc);
     }
     return stack;
 }
@@ -249,14 +249,14 @@ static inline __attribute__((always_inline)) uint64_t next_integer(const decoder
     return value;
 }
 
-/* Stops soon after `most`, for the caller to refuse. */
-static void append_integers(decoder *self, integers *list, const pdb_wire_field *field, size_t most) {
+/* Stops soon after `limit`, for the caller to refuse. */
+static void append_integers(decoder *self, integers *list, const pdb_wire_field *field, size_t limit) {
     if (field->type != PDB_WIRE_VARINT)
         pdb_pprof_expect(&self->file, field, PDB_WIRE_BYTES);
     pdb_wire packed = field->body;
     size_t size = pdb_wire_slice(packed).size, count = list->count;
-    PDB_RESERVE(self->scratch, *list, size <= most ? size : most + 1);
-    for (uint64_t *items = list->items; items && packed.at < packed.end && count <= most;)
+    PDB_RESERVE(self->scratch, *list, size <= limit ? size : limit + 1);
+    for (uint64_t *items = list->items; items && packed.at < packed.end && count <= limit;)
         items[count++] = next_integer(self, &packed);
     list->count = count;
 }
@@ -360,7 +360,7 @@ static void read_pprof(pdb_reading *reading) {
         .mappings = PDB_NEW(scratch, mapping, file.mappings.messages.count),
         .functions = PDB_NEW(scratch, function, file.functions.messages.count),
         .locations = PDB_NEW(scratch, location, file.locations.messages.count),
-        .frames_left = (file.whole.end - file.whole.at) * MAX_FRAMES_A_BYTE + SPARE_FRAMES,
+        .frames_left = (file.whole.end - file.whole.at) * MAX_FRAMES_PER_BYTE + SPARE_FRAMES,
         .encoded_labels = {.pool = scratch},
     };
     self.drop = pattern_in(&self, PDB_PPROF_DROP_FRAMES, "its drop_frames");

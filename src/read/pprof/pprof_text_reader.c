@@ -172,7 +172,7 @@ static void end_sample(parser *self) {
     if (!self->in_sample)
         return;
     pdb_legacy_sample *sample = pdb_legacy_last(&self->legacy);
-    sample->stack = pdb_go_stack(self->reading->recording, &self->frames);
+    sample->stack = pdb_recording_pop_stack(self->reading->recording, &self->frames);
     if (self->labels.count)
         sample->labels = pdb_recording_labels(self->reading->recording, self->labels.items, self->labels.count);
     self->labels.count = 0;

@@ -19,7 +19,7 @@ typedef struct pdb_wire_field {
     pdb_wire body;  /* the encoded value, without its length: packed and lone integers read alike */
 } pdb_wire_field;
 
-typedef enum pdb_wire_step { PDB_WIRE_FIELD, PDB_WIRE_END, PDB_WIRE_CUT, PDB_WIRE_INVALID } pdb_wire_step;
+typedef enum pdb_wire_status { PDB_WIRE_FIELD, PDB_WIRE_END, PDB_WIRE_CUT, PDB_WIRE_INVALID } pdb_wire_status;
 
 static inline pdb_wire pdb_wire_of(pdb_slice bytes) {
     return (pdb_wire){(const uint8_t *)bytes.data, (const uint8_t *)bytes.data + bytes.size};
@@ -29,7 +29,7 @@ static inline pdb_slice pdb_wire_slice(pdb_wire wire) {
     return pdb_slice_between((const char *)wire.at, (const char *)wire.end);
 }
 
-static inline __attribute__((always_inline)) pdb_wire_step pdb_wire_varint(pdb_wire *wire, uint64_t *value) {
+static inline __attribute__((always_inline)) pdb_wire_status pdb_wire_varint(pdb_wire *wire, uint64_t *value) {
     /* Most take one or two bytes, in no order that a branch could predict. */
     if (wire->end - wire->at >= 2 && (wire->at[0] & wire->at[1]) < 0x80) {
         unsigned longer = wire->at[0] >> 7;
@@ -50,23 +50,23 @@ static inline __attribute__((always_inline)) pdb_wire_step pdb_wire_varint(pdb_w
 }
 
 /* Advances only over a whole field. Of one that is cut short, `body` is the part that is there. */
-static inline __attribute__((always_inline)) pdb_wire_step pdb_wire_next(pdb_wire *wire, pdb_wire_field *field) {
+static inline __attribute__((always_inline)) pdb_wire_status pdb_wire_next(pdb_wire *wire, pdb_wire_field *field) {
     pdb_wire rest = *wire;
     uint64_t tag, size = 0;
     if (rest.at == rest.end)
         return PDB_WIRE_END;
-    pdb_wire_step step = PDB_WIRE_FIELD;
+    pdb_wire_status status = PDB_WIRE_FIELD;
     if (*rest.at < 0x80)
         tag = *rest.at++;
     else
-        step = pdb_wire_varint(&rest, &tag);
-    *field = (pdb_wire_field){tag >> 3, tag & 7, 0, rest};
-    if (step != PDB_WIRE_FIELD)
-        return step;
+        status = pdb_wire_varint(&rest, &tag);
+    *field = (pdb_wire_field){.number = tag >> 3, .type = tag & 7, .body = rest};
+    if (status != PDB_WIRE_FIELD)
+        return status;
     if (field->type == PDB_WIRE_VARINT) {
-        step = pdb_wire_varint(&rest, &field->value);
+        status = pdb_wire_varint(&rest, &field->value);
     } else if (field->type == PDB_WIRE_BYTES) {
-        step = pdb_wire_varint(&rest, &size);
+        status = pdb_wire_varint(&rest, &size);
         field->body.at = rest.at;
     } else if (field->type == PDB_WIRE_FIXED64 || field->type == PDB_WIRE_FIXED32) {
         size = field->type == PDB_WIRE_FIXED64 ? 8 : 4;
@@ -75,8 +75,8 @@ static inline __attribute__((always_inline)) pdb_wire_step pdb_wire_next(pdb_wir
     }
     if (!field->number)
         return PDB_WIRE_INVALID;
-    if (step != PDB_WIRE_FIELD)
-        return step;
+    if (status != PDB_WIRE_FIELD)
+        return status;
     if (size > (uint64_t)(rest.end - rest.at))
         return PDB_WIRE_CUT;
     wire->at = field->body.end = rest.at + size;

@@ -33,7 +33,7 @@ typedef struct document {
     PDB_ARRAY(cpu_profile) profiles;
     pdb_call_nodes stack_frames;
     PDB_ARRAY(stack_sample) samples;
-    pdb_extent extent;
+    pdb_time_range range;
     int64_t zero_time, start_time; /* from 1970: when the clock read 0, or when the recording began */
 } document;
 
@@ -80,19 +80,18 @@ static bool is_clang_total(const pdb_json_value *event, const pdb_json_value *ar
     return pdb_slice_starts(pdb_json_get_text(event, "name"), "Total ") && pdb_json_given(pdb_json_get(args, "avg ms"));
 }
 
-/* Until all events have been read, a span's `labels` holds its thread. */
 static void add_span_event(document *file, const pdb_json_value *event, char phase) {
     const pdb_json_value *args = pdb_json_get(event, "args"), *duration = pdb_json_get(event, "dur");
     if (is_clang_total(event, args))
         return;
     pdb_trace_span span = {.start = clock_of(event),
                            .name = text_in(file, event, "name"),
-                           .labels = thread_of(file, event),
+                           .thread = thread_of(file, event),
                            .asynchronous = !strchr("XBE", phase)};
-    span.id = track_of(file, event, span.asynchronous);
+    span.track = track_of(file, event, span.asynchronous);
     for (size_t index = 0; index < pdb_json_count(args); index++)
-        pdb_trace_attribute(file->spans.trace, &span.extras, pdb_json_key(args, index), pdb_json_at(args, index));
-    pdb_extent_include(&file->extent, span.start);
+        pdb_trace_attribute(file->spans.trace, &span.attributes, pdb_json_key(args, index), pdb_json_at(args, index));
+    pdb_time_range_include(&file->range, span.start);
     if (phase != 'X') {
         (strchr("BbS", phase) ? pdb_chrome_begin : pdb_chrome_end)(&file->spans, span);
         return;
@@ -101,7 +100,7 @@ static void add_span_event(document *file, const pdb_json_value *event, char pha
     /* An event that was under way when tracing stopped has no duration, or -1. */
     int64_t length = pdb_json_given(duration) ? pdb_json_nanoseconds(duration, 3, "`dur`") : -1;
     span.end = length < 0 ? INT64_MAX : span.start + length;
-    pdb_extent_include(&file->extent, length < 0 ? span.start : span.end);
+    pdb_time_range_include(&file->range, length < 0 ? span.start : span.end);
     pdb_chrome_complete(&file->spans, span);
 }
 
@@ -132,8 +131,8 @@ static void add_chunk(pdb_v8_profile *v8, const pdb_json_value *data, int64_t or
     const pdb_json_value *chunk = pdb_json_get(data, "cpuProfile"), *samples = pdb_json_get(chunk, "samples"),
                          *gaps = pdb_json_get(data, "timeDeltas"), *lines = pdb_json_get(data, "lines");
     gaps = pdb_json_given(gaps) ? gaps : pdb_json_get(chunk, "timeDeltas");
-    PDB_JSON_EACH(node, pdb_json_get(chunk, "nodes"))
-    pdb_v8_add_node(v8, node, pdb_json_int(pdb_json_get(node, "id"), "a node's id"));
+    PDB_JSON_EACH (node, pdb_json_get(chunk, "nodes"))
+        pdb_v8_add_node(v8, node, pdb_json_int(pdb_json_get(node, "id"), "a node's id"));
     size_t count = pdb_json_count(samples);
     if (count != pdb_json_count(gaps))
         pdb_fail(PROFDB_BAD_INPUT, "it has %zu samples but %zu times for them", count, pdb_json_count(gaps));
@@ -181,8 +180,8 @@ static int64_t frame_id(document *file, pdb_slice text) {
 static void add_stack_sample(document *file, const pdb_json_value *sample) {
     stack_sample fresh = {clock_of(sample), pdb_json_int_or(pdb_json_get(sample, "weight"), "its weight", 1),
                           thread_of(file, sample),
-                          pdb_call_node_named(&file->stack_frames, frame_id(file, pdb_json_get_text(sample, "sf")))};
-    pdb_extent_include(&file->extent, fresh.clock);
+                          pdb_call_node_with_id(&file->stack_frames, frame_id(file, pdb_json_get_text(sample, "sf")))};
+    pdb_time_range_include(&file->range, fresh.clock);
     PDB_PUSH(file->reading->scratch, file->samples, fresh);
 }
 
@@ -196,11 +195,11 @@ static void read_stack_frames(document *file) {
         uint32_t node = pdb_call_node_define(tree, id, pdb_recording_frame(file->recording, frame));
         pdb_slice parent = pdb_json_get_text(entry, "parent");
         if (parent.size)
-            pdb_call_node_link(tree, pdb_call_node_named(tree, frame_id(file, parent)), node);
+            pdb_call_node_link(tree, pdb_call_node_with_id(tree, frame_id(file, parent)), node);
     }
 }
 
-/* A program that traces itself need not live to close the outermost array. */
+/* The outermost array may be left open, since a program that traces itself can die before closing it. */
 static void read_list(document *file, const char *item, bool outermost,
                       void (*add)(document *, const pdb_json_value *)) {
     pdb_json_enter(file->json, PDB_JSON_ARRAY, pdb_format(file->reading->scratch, "the list of %ss", item));
@@ -211,14 +210,12 @@ static void read_list(document *file, const char *item, bool outermost,
     file->reading->place = NULL;
 }
 
-/* Beside the start, the metadata may hold whole source maps. */
+/* Only the start time is read, since the metadata may hold whole source maps. */
 static void read_metadata(document *file) {
     pdb_json_enter(file->json, PDB_JSON_OBJECT, "metadata");
     for (pdb_slice key; pdb_json_member(file->json, &key);)
         if (pdb_slice_is(key, "startTime"))
             pdb_parse_date(pdb_json_text(pdb_json_read(file->json)), &file->start_time);
-        else
-            pdb_json_skip(file->json);
 }
 
 static void read_object(document *file) {
@@ -237,8 +234,6 @@ static void read_object(document *file) {
             file->zero_time = pdb_json_nanoseconds(pdb_json_read(json), 0, "baseTimeNanoseconds");
         else if (pdb_slice_is(key, "metadata") && pdb_json_peek(json) == PDB_JSON_OBJECT)
             read_metadata(file);
-        else
-            pdb_json_skip(json);
 }
 
 static pdb_slice text_at(const document *file, pdb_string_index index) {
@@ -246,14 +241,16 @@ static pdb_slice text_at(const document *file, pdb_string_index index) {
 }
 
 static void label_threads(document *file) {
-    PDB_EACH (one, file->threads) {
-        if (one->tid == PDB_NONE)
+    PDB_EACH (each, file->threads) {
+        if (each->tid == PDB_NONE)
             continue;
-        uint32_t process = pdb_map_get(&file->thread_positions, pdb_pair(one->pid, PDB_NONE));
-        one->service = process ? file->threads.items[process - 1].name : 0;
-        one->labels =
-            pdb_thread_labels(file->recording, (pdb_thread){text_at(file, one->name), text_at(file, one->service),
-                                                            text_at(file, one->pid), text_at(file, one->tid)});
+        uint32_t process = pdb_map_get(&file->thread_positions, pdb_pair(each->pid, PDB_NONE));
+        each->service = process ? file->threads.items[process - 1].name : 0;
+        pdb_thread_names names = {.name = text_at(file, each->name),
+                                  .process = text_at(file, each->service),
+                                  .pid = text_at(file, each->pid),
+                                  .tid = text_at(file, each->tid)};
+        each->labels = pdb_thread_labels(file->recording, names);
     }
 }
 
@@ -272,7 +269,7 @@ static void record_stack_samples(document *file) {
 static void define_lost_nodes(document *file, pdb_call_nodes *tree) {
     int64_t lost = 0;
     PDB_EACH (node, tree->nodes)
-        if (node->state == PDB_NODE_NAMED) {
+        if (node->state == PDB_NODE_REFERENCED) {
             pdb_frame frame = {.name = pdb_recording_text(file->recording, "(lost frames)")};
             pdb_call_node_define(tree, node->id, pdb_recording_frame(file->recording, frame));
             lost++;
@@ -292,9 +289,9 @@ static void record_profiles(document *file) {
 }
 
 static void record_spans(document *file) {
-    pdb_chrome_nest(&file->spans, file->extent.last);
+    pdb_chrome_nest(&file->spans, file->range.last);
     PDB_EACH (span, file->spans.trace->spans) {
-        const thread *on = &file->threads.items[span->labels];
+        const thread *on = &file->threads.items[span->thread];
         span->service = on->service;
         span->labels = on->labels;
     }
@@ -305,10 +302,10 @@ static void record_all(document *file) {
     pdb_recording *recording = file->recording;
     label_threads(file);
     PDB_EACH (profile, file->profiles)
-        pdb_v8_settle(profile->v8, &file->extent);
-    pdb_recording_cover(recording, file->extent);
+        pdb_v8_resolve_times(profile->v8, &file->range);
+    pdb_recording_cover(recording, file->range);
     if (!recording->time_ns)
-        recording->time_ns = file->zero_time ? file->zero_time + file->extent.first : file->start_time;
+        recording->time_ns = file->zero_time ? file->zero_time + file->range.first : file->start_time;
     if (file->samples.count)
         record_stack_samples(file);
     record_profiles(file);
@@ -320,10 +317,10 @@ static void record_all(document *file) {
 
 static void read_chrome(pdb_reading *reading) {
     pdb_pool *pool = reading->scratch;
-    document file = {reading,
-                     reading->recording,
-                     pdb_json_new(pool, reading->input),
-                     {pdb_trace_new(reading)},
+    document file = {.reading = reading,
+                     .recording = reading->recording,
+                     .json = pdb_json_new(pool, reading->input),
+                     .spans.trace = pdb_trace_new(reading),
                      .thread_positions.pool = pool,
                      .tracks.pool = pool,
                      .profile_ids.pool = pool,
@@ -335,16 +332,18 @@ static void read_chrome(pdb_reading *reading) {
     else
         read_object(&file);
     pdb_json_finish(file.json);
-    reading->input->line = 0;
     record_all(&file);
 }
 
 /* An array of records may have a field `ph` by chance. */
 static pdb_certainty detect_chrome(const pdb_head *head) {
-    if (pdb_json_claim(head, "[].ph"))
-        return pdb_json_claim(head, "[].ts [].pid");
-    return pdb_json_claim(head, ".traceEvents .metadata.dataOrigin .metadata.enhancedTraceVersion");
+    if (pdb_json_detect(head, "[].ph"))
+        return pdb_json_detect(head, "[].ts [].pid");
+    return pdb_json_detect(head, ".traceEvents .metadata.dataOrigin .metadata.enhancedTraceVersion");
 }
 
-const pdb_reader pdb_reader_chrome = {"chrome", "Chrome trace events, from DevTools, clang -ftime-trace and others",
-                                      .text = true, .detect = detect_chrome, .read = read_chrome};
+const pdb_reader pdb_reader_chrome = {.name = "chrome",
+                                      .summary = "Chrome trace events, from DevTools, clang -ftime-trace and others",
+                                      .text = true,
+                                      .detect = detect_chrome,
+                                      .read = read_chrome};

@@ -5,18 +5,17 @@
 #include "read/trace/spans.h"
 
 /* The beginning or end of a span whose other half is another event. */
-typedef struct pdb_chrome_mark {
+typedef struct pdb_chrome_boundary {
     int64_t clock;
     uint32_t track, position;
     uint32_t span; /* the one that it begins, or PDB_NONE */
     pdb_string_index name;
-    uint32_t extras;
-} pdb_chrome_mark;
+    uint32_t attributes;
+} pdb_chrome_boundary;
 
-/* A span's `id` is its track: a thread, or an asynchronous operation. */
 typedef struct pdb_chrome_spans {
     pdb_trace *trace;
-    PDB_ARRAY(pdb_chrome_mark) marks;
+    PDB_ARRAY(pdb_chrome_boundary) boundaries;
     int64_t inner_first; /* how much more often a complete event comes before its parent than after it */
 } pdb_chrome_spans;
 

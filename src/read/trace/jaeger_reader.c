@@ -28,14 +28,14 @@ static int64_t duration_of(const pdb_json_value *value) {
     return pdb_json_given(value) ? pdb_json_nanoseconds(value, 3, "duration") : 0;
 }
 
-/* Its first CHILD_OF reference within the trace, else its first other one there. */
+/* The id of a span's parent: its first CHILD_OF reference within the trace, or else its first other one. */
 static uint32_t parent_of(pdb_trace *trace, const pdb_json_value *span, pdb_slice trace_id) {
-    uint32_t followed = pdb_trace_id(trace, trace_id, pdb_json_text(pdb_json_get_like(span, "parentSpanID")));
+    uint32_t followed = pdb_trace_id(trace, trace_id, pdb_json_get_text_like(span, "parentSpanID"));
     bool follows = false;
-    PDB_JSON_EACH(reference, pdb_json_get(span, "references")) {
-        pdb_slice span_id = pdb_json_text(pdb_json_get_like(reference, "spanID")),
-                  in_trace = pdb_json_text(pdb_json_get_like(reference, "traceID")),
-                  type = pdb_json_text(pdb_json_get_like(reference, "refType"));
+    PDB_JSON_EACH (reference, pdb_json_get(span, "references")) {
+        pdb_slice span_id = pdb_json_get_text_like(reference, "spanID"),
+                  in_trace = pdb_json_get_text_like(reference, "traceID"),
+                  type = pdb_json_get_text_like(reference, "refType");
         uint32_t id = pdb_trace_id(trace, trace_id, span_id);
         if (in_trace.size && trace_id.size && pdb_trace_id(trace, in_trace, span_id) != id)
             continue;
@@ -56,33 +56,32 @@ static const pdb_json_value *tag_value(const pdb_json_value *tag) {
 }
 
 static pdb_string_index service_of(pdb_trace *trace, const pdb_json_value *process) {
-    return pdb_recording_string(trace->reading->recording, pdb_json_text(pdb_json_get_like(process, "serviceName")));
+    return pdb_recording_string(trace->reading->recording, pdb_json_get_text_like(process, "serviceName"));
 }
 
-/* Until the trace's processes have been read, `labels` holds the text of the span's process id. */
 static void add_span(pdb_trace *trace, const pdb_json_value *value) {
     pdb_recording *recording = trace->reading->recording;
-    pdb_slice trace_id = pdb_json_text(pdb_json_get_like(pdb_json_required(value, PDB_JSON_OBJECT, "it"), "traceID"));
+    pdb_slice trace_id = pdb_json_get_text_like(pdb_json_required(value, PDB_JSON_OBJECT, "it"), "traceID");
     pdb_trace_span span = {
         .start = start_of(pdb_json_get_like(value, "startTime")),
-        .name = pdb_recording_string(recording, pdb_json_text(pdb_json_get_like(value, "operationName"))),
+        .name = pdb_recording_string(recording, pdb_json_get_text_like(value, "operationName")),
         .service = service_of(trace, pdb_json_get(value, "process")),
-        .labels = pdb_recording_string(recording, pdb_json_text(pdb_json_get_like(value, "processID"))),
-        .id = pdb_trace_id(trace, trace_id, pdb_json_text(pdb_json_get_like(value, "spanID"))),
-        .parent = parent_of(trace, value, trace_id),
+        .process_id = pdb_recording_string(recording, pdb_json_get_text_like(value, "processID")),
+        .id = pdb_trace_id(trace, trace_id, pdb_json_get_text_like(value, "spanID")),
+        .parent_id = parent_of(trace, value, trace_id),
     };
     span.end = span.start + duration_of(pdb_json_get(value, "duration"));
-    PDB_JSON_EACH(tag, pdb_json_get(value, "tags"))
-    pdb_trace_attribute(trace, &span.extras, pdb_json_get_text(tag, "key"), tag_value(tag));
+    PDB_JSON_EACH (tag, pdb_json_get(value, "tags"))
+        pdb_trace_attribute(trace, &span.attributes, pdb_json_get_text(tag, "key"), tag_value(tag));
     PDB_PUSH(trace->reading->scratch, trace->spans, span);
 }
 
 /* An object by process id, or the protobuf model's array of pairs. */
-static void note_processes(pdb_trace *trace, const pdb_json_value *processes, pdb_map *services) {
+static void read_processes(pdb_trace *trace, const pdb_json_value *processes, pdb_map *services) {
     for (size_t index = 0; index < pdb_json_count(processes); index++) {
         const pdb_json_value *entry = pdb_json_at(processes, index);
         bool paired = processes->kind == PDB_JSON_ARRAY;
-        pdb_slice id = paired ? pdb_json_text(pdb_json_get_like(entry, "processID")) : pdb_json_key(processes, index);
+        pdb_slice id = paired ? pdb_json_get_text_like(entry, "processID") : pdb_json_key(processes, index);
         pdb_string_index service = service_of(trace, paired ? pdb_json_get(entry, "process") : entry);
         if (service)
             pdb_map_add(services, pdb_recording_string(trace->reading->recording, id), service);
@@ -99,15 +98,12 @@ static bool read_trace(pdb_trace *trace, pdb_json *json, size_t *depth, bool out
         if (pdb_slice_is(key, "spans"))
             pdb_trace_read_spans(trace, json, add_span);
         else if (pdb_slice_is(key, "processes") || pdb_json_key_like(key, "processMap"))
-            note_processes(trace, pdb_json_read(json), &services);
+            read_processes(trace, pdb_json_read(json), &services);
         else if ((listed = outermost && pdb_slice_is(key, "data")))
             pdb_json_enter(json, PDB_JSON_ARRAY, "data");
-        else
-            pdb_json_skip(json);
     for (; first < trace->spans.count; first++) {
         pdb_trace_span *span = &trace->spans.items[first];
-        span->service = span->service ? span->service : pdb_map_get(&services, span->labels);
-        span->labels = 0;
+        span->service = span->service ? span->service : pdb_map_get(&services, span->process_id);
     }
     pdb_map_clear(&services);
     return listed;
@@ -124,9 +120,9 @@ static void read_jaeger(pdb_reading *reading) {
 }
 
 static pdb_certainty detect_jaeger(const pdb_head *head) {
-    return pdb_json_claim(head, ".data[].spans[].operationName .data.spans[].operationName .spans[].operationName "
-                                ".spans[].operation_name [].spans[].operationName .data[].traceID");
+    return pdb_json_detect(head, ".data[].spans[].operationName .data.spans[].operationName .spans[].operationName "
+                                 ".spans[].operation_name [].spans[].operationName .data[].traceID");
 }
 
-const pdb_reader pdb_reader_jaeger = {"jaeger", "Jaeger traces as JSON", .text = true, .detect = detect_jaeger,
-                                      .read = read_jaeger};
+const pdb_reader pdb_reader_jaeger = {
+    .name = "jaeger", .summary = "Jaeger traces as JSON", .text = true, .detect = detect_jaeger, .read = read_jaeger};

@@ -6,17 +6,17 @@ static const pdb_json_value *plain_value(const pdb_json_value *any) {
     return any->kind == PDB_JSON_OBJECT ? pdb_json_at(any, 0) : any;
 }
 
-static void note_attributes(pdb_trace *trace, const pdb_json_value *attributes, uint32_t *extras) {
-    PDB_JSON_EACH(attribute, pdb_json_optional(attributes, PDB_JSON_ARRAY, "attributes")) {
+static void read_attribute_list(pdb_trace *trace, const pdb_json_value *list, uint32_t *attributes) {
+    PDB_JSON_EACH (attribute, pdb_json_optional(list, PDB_JSON_ARRAY, "attributes")) {
         pdb_slice key = pdb_json_get_text(attribute, "key");
         const pdb_json_value *value = plain_value(pdb_json_get(attribute, "value"));
         if (!pdb_slice_is(key, "lease_ids") || value->kind != PDB_JSON_OBJECT) {
-            pdb_trace_attribute(trace, extras, key, value);
+            pdb_trace_attribute(trace, attributes, key, value);
             continue;
         }
-        PDB_JSON_EACH(element, pdb_json_get(value, "values")) {
+        PDB_JSON_EACH (element, pdb_json_get(value, "values")) {
             const pdb_json_value one_lease = {PDB_JSON_ARRAY, 1, .items = plain_value(element)};
-            pdb_trace_attribute(trace, extras, key, &one_lease);
+            pdb_trace_attribute(trace, attributes, key, &one_lease);
         }
     }
 }
@@ -28,15 +28,15 @@ static int64_t time_in(const pdb_json_value *span, const char *key) {
 }
 
 static void add_span(pdb_trace *trace, const pdb_json_value *value) {
-    pdb_slice trace_id = pdb_json_text(pdb_json_get_like(pdb_json_required(value, PDB_JSON_OBJECT, "it"), "traceId"));
+    pdb_slice trace_id = pdb_json_get_text_like(pdb_json_required(value, PDB_JSON_OBJECT, "it"), "traceId");
     pdb_trace_span span = {
         .start = time_in(value, "startTimeUnixNano"),
         .end = time_in(value, "endTimeUnixNano"),
         .name = pdb_recording_string(trace->reading->recording, pdb_json_get_text(value, "name")),
-        .id = pdb_trace_id(trace, trace_id, pdb_json_text(pdb_json_get_like(value, "spanId"))),
-        .parent = pdb_trace_id(trace, trace_id, pdb_json_text(pdb_json_get_like(value, "parentSpanId"))),
+        .id = pdb_trace_id(trace, trace_id, pdb_json_get_text_like(value, "spanId")),
+        .parent_id = pdb_trace_id(trace, trace_id, pdb_json_get_text_like(value, "parentSpanId")),
     };
-    note_attributes(trace, pdb_json_get(value, "attributes"), &span.extras);
+    read_attribute_list(trace, pdb_json_get(value, "attributes"), &span.attributes);
     PDB_PUSH(trace->reading->scratch, trace->spans, span);
 }
 
@@ -46,16 +46,14 @@ static void read_scopes(pdb_trace *trace, pdb_json *json) {
         for (pdb_slice key; pdb_json_member(json, &key);)
             if (pdb_slice_is(key, "spans"))
                 pdb_trace_read_spans(trace, json, add_span);
-            else
-                pdb_json_skip(json);
     }
 }
 
 static pdb_string_index service_of(pdb_trace *trace, const pdb_json_value *resource) {
-    PDB_JSON_EACH(attribute, pdb_json_get(resource, "attributes"))
-    if (pdb_slice_is(pdb_json_get_text(attribute, "key"), "service.name"))
-        return pdb_recording_string(trace->reading->recording,
-                                    pdb_json_text(plain_value(pdb_json_get(attribute, "value"))));
+    PDB_JSON_EACH (attribute, pdb_json_get(resource, "attributes"))
+        if (pdb_slice_is(pdb_json_get_text(attribute, "key"), "service.name"))
+            return pdb_recording_string(trace->reading->recording,
+                                        pdb_json_text(plain_value(pdb_json_get(attribute, "value"))));
     return 0;
 }
 
@@ -68,8 +66,6 @@ static void read_resource_spans(pdb_trace *trace, pdb_json *json) {
             service = service_of(trace, pdb_json_read(json));
         else if (pdb_json_key_like(key, "scopeSpans") || pdb_json_key_like(key, "instrumentationLibrarySpans"))
             read_scopes(trace, json);
-        else
-            pdb_json_skip(json);
     for (; first < trace->spans.count; first++)
         trace->spans.items[first].service = service;
 }
@@ -85,7 +81,6 @@ static bool read_request(pdb_trace *trace, pdb_json *json) {
                 read_resource_spans(trace, json);
         } else {
             other_signals |= pdb_json_key_like(key, "resourceLogs") || pdb_json_key_like(key, "resourceMetrics");
-            pdb_json_skip(json);
         }
     }
     return other_signals;
@@ -105,10 +100,13 @@ static void read_otlp(pdb_reading *reading) {
 
 /* A collector's file may start with any amount of logs and metrics. */
 static pdb_certainty detect_otlp(const pdb_head *head) {
-    return pdb_json_claim(head, ".resourceSpans .resource_spans [].resourceSpans .result.resourceSpans "
-                                ".trace.resourceSpans .batches[].resource .batches[].scopeSpans "
-                                ".batches[].instrumentationLibrarySpans .resourceLogs .resourceMetrics");
+    return pdb_json_detect(head, ".resourceSpans .resource_spans [].resourceSpans .result.resourceSpans "
+                                 ".trace.resourceSpans .batches[].resource .batches[].scopeSpans "
+                                 ".batches[].instrumentationLibrarySpans .resourceLogs .resourceMetrics");
 }
 
-const pdb_reader pdb_reader_otlp = {"otlp", "OpenTelemetry traces as OTLP JSON or JSON Lines", .text = true,
-                                    .detect = detect_otlp, .read = read_otlp};
+const pdb_reader pdb_reader_otlp = {.name = "otlp",
+                                    .summary = "OpenTelemetry traces as OTLP JSON or JSON Lines",
+                                    .text = true,
+                                    .detect = detect_otlp,
+                                    .read = read_otlp};

@@ -1,7 +1,7 @@
 /* Recording linked spans: their stacks, their own wall time, their count and their cost. */
 #include "read/trace/spans.h"
 
-enum { FINER_PLACES = 3 };
+enum { EXTRA_COST_DECIMALS = 3 };
 
 typedef struct metric_pair {
     uint32_t wall, count;
@@ -13,16 +13,16 @@ typedef struct recorder {
     pdb_pool *scratch;
     metric_pair metrics[2]; /* by `asynchronous` */
     uint32_t cost;
-    int cost_places;
+    int cost_decimals;
     pdb_label lease, resource, duration; /* each with its key */
     pdb_string_index unknown;
     pdb_stack_index *stacks; /* by span; 0 until it is known */
     pdb_indexes path;
     PDB_ARRAY(pdb_label) labels;
-    PDB_ARRAY(pdb_share) shares;
+    PDB_ARRAY(pdb_portion) portions;
     pdb_indexes resources;
-    pdb_map debt_positions; /* by stack and resource, from 1 */
-    PDB_ARRAY(double) debts;
+    pdb_map carry_positions; /* by stack and resource, from 1 */
+    PDB_ARRAY(double) carries;
 } recorder;
 
 static pdb_stack_index stack_of(recorder *to, uint32_t index) {
@@ -47,16 +47,16 @@ static int compare_indexes(const void *left, const void *right, void *context) {
 
 /* The span's own labels and leases, and `more` if that is given. */
 static pdb_labels_index labels_of(recorder *to, const pdb_trace_span *span, const pdb_label *more) {
-    const pdb_trace_extras *extras = &to->trace->extras.items[span->extras];
-    if (!more && !extras->lease_count)
+    const pdb_span_attributes *attributes = &to->trace->attributes.items[span->attributes];
+    if (!more && !attributes->lease_count)
         return span->labels;
     size_t count;
     const pdb_label *own = pdb_recording_labels_at(to->recording, span->labels, &count);
     to->labels.count = 0;
     for (size_t index = 0; index < count; index++)
         PDB_PUSH(to->scratch, to->labels, own[index]);
-    for (size_t index = 0; index < extras->lease_count; index++) {
-        const uint32_t *lease = &to->trace->leases.items[extras->first_lease + index];
+    for (size_t index = 0; index < attributes->lease_count; index++) {
+        const uint32_t *lease = &to->trace->leases.items[attributes->first_lease + index];
         if (!index || *lease != lease[-1])
             PDB_PUSH(to->scratch, to->labels, (pdb_label){to->lease.key, *lease});
     }
@@ -70,63 +70,63 @@ static int compare_resources(const void *left, const void *right, void *recordin
                   pdb_recording_string_at(recording, ((const pdb_trace_operations *)right)->resource));
 }
 
-/* A share for each resource, owned by its position in `resources`, which is in order of name. */
-static void find_shares(recorder *to, const pdb_trace_extras *extras) {
-    to->shares.count = to->resources.count = 0;
-    if (!extras->operations_count) {
-        PDB_PUSH(to->scratch, to->shares, (pdb_share){.weight = 1});
+/* Makes a portion for each resource, keyed by its position in `resources`, which is in order of name. */
+static void weigh_resources(recorder *to, const pdb_span_attributes *attributes) {
+    to->portions.count = to->resources.count = 0;
+    if (!attributes->operations_count) {
+        PDB_PUSH(to->scratch, to->portions, (pdb_portion){.weight = 1});
         PDB_PUSH(to->scratch, to->resources, to->unknown);
         return;
     }
-    pdb_trace_operations *all = to->trace->operations.items + extras->first_operations;
-    pdb_sort(all, extras->operations_count, sizeof *all, compare_resources, to->recording);
+    pdb_trace_operations *all = to->trace->operations.items + attributes->first_operations;
+    pdb_sort(all, attributes->operations_count, sizeof *all, compare_resources, to->recording);
     pdb_int128 common = 0;
-    for (size_t index = 0; index < extras->operations_count; index++)
+    for (size_t index = 0; index < attributes->operations_count; index++)
         common = pdb_gcd(common, all[index].billionths);
-    for (size_t index = 0; index < extras->operations_count; index++) {
+    for (size_t index = 0; index < attributes->operations_count; index++) {
         if (!index || all[index].resource != all[index - 1].resource) {
-            PDB_PUSH(to->scratch, to->shares, (pdb_share){.owner = (int64_t)to->resources.count});
+            PDB_PUSH(to->scratch, to->portions, (pdb_portion){.key = (int64_t)to->resources.count});
             PDB_PUSH(to->scratch, to->resources, all[index].resource);
         }
-        pdb_share *share = &to->shares.items[to->shares.count - 1];
-        share->weight = pdb_add(share->weight, all[index].billionths / common);
+        pdb_portion *portion = &to->portions.items[to->portions.count - 1];
+        portion->weight = pdb_add(portion->weight, all[index].billionths / common);
     }
 }
 
-/* What rounding has kept from a resource of a stack so far. Without it, small costs would all go to one resource. */
-static double *debt_to(recorder *to, pdb_stack_index stack, const pdb_share *share) {
-    uint64_t key = pdb_pair(stack, to->resources.items[share->owner]);
-    uint32_t position = pdb_map_add(&to->debt_positions, key, (uint32_t)to->debts.count + 1);
-    if (position > to->debts.count)
-        PDB_PUSH(to->scratch, to->debts, 0);
-    return &to->debts.items[position - 1];
+/* The rounding error so far for one resource of one stack. Without it, small costs would all go to one resource. */
+static double *carry_of(recorder *to, pdb_stack_index stack, const pdb_portion *portion) {
+    uint64_t key = pdb_pair(stack, to->resources.items[portion->key]);
+    uint32_t position = pdb_map_add(&to->carry_positions, key, (uint32_t)to->carries.count + 1);
+    if (position > to->carries.count)
+        PDB_PUSH(to->scratch, to->carries, 0);
+    return &to->carries.items[position - 1];
 }
 
 static void add_cost(recorder *to, pdb_profile *profile, const pdb_trace_span *span, pdb_stack_index stack) {
-    const pdb_trace_extras *extras = &to->trace->extras.items[span->extras];
-    if (!extras->has_cost)
+    const pdb_span_attributes *attributes = &to->trace->attributes.items[span->attributes];
+    if (!attributes->has_cost)
         return;
-    find_shares(to, extras);
-    const int sign = extras->cost.units < 0 ? -1 : 1;
-    PDB_EACH (share, to->shares)
-        share->owed = sign * *debt_to(to, stack, share);
-    pdb_apportion(pdb_multiply(extras->cost.units, pdb_power_of_ten(to->cost_places - extras->cost.decimals)),
-                  to->shares.items, to->shares.count);
-    PDB_EACH (share, to->shares) {
-        *debt_to(to, stack, share) = sign * share->owed;
-        to->resource.text = to->resources.items[share->owner];
+    weigh_resources(to, attributes);
+    const int sign = attributes->cost.units < 0 ? -1 : 1;
+    PDB_EACH (portion, to->portions)
+        portion->carry = sign * *carry_of(to, stack, portion);
+    pdb_apportion(pdb_multiply(attributes->cost.units, pdb_power_of_ten(to->cost_decimals - attributes->cost.decimals)),
+                  to->portions.items, to->portions.count);
+    PDB_EACH (portion, to->portions) {
+        *carry_of(to, stack, portion) = sign * portion->carry;
+        to->resource.text = to->resources.items[portion->key];
         pdb_recording_add_decimal(to->recording, profile, to->cost, stack, labels_of(to, span, &to->resource),
-                                  (pdb_decimal){share->amount, to->cost_places, extras->cost.rounded});
+                                  (pdb_decimal){portion->amount, to->cost_decimals, attributes->cost.rounded});
     }
 }
 
 /* `children` are in order of their starts. */
 static void add_span(recorder *to, uint32_t index, const uint32_t *children, size_t child_count) {
     const pdb_trace_span *spans = to->trace->spans.items, *span = &spans[index];
-    const pdb_trace_extras *extras = &to->trace->extras.items[span->extras];
-    if (extras->lease_count)
-        pdb_sort(to->trace->leases.items + extras->first_lease, extras->lease_count, sizeof(uint32_t), compare_indexes,
-                 NULL);
+    const pdb_span_attributes *attributes = &to->trace->attributes.items[span->attributes];
+    if (attributes->lease_count)
+        pdb_sort(to->trace->leases.items + attributes->first_lease, attributes->lease_count, sizeof(uint32_t),
+                 compare_indexes, NULL);
     metric_pair metrics = to->metrics[span->asynchronous];
     pdb_sample_target target = {span->service, stack_of(to, index), labels_of(to, span, NULL)};
     int64_t free_from = span->start;
@@ -164,20 +164,20 @@ static void declare_time_metrics(recorder *to) {
     }
 }
 
-/* Whole costs split into whole parts; fractional ones get a few more places, as far as their total leaves room. */
+/* Whole costs are split into whole parts. Fractional costs get a few more decimals, while their total fits 64 bits. */
 static void declare_cost_metric(recorder *to) {
     pdb_int128 billionths = 0;
     bool any = false;
     PDB_EACH (span, to->trace->spans) {
-        const pdb_trace_extras *extras = &to->trace->extras.items[span->extras];
-        any |= extras->has_cost;
-        if (extras->cost.decimals > to->cost_places)
-            to->cost_places = extras->cost.decimals;
-        billionths = pdb_add(billionths,
-                             pdb_abs(extras->cost.units) * pdb_power_of_ten(PDB_MAX_DECIMALS - extras->cost.decimals));
+        const pdb_span_attributes *attributes = &to->trace->attributes.items[span->attributes];
+        any |= attributes->has_cost;
+        if (attributes->cost.decimals > to->cost_decimals)
+            to->cost_decimals = attributes->cost.decimals;
+        billionths = pdb_add(billionths, pdb_abs(attributes->cost.units) *
+                                             pdb_power_of_ten(PDB_MAX_DECIMALS - attributes->cost.decimals));
     }
-    for (int more = 0; more < FINER_PLACES && to->cost_places && to->cost_places < PDB_MAX_DECIMALS; more++)
-        to->cost_places += pdb_fits_int64(billionths / pdb_power_of_ten(PDB_MAX_DECIMALS - to->cost_places - 1));
+    for (int more = 0; more < EXTRA_COST_DECIMALS && to->cost_decimals && to->cost_decimals < PDB_MAX_DECIMALS; more++)
+        to->cost_decimals += pdb_fits_int64(billionths / pdb_power_of_ten(PDB_MAX_DECIMALS - to->cost_decimals - 1));
     const char *name = to->trace->cost_name;
     if (any)
         to->cost = to->recording->default_metric = span_metric(
@@ -199,7 +199,10 @@ void pdb_trace_record(pdb_trace *trace) {
     pdb_recording *recording = trace->reading->recording;
     const pdb_trace_span *spans = trace->spans.items;
     const size_t count = trace->spans.count;
-    recorder to = {trace, recording, trace->reading->scratch, .debt_positions.pool = trace->reading->scratch};
+    recorder to = {.trace = trace,
+                   .recording = recording,
+                   .scratch = trace->reading->scratch,
+                   .carry_positions.pool = trace->reading->scratch};
     to.lease.key = pdb_recording_text(recording, "lease_ids");
     to.resource.key = pdb_recording_text(recording, "resource");
     to.duration.key = pdb_recording_text(recording, "span_duration_ns");

@@ -11,7 +11,7 @@ pdb_trace *pdb_trace_new(pdb_reading *reading) {
         pdb_fail(PROFDB_USAGE, "--cost-attr cannot be empty, `count` or `wall`: spans have those metrics already");
     trace->ids.pool = reading->scratch;
     trace->id_text = pdb_buffer_new(reading->scratch);
-    PDB_PUSH(reading->scratch, trace->extras, (pdb_trace_extras){0});
+    PDB_PUSH(reading->scratch, trace->attributes, (pdb_span_attributes){0});
     return trace;
 }
 
@@ -31,17 +31,17 @@ void pdb_trace_read_spans(pdb_trace *trace, pdb_json *json, void (*add)(pdb_trac
     }
 }
 
-static pdb_trace_extras *extras_for(pdb_trace *trace, uint32_t *index) {
+static pdb_span_attributes *attributes_for(pdb_trace *trace, uint32_t *index) {
     if (!*index) {
-        *index = (uint32_t)trace->extras.count;
-        PDB_PUSH(trace->reading->scratch, trace->extras,
-                 (pdb_trace_extras){.first_operations = (uint32_t)trace->operations.count,
-                                    .first_lease = (uint32_t)trace->leases.count});
+        *index = (uint32_t)trace->attributes.count;
+        PDB_PUSH(trace->reading->scratch, trace->attributes,
+                 (pdb_span_attributes){.first_operations = (uint32_t)trace->operations.count,
+                                       .first_lease = (uint32_t)trace->leases.count});
     }
-    return &trace->extras.items[*index];
+    return &trace->attributes.items[*index];
 }
 
-static void note_operations(pdb_trace *trace, uint32_t *extras, pdb_slice name, const pdb_json_value *value) {
+static void read_operations(pdb_trace *trace, uint32_t *attributes, pdb_slice name, const pdb_json_value *value) {
     pdb_slice resource;
     pdb_decimal count;
     pdb_slice_cut(&name, '.', &resource);
@@ -50,16 +50,16 @@ static void note_operations(pdb_trace *trace, uint32_t *extras, pdb_slice name, 
     } else if (count.units) {
         pdb_trace_operations operations = {count.units * pdb_power_of_ten(PDB_MAX_DECIMALS - count.decimals),
                                            pdb_recording_string(trace->reading->recording, resource)};
-        extras_for(trace, extras)->operations_count++;
+        attributes_for(trace, attributes)->operations_count++;
         PDB_PUSH(trace->reading->scratch, trace->operations, operations);
     }
 }
 
-static void note_lease(pdb_trace *trace, uint32_t *extras, pdb_slice lease) {
+static void read_lease(pdb_trace *trace, uint32_t *attributes, pdb_slice lease) {
     if (!lease.size)
         return;
     pdb_string_index text = pdb_recording_string(trace->reading->recording, lease);
-    extras_for(trace, extras)->lease_count++;
+    attributes_for(trace, attributes)->lease_count++;
     PDB_PUSH(trace->reading->scratch, trace->leases, text);
 }
 
@@ -70,31 +70,31 @@ static pdb_slice unwrapped(pdb_slice text, char open, char close) {
 }
 
 /* An array, or a list with commas; Jaeger has no arrays, and holds them as JSON text. */
-static void note_leases(pdb_trace *trace, uint32_t *extras, const pdb_json_value *value) {
-    PDB_JSON_EACH(lease, value)
-    note_lease(trace, extras, pdb_json_text(lease));
+static void read_leases(pdb_trace *trace, uint32_t *attributes, const pdb_json_value *value) {
+    PDB_JSON_EACH (lease, value)
+        read_lease(trace, attributes, pdb_json_text(lease));
     for (pdb_slice rest = unwrapped(pdb_json_text(value), '[', ']'), lease; pdb_slice_cut(&rest, ',', &lease);)
-        note_lease(trace, extras, unwrapped(lease, '"', '"'));
+        read_lease(trace, attributes, unwrapped(lease, '"', '"'));
 }
 
-void pdb_trace_attribute(pdb_trace *trace, uint32_t *extras, pdb_slice key, const pdb_json_value *value) {
+void pdb_trace_attribute(pdb_trace *trace, uint32_t *attributes, pdb_slice key, const pdb_json_value *value) {
     if (!pdb_json_given(value))
         return;
     if (pdb_slice_is(key, trace->cost_name)) {
-        pdb_trace_extras *own = extras_for(trace, extras);
+        pdb_span_attributes *own = attributes_for(trace, attributes);
         own->cost = pdb_json_decimal(value, 0, trace->cost_name);
         own->has_cost = true;
     }
     if (pdb_slice_starts(key, "ops."))
-        note_operations(trace, extras, pdb_slice_between(key.data + strlen("ops."), key.data + key.size), value);
+        read_operations(trace, attributes, pdb_slice_between(key.data + strlen("ops."), key.data + key.size), value);
     else if (pdb_slice_is(key, "lease_ids"))
-        note_leases(trace, extras, value);
+        read_leases(trace, attributes, value);
 }
 
-uint32_t pdb_trace_merge_extras(pdb_trace *trace, uint32_t earlier, uint32_t later) {
+uint32_t pdb_trace_merge_attributes(pdb_trace *trace, uint32_t earlier, uint32_t later) {
     if (!earlier || !later)
         return earlier | later;
-    pdb_trace_extras *first = &trace->extras.items[earlier], *last = &trace->extras.items[later];
+    pdb_span_attributes *first = &trace->attributes.items[earlier], *last = &trace->attributes.items[later];
     if (last->has_cost)
         first->cost = last->cost, first->has_cost = true;
     if (last->operations_count)
@@ -133,26 +133,26 @@ static bool is_zero_id(const pdb_trace *trace, uint32_t id) {
 }
 
 static bool seen_before(const pdb_trace *trace, pdb_interner *seen, const pdb_trace_span *span) {
-    pdb_decimal cost = trace->extras.items[span->extras].cost;
-    int64_t key[] = {span->id,    span->parent, span->name,          span->service,
-                     span->start, span->end,    (int64_t)cost.units, cost.decimals};
+    pdb_decimal cost = trace->attributes.items[span->attributes].cost;
+    int64_t key[] = {span->id,    span->parent_id, span->name,          span->service,
+                     span->start, span->end,       (int64_t)cost.units, cost.decimals};
     size_t known = seen->keys.count;
     return pdb_intern(seen, key, sizeof key) < known;
 }
 
 /* For each id, 1 + the index of the first span that has it. */
-static uint32_t *find_owners(pdb_trace *trace) {
-    uint32_t *owners = PDB_NEW(trace->reading->scratch, uint32_t, trace->ids.keys.count);
+static uint32_t *index_by_id(pdb_trace *trace) {
+    uint32_t *span_by_id = PDB_NEW(trace->reading->scratch, uint32_t, trace->ids.keys.count);
     pdb_interner seen = {.pool = trace->reading->scratch};
     int64_t copies = 0, clashes = 0;
     PDB_EACH (span, trace->spans) {
         if (span->id == PDB_NONE)
             continue;
-        if (!owners[span->id]) {
-            owners[span->id] = (uint32_t)(span - trace->spans.items) + 1;
+        if (!span_by_id[span->id]) {
+            span_by_id[span->id] = (uint32_t)(span - trace->spans.items) + 1;
             continue;
         }
-        seen_before(trace, &seen, &trace->spans.items[owners[span->id] - 1]);
+        seen_before(trace, &seen, &trace->spans.items[span_by_id[span->id] - 1]);
         span->repeated = seen_before(trace, &seen, span);
         ++*(span->repeated ? &copies : &clashes);
     }
@@ -160,7 +160,7 @@ static uint32_t *find_owners(pdb_trace *trace) {
                    "with the same id, name, times and cost as another: counted once");
     pdb_trace_warn(trace, "duplicate_span_id", clashes, "span",
                    "with a duplicate id: all are counted, and children go under the first with the id");
-    return owners;
+    return span_by_id;
 }
 
 static void break_cycles(pdb_trace *trace) {
@@ -185,12 +185,12 @@ static void break_cycles(pdb_trace *trace) {
 }
 
 static void link_parents(pdb_trace *trace) {
-    const uint32_t *owners = find_owners(trace);
+    const uint32_t *span_by_id = index_by_id(trace);
     int64_t orphans = 0;
     PDB_EACH (span, trace->spans) {
-        uint32_t id = span->repeated ? PDB_NONE : span->parent;
-        span->parent = id == PDB_NONE || !owners[id] ? PDB_NONE : owners[id] - 1;
-        orphans += id != PDB_NONE && !owners[id] && !is_zero_id(trace, id);
+        uint32_t id = span->repeated ? PDB_NONE : span->parent_id;
+        span->parent = id == PDB_NONE || !span_by_id[id] ? PDB_NONE : span_by_id[id] - 1;
+        orphans += id != PDB_NONE && !span_by_id[id] && !is_zero_id(trace, id);
     }
     pdb_trace_warn(trace, "orphan_span", orphans, "orphan span",
                    "with no parent in the file: an orphan becomes a root");
@@ -198,22 +198,22 @@ static void link_parents(pdb_trace *trace) {
 }
 
 /* A time that was never set is 0, which must not make a span 56 years long. */
-static void mend_times(pdb_trace *trace) {
-    pdb_extent real = {0};
+static void repair_times(pdb_trace *trace) {
+    pdb_time_range real = {0};
     PDB_EACH (span, trace->spans)
         if (pdb_time_is_plausible(span->start ? span->start : span->end))
-            pdb_extent_include(&real, span->start ? span->start : span->end);
-    int64_t mended = 0;
+            pdb_time_range_include(&real, span->start ? span->start : span->end);
+    int64_t repaired = 0;
     PDB_EACH (span, trace->spans) {
         bool unstarted = real.known && !span->start;
         if (unstarted)
             span->start = pdb_time_is_plausible(span->end) ? span->end : real.first;
         if (unstarted || span->end < span->start) {
             span->end = span->start;
-            mended++;
+            repaired++;
         }
     }
-    pdb_trace_warn(trace, "bad_span_times", mended, "span",
+    pdb_trace_warn(trace, "bad_span_times", repaired, "span",
                    "with no start, no end, or an end before the start: counted with no duration");
 }
 
@@ -222,19 +222,19 @@ void pdb_trace_finish(pdb_trace *trace) {
     trace->reading->input->line = 0;
     if (!trace->spans.count)
         pdb_fail(PROFDB_BAD_INPUT, "it holds no spans");
-    mend_times(trace);
+    repair_times(trace);
     link_parents(trace);
-    pdb_extent extent = {0};
+    pdb_time_range range = {0};
     PDB_EACH (span, trace->spans) {
-        pdb_extent_include(&extent, span->start);
-        pdb_extent_include(&extent, span->end);
+        pdb_time_range_include(&range, span->start);
+        pdb_time_range_include(&range, span->end);
     }
-    recording->clock_is_epoch = pdb_time_is_plausible(extent.first);
-    /* Uncut, each service's profile covers its own spans. */
+    recording->clock_is_epoch = pdb_time_is_plausible(range.first);
+    /* Without --slice, each service's profile covers only the time of its own spans. */
     if (recording->slice_ns) {
         if (recording->clock_is_epoch)
-            extent.first = pdb_step_start(extent.first, recording->slice_ns);
-        pdb_recording_cover(recording, extent);
+            range.first = pdb_step_start(range.first, recording->slice_ns);
+        pdb_recording_cover(recording, range);
         recording->start_is_edge = true;
     }
     pdb_trace_record(trace);
