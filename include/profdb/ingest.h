@@ -70,6 +70,8 @@ typedef struct profdb_ingest_options {
     int64_t threads;
     profdb_ingest_observer *observer;
     void *context;
+
+    const char *encoding; /* of text with no byte order mark, as iconv names it; default UTF-8 */
 } profdb_ingest_options;
 
 /* Counts of files, but for `profiles`. Set `size` before the call. */

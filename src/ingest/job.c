@@ -55,6 +55,7 @@ static int64_t digest_reading(pdb_pool *pool, const profdb_ingest_options *optio
     char numbers[5][PDB_NUMBER_SIZE];
     const char *named[][2] = {
         {"format", options->input_format},
+        {"encoding", options->encoding},
         {"sample", options->sample_type},
         {"unit", options->unit},
         {"counts", options->counts},

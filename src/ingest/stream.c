@@ -1,11 +1,11 @@
-/* Following a stream: each arrival's whole records become profiles, in one commit. */
+/* Following a stream: each chunk's whole records become profiles, in one commit. */
 #include "ingest/follow.h"
 
 #include "base/clock.h"
 #include "ingest/coverage.h"
 #include "ingest/interval_writer.h"
-#include "ingest/pieces.h"
 #include "ingest/stream_reader.h"
+#include "read/text_stream.h"
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
@@ -14,21 +14,21 @@ enum { LINES_TO_WAIT = 64, WARNINGS_REMEMBERED = 256 };
 /* What starts afresh when a file is rotated. */
 typedef struct text {
     pdb_pool *pool;
-    pdb_form *form;     /* NULL until the start has shown it */
-    pdb_buffer pending; /* has arrived, and is not stored */
-    int64_t offset, lines;
-    int64_t skip_to;
+    pdb_text_stream parser;
+    bool is_open;        /* the start has shown the format */
+    pdb_buffer pending;  /* has arrived, and is not stored */
+    int64_t stored_size; /* how much of the start an earlier run has stored */
+    int64_t stored_lines;
 } text;
 
 typedef struct stream {
-    XXH3_state_t digest; /* of the text before `offset` */
+    XXH3_state_t digest; /* of the bytes that the parser has used */
     pdb_pool *pool;
     pdb_following *run;
     const char *name;
     pdb_interval_writer *intervals;
     text text;
-    pdb_interner told;
-    const char *first_fault;
+    pdb_interner warned;
 
     /* Every profile has all metrics seen so far, since a rate counts only the time of profiles that have its own. */
     PDB_ARRAY(pdb_metric) metrics;
@@ -41,40 +41,54 @@ typedef struct stream {
 } stream;
 
 static void warn_once(stream *self, const char *code, const char *warning) {
-    if (pdb_interned(&self->told, warning, strlen(warning)) != PDB_NONE)
+    if (pdb_interned(&self->warned, warning, strlen(warning)) != PDB_NONE)
         return;
-    if (self->told.keys.count < WARNINGS_REMEMBERED)
-        pdb_intern_text(&self->told, warning);
+    /* Each warning of unreadable lines is new, and they would crowd out the others. */
+    if (self->warned.keys.count < WARNINGS_REMEMBERED && !pdb_same(code, "unreadable_lines"))
+        pdb_intern_text(&self->warned, warning);
     pdb_following_warn(self->run, self->name, code, warning);
 }
 
-static void begin_text(stream *self, int64_t skip_to) {
+static void report_warnings(stream *self, const pdb_recording *recording) {
+    for (size_t at = 0; at < recording->warnings.texts.count; at++)
+        warn_once(self, recording->warnings.codes.items[at], recording->warnings.texts.items[at]);
+}
+
+static void begin_text(stream *self, int64_t stored_size) {
     pdb_pool_free(self->text.pool);
     pdb_pool *pool = pdb_pool_new(self->pool);
-    self->text = (text){pool, .pending = pdb_buffer_new(pool), .skip_to = skip_to};
+    self->text = (text){.pool = pool, .pending = pdb_buffer_new(pool), .stored_size = stored_size};
     XXH3_128bits_reset(&self->digest);
 }
 
-static int try_learning(stream *self, bool closed, profdb_error *error) {
+/* Takes the bytes that the parser has used off those that are pending. */
+static void consume(stream *self, size_t size) {
+    pdb_buffer *pending = &self->text.pending;
+    XXH3_128bits_update(&self->digest, pending->data, size);
+    memmove(pending->data, pending->data + size, pending->size - size);
+    pdb_buffer_set_size(pending, pending->size - size);
+    self->intervals->source.size = self->text.parser.offset;
+    self->intervals->source.bytes_digest = (int64_t)XXH3_128bits_digest(&self->digest).low64;
+}
+
+static int try_opening(stream *self, bool closed, profdb_error *error) {
     PDB_TRY(trap, error);
+    text *own = &self->text;
     pdb_pool *pool = pdb_pool_new(trap.pool);
-    pdb_slice start = {self->text.pending.data, self->text.pending.size};
-    self->text.form = pdb_form_of(pool, start, closed, &self->run->ingest);
-    pdb_pool_move(pool, self->text.pool);
+    pdb_batch heading = pdb_text_stream_open(&own->parser, pool, (pdb_slice){own->pending.data, own->pending.size},
+                                             closed, &self->run->ingest, self->run->options.interval_ns);
+    pdb_pool_move(pool, own->pool);
+    consume(self, heading.size);
+    report_warnings(self, heading.recording);
     return pdb_trap_leave(&trap);
 }
 
 /* A banner or a header may come long before the first record, so a start that tells nothing gets some time. */
-static void learn_form(stream *self, const pdb_chunk *chunk) {
+static void open_text(stream *self, const pdb_chunk *chunk) {
     text *own = &self->text;
     profdb_error error;
-    if (try_learning(self, chunk->closes, &error) == PROFDB_OK) {
-        if (own->skip_to < (int64_t)own->form->heading_size)
-            own->skip_to = (int64_t)own->form->heading_size;
-        if (own->form->warning)
-            warn_once(self, "stream_start", own->form->warning);
+    if ((own->is_open = try_opening(self, chunk->closes, &error) == PROFDB_OK))
         return;
-    }
     size_t records = 0;
     for (const char *at = own->pending.data; (at = strchr(at, '\n')); at++)
         records += at[1] != '#';
@@ -132,8 +146,7 @@ static void commit(stream *self, pdb_recording *recording, int64_t time_ns) {
             pdb_check(error.status, &error);
         warn_once(self, "busy", "another writer holds the warehouse; what arrives is kept until it has finished");
     }
-    for (size_t at = 0; at < recording->warnings.texts.count; at++)
-        warn_once(self, recording->warnings.codes.items[at], recording->warnings.texts.items[at]);
+    report_warnings(self, recording);
     run->counts.added++;
     run->counts.profiles += (int64_t)recording->profiles.count;
     pdb_following_tell(run, &(profdb_ingest_event){self->name, PROFDB_ADDED, .warnings = (const char *[]){NULL},
@@ -150,8 +163,7 @@ static void commit_unclocked(stream *self, pdb_recording *recording, int64_t tim
 
 /* Silence is recorded time too: without it, rates would come out too high. */
 static void commit_idle(stream *self, pdb_pool *pool, int64_t time_ns, int64_t duration_ns) {
-    pdb_recording *recording =
-        pdb_recording_new(pool, (pdb_limits){self->run->ingest.max_depth, self->run->ingest.max_name}, 0);
+    pdb_recording *recording = pdb_recording_new(pool, pdb_limits_of(&self->run->ingest), 0);
     share_metrics(self, recording);
     commit_unclocked(self, recording, time_ns, duration_ns);
 }
@@ -168,99 +180,92 @@ static void pass_time(stream *self, const pdb_chunk *chunk) {
     self->waited_ns += chunk->duration_ns;
 }
 
-static void advance(stream *self, pdb_slice taken) {
-    self->text.offset += (int64_t)taken.size;
-    self->text.lines += pdb_form_count_lines(self->text.form, taken);
-    XXH3_128bits_update(&self->digest, taken.data, taken.size);
-}
-
-static void note_position(stream *self) {
-    self->intervals->source.size = self->text.offset;
-    self->intervals->source.bytes_digest = (int64_t)XXH3_128bits_digest(&self->digest).low64;
-}
-
-static void tell_bad_lines(stream *self, const pdb_reading *reading) {
-    if (reading->bad_lines <= 0)
-        return;
-    if (self->run->ingest.strict)
-        pdb_fail(PROFDB_BAD_INPUT, "%s", reading->first_bad_line);
-    if (!self->first_fault)
-        self->first_fault = pdb_strdup(self->pool, reading->first_bad_line);
-    pdb_following_warn(
-        self->run, self->name, "unreadable_lines",
-        pdb_format(reading->scratch, "%lld line%s could not be read (--strict stops there); the first is %s",
-                   (long long)reading->bad_lines, pdb_plural(reading->bad_lines), reading->first_bad_line));
-}
-
-/* Returns whether it had any samples. */
-static bool take_piece(stream *self, const pdb_chunk *chunk, pdb_slice piece) {
-    pdb_pool *pool = pdb_pool_new(chunk->pool);
-    pdb_reading reading = pdb_form_read(pool, self->text.form, piece, self->text.lines, self->run->options.interval_ns);
-    pdb_recording *recording = reading.recording;
-    tell_bad_lines(self, &reading);
+/* Returns whether the batch had any samples. */
+static bool store_batch(stream *self, const pdb_chunk *chunk, pdb_batch batch) {
+    pdb_recording *recording = batch.recording;
     bool clocked = pdb_has_clocked_profiles(recording), any = clocked || recording->stacks.count > 1;
     PDB_EACH (profile, recording->profiles)
         any |= (*profile)->columns.count > 0;
     if (any)
         share_metrics(self, recording);
+    /* The idle time goes in before the position in the file moves, so that a crash between them loses nothing. */
     if (any && !clocked && self->waited_ns)
-        commit_idle(self, pool, self->waited_from_ns, self->waited_ns);
-    advance(self, piece);
-    if (any) {
-        note_position(self);
-        self->waited_ns = 0;
-        self->clocked = clocked;
-        if (clocked) {
-            pdb_coverage_place(&self->coverage, recording, chunk->last_byte_ns);
-            commit(self, recording, 0);
-        } else {
-            commit_unclocked(self, recording, chunk->time_ns, chunk->backlog ? 0 : chunk->duration_ns);
-        }
+        commit_idle(self, recording->pool, self->waited_from_ns, self->waited_ns);
+    consume(self, batch.size);
+    if (!any) {
+        report_warnings(self, recording);
+        return false;
     }
-    pdb_pool_free(pool);
-    return any;
+    self->waited_ns = 0;
+    self->clocked = clocked;
+    if (clocked) {
+        pdb_coverage_place(&self->coverage, recording, chunk->last_byte_ns);
+        commit(self, recording, 0);
+    } else {
+        commit_unclocked(self, recording, chunk->time_ns, chunk->backlog ? 0 : chunk->duration_ns);
+    }
+    return true;
 }
 
-static bool take_pieces(stream *self, const pdb_chunk *chunk) {
+static bool read_batches(stream *self, const pdb_chunk *chunk) {
     text *own = &self->text;
-    pdb_slice rest = {own->pending.data, own->pending.size};
     bool any = false;
-    for (size_t size; (size = pdb_form_cut(own->form, rest, chunk->closes));) {
-        bool known = own->offset < own->skip_to;
-        if (known && (int64_t)size > own->skip_to - own->offset)
-            size = (size_t)(own->skip_to - own->offset);
-        if (known)
-            advance(self, (pdb_slice){rest.data, size});
-        else
-            any |= take_piece(self, chunk, (pdb_slice){rest.data, size});
-        rest = (pdb_slice){rest.data + size, rest.size - size};
+    for (pdb_batch batch = {.size = 1}; batch.size;) {
+        pdb_pool *pool = pdb_pool_new(chunk->pool);
+        own->stored_lines = own->parser.lines;
+        /* What an earlier run has stored ends a record, wherever that is. */
+        int64_t stored = own->stored_size - own->parser.offset;
+        bool ends_stored = stored > 0 && stored <= (int64_t)own->pending.size;
+        pdb_slice bytes = {own->pending.data, ends_stored ? (size_t)stored : own->pending.size};
+        batch = pdb_text_stream_feed(&own->parser, pool, bytes, ends_stored || chunk->closes, stored > 0);
+        if (stored > 0)
+            consume(self, batch.size);
+        else if (batch.size)
+            any |= store_batch(self, chunk, batch);
+        pdb_pool_free(pool);
     }
-    if (rest.size > PDB_MAX_LINE)
-        pdb_fail(PROFDB_LIMIT, "the record at line %lld is longer than the limit of %d MiB", (long long)own->lines + 1,
-                 PDB_MAX_LINE >> 20);
-    memmove(own->pending.data, rest.data, rest.size);
-    pdb_buffer_set_size(&own->pending, rest.size);
+    if (own->pending.size > PDB_MAX_LINE)
+        pdb_fail(PROFDB_LIMIT, "the record at line %lld is longer than the limit of %d MiB",
+                 (long long)own->parser.lines + 1, PDB_MAX_LINE >> 20);
     return any;
 }
 
-static void take_arrival(stream *self, const pdb_chunk *chunk) {
+static int try_finishing(stream *self, profdb_error *error) {
+    PDB_TRY(trap, error);
+    pdb_text_stream_finish(&self->text.parser, trap.pool);
+    report_warnings(self, self->text.parser.reading.recording);
+    return pdb_trap_leave(&trap);
+}
+
+/* What has been stored stays, so the reader's objection to the whole is an error only if there is nothing. */
+static void close_text(stream *self, const pdb_chunk *chunk) {
+    profdb_error error;
+    if (self->text.is_open && try_finishing(self, &error) < 0) {
+        if (error.status != PROFDB_BAD_INPUT || (chunk->last && !self->run->counts.added && !self->run->stopping))
+            pdb_check(error.status, &error);
+        warn_once(self, "stream_end", error.message);
+    }
+    begin_text(self, 0);
+}
+
+static void take_chunk(stream *self, const pdb_chunk *chunk) {
     text *own = &self->text;
     if (!self->begun && self->coverage.has_given_start)
         self->shift_ns = self->coverage.given_start_ns - chunk->time_ns;
     self->begun = true;
     pdb_put(&own->pending, chunk->bytes.data, chunk->bytes.size);
     bool news = own->pending.size && (chunk->bytes.size || chunk->closes);
-    if (news && !own->form)
-        learn_form(self, chunk);
-    if (!(news && own->form && take_pieces(self, chunk)))
+    if (news && !own->is_open)
+        open_text(self, chunk);
+    if (!(news && own->is_open && read_batches(self, chunk)))
         pass_time(self, chunk);
     if (chunk->last && pdb_slice_trim((pdb_slice){own->pending.data, own->pending.size}).size)
         warn_once(self, "stream_end",
                   pdb_format(chunk->pool,
                              "it was stopped before the record at line %lld was complete; that is left out",
-                             (long long)own->lines + 1));
+                             (long long)own->parser.lines + 1));
     if (chunk->closes)
-        begin_text(self, 0);
+        close_text(self, chunk);
 }
 
 static int try_following(stream *self, profdb_error *error) {
@@ -272,18 +277,19 @@ static int try_following(stream *self, profdb_error *error) {
         pdb_chunk *chunk = pdb_stream_reader_next(stream_reader, trap.pool);
         if (!chunk)
             continue;
-        take_arrival(self, chunk);
+        take_chunk(self, chunk);
         last = chunk->last;
         pdb_pool_free(chunk->pool);
     }
-    if (self->first_fault && !self->run->counts.added && !self->run->stopping)
-        pdb_fail(PROFDB_BAD_INPUT, "no line could be read; the first is %s", self->first_fault);
     return pdb_trap_leave(&trap);
 }
 
 void pdb_follow_stream(pdb_pool *pool, pdb_following *run, const pdb_target *target) {
-    stream self = {
-        .pool = pool, run, target->name, pdb_interval_writer_new(pool, run->db, target), .told = {.pool = pool}};
+    stream self = {.pool = pool,
+                   .run = run,
+                   .name = target->name,
+                   .intervals = pdb_interval_writer_new(pool, run->db, target),
+                   .warned = {.pool = pool}};
     if ((self.coverage.has_given_start = run->ingest.time))
         self.coverage.given_start_ns = pdb_time_from(run->ingest.time, "--time");
     begin_text(&self, self.intervals->already_taken);
@@ -291,6 +297,6 @@ void pdb_follow_stream(pdb_pool *pool, pdb_following *run, const pdb_target *tar
     if (try_following(&self, &error) < 0)
         pdb_fail(error.status, "%s: %s%s", pdb_same(self.name, "-") ? "standard input" : self.name, error.message,
                  run->counts.added && error.status == PROFDB_BAD_INPUT
-                     ? pdb_format(pool, " (all up to line %lld is stored)", (long long)self.text.lines)
+                     ? pdb_format(pool, " (all up to line %lld is stored)", (long long)self.text.stored_lines)
                      : "");
 }

@@ -136,23 +136,23 @@ static bool refill_lz4(pdb_input *input) {
     return after_step(input, "LZ4", used, made, outcome);
 }
 
-/* The second form is a skippable frame, with which pzstd starts its files. */
+/* The second magic number is that of a skippable frame, with which pzstd starts its files. */
 static bool is_zstd(pdb_slice head) {
     return pdb_slice_starts(head, "\x28\xb5\x2f\xfd") ||
            (head.size >= 4 && (head.data[0] & 0xF0) == 0x50 && memcmp(head.data + 1, "\x2a\x4d\x18", 3) == 0);
 }
 
+bool pdb_is_compressed(pdb_slice start) {
+    return is_gzip(start) || is_zstd(start) || pdb_slice_starts(start, "\x04\x22\x4d\x18");
+}
+
 pdb_input *pdb_input_decompressed(pdb_input *input) {
-    for (int layers = 0;; layers++) {
-        pdb_slice head = pdb_input_peek(input, 4);
-        bool (*refill)(pdb_input *) = is_gzip(head)                                ? refill_gzip
-                                      : is_zstd(head)                              ? refill_zstd
-                                      : pdb_slice_starts(head, "\x04\x22\x4d\x18") ? refill_lz4
-                                                                                   : NULL;
-        if (!refill)
-            return input;
+    pdb_slice head;
+    for (int layers = 0; pdb_is_compressed(head = pdb_input_peek(input, 4)); layers++) {
         if (layers == MAX_LAYERS)
             pdb_fail(PROFDB_LIMIT, "it is compressed more than %d times over", MAX_LAYERS);
+        pdb_refill *refill = is_gzip(head) ? refill_gzip : is_zstd(head) ? refill_zstd : refill_lz4;
         input = pdb_input_new(input->pool, refill, NULL, input, input->limit);
     }
+    return input;
 }

@@ -1,84 +1,94 @@
-/* Text in any usual encoding as a layer of UTF-8 input. */
-#include "read/input.h"
+#include "read/encoding.h"
 
-typedef struct encoding {
-    size_t width; /* bytes in a code unit */
-    bool big_endian;
-} encoding;
+#include <errno.h>
 
-/* Windows-1252 differs from Latin-1 only from 0x80 to 0x9F. */
-static const uint16_t windows_1252[32] = {0x20AC, 0x81,   0x201A, 0x192,  0x201E, 0x2026, 0x2020, 0x2021,
-                                          0x2C6,  0x2030, 0x160,  0x2039, 0x152,  0x8D,   0x17D,  0x8F,
-                                          0x90,   0x2018, 0x2019, 0x201C, 0x201D, 0x2022, 0x2013, 0x2014,
-                                          0x2DC,  0x2122, 0x161,  0x203A, 0x153,  0x9D,   0x17E,  0x178};
+enum { MAX_CHARACTER = 8 }; /* bytes, in any encoding and with a shift sequence */
 
-enum { MAX_CHARACTER = 4, BYTE_ORDER_MARK = 0xFEFF };
+static void close_converter(void *converter) {
+    iconv_close(converter);
+}
 
-static bool refill_narrow(pdb_input *input) {
-    pdb_slice bytes = pdb_input_peek(input->below, MAX_CHARACTER);
+pdb_decoder *pdb_decoder_new(pdb_pool *pool, pdb_slice start, const char *encoding) {
+    /* UTF-32LE's mark starts with UTF-16LE's, so the last that fits counts. */
+    static const struct {
+        pdb_slice bytes;
+        const char *encoding;
+    } marks[] = {{{"\xEF\xBB\xBF", 3}, NULL},
+                 {{"\xFF\xFE", 2}, "UTF-16LE"},
+                 {{"\xFE\xFF", 2}, "UTF-16BE"},
+                 {{"\xFF\xFE\0\0", 4}, "UTF-32LE"},
+                 {{"\0\0\xFE\xFF", 4}, "UTF-32BE"}};
+    pdb_decoder *decoder = PDB_NEW(pool, pdb_decoder, 1);
+    *decoder = (pdb_decoder){.encoding = encoding, .first_invalid = -1};
+    for (size_t at = 0; at < PDB_COUNT(marks); at++)
+        if (start.size >= marks[at].bytes.size && memcmp(start.data, marks[at].bytes.data, marks[at].bytes.size) == 0)
+            decoder->encoding = marks[at].encoding, decoder->mark_size = marks[at].bytes.size;
+    if (!decoder->encoding)
+        return decoder;
+    /* To iconv, an empty name is the locale's encoding, and a slash starts options such as //IGNORE. */
+    errno = EINVAL;
+    if (!*decoder->encoding || strchr(decoder->encoding, '/') ||
+        (intptr_t)(decoder->converter = iconv_open("UTF-8", decoder->encoding)) == -1) {
+        if (errno != EINVAL)
+            pdb_fail_errno("cannot convert from %.80s", decoder->encoding);
+        pdb_fail(PROFDB_USAGE, "unknown --encoding '%.80s'; `iconv -l` lists the names", decoder->encoding);
+    }
+    pdb_defer(pool, close_converter, decoder->converter);
+    return decoder;
+}
+
+static size_t copy_utf8(pdb_decoder *decoder, pdb_slice bytes, bool last, pdb_buffer *text) {
     size_t at = 0;
-    while (at < bytes.size) {
-        size_t valid = pdb_utf8_prefix(bytes.data + at, bytes.size - at);
-        pdb_put(&input->window, bytes.data + at, valid);
-        at += valid;
-        if (at == bytes.size || (bytes.size - at < MAX_CHARACTER && !input->below->ended))
+    for (; (at += pdb_utf8_prefix(bytes.data + at, bytes.size - at)) < bytes.size; at++) {
+        if (!last && bytes.size - at < MAX_CHARACTER)
             break;
-        unsigned char byte = (unsigned char)bytes.data[at++];
-        pdb_put_rune(&input->window, byte >= 0x80 && byte < 0xA0 ? windows_1252[byte - 0x80] : byte);
+        decoder->has_nul |= !bytes.data[at];
+        if (bytes.data[at] && decoder->first_invalid < 0)
+            decoder->first_invalid = decoder->offset + (int64_t)at;
     }
-    pdb_input_skip(input->below, at);
-    return bytes.size > 0;
+    pdb_put(text, bytes.data, at);
+    return at;
 }
 
-static uint32_t unit_at(const char *bytes, encoding form) {
-    uint32_t unit = 0;
-    for (size_t at = 0; at < form.width; at++)
-        unit = unit << 8 | (unsigned char)bytes[form.big_endian ? at : form.width - 1 - at];
-    return unit;
+static size_t convert(pdb_decoder *decoder, pdb_slice bytes, bool last, pdb_buffer *text) {
+    char *next = (char *)bytes.data;
+    size_t left = bytes.size;
+    for (bool done = false; !done;) {
+        /* A call with no input gives up a letter that iconv has held back in case an accent follows. */
+        bool flush = last && !left;
+        size_t room = 2 * (left + MAX_CHARACTER);
+        char *end = pdb_buffer_reserve(text, room);
+        int cause = iconv(decoder->converter, flush ? NULL : &next, &left, &end, &room) == (size_t)-1 ? errno : 0;
+        pdb_buffer_set_size(text, (size_t)(end - text->data));
+        if (cause == EILSEQ || (cause == EINVAL && last))
+            decoder->first_invalid = decoder->offset + (next - bytes.data);
+        done = cause ? cause != E2BIG : flush || !last;
+    }
+    return bytes.size - left;
 }
 
-static bool refill_wide(pdb_input *input) {
-    const encoding form = *(encoding *)input->state;
+size_t pdb_decode(pdb_decoder *decoder, pdb_slice bytes, bool last, pdb_buffer *text) {
+    size_t mark = !decoder->offset && bytes.size >= decoder->mark_size ? decoder->mark_size : 0;
+    decoder->offset += (int64_t)mark;
+    bytes = (pdb_slice){bytes.data + mark, bytes.size - mark};
+    size_t used = (decoder->encoding ? convert : copy_utf8)(decoder, bytes, last, text);
+    decoder->offset += (int64_t)used;
+    return mark + used;
+}
+
+void pdb_decoder_check(const pdb_decoder *decoder) {
+    if (pdb_decoder_failed(decoder))
+        pdb_fail(PROFDB_BAD_INPUT, "byte %lld: it is not valid %.80s, which %s", (long long)decoder->first_invalid,
+                 decoder->encoding, decoder->mark_size ? "its byte order mark names" : "--encoding names");
+}
+
+static bool refill_text(pdb_input *input) {
     pdb_slice bytes = pdb_input_peek(input->below, MAX_CHARACTER);
-    size_t at = 0, needed = input->below->ended ? 1 : MAX_CHARACTER;
-    while (bytes.size - at >= needed) {
-        uint32_t rune = 0xFFFD;
-        if (bytes.size - at >= form.width)
-            rune = unit_at(bytes.data + at, form);
-        at = bytes.size - at >= form.width ? at + form.width : bytes.size;
-        if (form.width == 2 && rune >> 10 == 0x36 && bytes.size - at >= 2 &&
-            unit_at(bytes.data + at, form) >> 10 == 0x37) {
-            rune = 0x10000 + ((rune & 0x3FF) << 10 | (unit_at(bytes.data + at, form) & 0x3FF));
-            at += 2;
-        }
-        pdb_put_rune(&input->window, rune > 0x10FFFF || rune >> 11 == 0x1B ? 0xFFFD : rune);
-    }
-    pdb_input_skip(input->below, at);
-    return bytes.size > 0;
+    pdb_input_skip(input->below, pdb_decode(input->state, bytes, input->below->ended, &input->window));
+    pdb_decoder_check(input->state);
+    return !input->below->ended;
 }
 
-/* With no mark, wide text shows by its first characters being ASCII. */
-static bool starts_as_ascii(pdb_slice head, encoding form) {
-    size_t count = 0;
-    for (; count < 8 && (count + 1) * form.width <= head.size; count++) {
-        uint32_t unit = unit_at(head.data + count * form.width, form);
-        if (unit > (count < 3 ? 0xFF : 0x10FFFF) || (unit < ' ' && !pdb_is_space((char)unit)))
-            return false;
-    }
-    return count >= 3;
-}
-
-pdb_input *pdb_input_text(pdb_input *input) {
-    static const encoding wide_forms[] = {{4, false}, {4, true}, {2, false}, {2, true}};
-    pdb_slice head = pdb_input_peek(input, 32);
-    for (size_t index = 0; index < PDB_COUNT(wide_forms); index++) {
-        encoding form = wide_forms[index];
-        bool marked = head.size >= form.width && unit_at(head.data, form) == BYTE_ORDER_MARK;
-        if (marked || starts_as_ascii(head, form)) {
-            pdb_input_skip(input, marked ? form.width : 0);
-            return pdb_input_new(input->pool, refill_wide, (void *)&wide_forms[index], input, input->limit);
-        }
-    }
-    pdb_input_skip(input, pdb_slice_starts(head, "\xEF\xBB\xBF") ? 3 : 0);
-    return pdb_input_new(input->pool, refill_narrow, NULL, input, input->limit);
+pdb_input *pdb_input_text(pdb_input *input, pdb_decoder *decoder) {
+    return pdb_input_new(input->pool, refill_text, decoder, input, input->limit);
 }

@@ -10,9 +10,10 @@ __attribute__((weak)) XXH_errorcode XXH3_128bits_update_dispatch(XXH3_state_t *s
 
 enum { CHUNK = 256 << 10, MIN_BOMB = 32 << 20 };
 
-pdb_input *pdb_input_new(pdb_pool *pool, bool (*refill)(pdb_input *), void *state, pdb_input *below, int64_t limit) {
+pdb_input *pdb_input_new(pdb_pool *pool, pdb_refill *refill, void *state, pdb_input *below, int64_t limit) {
     pdb_input *input = PDB_NEW(pool, pdb_input, 1);
-    *input = (pdb_input){pool, refill, state, below, pdb_buffer_new(pool), .limit = limit};
+    *input = (pdb_input){
+        .pool = pool, .refill = refill, .state = state, .below = below, .window = pdb_buffer_new(pool), .limit = limit};
     return input;
 }
 

@@ -1,5 +1,5 @@
 /* A stream of bytes with look-ahead. Inputs stack: a file, its decompression, its decoding as text.
- * A span stays valid until the next call on its input, and is followed by at least one readable byte. */
+ * A slice stays valid until the next call on its input, and is followed by at least one readable byte. */
 #ifndef PDB_READ_INPUT_H
 #define PDB_READ_INPUT_H
 
@@ -7,10 +7,12 @@
 #include "base/map.h"
 
 typedef struct pdb_input pdb_input;
+/* Appends more to the input's window; false at the end. */
+typedef bool pdb_refill(pdb_input *input);
+
 struct pdb_input {
     pdb_pool *pool;
-    /* Appends more to `window`; false at the end. */
-    bool (*refill)(pdb_input *input);
+    pdb_refill *refill;
     void *state;
     pdb_input *below;
     pdb_buffer window;
@@ -22,16 +24,15 @@ struct pdb_input {
     int max_expansion; /* a limit on its size over that of the file; 0 is none */
 };
 
-pdb_input *pdb_input_new(pdb_pool *pool, bool (*refill)(pdb_input *), void *state, pdb_input *below, int64_t limit);
+pdb_input *pdb_input_new(pdb_pool *pool, pdb_refill *refill, void *state, pdb_input *below, int64_t limit);
 pdb_input *pdb_input_from_descriptor(pdb_pool *pool, int descriptor, int64_t limit);
 pdb_input *pdb_input_from_memory(pdb_pool *pool, pdb_slice bytes, int64_t limit);
+bool pdb_is_compressed(pdb_slice start);
 /* Undoes gzip, zstd and LZ4, also nested and in several members. Returns `input` itself if it is none of those. */
 pdb_input *pdb_input_decompressed(pdb_input *input);
 /* The same bytes, with a digest of them all once they have been read to the end. */
 pdb_input *pdb_input_digested(pdb_input *input);
 pdb_digest pdb_input_digest(pdb_input *digested);
-/* As UTF-8 with no byte-order mark: from UTF-16 and UTF-32, and taking invalid bytes for Windows-1252. */
-pdb_input *pdb_input_text(pdb_input *input);
 
 /* Sets the limit of the input and those below it, and fails if it has been passed already. */
 void pdb_input_set_limit(pdb_input *input, int64_t limit);
@@ -51,5 +52,10 @@ pdb_slice pdb_input_rest(pdb_input *input);
 #define PDB_MAX_LINE (64 << 20)
 /* The next line without its LF, CRLF or CR; false at the end. */
 bool pdb_input_line(pdb_input *input, pdb_slice *line);
+/* The line without what joining files leaves at its start: a byte order mark, or the Ctrl-Z that ends old files. */
+static inline pdb_slice pdb_without_marks(pdb_slice line) {
+    size_t skipped = pdb_slice_starts(line, "\xEF\xBB\xBF") ? 3 : pdb_slice_starts(line, "\x1A");
+    return (pdb_slice){line.data + skipped, line.size - skipped};
+}
 
 #endif

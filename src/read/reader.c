@@ -47,6 +47,8 @@ void pdb_check_reading_options(pdb_pool *pool, profdb_ingest_options *options) {
     static const char *const counts[] = {"one", "before", "after", "diff", "none", NULL};
     if (options->input_format)
         reader_named(pool, options->input_format);
+    if (options->encoding)
+        pdb_decoder_new(pool, pdb_slice_of(""), options->encoding);
     if (options->counts && pdb_index_of(options->counts, counts) < 0)
         pdb_fail_unknown(pool, PROFDB_USAGE, "--counts", options->counts, counts);
     if (options->type && (!*options->type || strchr(options->type, ':')))
@@ -73,14 +75,13 @@ void pdb_check_reading_options(pdb_pool *pool, profdb_ingest_options *options) {
         options->max_name = DEFAULT_NAME;
 }
 
-static pdb_slice text_of(pdb_pool *pool, pdb_slice bytes) {
-    pdb_slice text = pdb_input_rest(pdb_input_text(pdb_input_from_memory(pool, bytes, INT64_MAX)));
-    if (memchr(text.data, '\n', text.size))
-        return text;
-    char *lines = pdb_strndup(pool, text.data, text.size);
-    for (size_t at = 0; at < text.size; at++)
-        lines[at] = lines[at] == '\r' ? '\n' : lines[at];
-    return (pdb_slice){lines, text.size};
+static pdb_slice text_of(const pdb_head *head, pdb_decoder *decoder) {
+    pdb_buffer text = pdb_buffer_new(head->scratch);
+    pdb_decode(decoder, head->bytes, head->whole, &text);
+    if (!memchr(text.data, '\n', text.size))
+        for (size_t at = 0; at < text.size; at++)
+            text.data[at] = text.data[at] == '\r' ? '\n' : text.data[at];
+    return (pdb_slice){text.data, text.size};
 }
 
 const pdb_reader *pdb_choose_reader(pdb_input *input, const profdb_ingest_options *options, pdb_certainty *certainty) {
@@ -94,12 +95,13 @@ const pdb_reader *pdb_choose_reader(pdb_input *input, const profdb_ingest_option
     head.bytes.size = head.whole ? bytes.size : PDB_HEAD_SIZE;
     head.bytes.data = pdb_strndup(head.scratch, bytes.data, head.bytes.size);
     head.text = pdb_slice_of("");
+    pdb_decoder *decoder = pdb_decoder_new(head.scratch, head.bytes, options->encoding);
     const pdb_reader *best = NULL;
     *certainty = PDB_NO;
     /* Binary formats go first, since decoding a binary file as text is slow and tells nothing. */
     for (int text = 0; text <= 1 && *certainty != PDB_CERTAIN; text++) {
         if (text)
-            head.text = text_of(head.scratch, head.bytes);
+            head.text = text_of(&head, decoder);
         for (const pdb_reader *const *reader = readers; *reader; reader++) {
             pdb_certainty claim = (*reader)->text == text ? (*reader)->detect(&head) : PDB_NO;
             if (claim > *certainty)
@@ -107,11 +109,12 @@ const pdb_reader *pdb_choose_reader(pdb_input *input, const profdb_ingest_option
         }
     }
     if (!best) {
+        pdb_decoder_check(decoder);
         pdb_buffer known = pdb_buffer_new(head.scratch);
         pdb_put_choices(&known, format_names(head.scratch), SIZE_MAX);
         pdb_fail(PROFDB_BAD_INPUT,
                  "byte 0: it starts like none of the formats that profdb reads (%s); if it is one, name it with "
-                 "--input-format",
+                 "--input-format, or its text's encoding with --encoding",
                  known.data);
     }
     pdb_pool_free(head.scratch);
@@ -121,15 +124,56 @@ const pdb_reader *pdb_choose_reader(pdb_input *input, const profdb_ingest_option
 void pdb_reading_bad_line(pdb_reading *reading, pdb_slice line, const char *cause) {
     if (reading->options->strict)
         pdb_fail(PROFDB_BAD_INPUT, "%s: '%.*s'", cause, PDB_SHOW(line));
-    if (!reading->bad_lines++)
+    reading->bad_lines++;
+    if (!reading->first_bad_line)
         reading->first_bad_line = pdb_format(reading->scratch, "line %lld: %s: '%.*s'", (long long)reading->input->line,
                                              cause, PDB_SHOW(line));
 }
 
-static int try_reading(const pdb_reader *reader, pdb_reading *reading, profdb_error *error) {
+void pdb_warn_of_bad_lines(pdb_reading *reading, int64_t count) {
+    if (count)
+        pdb_recording_warn(reading->recording, "unreadable_lines",
+                           "%lld line%s could not be read (--strict %s); the first is %s", (long long)count,
+                           pdb_plural(count), reading->followed ? "stops there" : "refuses such files",
+                           reading->first_bad_line);
+}
+
+static int try_step(pdb_reading *reading, void (*step)(pdb_reading *), profdb_error *error) {
     PDB_TRY(trap, error);
-    reader->read(reading);
+    step(reading);
     return pdb_trap_leave(&trap);
+}
+
+int pdb_reading_try(pdb_reading *reading, void (*step)(pdb_reading *), profdb_error *error) {
+    PDB_TRY(trap, error);
+    const pdb_decoder *decoder = reading->decoder ? reading->decoder : &(pdb_decoder){.first_invalid = -1};
+    profdb_error cause;
+    if (try_step(reading, step, &cause) < 0) {
+        pdb_decoder_check(decoder);
+        const char *place = reading->place ? reading->place : "line", *format = reading->reader->name;
+        int64_t position = reading->place ? reading->position : reading->input->line;
+        bool misread = cause.status == PROFDB_BAD_INPUT && format;
+        pdb_fail(
+            cause.status, "%s%s%s%s",
+            reading->place || position ? pdb_format(trap.pool, "%s %lld: ", place, (long long)position) : "",
+            cause.message,
+            misread && reading->guessed ? pdb_format(trap.pool, " (it was taken for %s; see --input-format)", format)
+                                        : "",
+            misread && (decoder->first_invalid >= 0 || decoder->has_nul) ? " (it is not UTF-8 text; see --encoding)"
+                                                                         : "");
+    }
+    if (decoder->first_invalid >= 0)
+        pdb_recording_warn(reading->recording, "invalid_utf8",
+                           "byte %lld is not UTF-8, and such bytes are kept as \\xNN; name the encoding with "
+                           "--encoding, as in --encoding windows-1252",
+                           (long long)decoder->first_invalid);
+    return pdb_trap_leave(&trap);
+}
+
+static void read_in_one_batch(pdb_reading *reading) {
+    reading->reader->open(reading);
+    reading->reader->feed(reading);
+    reading->reader->finish(reading);
 }
 
 pdb_recording *pdb_read(pdb_pool *pool, pdb_input *input, const char *name, const profdb_ingest_options *options,
@@ -142,28 +186,21 @@ pdb_recording *pdb_read(pdb_pool *pool, pdb_input *input, const char *name, cons
         input->max_expansion = MAX_EXPANSION;
         pdb_input_set_limit(input, WHOLE_FILE_LIMIT);
     }
+    pdb_decoder *decoder =
+        reader->text ? pdb_decoder_new(input->pool, pdb_input_peek(input, 4), options->encoding) : NULL;
     pdb_reading reading = {
-        .recording = pdb_recording_new(pool, (pdb_limits){options->max_depth, options->max_name}, options->slice_ns),
-        .input = reader->text ? pdb_input_text(input) : input,
+        .reader = reader,
+        .decoder = decoder,
+        .recording = pdb_recording_new(pool, pdb_limits_of(options), options->slice_ns),
+        .input = decoder ? pdb_input_text(input, decoder) : input,
         .options = options,
         .scratch = pdb_pool_new(pool),
-        .guessed = certainty == PDB_MAYBE && reader->name,
+        .guessed = certainty == PDB_MAYBE,
     };
     reading.recording->one_service = options->service;
-    profdb_error error = {0};
-    if (try_reading(reader, &reading, &error) < 0) {
-        const char *place = reading.place ? reading.place : "line";
-        int64_t position = reading.place ? reading.position : reading.input->line;
-        bool guessed = reading.guessed && error.status == PROFDB_BAD_INPUT;
-        pdb_fail(error.status, "%s%s%s",
-                 reading.place || position ? pdb_format(pool, "%s %lld: ", place, (long long)position) : "",
-                 error.message,
-                 guessed ? pdb_format(pool, " (it was taken for %s; see --input-format)", reader->name) : "");
-    }
-    if (reading.bad_lines)
-        pdb_recording_warn(reading.recording, "unreadable_lines",
-                           "%lld line%s could not be read (--strict refuses such files); the first is %s",
-                           (long long)reading.bad_lines, pdb_plural(reading.bad_lines), reading.first_bad_line);
+    profdb_error error;
+    pdb_check(pdb_reading_try(&reading, reader->read ? reader->read : read_in_one_batch, &error), &error);
+    pdb_warn_of_bad_lines(&reading, reading.bad_lines);
     *content = pdb_input_digest(input);
     pdb_pool_free(reading.scratch);
     pdb_recording_finish(reading.recording);

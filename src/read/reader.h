@@ -7,22 +7,24 @@
 
 #include "model/recording.h"
 #include "profdb/ingest.h"
-#include "read/input.h"
+#include "read/encoding.h"
 
 #define PDB_HEAD_SIZE (64 << 10)
 /* The `symbol_advice` for the formats that pprof reads. */
 #define PDB_PPROF_ADVICE "add them with `pprof -proto BINARY PROFILE | profdb ingest -`"
 
-/* The start of a file, decompressed. Both spans are followed by a NUL. */
+/* The start of a file, decompressed. Both slices are followed by a NUL. */
 typedef struct pdb_head {
     pdb_slice bytes;
-    pdb_slice text; /* the same, decoded by pdb_input_text; if CR alone ends its lines, with LF instead */
+    pdb_slice text; /* the same, as UTF-8; if CR alone ends its lines, with LF instead */
     bool whole;     /* nothing follows */
     const profdb_ingest_options *options;
     pdb_pool *scratch;
 } pdb_head;
 
 typedef struct pdb_reading {
+    const struct pdb_reader *reader;
+    pdb_decoder *decoder; /* NULL for a binary format */
     pdb_recording *recording;
     pdb_input *input;
     const profdb_ingest_options *options;
@@ -33,7 +35,9 @@ typedef struct pdb_reading {
     const char *place;
     int64_t position;
 
-    bool guessed; /* the format is, and a failure says so; a reader that has made sure of it clears this */
+    bool guessed;  /* the format was guessed, which a failure says; a reader that has made sure of it clears this */
+    bool followed; /* the text is a stream, and comes in batches */
+    void *state;   /* a streaming reader's own */
 
     int64_t bad_lines;
     const char *first_bad_line;
@@ -50,15 +54,36 @@ typedef enum pdb_certainty {
 typedef struct pdb_reader {
     const char *name;    /* for --input-format; NULL for one that only explains why a file cannot be read */
     const char *summary; /* a few words */
-    bool text;           /* `input` is decoded by pdb_input_text */
+    bool text;           /* `input` is decoded to UTF-8 */
     bool streams;        /* its memory does not grow with the file, so the larger size limit applies */
     pdb_certainty (*detect)(const pdb_head *head);
     /* Fails with PROFDB_BAD_INPUT and the cause, without the file's name. */
     void (*read)(pdb_reading *reading);
+
+    /* A streaming reader has these instead of `read`, and can be followed. A file is fed as one batch. A followed
+     * stream is fed a batch at a time, each with a new `input`, `recording` and `scratch`. */
+
+    /* Learns the dialect from the start of the input, consumes any heading, and sets `state`. Its `scratch` lasts until
+     * the end. If it fails with PROFDB_BAD_INPUT on a followed stream, it is tried again with more text. */
+    void (*open)(pdb_reading *reading);
+    /* Reads all of the input into the recording. */
+    void (*feed)(pdb_reading *reading);
+    /* Fails if the text as a whole is no profile. */
+    void (*finish)(pdb_reading *reading);
+    /* How many bytes of the input, which ends with a whole line, the next batch can take without splitting a record.
+     * With `closed`, nothing follows. It is NULL if each line is a record. */
+    size_t (*whole_records)(pdb_reading *reading, bool closed);
 } pdb_reader;
 
 /* Counts the current line as unreadable, for a closing warning that shows the first. With `strict`, it fails. */
 void pdb_reading_bad_line(pdb_reading *reading, pdb_slice line, const char *cause);
+void pdb_warn_of_bad_lines(pdb_reading *reading, int64_t count);
+/* Runs one of the reader's functions, and puts the place before the message if it fails. */
+int pdb_reading_try(pdb_reading *reading, void (*step)(pdb_reading *), profdb_error *error);
+
+static inline pdb_limits pdb_limits_of(const profdb_ingest_options *options) {
+    return (pdb_limits){.depth = options->max_depth, .name = options->max_name};
+}
 
 /* The reader that `options` names or the content shows. `input` is decompressed already, and is not consumed. */
 const pdb_reader *pdb_choose_reader(pdb_input *input, const profdb_ingest_options *options, pdb_certainty *certainty);

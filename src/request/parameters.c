@@ -52,6 +52,8 @@ const profdb_parameter *profdb_ingest_parameters(void) {
         {"temporality", PROFDB_KIND_LIST, INGEST(temporalities), "SAMPLE_TYPE=KIND",
          "say that values are delta, cumulative or gauge"},
         {"input-format", PROFDB_KIND_TEXT, INGEST(input_format), "FORMAT", "the format; the default is by content"},
+        {"encoding", PROFDB_KIND_TEXT, INGEST(encoding), "NAME",
+         "the encoding of text with no byte order mark, such as shift_jis (default UTF-8)"},
         {"strict", PROFDB_KIND_FLAG, INGEST(strict), NULL, "refuse a file with lines that cannot be read"},
         {"slice", PROFDB_KIND_DURATION, INGEST(slice_ns), "DURATION",
          "cut a recording that has sample times into profiles of this length"},

@@ -158,7 +158,7 @@ test("hostile names stay text", async (t) => {
   const names = ["</script><script>alert(1)</script>", "<img src=x onerror=alert(2)>", `"a" & 'b' #c`, "__proto__"];
   const stacks = Buffer.concat([Buffer.from(`${names.join(";")};bad`), Buffer.from([0xff]), Buffer.from(" 1\n")]);
   const { page, graph } = await openFlame(t, (warehouse) => warehouse.ingest(stacks, "--service", "</title><i>../x"));
-  names.push("badÿ"); // text that is not UTF-8 is read as Latin-1
+  names.push("bad\\xff"); // a byte that is not UTF-8 is escaped
   for (const [depth, name] of names.entries()) await graph.click(await boxAt(graph, depth + 1, name));
   await page.reload();
   assert.deepEqual(await page.locator(".crumbs li").allInnerTexts(), ["all", ...names]);

@@ -10,11 +10,14 @@ typedef enum counting { ONE, BEFORE, AFTER, DIFF, NONE, HEADED } counting;
 
 typedef struct parser {
     pdb_reading *reading;
-    pdb_profile *profile;
     counting counting;
-    bool guessed, austin;
-    size_t columns;    /* the numbers that end each line */
-    int64_t period_ns; /* of a sample, or 0 */
+    bool guessed_two_counts, austin, has_stacks;
+    size_t columns;                                        /* the numbers that end each line */
+    const char *samples[MAX_COLUMNS], *units[MAX_COLUMNS]; /* from the heading */
+    int64_t period_ns;                                     /* of a sample, or 0 */
+
+    /* Of the batch. */
+    pdb_profile *profile;
     pdb_interner texts;
     pdb_indexes frames; /* by texts */
 } parser;
@@ -37,12 +40,6 @@ static bool cut_count(pdb_slice *line, pdb_decimal *count) {
     return cut_last_word(line, &word) && pdb_parse_decimal(word, 0, count);
 }
 
-/* Without what Windows leaves between joined files: a byte-order mark, or a closing Ctrl-Z. */
-static pdb_slice without_marks(pdb_slice line) {
-    size_t skipped = pdb_slice_starts(line, "\xEF\xBB\xBF") ? 3 : pdb_slice_starts(line, "\x1A");
-    return (pdb_slice){line.data + skipped, line.size - skipped};
-}
-
 /* Ruby's `#<Class:A>` and Bazel's `//pkg:target` are frames. */
 static bool is_blank_or_comment(pdb_slice line) {
     line = pdb_slice_trim(line);
@@ -60,7 +57,7 @@ static bool next_surveyed(pdb_slice *rest, bool whole, pdb_slice *line) {
         while (size < rest->size && rest->data[size] != '\n' && rest->data[size] != '\r')
             size++;
         bool ended = size < rest->size;
-        *line = without_marks((pdb_slice){rest->data, size});
+        *line = pdb_without_marks((pdb_slice){rest->data, size});
         *rest = (pdb_slice){rest->data + size + ended, rest->size - size - ended};
         if ((ended || whole) && !is_blank_or_comment(*line))
             return true;
@@ -129,40 +126,36 @@ static bool is_sample_type(pdb_slice word, pdb_slice *name, pdb_slice *unit) {
 /* pprofutils can start a file with `samples/count cpu/nanoseconds`, and then writes a number for each. */
 static bool read_heading(parser *self, pdb_slice line) {
     pdb_slice names[MAX_COLUMNS], units[MAX_COLUMNS], word;
-    pdb_recording *recording = self->reading->recording;
-    pdb_pool *scratch = self->reading->scratch;
     size_t count = 0;
     for (pdb_slice rest = pdb_slice_trim(line); pdb_slice_cut(&rest, ' ', &word); count++)
         if (count == MAX_COLUMNS || !is_sample_type(word, &names[count], &units[count]))
             return false;
     for (size_t at = 0; at < count; at++) {
-        recording->default_metric = pdb_recording_metric(recording, NULL, pdb_valid_copy(scratch, names[at]),
-                                                         pdb_valid_copy(scratch, units[at]));
-        if (recording->default_metric != at)
-            pdb_fail(PROFDB_BAD_INPUT, "the heading names '%.*s' twice", PDB_SHOW(names[at]));
+        self->samples[at] = pdb_valid_copy(self->reading->scratch, names[at]);
+        self->units[at] = pdb_valid_copy(self->reading->scratch, units[at]);
     }
     self->counting = HEADED;
     self->columns = count;
     return true;
 }
 
-/* `thread 123 45` is one count after a frame that ends in a number, unless every line is like it. */
-static bool has_two_counts(pdb_slice start, bool whole) {
-    bool any = false;
-    for (pdb_slice line; next_surveyed(&start, whole, &line);) {
+/* How many counts end every line that has any, up to two. `thread 123 45` is one count after a frame that ends in a
+ * number, unless every line is like it. */
+static int counts_per_line(pdb_slice start, bool whole) {
+    int counts = 0;
+    for (pdb_slice line; counts != 1 && next_surveyed(&start, whole, &line);) {
         pdb_decimal count;
-        if (!cut_count(&line, &count))
-            continue;
-        if (!cut_count(&line, &count))
-            return false;
-        any = true;
+        if (cut_count(&line, &count))
+            counts = 1 + cut_count(&line, &count);
     }
-    return any;
+    return counts;
 }
 
-static void choose_counting(parser *self) {
+static void open_collapsed(pdb_reading *reading) {
     static const char *const names[] = {"one", "before", "after", "diff", "none", NULL};
-    pdb_reading *reading = self->reading;
+    parser *self = reading->state = PDB_NEW(reading->scratch, parser, 1);
+    self->reading = reading;
+    int counts;
     pdb_slice start = pdb_input_peek(reading->input, SURVEYED), rest = start, line;
     self->austin = pdb_slice_starts(start, "# austin:");
     if (reading->options->counts) {
@@ -171,12 +164,14 @@ static void choose_counting(parser *self) {
         while (pdb_input_line(reading->input, &line) && is_blank_or_comment(line))
             continue;
         return;
-    } else if (has_two_counts(start, reading->input->ended)) {
+    } else if ((counts = counts_per_line(start, reading->input->ended)) == 2) {
         self->counting = AFTER;
-        self->guessed = true;
+        self->guessed_two_counts = true;
         pdb_recording_warn(reading->recording, "two_counts",
                            "every line ends in two numbers, so it was read as a diff and the second was taken; choose "
                            "with --counts before, after or diff, or --counts one if the first is part of a name");
+    } else if (!counts && reading->followed) {
+        pdb_fail(PROFDB_BAD_INPUT, "no line ends in a count (for stacks without counts, add --counts none)");
     }
     self->columns = self->counting == NONE ? 0 : self->counting == ONE ? 1 : 2;
 }
@@ -185,6 +180,10 @@ static void add_metrics(parser *self) {
     const profdb_ingest_options *options = self->reading->options;
     pdb_recording *recording = self->reading->recording;
     if (self->counting == HEADED) {
+        for (size_t at = 0; at < self->columns; at++)
+            if ((recording->default_metric =
+                     pdb_recording_metric(recording, NULL, self->samples[at], self->units[at])) != at)
+                pdb_fail(PROFDB_BAD_INPUT, "the heading names '%.120s' twice", self->samples[at]);
         if (options->sample_type || options->unit || options->rate_hz > 0)
             pdb_recording_warn(recording, "unused_option",
                                "its heading names its metrics, so --sample-type, --unit and --rate are unused");
@@ -206,12 +205,12 @@ static void add_metrics(parser *self) {
 static pdb_stack_index read_stack(parser *self, pdb_slice text) {
     pdb_recording *recording = self->reading->recording;
     pdb_stack_index stack = 0;
-    for (pdb_slice piece; pdb_slice_cut(&text, ';', &piece);) {
-        if (!(piece = pdb_slice_trim(piece)).size)
+    for (pdb_slice frame; pdb_slice_cut(&text, ';', &frame);) {
+        if (!(frame = pdb_slice_trim(frame)).size)
             continue;
-        uint32_t seen = pdb_intern(&self->texts, piece.data, piece.size);
+        uint32_t seen = pdb_intern(&self->texts, frame.data, frame.size);
         if (seen == self->frames.count)
-            PDB_PUSH(self->reading->scratch, self->frames, pdb_collapsed_frame(recording, piece, self->austin));
+            PDB_PUSH(self->reading->scratch, self->frames, pdb_collapsed_frame(recording, frame, self->austin));
         stack = pdb_recording_call(recording, stack, self->frames.items[seen]);
     }
     return stack;
@@ -228,7 +227,7 @@ static const char *why_unreadable(const parser *self, pdb_slice line) {
     pdb_slice word;
     pdb_decimal count;
     if (cut_last_word(&line, &word) && pdb_parse_decimal(word, 0, &count)) {
-        if (self->guessed)
+        if (self->guessed_two_counts)
             pdb_fail(PROFDB_BAD_INPUT, "it ends in one number, but all earlier lines in two; say which is the count "
                                        "with --counts one or --counts after");
         return "it ends in too few numbers";
@@ -260,17 +259,20 @@ static bool read_line(parser *self, pdb_slice line) {
     return true;
 }
 
-static void read_collapsed(pdb_reading *reading) {
-    parser self = {.reading = reading,
-                   .profile = pdb_recording_profile(reading->recording, 0, 0),
-                   .texts = {.pool = reading->scratch}};
-    choose_counting(&self);
-    add_metrics(&self);
-    bool any = false;
+static void feed_collapsed(pdb_reading *reading) {
+    parser *self = reading->state;
+    self->profile = pdb_recording_profile(reading->recording, 0, 0);
+    self->texts = (pdb_interner){.pool = reading->scratch};
+    self->frames = (pdb_indexes){0};
+    add_metrics(self);
     for (pdb_slice line; pdb_input_line(reading->input, &line);)
-        if (!is_blank_or_comment(line = without_marks(line)))
-            any |= read_line(&self, line);
-    if (any)
+        if (!is_blank_or_comment(line = pdb_without_marks(line)))
+            self->has_stacks |= read_line(self, line);
+}
+
+static void finish_collapsed(pdb_reading *reading) {
+    const parser *self = reading->state;
+    if (self->has_stacks)
         return;
     reading->input->line = 0;
     if (!reading->bad_lines)
@@ -285,5 +287,7 @@ const pdb_reader pdb_reader_collapsed = {
     .text = true,
     .streams = true,
     .detect = detect,
-    .read = read_collapsed,
+    .open = open_collapsed,
+    .feed = feed_collapsed,
+    .finish = finish_collapsed,
 };

@@ -3,7 +3,7 @@
 #define NO_BREAK_SPACE "\xC2\xA0"
 
 pdb_csv pdb_csv_new(pdb_pool *pool, pdb_input *input, char delimiter) {
-    return (pdb_csv){pool, input, delimiter, .text = pdb_buffer_new(pool)};
+    return (pdb_csv){.pool = pool, .input = input, .delimiter = delimiter, .text = pdb_buffer_new(pool)};
 }
 
 static void drop(pdb_slice *text, size_t size) {
@@ -71,9 +71,7 @@ bool pdb_csv_next(pdb_csv *csv) {
     csv->cells.count = csv->filled = 0;
     csv->stray = 0;
     pdb_buffer_set_size(&csv->text, 0);
-    pdb_slice rest = csv->line;
-    /* Files that were joined keep their byte-order marks, and old ones end with Ctrl-Z. */
-    drop(&rest, pdb_slice_starts(rest, "\xEF\xBB\xBF") ? 3 : pdb_slice_is(rest, "\x1A"));
+    pdb_slice rest = pdb_without_marks(csv->line);
     for (bool more = true; more;) {
         if (csv->cells.count == PDB_CSV_MAX_CELLS)
             pdb_fail(PROFDB_LIMIT, "a row has more than %d cells", PDB_CSV_MAX_CELLS);

@@ -8,6 +8,9 @@
 
 enum { ROWS_TO_SEARCH = 64, NAMES_SHOWN = 40, RECORDS_TO_LIST = 100 };
 
+/* Each record with a time could start a profile, and a batch's recording holds only so many. */
+enum { MAX_TIMED_RECORDS = PDB_MAX_PROFILES / 4 };
+
 static const char delimiters[] = ",;\t|";
 
 /* What the start of a file shows. */
@@ -20,6 +23,13 @@ typedef struct outline {
     bool regular;          /* most rows are */
     pdb_strings names, examples;
 } outline;
+
+typedef struct events_reader {
+    pdb_event_log log;
+    outline file;
+    size_t width;    /* of a table's header */
+    pdb_buffer step; /* room for a part of a JSON member's path */
+} events_reader;
 
 static bool is_number(const char *text) {
     pdb_written_number number;
@@ -65,8 +75,13 @@ static void find_header(pdb_pool *pool, pdb_slice text, char delimiter, const pd
         size_t support = found || could_be_header(&rows[row]) ? (alike + 1) * rows[row].count : 0;
         if (found > best->found ||
             (found == best->found && support > best->support && !(found && best->delimiter == delimiter)))
-            *best = (outline){
-                .delimiter = delimiter, row, found, support, alike && alike * 5 >= filled * 4, rows[row], rows[first]};
+            *best = (outline){.delimiter = delimiter,
+                              .header_row = row,
+                              .found = found,
+                              .support = support,
+                              .regular = alike && alike * 5 >= filled * 4,
+                              .names = rows[row],
+                              .examples = rows[first]};
     }
 }
 
@@ -92,8 +107,8 @@ static bool is_remark(pdb_slice line) {
 
 /* A line of JSON without what may surround a record; empty if it holds none. */
 static pdb_slice record_in(pdb_slice line) {
-    size_t mark =
-        pdb_slice_starts(line, "\xEF\xBB\xBF") ? 3 : pdb_slice_starts(line, "\x1E") || pdb_slice_is(line, "\x1A");
+    line = pdb_without_marks(line);
+    size_t mark = pdb_slice_starts(line, "\x1E");
     line = pdb_slice_trim((pdb_slice){line.data + mark, line.size - mark});
     line.size = is_remark(line) ? 0 : line.size - pdb_slice_ends(line, "},");
     return line;
@@ -260,16 +275,22 @@ static const char *row_fault(const pdb_event_log *log, const pdb_csv *csv, size_
     return csv->filled == 1 && named > 2 ? "only its first cell is filled, like a note's" : NULL;
 }
 
-static void read_table(pdb_event_log *log, const outline *file) {
-    pdb_reading *reading = log->reading;
-    pdb_csv csv = pdb_csv_new(reading->scratch, reading->input, file->delimiter);
+static void read_header(events_reader *self) {
+    const outline *file = &self->file;
+    pdb_csv csv = pdb_csv_new(self->log.reading->scratch, self->log.reading->input, file->delimiter);
     for (size_t row = 0; row <= file->header_row && file->names.count; row++)
         pdb_csv_next(&csv);
-    size_t width = csv.cells.count;
-    PDB_EACH (field, log->fields)
-        find_column(log, field, file->names);
-    log->semicolons = file->delimiter == ';';
-    pdb_event_log_start(log);
+    self->width = csv.cells.count;
+    PDB_EACH (field, self->log.fields)
+        find_column(&self->log, field, file->names);
+    self->log.semicolons = file->delimiter == ';';
+    if (csv.unclosed)
+        pdb_fail(PROFDB_BAD_INPUT, "a quote in the header does not close");
+}
+
+static void read_rows(pdb_event_log *log, const outline *file, size_t width) {
+    pdb_reading *reading = log->reading;
+    pdb_csv csv = pdb_csv_new(reading->scratch, reading->input, file->delimiter);
     while (pdb_csv_next(&csv)) {
         if (csv.unclosed || csv.stray) {
             reading->input->line = csv.stray ? csv.stray : csv.unclosed;
@@ -379,33 +400,70 @@ static void read_json_documents(pdb_event_log *log, outline *file, pdb_buffer *s
     }
 }
 
-static void read_events(pdb_reading *reading) {
+static void open_events(pdb_reading *reading) {
     pdb_pool *pool = reading->scratch;
-    pdb_event_log log = {reading, pdb_event_fields_from(pool, reading->options)};
-    outline file = outline_of(pool, pdb_input_peek(reading->input, PDB_HEAD_SIZE), &log.fields);
-    pdb_buffer step = pdb_buffer_new(pool);
-    if (file.remarked)
+    events_reader *self = reading->state = PDB_NEW(pool, events_reader, 1);
+    pdb_event_log *log = &self->log;
+    outline *file = &self->file;
+    *log = (pdb_event_log){.reading = reading, .fields = pdb_event_fields_from(pool, reading->options)};
+    *file = outline_of(pool, pdb_input_peek(reading->input, PDB_HEAD_SIZE), &log->fields);
+    self->step = pdb_buffer_new(pool);
+    if (file->remarked)
         pdb_fail(PROFDB_BAD_INPUT, "it does not start with JSON; remove the text around the JSON");
-    if (!reading->options->frames && file.json && !file.json_lines)
-        read_json_documents(&log, &file, &step);
-    if (!log.fields.count || log.fields.items[0].role != PDB_AS_FRAME) {
+    if (reading->followed && file->json && !file->json_lines)
+        pdb_fail(PROFDB_BAD_INPUT, "only JSON with one record a line can be followed");
+    if (!reading->options->frames && file->json && !file->json_lines)
+        read_json_documents(log, file, &self->step);
+    if (!log->fields.count || log->fields.items[0].role != PDB_AS_FRAME) {
         reading->input->line = 0;
         reading->guessed = false;
-        fail_without_frames(pool, &file);
+        fail_without_frames(pool, file);
     }
-    if (file.json) {
-        pdb_event_log_start(&log);
-        if (file.json_lines)
-            read_json_lines(&log, &step);
-        else
-            read_json_documents(&log, &file, &step);
-        PDB_EACH (field, log.fields)
-            if (!field->ever_given)
-                fail_no_field(reading, field->name, file.names);
-    } else {
-        read_table(&log, &file);
-    }
-    pdb_event_log_finish(&log);
+    if (!file->json)
+        read_header(self);
+    PDB_EACH (field, log->fields)
+        field->unit = field->unit ? field->unit : pdb_event_unit_in(pool, pdb_slice_of(field->name));
+}
+
+static void feed_events(pdb_reading *reading) {
+    events_reader *self = reading->state;
+    pdb_event_log_begin_batch(&self->log);
+    if (self->file.json_lines)
+        read_json_lines(&self->log, &self->step);
+    else if (self->file.json)
+        read_json_documents(&self->log, &self->file, &self->step);
+    else
+        read_rows(&self->log, &self->file, self->width);
+    pdb_event_log_end_batch(&self->log);
+    /* A stream may never end, and the field may only be rare. */
+    PDB_EACH (field, self->log.fields)
+        if (reading->followed && self->file.json && !field->ever_given)
+            pdb_recording_warn(reading->recording, "field_not_seen", "no record so far has the field '%s'",
+                               field->name);
+}
+
+static void finish_events(pdb_reading *reading) {
+    const events_reader *self = reading->state;
+    PDB_EACH (field, self->log.fields)
+        if (self->file.json && !field->ever_given)
+            fail_no_field(reading, field->name, self->file.names);
+    reading->input->line = 0;
+    if (reading->bad_lines > self->log.records)
+        pdb_fail(PROFDB_BAD_INPUT, "%lld of its %lld records cannot be read; the first is %s",
+                 (long long)reading->bad_lines, (long long)reading->bad_lines + self->log.records,
+                 reading->first_bad_line);
+    if (!self->log.records)
+        pdb_recording_warn(reading->recording, "no_samples", "it holds no events");
+}
+
+static size_t whole_records(pdb_reading *reading, bool closed) {
+    const outline *file = &((events_reader *)reading->state)->file;
+    pdb_csv csv = pdb_csv_new(reading->scratch, reading->input, file->delimiter);
+    size_t size = 0, left = reading->options->time_field ? MAX_TIMED_RECORDS : SIZE_MAX;
+    while (left-- && (file->json ? pdb_input_line(csv.input, &csv.line) : pdb_csv_next(&csv)) &&
+           (closed || !csv.unclosed))
+        size = (size_t)pdb_input_offset(csv.input);
+    return size;
 }
 
 static pdb_certainty detect_events(const pdb_head *head) {
@@ -432,5 +490,8 @@ const pdb_reader pdb_reader_events = {
     .text = true,
     .streams = true,
     .detect = detect_events,
-    .read = read_events,
+    .open = open_events,
+    .feed = feed_events,
+    .finish = finish_events,
+    .whole_records = whole_records,
 };

@@ -19,16 +19,19 @@ enum { MAX_DOUBTS = 1 << 17, MAX_UNIT = 16 };
 
 static const char *const id_names[] = {"pid", "tid", "ppid", "tgid", "uid", "gid", "fd", "cpu", "port", "inode"};
 
-void pdb_event_log_start(pdb_event_log *log) {
+void pdb_event_log_begin_batch(pdb_event_log *log) {
     pdb_recording *recording = log->reading->recording;
+    recording->clock_is_epoch = log->clock_is_epoch;
+    memset(&log->labels, 0, sizeof log->labels);
+    memset(&log->doubts, 0, sizeof log->doubts);
     const char *count = "count";
     PDB_EACH (field, log->fields)
         if (field->role == PDB_AS_VALUE && pdb_event_name_fit(pdb_slice_of("count"), field->name))
             count = "records";
     log->count_metric = recording->default_metric = pdb_recording_metric(recording, "event", count, "count");
     PDB_EACH (field, log->fields) {
-        if (!field->unit)
-            field->unit = pdb_event_unit_in(log->reading->scratch, pdb_slice_of(field->name));
+        memset(&field->parts, 0, sizeof field->parts);
+        field->negatives = field->absent_name = 0;
         field->unit_factor = pdb_unit_from(field->unit).factor;
         if (field->role == PDB_AS_VALUE) {
             field->metric = pdb_recording_metric(recording, "event", field->name, pdb_unit_from(field->unit).name);
@@ -166,7 +169,7 @@ static bool read_time(pdb_event_log *log, pdb_event_field *field, int64_t *time_
     }
     bool from_1970 = kind == PDB_DATE || (kind == PDB_NO_TIME && pdb_time_is_plausible(*time_ns));
     if (!log->records)
-        recording->clock_is_epoch = from_1970;
+        recording->clock_is_epoch = log->clock_is_epoch = from_1970;
     return from_1970 == recording->clock_is_epoch;
 }
 
@@ -279,7 +282,7 @@ void pdb_event_log_add(pdb_event_log *log, pdb_slice line) {
     if (unreadable) {
         /* Only the first cause is ever shown. */
         const char *cause =
-            reading->bad_lines
+            reading->first_bad_line
                 ? ""
                 : pdb_format(reading->scratch, "'%.*s' in '%s' is not %s", PDB_SHOW(unreadable->cell), unreadable->name,
                              unreadable->role == PDB_AS_TIME ? "a time like the others" : "a number in its unit");
@@ -308,16 +311,9 @@ void pdb_event_log_add(pdb_event_log *log, pdb_slice line) {
         settle_doubts(log);
 }
 
-void pdb_event_log_finish(pdb_event_log *log) {
+void pdb_event_log_end_batch(pdb_event_log *log) {
     pdb_reading *reading = log->reading;
     settle_doubts(log);
-    if (reading->bad_lines > log->records) {
-        reading->input->line = 0;
-        pdb_fail(PROFDB_BAD_INPUT, "%lld of its %lld records cannot be read; the first is %s",
-                 (long long)reading->bad_lines, (long long)reading->bad_lines + log->records, reading->first_bad_line);
-    }
-    if (!log->records)
-        pdb_recording_warn(reading->recording, "no_samples", "it holds no events");
     PDB_EACH (field, log->fields) {
         if (field->seen_points && field->seen_commas)
             pdb_recording_warn(reading->recording, "mixed_decimal_marks",

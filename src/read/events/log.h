@@ -25,7 +25,7 @@ typedef struct pdb_event_field {
     bool seen_points, seen_commas; /* as decimal marks */
     bool is_id;
     double sums[2];    /* of its numbers as written: with doubtful marks as decimal marks, and as grouping */
-    int64_t negatives; /* how many of them were */
+    int64_t negatives; /* how many numbers of the batch were negative */
     uint32_t metric;
     pdb_string_index key, absent_name;
     pdb_written_number number;   /* of the cell */
@@ -38,9 +38,11 @@ typedef struct pdb_event_log {
     pdb_reading *reading;
     pdb_event_fields fields;
     bool semicolons; /* the sign of a locale in which a point may group digits */
-    int64_t records;
+    int64_t records, last_time_of_day;
+    bool clock_is_epoch;
+
+    /* Of the batch. */
     uint32_t count_metric;
-    int64_t last_time_of_day;
     PDB_ARRAY(pdb_label) labels;
     PDB_ARRAY(struct pdb_doubtful_value) doubts;
 } pdb_event_log;
@@ -54,11 +56,11 @@ int pdb_event_name_fit(pdb_slice header, const char *name);
 const char *pdb_event_unit_in(pdb_pool *pool, pdb_slice header);
 
 /* Call it once the fields' units are final. */
-void pdb_event_log_start(pdb_event_log *log);
+void pdb_event_log_begin_batch(pdb_event_log *log);
 /* Whether a value field's cell holds the sum of the records so far. */
 bool pdb_event_log_is_summed(const pdb_event_log *log);
 /* `line` is shown if the record cannot be read. */
 void pdb_event_log_add(pdb_event_log *log, pdb_slice line);
-void pdb_event_log_finish(pdb_event_log *log);
+void pdb_event_log_end_batch(pdb_event_log *log);
 
 #endif

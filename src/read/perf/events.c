@@ -39,6 +39,15 @@ static const char *plain_name(pdb_pool *pool, const char *event) {
     return pdb_same(name, "cpu-cycles") ? "cycles" : name;
 }
 
+void pdb_perf_events_begin_batch(pdb_perf_events *events, pdb_recording *recording, pdb_pool *scratch) {
+    events->recording = recording;
+    events->scratch = scratch;
+    events->tallies = pdb_alloc_sparse(scratch, TALLIES, sizeof(tally));
+    events->used_tallies = (pdb_indexes){0};
+    PDB_EACH (event, events->all)
+        event->sum_metric = event->count_metric = PDB_NONE, event->unweighted = 0;
+}
+
 uint32_t pdb_perf_event_named(pdb_perf_events *events, pdb_slice name) {
     if (!name.size && events->all.count == 1)
         return 0;
@@ -54,7 +63,12 @@ uint32_t pdb_perf_event_named(pdb_perf_events *events, pdb_slice name) {
     if (index == PDB_MAX_METRICS)
         pdb_fail(PROFDB_LIMIT, "there are more than %d events", PDB_MAX_METRICS);
     const char *valid = pdb_recording_string_at(events->recording, pdb_recording_string(events->recording, name));
-    pdb_perf_event event = {valid, plain_name(events->pool, valid), kinds, -1, PDB_NONE, PDB_NONE};
+    pdb_perf_event event = {.name = pdb_strdup(events->pool, valid),
+                            .plain_name = plain_name(events->pool, valid),
+                            .kind = kinds,
+                            .stated_period = -1,
+                            .sum_metric = PDB_NONE,
+                            .count_metric = PDB_NONE};
     while (event.kind->event && !pdb_same(event.kind->event, event.plain_name))
         event.kind++;
     PDB_PUSH(events->pool, events->all, event);
@@ -87,11 +101,11 @@ void pdb_perf_events_describe(pdb_perf_events *events, pdb_slice comment) {
 }
 
 static uint32_t new_metric(pdb_perf_events *events, const pdb_perf_event *event, const char *unit) {
-    const char *placeholder = pdb_format(events->pool, "%zu", events->recording->metrics.count);
+    const char *placeholder = pdb_format(events->scratch, "%zu", events->recording->metrics.count);
     return pdb_recording_metric(events->recording, *event->name ? event->kind->type : NULL, placeholder, unit);
 }
 
-static void pass_on(pdb_perf_events *events, const tally *each) {
+static void flush_tally(pdb_perf_events *events, const tally *each) {
     const pdb_perf_event *event = &events->all.items[each->event];
     if (each->sum)
         pdb_recording_add(events->recording, each->profile, event->sum_metric, each->stack, each->labels, each->sum);
@@ -107,20 +121,18 @@ void pdb_perf_events_add(pdb_perf_events *events, uint32_t index, int64_t period
         event->sum_metric = new_metric(events, event, event->kind->time_name ? "nanoseconds" : "count");
     if (event->count_metric == PDB_NONE)
         event->count_metric = new_metric(events, event, "count");
-    event->samples++;
+    event->sampled = true;
     event->unweighted += period < 0;
 
-    if (!events->tallies)
-        events->tallies = pdb_alloc_sparse(events->pool, TALLIES, sizeof(tally));
     uint32_t slot = (uint32_t)(stack + pdb_mix(pdb_pair(labels, index))) % TALLIES;
     tally *own = &events->tallies[slot];
     if (own->profile != profile || own->stack != stack || own->labels != labels || own->event != index ||
         own->sum > INT64_MAX || own->count == UINT32_MAX) {
         if (own->profile)
-            pass_on(events, own);
+            flush_tally(events, own);
         else
-            PDB_PUSH(events->pool, events->used_tallies, slot);
-        *own = (tally){profile, stack, labels, .event = index};
+            PDB_PUSH(events->scratch, events->used_tallies, slot);
+        *own = (tally){.profile = profile, .stack = stack, .labels = labels, .event = index};
     }
     own->sum += period > 0 ? (uint64_t)period : 0;
     own->count++;
@@ -129,7 +141,7 @@ void pdb_perf_events_add(pdb_perf_events *events, uint32_t index, int64_t period
 static const char *own_name(const pdb_perf_events *events, const pdb_perf_event *event) {
     const char *name = event->plain_name;
     PDB_EACH (other, events->all)
-        if (other != event && other->samples && pdb_same(other->plain_name, event->plain_name))
+        if (other != event && other->sampled && pdb_same(other->plain_name, event->plain_name))
             name = event->name;
     char *copy = pdb_strdup(events->recording->pool, name);
     for (char *colon; (colon = strchr(copy, ':'));)
@@ -146,7 +158,7 @@ static bool precedes(const pdb_perf_event *a, const pdb_perf_event *b) {
 /* Where several events measure the same time, one takes the usual names and the others keep their own. */
 static bool takes_usual_names(const pdb_perf_events *events, const pdb_perf_event *event) {
     PDB_EACH (other, events->all)
-        if (other->samples && pdb_same(other->kind->type, event->kind->type) && precedes(other, event))
+        if (other->sampled && pdb_same(other->kind->type, event->kind->type) && precedes(other, event))
             return false;
     return event->kind->time_name != NULL;
 }
@@ -168,18 +180,17 @@ static void name_metrics(pdb_perf_events *events, const pdb_perf_event *event) {
                            (long long)event->unweighted, pdb_plural(event->unweighted), count);
 }
 
-void pdb_perf_events_finish(pdb_perf_events *events) {
+void pdb_perf_events_end_batch(pdb_perf_events *events) {
     PDB_EACH (slot, events->used_tallies)
-        pass_on(events, &events->tallies[*slot]);
+        flush_tally(events, &events->tallies[*slot]);
     const pdb_perf_event *best = NULL;
     PDB_EACH (event, events->all) {
-        if (!event->samples)
+        if (event->count_metric == PDB_NONE)
             continue;
         name_metrics(events, event);
         if (!best || precedes(event, best))
             best = event;
     }
-    if (!best)
-        pdb_fail(PROFDB_BAD_INPUT, "it holds no samples in the form that `perf script` prints");
-    events->recording->default_metric = best->sum_metric != PDB_NONE ? best->sum_metric : best->count_metric;
+    if (best)
+        events->recording->default_metric = best->sum_metric != PDB_NONE ? best->sum_metric : best->count_metric;
 }

@@ -7,22 +7,29 @@
 typedef struct pdb_perf_event {
     const char *name, *plain_name; /* `cycles:ppp` and `cycles` */
     const struct pdb_perf_kind *kind;
-    int64_t stated_period;             /* from the file's header; -1 if unknown */
+    int64_t stated_period; /* from the file's header; -1 if unknown */
+    bool sampled;
+
+    /* Of the batch. */
     uint32_t sum_metric, count_metric; /* PDB_NONE until needed */
-    int64_t samples, unweighted;
+    int64_t unweighted;
 } pdb_perf_event;
 
-/* Start one as `{.recording = recording, .pool = pool}`. */
+/* Start one as `{.pool = pool}`. */
 typedef struct pdb_perf_events {
-    pdb_recording *recording;
     pdb_pool *pool;
     pdb_interner names;
     PDB_ARRAY(pdb_perf_event) all;
     uint32_t last_named;
+
+    /* Of the batch. */
+    pdb_recording *recording;
+    pdb_pool *scratch;
     struct pdb_perf_tally *tallies;
     pdb_indexes used_tallies;
 } pdb_perf_events;
 
+void pdb_perf_events_begin_batch(pdb_perf_events *events, pdb_recording *recording, pdb_pool *scratch);
 /* Takes note of a `# event : name = ...` line; ignores other comments. */
 void pdb_perf_events_describe(pdb_perf_events *events, pdb_slice comment);
 /* The event's index. `name` is empty where perf did not print it. */
@@ -30,7 +37,7 @@ uint32_t pdb_perf_event_named(pdb_perf_events *events, pdb_slice name);
 /* `period` is -1 where perf did not print it. */
 void pdb_perf_events_add(pdb_perf_events *events, uint32_t index, int64_t period, pdb_profile *profile,
                          pdb_stack_index stack, pdb_labels_index labels);
-/* Gives the metrics their final names, which depend on what else the file holds, and picks the default. */
-void pdb_perf_events_finish(pdb_perf_events *events);
+/* Gives the metrics their final names, which depend on the other events so far, and picks the default. */
+void pdb_perf_events_end_batch(pdb_perf_events *events);
 
 #endif

@@ -52,8 +52,7 @@ static pdb_slice as_java_name(pdb_buffer *name, pdb_slice symbol) {
 static void extend_chain(pdb_perf_frames *frames, uint32_t frame) {
     PDB_PUSH(frames->pool, frames->chain, frame);
     if (frames->chain.count > (size_t)frames->recording->limits.depth)
-        pdb_fail(PROFDB_LIMIT, "a stack is deeper than the limit of %lld frames (--max-depth)",
-                 (long long)frames->recording->limits.depth);
+        pdb_recording_fail_depth(frames->recording);
 }
 
 static void expand(pdb_perf_frames *frames, const pdb_perf_frame *parsed) {

@@ -16,7 +16,8 @@ typedef struct pdb_perf_frames {
 } pdb_perf_frames;
 
 static inline pdb_perf_frames pdb_perf_frames_new(pdb_recording *recording, pdb_pool *pool) {
-    return (pdb_perf_frames){recording, pool, {.pool = pool}, .name = pdb_buffer_new(pool)};
+    return (pdb_perf_frames){
+        .recording = recording, .pool = pool, .lines = {.pool = pool}, .name = pdb_buffer_new(pool)};
 }
 
 /* Appends the line's frames to the chain. False if it is no frame line. */

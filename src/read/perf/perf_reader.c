@@ -35,17 +35,21 @@ typedef struct open_sample {
 
 typedef struct perf_reader {
     pdb_reading *reading;
+    pdb_perf_events events;
+    pdb_perf_shape shape;
+    int64_t clock_offset;
+    bool has_samples, has_headers;
+    bool has_long_samples;  /* a sample may take several lines */
+    pdb_perf_anchor layout; /* of the samples so far */
+
+    /* Of the batch. */
     pdb_recording *recording;
     pdb_input *input;
-    pdb_perf_events events;
     pdb_perf_frames frames;
-    pdb_perf_shape shape;
     pdb_memo tasks;      /* their labels */
     pdb_memo blocks;     /* their stacks, and how many lines they take */
     int64_t searched_to; /* keeps the search for blocks linear */
-    int64_t clock_offset, losses;
-    bool has_samples, has_headers;
-    pdb_perf_anchor layout; /* of the samples so far */
+    int64_t losses;
     open_sample sample;
     pdb_buffer doubtful_line;
     int64_t doubtful_line_number;
@@ -196,7 +200,7 @@ static void open_sample_at(perf_reader *reader, const pdb_perf_header *header, p
     sample->period = header->period;
     sample->event = pdb_perf_event_named(&reader->events, header->event);
     sample->labels = task_labels(reader, header);
-    if (!reader->has_samples && header->anchor == PDB_PERF_TIME)
+    if (!reader->recording->profiles.count && header->anchor == PDB_PERF_TIME)
         reader->recording->clock_is_epoch = pdb_time_is_plausible(sample->time_ns);
     /* Any text could pass for a header that has no time, so frames must bear it out. */
     sample->doubtful = header->anchor == PDB_PERF_BARE || (header->anchor == PDB_PERF_EVENT && !reader->has_samples);
@@ -291,34 +295,59 @@ static void read_untabbed_line(perf_reader *reader, pdb_slice line) {
     }
 }
 
-static void read_perf(pdb_reading *reading) {
-    pdb_pool *pool = reading->scratch;
-    perf_reader reader = {
-        .reading = reading,
-        .recording = reading->recording,
-        .input = reading->input,
-        .events = {.recording = reading->recording, .pool = pool},
-        .frames = pdb_perf_frames_new(reading->recording, pool),
-        .tasks = {.pool = pool},
-        .blocks = {.pool = pool},
-        .doubtful_line = pdb_buffer_new(pool),
-    };
+static void open_perf(pdb_reading *reading) {
+    perf_reader *reader = reading->state = PDB_NEW(reading->scratch, perf_reader, 1);
+    *reader = (perf_reader){
+        .reading = reading, .events = {.pool = reading->scratch}, .doubtful_line = pdb_buffer_new(reading->scratch)};
+}
+
+static void feed_perf(pdb_reading *reading) {
+    perf_reader *reader = reading->state;
+    reader->recording = reading->recording;
+    reader->input = reading->input;
+    reader->frames = pdb_perf_frames_new(reading->recording, reading->scratch);
+    reader->tasks = reader->blocks = (pdb_memo){.pool = reading->scratch};
+    reader->searched_to = reader->losses = 0;
+    reader->sample = (open_sample){0};
+    pdb_perf_events_begin_batch(&reader->events, reading->recording, reading->scratch);
     for (pdb_slice line; pdb_input_line(reading->input, &line);) {
         bool tabbed = line.size && line.data[0] == '\t';
         if (!line.size || (tabbed && pdb_is_space(line.data[line.size - 1]) && !pdb_slice_trim(line).size))
-            close_sample(&reader);
+            close_sample(reader);
         else if (tabbed)
-            read_frame(&reader, line);
+            read_frame(reader, line);
         else
-            read_untabbed_line(&reader, line);
+            read_untabbed_line(reader, line);
     }
-    close_sample(&reader);
-    pdb_perf_events_finish(&reader.events);
+    close_sample(reader);
+    pdb_perf_events_end_batch(&reader->events);
     reading->recording->symbol_advice = "run `perf script` where the binaries and their debug symbols are";
-    if (reader.losses)
+    if (reader->losses)
         pdb_recording_warn(reading->recording, "lost_samples",
-                           "perf lost samples %lld time%s while recording, so totals are low", (long long)reader.losses,
-                           pdb_plural(reader.losses));
+                           "perf lost samples %lld time%s while recording, so totals are low",
+                           (long long)reader->losses, pdb_plural(reader->losses));
+}
+
+static void finish_perf(pdb_reading *reading) {
+    const perf_reader *reader = reading->state;
+    if (!reader->has_samples)
+        pdb_fail(PROFDB_BAD_INPUT, "it holds no samples in the form that `perf script` prints");
+}
+
+/* A sample is complete at a blank line or at the next one's header, or at once if all take one line. */
+static size_t whole_records(pdb_reading *reading, bool closed) {
+    perf_reader *reader = reading->state;
+    int64_t start = 0, short_end = 0, long_end = 0; /* if samples take one line, and if they may take more */
+    for (pdb_slice line; pdb_input_line(reading->input, &line); start = pdb_input_offset(reading->input)) {
+        pdb_perf_source source;
+        bool blank = !pdb_slice_trim(line).size;
+        bool continues = blank || line.data[0] == '\t' || pdb_perf_parse_source(line, &source);
+        pdb_perf_header header = continues ? (pdb_perf_header){0} : pdb_perf_parse_header(line);
+        reader->has_long_samples |= continues;
+        short_end = header.frame.size ? pdb_input_offset(reading->input) : start;
+        long_end = blank ? pdb_input_offset(reading->input) : header.anchor == PDB_PERF_TIME ? start : long_end;
+    }
+    return (size_t)(closed ? start : reader->has_long_samples ? long_end : short_end);
 }
 
 /* A long count at the end of a collapsed stack would pass for an address. */
@@ -372,5 +401,8 @@ const pdb_reader pdb_reader_perf = {
     .text = true,
     .streams = true,
     .detect = detect_perf,
-    .read = read_perf,
+    .open = open_perf,
+    .feed = feed_perf,
+    .finish = finish_perf,
+    .whole_records = whole_records,
 };

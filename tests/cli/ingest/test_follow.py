@@ -138,6 +138,7 @@ STREAMS = {
     "a unit": (["main;a 1.5\n", "", "main;b 2\n"], ["--unit", "ms", "--sample-type", "wall"]),
     "no counts": (["main;a\n", "\n", "main;a\n"], ["--counts", "none"]),
     "windows": ([b"\xef\xbb\xbfmain;\xc3", b"\xa9 1\r", b"\nmain;caf\xe9 2\r\n"], []),
+    "an encoding": ([b"op,size\n\x93", b'\xfa,1\n"\x96{\n', b'b",2\n'], [*CSV, "--encoding", "cp932"]),
     "returns": (["main;a 1\rmain;b 2\r", "main;a 4\r"], []),
     "quotes": (["Report\nop,size\n", 'a,1\n"b\n', 'c",2\n', "bad\n", "a,3\n"], CSV),
     "semicolons": (["op;size\n", "a,b,c;1,5\n", "d,e,f;1.234\n", "g;2,250\n"], CSV),
@@ -260,6 +261,33 @@ def test_a_growing_file_is_resumed_and_may_be_rotated(warehouse, follow):
     warehouse.write("log.csv", "op,size\na,5\n")
     stream.reach({"a": 6, "b": 2, "c": 30, "dddd": 400}, "%size%")
     stream.end(signal.SIGINT)
+
+
+def test_a_resumed_file_keeps_its_place_and_what_its_stored_rows_showed(warehouse, follow):
+    arguments = [*CSV, "--encoding", "cp1252"]
+    log = warehouse.write("log.csv", "op;size\n€€€;1,5\n".encode("cp1252"))
+    for more, expected in [("", {}), ("b;1.234\n", {"b": 1234}), ("b;2\n", {"b": 1236})]:
+        append(log, more)
+        stream = follow(*arguments, log)
+        stream.reach({"€€€": 1.5, **expected}, "%size%")
+        stream.end(signal.SIGINT)
+
+
+def test_times_of_day_pass_midnight_between_intervals(warehouse, follow):
+    stream = follow("--frames", "op", "--time-field", "t", "--time", START, "-", interval="200ms")
+    stream.send("t,op\n23:59:59,a\n")
+    stream.reach({"a": 1})
+    stream.send("00:00:01,b\n")
+    stream.end()
+    assert warehouse.top("--from", START + 1, "--to", START + 3) == {"b": (1, 1)}
+
+
+def test_a_field_that_no_record_has_is_told_before_the_end(follow):
+    stream = follow("--frames", "op", "--values", "sise", "-")
+    stream.send('{"op":"a","size":1}\n')
+    wait_for(lambda: "no record so far has the field 'sise'" in stream.log.read_text())
+    stream.end()
+    assert "unknown field 'sise'" in stream.err
 
 
 @pytest.mark.parametrize("first, second", [(1, 1), (1, 3), (2000, 2000), (2000, 100000)])

@@ -34,7 +34,7 @@ def in_german(row):
     return [time, row[1], grouped[0], row[3], row[4], grouped[1], row[6].replace(".", ",")]
 
 
-FORMS = {
+DIALECTS = {
     "csv": CSV,
     "tsv": written(ROWS, delimiter="\t"),
     "bars": written(ROWS, delimiter="|"),
@@ -59,13 +59,13 @@ def stack_and_labels(stack, labels):
     return (*(frame.function for frame in stack), labels["path"], labels["pid"])
 
 
-@pytest.mark.parametrize("form", FORMS)
-def test_every_form_gives_the_sums_of_the_plain_table(warehouse, form):
+@pytest.mark.parametrize("dialect", DIALECTS)
+def test_every_dialect_gives_the_sums_of_the_plain_table(warehouse, dialect):
     expected = {COUNT: Counter(), BYTES: Counter(), DURATION: Counter()}
     for _, comm, pid, tracepoint, path, size, duration in ROWS[1:]:
         for metric, value in ((COUNT, 1), (BYTES, int(size or 0)), (DURATION, Decimal(duration) * 10**6)):
             expected[metric][comm, tracepoint, path, pid] += value
-    warehouse.ingest(FORMS[form], *OPTIONS, "--strict")
+    warehouse.ingest(DIALECTS[dialect], *OPTIONS, "--strict", *["--encoding", dialect] * (dialect == "windows-1252"))
     for metric, values in expected.items():
         assert sums(warehouse, metric, stack_and_labels) == dict(+values)
     assert warehouse.sql("SELECT time_ns, duration_ns FROM profiles") == [(START_NS, 24_750_000_000)]
@@ -100,9 +100,9 @@ def test_the_earliest_event_starts_a_sliced_log_wherever_it_stands(warehouse):
     assert warehouse.sql(query) == [(0, 2), (2, 10), (12, 10), (22, 2)]
 
 
-@pytest.mark.parametrize("form", ["csv", "tsv", "german", "title and empty rows", "json lines", "json array"])
-def test_without_frames_the_message_lists_the_fields_and_a_command_that_works(warehouse, form):
-    warehouse.write("FILE", FORMS[form])
+@pytest.mark.parametrize("dialect", ["csv", "tsv", "german", "title and empty rows", "json lines", "json array"])
+def test_without_frames_the_message_lists_the_fields_and_a_command_that_works(warehouse, dialect):
+    warehouse.write("FILE", DIALECTS[dialect])
     message = warehouse.run("ingest", "FILE", status=1).err
     assert message.endswith(", ".join(ROWS[0]) + "\n")
     warehouse.run(*shlex.split(re.search("`profdb (.*)`", message)[1]))
@@ -234,7 +234,7 @@ def test_a_row_that_is_no_event_is_left_out_with_a_warning(warehouse, row, cause
         ('f\tg\tv\na\t"GET\t1\nb\tx\t2\nc\t"PUT\t4\n', "--frames f", "line 2: a quote opens here"),
         ("COMM  BYTES\ndd    512\n", "--frames comm", "commas, semicolons, tabs or bars"),
         (json.dumps({"total": 6, "events": RECORDS}), "--frames comm", "jq -c '.events[]'"),
-        ("// trace\n" + FORMS["json array"], "--frames comm", "remove the text around the JSON"),
+        ("// trace\n" + DIALECTS["json array"], "--frames comm", "remove the text around the JSON"),
         (column(["01/02/2026"]), "--frames f --time-field v", "v:dmy or v:mdy"),
         (column(["81234"]), "--frames f --time-field v", "has no unit"),
         (CSV, "--frames comm --time-field time:bytes", "unit of time"),
@@ -262,7 +262,7 @@ def test_any_text_survives_quoting(warehouse, delimiter):
 
 def test_damaged_logs_never_crash_it(warehouse):
     chance = random.Random(13)
-    originals = [text for text in FORMS.values() if isinstance(text, str)]
+    originals = [text for text in DIALECTS.values() if isinstance(text, str)]
     for index in range(300):
         text = chance.choice(originals)
         for _ in range(3):

@@ -10,7 +10,7 @@ import zipfile
 
 import pytest
 from pprof_writer import block, pprof
-from support import PROGRAM, Warehouse
+from support import FIXTURES, PROGRAM, Warehouse
 
 # Several times the size of the reader's buffers, with characters that straddle their ends.
 LINES = [f"größe;函数{index % 50};🔥{'é' * (index % 7)} {index}\n" for index in range(30000)]
@@ -76,18 +76,68 @@ def test_layers_of_compression_are_limited(warehouse):
     assert "more than 4 times" in warehouse.ingest(data, status=1).err
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-be"])
-def test_encodings(warehouse, encoding):
+@pytest.mark.parametrize("marked", [True, False])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16le", "utf-16be", "utf-32le", "utf-32be"])
+def test_a_mark_or_the_option_names_the_encoding(warehouse, encoding, marked):
     plain = Warehouse(warehouse.folder, "plain.db")
     plain.ingest(TEXT)
-    warehouse.ingest(TEXT.decode().replace("\n", "\r\n").encode(encoding), "--strict")
+    text = "\ufeff" * marked + TEXT.decode().replace("\n", "\r\n")
+    run = warehouse.ingest(text.encode(encoding), "--strict", "--encoding", "latin1" if marked else encoding)
+    assert "warning" not in run.err
     assert warehouse.folded() == plain.folded()
     assert warehouse.top()["größe"] == (0, TOTAL)
 
 
-def test_windows_1252(warehouse):
-    warehouse.ingest("größe;€ 1\n".encode("cp1252"))
-    assert warehouse.folded() == {"größe;€": 1}
+@pytest.mark.parametrize("name, encoding", [("größe;€", "cp1252"), ("main;日本語の関数", "shift_jis"), ("表;ソ", "gbk")])
+@pytest.mark.parametrize("follow", [[], ["--follow"]])
+def test_other_encodings_are_named_and_never_guessed(warehouse, name, encoding, follow):
+    data = f"{name} 1\n".encode(encoding)
+    assert "--encoding" not in warehouse.ingest(data, "--encoding", encoding, *follow).err
+    assert warehouse.folded() == {name: 1}
+    unnamed = Warehouse(warehouse.folder, "unnamed.db")
+    assert "--encoding" in unnamed.ingest(data, *follow).err
+    assert unnamed.folded() == {data[:-3].decode(errors="backslashreplace"): 1}
+
+
+def test_a_character_may_span_two_reads(warehouse):
+    warehouse.ingest(("a;日本語日本語日本語 1\n" * 100000).encode("shift_jis"), "--encoding", "shift_jis")
+    assert warehouse.folded() == {"a;日本語日本語日本語": 100000}
+
+
+def test_a_last_letter_that_could_take_an_accent_is_kept(warehouse):
+    warehouse.ingest(b"main;a", "--counts", "none", "--encoding", "cp1258")
+    assert warehouse.folded() == {"main;a": 1}
+
+
+@pytest.mark.parametrize(
+    "data, arguments, status, message",
+    [
+        (b"a;b 1\n", ["--encoding", "klingon"], 2, "unknown --encoding 'klingon'"),
+        (b"a;b 1\n", ["--encoding", "utf-8//IGNORE"], 2, "unknown --encoding"),
+        (b"a;b 1\na;\xff 1\n", ["--encoding", "shift_jis"], 1, "byte 8: it is not valid shift_jis"),
+        (b"a;b 1\na;\xff 1\n", ["--encoding", "utf-8", "--follow"], 1, "byte 8: it is not valid utf-8"),
+        (b"\xffa;b 1\n", ["--encoding", "ascii"], 1, "byte 0: it is not valid ascii"),
+        ("a;b 1\n".encode("utf-16")[:-1], [], 1, "byte 12: it is not valid UTF-16LE, which its byte order mark"),
+        ("a;b 1\n".encode("utf-16le"), [], 1, "--encoding"),
+        ("op,n\na,1\n".encode("utf-16le"), ["--frames", "op"], 1, "--encoding"),
+        ("größe,n\na,1\n".encode("cp1252"), ["--frames", "größe"], 1, "--encoding"),
+    ],
+)
+def test_text_that_does_not_fit_its_encoding_is_refused(warehouse, data, arguments, status, message):
+    assert message in warehouse.ingest(data, *arguments, status=status).err
+
+
+def test_replace_reads_a_file_again_in_its_encoding(warehouse):
+    path = warehouse.write("a.folded", "größe 1\n".encode("cp1252"))
+    warehouse.run("ingest", path)
+    assert "--replace" in warehouse.run("ingest", "--encoding", "cp1252", path).err
+    warehouse.run("ingest", "--encoding", "cp1252", "--replace", path)
+    assert warehouse.folded() == {"größe": 1}
+
+
+def test_shift_jis(warehouse):
+    warehouse.run("ingest", "--encoding", "shift_jis", FIXTURES / "cases/shift-jis.folded")
+    assert "日本語の関数" in warehouse.top()
 
 
 def zip_archive(name="a.folded"):
