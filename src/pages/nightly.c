@@ -2,7 +2,7 @@
 #include "pages/nightly.h"
 #include "base/clock.h"
 #include "base/map.h"
-#include "query/choose.h"
+#include "query/compaction_warnings.h"
 
 #define AT(field) offsetof(profdb_nightly_options, field)
 

@@ -1,6 +1,6 @@
 /* Splitting samples by the values of labels. */
 #include "base/buffer.h"
-#include "query/choose.h"
+#include "query/compaction_warnings.h"
 #include "query/conditions.h"
 #include "query/reading.h"
 

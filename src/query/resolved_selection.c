@@ -1,7 +1,7 @@
 #include "query/resolved_selection.h"
 
 #include "base/clock.h"
-#include "query/choose.h"
+#include "query/compaction_warnings.h"
 #include "query/conditions.h"
 
 pdb_warnings *pdb_selection_own_warnings(pdb_resolved_selection *resolved) {

@@ -1,6 +1,6 @@
 #include "query/steps.h"
 #include "base/clock.h"
-#include "query/choose.h"
+#include "query/compaction_warnings.h"
 
 enum { DEFAULT_STEPS = 60 };
 

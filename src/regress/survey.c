@@ -1,7 +1,7 @@
 #include "regress/survey.h"
 #include "base/buffer.h"
 #include "base/clock.h"
-#include "query/choose.h"
+#include "query/compaction_warnings.h"
 #include <math.h>
 
 /* A service is silent after this many of its longer gaps, and at least a day. */

@@ -1,6 +1,6 @@
 /* Choosing a scope's metric and measurements. */
-#ifndef PDB_QUERY_CHOOSE_H
-#define PDB_QUERY_CHOOSE_H
+#ifndef PDB_QUERY_COMPACTION_WARNINGS_H
+#define PDB_QUERY_COMPACTION_WARNINGS_H
 
 #include "query/resolved_selection.h"
 

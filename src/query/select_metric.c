@@ -1,4 +1,4 @@
-#include "query/choose.h"
+#include "query/compaction_warnings.h"
 
 #include "base/buffer.h"
 #include "base/clock.h"

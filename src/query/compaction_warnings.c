@@ -1,6 +1,6 @@
 /* Saying so when a question needs what compaction dropped. */
+#include "query/compaction_warnings.h"
 #include "base/clock.h"
-#include "query/choose.h"
 #include "store/read.h"
 
 static bool load_period(pdb_resolved_selection *resolved, const pdb_measurement *measurement,
