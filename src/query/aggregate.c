@@ -1,5 +1,5 @@
-/* Sums, means, latest values and rates. Each is a sum of whole multiples of the measurements' values, divided once at
- * the end, so that one exact addition serves them all. */
+/* Where sums, means, latest values, rates and costs per unit of work are computed. Each is a sum of whole multiples of
+ * the measurements' values, divided once at the end, so that one exact addition serves them all. */
 #include "base/clock.h"
 #include "query/resolved_selection.h"
 #include <math.h>
@@ -13,7 +13,7 @@ bool pdb_selection_counts_cores(const pdb_resolved_selection *resolved) {
 }
 
 /* What the measurement adds to the divisor of a mean or rate; 0 if that is unknown. */
-static long double measure_of(const pdb_resolved_selection *resolved, const pdb_measurement *measurement) {
+static long double divisor_of(const pdb_resolved_selection *resolved, const pdb_measurement *measurement) {
     return resolved->selection.per_work ? measurement->work
            : resolved->selection.rate   ? measurement->duration_ns
                                         : measurement->weight;
@@ -37,9 +37,9 @@ static int64_t step_of(const pdb_resolved_selection *resolved, const pdb_measure
     return resolved->selection.aggregate == PROFDB_LAST ? 0 : pdb_step_start(measurement->time_ns, step);
 }
 
-/* Adding series takes them to have run side by side, but versions mostly follow each other. */
+/* Adding series up assumes that they ran side by side, but versions mostly follow each other. */
 static void warn_of_added_versions(pdb_pool *pool, pdb_resolved_selection *resolved) {
-    pdb_interner places = {.pool = pool};
+    pdb_interner keys = {.pool = pool};
     pdb_strings firsts = {0};
     PDB_EACH (measurement, resolved->measurements) {
         const char *version =
@@ -47,10 +47,10 @@ static void warn_of_added_versions(pdb_pool *pool, pdb_resolved_selection *resol
         if (!version)
             continue;
         int64_t key[] = {measurement->bucket, step_of(resolved, measurement), measurement->series->service->id};
-        uint32_t place = pdb_intern(&places, key, sizeof key);
-        while (place >= firsts.count)
+        uint32_t position = pdb_intern(&keys, key, sizeof key);
+        while (position >= firsts.count)
             PDB_PUSH(pool, firsts, version);
-        if (pdb_same(firsts.items[place], version))
+        if (pdb_same(firsts.items[position], version))
             continue;
         pdb_selection_warn(resolved, "mixed_versions",
                            "%s adds up versions of %s, so where one replaced another an instance counts twice; %s",
@@ -63,8 +63,8 @@ static void warn_of_added_versions(pdb_pool *pool, pdb_resolved_selection *resol
     }
 }
 
-/* Gives each measurement the measure of its series in its step, and each bucket the number of its steps. */
-static void measure_instances(pdb_pool *pool, pdb_resolved_selection *resolved, long double *parts) {
+/* For --all-instances: gives each measurement the divisor of its series in its step, and each bucket its step count. */
+static void find_instance_divisors(pdb_pool *pool, pdb_resolved_selection *resolved, long double *divisors) {
     pdb_interner steps = {.pool = pool}, instances = {.pool = pool};
     uint32_t *instance_of = PDB_NEW(pool, uint32_t, resolved->measurements.count);
     long double *sums = PDB_NEW(pool, long double, resolved->measurements.count);
@@ -76,38 +76,38 @@ static void measure_instances(pdb_pool *pool, pdb_resolved_selection *resolved, 
         size_t known = steps.keys.count;
         resolved->buckets[measurement->bucket].divisor += pdb_intern(&steps, key, 2 * sizeof *key) == known;
         instance_of[at] = pdb_intern(&instances, key, sizeof key);
-        sums[instance_of[at]] += measure_of(resolved, measurement);
+        sums[instance_of[at]] += divisor_of(resolved, measurement);
     }
     for (size_t at = 0; at < resolved->measurements.count; at++)
-        parts[at] = sums[instance_of[at]] > 0 ? sums[instance_of[at]] : 1;
+        divisors[at] = sums[instance_of[at]] > 0 ? sums[instance_of[at]] : 1;
 }
 
-/* Turns weights of 1/part into whole multipliers over a common denominator: exactly where that stays small, else to
- * the precision of a double. */
-static long double apply_parts(pdb_resolved_selection *resolved, const long double *parts) {
-    long double least = INFINITY;
+/* Turns weights of 1/divisor into whole multipliers over a common denominator, which it returns: exactly where that
+ * stays small, else to the precision of a double. */
+static long double to_common_denominator(pdb_resolved_selection *resolved, const long double *divisors) {
+    long double smallest = INFINITY;
     for (size_t at = 0; at < resolved->measurements.count; at++)
-        least = resolved->measurements.items[at].multiplier && parts[at] < least ? parts[at] : least;
+        smallest = resolved->measurements.items[at].multiplier && divisors[at] < smallest ? divisors[at] : smallest;
     pdb_int128 common = 1;
     bool exact = true;
     for (size_t at = 0; at < resolved->measurements.count && exact; at++) {
-        pdb_int128 part = resolved->measurements.items[at].multiplier ? (pdb_int128)parts[at] : 1;
-        exact = !__builtin_mul_overflow(common, part / pdb_gcd(common, part), &common) &&
-                (long double)common / least <= MAX_MULTIPLIER;
+        pdb_int128 divisor = resolved->measurements.items[at].multiplier ? (pdb_int128)divisors[at] : 1;
+        exact = !__builtin_mul_overflow(common, divisor / pdb_gcd(common, divisor), &common) &&
+                (long double)common / smallest <= MAX_MULTIPLIER;
     }
-    long double denominator = exact ? (long double)common : least * MAX_MULTIPLIER;
+    long double denominator = exact ? (long double)common : smallest * MAX_MULTIPLIER;
     for (size_t at = 0; at < resolved->measurements.count; at++)
-        resolved->measurements.items[at].multiplier *= (pdb_int128)roundl(denominator / parts[at]);
+        resolved->measurements.items[at].multiplier *= (pdb_int128)roundl(denominator / divisors[at]);
     return denominator;
 }
 
-typedef struct gaps {
+typedef struct missing_fields {
     bool duration, work;
     bool start; /* of a cumulative series, which no --duration can give */
-} gaps;
+} missing_fields;
 
-static void tally_slots(pdb_pool *pool, pdb_resolved_selection *resolved) {
-    gaps *lacking = PDB_NEW(pool, gaps, resolved->bucket_count), any = {0};
+static void sum_buckets(pdb_pool *pool, pdb_resolved_selection *resolved) {
+    missing_fields *lacking = PDB_NEW(pool, missing_fields, resolved->bucket_count), any = {0};
     PDB_EACH (measurement, resolved->measurements) {
         pdb_bucket *bucket = &resolved->buckets[measurement->bucket];
         if (!measurement->multiplier)
@@ -154,14 +154,14 @@ void pdb_selection_divide(pdb_resolved_selection *resolved, size_t bucket_count)
     long double denominator = 1;
     if (selection->all_instances || (is_last && !is_rate)) {
         warn_of_added_versions(pool, resolved);
-        long double *parts = PDB_NEW(pool, long double, resolved->measurements.count);
+        long double *divisors = PDB_NEW(pool, long double, resolved->measurements.count);
         for (size_t at = 0; at < resolved->measurements.count; at++)
-            parts[at] = resolved->measurements.items[at].weight;
+            divisors[at] = resolved->measurements.items[at].weight;
         if (selection->all_instances)
-            measure_instances(pool, resolved, parts);
-        denominator = apply_parts(resolved, parts);
+            find_instance_divisors(pool, resolved, divisors);
+        denominator = to_common_denominator(resolved, divisors);
     }
-    tally_slots(pool, resolved);
+    sum_buckets(pool, resolved);
     for (pdb_bucket *bucket = resolved->buckets; bucket < resolved->buckets + bucket_count; bucket++) {
         long double measure = selection->per_work ? bucket->work
                               : selection->rate   ? bucket->duration_ns

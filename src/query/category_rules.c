@@ -1,5 +1,6 @@
-/* Every query matches thousands of names against hundreds of patterns, so the patterns hang in a trie under the text
- * before their first wildcard. Most names leave it within a few bytes. */
+/* Matching function names against the rules for categories. Every query matches thousands of names against hundreds of
+ * patterns, so a trie indexes the patterns by the text before their first wildcard. Most names fail within a few bytes.
+ */
 #include "query/category_rules.h"
 #include "base/embedded.h"
 #include "store/read.h"
@@ -7,28 +8,13 @@
 static const char *const built_in_categories[] = {"cpu", "lock", "io", "sleep", "gc", NULL};
 const char *const pdb_rule_scopes[] = {"below", "leaf", "fallback", NULL};
 
-typedef struct entry {
-    pdb_rule rule;
-    size_t prefix;   /* the bytes of the pattern that the trie has matched */
-    size_t literals; /* the more of the pattern is not wildcards, the more it says */
-    uint32_t next;   /* the next entry at the same node, counted from 1 */
-} entry;
-
-typedef struct trie_node {
+typedef struct pdb_trie_node {
     uint32_t child, sibling;
-    uint32_t entry; /* counted from 1 */
+    uint32_t rule; /* the first of those whose prefix ends here, counted from 1 */
     char byte;
 } trie_node;
 
-struct pdb_rules {
-    pdb_pool *pool;
-    pdb_strings categories;
-    PDB_ARRAY(entry) entries;
-    PDB_ARRAY(trie_node) nodes; /* node 0 is the root */
-    uint32_t first[256];        /* the root's children */
-};
-
-/* JVM profilers differ in which of the two they put between packages. */
+/* Some JVM profilers put a slash between packages, and others a dot. */
 static char folded(char byte) {
     return byte == '/' ? '.' : byte;
 }
@@ -60,16 +46,15 @@ static uint32_t make_child(pdb_rules *rules, uint32_t node, char byte) {
 }
 
 static void add_rule(pdb_rules *rules, pdb_rule rule) {
-    entry added = {.rule = rule};
     uint32_t node = 0;
-    for (; added.prefix < rule.pattern.size && !is_wildcard(rule.pattern, added.prefix); added.prefix++)
-        node = make_child(rules, node, folded(rule.pattern.data[added.prefix]));
-    added.literals = added.prefix;
-    for (size_t at = added.prefix; at < rule.pattern.size; at++)
-        added.literals += !is_wildcard(rule.pattern, at);
-    added.next = rules->nodes.items[node].entry;
-    PDB_PUSH(rules->pool, rules->entries, added);
-    rules->nodes.items[node].entry = (uint32_t)rules->entries.count;
+    for (; rule.prefix < rule.pattern.size && !is_wildcard(rule.pattern, rule.prefix); rule.prefix++)
+        node = make_child(rules, node, folded(rule.pattern.data[rule.prefix]));
+    rule.literals = rule.prefix;
+    for (size_t at = rule.prefix; at < rule.pattern.size; at++)
+        rule.literals += !is_wildcard(rule.pattern, at);
+    rule.next = rules->nodes.items[node].rule;
+    PDB_PUSH(rules->pool, rules->rules, rule);
+    rules->nodes.items[node].rule = (uint32_t)rules->rules.count;
 }
 
 static void add_stored_rules(pdb_rules *rules, profdb *db) {
@@ -107,8 +92,8 @@ static void add_built_in_rules(pdb_rules *rules, pdb_slice text) {
             rule.scope = (profdb_rule_scope)take_word(&line, pdb_rule_scopes);
             continue;
         }
-        for (pdb_slice piece; pdb_slice_cut(&line, ',', &piece);) {
-            rule.pattern = pdb_slice_trim(piece);
+        for (pdb_slice pattern; pdb_slice_cut(&line, ',', &pattern);) {
+            rule.pattern = pdb_slice_trim(pattern);
             add_rule(rules, rule);
         }
     }
@@ -125,19 +110,8 @@ pdb_rules *pdb_rules_load(pdb_pool *pool, profdb *db) {
     if (db)
         add_stored_rules(rules, db);
     add_built_in_rules(rules, (pdb_slice){file->data, file->size});
+    pdb_strings_list(pool, &rules->categories);
     return rules;
-}
-
-size_t pdb_category_count(const pdb_rules *rules) {
-    return rules->categories.count;
-}
-
-const char *pdb_category_name(const pdb_rules *rules, uint32_t category) {
-    return rules->categories.items[category];
-}
-
-const pdb_rule *pdb_rule_at(const pdb_rules *rules, size_t index) {
-    return index < rules->entries.count ? &rules->entries.items[index].rule : NULL;
 }
 
 /* A pattern need not spell out a parameter list, `sleep(long)`, or a symbol's version, `read@@GLIBC_2.2.5`. */
@@ -145,7 +119,7 @@ static bool may_end(const char *name, size_t at) {
     return !name[at] || name[at] == '@' || (name[at] == '(' && at && name[at - 1] != '.' && name[at - 1] != ' ');
 }
 
-/* Both are known to agree in their first `start` bytes. */
+/* The pattern and the name are known to agree in their first `start` bytes. */
 static bool glob_matches(pdb_slice pattern, const char *name, size_t start) {
     size_t wanted = start, at = start, after_star = 0, star_end = 0;
     for (;;) {
@@ -166,64 +140,52 @@ static bool glob_matches(pdb_slice pattern, const char *name, size_t start) {
     }
 }
 
-/* The user's rules win; then the pattern that says more; then the narrower scope; then the later rule. */
-static bool outranks(const entry *a, const entry *b) {
+/* The user's rules win; then the more specific pattern; then the narrower scope; then the later rule. */
+static bool outranks(const pdb_rule *a, const pdb_rule *b) {
     if (!b)
         return true;
-    if (!a->rule.id != !b->rule.id)
-        return a->rule.id;
+    if (!a->id != !b->id)
+        return a->id;
     if (a->literals != b->literals)
         return a->literals > b->literals;
-    if (a->rule.scope != b->rule.scope)
-        return a->rule.scope == PROFDB_RULE_LEAF || b->rule.scope == PROFDB_RULE_FALLBACK;
-    return a->rule.id > b->rule.id;
+    if (a->scope != b->scope)
+        return a->scope == PROFDB_RULE_LEAF || b->scope == PROFDB_RULE_FALLBACK;
+    return a->id > b->id;
 }
 
-/* The best rule for the function as a leaf, and as a caller. */
-typedef struct winners {
-    const entry *leaf, *caller;
-} winners;
-
-static void find_winners(const pdb_rules *rules, const char *name, winners *best) {
+static void find_best_rules(const pdb_rules *rules, const char *name, pdb_deciding_rules *best) {
     uint32_t node = 0;
     size_t at = 0;
     do {
-        for (uint32_t next = rules->nodes.items[node].entry; next; next = rules->entries.items[next - 1].next) {
-            const entry *found = &rules->entries.items[next - 1];
-            if (!glob_matches(found->rule.pattern, name, found->prefix))
+        for (uint32_t next = rules->nodes.items[node].rule; next; next = rules->rules.items[next - 1].next) {
+            const pdb_rule *found = &rules->rules.items[next - 1];
+            if (!glob_matches(found->pattern, name, found->prefix))
                 continue;
             if (outranks(found, best->leaf))
                 best->leaf = found;
-            if (found->rule.scope != PROFDB_RULE_LEAF && outranks(found, best->caller))
+            if (found->scope != PROFDB_RULE_LEAF && outranks(found, best->caller))
                 best->caller = found;
         }
     } while (name[at] && (node = find_child(rules, node, folded(name[at++]))));
 }
 
 pdb_deciding_rules pdb_rules_deciding(const pdb_rules *rules, const char *stable_name) {
-    winners best = {0};
-    find_winners(rules, stable_name, &best);
+    pdb_deciding_rules best = {0};
+    find_best_rules(rules, stable_name, &best);
     /* .NET and DTrace put the module before the name. */
     const char *module_end = strpbrk(stable_name, "!`");
     if (module_end)
-        find_winners(rules, module_end + 1, &best);
-
-    pdb_deciding_rules deciding = {0};
-    if (best.leaf && best.leaf->rule.scope != PROFDB_RULE_FALLBACK)
-        deciding.leaf = &best.leaf->rule;
-    if (best.caller && best.caller->rule.scope == PROFDB_RULE_BELOW)
-        deciding.below = &best.caller->rule;
-    else if (best.caller)
-        deciding.fallback = &best.caller->rule;
-    return deciding;
-}
-
-static uint32_t category_of(const pdb_rule *rule) {
-    return rule ? rule->category : PDB_NONE;
+        find_best_rules(rules, module_end + 1, &best);
+    if (best.leaf && best.leaf->scope == PROFDB_RULE_FALLBACK)
+        best.leaf = NULL;
+    return best;
 }
 
 pdb_category_match pdb_rules_match(const pdb_rules *rules, const char *stable_name) {
-    pdb_deciding_rules deciding = pdb_rules_deciding(rules, stable_name);
-    return (pdb_category_match){category_of(deciding.leaf), category_of(deciding.below),
-                                category_of(deciding.fallback)};
+    pdb_deciding_rules best = pdb_rules_deciding(rules, stable_name);
+    pdb_category_match match = {
+        .leaf = best.leaf ? best.leaf->category : PDB_NONE, .below = PDB_NONE, .fallback = PDB_NONE};
+    if (best.caller)
+        *(best.caller->scope == PROFDB_RULE_BELOW ? &match.below : &match.fallback) = best.caller->category;
+    return match;
 }

@@ -5,15 +5,35 @@
 #include "base/map.h"
 #include "profdb/reports.h"
 
-typedef struct pdb_rules pdb_rules;
+typedef struct pdb_rule {
+    pdb_slice pattern;
+    profdb_rule_scope scope;
+    uint32_t category;
+    int64_t id;      /* 0 for a built-in rule */
+    size_t prefix;   /* the bytes before the first wildcard, which the trie matches */
+    size_t literals; /* the bytes that are not wildcards: the more, the more specific the rule */
+    uint32_t next;   /* the next rule at the same node of the trie, counted from 1 */
+} pdb_rule;
+
+typedef struct pdb_rules {
+    pdb_pool *pool;
+    pdb_strings categories;                /* their names, followed by a NULL */
+    PDB_ARRAY(pdb_rule) rules;             /* the user's, then the built-in ones */
+    PDB_ARRAY(struct pdb_trie_node) nodes; /* node 0 is the root */
+    uint32_t first[256];                   /* the root's children */
+} pdb_rules;
 
 /* The user's categories follow these, sorted by name. */
 enum { PDB_CPU, PDB_LOCK, PDB_IO, PDB_SLEEP, PDB_GC };
 
 /* Within a read. With no `db`, the built-in rules alone. */
 pdb_rules *pdb_rules_load(pdb_pool *pool, profdb *db);
-size_t pdb_category_count(const pdb_rules *rules);
-const char *pdb_category_name(const pdb_rules *rules, uint32_t category);
+static inline size_t pdb_category_count(const pdb_rules *rules) {
+    return rules->categories.count;
+}
+static inline const char *pdb_category_name(const pdb_rules *rules, uint32_t category) {
+    return rules->categories.items[category];
+}
 
 /* Each is a category, or PDB_NONE where no rule matches. */
 typedef struct pdb_category_match {
@@ -24,7 +44,7 @@ typedef struct pdb_category_match {
 
 pdb_category_match pdb_rules_match(const pdb_rules *rules, const char *stable_name);
 
-/* What a frame hands down to its callees, given what its caller handed down: PDB_NONE at the root. */
+/* The category that a frame's callees inherit, given the one that the frame inherited: PDB_NONE at the root. */
 static inline uint32_t pdb_category_below(pdb_category_match match, uint32_t inherited) {
     if (match.below != PDB_NONE)
         return match.below;
@@ -37,22 +57,12 @@ static inline uint32_t pdb_category_at_leaf(pdb_category_match match, uint32_t i
     return category != PDB_NONE ? category : PDB_CPU;
 }
 
-typedef struct pdb_rule {
-    pdb_slice pattern;
-    profdb_rule_scope scope;
-    uint32_t category;
-    int64_t id; /* 0 for a built-in rule */
-} pdb_rule;
-
 /* Indexed by profdb_rule_scope. */
 extern const char *const pdb_rule_scopes[];
 
-/* The user's rules, then the built-in ones; NULL after the last. */
-const pdb_rule *pdb_rule_at(const pdb_rules *rules, size_t index);
-
-/* The rules behind a verdict, or NULL. */
+/* The best rule for a function as a leaf, and as a caller; NULL where none matches. */
 typedef struct pdb_deciding_rules {
-    const pdb_rule *leaf, *below, *fallback;
+    const pdb_rule *leaf, *caller;
 } pdb_deciding_rules;
 
 pdb_deciding_rules pdb_rules_deciding(const pdb_rules *rules, const char *stable_name);

@@ -1,7 +1,6 @@
-/* Saying so when a question needs what compaction dropped. */
 #include "query/compaction_warnings.h"
+
 #include "base/clock.h"
-#include "store/read.h"
 
 static bool load_period(pdb_resolved_selection *resolved, const pdb_measurement *measurement,
                         pdb_stored_profile *period) {
@@ -28,10 +27,10 @@ void pdb_warn_of_rounded_edge(pdb_resolved_selection *resolved, int64_t edge_ns)
     const char *const *services = resolved->selection.services;
     if (edge_ns == INT64_MIN || edge_ns == INT64_MAX)
         return;
-    PDB_EACH (stream, *pdb_catalog_service_metrics(resolved->catalog)) {
-        bool selected = (!resolved->metric || stream->metric == resolved->metric) &&
-                        (!services || !*services || pdb_index_of(stream->service->name, services) >= 0);
-        if (selected && pdb_catalog_period_spans(resolved->catalog, *stream, edge_ns))
+    PDB_EACH (pair, *pdb_catalog_service_metrics(resolved->catalog)) {
+        bool selected = (!resolved->metric || pair->metric == resolved->metric) &&
+                        (!pdb_has_items(services) || pdb_index_of(pair->service->name, services) >= 0);
+        if (selected && pdb_catalog_period_spans(resolved->catalog, *pair, edge_ns))
             pdb_selection_warn(
                 resolved, "compacted_edge",
                 "the window was rounded: %s falls inside a compacted period, which counts whole at its start",

@@ -10,7 +10,7 @@ typedef struct condition {
 
 struct pdb_conditions {
     PDB_ARRAY(condition) all;
-    pdb_map judged;
+    pdb_map match_cache;
 };
 
 static condition parse_condition(pdb_pool *pool, const char *text) {
@@ -34,7 +34,7 @@ static condition parse_condition(pdb_pool *pool, const char *text) {
 
 pdb_conditions *pdb_conditions_new(pdb_pool *pool, const char *const *where) {
     pdb_conditions *conditions = PDB_NEW(pool, pdb_conditions, 1);
-    conditions->judged.pool = pool;
+    conditions->match_cache.pool = pool;
     for (; where && *where; where++)
         PDB_PUSH(pool, conditions->all, parse_condition(pool, *where));
     return conditions;
@@ -74,24 +74,24 @@ bool pdb_conditions_hold(pdb_conditions *conditions, const pdb_series *series, c
     return true;
 }
 
-static uint64_t kind_of(const pdb_measurement *measurement) {
+static uint64_t series_and_keys(const pdb_measurement *measurement) {
     return pdb_pair((uint32_t)measurement->series->id, (uint32_t)measurement->sample_keys->id);
 }
 
-pdb_passing pdb_conditions_judge(pdb_conditions *conditions, const pdb_measurement *measurement) {
+pdb_sample_match pdb_conditions_match(pdb_conditions *conditions, const pdb_measurement *measurement) {
     if (!conditions->all.count)
-        return PDB_ALL_PASS;
-    uint32_t known = pdb_map_get(&conditions->judged, kind_of(measurement));
+        return PDB_MATCH_ALL;
+    uint32_t known = pdb_map_get(&conditions->match_cache, series_and_keys(measurement));
     if (known)
         return known - 1;
-    pdb_passing passing = PDB_ALL_PASS;
+    pdb_sample_match match = PDB_MATCH_ALL;
     PDB_EACH (test, conditions->all)
         if (pdb_has_label(measurement->sample_keys, test->key))
-            passing = passing == PDB_NONE_PASS ? PDB_NONE_PASS : PDB_SOME_PASS;
+            match = match == PDB_MATCH_NONE ? PDB_MATCH_NONE : PDB_MATCH_SOME;
         else if (!holds(test, measurement->series, NULL))
-            passing = PDB_NONE_PASS;
-    pdb_map_add(&conditions->judged, kind_of(measurement), passing + 1);
-    return passing;
+            match = PDB_MATCH_NONE;
+    pdb_map_add(&conditions->match_cache, series_and_keys(measurement), match + 1);
+    return match;
 }
 
 static bool is_ruled_out(const pdb_conditions *conditions, const pdb_measurement *measurement) {
@@ -113,7 +113,7 @@ void pdb_conditions_select(pdb_conditions *conditions, pdb_measurements *measure
     }
     size_t kept = 0;
     PDB_EACH (measurement, *measurements)
-        if (pdb_conditions_judge(conditions, measurement) != PDB_NONE_PASS || !is_ruled_out(conditions, measurement))
+        if (pdb_conditions_match(conditions, measurement) != PDB_MATCH_NONE || !is_ruled_out(conditions, measurement))
             measurements->items[kept++] = *measurement;
     measurements->count = kept;
 }
@@ -128,7 +128,7 @@ bool pdb_samples_have_label(const pdb_resolved_selection *resolved, const char *
 void pdb_collect_keys(const pdb_measurements *measurements, pdb_interner *keys) {
     pdb_intern_text(keys, "service");
     PDB_EACH (measurement, *measurements) {
-        if (measurement > measurements->items && kind_of(measurement) == kind_of(measurement - 1))
+        if (measurement > measurements->items && series_and_keys(measurement) == series_and_keys(measurement - 1))
             continue;
         PDB_EACH (label, measurement->series->labels->labels)
             pdb_intern_text(keys, label->key);

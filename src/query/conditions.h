@@ -12,13 +12,14 @@ const char *pdb_condition_key(const pdb_conditions *conditions, size_t index);
  * such sample stays: it was recorded, and counts in means and rates. */
 void pdb_conditions_select(pdb_conditions *conditions, pdb_measurements *measurements);
 
-typedef enum pdb_passing { PDB_NONE_PASS, PDB_SOME_PASS, PDB_ALL_PASS } pdb_passing;
-/* Which of the measurement's samples meet the conditions, as far as its profile labels tell. */
-pdb_passing pdb_conditions_judge(pdb_conditions *conditions, const pdb_measurement *measurement);
+typedef enum pdb_sample_match { PDB_MATCH_NONE, PDB_MATCH_SOME, PDB_MATCH_ALL } pdb_sample_match;
+/* How many of the measurement's samples can meet the conditions, judging by its profile labels and its samples' keys.
+ */
+pdb_sample_match pdb_conditions_match(pdb_conditions *conditions, const pdb_measurement *measurement);
 bool pdb_conditions_hold(pdb_conditions *conditions, const pdb_series *series, const pdb_label_set *sample_labels);
 
 bool pdb_has_label(const pdb_label_set *set, const char *key);
-/* Whether any of the scope's samples has the label. */
+/* Whether any of the selection's samples has the label. */
 bool pdb_samples_have_label(const pdb_resolved_selection *resolved, const char *key);
 /* Adds "service" and the keys of the measurements' profile and sample labels. */
 void pdb_collect_keys(const pdb_measurements *measurements, pdb_interner *keys);

@@ -22,7 +22,7 @@ void pdb_function_sets_update(pdb_function_sets *sets) {
     }
     while (sets->function_of_symbol.count < tree->symbols->count) {
         const char *name = tree->symbols->items[sets->function_of_symbol.count].name;
-        PDB_PUSH(sets->pool, sets->function_of_symbol, pdb_interned(sets->chosen, name, strlen(name)));
+        PDB_PUSH(sets->pool, sets->function_of_symbol, pdb_interned(sets->followed, name, strlen(name)));
     }
     PDB_RESERVE(sets->pool, sets->of_node, tree->nodes.count - sets->of_node.count);
     while (sets->of_node.count < tree->nodes.count) {

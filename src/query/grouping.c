@@ -1,8 +1,8 @@
-/* Splitting samples by the values of labels. */
+/* Grouping samples by the values of labels, as --by does. */
 #include "base/buffer.h"
 #include "query/compaction_warnings.h"
 #include "query/conditions.h"
-#include "query/reading.h"
+#include "query/merge.h"
 
 typedef struct group {
     const char **values;
@@ -13,7 +13,6 @@ struct pdb_grouping {
     pdb_pool *pool;
     const char *const *keys;
     size_t key_count;
-    const pdb_label_set *no_labels;
     pdb_map by_ids;
     pdb_interner by_values;
     pdb_buffer joined;
@@ -23,9 +22,8 @@ struct pdb_grouping {
 pdb_grouping *pdb_grouping_new(pdb_pool *pool, pdb_resolved_selection **selections, size_t selection_count,
                                const char *const *keys) {
     pdb_grouping *grouping = PDB_NEW(pool, pdb_grouping, 1);
-    *grouping = (pdb_grouping){pool,
-                               keys,
-                               .no_labels = &pdb_no_labels,
+    *grouping = (pdb_grouping){.pool = pool,
+                               .keys = keys,
                                .by_ids = {.pool = pool},
                                .by_values = {.pool = pool},
                                .joined = pdb_buffer_new(pool)};
@@ -69,7 +67,7 @@ static uint32_t group_by_values(pdb_grouping *grouping, const pdb_series *series
     const char *value = pdb_interner_text(&grouping->by_values, number);
     for (size_t at = 0; at < grouping->key_count; at++, value += strlen(value) + 1)
         values[at] = value;
-    PDB_PUSH(grouping->pool, grouping->groups, (group){values, grouping->no_labels});
+    PDB_PUSH(grouping->pool, grouping->groups, (group){.values = values, .labels = &pdb_no_labels});
     return number;
 }
 
@@ -80,16 +78,12 @@ uint32_t pdb_grouping_of(pdb_grouping *grouping, const pdb_series *series, const
         return known - 1;
     if (grouping->keys)
         return pdb_map_add(&grouping->by_ids, ids, group_by_values(grouping, series, labels) + 1) - 1;
-    PDB_PUSH(grouping->pool, grouping->groups, (group){NULL, labels});
+    PDB_PUSH(grouping->pool, grouping->groups, (group){.labels = labels});
     return pdb_map_add(&grouping->by_ids, ids, (uint32_t)grouping->groups.count) - 1;
 }
 
 uint32_t pdb_grouping_of_measurement(pdb_grouping *grouping, const pdb_measurement *measurement) {
-    return pdb_grouping_of(grouping, measurement->series, grouping->no_labels);
-}
-
-size_t pdb_grouping_count(const pdb_grouping *grouping) {
-    return grouping->groups.count;
+    return pdb_grouping_of(grouping, measurement->series, &pdb_no_labels);
 }
 
 const char *const *pdb_grouping_values(const pdb_grouping *grouping, uint32_t number) {

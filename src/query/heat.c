@@ -3,8 +3,8 @@
 
 enum { TOP_LEVEL = 5 };
 
-/* Self by symbol; and total by symbol, but counting a sample only in the outermost frame of each `class_of`, which
- * maps a symbol to a number below the count of symbols. A class's total is so the sum of its symbols'. */
+/* Self and total values by symbol, where a sample counts towards a total only in the outermost frame of each class.
+ * `class_of` maps a symbol to a number below the count of symbols. A class's total is then the sum of its symbols'. */
 static pdb_symbol_sums sums_within_classes(const pdb_heat *heat, const uint32_t *class_of) {
     const pdb_tree *tree = heat->tree;
     pdb_symbol_sums sums = {PDB_NEW(heat->pool, pdb_int128, tree->symbols->count),
@@ -27,55 +27,56 @@ static pdb_symbol_sums sums_within_classes(const pdb_heat *heat, const uint32_t 
 }
 
 /* By file, where a function with no file is a file by itself. */
-static int unit_order(const pdb_symbol *a, const pdb_symbol *b) {
+static int file_order(const pdb_symbol *a, const pdb_symbol *b) {
     return *a->file || *b->file ? strcmp(a->file, b->file) : strcmp(a->name, b->name);
 }
 
-static int place_order(const pdb_symbol *a, const pdb_symbol *b) {
-    int order = unit_order(a, b);
+static int line_order(const pdb_symbol *a, const pdb_symbol *b) {
+    int order = file_order(a, b);
     return order ? order : PDB_ORDER(a->line, b->line);
 }
 
 static int compare_symbols(const void *left, const void *right, void *context) {
     const pdb_symbol *symbols = context, *a = symbols + *(const uint32_t *)left,
                      *b = symbols + *(const uint32_t *)right;
-    int order = place_order(a, b);
+    int order = line_order(a, b);
     return order ? order : strcmp(a->name, b->name);
 }
 
 /* The symbols that have a line and samples, by file, line and name. */
-static pdb_indexes placed_symbols(const pdb_heat *heat) {
+static pdb_indexes symbols_with_lines(const pdb_heat *heat) {
     const pdb_tree *tree = heat->tree;
     bool *sampled = PDB_NEW(heat->pool, bool, tree->symbols->count);
     for (size_t i = 1; i < tree->nodes.count; i++)
         sampled[tree->nodes.items[i].symbol] |= heat->totals[i] || tree->self[i];
-    pdb_indexes placed = {0};
+    pdb_indexes sorted = {0};
     for (uint32_t symbol = 1; symbol < tree->symbols->count; symbol++)
         if (sampled[symbol] && tree->symbols->items[symbol].line > 0)
-            PDB_PUSH(heat->pool, placed, symbol);
-    pdb_sort(placed.items, placed.count, sizeof *placed.items, compare_symbols, tree->symbols->items);
-    return placed;
+            PDB_PUSH(heat->pool, sorted, symbol);
+    pdb_sort(sorted.items, sorted.count, sizeof *sorted.items, compare_symbols, tree->symbols->items);
+    return sorted;
 }
 
 /* Adds the line that `count` symbols share, unless its values cancel out. */
 static void add_line(pdb_heat *heat, const uint32_t *sharing, size_t count, pdb_symbol_sums sums) {
     pdb_heat_spot spot = {.lines = 1};
-    uint32_t chief = sharing[0];
+    uint32_t heaviest = sharing[0];
     for (const uint32_t *symbol = sharing; symbol < sharing + count; symbol++) {
         spot.self = pdb_add(spot.self, sums.self[*symbol]);
         spot.total = pdb_add(spot.total, sums.total[*symbol]);
-        if (pdb_abs(sums.total[*symbol]) > pdb_abs(sums.total[chief]))
-            chief = *symbol;
+        if (pdb_abs(sums.total[*symbol]) > pdb_abs(sums.total[heaviest]))
+            heaviest = *symbol;
     }
     if (!spot.self && !spot.total)
         return;
-    const pdb_symbol *symbol = &heat->tree->symbols->items[chief];
+    const pdb_symbol *symbol = &heat->tree->symbols->items[heaviest];
     spot.file = symbol->file;
     spot.function = symbol->name;
     spot.line = symbol->line;
     if (heat->lines.count) {
         const pdb_heat_spot *before = &heat->lines.items[heat->lines.count - 1];
-        spot.unit = before->unit + !!unit_order(symbol, &(pdb_symbol){.name = before->function, .file = before->file});
+        spot.file_index =
+            before->file_index + !!file_order(symbol, &(pdb_symbol){.name = before->function, .file = before->file});
     }
     for (size_t i = 0; i < count; i++)
         heat->line_of[sharing[i]] = (uint32_t)heat->lines.count;
@@ -85,17 +86,17 @@ static void add_line(pdb_heat *heat, const uint32_t *sharing, size_t count, pdb_
 
 static void find_lines(pdb_heat *heat) {
     const pdb_symbol *symbols = heat->tree->symbols->items;
-    pdb_indexes placed = placed_symbols(heat);
+    pdb_indexes sorted = symbols_with_lines(heat);
     uint32_t *class_of = PDB_NEW(heat->pool, uint32_t, heat->tree->symbols->count);
-    for (size_t i = 0; i < placed.count; i++) {
-        uint32_t symbol = placed.items[i], before = i ? placed.items[i - 1] : 0;
-        class_of[symbol] = before && !place_order(&symbols[before], &symbols[symbol]) ? class_of[before] : symbol;
+    for (size_t i = 0; i < sorted.count; i++) {
+        uint32_t symbol = sorted.items[i], before = i ? sorted.items[i - 1] : 0;
+        class_of[symbol] = before && !line_order(&symbols[before], &symbols[symbol]) ? class_of[before] : symbol;
     }
     pdb_symbol_sums sums = sums_within_classes(heat, class_of);
-    for (size_t start = 0, end = 0; start < placed.count; start = end) {
-        while (end < placed.count && class_of[placed.items[end]] == placed.items[start])
+    for (size_t start = 0, end = 0; start < sorted.count; start = end) {
+        while (end < sorted.count && class_of[sorted.items[end]] == sorted.items[start])
             end++;
-        add_line(heat, placed.items + start, end - start, sums);
+        add_line(heat, sorted.items + start, end - start, sums);
     }
 }
 
@@ -106,12 +107,12 @@ static int hottest_first(const void *left, const void *right, void *context) {
 
 static void rank_lines(pdb_heat_spot **lines, size_t count, double threshold, bool global) {
     pdb_sort(lines, count, sizeof *lines, hottest_first, NULL);
-    /* The nudge keeps 100 × 0.29, which is just under 29 in binary, from becoming 28. */
-    size_t warm = (size_t)fmax(1, floor((double)count * threshold * (1 + 1e-12)));
+    /* The small factor keeps 100 × 0.29, which is just under 29 in binary, from rounding down to 28. */
+    size_t ranked_count = (size_t)fmax(1, floor((double)count * threshold * (1 + 1e-12)));
     for (size_t i = 0, greater = 0; i < count; i++) {
         if (lines[i]->total != lines[greater]->total)
             greater = i;
-        int level = greater < warm ? TOP_LEVEL - (int)(TOP_LEVEL * greater / warm) : 0;
+        int level = greater < ranked_count ? TOP_LEVEL - (int)(TOP_LEVEL * greater / ranked_count) : 0;
         *(global ? &lines[i]->global_level : &lines[i]->level) = level;
     }
 }
@@ -120,7 +121,7 @@ static void set_levels(pdb_heat *heat, double threshold) {
     size_t count = heat->lines.count;
     pdb_heat_spot **ranked = PDB_NEW(heat->pool, pdb_heat_spot *, count);
     for (size_t start = 0, end = 0; start < count; start = end) {
-        for (; end < count && heat->lines.items[end].unit == heat->lines.items[start].unit; end++)
+        for (; end < count && heat->lines.items[end].file_index == heat->lines.items[start].file_index; end++)
             ranked[end] = &heat->lines.items[end];
         rank_lines(ranked + start, end - start, threshold, false);
     }
@@ -138,22 +139,23 @@ pdb_heat *pdb_heat_new(pdb_pool *pool, const pdb_tree *tree, double threshold) {
     return heat;
 }
 
-typedef struct gathering {
+typedef struct summary {
     pdb_heat_spots spots;
     pdb_indexes hottest; /* each spot's position in the heat's lines */
     pdb_map positions, counted;
     pdb_interner names;
-} gathering;
+} summary;
 
 /* Counts the symbol's line into its function or file, and returns that spot's position from 1. */
-static uint32_t gather_line(const pdb_heat *heat, gathering *all, uint32_t symbol, bool by_function) {
+static uint32_t add_to_summary(const pdb_heat *heat, summary *all, uint32_t symbol, bool by_function) {
     uint32_t at = heat->line_of[symbol];
     const pdb_heat_spot *line = &heat->lines.items[at];
     const char *name = by_function || !*line->file ? heat->tree->symbols->items[symbol].name : "";
-    uint64_t key = pdb_pair(line->unit, pdb_intern_text(&all->names, name));
+    uint64_t key = pdb_pair(line->file_index, pdb_intern_text(&all->names, name));
     uint32_t position = pdb_map_add(&all->positions, key, (uint32_t)all->spots.count + 1);
     if (position > all->spots.count) {
-        PDB_PUSH(heat->pool, all->spots, (pdb_heat_spot){.file = line->file, .function = name, .unit = line->unit});
+        PDB_PUSH(heat->pool, all->spots,
+                 (pdb_heat_spot){.file = line->file, .function = name, .file_index = line->file_index});
         PDB_PUSH(heat->pool, all->hottest, at);
     }
     pdb_heat_spot *spot = &all->spots.items[position - 1];
@@ -168,14 +170,14 @@ static uint32_t gather_line(const pdb_heat *heat, gathering *all, uint32_t symbo
     return position;
 }
 
-pdb_heat_spots pdb_heat_gather(const pdb_heat *heat, const bool *chosen, bool by_function) {
+pdb_heat_spots pdb_heat_summarize(const pdb_heat *heat, const bool *matching, bool by_function) {
     pdb_pool *pool = heat->pool;
     size_t symbol_count = heat->tree->symbols->count;
-    gathering all = {.positions.pool = pool, .counted.pool = pool, .names.pool = pool};
+    summary all = {.positions.pool = pool, .counted.pool = pool, .names.pool = pool};
     uint32_t *position_of = PDB_NEW(pool, uint32_t, symbol_count);
     for (uint32_t symbol = 1; symbol < symbol_count; symbol++)
-        if (chosen[symbol] && heat->line_of[symbol] != PDB_NONE)
-            position_of[symbol] = gather_line(heat, &all, symbol, by_function);
+        if (matching[symbol] && heat->line_of[symbol] != PDB_NONE)
+            position_of[symbol] = add_to_summary(heat, &all, symbol, by_function);
 
     pdb_symbol_sums sums = sums_within_classes(heat, position_of);
     for (uint32_t symbol = 1; symbol < symbol_count && all.spots.count; symbol++) {

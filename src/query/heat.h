@@ -1,4 +1,4 @@
-/* The value of each source line, and how hot it is beside the others. */
+/* Line heat: the self and total value of each source line, and its level from 0 to 5 by rank. */
 #ifndef PDB_QUERY_HEAT_H
 #define PDB_QUERY_HEAT_H
 
@@ -12,7 +12,7 @@ typedef struct pdb_heat_spot {
     int64_t line;         /* of a function or a file: the one with the greatest total */
     int64_t lines;        /* how many it has with samples */
     int level, global_level;
-    uint32_t unit; /* numbers the files in order */
+    uint32_t file_index; /* the file's position among all files, in order of name */
 } pdb_heat_spot;
 
 typedef PDB_ARRAY(pdb_heat_spot) pdb_heat_spots;
@@ -30,7 +30,7 @@ typedef struct pdb_heat {
 pdb_heat *pdb_heat_new(pdb_pool *pool, const pdb_tree *tree, double threshold);
 
 /* Sums over the lines of each function, or else each file, counting a sample once. Levels are the highest.
- * Only the symbols marked in `chosen` take part. */
-pdb_heat_spots pdb_heat_gather(const pdb_heat *heat, const bool *chosen, bool by_function);
+ * Only the symbols marked in `matching` take part. */
+pdb_heat_spots pdb_heat_summarize(const pdb_heat *heat, const bool *matching, bool by_function);
 
 #endif

@@ -44,28 +44,28 @@ static bool accepts_file(const char *wanted, const char *file) {
     return pdb_shared_ending(file, wanted) == pdb_shared_ending(wanted, wanted);
 }
 
-/* A whole name that is there is never also taken for the ending of a longer one. */
-static void prefer_whole_name(const pdb_symbols *symbols, bool *chosen, const char *function) {
+/* If a function has exactly the given name, those whose names only end in it do not match. */
+static void prefer_whole_name(const pdb_symbols *symbols, bool *matching, const char *function) {
     bool found = false;
     for (size_t i = 0; i < symbols->count && !found; i++)
-        found = chosen[i] && pdb_same(symbols->items[i].name, function);
+        found = matching[i] && pdb_same(symbols->items[i].name, function);
     for (size_t i = 0; i < symbols->count && found; i++)
-        chosen[i] = chosen[i] && pdb_same(symbols->items[i].name, function);
+        matching[i] = matching[i] && pdb_same(symbols->items[i].name, function);
 }
 
 bool *pdb_heat_look_up(const pdb_heat *heat, const profdb_heatmap_options *options) {
     const pdb_symbols *symbols = heat->tree->symbols;
-    bool *chosen = PDB_NEW(heat->pool, bool, symbols->count);
+    bool *matching = PDB_NEW(heat->pool, bool, symbols->count);
     pdb_pool *scratch = pdb_pool_new(heat->pool);
     for (size_t i = 0; i < symbols->count; i++)
-        chosen[i] = heat->line_of[i] != PDB_NONE && accepts_file(options->file, symbols->items[i].file) &&
-                    accepts_name(scratch, options, symbols->items[i].name);
+        matching[i] = heat->line_of[i] != PDB_NONE && accepts_file(options->file, symbols->items[i].file) &&
+                      accepts_name(scratch, options, symbols->items[i].name);
     pdb_pool_free(scratch);
     if (options->function)
-        prefer_whole_name(symbols, chosen, options->function);
+        prefer_whole_name(symbols, matching, options->function);
 
     pdb_line_range range = pdb_line_range_from(options->line);
     for (size_t i = 0; i < symbols->count; i++)
-        chosen[i] &= symbols->items[i].line >= range.first && symbols->items[i].line <= range.last;
-    return chosen;
+        matching[i] &= symbols->items[i].line >= range.first && symbols->items[i].line <= range.last;
+    return matching;
 }

@@ -1,4 +1,4 @@
-/* The look-ups of a heat map: by file, line, function, package and type. */
+/* The heat map's filters: --file, --line, --function, --package and --type. */
 #ifndef PDB_QUERY_HEAT_LOOKUP_H
 #define PDB_QUERY_HEAT_LOOKUP_H
 

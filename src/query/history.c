@@ -1,10 +1,11 @@
 #include "query/history.h"
+#include "query/conditions.h"
 #include "query/function_sets.h"
 #include <math.h>
 
-typedef struct slot_place {
+typedef struct bucket_key {
     uint32_t step, cohort;
-} slot_place;
+} bucket_key;
 
 typedef struct step_sums {
     long double selected, unfiltered;
@@ -25,7 +26,7 @@ struct pdb_history {
     size_t categories, stride;
 
     pdb_map buckets; /* by step and cohort, counted from 1 */
-    PDB_ARRAY(slot_place) places;
+    PDB_ARRAY(bucket_key) bucket_keys;
     pdb_map positions; /* of blocks, by bucket and group, counted from 1 */
     PDB_ARRAY(sum_block) blocks;
     step_sums *steps;
@@ -35,22 +36,12 @@ struct pdb_history {
     PDB_ARRAY(size_t) touched;
 };
 
-static bool is_sample_key(pdb_pool *pool, const pdb_resolved_selection *resolved, const char *key) {
-    const pdb_label_set *last = NULL;
-    PDB_EACH (measurement, resolved->measurements) {
-        if (measurement->sample_keys != last && pdb_label_value(pool, measurement->sample_keys, key))
-            return true;
-        last = measurement->sample_keys;
-    }
-    return false;
-}
-
 static void divide_into_cohorts(pdb_history *history) {
     pdb_pool *pool = history->pool;
     pdb_resolved_selection *resolved = history->resolved;
     pdb_strings own_keys = {0};
     for (const char *const *key = history->options.keys; *key; key++) {
-        if (is_sample_key(pool, resolved, *key))
+        if (pdb_samples_have_label(resolved, *key))
             history->has_sample_keys = true;
         else
             PDB_PUSH(pool, own_keys, *key);
@@ -58,15 +49,15 @@ static void divide_into_cohorts(pdb_history *history) {
     pdb_grouping *cohorts =
         own_keys.count ? pdb_grouping_new(pool, &resolved, 1, pdb_strings_list(pool, &own_keys)) : NULL;
     PDB_EACH (measurement, resolved->measurements) {
-        slot_place place = {(uint32_t)pdb_step_of(history->options.steps, measurement->time_ns),
-                            cohorts ? pdb_grouping_of_measurement(cohorts, measurement) : 0};
-        uint32_t next = (uint32_t)history->places.count;
-        measurement->bucket = pdb_map_add(&history->buckets, pdb_pair(place.step, place.cohort), next + 1) - 1;
+        bucket_key key = {(uint32_t)pdb_step_of(history->options.steps, measurement->time_ns),
+                          cohorts ? pdb_grouping_of_measurement(cohorts, measurement) : 0};
+        uint32_t next = (uint32_t)history->bucket_keys.count;
+        measurement->bucket = pdb_map_add(&history->buckets, pdb_pair(key.step, key.cohort), next + 1) - 1;
         if (measurement->bucket == next)
-            PDB_PUSH(pool, history->places, place);
+            PDB_PUSH(pool, history->bucket_keys, key);
     }
     resolved->selection.step_ns = history->options.steps.step_ns;
-    pdb_selection_divide(resolved, history->places.count);
+    pdb_selection_divide(resolved, history->bucket_keys.count);
 }
 
 static sum_block *block_for(pdb_history *history, uint32_t bucket, uint32_t group) {
@@ -77,7 +68,7 @@ static sum_block *block_for(pdb_history *history, uint32_t bucket, uint32_t grou
             pdb_fail(PROFDB_LIMIT, "the timeline needs more than %zu sums: use a longer --step, or split it less",
                      history->options.max_sums);
         PDB_PUSH(history->pool, history->blocks,
-                 (sum_block){bucket, group, 0, PDB_NEW(history->pool, pdb_int128, size)});
+                 (sum_block){bucket, group, .sums = PDB_NEW(history->pool, pdb_int128, size)});
     }
     return &history->blocks.items[position - 1];
 }
@@ -135,7 +126,7 @@ pdb_history *pdb_history_new(const pdb_merge *merge, pdb_history_options options
         .buckets.pool = pool,
         .positions.pool = pool,
         .steps = PDB_NEW(pool, step_sums, options.steps.count),
-        .sets = {pool, merge->tree, options.functions, options.self},
+        .sets = {.pool = pool, .tree = merge->tree, .followed = options.functions, .leaves_only = options.self},
     };
     divide_into_cohorts(history);
     if (!history->has_sample_keys)
@@ -145,15 +136,15 @@ pdb_history *pdb_history_new(const pdb_merge *merge, pdb_history_options options
     pdb_merge_scan(merge, history->resolved, history->grouping, add_samples, history);
 
     PDB_EACH (block, history->blocks)
-        history->steps[history->places.items[block->bucket].step].selected +=
+        history->steps[history->bucket_keys.items[block->bucket].step].selected +=
             comparable(history, block->bucket, block->total);
-    for (uint32_t bucket = 0; bucket < history->places.count; bucket++)
-        history->steps[history->places.items[bucket].step].unfiltered +=
+    for (uint32_t bucket = 0; bucket < history->bucket_keys.count; bucket++)
+        history->steps[history->bucket_keys.items[bucket].step].unfiltered +=
             comparable(history, bucket, history->resolved->buckets[bucket].unfiltered);
     return history;
 }
 
-static bool is_blank(const pdb_history *history, const sum_block *block) {
+static bool is_all_zero(const pdb_history *history, const sum_block *block) {
     for (size_t i = 0; i < history->categories * history->stride; i++)
         if (block->sums[i])
             return false;
@@ -165,13 +156,13 @@ pdb_history_groups pdb_history_list_groups(const pdb_history *history) {
     PDB_RESERVE(history->pool, groups, 1);
     pdb_map positions = {.pool = history->pool};
     PDB_EACH (block, history->blocks) {
-        if (history->has_sample_keys && is_blank(history, block))
+        if (history->has_sample_keys && is_all_zero(history, block))
             continue;
         uint32_t position = pdb_map_add(&positions, block->group, (uint32_t)groups.count + 1);
         if (position > groups.count) {
             const char *const *values = history->grouping ? pdb_grouping_values(history->grouping, block->group) : NULL;
             PDB_PUSH(history->pool, groups,
-                     (pdb_history_group){values, block->group, history->places.items[block->bucket].cohort});
+                     (pdb_history_group){values, block->group, history->bucket_keys.items[block->bucket].cohort});
         }
         double weight = fabs((double)comparable(history, block->bucket, block->total));
         groups.items[position - 1].weight += isnan(weight) ? 0 : weight;
@@ -183,7 +174,8 @@ pdb_history_point pdb_history_at(const pdb_history *history, size_t step, const 
                                  uint32_t category, uint32_t function) {
     uint32_t bucket = pdb_map_get(&history->buckets, pdb_pair((uint32_t)step, group->cohort));
     if (!bucket--)
-        return (pdb_history_point){NULL, PDB_NULL, PDB_NULL, PDB_NULL, PDB_NULL};
+        return (pdb_history_point){
+            .value = PDB_NULL, .of_group = PDB_NULL, .of_step = PDB_NULL, .of_unfiltered = PDB_NULL};
     uint32_t position = pdb_map_get(&history->positions, pdb_pair(bucket, group->number));
     const sum_block *block = position ? &history->blocks.items[position - 1] : NULL;
     pdb_int128 sum = 0;

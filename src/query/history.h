@@ -1,8 +1,7 @@
-/* A merge's samples added up by time step, label group, category and function, in one scan.
- *
- * A mean or a rate divides by the profiles that could have held a sample. For a label of profiles, such as `version`,
- * those are the profiles that have its value; a label of samples, such as `tenant`, narrows nothing. So the profiles
- * fall into cohorts by their own labels, and each cohort has a bucket in each step where it has profiles. */
+/* The sums behind a timeline: a merge's samples by time step, label group, category and function, in one scan. A mean
+ * or a rate divides by the profiles that could have held a sample. For a label of profiles, such as `version`, those
+ * are the profiles that have its value; a label of samples, such as `tenant`, narrows nothing. So the profiles fall
+ * into cohorts by their own labels, and each cohort has a bucket in each step where it has profiles. */
 #ifndef PDB_QUERY_HISTORY_H
 #define PDB_QUERY_HISTORY_H
 
@@ -27,10 +26,10 @@ typedef struct pdb_history_group {
 typedef PDB_ARRAY(pdb_history_group) pdb_history_groups;
 typedef struct pdb_history pdb_history;
 
-/* Divides the merge's first scope anew. */
+/* Gives the merge's first selection new buckets. */
 pdb_history *pdb_history_new(const pdb_merge *merge, pdb_history_options options);
 
-/* Those that have samples; where all keys are labels of profiles, all that have profiles. */
+/* The groups that have samples. Where all keys are labels of profiles, all groups that have profiles. */
 pdb_history_groups pdb_history_list_groups(const pdb_history *history);
 
 typedef struct pdb_history_point {

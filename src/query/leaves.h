@@ -1,4 +1,4 @@
-/* Where each symbol's self value lies: on which line, and in which category. */
+/* The hottest line and the main category of each function's self value, which `top` and flame pages show. */
 #ifndef PDB_QUERY_LEAVES_H
 #define PDB_QUERY_LEAVES_H
 
@@ -15,7 +15,7 @@ static inline unsigned pdb_leaves_flags(const pdb_resolved_selection *resolved) 
     return PDB_MERGE_CLASSIFY | (resolved->selection.granularity == PROFDB_BY_FUNCTION ? PDB_MERGE_PLACES : 0);
 }
 
-/* One for each of the given symbols, from the merge's first scope. */
+/* One for each of the given symbols, from the merge's first selection. */
 const pdb_leaf *pdb_leaves_of(pdb_pool *pool, const pdb_merge *merge, pdb_indexes symbols);
 
 #endif

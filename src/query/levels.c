@@ -7,7 +7,7 @@ typedef struct copy {
     uint32_t base, node;
 } copy;
 
-typedef struct grafter {
+typedef struct builder {
     pdb_pool *pool;
     const pdb_tree *source;
     pdb_tree *tree;
@@ -19,17 +19,17 @@ typedef struct grafter {
     const char **extra_values;
     pdb_grouping *grouping;
     pdb_interner label_names;
-    pdb_indexes label_symbols, unplaced;
+    pdb_indexes label_symbols, pending;
     copy *copies; /* by source node: its latest copy, which is enough since samples come in long runs of one group */
-    size_t resolved;
-} grafter;
+    size_t selection; /* the position of the one being scanned */
+} builder;
 
-static int key_position(grafter *graft, const char *key) {
-    int position = pdb_index_of(key, pdb_strings_list(graft->pool, &graft->keys));
+static int key_position(builder *build, const char *key) {
+    int position = pdb_index_of(key, pdb_strings_list(build->pool, &build->keys));
     if (position >= 0)
         return position;
-    PDB_PUSH(graft->pool, graft->keys, key);
-    return (int)graft->keys.count - 1;
+    PDB_PUSH(build->pool, build->keys, key);
+    return (int)build->keys.count - 1;
 }
 
 static pdb_strings fields_of(pdb_pool *pool, const char *by) {
@@ -43,104 +43,104 @@ void pdb_levels_require_stack(pdb_pool *pool, const char *by) {
                                "by labels, use --focus");
 }
 
-static void parse_levels(grafter *graft) {
-    const char *by = graft->options.by;
-    pdb_strings fields = fields_of(graft->pool, by);
-    const char *const *list = pdb_strings_list(graft->pool, &fields);
-    graft->stack_level = fields.count;
+static void parse_levels(builder *build) {
+    const char *by = build->options.by;
+    pdb_strings fields = fields_of(build->pool, by);
+    const char *const *list = pdb_strings_list(build->pool, &fields);
+    build->stack_level = fields.count;
     for (size_t at = 0; at < fields.count; at++) {
         if (pdb_index_of(list[at], list) != (int)at)
             pdb_fail(PROFDB_USAGE, "--by gives the field '%.200s' twice", list[at]);
         if (!*list[at])
             pdb_fail(PROFDB_USAGE, "--by '%.200s' has an empty field", by);
         if (pdb_same(list[at], STACK_LEVEL))
-            graft->stack_level = at;
-        PDB_PUSH(graft->pool, graft->levels, graft->stack_level == at ? STACK : key_position(graft, list[at]));
+            build->stack_level = at;
+        PDB_PUSH(build->pool, build->levels, build->stack_level == at ? STACK : key_position(build, list[at]));
     }
-    for (const char *const *key = graft->options.extra_keys; key && *key; key++)
-        PDB_PUSH(graft->pool, graft->extra_positions, key_position(graft, *key));
-    graft->extra_values = PDB_NEW(graft->pool, const char *, graft->extra_positions.count + 1);
+    for (const char *const *key = build->options.extra_keys; key && *key; key++)
+        PDB_PUSH(build->pool, build->extra_positions, key_position(build, *key));
+    build->extra_values = PDB_NEW(build->pool, const char *, build->extra_positions.count + 1);
 }
 
-static uint32_t label_symbol(grafter *graft, pdb_slice name) {
-    uint32_t number = pdb_intern(&graft->label_names, name.data, name.size);
-    if (number == graft->label_symbols.count) {
-        pdb_symbols *symbols = graft->tree->symbols;
-        PDB_PUSH(graft->pool, graft->label_symbols, (uint32_t)symbols->count);
-        PDB_PUSH(graft->source->pool, *symbols,
-                 (pdb_symbol){pdb_strndup(graft->source->pool, name.data, name.size), "", .is_label = true});
+static uint32_t label_symbol(builder *build, pdb_slice name) {
+    uint32_t number = pdb_intern(&build->label_names, name.data, name.size);
+    if (number == build->label_symbols.count) {
+        pdb_symbols *symbols = build->tree->symbols;
+        PDB_PUSH(build->pool, build->label_symbols, (uint32_t)symbols->count);
+        PDB_PUSH(build->source->pool, *symbols,
+                 (pdb_symbol){pdb_strndup(build->source->pool, name.data, name.size), "", .is_label = true});
     }
-    return graft->label_symbols.items[number];
+    return build->label_symbols.items[number];
 }
 
-static uint32_t add_labels(grafter *graft, uint32_t node, const char *const *values, size_t first, size_t end) {
+static uint32_t add_labels(builder *build, uint32_t node, const char *const *values, size_t first, size_t end) {
     for (size_t level = first; level < end; level++) {
         uint32_t above = node;
-        for (pdb_slice rest = pdb_slice_of(values[graft->levels.items[level]]), name; pdb_slice_cut(&rest, ';', &name);)
+        for (pdb_slice rest = pdb_slice_of(values[build->levels.items[level]]), name; pdb_slice_cut(&rest, ';', &name);)
             if (name.size)
-                node = pdb_tree_child(graft->tree, node, label_symbol(graft, name));
+                node = pdb_tree_child(build->tree, node, label_symbol(build, name));
         if (node == above)
-            node = pdb_tree_child(graft->tree, node, label_symbol(graft, pdb_slice_of("(none)")));
+            node = pdb_tree_child(build->tree, node, label_symbol(build, pdb_slice_of("(none)")));
     }
     return node;
 }
 
 /* The copy of a source node's stack below `base`. */
-static uint32_t add_stack(grafter *graft, uint32_t base, uint32_t source) {
-    const pdb_node *nodes = graft->source->nodes.items;
-    if (!graft->copies)
-        graft->copies = PDB_NEW(graft->pool, copy, graft->source->nodes.count);
-    copy *copies = graft->copies;
+static uint32_t add_stack(builder *build, uint32_t base, uint32_t source) {
+    const pdb_node *nodes = build->source->nodes.items;
+    if (!build->copies)
+        build->copies = PDB_NEW(build->pool, copy, build->source->nodes.count);
+    copy *copies = build->copies;
     for (; source && (!copies[source].node || copies[source].base != base); source = nodes[source].parent)
-        PDB_PUSH(graft->pool, graft->unplaced, source);
+        PDB_PUSH(build->pool, build->pending, source);
     uint32_t node = source ? copies[source].node : base;
-    while (graft->unplaced.count) {
-        source = graft->unplaced.items[--graft->unplaced.count];
-        node = pdb_tree_child(graft->tree, node, nodes[source].symbol);
+    while (build->pending.count) {
+        source = build->pending.items[--build->pending.count];
+        node = pdb_tree_child(build->tree, node, nodes[source].symbol);
         copies[source] = (copy){base, node};
     }
     return node;
 }
 
-static bool is_plain(const grafter *graft) {
-    return graft->levels.count == 1 && graft->stack_level == 0;
+static bool is_plain(const builder *build) {
+    return build->levels.count == 1 && build->stack_level == 0;
 }
 
-static void place_samples(void *context, const pdb_resolved_samples *samples) {
-    grafter *graft = context;
+static void add_samples(void *context, const pdb_resolved_samples *samples) {
+    builder *build = context;
     static const char *const no_values[] = {""};
-    const char *const *values = graft->keys.count ? pdb_grouping_values(graft->grouping, samples->group) : no_values;
-    for (size_t at = 0; at < graft->extra_positions.count; at++)
-        graft->extra_values[at] = values[graft->extra_positions.items[at]];
-    uint32_t base = add_labels(graft, 0, values, 0, graft->stack_level);
+    const char *const *values = build->keys.count ? pdb_grouping_values(build->grouping, samples->group) : no_values;
+    for (size_t at = 0; at < build->extra_positions.count; at++)
+        build->extra_values[at] = values[build->extra_positions.items[at]];
+    uint32_t base = add_labels(build, 0, values, 0, build->stack_level);
     for (const pdb_resolved_sample *sample = samples->items; sample < samples->items + samples->count; sample++) {
-        uint32_t node = is_plain(graft) ? sample->node : base;
-        if (!is_plain(graft) && graft->stack_level < graft->levels.count)
-            node = add_labels(graft, add_stack(graft, base, sample->node), values, graft->stack_level + 1,
-                              graft->levels.count);
-        pdb_int128 *self = pdb_tree_self(graft->tree, node);
-        if (graft->options.place)
-            graft->options.place(graft->options.context, graft->resolved, sample, graft->extra_values, self);
+        uint32_t node = is_plain(build) ? sample->node : base;
+        if (!is_plain(build) && build->stack_level < build->levels.count)
+            node = add_labels(build, add_stack(build, base, sample->node), values, build->stack_level + 1,
+                              build->levels.count);
+        pdb_int128 *self = pdb_tree_self(build->tree, node);
+        if (build->options.split)
+            build->options.split(build->options.context, build->selection, sample, build->extra_values, self);
         else
-            self[graft->resolved] = pdb_add(self[graft->resolved], sample->value);
+            self[build->selection] = pdb_add(self[build->selection], sample->value);
     }
 }
 
-/* A tree's parts must add up, so a service's box is less than that service's own mean or rate. */
-static void warn_of_shared_divisor(grafter *graft, pdb_resolved_selection *resolved) {
+/* A tree's parts must add up, so all share one divisor, and a service's node is less than its own mean or rate. */
+static void warn_of_shared_divisor(builder *build, pdb_resolved_selection *resolved) {
     const profdb_selection *selection = &resolved->selection;
     if (selection->all_instances || !(selection->rate || selection->per_work || selection->aggregate == PROFDB_MEAN))
         return;
-    PDB_EACH (level, graft->levels) {
+    PDB_EACH (level, build->levels) {
         const char *first = NULL;
         for (size_t at = 0; at < resolved->measurements.count && *level != STACK; at++) {
-            uint32_t group = pdb_grouping_of_measurement(graft->grouping, &resolved->measurements.items[at]);
-            const char *value = pdb_grouping_values(graft->grouping, group)[*level];
+            uint32_t group = pdb_grouping_of_measurement(build->grouping, &resolved->measurements.items[at]);
+            const char *value = pdb_grouping_values(build->grouping, group)[*level];
             if (first && !pdb_same(first, value)) {
                 pdb_selection_warn(resolved, "diluted_mean",
                                    "each %.200s is averaged over all selected profiles, so it shows less than its own "
                                    "mean or rate; --where or `profdb timeline --by` gives that",
-                                   graft->keys.items[*level]);
+                                   build->keys.items[*level]);
                 return;
             }
             first = value;
@@ -150,21 +150,25 @@ static void warn_of_shared_divisor(grafter *graft, pdb_resolved_selection *resol
 
 pdb_tree *pdb_levels_tree(pdb_pool *pool, const pdb_merge *merge, pdb_level_options options) {
     pdb_pool *scratch = pdb_pool_new(pool);
-    grafter graft = {scratch, merge->tree, merge->tree, options, .label_names = {.pool = scratch}};
-    parse_levels(&graft);
-    if (!is_plain(&graft) || options.place) {
-        size_t columns = options.place ? options.columns : merge->selection_count;
-        graft.tree = is_plain(&graft) ? pdb_tree_like(pool, merge->tree, columns)
+    builder build = {.pool = scratch,
+                     .source = merge->tree,
+                     .tree = merge->tree,
+                     .options = options,
+                     .label_names = {.pool = scratch}};
+    parse_levels(&build);
+    if (!is_plain(&build) || options.split) {
+        size_t columns = options.split ? options.columns : merge->selection_count;
+        build.tree = is_plain(&build) ? pdb_tree_like(pool, merge->tree, columns)
                                       : pdb_tree_new(pool, merge->tree->symbols, columns);
-        graft.grouping = pdb_grouping_new(scratch, merge->selections, merge->selection_count,
-                                          pdb_strings_list(scratch, &graft.keys));
-        warn_of_shared_divisor(&graft, merge->selections[0]);
-        for (; graft.resolved < merge->selection_count; graft.resolved++)
-            if (graft.keys.count)
-                pdb_merge_scan(merge, merge->selections[graft.resolved], graft.grouping, place_samples, &graft);
+        build.grouping = pdb_grouping_new(scratch, merge->selections, merge->selection_count,
+                                          pdb_strings_list(scratch, &build.keys));
+        warn_of_shared_divisor(&build, merge->selections[0]);
+        for (; build.selection < merge->selection_count; build.selection++)
+            if (build.keys.count)
+                pdb_merge_scan(merge, merge->selections[build.selection], build.grouping, add_samples, &build);
             else
-                pdb_merge_scan_sums(merge, graft.resolved, place_samples, &graft);
+                pdb_merge_scan_sums(merge, build.selection, add_samples, &build);
     }
     pdb_pool_free(scratch);
-    return graft.tree;
+    return build.tree;
 }

@@ -1,18 +1,19 @@
-/* Trees whose levels are labels as well as frames: --by. */
+/* `tree --by` and `flame --by`: call trees with levels for labels above or below the stack. */
 #ifndef PDB_QUERY_LEVELS_H
 #define PDB_QUERY_LEVELS_H
 
 #include "query/merge.h"
 
-/* Places a sample's value in the columns of its node. `values` are those of the sample's group for the extra keys. */
-typedef void pdb_sample_placer(void *context, size_t resolved, const pdb_resolved_sample *sample,
-                               const char *const *values, pdb_int128 *self);
+/* Adds a sample's value to the columns of its node, `self`. `values` are those of the sample's labels for `extra_keys`.
+ */
+typedef void pdb_value_splitter(void *context, size_t selection, const pdb_resolved_sample *sample,
+                                const char *const *values, pdb_int128 *self);
 
 typedef struct pdb_level_options {
     const char *by; /* comma-separated "service", label keys and "@stack"; NULL is "@stack" */
 
-    /* To split the weight further, as by category or a label's value; without a placer, a column for each scope. */
-    pdb_sample_placer *place;
+    /* To split the values further, as by category or a label's value. Without `split`, each selection has a column. */
+    pdb_value_splitter *split;
     void *context;
     size_t columns;
     const char *const *extra_keys; /* may repeat those in `by` */

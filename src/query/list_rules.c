@@ -1,4 +1,4 @@
-/* Listing and changing the rules for categories. */
+/* `profdb rules`: lists the rules for categories, or those that decide one function's category. */
 #include "model/result.h"
 #include "query/category_rules.h"
 #include "store/read.h"
@@ -27,19 +27,10 @@ static void add_deciding_rows(profdb_result *result, const pdb_rules *rules, con
     pdb_result_set(result, "category", pdb_text(pdb_category_name(rules, category)));
 
     pdb_deciding_rules deciding = pdb_rules_deciding(rules, options->function);
-    const pdb_rule *as_caller = deciding.below ? deciding.below : deciding.fallback;
-    if (deciding.leaf && deciding.leaf != as_caller)
+    if (deciding.leaf && deciding.leaf != deciding.caller)
         add_row(result, rules, deciding.leaf, options);
-    if (as_caller)
-        add_row(result, rules, as_caller, options);
-}
-
-static void require_category(pdb_pool *pool, const pdb_rules *rules, const char *name) {
-    pdb_strings names = {0};
-    for (uint32_t category = 0; category < pdb_category_count(rules); category++)
-        PDB_PUSH(pool, names, pdb_category_name(rules, category));
-    if (pdb_index_of(name, pdb_strings_list(pool, &names)) < 0)
-        pdb_fail_unknown(pool, PROFDB_NOT_FOUND, "category", name, pdb_strings_list(pool, &names));
+    if (deciding.caller)
+        add_row(result, rules, deciding.caller, options);
 }
 
 int profdb_rules(profdb *db, const profdb_rules_options *options, profdb_result **result, profdb_error *error) {
@@ -48,15 +39,15 @@ int profdb_rules(profdb *db, const profdb_rules_options *options, profdb_result 
     if (db)
         pdb_begin_read(trap.pool, db);
     const pdb_rules *rules = pdb_rules_load(trap.pool, db);
-    if (wanted.category)
-        require_category(trap.pool, rules, wanted.category);
+    if (wanted.category && pdb_index_of(wanted.category, rules->categories.items) < 0)
+        pdb_fail_unknown(trap.pool, PROFDB_NOT_FOUND, "category", wanted.category, rules->categories.items);
 
     profdb_result *made = pdb_result_new(trap.pool, "rules", PDB_ROWS, columns);
     if (wanted.function)
         add_deciding_rows(made, rules, &wanted);
     else
-        for (size_t i = 0; pdb_rule_at(rules, i); i++)
-            add_row(made, rules, pdb_rule_at(rules, i), &wanted);
+        PDB_EACH (rule, rules->rules)
+            add_row(made, rules, rule, &wanted);
     *result = pdb_result_release(made);
     return pdb_trap_leave(&trap);
 }

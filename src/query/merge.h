@@ -1,5 +1,6 @@
-/* The one engine behind every report: the samples of one or more scopes, filtered, classified and with frames hidden,
- * as a tree with a column for each scope. A scan delivers the same samples again, split by bucket and label. */
+/* The one engine behind every report. It merges the samples of one or more selections into a tree with a column for
+ * each, applying --focus, --ignore, --hide and the categories. A scan delivers the same samples again, split by bucket
+ * and label. */
 #ifndef PDB_QUERY_MERGE_H
 #define PDB_QUERY_MERGE_H
 
@@ -18,18 +19,19 @@ typedef struct pdb_merge {
     pdb_pool *pool;
     pdb_resolved_selection **selections;
     size_t selection_count;
-    pdb_tree *tree;    /* it may have nodes whose values are all zero */
-    pdb_rules *rules;  /* with PDB_MERGE_CLASSIFY */
-    pdb_strings files; /* indexed by a sample's `file`; the first is "" */
-    struct pdb_projection *projection;
+    pdb_tree *tree;     /* it may have nodes whose values are all zero */
+    pdb_rules *rules;   /* with PDB_MERGE_CLASSIFY */
+    pdb_interner files; /* indexed by a sample's `file`; the first is "" */
+    struct pdb_node_mapping *mapping;
 } pdb_merge;
 
-/* The first scope's granularity, --focus, --ignore and --hide hold for all. The tree's values add up all buckets. */
+/* The first selection's granularity, --focus, --ignore and --hide hold for all. The tree's values add up all buckets.
+ */
 pdb_merge *pdb_merge_new(pdb_pool *pool, pdb_resolved_selection **selections, size_t selection_count, unsigned flags);
 
-/* A result with the fields that all reports share, and every scope's warnings so far: metric, unit, aggregate,
- * temporality, profiles, first_time, last_time, total and, if filtered, unfiltered_total. The fields describe the
- * first scope as one bucket, so call it before dividing that scope into others. */
+/* A result with every selection's warnings so far, and the fields that all reports share: metric, unit, aggregate,
+ * temporality, profiles, first_time, last_time, total and, if filtered, unfiltered_total. The fields describe the first
+ * selection as one bucket, so call this before giving that selection other buckets. */
 profdb_result *pdb_merge_result(const pdb_merge *merge, const char *name, pdb_shape shape,
                                 const profdb_column *columns);
 
@@ -40,15 +42,17 @@ const char *pdb_merge_function(const pdb_merge *merge, const char *name);
 /* Splits samples by the values of some keys: "service", and labels of profiles or samples. */
 typedef struct pdb_grouping pdb_grouping;
 
-/* Fails on a repeated key, or one that no measurement of the scopes has. NULL `keys` splits by whole sets of sample
- * labels instead, and a group's number is then that of pdb_grouping_labels. */
+/* Fails on a repeated key, or one that no measurement of the selections has. NULL `keys` splits by whole sets of sample
+ * labels instead, which pdb_grouping_labels gives. Groups are numbered from 0 as they are met. */
 pdb_grouping *pdb_grouping_new(pdb_pool *pool, pdb_resolved_selection **selections, size_t selection_count,
                                const char *const *keys);
-/* Groups are numbered from 0 as they are met. */
-size_t pdb_grouping_count(const pdb_grouping *grouping);
 /* A value for each key; "" where the label is missing. */
 const char *const *pdb_grouping_values(const pdb_grouping *grouping, uint32_t group);
 const pdb_label_set *pdb_grouping_labels(const pdb_grouping *grouping, uint32_t group);
+/* The group of a series' samples that have these labels. */
+uint32_t pdb_grouping_of(pdb_grouping *grouping, const pdb_series *series, const pdb_label_set *sample_labels);
+/* Whether the measurement's samples may fall into different groups. */
+bool pdb_grouping_splits(const pdb_grouping *grouping, const pdb_measurement *measurement);
 /* The group of the measurement's samples that have no labels of their own. */
 uint32_t pdb_grouping_of_measurement(pdb_grouping *grouping, const pdb_measurement *measurement);
 
@@ -68,11 +72,12 @@ typedef struct pdb_resolved_samples {
 /* Calls come in order of bucket. One bucket and group may take many calls, and a node may come many times. */
 typedef void pdb_sample_visitor(void *context, const pdb_resolved_samples *samples);
 
-/* `resolved` is one of the merge's, possibly divided anew or with fewer measurements. `grouping` may be NULL. */
+/* `resolved` is one of the merge's selections, possibly with other buckets or fewer measurements. `grouping` may be
+ * NULL. */
 void pdb_merge_scan(const pdb_merge *merge, pdb_resolved_selection *resolved, pdb_grouping *grouping,
                     pdb_sample_visitor *visit, void *context);
-/* The same for the scope at `position` as it was merged, but added up already: samples have no bucket, group or line.
- * It reads nothing, and so is far quicker. */
+/* The same for the selection at `position`, from the sums that the merge holds: samples have no bucket, group or line.
+ * It reads nothing from the store, and so is far quicker. */
 void pdb_merge_scan_sums(const pdb_merge *merge, size_t position, pdb_sample_visitor *visit, void *context);
 
 #endif

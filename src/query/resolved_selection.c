@@ -1,3 +1,5 @@
+/* Resolving a selection: checks its options, reads its window, picks the default aggregate for its temporality, and
+ * leaves out the baselines of cumulative series. */
 #include "query/resolved_selection.h"
 
 #include "base/clock.h"
@@ -23,7 +25,8 @@ void pdb_read_window(pdb_pool *pool, const profdb_selection *selection, int64_t 
                  pdb_time_text(pool, *from_ns));
 }
 
-static pdb_resolved_selection *begin(pdb_pool *pool, profdb *db, const profdb_selection *given) {
+static pdb_resolved_selection *select_profiles(pdb_pool *pool, profdb *db, const profdb_selection *given,
+                                               bool all_metrics) {
     pdb_resolved_selection *resolved = PDB_NEW(pool, pdb_resolved_selection, 1);
     profdb_selection *selection = &resolved->selection;
     pdb_copy_options(selection, sizeof *selection, given);
@@ -40,26 +43,22 @@ static pdb_resolved_selection *begin(pdb_pool *pool, profdb *db, const profdb_se
     resolved->conditions = pdb_conditions_new(pool, selection->where);
     pdb_begin_read(pool, db);
     resolved->catalog = pdb_catalog_new(pool, db);
-    return resolved;
-}
-
-static void choose_members(pdb_resolved_selection *resolved, bool all_metrics) {
-    pdb_choose_measurements(resolved, all_metrics);
+    pdb_select_measurements(resolved, all_metrics);
     if (pdb_time_is_likely_slip(resolved->selection.from) && resolved->measurements.count &&
         pdb_time_is_plausible(resolved->measurements.items[0].time_ns))
         pdb_selection_warn(resolved, "epoch_slip",
                            "--from %.20s is epoch seconds in 1970, so it leaves nothing out; write 7d or 2026-01-05",
                            resolved->selection.from);
+    return resolved;
 }
 
 pdb_resolved_selection *pdb_resolve_all_metrics(pdb_pool *pool, profdb *db, const profdb_selection *selection) {
-    pdb_resolved_selection *resolved = begin(pool, db, selection);
-    choose_members(resolved, true);
+    pdb_resolved_selection *resolved = select_profiles(pool, db, selection, true);
     pdb_warn_of_compaction(resolved, 0);
     return resolved;
 }
 
-static void settle_aggregate(pdb_resolved_selection *resolved) {
+static void resolve_aggregate(pdb_resolved_selection *resolved) {
     profdb_selection *selection = &resolved->selection;
     bool kinds[PDB_GAUGE + 1] = {false};
     PDB_EACH (measurement, resolved->measurements)
@@ -101,20 +100,20 @@ static void leave_out_baselines(pdb_resolved_selection *resolved, unsigned flags
 }
 
 static void warn_of_restarts(pdb_resolved_selection *resolved) {
-    typedef struct tally {
+    typedef struct restart_count {
         const pdb_series *series;
         size_t steps, restarts;
-    } tally;
-    PDB_ARRAY(tally) tallies = {0};
+    } restart_count;
+    PDB_ARRAY(restart_count) counts = {0};
     pdb_map positions = {.pool = resolved->pool};
     PDB_EACH (measurement, resolved->measurements) {
-        size_t at = pdb_map_add(&positions, (uint64_t)measurement->series->id, (uint32_t)tallies.count + 1) - 1;
-        while (at >= tallies.count)
-            PDB_PUSH(resolved->pool, tallies, (tally){measurement->series});
-        tallies.items[at].steps += !measurement->first;
-        tallies.items[at].restarts += measurement->restarted;
+        size_t at = pdb_map_add(&positions, (uint64_t)measurement->series->id, (uint32_t)counts.count + 1) - 1;
+        while (at >= counts.count)
+            PDB_PUSH(resolved->pool, counts, (restart_count){measurement->series});
+        counts.items[at].steps += !measurement->first;
+        counts.items[at].restarts += measurement->restarted;
     }
-    PDB_EACH (each, tallies)
+    PDB_EACH (each, counts)
         if (each->restarts >= 2 && each->restarts * 3 > each->steps) {
             pdb_selection_warn(resolved, "many_restarts",
                                "the cumulative series %s %s restarts in %zu of %zu profiles, so it is probably several "
@@ -135,9 +134,8 @@ static const char *unit_of(const pdb_resolved_selection *resolved) {
 
 pdb_resolved_selection *pdb_resolve_selection(pdb_pool *pool, profdb *db, const profdb_selection *selection,
                                               unsigned flags) {
-    pdb_resolved_selection *resolved = begin(pool, db, selection);
-    choose_members(resolved, false);
-    settle_aggregate(resolved);
+    pdb_resolved_selection *resolved = select_profiles(pool, db, selection, false);
+    resolve_aggregate(resolved);
     if (resolved->temporality == PDB_CUMULATIVE) {
         warn_of_restarts(resolved);
         leave_out_baselines(resolved, flags);
@@ -152,7 +150,7 @@ pdb_resolved_selection *pdb_resolve_selection(pdb_pool *pool, profdb *db, const 
 
 bool pdb_selection_is_filtered(const pdb_resolved_selection *resolved) {
     PDB_EACH (measurement, resolved->measurements)
-        if (pdb_conditions_judge(resolved->conditions, measurement) != PDB_ALL_PASS)
+        if (pdb_conditions_match(resolved->conditions, measurement) != PDB_MATCH_ALL)
             return true;
     return resolved->selection.focus || resolved->selection.ignore;
 }
@@ -168,7 +166,7 @@ int64_t pdb_last_profile_ns(const pdb_resolved_selection *resolved, const pdb_me
     int64_t last_ns = measurements[count - 1].time_ns;
     pdb_map seen = {.pool = resolved->pool};
     pdb_stored_profile period;
-    /* Only each series' latest period can hold it. */
+    /* Only the latest compacted period of each series can hold the latest profile. */
     for (uint32_t at = (uint32_t)count; at-- > 0;)
         if (measurements[at].compacted && pdb_map_add(&seen, (uint64_t)measurements[at].series->id, at + 1) == at + 1 &&
             pdb_catalog_profile(resolved->catalog, measurements[at].profile_id, &period) &&

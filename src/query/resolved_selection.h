@@ -1,11 +1,11 @@
-/* A selection resolved against the warehouse: one metric, its profiles, and how their values are weighed.
+/* A selection resolved against the warehouse: one metric, its measurements, and how their values are aggregated.
  * A report runs:
  *
  *     PDB_TRY(trap, error);
- *     pdb_resolved_selection *scope = pdb_resolve_selection(trap.pool, db, selection, 0);
- *     pdb_merge *merge = pdb_merge_new(trap.pool, &scope, 1, 0);
+ *     pdb_resolved_selection *resolved = pdb_resolve_selection(trap.pool, db, selection, 0);
+ *     pdb_merge *merge = pdb_merge_new(trap.pool, &resolved, 1, 0);
  *     profdb_result *made = pdb_merge_result(merge, "top", PDB_ROWS, columns);
- *     PDB_ROW(made, ..., pdb_selection_value(scope, 0, sum));
+ *     PDB_ROW(made, ..., pdb_selection_value(resolved, 0, sum));
  *     *result = pdb_result_release(made);
  *     return pdb_trap_leave(&trap);
  */
@@ -16,12 +16,12 @@
 #include "profdb/query.h"
 #include "store/read.h"
 
-/* A part of a scope that is aggregated by itself, such as one step of a timeline. */
+/* A part of a selection that is aggregated by itself, such as one step of a timeline. */
 typedef struct pdb_bucket {
     int64_t profiles;
     double duration_ns, work; /* 0 unless every profile in it has one */
     pdb_int128 unfiltered;    /* the sum before sample labels, --focus and --ignore */
-    long double divisor;      /* a sum over it gives the value; 0 makes the value unknown */
+    long double divisor;      /* a value is a sum divided by this; 0 makes the value unknown */
 } pdb_bucket;
 
 typedef struct pdb_conditions pdb_conditions;
@@ -30,7 +30,7 @@ typedef struct pdb_resolved_selection {
     pdb_pool *pool;
     profdb *db;
     pdb_catalog *catalog;
-    profdb_selection selection;      /* with the aggregate settled */
+    profdb_selection selection;      /* its aggregate is never PROFDB_NATURAL */
     int64_t from_ns, to_ns;          /* INT64_MIN and INT64_MAX where the window is open */
     const pdb_stored_metric *metric; /* NULL only if there are no measurements */
     pdb_temporality temporality;
@@ -56,9 +56,9 @@ enum {
 pdb_resolved_selection *pdb_resolve_selection(pdb_pool *pool, profdb *db, const profdb_selection *selection,
                                               unsigned flags);
 
-/* Call it after setting each measurement's `bucket`, or after taking measurements out. Applies the aggregate, --rate,
- * --per-work and --all-instances within each bucket, by setting the measurements' multipliers and the buckets'
- * divisors. */
+/* aggregate.c: applies the aggregate, --rate, --per-work and --all-instances within each bucket, by setting the
+ * measurements' multipliers and the buckets' divisors. Call it after setting each measurement's `bucket`, or after
+ * taking measurements out. */
 void pdb_selection_divide(pdb_resolved_selection *resolved, size_t bucket_count);
 
 /* A sum from a merge or scan as the value to show, in `unit`: exact where nothing divides it. */
@@ -78,14 +78,18 @@ bool pdb_selection_counts_cores(const pdb_resolved_selection *resolved);
 /* Copies of a selection share their warnings' arrays, so this makes new ones before a warning is added. */
 pdb_warnings *pdb_selection_own_warnings(pdb_resolved_selection *resolved);
 #define pdb_selection_warn(resolved, ...) pdb_warn((resolved)->pool, pdb_selection_own_warnings(resolved), __VA_ARGS__)
-/* Adds those that the result lacks. Groupings and steps add to them, so call it again after making one. */
+/* Adds the warnings that the result lacks. Groupings and steps add warnings, so call it again after making one. */
 void pdb_selection_pass_warnings(const pdb_resolved_selection *resolved, profdb_result *result);
 /* Whether sample labels, --focus or --ignore can leave samples out. */
 bool pdb_selection_is_filtered(const pdb_resolved_selection *resolved);
 
 /* The measurements of every metric that the selection's services, window, profiles and profile labels pick, in order of
  * time and id, with nothing left out as a baseline; `metric`, if given, narrows them to those that it is a part of.
- * The scope has no metric and no buckets. For listings, and for reports that visit each service and metric. */
+ * The result has no metric and no buckets. For listings, and for reports that visit each service and metric. */
 pdb_resolved_selection *pdb_resolve_all_metrics(pdb_pool *pool, profdb *db, const profdb_selection *selection);
+
+/* select_metric.c: sets `metric` and `measurements`. With `all`, takes every metric that fits and leaves `metric` NULL.
+ */
+void pdb_select_measurements(pdb_resolved_selection *resolved, bool all);
 
 #endif

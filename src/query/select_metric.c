@@ -1,8 +1,10 @@
-#include "query/compaction_warnings.h"
-
+/* Picks a selection's metric, from --metric or the profiles' defaults, and lists its measurements by service, window,
+ * --profile and --where. Warns if that leaves nothing, or leaves services out. */
 #include "base/buffer.h"
 #include "base/clock.h"
+#include "query/compaction_warnings.h"
 #include "query/conditions.h"
+#include <sys/param.h>
 
 /* A metric of the selected services. */
 typedef struct candidate {
@@ -12,14 +14,14 @@ typedef struct candidate {
     pdb_measurements measurements;
 } candidate;
 
-typedef struct chooser {
+typedef struct selector {
     pdb_resolved_selection *resolved;
-    PDB_ARRAY(pdb_service_metric) streams;
+    PDB_ARRAY(pdb_service_metric) service_metrics;
     PDB_ARRAY(candidate) candidates;
-    pdb_measurements picked; /* by --profile */
-    size_t in_window;        /* the measurements that were found, before --where */
-    pdb_interner keys;       /* of their labels */
-} chooser;
+    pdb_measurements named_profiles; /* by --profile */
+    size_t in_window;                /* the measurements that were found, before --where */
+    pdb_interner keys;               /* of their labels */
+} selector;
 
 /* How well some text names a metric. */
 enum { NO_FIT, UNIT_FITS, TYPE_FITS, SAMPLE_FITS, NAME_FITS };
@@ -37,24 +39,24 @@ static int fit_of(pdb_pool *pool, const pdb_stored_metric *metric, const char *t
                : NO_FIT;
 }
 
-static void find_streams(chooser *choose) {
-    pdb_resolved_selection *resolved = choose->resolved;
+static void find_service_metrics(selector *self) {
+    pdb_resolved_selection *resolved = self->resolved;
     const char *const *wanted = resolved->selection.services;
     pdb_interner services = {.pool = resolved->pool}, metrics = {.pool = resolved->pool};
-    PDB_EACH (stream, *pdb_catalog_service_metrics(resolved->catalog)) {
-        pdb_intern_text(&services, stream->service->name);
-        if (wanted && *wanted && pdb_index_of(stream->service->name, wanted) < 0)
+    PDB_EACH (pair, *pdb_catalog_service_metrics(resolved->catalog)) {
+        pdb_intern_text(&services, pair->service->name);
+        if (pdb_has_items(wanted) && pdb_index_of(pair->service->name, wanted) < 0)
             continue;
-        PDB_PUSH(resolved->pool, choose->streams, *stream);
-        if (pdb_intern_text(&metrics, stream->metric->name) == choose->candidates.count)
-            PDB_PUSH(resolved->pool, choose->candidates,
-                     (candidate){stream->metric, fit_of(resolved->pool, stream->metric, resolved->selection.metric)});
+        PDB_PUSH(resolved->pool, self->service_metrics, *pair);
+        if (pdb_intern_text(&metrics, pair->metric->name) == self->candidates.count)
+            PDB_PUSH(resolved->pool, self->candidates,
+                     (candidate){pair->metric, fit_of(resolved->pool, pair->metric, resolved->selection.metric)});
     }
     for (; wanted && *wanted; wanted++)
         if (pdb_interned(&services, *wanted, strlen(*wanted)) == PDB_NONE)
             pdb_fail_unknown(resolved->pool, PROFDB_NOT_FOUND, "service", *wanted,
                              pdb_sorted_texts(resolved->pool, &services));
-    PDB_EACH (each, choose->candidates)
+    PDB_EACH (each, self->candidates)
         if (each->fit)
             return;
     if (resolved->selection.metric)
@@ -62,16 +64,16 @@ static void find_streams(chooser *choose) {
                          pdb_sorted_texts(resolved->pool, &metrics));
 }
 
-static void find_picked(chooser *choose) {
-    pdb_resolved_selection *resolved = choose->resolved;
+static void find_named_profiles(selector *self) {
+    pdb_resolved_selection *resolved = self->resolved;
     pdb_map seen = {.pool = resolved->pool};
     for (const int64_t *id = resolved->selection.profiles; id && *id; id++) {
-        size_t before = choose->picked.count;
+        size_t before = self->named_profiles.count;
         if (pdb_map_get(&seen, (uint64_t)*id))
             continue;
         pdb_map_add(&seen, (uint64_t)*id, 1);
-        pdb_catalog_profile_measurements(resolved->catalog, *id, resolved->pool, &choose->picked);
-        if (choose->picked.count == before)
+        pdb_catalog_profile_measurements(resolved->catalog, *id, resolved->pool, &self->named_profiles);
+        if (self->named_profiles.count == before)
             pdb_fail(PROFDB_NOT_FOUND, "there is no profile %lld; `profdb ls --profiles` lists them", (long long)*id);
     }
 }
@@ -80,82 +82,70 @@ static int64_t last_ns_of(const pdb_resolved_selection *resolved) {
     return resolved->to_ns - (resolved->to_ns != INT64_MAX);
 }
 
-static void load(chooser *choose, candidate *one) {
-    pdb_resolved_selection *resolved = choose->resolved;
-    if (one->loaded)
+static void load_measurements(selector *self, candidate *option) {
+    pdb_resolved_selection *resolved = self->resolved;
+    if (option->loaded)
         return;
-    one->loaded = true;
+    option->loaded = true;
     int64_t last_ns = last_ns_of(resolved);
-    PDB_EACH (stream, choose->streams) {
-        if (stream->metric != one->metric)
+    PDB_EACH (pair, self->service_metrics) {
+        if (pair->metric != option->metric)
             continue;
-        if (!choose->picked.count)
-            pdb_catalog_measurements(resolved->catalog, *stream, resolved->from_ns, last_ns, resolved->pool,
-                                     &one->measurements);
-        PDB_EACH (measurement, choose->picked)
-            if (measurement->series->service == stream->service && measurement->series->metric == stream->metric &&
+        if (!self->named_profiles.count)
+            pdb_catalog_measurements(resolved->catalog, *pair, resolved->from_ns, last_ns, resolved->pool,
+                                     &option->measurements);
+        PDB_EACH (measurement, self->named_profiles)
+            if (measurement->series->service == pair->service && measurement->series->metric == pair->metric &&
                 measurement->time_ns >= resolved->from_ns && measurement->time_ns <= last_ns)
-                PDB_PUSH(resolved->pool, one->measurements, *measurement);
+                PDB_PUSH(resolved->pool, option->measurements, *measurement);
     }
-    choose->in_window += one->measurements.count;
+    self->in_window += option->measurements.count;
     const char *key;
     for (size_t at = 0; (key = pdb_condition_key(resolved->conditions, at)); at++) {
         if (!at)
-            pdb_collect_keys(&one->measurements, &choose->keys);
-        if (pdb_warn_of_dropped_label(resolved, &one->measurements, key))
-            pdb_intern_text(&choose->keys, key);
+            pdb_collect_keys(&option->measurements, &self->keys);
+        if (pdb_warn_of_dropped_label(resolved, &option->measurements, key))
+            pdb_intern_text(&self->keys, key);
     }
-    pdb_conditions_select(resolved->conditions, &one->measurements);
-    PDB_EACH (measurement, one->measurements)
-        one->is_default |= measurement->is_default;
+    pdb_conditions_select(resolved->conditions, &option->measurements);
+    PDB_EACH (measurement, option->measurements)
+        option->is_default |= measurement->is_default;
 }
 
-static bool has_members(const candidate *one) {
-    return one->measurements.count > 0;
+/* Why a metric may be picked where several fit. Each reason implies those before it. */
+enum { HAS_PROFILES = 1, IS_DEFAULT, IS_DEFAULT_CPU };
+
+static int preference_of(const candidate *option) {
+    if (!option->is_default)
+        return option->measurements.count ? HAS_PROFILES : 0;
+    return pdb_same(option->metric->type, "cpu") ? IS_DEFAULT_CPU : IS_DEFAULT;
 }
 
-static bool is_default(const candidate *one) {
-    return one->is_default;
-}
-
-static bool is_cpu(const candidate *one) {
-    return one->is_default && pdb_same(one->metric->type, "cpu");
-}
-
-static candidate *the_only(chooser *choose, int fit, bool (*test)(const candidate *)) {
-    candidate *found = NULL;
-    PDB_EACH (each, choose->candidates)
-        if (each->fit == fit && test(each)) {
-            if (found)
-                return NULL;
-            found = each;
-        }
-    return found;
-}
-
-static candidate *choose_among(chooser *choose, int fit) {
-    pdb_resolved_selection *resolved = choose->resolved;
+/* The one most preferred among the metrics that fit so well, or NULL if none has profiles. A tie fails. */
+static candidate *pick_metric(selector *self, int fit) {
+    pdb_resolved_selection *resolved = self->resolved;
     const char *asked = resolved->selection.metric;
     pdb_interner names = {.pool = resolved->pool};
     /* CPU time wins over any other default, so the others need not even be listed. */
-    PDB_EACH (each, choose->candidates)
+    PDB_EACH (each, self->candidates)
         if (!asked && pdb_same(each->metric->name, "cpu:cpu:nanoseconds")) {
-            load(choose, each);
+            load_measurements(self, each);
             if (each->is_default)
                 return each;
         }
-    PDB_EACH (each, choose->candidates)
+    int max_preference = !asked ? IS_DEFAULT_CPU : fit == TYPE_FITS ? IS_DEFAULT : HAS_PROFILES, best = 0;
+    candidate *found = NULL;
+    PDB_EACH (each, self->candidates)
         if (each->fit == fit) {
-            load(choose, each);
-            if (each->measurements.count)
+            load_measurements(self, each);
+            int preference = MIN(preference_of(each), max_preference);
+            if (preference)
                 pdb_intern_text(&names, each->metric->name);
+            if (preference && preference >= best)
+                found = preference > best ? each : NULL;
+            best = MAX(best, preference);
         }
-    candidate *found = the_only(choose, fit, has_members);
-    if (!found && (!asked || fit == TYPE_FITS))
-        found = the_only(choose, fit, is_default);
-    if (!found && !asked)
-        found = the_only(choose, fit, is_cpu);
-    if (found || !names.keys.count)
+    if (found || !best)
         return found;
     pdb_buffer choices = pdb_buffer_new(resolved->pool);
     pdb_put_choices(&choices, pdb_sorted_texts(resolved->pool, &names), 40);
@@ -164,74 +154,74 @@ static candidate *choose_among(chooser *choose, int fit) {
     pdb_fail(PROFDB_USAGE, "the selection has several metrics; choose one with --metric: %s", choices.data);
 }
 
-static void warn_of_nothing(chooser *choose) {
-    pdb_resolved_selection *resolved = choose->resolved;
+static void warn_of_no_profiles(selector *self) {
+    pdb_resolved_selection *resolved = self->resolved;
     int64_t earliest = INT64_MAX, latest = INT64_MIN, first, last;
-    PDB_EACH (stream, choose->streams)
-        if (fit_of(resolved->pool, stream->metric, resolved->selection.metric)) {
-            pdb_catalog_time_range(resolved->catalog, *stream, &first, &last);
+    PDB_EACH (pair, self->service_metrics)
+        if (fit_of(resolved->pool, pair->metric, resolved->selection.metric)) {
+            pdb_catalog_time_range(resolved->catalog, *pair, &first, &last);
             earliest = first < earliest ? first : earliest;
             latest = last > latest ? last : latest;
         }
-    if (!choose->streams.count)
+    if (!self->service_metrics.count)
         pdb_selection_warn(resolved, "no_profiles", "the warehouse holds no profiles");
-    else if (choose->in_window)
+    else if (self->in_window)
         pdb_selection_warn(resolved, "no_profiles",
                            "no profile meets the --where conditions; `profdb ls` lists the labels");
-    else if (choose->picked.count)
+    else if (self->named_profiles.count)
         pdb_selection_warn(resolved, "no_profiles", "none of the given profiles has this service, metric and window");
     else
         pdb_selection_warn(resolved, "no_profiles", "no profiles in this window; there are some from %s to %s",
                            pdb_time_text(resolved->pool, earliest), pdb_time_text(resolved->pool, latest));
 }
 
-static void warn_of_unknown_keys(chooser *choose) {
-    pdb_resolved_selection *resolved = choose->resolved;
+static void warn_of_unknown_keys(selector *self) {
+    pdb_resolved_selection *resolved = self->resolved;
     const char *key;
-    for (size_t at = 0; choose->in_window && (key = pdb_condition_key(resolved->conditions, at)); at++)
-        if (pdb_interned(&choose->keys, key, strlen(key)) == PDB_NONE) {
+    for (size_t at = 0; self->in_window && (key = pdb_condition_key(resolved->conditions, at)); at++)
+        if (pdb_interned(&self->keys, key, strlen(key)) == PDB_NONE) {
             pdb_buffer known = pdb_buffer_new(resolved->pool);
-            pdb_put_choices(&known, pdb_sorted_texts(resolved->pool, &choose->keys), 20);
+            pdb_put_choices(&known, pdb_sorted_texts(resolved->pool, &self->keys), 20);
             pdb_selection_warn(resolved, "unknown_label",
                                "nothing in the selection has the label '%.200s', so it counts as empty; there are: %s",
                                key, known.data);
         }
 }
 
-/* Whether a reader may take the stream to be in the answer: its service was named, or it too is what --metric says,
- * as sample counts are `cpu`; and it meets the conditions. */
-static bool seems_selected(chooser *choose, pdb_service_metric stream) {
-    pdb_resolved_selection *resolved = choose->resolved;
-    bool named = resolved->selection.services && *resolved->selection.services;
-    if (!named && !fit_of(resolved->pool, stream.metric, resolved->selection.metric))
+/* Whether the user would expect this service and metric in the answer: it meets the conditions, and either the service
+ * was named or the metric also fits --metric, as sample counts fit `cpu`. */
+static bool seems_selected(selector *self, pdb_service_metric pair) {
+    pdb_resolved_selection *resolved = self->resolved;
+    if (!pdb_has_items(resolved->selection.services) &&
+        !fit_of(resolved->pool, pair.metric, resolved->selection.metric))
         return false;
     if (!pdb_condition_key(resolved->conditions, 0))
         return true;
     pdb_measurements measurements = {0};
-    pdb_catalog_measurements(resolved->catalog, stream, resolved->from_ns, last_ns_of(resolved), resolved->pool,
+    pdb_catalog_measurements(resolved->catalog, pair, resolved->from_ns, last_ns_of(resolved), resolved->pool,
                              &measurements);
     PDB_EACH (measurement, measurements)
-        if (pdb_conditions_judge(resolved->conditions, measurement) != PDB_NONE_PASS)
+        if (pdb_conditions_match(resolved->conditions, measurement) != PDB_MATCH_NONE)
             return true;
     return false;
 }
 
-/* A total across services must not pass for all of them when some measure something else. */
-static void warn_of_other_services(chooser *choose) {
-    pdb_resolved_selection *resolved = choose->resolved;
+/* A total across services must not look complete when some of them have only other metrics. */
+static void warn_of_other_services(selector *self) {
+    pdb_resolved_selection *resolved = self->resolved;
     pdb_strings without = {0};
     bool has = false;
-    const pdb_service_metric *own = choose->streams.items;
-    PDB_EACH (stream, choose->streams) {
-        has |= stream->metric == resolved->metric;
-        if (stream + 1 < choose->streams.items + choose->streams.count && stream[1].service == stream->service)
+    const pdb_service_metric *own = self->service_metrics.items;
+    PDB_EACH (pair, self->service_metrics) {
+        has |= pair->metric == resolved->metric;
+        if (pair + 1 < self->service_metrics.items + self->service_metrics.count && pair[1].service == pair->service)
             continue;
-        while (!has && own <= stream && !seems_selected(choose, *own))
+        while (!has && own <= pair && !seems_selected(self, *own))
             own++;
-        if (!has && own <= stream)
-            PDB_PUSH(resolved->pool, without, stream->service->name);
+        if (!has && own <= pair)
+            PDB_PUSH(resolved->pool, without, pair->service->name);
         has = false;
-        own = stream + 1;
+        own = pair + 1;
     }
     if (!without.count)
         return;
@@ -240,7 +230,7 @@ static void warn_of_other_services(chooser *choose) {
     pdb_selection_warn(resolved, "metric_missing", "left out, having no %s: %s", resolved->metric->name, names.data);
 }
 
-static int compare_members(const void *left, const void *right, void *context) {
+static int compare_measurements(const void *left, const void *right, void *context) {
     const pdb_measurement *a = left, *b = right;
     (void)context;
     if (a->time_ns != b->time_ns)
@@ -249,43 +239,44 @@ static int compare_members(const void *left, const void *right, void *context) {
                                           : strcmp(a->series->metric->name, b->series->metric->name);
 }
 
-static void sort_members(pdb_measurements *measurements) {
+static void sort_measurements(pdb_measurements *measurements) {
     for (size_t at = 1; at < measurements->count; at++)
-        if (compare_members(&measurements->items[at - 1], &measurements->items[at], NULL) > 0) {
-            pdb_sort(measurements->items, measurements->count, sizeof(pdb_measurement), compare_members, NULL);
+        if (compare_measurements(&measurements->items[at - 1], &measurements->items[at], NULL) > 0) {
+            pdb_sort(measurements->items, measurements->count, sizeof(pdb_measurement), compare_measurements, NULL);
             return;
         }
 }
 
-void pdb_choose_measurements(pdb_resolved_selection *resolved, bool all) {
-    chooser choose = {resolved, .keys = {.pool = resolved->pool}};
-    find_streams(&choose);
-    find_picked(&choose);
-    candidate *chosen = NULL;
-    for (int fit = NAME_FITS; fit > NO_FIT && !chosen && !all; fit--)
-        chosen = choose_among(&choose, fit);
-    if (chosen) {
-        resolved->metric = chosen->metric;
-        resolved->measurements = chosen->measurements;
-        if (!choose.picked.count)
-            warn_of_other_services(&choose);
-    } else if (!all) {
+void pdb_select_measurements(pdb_resolved_selection *resolved, bool all) {
+    selector self = {resolved, .keys = {.pool = resolved->pool}};
+    find_service_metrics(&self);
+    find_named_profiles(&self);
+    candidate *picked = NULL;
+    for (int fit = NAME_FITS; fit > NO_FIT && !picked && !all; fit--)
+        picked = pick_metric(&self, fit);
+    if (picked) {
+        resolved->metric = picked->metric;
+        resolved->measurements = picked->measurements;
+        if (!self.named_profiles.count)
+            warn_of_other_services(&self);
+    } else if (all) {
+        PDB_EACH (each, self.candidates)
+            if (each->fit) {
+                load_measurements(&self, each);
+                PDB_EACH (measurement, each->measurements)
+                    PDB_PUSH(resolved->pool, resolved->measurements, *measurement);
+            }
+    } else {
         /* An empty answer still names its metric where only one can be meant. */
         int best = NO_FIT;
-        PDB_EACH (each, choose.candidates)
+        PDB_EACH (each, self.candidates)
             if (each->fit >= best && each->fit) {
                 resolved->metric = each->fit > best ? each->metric : NULL;
                 best = each->fit;
             }
     }
-    PDB_EACH (each, choose.candidates)
-        if (all && each->fit) {
-            load(&choose, each);
-            PDB_EACH (measurement, each->measurements)
-                PDB_PUSH(resolved->pool, resolved->measurements, *measurement);
-        }
-    sort_members(&resolved->measurements);
-    warn_of_unknown_keys(&choose);
+    sort_measurements(&resolved->measurements);
+    warn_of_unknown_keys(&self);
     if (!resolved->measurements.count)
-        warn_of_nothing(&choose);
+        warn_of_no_profiles(&self);
 }

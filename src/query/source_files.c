@@ -1,4 +1,5 @@
-/* A profile's path is never opened: it only chooses among the files that a walk of the folder has found. */
+/* Finding source files by the paths in a profile. Such a path is never opened: it is only matched against the files
+ * that a walk of the folder has found. */
 #include "query/source_files.h"
 #include "base/buffer.h"
 #include "base/map.h"
@@ -83,22 +84,22 @@ static size_t match_score(const char *listed, const char *wanted) {
     return shared * 2 + (shared == pdb_shared_ending(listed, listed));
 }
 
-static pdb_source_file choose_file(pdb_pool *pool, const pdb_source_tree *sources, const char *path) {
-    const char *base = pdb_base_name(path), *best = NULL, *rival = NULL;
+static pdb_source_file best_match(pdb_pool *pool, const pdb_source_tree *sources, const char *path) {
+    const char *base = pdb_base_name(path), *best = NULL, *tied = NULL;
     uint32_t name = pdb_interned(&sources->base_names, base, strlen(base));
     size_t best_score = 0;
     for (uint32_t next = name == PDB_NONE ? 0 : sources->first.items[name]; next;) {
         const listed_file *file = &sources->files.items[next - 1];
         size_t score = match_score(file->path, path);
         if (score >= best_score) {
-            rival = score == best_score ? best : NULL;
+            tied = score == best_score ? best : NULL;
             best = file->path;
             best_score = score;
         }
         next = file->next;
     }
-    if (rival)
-        return (pdb_source_file){.problem = pdb_format(pool, "%s and %s match it equally", best, rival)};
+    if (tied)
+        return (pdb_source_file){.problem = pdb_format(pool, "%s and %s match it equally", best, tied)};
     return (pdb_source_file){.path = best};
 }
 
@@ -158,7 +159,7 @@ static pdb_strings split_lines(pdb_pool *pool, pdb_slice text) {
 }
 
 pdb_source_file pdb_source_file_read(pdb_pool *pool, const pdb_source_tree *sources, const char *path) {
-    pdb_source_file source = choose_file(pool, sources, path);
+    pdb_source_file source = best_match(pool, sources, path);
     if (!source.path)
         return source;
     pdb_buffer text = pdb_buffer_new(pdb_pool_new(pool));

@@ -1,4 +1,4 @@
-/* Equal stretches of time that cover a scope's profiles. */
+/* The time steps of a timeline, and the default --step. */
 #ifndef PDB_QUERY_STEPS_H
 #define PDB_QUERY_STEPS_H
 
@@ -9,8 +9,8 @@ typedef struct pdb_steps {
     size_t count; /* from the first profile's to the last one's */
 } pdb_steps;
 
-/* Takes the selection's step, else a round one that gives at most 60 and is not shorter than the usual time between
- * profiles. Fails beyond `limit` steps, and warns of compacted profiles that outlast theirs. */
+/* Takes the selection's step, else a round one that gives at most 60 steps and is not shorter than the usual time
+ * between profiles. Fails beyond `limit` steps, and warns of compacted periods that span several. */
 pdb_steps pdb_steps_of(pdb_resolved_selection *resolved, size_t limit);
 
 static inline size_t pdb_step_of(pdb_steps steps, int64_t time_ns) {

@@ -1,24 +1,13 @@
 #include "query/symbol_cache.h"
 
-#include "store/read.h"
-
-static uint32_t file_number(pdb_symbol_cache *cache, const char *file) {
-    pdb_merge *merge = cache->merge;
-    uint32_t number = pdb_intern_text(&cache->files, file);
-    if (number == merge->files.count)
-        PDB_PUSH(merge->pool, merge->files, pdb_interner_text(&cache->files, number));
-    return number;
-}
-
 void pdb_symbol_cache_init(pdb_symbol_cache *cache, pdb_merge *merge, pdb_level level, bool by_frame) {
     pdb_pool *pool = merge->pool;
     const pdb_resolved_selection *resolved = merge->selections[0];
-    *cache = (pdb_symbol_cache){merge,
-                                level,
-                                by_frame,
+    *cache = (pdb_symbol_cache){.merge = merge,
+                                .level = level,
+                                .by_frame = by_frame,
                                 .symbols = PDB_NEW(pool, pdb_symbols, 1),
                                 .names = {.pool = pool},
-                                .files = {.pool = pool},
                                 .symbol_keys = {.pool = pool},
                                 .function_positions = {.pool = pool}};
     const char *patterns[] = {resolved->selection.focus, resolved->selection.ignore, resolved->selection.hide};
@@ -30,7 +19,7 @@ void pdb_symbol_cache_init(pdb_symbol_cache *cache, pdb_merge *merge, pdb_level 
     cache->positions = pdb_alloc_sparse(pool, cache->id_limit, sizeof(uint32_t));
     PDB_PUSH(pool, *cache->symbols, (pdb_symbol){"root", ""});
     PDB_PUSH(pool, cache->shared, false);
-    PDB_PUSH(pool, cache->all, (pdb_symbol_info){.file = file_number(cache, "")});
+    PDB_PUSH(pool, cache->all, (pdb_symbol_info){.file = pdb_intern_text(&merge->files, "")});
 }
 
 static pdb_cached_function function_of(pdb_symbol_cache *cache, int64_t id) {
@@ -40,7 +29,8 @@ static pdb_cached_function function_of(pdb_symbol_cache *cache, int64_t id) {
         return cache->functions.items[at];
     const char *name, *file;
     pdb_load_function(merge->pool, merge->selections[0]->db, id, &name, &file);
-    pdb_cached_function function = {pdb_intern_text(&cache->names, name), {.file = file_number(cache, file)}};
+    pdb_cached_function function = {pdb_intern_text(&cache->names, name),
+                                    {.file = pdb_intern_text(&merge->files, file)}};
     for (size_t bit = 0; bit < PDB_COUNT(cache->filters); bit++)
         if (cache->filters[bit] && pdb_regex_matches(cache->filters[bit], pdb_slice_of(name)))
             function.info.matches |= 1 << bit;
@@ -57,7 +47,7 @@ static uint32_t symbol_of(pdb_symbol_cache *cache, uint32_t id, pdb_cached_funct
                       granularity == PROFDB_BY_FUNCTION ? 0 : function.info.file,
                       granularity == PROFDB_BY_LINE ? function.info.line : 0, cache->by_frame ? id : 0};
     uint32_t number = pdb_intern(&cache->symbol_keys, key, sizeof key) + 1;
-    const char *file = merge->files.items[function.info.file];
+    const char *file = pdb_interner_text(&merge->files, function.info.file);
     if (number == cache->symbols->count) {
         const char *name = granularity != PROFDB_BY_FILE ? pdb_interner_text(&cache->names, function.name)
                            : *file                       ? file

@@ -1,5 +1,5 @@
-/* What each stored function or frame means to one query: its symbol, its category rules, and whether the filters match
- * it. Each is worked out once, however many nodes have it. */
+/* A query's cache of each stored function or frame: its symbol at the query's granularity, its category rules, and
+ * whether --focus, --ignore and --hide match it. Each is worked out once, however many nodes have it. */
 #ifndef PDB_QUERY_SYMBOL_CACHE_H
 #define PDB_QUERY_SYMBOL_CACHE_H
 
@@ -33,7 +33,7 @@ typedef struct pdb_symbol_cache {
     uint32_t *positions; /* by stored id, in `all`; 0 until it is known */
     PDB_ARRAY(pdb_symbol_info) all;
 
-    pdb_interner names, files, symbol_keys;
+    pdb_interner names, symbol_keys;
     pdb_map function_positions;
     PDB_ARRAY(pdb_cached_function) functions;
 } pdb_symbol_cache;
@@ -41,7 +41,7 @@ typedef struct pdb_symbol_cache {
 void pdb_symbol_cache_init(pdb_symbol_cache *cache, pdb_merge *merge, pdb_level level, bool by_frame);
 void pdb_symbol_cache_load(pdb_symbol_cache *cache, uint32_t id);
 
-/* For an id that has been learnt, or 0 for the root. */
+/* For an id that has been loaded, or 0 for the root. */
 static inline const pdb_symbol_info *pdb_symbol_info_of(const pdb_symbol_cache *cache, uint32_t id) {
     return &cache->all.items[cache->positions[id]];
 }

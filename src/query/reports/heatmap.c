@@ -80,8 +80,8 @@ static int compare_spots(const void *left, const void *right, void *context) {
         return PDB_ORDER(b->self, a->self);
     if (sort != PROFDB_HEAT_BY_PLACE && a->total != b->total)
         return PDB_ORDER(b->total, a->total);
-    if (a->unit != b->unit)
-        return PDB_ORDER(a->unit, b->unit);
+    if (a->file_index != b->file_index)
+        return PDB_ORDER(a->file_index, b->file_index);
     return a->line != b->line ? PDB_ORDER(a->line, b->line) : strcmp(a->function, b->function);
 }
 
@@ -93,7 +93,7 @@ static pdb_heat_spots chosen_spots(const heat_report *report) {
     const pdb_heat *heat = report->heat;
     const bool *chosen = pdb_heat_look_up(heat, &report->options);
     if (report->options.list != PROFDB_HEAT_LINES)
-        return pdb_heat_gather(heat, chosen, report->options.list == PROFDB_HEAT_FUNCTIONS);
+        return pdb_heat_summarize(heat, chosen, report->options.list == PROFDB_HEAT_FUNCTIONS);
 
     /* A line that several functions share goes by the name of one that was asked for. */
     const char **names = PDB_NEW(report->pool, const char *, heat->lines.count);
@@ -101,8 +101,8 @@ static pdb_heat_spots chosen_spots(const heat_report *report) {
         if (!chosen[symbol])
             continue;
         const char *name = heat->tree->symbols->items[symbol].name, **best = &names[heat->line_of[symbol]];
-        const char *chief = heat->lines.items[heat->line_of[symbol]].function;
-        if (!*best || name == chief || (*best != chief && strcmp(name, *best) < 0))
+        const char *heaviest = heat->lines.items[heat->line_of[symbol]].function;
+        if (!*best || name == heaviest || (*best != heaviest && strcmp(name, *best) < 0))
             *best = name;
     }
     pdb_heat_spots spots = {0};
@@ -133,9 +133,9 @@ static pdb_heat_spot line_near(const pdb_heat *heat, const pdb_heat_spot *near, 
     while (low < high) {
         size_t middle = (low + high) / 2;
         const pdb_heat_spot *spot = &heat->lines.items[middle];
-        if (spot->unit == near->unit && spot->line == line)
+        if (spot->file_index == near->file_index && spot->line == line)
             return *spot;
-        if (spot->unit < near->unit || (spot->unit == near->unit && spot->line < line))
+        if (spot->file_index < near->file_index || (spot->file_index == near->file_index && spot->line < line))
             low = middle + 1;
         else
             high = middle;
@@ -184,7 +184,7 @@ static void add_annotated_rows(heat_report *report, pdb_heat_spots spots) {
     int64_t missing = 0;
     for (size_t start = 0, end = 0; start < spots.count; start = end) {
         const pdb_heat_spot *first = &spots.items[start];
-        while (end < spots.count && spots.items[end].unit == first->unit)
+        while (end < spots.count && spots.items[end].file_index == first->file_index)
             end++;
         if (!add_file(report, sources, first, end - start) && !missing++)
             first_missing = *first->file ? first->file : first->function;
