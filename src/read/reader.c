@@ -1,6 +1,7 @@
 #include "read/reader.h"
 
 #include "base/units.h"
+#include "read/json/cursor.h"
 
 #define FORMAT(name) extern const pdb_reader pdb_reader_##name;
 #include "formats.inc"
@@ -84,6 +85,20 @@ static pdb_slice text_of(const pdb_head *head, pdb_decoder *decoder) {
     return (pdb_slice){text.data, text.size};
 }
 
+const pdb_reader *pdb_json_reader_for(const pdb_json_outline *outline) {
+    const pdb_reader *const *reader = readers;
+    while (*reader && !pdb_json_has(outline, (*reader)->json_paths))
+        reader++;
+    return *reader;
+}
+
+/* With --frames, a JSON format yields to the reader of event logs. */
+static pdb_certainty detect(const pdb_reader *reader, const pdb_head *head) {
+    if (reader->detect)
+        return reader->detect(head);
+    return !pdb_json_has(head->outline, reader->json_paths) ? PDB_NO : head->options->frames ? PDB_LIKELY : PDB_CERTAIN;
+}
+
 const pdb_reader *pdb_choose_reader(pdb_input *input, const profdb_ingest_options *options, pdb_certainty *certainty) {
     pdb_slice bytes = pdb_input_peek(input, PDB_HEAD_SIZE + 1);
     if (!bytes.size)
@@ -100,10 +115,12 @@ const pdb_reader *pdb_choose_reader(pdb_input *input, const profdb_ingest_option
     *certainty = PDB_NO;
     /* Binary formats go first, since decoding a binary file as text is slow and tells nothing. */
     for (int text = 0; text <= 1 && *certainty != PDB_CERTAIN; text++) {
-        if (text)
+        if (text) {
             head.text = text_of(&head, decoder);
+            head.outline = pdb_json_outline_of(head.scratch, head.text);
+        }
         for (const pdb_reader *const *reader = readers; *reader; reader++) {
-            pdb_certainty claim = (*reader)->text == text ? (*reader)->detect(&head) : PDB_NO;
+            pdb_certainty claim = (*reader)->text == text ? detect(*reader, &head) : PDB_NO;
             if (claim > *certainty)
                 best = *reader, *certainty = claim;
         }

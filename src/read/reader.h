@@ -16,8 +16,9 @@
 /* The start of a file, decompressed. Both slices are followed by a NUL. */
 typedef struct pdb_head {
     pdb_slice bytes;
-    pdb_slice text; /* the same, as UTF-8; if CR alone ends its lines, with LF instead */
-    bool whole;     /* nothing follows */
+    pdb_slice text;                         /* the same, as UTF-8; if CR alone ends its lines, with LF instead */
+    bool whole;                             /* nothing follows */
+    const struct pdb_json_outline *outline; /* of `text`, for the readers of text */
     const profdb_ingest_options *options;
     pdb_pool *scratch;
 } pdb_head;
@@ -57,6 +58,8 @@ typedef struct pdb_reader {
     bool text;           /* `input` is decoded to UTF-8 */
     bool streams;        /* its memory does not grow with the file, so the larger size limit applies */
     pdb_certainty (*detect)(const pdb_head *head);
+    /* A JSON format has this instead of `detect`: the paths that mark it, for pdb_json_has. */
+    const char *json_paths;
     /* Fails with PROFDB_BAD_INPUT and the cause, without the file's name. */
     void (*read)(pdb_reading *reading);
 
@@ -87,6 +90,9 @@ static inline pdb_limits pdb_limits_of(const profdb_ingest_options *options) {
 
 /* The reader that `options` names or the content shows. `input` is decompressed already, and is not consumed. */
 const pdb_reader *pdb_choose_reader(pdb_input *input, const profdb_ingest_options *options, pdb_certainty *certainty);
+
+/* The first reader of a JSON format whose paths are in the outline, or NULL. */
+const pdb_reader *pdb_json_reader_for(const struct pdb_json_outline *outline);
 
 /* Fails with PROFDB_USAGE unless `options` make sense, and fills in the default limits on depth and names. */
 void pdb_check_reading_options(pdb_pool *pool, profdb_ingest_options *options);

@@ -25,24 +25,13 @@ static const char *explanation_for(const pdb_json_outline *outline) {
     return NULL;
 }
 
-static const pdb_reader *reader_for(const pdb_head *head) {
-    extern const pdb_reader pdb_reader_chrome, pdb_reader_firefox, pdb_reader_jaeger, pdb_reader_otlp,
-        pdb_reader_speedscope, pdb_reader_v8;
-    static const pdb_reader *const readers[] = {&pdb_reader_chrome, &pdb_reader_firefox,    &pdb_reader_jaeger,
-                                                &pdb_reader_otlp,   &pdb_reader_speedscope, &pdb_reader_v8};
-    for (size_t index = 0; index < PDB_COUNT(readers); index++)
-        if (readers[index]->detect(head))
-            return readers[index];
-    return NULL;
-}
-
 /* How many lines of other text, such as a comment, come before JSON that we could read; else 0. */
-static int lines_before_profile(pdb_head head) {
+static int lines_before_profile(pdb_pool *pool, pdb_slice text) {
     pdb_slice line;
     for (int count = 0; count <= MAX_LEADING_LINES; count++) {
-        if (pdb_slice_starts(head.text, "{") || pdb_slice_starts(head.text, "["))
-            return count && reader_for(&head) ? count : 0;
-        if (!pdb_slice_cut(&head.text, '\n', &line) || !head.text.size)
+        if (pdb_slice_starts(text, "{") || pdb_slice_starts(text, "["))
+            return count && pdb_json_reader_for(pdb_json_outline_of(pool, text)) ? count : 0;
+        if (!pdb_slice_cut(&text, '\n', &line) || !text.size)
             break;
     }
     return 0;
@@ -61,18 +50,17 @@ static const char *outer_keys(pdb_pool *pool, const pdb_json_outline *outline) {
 }
 
 static void read_other_json(pdb_reading *reading) {
-    pdb_json_outline outline = pdb_json_outline_of(reading->scratch, pdb_input_peek(reading->input, PDB_HEAD_SIZE));
-    if (explanation_for(&outline))
-        pdb_fail(PROFDB_BAD_INPUT, "%s", explanation_for(&outline));
-    pdb_head head = {.text = pdb_input_peek(reading->input, MAX_LOOK_AHEAD),
-                     .options = reading->options,
-                     .scratch = reading->scratch};
-    const pdb_reader *reader = reader_for(&head);
+    pdb_pool *pool = reading->scratch;
+    const pdb_json_outline *outline = pdb_json_outline_of(pool, pdb_input_peek(reading->input, PDB_HEAD_SIZE));
+    if (explanation_for(outline))
+        pdb_fail(PROFDB_BAD_INPUT, "%s", explanation_for(outline));
+    pdb_slice text = pdb_input_peek(reading->input, MAX_LOOK_AHEAD);
+    const pdb_reader *reader = pdb_json_reader_for(pdb_json_outline_of(pool, text));
     if (reader) {
         reader->read(reading);
         return;
     }
-    int leading = lines_before_profile(head);
+    int leading = lines_before_profile(pool, text);
     if (leading)
         pdb_fail(PROFDB_BAD_INPUT, "line 1 is not JSON; remove the text around the JSON, which starts on line %d",
                  leading + 1);
@@ -84,20 +72,19 @@ static void read_other_json(pdb_reading *reading) {
         PROFDB_BAD_INPUT,
         "it is JSON%s, but not a V8, speedscope or Firefox profile or a Chrome, OTLP or Jaeger trace; for an event "
         "log, give one record a line and name the fields with --frames",
-        outer_keys(reading->scratch, &outline));
+        outer_keys(pool, outline));
 }
 
 /* Of two equally certain readers the first by name wins, so JSON that may be an event log goes to the events reader. */
 static pdb_certainty detect_other_json(const pdb_head *head) {
-    pdb_json_outline outline = pdb_json_outline_of(head->scratch, head->text);
-    if (explanation_for(&outline) && !head->options->frames)
+    if (explanation_for(head->outline) && !head->options->frames)
         return PDB_CERTAIN;
-    if (!outline.documents && lines_before_profile(*head))
+    if (!head->outline->documents && lines_before_profile(head->scratch, head->text))
         return PDB_LIKELY;
     bool has_keys = false;
-    PDB_EACH (path, outline.paths.keys)
+    PDB_EACH (path, head->outline->paths.keys)
         has_keys |= path->size > 1 && strchr(path->data, '.');
-    return outline.whole || has_keys ? PDB_MAYBE : PDB_NO;
+    return head->outline->whole || has_keys ? PDB_MAYBE : PDB_NO;
 }
 
 const pdb_reader pdb_reader_other_json = {.text = true, .detect = detect_other_json, .read = read_other_json};

@@ -232,15 +232,13 @@ static void read_firefox(pdb_reading *reading) {
 }
 
 /* The old DevTools put a long list of markers or allocations before the profile. */
-static pdb_certainty detect_firefox(const pdb_head *head) {
-    return pdb_json_detect(head, ".meta.preprocessedProfileVersion .meta.stackwalk .libs[].breakpadId "
-                                 ".threads[].stackTable .threads[].frameTable .threads[].samples.schema "
-                                 ".shared.stringArray .profile.meta.stackwalk .profile.libs[].breakpadId "
-                                 ".profile.threads[].frameTable .allocations.sites");
-}
-
-const pdb_reader pdb_reader_firefox = {.name = "firefox",
-                                       .summary = "Firefox Profiler and samply JSON, Gecko or processed",
-                                       .text = true,
-                                       .detect = detect_firefox,
-                                       .read = read_firefox};
+const pdb_reader pdb_reader_firefox = {
+    .name = "firefox",
+    .summary = "Firefox Profiler and samply JSON, Gecko or processed",
+    .text = true,
+    .json_paths = ".meta.preprocessedProfileVersion .meta.stackwalk .libs[].breakpadId "
+                  ".threads[].stackTable .threads[].frameTable .threads[].samples.schema "
+                  ".shared.stringArray .profile.meta.stackwalk .profile.libs[].breakpadId "
+                  ".profile.threads[].frameTable .allocations.sites",
+    .read = read_firefox,
+};

@@ -283,13 +283,11 @@ static void read_speedscope(pdb_reading *reading) {
         metric_of(&file, file.threads.items);
 }
 
-static pdb_certainty detect_speedscope(const pdb_head *head) {
-    return pdb_json_detect(head, ".shared.frames .profiles[].events .profiles[].weights .profiles[].samples[][] "
-                                 ".profiles[].startValue .activeProfileIndex");
-}
-
-const pdb_reader pdb_reader_speedscope = {.name = "speedscope",
-                                          .summary = "speedscope JSON, from py-spy, rbspy, dotnet-trace and others",
-                                          .text = true,
-                                          .detect = detect_speedscope,
-                                          .read = read_speedscope};
+const pdb_reader pdb_reader_speedscope = {
+    .name = "speedscope",
+    .summary = "speedscope JSON, from py-spy, rbspy, dotnet-trace and others",
+    .text = true,
+    .json_paths = ".shared.frames .profiles[].events .profiles[].weights .profiles[].samples[][] "
+                  ".profiles[].startValue .activeProfileIndex",
+    .read = read_speedscope,
+};

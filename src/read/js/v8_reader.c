@@ -144,14 +144,12 @@ static void read_v8(pdb_reading *reading) {
     recording->default_metric = pdb_v8_record(file.profile);
 }
 
-static pdb_certainty detect_v8(const pdb_head *head) {
-    return pdb_json_detect(head, ".nodes[].callFrame .head.callFrame .head.functionName .head.children[].functionName "
-                                 ".timeDeltas[] .profile.nodes[].callFrame .profile.head.callFrame "
-                                 ".result.profile.nodes[].callFrame .result.profile.head.callFrame");
-}
-
-const pdb_reader pdb_reader_v8 = {.name = "v8",
-                                  .summary = "V8 .cpuprofile and .heapprofile, from Node.js, Chrome and Deno",
-                                  .text = true,
-                                  .detect = detect_v8,
-                                  .read = read_v8};
+const pdb_reader pdb_reader_v8 = {
+    .name = "v8",
+    .summary = "V8 .cpuprofile and .heapprofile, from Node.js, Chrome and Deno",
+    .text = true,
+    .json_paths = ".nodes[].callFrame .head.callFrame .head.functionName .head.children[].functionName "
+                  ".timeDeltas[] .profile.nodes[].callFrame .profile.head.callFrame "
+                  ".result.profile.nodes[].callFrame .result.profile.head.callFrame",
+    .read = read_v8,
+};

@@ -146,11 +146,8 @@ typedef struct pdb_json_outline {
     bool whole;        /* the text is nothing but complete documents */
 } pdb_json_outline;
 
-pdb_json_outline pdb_json_outline_of(pdb_pool *pool, pdb_slice text);
-/* Whether it has any of the space-separated paths. */
+const pdb_json_outline *pdb_json_outline_of(pdb_pool *pool, pdb_slice text);
+/* Whether it has any of the space-separated paths, which may be NULL. `a&b` asks for both. */
 bool pdb_json_has(const pdb_json_outline *outline, const char *paths);
-/* A reader's `detect`, for a format that any of those paths marks. It yields to the event-log reader if --frames is
- * given. */
-pdb_certainty pdb_json_detect(const pdb_head *head, const char *paths);
 
 #endif

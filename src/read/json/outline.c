@@ -54,26 +54,20 @@ static int try_outlining(pdb_slice text, pdb_json_outline *outline, profdb_error
     return pdb_trap_leave(&trap);
 }
 
-pdb_json_outline pdb_json_outline_of(pdb_pool *pool, pdb_slice text) {
-    pdb_json_outline outline = {.paths = {.pool = pool}};
+const pdb_json_outline *pdb_json_outline_of(pdb_pool *pool, pdb_slice text) {
+    pdb_json_outline *outline = PDB_NEW(pool, pdb_json_outline, 1);
+    outline->paths.pool = pool;
     profdb_error error;
-    int status = try_outlining(text, &outline, &error);
+    int status = try_outlining(text, outline, &error);
     if (status != PROFDB_BAD_INPUT)
         pdb_check(status, &error);
     return outline;
 }
 
 bool pdb_json_has(const pdb_json_outline *outline, const char *paths) {
-    for (pdb_slice rest = pdb_slice_of(paths), path; pdb_slice_cut(&rest, ' ', &path);)
-        if (pdb_interned(&outline->paths, path.data, path.size) != PDB_NONE)
-            return true;
-    return false;
-}
-
-pdb_certainty pdb_json_detect(const pdb_head *head, const char *paths) {
-    pdb_pool *pool = pdb_pool_new(head->scratch);
-    pdb_json_outline outline = pdb_json_outline_of(pool, head->text);
-    bool found = pdb_json_has(&outline, paths);
-    pdb_pool_free(pool);
-    return !found ? PDB_NO : head->options->frames ? PDB_LIKELY : PDB_CERTAIN;
+    bool found = false;
+    for (pdb_slice rest = pdb_slice_of(paths), all, path; !found && pdb_slice_cut(&rest, ' ', &all);)
+        for (found = true; found && pdb_slice_cut(&all, '&', &path);)
+            found = pdb_interned(&outline->paths, path.data, path.size) != PDB_NONE;
+    return found;
 }

@@ -1,22 +1,13 @@
 #include "read/pprof/message.h"
 
-#include <stdarg.h>
-#include <stdio.h>
-
 /* An entry costs several times its size in the file, so the file's size alone does not bound memory. */
 enum { MAX_ENTRIES = 10000000 };
 
 static const char joined_advice[] = "if this is several profiles joined together, ingest each by itself";
 
-void pdb_pprof_fail(const pdb_pprof_file *file, const uint8_t *at, const char *format, ...) {
-    char cause[256];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(cause, sizeof cause, format, arguments);
-    va_end(arguments);
+void pdb_pprof_set_place(const pdb_pprof_file *file, const uint8_t *at) {
     file->reading->place = "byte";
     file->reading->position = at - file->whole.at;
-    pdb_fail(PROFDB_BAD_INPUT, "%s", cause);
 }
 
 void pdb_pprof_fail_wire(const pdb_pprof_file *file, pdb_wire rest, pdb_wire_status status) {

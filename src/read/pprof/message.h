@@ -46,8 +46,9 @@ typedef struct pdb_pprof_file {
 pdb_certainty pdb_pprof_detect(const pdb_head *head);
 pdb_pprof_file pdb_pprof_index(pdb_reading *reading);
 
+void pdb_pprof_set_place(const pdb_pprof_file *file, const uint8_t *at) __attribute__((cold));
 /* Fails, naming the byte. */
-_Noreturn void pdb_pprof_fail(const pdb_pprof_file *file, const uint8_t *at, const char *format, ...) PDB_PRINTF(3, 4);
+#define pdb_pprof_fail(file, at, ...) (pdb_pprof_set_place(file, at), pdb_fail(PROFDB_BAD_INPUT, __VA_ARGS__))
 _Noreturn void pdb_pprof_fail_wire(const pdb_pprof_file *file, pdb_wire rest, pdb_wire_status status);
 
 /* Like pdb_wire_next, but false at the end and failing on damage. */

@@ -335,15 +335,11 @@ static void read_chrome(pdb_reading *reading) {
     record_all(&file);
 }
 
-/* An array of records may have a field `ph` by chance. */
-static pdb_certainty detect_chrome(const pdb_head *head) {
-    if (pdb_json_detect(head, "[].ph"))
-        return pdb_json_detect(head, "[].ts [].pid");
-    return pdb_json_detect(head, ".traceEvents .metadata.dataOrigin .metadata.enhancedTraceVersion");
-}
-
-const pdb_reader pdb_reader_chrome = {.name = "chrome",
-                                      .summary = "Chrome trace events, from DevTools, clang -ftime-trace and others",
-                                      .text = true,
-                                      .detect = detect_chrome,
-                                      .read = read_chrome};
+/* An array of other records may have a field `ph` by chance, so that needs `ts` or `pid` beside it. */
+const pdb_reader pdb_reader_chrome = {
+    .name = "chrome",
+    .summary = "Chrome trace events, from DevTools, clang -ftime-trace and others",
+    .text = true,
+    .json_paths = ".traceEvents .metadata.dataOrigin .metadata.enhancedTraceVersion [].ph&[].ts [].ph&[].pid",
+    .read = read_chrome,
+};

@@ -119,10 +119,11 @@ static void read_jaeger(pdb_reading *reading) {
     pdb_trace_finish(trace);
 }
 
-static pdb_certainty detect_jaeger(const pdb_head *head) {
-    return pdb_json_detect(head, ".data[].spans[].operationName .data.spans[].operationName .spans[].operationName "
-                                 ".spans[].operation_name [].spans[].operationName .data[].traceID");
-}
-
 const pdb_reader pdb_reader_jaeger = {
-    .name = "jaeger", .summary = "Jaeger traces as JSON", .text = true, .detect = detect_jaeger, .read = read_jaeger};
+    .name = "jaeger",
+    .summary = "Jaeger traces as JSON",
+    .text = true,
+    .json_paths = ".data[].spans[].operationName .data.spans[].operationName .spans[].operationName "
+                  ".spans[].operation_name [].spans[].operationName .data[].traceID",
+    .read = read_jaeger,
+};

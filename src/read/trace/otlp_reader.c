@@ -99,14 +99,12 @@ static void read_otlp(pdb_reading *reading) {
 }
 
 /* A collector's file may start with any amount of logs and metrics. */
-static pdb_certainty detect_otlp(const pdb_head *head) {
-    return pdb_json_detect(head, ".resourceSpans .resource_spans [].resourceSpans .result.resourceSpans "
-                                 ".trace.resourceSpans .batches[].resource .batches[].scopeSpans "
-                                 ".batches[].instrumentationLibrarySpans .resourceLogs .resourceMetrics");
-}
-
-const pdb_reader pdb_reader_otlp = {.name = "otlp",
-                                    .summary = "OpenTelemetry traces as OTLP JSON or JSON Lines",
-                                    .text = true,
-                                    .detect = detect_otlp,
-                                    .read = read_otlp};
+const pdb_reader pdb_reader_otlp = {
+    .name = "otlp",
+    .summary = "OpenTelemetry traces as OTLP JSON or JSON Lines",
+    .text = true,
+    .json_paths = ".resourceSpans .resource_spans [].resourceSpans .result.resourceSpans "
+                  ".trace.resourceSpans .batches[].resource .batches[].scopeSpans "
+                  ".batches[].instrumentationLibrarySpans .resourceLogs .resourceMetrics",
+    .read = read_otlp,
+};
