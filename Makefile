@@ -30,7 +30,7 @@ EMBEDDED := $(sort $(wildcard schema/*.sql src/query/*.rules $(addprefix src/web
 PROTOS := $(patsubst schema/%.proto,$(GENERATED)/%.pb-c.c,$(wildcard schema/*.proto))
 LIBRARY_SOURCES := $(call sources,$(addprefix src/,base model read store render ingest query regress upkeep export pages request))
 LIBRARY_OBJECTS := $(call objects,$(LIBRARY_SOURCES)) $(PROTOS:.c=.o) $(GENERATED)/embedded.o
-HEADERS_MADE := $(PROTOS:.c=.h) $(addprefix $(GENERATED)/,formats.inc reports.inc commands.inc layouts.inc)
+HEADERS_MADE := $(PROTOS:.c=.h) $(addprefix $(GENERATED)/,formats.inc reports.inc commands.inc)
 
 .PHONY: all clean FORCE
 .SECONDARY:
@@ -71,7 +71,6 @@ endef
 $(eval $(call registry,formats,FORMAT,src/read/*/*_reader.c))
 $(eval $(call registry,reports,REPORT,src/*/reports/*.c))
 $(eval $(call registry,commands,COMMAND,src/cli/commands/*.c))
-$(eval $(call registry,layouts,LAYOUT,src/render/layouts/*.c))
 $(eval $(call registry,embedded,FILE,$(EMBEDDED)))
 
 $(GENERATED):

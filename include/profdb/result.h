@@ -29,13 +29,17 @@ typedef struct profdb_value {
     char digits[48];  /* a number, boolean or time as JSON has it, without quotes */
 } profdb_value;
 
-/* How a column is shown to people. */
+/* What a column holds, which decides how people are shown it. Later releases may add roles. */
 typedef enum profdb_role {
     PROFDB_PLAIN,
-    PROFDB_AMOUNT,   /* in the unit given by the row's `unit` column, else by the result's `unit` field */
+    PROFDB_AMOUNT,   /* in the unit given by the row's PROFDB_UNIT column, else by the result's `unit` field */
     PROFDB_SHARE,    /* a fraction of 1 */
     PROFDB_DURATION, /* nanoseconds */
     PROFDB_SIZE,     /* bytes */
+    PROFDB_HEIGHT,   /* in the unit given by the result's `height_unit` field */
+    PROFDB_UNIT,     /* the unit of the row's amounts */
+    PROFDB_NAME,     /* the function or node that the row is about */
+    PROFDB_DEPTH,    /* a node's depth in a tree, from 0 at the root */
 } profdb_role;
 
 /* A list of columns ends with a NULL name. */

@@ -1,7 +1,6 @@
 /* Flat rows for larger engines: an object for each profile, stack and set of labels, one profile at a time. */
 #include "export/export.h"
-#include "render/data.h"
-#include "render/escape.h"
+#include "render/sink.h"
 
 typedef struct writer {
     const pdb_export *job;
@@ -14,65 +13,63 @@ typedef struct writer {
     pdb_tally tally;
 } writer;
 
-static void put_field(pdb_buffer *out, const char *name, pdb_cell value) {
-    pdb_putf(out, "\"%s\":", name);
-    pdb_put_json_cell(out, value);
-    pdb_putc(out, ',');
-}
-
 /* Values are text, as --where sees them. */
-static void put_labels(pdb_buffer *out, const pdb_label_set *set, const pdb_label_set *winning) {
+static void put_labels(pdb_json_writer *json, const pdb_label_set *set, const pdb_label_set *winning) {
     PDB_EACH (label, set->labels) {
         bool repeated = label != set->labels.items && pdb_same(label->key, label[-1].key);
-        if (repeated || (winning && pdb_label_value(out->pool, winning, label->key)))
+        if (repeated || (winning && pdb_label_value(json->out->pool, winning, label->key)))
             continue;
-        pdb_puts(out, out->data[out->size - 1] == '{' ? "" : ",");
-        pdb_put_json_string(out, label->key);
-        pdb_putc(out, ':');
-        pdb_put_json_string(out, pdb_label_value(out->pool, set, label->key));
+        pdb_json_put_string(json, label->key, pdb_label_value(json->out->pool, set, label->key));
     }
 }
 
-/* All of a row that comes before its stack. */
+/* All of a row that comes before its first frame. Many rows share it. */
 static const char *row_start(const writer *self, pdb_pool *pool, uint32_t group) {
     const pdb_resolved_selection *resolved = self->job->resolved;
     const pdb_measurement *measurement = &resolved->measurements.items[self->bucket];
     const pdb_label_set *own = pdb_grouping_labels(self->grouping, group);
     pdb_buffer out = pdb_buffer_new(pool);
-    pdb_putc(&out, '{');
-    put_field(&out, "time", pdb_time(measurement->time_ns));
-    put_field(&out, "service", pdb_text(measurement->series->service->name));
-    put_field(&out, "profile_id", pdb_integer(measurement->profile_id));
-    put_field(&out, "merged_count", pdb_integer(measurement->weight));
-    put_field(&out, "duration_ns", pdb_integer_if_any(measurement->duration_ns));
-    put_field(&out, "metric", pdb_text(resolved->metric->name));
-    put_field(&out, "unit", pdb_text(resolved->unit));
-    pdb_puts(&out, "\"labels\":{");
-    put_labels(&out, measurement->series->labels, own);
-    put_labels(&out, own, NULL);
-    pdb_puts(&out, "},\"stack\":[");
+    pdb_json_writer json = {.out = &out};
+    pdb_json_begin_object(&json, NULL);
+    pdb_json_put_cell(&json, "time", pdb_time(measurement->time_ns));
+    pdb_json_put_string(&json, "service", measurement->series->service->name);
+    pdb_json_put_integer(&json, "profile_id", measurement->profile_id);
+    pdb_json_put_integer(&json, "merged_count", measurement->weight);
+    pdb_json_put_cell(&json, "duration_ns", pdb_integer_if_any(measurement->duration_ns));
+    pdb_json_put_string(&json, "metric", resolved->metric->name);
+    pdb_json_put_string(&json, "unit", resolved->unit);
+    pdb_json_begin_object(&json, "labels");
+    put_labels(&json, measurement->series->labels, own);
+    put_labels(&json, own, NULL);
+    pdb_json_end_object(&json);
+    pdb_json_begin_array(&json, "stack");
     return out.data;
 }
 
-static const char *name_of(writer *self, uint32_t symbol) {
+static const char *quoted_name(writer *self, uint32_t symbol) {
     if (!self->names[symbol]) {
         pdb_pool *pool = self->job->pool;
         pdb_buffer name = pdb_buffer_new(pool);
-        pdb_put_json_string(&name, pdb_export_name(pool, &self->job->merge->tree->symbols->items[symbol]));
+        pdb_json_put_string(&(pdb_json_writer){.out = &name}, NULL,
+                            pdb_export_name(pool, &self->job->merge->tree->symbols->items[symbol]));
         self->names[symbol] = name.data;
     }
     return self->names[symbol];
 }
 
-static void put_stack(writer *self, uint32_t node) {
+static void write_row(writer *self, const char *start, uint32_t node, pdb_int128 sum) {
     const pdb_node *nodes = self->job->merge->tree->nodes.items;
+    pdb_json_writer json = {.out = &self->sink.text};
+    pdb_puts(json.out, start);
     for (; node; node = nodes[node].parent)
         PDB_PUSH(self->job->pool, self->stack, nodes[node].symbol);
-    while (self->stack.count) {
-        pdb_puts(&self->sink.text, name_of(self, self->stack.items[--self->stack.count]));
-        if (self->stack.count)
-            pdb_putc(&self->sink.text, ',');
-    }
+    while (self->stack.count)
+        pdb_json_put_raw(&json, NULL, quoted_name(self, self->stack.items[--self->stack.count]));
+    pdb_json_end_array(&json);
+    pdb_json_put_cell(&json, "value", pdb_selection_value(self->job->resolved, self->bucket, sum));
+    pdb_json_end_object(&json);
+    pdb_putc(json.out, '\n');
+    pdb_sink_drain(&self->sink);
 }
 
 /* Writes the tallied profile, and starts an empty tally. */
@@ -85,12 +82,7 @@ static void write_profile(writer *self) {
             continue;
         if (!start || entry->group != group)
             start = row_start(self, scratch, group = entry->group);
-        pdb_puts(&self->sink.text, start);
-        put_stack(self, entry->node);
-        pdb_puts(&self->sink.text, "],\"value\":");
-        pdb_put_json_cell(&self->sink.text, pdb_selection_value(self->job->resolved, self->bucket, entry->sum));
-        pdb_puts(&self->sink.text, "}\n");
-        pdb_sink_drain(&self->sink);
+        write_row(self, start, entry->node, entry->sum);
     }
     pdb_pool_free(scratch);
     self->tally = (pdb_tally){.positions.pool = pdb_pool_new(self->job->pool)};

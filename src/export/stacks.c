@@ -1,7 +1,7 @@
 /* The formats that list the merged stacks, sorted by name: collapsed stacks and speedscope's. */
 #include "export/export.h"
-#include "render/data.h"
 #include "render/escape.h"
+#include "render/sink.h"
 
 /* Both formats need a frame for the samples that have none. */
 #define NO_STACK "[no stack]"
@@ -56,7 +56,8 @@ static void put_count(const pdb_export *job, pdb_buffer *out, pdb_cell value) {
                             "values were rounded to %d decimal places, which blurs the smallest", PDB_MAX_DECIMALS);
     }
     pdb_putc(out, ' ');
-    pdb_put_json_cell(out, value);
+    char digits[PDB_NUMBER_SIZE];
+    pdb_puts(out, value.type == PROFDB_NULL ? "null" : pdb_cell_digits(value, digits));
 }
 
 void pdb_export_collapsed(const pdb_export *job) {
@@ -79,36 +80,53 @@ void pdb_export_collapsed(const pdb_export *job) {
     pdb_sink_flush(&sink);
 }
 
-static void write_speedscope_frames(pdb_sink *sink, const pdb_symbols *symbols, const pdb_indexes *used) {
-    PDB_EACH (number, *used) {
+static void write_speedscope_frames(pdb_sink *sink, pdb_json_writer *json, const pdb_symbols *symbols,
+                                    pdb_indexes used) {
+    pdb_json_begin_array(json, "frames");
+    PDB_EACH (number, used) {
         const pdb_symbol *symbol = &symbols->items[*number];
-        pdb_puts(&sink->text, number == used->items ? "\n{\"name\":" : ",\n{\"name\":");
-        pdb_put_json_string(&sink->text, *number ? symbol->name : NO_STACK);
-        if (*number && *symbol->file) {
-            pdb_puts(&sink->text, ",\"file\":");
-            pdb_put_json_string(&sink->text, symbol->file);
-        }
+        pdb_json_new_line(json);
+        pdb_json_begin_object(json, NULL);
+        pdb_json_put_string(json, "name", *number ? symbol->name : NO_STACK);
+        if (*number && *symbol->file)
+            pdb_json_put_string(json, "file", symbol->file);
         if (symbol->line)
-            pdb_putf(&sink->text, ",\"line\":%lld", (long long)symbol->line);
-        pdb_putc(&sink->text, '}');
+            pdb_json_put_integer(json, "line", symbol->line);
+        pdb_json_end_object(json);
         pdb_sink_drain(sink);
     }
+    pdb_json_end_array(json);
 }
 
-/* Returns the symbols in the order of their frames' numbers. */
-static pdb_indexes write_speedscope_samples(pdb_sink *sink, const pdb_export *job, walk *walker) {
+/* Writes the stacks and their weights. Returns the symbols in the order of their frames' numbers. */
+static pdb_indexes write_speedscope_samples(pdb_sink *sink, pdb_json_writer *json, const pdb_export *job,
+                                            walk *walker) {
     const char **numbers = PDB_NEW(job->pool, const char *, job->merge->tree->symbols->count);
     pdb_indexes used = {0};
-    for (size_t node = 0, written = 0; node < walker->view->nodes.count; node++) {
+    pdb_json_begin_array(json, "samples");
+    for (size_t node = 0; node < walker->view->nodes.count; node++) {
         uint32_t symbol = walker->view->nodes.items[node].symbol;
         if (!numbers[symbol] && (node || walker->view->self.items[0])) {
             numbers[symbol] = pdb_format(job->pool, "%zu", used.count);
             PDB_PUSH(job->pool, used, symbol);
         }
-        if (enter(walker, node, ',', numbers[symbol] ? numbers[symbol] : ""))
-            pdb_putf(&sink->text, "%s\n[%s]", written++ ? "," : "", walker->path.data);
+        if (!enter(walker, node, ',', numbers[symbol] ? numbers[symbol] : ""))
+            continue;
+        pdb_json_new_line(json);
+        pdb_json_begin_array(json, NULL);
+        pdb_json_put_raw(json, NULL, walker->path.data);
+        pdb_json_end_array(json);
         pdb_sink_drain(sink);
     }
+    pdb_json_end_array(json);
+    pdb_json_new_line(json);
+    pdb_json_begin_array(json, "weights");
+    PDB_EACH (self, walker->view->self) {
+        if (*self)
+            pdb_json_put_cell(json, NULL, pdb_export_value(job, PDB_TARGET, *self));
+        pdb_sink_drain(sink);
+    }
+    pdb_json_end_array(json);
     return used;
 }
 
@@ -129,26 +147,26 @@ void pdb_export_speedscope(const pdb_export *job) {
     walk walker = walk_new(job);
     const char *unit = job->resolved->unit, *name = job->resolved->metric->name;
     pdb_cell total = speedscope_total(job, walker.view);
-    pdb_puts(&sink.text, "{\"$schema\":\"https://www.speedscope.app/file-format-schema.json\",\"exporter\":\"profdb "
-                         "" PROFDB_VERSION "\",\"profiles\":[{\"type\":\"sampled\",\"name\":");
     bool divided = !pdb_same(unit, job->resolved->metric->unit);
-    pdb_put_json_string(&sink.text, divided ? pdb_format(job->pool, "%s in %s", name, unit) : name);
-    pdb_putf(&sink.text, ",\"unit\":\"%s\",\"startValue\":0,\"endValue\":",
-             pdb_same(unit, "nanoseconds") || pdb_same(unit, "bytes") ? unit : "none");
-    pdb_put_json_cell(&sink.text, total);
-    pdb_puts(&sink.text, ",\"samples\":[");
-    pdb_indexes used = write_speedscope_samples(&sink, job, &walker);
-    pdb_puts(&sink.text, "],\n\"weights\":[");
-    size_t written = 0;
-    PDB_EACH (self, walker.view->self) {
-        if (!*self)
-            continue;
-        pdb_puts(&sink.text, written++ ? "," : "");
-        pdb_put_json_cell(&sink.text, pdb_export_value(job, PDB_TARGET, *self));
-        pdb_sink_drain(&sink);
-    }
-    pdb_puts(&sink.text, "]}],\n\"shared\":{\"frames\":[");
-    write_speedscope_frames(&sink, job->merge->tree->symbols, &used);
-    pdb_puts(&sink.text, "]}}\n");
+    pdb_json_writer json = {.out = &sink.text};
+    pdb_json_begin_object(&json, NULL);
+    pdb_json_put_string(&json, "$schema", "https://www.speedscope.app/file-format-schema.json");
+    pdb_json_put_string(&json, "exporter", "profdb " PROFDB_VERSION);
+    pdb_json_begin_array(&json, "profiles");
+    pdb_json_begin_object(&json, NULL);
+    pdb_json_put_string(&json, "type", "sampled");
+    pdb_json_put_string(&json, "name", divided ? pdb_format(job->pool, "%s in %s", name, unit) : name);
+    pdb_json_put_string(&json, "unit", pdb_same(unit, "nanoseconds") || pdb_same(unit, "bytes") ? unit : "none");
+    pdb_json_put_integer(&json, "startValue", 0);
+    pdb_json_put_cell(&json, "endValue", total);
+    pdb_indexes used = write_speedscope_samples(&sink, &json, job, &walker);
+    pdb_json_end_object(&json);
+    pdb_json_end_array(&json);
+    pdb_json_new_line(&json);
+    pdb_json_begin_object(&json, "shared");
+    write_speedscope_frames(&sink, &json, job->merge->tree->symbols, used);
+    pdb_json_end_object(&json);
+    pdb_json_end_object(&json);
+    pdb_putc(&sink.text, '\n');
     pdb_sink_flush(&sink);
 }

@@ -1,63 +1,10 @@
 #include "model/result.h"
 
-#include "base/map.h"
-#include <math.h>
-#include <stdio.h>
-
-pdb_cell pdb_real(double value) {
-    return isfinite(value) ? (pdb_cell){.real = value, .type = PROFDB_REAL} : PDB_NULL;
-}
-
-pdb_cell pdb_exact(pdb_int128 units, int decimals) {
-    for (; decimals && units % 10 == 0; decimals--)
-        units /= 10;
-    bool whole = !decimals && pdb_fits_int64(units);
-    return (pdb_cell){.units = units, .type = whole ? PROFDB_INTEGER : PROFDB_DECIMAL, .decimals = (uint8_t)decimals};
-}
-
-pdb_cell pdb_share(pdb_int128 part, pdb_int128 whole) {
-    return whole ? pdb_real((double)part / (double)whole) : PDB_NULL;
-}
-
-double pdb_cell_real(pdb_cell cell) {
-    if (cell.type == PROFDB_NULL || cell.type == PROFDB_TEXT || cell.type == PROFDB_JSON)
-        return NAN;
-    return cell.type == PROFDB_REAL ? cell.real : (double)cell.units / (double)pdb_power_of_ten(cell.decimals);
-}
-
-profdb_value pdb_cell_value(pdb_cell cell) {
-    profdb_value value = {.type = cell.type};
-    switch (value.type) {
-    case PROFDB_NULL:
-        return value;
-    case PROFDB_TEXT:
-    case PROFDB_JSON:
-        value.text = cell.text;
-        return value;
-    case PROFDB_REAL:
-        pdb_format_double(cell.real, value.digits);
-        break;
-    case PROFDB_BOOLEAN:
-        snprintf(value.digits, sizeof value.digits, "%s", cell.units ? "true" : "false");
-        break;
-    case PROFDB_TIME:
-        profdb_format_time((int64_t)cell.units, value.digits);
-        break;
-    case PROFDB_INTEGER:
-    case PROFDB_DECIMAL:
-        pdb_format_decimal(cell.units, cell.decimals, value.digits);
-        break;
-    }
-    value.real = pdb_cell_real(cell);
-    value.integer = value.type == PROFDB_REAL || value.type == PROFDB_DECIMAL ? 0 : (int64_t)cell.units;
-    return value;
-}
-
 profdb_result *pdb_result_new(pdb_pool *pool, const char *name, pdb_shape shape, const profdb_column *columns) {
     pool = pdb_pool_new(pool);
     profdb_result *result = PDB_NEW(pool, profdb_result, 1);
-    *result = (profdb_result){.pool = pool, .name = name, .shape = shape, .texts = PDB_NEW(pool, pdb_interner, 1)};
-    result->texts->pool = pool;
+    *result =
+        (profdb_result){.pool = pool, .name = name, .shape = shape, .texts.pool = pool, .compound_texts.pool = pool};
     pdb_result_set_columns(result, columns);
     return result;
 }
@@ -70,34 +17,85 @@ void pdb_result_set_columns(profdb_result *result, const profdb_column *columns)
 }
 
 static const char *kept_text(profdb_result *result, const char *text) {
-    pdb_slice span = pdb_slice_of(text);
-    if (pdb_utf8_prefix(span.data, span.size) < span.size)
-        span = pdb_slice_of(pdb_valid_copy(result->pool, span));
-    return pdb_interner_text(result->texts, pdb_intern(result->texts, span.data, span.size));
+    pdb_slice valid = pdb_slice_of(text);
+    if (pdb_utf8_prefix(valid.data, valid.size) < valid.size)
+        valid = pdb_slice_of(pdb_valid_copy(result->pool, valid));
+    return pdb_interner_text(&result->texts, pdb_intern(&result->texts, valid.data, valid.size));
 }
 
-static pdb_cell kept(profdb_result *result, pdb_cell cell) {
-    if (cell.type == PROFDB_TEXT || cell.type == PROFDB_JSON)
-        cell.text = kept_text(result, cell.text);
-    return cell;
+static pdb_cell kept_compound(profdb_result *result, pdb_cell cell) { /* NOLINT(misc-no-recursion) */
+    pdb_pool *scratch = pdb_pool_new(result->pool);
+    pdb_buffer text = pdb_buffer_new(scratch);
+    pdb_json_put_cell(&(pdb_json_writer){.out = &text, .minimal_escapes = true}, NULL, cell);
+    uint32_t number = pdb_intern(&result->compound_texts, text.data, text.size);
+    pdb_pool_free(scratch);
+    if (number < result->compounds.count)
+        return result->compounds.items[number];
+    pdb_cell copy = cell.compound->is_object ? pdb_object(result->pool) : pdb_list(result->pool);
+    copy.compound->json = pdb_interner_text(&result->compound_texts, number);
+    PDB_PUSH(result->pool, result->compounds, copy);
+    /* A listing can have very many small objects, so each gets no spare room. */
+    pdb_fields *fields = &copy.compound->fields;
+    fields->items = PDB_NEW(result->pool, pdb_field, cell.compound->fields.count);
+    PDB_EACH (field, cell.compound->fields)
+        fields->items[fields->count++] = (pdb_field){.name = field->name ? kept_text(result, field->name) : NULL,
+                                                     .value = pdb_result_keep(result, field->value)};
+    return copy;
+}
+
+pdb_cell pdb_result_keep(profdb_result *result, pdb_cell cell) { /* NOLINT(misc-no-recursion) */
+    if (cell.type == PROFDB_TEXT)
+        return pdb_text(kept_text(result, cell.text));
+    bool needs_copy = cell.type == PROFDB_JSON && !(cell.compound->json && cell.compound->pool == result->pool);
+    return needs_copy ? kept_compound(result, cell) : cell;
+}
+
+void pdb_result_set_quantity(profdb_result *result, const char *name, profdb_role role, pdb_cell value) {
+    pdb_field made = {.name = name, .value = pdb_result_keep(result, value), .role = role};
+    PDB_EACH (field, result->fields)
+        if (pdb_same(field->name, name)) {
+            *field = made;
+            return;
+        }
+    PDB_PUSH(result->pool, result->fields, made);
 }
 
 void pdb_result_set(profdb_result *result, const char *name, pdb_cell value) {
-    value = kept(result, value);
-    PDB_EACH (field, result->fields)
-        if (pdb_same(field->name, name)) {
-            field->value = value;
-            return;
-        }
-    PDB_PUSH(result->pool, result->fields, (pdb_field){name, value});
+    pdb_result_set_quantity(result, name, PROFDB_PLAIN, value);
 }
 
 void pdb_result_add(profdb_result *result, const pdb_cell *cells, size_t count) {
     PDB_RESERVE(result->pool, result->cells, result->column_count);
     for (size_t column = 0; column < result->column_count; column++)
-        result->cells.items[result->cells.count++] = column < count ? kept(result, cells[column]) : PDB_NULL;
+        result->cells.items[result->cells.count++] = column < count ? pdb_result_keep(result, cells[column]) : PDB_NULL;
     if (++result->row_count % 4096 == 0)
         pdb_poll();
+}
+
+pdb_cell pdb_named_cell(const profdb_result *result, size_t row, const char *column) {
+    int position = profdb_result_column(result, column);
+    return position < 0 ? PDB_NULL : pdb_result_cell(result, row, (size_t)position);
+}
+
+pdb_cell pdb_field_cell(const profdb_result *result, const char *name) {
+    PDB_EACH (field, result->fields)
+        if (pdb_same(field->name, name))
+            return field->value;
+    return PDB_NULL;
+}
+
+int pdb_column_with_role(const profdb_result *result, profdb_role role) {
+    for (size_t column = 0; column < result->column_count; column++)
+        if (result->columns[column].role == role)
+            return (int)column;
+    return -1;
+}
+
+pdb_cell pdb_row_object(pdb_pool *pool, const profdb_result *result, size_t row) {
+    pdb_cell object = pdb_object(pool);
+    for (size_t column = 0; column < result->column_count; column++)
+        pdb_object_add(object, result->columns[column].name, pdb_result_cell(result, row, column));
+    return object;
 }
 
 profdb_result *pdb_result_release(profdb_result *result) {
@@ -118,10 +116,7 @@ const char *profdb_result_field_name(const profdb_result *result, size_t index) 
 }
 
 profdb_value profdb_result_field(const profdb_result *result, const char *name) {
-    PDB_EACH (field, result->fields)
-        if (pdb_same(field->name, name))
-            return pdb_cell_value(field->value);
-    return pdb_cell_value(PDB_NULL);
+    return pdb_cell_value(pdb_field_cell(result, name));
 }
 
 const char *profdb_result_warning(const profdb_result *result, size_t index) {

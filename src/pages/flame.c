@@ -25,22 +25,31 @@ const profdb_parameter *profdb_flame_parameters(void) {
     return parameters;
 }
 
-static void write_page_data(pdb_sink *sink, void *flame) {
-    pdb_write_flame_data(sink, flame, false);
+static void write_page_data(pdb_sink *sink, pdb_json_writer *json, const void *flame) {
+    pdb_write_flame_data(sink, json, flame, false);
 }
 
 static void write_flame(pdb_flame *flame, profdb_flame_format format, const profdb_output *output) {
     if (format == PROFDB_FLAME_HTML) {
         static const char *const styles[] = {"page.css", "viewer.css", NULL};
         const char *title = pdb_format(flame->pool, "%s · flame graph", flame->options.title);
-        pdb_write_page(flame->pool, output, (pdb_page){title, "flame_page.js", styles, write_page_data, flame});
+        pdb_page page = {.title = title,
+                         .script = "flame_page.js",
+                         .styles = styles,
+                         .write_data = write_page_data,
+                         .context = flame};
+        pdb_write_page(flame->pool, output, page);
         return;
     }
     pdb_sink sink = pdb_sink_new(flame->pool, output);
-    if (format == PROFDB_FLAME_SVG)
+    if (format == PROFDB_FLAME_SVG) {
         pdb_write_flame_svg(&sink, flame);
-    else
-        pdb_write_flame_data(&sink, flame, format == PROFDB_FLAME_VIEW);
+    } else {
+        pdb_json_writer json = {.out = &sink.text};
+        pdb_json_begin_object(&json, NULL);
+        pdb_write_flame_data(&sink, &json, flame, format == PROFDB_FLAME_VIEW);
+        pdb_json_end_object(&json);
+    }
     pdb_putc(&sink.text, '\n');
     pdb_sink_flush(&sink);
 }

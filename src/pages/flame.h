@@ -91,7 +91,8 @@ pdb_view *pdb_flame_routes(const pdb_flame *flame);
  * none, or the view is inverted or rooted at a function. */
 pdb_indexes *pdb_flame_leases(const pdb_flame *flame, const pdb_flame_view *shown, pdb_interner *names);
 
-void pdb_write_flame_data(pdb_sink *sink, const pdb_flame *flame, bool lone_view);
+/* Adds the viewer's data to the object that `json` has open. */
+void pdb_write_flame_data(pdb_sink *sink, pdb_json_writer *json, const pdb_flame *flame, bool lone_view);
 void pdb_write_flame_svg(pdb_sink *sink, const pdb_flame *flame);
 
 #endif

@@ -34,28 +34,8 @@ void pdb_put_markup_text(pdb_buffer *buffer, const char *text) {
     }
 }
 
-void pdb_put_comma(pdb_buffer *buffer) {
-    if (!buffer->size || !strchr("[{", buffer->data[buffer->size - 1]))
-        pdb_putc(buffer, ',');
-}
-
-void pdb_put_key(pdb_buffer *buffer, const char *key) {
-    pdb_put_comma(buffer);
-    pdb_putf(buffer, "\"%s\":", key);
-}
-
-void pdb_put_member(pdb_buffer *buffer, const char *key, pdb_cell value) {
-    pdb_put_key(buffer, key);
-    pdb_put_json_cell(buffer, value);
-}
-
-void pdb_put_string_array(pdb_buffer *buffer, const char *const *items, size_t count) {
-    pdb_putc(buffer, '[');
-    for (size_t item = 0; item < count; item++) {
-        pdb_put_comma(buffer);
-        pdb_put_json_string(buffer, items[item]);
-    }
-    pdb_putc(buffer, ']');
+void pdb_json_put_color(pdb_json_writer *json, uint32_t color) {
+    pdb_json_put_string(json, NULL, pdb_format(json->out->pool, "#%06x", color));
 }
 
 pdb_strings pdb_filter_texts(pdb_pool *pool, const profdb_selection *selection) {
@@ -122,9 +102,12 @@ void pdb_write_page(pdb_pool *pool, const profdb_output *output, pdb_page page) 
         pdb_puts(out, web_text(pool, *style));
     pdb_puts(out, "</style>\n<body>\n<noscript>This page needs JavaScript.</noscript>\n"
                   "<script type=\"application/json\" id=\"data\">");
-    profdb_output escaped = {write_script_data, &sink};
+    profdb_output escaped = {.write = write_script_data, .context = &sink};
     pdb_sink data = pdb_sink_new(pool, &escaped);
-    page.write_data(&data, page.context);
+    pdb_json_writer json = {.out = &data.text};
+    pdb_json_begin_object(&json, NULL);
+    page.write_data(&data, &json, page.context);
+    pdb_json_end_object(&json);
     pdb_sink_flush(&data);
     pdb_puts(out, "</script>\n<script type=\"module\">\n");
     put_module(out, &(pdb_interner){.pool = pool}, page.script);

@@ -10,22 +10,18 @@ void pdb_put_markup_text(pdb_buffer *buffer, const char *text);
 
 /* The selection's conditions, for a page's heading. */
 pdb_strings pdb_filter_texts(pdb_pool *pool, const profdb_selection *selection);
+/* A colour as an element of an array: "#rrggbb". */
+void pdb_json_put_color(pdb_json_writer *json, uint32_t color);
 
 typedef struct pdb_page {
     const char *title;
     const char *script;        /* the module that shows the page, which is inlined with those that it imports */
     const char *const *styles; /* NULL-terminated */
-    void (*write_data)(pdb_sink *sink, void *context);
-    void *context;
+    /* Writes the members of the page's data, which is one object. */
+    void (*write_data)(pdb_sink *sink, pdb_json_writer *json, const void *context);
+    const void *context;
 } pdb_page;
 
 void pdb_write_page(pdb_pool *pool, const profdb_output *output, pdb_page page);
-
-/* Writes `"key":`, after a comma unless it is the first of its object. The object's `{` must not have been drained. */
-void pdb_put_key(pdb_buffer *buffer, const char *key);
-/* A comma, unless this is the first item of its array. */
-void pdb_put_comma(pdb_buffer *buffer);
-void pdb_put_member(pdb_buffer *buffer, const char *key, pdb_cell value);
-void pdb_put_string_array(pdb_buffer *buffer, const char *const *items, size_t count);
 
 #endif

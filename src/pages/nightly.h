@@ -7,7 +7,7 @@
 #include "profdb/pages.h"
 #include "profdb/reports.h"
 #include "query/resolved_selection.h"
-#include "render/changes.h"
+#include "render/table.h"
 
 typedef struct pdb_window {
     int64_t from_ns, to_ns;
@@ -22,7 +22,7 @@ typedef struct pdb_subject {
     /* What its page found, for the index and the summaries. */
     const profdb_result *cost, *base_cost; /* from profdb_categories; the second is NULL without a base */
     const profdb_result *hottest;          /* from profdb_top */
-    const char *trend, *deploys;           /* JSON */
+    pdb_cell trend, deploys;
 } pdb_subject;
 
 typedef struct pdb_nightly {
@@ -35,7 +35,7 @@ typedef struct pdb_nightly {
     PDB_ARRAY(pdb_subject) subjects;       /* by service and metric */
     PDB_ARRAY(const pdb_subject *) silent; /* one for each service that has stopped: its latest */
     profdb_result *summary;                /* a row for each regression */
-    const char **charts;                   /* JSON, for each of those rows */
+    pdb_cell *charts;                      /* for each of those rows */
 } pdb_nightly;
 
 static inline const pdb_measurement *pdb_last_measurement(const pdb_subject *subject) {
@@ -47,15 +47,13 @@ profdb_selection pdb_nightly_selection(pdb_pool *pool, const pdb_nightly *report
                                        pdb_window window);
 /* The subject's measurements in the window. */
 pdb_measurements pdb_subject_measurements(const pdb_subject *subject, pdb_window window);
-/* The row as a JSON object. */
-void pdb_put_row(pdb_buffer *out, const profdb_result *result, size_t row);
 
 /* A round step that gives a chart enough points, but no more than the subject has profiles for. */
 int64_t pdb_chart_step(pdb_pool *pool, const pdb_subject *subject, pdb_window window);
 profdb_result *pdb_run_timeline(pdb_pool *pool, profdb *db, profdb_selection selection,
                                 profdb_timeline_options options);
-/* A timeline as JSON with an array of `column` for each series; only that of `function`, unless that is NULL. */
-const char *pdb_series_json(pdb_pool *pool, const profdb_result *timeline, const char *column, const char *function);
+/* A chart's data: a list of `column` for each of the timeline's series, or for that of `function` unless it is NULL. */
+pdb_cell pdb_chart_data(pdb_pool *pool, const profdb_result *timeline, const char *column, const char *function);
 void pdb_chart_regressions(pdb_nightly *report);
 
 /* Writes the subject's page, and fills in what it found. */
@@ -64,10 +62,10 @@ void pdb_write_subject_page(pdb_pool *scratch, pdb_nightly *report, pdb_subject 
 /* The cost's change from the base, as a part of that; NaN if unknown. */
 double pdb_subject_change(const pdb_subject *subject);
 
-/* The measurements that the index and the subjects' pages share: the windows, and the regressions with their charts. */
-void pdb_put_page_basics(pdb_buffer *out, const pdb_nightly *report, const pdb_subject *only);
-/* The subject's entry among the summary's `services`, without its closing brace. */
-void pdb_put_subject(pdb_buffer *out, const pdb_subject *subject);
+/* The data that the index and the other pages share: the windows, and the regressions with their charts. */
+void pdb_put_page_basics(pdb_json_writer *json, const pdb_nightly *report, const pdb_subject *only);
+/* The subject's entry among the summary's `services`. */
+pdb_cell pdb_subject_entry(pdb_pool *pool, const pdb_subject *subject);
 /* Completes `summary`, and writes the index and both summaries. */
 void pdb_write_summaries(pdb_nightly *report);
 void pdb_write_summary_markdown(const pdb_nightly *report, const profdb_output *output);

@@ -1,19 +1,8 @@
 /* The report's series over time. */
 #include "base/clock.h"
-#include "base/map.h"
 #include "pages/nightly.h"
-#include "render/escape.h"
-#include "render/table.h"
 
 enum { MAX_POINTS = 128 };
-
-void pdb_put_row(pdb_buffer *out, const profdb_result *result, size_t row) {
-    pdb_put_comma(out);
-    pdb_putc(out, '{');
-    for (size_t column = 0; column < result->column_count; column++)
-        pdb_put_member(out, result->columns[column].name, pdb_result_cell(result, row, column));
-    pdb_putc(out, '}');
-}
 
 static int ascending(const void *left, const void *right, void *context) {
     (void)context;
@@ -50,41 +39,36 @@ profdb_result *pdb_run_timeline(pdb_pool *pool, profdb *db, profdb_selection sel
     return pdb_result_adopt(pool, timeline);
 }
 
-const char *pdb_series_json(pdb_pool *pool, const profdb_result *timeline, const char *column, const char *function) {
+pdb_cell pdb_chart_data(pdb_pool *pool, const profdb_result *timeline, const char *column, const char *function) {
     pdb_interner names = {.pool = pool};
-    PDB_ARRAY(pdb_buffer) arrays = {0};
+    PDB_ARRAY(pdb_cell) values = {0};
+    pdb_cell all_series = pdb_list(pool), chart = pdb_object(pool);
     for (size_t row = 0; row < timeline->row_count; row++) {
         pdb_cell followed = pdb_named_cell(timeline, row, "function");
         const char *name = followed.type == PROFDB_TEXT ? followed.text : pdb_named_cell(timeline, row, "series").text;
         if (function && !pdb_same(name, function))
             continue;
         uint32_t number = pdb_intern_text(&names, name);
-        if (number >= arrays.count) {
-            PDB_PUSH(pool, arrays, pdb_buffer_new(pool));
-            pdb_putc(&arrays.items[number], '[');
+        if (number >= values.count) {
+            pdb_cell series = pdb_object(pool);
+            PDB_PUSH(pool, values, pdb_list(pool));
+            pdb_object_add(series, "name", pdb_text(pdb_interner_text(&names, number)));
+            pdb_object_add(series, "values", values.items[number]);
+            pdb_list_add(all_series, series);
         }
-        pdb_put_comma(&arrays.items[number]);
-        pdb_put_json_cell(&arrays.items[number], pdb_real(pdb_cell_real(pdb_named_cell(timeline, row, column))));
+        pdb_list_add(values.items[number], pdb_real(pdb_cell_real(pdb_named_cell(timeline, row, column))));
     }
-    pdb_buffer out = pdb_buffer_new(pool);
-    pdb_putc(&out, '{');
-    pdb_put_member(&out, "unit", pdb_same(column, "value") ? pdb_field_cell(timeline, "unit") : pdb_text("share"));
-    pdb_put_member(&out, "start", timeline->row_count ? pdb_named_cell(timeline, 0, "time") : PDB_NULL);
-    pdb_put_member(&out, "step_ns", pdb_field_cell(timeline, "step_ns"));
-    pdb_puts(&out, ",\"series\":[");
-    for (uint32_t number = 0; number < arrays.count; number++) {
-        pdb_put_comma(&out);
-        pdb_putc(&out, '{');
-        pdb_put_member(&out, "name", pdb_text(pdb_interner_text(&names, number)));
-        pdb_putf(&out, ",\"values\":%s]}", arrays.items[number].data);
-    }
-    pdb_puts(&out, "]}");
-    return out.data;
+    const char *unit = pdb_same(column, "value") ? pdb_text_of(pdb_field_cell(timeline, "unit")) : "share";
+    pdb_object_add(chart, "unit", pdb_text(pdb_strdup(pool, unit)));
+    pdb_object_add(chart, "start", timeline->row_count ? pdb_named_cell(timeline, 0, "time") : PDB_NULL);
+    pdb_object_add(chart, "step_ns", pdb_field_cell(timeline, "step_ns"));
+    pdb_object_add(chart, "series", all_series);
+    return chart;
 }
 
 static const char *text_at(const profdb_result *result, size_t row, const char *column) {
-    pdb_cell cell = pdb_named_cell(result, row, column);
-    return cell.type == PROFDB_TEXT ? cell.text : "";
+    const char *text = pdb_text_of(pdb_named_cell(result, row, column));
+    return text ? text : "";
 }
 
 static bool is_of_self(const profdb_result *found, size_t row) {
@@ -121,18 +105,18 @@ static void chart_together(pdb_pool *scratch, pdb_nightly *report, const pdb_sub
         if (!share_a_timeline(found, first, row))
             continue;
         const char *function = functions.count ? text_at(found, row, "function") : NULL;
-        const char *chart =
-            pdb_series_json(scratch, timeline, pdb_same(measure, "share") ? "share" : "value", function);
-        report->charts[row] = pdb_strdup(report->pool, chart);
+        report->charts[row] =
+            pdb_chart_data(report->pool, timeline, pdb_same(measure, "share") ? "share" : "value", function);
     }
 }
 
 void pdb_chart_regressions(pdb_nightly *report) {
     const profdb_result *found = report->summary;
-    report->charts = PDB_NEW(report->pool, const char *, found->row_count);
+    report->charts = PDB_NEW(report->pool, pdb_cell, found->row_count);
     for (size_t row = 0; row < found->row_count; row++)
         PDB_EACH (subject, report->subjects) {
-            if (report->charts[row] || !pdb_same(subject->service, text_at(found, row, "service")) ||
+            if (report->charts[row].type != PROFDB_NULL ||
+                !pdb_same(subject->service, text_at(found, row, "service")) ||
                 !pdb_same(subject->metric, text_at(found, row, "metric")))
                 continue;
             pdb_pool *scratch = pdb_pool_new(report->pool);

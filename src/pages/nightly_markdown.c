@@ -36,19 +36,19 @@ static pdb_table_cell regression_cell(void *context, pdb_pool *pool, size_t inde
     return (pdb_table_cell){cells[column]};
 }
 
-static void draw_regressions(pdb_canvas *canvas, const profdb_result *found) {
+static void draw_regressions(pdb_printer *printer, const profdb_result *found) {
     static const pdb_table_column columns[] = {
         {"service"}, {"metric"}, {"function", .code = true}, {"change", true}, {"added", true}, {"since"}, {"version"}};
     fresh_rows fresh = {found};
     for (uint32_t row = 0; row < found->row_count; row++)
         if (!pdb_named_cell(found, row, "known").units)
-            PDB_PUSH(canvas->pool, fresh.rows, row);
+            PDB_PUSH(printer->pool, fresh.rows, row);
     if (fresh.rows.count) {
-        pdb_puts(&canvas->sink.text, "\n## New regressions\n\n");
-        pdb_draw_table(canvas, columns, PDB_COUNT(columns), fresh.rows.count, regression_cell, &fresh);
+        pdb_puts(&printer->sink.text, "\n## New regressions\n\n");
+        pdb_draw_table(printer, columns, PDB_COUNT(columns), fresh.rows.count, regression_cell, &fresh);
     }
     if (fresh.rows.count < found->row_count)
-        pdb_putf(&canvas->sink.text, "\nRegressions reported before and still there: %zu.\n",
+        pdb_putf(&printer->sink.text, "\nRegressions reported before and still there: %zu.\n",
                  found->row_count - fresh.rows.count);
 }
 
@@ -64,51 +64,51 @@ static pdb_table_cell subject_cell(void *context, pdb_pool *pool, size_t row, si
     return (pdb_table_cell){cells[column]};
 }
 
-static void draw_subjects(pdb_canvas *canvas, const pdb_nightly *report) {
+static void draw_subjects(pdb_printer *printer, const pdb_nightly *report) {
     static const pdb_table_column columns[] = {
         {"service"}, {"metric"}, {"cost", true}, {"change", true}, {"hottest function", .code = true}};
     PDB_ARRAY(pdb_subject) shown = {0};
     PDB_EACH (subject, report->subjects)
         if (subject->page)
-            PDB_PUSH(canvas->pool, shown, *subject);
+            PDB_PUSH(printer->pool, shown, *subject);
     if (!shown.count)
         return;
-    pdb_puts(&canvas->sink.text, "\n## Services\n\n");
-    pdb_draw_table(canvas, columns, PDB_COUNT(columns), shown.count, subject_cell, shown.items);
+    pdb_puts(&printer->sink.text, "\n## Services\n\n");
+    pdb_draw_table(printer, columns, PDB_COUNT(columns), shown.count, subject_cell, shown.items);
 }
 
-static void draw_line(pdb_canvas *canvas, const char *before, const char *text, const char *after) {
-    pdb_puts(&canvas->sink.text, before);
-    pdb_draw_text(canvas, NULL, text);
-    pdb_puts(&canvas->sink.text, after);
+static void draw_line(pdb_printer *printer, const char *before, const char *text, const char *after) {
+    pdb_puts(&printer->sink.text, before);
+    pdb_draw_text(printer, NULL, text);
+    pdb_puts(&printer->sink.text, after);
 }
 
 void pdb_write_summary_markdown(const pdb_nightly *report, const profdb_output *output) {
     pdb_pool *pool = report->pool;
-    pdb_canvas canvas = {pool, pdb_sink_new(pool, output), {.format = PROFDB_AS_MARKDOWN}};
-    pdb_buffer *out = &canvas.sink.text;
+    pdb_printer printer = {pool, pdb_sink_new(pool, output), {.format = PROFDB_AS_MARKDOWN}};
+    pdb_buffer *out = &printer.sink.text;
     const char *verdict = pdb_field_cell(report->summary, "verdict").text;
     bool regressed = pdb_same(verdict, "regression");
     pdb_cell notice = pdb_field_cell(report->summary, "notice");
-    draw_line(&canvas, "# ", report->options.title, "\n\n");
+    draw_line(&printer, "# ", report->options.title, "\n\n");
     pdb_putf(out, "%s to %s UTC, against %s to %s.\n\n", time_text(pool, report->window.from_ns),
              time_text(pool, report->window.to_ns), time_text(pool, report->base.from_ns),
              time_text(pool, report->base.to_ns));
     if (regressed && notice.type == PROFDB_TEXT)
-        draw_line(&canvas, "**No profiles in this window:** ", notice.text, ".\n\n");
+        draw_line(&printer, "**No profiles in this window:** ", notice.text, ".\n\n");
     pdb_putf(out, "**%s:** ",
              regressed                 ? "Action needed"
              : pdb_same(verdict, "ok") ? "Nothing to act on"
                                        : "Cannot tell");
-    draw_line(&canvas, "", pdb_field_cell(report->summary, "reason").text, ".\n");
-    draw_regressions(&canvas, report->summary);
-    draw_subjects(&canvas, report);
+    draw_line(&printer, "", pdb_field_cell(report->summary, "reason").text, ".\n");
+    draw_regressions(&printer, report->summary);
+    draw_subjects(&printer, report);
     pdb_puts(out, report->silent.count ? "\n## Gone silent\n\n" : "");
     PDB_EACH (subject, report->silent)
-        draw_line(&canvas, "- ", (*subject)->service,
+        draw_line(&printer, "- ", (*subject)->service,
                   pdb_format(pool, ": last profile %s\n", time_text(pool, pdb_last_measurement(*subject)->time_ns)));
     pdb_puts(out, report->summary->warnings.texts.count ? "\n## Warnings\n\n" : "");
     PDB_EACH (warning, report->summary->warnings.texts)
-        draw_line(&canvas, "- ", *warning, "\n");
-    pdb_sink_flush(&canvas.sink);
+        draw_line(&printer, "- ", *warning, "\n");
+    pdb_sink_flush(&printer.sink);
 }

@@ -11,7 +11,7 @@ typedef struct subject_page {
     profdb_base base; /* empty if it has no profiles */
     pdb_flame *flame;
     const profdb_result *changes, *heat;
-    const char *categories, *functions; /* JSON */
+    pdb_cell category_trends, function_trends;
     const char *heat_version;
 } subject_page;
 
@@ -78,8 +78,7 @@ static const char *version_key(const pdb_nightly *report) {
 static void find_deploys(subject_page *page) {
     const pdb_nightly *report = page->report;
     pdb_interner seen = {.pool = page->pool};
-    pdb_buffer out = pdb_buffer_new(report->pool);
-    pdb_putc(&out, '[');
+    page->subject->deploys = pdb_list(report->pool);
     PDB_EACH (measurement, page->subject->measurements) {
         const char *version = pdb_label_value(page->pool, measurement->series->labels, version_key(report));
         size_t known = seen.keys.count;
@@ -87,14 +86,11 @@ static void find_deploys(subject_page *page) {
         if (!version || pdb_intern_text(&seen, version) < known ||
             measurement->time_ns == page->subject->measurements.items->time_ns)
             continue;
-        pdb_put_comma(&out);
-        pdb_putc(&out, '{');
-        pdb_put_member(&out, "time", pdb_time(measurement->time_ns));
-        pdb_put_member(&out, "version", pdb_text(version));
-        pdb_putc(&out, '}');
+        pdb_cell deploy = pdb_object(report->pool);
+        pdb_object_add(deploy, "time", pdb_time(measurement->time_ns));
+        pdb_object_add(deploy, "version", pdb_text(pdb_strdup(report->pool, version)));
+        pdb_list_add(page->subject->deploys, deploy);
     }
-    pdb_putc(&out, ']');
-    page->subject->deploys = out.data;
 }
 
 static void find_hotspots(subject_page *page) {
@@ -120,16 +116,17 @@ static void follow_over_time(subject_page *page) {
     if (!selection.step_ns)
         selection.step_ns = pdb_chart_step(page->pool, page->subject, whole_span(page->report));
     const profdb_result *timeline = pdb_run_timeline(page->pool, db, selection, (profdb_timeline_options){0});
-    page->subject->trend = pdb_strdup(page->report->pool, pdb_series_json(page->pool, timeline, "value", NULL));
+    page->subject->trend = pdb_chart_data(page->report->pool, timeline, "value", NULL);
     timeline = pdb_run_timeline(page->pool, db, selection, (profdb_timeline_options){.categories = true});
-    page->categories = pdb_series_json(page->pool, timeline, "share", NULL);
+    page->category_trends = pdb_chart_data(page->pool, timeline, "share", NULL);
     pdb_strings names = {0};
     for (size_t row = 0; row < hottest->row_count; row++)
         PDB_PUSH(page->pool, names, pdb_named_cell(hottest, row, "name").text);
     if (!names.count)
         return;
     profdb_timeline_options options = {.functions = pdb_strings_list(page->pool, &names), .self = true};
-    page->functions = pdb_series_json(page->pool, pdb_run_timeline(page->pool, db, selection, options), "share", NULL);
+    page->function_trends =
+        pdb_chart_data(page->pool, pdb_run_timeline(page->pool, db, selection, options), "share", NULL);
 }
 
 /* Lines move between versions, so only the latest is shown. */
@@ -154,46 +151,47 @@ static void find_line_heat(subject_page *page) {
     page->heat = pdb_result_adopt(page->pool, result);
 }
 
-static void put_hotspots(pdb_buffer *out, const subject_page *page) {
+static void put_hotspots(pdb_json_writer *json, const subject_page *page) {
     const profdb_result *hottest = page->subject->hottest;
     pdb_interner names = {.pool = page->pool};
-    pdb_puts(out, ",\"hotspots\":[");
+    pdb_json_begin_array(json, "hotspots");
     for (size_t row = 0; row < hottest->row_count; row++) {
         pdb_intern_text(&names, pdb_named_cell(hottest, row, "name").text);
-        pdb_put_row(out, hottest, row);
+        pdb_json_put_cell(json, NULL, pdb_row_object(page->pool, hottest, row));
     }
-    pdb_puts(out, "],\"changes\":[");
+    pdb_json_end_array(json);
+    pdb_json_begin_array(json, "changes");
     for (size_t row = 0; page->changes && row < page->changes->row_count; row++) {
         const char *name = pdb_named_cell(page->changes, row, "name").text;
         if (pdb_interned(&names, name, strlen(name)) != PDB_NONE)
-            pdb_put_row(out, page->changes, row);
+            pdb_json_put_cell(json, NULL, pdb_row_object(page->pool, page->changes, row));
     }
-    pdb_putc(out, ']');
+    pdb_json_end_array(json);
 }
 
-static void write_data(pdb_sink *sink, void *context) {
+static void write_data(pdb_sink *sink, pdb_json_writer *json, const void *context) {
     const subject_page *page = context;
-    pdb_buffer *out = &sink->text;
-    pdb_put_subject(out, page->subject);
-    pdb_put_page_basics(out, page->report, page->subject);
-    pdb_putf(out, ",\"trend\":%s,\"deploys\":%s,\"category_trends\":%s,\"function_trends\":%s", page->subject->trend,
-             page->subject->deploys, page->categories, page->functions ? page->functions : "null");
-    put_hotspots(out, page);
-    pdb_put_member(out, "heat_version", pdb_text(page->heat_version));
-    pdb_put_key(out, "heat");
-    pdb_write_json(sink, page->heat);
-    pdb_puts(out, ",\"flame\":");
-    pdb_write_flame_data(sink, page->flame, false);
-    pdb_putc(out, '}');
+    pdb_json_put_fields(json, &pdb_subject_entry(page->pool, page->subject).compound->fields);
+    pdb_put_page_basics(json, page->report, page->subject);
+    pdb_json_put_cell(json, "trend", page->subject->trend);
+    pdb_json_put_cell(json, "deploys", page->subject->deploys);
+    pdb_json_put_cell(json, "category_trends", page->category_trends);
+    pdb_json_put_cell(json, "function_trends", page->function_trends);
+    put_hotspots(json, page);
+    pdb_json_put_string(json, "heat_version", page->heat_version);
+    pdb_write_json(sink, json, "heat", page->heat);
+    pdb_json_begin_object(json, "flame");
+    pdb_write_flame_data(sink, json, page->flame, false);
+    pdb_json_end_object(json);
 }
 
 void pdb_write_subject_page(pdb_pool *scratch, pdb_nightly *report, pdb_subject *subject) {
     static const char *const styles[] = {"page.css", "viewer.css", "report.css", NULL};
-    subject_page page = {scratch, report, subject};
+    subject_page page = {.pool = scratch, .report = report, .subject = subject};
     subject->cost = cost_in(&page, report->window);
     if (pdb_subject_measurements(subject, report->base).count) {
         profdb_selection base = selection_in(&page, report->base);
-        page.base = (profdb_base){base.from, base.to};
+        page.base = (profdb_base){.from = base.from, .to = base.to};
         subject->base_cost = cost_in(&page, report->base);
     }
     find_deploys(&page);
@@ -205,6 +203,7 @@ void pdb_write_subject_page(pdb_pool *scratch, pdb_nightly *report, pdb_subject 
 
     subject->page = page_name(report->pool, subject);
     const char *title = pdb_format(scratch, "%s · %s · %s", subject->service, subject->metric, report->options.title);
-    pdb_page html = {title, "subject_page.js", styles, write_data, &page};
+    pdb_page html = {
+        .title = title, .script = "subject_page.js", .styles = styles, .write_data = write_data, .context = &page};
     pdb_write_page(scratch, pdb_folder_file(report->folder, subject->page), html);
 }

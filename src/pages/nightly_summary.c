@@ -2,7 +2,6 @@
 #include "base/clock.h"
 #include "pages/nightly.h"
 #include "pages/palette.h"
-#include "render/table.h"
 #include <math.h>
 
 enum { SUMMARY_HOTSPOTS = 5 };
@@ -12,63 +11,56 @@ double pdb_subject_change(const pdb_subject *subject) {
     return (pdb_cell_real(pdb_field_cell(subject->cost, "total")) - before) / fabs(before);
 }
 
-static void put_costs(pdb_buffer *out, const pdb_subject *subject) {
-    pdb_cell cost = pdb_field_cell(subject->cost, "total");
-    pdb_cell before = subject->base_cost ? pdb_field_cell(subject->base_cost, "total") : PDB_NULL;
-    pdb_put_member(out, "unit", pdb_field_cell(subject->cost, "unit"));
-    pdb_put_member(out, "aggregate", pdb_field_cell(subject->cost, "aggregate"));
-    pdb_put_member(out, "cost", cost);
-    pdb_put_member(out, "base_cost", before);
-    pdb_put_member(out, "change", pdb_real(pdb_subject_change(subject)));
-    pdb_put_member(out, "profiles", pdb_field_cell(subject->cost, "profiles"));
-    pdb_put_member(out, "base_profiles",
-                   subject->base_cost ? pdb_field_cell(subject->base_cost, "profiles") : pdb_integer(0));
+static pdb_cell first_rows(pdb_pool *pool, const profdb_result *result, size_t limit) {
+    pdb_cell list = pdb_list(pool);
+    for (size_t row = 0; row < result->row_count && row < limit; row++)
+        pdb_list_add(list, pdb_row_object(pool, result, row));
+    return list;
 }
 
-void pdb_put_subject(pdb_buffer *out, const pdb_subject *subject) {
-    pdb_putc(out, '{');
-    pdb_put_member(out, "service", pdb_text(subject->service));
-    pdb_put_member(out, "metric", pdb_text(subject->metric));
-    pdb_put_member(out, "page", pdb_text(subject->page));
-    put_costs(out, subject);
-    pdb_put_member(out, "last_time", pdb_time(pdb_last_measurement(subject)->time_ns));
-    pdb_puts(out, ",\"categories\":[");
-    for (size_t row = 0; row < subject->cost->row_count; row++)
-        pdb_put_row(out, subject->cost, row);
-    pdb_puts(out, "],\"top\":[");
-    for (size_t row = 0; row < subject->hottest->row_count && row < SUMMARY_HOTSPOTS; row++)
-        pdb_put_row(out, subject->hottest, row);
-    pdb_putc(out, ']');
+pdb_cell pdb_subject_entry(pdb_pool *pool, const pdb_subject *subject) {
+    const profdb_result *cost = subject->cost, *base = subject->base_cost;
+    pdb_cell entry = pdb_object(pool);
+    pdb_object_add(entry, "service", pdb_text(subject->service));
+    pdb_object_add(entry, "metric", pdb_text(subject->metric));
+    pdb_object_add(entry, "page", pdb_text(subject->page));
+    pdb_object_add(entry, "unit", pdb_field_cell(cost, "unit"));
+    pdb_object_add(entry, "aggregate", pdb_field_cell(cost, "aggregate"));
+    pdb_object_add(entry, "cost", pdb_field_cell(cost, "total"));
+    pdb_object_add(entry, "base_cost", base ? pdb_field_cell(base, "total") : PDB_NULL);
+    pdb_object_add(entry, "change", pdb_real(pdb_subject_change(subject)));
+    pdb_object_add(entry, "profiles", pdb_field_cell(cost, "profiles"));
+    pdb_object_add(entry, "base_profiles", base ? pdb_field_cell(base, "profiles") : pdb_integer(0));
+    pdb_object_add(entry, "last_time", pdb_time(pdb_last_measurement(subject)->time_ns));
+    pdb_object_add(entry, "categories", first_rows(pool, cost, SIZE_MAX));
+    pdb_object_add(entry, "top", first_rows(pool, subject->hottest, SUMMARY_HOTSPOTS));
+    return entry;
 }
 
-static const char *subjects_json(const pdb_nightly *report, bool with_trends) {
-    pdb_buffer out = pdb_buffer_new(report->pool);
-    pdb_putc(&out, '[');
+static pdb_cell list_subjects(const pdb_nightly *report, bool with_trends) {
+    pdb_cell list = pdb_list(report->pool);
     PDB_EACH (subject, report->subjects) {
         if (!subject->page)
             continue;
-        pdb_put_comma(&out);
-        pdb_put_subject(&out, subject);
-        if (with_trends)
-            pdb_putf(&out, ",\"trend\":%s,\"deploys\":%s", subject->trend, subject->deploys);
-        pdb_putc(&out, '}');
+        pdb_cell entry = pdb_subject_entry(report->pool, subject);
+        if (with_trends) {
+            pdb_object_add(entry, "trend", subject->trend);
+            pdb_object_add(entry, "deploys", subject->deploys);
+        }
+        pdb_list_add(list, entry);
     }
-    pdb_putc(&out, ']');
-    return out.data;
+    return list;
 }
 
-static const char *silent_json(const pdb_nightly *report) {
-    pdb_buffer out = pdb_buffer_new(report->pool);
-    pdb_putc(&out, '[');
+static pdb_cell list_silent(const pdb_nightly *report) {
+    pdb_cell list = pdb_list(report->pool);
     PDB_EACH (subject, report->silent) {
-        pdb_put_comma(&out);
-        pdb_putc(&out, '{');
-        pdb_put_member(&out, "service", pdb_text((*subject)->service));
-        pdb_put_member(&out, "last_time", pdb_time(pdb_last_measurement(*subject)->time_ns));
-        pdb_putc(&out, '}');
+        pdb_cell entry = pdb_object(report->pool);
+        pdb_object_add(entry, "service", pdb_text((*subject)->service));
+        pdb_object_add(entry, "last_time", pdb_time(pdb_last_measurement(*subject)->time_ns));
+        pdb_list_add(list, entry);
     }
-    pdb_putc(&out, ']');
-    return out.data;
+    return list;
 }
 
 static bool is_about(const profdb_result *found, size_t row, const pdb_subject *subject) {
@@ -76,41 +68,40 @@ static bool is_about(const profdb_result *found, size_t row, const pdb_subject *
            pdb_same(pdb_named_cell(found, row, "metric").text, subject->metric);
 }
 
-void pdb_put_page_basics(pdb_buffer *out, const pdb_nightly *report, const pdb_subject *only) {
+void pdb_put_page_basics(pdb_json_writer *json, const pdb_nightly *report, const pdb_subject *only) {
     const profdb_result *found = report->summary;
-    pdb_put_member(out, "title", pdb_text(report->options.title));
-    pdb_put_member(out, "from", pdb_time(report->window.from_ns));
-    pdb_put_member(out, "to", pdb_time(report->window.to_ns));
-    pdb_put_member(out, "base_from", pdb_time(report->base.from_ns));
-    pdb_put_member(out, "base_to", pdb_time(report->base.to_ns));
-    pdb_strings filters = pdb_filter_texts(out->pool, &report->selection);
-    pdb_put_key(out, "filters");
-    pdb_put_string_array(out, filters.items, filters.count);
-    pdb_puts(out, ",\"category_colors\":[");
+    pdb_pool *pool = json->out->pool;
+    pdb_json_put_string(json, "title", report->options.title);
+    pdb_json_put_cell(json, "from", pdb_time(report->window.from_ns));
+    pdb_json_put_cell(json, "to", pdb_time(report->window.to_ns));
+    pdb_json_put_cell(json, "base_from", pdb_time(report->base.from_ns));
+    pdb_json_put_cell(json, "base_to", pdb_time(report->base.to_ns));
+    pdb_strings filters = pdb_filter_texts(pool, &report->selection);
+    pdb_json_put_strings(json, "filters", filters.items, filters.count);
+    pdb_json_begin_array(json, "category_colors");
     for (size_t category = 0; category < PDB_DISTINCT_COLORS; category++)
-        pdb_putf(out, "%s\"#%06x\"", category ? "," : "", pdb_category_color(category));
-    pdb_puts(out, "],\"findings\":[");
+        pdb_json_put_color(json, pdb_category_color(category));
+    pdb_json_end_array(json);
+    pdb_json_begin_array(json, "findings");
     for (size_t row = 0; row < found->row_count; row++) {
         if (only && !is_about(found, row, only))
             continue;
-        pdb_put_row(out, found, row);
-        pdb_buffer_set_size(out, out->size - 1);
-        pdb_putf(out, ",\"chart\":%s}", report->charts[row] ? report->charts[row] : "null");
+        pdb_cell finding = pdb_row_object(pool, found, row);
+        pdb_object_add(finding, "chart", report->charts[row]);
+        pdb_json_put_cell(json, NULL, finding);
     }
-    pdb_putc(out, ']');
+    pdb_json_end_array(json);
 }
 
-static void write_index_data(pdb_sink *sink, void *context) {
+static void write_index_data(pdb_sink *sink, pdb_json_writer *json, const void *context) {
     static const char *const fields[] = {"verdict", "reason", "notice", "silent"};
     const pdb_nightly *report = context;
-    pdb_buffer *out = &sink->text;
-    pdb_putc(out, '{');
-    pdb_put_page_basics(out, report, NULL);
+    (void)sink;
+    pdb_put_page_basics(json, report, NULL);
     for (size_t at = 0; at < PDB_COUNT(fields); at++)
-        pdb_put_member(out, fields[at], pdb_field_cell(report->summary, fields[at]));
-    pdb_put_key(out, "warnings");
-    pdb_put_string_array(out, report->summary->warnings.texts.items, report->summary->warnings.texts.count);
-    pdb_putf(out, ",\"services\":%s}", subjects_json(report, true));
+        pdb_json_put_cell(json, fields[at], pdb_field_cell(report->summary, fields[at]));
+    pdb_json_put_warnings(json, report->summary);
+    pdb_json_put_cell(json, "services", list_subjects(report, true));
 }
 
 /* What to say if the window has no profiles, else NULL. */
@@ -158,19 +149,23 @@ static void complete_summary(const pdb_nightly *report) {
     const char *notice = note_end_of_data(report);
     pdb_result_set(summary, "notice", pdb_text(notice));
     settle_verdict(report, notice);
-    pdb_result_set(summary, "services", pdb_json(subjects_json(report, false)));
-    pdb_result_set(summary, "silent", pdb_json(silent_json(report)));
+    pdb_result_set(summary, "services", list_subjects(report, false));
+    pdb_result_set(summary, "silent", list_silent(report));
 }
 
 void pdb_write_summaries(pdb_nightly *report) {
     static const char *const styles[] = {"page.css", "report.css", NULL};
     complete_summary(report);
-    pdb_page index = {report->options.title, "index_page.js", styles, write_index_data, report};
+    pdb_page index = {.title = report->options.title,
+                      .script = "index_page.js",
+                      .styles = styles,
+                      .write_data = write_index_data,
+                      .context = report};
     pdb_write_page(report->pool, pdb_folder_file(report->folder, "index.html"), index);
 
-    pdb_sink sink = pdb_sink_new(report->pool, pdb_folder_file(report->folder, "summary.json"));
-    pdb_write_json(&sink, report->summary);
-    pdb_putc(&sink.text, '\n');
-    pdb_sink_flush(&sink);
+    profdb_render_options as_json = PROFDB_OPTIONS(profdb_render_options, .format = PROFDB_AS_JSON);
+    profdb_error error;
+    pdb_check(profdb_render(report->summary, &as_json, pdb_folder_file(report->folder, "summary.json"), &error),
+              &error);
     pdb_write_summary_markdown(report, pdb_folder_file(report->folder, "summary.md"));
 }

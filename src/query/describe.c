@@ -25,9 +25,10 @@ profdb_result *pdb_merge_result(const pdb_merge *merge, const char *name, pdb_sh
                    measurements->count
                        ? pdb_time(pdb_last_profile_ns(resolved, measurements->items, measurements->count))
                        : PDB_NULL);
-    pdb_result_set(result, "total", pdb_selection_value(resolved, 0, total));
+    pdb_result_set_quantity(result, "total", PROFDB_AMOUNT, pdb_selection_value(resolved, 0, total));
     if (pdb_selection_is_filtered(resolved))
-        pdb_result_set(result, "unfiltered_total", pdb_selection_value(resolved, 0, resolved->buckets[0].unfiltered));
+        pdb_result_set_quantity(result, "unfiltered_total", PROFDB_AMOUNT,
+                                pdb_selection_value(resolved, 0, resolved->buckets[0].unfiltered));
     for (size_t at = 0; at < merge->selection_count; at++)
         pdb_selection_pass_warnings(merge->selections[at], result);
     if (!total && resolved->buckets[0].unfiltered)

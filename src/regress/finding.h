@@ -8,7 +8,8 @@
 /* Unknown numbers are NaN, and unknown texts NULL. */
 typedef struct pdb_finding {
     const char *id;
-    const char *service, *metric, *group;
+    const char *service, *metric;
+    pdb_cell group;
     const char *function, *part, *callee;
     const char *change, *measure, *unit;
     pdb_cause cause;
@@ -29,7 +30,7 @@ typedef struct pdb_setting {
     const profdb_selection *selection;
     const char *order_by;
     const char *service;
-    const char *group;      /* a JSON object, or NULL */
+    pdb_cell group;         /* the labels of --by, as an object kept in the result; null without --by */
     pdb_strings conditions; /* that pick the group */
 } pdb_setting;
 

@@ -41,13 +41,15 @@ static const char *or_empty(const char *text) {
     return text ? text : "";
 }
 
-static bool has_group(pdb_pool *pool, const cJSON *row, const char *group) {
+static bool has_group(const cJSON *row, pdb_cell group) {
     const cJSON *theirs = cJSON_GetObjectItemCaseSensitive(row, "group");
-    if (!group)
+    if (group.type == PROFDB_NULL)
         return !cJSON_IsObject(theirs);
-    cJSON *ours = cJSON_Parse(group);
-    pdb_defer(pool, delete_json, ours);
-    return cJSON_Compare(ours, theirs, true);
+    bool same = cJSON_IsObject(theirs) && (size_t)cJSON_GetArraySize(theirs) == group.compound->fields.count;
+    PDB_EACH (label, group.compound->fields)
+        same = same && cJSON_HasObjectItem(theirs, label->name) &&
+               pdb_same(text_in(theirs, label->name), label->value.text);
+    return same;
 }
 
 /* With more data the blame may pass to a neighbour on the same stacks. */
@@ -78,11 +80,11 @@ static bool is_at_time(const cJSON *row, const pdb_finding *finding) {
            (double)finding->earliest_ns <= (double)latest + slack;
 }
 
-static bool is_same(pdb_pool *pool, const cJSON *row, const pdb_finding *finding) {
+static bool is_same(const cJSON *row, const pdb_finding *finding) {
     bool same_place = pdb_same(text_in(row, "service"), finding->service) &&
                       pdb_same(text_in(row, "metric"), finding->metric) &&
                       pdb_same(text_in(row, "direction"), pdb_cause_name(finding->cause)) &&
-                      names_function(row, finding) && has_group(pool, row, finding->group);
+                      names_function(row, finding) && has_group(row, finding->group);
     return (same_place || pdb_same(text_in(row, "id"), finding->id)) && is_at_time(row, finding);
 }
 
@@ -90,8 +92,8 @@ static bool is_same(pdb_pool *pool, const cJSON *row, const pdb_finding *finding
 static const char *id_of(pdb_pool *pool, const pdb_finding *finding, int repeat) {
     bool growth = pdb_same(finding->change, "growth");
     const char *key =
-        pdb_format(pool, "%s\n%s\n%s\n%s\n%s\n%s\n%s\n%d", finding->service, finding->metric, or_empty(finding->group),
-                   or_empty(finding->function), pdb_cause_name(finding->cause),
+        pdb_format(pool, "%s\n%s\n%s\n%s\n%s\n%s\n%s\n%d", finding->service, finding->metric,
+                   or_empty(pdb_text_of(finding->group)), or_empty(finding->function), pdb_cause_name(finding->cause),
                    growth ? "" : or_empty(finding->version), growth ? "" : or_empty(finding->rank), repeat);
     return pdb_format(pool, "%012" PRIx64, pdb_digest_of(key, strlen(key)).low >> 16);
 }
@@ -119,7 +121,7 @@ void pdb_findings_identify(pdb_pool *pool, pdb_findings *findings, const pdb_kno
     PDB_EACH (finding, *findings) {
         give_unused_id(pool, finding, &first_ids);
         for (size_t i = 0; i < known->rows.count && !finding->known; i++) {
-            if (!taken[i] && is_same(pool, known->rows.items[i], finding)) {
+            if (!taken[i] && is_same(known->rows.items[i], finding)) {
                 taken[i] = finding->known = true;
                 finding->id = text_in(known->rows.items[i], "id");
             }

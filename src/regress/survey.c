@@ -175,16 +175,13 @@ static void survey_group(pdb_survey *survey, const pdb_merge *merge, const pdb_s
 static pdb_setting setting_of(const pdb_survey *survey, pdb_strings keys, const pdb_series *series) {
     pdb_pool *pool = survey->pool;
     pdb_setting setting = {&survey->selection, survey->options.order_by, pdb_strdup(pool, series->service->name)};
-    pdb_buffer json = pdb_buffer_new(pool);
+    pdb_cell labels = keys.count ? pdb_object(pool) : PDB_NULL;
     PDB_EACH (key, keys) {
         const char *value = pdb_label_value(pool, series->labels, *key);
         PDB_PUSH(pool, setting.conditions, pdb_format(pool, "%s=%s", *key, value ? value : ""));
-        pdb_putc(&json, json.size ? ',' : '{');
-        pdb_put_json(&json, *key);
-        pdb_putc(&json, ':');
-        pdb_put_json(&json, value ? value : "");
+        pdb_object_add(labels, *key, pdb_text(value ? value : ""));
     }
-    setting.group = keys.count ? pdb_format(pool, "%s}", json.data) : NULL;
+    setting.group = pdb_result_keep(survey->result, labels);
     return setting;
 }
 
@@ -195,7 +192,7 @@ typedef struct group {
 
 static int group_order(const void *a, const void *b, void *context) {
     (void)context;
-    return strcmp(((const group *)a)->setting.group, ((const group *)b)->setting.group);
+    return strcmp(pdb_text_of(((const group *)a)->setting.group), pdb_text_of(((const group *)b)->setting.group));
 }
 
 static void survey_scope(pdb_survey *survey, pdb_resolved_selection *resolved, pdb_strings keys) {
@@ -214,7 +211,7 @@ static void survey_scope(pdb_survey *survey, pdb_resolved_selection *resolved, p
         uint32_t number = pdb_map_get(&of_series, (uint64_t)measurement->series->id);
         if (!number) {
             pdb_setting setting = setting_of(survey, keys, measurement->series);
-            number = pdb_intern_text(&names, setting.group ? setting.group : "") + 1;
+            number = pdb_intern_text(&names, keys.count ? pdb_text_of(setting.group) : "") + 1;
             pdb_map_add(&of_series, (uint64_t)measurement->series->id, number);
             if (number > groups.count)
                 groups.items[groups.count++] = (group){setting};

@@ -6,7 +6,8 @@
 #include "regress/finding.h"
 
 typedef struct pdb_surveyed {
-    const char *service, *metric, *group;
+    const char *service, *metric;
+    pdb_cell group;
     int64_t profiles, first_ns, last_ns;
     int64_t usual_gap_ns; /* few gaps between its profiles are longer */
     bool searched;        /* it had enough data */

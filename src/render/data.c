@@ -2,145 +2,91 @@
 
 #include "render/escape.h"
 
-static void put_scalar(pdb_buffer *buffer, pdb_cell cell) {
-    char digits[PDB_NUMBER_SIZE];
-    if (cell.type == PROFDB_INTEGER || cell.type == PROFDB_DECIMAL)
-        pdb_puts(buffer, pdb_format_decimal(cell.units, cell.decimals, digits));
-    else
-        pdb_puts(buffer, pdb_cell_value(cell).digits);
-}
-
-void pdb_put_json_cell(pdb_buffer *buffer, pdb_cell cell) {
-    if (cell.type == PROFDB_NULL)
-        pdb_puts(buffer, "null");
-    else if (cell.type == PROFDB_TEXT)
-        pdb_put_json_string(buffer, cell.text);
-    else if (cell.type == PROFDB_JSON)
-        pdb_put_json_document(buffer, cell.text);
-    else if (cell.type == PROFDB_TIME)
-        pdb_putf(buffer, "\"%s\"", pdb_cell_value(cell).digits);
-    else
-        put_scalar(buffer, cell);
-}
-
-static void put_key(pdb_buffer *buffer, const char *name) {
-    pdb_put_json_string(buffer, name);
-    pdb_putc(buffer, ':');
-}
-
-/* Each column's `"key":`, or NULL if it has none. */
-static const char **keys_of(pdb_pool *pool, const profdb_result *result, bool nested) {
-    const char **keys = PDB_NEW(pool, const char *, result->column_count);
+/* A tree's node has the columns' short keys, and no nulls. */
+static void put_cells(pdb_json_writer *json, const profdb_result *result, size_t row) {
+    bool tree = result->shape == PDB_TREE;
     for (size_t column = 0; column < result->column_count; column++) {
-        const char *name = nested ? result->columns[column].tree_key : result->columns[column].name;
-        if (!name)
-            continue;
-        pdb_buffer key = pdb_buffer_new(pool);
-        put_key(&key, name);
-        keys[column] = key.data;
-    }
-    return keys;
-}
-
-static void open_object(pdb_buffer *out, const profdb_result *result, size_t row, const char **keys, bool nulls) {
-    pdb_putc(out, '{');
-    for (size_t column = 0, written = 0; column < result->column_count; column++) {
-        pdb_cell cell = pdb_result_cell(result, row, column);
-        if (!keys[column] || (!nulls && cell.type == PROFDB_NULL))
-            continue;
-        if (written++)
-            pdb_putc(out, ',');
-        pdb_puts(out, keys[column]);
-        pdb_put_json_cell(out, cell);
+        const char *key = tree ? result->columns[column].tree_key : result->columns[column].name;
+        if (key && (!tree || pdb_result_cell(result, row, column).type != PROFDB_NULL))
+            pdb_json_put_cell(json, key, pdb_result_cell(result, row, column));
     }
 }
 
-void pdb_write_json_rows(pdb_sink *sink, const profdb_result *batch, size_t first) {
-    pdb_pool *scratch = pdb_pool_new(sink->text.pool);
-    const char **keys = keys_of(scratch, batch, false);
+void pdb_write_json_rows(pdb_sink *sink, pdb_json_writer *json, const profdb_result *batch) {
     for (size_t row = 0; row < batch->row_count; row++) {
-        pdb_puts(&sink->text, first + row ? ",\n" : "\n");
-        open_object(&sink->text, batch, row, keys, true);
-        pdb_putc(&sink->text, '}');
+        pdb_json_new_line(json);
+        pdb_json_begin_object(json, NULL);
+        put_cells(json, batch, row);
+        pdb_json_end_object(json);
         pdb_sink_drain(sink);
     }
-    pdb_pool_free(scratch);
 }
 
-static void write_tree(pdb_sink *sink, const profdb_result *result) {
-    pdb_buffer *out = &sink->text;
-    const char **keys = keys_of(out->pool, result, true);
-    size_t depth_column = (size_t)profdb_result_column(result, "depth"), depth = 0;
+static void write_tree(pdb_sink *sink, pdb_json_writer *json, const profdb_result *result) {
+    size_t depth_column = (size_t)pdb_column_with_role(result, PROFDB_DEPTH), depth = 0;
+    if (!result->row_count)
+        pdb_json_put_cell(json, "root", PDB_NULL);
     for (size_t row = 0; row < result->row_count; row++) {
-        size_t previous = depth;
-        depth = (size_t)pdb_result_cell(result, row, depth_column).units;
-        if (depth > previous) {
-            pdb_puts(out, ",\"c\":[");
-        } else if (row) {
-            pdb_putc(out, '}');
-            pdb_put_repeated(out, "]}", previous - depth);
-            pdb_puts(out, ",\n");
+        pdb_json_begin_object(json, row ? NULL : "root");
+        put_cells(json, result, row);
+        size_t next_depth =
+            row + 1 < result->row_count ? (size_t)pdb_result_cell(result, row + 1, depth_column).units : 0;
+        if (next_depth > depth) {
+            pdb_json_begin_array(json, "c");
+        } else {
+            pdb_json_end_object(json);
+            for (; depth > next_depth; depth--) {
+                pdb_json_end_array(json);
+                pdb_json_end_object(json);
+            }
+            if (next_depth)
+                pdb_json_new_line(json);
         }
-        open_object(out, result, row, keys, false);
+        depth = next_depth;
         pdb_sink_drain(sink);
     }
-    pdb_puts(out, result->row_count ? "}" : "null");
-    pdb_put_repeated(out, "]}", depth);
 }
 
-static void write_keyed(pdb_buffer *out, const profdb_result *result) {
-    put_key(out, result->name);
-    pdb_putc(out, '{');
-    for (size_t row = 0; row < result->row_count; row++) {
-        profdb_value key = profdb_result_value(result, row, 0);
-        pdb_puts(out, row ? "," : "");
-        put_key(out, key.text ? key.text : key.digits);
-        pdb_put_json_cell(out, pdb_result_cell(result, row, 1));
-    }
-    pdb_puts(out, "},\n");
+static void write_keyed(pdb_json_writer *json, const profdb_result *result) {
+    pdb_json_begin_object(json, result->name);
+    for (size_t row = 0; row < result->row_count; row++)
+        pdb_json_put_cell(json, pdb_result_cell(result, row, 0).text, pdb_result_cell(result, row, 1));
+    pdb_json_end_object(json);
+    pdb_json_new_line(json);
 }
 
-void pdb_write_json_warnings(pdb_sink *sink, const profdb_result *result) {
-    pdb_puts(&sink->text, "\"warnings\":[");
-    PDB_EACH (warning, result->warnings.texts) {
-        pdb_puts(&sink->text, warning == result->warnings.texts.items ? "" : ",");
-        pdb_put_json_string(&sink->text, *warning);
-    }
-    pdb_putc(&sink->text, ']');
+void pdb_json_put_warnings(pdb_json_writer *json, const profdb_result *result) {
+    pdb_json_put_strings(json, "warnings", result->warnings.texts.items, result->warnings.texts.count);
 }
 
-void pdb_write_json(pdb_sink *sink, const profdb_result *result) {
-    pdb_buffer *out = &sink->text;
-    pdb_putc(out, '{');
-    PDB_EACH (field, result->fields) {
-        put_key(out, field->name);
-        pdb_put_json_cell(out, field->value);
-        pdb_putc(out, ',');
-    }
-    pdb_write_json_warnings(sink, result);
-    pdb_puts(out, ",\n");
+void pdb_write_json(pdb_sink *sink, pdb_json_writer *json, const char *key, const profdb_result *result) {
+    pdb_json_begin_object(json, key);
+    pdb_json_put_fields(json, &result->fields);
+    pdb_json_put_warnings(json, result);
+    pdb_json_new_line(json);
     if (result->shape == PDB_KEYED)
-        write_keyed(out, result);
+        write_keyed(json, result);
     if (result->shape == PDB_TREE) {
-        put_key(out, "root");
-        write_tree(sink, result);
+        write_tree(sink, json, result);
     } else {
-        pdb_puts(out, "\"rows\":[");
-        pdb_write_json_rows(sink, result, 0);
-        pdb_putc(out, ']');
+        pdb_json_begin_array(json, "rows");
+        pdb_write_json_rows(sink, json, result);
+        pdb_json_end_array(json);
     }
-    pdb_putc(out, '}');
+    pdb_json_end_object(json);
 }
 
 static void put_csv_cell(pdb_buffer *out, pdb_cell cell, size_t column, bool terminal) {
     if (column)
         pdb_putc(out, ',');
-    if (cell.type != PROFDB_TEXT && cell.type != PROFDB_JSON) {
-        put_scalar(out, cell);
+    const char *text = pdb_text_of(cell);
+    if (!text) {
+        char digits[PDB_NUMBER_SIZE];
+        pdb_puts(out, pdb_cell_digits(cell, digits));
         return;
     }
     pdb_pool *scratch = terminal ? pdb_pool_new(out->pool) : NULL;
-    pdb_put_csv(out, terminal ? pdb_safe_text(scratch, cell.text) : cell.text);
+    pdb_put_csv(out, terminal ? pdb_safe_text(scratch, text) : text);
     pdb_pool_free(scratch);
 }
 

@@ -1,5 +1,6 @@
 #include "render/escape.h"
 
+#include "base/json_writer.h"
 #include "base/number.h"
 #include <utf8proc.h>
 
@@ -17,15 +18,9 @@ static inline character character_at(const char *text) {
     return found;
 }
 
-static bool is_unsafe(int32_t rune) {
-    bool control = rune < 0x20 || (rune >= 0x7F && rune < 0xA0);
-    bool reorders = rune == 0x061C || rune == 0x200E || rune == 0x200F || (rune >= 0x2066 && rune <= 0x2069);
-    return control || reorders || (rune >= 0x2028 && rune <= 0x202E);
-}
-
 static size_t safe_prefix(const char *text) {
     size_t size = 0;
-    for (character next; !is_unsafe((next = character_at(text + size)).rune);)
+    for (character next; !pdb_is_unsafe_rune((next = character_at(text + size)).rune);)
         size += next.size;
     return size;
 }
@@ -103,34 +98,6 @@ void pdb_put_repeated(pdb_buffer *buffer, const char *text, size_t count) {
     for (size_t index = 0; index < count; index++)
         end = mempcpy(end, text, size);
     pdb_buffer_set_size(buffer, (size_t)(end - buffer->data));
-}
-
-void pdb_put_json_document(pdb_buffer *buffer, const char *json) {
-    for (;;) {
-        size_t size = safe_prefix(json);
-        pdb_put(buffer, json, size);
-        json += size;
-        if (!*json)
-            return;
-        character unsafe = character_at(json);
-        if (pdb_is_space(*json))
-            pdb_putc(buffer, ' ');
-        else
-            pdb_putf(buffer, "\\u%04x", unsafe.rune < 0 ? 0xFFFDU : (unsigned)unsafe.rune);
-        json += unsafe.size;
-    }
-}
-
-void pdb_put_json_string(pdb_buffer *buffer, const char *text) {
-    size_t start = buffer->size;
-    pdb_put_json(buffer, text);
-    if (start + safe_prefix(buffer->data + start) == buffer->size)
-        return;
-    pdb_pool *scratch = pdb_pool_new(buffer->pool);
-    const char *json = pdb_strdup(scratch, buffer->data + start);
-    pdb_buffer_set_size(buffer, start);
-    pdb_put_json_document(buffer, json);
-    pdb_pool_free(scratch);
 }
 
 static bool is_formula(const char *text) {

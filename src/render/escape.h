@@ -1,4 +1,4 @@
-/* Users' text, kept as text in terminals, JSON, CSV and markdown. */
+/* Users' text, kept as text in terminals, CSV and markdown. */
 #ifndef PDB_RENDER_ESCAPE_H
 #define PDB_RENDER_ESCAPE_H
 
@@ -15,10 +15,6 @@ size_t pdb_text_width(const char *safe);
 size_t pdb_put_shortened(pdb_buffer *buffer, const char *safe, size_t width);
 void pdb_put_repeated(pdb_buffer *buffer, const char *text, size_t count);
 
-/* A quoted JSON string that is also safe on a terminal. */
-void pdb_put_json_string(pdb_buffer *buffer, const char *text);
-/* Text that is JSON already, made safe in the same way. */
-void pdb_put_json_document(pdb_buffer *buffer, const char *json);
 /* A CSV cell. One that a spreadsheet would take for a formula gets a leading apostrophe. */
 void pdb_put_csv(pdb_buffer *buffer, const char *text);
 

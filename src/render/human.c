@@ -4,17 +4,6 @@
 #include "render/table.h"
 #include <math.h>
 
-pdb_cell pdb_field_cell(const profdb_result *result, const char *name) {
-    PDB_EACH (field, result->fields)
-        if (pdb_same(field->name, name))
-            return field->value;
-    return PDB_NULL;
-}
-
-static const char *text_or(pdb_cell cell, const char *otherwise) {
-    return cell.type == PROFDB_TEXT ? cell.text : otherwise;
-}
-
 /* Rounding never makes a part look like nothing or like the whole. */
 static const char *share_text(pdb_pool *pool, double share) {
     double size = fabs(share);
@@ -35,23 +24,21 @@ static const char *time_text(pdb_pool *pool, int64_t time_ns) {
 }
 
 /* {"a":"b","c":["d","e"]} reads as a=b c=d,e. */
-static const char *json_text(pdb_pool *pool, const char *json) {
-    pdb_buffer text = pdb_buffer_new(pool);
-    bool quoted = false;
-    for (int depth = 0; *json; json++) {
-        if (quoted && *json == '\\' && json[1]) {
-            json++;
-            pdb_putf(&text, "%s%c", strchr("\"\\/", *json) ? "" : "\\", *json);
-        } else if (*json == '"')
-            quoted = !quoted;
-        else if (quoted || !strchr("{}[]:, ", *json))
-            pdb_putc(&text, *json);
-        else if (*json == ':' || *json == ',')
-            pdb_puts(&text, *json == ':' ? "=" : depth > 1 ? "," : " ");
-        else if (*json != ' ')
-            depth += *json == '{' || *json == '[' ? 1 : -1;
+/* NOLINTNEXTLINE(misc-no-recursion): reports nest their cells only a few levels deep. */
+static void put_compound(pdb_buffer *out, const pdb_compound *compound, const char *separator) {
+    char digits[PDB_NUMBER_SIZE];
+    PDB_EACH (field, compound->fields) {
+        pdb_cell value = field->value;
+        pdb_puts(out, field == compound->fields.items ? "" : separator);
+        if (field->name)
+            pdb_putf(out, "%s=", field->name);
+        if (value.type == PROFDB_JSON)
+            put_compound(out, value.compound, ",");
+        else
+            pdb_puts(out, value.type == PROFDB_TEXT   ? value.text
+                          : value.type == PROFDB_NULL ? "null"
+                                                      : pdb_cell_digits(value, digits));
     }
-    return text.data;
 }
 
 const char *pdb_human_text(pdb_pool *pool, pdb_cell cell, profdb_role role, const char *unit) {
@@ -60,8 +47,11 @@ const char *pdb_human_text(pdb_pool *pool, pdb_cell cell, profdb_role role, cons
         return "-";
     case PROFDB_TEXT:
         return cell.text;
-    case PROFDB_JSON:
-        return json_text(pool, cell.text);
+    case PROFDB_JSON: {
+        pdb_buffer text = pdb_buffer_new(pool);
+        put_compound(&text, cell.compound, " ");
+        return text.data;
+    }
     case PROFDB_BOOLEAN:
         return cell.units ? "yes" : "no";
     case PROFDB_TIME:
@@ -69,7 +59,7 @@ const char *pdb_human_text(pdb_pool *pool, pdb_cell cell, profdb_role role, cons
     default:
         break;
     }
-    if (role == PROFDB_PLAIN)
+    if (!pdb_is_quantity(role))
         return pdb_strdup(pool, pdb_cell_value(cell).digits);
     if (role == PROFDB_SHARE)
         return share_text(pool, pdb_cell_real(cell));
@@ -77,20 +67,27 @@ const char *pdb_human_text(pdb_pool *pool, pdb_cell cell, profdb_role role, cons
     return pdb_quantity_text(pool, pdb_cell_real(cell), unit);
 }
 
-/* Of a field or column with that name, unless its row says otherwise. */
-static const char *unit_of(const profdb_result *result, const char *name) {
-    return text_or(pdb_field_cell(result, pdb_starts(name, "height") ? "height_unit" : "unit"), NULL);
+/* The unit that the result's fields give for a role, or NULL. */
+static const char *unit_of(const profdb_result *result, profdb_role role) {
+    if (role != PROFDB_AMOUNT && role != PROFDB_HEIGHT)
+        return NULL;
+    return pdb_text_of(pdb_field_cell(result, role == PROFDB_HEIGHT ? "height_unit" : "unit"));
 }
 
 const char *pdb_cell_text(pdb_pool *pool, const profdb_result *result, size_t row, size_t column) {
-    const profdb_column *described = &result->columns[column];
-    const char *unit = NULL;
-    if (described->role == PROFDB_AMOUNT) {
-        int own = pdb_starts(described->name, "height") ? -1 : profdb_result_column(result, "unit");
-        unit =
-            text_or(own < 0 ? PDB_NULL : pdb_result_cell(result, row, (size_t)own), unit_of(result, described->name));
-    }
-    return pdb_human_text(pool, pdb_result_cell(result, row, column), described->role, unit);
+    profdb_role role = result->columns[column].role;
+    int unit_column = role == PROFDB_AMOUNT ? pdb_column_with_role(result, PROFDB_UNIT) : -1;
+    const char *unit = unit_column < 0 ? NULL : pdb_text_of(pdb_result_cell(result, row, (size_t)unit_column));
+    return pdb_human_text(pool, pdb_result_cell(result, row, column), role, unit ? unit : unit_of(result, role));
+}
+
+const char *pdb_named_text(pdb_pool *pool, const profdb_result *result, size_t row, const char *column) {
+    return pdb_cell_text(pool, result, row, (size_t)profdb_result_column(result, column));
+}
+
+const char *pdb_signed_text(pdb_pool *pool, double value, profdb_role role, const char *unit) {
+    const char *text = pdb_human_text(pool, pdb_real(value), role, unit);
+    return value > 0 && *text != '<' ? pdb_format(pool, "+%s", text) : text;
 }
 
 const char *pdb_bar_text(pdb_pool *pool, double fraction, size_t width) {
@@ -103,12 +100,10 @@ const char *pdb_bar_text(pdb_pool *pool, double fraction, size_t width) {
 }
 
 static const char *field_text(pdb_pool *pool, const profdb_result *result, const char *name) {
-    pdb_slice span = pdb_slice_of(name);
-    profdb_role role = pdb_slice_ends(span, "_ns")                                      ? PROFDB_DURATION
-                       : pdb_slice_ends(span, "bytes") || pdb_starts(name, "bytes")     ? PROFDB_SIZE
-                       : pdb_slice_ends(span, "total") && unit_of(result, name) != NULL ? PROFDB_AMOUNT
-                                                                                        : PROFDB_PLAIN;
-    return pdb_human_text(pool, pdb_field_cell(result, name), role, unit_of(result, name));
+    PDB_EACH (field, result->fields)
+        if (pdb_same(field->name, name))
+            return pdb_human_text(pool, field->value, field->role, unit_of(result, field->role));
+    return "-";
 }
 
 static bool has_field(const profdb_result *result, const char *name) {
@@ -130,10 +125,10 @@ static pdb_strings summary_of(pdb_pool *pool, const profdb_result *result) {
     }
     if (has_field(result, "profiles")) {
         const char *count = field_text(pool, result, "profiles");
-        const char *how = text_or(pdb_field_cell(result, "aggregate"), NULL);
-        const char *unit = text_or(pdb_field_cell(result, "unit"), "");
-        if (pdb_same(unit, "cores") || strchr(unit, '/'))
-            how = NULL; /* a rate is no sum */
+        const char *how = pdb_text_of(pdb_field_cell(result, "aggregate"));
+        const char *unit = unit_of(result, PROFDB_AMOUNT);
+        if (unit && (pdb_same(unit, "cores") || strchr(unit, '/')))
+            how = NULL; /* a rate is neither a sum nor a mean */
         PDB_PUSH(pool, parts,
                  pdb_same(count, "1") ? "1 profile"
                                       : pdb_format(pool, "%s%s%s profiles", how ? how : "", how ? " of " : "", count));
@@ -157,7 +152,7 @@ static pdb_strings all_fields_of(pdb_pool *pool, const profdb_result *result) {
         if (field->value.type == PROFDB_NULL)
             continue;
         char *name = pdb_strdup(pool, field->name);
-        if (pdb_slice_ends(pdb_slice_of(name), "_ns"))
+        if (field->role == PROFDB_DURATION && pdb_slice_ends(pdb_slice_of(name), "_ns"))
             name[strlen(name) - 3] = 0;
         for (char *gap = name; (gap = strchr(gap, '_'));)
             *gap = ' ';
@@ -166,19 +161,19 @@ static pdb_strings all_fields_of(pdb_pool *pool, const profdb_result *result) {
     return parts;
 }
 
-void pdb_draw_heading(pdb_canvas *canvas, const profdb_result *result) {
-    pdb_pool *pool = canvas->pool;
-    bool brief = has_field(result, "metric") && !canvas->options.details;
+void pdb_draw_heading(pdb_printer *printer, const profdb_result *result) {
+    pdb_pool *pool = printer->pool;
+    bool brief = has_field(result, "metric") && !printer->options.details;
     pdb_strings parts = brief ? summary_of(pool, result) : all_fields_of(pool, result);
-    size_t room = canvas->options.width > 0 ? (size_t)canvas->options.width : SIZE_MAX, used = 0;
+    size_t room = printer->options.width > 0 ? (size_t)printer->options.width : SIZE_MAX, used = 0;
     PDB_EACH (part, parts) {
         pdb_buffer text = pdb_buffer_new(pool);
         size_t width = pdb_put_shortened(&text, pdb_safe_text(pool, *part), room);
         bool wraps = used && used + 3 + width > room;
-        pdb_puts(&canvas->sink.text, wraps ? "\n" : used ? " · " : "");
+        pdb_puts(&printer->sink.text, wraps ? "\n" : used ? " · " : "");
         used = wraps || !used ? width : used + 3 + width;
-        pdb_draw_text(canvas, brief && part == parts.items ? PDB_BOLD : NULL, text.data);
+        pdb_draw_text(printer, brief && part == parts.items ? PDB_BOLD : NULL, text.data);
     }
     if (parts.count)
-        pdb_puts(&canvas->sink.text, result->row_count ? "\n\n" : "\n");
+        pdb_puts(&printer->sink.text, result->row_count ? "\n\n" : "\n");
 }

@@ -2,22 +2,21 @@
 #include "render/data.h"
 #include "render/table.h"
 
-#define LAYOUT(name) extern const pdb_layout pdb_layout_##name;
-#include "layouts.inc"
-#undef LAYOUT
+/* A layout that lacks one of the two formats leaves it to pdb_draw_result. */
+static const struct {
+    pdb_draw_function *table, *markdown;
+} layouts[] = {
+    [PDB_LAYOUT_DIFF] = {.table = pdb_draw_diff, .markdown = pdb_draw_diff},
+    [PDB_LAYOUT_HEATMAP] = {.table = pdb_draw_heatmap},
+    [PDB_LAYOUT_LS] = {.table = pdb_draw_ls},
+    [PDB_LAYOUT_REGRESS] = {.table = pdb_draw_regress, .markdown = pdb_draw_regress},
+    [PDB_LAYOUT_TIMELINE] = {.table = pdb_draw_timeline},
+};
 
-#define LAYOUT(name) &pdb_layout_##name,
-static const pdb_layout *const layouts[] = {
-#include "layouts.inc"
-    NULL};
-
-static pdb_painter *painter_for(const profdb_result *result, profdb_format format) {
-    for (const pdb_layout *const *layout = layouts; *layout; layout++) {
-        pdb_painter *painter = format == PROFDB_AS_TABLE ? (*layout)->table : (*layout)->markdown;
-        if (painter && pdb_same((*layout)->result_name, result->name))
-            return painter;
-    }
-    return pdb_draw_result;
+static void draw(pdb_printer *printer, const profdb_result *result) {
+    bool table = printer->options.format == PROFDB_AS_TABLE;
+    pdb_draw_function *own = table ? layouts[result->layout].table : layouts[result->layout].markdown;
+    (own ? own : pdb_draw_result)(printer, result);
 }
 
 static void check_format(profdb_format format) {
@@ -28,29 +27,33 @@ static void check_format(profdb_format format) {
 int profdb_render(const profdb_result *result, const profdb_render_options *options, const profdb_output *output,
                   profdb_error *error) {
     PDB_TRY(trap, error);
-    pdb_canvas canvas = {trap.pool, pdb_sink_new(trap.pool, output)};
-    pdb_copy_options(&canvas.options, sizeof canvas.options, options);
-    profdb_format format = canvas.options.format;
+    pdb_printer printer = {.pool = trap.pool, .sink = pdb_sink_new(trap.pool, output)};
+    pdb_copy_options(&printer.options, sizeof printer.options, options);
+    profdb_format format = printer.options.format;
     check_format(format);
     if (format != PROFDB_AS_TABLE) {
-        canvas.options.width = 0;
-        canvas.options.color = false;
+        printer.options.width = 0;
+        printer.options.color = false;
     }
     if (format == PROFDB_AS_JSON) {
-        pdb_write_json(&canvas.sink, result);
-        pdb_putc(&canvas.sink.text, '\n');
+        pdb_write_json(&printer.sink, &(pdb_json_writer){.out = &printer.sink.text}, NULL, result);
+        pdb_putc(&printer.sink.text, '\n');
     } else if (format == PROFDB_AS_CSV) {
-        pdb_write_csv(&canvas.sink, result, canvas.options.terminal);
+        pdb_write_csv(&printer.sink, result, printer.options.terminal);
     } else {
-        painter_for(result, format)(&canvas, result);
+        draw(&printer, result);
     }
-    pdb_sink_flush(&canvas.sink);
+    pdb_sink_flush(&printer.sink);
     return pdb_trap_leave(&trap);
+}
+
+static void put_json_text(pdb_buffer *out, const char *text) {
+    pdb_json_put_string(&(pdb_json_writer){.out = out}, NULL, text);
 }
 
 int profdb_render_text(const char *text, profdb_format format, const profdb_output *output, profdb_error *error) {
     static void (*const writers[])(pdb_buffer *, const char *) = {[PROFDB_AS_TABLE] = pdb_put_safe,
-                                                                  [PROFDB_AS_JSON] = pdb_put_json_string,
+                                                                  [PROFDB_AS_JSON] = put_json_text,
                                                                   [PROFDB_AS_CSV] = pdb_put_csv,
                                                                   [PROFDB_AS_MARKDOWN] = pdb_put_markdown};
     PDB_TRY(trap, error);

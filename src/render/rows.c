@@ -1,7 +1,6 @@
 /* The usual look of a result's rows or tree, chosen from its columns' roles. */
 #include "render/table.h"
 
-#include "base/map.h"
 #include <math.h>
 #include <stdio.h>
 
@@ -64,7 +63,7 @@ static const char *branches(pdb_pool *scratch, const rows *drawn, size_t row) {
 }
 
 static const char *text_at(const rows *drawn, pdb_pool *scratch, size_t row, size_t source, double value) {
-    if (!drawn->texts || isnan(value) || drawn->result->columns[source].role == PROFDB_PLAIN)
+    if (!drawn->texts || isnan(value) || !pdb_is_quantity(drawn->result->columns[source].role))
         return pdb_cell_text(scratch, drawn->result, row, source);
     remembered *known = &drawn->texts[(pdb_hash(&value, sizeof value) + source) % REMEMBERED];
     if (known->column == source + 1 && known->value == value)
@@ -85,7 +84,7 @@ static pdb_table_cell cell_at(void *context, pdb_pool *scratch, size_t row, size
     if (shown.is_bar)
         return (pdb_table_cell){pdb_bar_text(scratch, size / shown.largest, BAR_WIDTH), PDB_YELLOW};
     pdb_table_cell made = {text_at(drawn, scratch, row, shown.source, value)};
-    if (cell.type == PROFDB_NULL || (size == 0 && result->columns[shown.source].role != PROFDB_PLAIN))
+    if (cell.type == PROFDB_NULL || (size == 0 && pdb_is_quantity(result->columns[shown.source].role)))
         made.style = PDB_DIM;
     if (drawn->depth_column >= 0 && (int)shown.source == drawn->name_column)
         made.prefix = branches(scratch, drawn, row);
@@ -134,50 +133,41 @@ static size_t levels_for(int64_t width, size_t column_count) {
     return width <= 0 || levels > MAX_LEVELS ? MAX_LEVELS : levels < MIN_LEVELS ? MIN_LEVELS : (size_t)levels;
 }
 
-/* Whether the column only repeats what a tree's drawing shows. */
-static bool is_structure(const char *name) {
-    return pdb_same(name, "depth") || pdb_same(name, "id") || pdb_same(name, "parent_id");
-}
-
-static void draw(pdb_canvas *canvas, const profdb_result *result) {
-    bool tree = result->shape == PDB_TREE, wants_bar = !tree && canvas->options.width > 0;
-    rows drawn = {result, .name_column = profdb_result_column(result, "name"),
-                  .depth_column = tree ? profdb_result_column(result, "depth") : -1};
+static void draw(pdb_printer *printer, const profdb_result *result) {
+    bool wants_bar = result->shape != PDB_TREE && printer->options.width > 0;
+    rows drawn = {.result = result,
+                  .name_column = pdb_column_with_role(result, PROFDB_NAME),
+                  .depth_column = pdb_column_with_role(result, PROFDB_DEPTH)};
+    for (size_t source = 0; source < result->column_count; source++)
+        if ((int)source != drawn.name_column && (!result->columns[source].detail || printer->options.details))
+            show(printer->pool, &drawn, source, &wants_bar);
     /* Names vary most in length, so they go last, where they need no padding. */
-    if (drawn.name_column >= 0 && (result->shape == PDB_KEYED || !result->columns[drawn.name_column].help))
-        drawn.name_column = tree ? drawn.name_column : -1;
-    for (size_t source = 0; source < result->column_count; source++) {
-        const profdb_column *column = &result->columns[source];
-        bool needless = column->detail || (tree && is_structure(column->name));
-        if ((int)source != drawn.name_column && (!needless || canvas->options.details))
-            show(canvas->pool, &drawn, source, &wants_bar);
-    }
     if (drawn.name_column >= 0)
-        show(canvas->pool, &drawn, (size_t)drawn.name_column, &wants_bar);
-    if (profdb_result_column(result, "unit") < 0)
-        drawn.texts = PDB_NEW(canvas->pool, remembered, REMEMBERED);
+        show(printer->pool, &drawn, (size_t)drawn.name_column, &wants_bar);
+    if (pdb_column_with_role(result, PROFDB_UNIT) < 0)
+        drawn.texts = PDB_NEW(printer->pool, remembered, REMEMBERED);
     if (drawn.depth_column >= 0) {
-        drawn.levels = levels_for(canvas->options.width, drawn.columns.count);
-        find_siblings(canvas->pool, &drawn);
+        drawn.levels = levels_for(printer->options.width, drawn.columns.count);
+        find_siblings(printer->pool, &drawn);
     }
-    pdb_draw_table(canvas, drawn.columns.items, drawn.columns.count, result->row_count, cell_at, &drawn);
+    pdb_draw_table(printer, drawn.columns.items, drawn.columns.count, result->row_count, cell_at, &drawn);
 }
 
-void pdb_draw_rows(pdb_canvas *canvas, const profdb_result *result) {
+void pdb_draw_rows(pdb_printer *printer, const profdb_result *result) {
     /* Markdown's tables cannot indent, so a tree is a block of code. Its lines start with numbers, not with names. */
-    bool fenced = result->shape == PDB_TREE && canvas->options.format == PROFDB_AS_MARKDOWN && result->row_count;
+    bool fenced = result->shape == PDB_TREE && printer->options.format == PROFDB_AS_MARKDOWN && result->row_count;
     if (!fenced) {
-        draw(canvas, result);
+        draw(printer, result);
         return;
     }
-    pdb_puts(&canvas->sink.text, "```\n");
-    canvas->options.format = PROFDB_AS_TABLE;
-    draw(canvas, result);
-    canvas->options.format = PROFDB_AS_MARKDOWN;
-    pdb_puts(&canvas->sink.text, "```\n");
+    pdb_puts(&printer->sink.text, "```\n");
+    printer->options.format = PROFDB_AS_TABLE;
+    draw(printer, result);
+    printer->options.format = PROFDB_AS_MARKDOWN;
+    pdb_puts(&printer->sink.text, "```\n");
 }
 
-void pdb_draw_result(pdb_canvas *canvas, const profdb_result *result) {
-    pdb_draw_heading(canvas, result);
-    pdb_draw_rows(canvas, result);
+void pdb_draw_result(pdb_printer *printer, const profdb_result *result) {
+    pdb_draw_heading(printer, result);
+    pdb_draw_rows(printer, result);
 }

@@ -7,7 +7,7 @@ enum { GAP = 2, MIN_WIDTH = 8, COMFORTABLE_WIDTH = 44, ROWS_PER_SCRATCH = 64 };
 enum { MAX_PADDED = 256 };
 
 typedef struct table {
-    pdb_canvas *canvas;
+    pdb_printer *printer;
     const pdb_table_column *columns;
     size_t column_count;
     pdb_cell_source *source;
@@ -18,22 +18,22 @@ typedef struct table {
     pdb_table_cell *cells;
 } table;
 
-static void set_style(pdb_canvas *canvas, const char *style, bool on) {
-    if (style && canvas->options.color)
-        pdb_putf(&canvas->sink.text, "\x1b[%sm", on ? style : "0");
+static void set_style(pdb_printer *printer, const char *style, bool on) {
+    if (style && printer->options.color)
+        pdb_putf(&printer->sink.text, "\x1b[%sm", on ? style : "0");
 }
 
-void pdb_draw_text(pdb_canvas *canvas, const char *style, const char *text) {
-    set_style(canvas, style, true);
-    (canvas->options.format == PROFDB_AS_MARKDOWN ? pdb_put_markdown : pdb_put_safe)(&canvas->sink.text, text);
-    set_style(canvas, style, false);
+void pdb_draw_text(pdb_printer *printer, const char *style, const char *text) {
+    set_style(printer, style, true);
+    (printer->options.format == PROFDB_AS_MARKDOWN ? pdb_put_markdown : pdb_put_safe)(&printer->sink.text, text);
+    set_style(printer, style, false);
 }
 
 /* Line 0 has the titles, and line n has row n - 1. */
 static void load_line(table *drawn, size_t line) {
     if (line % ROWS_PER_SCRATCH == 0) {
         pdb_pool_free(drawn->scratch);
-        drawn->scratch = pdb_pool_new(drawn->canvas->pool);
+        drawn->scratch = pdb_pool_new(drawn->printer->pool);
     }
     for (size_t column = 0; column < drawn->column_count; column++) {
         pdb_table_cell cell = line ? drawn->source(drawn->context, drawn->scratch, line - 1, column)
@@ -84,8 +84,8 @@ static void fit(table *drawn, size_t room) {
 }
 
 static void draw_line(const table *drawn) {
-    pdb_canvas *canvas = drawn->canvas;
-    pdb_buffer *out = &canvas->sink.text;
+    pdb_printer *printer = drawn->printer;
+    pdb_buffer *out = &printer->sink.text;
     size_t owed = 0; /* spaces are written only once something follows them */
     for (size_t column = 0; column < drawn->column_count; column++) {
         if (drawn->left_out[column])
@@ -101,10 +101,10 @@ static void draw_line(const table *drawn) {
             pdb_put_repeated(out, " ", owed);
             owed = 0;
             if (*cell.prefix)
-                pdb_draw_text(canvas, PDB_DIM, cell.prefix);
-            set_style(canvas, cell.style, true);
+                pdb_draw_text(printer, PDB_DIM, cell.prefix);
+            set_style(printer, cell.style, true);
             used += pdb_put_shortened(out, cell.text, width - used);
-            set_style(canvas, cell.style, false);
+            set_style(printer, cell.style, false);
         }
         owed += (used < padded ? padded - used : 0) + GAP;
     }
@@ -112,7 +112,7 @@ static void draw_line(const table *drawn) {
 }
 
 static void draw_markdown_line(const table *drawn, bool titles) {
-    pdb_buffer *out = &drawn->canvas->sink.text;
+    pdb_buffer *out = &drawn->printer->sink.text;
     for (size_t column = 0; column < drawn->column_count; column++) {
         if (drawn->columns[column].optional)
             continue;
@@ -131,27 +131,27 @@ static void draw_markdown_line(const table *drawn, bool titles) {
     pdb_puts(out, titles ? "|\n" : "");
 }
 
-void pdb_draw_table(pdb_canvas *canvas, const pdb_table_column *columns, size_t column_count, size_t row_count,
+void pdb_draw_table(pdb_printer *printer, const pdb_table_column *columns, size_t column_count, size_t row_count,
                     pdb_cell_source *source, void *context) {
-    table drawn = {canvas, columns, column_count, source, context};
-    drawn.widths = PDB_NEW(canvas->pool, size_t, column_count);
-    drawn.least_widths = PDB_NEW(canvas->pool, size_t, column_count);
-    drawn.left_out = PDB_NEW(canvas->pool, bool, column_count);
-    drawn.cells = PDB_NEW(canvas->pool, pdb_table_cell, column_count);
-    bool markdown = canvas->options.format == PROFDB_AS_MARKDOWN;
+    table drawn = {printer, columns, column_count, source, context};
+    drawn.widths = PDB_NEW(printer->pool, size_t, column_count);
+    drawn.least_widths = PDB_NEW(printer->pool, size_t, column_count);
+    drawn.left_out = PDB_NEW(printer->pool, bool, column_count);
+    drawn.cells = PDB_NEW(printer->pool, pdb_table_cell, column_count);
+    bool markdown = printer->options.format == PROFDB_AS_MARKDOWN;
     for (size_t line = 0; !markdown && line <= row_count; line++) {
         load_line(&drawn, line);
         measure_line(&drawn);
     }
-    if (canvas->options.width > 0)
-        fit(&drawn, (size_t)canvas->options.width);
+    if (printer->options.width > 0)
+        fit(&drawn, (size_t)printer->options.width);
     for (size_t line = 0; column_count && line <= row_count; line++) {
         load_line(&drawn, line);
         if (markdown)
             draw_markdown_line(&drawn, line == 0);
         else
             draw_line(&drawn);
-        pdb_sink_drain(&canvas->sink);
+        pdb_sink_drain(&printer->sink);
     }
     pdb_pool_free(drawn.scratch);
 }

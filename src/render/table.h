@@ -1,9 +1,4 @@
-/* Drawing for people, as plain text or as markdown.
- *
- * A report that wants another look than pdb_draw_result's adds src/render/layouts/NAME.c, which defines
- *
- *     const pdb_layout pdb_layout_NAME = {"the result's name", draw_table, draw_markdown};
- */
+/* Drawing for people, as plain text or as markdown. */
 #ifndef PDB_RENDER_TABLE_H
 #define PDB_RENDER_TABLE_H
 
@@ -13,32 +8,33 @@
 #include "render/sink.h"
 
 /* Append to `sink.text`, passing users' text through escape.h. It is flushed for you. */
-typedef struct pdb_canvas {
+typedef struct pdb_printer {
     pdb_pool *pool;
     pdb_sink sink;
     profdb_render_options options; /* for markdown, `width` is 0 and `color` is false */
-} pdb_canvas;
+} pdb_printer;
 
-typedef void pdb_painter(pdb_canvas *canvas, const profdb_result *result);
-
-/* A NULL painter leaves that format to pdb_draw_result. */
-typedef struct pdb_layout {
-    const char *result_name;
-    pdb_painter *table, *markdown;
-} pdb_layout;
+typedef void pdb_draw_function(pdb_printer *printer, const profdb_result *result);
 
 /* The usual look: the heading, then the rows. */
-pdb_painter pdb_draw_result;
+pdb_draw_function pdb_draw_result;
 /* What the fields say, then a blank line; nothing if there are none. */
-pdb_painter pdb_draw_heading;
+pdb_draw_function pdb_draw_heading;
 /* The rows or the tree, by the columns' roles. */
-pdb_painter pdb_draw_rows;
+pdb_draw_function pdb_draw_rows;
+/* The layouts that a result may ask for instead; see pdb_layout. */
+pdb_draw_function pdb_draw_diff, pdb_draw_heatmap, pdb_draw_ls, pdb_draw_regress, pdb_draw_timeline;
 
+/* Whether people read the role's numbers rounded, in a unit or as a percentage. */
+static inline bool pdb_is_quantity(profdb_role role) {
+    return role != PROFDB_PLAIN && role != PROFDB_DEPTH;
+}
 /* A cell for people, by its column's role: `1.25 s`, `12.5%`, `2026-01-05 14:00`, `k=v k=v`. Null is "-". */
 const char *pdb_cell_text(pdb_pool *pool, const profdb_result *result, size_t row, size_t column);
+const char *pdb_named_text(pdb_pool *pool, const profdb_result *result, size_t row, const char *column);
 const char *pdb_human_text(pdb_pool *pool, pdb_cell cell, profdb_role role, const char *unit);
-/* The field's value, or PDB_NULL. */
-pdb_cell pdb_field_cell(const profdb_result *result, const char *name);
+/* An amount or share with its sign. */
+const char *pdb_signed_text(pdb_pool *pool, double value, profdb_role role, const char *unit);
 /* A bar `fraction` of `width` columns long, in eighths of a column. */
 const char *pdb_bar_text(pdb_pool *pool, double fraction, size_t width);
 
@@ -48,8 +44,8 @@ const char *pdb_bar_text(pdb_pool *pool, double fraction, size_t width);
 #define PDB_RED "31"
 #define PDB_GREEN "32"
 #define PDB_YELLOW "33"
-/* Users' text, made safe for the canvas's format, and styled if colour is on. */
-void pdb_draw_text(pdb_canvas *canvas, const char *style, const char *text);
+/* Users' text, made safe for the printer's format, and styled if colour is on. */
+void pdb_draw_text(pdb_printer *printer, const char *style, const char *text);
 
 typedef struct pdb_table_column {
     const char *title;
@@ -69,7 +65,7 @@ typedef struct pdb_table_cell {
 typedef pdb_table_cell pdb_cell_source(void *context, pdb_pool *scratch, size_t row, size_t column);
 
 /* Draws an aligned table that fits the width, or a markdown table, holding one row in memory. */
-void pdb_draw_table(pdb_canvas *canvas, const pdb_table_column *columns, size_t column_count, size_t row_count,
+void pdb_draw_table(pdb_printer *printer, const pdb_table_column *columns, size_t column_count, size_t row_count,
                     pdb_cell_source *source, void *context);
 
 #endif

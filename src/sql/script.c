@@ -176,41 +176,44 @@ static void collect_warnings(const script *self) {
         pdb_result_warn(self->summary, "table_function", "%s", warning->data);
 }
 
-static void begin_json(script *self, const profdb_column *columns) {
-    pdb_puts(&self->sink.text, "{\"columns\":[");
-    for (const profdb_column *column = columns; column->name; column++) {
-        pdb_puts(&self->sink.text, column == columns ? "" : ",");
-        pdb_put_json_string(&self->sink.text, column->name);
-    }
-    pdb_puts(&self->sink.text, "],\"rows\":[");
+static void begin_json(pdb_json_writer *json, const profdb_column *columns) {
+    pdb_json_begin_object(json, NULL);
+    pdb_json_begin_array(json, "columns");
+    for (const profdb_column *column = columns; column->name; column++)
+        pdb_json_put_string(json, NULL, column->name);
+    pdb_json_end_array(json);
+    pdb_json_begin_array(json, "rows");
 }
 
-static void end_json(script *self) {
+static void end_json(const script *self, pdb_json_writer *json) {
     collect_warnings(self);
-    pdb_puts(&self->sink.text, "],\n");
-    pdb_write_json_warnings(&self->sink, self->summary);
-    pdb_puts(&self->sink.text, "}\n");
+    pdb_json_end_array(json);
+    pdb_json_new_line(json);
+    pdb_json_put_warnings(json, self->summary);
+    pdb_json_end_object(json);
+    pdb_putc(json->out, '\n');
 }
 
 static void stream_rows(script *self, sqlite3_stmt *statement, const char *place, const profdb_column *columns) {
     bool json = self->render.format == PROFDB_AS_JSON;
+    pdb_json_writer writer = {.out = &self->sink.text};
     size_t written = 0;
     for (bool more = true; more;) {
         profdb_result *batch = pdb_result_new(self->pool, "sql", PDB_ROWS, columns);
         more = read_rows(self, statement, place, batch);
         if (!written && json)
-            begin_json(self, columns);
+            begin_json(&writer, columns);
         else if (!written)
             pdb_write_csv_titles(&self->sink, batch, self->render.terminal);
         if (json)
-            pdb_write_json_rows(&self->sink, batch, written);
+            pdb_write_json_rows(&self->sink, &writer, batch);
         else
             pdb_write_csv_rows(&self->sink, batch, self->render.terminal);
         written += batch->row_count;
         profdb_result_free(batch);
     }
     if (json)
-        end_json(self);
+        end_json(self, &writer);
     self->rows += (int64_t)written;
 }
 
@@ -267,8 +270,9 @@ static void run_script(script *self) {
     if (self->options.write && !self->was_in_transaction && !sqlite3_get_autocommit(self->connection))
         pdb_fail(PROFDB_BAD_INPUT, "the SQL began a transaction and did not commit it, so that was rolled back");
     if (!self->results && self->render.format == PROFDB_AS_JSON) {
-        begin_json(self, &(profdb_column){0});
-        end_json(self);
+        pdb_json_writer writer = {.out = &self->sink.text};
+        begin_json(&writer, &(profdb_column){0});
+        end_json(self, &writer);
         pdb_sink_flush(&self->sink);
     }
 }

@@ -23,7 +23,8 @@ int profdb_backup(profdb *db, const char *path, const profdb_backup_options *giv
         pdb_fail(PROFDB_USAGE, "a handle that is borrowed or holds a snapshot cannot make a backup");
     profdb_result *made = pdb_result_new(trap.pool, "backup", PDB_ROWS, no_columns);
     pdb_result_set(made, "file", pdb_text(pdb_valid_copy(trap.pool, pdb_slice_of(path))));
-    pdb_result_set(made, "bytes", pdb_integer(pdb_write_backup(trap.pool, db, path, options.replace)));
+    pdb_result_set_quantity(made, "bytes", PROFDB_SIZE,
+                            pdb_integer(pdb_write_backup(trap.pool, db, path, options.replace)));
     *result = pdb_result_release(made);
     return pdb_trap_leave(&trap);
 }

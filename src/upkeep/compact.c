@@ -205,8 +205,9 @@ int profdb_compact(profdb *db, const profdb_selection *selection, const profdb_c
     pdb_profile_range_report(&job.compacted, "compacted", made);
     pdb_result_set(made, "periods", pdb_integer(job.periods));
     pdb_result_set(made, "snapshots_kept", pdb_integer(job.left));
-    pdb_result_set(made, "bytes_before", pdb_integer(before));
-    pdb_result_set(made, "bytes_after", options.dry_run ? PDB_NULL : pdb_integer(pdb_tidy(trap.pool, db, made)));
+    pdb_result_set_quantity(made, "bytes_before", PROFDB_SIZE, pdb_integer(before));
+    pdb_result_set_quantity(made, "bytes_after", PROFDB_SIZE,
+                            options.dry_run ? PDB_NULL : pdb_integer(pdb_tidy(trap.pool, db, made)));
     *result = pdb_result_release(made);
     return pdb_trap_leave(&trap);
 }

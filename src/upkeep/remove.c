@@ -118,8 +118,8 @@ int profdb_remove(profdb *db, const profdb_selection *selection, const profdb_re
         after = options.dry_run ? 0 : pdb_tidy(trap.pool, db, job.made);
     }
     pdb_profile_range_report(&job.removed, "removed", job.made);
-    pdb_result_set(job.made, "bytes_before", pdb_integer(before));
-    pdb_result_set(job.made, "bytes_after", options.dry_run ? PDB_NULL : pdb_integer(after));
+    pdb_result_set_quantity(job.made, "bytes_before", PROFDB_SIZE, pdb_integer(before));
+    pdb_result_set_quantity(job.made, "bytes_after", PROFDB_SIZE, options.dry_run ? PDB_NULL : pdb_integer(after));
     *result = pdb_result_release(job.made);
     return pdb_trap_leave(&trap);
 }

@@ -233,6 +233,7 @@ int profdb_heatmap(profdb *db, const profdb_selection *selection, const profdb_h
     heat_report report = {.pool = trap.pool, .options = wanted, .resolved = resolved, .names.pool = trap.pool};
     report.heat = pdb_heat_new(trap.pool, merge->tree, wanted.threshold);
     report.result = pdb_merge_result(merge, "heatmap", PDB_ROWS, columns);
+    report.result->layout = PDB_LAYOUT_HEATMAP;
     pdb_result_set(report.result, "list", pdb_text(lists[wanted.list]));
     pdb_result_set(report.result, "threshold", pdb_real(wanted.threshold));
     pdb_result_set(report.result, "unplaced", pdb_selection_value(resolved, 0, report.heat->unplaced));

@@ -1,5 +1,4 @@
 /* What the warehouse holds. */
-#include "base/buffer.h"
 #include "profdb/request.h"
 #include "query/conditions.h"
 
@@ -32,20 +31,25 @@ static const profdb_column profile_columns[] = {
     {0},
 };
 
-static void put_list(pdb_buffer *json, const pdb_interner *texts) {
-    const char *const *sorted = pdb_sorted_texts(json->pool, texts);
-    pdb_putc(json, '[');
-    for (size_t at = 0; sorted[at]; at++) {
-        pdb_puts(json, at ? "," : "");
-        pdb_put_json(json, sorted[at]);
-    }
-    pdb_putc(json, ']');
+static pdb_cell sorted_list(pdb_pool *pool, const pdb_interner *texts) {
+    return pdb_text_list(pool, pdb_sorted_texts(pool, texts), texts->keys.count);
 }
 
-static pdb_cell list_cell(pdb_pool *pool, const pdb_interner *texts) {
-    pdb_buffer json = pdb_buffer_new(pool);
-    put_list(&json, texts);
-    return pdb_json(json.data);
+/* A key that repeats has a list of its values. */
+static pdb_cell labels_object(pdb_pool *pool, const pdb_label_set *set) {
+    pdb_cell object = pdb_object(pool);
+    const pdb_stored_label *labels = set->labels.items;
+    for (size_t at = 0; at < set->labels.count;) {
+        const char *key = labels[at].key;
+        pdb_cell values = pdb_list(pool);
+        for (; at < set->labels.count && pdb_same(labels[at].key, key); at++) {
+            int64_t number;
+            bool numeric = labels[at].numeric && pdb_parse_int(pdb_slice_of(labels[at].value), &number);
+            pdb_list_add(values, numeric ? pdb_integer(number) : pdb_text(labels[at].value));
+        }
+        pdb_object_add(object, key, values.compound->fields.count > 1 ? values : values.compound->fields.items->value);
+    }
+    return object;
 }
 
 static pdb_cell label_values(pdb_pool *pool, const pdb_measurement *measurements, size_t count, size_t *series_count) {
@@ -63,16 +67,10 @@ static pdb_cell label_values(pdb_pool *pool, const pdb_measurement *measurements
         }
     }
     *series_count = seen.used;
-    pdb_buffer json = pdb_buffer_new(pool);
-    pdb_putc(&json, '{');
-    for (const char *const *key = pdb_sorted_texts(pool, &keys); *key && values.items; key++) {
-        pdb_puts(&json, json.size > 1 ? "," : "");
-        pdb_put_json(&json, *key);
-        pdb_putc(&json, ':');
-        put_list(&json, &values.items[pdb_intern_text(&keys, *key)]);
-    }
-    pdb_putc(&json, '}');
-    return pdb_json(json.data);
+    pdb_cell object = pdb_object(pool);
+    for (const char *const *key = pdb_sorted_texts(pool, &keys); *key && values.items; key++)
+        pdb_object_add(object, *key, sorted_list(pool, &values.items[pdb_intern_text(&keys, *key)]));
+    return object;
 }
 
 static void add_stream(pdb_resolved_selection *resolved, pdb_pool *pool, profdb_result *result,
@@ -92,7 +90,7 @@ static void add_stream(pdb_resolved_selection *resolved, pdb_pool *pool, profdb_
     PDB_ROW(result, pdb_text(series->service->name), pdb_text(series->metric->name), pdb_text(series->metric->unit),
             pdb_text(pdb_temporality_names[series->temporality - PDB_DELTA]), pdb_boolean(is_default),
             pdb_integer(profiles), pdb_integer((int64_t)series_count), pdb_time(measurements->time_ns),
-            pdb_time(last_ns), labels, list_cell(pool, &sample_keys));
+            pdb_time(last_ns), labels, sorted_list(pool, &sample_keys));
 }
 
 static void add_profile(pdb_resolved_selection *resolved, pdb_pool *pool, profdb_result *result,
@@ -105,7 +103,7 @@ static void add_profile(pdb_resolved_selection *resolved, pdb_pool *pool, profdb
         pdb_intern_text(&metrics, measurements[at].series->metric->name);
     PDB_ROW(result, pdb_integer(profile.id), pdb_text(profile.service->name), pdb_time(profile.time_ns),
             pdb_integer_if_any(profile.duration_ns), profile.work > 0 ? pdb_real(profile.work) : PDB_NULL,
-            pdb_json(profile.labels->json), list_cell(pool, &metrics), pdb_integer(profile.sample_count),
+            labels_object(pool, profile.labels), sorted_list(pool, &metrics), pdb_integer(profile.sample_count),
             pdb_integer(profile.merged_count), pdb_text_if_any(profile.source));
 }
 
@@ -136,6 +134,7 @@ int profdb_list(profdb *db, const profdb_selection *selection, const profdb_list
         pdb_fail(PROFDB_USAGE, "a listing is of whole profiles, so --focus, --ignore and --hide do not apply");
     profdb_result *made =
         pdb_result_new(trap.pool, "ls", PDB_ROWS, options.profiles ? profile_columns : stream_columns);
+    made->layout = options.profiles ? PDB_LAYOUT_PLAIN : PDB_LAYOUT_LS;
     pdb_measurement *measurements = resolved->measurements.items;
     size_t count = resolved->measurements.count, limit = options.limit > 0 ? (size_t)options.limit : SIZE_MAX;
     int64_t profiles = 0;

@@ -24,7 +24,8 @@ static const profdb_column columns[] = {
 typedef struct series {
     const pdb_history_group *group;
     uint32_t category, function; /* PDB_NONE for all */
-    const char *name, *labels, *category_name, *function_name;
+    const char *name, *category_name, *function_name;
+    pdb_cell labels;
 } series;
 
 typedef struct timeline {
@@ -115,16 +116,14 @@ static void add_series(timeline *line, const pdb_history_group *group, uint32_t 
     if (line->series.count >= PROFDB_TIMELINE_MAX_ROWS / line->steps.count)
         pdb_fail(PROFDB_LIMIT, "the timeline has more than %d rows: use a longer --step, or --limit, or split it less",
                  PROFDB_TIMELINE_MAX_ROWS);
-    pdb_buffer name = pdb_buffer_new(line->pool), labels = pdb_buffer_new(line->pool);
+    pdb_buffer name = pdb_buffer_new(line->pool);
+    pdb_cell labels = line->keys.count ? pdb_object(line->pool) : PDB_NULL;
     for (size_t key = 0; key < line->keys.count; key++) {
         pdb_putf(&name, " %s=%s", line->keys.items[key], group->values[key]);
-        pdb_putc(&labels, key ? ',' : '{');
-        pdb_put_json(&labels, line->keys.items[key]);
-        pdb_putc(&labels, ':');
-        pdb_put_json(&labels, group->values[key]);
+        pdb_object_add(labels, line->keys.items[key], pdb_text(group->values[key]));
     }
-    pdb_putc(&labels, '}');
-    series added = {group, category, function, .labels = line->keys.count ? labels.data : NULL};
+    series added = {
+        .group = group, .category = category, .function = function, .labels = pdb_result_keep(line->result, labels)};
     if (category != PDB_NONE) {
         added.category_name = pdb_category_name(line->merge->rules, category);
         pdb_putf(&name, " %s", added.category_name);
@@ -153,7 +152,7 @@ static void add_row(timeline *line, const pdb_history *history, size_t step, con
     bool is_part = one->category != PDB_NONE || one->function != PDB_NONE;
     pdb_cell share = is_part ? point.of_group : line->keys.count ? point.of_step : point.of_unfiltered;
     bool has_duration = point.bucket && point.bucket->duration_ns > 0;
-    PDB_ROW(line->result, pdb_time(pdb_step_time(line->steps, step)), pdb_text(one->name), pdb_json(one->labels),
+    PDB_ROW(line->result, pdb_time(pdb_step_time(line->steps, step)), pdb_text(one->name), one->labels,
             pdb_text(one->category_name), pdb_text(one->function_name), point.value, share, point.of_step,
             pdb_integer(point.bucket ? point.bucket->profiles : 0),
             has_duration ? pdb_exact((pdb_int128)point.bucket->duration_ns, 0) : PDB_NULL);
@@ -189,7 +188,8 @@ int profdb_timeline(profdb *db, const profdb_selection *selection, const profdb_
         pdb_merge_new(trap.pool, &resolved, 1, PDB_MERGE_LOOSE | (line.options.categories ? PDB_MERGE_CLASSIFY : 0));
 
     line.result = pdb_merge_result(line.merge, "timeline", PDB_ROWS, columns);
-    pdb_result_set(line.result, "step_ns", pdb_integer(line.steps.step_ns));
+    line.result->layout = PDB_LAYOUT_TIMELINE;
+    pdb_result_set_quantity(line.result, "step_ns", PROFDB_DURATION, pdb_integer(line.steps.step_ns));
     pdb_result_set(line.result, "steps", pdb_integer((int64_t)line.steps.count));
     pdb_result_set(line.result, "measure", pdb_text(line.options.self ? "self" : "total"));
     pdb_result_set(line.result, "show", pdb_text(line.options.share ? "share" : "value"));

@@ -8,7 +8,7 @@ static const profdb_column columns[] = {
     {"total", PROFDB_AMOUNT, false, "the value of the samples that have it anywhere, each counted once"},
     {"total_share", PROFDB_SHARE, false, "that as a part of the total"},
     {"kind", PROFDB_PLAIN, false, "the category of most of its self value, else that of its name"},
-    {"name", PROFDB_PLAIN, false, "the function's stable name, or at file granularity the file"},
+    {"name", PROFDB_NAME, false, "the function's stable name, or at file granularity the file"},
     {"file", PROFDB_PLAIN, true, "its source file"},
     {"line", PROFDB_PLAIN, true, "at function granularity, the line with the most self value, if any"},
     {"paths", PROFDB_PLAIN, true, "the distinct routes from the root to its outermost calls"},

@@ -5,14 +5,14 @@
 static const profdb_column columns[] = {
     {"id", PROFDB_PLAIN, true, "the node's position in the result; the root's is 0"},
     {"parent_id", PROFDB_PLAIN, true, "its parent's; null for the root"},
-    {"depth", PROFDB_PLAIN, true, "0 for the root"},
-    {"name", PROFDB_PLAIN, false, "the function, file or label value", "n"},
+    {"depth", PROFDB_DEPTH, true, "0 for the root"},
+    {"name", PROFDB_NAME, false, "the function, file or label value", "n"},
     {"file", PROFDB_PLAIN, true, "at line granularity", "file"},
     {"line", PROFDB_PLAIN, false, "at line granularity", "line"},
     {"self", PROFDB_AMOUNT, false, "the value of the stacks that end here", "v"},
     {"total", PROFDB_AMOUNT, false, "with all below it, pruned or not", "t"},
     {"share", PROFDB_SHARE, false, "the total as a part of the root's"},
-    {"height_total", PROFDB_AMOUNT, false, "the total of the second metric, in `height_unit`; null at 0", "ht"},
+    {"height_total", PROFDB_HEIGHT, false, "the total of the second metric, in `height_unit`; null at 0", "ht"},
     {0},
 };
 

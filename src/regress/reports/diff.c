@@ -2,7 +2,7 @@
 #include <math.h>
 
 static const profdb_column columns[] = {
-    {"name", PROFDB_PLAIN, .help = "the function"},
+    {"name", PROFDB_NAME, .help = "the function"},
     {"file", PROFDB_PLAIN, true, "its file"},
     {"line", PROFDB_PLAIN, true, "at line granularity, the line"},
     {"status", PROFDB_PLAIN, .help = "new, vanished, grew, shrank or noise; null if noise cannot be judged"},
@@ -28,10 +28,10 @@ static const profdb_column columns[] = {
 };
 
 static const profdb_column tree_columns[] = {
-    {"id", PROFDB_PLAIN, .help = "the node's row, from 0"},
-    {"parent_id", PROFDB_PLAIN, .help = "its parent's id"},
-    {"depth", PROFDB_PLAIN, .help = "0 for the root"},
-    {"name", PROFDB_PLAIN, false, "the function", "n"},
+    {"id", PROFDB_PLAIN, true, "the node's row, from 0"},
+    {"parent_id", PROFDB_PLAIN, true, "its parent's id"},
+    {"depth", PROFDB_DEPTH, true, "0 for the root"},
+    {"name", PROFDB_NAME, false, "the function", "n"},
     {"file", PROFDB_PLAIN, true, "at line granularity, its file", "file"},
     {"line", PROFDB_PLAIN, false, "at line granularity, its line", "line"},
     {"base_self", PROFDB_AMOUNT, true, "its own value in the base", "bv"},
@@ -206,7 +206,7 @@ static void set_base_fields(const diff *d) {
     pdb_result_set(d->result, "base_first_time", count ? pdb_time(pdb_selection_first_ns(base)) : PDB_NULL);
     pdb_result_set(d->result, "base_last_time",
                    count ? pdb_time(pdb_last_profile_ns(base, base->measurements.items, count)) : PDB_NULL);
-    pdb_result_set(d->result, "base_total", value_of(d, d->sums.total, PDB_BASE));
+    pdb_result_set_quantity(d->result, "base_total", PROFDB_AMOUNT, value_of(d, d->sums.total, PDB_BASE));
     pdb_result_set(d->result, "measure", pdb_text(d->by_value ? "value" : "share"));
 }
 
@@ -257,6 +257,7 @@ int profdb_diff(profdb *db, const profdb_selection *selection, const profdb_diff
     d.sums = pdb_tree_symbol_sums(d.pool, d.merge->tree);
     d.result = pdb_merge_result(d.merge, "diff", d.options.tree ? PDB_TREE : PDB_ROWS,
                                 d.options.tree ? tree_columns : columns);
+    d.result->layout = PDB_LAYOUT_DIFF;
     set_base_fields(&d);
     double totals[PDB_SIDES] = {measured(&d, d.sums.total, PDB_TARGET), measured(&d, d.sums.total, PDB_BASE)};
     d.compared = pdb_compare(d.pool, d.merge, d.by_value ? totals : NULL, &d.options, d.result);

@@ -1,4 +1,3 @@
-#include "base/buffer.h"
 #include "base/clock.h"
 #include "regress/survey.h"
 #include <math.h>
@@ -25,7 +24,7 @@ static const profdb_column columns[] = {
     {"ratio", PROFDB_PLAIN, .help = "the cost after over that before, at equal load; null if it was 0"},
     {"share_before", PROFDB_SHARE, .help = "its part of the service before"},
     {"share_after", PROFDB_SHARE, .help = "its part of the service after"},
-    {"unit", PROFDB_PLAIN, true, "of the costs"},
+    {"unit", PROFDB_UNIT, true, "of the costs"},
     {"cost_before", PROFDB_AMOUNT, true, "for one instance"},
     {"cost_after", PROFDB_AMOUNT, true, "for one instance"},
     {"cost", PROFDB_AMOUNT, .help = "what the change adds, for one instance"},
@@ -44,27 +43,18 @@ static const profdb_column columns[] = {
     {0},
 };
 
-static const char *json_list(pdb_pool *pool, pdb_strings names) {
-    pdb_buffer json = pdb_buffer_new(pool);
-    PDB_EACH (name, names) {
-        pdb_puts(&json, json.size ? "," : "");
-        pdb_put_json(&json, *name);
-    }
-    return pdb_format(pool, "[%s]", json.data);
-}
-
 static void add_row(pdb_survey *survey, const pdb_finding *f) {
 #define WHEN(time_ns) (f->by_time ? pdb_time(time_ns) : PDB_NULL)
-    PDB_ROW(survey->result, pdb_text(f->id), pdb_text(f->service), pdb_text(f->metric), pdb_json(f->group),
-            pdb_text(f->function), pdb_text(f->change), pdb_text(pdb_cause_name(f->cause)), pdb_time(f->time_ns),
-            WHEN(f->earliest_ns), WHEN(f->latest_ns), pdb_text(f->version), pdb_text(f->last_good_version),
-            pdb_boolean(f->deploy), pdb_text(f->rank), pdb_text(f->last_good_rank), pdb_text(f->measure),
-            pdb_real(f->values[0]), pdb_real(f->values[1]), pdb_real(f->ratio), pdb_real(f->shares[0]),
-            pdb_real(f->shares[1]), pdb_text(f->unit), pdb_real(f->costs[0]), pdb_real(f->costs[1]), pdb_real(f->cost),
-            pdb_real(f->confidence), pdb_real(f->score), pdb_integer((int64_t)f->profiles[0]),
-            pdb_integer((int64_t)f->profiles[1]), pdb_text(f->part), pdb_text(f->callee),
-            pdb_json(json_list(survey->pool, f->path)), pdb_json(json_list(survey->pool, f->alike)), WHEN(f->from_ns),
-            WHEN(f->to_ns), pdb_text(f->command), pdb_boolean(f->known));
+    PDB_ROW(survey->result, pdb_text(f->id), pdb_text(f->service), pdb_text(f->metric), f->group, pdb_text(f->function),
+            pdb_text(f->change), pdb_text(pdb_cause_name(f->cause)), pdb_time(f->time_ns), WHEN(f->earliest_ns),
+            WHEN(f->latest_ns), pdb_text(f->version), pdb_text(f->last_good_version), pdb_boolean(f->deploy),
+            pdb_text(f->rank), pdb_text(f->last_good_rank), pdb_text(f->measure), pdb_real(f->values[0]),
+            pdb_real(f->values[1]), pdb_real(f->ratio), pdb_real(f->shares[0]), pdb_real(f->shares[1]),
+            pdb_text(f->unit), pdb_real(f->costs[0]), pdb_real(f->costs[1]), pdb_real(f->cost), pdb_real(f->confidence),
+            pdb_real(f->score), pdb_integer((int64_t)f->profiles[0]), pdb_integer((int64_t)f->profiles[1]),
+            pdb_text(f->part), pdb_text(f->callee), pdb_text_list(survey->pool, f->path.items, f->path.count),
+            pdb_text_list(survey->pool, f->alike.items, f->alike.count), WHEN(f->from_ns), WHEN(f->to_ns),
+            pdb_text(f->command), pdb_boolean(f->known));
 #undef WHEN
 }
 
@@ -81,27 +71,21 @@ static const char *status_of(const pdb_surveyed *history) {
     return history->silent ? "silent" : history->searched ? "searched" : "too_little_data";
 }
 
-static const char *json_time(pdb_pool *pool, const pdb_surveyed *history, int64_t time_ns) {
-    return history->profiles ? pdb_format(pool, "\"%s\"", pdb_time_text(pool, time_ns)) : "null";
-}
-
-static const char *histories_json(const pdb_survey *survey) {
-    pdb_pool *pool = survey->pool;
-    pdb_buffer json = pdb_buffer_new(pool);
+static pdb_cell list_histories(const pdb_survey *survey) {
+    pdb_cell list = pdb_list(survey->pool);
     PDB_EACH (history, survey->histories) {
-        char digits[PDB_NUMBER_SIZE];
-        pdb_puts(&json, json.size ? ",{\"service\":" : "{\"service\":");
-        pdb_put_json(&json, history->service);
-        pdb_puts(&json, ",\"metric\":");
-        history->metric ? pdb_put_json(&json, history->metric) : pdb_puts(&json, "null");
-        pdb_putf(
-            &json,
-            ",\"group\":%s,\"profiles\":%lld,\"first_time\":%s,\"last_time\":%s,\"status\":\"%s\",\"detectable\":%s}",
-            history->group ? history->group : "null", (long long)history->profiles,
-            json_time(pool, history, history->first_ns), json_time(pool, history, history->last_ns), status_of(history),
-            isfinite(history->detectable) ? pdb_format_double(history->detectable, digits) : "null");
+        pdb_cell object = pdb_object(survey->pool);
+        pdb_object_add(object, "service", pdb_text(history->service));
+        pdb_object_add(object, "metric", pdb_text(history->metric));
+        pdb_object_add(object, "group", history->group);
+        pdb_object_add(object, "profiles", pdb_integer(history->profiles));
+        pdb_object_add(object, "first_time", history->profiles ? pdb_time(history->first_ns) : PDB_NULL);
+        pdb_object_add(object, "last_time", history->profiles ? pdb_time(history->last_ns) : PDB_NULL);
+        pdb_object_add(object, "status", pdb_text(status_of(history)));
+        pdb_object_add(object, "detectable", pdb_real(history->detectable));
+        pdb_list_add(list, object);
     }
-    return pdb_format(pool, "[%s]", json.data);
+    return list;
 }
 
 static void set_fields(const pdb_survey *survey) {
@@ -120,16 +104,17 @@ static void set_fields(const pdb_survey *survey) {
     pdb_result_set(result, "profiles", pdb_integer(survey->profiles));
     pdb_result_set(result, "first_time", all.profiles ? pdb_time(all.first_ns) : PDB_NULL);
     pdb_result_set(result, "last_time", all.profiles ? pdb_time(all.last_ns) : PDB_NULL);
-    pdb_result_set(result, "total",
-                   !metric ? PDB_NULL
-                   : gauge
-                       ? pdb_real(pdb_cell_real(pdb_exact(survey->total, PDB_MAX_DECIMALS)) / (double)survey->profiles)
-                       : pdb_exact(survey->total, PDB_MAX_DECIMALS));
-    pdb_result_set(result, "histories", pdb_json(histories_json(survey)));
+    pdb_result_set_quantity(
+        result, "total", PROFDB_AMOUNT,
+        !metric ? PDB_NULL
+        : gauge ? pdb_real(pdb_cell_real(pdb_exact(survey->total, PDB_MAX_DECIMALS)) / (double)survey->profiles)
+                : pdb_exact(survey->total, PDB_MAX_DECIMALS));
+    pdb_result_set(result, "histories", list_histories(survey));
 }
 
 static bool same_group(const pdb_surveyed *a, const pdb_surveyed *b) {
-    return pdb_same(a->service, b->service) && (!a->group || !b->group || pdb_same(a->group, b->group));
+    const char *first = pdb_text_of(a->group), *second = pdb_text_of(b->group);
+    return pdb_same(a->service, b->service) && (!first || !second || pdb_same(first, second));
 }
 
 /* Warns of what could not be judged, and returns the first reason not to say that all is well. A stray profile of
@@ -138,7 +123,7 @@ static const char *find_doubt(const pdb_survey *survey) {
     pdb_pool *pool = survey->pool;
     const char *doubt = survey->histories.count ? NULL : "no profiles are selected";
     PDB_EACH (history, survey->histories) {
-        const char *service = history->service;
+        const char *service = history->service, *group = pdb_text_of(history->group);
         const char *said = NULL;
         if (history->silent && !history->profiles)
             said = pdb_format(pool, "%s has no selected profiles", service);
@@ -147,9 +132,8 @@ static const char *find_doubt(const pdb_survey *survey) {
                               pdb_time_text(pool, history->last_ns));
         else if (!history->searched)
             said = pdb_format(pool, "%s%s%s has too little data in %s: a search needs %d profiles%s and %d samples",
-                              service, history->group ? " " : "", history->group ? history->group : "", history->metric,
-                              PDB_MIN_BINS, survey->options.order_by ? " of more than one value of --order-by" : "",
-                              PDB_MIN_SAMPLES);
+                              service, group ? " " : "", group ? group : "", history->metric, PDB_MIN_BINS,
+                              survey->options.order_by ? " of more than one value of --order-by" : "", PDB_MIN_SAMPLES);
         if (!said)
             continue;
         bool covered = false;
@@ -192,6 +176,7 @@ int profdb_regress(profdb *db, const profdb_selection *selection, const profdb_r
         pdb_fail(PROFDB_USAGE, "regress judges profiles one by one, so --aggregate and --all-instances do not apply");
     const pdb_known_findings *known = pdb_known_read(trap.pool, survey.options.known_json);
     survey.result = pdb_result_new(trap.pool, "regress", PDB_ROWS, columns);
+    survey.result->layout = PDB_LAYOUT_REGRESS;
     pdb_survey_run(&survey);
     pdb_findings_identify(trap.pool, &survey.findings, known);
     pdb_sort(survey.findings.items, survey.findings.count, sizeof(pdb_finding), importance, NULL);

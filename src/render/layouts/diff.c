@@ -48,8 +48,8 @@ static pdb_table_cell cell_at(void *context, pdb_pool *scratch, size_t row, size
     }
 }
 
-static void draw_side(pdb_canvas *canvas, const profdb_result *result, const char *title, const char *prefix) {
-    pdb_pool *pool = canvas->pool;
+static void draw_side(pdb_printer *printer, const profdb_result *result, const char *title, const char *prefix) {
+    pdb_pool *pool = printer->pool;
 #define FIELD(name) pdb_field_cell(result, pdb_format(pool, "%s" name, prefix))
     int64_t profiles = (int64_t)FIELD("profiles").units;
     const char *line = pdb_format(pool, "%s%lld profile%s", title, (long long)profiles, pdb_plural(profiles));
@@ -59,12 +59,12 @@ static void draw_side(pdb_canvas *canvas, const profdb_result *result, const cha
                           pdb_human_text(pool, FIELD("first_time"), PROFDB_PLAIN, NULL),
                           pdb_human_text(pool, FIELD("last_time"), PROFDB_PLAIN, NULL));
 #undef FIELD
-    pdb_puts(&canvas->sink.text, canvas->options.format == PROFDB_AS_MARKDOWN ? "- " : "");
-    pdb_draw_text(canvas, NULL, line);
-    pdb_putc(&canvas->sink.text, '\n');
+    pdb_puts(&printer->sink.text, printer->options.format == PROFDB_AS_MARKDOWN ? "- " : "");
+    pdb_draw_text(printer, NULL, line);
+    pdb_putc(&printer->sink.text, '\n');
 }
 
-static void draw(pdb_canvas *canvas, const profdb_result *result) {
+void pdb_draw_diff(pdb_printer *printer, const profdb_result *result) {
     static const pdb_table_column columns[COLUMNS] = {{"base self", .right = true, .optional = true},
                                                       {"self", .right = true, .optional = true},
                                                       {"self change", .right = true},
@@ -74,30 +74,28 @@ static void draw(pdb_canvas *canvas, const profdb_result *result) {
                                                       {"±", .right = true},
                                                       {"status"},
                                                       {"name", .shrinks = true, .code = true}};
-    if (canvas->options.details) {
-        pdb_draw_result(canvas, result);
+    if (printer->options.details) {
+        pdb_draw_result(printer, result);
         return;
     }
-    bool markdown = canvas->options.format == PROFDB_AS_MARKDOWN;
+    bool markdown = printer->options.format == PROFDB_AS_MARKDOWN;
     const char *metric = pdb_field_cell(result, "metric").text;
-    pdb_draw_verdict(canvas, result);
-    pdb_puts(&canvas->sink.text, markdown ? "\n" : "");
+    pdb_draw_verdict(printer, result);
+    pdb_puts(&printer->sink.text, markdown ? "\n" : "");
     if (metric) {
         bool sampling = pdb_same(pdb_field_cell(result, "method").text, "sampling");
-        pdb_draw_text(canvas, NULL,
-                      pdb_format(canvas->pool, "%s, compared by %s%s", metric, by_value(result) ? "value" : "share",
+        pdb_draw_text(printer, NULL,
+                      pdb_format(printer->pool, "%s, compared by %s%s", metric, by_value(result) ? "value" : "share",
                                  sampling ? " and sampling error alone" : ""));
-        pdb_puts(&canvas->sink.text, markdown ? "\n\n" : "\n");
+        pdb_puts(&printer->sink.text, markdown ? "\n\n" : "\n");
     }
-    draw_side(canvas, result, "base:      ", "base_");
-    draw_side(canvas, result, "selection: ", "");
+    draw_side(printer, result, "base:      ", "base_");
+    draw_side(printer, result, "selection: ", "");
     if (!result->row_count)
         return;
-    pdb_putc(&canvas->sink.text, '\n');
+    pdb_putc(&printer->sink.text, '\n');
     if (result->shape == PDB_TREE)
-        pdb_draw_rows(canvas, result);
+        pdb_draw_rows(printer, result);
     else
-        pdb_draw_table(canvas, columns, COLUMNS, result->row_count, cell_at, (void *)result);
+        pdb_draw_table(printer, columns, COLUMNS, result->row_count, cell_at, (void *)result);
 }
-
-const pdb_layout pdb_layout_diff = {"diff", draw, draw};

@@ -20,8 +20,7 @@ static pdb_cell cell_in(const listing *drawn, size_t row, int column) {
 }
 
 static const char *text_in(const listing *drawn, size_t row, int column) {
-    pdb_cell cell = cell_in(drawn, row, column);
-    return cell.type == PROFDB_TEXT ? cell.text : NULL;
+    return pdb_text_of(cell_in(drawn, row, column));
 }
 
 static const char *without_tabs(pdb_pool *pool, const char *text) {
@@ -54,7 +53,7 @@ static pdb_table_cell cell_at(void *context, pdb_pool *scratch, size_t position,
                             column == LINE ? PDB_DIM : NULL};
 }
 
-static void draw_rows(pdb_canvas *canvas, listing *drawn, bool with_files) {
+static void draw_rows(pdb_printer *printer, listing *drawn, bool with_files) {
     const pdb_table_column columns[] = {
         {"line", .right = true},
         {"self", .right = true},
@@ -65,7 +64,7 @@ static void draw_rows(pdb_canvas *canvas, listing *drawn, bool with_files) {
         {drawn->with_source ? "source" : "function", .shrinks = true},
         {"file", .shrinks = true},
     };
-    pdb_draw_table(canvas, columns, PDB_COUNT(columns) - !with_files, drawn->rows.count, cell_at, drawn);
+    pdb_draw_table(printer, columns, PDB_COUNT(columns) - !with_files, drawn->rows.count, cell_at, drawn);
     drawn->rows.count = 0;
 }
 
@@ -74,51 +73,49 @@ static const char *title_of(const listing *drawn, size_t row) {
     return text_in(drawn, row, text_in(drawn, row, FILE_NAME) ? FILE_NAME : FUNCTION);
 }
 
-static void draw_sources(pdb_canvas *canvas, listing *drawn) {
+static void draw_sources(pdb_printer *printer, listing *drawn) {
     for (size_t start = 0, row = 0; start < drawn->result->row_count; start = row) {
         for (; row < drawn->result->row_count && pdb_same(title_of(drawn, row), title_of(drawn, start)); row++) {
             if (row > start && cell_in(drawn, row, LINE).units > cell_in(drawn, row - 1, LINE).units + 1)
-                PDB_PUSH(canvas->pool, drawn->rows, SIZE_MAX);
-            PDB_PUSH(canvas->pool, drawn->rows, row);
+                PDB_PUSH(printer->pool, drawn->rows, SIZE_MAX);
+            PDB_PUSH(printer->pool, drawn->rows, row);
         }
-        pdb_puts(&canvas->sink.text, start ? "\n" : "");
-        pdb_draw_text(canvas, PDB_BOLD, title_of(drawn, start));
-        pdb_putc(&canvas->sink.text, '\n');
-        draw_rows(canvas, drawn, false);
+        pdb_puts(&printer->sink.text, start ? "\n" : "");
+        pdb_draw_text(printer, PDB_BOLD, title_of(drawn, start));
+        pdb_putc(&printer->sink.text, '\n');
+        draw_rows(printer, drawn, false);
     }
 }
 
-static void draw_lines(pdb_canvas *canvas, const profdb_result *result) {
+static void draw_lines(pdb_printer *printer, const profdb_result *result) {
     listing drawn = {.result = result};
     for (int column = 0; column < COLUMN_COUNT; column++)
         drawn.columns[column] = (size_t)profdb_result_column(result, column_names[column]);
     for (size_t row = 0; row < result->row_count; row++)
         drawn.with_source |= text_in(&drawn, row, SOURCE) != NULL;
     if (drawn.with_source) {
-        draw_sources(canvas, &drawn);
+        draw_sources(printer, &drawn);
         return;
     }
     for (size_t row = 0; row < result->row_count; row++)
-        PDB_PUSH(canvas->pool, drawn.rows, row);
-    draw_rows(canvas, &drawn, true);
+        PDB_PUSH(printer->pool, drawn.rows, row);
+    draw_rows(printer, &drawn, true);
 }
 
-static void draw(pdb_canvas *canvas, const profdb_result *result) {
+void pdb_draw_heatmap(pdb_printer *printer, const profdb_result *result) {
     const char *list = pdb_field_cell(result, "list").text;
-    pdb_draw_heading(canvas, result);
-    if (canvas->options.details || !result->row_count || !pdb_same(list, "lines"))
-        pdb_draw_rows(canvas, result);
+    pdb_draw_heading(printer, result);
+    if (printer->options.details || !result->row_count || !pdb_same(list, "lines"))
+        pdb_draw_rows(printer, result);
     else
-        draw_lines(canvas, result);
+        draw_lines(printer, result);
     long long shown = (long long)pdb_field_cell(result, "shown").units;
     long long matched = (long long)pdb_field_cell(result, "matched").units;
     if (shown < matched) {
-        pdb_putc(&canvas->sink.text, '\n');
+        pdb_putc(&printer->sink.text, '\n');
         pdb_draw_text(
-            canvas, PDB_DIM,
-            pdb_format(canvas->pool, "the hottest %lld of %lld %s; --limit 0 shows all", shown, matched, list));
-        pdb_putc(&canvas->sink.text, '\n');
+            printer, PDB_DIM,
+            pdb_format(printer->pool, "the hottest %lld of %lld %s; --limit 0 shows all", shown, matched, list));
+        pdb_putc(&printer->sink.text, '\n');
     }
 }
-
-const pdb_layout pdb_layout_heatmap = {"heatmap", draw, NULL};

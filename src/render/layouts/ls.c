@@ -1,5 +1,4 @@
 /* The listing of services and metrics. Labels are too long to go beside them, so they get a table of their own. */
-#include "base/map.h"
 #include "render/table.h"
 
 typedef struct listing {
@@ -7,14 +6,11 @@ typedef struct listing {
     pdb_strings labels; /* three cells for each row of the second table */
 } listing;
 
-static const char *named_cell(pdb_pool *pool, const profdb_result *result, size_t row, const char *column) {
-    return pdb_cell_text(pool, result, row, (size_t)profdb_result_column(result, column));
-}
-
 static pdb_table_cell metric_cell(void *context, pdb_pool *scratch, size_t row, size_t column) {
     static const char *const names[] = {"service", "metric", "temporality", "profiles", "first_time", "last_time"};
-    const char *text = named_cell(scratch, ((listing *)context)->result, row, names[column]);
-    bool is_time = pdb_slice_ends(pdb_slice_of(names[column]), "_time");
+    const profdb_result *result = ((listing *)context)->result;
+    const char *text = pdb_named_text(scratch, result, row, names[column]);
+    bool is_time = pdb_named_cell(result, row, names[column]).type == PROFDB_TIME;
     return (pdb_table_cell){is_time ? pdb_format(scratch, "%.16s", text) : text};
 }
 
@@ -29,8 +25,8 @@ static void gather_labels(pdb_pool *pool, listing *list) {
     pdb_interner seen = {.pool = pool};
     for (size_t row = 0; row < list->result->row_count; row++)
         for (size_t kind = 0; kind < PDB_COUNT(kinds); kind++) {
-            const char *service = named_cell(pool, list->result, row, "service");
-            const char *labels = named_cell(pool, list->result, row, kinds[kind][0]);
+            const char *service = pdb_named_text(pool, list->result, row, "service");
+            const char *labels = pdb_named_text(pool, list->result, row, kinds[kind][0]);
             size_t known = seen.keys.count;
             if (!*labels || pdb_intern_text(&seen, pdb_format(pool, "%zu %s\n%s", kind, service, labels)) < known)
                 continue;
@@ -40,7 +36,7 @@ static void gather_labels(pdb_pool *pool, listing *list) {
         }
 }
 
-static void draw(pdb_canvas *canvas, const profdb_result *result) {
+void pdb_draw_ls(pdb_printer *printer, const profdb_result *result) {
     static const pdb_table_column metric_columns[] = {{"service", .shrinks = true},
                                                       {"metric", .shrinks = true},
                                                       {"kind", .optional = true},
@@ -48,17 +44,15 @@ static void draw(pdb_canvas *canvas, const profdb_result *result) {
                                                       {"first"},
                                                       {"last (UTC)"}};
     static const pdb_table_column label_columns[] = {{"service", .shrinks = true}, {"on"}, {"labels", .shrinks = true}};
-    if (canvas->options.details || !result->row_count || profdb_result_column(result, "sample_labels") < 0) {
-        pdb_draw_result(canvas, result);
+    if (printer->options.details || !result->row_count) {
+        pdb_draw_result(printer, result);
         return;
     }
     listing list = {result};
-    pdb_draw_table(canvas, metric_columns, PDB_COUNT(metric_columns), result->row_count, metric_cell, &list);
-    gather_labels(canvas->pool, &list);
+    pdb_draw_table(printer, metric_columns, PDB_COUNT(metric_columns), result->row_count, metric_cell, &list);
+    gather_labels(printer->pool, &list);
     if (list.labels.count) {
-        pdb_putc(&canvas->sink.text, '\n');
-        pdb_draw_table(canvas, label_columns, PDB_COUNT(label_columns), list.labels.count / 3, label_cell, &list);
+        pdb_putc(&printer->sink.text, '\n');
+        pdb_draw_table(printer, label_columns, PDB_COUNT(label_columns), list.labels.count / 3, label_cell, &list);
     }
 }
-
-const pdb_layout pdb_layout_ls = {"ls", draw};

@@ -1,18 +1,17 @@
 /* Findings, a short paragraph each. */
 #include "render/changes.h"
-#include <cjson/cJSON.h>
 #include <math.h>
 
 enum { PATH_NAMES = 4 };
 
 typedef struct finding {
-    pdb_canvas *canvas;
+    pdb_printer *printer;
     const profdb_result *result;
     size_t row;
 } finding;
 
 static bool is_markdown(finding shown) {
-    return shown.canvas->options.format == PROFDB_AS_MARKDOWN;
+    return shown.printer->options.format == PROFDB_AS_MARKDOWN;
 }
 
 static pdb_cell cell(finding shown, const char *column) {
@@ -24,18 +23,18 @@ static bool has(finding shown, const char *column) {
 }
 
 static const char *text(finding shown, const char *column) {
-    return pdb_named_text(shown.canvas->pool, shown.result, shown.row, column);
+    return pdb_named_text(shown.printer->pool, shown.result, shown.row, column);
 }
 
 static void put(finding shown, const char *words) {
-    pdb_puts(&shown.canvas->sink.text, words);
+    pdb_puts(&shown.printer->sink.text, words);
 }
 
 static void put_name(finding shown, const char *style, const char *name) {
     if (is_markdown(shown))
-        pdb_put_markdown_code(&shown.canvas->sink.text, name, false);
+        pdb_put_markdown_code(&shown.printer->sink.text, name, false);
     else
-        pdb_draw_text(shown.canvas, style, name);
+        pdb_draw_text(shown.printer, style, name);
 }
 
 static void next_line(finding shown) {
@@ -43,7 +42,7 @@ static void next_line(finding shown) {
 }
 
 static void put_title(finding shown) {
-    pdb_pool *pool = shown.canvas->pool;
+    pdb_pool *pool = shown.printer->pool;
     put(shown, is_markdown(shown) ? "- " : "");
     put_name(shown, NULL,
              has(shown, "group") ? pdb_format(pool, "%s %s", text(shown, "service"), text(shown, "group"))
@@ -52,7 +51,7 @@ static void put_title(finding shown) {
     if (has(shown, "function"))
         put_name(shown, PDB_BOLD, text(shown, "function"));
     else
-        pdb_draw_text(shown.canvas, PDB_BOLD, "the whole service");
+        pdb_draw_text(shown.printer, PDB_BOLD, "the whole service");
     if (has(shown, "callee")) {
         put(shown, " calling ");
         put_name(shown, PDB_BOLD, text(shown, "callee"));
@@ -64,7 +63,7 @@ static void put_title(finding shown) {
                        : ratio >= 10
                            ? pdb_format(pool, "costs %.0f times as much", ratio)
                            : pdb_format(pool, "costs %.0f%% %s", fabs(ratio - 1) * 100, ratio > 1 ? "more" : "less");
-    pdb_draw_text(shown.canvas, pdb_same(text(shown, "direction"), "regression") ? PDB_RED : PDB_GREEN, size);
+    pdb_draw_text(shown.printer, pdb_same(text(shown, "direction"), "regression") ? PDB_RED : PDB_GREEN, size);
     put(shown, cell(shown, "known").units ? " (known)" : "");
 }
 
@@ -93,7 +92,7 @@ static void put_when(finding shown) {
     }
     if (ranked)
         return;
-    put(shown, pdb_format(shown.canvas->pool, "%.16s UTC", text(shown, "time")));
+    put(shown, pdb_format(shown.printer->pool, "%.16s UTC", text(shown, "time")));
     if (has(shown, "version") && !cell(shown, "deploy").units) {
         put(shown, ", during ");
         put_name(shown, NULL, text(shown, "version"));
@@ -101,43 +100,38 @@ static void put_when(finding shown) {
 }
 
 static void put_figures(finding shown) {
-    pdb_pool *pool = shown.canvas->pool;
+    pdb_pool *pool = shown.printer->pool;
     const char *figure = pdb_same(text(shown, "measure"), "share") ? "share" : "cost";
     const char *line =
         pdb_format(pool, "%s to %s of %s, %s", text(shown, pdb_format(pool, "%s_before", figure)),
                    text(shown, pdb_format(pool, "%s_after", figure)), text(shown, "metric"),
                    pdb_signed_text(pool, pdb_cell_real(cell(shown, "cost")), PROFDB_AMOUNT, text(shown, "unit")));
     double confidence = fmin(pdb_cell_real(cell(shown, "confidence")), 0.9999);
-    pdb_draw_text(shown.canvas, NULL,
+    pdb_draw_text(shown.printer, NULL,
                   pdb_format(pool, "%s; confidence %s; id %s", line,
                              pdb_human_text(pool, pdb_real(confidence), PROFDB_SHARE, NULL), text(shown, "id")));
 }
 
-static void delete_json(void *json) {
-    cJSON_Delete(json);
-}
-
 static void put_path(finding shown) {
-    cJSON *path = cJSON_Parse(cell(shown, "path").text);
-    pdb_defer(shown.canvas->pool, delete_json, path);
-    int count = cJSON_GetArraySize(path);
+    const pdb_fields *path = &cell(shown, "path").compound->fields;
+    size_t count = path->count;
     if (count < 2)
         return;
     next_line(shown);
     put(shown, count > PATH_NAMES ? "via … > " : "via ");
-    for (int i = count > PATH_NAMES ? count - PATH_NAMES : 0; i < count; i++) {
-        put_name(shown, NULL, cJSON_GetArrayItem(path, i)->valuestring);
+    for (size_t i = count > PATH_NAMES ? count - PATH_NAMES : 0; i < count; i++) {
+        put_name(shown, NULL, path->items[i].value.text);
         put(shown, i + 1 < count ? " > " : "");
     }
 }
 
-static void draw(pdb_canvas *canvas, const profdb_result *result) {
-    if (canvas->options.details) {
-        pdb_draw_result(canvas, result);
+void pdb_draw_regress(pdb_printer *printer, const profdb_result *result) {
+    if (printer->options.details) {
+        pdb_draw_result(printer, result);
         return;
     }
-    pdb_draw_verdict(canvas, result);
-    for (finding shown = {canvas, result, 0}; shown.row < result->row_count; shown.row++) {
+    pdb_draw_verdict(printer, result);
+    for (finding shown = {printer, result, 0}; shown.row < result->row_count; shown.row++) {
         put(shown, is_markdown(shown) && shown.row ? "" : "\n");
         put_title(shown);
         next_line(shown);
@@ -148,8 +142,6 @@ static void draw(pdb_canvas *canvas, const profdb_result *result) {
         next_line(shown);
         put_name(shown, PDB_DIM, text(shown, "command"));
         put(shown, "\n");
-        pdb_sink_drain(&canvas->sink);
+        pdb_sink_drain(&printer->sink);
     }
 }
-
-const pdb_layout pdb_layout_regress = {"regress", draw, draw};

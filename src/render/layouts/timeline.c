@@ -7,7 +7,7 @@
 enum { USUAL_WIDTH = 120, NAME_WIDTH = 44, MIN_NAME_WIDTH = 16, PEAK_WIDTH = 13, MAX_CELL = 3, MIN_CELLS = 12 };
 
 typedef struct grid {
-    pdb_canvas *canvas;
+    pdb_printer *printer;
     const profdb_result *result;
     size_t steps, series;
     size_t time_column, name_column, value_column, profiles_column;
@@ -35,7 +35,7 @@ static const char *style_of(double heat) {
 }
 
 static void find_peaks(grid *drawn) {
-    drawn->peaks = PDB_NEW(drawn->canvas->pool, size_t, drawn->series);
+    drawn->peaks = PDB_NEW(drawn->printer->pool, size_t, drawn->series);
     for (size_t row = 0; row < drawn->result->row_count; row++) {
         size_t *peak = &drawn->peaks[row % drawn->series];
         if (row < drawn->series || isnan(value_in(drawn, *peak)) ||
@@ -46,7 +46,7 @@ static void find_peaks(grid *drawn) {
 
 /* As much of `2026-01-05 14:00:00` as tells the steps apart. */
 static const char *step_title(const grid *drawn, size_t step, bool with_year) {
-    pdb_pool *pool = drawn->canvas->pool;
+    pdb_pool *pool = drawn->printer->pool;
     const char *time = pdb_time_text(pool, (int64_t)cell_at(drawn, step, 0, drawn->time_column).units);
     char *title = pdb_strndup(pool, time, drawn->step_ns % PDB_DAY == 0 ? 10 : drawn->step_ns % PDB_MINUTE ? 19 : 16);
     if (title[10])
@@ -65,7 +65,7 @@ static pdb_table_cell number_at(void *context, pdb_pool *scratch, size_t series,
 
 /* Draws nothing, and returns false, if the numbers need more than `room` columns. */
 static bool draw_numbers(grid *drawn, size_t room) {
-    pdb_pool *pool = drawn->canvas->pool;
+    pdb_pool *pool = drawn->printer->pool;
     pdb_table_column *columns = PDB_NEW(pool, pdb_table_column, drawn->steps + 1);
     columns[0] = (pdb_table_column){"", .shrinks = true};
     for (size_t step = 0, used = 0; step < drawn->steps; step++) {
@@ -79,12 +79,12 @@ static bool draw_numbers(grid *drawn, size_t room) {
         if (used > room)
             return false;
     }
-    pdb_draw_table(drawn->canvas, columns, drawn->steps + 1, drawn->series, number_at, drawn);
+    pdb_draw_table(drawn->printer, columns, drawn->steps + 1, drawn->series, number_at, drawn);
     return true;
 }
 
 static void draw_axis(const grid *drawn, size_t first, size_t end) {
-    pdb_buffer axis = pdb_buffer_new(drawn->canvas->pool);
+    pdb_buffer axis = pdb_buffer_new(drawn->printer->pool);
     size_t width = (end - first) * drawn->cell_width;
     for (size_t step = first; step < end; step++) {
         size_t at = (step - first) * drawn->cell_width;
@@ -95,10 +95,10 @@ static void draw_axis(const grid *drawn, size_t first, size_t end) {
             break;
         pdb_putf(&axis, "%*s|%s", (int)(at - axis.size), "", title);
     }
-    pdb_put_repeated(&drawn->canvas->sink.text, " ", drawn->name_width + 2);
+    pdb_put_repeated(&drawn->printer->sink.text, " ", drawn->name_width + 2);
     pdb_putf(&axis, "%*s", (int)(width + PEAK_WIDTH > axis.size ? width + PEAK_WIDTH - axis.size : 0), "peak");
-    pdb_draw_text(drawn->canvas, PDB_DIM, axis.data);
-    pdb_putc(&drawn->canvas->sink.text, '\n');
+    pdb_draw_text(drawn->printer, PDB_DIM, axis.data);
+    pdb_putc(&drawn->printer->sink.text, '\n');
 }
 
 static const char *mark_at(const grid *drawn, size_t step, size_t series) {
@@ -110,19 +110,19 @@ static const char *mark_at(const grid *drawn, size_t step, size_t series) {
 }
 
 static void draw_series(const grid *drawn, size_t series, size_t first, size_t end) {
-    pdb_canvas *canvas = drawn->canvas;
-    pdb_buffer *out = &canvas->sink.text;
-    const char *name = pdb_safe_text(canvas->pool, cell_at(drawn, 0, series, drawn->name_column).text);
+    pdb_printer *printer = drawn->printer;
+    pdb_buffer *out = &printer->sink.text;
+    const char *name = pdb_safe_text(printer->pool, cell_at(drawn, 0, series, drawn->name_column).text);
     pdb_put_repeated(out, " ", drawn->name_width + 2 - pdb_put_shortened(out, name, drawn->name_width));
     for (size_t step = first; step < end; step++)
         for (size_t i = 0; i < drawn->cell_width; i++)
-            pdb_draw_text(canvas, style_of(heat_at(drawn, step, series)), mark_at(drawn, step, series));
-    const char *peak = pdb_cell_text(canvas->pool, drawn->result, drawn->peaks[series], drawn->value_column);
-    size_t width = pdb_text_width(pdb_safe_text(canvas->pool, peak));
+            pdb_draw_text(printer, style_of(heat_at(drawn, step, series)), mark_at(drawn, step, series));
+    const char *peak = pdb_cell_text(printer->pool, drawn->result, drawn->peaks[series], drawn->value_column);
+    size_t width = pdb_text_width(pdb_safe_text(printer->pool, peak));
     pdb_put_repeated(out, " ", width < PEAK_WIDTH ? PEAK_WIDTH - width : 1);
-    pdb_draw_text(canvas, NULL, peak);
+    pdb_draw_text(printer, NULL, peak);
     pdb_putc(out, '\n');
-    pdb_sink_drain(&canvas->sink);
+    pdb_sink_drain(&printer->sink);
 }
 
 /* Steps that do not fit go on in further bands, so that none is dropped or blended with another. */
@@ -139,13 +139,13 @@ static void draw_bars(grid *drawn, size_t width) {
         draw_axis(drawn, first, end);
         for (size_t series = 0; series < drawn->series; series++)
             draw_series(drawn, series, first, end);
-        pdb_putc(&drawn->canvas->sink.text, '\n');
+        pdb_putc(&drawn->printer->sink.text, '\n');
     }
-    const char *step = pdb_duration_text(drawn->canvas->pool, drawn->step_ns);
+    const char *step = pdb_duration_text(drawn->printer->pool, drawn->step_ns);
     pdb_draw_text(
-        drawn->canvas, PDB_DIM,
-        pdb_format(drawn->canvas->pool, "step %s; █ is the line's peak, · is zero, blank is no profiles", step));
-    pdb_putc(&drawn->canvas->sink.text, '\n');
+        drawn->printer, PDB_DIM,
+        pdb_format(drawn->printer->pool, "step %s; █ is the line's peak, · is zero, blank is no profiles", step));
+    pdb_putc(&drawn->printer->sink.text, '\n');
 }
 
 static pdb_table_cell step_at(void *context, pdb_pool *scratch, size_t step, size_t column) {
@@ -167,16 +167,16 @@ static void draw_list(grid *drawn) {
         {cell_at(drawn, 0, 0, drawn->name_column).text, .right = true, .shrinks = true},
         {"", .optional = true},
     };
-    pdb_draw_table(drawn->canvas, columns, PDB_COUNT(columns), drawn->steps, step_at, drawn);
+    pdb_draw_table(drawn->printer, columns, PDB_COUNT(columns), drawn->steps, step_at, drawn);
 }
 
-static void draw(pdb_canvas *canvas, const profdb_result *result) {
-    if (canvas->options.details || !result->row_count) {
-        pdb_draw_result(canvas, result);
+void pdb_draw_timeline(pdb_printer *printer, const profdb_result *result) {
+    if (printer->options.details || !result->row_count) {
+        pdb_draw_result(printer, result);
         return;
     }
     grid drawn = {
-        .canvas = canvas,
+        .printer = printer,
         .result = result,
         .steps = (size_t)pdb_field_cell(result, "steps").units,
         .time_column = (size_t)profdb_result_column(result, "time"),
@@ -188,17 +188,15 @@ static void draw(pdb_canvas *canvas, const profdb_result *result) {
     drawn.series = result->row_count / drawn.steps;
     find_peaks(&drawn);
     for (size_t series = 0; series < drawn.series; series++) {
-        size_t width = pdb_text_width(pdb_safe_text(canvas->pool, cell_at(&drawn, 0, series, drawn.name_column).text));
+        size_t width = pdb_text_width(pdb_safe_text(printer->pool, cell_at(&drawn, 0, series, drawn.name_column).text));
         drawn.name_width = width > drawn.name_width ? width : drawn.name_width;
     }
-    size_t width = canvas->options.width > 0 ? (size_t)canvas->options.width : USUAL_WIDTH;
+    size_t width = printer->options.width > 0 ? (size_t)printer->options.width : USUAL_WIDTH;
     size_t names = drawn.name_width < NAME_WIDTH ? drawn.name_width : NAME_WIDTH;
 
-    pdb_draw_heading(canvas, result);
+    pdb_draw_heading(printer, result);
     if (drawn.series == 1)
         draw_list(&drawn);
     else if (!draw_numbers(&drawn, width > names ? width - names : 0))
-        draw_bars(&drawn, canvas->options.width > 0 ? width : width + drawn.name_width - names);
+        draw_bars(&drawn, printer->options.width > 0 ? width : width + drawn.name_width - names);
 }
-
-const pdb_layout pdb_layout_timeline = {"timeline", draw, NULL};
