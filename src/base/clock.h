@@ -3,11 +3,17 @@
 #define PDB_BASE_CLOCK_H
 
 #include "base/text.h"
+#include <time.h>
 
 #define PDB_SECOND INT64_C(1000000000)
 #define PDB_MINUTE (60 * PDB_SECOND)
 #define PDB_HOUR (60 * PDB_MINUTE)
 #define PDB_DAY (24 * PDB_HOUR)
+
+/* A file's time can be anything, so this wraps around rather than overflow. */
+static inline int64_t pdb_timespec_ns(struct timespec time) {
+    return (int64_t)((uint64_t)time.tv_sec * PDB_SECOND + (uint64_t)time.tv_nsec);
+}
 
 int64_t pdb_now_ns(void);
 int64_t pdb_monotonic_ns(void);

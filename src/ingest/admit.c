@@ -1,36 +1,35 @@
-/* Deciding whether a decoded file is new, known, or a new form of a known one. */
+/* Deciding whether a decoded file is new, known, or a new version of a known one. */
 #include "ingest/interval_writer.h"
 
 #include <stdio.h>
 #include <unistd.h>
 
-static void settle(pdb_job *job, profdb_outcome outcome) {
-    job->settled = true;
-    job->outcome = outcome;
-}
-
 static void refuse(pdb_job *job, const char *cause) {
     job->error.status = PROFDB_CONFLICT;
     snprintf(job->error.message, sizeof job->error.message, "%s", cause);
-    settle(job, PROFDB_REFUSED);
+    pdb_job_set_outcome(job, PROFDB_REFUSED);
 }
 
 static bool is_same(const pdb_job *job, const pdb_source *known) {
     return known->identity.low == job->source.identity.low && known->identity.high == job->source.identity.high;
 }
 
+static bool may_replace(const pdb_admission *admission, const pdb_job *job) {
+    return admission->replace || job->target->replace;
+}
+
 static void consider_same(const pdb_admission *admission, pdb_job *job, const pdb_source *known,
                           pdb_sources *outdated) {
     bool read_alike = known->reading == job->source.reading;
     bool whole = known->compacted || known->profiles == (int64_t)job->recording->profiles.count;
-    if (admission->replace && !(read_alike && whole)) {
+    if (may_replace(admission, job) && !(read_alike && whole)) {
         PDB_PUSH(job->pool, *outdated, *known);
         return;
     }
     if (!read_alike && (known->profiles || known->compacted))
         pdb_warn(job->pool, &job->warnings, "read_otherwise",
                  "it is already present, but was read with other options; --replace swaps the old for the new");
-    settle(job, PROFDB_PRESENT);
+    pdb_job_set_outcome(job, PROFDB_PRESENT);
 }
 
 /* Another file that still exists is a profile in its own right, even with the same content. */
@@ -39,7 +38,7 @@ static void consider_relabelled(const pdb_admission *admission, pdb_job *job, co
     if (admission->first_source_id && known->id >= admission->first_source_id)
         return;
     bool same_file = pdb_same(known->name, job->source.name) || access(known->name, F_OK) != 0;
-    if (same_file && admission->replace)
+    if (same_file && may_replace(admission, job))
         PDB_PUSH(job->pool, *outdated, *known);
     else if (!job->warnings.texts.count)
         pdb_warn(job->pool, &job->warnings, same_file ? "relabelled" : "same_content",
@@ -51,12 +50,10 @@ static void consider_relabelled(const pdb_admission *admission, pdb_job *job, co
 
 /* A followed file is stored as many intervals, which a whole file can neither add to nor replace. */
 static bool was_followed(pdb_job *job, const pdb_source *known) {
-    bool whole = known->size == job->source.size && known->bytes_digest == job->source.bytes_digest;
-    return known->reading == PDB_FOLLOWED && known->place == job->source.place && known->size &&
-           (known->profiles || known->compacted) && (whole || pdb_job_extends(job, known));
+    return known->reading == PDB_FOLLOWED && (known->profiles || known->compacted) && pdb_job_continues(job, known);
 }
 
-/* The known sources that this one takes the place of. It may settle the job instead. */
+/* The known sources that this one takes the place of. It may give the job its outcome instead. */
 static pdb_sources find_outdated(const pdb_admission *admission, pdb_job *job) {
     pdb_sources related = pdb_related_sources(job->pool, admission->db, &job->source), outdated = {0};
     PDB_EACH (known, related) {
@@ -69,20 +66,20 @@ static pdb_sources find_outdated(const pdb_admission *admission, pdb_job *job) {
             consider_same(admission, job, known, &outdated);
     }
     PDB_EACH (known, related) {
-        if (job->settled || is_same(job, known) || !(known->profiles || known->compacted))
+        if (job->has_outcome || is_same(job, known) || !(known->profiles || known->compacted))
             continue;
         if (known->content == job->source.content)
             consider_relabelled(admission, job, known, &outdated);
-        else if (known->place != job->source.place || !pdb_job_extends(job, known))
+        else if (known->size == job->source.size || !pdb_job_continues(job, known))
             continue;
-        else if (admission->replace)
+        else if (may_replace(admission, job))
             PDB_PUSH(job->pool, outdated, *known);
         else
             refuse(job, "it has grown since it was ingested, and adding it would count its first part twice; "
                         "--replace swaps the old for the new");
     }
     PDB_EACH (old, outdated)
-        if (old->compacted && !job->settled)
+        if (old->compacted && !job->has_outcome)
             refuse(job, "its earlier form is part of a compacted period, and so cannot be replaced");
     return outdated;
 }
@@ -99,7 +96,7 @@ static void store(pdb_admission *admission, pdb_job *job, const pdb_sources *out
     if (!admission->first_source_id)
         admission->first_source_id = id;
     pdb_write_recording(writer, job->recording, job->keys,
-                        (pdb_placement){id, job->time_ns, job->target->options->work});
+                        (pdb_placement){.source_id = id, .time_ns = job->time_ns, .work = job->target->options->work});
 }
 
 void pdb_admit(pdb_admission *admission, pdb_job *job) {
@@ -109,12 +106,12 @@ void pdb_admit(pdb_admission *admission, pdb_job *job) {
     if (admission->db)
         outdated = find_outdated(admission, job);
     size_t tried = admission->tried.keys.count;
-    if (!job->settled && admission->writer)
+    if (!job->has_outcome && admission->writer)
         store(admission, job, &outdated);
-    else if (!job->settled && pdb_intern(&admission->tried, &job->source.identity, sizeof(pdb_digest)) < tried)
-        settle(job, PROFDB_PRESENT);
-    if (job->settled)
+    else if (!job->has_outcome && pdb_intern(&admission->tried, &job->source.identity, sizeof(pdb_digest)) < tried)
+        pdb_job_set_outcome(job, PROFDB_PRESENT);
+    if (job->has_outcome)
         return;
-    settle(job, outdated.count ? PROFDB_REPLACED : PROFDB_ADDED);
+    pdb_job_set_outcome(job, outdated.count ? PROFDB_REPLACED : PROFDB_ADDED);
     pdb_copy_warnings(job->pool, &job->warnings, &job->recording->warnings);
 }

@@ -27,7 +27,7 @@ struct profdb_appender {
 
     pthread_mutex_t appending; /* guards `open` */
     batch *open;
-    pthread_mutex_t committing; /* guards `sealed` and the journal; taken first */
+    pthread_mutex_t committing; /* guards `sealed` and `intervals`; taken before `appending` */
     batch *sealed;
     pdb_interval_writer *intervals;
     pdb_workers timer;
@@ -41,7 +41,7 @@ static void begin(batch *fresh) {
 static batch *new_batch(const profdb_appender *appender) {
     pdb_pool *pool = pdb_scratch();
     batch *fresh = PDB_NEW(pool, batch, 1);
-    *fresh = (batch){pool, pdb_recording_new(pool, appender->model->limits, 0)};
+    *fresh = (batch){.pool = pool, .recording = pdb_recording_new(pool, appender->model->limits, 0)};
     PDB_EACH (metric, appender->model->metrics)
         PDB_PUSH(pool, fresh->recording->metrics, *metric);
     fresh->profile = pdb_recording_profile(fresh->recording, 0, 0);
@@ -218,7 +218,7 @@ static void *commit_on_interval(void *context) {
 
 static pdb_recording *model_of(pdb_pool *pool, const profdb_appender_options *given,
                                const profdb_ingest_options *options) {
-    pdb_recording *model = pdb_recording_new(pool, (pdb_limits){options->max_depth, options->max_name}, 0);
+    pdb_recording *model = pdb_recording_new(pool, pdb_limits_of(options), 0);
     for (const char *const *name = given->metrics; name && *name; name++) {
         pdb_strings parts = pdb_split(pool, *name, ':');
         if (parts.count != 3 || !*parts.items[0] || !*parts.items[1] || !*parts.items[2])
@@ -257,7 +257,8 @@ int profdb_appender_open(const char *path, const profdb_appender_options *given,
     PDB_OPTIONS(profdb_appender_options, options, given);
     pdb_pool *pool = pdb_pool_new(trap.pool);
     profdb_appender *appender = PDB_NEW(pool, profdb_appender, 1);
-    *appender = (profdb_appender){pool, options.manual, pdb_checked_interval(options.interval_ns)};
+    *appender = (profdb_appender){
+        .pool = pool, .manual = options.manual, .interval_ns = pdb_checked_interval(options.interval_ns)};
     profdb_ingest_options ingest = PROFDB_OPTIONS(profdb_ingest_options, .service = options.service,
                                                   .labels = options.labels, .temporalities = options.temporalities);
     pdb_check_ingest_options(pool, &ingest);
@@ -269,7 +270,7 @@ int profdb_appender_open(const char *path, const profdb_appender_options *given,
         PROFDB_OPTIONS(profdb_open_options, .access = PROFDB_CREATE, .wait_ms = options.wait_ms);
     pdb_check(profdb_open(path, &access, &db, &failure), &failure);
     pdb_defer(pool, close_warehouse, db);
-    appender->intervals = pdb_interval_writer_new(pool, db, &(pdb_target){"-", {""}, &ingest});
+    appender->intervals = pdb_interval_writer_new(pool, db, &(pdb_target){.name = "-", .options = &ingest});
 
     pthread_mutex_init(&appender->appending, NULL);
     pthread_mutex_init(&appender->committing, NULL);

@@ -15,7 +15,9 @@ void pdb_following_tell(pdb_following *run, const profdb_ingest_event *event) {
 }
 
 void pdb_following_warn(pdb_following *run, const char *source, const char *code, const char *warning) {
-    pdb_following_tell(run, &(profdb_ingest_event){source, PROFDB_SKIPPED, .warnings = (const char *[]){warning, NULL},
+    pdb_following_tell(run, &(profdb_ingest_event){.source = source,
+                                                   .outcome = PROFDB_SKIPPED,
+                                                   .warnings = (const char *[]){warning, NULL},
                                                    .warning_codes = (const char *[]){code, NULL}});
 }
 
@@ -53,8 +55,7 @@ static const pdb_target *prepare(pdb_pool *pool, pdb_following *run, const profd
     if (target->skipped)
         pdb_fail(PROFDB_USAGE, "%s is the warehouse itself", target->name);
     /* Only a regular file can be read twice, to find where an earlier run left off. */
-    if (!S_ISREG(file.st_mode))
-        target->bytes = pdb_slice_of("");
+    target->is_stream = !S_ISREG(file.st_mode);
     return target;
 }
 
@@ -80,9 +81,8 @@ static int try_follow(pdb_following *run, const profdb_ingest_options *ingest, c
 
 int profdb_follow(profdb *db, const char *const *paths, const profdb_ingest_options *ingest,
                   const profdb_follow_options *options, profdb_ingest_counts *counts, profdb_error *error) {
-    pdb_following run = {db, paths, .counts.size = counts ? counts->size : 0};
+    pdb_following run = {.db = db, .paths = paths};
     int status = try_follow(&run, ingest, options, error);
-    if (counts)
-        memcpy(counts, &run.counts, counts->size && counts->size < sizeof *counts ? counts->size : sizeof *counts);
+    pdb_copy_counts(counts, run.counts);
     return status;
 }

@@ -4,12 +4,11 @@
 #include "ingest/job.h"
 #include <sched.h>
 
-/* A transaction stays open this long at most, and no longer than the second while it has nothing to write. */
+/* A transaction holds up other writers, so it is committed after BATCH_NS, or after IDLE_MS with nothing to write. */
 #define BATCH_NS (2 * PDB_SECOND)
-#define PATIENCE_MS 250
+#define IDLE_MS 250
 
 typedef struct run {
-    pdb_pool *pool;
     const profdb_ingest_options *options;
     pdb_admission admission;
     profdb_ingest_counts *counts; /* the caller's, as far as it reaches */
@@ -27,16 +26,24 @@ static size_t decoder_count(const profdb_ingest_options *options, size_t files) 
     return threads == 1 || files < 2 ? 0 : files < (size_t)threads ? files : (size_t)threads;
 }
 
+static size_t size_of(const profdb_ingest_counts *sized) {
+    return sized->size && sized->size < sizeof *sized ? sized->size : sizeof *sized;
+}
+
+void pdb_copy_counts(profdb_ingest_counts *sized, profdb_ingest_counts counts) {
+    if (!sized)
+        return;
+    counts.size = sized->size;
+    memcpy(sized, &counts, size_of(sized));
+}
+
 /* The caller's counts never claim what a failure could still roll back. */
 static void publish_counts(run *ingest) {
-    if (!ingest->counts)
-        return;
     profdb_ingest_counts shown = ingest->now;
-    shown.size = ingest->counts->size;
     shown.added = ingest->committed.added;
     shown.replaced = ingest->committed.replaced;
     shown.profiles = ingest->committed.profiles;
-    memcpy(ingest->counts, &shown, shown.size && shown.size < sizeof shown ? shown.size : sizeof shown);
+    pdb_copy_counts(ingest->counts, shown);
 }
 
 static void commit(run *ingest) {
@@ -66,7 +73,7 @@ static bool report(run *ingest, pdb_job *job, size_t done, size_t total) {
         .files_done = (int64_t)done,
         .files_total = (int64_t)total,
     };
-    if (refused && !now->refused) {
+    if (refused && !ingest->first_refusal.status) {
         ingest->first_refusal.status = event.status;
         strncpy(ingest->first_refusal.message, pdb_format(job->pool, "%s: %s", event.source, event.message),
                 sizeof ingest->first_refusal.message - 1);
@@ -77,20 +84,24 @@ static bool report(run *ingest, pdb_job *job, size_t done, size_t total) {
     return !ingest->options->observer || ingest->options->observer(ingest->options->context, &event);
 }
 
-static void enqueue(run *ingest, pdb_thread_pool *thread_pool, const pdb_target *target) {
-    pdb_job *job = pdb_thread_pool_add(thread_pool, target);
+static pdb_job *open_job(pdb_pool *pool, const run *ingest, const pdb_target *target) {
+    pdb_job *job = pdb_job_open(pool, target);
     profdb *db = ingest->admission.db;
-    if (!job->settled && !job->is_stream && db && !ingest->options->replace &&
-        pdb_fingerprint_is_known(db, job->source.fingerprint)) {
-        job->settled = true;
-        job->outcome = PROFDB_PRESENT;
-    }
-    pdb_thread_pool_start(thread_pool);
+    if (!job->has_outcome && !job->is_stream && db && !ingest->options->replace && !target->replace &&
+        pdb_fingerprint_is_known(db, job->source.fingerprint))
+        pdb_job_set_outcome(job, PROFDB_PRESENT);
+    return job;
 }
 
-static void load(pdb_pool *pool, profdb *db, const pdb_targets *targets, const profdb_ingest_options *options,
-                 pdb_writer_size writer_size, profdb_ingest_counts *counts) {
-    run ingest = {pool, options, {db, .replace = options->replace, .tried = {.pool = pool}}, counts};
+profdb_error pdb_ingest_targets(pdb_pool *pool, profdb *db, const pdb_targets *targets,
+                                const profdb_ingest_options *options, pdb_writer_size writer_size,
+                                profdb_ingest_counts *counts) {
+    run ingest = {.options = options,
+                  .admission = {.db = db, .replace = options->replace, .tried = {.pool = pool}},
+                  .counts = counts};
+    if (counts)
+        memcpy(&ingest.now, counts, size_of(counts));
+    ingest.committed = ingest.now;
     if (!options->dry_run && !db)
         pdb_fail(PROFDB_USAGE, "no warehouse was given");
     if (!options->dry_run)
@@ -102,11 +113,11 @@ static void load(pdb_pool *pool, profdb *db, const pdb_targets *targets, const p
     bool going = true;
     for (size_t done = 0, queued = 0; going && done < targets->count;) {
         while (queued < targets->count && pdb_thread_pool_has_room(thread_pool))
-            enqueue(&ingest, thread_pool, &targets->items[queued++]);
+            pdb_thread_pool_add(thread_pool, open_job(pool, &ingest, &targets->items[queued++]));
         bool writing = ingest.admission.writer && pdb_writer_in_transaction(ingest.admission.writer);
-        pdb_job *job = pdb_thread_pool_oldest(thread_pool, writing ? PATIENCE_MS : 0);
+        pdb_job *job = pdb_thread_pool_oldest(thread_pool, writing ? IDLE_MS : 0);
         if (job) {
-            if (!job->settled)
+            if (!job->has_outcome)
                 pdb_admit(&ingest.admission, job);
             going = report(&ingest, job, ++done, targets->count);
             pdb_thread_pool_drop_oldest(thread_pool);
@@ -117,10 +128,8 @@ static void load(pdb_pool *pool, profdb *db, const pdb_targets *targets, const p
     commit(&ingest);
     if (ingest.admission.writer)
         pdb_writer_close(ingest.admission.writer);
-    if (!going)
-        pdb_fail(PROFDB_CANCELLED, "stopped; running it again loads the rest");
-    if (ingest.now.refused)
-        pdb_check(ingest.first_refusal.status, &ingest.first_refusal);
+    return going ? ingest.first_refusal
+                 : (profdb_error){.status = PROFDB_CANCELLED, .message = "stopped; running it again loads the rest"};
 }
 
 static const profdb_ingest_options *checked_options(pdb_pool *pool, const profdb_ingest_options *given) {
@@ -133,26 +142,28 @@ static const profdb_ingest_options *checked_options(pdb_pool *pool, const profdb
 int profdb_ingest(profdb *db, const char *const *paths, const profdb_ingest_options *given,
                   profdb_ingest_counts *counts, profdb_error *error) {
     PDB_TRY(trap, error);
-    publish_counts(&(run){.counts = counts});
+    pdb_copy_counts(counts, (profdb_ingest_counts){0});
     const profdb_ingest_options *options = checked_options(trap.pool, given);
     pdb_targets targets = pdb_find_targets(trap.pool, paths, options, pdb_warehouse_path(db));
-    load(trap.pool, db, &targets, options, PDB_BULK_WRITER, counts);
+    profdb_error result = pdb_ingest_targets(trap.pool, db, &targets, options, PDB_BULK_WRITER, counts);
+    pdb_check(result.status, &result);
     return pdb_trap_leave(&trap);
 }
 
 int profdb_ingest_memory(profdb *db, const profdb_ingest_item *const *items, const profdb_ingest_options *given,
                          profdb_ingest_counts *counts, profdb_error *error) {
     PDB_TRY(trap, error);
-    publish_counts(&(run){.counts = counts});
+    pdb_copy_counts(counts, (profdb_ingest_counts){0});
     const profdb_ingest_options *options = checked_options(trap.pool, given);
     pdb_targets targets = {0};
     for (; items && *items; items++) {
         PDB_OPTIONS(profdb_ingest_item, item, *items);
         PDB_PUSH(trap.pool, targets,
-                 (pdb_target){item.name ? item.name : "-",
-                              {item.data ? item.data : "", item.data ? item.length : 0},
-                              item.options ? checked_options(trap.pool, item.options) : options});
+                 (pdb_target){.name = item.name ? item.name : "-",
+                              .bytes = {item.data ? item.data : "", item.data ? item.length : 0},
+                              .options = item.options ? checked_options(trap.pool, item.options) : options});
     }
-    load(trap.pool, db, &targets, options, PDB_SMALL_WRITER, counts);
+    profdb_error result = pdb_ingest_targets(trap.pool, db, &targets, options, PDB_SMALL_WRITER, counts);
+    pdb_check(result.status, &result);
     return pdb_trap_leave(&trap);
 }

@@ -3,6 +3,7 @@
 #include "ingest/job.h"
 
 #include "base/clock.h"
+#include "base/json_writer.h"
 #include "read/reader.h"
 #include <errno.h>
 #include <fcntl.h>
@@ -10,13 +11,14 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+/* A file up to this size is read once and held, for both its digest and its decoding. */
 #define MAX_HELD (8 << 20)
 
 void pdb_check_ingest_options(pdb_pool *pool, profdb_ingest_options *options) {
     pdb_check_reading_options(pool, options);
     if (options->service && !*options->service)
         pdb_fail(PROFDB_USAGE, "--service is empty");
-    /* A relative time is settled once, for all files. */
+    /* A relative time is resolved once, for all files. */
     if (options->time)
         options->time = pdb_time_text(pool, pdb_time_from(options->time, "--time"));
     pdb_interner keys = {.pool = pool};
@@ -85,27 +87,24 @@ static int compare_texts(const void *left, const void *right, void *context) {
     return strcmp(*(const char *const *)left, *(const char *const *)right);
 }
 
-/* Options win over the path. */
-static void describe(pdb_job *job) {
-    const pdb_target *target = job->target;
+pdb_description pdb_description_of(pdb_pool *pool, const pdb_target *target) {
     const char *const *lists[] = {target->options->labels, target->labels};
-    pdb_interner keys = {.pool = job->pool};
+    pdb_description given = {
+        .service = pdb_strdup(pool, target->options->service ? target->options->service : target->service)};
+    pdb_interner keys = {.pool = pool};
     for (size_t list = 0; list < PDB_COUNT(lists); list++)
         for (const char *const *label = lists[list]; label && *label; label++)
-            if (pdb_intern(&keys, *label, strcspn(*label, "=")) == job->labels.count)
-                PDB_PUSH(job->pool, job->labels, *label);
-    pdb_sort(job->labels.items, job->labels.count, sizeof *job->labels.items, compare_texts, NULL);
-    job->service = target->options->service ? target->options->service : target->service;
-    job->has_time = target->options->time;
-    job->time_ns = job->has_time ? pdb_time_from(target->options->time, "--time") : pdb_now_ns();
-    job->source.reading = digest_reading(job->pool, target->options);
+            if (pdb_intern(&keys, *label, strcspn(*label, "=")) == given.labels.count)
+                PDB_PUSH(pool, given.labels, pdb_strdup(pool, *label));
+    pdb_sort(given.labels.items, given.labels.count, sizeof *given.labels.items, compare_texts, NULL);
+    return given;
 }
 
 static void put_description(pdb_buffer *fields, const pdb_job *job) {
-    put_field(fields, job->service);
+    put_field(fields, job->description.service);
     put_field(fields, job->target->options->type);
     put_field(fields, job->target->options->time);
-    PDB_EACH (label, job->labels)
+    PDB_EACH (label, job->description.labels)
         put_field(fields, *label);
 }
 
@@ -113,74 +112,56 @@ static void close_descriptor(void *descriptor) {
     close(*(int *)descriptor);
 }
 
-typedef struct prefix {
-    int descriptor;
-    int64_t at, size;
-} prefix;
-
-static bool refill_prefix(pdb_input *input) {
-    enum { CHUNK = 1 << 20 };
-    prefix *file = input->state;
-    size_t wanted = file->size - file->at < CHUNK ? (size_t)(file->size - file->at) : CHUNK;
-    ssize_t got = pread(file->descriptor, pdb_buffer_reserve(&input->window, wanted), wanted, file->at);
-    if (got < 0)
-        pdb_fail_errno("cannot read it");
-    pdb_buffer_set_size(&input->window, input->window.size + (size_t)got);
-    file->at += got;
-    return got && file->at < file->size;
-}
-
-/* The file's first `size` bytes: what is appended while it is being read belongs to a later ingest. */
-static pdb_input *prefix_input(pdb_pool *pool, const pdb_job *job, int64_t size) {
-    prefix *file = PDB_NEW(pool, prefix, 1);
-    *file = (prefix){job->descriptor, 0, size};
-    return pdb_input_new(pool, refill_prefix, file, NULL, INT64_MAX);
-}
-
 static pdb_digest digest_prefix(const pdb_job *job, int64_t size) {
     if (job->bytes.data)
         return pdb_digest_of(job->bytes.data, (size_t)size);
     pdb_pool *pool = pdb_pool_new(job->pool);
-    pdb_digest digest = pdb_input_digest(pdb_input_digested(prefix_input(pool, job, size)));
+    pdb_input *input = pdb_input_from_descriptor(pool, job->descriptor, size);
+    pdb_input_start_digest(input);
+    pdb_digest digest = pdb_input_digest(input);
     pdb_pool_free(pool);
     return digest;
 }
 
-bool pdb_job_extends(pdb_job *job, const pdb_source *older) {
-    return older->size > 0 && older->size < job->source.size &&
-           (int64_t)digest_prefix(job, older->size).low == older->bytes_digest;
+bool pdb_job_continues(const pdb_job *job, const pdb_source *older) {
+    if (older->place != job->source.place || older->size <= 0 || older->size > job->source.size)
+        return false;
+    return older->bytes_digest ==
+           (older->size == job->source.size ? job->source.bytes_digest : (int64_t)digest_prefix(job, older->size).low);
 }
 
 static void open_file(pdb_job *job) {
     const char *path = job->target->name;
     struct stat file;
-    if ((errno = job->target->cause) || (job->descriptor = open(path, O_RDONLY | O_CLOEXEC)) < 0)
+    if ((errno = job->target->list_error) || (job->descriptor = open(path, O_RDONLY | O_CLOEXEC)) < 0)
         pdb_fail_errno("cannot open it");
     pdb_defer(job->pool, close_descriptor, &job->descriptor);
     if (fstat(job->descriptor, &file) != 0)
         pdb_fail_errno("cannot open it");
     if ((job->is_stream = !S_ISREG(file.st_mode)))
         return;
-    if (!job->has_time)
-        job->time_ns = (int64_t)((uint64_t)file.st_mtim.tv_sec * PDB_SECOND + (uint64_t)file.st_mtim.tv_nsec);
+    if (!job->target->options->time)
+        job->time_ns = pdb_timespec_ns(file.st_mtim);
     char *absolute = realpath(path, NULL);
     if (absolute)
         pdb_defer(job->pool, free, absolute);
     job->source.name = absolute ? absolute : path;
+    /* What is appended from now on belongs to a later ingest. */
     job->source.size = file.st_size;
     if (file.st_size <= MAX_HELD)
-        job->bytes = pdb_input_rest(prefix_input(job->pool, job, file.st_size));
+        job->bytes = pdb_input_rest(pdb_input_from_descriptor(job->pool, job->descriptor, file.st_size));
 }
 
 static int try_open(pdb_job *job) {
     PDB_TRY(trap, &job->error);
     const pdb_target *target = job->target;
-    describe(job);
+    job->description = pdb_description_of(job->pool, target);
+    job->time_ns = target->options->time ? pdb_time_from(target->options->time, "--time") : pdb_now_ns();
+    job->source.reading = digest_reading(job->pool, target->options);
     job->source.name = target->name;
     job->bytes = target->bytes;
-    if (target->bytes.data || pdb_same(target->name, "-"))
-        job->is_stream = pdb_same(target->name, "-");
-    else
+    job->is_stream = target->is_stream || pdb_same(target->name, "-");
+    if (!job->is_stream && !target->bytes.data)
         open_file(job);
     job->source.name = pdb_valid_copy(job->pool, pdb_slice_of(job->source.name));
     pdb_buffer fields = pdb_buffer_new(trap.pool);
@@ -203,25 +184,22 @@ static int try_open(pdb_job *job) {
     return pdb_trap_leave(&trap);
 }
 
-static void refuse_unless(pdb_job *job, int status) {
-    if (status < 0) {
-        job->settled = true;
-        job->outcome = PROFDB_REFUSED;
-    }
+pdb_job *pdb_job_open(pdb_pool *parent, const pdb_target *target) {
+    pdb_pool *pool = pdb_pool_new(parent);
+    pdb_job *job = PDB_NEW(pool, pdb_job, 1);
+    *job = (pdb_job){.pool = pool, .target = target};
+    if (target->skipped)
+        pdb_job_set_outcome(job, PROFDB_SKIPPED);
+    else if (try_open(job) < 0)
+        pdb_job_set_outcome(job, PROFDB_REFUSED);
+    return job;
 }
 
-void pdb_job_open(pdb_job *job) {
-    job->outcome = PROFDB_SKIPPED;
-    if (!(job->settled = job->target->skipped))
-        refuse_unless(job, try_open(job));
-}
-
-/* Given labels win over the profile's own, and an empty value takes a label away. */
-static pdb_labels_index with_given_labels(pdb_pool *pool, const pdb_job *job, pdb_labels_index own) {
-    pdb_recording *recording = job->recording;
+static pdb_labels_index with_given_labels(pdb_pool *pool, const pdb_description *description, pdb_recording *recording,
+                                          pdb_labels_index own) {
     PDB_ARRAY(pdb_label) labels = {0};
     pdb_map given = {.pool = pool};
-    PDB_EACH (label, job->labels) {
+    PDB_EACH (label, description->labels) {
         const char *value = strchr(*label, '=') + 1;
         pdb_string_index key = pdb_recording_string(recording, pdb_slice_between(*label, value - 1));
         pdb_map_add(&given, key, 1);
@@ -235,14 +213,19 @@ static pdb_labels_index with_given_labels(pdb_pool *pool, const pdb_job *job, pd
     return pdb_recording_labels(recording, labels.items, labels.count);
 }
 
-static void settle_profiles(pdb_pool *pool, pdb_job *job) {
+void pdb_describe_profiles(pdb_pool *scratch, const pdb_description *given, pdb_recording *recording) {
+    PDB_EACH (profile, recording->profiles) {
+        if (given->service || !(*profile)->service)
+            (*profile)->service = pdb_recording_text(recording, given->service ? given->service : "default");
+        (*profile)->labels = with_given_labels(scratch, given, recording, (*profile)->labels);
+    }
+}
+
+static void choose_durations(pdb_job *job) {
     pdb_recording *recording = job->recording;
     PDB_EACH (each, recording->profiles) {
         pdb_profile *profile = *each;
         int64_t time_ns;
-        if (job->service || !profile->service)
-            profile->service = pdb_recording_text(recording, job->service ? job->service : "default");
-        profile->labels = with_given_labels(pool, job, profile->labels);
         if (job->target->options->duration_ns && !recording->slice_ns)
             profile->duration_ns = job->target->options->duration_ns;
         if (!profile->duration_ns && job->target->options->default_duration_ns > 0)
@@ -253,14 +236,19 @@ static void settle_profiles(pdb_pool *pool, pdb_job *job) {
 }
 
 /* Returns whether the time came only from the file's modification. */
-static bool settle_time(pdb_job *job) {
-    if (job->has_time)
+static bool choose_time(pdb_job *job) {
+    if (job->target->options->time)
         return false;
     if (pdb_time_is_plausible(job->recording->time_ns)) {
         job->time_ns = job->recording->time_ns;
         return false;
     }
     return !job->is_stream && !pdb_time_in_name(pdb_base_name(job->target->name), &job->time_ns);
+}
+
+static void put_quoted(pdb_buffer *out, const pdb_recording *recording, pdb_string_index text) {
+    pdb_json_put_string(&(pdb_json_writer){.out = out, .minimal_escapes = true}, NULL,
+                        pdb_recording_string_at(recording, text));
 }
 
 /* The distinct services with their labels, and the distinct types, in an order that slicing does not change. */
@@ -270,11 +258,11 @@ static void put_kinds(pdb_buffer *fields, const pdb_recording *recording) {
     PDB_EACH (profile, recording->profiles) {
         size_t count;
         pdb_buffer_set_size(&kind, 0);
-        pdb_put_json(&kind, pdb_recording_string_at(recording, (*profile)->service));
+        put_quoted(&kind, recording, (*profile)->service);
         for (const pdb_label *label = pdb_recording_labels_at(recording, (*profile)->labels, &count); count--;
              label++) {
-            pdb_put_json(&kind, pdb_recording_string_at(recording, label->key));
-            pdb_put_json(&kind, pdb_recording_string_at(recording, label->text));
+            put_quoted(&kind, recording, label->key);
+            put_quoted(&kind, recording, label->text);
             pdb_putf(&kind, "%lld", (long long)label->number);
         }
         pdb_intern_text(&kinds, kind.data);
@@ -291,15 +279,16 @@ static void put_kinds(pdb_buffer *fields, const pdb_recording *recording) {
 
 static int try_decode(pdb_job *job) {
     PDB_TRY(trap, &job->error);
-    pdb_input *input = job->bytes.data  ? pdb_input_from_memory(trap.pool, job->bytes, INT64_MAX)
-                       : job->is_stream ? pdb_input_from_descriptor(trap.pool, job->descriptor, INT64_MAX)
-                                        : prefix_input(trap.pool, job, job->source.size);
+    pdb_input *input =
+        job->bytes.data ? pdb_input_from_memory(trap.pool, job->bytes, INT64_MAX)
+                        : pdb_input_from_descriptor(trap.pool, job->descriptor, job->is_stream ? -1 : job->source.size);
     pdb_digest content;
     profdb_ingest_options options = *job->target->options;
-    options.service = job->service;
+    options.service = job->description.service;
     job->recording = pdb_read(job->pool, input, job->target->name, &options, &content);
-    bool by_modification = settle_time(job);
-    settle_profiles(trap.pool, job);
+    bool by_modification = choose_time(job);
+    choose_durations(job);
+    pdb_describe_profiles(trap.pool, &job->description, job->recording);
 
     pdb_buffer fields = pdb_buffer_new(trap.pool);
     put_digest(&fields, content);
@@ -313,6 +302,6 @@ static int try_decode(pdb_job *job) {
 }
 
 void pdb_job_decode(pdb_job *job) {
-    if (!job->settled)
-        refuse_unless(job, try_decode(job));
+    if (!job->has_outcome && try_decode(job) < 0)
+        pdb_job_set_outcome(job, PROFDB_REFUSED);
 }

@@ -12,8 +12,10 @@ typedef struct pdb_target {
     const profdb_ingest_options *options;
     const char *service;       /* from the path, or NULL */
     const char *const *labels; /* from the path: "key=value" */
+    bool is_stream;            /* it can be read only once, so a job does not open it by name */
     bool skipped;
-    int cause; /* an errno, if it could not be listed */
+    bool replace;   /* as the option does, for this file alone */
+    int list_error; /* an errno, if it could not be listed */
 } pdb_target;
 
 typedef PDB_ARRAY(pdb_target) pdb_targets;
@@ -29,19 +31,27 @@ pdb_path_pattern *pdb_path_pattern_new(pdb_pool *pool, const char *pattern);
  */
 bool pdb_path_pattern_apply(pdb_path_pattern *pattern, const char *path, bool by_ending, pdb_target *target);
 
+/* What the options and the path say of a target's profiles. Options win over the path. */
+typedef struct pdb_description {
+    const char *service; /* or NULL */
+    pdb_strings labels;  /* "key=value", sorted, each key once */
+} pdb_description;
+
+pdb_description pdb_description_of(pdb_pool *pool, const pdb_target *target);
+/* Gives the profiles their final service and labels. Given labels win over their own; an empty value removes one. */
+void pdb_describe_profiles(pdb_pool *scratch, const pdb_description *given, pdb_recording *recording);
+
 typedef struct pdb_job {
-    pdb_pool *pool; /* has no parent, so that the job can pass between threads */
+    pdb_pool *pool; /* has no parent while the job can pass between threads */
     const pdb_target *target;
-    bool settled; /* it has its outcome */
+    bool has_outcome;
     profdb_outcome outcome;
     profdb_error error;
     pdb_warnings warnings;
 
-    const char *service; /* given, or NULL */
-    pdb_strings labels;  /* given: "key=value", sorted, each key once */
-    bool has_time;       /* `time_ns` was given; else it is the file's modification or the stream's arrival */
+    pdb_description description;
     bool is_stream;
-    int64_t time_ns;
+    int64_t time_ns; /* --time, else the file's modification or the stream's arrival, until the content tells */
     int descriptor;
     pdb_slice bytes; /* the whole file, where it is small or was given so */
     pdb_source source;
@@ -53,13 +63,18 @@ typedef struct pdb_job {
 /* Fails with PROFDB_USAGE unless the options make sense, and fills in their defaults. */
 void pdb_check_ingest_options(pdb_pool *pool, profdb_ingest_options *options);
 
-/* Neither fails: they settle the job as refused. */
-void pdb_job_open(pdb_job *job);
-void pdb_job_decode(pdb_job *job);
-/* Whether the job's file starts with the bytes that `older` had. */
-bool pdb_job_extends(pdb_job *job, const pdb_source *older);
+static inline void pdb_job_set_outcome(pdb_job *job, profdb_outcome outcome) {
+    job->has_outcome = true;
+    job->outcome = outcome;
+}
 
-/* admit.c: settles a decoded job, and unless it is a dry run, stores it. */
+/* With a bad file, these two do not fail, but give the job the outcome PROFDB_REFUSED. */
+pdb_job *pdb_job_open(pdb_pool *pool, const pdb_target *target);
+void pdb_job_decode(pdb_job *job);
+/* Whether the job's file is in the same place as `older`, and starts with all the bytes that it had. */
+bool pdb_job_continues(const pdb_job *job, const pdb_source *older);
+
+/* admit.c: gives a decoded job its outcome and, unless it is a dry run, stores it. */
 typedef struct pdb_admission {
     profdb *db;         /* NULL for a dry run with no warehouse */
     pdb_writer *writer; /* NULL for a dry run */
@@ -70,16 +85,23 @@ typedef struct pdb_admission {
 
 void pdb_admit(pdb_admission *admission, pdb_job *job);
 
-/* crew.c: threads that decode jobs, which come back in the order that they went in. */
+/* ingest.c: loads the targets and adds to `counts`, which may be NULL. It does not fail for a refused file or because
+ * the observer says stop, but returns that error. */
+profdb_error pdb_ingest_targets(pdb_pool *pool, profdb *db, const pdb_targets *targets,
+                                const profdb_ingest_options *options, pdb_writer_size writer_size,
+                                profdb_ingest_counts *counts);
+/* Copies as much as `sized`, a caller's struct, has room for. It may be NULL. */
+void pdb_copy_counts(profdb_ingest_counts *sized, profdb_ingest_counts counts);
+
+/* thread_pool.c: threads that decode jobs, which come back in the order that they went in. */
 typedef struct pdb_thread_pool pdb_thread_pool;
 /* With no threads, jobs are decoded as they are taken. Freeing the pool stops the threads and frees the jobs. */
 pdb_thread_pool *pdb_thread_pool_new(pdb_pool *pool, size_t threads);
 bool pdb_thread_pool_has_room(const pdb_thread_pool *thread_pool);
-/* Opens a job for the target. It is not decoded before pdb_thread_pool_start. */
-pdb_job *pdb_thread_pool_add(pdb_thread_pool *thread_pool, const pdb_target *target);
-void pdb_thread_pool_start(pdb_thread_pool *thread_pool);
-/* The oldest job, once it is ready; NULL if that takes longer than `patience_ms`, unless that is 0. */
-pdb_job *pdb_thread_pool_oldest(pdb_thread_pool *thread_pool, int64_t patience_ms);
+/* Takes over an open job. */
+void pdb_thread_pool_add(pdb_thread_pool *thread_pool, pdb_job *job);
+/* The oldest job, once it is ready; NULL if that takes longer than `timeout_ms`, unless that is 0. */
+pdb_job *pdb_thread_pool_oldest(pdb_thread_pool *thread_pool, int64_t timeout_ms);
 void pdb_thread_pool_drop_oldest(pdb_thread_pool *thread_pool);
 
 #endif

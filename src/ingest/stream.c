@@ -292,7 +292,7 @@ void pdb_follow_stream(pdb_pool *pool, pdb_following *run, const pdb_target *tar
                    .warned = {.pool = pool}};
     if ((self.coverage.has_given_start = run->ingest.time))
         self.coverage.given_start_ns = pdb_time_from(run->ingest.time, "--time");
-    begin_text(&self, self.intervals->already_taken);
+    begin_text(&self, self.intervals->stored_size);
     profdb_error error;
     if (try_following(&self, &error) < 0)
         pdb_fail(error.status, "%s: %s%s", pdb_same(self.name, "-") ? "standard input" : self.name, error.message,

@@ -61,7 +61,7 @@ static void begin_arrival(pdb_stream_reader *self) {
     *chunk = (pdb_chunk){pool, .bytes = pdb_buffer_new(pool), .time_ns = pdb_now_ns()};
     chunk->last_byte_ns = chunk->time_ns;
     if ((chunk->backlog = self->offset < self->backlog))
-        chunk->time_ns = self->file.st_mtim.tv_sec * PDB_SECOND + self->file.st_mtim.tv_nsec;
+        chunk->time_ns = pdb_timespec_ns(self->file.st_mtim);
     pdb_pool_move(pool, NULL);
     self->filling = chunk;
 }

@@ -9,15 +9,14 @@
 enum { MAX_JOBS = 32, MAX_BYTES = 2 << 20, IDLE_FACTOR = 8 };
 
 struct pdb_thread_pool {
-    pdb_pool *pool;
     pdb_workers workers;
-    pdb_job *jobs[MAX_JOBS]; /* a ring */
-    size_t oldest, added;    /* only the caller's thread uses these two */
+    size_t oldest; /* only the caller's thread uses these two */
     int64_t bytes;
 
-    /* Under the workers' lock. */
-    size_t taken, started;
+    /* These change under the workers' lock. */
+    pdb_job *jobs[MAX_JOBS]; /* a ring */
     bool done[MAX_JOBS];
+    size_t added, taken;
 };
 
 static void *work(void *context) {
@@ -25,7 +24,7 @@ static void *work(void *context) {
     pdb_workers *workers = &self->workers;
     pthread_mutex_lock(&workers->lock);
     while (!workers->stopping) {
-        if (self->taken == self->started) {
+        if (self->taken == self->added) {
             pdb_workers_wait(workers, &workers->work_ready, 0);
             continue;
         }
@@ -48,7 +47,6 @@ static void drop_jobs(void *context) {
 
 pdb_thread_pool *pdb_thread_pool_new(pdb_pool *pool, size_t threads) {
     pdb_thread_pool *self = PDB_NEW(pool, pdb_thread_pool, 1);
-    self->pool = pool;
     pdb_defer(pool, drop_jobs, self);
     pdb_workers_init(pool, &self->workers);
     /* If the system grants fewer threads, those will do. */
@@ -64,21 +62,12 @@ bool pdb_thread_pool_has_room(const pdb_thread_pool *self) {
     return count < 2 || self->bytes < MAX_BYTES * (int64_t)(count < self->workers.count ? IDLE_FACTOR : 1);
 }
 
-pdb_job *pdb_thread_pool_add(pdb_thread_pool *self, const pdb_target *target) {
-    pdb_pool *pool = pdb_pool_new(self->pool);
-    pdb_job *job = PDB_NEW(pool, pdb_job, 1);
-    *job = (pdb_job){.pool = pool, .target = target};
+void pdb_thread_pool_add(pdb_thread_pool *self, pdb_job *job) {
     pdb_pool_move(job->pool, NULL);
-    self->jobs[self->added++ % MAX_JOBS] = job;
-    pdb_job_open(job);
     self->bytes += job->source.size;
-    return job;
-}
-
-void pdb_thread_pool_start(pdb_thread_pool *self) {
     pthread_mutex_lock(&self->workers.lock);
-    for (; self->started < self->added; self->started++)
-        self->done[self->started % MAX_JOBS] = false;
+    self->done[self->added % MAX_JOBS] = false;
+    self->jobs[self->added++ % MAX_JOBS] = job;
     pthread_cond_signal(&self->workers.work_ready);
     pthread_mutex_unlock(&self->workers.lock);
 }
@@ -88,7 +77,7 @@ pdb_job *pdb_thread_pool_oldest(pdb_thread_pool *self, int64_t timeout_ms) {
     pdb_job *job = self->jobs[at];
     pdb_workers *workers = &self->workers;
     if (!workers->count) {
-        if (timeout_ms && !job->settled && (job->is_stream || job->source.size > MAX_BYTES))
+        if (timeout_ms && !job->has_outcome && (job->is_stream || job->source.size > MAX_BYTES))
             return NULL;
         pdb_job_decode(job);
         return job;

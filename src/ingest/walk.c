@@ -33,8 +33,8 @@ static bool belongs_to_warehouse(const walker *walk, const char *path, const str
     return is_warehouse(walk, file);
 }
 
-static void add_file(walker *walk, const char *path, const char *relative, const struct stat *file, int cause) {
-    pdb_target target = {pdb_strdup(walk->pool, path), .options = walk->options, .cause = cause};
+static void add_file(walker *walk, const char *path, const char *relative, const struct stat *file, int list_error) {
+    pdb_target target = {.name = pdb_strdup(walk->pool, path), .options = walk->options, .list_error = list_error};
     target.skipped = file && (belongs_to_warehouse(walk, path, file) || (relative && !S_ISREG(file->st_mode)));
     if (file && !target.skipped && walk->pattern) {
         target.skipped = !pdb_path_pattern_apply(walk->pattern, relative ? relative : path, !relative, &target);
@@ -79,7 +79,9 @@ static void add_folder(walker *walk, const char *path) {
 
 pdb_targets pdb_find_targets(pdb_pool *pool, const char *const *paths, const profdb_ingest_options *options,
                              const char *warehouse) {
-    walker walk = {pool, options, options->path_labels ? pdb_path_pattern_new(pool, options->path_labels) : NULL};
+    walker walk = {.pool = pool,
+                   .options = options,
+                   .pattern = options->path_labels ? pdb_path_pattern_new(pool, options->path_labels) : NULL};
     walk.has_warehouse = warehouse && stat(warehouse, &walk.warehouse) == 0;
     for (const char *const *path = paths; path && *path; path++) {
         struct stat file;

@@ -13,9 +13,9 @@
 enum { NAP_MS = 20 };
 
 typedef struct sighting {
-    uint64_t stamp;
-    bool handled; /* as it is now */
-    bool offered; /* as it is now or was before */
+    uint64_t stamp; /* a hash of its inode, size and times */
+    bool handled;   /* it has been loaded or refused as it is now */
+    bool offered;   /* the same, as it is now or was before */
 } sighting;
 
 typedef struct listing {
@@ -24,13 +24,6 @@ typedef struct listing {
     PDB_ARRAY(sighting) sightings; /* by paths */
     pdb_targets targets;
 } listing;
-
-/* Neighbouring files that one ingest can load. */
-typedef struct group {
-    const pdb_target *first;
-    bool changed;
-    pdb_strings paths;
-} group;
 
 static bool is_temporary(const char *path) {
     static const char *const endings[] = {".tmp", ".temp", ".part", ".partial", ".crdownload", "~"};
@@ -52,92 +45,41 @@ static bool is_being_written(const char *path) {
     return written;
 }
 
-static int64_t nanoseconds(struct timespec time) {
-    return (int64_t)((uint64_t)time.tv_sec * PDB_SECOND + (uint64_t)time.tv_nsec);
-}
-
-/* Notes the file in `now`, and returns its sighting if it is to be loaded. */
+/* Notes the file in `now`, and returns its state if it is to be loaded. */
 static sighting *look_at(const pdb_following *run, const listing *before, listing *now, const pdb_target *target) {
     struct stat file = {0};
     if (target->skipped || is_temporary(target->name) || (stat(target->name, &file) != 0 && errno == ENOENT) ||
         pdb_intern_text(&now->paths, target->name) < now->sightings.count)
         return NULL;
-    const int64_t facts[] = {(int64_t)file.st_ino, file.st_size, nanoseconds(file.st_mtim), nanoseconds(file.st_ctim)};
+    const int64_t facts[] = {(int64_t)file.st_ino, file.st_size, pdb_timespec_ns(file.st_mtim),
+                             pdb_timespec_ns(file.st_ctim)};
     uint32_t known = pdb_interned(&before->paths, target->name, strlen(target->name));
     sighting old = known < before->sightings.count ? before->sightings.items[known] : (sighting){0};
     uint64_t stamp = pdb_hash(facts, sizeof facts);
-    PDB_PUSH(now->pool, now->sightings, (sighting){stamp, old.stamp == stamp && old.handled, old.offered});
+    PDB_PUSH(now->pool, now->sightings,
+             (sighting){.stamp = stamp, .handled = old.stamp == stamp && old.handled, .offered = old.offered});
     sighting *seen = &now->sightings.items[now->sightings.count - 1];
-    bool at_rest = old.stamp == stamp || pdb_now_ns() - nanoseconds(file.st_ctim) >= run->options.interval_ns;
-    if (seen->handled || !at_rest || (!target->cause && (!file.st_size || is_being_written(target->name))))
+    bool at_rest = old.stamp == stamp || pdb_now_ns() - pdb_timespec_ns(file.st_ctim) >= run->options.interval_ns;
+    if (seen->handled || !at_rest || (!target->list_error && (!file.st_size || is_being_written(target->name))))
         return NULL;
     return seen;
 }
 
-static bool is_described_alike(const pdb_target *a, const pdb_target *b) {
-    if (!a->labels || !b->labels)
-        return a->labels == b->labels;
-    for (size_t at = 0; a->labels[at]; at++)
-        if (!pdb_same(a->labels[at], b->labels[at]))
-            return false;
-    return !a->service || pdb_same(a->service, b->service);
-}
-
-/* Options win over the path. */
-static const char *const *all_labels(pdb_pool *pool, const pdb_target *target) {
-    pdb_strings labels = {0};
-    pdb_interner keys = {.pool = pool};
-    for (int from_path = 0; from_path <= 1; from_path++)
-        for (const char *const *each = from_path ? target->labels : target->options->labels; each && *each; each++)
-            if (pdb_intern(&keys, *each, strcspn(*each, "=")) == labels.count)
-                PDB_PUSH(pool, labels, *each);
-    return pdb_strings_list(pool, &labels);
-}
-
-typedef struct loading {
-    pdb_following *run;
-    size_t reported;
-    profdb_status first_refusal;
-} loading;
-
-static bool observe(void *context, const profdb_ingest_event *event) {
-    loading *load = context;
-    load->reported++;
-    if (!load->first_refusal)
-        load->first_refusal = event->status;
+static bool observe(void *run, const profdb_ingest_event *event) {
     profdb_ingest_event endless = *event;
     endless.files_total = 0;
-    pdb_following_tell(load->run, &endless);
-    return !pdb_following_stops(load->run);
+    pdb_following_tell(run, &endless);
+    return !pdb_following_stops(run);
 }
 
-static void load_group(pdb_pool *pool, pdb_following *run, group *files) {
-    if (!files->paths.count || run->stopping)
-        return;
+static int try_loading(pdb_following *run, const pdb_targets *files, profdb_error *error) {
+    PDB_TRY(trap, error);
     profdb_ingest_options options = run->ingest;
-    options.service = options.service ? options.service : files->first->service;
-    options.labels = all_labels(pool, files->first);
-    options.path_labels = NULL;
-    /* If a file that seemed complete has grown, the whole takes the place of the part. */
-    options.replace |= files->changed;
     options.observer = observe;
-    profdb_error error;
-    int status;
-    do {
-        loading load = {run};
-        profdb_ingest_counts counts = {.size = sizeof counts};
-        options.context = &load;
-        status = profdb_ingest(run->db, pdb_strings_list(pool, &files->paths), &options, &counts, &error);
-        run->counts.added += counts.added;
-        run->counts.replaced += counts.replaced;
-        run->counts.present += counts.present;
-        run->counts.refused += counts.refused;
-        run->counts.profiles += counts.profiles;
-        if (status == PROFDB_CANCELLED || (status == load.first_refusal && load.reported >= files->paths.count))
-            return;
-    } while (status == PROFDB_BUSY && !pdb_following_stops(run));
-    if (status != PROFDB_BUSY)
-        pdb_check(status, &error);
+    options.context = run;
+    /* The observer reports refused files, and they do not end the watch. */
+    pdb_ingest_targets(trap.pool, run->db, files, &options, PDB_BULK_WRITER, &run->counts);
+    return pdb_trap_leave(&trap);
 }
 
 static int try_listing(const pdb_following *run, listing *now, profdb_error *error) {
@@ -147,25 +89,26 @@ static int try_listing(const pdb_following *run, listing *now, profdb_error *err
 }
 
 static void load_complete_files(pdb_following *run, const listing *before, listing *now) {
-    group files = {0};
+    pdb_targets files = {0};
     PDB_EACH (target, now->targets) {
-        sighting *seen = run->stopping ? NULL : look_at(run, before, now, target);
+        sighting *seen = look_at(run, before, now, target);
         if (!seen)
             continue;
-        if (!files.first || files.changed != seen->offered || !is_described_alike(files.first, target)) {
-            load_group(now->pool, run, &files);
-            files = (group){target, seen->offered};
-        }
-        PDB_PUSH(now->pool, files.paths, target->name);
+        /* If a file that seemed complete has grown, the whole takes the place of the part. */
+        target->replace = seen->offered;
+        PDB_PUSH(now->pool, files, *target);
         seen->handled = seen->offered = true;
     }
-    load_group(now->pool, run, &files);
+    profdb_error error;
+    while (files.count && !pdb_following_stops(run) && try_loading(run, &files, &error) < 0)
+        if (error.status != PROFDB_BUSY)
+            pdb_check(error.status, &error);
 }
 
 void pdb_watch_folders(pdb_pool *pool, pdb_following *run) {
     listing before = {0};
     for (bool warned = false; !pdb_following_stops(run);) {
-        listing now = {pdb_pool_new(pool)};
+        listing now = {.pool = pdb_pool_new(pool)};
         now.paths.pool = now.pool;
         profdb_error error;
         int status = try_listing(run, &now, &error);

@@ -151,8 +151,7 @@ pdb_input *pdb_input_decompressed(pdb_input *input) {
     for (int layers = 0; pdb_is_compressed(head = pdb_input_peek(input, 4)); layers++) {
         if (layers == MAX_LAYERS)
             pdb_fail(PROFDB_LIMIT, "it is compressed more than %d times over", MAX_LAYERS);
-        pdb_refill *refill = is_gzip(head) ? refill_gzip : is_zstd(head) ? refill_zstd : refill_lz4;
-        input = pdb_input_new(input->pool, refill, NULL, input, input->limit);
+        input = pdb_input_over(input, is_gzip(head) ? refill_gzip : is_zstd(head) ? refill_zstd : refill_lz4, NULL);
     }
     return input;
 }

@@ -90,5 +90,5 @@ static bool refill_text(pdb_input *input) {
 }
 
 pdb_input *pdb_input_text(pdb_input *input, pdb_decoder *decoder) {
-    return pdb_input_new(input->pool, refill_text, decoder, input, input->limit);
+    return pdb_input_over(input, refill_text, decoder);
 }

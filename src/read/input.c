@@ -10,18 +10,29 @@ __attribute__((weak)) XXH_errorcode XXH3_128bits_update_dispatch(XXH3_state_t *s
 
 enum { CHUNK = 256 << 10, MIN_BOMB = 32 << 20 };
 
-pdb_input *pdb_input_new(pdb_pool *pool, pdb_refill *refill, void *state, pdb_input *below, int64_t limit) {
+static pdb_input *new_input(pdb_pool *pool, pdb_refill *refill, void *state, int64_t limit) {
     pdb_input *input = PDB_NEW(pool, pdb_input, 1);
-    *input = (pdb_input){
-        .pool = pool, .refill = refill, .state = state, .below = below, .window = pdb_buffer_new(pool), .limit = limit};
+    *input =
+        (pdb_input){.pool = pool, .refill = refill, .state = state, .window = pdb_buffer_new(pool), .limit = limit};
     return input;
+}
+
+pdb_input *pdb_input_over(pdb_input *below, pdb_refill *refill, void *state) {
+    pdb_input *input = new_input(below->pool, refill, state, below->limit);
+    input->below = below;
+    return input;
+}
+
+static void update_digest(pdb_input *input, size_t from) {
+    (XXH3_128bits_update_dispatch ? XXH3_128bits_update_dispatch : XXH3_128bits_update)(
+        input->digest, input->window.data + from, input->window.size - from);
 }
 
 static void check_limit(const pdb_input *input) {
     if (input->produced > input->limit)
         pdb_fail(PROFDB_LIMIT, "decompressed, it is larger than the limit of %lld bytes (--max-size)",
                  (long long)input->limit);
-    if (!input->max_expansion || input->produced <= MIN_BOMB)
+    if (!input->max_expansion || !input->below || input->produced <= MIN_BOMB)
         return;
     const pdb_input *file = input;
     while (file->below)
@@ -50,6 +61,8 @@ pdb_slice pdb_input_peek(pdb_input *input, size_t size) {
         input->ended = !input->refill(input);
         input->produced += (int64_t)(window->size - before);
         check_limit(input);
+        if (input->digest)
+            update_digest(input, before);
     }
     return (pdb_slice){window->data + input->at, window->size - input->at};
 }
@@ -92,20 +105,29 @@ bool pdb_input_line(pdb_input *input, pdb_slice *line) {
     return true;
 }
 
+typedef struct open_file {
+    int descriptor;
+    int64_t size;
+} open_file;
+
 static bool refill_from_descriptor(pdb_input *input) {
-    char *room = pdb_buffer_reserve(&input->window, CHUNK);
+    const open_file *file = input->state;
+    int64_t left = file->size < 0 ? INT64_MAX : file->size - input->produced;
+    size_t wanted = left < CHUNK ? (size_t)left : CHUNK;
+    char *room = pdb_buffer_reserve(&input->window, wanted);
     ssize_t size;
-    while ((size = read(*(int *)input->state, room, CHUNK)) < 0)
+    while ((size = file->size < 0 ? read(file->descriptor, room, wanted)
+                                  : pread(file->descriptor, room, wanted, input->produced)) < 0)
         if (errno != EINTR)
             pdb_fail_errno("cannot read it");
     pdb_buffer_set_size(&input->window, input->window.size + (size_t)size);
-    return size > 0;
+    return size > 0 && size < left;
 }
 
-pdb_input *pdb_input_from_descriptor(pdb_pool *pool, int descriptor, int64_t limit) {
-    int *state = PDB_NEW(pool, int, 1);
-    *state = descriptor;
-    return pdb_input_new(pool, refill_from_descriptor, state, NULL, limit);
+pdb_input *pdb_input_from_descriptor(pdb_pool *pool, int descriptor, int64_t size) {
+    open_file *file = PDB_NEW(pool, open_file, 1);
+    *file = (open_file){.descriptor = descriptor, .size = size};
+    return new_input(pool, refill_from_descriptor, file, INT64_MAX);
 }
 
 static bool refill_from_memory(pdb_input *input) {
@@ -121,36 +143,20 @@ static bool refill_from_memory(pdb_input *input) {
 pdb_input *pdb_input_from_memory(pdb_pool *pool, pdb_slice bytes, int64_t limit) {
     pdb_slice *state = PDB_NEW(pool, pdb_slice, 1);
     *state = bytes;
-    return pdb_input_new(pool, refill_from_memory, state, NULL, limit);
+    return new_input(pool, refill_from_memory, state, limit);
 }
 
-static bool refill_digested(pdb_input *input) {
-    pdb_slice bytes = pdb_input_peek(input->below, 1);
-    (XXH3_128bits_update_dispatch ? XXH3_128bits_update_dispatch : XXH3_128bits_update)(input->state, bytes.data,
-                                                                                        bytes.size);
-    if (!input->window.size && !input->below->at) {
-        /* Exchanging the windows saves a copy. */
-        pdb_buffer empty = input->window;
-        input->window = input->below->window;
-        input->below->window = empty;
-        return bytes.size > 0;
-    }
-    pdb_put(&input->window, bytes.data, bytes.size);
-    pdb_input_skip(input->below, bytes.size);
-    return bytes.size > 0;
-}
-
-pdb_input *pdb_input_digested(pdb_input *input) {
+void pdb_input_start_digest(pdb_input *input) {
     const size_t alignment = _Alignof(XXH3_state_t);
     char *room = pdb_alloc(input->pool, sizeof(XXH3_state_t) + alignment, 1);
-    XXH3_state_t *state = (XXH3_state_t *)(room + (alignment - (uintptr_t)room % alignment));
-    XXH3_128bits_reset(state);
-    return pdb_input_new(input->pool, refill_digested, state, input, input->limit);
+    input->digest = room + (alignment - (uintptr_t)room % alignment);
+    XXH3_128bits_reset(input->digest);
+    update_digest(input, 0);
 }
 
-pdb_digest pdb_input_digest(pdb_input *digested) {
-    for (size_t size; (size = pdb_input_peek(digested, 1).size);)
-        pdb_input_skip(digested, size);
-    XXH128_hash_t hash = XXH3_128bits_digest(digested->state);
+pdb_digest pdb_input_digest(pdb_input *input) {
+    for (size_t size; (size = pdb_input_peek(input, 1).size);)
+        pdb_input_skip(input, size);
+    XXH128_hash_t hash = XXH3_128bits_digest(input->digest);
     return (pdb_digest){hash.low64, hash.high64};
 }

@@ -21,18 +21,23 @@ struct pdb_input {
     int64_t produced, limit; /* bytes; the limit is checked as they are produced */
     int64_t line;            /* the number of the line last returned by pdb_input_line */
     char line_end;
+    void *digest;      /* its state, or NULL */
     int max_expansion; /* a limit on its size over that of the file; 0 is none */
 };
 
-pdb_input *pdb_input_new(pdb_pool *pool, pdb_refill *refill, void *state, pdb_input *below, int64_t limit);
-pdb_input *pdb_input_from_descriptor(pdb_pool *pool, int descriptor, int64_t limit);
+/* A layer over `below`, with its pool and its limit. */
+pdb_input *pdb_input_over(pdb_input *below, pdb_refill *refill, void *state);
+/* A regular file's first `size` bytes or, if that is negative, all that the descriptor gives. */
+pdb_input *pdb_input_from_descriptor(pdb_pool *pool, int descriptor, int64_t size);
 pdb_input *pdb_input_from_memory(pdb_pool *pool, pdb_slice bytes, int64_t limit);
 bool pdb_is_compressed(pdb_slice start);
 /* Undoes gzip, zstd and LZ4, also nested and in several members. Returns `input` itself if it is none of those. */
 pdb_input *pdb_input_decompressed(pdb_input *input);
-/* The same bytes, with a digest of them all once they have been read to the end. */
-pdb_input *pdb_input_digested(pdb_input *input);
-pdb_digest pdb_input_digest(pdb_input *digested);
+
+/* Call this before anything has been consumed. */
+void pdb_input_start_digest(pdb_input *input);
+/* Reads to the end, and returns the digest of all the input's bytes. */
+pdb_digest pdb_input_digest(pdb_input *input);
 
 /* Sets the limit of the input and those below it, and fails if it has been passed already. */
 void pdb_input_set_limit(pdb_input *input, int64_t limit);

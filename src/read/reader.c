@@ -196,7 +196,8 @@ static void read_in_one_batch(pdb_reading *reading) {
 pdb_recording *pdb_read(pdb_pool *pool, pdb_input *input, const char *name, const profdb_ingest_options *options,
                         pdb_digest *content) {
     pdb_input_set_limit(input, options->max_bytes ? options->max_bytes : STREAM_LIMIT);
-    input = pdb_input_digested(pdb_input_decompressed(input));
+    input = pdb_input_decompressed(input);
+    pdb_input_start_digest(input);
     pdb_certainty certainty;
     const pdb_reader *reader = pdb_choose_reader(input, options, &certainty);
     if (!reader->streams && !options->max_bytes) {
