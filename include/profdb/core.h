@@ -37,6 +37,7 @@ typedef enum profdb_status {
     PROFDB_BUSY = -9,      /* another writer did not finish in time */
     PROFDB_CONFLICT = -10, /* the request has no sound answer on this data */
     PROFDB_CANCELLED = -11,
+    PROFDB_INTERNAL = -12, /* a bug in profdb; the warehouse is sound */
 } profdb_status;
 
 typedef struct profdb_error {

@@ -2,7 +2,7 @@
 #ifndef PDB_STORE_CATALOG_H
 #define PDB_STORE_CATALOG_H
 
-#include "store/store.h"
+#include "store/connection.h"
 
 struct pdb_catalog {
     pdb_pool *pool;

@@ -1,4 +1,4 @@
-#include "store/store.h"
+#include "store/connection.h"
 
 pdb_stored_rules pdb_load_rules(pdb_pool *pool, profdb *db) {
     pdb_stored_rules rules = {0};

@@ -1,5 +1,5 @@
 /* Opening and closing a warehouse. */
-#include "store/store.h"
+#include "store/connection.h"
 
 #include "base/buffer.h"
 #include "base/clock.h"
@@ -11,13 +11,19 @@
 
 #define DEFAULT_WAIT_MS (3600 * 1000)
 
+void pdb_disconnect(void *connection) {
+    sqlite3_close_v2(connection);
+}
+
 static void close_connection(void *handle) {
     profdb *db = handle;
     if (db->snapshot_depth)
         pdb_pool_free(db->snapshot);
     pdb_release_statements(db, true);
-    if (!db->borrowed)
+    if (db->original || !db->borrowed)
         sqlite3_close_v2(db->connection);
+    if (!db->borrowed)
+        sqlite3_close_v2(db->original);
     db->connection = NULL;
 }
 
@@ -97,12 +103,10 @@ static void do_without_side_files(pdb_pool *pool, profdb *db) {
     pdb_exec(db, "PRAGMA locking_mode = EXCLUSIVE");
 }
 
-int profdb_open(const char *path, const profdb_open_options *given, profdb **opened, profdb_error *error) {
-    PDB_TRY(trap, error);
-    PDB_OPTIONS(profdb_open_options, options, given);
+static profdb *open_file(pdb_pool *pool, const char *path, profdb_open_options options, bool keep_file) {
     if (!path || !*path)
         pdb_fail(PROFDB_USAGE, "the warehouse's file name is empty");
-    profdb *db = new_handle(trap.pool, path);
+    profdb *db = new_handle(pool, path);
     db->options = options;
     if (options.wait_ms <= 0)
         db->options.wait_ms = DEFAULT_WAIT_MS;
@@ -115,27 +119,43 @@ int profdb_open(const char *path, const profdb_open_options *given, profdb **ope
         pdb_fail(PROFDB_FOREIGN, "%s is not a profdb warehouse: it is %s", path,
                  S_ISDIR(file.st_mode) ? "a folder" : "no regular file");
 
-    /* A reader connects for writing too where it may, so that it can tidy away the log when it is the last to close. */
-    connect_to(trap.pool, db, SQLITE_OPEN_READWRITE | (options.access == PROFDB_CREATE ? SQLITE_OPEN_CREATE : 0), "");
+    /* A reader connects for writing too where it may, so that it can delete the log when it is the last to close. */
+    connect_to(pool, db, SQLITE_OPEN_READWRITE | (options.access == PROFDB_CREATE ? SQLITE_OPEN_CREATE : 0), "");
     pdb_check_header(db);
     if (options.access == PROFDB_READ)
-        do_without_side_files(trap.pool, db);
-    pdb_prepare_schema(db);
+        do_without_side_files(pool, db);
+    pdb_prepare_schema(db, keep_file);
     if (options.access != PROFDB_READ)
         pdb_exec(db, "PRAGMA synchronous = FULL; PRAGMA cache_size = -32768; PRAGMA journal_size_limit = 67108864;"
                      "PRAGMA secure_delete = OFF");
+    return db;
+}
+
+profdb *pdb_open_unchanged(pdb_pool *pool, const char *path) {
+    return open_file(pool, path, (profdb_open_options){.access = PROFDB_READ}, true);
+}
+
+int profdb_open(const char *path, const profdb_open_options *given, profdb **opened, profdb_error *error) {
+    PDB_TRY(trap, error);
+    PDB_OPTIONS(profdb_open_options, options, given);
+    profdb *db = open_file(trap.pool, path, options, false);
     pdb_pool_move(db->pool, NULL);
     *opened = db;
     return pdb_trap_leave(&trap);
 }
 
-int profdb_borrow(sqlite3 *connection, profdb **borrowed, profdb_error *error) {
-    PDB_TRY(trap, error);
+profdb *pdb_wrap_connection(pdb_pool *pool, sqlite3 *connection) {
     const char *path = sqlite3_db_filename(connection, "main");
-    profdb *db = new_handle(trap.pool, path && *path ? path : "the main database");
+    profdb *db = new_handle(pool, path && *path ? path : "the main database");
     db->borrowed = true;
     db->connection = connection;
-    pdb_prepare_schema(db);
+    return db;
+}
+
+int profdb_borrow(sqlite3 *connection, profdb **borrowed, profdb_error *error) {
+    PDB_TRY(trap, error);
+    profdb *db = pdb_wrap_connection(trap.pool, connection);
+    pdb_prepare_schema(db, true);
     pdb_release_statements(db, true);
     pdb_pool_move(db->pool, NULL);
     *borrowed = db;
@@ -148,9 +168,13 @@ void profdb_close(profdb *db) {
 }
 
 sqlite3 *profdb_connection(profdb *db) {
-    return db->connection;
+    return db->borrowed && db->original ? db->original : db->connection;
 }
 
 const char *pdb_warehouse_path(const profdb *db) {
     return db ? db->path : NULL;
+}
+
+const char *pdb_file_name(const profdb *db) {
+    return sqlite3_db_filename(db->original ? db->original : db->connection, "main");
 }

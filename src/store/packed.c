@@ -1,6 +1,6 @@
 #include "store/packed.h"
 
-#include "store/store.h"
+#include "store/connection.h"
 #include <zstd.h>
 #include <zstd_errors.h>
 

@@ -23,9 +23,9 @@ typedef struct period {
 static bool load_period(profdb *db, pdb_rollup_key key, period *found) {
     sqlite3_stmt *row =
         pdb_sql(db,
-                "SELECT id, vector_count, last_vector_id, decimals, vectors_digest FROM period"
+                "SELECT id, vector_count, last_vector_id, decimals, vectors_digest FROM rollup"
                 " WHERE (service_id, metric_id, tier, start_ns, label_set_id) = (?, ?, ?, ?, ?)"
-                " AND (SELECT count(*) FROM period_summary WHERE id IN (period.id * 2, period.id * 2 + 1)) = 2",
+                " AND (SELECT count(*) FROM rollup_summary WHERE id IN (rollup.id * 2, rollup.id * 2 + 1)) = 2",
                 "iiiii", key.service_id, key.metric_id, key.tier, key.start_ns, key.labels_id);
     if (!pdb_step(row))
         return false;

@@ -25,26 +25,27 @@ static int64_t run_for_period(profdb *db, const char *sql, pdb_rollup_key key) {
 void pdb_rollups_add(profdb *db, const pdb_measurement *measurement) {
     for (int tier = 0; tier < PDB_TIERS && pdb_is_summarised(measurement); tier++)
         run_for_period(db,
-                       "INSERT INTO period (service_id, metric_id, tier, start_ns, label_set_id, pending)"
+                       "INSERT INTO rollup (service_id, metric_id, tier, start_ns, label_set_id, pending)"
                        " VALUES (?, ?, ?, ?, ?, 1) ON CONFLICT (service_id, metric_id, tier, start_ns, label_set_id)"
                        " DO UPDATE SET pending = pending + 1",
                        pdb_rollup_of(measurement, tier));
 }
 
 static void drop_summary(profdb *db, int64_t period_id) {
-    pdb_run(pdb_sql(db, "DELETE FROM period_summary WHERE id IN (?1 * 2, ?1 * 2 + 1)", "i", period_id));
+    pdb_run(pdb_sql(db, "DELETE FROM rollup_summary WHERE id IN (?1 * 2, ?1 * 2 + 1)", "i", period_id));
+}
+
+void pdb_invalidate_rollup(profdb *db, int64_t id) {
+    drop_summary(db, id);
+    pdb_run(pdb_sql(
+        db, "UPDATE rollup SET pending = " MIN_PENDING ", vector_count = 0, last_vector_id = 0 WHERE id = ?", "i", id));
 }
 
 void pdb_rollups_remove(profdb *db, const pdb_measurement *measurement) {
-    for (int tier = 0; tier < PDB_TIERS && pdb_is_summarised(measurement); tier++) {
-        int64_t id = run_for_period(
-            db, "SELECT id FROM period WHERE (service_id, metric_id, tier, start_ns, label_set_id) = (?, ?, ?, ?, ?)",
-            pdb_rollup_of(measurement, tier));
-        drop_summary(db, id);
-        pdb_run(pdb_sql(
-            db, "UPDATE period SET pending = " MIN_PENDING ", vector_count = 0, last_vector_id = 0 WHERE id = ?", "i",
-            id));
-    }
+    static const char sql[] =
+        "SELECT id FROM rollup WHERE (service_id, metric_id, tier, start_ns, label_set_id) = (?, ?, ?, ?, ?)";
+    for (int tier = 0; tier < PDB_TIERS && pdb_is_summarised(measurement); tier++)
+        pdb_invalidate_rollup(db, run_for_period(db, sql, pdb_rollup_of(measurement, tier)));
 }
 
 typedef struct waiting {
@@ -78,7 +79,7 @@ static void write_sum(pdb_pool *parent, profdb *db, int64_t period_id, const pdb
     pdb_entries_combine(pool, &total.entries);
     pdb_buffer packed = pdb_buffer_new(pool);
     pdb_entries_pack(&packed, &total.entries, level);
-    pdb_run(pdb_sql(db, "INSERT OR REPLACE INTO period_summary VALUES (?, ?)", "ib", period_id * 2 + level,
+    pdb_run(pdb_sql(db, "INSERT OR REPLACE INTO rollup_summary VALUES (?, ?)", "ib", period_id * 2 + level,
                     (pdb_slice){packed.data, packed.size}));
     pdb_pool_free(pool);
 }
@@ -127,10 +128,10 @@ static void sum_period(pdb_pool *pool, pdb_catalog *catalog, const waiting *peri
         write_sum(pool, db, period->id, &pieces, PDB_STACKS);
     }
     if (!count)
-        pdb_run(pdb_sql(db, "DELETE FROM period WHERE id = ?", "i", period->id));
+        pdb_run(pdb_sql(db, "DELETE FROM rollup WHERE id = ?", "i", period->id));
     else
         pdb_run(pdb_sql(db,
-                        "UPDATE period SET pending = 0, vector_count = ?, last_vector_id = ?, vectors_digest = ?,"
+                        "UPDATE rollup SET pending = 0, vector_count = ?, last_vector_id = ?, vectors_digest = ?,"
                         " decimals = ? WHERE id = ?",
                         "iiiii", count, last_vector_id, (int64_t)digest, decimals, period->id));
 }
@@ -140,7 +141,7 @@ void pdb_rollups_refresh(pdb_pool *parent, profdb *db, bool all) {
     PDB_ARRAY(waiting) periods = {0};
     sqlite3_stmt *row = pdb_sql(db,
                                 "SELECT service_id, metric_id, tier, start_ns, label_set_id, id, pending, vector_count"
-                                " FROM period WHERE pending >= " MIN_PENDING " AND tier BETWEEN 0 AND 2 ORDER BY tier",
+                                " FROM rollup WHERE pending >= " MIN_PENDING " AND tier BETWEEN 0 AND 2 ORDER BY tier",
                                 "");
     while (pdb_step(row))
         PDB_PUSH(pool, periods,

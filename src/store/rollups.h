@@ -27,6 +27,8 @@ static inline uint64_t pdb_vector_digest(int64_t vector_id) {
 /* Tell the periods of a measurement that has been added, or is about to go or change. */
 void pdb_rollups_add(profdb *db, const pdb_measurement *measurement);
 void pdb_rollups_remove(profdb *db, const pdb_measurement *measurement);
+/* Drops its sums, and has the next commit make them anew. */
+void pdb_invalidate_rollup(profdb *db, int64_t id);
 
 /* Sums the periods in which enough has changed that it pays; with `all`, wherever it saves a query any work. */
 void pdb_rollups_refresh(pdb_pool *pool, profdb *db, bool all);

@@ -55,7 +55,7 @@ uint64_t pdb_label_hash_term(const char *key, const char *value) {
 }
 
 bool pdb_source_has_alias(profdb *db, int64_t source_id, uint64_t label_hash) {
-    return pdb_run(pdb_sql(db, "SELECT 1 FROM source_alias WHERE source_id = ? AND naming = ?", "ii", source_id,
+    return pdb_run(pdb_sql(db, "SELECT 1 FROM source_alias WHERE source_id = ? AND label_hash = ?", "ii", source_id,
                            (int64_t)label_hash));
 }
 

@@ -1,79 +1,7 @@
-/* Statements, transactions and SQLite's errors. */
-#include "store/store.h"
+/* Statements and transactions. */
+#include "store/connection.h"
 
-#include <errno.h>
 #include <stdarg.h>
-#include <stdio.h>
-
-void pdb_fail_damaged(const char *format, ...) {
-    char what[512];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(what, sizeof what, format, arguments);
-    va_end(arguments);
-    pdb_fail(PROFDB_CORRUPT, "the warehouse is damaged: %s; run `profdb check`", what);
-}
-
-void pdb_blame_failed_read(sqlite3 *connection) {
-    static const int files[] = {SQLITE_FCNTL_FILE_POINTER, SQLITE_FCNTL_JOURNAL_POINTER};
-    int cause = errno == EIO ? EIO : 0;
-    for (size_t at = 0; at < PDB_COUNT(files) && cause != EIO && cause != ENXIO; at++) {
-        sqlite3_file *file = NULL;
-        sqlite3_file_control(connection, "main", files[at], &file);
-        if (file && file->pMethods)
-            file->pMethods->xFileControl(file, SQLITE_FCNTL_LAST_ERRNO, &cause);
-    }
-    if ((errno = cause) == EIO || cause == ENXIO)
-        pdb_fail_errno("cannot read %s", sqlite3_db_filename(connection, "main"));
-}
-
-/* SQLite keeps no errno for a failed commit, and any call after the failed one may have left another. */
-static int likely_errno(sqlite3 *connection, int latest) {
-    bool of_a_disk = latest == EIO || latest == ENOSPC || latest == EDQUOT || latest == EFBIG;
-    return of_a_disk ? latest : sqlite3_system_errno(connection);
-}
-
-void pdb_fail_sqlite(sqlite3 *connection) {
-    int system = likely_errno(connection, errno), code = sqlite3_extended_errcode(connection);
-    const char *cause = sqlite3_errmsg(connection), *path = sqlite3_db_filename(connection, "main");
-    if (!path || !*path)
-        path = "the warehouse";
-    if (code == SQLITE_IOERR_NOMEM || (code == SQLITE_IOERR_SHMMAP && sqlite3_system_errno(connection) == ENOMEM))
-        code = SQLITE_NOMEM;
-    if ((code & 0xFF) == SQLITE_CORRUPT)
-        pdb_blame_failed_read(connection);
-    if ((code & 0xFF) == SQLITE_CANTOPEN && system == ENOENT)
-        pdb_fail(PROFDB_IO, "cannot create the side files of %s; its folder may be read-only or full", path);
-    switch (code & 0xFF) {
-    case SQLITE_NOMEM:
-        pdb_fail_memory();
-    case SQLITE_BUSY:
-    case SQLITE_LOCKED:
-        pdb_fail(PROFDB_BUSY, "gave up waiting for another process that is writing to the warehouse");
-    case SQLITE_INTERRUPT:
-        pdb_fail(PROFDB_CANCELLED, "interrupted");
-    case SQLITE_TOOBIG:
-        pdb_fail(PROFDB_LIMIT, "a value is too large for SQLite");
-    case SQLITE_READONLY:
-        pdb_fail(PROFDB_IO, "cannot write to %s: it, its folder or its -wal or -shm file is read-only", path);
-    case SQLITE_CORRUPT:
-    case SQLITE_NOTADB:
-    case SQLITE_CONSTRAINT:
-    case SQLITE_MISMATCH:
-    case SQLITE_ERROR:
-        pdb_fail_damaged("%s", cause);
-    default:
-        break;
-    }
-    char reason[128];
-    bool explained = system && ((code & 0xFF) == SQLITE_IOERR || (code & 0xFF) == SQLITE_CANTOPEN);
-    pdb_fail(PROFDB_IO, "%s: %s%s%s", path, cause, explained ? ": " : "",
-             explained ? strerror_r(system, reason, sizeof reason) : "");
-}
-
-void pdb_fail_connection(profdb *db) {
-    pdb_fail_sqlite(db->connection);
-}
 
 static sqlite3_stmt *prepared(profdb *db, const char *sql) {
     PDB_RESERVE(db->pool, db->statements, 1);
@@ -192,6 +120,8 @@ void pdb_begin_read(pdb_pool *pool, profdb *db) {
     if (!db)
         pdb_fail(PROFDB_USAGE, "no warehouse was given");
     finish_rollback(db);
+    if (db->original && !db->depth)
+        pdb_refresh_copy(db);
     if (!db->writing)
         pdb_trap_limit(db->options.query_time_ms, db->options.query_memory_bytes);
     db->depth++;
@@ -201,10 +131,14 @@ void pdb_begin_read(pdb_pool *pool, profdb *db) {
 }
 
 bool pdb_is_writable(const profdb *db) {
-    return db && !db->borrowed && db->options.access != PROFDB_READ;
+    return db && (db->migrating || (!db->borrowed && db->options.access != PROFDB_READ));
 }
 
 void pdb_begin_write(pdb_pool *pool, profdb *db) {
+    if (db && db->migrating && db->depth) {
+        pdb_begin_read(pool, db);
+        return;
+    }
     if (!pdb_is_writable(db))
         pdb_fail(PROFDB_USAGE, "the warehouse was not opened for writing");
     if (db->depth)
@@ -219,14 +153,20 @@ void pdb_begin_write(pdb_pool *pool, profdb *db) {
 }
 
 void pdb_commit(profdb *db) {
+    if (db->migrating && db->depth > 1)
+        return;
     pdb_release_statements(db, false);
     pdb_exec(db, "UPDATE warehouse SET revision = revision + 1; COMMIT");
+}
+
+int64_t pdb_revision(profdb *db) {
+    return pdb_run(pdb_sql(db, "SELECT revision FROM main.warehouse", ""));
 }
 
 int profdb_revision(profdb *db, int64_t *revision, profdb_error *error) {
     PDB_TRY(trap, error);
     pdb_begin_read(trap.pool, db);
-    *revision = pdb_run(pdb_sql(db, "SELECT revision FROM warehouse", ""));
+    *revision = pdb_revision(db);
     return pdb_trap_leave(&trap);
 }
 

@@ -64,7 +64,7 @@ void pdb_read_rows(pdb_value_reader *reader, int64_t vector_id, pdb_int128 multi
 void pdb_read_plan_step(pdb_value_reader *reader, const pdb_plan_step *piece) {
     sqlite3_stmt *row = NULL;
     if (piece->period_id)
-        row = pdb_sql(reader->db, "SELECT entries FROM period_summary WHERE id = ?", "i",
+        row = pdb_sql(reader->db, "SELECT entries FROM rollup_summary WHERE id = ?", "i",
                       piece->period_id * 2 + reader->level);
     else if (reader->level == PDB_PATHS)
         row = pdb_sql(reader->db, "SELECT entries FROM vector_summary WHERE vector_id = ?", "i",

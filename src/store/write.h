@@ -91,4 +91,25 @@ void pdb_write_recording(pdb_writer *writer, const pdb_recording *recording, pdb
 /* Whether the recording holds a cumulative profile that falls among those that compaction has added up. */
 bool pdb_recording_splits_compacted(pdb_writer *writer, const pdb_recording *recording, int64_t time_ns);
 
+/* ---- Upkeep ---- */
+
+/* Opens a warehouse for reading until `pool` is freed. An older format is migrated in a temporary copy. */
+profdb *pdb_open_unchanged(pdb_pool *pool, const char *path);
+
+/* One kind of damage. */
+typedef struct pdb_damage {
+    const char *problem;
+    int64_t count, example_id;   /* the id is that of the first row concerned, or 0 */
+    bool harmless;               /* a part of the cache is absent, which only slows queries */
+    struct pdb_repairs *repairs; /* NULL if it cannot be repaired */
+} pdb_damage;
+
+typedef PDB_ARRAY(pdb_damage) pdb_damages;
+
+/* Checks the file and its schema, then the rows, then what is derived from them. Each stage relies on the one before,
+ * so it stops after the first that finds anything. */
+pdb_damages pdb_verify(pdb_pool *pool, profdb *db);
+/* Repairs what can be repaired, and tells whether there was any. */
+bool pdb_repair(profdb *db, const pdb_damages *damages);
+
 #endif

@@ -105,7 +105,7 @@ void pdb_writer_begin(pdb_writer *writer) {
         return;
     writer->transaction = pdb_pool_new(writer->pool);
     pdb_begin_write(writer->transaction, writer->db);
-    int64_t revision = pdb_run(pdb_sql(writer->db, "SELECT revision FROM warehouse", ""));
+    int64_t revision = pdb_revision(writer->db);
     if (revision != writer->revision)
         reset_caches(writer);
     writer->revision = revision;

@@ -140,18 +140,10 @@ static void merge_all(merging *job, tally before, bool rehearsing) {
     pdb_pace_end(&job->pacer);
 }
 
-static void close_warehouse(void *db) {
-    profdb_close(db);
-}
-
 static profdb *open_other(pdb_pool *pool, profdb *db, const char *path) {
     if (db && pdb_is_warehouse_file(pool, db, path))
         pdb_fail(PROFDB_USAGE, "%s is the warehouse itself; --db names the one to merge into", path);
-    profdb *other;
-    profdb_error error;
-    pdb_check(profdb_open(path, NULL, &other, &error), &error);
-    pdb_defer(pool, close_warehouse, other);
-    return other;
+    return pdb_open_unchanged(pool, path);
 }
 
 /* A dry run into a warehouse that does not exist yet. */

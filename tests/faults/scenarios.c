@@ -158,7 +158,7 @@ static int add_middle_snapshot(call *work) {
 
 static int lose_summaries(call *work) {
     static const char sql[] =
-        "DELETE FROM node_block; DELETE FROM period; DELETE FROM vector_summary WHERE vector_id = 1";
+        "DELETE FROM node_block; DELETE FROM rollup; DELETE FROM vector_summary WHERE vector_id = 1";
     return sqlite3_exec(profdb_connection(work->db), sql, NULL, NULL, NULL) == SQLITE_OK ? PROFDB_OK : PROFDB_IO;
 }
 

@@ -25,8 +25,8 @@ bool pdb_is_warehouse_file(pdb_pool *pool, profdb *db, const char *path) {
     static const char *const suffixes[] = {"", "-wal", "-shm"};
     struct stat given, own;
     for (size_t at = 0; at < PDB_COUNT(suffixes) && stat(path, &given) == 0; at++)
-        if (stat(pdb_format(pool, "%s%s", sqlite3_db_filename(db->connection, "main"), suffixes[at]), &own) == 0 &&
-            own.st_dev == given.st_dev && own.st_ino == given.st_ino)
+        if (stat(pdb_format(pool, "%s%s", pdb_file_name(db), suffixes[at]), &own) == 0 && own.st_dev == given.st_dev &&
+            own.st_ino == given.st_ino)
             return true;
     return false;
 }
@@ -74,7 +74,7 @@ int64_t pdb_write_backup(pdb_pool *pool, profdb *db, const char *given, bool rep
         pdb_fail_sqlite(db->connection);
 
     struct stat own, written;
-    if (stat(sqlite3_db_filename(db->connection, "main"), &own) == 0)
+    if (stat(pdb_file_name(db), &own) == 0)
         fchmod(file->descriptor, (own.st_mode & 0666) | S_IWUSR);
     if (fsync(file->descriptor) != 0 || fstat(file->descriptor, &written) != 0 || rename(file->path, path) != 0)
         pdb_fail_errno("cannot write %s", given);

@@ -98,7 +98,7 @@ static void sweep_stacks(pdb_pool *pool, pdb_pacer *pacer) {
     pdb_begin_read(reading, db);
     marks used = new_node_marks(pool, db, PDB_STACKS);
     mark_all(&used, pdb_sql(db, "SELECT id & 4294967295 FROM sample", ""));
-    int64_t marked_vector = last_vector(db), revision = pdb_run(pdb_sql(db, "SELECT revision FROM warehouse", ""));
+    int64_t marked_vector = last_vector(db), revision = pdb_revision(db);
     pdb_pool_free(reading);
     for (uint32_t block = (uint32_t)(used.count >> PDB_BLOCK_BITS); block-- > 0;) {
         pdb_pace(pacer);

@@ -30,38 +30,36 @@ static void unpack(pdb_inspection *inspection, void *context) {
     pdb_entries_unpack(summary->bytes, summary->level, 1, add_entries, &summary->sum);
 }
 
-static void mend_vector(pdb_writer *writer, int64_t id, int64_t total) {
-    pdb_run(pdb_sql(writer->db, "UPDATE vector SET total = ? WHERE id = ?", "ii", total, id));
-    pdb_summarise_vector(writer, id);
+/* The detail is the right total. */
+static void repair_vector(pdb_writer *writer, pdb_fault fault) {
+    pdb_run(pdb_sql(writer->db, "UPDATE vector SET total = ? WHERE id = ?", "ii", fault.detail, fault.id));
+    pdb_summarise_vector(writer, fault.id);
 }
 
-static void mend_period(pdb_writer *writer, int64_t id, int64_t detail) {
-    (void)detail;
-    pdb_run(pdb_sql(writer->db, "DELETE FROM period_summary WHERE id IN (?1 * 2, ?1 * 2 + 1)", "i", id));
-    pdb_run(pdb_sql(writer->db, "UPDATE period SET pending = 1000, vector_count = 0, last_vector_id = 0 WHERE id = ?",
-                    "i", id));
+static void repair_rollup(pdb_writer *writer, pdb_fault fault) {
+    pdb_invalidate_rollup(writer->db, fault.id);
 }
 
-static void mend_membership(pdb_writer *writer, int64_t profile_id, int64_t series_id) {
-    pdb_update_rollups(writer, profile_id, series_id, pdb_rollups_add);
+/* For this and the next, the id is a profile's and the detail a series'. */
+static void add_to_rollups(pdb_writer *writer, pdb_fault fault) {
+    pdb_update_rollups(writer, fault.id, fault.detail, pdb_rollups_add);
 }
 
-static void find_absence(pdb_inspection *inspection, const char *problem, pdb_repair_function *repair,
-                         pdb_fault fault) {
+static void repair_increase(pdb_writer *writer, pdb_fault fault) {
+    if (pdb_run(pdb_sql(writer->db, "SELECT 1 FROM measurement WHERE profile_id = ? AND +series_id = ?", "ii", fault.id,
+                        fault.detail)))
+        pdb_redo_increase(writer, fault.detail, fault.id);
+}
+
+static void repair_block(pdb_writer *writer, pdb_fault fault) {
+    pdb_run(pdb_sql(writer->db, "DELETE FROM node_block WHERE id = ?", "i", fault.id));
+    if ((uint64_t)fault.id / 2 < PDB_NODE_LIMIT >> PDB_BLOCK_BITS)
+        pdb_rebuild_block(writer->db, fault.id % 2, (uint32_t)(fault.id / 2));
+}
+
+static void report_absence(pdb_inspection *inspection, const char *problem, pdb_repair_function *repair,
+                           pdb_fault fault) {
     pdb_report_damage(inspection, problem, repair, fault)->harmless = true;
-}
-
-static void mend_block(pdb_writer *writer, int64_t id, int64_t detail) {
-    (void)detail;
-    pdb_run(pdb_sql(writer->db, "DELETE FROM node_block WHERE id = ?", "i", id));
-    if ((uint64_t)id / 2 < PDB_NODE_LIMIT >> PDB_BLOCK_BITS)
-        pdb_rebuild_block(writer->db, id % 2, (uint32_t)(id / 2));
-}
-
-static void mend_increase(pdb_writer *writer, int64_t profile_id, int64_t series_id) {
-    if (pdb_run(pdb_sql(writer->db, "SELECT 1 FROM measurement WHERE profile_id = ? AND +series_id = ?", "ii",
-                        profile_id, series_id)))
-        pdb_redo_increase(writer, series_id, profile_id);
 }
 
 static void verify_block(pdb_inspection *inspection, void *row) {
@@ -114,11 +112,11 @@ static void verify_vectors(pdb_inspection *inspection, ledger *vectors) {
         if (!pdb_fits_int64(sum.total))
             pdb_report_damage(inspection, "vector's samples add up to more than 2^63 - 1", NULL, fault);
         else if (sum.total != pdb_column_int(row, 1))
-            pdb_report_damage(inspection, "vector's total differs from its samples", mend_vector, fault);
+            pdb_report_damage(inspection, "vector's total differs from its samples", repair_vector, fault);
         else if (pdb_column_is_null(row, 2))
-            find_absence(inspection, "vector has no summary", mend_vector, fault);
+            report_absence(inspection, "vector has no summary", repair_vector, fault);
         else if (pdb_attempt(inspection, unpack, &summary) || summary.sum.digest != sum.digest)
-            pdb_report_damage(inspection, "vector_summary differs from the samples", mend_vector, fault);
+            pdb_report_damage(inspection, "vector_summary differs from the samples", repair_vector, fault);
     }
     pdb_pool_free(reader.pool);
 }
@@ -129,7 +127,7 @@ static bool add_to_periods(profdb *db, const pdb_measurement *member, expected v
     for (int tier = 0; tier < PDB_TIERS; tier++) {
         pdb_rollup_key key = pdb_rollup_of(member, tier);
         sqlite3_stmt *row = pdb_sql(db,
-                                    "SELECT id, decimals, last_vector_id >= ? AND decimals BETWEEN ? AND 9 FROM period"
+                                    "SELECT id, decimals, last_vector_id >= ? AND decimals BETWEEN ? AND 9 FROM rollup"
                                     " WHERE (service_id, metric_id, tier, start_ns, label_set_id) = (?, ?, ?, ?, ?)",
                                     "iiiiiii", member->vector_id, (int64_t)member->decimals, key.service_id,
                                     key.metric_id, key.tier, key.start_ns, key.labels_id);
@@ -157,10 +155,10 @@ static void verify_members(pdb_inspection *inspection, ledger *vectors, ledger *
             pdb_fault fault = {member->profile_id, member->series->id};
             if (pdb_is_summarised(member) &&
                 !add_to_periods(inspection->db, member, *entry_for(vectors, member->vector_id), periods))
-                find_absence(inspection, "profile is in no period of the summaries", mend_membership, fault);
+                report_absence(inspection, "profile is in no rollup", add_to_rollups, fault);
             if (member->series->temporality == PDB_CUMULATIVE &&
                 !pdb_increase_is_right(inspection->db, member->series->id, member->profile_id))
-                pdb_report_damage(inspection, "profile's increase differs from its snapshots", mend_increase, fault);
+                pdb_report_damage(inspection, "profile's increase differs from its snapshots", repair_increase, fault);
         }
         pdb_pool_free(pool);
     }
@@ -172,18 +170,18 @@ static void find_absent_parts(pdb_inspection *inspection) {
                                 " EXCEPT SELECT id FROM node_block",
                                 "i", (int64_t)PDB_BLOCK_BITS);
     while (pdb_step(row))
-        find_absence(inspection, "node_block is absent", mend_block, (pdb_fault){pdb_column_int(row, 0)});
+        report_absence(inspection, "node_block is absent", repair_block, (pdb_fault){pdb_column_int(row, 0)});
     row = pdb_sql(inspection->db,
-                  "SELECT id / 2 FROM period_summary WHERE id / 2 NOT IN (SELECT id FROM period) UNION"
-                  " SELECT id FROM period WHERE last_vector_id"
-                  " AND (SELECT count(*) FROM period_summary WHERE id IN (period.id * 2, period.id * 2 + 1)) < 2",
+                  "SELECT id / 2 FROM rollup_summary WHERE id / 2 NOT IN (SELECT id FROM rollup) UNION"
+                  " SELECT id FROM rollup WHERE last_vector_id"
+                  " AND (SELECT count(*) FROM rollup_summary WHERE id IN (rollup.id * 2, rollup.id * 2 + 1)) < 2",
                   "");
     while (pdb_step(row))
-        find_absence(inspection, "period or its summary is absent", mend_period, (pdb_fault){pdb_column_int(row, 0)});
+        report_absence(inspection, "rollup or its summary is absent", repair_rollup,
+                       (pdb_fault){pdb_column_int(row, 0)});
 }
 
-void pdb_verify_derived(pdb_inspection *inspection, void *context) {
-    (void)context;
+void pdb_verify_derived(pdb_inspection *inspection) {
     find_absent_parts(inspection);
     sqlite3_stmt *row =
         pdb_sql(inspection->db,
@@ -192,14 +190,14 @@ void pdb_verify_derived(pdb_inspection *inspection, void *context) {
                 "");
     while (pdb_step(row))
         if (pdb_attempt(inspection, verify_block, row))
-            pdb_report_damage(inspection, "node_block differs from its rows", mend_block,
+            pdb_report_damage(inspection, "node_block differs from its rows", repair_block,
                               (pdb_fault){pdb_column_int(row, 0)});
     ledger vectors = {{.pool = pdb_scratch()}}, periods = {{.pool = pdb_scratch()}};
     verify_vectors(inspection, &vectors);
     verify_members(inspection, &vectors, &periods);
     row = pdb_sql(inspection->db,
-                  "SELECT s.id, entries, vector_count, vectors_digest FROM period_summary AS s JOIN period ON "
-                  "period.id = s.id / 2",
+                  "SELECT s.id, entries, vector_count, vectors_digest FROM rollup_summary AS s JOIN rollup"
+                  " ON rollup.id = s.id / 2",
                   "");
     while (pdb_step(row)) {
         int64_t id = pdb_column_int(row, 0) / 2;
@@ -209,6 +207,6 @@ void pdb_verify_derived(pdb_inspection *inspection, void *context) {
         bool current = sum->count && sum->count == pdb_column_int(row, 2) &&
                        sum->vectors_digest == (uint64_t)pdb_column_int(row, 3);
         if (pdb_attempt(inspection, unpack, &summary) || (current && summary.sum.digest != sum->digests[summary.level]))
-            pdb_report_damage(inspection, "period_summary differs from the samples", mend_period, (pdb_fault){id});
+            pdb_report_damage(inspection, "rollup_summary differs from the samples", repair_rollup, (pdb_fault){id});
     }
 }

@@ -22,7 +22,7 @@ pdb_origins pdb_origins_of(pdb_pool *pool, profdb *db, const pdb_profile_record 
     if (record->source_id)
         PDB_PUSH(pool, origins, (pdb_origin){record->source_id, record->part, present_label_hash(record)});
     sqlite3_stmt *row =
-        pdb_sql(db, "SELECT source_id, part, naming FROM former_profile WHERE period_id = ?", "i", record->row.id);
+        pdb_sql(db, "SELECT source_id, part, label_hash FROM former_profile WHERE period_id = ?", "i", record->row.id);
     while (pdb_step(row))
         PDB_PUSH(pool, origins,
                  (pdb_origin){pdb_column_int(row, 0), pdb_column_int(row, 1), (uint64_t)pdb_column_int(row, 2)});
@@ -70,8 +70,8 @@ static void alias_all_parts(pdb_writer *writer, int64_t source_id) {
         if (pdb_load_record(pool, writer->catalog, pdb_column_int(row, 0), &part))
             add_alias(db, source_id, present_label_hash(&part));
     pdb_run(pdb_sql(
-        db, "INSERT OR IGNORE INTO source_alias SELECT source_id, naming FROM former_profile WHERE source_id = ?", "i",
-        source_id));
+        db, "INSERT OR IGNORE INTO source_alias SELECT source_id, label_hash FROM former_profile WHERE source_id = ?",
+        "i", source_id));
     pdb_pool_free(pool);
 }
 
@@ -93,7 +93,7 @@ void pdb_record_renaming(pdb_writer *writer, const pdb_profile_record *record, u
 /* Sets `*naming` unless the part is unseen. */
 static pdb_ingest_status status_here(pdb_writer *writer, int64_t source_id, int64_t part, uint64_t *label_hash) {
     profdb *db = writer->db;
-    sqlite3_stmt *row = pdb_sql(db, "SELECT period_id, naming FROM former_profile WHERE source_id = ? AND part = ?",
+    sqlite3_stmt *row = pdb_sql(db, "SELECT period_id, label_hash FROM former_profile WHERE source_id = ? AND part = ?",
                                 "ii", source_id, part);
     if (pdb_step(row)) {
         *label_hash = (uint64_t)pdb_column_int(row, 1);
@@ -174,7 +174,8 @@ int64_t pdb_adopt_source(pdb_writer *writer, profdb *other, const pdb_origin *or
                         pdb_column_int(row, 6), pdb_column_bytes(row, 7)));
         id = sqlite3_last_insert_rowid(writer->db->connection);
     }
-    sqlite3_stmt *alias = pdb_sql(other, "SELECT naming FROM source_alias WHERE source_id = ?", "i", origin->source_id);
+    sqlite3_stmt *alias =
+        pdb_sql(other, "SELECT label_hash FROM source_alias WHERE source_id = ?", "i", origin->source_id);
     while (pdb_step(alias))
         add_alias(writer->db, id, (uint64_t)pdb_column_int(alias, 0));
     return id;

@@ -1,19 +1,31 @@
+/* Finding damage in the file, its schema and its rows, and running the repairs. */
 #include "store/upkeep/verify.h"
 
-#include "base/embedded.h"
 #include <stdlib.h>
+
+typedef struct pdb_repairs {
+    pdb_repair_function *repair;
+    PDB_ARRAY(pdb_fault) faults;
+} pdb_repairs;
 
 pdb_damage *pdb_report_damage(pdb_inspection *inspection, const char *problem, pdb_repair_function *repair,
                               pdb_fault fault) {
+    pdb_pool *pool = inspection->pool;
     size_t at = 0;
-    while (at < inspection->findings.count && !pdb_same(inspection->findings.items[at].problem, problem))
+    while (at < inspection->found.count && !pdb_same(inspection->found.items[at].problem, problem))
         at++;
-    if (at == inspection->findings.count)
-        PDB_PUSH(inspection->pool, inspection->findings, (pdb_damage){pdb_strdup(inspection->pool, problem), repair});
-    pdb_damage *finding = &inspection->findings.items[at];
-    if (!finding->count++ || repair)
-        PDB_PUSH(inspection->pool, finding->faults, fault);
-    return finding;
+    if (at == inspection->found.count)
+        PDB_PUSH(pool, inspection->found,
+                 (pdb_damage){.problem = pdb_strdup(pool, problem),
+                              .example_id = fault.id,
+                              .repairs = repair ? PDB_NEW(pool, pdb_repairs, 1) : NULL});
+    pdb_damage *damage = &inspection->found.items[at];
+    damage->count++;
+    if (damage->repairs) {
+        damage->repairs->repair = repair;
+        PDB_PUSH(pool, damage->repairs->faults, fault);
+    }
+    return damage;
 }
 
 static int try_inspecting(pdb_inspection *inspection, pdb_inspector *inspect, void *context, profdb_error *error) {
@@ -27,63 +39,22 @@ const char *pdb_attempt(pdb_inspection *inspection, pdb_inspector *inspect, void
     int status = try_inspecting(inspection, inspect, context, &error);
     if (status != PROFDB_CORRUPT && status != PROFDB_LIMIT)
         pdb_check(status, &error);
-    char *advice = status ? strstr(error.message, "; run `profdb check`") : NULL;
-    if (advice)
-        *advice = 0;
     return status ? pdb_strdup(inspection->pool, error.message) : NULL;
 }
 
-/* A table, index or view, with the statement that creates it. */
-typedef struct object {
-    const char *title, *sql;
-} object;
-
-typedef PDB_ARRAY(object) objects;
-
-/* Each CREATE starts a line, with the kind of object and its name. */
-static void find_missing(pdb_pool *pool, profdb *db, const char *schema, objects *missing) {
-    for (const char *at = schema; (at = strstr(at, "\nCREATE "));) {
-        const char *start = at, *kind = at += strlen("\nCREATE "), *name = kind + strcspn(kind, " ") + 1;
-        object found = {pdb_strndup(pool, kind, (size_t)(name - kind) + strcspn(name, " "))};
-        if (pdb_run(pdb_sql(db, "SELECT 1 FROM sqlite_master WHERE upper(type) || ' ' || name = ?", "s", found.title)))
-            continue;
-        do {
-            at = strchr(at, ';') + 1;
-            found.sql = pdb_strndup(pool, start, (size_t)(at - start));
-        } while (!sqlite3_complete(found.sql));
-        PDB_PUSH(pool, *missing, found);
-    }
+/* All at once, since a commit needs the cache tables. */
+static void restore_schema(pdb_writer *writer, pdb_fault fault) {
+    (void)fault;
+    pdb_restore_schema(writer->db);
 }
 
-static objects missing_objects(pdb_pool *pool, profdb *db) {
-    objects missing = {0};
-    for (const pdb_embedded_file *file = pdb_embedded_files; file->path; file++)
-        if (pdb_starts(file->path, "schema/"))
-            find_missing(pool, db, file->data, &missing);
-    return missing;
-}
-
-static bool is_derived(const object *missing) {
-    static const char *const cache[] = {"TABLE node_block", "TABLE vector_summary", "TABLE period",
-                                        "TABLE period_summary", NULL};
-    return !pdb_starts(missing->title, "TABLE ") || pdb_index_of(missing->title, cache) >= 0;
-}
-
-/* All at once, since a commit needs them. */
-static void mend_objects(pdb_writer *writer, int64_t id, int64_t detail) {
-    (void)id, (void)detail;
-    objects missing = missing_objects(writer->transaction, writer->db);
-    PDB_EACH (each, missing)
-        if (is_derived(each))
-            pdb_exec(writer->db, each->sql);
-}
-
-static void mend_indexes(pdb_writer *writer, int64_t id, int64_t nth) {
-    (void)id;
-    if (!nth)
+/* The detail counts the complaints. One REINDEX answers them all. */
+static void reindex(pdb_writer *writer, pdb_fault fault) {
+    if (!fault.detail)
         pdb_exec(writer->db, "REINDEX");
 }
 
+/* integrity_check has no codes, only text, from which this and verify_file read as little as they can. */
 static pdb_strings complaints_of_sqlite(pdb_pool *pool, profdb *db) {
     pdb_strings complaints = {0};
     for (sqlite3_stmt *row = pdb_sql(db, "PRAGMA integrity_check(10)", ""); pdb_step(row);) {
@@ -98,12 +69,11 @@ static pdb_strings complaints_of_sqlite(pdb_pool *pool, profdb *db) {
     return complaints;
 }
 
-void pdb_verify_file(pdb_inspection *inspection, void *context) {
+static void verify_file(pdb_inspection *inspection, void *context) {
     (void)context;
-    objects missing = missing_objects(inspection->pool, inspection->db);
-    PDB_EACH (each, missing)
-        pdb_report_damage(inspection, pdb_format(inspection->pool, "%s is missing", each->title),
-                          is_derived(each) ? mend_objects : NULL, (pdb_fault){0});
+    pdb_schema_faults faults = pdb_find_schema_faults(inspection->pool, inspection->db);
+    PDB_EACH (fault, faults)
+        pdb_report_damage(inspection, fault->problem, fault->remedy ? restore_schema : NULL, (pdb_fault){0});
     int64_t wrong_entries = 0;
     /* SQLite also complains of a page for which it had no memory, and does not always say so. Damage is there twice. */
     pdb_strings complaints = complaints_of_sqlite(inspection->pool, inspection->db);
@@ -112,8 +82,8 @@ void pdb_verify_file(pdb_inspection *inspection, void *context) {
     PDB_EACH (each, complaints) {
         const char *verdict = *each;
         bool of_index = strstr(verdict, " missing from index ") || pdb_starts(verdict, "wrong # of entries in index ");
-        pdb_report_damage(inspection, pdb_format(inspection->pool, "SQLite: %s", verdict),
-                          of_index ? mend_indexes : NULL, (pdb_fault){0, of_index ? wrong_entries++ : 0});
+        pdb_report_damage(inspection, pdb_format(inspection->pool, "SQLite: %s", verdict), of_index ? reindex : NULL,
+                          (pdb_fault){.detail = of_index ? wrong_entries++ : 0});
     }
 }
 
@@ -167,11 +137,16 @@ static const struct {
      " OR p.parent_id IS NOT up.path_id OR p.function_id IS NOT f.function_id)"},
 };
 
-static void parse_json(pdb_inspection *inspection, void *row) {
-    pdb_run(pdb_sql(inspection->db, "SELECT json_type(?)", "s", pdb_column_text(inspection->pool, row, 2)));
+/* json_valid also says no when memory runs out, so a function that tells the two apart has the last word. */
+static bool is_json(profdb *db, pdb_slice text) {
+    sqlite3_stmt *parse = pdb_sql(db, "SELECT json_type(CAST(? AS TEXT))", "b", text);
+    sqlite3_step(parse);
+    int outcome = sqlite3_reset(parse);
+    if (outcome != SQLITE_OK && outcome != SQLITE_ERROR)
+        pdb_fail_sqlite(db->connection);
+    return outcome == SQLITE_OK;
 }
 
-/* json_valid also says no when memory runs out, so a function that fails properly has the last word. */
 static void verify_json(pdb_inspection *inspection) {
     sqlite3_stmt *row =
         pdb_sql(inspection->db,
@@ -180,16 +155,52 @@ static void verify_json(pdb_inspection *inspection) {
                 " WHERE json NOTNULL AND NOT json_valid(json)",
                 "");
     while (pdb_step(row))
-        if (pdb_attempt(inspection, parse_json, row))
+        if (!is_json(inspection->db, pdb_column_bytes(row, 2)))
             pdb_report_damage(inspection,
                               pdb_column_int(row, 0) ? "profile's dropped labels are no JSON" : "label_set is no JSON",
-                              NULL, (pdb_fault){pdb_column_int(row, 1)});
+                              NULL, (pdb_fault){.id = pdb_column_int(row, 1)});
 }
 
-void pdb_verify_references(pdb_inspection *inspection, void *context) {
+static void verify_rows(pdb_inspection *inspection, void *context) {
     (void)context;
+    pdb_begin_read(pdb_scratch(), inspection->db);
     verify_json(inspection);
     for (size_t at = 0; at < PDB_COUNT(rules); at++)
         for (sqlite3_stmt *row = pdb_sql(inspection->db, rules[at].sql, ""); pdb_step(row);)
-            pdb_report_damage(inspection, rules[at].problem, NULL, (pdb_fault){pdb_column_int(row, 0)});
+            pdb_report_damage(inspection, rules[at].problem, NULL, (pdb_fault){.id = pdb_column_int(row, 0)});
+    if (!inspection->found.count)
+        pdb_verify_derived(inspection);
+}
+
+pdb_damages pdb_verify(pdb_pool *pool, profdb *db) {
+    pdb_pool *scratch = pdb_scratch();
+    pdb_suspend_diagnosis(scratch);
+    pdb_inspection inspection = {.pool = pool, .db = db};
+    const char *cause = pdb_attempt(&inspection, verify_file, NULL);
+    bool may_write = !cause;
+    PDB_EACH (damage, inspection.found)
+        may_write &= damage->repairs != NULL;
+    /* Writing to a broken file could make it worse. */
+    PDB_EACH (damage, inspection.found)
+        damage->repairs = may_write ? damage->repairs : NULL;
+    if (!cause && !inspection.found.count)
+        cause = pdb_attempt(&inspection, verify_rows, NULL);
+    if (cause)
+        pdb_report_damage(&inspection, cause, NULL, (pdb_fault){0});
+    pdb_pool_free(scratch);
+    return inspection.found;
+}
+
+bool pdb_repair(profdb *db, const pdb_damages *damages) {
+    pdb_pool *pool = pdb_scratch();
+    pdb_pacer pacer = {pdb_writer_open(pool, db, PDB_BULK_WRITER)};
+    PDB_EACH (damage, *damages)
+        for (size_t at = 0; damage->repairs && at < damage->repairs->faults.count; at++) {
+            pdb_pace(&pacer);
+            damage->repairs->repair(pacer.writer, damage->repairs->faults.items[at]);
+        }
+    bool repaired = pacer.writer->transaction;
+    pdb_pace_end(&pacer);
+    pdb_pool_free(pool);
+    return repaired;
 }

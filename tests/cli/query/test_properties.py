@@ -30,7 +30,7 @@ KINDS = [
     ("cumulative", "positive", True),
     ("gauge", "signed", True),
 ]
-CACHES = ["node_block", "vector_summary", "period", "period_summary"]
+CACHES = ["node_block", "vector_summary", "rollup", "rollup_summary"]
 ALL_GRANULARITIES = ("function", "function", "line", "file")
 
 
@@ -252,7 +252,7 @@ def everything(warehouse, history, name):
 
 def test_answers_are_the_same_without_the_caches(history, tmp_path):
     if history.long:
-        tiers = "SELECT count(DISTINCT tier) FROM period JOIN period_summary AS s ON s.id / 2 = period.id"
+        tiers = "SELECT count(DISTINCT tier) FROM rollup JOIN rollup_summary AS s ON s.id / 2 = rollup.id"
         assert history.warehouse.sql(tiers)[0][0] >= 2
     bare = Warehouse(tmp_path)
     shutil.copy(history.warehouse.path, bare.path)

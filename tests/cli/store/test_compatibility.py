@@ -11,6 +11,7 @@ import pytest
 from support import BUILD, FIXTURES, ROOT
 
 FORMATS = FIXTURES / "formats"
+LAST_RELEASED_FORMAT = 1  # all changes to the tables since then make one new format
 VERSIONS = sorted(int(path.name.split(".")[0]) for path in FORMATS.glob("*.db.gz"))
 
 
@@ -46,15 +47,16 @@ def version(request, warehouse):
     return request.param
 
 
-def test_every_format_version_is_kept(warehouse):
+def test_every_released_format_is_kept(warehouse):
     warehouse.ingest("main 1\n")
-    assert VERSIONS == list(range(1, warehouse.sql("PRAGMA user_version")[0][0] + 1))
+    assert VERSIONS == list(range(1, LAST_RELEASED_FORMAT + 1))
+    assert warehouse.sql("PRAGMA user_version")[0][0] in (LAST_RELEASED_FORMAT, LAST_RELEASED_FORMAT + 1)
 
 
 def test_a_kept_warehouse_gives_its_answers_with_and_without_its_summaries(warehouse, version):
     assert_recorded_answers(warehouse, version)
     warehouse.run("check")
-    for table in ("node_block", "vector_summary", "period_summary", "period"):
+    for table in ("node_block", "vector_summary", "rollup_summary", "rollup"):
         assert warehouse.sql(f"DELETE FROM {table} RETURNING 1"), f"the kept warehouse should use {table}"
     assert_recorded_answers(warehouse, version)
 

@@ -15,7 +15,7 @@ from small_history import INGEST, reset, write_history
 from support import PROGRAM, Warehouse
 
 SEEDS = [f"{os.environ.get('PROFDB_SEED', '')}{n}" for n in range(int(os.environ.get("PROFDB_DAMAGES", 4)))]
-CACHES = ["node_block", "vector_summary", "period", "period_summary"]
+CACHES = ["node_block", "vector_summary", "rollup", "rollup_summary"]
 DROP_CACHES = "".join(f"DELETE FROM {table};" for table in CACHES)
 COMMANDS = [
     ["ls", "--profiles"],
@@ -52,7 +52,7 @@ EDITS = [
     "DELETE FROM function WHERE id % 3 = 0",
     "INSERT INTO path VALUES (2147483000, 0, 1, 1); INSERT INTO function VALUES (2147483000, 'f', '', 0)",
     "UPDATE sample SET id = id + 1000000 WHERE id % 9 = 0",
-    "UPDATE vector_summary SET entries = substr(entries, 1, 9); UPDATE period_summary SET entries = x''",
+    "UPDATE vector_summary SET entries = substr(entries, 1, 9); UPDATE rollup_summary SET entries = x''",
     "UPDATE node_block SET nodes = substr(nodes, 1, length(nodes) - 1)",
     "UPDATE label_set SET labels = '[1, {' WHERE id",
     "UPDATE measurement SET scale = 9223372036854775807, weight = 'many' WHERE profile_id % 2",
@@ -120,6 +120,26 @@ def test_a_written_edit(victim, script):
 def test_a_written_edit_that_no_summary_hides(victim, script):
     edit(victim, DROP_CACHES + script)
     assert not wrong_ends(victim)
+
+
+@pytest.mark.parametrize("script", [
+    "DROP TABLE frame",
+    "ALTER TABLE measurement DROP COLUMN work",
+    "UPDATE label_set SET labels = '[1, {' WHERE id",
+    "DELETE FROM sample_group WHERE id = (SELECT max(id) FROM sample_group)",
+])
+def test_a_statement_that_fails_on_broken_tables_or_rows_reports_damage(victim, script):
+    edit(victim, script)
+    assert "the warehouse is damaged" in victim.run("compact", "--to", "2026-01-06", "--drop-lines", status=1).err
+    report = victim.json("check", status=1)["rows"]
+    assert report and not any("profdb check" in row["problem"] for row in report)
+
+
+def test_a_statement_that_fails_on_a_sound_warehouse_does_not(victim):
+    edit(victim, "CREATE TRIGGER bug BEFORE INSERT ON measurement BEGIN SELECT RAISE(ABORT, 'refused'); END")
+    message = victim.run(*INGEST, "new", status=1).err
+    assert "internal error: refused" in message and "is damaged" not in message
+    victim.run("check")
 
 
 def random_edit(warehouse, chance):

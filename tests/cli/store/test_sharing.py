@@ -1,5 +1,6 @@
 """Many processes on one warehouse, and a warehouse that cannot be written to."""
 
+import gzip
 import json
 import os
 import shutil
@@ -13,7 +14,7 @@ from pathlib import Path
 
 import pytest
 from small_history import INGEST, answers, reset, side_files, write_history
-from support import PROGRAM, Warehouse
+from support import FIXTURES, PROGRAM, Warehouse
 
 NOBODY = 65534
 
@@ -150,6 +151,18 @@ def test_a_read_only_warehouse_answers_queries(locked, tmp_path, left):
     for query in QUERIES:
         assert locked.as_reader(*query).stdout == ordinary.run(*query).out.replace(str(tmp_path), str(locked.folder))
     assert ("logged" in locked.as_reader("ls").stdout) == (left != "nothing")
+    assert "read-only" in locked.as_reader("ingest", "-", status=1).stderr
+    assert locked.files() == before
+
+
+def test_an_older_format_that_cannot_be_written_is_read_from_a_copy(locked):
+    locked.path.write_bytes(gzip.decompress((FIXTURES / "formats/1.db.gz").read_bytes()))
+    writable = Warehouse(locked.folder.parent)
+    shutil.copy(locked.path, writable.path)
+    locked.lock()
+    before = locked.files()
+    for command in (["top", "--service", "api"], ["sql", "SELECT name, self FROM hotspots('api')"], ["check"]):
+        assert locked.as_reader(*command).stdout == writable.run(*command).out
     assert "read-only" in locked.as_reader("ingest", "-", status=1).stderr
     assert locked.files() == before
 

@@ -7,13 +7,13 @@ import pytest
 from histories import History
 from support import Warehouse
 
-CACHES = ["node_block", "vector_summary", "period", "period_summary"]
+CACHES = ["node_block", "vector_summary", "rollup", "rollup_summary"]
 REPAIRABLE = [
     "UPDATE vector SET total = total + 1 WHERE id = (SELECT max(id) FROM vector)",
     "UPDATE sample SET value = value + 1",
     "UPDATE vector_summary SET entries = substr(entries, 1, 3)",
     "UPDATE vector_summary SET entries = (SELECT max(entries) FROM vector_summary)",
-    "UPDATE period_summary SET entries = (SELECT max(entries) FROM period_summary)",
+    "UPDATE rollup_summary SET entries = (SELECT max(entries) FROM rollup_summary)",
     "UPDATE node_block SET nodes = x'00'",
     "UPDATE measurement SET base_time_ns = NULL",
     *(f"DROP TABLE {table}" for table in CACHES),
@@ -33,6 +33,7 @@ BEYOND_REPAIR = [
     "UPDATE profile SET dropped = '{'",
     "DROP TABLE sample",
     "DROP TABLE measurement",
+    "ALTER TABLE measurement DROP COLUMN work",
 ]
 SCHEMA = "SELECT name, sql FROM sqlite_master ORDER BY name"
 

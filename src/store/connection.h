@@ -11,14 +11,17 @@ struct profdb {
     const char *path;
     profdb_open_options options;
     bool borrowed;
-    int depth; /* of nested pdb_begin_* calls */
+    sqlite3 *original;       /* to a file of an older format, of which `connection` has a migrated copy; or NULL */
+    int64_t copied_revision; /* of the original */
+    bool migrating;          /* writes are allowed, and join the migration's transaction */
+    int depth;               /* of nested pdb_begin_* calls */
     bool writing;
     pdb_pool *snapshot; /* holds the read of profdb_snapshot_begin */
     int snapshot_depth;
     int64_t busy_since_ns;
     pdb_map statement_positions;
     PDB_ARRAY(sqlite3_stmt *) statements;
-    struct pdb_writer *idle_writer; /* the last ingest's, whose caches serve the next */
+    struct pdb_writer *idle_writer; /* see pdb_writer_close */
 };
 
 /* A statement, reset and bound. `sql` must be static: the handle keeps the statement under its address, so one text
@@ -44,11 +47,16 @@ pdb_slice pdb_column_bytes(sqlite3_stmt *statement, int column);
 /* A copy as valid UTF-8; "" for NULL. */
 const char *pdb_column_text(pdb_pool *pool, sqlite3_stmt *statement, int column);
 
+int64_t pdb_revision(profdb *db);
+
 /* Resets every statement, which ends a read; with `finalize`, also frees them. */
 void pdb_release_statements(profdb *db, bool finalize);
 
 /* Fails with the connection's last error. */
 _Noreturn void pdb_fail_sqlite(sqlite3 *connection);
+/* Until `pool` is freed, failures give their bare cause: damage does not point to `profdb check`, and a failed
+ * statement is PROFDB_INTERNAL without a search for damage. */
+void pdb_suspend_diagnosis(pdb_pool *pool);
 /* Writes the log back and truncates it, waiting only so long for its readers. Returns SQLite's code. */
 int pdb_empty_log(profdb *db, int64_t max_wait_ms);
 /* SQLite reports a read that the device failed as damage. If there has been one, this fails with PROFDB_IO. */
@@ -56,7 +64,29 @@ void pdb_blame_failed_read(sqlite3 *connection);
 
 /* Refuses a foreign or newer file by its header alone, before SQLite can touch it. */
 void pdb_check_header(profdb *db);
-/* Refuses a foreign or newer file; creates or migrates the schema where the handle may. */
-void pdb_prepare_schema(profdb *db);
+/* Refuses a foreign or newer file, and creates or migrates the schema. A file that is to stay as it is, or that is
+ * opened for reading and cannot be written, is migrated in a temporary copy. */
+void pdb_prepare_schema(profdb *db, bool keep_file);
+/* Copies and migrates the original anew if it has changed. */
+void pdb_refresh_copy(profdb *db);
+
+/* A difference from the schema that the migrations make. */
+typedef struct pdb_schema_fault {
+    const char *problem;
+    const char *remedy; /* the SQL that restores an index, a view or a cache table; else NULL */
+} pdb_schema_fault;
+
+typedef PDB_ARRAY(pdb_schema_fault) pdb_schema_faults;
+
+pdb_schema_faults pdb_find_schema_faults(pdb_pool *pool, profdb *db);
+/* Applies every remedy, within a write. */
+void pdb_restore_schema(profdb *db);
+
+/* A borrowed handle that lasts as long as `pool`. Its schema has not been looked at. */
+profdb *pdb_wrap_connection(pdb_pool *pool, sqlite3 *connection);
+/* Closes a connection; for pdb_defer. */
+void pdb_disconnect(void *connection);
+/* The absolute path of the warehouse's own file. */
+const char *pdb_file_name(const profdb *db);
 
 #endif

@@ -1,0 +1,244 @@
+/* Recognising a warehouse, comparing its schema with the numbered files in schema/, and migrating it by them. */
+#include "store/connection.h"
+
+#include "base/embedded.h"
+
+#define APPLICATION_ID 0x50524F46 /* "PROF" */
+
+static bool is_migration(const pdb_embedded_file *file) {
+    return pdb_starts(file->path, "schema/") && pdb_is_digit(file->path[strlen("schema/")]);
+}
+
+static int64_t latest_version(void) {
+    int64_t count = 0;
+    for (const pdb_embedded_file *file = pdb_embedded_files; file->path; file++)
+        count += is_migration(file);
+    return count;
+}
+
+/* An empty database is version 0. */
+static int64_t accepted_version(const profdb *db, int64_t application, int64_t version, bool has_schema) {
+    if (!application && !version && !has_schema)
+        return 0;
+    if (application != APPLICATION_ID || version < 1)
+        pdb_fail(PROFDB_FOREIGN, "%s is not a profdb warehouse: it is another program's SQLite database", db->path);
+    if (version > latest_version())
+        pdb_fail(PROFDB_FOREIGN, "%s has format version %lld, newer than this profdb's %lld; upgrade profdb", db->path,
+                 (long long)version, (long long)latest_version());
+    return version;
+}
+
+static int64_t big_endian(const unsigned char *bytes) {
+    return (int64_t)bytes[0] << 24 | bytes[1] << 16 | bytes[2] << 8 | bytes[3];
+}
+
+/* It reads through SQLite's own descriptor: closing another would drop this process's locks on the file. */
+void pdb_check_header(profdb *db) {
+    enum { SCHEMA_COOKIE = 40, USER_VERSION = 60, APPLICATION = 68 };
+    sqlite3_file *file = NULL;
+    sqlite3_int64 size = 0;
+    unsigned char header[100];
+    sqlite3_file_control(db->connection, "main", SQLITE_FCNTL_FILE_POINTER, &file);
+    if (!file || !file->pMethods || file->pMethods->xFileSize(file, &size) != SQLITE_OK || !size)
+        return;
+    int outcome = file->pMethods->xRead(file, header, sizeof header, 0);
+    if (outcome != SQLITE_OK && outcome != SQLITE_IOERR_SHORT_READ)
+        pdb_fail_errno("cannot read the warehouse %s", db->path);
+    if (memcmp(header, "SQLite format 3", 16) != 0)
+        pdb_fail(PROFDB_FOREIGN, "%s is not a profdb warehouse: it is no SQLite file", db->path);
+    accepted_version(db, big_endian(header + APPLICATION), big_endian(header + USER_VERSION),
+                     big_endian(header + SCHEMA_COOKIE) != 0);
+}
+
+static int64_t stored_version(profdb *db) {
+    /* The first statement, left standing, makes the three answers one snapshot. */
+    sqlite3_stmt *schema = pdb_sql(db, "SELECT count(*) FROM main.sqlite_master", "");
+    bool has_schema = pdb_step(schema) && pdb_column_int(schema, 0);
+    int64_t application = pdb_run(pdb_sql(db, "PRAGMA main.application_id", ""));
+    int64_t version = pdb_run(pdb_sql(db, "PRAGMA main.user_version", ""));
+    sqlite3_reset(schema);
+    return accepted_version(db, application, version, has_schema);
+}
+
+static void run_migrations(profdb *db, int64_t from, int64_t to) {
+    int64_t number = 0;
+    for (const pdb_embedded_file *file = pdb_embedded_files; file->path; file++)
+        if (is_migration(file) && ++number > from && number <= to)
+            pdb_exec(db, file->data);
+    if (to == latest_version())
+        pdb_exec(db, pdb_embedded("schema/views.sql")->data);
+}
+
+/* An empty database, which SQLite deletes when it is closed. */
+static sqlite3 *connect_temporary(void) {
+    sqlite3 *connection;
+    if (sqlite3_open_v2("", &connection, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL) == SQLITE_OK)
+        return connection;
+    sqlite3_close(connection);
+    pdb_fail_memory();
+}
+
+static const char *columns_of(pdb_pool *pool, profdb *db, const char *table) {
+    sqlite3_stmt *row = pdb_sql(db, "SELECT group_concat(name) FROM pragma_table_info(?, 'main')", "s", table);
+    const char *columns = pdb_step(row) ? pdb_column_text(pool, row, 0) : "";
+    sqlite3_reset(row);
+    return columns;
+}
+
+/* The measure is an empty warehouse of the same version. */
+pdb_schema_faults pdb_find_schema_faults(pdb_pool *pool, profdb *db) {
+    static const char *const cache_tables[] = {"node_block",
+                                               "vector_summary",
+                                               "rollup",
+                                               "rollup_summary",
+                                               /* format 1 */ "period",
+                                               "period_summary",
+                                               NULL};
+    pdb_pool *scratch = pdb_scratch();
+    sqlite3 *connection = connect_temporary();
+    pdb_defer(scratch, pdb_disconnect, connection);
+    profdb *model = pdb_wrap_connection(scratch, connection);
+    pdb_exec(model, "BEGIN");
+    run_migrations(model, 0, stored_version(db));
+    pdb_schema_faults faults = {0};
+    sqlite3_stmt *row =
+        pdb_sql(model, "SELECT upper(type), name, sql FROM sqlite_master WHERE name NOT GLOB 'sqlite_*'", "");
+    while (pdb_step(row)) {
+        const char *type = pdb_column_text(scratch, row, 0), *name = pdb_column_text(scratch, row, 1);
+        bool is_table = pdb_same(type, "TABLE"), is_derived = !is_table || pdb_index_of(name, cache_tables) >= 0;
+        if (!pdb_run(
+                pdb_sql(db, "SELECT 1 FROM main.sqlite_master WHERE upper(type) = ? AND name = ?", "ss", type, name)))
+            PDB_PUSH(pool, faults,
+                     (pdb_schema_fault){.problem = pdb_format(pool, "%s %s is missing", type, name),
+                                        .remedy = is_derived ? pdb_column_text(pool, row, 2) : NULL});
+        else if (is_table && !pdb_same(columns_of(scratch, db, name), columns_of(scratch, model, name)))
+            PDB_PUSH(pool, faults, (pdb_schema_fault){.problem = pdb_format(pool, "TABLE %s has other columns", name)});
+    }
+    pdb_pool_free(scratch);
+    return faults;
+}
+
+void pdb_restore_schema(profdb *db) {
+    pdb_pool *pool = pdb_scratch();
+    pdb_schema_faults faults = pdb_find_schema_faults(pool, db);
+    PDB_EACH (fault, faults)
+        if (fault->remedy)
+            pdb_exec(db, fault->remedy);
+    pdb_pool_free(pool);
+}
+
+/* Drops all views and triggers, and returns the SQL that makes the user's own again. ALTER TABLE fails on any view
+ * that it cannot resolve, such as one over a view of ours or over a table function. */
+static pdb_strings drop_views(pdb_pool *pool, profdb *db) {
+    static const char *const released_views[] = {"profiles", "profile_totals", "samples", "frames", "stacks", NULL};
+    pdb_strings drops = {0}, creates = {0};
+    sqlite3_stmt *row = pdb_sql(db,
+                                "SELECT name, printf('DROP %s IF EXISTS \"%w\"', type, name), sql FROM sqlite_master"
+                                " WHERE type IN ('view', 'trigger') ORDER BY type DESC, rowid",
+                                "");
+    while (pdb_step(row)) {
+        PDB_PUSH(pool, drops, pdb_column_text(pool, row, 1));
+        if (pdb_index_of(pdb_column_text(pool, row, 0), released_views) < 0)
+            PDB_PUSH(pool, creates, pdb_column_text(pool, row, 2));
+    }
+    PDB_EACH (sql, drops)
+        pdb_exec(db, *sql);
+    return creates;
+}
+
+static void end_migration(void *db) {
+    ((profdb *)db)->migrating = false;
+}
+
+static int try_migrating(profdb *db, profdb_error *error) {
+    PDB_TRY(trap, error);
+    pdb_suspend_diagnosis(trap.pool);
+    db->migrating = true;
+    pdb_defer(trap.pool, end_migration, db);
+    pdb_begin_write(trap.pool, db);
+    int64_t version = stored_version(db);
+    if (version == latest_version()) /* another process did it while this one waited */
+        return pdb_trap_leave(&trap);
+    if (version)
+        pdb_restore_schema(db);
+    pdb_strings own_views = drop_views(trap.pool, db);
+    run_migrations(db, version, latest_version());
+    /* Steps in C belong here, where the schema is the one that the code knows. Their writers join this transaction. */
+    PDB_EACH (sql, own_views)
+        pdb_exec(db, *sql);
+    pdb_exec(db, pdb_format(trap.pool, "PRAGMA application_id = %d; PRAGMA user_version = %lld", APPLICATION_ID,
+                            (long long)latest_version()));
+    pdb_commit(db);
+    return pdb_trap_leave(&trap);
+}
+
+/* The usual cause of a failed statement is a table of the user's that has a name which the new format needs. */
+static void check_migration(const profdb *db, int status, const profdb_error *error) {
+    if (status == PROFDB_INTERNAL || status == PROFDB_CORRUPT)
+        pdb_fail(status == PROFDB_INTERNAL ? PROFDB_CONFLICT : status,
+                 "cannot migrate %s to format %lld: %s; the file is unchanged, so the release that wrote it can still "
+                 "change it with `profdb sql --write`, or examine it with `profdb check`",
+                 db->path, (long long)latest_version(), error->message);
+    pdb_check(status, error);
+}
+
+void pdb_refresh_copy(profdb *db) {
+    pdb_pool *pool = pdb_scratch();
+    int64_t revision = pdb_revision(pdb_wrap_connection(pool, db->original));
+    pdb_pool_free(pool);
+    if (revision == db->copied_revision)
+        return;
+    pdb_release_statements(db, true);
+    sqlite3_backup *backup = sqlite3_backup_init(db->connection, "main", db->original, "main");
+    int outcome = backup ? sqlite3_backup_step(backup, -1) : sqlite3_errcode(db->connection);
+    sqlite3_backup_finish(backup);
+    if (outcome == SQLITE_NOMEM)
+        pdb_fail_memory();
+    if (outcome != SQLITE_DONE)
+        pdb_fail(PROFDB_IO,
+                 "%s has an older format, and no temporary copy could be made to migrate: %s; any profdb command that "
+                 "may write to the file, such as `profdb ls`, migrates it",
+                 db->path, sqlite3_errstr(outcome));
+    profdb_error error;
+    check_migration(db, try_migrating(db, &error), &error);
+    db->copied_revision = revision;
+}
+
+static void migrate(profdb *db, bool keep_file) {
+    if (!keep_file) {
+        profdb_error error;
+        int status = try_migrating(db, &error);
+        if (status != PROFDB_IO || db->options.access != PROFDB_READ) {
+            check_migration(db, status, &error);
+            return;
+        }
+    }
+    pdb_release_statements(db, true);
+    sqlite3 *copy = connect_temporary();
+    db->original = db->connection;
+    db->connection = copy;
+    db->copied_revision = INT64_MIN;
+    pdb_refresh_copy(db);
+}
+
+/* SQLite does not wait for the locks that these pragmas need. */
+static void exec_patiently(profdb *db, const char *sql) {
+    int outcome;
+    for (int64_t waited = 0; (outcome = sqlite3_exec(db->connection, sql, NULL, NULL, NULL)) == SQLITE_BUSY &&
+                             waited < db->options.wait_ms;)
+        waited += sqlite3_sleep(5);
+    if (outcome != SQLITE_OK)
+        pdb_fail_sqlite(db->connection);
+}
+
+void pdb_prepare_schema(profdb *db, bool keep_file) {
+    int64_t version = stored_version(db);
+    if (!version && db->options.access != PROFDB_CREATE)
+        pdb_fail(PROFDB_NOT_FOUND, "%s holds no warehouse; `profdb ingest` creates one", db->path);
+    if (!version)
+        exec_patiently(db, "PRAGMA page_size = 16384; PRAGMA auto_vacuum = INCREMENTAL");
+    if (version < latest_version())
+        migrate(db, keep_file);
+    if (db->options.access != PROFDB_READ)
+        exec_patiently(db, "PRAGMA journal_mode = WAL");
+}

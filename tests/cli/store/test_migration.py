@@ -1,0 +1,87 @@
+"""How a warehouse of format 1 becomes one of the current format."""
+
+import gzip
+import sqlite3
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import pytest
+from support import BUILD, FIXTURES, Warehouse
+
+FORMAT_1 = gzip.decompress((FIXTURES / "formats/1.db.gz").read_bytes())
+SCHEMA = "SELECT name, sql FROM sqlite_master ORDER BY name"
+TOP = ["--service", "api"]
+
+
+@pytest.fixture
+def old(warehouse):
+    warehouse.path.write_bytes(FORMAT_1)
+    return warehouse
+
+
+@pytest.fixture(scope="module")
+def migrated(tmp_path_factory):
+    made = Warehouse(tmp_path_factory.mktemp("migrated"))
+    made.path.write_bytes(FORMAT_1)
+    made.run("ls")
+    return made
+
+
+def edit(warehouse, script):
+    with closing(sqlite3.connect(warehouse.path)) as connection:
+        connection.executescript(script)
+
+
+def test_a_query_leaves_the_schema_of_a_new_warehouse(migrated, warehouse):
+    warehouse.ingest("main 1\n")
+    assert migrated.sql(SCHEMA) == warehouse.sql(SCHEMA)
+    assert migrated.sql("PRAGMA user_version") == warehouse.sql("PRAGMA user_version") != [(1,)]
+
+
+def test_many_processes_may_open_it_at_once(old, migrated):
+    with ThreadPoolExecutor(4) as threads:
+        assert list(threads.map(lambda _: old.top(*TOP), range(4))) == [migrated.top(*TOP)] * 4
+
+
+def test_the_users_own_views_and_triggers_stay(old):
+    edit(old, """CREATE VIEW "my ""hot"" ones" AS SELECT name FROM hotspots('api');
+        CREATE VIEW big AS SELECT * FROM profiles; CREATE TABLE log (what);
+        CREATE TRIGGER noted INSTEAD OF DELETE ON big BEGIN INSERT INTO log SELECT count(*) FROM samples; END""")
+    own = "SELECT sql FROM sqlite_master WHERE name IN ('my \"hot\" ones', 'big', 'noted') ORDER BY name"
+    before = old.sql(own)
+    assert "parse" in old.run("sql", 'SELECT * FROM "my ""hot"" ones"').out
+    assert old.sql(own) == before and len(before) == 3
+
+
+def test_a_lost_cache_table_index_or_view_is_no_obstacle(old, migrated):
+    edit(old, "DROP TABLE period; DROP INDEX profile_by_time; DROP VIEW stacks")
+    assert old.top(*TOP) == migrated.top(*TOP)
+    assert old.sql(SCHEMA) == migrated.sql(SCHEMA)
+
+
+@pytest.mark.parametrize("script, cause", [("CREATE TABLE rollup_summary (mine)", "rollup_summary"),
+                                           ("DROP TABLE source_alias", "source_alias")])
+def test_a_migration_that_fails_changes_nothing(old, script, cause):
+    edit(old, script)
+    before = old.path.read_bytes()
+    message = old.run("ls", status=1).err
+    assert "cannot migrate" in message and cause in message
+    assert old.path.read_bytes() == before
+
+
+def test_merge_leaves_the_other_file_as_it_is(old, migrated):
+    merged = Warehouse(old.folder, "merged.db")
+    merged.run("merge", old.path)
+    assert old.path.read_bytes() == FORMAT_1
+    assert merged.top(*TOP) == migrated.top(*TOP)
+    merged.run("check")
+
+
+def test_the_extension_answers_from_a_copy(old, migrated):
+    def ask(warehouse):
+        command = ["sqlite3", warehouse.path, f".load {BUILD}/profdb", "SELECT name, self FROM hotspots('api')"]
+        return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+    assert "parse" in ask(migrated) == ask(old)
+    assert old.path.read_bytes() == FORMAT_1
