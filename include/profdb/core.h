@@ -5,6 +5,7 @@
  *
  * Options: each options struct starts with its `size`, so that it can grow. A NULL pointer, a zeroed struct and any
  * zero field mean the default. Write `profdb_top_options top = PROFDB_OPTIONS(profdb_top_options, .limit = 10)`.
+ * A struct whose `size` is 0 is read only as far as the fields that it had in release 1.0.
  * Lists are NULL-terminated arrays of strings.
  *
  * Threads: a handle serves one thread at a time, unless its header says otherwise. Open one profdb for each thread.
@@ -91,9 +92,6 @@ PROFDB_API int profdb_parse_size(const char *text, int64_t *bytes, profdb_error 
 #define PROFDB_TIME_SIZE 32
 /* Writes RFC 3339 in UTC, with a fraction only where there is one, and returns `text`. */
 PROFDB_API char *profdb_format_time(int64_t time_ns, char text[PROFDB_TIME_SIZE]);
-
-/* The candidate that `word` is most likely a misspelling of, or NULL. */
-PROFDB_API const char *profdb_suggest(const char *word, const char *const *candidates);
 
 #ifdef __cplusplus
 }

@@ -27,9 +27,6 @@ typedef struct profdb_follow_options {
  * NULL. */
 PROFDB_API int profdb_follow(profdb *db, const char *const *paths, const profdb_ingest_options *ingest,
                              const profdb_follow_options *options, profdb_ingest_counts *counts, profdb_error *error);
-/* Fails as profdb_follow would for these paths and options, without reading anything. */
-PROFDB_API int profdb_follow_check(const char *const *paths, const profdb_ingest_options *ingest,
-                                   const profdb_follow_options *options, profdb_error *error);
 
 /* Any number of threads may use one appender at once, but not from a signal handler, nor across a fork. */
 typedef struct profdb_appender profdb_appender;

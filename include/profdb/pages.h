@@ -37,9 +37,6 @@ typedef struct profdb_flame_options {
     bool routes;      /* give a lone view what a search needs for an exact share; it has no parameter */
 } profdb_flame_options;
 
-/* The parameters of a profdb_flame_options, for profdb_request_add. */
-PROFDB_API const profdb_parameter *profdb_flame_parameters(void);
-
 /* `about` may be NULL. It gets a result with the fields and warnings that every report has, and no rows. */
 PROFDB_API int profdb_flame_write(profdb *db, const profdb_selection *selection, const profdb_flame_options *options,
                                   profdb_flame_format format, const profdb_output *output, profdb_result **about,
@@ -55,9 +52,6 @@ typedef struct profdb_nightly_options {
     const char *version_label;
     const char *known_json;
 } profdb_nightly_options;
-
-/* The parameters of a profdb_nightly_options, but for `known_json`. */
-PROFDB_API const profdb_parameter *profdb_nightly_parameters(void);
 
 /* Writes the report into `folder`, which must be absent, empty or an earlier report, and replaces it in one step.
  * The window ends now and lasts 24 hours, unless the selection says otherwise.

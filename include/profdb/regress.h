@@ -20,9 +20,6 @@ typedef struct profdb_base {
     const char *const *services; /* replace its services */
 } profdb_base;
 
-/* The parameters of a profdb_base, for profdb_request_add. */
-PROFDB_API const profdb_parameter *profdb_base_parameters(void);
-
 typedef struct profdb_diff_options {
     size_t size;
     profdb_base base;

@@ -78,14 +78,6 @@ typedef struct profdb_check_options {
 PROFDB_API int profdb_check(profdb *db, const profdb_check_options *options, profdb_result **result,
                             profdb_error *error);
 
-/* The parameters of each options struct. */
-PROFDB_API const profdb_parameter *profdb_compact_parameters(void);
-PROFDB_API const profdb_parameter *profdb_remove_parameters(void);
-PROFDB_API const profdb_parameter *profdb_relabel_parameters(void);
-PROFDB_API const profdb_parameter *profdb_merge_parameters(void);
-PROFDB_API const profdb_parameter *profdb_backup_parameters(void);
-PROFDB_API const profdb_parameter *profdb_check_parameters(void);
-
 #ifdef __cplusplus
 }
 #endif

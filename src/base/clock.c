@@ -145,7 +145,8 @@ static bool parse_duration(pdb_slice text, int64_t *duration_ns) {
 int64_t pdb_duration_from(const char *text, const char *what) {
     int64_t duration;
     if (!parse_duration(pdb_slice_trim(pdb_slice_of(text)), &duration))
-        pdb_fail(PROFDB_USAGE, "cannot read %s '%.80s': write a duration such as 500ms, 10s, 1h30m or 7d", what, text);
+        pdb_fail(PROFDB_USAGE, "cannot read %s '%.80s': write a duration such as 500ms, 10s, 1h30m or 7d",
+                 PDB_REWORD(what), text);
     return duration;
 }
 
@@ -175,7 +176,7 @@ int64_t pdb_time_from(const char *text, const char *what) {
     }
     pdb_fail(PROFDB_USAGE,
              "cannot read %s '%.80s': write 2026-01-05, '2026-01-05 14:00', RFC 3339, now-7d, 7d or epoch seconds",
-             what, text);
+             PDB_REWORD(what), text);
 }
 
 bool pdb_time_is_plausible(int64_t time_ns) {

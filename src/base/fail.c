@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/pool.h"
 #include "base/text.h"
+#include <assert.h>
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -18,18 +19,25 @@ void pdb_trap_enter(pdb_trap *trap, profdb_error *error) {
     trap->status = PROFDB_OK;
     trap->deadline_ns = innermost ? innermost->deadline_ns : 0;
     trap->memory_left = innermost ? innermost->memory_left : INT64_MAX / 2;
+    trap->outer_wording = pdb_wording();
     innermost = trap;
     trap->pool = pdb_pool_new(NULL);
 }
 
 int pdb_trap_leave(pdb_trap *trap) {
     pdb_pool_free(trap->pool);
+    pdb_set_wording(trap->outer_wording);
     innermost = trap->outer;
     return trap->status;
 }
 
 int pdb_trap_caught(void) {
     return pdb_trap_leave(innermost);
+}
+
+void pdb_trap_assert_left(const pdb_trap *trap) {
+    (void)trap;
+    assert(innermost != trap && "a function returned without pdb_trap_leave");
 }
 
 void pdb_trap_limit(int64_t time_ms, int64_t memory_bytes) {
@@ -46,7 +54,7 @@ void pdb_fail(profdb_status status, const char *format, ...) {
         char message[sizeof innermost->error->message];
         va_list arguments;
         va_start(arguments, format);
-        vsnprintf(message, sizeof message, format, arguments);
+        vsnprintf(message, sizeof message, PDB_REWORD(format), arguments);
         va_end(arguments);
         for (size_t at = 0, size = strlen(message), step; at < size; at += step)
             if (!(step = pdb_utf8_length(message + at, size - at)))
@@ -62,7 +70,7 @@ void pdb_fail_errno(const char *format, ...) {
     char what[1536], reason[128];
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(what, sizeof what, format, arguments);
+    vsnprintf(what, sizeof what, PDB_REWORD(format), arguments);
     va_end(arguments);
     profdb_status status = cause == ENOENT ? PROFDB_NOT_FOUND : cause == ENOMEM ? PROFDB_NO_MEMORY : PROFDB_IO;
     pdb_fail(status, "%s: %s", what, strerror_r(cause, reason, sizeof reason));
@@ -92,22 +100,6 @@ void pdb_account(int64_t bytes) {
     if (bytes > 0 && bytes > innermost->memory_left)
         pdb_fail(PROFDB_LIMIT, "the memory limit was reached");
     innermost->memory_left -= bytes;
-}
-
-void pdb_copy_options(void *ours, size_t size, const void *theirs) {
-    size_t given = theirs ? *(const size_t *)theirs : 0;
-    /* A struct with no size was zeroed and then filled in; only the first release's fields can be assumed. */
-    if (theirs && !given)
-        given = size;
-    if (theirs && (given < sizeof(size_t) || given > 65536))
-        pdb_fail(PROFDB_USAGE, "an options struct has the impossible size %zu; set .size to its sizeof", given);
-    for (size_t at = size; at < given; at++)
-        if (((const char *)theirs)[at])
-            pdb_fail(PROFDB_USAGE, "an option is set that profdb " PROFDB_VERSION " does not know");
-    memset(ours, 0, size);
-    if (theirs)
-        memcpy(ours, theirs, given < size ? given : size);
-    *(size_t *)ours = size;
 }
 
 const char *profdb_version(void) {

@@ -13,6 +13,8 @@
 #ifndef PDB_BASE_FAIL_H
 #define PDB_BASE_FAIL_H
 
+#include "base/options.h"
+#include "base/wording.h"
 #include "profdb/core.h"
 #include <setjmp.h>
 
@@ -28,17 +30,20 @@ typedef struct pdb_trap {
     profdb_status status;
     int64_t deadline_ns; /* on the monotonic clock; 0 is none */
     int64_t memory_left;
+    const pdb_option_name *outer_wording;
 } pdb_trap;
 
-#define PDB_TRY(trap, error)      \
-    pdb_trap trap;                \
-    if (setjmp((trap).jump))      \
-        return pdb_trap_caught(); \
+#define PDB_TRY(trap, error)                                      \
+    pdb_trap trap __attribute__((cleanup(pdb_trap_assert_left))); \
+    if (setjmp((trap).jump))                                      \
+        return pdb_trap_caught();                                 \
     pdb_trap_enter(&(trap), error)
 
 void pdb_trap_enter(pdb_trap *trap, profdb_error *error);
 int pdb_trap_leave(pdb_trap *trap);
 int pdb_trap_caught(void);
+/* Runs as a trap goes out of scope. If it were still set, the next failure would jump into a dead stack frame. */
+void pdb_trap_assert_left(const pdb_trap *trap);
 /* Bounds the rest of the innermost trap's work; 0 is no bound. */
 void pdb_trap_limit(int64_t time_ms, int64_t memory_bytes);
 
@@ -56,11 +61,5 @@ pdb_pool *pdb_scratch(void);
 void pdb_poll(void);
 /* Pools report what they take and give back, to fail at the memory limit. */
 void pdb_account(int64_t bytes);
-
-/* Copies a caller's sized options (or NULL) into a zeroed struct of ours. Unknown fields must be zero. */
-void pdb_copy_options(void *ours, size_t size, const void *theirs);
-#define PDB_OPTIONS(type, name, theirs) \
-    type name;                          \
-    pdb_copy_options(&(name), sizeof(type), theirs)
 
 #endif

@@ -17,7 +17,7 @@ static void release(void *resource) {
 
 pdb_regex *pdb_regex_new(pdb_pool *pool, const char *pattern, bool whole, profdb_status status, const char *what) {
     pdb_regex *regex = PDB_NEW(pool, pdb_regex, 1);
-    regex->what = pdb_strdup(pool, what);
+    regex->what = pdb_strdup(pool, PDB_REWORD(what));
     pdb_defer(pool, release, regex);
     uint32_t flags = PCRE2_UTF | PCRE2_MATCH_INVALID_UTF | PCRE2_DOLLAR_ENDONLY;
     if (whole)
@@ -28,7 +28,8 @@ pdb_regex *pdb_regex_new(pdb_pool *pool, const char *pattern, bool whole, profdb
     if (!regex->code && cause != PCRE2_ERROR_HEAP_FAILED) {
         PCRE2_UCHAR reason[160];
         pcre2_get_error_message(cause, reason, sizeof reason);
-        pdb_fail(status, "%s '%.200s' is no regular expression: %s at character %zu", what, pattern, reason, offset);
+        pdb_fail(status, "%s '%.200s' is no regular expression: %s at character %zu", regex->what, pattern, reason,
+                 offset);
     }
     if (!regex->code || !(regex->match = pcre2_match_data_create_from_pattern(regex->code, NULL)))
         pdb_fail_memory();

@@ -71,7 +71,7 @@ static size_t edit_distance(const char *a, size_t a_size, const char *b, size_t 
     return rows[a_size % 3][b_size];
 }
 
-const char *profdb_suggest(const char *word, const char *const *candidates) {
+const char *pdb_suggest(const char *word, const char *const *candidates) {
     size_t size = strlen(word), best_distance = size < 6 ? 2 : 3;
     const char *best = NULL, *containing = NULL;
     for (; size <= MAX_SUGGESTED_LENGTH && *candidates; candidates++) {
@@ -88,8 +88,8 @@ const char *profdb_suggest(const char *word, const char *const *candidates) {
 void pdb_fail_unknown(pdb_pool *pool, profdb_status status, const char *what, const char *word,
                       const char *const *choices) {
     pdb_buffer message = pdb_buffer_new(pool);
-    const char *likely = profdb_suggest(word, choices);
-    pdb_putf(&message, "unknown %s '%.200s'", what, word);
+    const char *likely = pdb_suggest(word, choices);
+    pdb_putf(&message, "unknown %s '%.200s'", PDB_REWORD(what), word);
     if (likely)
         pdb_putf(&message, " (did you mean '%s'?)", likely);
     pdb_puts(&message, *choices ? "; choose from: " : "; there are none");

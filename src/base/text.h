@@ -56,6 +56,8 @@ static inline bool pdb_has_items(const char *const *list) {
 }
 /* The position of `word` in a NULL-terminated list, or -1. */
 int pdb_index_of(const char *word, const char *const *list);
+/* The candidate that `word` is most likely a misspelling of, or NULL. */
+const char *pdb_suggest(const char *word, const char *const *candidates);
 /* Fails with "unknown WHAT 'word'", a suggestion and the choices. */
 _Noreturn void pdb_fail_unknown(pdb_pool *pool, profdb_status status, const char *what, const char *word,
                                 const char *const *choices);

@@ -11,7 +11,7 @@ void pdb_workers_stop(pdb_workers *workers) {
     pthread_cond_broadcast(&workers->work_ready);
     pthread_mutex_unlock(&workers->lock);
     while (workers->count)
-        pthread_join(workers->threads[--workers->count], NULL);
+        pthread_join(workers->threads[--workers->count].thread, NULL);
 }
 
 static void destroy(void *context) {
@@ -33,13 +33,22 @@ void pdb_workers_init(pdb_pool *pool, pdb_workers *workers) {
     pdb_defer(pool, destroy, workers);
 }
 
+static void *run_worker(void *context) {
+    const pdb_worker *worker = context;
+    pdb_set_wording(worker->wording);
+    return worker->work(worker->context);
+}
+
 bool pdb_workers_try_start(pdb_workers *workers, void *(*work)(void *), void *context) {
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    int cause = workers->count < PDB_MAX_WORKERS
-                    ? pthread_create(&workers->threads[workers->count], NULL, work, context)
-                    : EAGAIN;
+    int cause = EAGAIN;
+    if (workers->count < PDB_MAX_WORKERS) {
+        pdb_worker *worker = &workers->threads[workers->count];
+        *worker = (pdb_worker){.work = work, .context = context, .wording = pdb_wording()};
+        cause = pthread_create(&worker->thread, NULL, run_worker, worker);
+    }
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     workers->count += !cause;
     errno = cause;

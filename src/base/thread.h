@@ -8,12 +8,19 @@
 
 enum { PDB_MAX_WORKERS = 16 };
 
+typedef struct pdb_worker {
+    pthread_t thread;
+    void *(*work)(void *);
+    void *context;
+    const pdb_option_name *wording; /* that of the thread that started it */
+} pdb_worker;
+
 typedef struct pdb_workers {
     pthread_mutex_t lock;
     pthread_cond_t work_ready; /* workers wait for this */
     pthread_cond_t work_done;  /* their owner waits for this */
     bool stopping;             /* under the lock: a worker that sees it must return */
-    pthread_t threads[PDB_MAX_WORKERS];
+    pdb_worker threads[PDB_MAX_WORKERS];
     size_t count;
 } pdb_workers;
 

@@ -5,24 +5,27 @@
 #ifndef CLI_COMMAND_H
 #define CLI_COMMAND_H
 
+#include "base/buffer.h"
+#include "base/text.h"
 #include "profdb.h"
-#include "profdb/render.h"
+#include "request/request.h"
 #include <signal.h>
 
-#define CLI_PRINTF(format_index, first) __attribute__((format(printf, format_index, first)))
 /* A NULL-terminated list of strings. */
 #define CLI_LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+#define CLI_DRY_RUN_PARAMETER(type) \
+    { "dry-run", PROFDB_KIND_FLAG, offsetof(type, dry_run), NULL, "say what would happen, and change nothing" }
 
 enum { CLI_DONE, CLI_FAILED, CLI_USAGE, CLI_REGRESSION, CLI_UNDECIDED };
 
 /* The sections of the help. */
 typedef enum cli_group { CLI_LOADING, CLI_QUERIES, CLI_CHANGES, CLI_SHARING, CLI_UPKEEP, CLI_GROUP_COUNT } cli_group;
 
-/* How the warehouse is opened before the handler runs. With `--dry-run`, nothing is created. */
+/* How the warehouse is opened before the handler runs. */
 typedef enum cli_access {
     CLI_READS,
     CLI_WRITES,
-    CLI_CREATES,
     CLI_OPENS_ITSELF, /* the handler calls cli_open, or uses db_path */
 } cli_access;
 
@@ -50,17 +53,18 @@ typedef struct cli_command {
     const char *report;
     unsigned takes;
     /* Its own parameters and the static struct that they set. One with the name of a shared flag takes its place. */
-    const profdb_parameter *parameters;
+    const pdb_parameter *parameters;
     void *options;
-    /* To take more lists of parameters, by cli_take. The help calls it too. */
+    /* To take more lists of parameters, by pdb_request_add. The help calls it too. */
     void (*declare)(cli *call);
 
-    /* Returns the exit status. NULL runs the report and prints its result. */
+    /* Returns the exit status, or fails as base/fail.h describes. NULL runs the report and prints its result. */
     int (*run)(cli *call);
 } cli_command;
 
 /* One run of a command. */
 struct cli {
+    pdb_pool *pool; /* lasts until the program ends */
     const cli_command *command;
     const char *const *operands; /* NULL-terminated */
     int operand_count;
@@ -68,27 +72,30 @@ struct cli {
     profdb *db;
     profdb_selection selection;
     void *report_options;    /* the report's options struct, or NULL */
-    profdb_request *request; /* profdb_request_has tells whether a flag was given */
+    profdb_request *request; /* pdb_request_has tells whether a flag was given */
     const char *output_path; /* -o, or NULL for standard output */
     profdb_render_options render;
-    profdb_error error; /* for calls into the library: see cli_fail */
+    profdb_error error; /* for calls into the library: see cli_check */
     struct cli_state *state;
 };
 
-void cli_take(cli *call, const profdb_parameter *parameters, void *options);
+/* Passes on the failure of a library call that was given `&call->error`. */
+static inline void cli_check(cli *call, int status) {
+    pdb_check(status, &call->error);
+}
+
+/* Sets `db`, which is closed after the handler. */
+void cli_open(cli *call, profdb_access access);
+/* All the text of a file, or of standard input if `path` is NULL. `what` names it in messages. */
+const char *cli_read_text(cli *call, const char *path, const char *what, size_t max_mib);
+/* A place for a library call to put its result, which is freed after the handler. */
+profdb_result **cli_result_slot(cli *call);
+const profdb_result *cli_run_report(cli *call);
 
 /* Functions that return an int return an exit status, and have said what went wrong. */
 
-/* Sets `db`, which is closed after the handler. */
-int cli_open(cli *call, profdb_access access);
-/* The caller frees the result. */
-int cli_run_report(cli *call, profdb_result **result);
 /* Writes the result in the chosen format, and its warnings to standard error. */
 int cli_print(cli *call, const profdb_result *result);
-/* The same, then frees it; with a negative `status`, cli_fail instead. For
- *     int status = profdb_thing(call->db, ..., &result, &call->error);
- *     return cli_show(call, status, result); */
-int cli_show(cli *call, int status, profdb_result *result);
 
 /* Standard output, or the file named by -o. The file appears whole after the handler returns, and not at all if that
  * gives CLI_FAILED or CLI_USAGE, unless cli_keep_output was called. */
@@ -96,15 +103,15 @@ const profdb_output *cli_output(cli *call);
 bool cli_output_is_terminal(const cli *call);
 void cli_keep_output(cli *call);
 /* Writes to cli_output as it stands, so not for users' text: that goes through profdb_render_text. */
-void cli_printf(cli *call, const char *format, ...) CLI_PRINTF(2, 3);
+void cli_printf(cli *call, const char *format, ...) PDB_PRINTF(2, 3);
 
 /* Reports `call->error`. A reader that closed the pipe is no failure, and gives CLI_DONE. */
 int cli_fail(cli *call);
 /* Prints an error and returns `status`; CLI_USAGE also points to the help. */
-int cli_error(const cli *call, int status, const char *format, ...) CLI_PRINTF(3, 4);
+int cli_error(const cli *call, int status, const char *format, ...) PDB_PRINTF(3, 4);
 /* A line on standard error, with control characters spelt out. */
-void cli_warn(const char *format, ...) CLI_PRINTF(1, 2);
-void cli_note(const char *format, ...) CLI_PRINTF(1, 2);
+void cli_warn(const char *format, ...) PDB_PRINTF(1, 2);
+void cli_note(const char *format, ...) PDB_PRINTF(1, 2);
 void cli_print_warnings(const profdb_result *result);
 
 /* From now on SIGINT and SIGTERM only set cli_stop_signal; a second one ends the program at once. */
@@ -113,7 +120,5 @@ extern volatile sig_atomic_t cli_stop_signal;
 
 /* The columns of the terminal on that file descriptor, or 0 if it is none. */
 int cli_terminal_width(int descriptor);
-/* Like realloc, but ends the program when memory runs out. */
-void *cli_resize(void *block, size_t count, size_t size);
 
 #endif

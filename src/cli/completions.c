@@ -7,19 +7,19 @@ static bool names_file(const char *placeholder) {
     return placeholder && (strstr(placeholder, "FILE") || strstr(placeholder, "DIR") || strstr(placeholder, "PATH"));
 }
 
-static void print_choices(cli *call, const profdb_parameter *parameter) {
+static void print_choices(cli *call, const pdb_parameter *parameter) {
     for (const char *const *choice = parameter->choices; choice && *choice; choice++)
         cli_printf(call, "%s%s", *choice, **choice && choice[1] ? " " : "");
 }
 
 static void print_bash_command(cli *call, const cli_command *command) {
-    cli *described = cli_new(command);
-    const profdb_parameter *parameter;
+    cli *described = cli_new(call->pool, command);
+    const pdb_parameter *parameter;
     cli_printf(call, "    %s)\n        flags='", command->name);
-    for (size_t index = 0; (parameter = profdb_request_parameter(described->request, index)); index++)
+    for (size_t index = 0; (parameter = pdb_request_parameter(described->request, index)); index++)
         cli_printf(call, "%s--%s", index ? " " : "", parameter->name);
     cli_printf(call, "'\n        case $previous in\n");
-    for (size_t index = 0; (parameter = profdb_request_parameter(described->request, index)); index++) {
+    for (size_t index = 0; (parameter = pdb_request_parameter(described->request, index)); index++) {
         if (parameter->kind == PROFDB_KIND_FLAG)
             continue;
         cli_printf(call, "        --%s", parameter->name);
@@ -31,7 +31,6 @@ static void print_bash_command(cli *call, const cli_command *command) {
     }
     cli_printf(call, "        *) words=%s ;;\n        esac\n        ;;\n",
                names_file(command->usage) ? "'' files=1" : "$flags");
-    cli_free(described);
 }
 
 void cli_print_bash_completions(cli *call) {
@@ -65,7 +64,7 @@ static void print_zsh_text(cli *call, const char *text) {
             cli_printf(call, "%s%c", strchr("[]:\\", *text) ? "\\" : "", *text);
 }
 
-static void print_zsh_flag(cli *call, const profdb_parameter *parameter, const char *dashes, const char *name) {
+static void print_zsh_flag(cli *call, const pdb_parameter *parameter, const char *dashes, const char *name) {
     bool has_value = parameter->kind != PROFDB_KIND_FLAG;
     cli_printf(call, " \\\n            '%s%s%s%s[", cli_flag_repeats(parameter) ? "*" : "", dashes, name,
                !has_value  ? ""
@@ -96,16 +95,15 @@ void cli_print_zsh_completions(cli *call) {
                      "if [[ $state == command ]]; then\n    _describe command commands\n    return\nfi\n"
                      "case $words[1] in\n");
     for (const cli_command *const *command = cli_commands; *command; command++) {
-        cli *described = cli_new(*command);
-        const profdb_parameter *parameter;
+        cli *described = cli_new(call->pool, *command);
+        const pdb_parameter *parameter;
         cli_printf(call, "    %s)\n        _arguments -S", (*command)->name);
-        for (size_t index = 0; (parameter = profdb_request_parameter(described->request, index)); index++) {
+        for (size_t index = 0; (parameter = pdb_request_parameter(described->request, index)); index++) {
             print_zsh_flag(call, parameter, "--", parameter->name);
             if (parameter->letter)
                 print_zsh_flag(call, parameter, "-", (char[]){parameter->letter, 0});
         }
         cli_printf(call, "%s\n        ;;\n", names_file((*command)->usage) ? " '*:file:_files'" : "");
-        cli_free(described);
     }
     cli_printf(call, "esac\n");
 }

@@ -14,7 +14,7 @@ const char *const cli_group_titles[] = {[CLI_LOADING] = "Load profiles",
 const char *const cli_section_titles[] = {
     [CLI_OWN_FLAGS] = "Options", [CLI_SELECTION_FLAGS] = "Selection", [CLI_GENERAL_FLAGS] = "General options"};
 
-const char *cli_flag_text(const profdb_parameter *parameter) {
+const char *cli_flag_text(const pdb_parameter *parameter) {
     static char text[256];
     snprintf(text, sizeof text, "--%s", parameter->name);
     const char *const *words = parameter->choices ? parameter->choices : CLI_LIST(parameter->placeholder);
@@ -26,15 +26,15 @@ const char *cli_flag_text(const profdb_parameter *parameter) {
     return text;
 }
 
-const profdb_parameter *cli_next_flag(const cli *call, cli_section section, size_t *index) {
-    const profdb_parameter *parameter;
-    while ((parameter = profdb_request_parameter(call->request, (*index)++)))
-        if (cli_section_of(call, parameter) == section)
+const pdb_parameter *cli_next_flag(const cli *call, cli_section section, size_t *index) {
+    const pdb_parameter *parameter;
+    while ((parameter = pdb_request_parameter(call->request, (*index)++)))
+        if (cli_section_of(parameter) == section)
             break;
     return parameter;
 }
 
-bool cli_flag_repeats(const profdb_parameter *parameter) {
+bool cli_flag_repeats(const pdb_parameter *parameter) {
     return parameter->kind == PROFDB_KIND_LIST || parameter->kind == PROFDB_KIND_IDS;
 }
 
@@ -60,7 +60,7 @@ static void print_wrapped(cli *call, const char *text, int indent) {
     cli_printf(call, "\n");
 }
 
-static void print_flag(cli *call, const profdb_parameter *parameter) {
+static void print_flag(cli *call, const pdb_parameter *parameter) {
     char help[1024];
     const char *usual = parameter->table_default;
     snprintf(help, sizeof help, "%s%s%s%s%s", parameter->help ? parameter->help : "",
@@ -87,7 +87,7 @@ void cli_print_help(cli *call, const cli *described) {
         print_wrapped(call, command->description, 0);
     }
     for (cli_section section = 0; section < CLI_SECTION_COUNT; section++) {
-        const profdb_parameter *parameter;
+        const pdb_parameter *parameter;
         for (size_t index = 0, shown = 0; (parameter = cli_next_flag(described, section, &index)); shown++) {
             if (!shown)
                 cli_printf(call, "\n%s:\n", cli_section_titles[section]);

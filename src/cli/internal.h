@@ -5,20 +5,15 @@
 #include "cli/command.h"
 #include <stdio.h>
 
-enum { CLI_MAX_SELECTION_FLAGS = 8 };
-
 typedef struct cli_state {
     /* The shared flags that have no field in `cli`. */
     bool help, version;
     int color;
-    profdb_parameter whole_profiles[CLI_MAX_SELECTION_FLAGS];
-
-    const char **operands;
     bool prints;
 
     profdb_output output;
     FILE *file;
-    char *target, *temporary;
+    const char *target, *temporary;
     int write_errno;
     bool keep_output;
 } cli_state;
@@ -26,24 +21,23 @@ typedef struct cli_state {
 /* Sorted by name, and NULL-terminated. */
 extern const cli_command *const cli_commands[];
 const cli_command *cli_command_named(const char *name);
-int cli_unknown_command(const cli *call, const char *word);
+_Noreturn void cli_fail_unknown_command(const char *word);
 
 /* A call that knows the command's flags; with NULL, only those that every command has. */
-cli *cli_new(const cli_command *command);
-void cli_free(cli *call);
+cli *cli_new(pdb_pool *pool, const cli_command *command);
 
 typedef enum cli_section { CLI_OWN_FLAGS, CLI_SELECTION_FLAGS, CLI_GENERAL_FLAGS, CLI_SECTION_COUNT } cli_section;
-cli_section cli_section_of(const cli *call, const profdb_parameter *parameter);
+cli_section cli_section_of(const pdb_parameter *parameter);
 
 /* The position of the first argument that is neither a flag nor a flag's value, or `count`. */
 int cli_first_operand(const cli *call, char **arguments, int count);
 /* Sets the flags and the operands, passing over the argument at `skipped`. */
-int cli_parse(cli *call, char **arguments, int count, int skipped);
+void cli_parse(cli *call, char **arguments, int count, int skipped);
 /* Checks the operands, and fills in what was not given. */
-int cli_settle(cli *call);
+void cli_settle(cli *call);
 
 /* Checks and opens the file named by -o. */
-int cli_begin_output(cli *call);
+void cli_begin_output(cli *call);
 /* Puts the file in place or discards it, and returns the final exit status. */
 int cli_end_output(cli *call, int status);
 void cli_handle_signals(void);
@@ -55,10 +49,10 @@ void cli_print_manual(cli *call);
 void cli_print_bash_completions(cli *call);
 void cli_print_zsh_completions(cli *call);
 /* `--flag VALUE`, in a buffer that the next call reuses. */
-const char *cli_flag_text(const profdb_parameter *parameter);
+const char *cli_flag_text(const pdb_parameter *parameter);
 /* The next flag of the section, starting from `*index`, or NULL. */
-const profdb_parameter *cli_next_flag(const cli *call, cli_section section, size_t *index);
-bool cli_flag_repeats(const profdb_parameter *parameter);
+const pdb_parameter *cli_next_flag(const cli *call, cli_section section, size_t *index);
+bool cli_flag_repeats(const pdb_parameter *parameter);
 extern const char *const cli_group_titles[], *const cli_section_titles[];
 
 #endif

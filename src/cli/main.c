@@ -23,15 +23,31 @@ const cli_command *cli_command_named(const char *name) {
     return *command;
 }
 
-int cli_open(cli *call, profdb_access access) {
-    profdb_open_options options = PROFDB_OPTIONS(profdb_open_options, .access = access);
-    return profdb_open(call->db_path, &options, &call->db, &call->error) < 0 ? cli_fail(call) : CLI_DONE;
+static void close_warehouse(void *db) {
+    profdb_close(db);
 }
 
-int cli_run_report(cli *call, profdb_result **result) {
-    const profdb_report *report = profdb_report_named(call->command->report);
-    int status = report->run(call->db, &call->selection, call->report_options, result, &call->error);
-    return status < 0 ? cli_fail(call) : CLI_DONE;
+void cli_open(cli *call, profdb_access access) {
+    profdb_open_options options = PROFDB_OPTIONS(profdb_open_options, .access = access);
+    cli_check(call, profdb_open(call->db_path, &options, &call->db, &call->error));
+    pdb_defer(call->pool, close_warehouse, call->db);
+}
+
+static void free_result(void *slot) {
+    profdb_result_free(*(profdb_result **)slot);
+}
+
+profdb_result **cli_result_slot(cli *call) {
+    profdb_result **slot = PDB_NEW(call->pool, profdb_result *, 1);
+    pdb_defer(call->pool, free_result, (void *)slot);
+    return slot;
+}
+
+const profdb_result *cli_run_report(cli *call) {
+    const pdb_report *report = pdb_report_named(call->command->report);
+    profdb_result **result = cli_result_slot(call);
+    cli_check(call, report->run(call->db, &call->selection, call->report_options, result, &call->error));
+    return *result;
 }
 
 int cli_print(cli *call, const profdb_result *result) {
@@ -41,33 +57,6 @@ int cli_print(cli *call, const profdb_result *result) {
         call->state->write_errno = errno;
     cli_print_warnings(result);
     return status;
-}
-
-int cli_show(cli *call, int status, profdb_result *result) {
-    if (status < 0)
-        return cli_fail(call);
-    status = cli_print(call, result);
-    profdb_result_free(result);
-    return status;
-}
-
-static int print_report(cli *call) {
-    profdb_result *result = NULL;
-    int status = cli_run_report(call, &result);
-    return status == CLI_DONE ? cli_show(call, PROFDB_OK, result) : status;
-}
-
-static int open_as_declared(cli *call) {
-    switch (call->command->access) {
-    case CLI_READS:
-        return cli_open(call, PROFDB_READ);
-    case CLI_WRITES:
-        return cli_open(call, PROFDB_WRITE);
-    case CLI_CREATES:
-        return cli_open(call, profdb_request_has(call->request, "dry-run") ? PROFDB_WRITE : PROFDB_CREATE);
-    default:
-        return CLI_DONE;
-    }
 }
 
 static int run(cli *call) {
@@ -82,37 +71,35 @@ static int run(cli *call) {
             cli_print_overview(call);
         return call->state->help ? CLI_DONE : CLI_USAGE;
     }
-    int status = cli_settle(call);
-    if (status == CLI_DONE)
-        status = cli_begin_output(call);
-    if (status == CLI_DONE)
-        status = open_as_declared(call);
-    return status != CLI_DONE ? status : call->command->run ? call->command->run(call) : print_report(call);
+    cli_settle(call);
+    cli_begin_output(call);
+    if (call->command->access != CLI_OPENS_ITSELF)
+        cli_open(call, call->command->access == CLI_WRITES ? PROFDB_WRITE : PROFDB_READ);
+    return call->command->run ? call->command->run(call) : cli_print(call, cli_run_report(call));
 }
 
 /* Only a command knows which of the flags before it take values, so each word that names one is tried in turn. */
-static cli *find_command(char **arguments, int count, int *position) {
+static cli *find_command(pdb_pool *pool, char **arguments, int count, int *position) {
     for (*position = 0; *position < count; ++*position) {
         const cli_command *command = cli_command_named(arguments[*position]);
         if (!command)
             continue;
-        cli *call = cli_new(command);
+        cli *call = cli_new(pool, command);
         if (cli_first_operand(call, arguments, count) == *position)
             return call;
-        cli_free(call);
     }
-    cli *call = cli_new(NULL);
+    cli *call = cli_new(pool, NULL);
     *position = cli_first_operand(call, arguments, count);
     return call;
 }
 
-int cli_unknown_command(const cli *call, const char *word) {
-    const char *names[sizeof cli_commands / sizeof *cli_commands] = {0};
+void cli_fail_unknown_command(const char *word) {
+    const char *names[PDB_COUNT(cli_commands)] = {0};
     for (size_t index = 0; cli_commands[index]; index++)
         names[index] = cli_commands[index]->name;
-    const char *likely = profdb_suggest(word, names);
-    return cli_error(call, CLI_USAGE, "unknown command '%s'%s%s%s", word, likely ? " (did you mean '" : "",
-                     likely ? likely : "", likely ? "'?)" : "");
+    const char *likely = pdb_suggest(word, names);
+    pdb_fail(PROFDB_USAGE, "unknown command '%s'%s%s%s", word, likely ? " (did you mean '" : "", likely ? likely : "",
+             likely ? "'?)" : "");
 }
 
 /* Otherwise glibc gives each file's buffers back to the kernel, and faults them in again for the next. */
@@ -132,17 +119,34 @@ static void keep_freed_memory(void) {
 #endif
 }
 
+static int try_command(cli *call, char **arguments, int count, int position, int *exit_status) {
+    PDB_TRY(trap, &call->error);
+    /* An unknown flag before the command hides whether the next word is its value, so it is reported first. */
+    cli_parse(call, arguments, call->command ? count : position, position);
+    if (!call->command && position < count)
+        cli_fail_unknown_command(arguments[position]);
+    *exit_status = run(call);
+    return pdb_trap_leave(&trap);
+}
+
+/* This fails only for lack of memory, before there is a command. */
+static int try_program(char **arguments, int count, int *exit_status, profdb_error *error) {
+    PDB_TRY(trap, error);
+    int position;
+    cli *call = find_command(trap.pool, arguments, count, &position);
+    if (try_command(call, arguments, count, position, exit_status) < 0)
+        *exit_status = cli_fail(call);
+    *exit_status = cli_end_output(call, *exit_status);
+    return pdb_trap_leave(&trap);
+}
+
 int main(int count, char **arguments) {
     setvbuf(stderr, NULL, _IOLBF, 0);
     keep_freed_memory();
     cli_handle_signals();
-    int position;
-    cli *call = find_command(++arguments, --count, &position);
-    /* An unknown flag before the command hides whether the next word is its value, so it is reported first. */
-    int status = cli_parse(call, arguments, call->command ? count : position, position);
-    if (status == CLI_DONE)
-        status = !call->command && position < count ? cli_unknown_command(call, arguments[position]) : run(call);
-    status = cli_end_output(call, status);
-    cli_free(call);
-    return status;
+    int exit_status = CLI_FAILED;
+    profdb_error error;
+    if (try_program(arguments + 1, count - 1, &exit_status, &error) < 0)
+        cli_note("profdb: %s", error.message);
+    return exit_status;
 }

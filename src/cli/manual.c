@@ -17,7 +17,7 @@ static void print_roff(cli *call, const char *text) {
 }
 
 static void print_flags(cli *call, const cli *described, cli_section section) {
-    const profdb_parameter *parameter;
+    const pdb_parameter *parameter;
     for (size_t index = 0; (parameter = cli_next_flag(described, section, &index));) {
         cli_printf(call, ".TP\n\\fB");
         if (parameter->letter)
@@ -33,7 +33,7 @@ static void print_flags(cli *call, const cli *described, cli_section section) {
 static void print_shared_names(cli *call, const cli *described) {
     const char *separator = ".PP\nAlso takes ";
     for (cli_section section = CLI_SELECTION_FLAGS; section < CLI_SECTION_COUNT; section++) {
-        const profdb_parameter *parameter;
+        const pdb_parameter *parameter;
         for (size_t index = 0; (parameter = cli_next_flag(described, section, &index)); separator = ",\n") {
             cli_printf(call, "%s\\-\\-", separator);
             print_roff(call, parameter->name);
@@ -43,7 +43,7 @@ static void print_shared_names(cli *call, const cli *described) {
 }
 
 static void print_command(cli *call, const cli_command *command) {
-    cli *described = cli_new(command);
+    cli *described = cli_new(call->pool, command);
     cli_printf(call, ".SS \"profdb %s ", command->name);
     print_roff(call, command->usage ? command->usage : "");
     cli_printf(call, "\"\n");
@@ -57,7 +57,6 @@ static void print_command(cli *call, const cli_command *command) {
         cli_printf(call, "\n");
     }
     cli_printf(call, ".EE\n");
-    cli_free(described);
 }
 
 void cli_print_manual(cli *call) {
@@ -74,12 +73,11 @@ void cli_print_manual(cli *call) {
         for (const cli_command *const *command = cli_commands; *command; command++)
             if ((*command)->group == group)
                 print_command(call, *command);
-    cli *shared = cli_new(&(cli_command){.takes = CLI_SELECTION | CLI_FORMAT | CLI_OUTPUT});
+    cli *shared = cli_new(call->pool, &(cli_command){.takes = CLI_SELECTION | CLI_FORMAT | CLI_OUTPUT});
     cli_printf(call, ".SH SELECTION\n");
     print_flags(call, shared, CLI_SELECTION_FLAGS);
     cli_printf(call, ".SH GENERAL OPTIONS\n");
     print_flags(call, shared, CLI_GENERAL_FLAGS);
-    cli_free(shared);
     cli_printf(call, ".SH EXIT STATUS\n.TP\n0\nDone.\n.TP\n1\nFailed, or some files were refused.\n"
                      ".TP\n2\nWrong usage.\n.TP\n3\n\\-\\-check found a regression.\n"
                      ".TP\n4\n\\-\\-check could not tell.\n"

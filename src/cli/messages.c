@@ -3,7 +3,6 @@
 
 #include <errno.h>
 #include <stdarg.h>
-#include <stdlib.h>
 
 static bool write_to_file(void *file, const void *bytes, size_t size) {
     return fwrite(bytes, 1, size, file) == size;
@@ -57,13 +56,4 @@ void cli_print_warnings(const profdb_result *result) {
     const char *warning;
     for (size_t index = 0; (warning = profdb_result_warning(result, index)); index++)
         cli_warn("%s", warning);
-}
-
-void *cli_resize(void *block, size_t count, size_t size) {
-    void *resized = reallocarray(block, count ? count : 1, size);
-    if (!resized) {
-        fputs("profdb: out of memory\n", stderr);
-        exit(CLI_FAILED);
-    }
-    return resized;
 }

@@ -1,14 +1,15 @@
 /* Where results go: standard output, or a file that appears whole or not at all. */
 #include "cli/internal.h"
 
+#include "base/clock.h"
 #include <errno.h>
+#include <limits.h>
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
-#include <time.h>
 #include <unistd.h>
 
 volatile sig_atomic_t cli_stop_signal;
@@ -19,9 +20,7 @@ static const char *volatile unfinished_file;
 static bool is_first_request(void) {
     enum { ECHO_MS = 250 };
     static atomic_llong first_ms;
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    long long now_ms = 1 + (long long)now.tv_sec * 1000 + now.tv_nsec / 1000000, known_ms = 0;
+    long long now_ms = 1 + pdb_monotonic_ns() / 1000000, known_ms = 0;
     return atomic_compare_exchange_strong(&first_ms, &known_ms, now_ms) || now_ms - known_ms < ECHO_MS;
 }
 
@@ -97,53 +96,42 @@ void cli_printf(cli *call, const char *format, ...) {
     va_end(arguments);
 }
 
-static char *joined(const char *first, const char *second) {
-    size_t size = strlen(first) + strlen(second) + 1;
-    char *text = cli_resize(NULL, size, 1);
-    snprintf(text, size, "%s%s", first, second);
-    return text;
-}
-
-static bool is_same_file(const struct stat *file, const char *path, const char *suffix) {
-    char *name = joined(path, suffix);
+static bool is_same_file(const struct stat *file, const char *path) {
     struct stat other;
-    bool same = stat(name, &other) == 0 && other.st_dev == file->st_dev && other.st_ino == file->st_ino;
-    free(name);
-    return same;
+    return stat(path, &other) == 0 && other.st_dev == file->st_dev && other.st_ino == file->st_ino;
 }
 
-static FILE *open_temporary(cli_state *state, const char *path, const struct stat *existing) {
-    state->target = realpath(path, NULL); /* a link stays a link */
-    if (!state->target)
-        state->target = joined(path, "");
-    char *name = joined(state->target, ".XXXXXX");
+static FILE *open_temporary(cli *call, const char *path, const struct stat *existing) {
+    char real[PATH_MAX];
+    call->state->target = realpath(path, real) ? pdb_strdup(call->pool, real) : path; /* a link stays a link */
+    char *name = pdb_format(call->pool, "%s.XXXXXX", call->state->target);
     int descriptor = mkstemp(name);
-    if (descriptor < 0) {
-        free(name);
+    if (descriptor < 0)
         return NULL;
-    }
-    unfinished_file = state->temporary = name;
+    unfinished_file = call->state->temporary = name;
     mode_t mask = umask(0);
     umask(mask);
     fchmod(descriptor, existing ? existing->st_mode & 0777 : 0666 & ~mask);
     return fdopen(descriptor, "wb");
 }
 
-int cli_begin_output(cli *call) {
+void cli_begin_output(cli *call) {
     const char *path = call->output_path;
     if (!path)
-        return CLI_DONE;
+        return;
     struct stat file;
     bool exists = stat(path, &file) == 0;
     if (strcmp(path, call->db_path) == 0 ||
-        (exists && (is_same_file(&file, call->db_path, "") || is_same_file(&file, call->db_path, "-wal"))))
-        return cli_error(call, CLI_USAGE, "-o %s would overwrite the warehouse", path);
-    if (exists && is_same_file(&file, "/dev/stdout", ""))
-        return CLI_DONE;
+        (exists &&
+         (is_same_file(&file, call->db_path) || is_same_file(&file, pdb_format(call->pool, "%s-wal", call->db_path)))))
+        pdb_fail(PROFDB_USAGE, "-o %s would overwrite the warehouse", path);
+    if (exists && is_same_file(&file, "/dev/stdout"))
+        return;
     /* A pipe or a device cannot be replaced. */
     bool in_place = exists && !S_ISREG(file.st_mode);
-    call->state->file = in_place ? fopen(path, "wb") : open_temporary(call->state, path, exists ? &file : NULL);
-    return call->state->file ? CLI_DONE : cli_error(call, CLI_FAILED, "cannot write %s: %s", path, strerror(errno));
+    call->state->file = in_place ? fopen(path, "wb") : open_temporary(call, path, exists ? &file : NULL);
+    if (!call->state->file)
+        pdb_fail_errno("cannot write %s", path);
 }
 
 static void note_failure(cli_state *state, bool failed) {
@@ -166,8 +154,6 @@ int cli_end_output(cli *call, int status) {
             unlink(state->temporary);
     }
     unfinished_file = NULL;
-    free(state->temporary);
-    free(state->target);
     if (!state->write_errno || state->write_errno == EPIPE)
         return status;
     return cli_error(call, CLI_FAILED, "cannot write %s: %s", call->output_path ? call->output_path : "the output",

@@ -1,66 +1,55 @@
 #include "cli/progress.h"
 
+#include "base/clock.h"
+#include "base/json_writer.h"
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
-#include <time.h>
 #include <unistd.h>
 
-enum { MAX_KINDS = 32, SHOWN_OF_A_KIND = 3, KIND_SIZE = 40, BAR_WIDTH = 24, REDRAW_MS = 100 };
+enum { SHOWN_OF_A_KIND = 3, BAR_WIDTH = 24, REDRAW_MS = 100 };
 enum { ENDLESS_LIST_SIZE = 1 << 20, REMINDER_MS = 60000 };
 
-/* Warnings that start with the same words, whatever their numbers and quotations. */
+/* The warnings that have one code. */
 typedef struct warning_kind {
-    char words[KIND_SIZE];
-    char *first;
+    const char *code, *first;
     int64_t count, hidden, shown_ms;
 } warning_kind;
 
-/* The items of a JSON array. */
-typedef struct json_list {
-    char *text;
-    size_t size, capacity;
-} json_list;
-
 struct cli_progress {
+    pdb_pool *pool;
     bool json, endless, bar_shown;
     int64_t started_ms, drawn_ms;
-    warning_kind kinds[MAX_KINDS];
-    json_list warnings, refusals;
+    PDB_ARRAY(warning_kind) kinds;
+    pdb_buffer warning_text, refusal_text;
+    pdb_json_writer warnings, refusals; /* the elements of two arrays */
+    profdb_status first_status;         /* of the first refusal */
     char first_cause[128];
 };
 
 static int64_t now_ms(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+    return pdb_monotonic_ns() / 1000000;
 }
 
-cli_progress *cli_progress_new(bool json, bool endless) {
-    cli_progress *progress = cli_resize(NULL, 1, sizeof *progress);
-    *progress = (cli_progress){json, endless, .started_ms = now_ms()};
+cli_progress *cli_progress_new(pdb_pool *pool, bool json, bool endless) {
+    cli_progress *progress = PDB_NEW(pool, cli_progress, 1);
+    *progress = (cli_progress){.pool = pool,
+                               .json = json,
+                               .endless = endless,
+                               .started_ms = now_ms(),
+                               .warning_text = pdb_buffer_new(pool),
+                               .refusal_text = pdb_buffer_new(pool),
+                               .warnings.out = &progress->warning_text,
+                               .refusals.out = &progress->refusal_text};
     return progress;
 }
 
-static bool append(void *context, const void *bytes, size_t size) {
-    json_list *list = context;
-    if (list->size + size >= list->capacity)
-        list->text = cli_resize(list->text, list->capacity = 2 * (list->size + size) + 1, 1);
-    memcpy(list->text + list->size, bytes, size);
-    list->text[list->size += size] = 0;
-    return true;
-}
-
-static void append_string(json_list *list, const char *before, const char *text, const char *after) {
-    append(list, before, strlen(before));
-    if (profdb_render_text(text, PROFDB_AS_JSON, &(profdb_output){append, list}, NULL) < 0)
-        append(list, "null", 4);
-    append(list, after, strlen(after));
-}
-
-static bool keeps(const cli_progress *progress, const json_list *list) {
-    return progress->json && !(progress->endless && list->size > ENDLESS_LIST_SIZE);
+/* Starts a line for another element, unless the list is not wanted or is full. */
+static bool begin_element(const cli_progress *progress, pdb_json_writer *list) {
+    bool wanted = progress->json && !(progress->endless && list->out->size > ENDLESS_LIST_SIZE);
+    if (wanted)
+        pdb_json_new_line(list);
+    return wanted;
 }
 
 static void clear_bar(cli_progress *progress) {
@@ -93,25 +82,13 @@ static void draw_bar(cli_progress *progress, int64_t done, int64_t total) {
     progress->bar_shown = true;
 }
 
-/* The last kind takes all that find no room. */
-static warning_kind *kind_of(cli_progress *progress, const char *warning) {
-    char words[KIND_SIZE] = {0};
-    size_t length = 0;
-    for (const char *at = warning; *at && *at != ':' && length < KIND_SIZE - 1; at++) {
-        const char *closing = *at == '\'' || *at == '"' ? strchr(at + 1, *at) : NULL;
-        if (closing)
-            at = closing;
-        else if (*at >= 'a' && *at <= 'z' && *at != 's') /* nor do plurals make another kind */
-            words[length++] = *at;
-    }
-    warning_kind *kind = progress->kinds;
-    while (kind->count && strcmp(kind->words, words) != 0 && kind < progress->kinds + MAX_KINDS - 1)
-        kind++;
-    if (!kind->count) {
-        memcpy(kind->words, words, sizeof words);
-        kind->first = memcpy(cli_resize(NULL, strlen(warning) + 1, 1), warning, strlen(warning) + 1);
-    }
-    return kind;
+static warning_kind *kind_of(cli_progress *progress, const char *code, const char *warning) {
+    PDB_EACH (kind, progress->kinds)
+        if (pdb_same(kind->code, code))
+            return kind;
+    PDB_PUSH(progress->pool, progress->kinds,
+             (warning_kind){.code = code, .first = pdb_strdup(progress->pool, warning)});
+    return &progress->kinds.items[progress->kinds.count - 1];
 }
 
 /* What a message says after the file's name, if it starts with that. */
@@ -121,12 +98,12 @@ static const char *without_source(const char *message, const char *source) {
                                                                                             : message;
 }
 
-static void tell_warning(cli_progress *progress, const char *source, const char *warning) {
+static void show_warning(cli_progress *progress, const char *source, const char *code, const char *warning) {
     char text[8192];
     snprintf(text, sizeof text, "%s: %s", source, warning);
-    if (keeps(progress, &progress->warnings))
-        append_string(&progress->warnings, progress->warnings.size ? ",\n" : "\n", text, "");
-    warning_kind *kind = kind_of(progress, warning);
+    if (begin_element(progress, &progress->warnings))
+        pdb_json_put_string(&progress->warnings, NULL, text);
+    warning_kind *kind = kind_of(progress, code, warning);
     if (kind->count++ < SHOWN_OF_A_KIND || (progress->endless && now_ms() - kind->shown_ms > REMINDER_MS)) {
         clear_bar(progress);
         cli_warn("%s", text);
@@ -139,18 +116,21 @@ static void tell_warning(cli_progress *progress, const char *source, const char 
 bool cli_progress_observe(void *context, const profdb_ingest_event *event) {
     cli_progress *progress = context;
     const char *source = strcmp(event->source, "-") == 0 ? "standard input" : event->source;
-    for (const char *const *warning = event->warnings; *warning; warning++)
-        tell_warning(progress, source, without_source(*warning, event->source));
+    for (size_t at = 0; event->warnings[at]; at++)
+        show_warning(progress, source, event->warning_codes[at], without_source(event->warnings[at], event->source));
     if (event->outcome == PROFDB_REFUSED) {
         const char *cause = without_source(event->message, event->source);
         clear_bar(progress);
         cli_note("profdb: refused %s: %s", source, cause);
-        if (!*progress->first_cause)
+        if (!progress->first_status) {
+            progress->first_status = event->status;
             snprintf(progress->first_cause, sizeof progress->first_cause, "%s", cause);
-        if (keeps(progress, &progress->refusals)) {
-            append_string(&progress->refusals,
-                          progress->refusals.size ? ",\n{\"source\":" : "\n{\"source\":", event->source, ",");
-            append_string(&progress->refusals, "\"message\":", cause, "}");
+        }
+        if (begin_element(progress, &progress->refusals)) {
+            pdb_json_begin_object(&progress->refusals, NULL);
+            pdb_json_put_string(&progress->refusals, "source", event->source);
+            pdb_json_put_string(&progress->refusals, "message", cause);
+            pdb_json_end_object(&progress->refusals);
         }
     }
     draw_bar(progress, event->files_done, event->files_total);
@@ -159,18 +139,25 @@ bool cli_progress_observe(void *context, const profdb_ingest_event *event) {
     return !cli_stop_signal;
 }
 
-bool cli_progress_told(const cli_progress *progress, const char *message) {
-    return *progress->first_cause && strstr(message, progress->first_cause);
+bool cli_progress_showed(const cli_progress *progress, const profdb_error *error) {
+    return error->status == progress->first_status && strstr(error->message, progress->first_cause);
 }
 
 static void print_document(cli *call, const cli_progress *progress, const profdb_ingest_counts *counts, bool dry_run) {
-    cli_printf(call,
-               "{\"added\":%" PRId64 ",\"replaced\":%" PRId64 ",\"present\":%" PRId64 ",\"refused\":%" PRId64
-               ",\"skipped\":%" PRId64 ",\"profiles\":%" PRId64
-               ",\"dry_run\":%s,\"warnings\":[%s],\"refusals\":[%s]}\n",
-               counts->added, counts->replaced, counts->present, counts->refused, counts->skipped, counts->profiles,
-               dry_run ? "true" : "false", progress->warnings.size ? progress->warnings.text : "",
-               progress->refusals.size ? progress->refusals.text : "");
+    pdb_buffer text = pdb_buffer_new(call->pool);
+    pdb_json_writer json = {.out = &text};
+    pdb_json_begin_object(&json, NULL);
+    pdb_json_put_integer(&json, "added", counts->added);
+    pdb_json_put_integer(&json, "replaced", counts->replaced);
+    pdb_json_put_integer(&json, "present", counts->present);
+    pdb_json_put_integer(&json, "refused", counts->refused);
+    pdb_json_put_integer(&json, "skipped", counts->skipped);
+    pdb_json_put_integer(&json, "profiles", counts->profiles);
+    pdb_json_put_boolean(&json, "dry_run", dry_run);
+    pdb_json_put_raw(&json, "warnings", pdb_format(call->pool, "[%s]", progress->warning_text.data));
+    pdb_json_put_raw(&json, "refusals", pdb_format(call->pool, "[%s]", progress->refusal_text.data));
+    pdb_json_end_object(&json);
+    cli_printf(call, "%s\n", text.data);
 }
 
 static void print_line(cli *call, const profdb_ingest_counts *counts, bool dry_run) {
@@ -181,23 +168,18 @@ static void print_line(cli *call, const profdb_ingest_counts *counts, bool dry_r
     if (counts->skipped)
         cli_printf(call, ", %" PRId64 " passed over", counts->skipped);
     if (counts->profiles != counts->added + counts->replaced)
-        cli_printf(call, " (%" PRId64 " profile%s)", counts->profiles, counts->profiles == 1 ? "" : "s");
+        cli_printf(call, " (%" PRId64 " profile%s)", counts->profiles, pdb_plural(counts->profiles));
     cli_printf(call, "\n");
 }
 
 void cli_progress_finish(cli *call, cli_progress *progress, const profdb_ingest_counts *counts, bool dry_run) {
     clear_bar(progress);
     fflush(stderr);
-    for (warning_kind *kind = progress->kinds; kind < progress->kinds + MAX_KINDS; kind++) {
+    PDB_EACH (kind, progress->kinds)
         if (kind->hidden)
             cli_warn("%" PRId64 " more like this (--format json lists all): %s", kind->hidden, kind->first);
-        free(kind->first);
-    }
     if (counts && progress->json)
         print_document(call, progress, counts, dry_run);
     else if (counts)
         print_line(call, counts, dry_run);
-    free(progress->warnings.text);
-    free(progress->refusals.text);
-    free(progress);
 }

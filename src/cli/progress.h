@@ -1,4 +1,4 @@
-/* Tells of an ingest as it runs: a progress bar, refusals and warnings, and at the end the counts. */
+/* Reports on an ingest as it runs: a progress bar, refusals and warnings, and at the end the counts. */
 #ifndef CLI_PROGRESS_H
 #define CLI_PROGRESS_H
 
@@ -8,12 +8,12 @@ typedef struct cli_progress cli_progress;
 
 /* With `json`, it also keeps each refusal and warning for the closing document. An `endless` run keeps only
  * so many, and shows a kind of warning again after a while. */
-cli_progress *cli_progress_new(bool json, bool endless);
+cli_progress *cli_progress_new(pdb_pool *pool, bool json, bool endless);
 /* Its context is a cli_progress. It stops the ingest once cli_stop_signal is set. */
 profdb_ingest_observer cli_progress_observe;
 /* Whether an ingest's error only repeats its first refusal, which has been shown. */
-bool cli_progress_told(const cli_progress *progress, const char *message);
-/* Writes the closing line or document, unless `counts` is NULL, and frees `progress`. */
+bool cli_progress_showed(const cli_progress *progress, const profdb_error *error);
+/* Writes the closing line or document, unless `counts` is NULL. */
 void cli_progress_finish(cli *call, cli_progress *progress, const profdb_ingest_counts *counts, bool dry_run);
 
 #endif

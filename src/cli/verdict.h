@@ -11,7 +11,6 @@
 int cli_verdict_status(const profdb_result *result);
 /* Runs the command's report and prints it. With `check`, its verdict gives the status. */
 int cli_run_checked(cli *call, bool check);
-/* The caller frees the text. */
-int cli_read_known(const cli *call, const char *path, char **text);
+const char *cli_read_known(cli *call, const char *path);
 
 #endif

@@ -2,6 +2,7 @@
 #include "ingest/follow.h"
 
 #include "ingest/interval_writer.h"
+#include "request/request.h"
 #include <sys/stat.h>
 
 bool pdb_following_stops(pdb_following *run) {
@@ -59,8 +60,8 @@ static const pdb_target *prepare(pdb_pool *pool, pdb_following *run, const profd
     return target;
 }
 
-int profdb_follow_check(const char *const *paths, const profdb_ingest_options *ingest,
-                        const profdb_follow_options *options, profdb_error *error) {
+int pdb_follow_check(const char *const *paths, const profdb_ingest_options *ingest,
+                     const profdb_follow_options *options, profdb_error *error) {
     PDB_TRY(trap, error);
     prepare(trap.pool, &(pdb_following){.paths = paths}, ingest, options);
     return pdb_trap_leave(&trap);

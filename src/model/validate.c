@@ -194,6 +194,6 @@ void pdb_check_label_key(pdb_slice key, const char *where) {
     for (size_t at = 0; at < key.size; at++)
         usable &= !strchr("=!~,", key.data[at]) && !pdb_is_space(key.data[at]);
     if (!usable)
-        pdb_fail(PROFDB_USAGE, "%s: '%.*s' cannot be a label's key; use letters, digits and _ . -", where,
+        pdb_fail(PROFDB_USAGE, "%s: '%.*s' cannot be a label's key; use letters, digits and _ . -", PDB_REWORD(where),
                  PDB_SHOW(key));
 }

@@ -8,7 +8,7 @@ void pdb_warn(pdb_pool *pool, pdb_warnings *warnings, const char *code, const ch
     char text[2048];
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
+    vsnprintf(text, sizeof text, PDB_REWORD(format), arguments);
     va_end(arguments);
     const char *valid = pdb_valid_copy(pool, pdb_slice_of(text));
     PDB_EACH (known, warnings->texts)

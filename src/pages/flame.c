@@ -2,29 +2,6 @@
 #include "pages/html.h"
 #include "regress/sides.h"
 
-#define AT(field) offsetof(profdb_flame_options, field)
-
-const profdb_parameter *profdb_flame_parameters(void) {
-    static const char *const layouts[] = {"icicle", "flame", NULL};
-    static const profdb_parameter parameters[] = {
-        {"invert", PROFDB_KIND_FLAG, AT(invert), NULL, "start from the leaves, with their callers below"},
-        {"function", PROFDB_KIND_TEXT, AT(function), "NAME", "show this function's callees, or its callers"},
-        {"by", PROFDB_KIND_TEXT, AT(by), "LEVELS", "the levels: service, label keys and @stack, with commas between"},
-        {"height", PROFDB_KIND_TEXT, AT(height), "METRIC", "make leaves as tall as this second metric"},
-        {"color", PROFDB_KIND_TEXT, AT(color), "BY", "colour by package, category, diff or label:KEY"},
-        {"layout", PROFDB_KIND_CHOICE, AT(layout), NULL, "put the root at the top or the bottom", layouts},
-        {"title", PROFDB_KIND_TEXT, AT(title), "TEXT", "the heading; default: the services"},
-        {"min-fraction", PROFDB_KIND_NUMBER, AT(min_fraction), "F",
-         "prune branches below this part of the root; default: as little as keeps the page small"},
-        {"path", PROFDB_KIND_LIST, AT(path), "NAME",
-         "root a picture or view at this child of its root; repeat it to go deeper"},
-        PDB_BASE_PARAMETERS(profdb_flame_options),
-        {"absolute", PROFDB_KIND_FLAG, AT(absolute), NULL, "compare values with the base instead of shares"},
-        {"shares", PROFDB_KIND_FLAG, AT(shares), NULL, "compare shares even if every profile has its work"},
-        {0}};
-    return parameters;
-}
-
 static void write_page_data(pdb_sink *sink, pdb_json_writer *json, const void *flame) {
     pdb_write_flame_data(sink, json, flame, false);
 }

@@ -4,26 +4,6 @@
 #include "base/map.h"
 #include "query/compaction_warnings.h"
 
-#define AT(field) offsetof(profdb_nightly_options, field)
-
-const profdb_parameter *profdb_nightly_parameters(void) {
-    static const profdb_parameter parameters[] = {
-        {"base-from", PROFDB_KIND_TEXT, AT(base_from), "TIME",
-         "compare with the profiles from this time; default: 7 days"},
-        {"base-to", PROFDB_KIND_TEXT, AT(base_to), "TIME", "and before this time; default: the window's start"},
-        {"history", PROFDB_KIND_DURATION, AT(history_ns), "DURATION",
-         "look this far back for regressions; default 90d"},
-        {"min-change", PROFDB_KIND_POSITIVE, AT(min_change), "F",
-         "the smallest regression, as a part of the function's cost"},
-        {"min-share", PROFDB_KIND_POSITIVE, AT(min_share), "F", "and as a part of the service's"},
-        {"version-label", PROFDB_KIND_TEXT, AT(version_label), "KEY",
-         "the label that names a deploy; default: version"},
-        {"source", PROFDB_KIND_TEXT, AT(source), "DIR", "show line heat on the source files in this folder"},
-        {"title", PROFDB_KIND_TEXT, AT(title), "TEXT", "the heading"},
-        {0}};
-    return parameters;
-}
-
 static int64_t earlier(int64_t time_ns, int64_t by_ns) {
     return time_ns > INT64_MIN + by_ns + PDB_DAY ? time_ns - by_ns : time_ns;
 }

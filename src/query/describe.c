@@ -71,7 +71,7 @@ const char *pdb_merge_function(const pdb_merge *merge, const char *name) {
         pdb_put_choices(&choices, pdb_sorted_texts(merge->pool, &partial), 10);
         pdb_fail(PROFDB_USAGE, "the function '%.200s' is ambiguous; choose from: %s", name, choices.data);
     }
-    const char *likely = profdb_suggest(name, pdb_sorted_texts(merge->pool, &all));
+    const char *likely = pdb_suggest(name, pdb_sorted_texts(merge->pool, &all));
     pdb_fail(PROFDB_NOT_FOUND, "no function in the selection is named '%.200s'%s; `profdb top --limit 0` lists them",
              name, likely ? pdb_format(merge->pool, " (did you mean '%.300s'?)", likely) : "");
 }

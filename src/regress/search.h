@@ -13,7 +13,7 @@
 /* With fewer, "no regression" would mean nothing. */
 #define PDB_MIN_SAMPLES 200
 
-/* Rows of a profdb_parameter list, for options of `type`. */
+/* Rows of a pdb_parameter list, for options of `type`. */
 #define PDB_THRESHOLD_PARAMETERS(type)                                                      \
     {"min-change", PROFDB_KIND_POSITIVE, offsetof(type, min_change), "X",                   \
      "the smallest change to report, as a part of the function's cost; default 5%"},        \

@@ -164,12 +164,3 @@ double pdb_sides_factor(pdb_resolved_selection *const selections[PDB_SIDES], boo
                              : (double)totals[PDB_TARGET] / (double)totals[PDB_BASE];
     return isfinite(factor) ? factor : 0;
 }
-
-typedef struct base_only {
-    profdb_base base;
-} base_only;
-
-const profdb_parameter *profdb_base_parameters(void) {
-    static const profdb_parameter parameters[] = {PDB_BASE_PARAMETERS(base_only), {NULL}};
-    return parameters;
-}

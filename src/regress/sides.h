@@ -23,14 +23,4 @@ bool pdb_sides_by_value(pdb_resolved_selection *selections[PDB_SIDES], bool abso
 double pdb_sides_factor(pdb_resolved_selection *const selections[PDB_SIDES], bool by_value,
                         const pdb_int128 totals[PDB_SIDES]);
 
-/* Rows of a profdb_parameter list, for options of `type` with a profdb_base called `base`. */
-#define PDB_BASE_PARAMETER(type, name, field, kind, placeholder, help) \
-    { name, PROFDB_KIND_##kind, offsetof(type, base.field), placeholder, help }
-#define PDB_BASE_PARAMETERS(type)                                                                                     \
-    PDB_BASE_PARAMETER(type, "base-from", from, TEXT, "TIME", "compare with the profiles from this time"),            \
-        PDB_BASE_PARAMETER(type, "base-to", to, TEXT, "TIME", "compare with the profiles before this time"),          \
-        PDB_BASE_PARAMETER(type, "base-where", where, LIST, "K=V", "compare with the profiles that have this label"), \
-        PDB_BASE_PARAMETER(type, "base-profile", profiles, IDS, "ID", "compare with these profiles"),                 \
-        PDB_BASE_PARAMETER(type, "base-service", services, LIST, "NAME", "compare with this service")
-
 #endif

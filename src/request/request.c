@@ -1,32 +1,41 @@
 /* The registry of reports, and options set by name from text. */
-#include "profdb/request.h"
+#include "request/request.h"
 
 #include "base/clock.h"
 #include "base/number.h"
 #include <math.h>
 
-#define REPORT(name) extern const profdb_report pdb_report_##name;
+#define REPORT(name) extern const pdb_report pdb_report_##name;
 #include "reports.inc"
 #undef REPORT
 
 #define REPORT(name) &pdb_report_##name,
-static const profdb_report *const reports[] = {
+static const pdb_report *const reports[] = {
 #include "reports.inc"
     NULL};
 
-const profdb_report *profdb_report_at(size_t index) {
+const pdb_report *pdb_report_at(size_t index) {
     return index < PDB_COUNT(reports) ? reports[index] : NULL;
 }
 
-const profdb_report *profdb_report_named(const char *name) {
-    const profdb_report *const *report = reports;
-    while (*report && !pdb_same((*report)->name, name))
+const pdb_report *pdb_report_named(const char *name) {
+    const pdb_report *const *report = reports;
+    while (*report && !pdb_same((*report)->about.name, name))
         report++;
     return *report;
 }
 
+const profdb_report *profdb_report_at(size_t index) {
+    return (const profdb_report *)pdb_report_at(index);
+}
+
+const profdb_report *profdb_report_named(const char *name) {
+    return (const profdb_report *)pdb_report_named(name);
+}
+
 typedef struct setting {
-    const profdb_parameter *parameter;
+    const pdb_parameter *parameter;
+    profdb_parameter shown; /* what the public API shows of it */
     void *field;
     bool given;
     pdb_strings texts;
@@ -35,7 +44,7 @@ typedef struct setting {
 
 struct profdb_request {
     pdb_pool *pool;
-    const profdb_report *report;
+    const pdb_report *report;
     profdb_selection selection;
     void *options;
     PDB_ARRAY(setting) settings;
@@ -52,50 +61,77 @@ static setting *find(const profdb_request *request, const char *name) {
     return NULL;
 }
 
-static void add(profdb_request *request, const profdb_parameter *parameter, void *options) {
-    for (; parameter && parameter->name; parameter++) {
-        setting fresh = {parameter, (char *)options + parameter->offset}, *earlier = find(request, parameter->name);
-        if (earlier)
-            *earlier = fresh;
-        else
-            PDB_PUSH(request->pool, request->settings, fresh);
+void pdb_request_add_one(profdb_request *request, const pdb_parameter *parameter, void *options) {
+    setting fresh = {.parameter = parameter,
+                     .shown = {.name = parameter->name,
+                               .kind = parameter->kind,
+                               .placeholder = parameter->placeholder,
+                               .help = parameter->help,
+                               .choices = parameter->choices},
+                     .field = (char *)options + parameter->offset};
+    setting *earlier = find(request, parameter->name);
+    if (earlier)
+        *earlier = fresh;
+    else
+        PDB_PUSH(request->pool, request->settings, fresh);
+}
+
+void pdb_request_add(profdb_request *request, const pdb_parameter *parameters, void *options) {
+    for (; parameters && parameters->name; parameters++)
+        pdb_request_add_one(request, parameters, options);
+}
+
+profdb_request *pdb_request_new(pdb_pool *pool, const pdb_report *report) {
+    pdb_pool *own = pdb_pool_new(pool);
+    profdb_request *made = PDB_NEW(own, profdb_request, 1);
+    *made = (profdb_request){.pool = own, .report = report, .selection.size = sizeof made->selection};
+    if (report) {
+        made->options = pdb_alloc(own, 1, report->options_size);
+        *(size_t *)made->options = report->options_size;
+        pdb_request_add(made, pdb_selection_parameters, &made->selection);
+        pdb_request_add(made, report->parameters, made->options);
     }
+    return made;
 }
 
 int profdb_request_new(const profdb_report *report, profdb_request **request, profdb_error *error) {
     PDB_TRY(trap, error);
-    pdb_pool *pool = pdb_pool_new(trap.pool);
-    profdb_request *made = PDB_NEW(pool, profdb_request, 1);
-    *made = (profdb_request){.pool = pool, .report = report, .selection.size = sizeof made->selection};
-    if (report) {
-        if (report->options_size) {
-            made->options = pdb_alloc(pool, 1, report->options_size);
-            *(size_t *)made->options = report->options_size;
-        }
-        add(made, profdb_selection_parameters(), &made->selection);
-        add(made, report->parameters, made->options);
-    }
-    pdb_pool_move(pool, NULL);
-    *request = made;
-    return pdb_trap_leave(&trap);
-}
-
-int profdb_request_add(profdb_request *request, const profdb_parameter *parameters, void *options,
-                       profdb_error *error) {
-    PDB_TRY(trap, error);
-    add(request, parameters, options);
+    *request = pdb_request_new(trap.pool, (const pdb_report *)report);
+    pdb_pool_move((*request)->pool, NULL);
     return pdb_trap_leave(&trap);
 }
 
 const profdb_parameter *profdb_request_parameter(const profdb_request *request, size_t index) {
+    return index < request->settings.count ? &request->settings.items[index].shown : NULL;
+}
+
+const pdb_parameter *pdb_request_parameter(const profdb_request *request, size_t index) {
     return index < request->settings.count ? request->settings.items[index].parameter : NULL;
 }
 
-_Noreturn static void fail_value(const profdb_parameter *parameter, const char *value, const char *wanted) {
-    pdb_fail(PROFDB_USAGE, "--%s takes %s, not '%.80s'", parameter->name, wanted, value);
+const pdb_parameter *pdb_request_find(const profdb_request *request, const char *name) {
+    const setting *found = find(request, name);
+    return found ? found->parameter : NULL;
 }
 
-static bool flag_from(const profdb_parameter *parameter, const char *value) {
+const char *const *pdb_request_names(pdb_pool *pool, const profdb_request *request) {
+    pdb_strings names = {0};
+    PDB_EACH (known, request->settings)
+        PDB_PUSH(pool, names, known->parameter->name);
+    return pdb_strings_list(pool, &names);
+}
+
+/* The parameter as the current front words it. */
+static const char *worded(const pdb_parameter *parameter) {
+    pdb_pool *scratch = pdb_scratch();
+    return pdb_strdup(scratch, PDB_REWORD(pdb_format(scratch, "--%s", parameter->name)));
+}
+
+_Noreturn static void fail_value(const pdb_parameter *parameter, const char *value, const char *wanted) {
+    pdb_fail(PROFDB_USAGE, "%s takes %s, not '%.80s'", worded(parameter), wanted, value);
+}
+
+static bool flag_from(const pdb_parameter *parameter, const char *value) {
     static const char *const spellings[] = {"0", "false", "", "1", "true", NULL};
     int index = pdb_index_of(value ? value : "", spellings);
     if (index < 0)
@@ -103,14 +139,14 @@ static bool flag_from(const profdb_parameter *parameter, const char *value) {
     return index >= 2;
 }
 
-static int64_t count_from(const profdb_parameter *parameter, const char *value) {
+static int64_t count_from(const pdb_parameter *parameter, const char *value) {
     int64_t count;
     if (!pdb_parse_int(pdb_slice_trim(pdb_slice_of(value)), &count) || count < 0)
         fail_value(parameter, value, "a whole number, 0 or more");
     return count;
 }
 
-static double number_from(const profdb_parameter *parameter, const char *value) {
+static double number_from(const pdb_parameter *parameter, const char *value) {
     pdb_slice text = pdb_slice_trim(pdb_slice_of(value));
     const char *slash = memchr(text.data, '/', text.size);
     double number = NAN, divisor = 1;
@@ -129,21 +165,21 @@ static double number_from(const profdb_parameter *parameter, const char *value) 
     return number;
 }
 
-static int64_t duration_from(pdb_pool *scratch, const profdb_parameter *parameter, const char *value) {
-    int64_t duration = pdb_duration_from(value, pdb_format(scratch, "--%s", parameter->name));
+static int64_t duration_from(const pdb_parameter *parameter, const char *value) {
+    int64_t duration = pdb_duration_from(value, worded(parameter));
     if (duration <= 0)
         fail_value(parameter, value, "a duration above 0");
     return duration;
 }
 
-static int64_t size_from(const profdb_parameter *parameter, const char *value) {
+static int64_t size_from(const pdb_parameter *parameter, const char *value) {
     int64_t size;
     if (profdb_parse_size(value, &size, NULL) < 0 || size <= 0)
         fail_value(parameter, value, "a size above 0, such as 4096, 512M or 10G");
     return size;
 }
 
-static int choice_from(pdb_pool *scratch, const profdb_parameter *parameter, const char *value) {
+static int choice_from(pdb_pool *scratch, const pdb_parameter *parameter, const char *value) {
     int index = *value ? pdb_index_of(value, parameter->choices) : -1;
     if (index >= 0)
         return index;
@@ -151,8 +187,7 @@ static int choice_from(pdb_pool *scratch, const profdb_parameter *parameter, con
     for (const char *const *choice = parameter->choices; *choice; choice++)
         if (**choice)
             PDB_PUSH(scratch, named, *choice);
-    pdb_fail_unknown(scratch, PROFDB_USAGE, pdb_format(scratch, "--%s", parameter->name), value,
-                     pdb_strings_list(scratch, &named));
+    pdb_fail_unknown(scratch, PROFDB_USAGE, worded(parameter), value, pdb_strings_list(scratch, &named));
 }
 
 /* Room for the items and the terminator comes first, so that a failure leaves the field's list as it was. */
@@ -179,7 +214,7 @@ static void add_text(pdb_pool *pool, setting *target, const char *value) {
 }
 
 static void assign(pdb_pool *pool, pdb_pool *scratch, setting *target, const char *value) {
-    const profdb_parameter *parameter = target->parameter;
+    const pdb_parameter *parameter = target->parameter;
     switch (parameter->kind) {
     case PROFDB_KIND_FLAG:
         *(bool *)target->field = flag_from(parameter, value);
@@ -201,7 +236,7 @@ static void assign(pdb_pool *pool, pdb_pool *scratch, setting *target, const cha
         *(double *)target->field = number_from(parameter, value);
         break;
     case PROFDB_KIND_DURATION:
-        *(int64_t *)target->field = duration_from(scratch, parameter, value);
+        *(int64_t *)target->field = duration_from(parameter, value);
         break;
     case PROFDB_KIND_SIZE:
         *(int64_t *)target->field = size_from(parameter, value);
@@ -212,36 +247,36 @@ static void assign(pdb_pool *pool, pdb_pool *scratch, setting *target, const cha
     }
 }
 
-int profdb_request_set(profdb_request *request, const char *name, const char *value, profdb_error *error) {
-    PDB_TRY(trap, error);
+void pdb_request_set(profdb_request *request, const char *name, const char *value) {
+    pdb_pool *scratch = pdb_scratch();
     setting *target = find(request, name);
-    if (!target) {
-        pdb_strings names = {0};
-        PDB_EACH (known, request->settings)
-            PDB_PUSH(trap.pool, names, known->parameter->name);
-        pdb_fail_unknown(trap.pool, PROFDB_USAGE, "option", name, pdb_strings_list(trap.pool, &names));
-    }
+    if (!target)
+        pdb_fail_unknown(scratch, PROFDB_USAGE, "option", name, pdb_request_names(scratch, request));
     profdb_kind kind = target->parameter->kind;
     if (target->given && kind != PROFDB_KIND_LIST && kind != PROFDB_KIND_IDS)
-        pdb_fail(PROFDB_USAGE, "--%s can be given only once", target->parameter->name);
+        pdb_fail(PROFDB_USAGE, "%s can be given only once", worded(target->parameter));
     if (!value && kind != PROFDB_KIND_FLAG)
-        pdb_fail(PROFDB_USAGE, "--%s needs a value", target->parameter->name);
-    assign(request->pool, trap.pool, target, value);
+        pdb_fail(PROFDB_USAGE, "%s needs a value", worded(target->parameter));
+    assign(request->pool, scratch, target, value);
     target->given = true;
+    pdb_pool_free(scratch);
+}
+
+int profdb_request_set(profdb_request *request, const char *name, const char *value, profdb_error *error) {
+    PDB_TRY(trap, error);
+    pdb_request_set(request, name, value);
     return pdb_trap_leave(&trap);
 }
 
-bool profdb_request_has(const profdb_request *request, const char *name) {
+void pdb_request_set_table_defaults(profdb_request *request) {
+    PDB_EACH (each, request->settings)
+        if (each->parameter->table_default && !each->given)
+            pdb_request_set(request, each->parameter->name, each->parameter->table_default);
+}
+
+bool pdb_request_has(const profdb_request *request, const char *name) {
     const setting *found = find(request, name);
     return found && found->given;
-}
-
-const profdb_selection *profdb_request_selection(const profdb_request *request) {
-    return request->report ? &request->selection : NULL;
-}
-
-const void *profdb_request_options(const profdb_request *request) {
-    return request->options;
 }
 
 int profdb_request_run(profdb *db, const profdb_request *request, profdb_result **result, profdb_error *error) {

@@ -35,28 +35,18 @@ void serve_read_arguments(serve_exchange *exchange) {
         pdb_fail(PROFDB_USAGE, "a parameter holds %%00");
 }
 
-static void free_request(void *request) {
-    profdb_request_free(request);
-}
-
-profdb_request *serve_request_new(pdb_pool *pool, const profdb_report *report) {
-    profdb_request *request;
-    profdb_error error;
-    pdb_check(profdb_request_new(report, &request, &error), &error);
-    pdb_defer(pool, free_request, request);
-    return request;
-}
-
-void serve_request_take(profdb_request *request, const profdb_parameter *parameters, void *options) {
-    profdb_error error;
-    pdb_check(profdb_request_add(request, parameters, options, &error), &error);
+const pdb_option_name *serve_wording(pdb_pool *pool, const profdb_request *request) {
+    PDB_ARRAY(pdb_option_name) wording = {0};
+    for (const pdb_parameter *each; (each = pdb_request_parameter(request, wording.count));)
+        PDB_PUSH(pool, wording, (pdb_option_name){.flag = each->name, .name = each->name});
+    PDB_PUSH(pool, wording, (pdb_option_name){0});
+    return wording.items;
 }
 
 void serve_request_fill(profdb_request *request, const serve_exchange *exchange) {
-    profdb_error error;
     PDB_EACH (argument, exchange->arguments)
         if (*argument->name || argument->value)
-            pdb_check(profdb_request_set(request, argument->name, argument->value, &error), &error);
+            pdb_request_set(request, argument->name, argument->value);
 }
 
 bool serve_is_relative(const char *time) {

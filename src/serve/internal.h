@@ -4,8 +4,7 @@
 
 #include "base/buffer.h"
 #include "base/text.h"
-#include "profdb/ingest.h"
-#include "profdb/request.h"
+#include "request/request.h"
 #include "serve/serve.h"
 #include <microhttpd.h>
 #include <stdatomic.h>
@@ -59,9 +58,8 @@ typedef struct serve_exchange {
 const char *serve_header(const serve_exchange *exchange, const char *name);
 const char *serve_argument_named(const serve_exchange *exchange, const char *name);
 void serve_read_arguments(serve_exchange *exchange);
-/* A request that takes the report's parameters, if there is one. It is freed with the pool. */
-profdb_request *serve_request_new(pdb_pool *pool, const profdb_report *report);
-void serve_request_take(profdb_request *request, const profdb_parameter *parameters, void *options);
+/* Messages call each of the request's options by its parameter's name. */
+const pdb_option_name *serve_wording(pdb_pool *pool, const profdb_request *request);
 void serve_request_fill(profdb_request *request, const serve_exchange *exchange);
 /* Whether it is a time that moves, such as `7d`. */
 bool serve_is_relative(const char *time);
@@ -88,6 +86,8 @@ void serve_query(serve_exchange *exchange, const char *name);
 void serve_describe_queries(pdb_buffer *json);
 
 /* readers.c */
+/* A handle that is closed with the pool. */
+profdb *serve_open(pdb_pool *pool, const char *path, const profdb_open_options *options);
 serve_readers *serve_readers_new(pdb_pool *pool, const serve_settings *settings);
 /* The latest, without waiting for a reader. */
 int64_t serve_revision(serve_readers *readers);
@@ -118,6 +118,7 @@ typedef struct serve_push {
     pdb_slice data;
     const char *file_name; /* may be NULL */
     profdb_ingest_options options;
+    bool from_agent;
     pdb_strings warnings;
 
     const char *source;
@@ -128,13 +129,15 @@ typedef struct serve_push {
     struct serve_push *next;
 } serve_push;
 
-serve_writer *serve_writer_new(pdb_pool *pool, const char *db_path);
+serve_writer *serve_writer_new(pdb_pool *pool, const char *db_path, const pdb_option_name *wording);
 /* Returns once the push is durable, or fails. */
 void serve_writer_commit(serve_writer *writer, serve_push *push);
 /* Finishes the pushes that wait, and refuses later ones. */
 void serve_writer_drain(serve_writer *writer);
 
 /* push.c */
+/* A request that takes the options of one pushed file. */
+profdb_request *serve_push_request(pdb_pool *pool, profdb_ingest_options *options);
 void serve_take_push(serve_exchange *exchange);
 
 /* pyroscope.c: describes the push as the agent's request says. */

@@ -4,23 +4,17 @@
 
 enum { MAX_EXPANSION = 16 }; /* how many times the largest body a push may decompress to */
 
-/* The options that describe one file. The others belong to the server, or to a run over many files. */
-static const profdb_parameter *file_parameters(pdb_pool *pool) {
-    static const char *const left_out[] = {"path-labels", "max-size", "max-depth", "max-name",
-                                           "replace",     "dry-run",  "threads",   NULL};
-    PDB_ARRAY(profdb_parameter) kept = {0};
-    for (const profdb_parameter *each = profdb_ingest_parameters(); each->name; each++)
-        if (pdb_index_of(each->name, left_out) < 0)
-            PDB_PUSH(pool, kept, *each);
-    PDB_PUSH(pool, kept, (profdb_parameter){0});
-    return kept.items;
+profdb_request *serve_push_request(pdb_pool *pool, profdb_ingest_options *options) {
+    profdb_request *request = pdb_request_new(pool, NULL);
+    for (const pdb_parameter *each = pdb_ingest_parameters; each->name; each++)
+        if (!(each->traits & PDB_NOT_IN_PUSH))
+            pdb_request_add_one(request, each, options);
+    return request;
 }
 
-static void read_plain(serve_exchange *exchange, serve_push *push) {
-    static const profdb_parameter own[] = {{"filename", PROFDB_KIND_TEXT, offsetof(serve_push, file_name)}, {0}};
-    profdb_request *request = serve_request_new(exchange->pool, NULL);
-    serve_request_take(request, file_parameters(exchange->pool), &push->options);
-    serve_request_take(request, own, push);
+static void read_plain(serve_exchange *exchange, serve_push *push, profdb_request *request) {
+    static const pdb_parameter own[] = {{"filename", PROFDB_KIND_TEXT, offsetof(serve_push, file_name)}, {0}};
+    pdb_request_add(request, own, push);
     serve_request_fill(request, exchange);
     if (!serve_has_form(exchange))
         return;
@@ -32,24 +26,15 @@ static void read_plain(serve_exchange *exchange, serve_push *push) {
 }
 
 /* Agents send parameters of no use here, so unknown ones pass; but a file's must not be dropped unseen. */
-static void read_agents(serve_exchange *exchange, serve_push *push) {
-    for (const profdb_parameter *each = file_parameters(exchange->pool); each->name; each++)
+static void read_agents(serve_exchange *exchange, serve_push *push, profdb_request *request) {
+    const pdb_parameter *each;
+    for (size_t at = 0; (each = pdb_request_parameter(request, at)); at++)
         if (serve_argument_named(exchange, each->name))
             pdb_fail(PROFDB_USAGE,
                      "`name` marks a Pyroscope agent's push, which takes no `%s`; for a file's name, use "
                      "`filename`",
                      each->name);
     serve_read_pyroscope(exchange, push);
-}
-
-/* Agents show no reply, so the operator hears their warnings, but for advice on flags that they never gave. */
-static void pass_on_warnings(serve_exchange *exchange, serve_push *push) {
-    size_t kept = 0;
-    PDB_EACH (warning, push->warnings)
-        if (!strstr(*warning, "--replace") && !strstr(*warning, "--temporality"))
-            push->warnings.items[kept++] = *warning;
-    if ((push->warnings.count = kept))
-        serve_log(exchange, push->warnings.items[kept - 1]);
 }
 
 /* "push/HASH/FILE". For a file with no time, ingest lets the last part stand in for one, so that a retry is the same
@@ -97,21 +82,25 @@ static void reply(serve_exchange *exchange, const serve_push *push, const char *
 void serve_take_push(serve_exchange *exchange) {
     serve_server *server = exchange->server;
     serve_push *push = PDB_NEW(exchange->pool, serve_push, 1);
-    *push =
-        (serve_push){exchange->pool, {exchange->body.data, exchange->body.size}, .options.size = sizeof push->options};
-    bool from_agent = serve_argument_named(exchange, "name");
-    (from_agent ? read_agents : read_plain)(exchange, push);
+    *push = (serve_push){.pool = exchange->pool,
+                         .data = {exchange->body.data, exchange->body.size},
+                         .options.size = sizeof push->options,
+                         .from_agent = serve_argument_named(exchange, "name")};
+    profdb_request *request = serve_push_request(exchange->pool, &push->options);
+    pdb_set_wording(serve_wording(exchange->pool, request));
+    (push->from_agent ? read_agents : read_plain)(exchange, push, request);
     if (__builtin_mul_overflow(server->settings.max_body, MAX_EXPANSION, &push->options.max_bytes))
         push->options.max_bytes = INT64_MAX;
     check_options(&push->options);
-    if (from_agent && !push->data.size) {
+    if (push->from_agent && !push->data.size) {
         push->revision = serve_revision(server->readers);
         reply(exchange, push, "empty");
         return;
     }
     push->source = source_of(exchange, push);
     serve_writer_commit(server->writer, push);
-    if (from_agent)
-        pass_on_warnings(exchange, push);
+    /* Agents show no reply, so the operator hears their warnings. */
+    if (push->from_agent && push->warnings.count)
+        serve_log(exchange, push->warnings.items[push->warnings.count - 1]);
     reply(exchange, push, push->outcome == PROFDB_ADDED ? "added" : "present");
 }

@@ -11,6 +11,7 @@ enum { MAX_WARNING_BYTES = 3000 }; /* proxies refuse long headers */
 
 typedef struct query {
     const struct family *family;
+    const pdb_report *report; /* NULL for a flame graph or an export */
     profdb_request *request;
     int format; /* its position among the family's */
     profdb_selection selection;
@@ -30,21 +31,18 @@ static int write_report(query *asked, profdb *db, const profdb_output *output, p
                         profdb_error *error) {
     static const profdb_format formats[] = {PROFDB_AS_JSON, PROFDB_AS_CSV, PROFDB_AS_TABLE, PROFDB_AS_MARKDOWN};
     profdb_render_options options = PROFDB_OPTIONS(profdb_render_options, .format = formats[asked->format]);
-    bool for_people = options.format == PROFDB_AS_TABLE || options.format == PROFDB_AS_MARKDOWN;
-    const profdb_parameter *each;
-    for (size_t at = 0; for_people && (each = profdb_request_parameter(asked->request, at)); at++)
-        if (each->table_default && !profdb_request_has(asked->request, each->name))
-            pdb_check(profdb_request_set(asked->request, each->name, each->table_default, error), error);
+    if (options.format == PROFDB_AS_TABLE || options.format == PROFDB_AS_MARKDOWN)
+        pdb_request_set_table_defaults(asked->request);
     int status = profdb_request_run(db, asked->request, about, error);
     return status < 0 ? status : profdb_render(*about, &options, output, error);
 }
 
 static void declare_flame(query *asked) {
-    static const profdb_parameter parameters[] = {{"routes", PROFDB_KIND_FLAG, offsetof(profdb_flame_options, routes),
-                                                   NULL, "give a view what a search needs for an exact share"},
-                                                  {0}};
-    serve_request_take(asked->request, profdb_flame_parameters(), &asked->flame);
-    serve_request_take(asked->request, parameters, &asked->flame);
+    static const pdb_parameter parameters[] = {{"routes", PROFDB_KIND_FLAG, offsetof(profdb_flame_options, routes),
+                                                NULL, "give a view what a search needs for an exact share"},
+                                               {0}};
+    pdb_request_add(asked->request, pdb_flame_parameters, &asked->flame);
+    pdb_request_add(asked->request, parameters, &asked->flame);
 }
 
 static int write_flame(query *asked, profdb *db, const profdb_output *output, profdb_result **about,
@@ -55,12 +53,7 @@ static int write_flame(query *asked, profdb *db, const profdb_output *output, pr
 }
 
 static void declare_export(query *asked) {
-    static const profdb_parameter parameters[] = {
-        {"absolute", PROFDB_KIND_FLAG, offsetof(profdb_export_options, absolute), NULL, "keep the base's values"},
-        {"shares", PROFDB_KIND_FLAG, offsetof(profdb_export_options, shares), NULL, "always scale the base's total"},
-        {0}};
-    serve_request_take(asked->request, profdb_base_parameters(), &asked->export.base);
-    serve_request_take(asked->request, parameters, &asked->export);
+    pdb_request_add(asked->request, pdb_export_parameters, &asked->export);
 }
 
 static int write_export(query *asked, profdb *db, const profdb_output *output, profdb_result **about,
@@ -84,35 +77,39 @@ static const family others[] = {
 
 static const char *const *query_names(pdb_pool *pool) {
     pdb_strings names = {0};
-    for (const profdb_report *report; (report = profdb_report_at(names.count));)
-        PDB_PUSH(pool, names, report->name);
+    for (const pdb_report *report; (report = pdb_report_at(names.count));)
+        PDB_PUSH(pool, names, report->about.name);
     for (size_t at = 0; at < PDB_COUNT(others); at++)
         PDB_PUSH(pool, names, others[at].name);
     return pdb_strings_list(pool, &names);
 }
 
 static query *query_new(pdb_pool *pool, const char *name) {
-    const profdb_report *report = profdb_report_named(name);
+    const pdb_report *report = pdb_report_named(name);
     query *made = PDB_NEW(pool, query, 1);
-    *made = (query){report ? &reports : NULL, serve_request_new(pool, report), .selection.size = sizeof made->selection,
-                    .flame.size = sizeof made->flame, .export.size = sizeof made->export};
+    *made = (query){.family = report ? &reports : NULL,
+                    .report = report,
+                    .request = pdb_request_new(pool, report),
+                    .selection.size = sizeof made->selection,
+                    .flame.size = sizeof made->flame,
+                    .export.size = sizeof made->export};
     for (size_t at = 0; at < PDB_COUNT(others); at++)
         if (pdb_same(name, others[at].name))
             made->family = &others[at];
     if (!made->family)
         pdb_fail_unknown(pool, PROFDB_NOT_FOUND, "query", name, query_names(pool));
     if (made->family->declare) {
-        serve_request_take(made->request, profdb_selection_parameters(), &made->selection);
+        pdb_request_add(made->request, pdb_selection_parameters, &made->selection);
         made->family->declare(made);
     }
-    profdb_parameter *format = PDB_NEW(pool, profdb_parameter, 2);
-    *format = (profdb_parameter){"format", PROFDB_KIND_CHOICE, .help = "the default is the first",
-                                 .choices = made->family->formats};
-    serve_request_take(made->request, format, &made->format);
+    pdb_parameter *format = PDB_NEW(pool, pdb_parameter, 2);
+    *format = (pdb_parameter){"format", PROFDB_KIND_CHOICE, .help = "the default is the first",
+                              .choices = made->family->formats};
+    pdb_request_add(made->request, format, &made->format);
     return made;
 }
 
-static void describe_parameter(pdb_buffer *json, const profdb_parameter *parameter) {
+static void describe_parameter(pdb_buffer *json, const pdb_parameter *parameter) {
     pdb_putf(json, "\"%s\":{\"help\":", parameter->name);
     pdb_put_json(json, parameter->help);
     bool any = false;
@@ -128,10 +125,10 @@ void serve_describe_queries(pdb_buffer *json) {
     const char *const *names = query_names(json->pool);
     for (const char *const *name = names; *name; name++) {
         const query *each = query_new(json->pool, *name);
-        const profdb_parameter *parameter;
+        const pdb_parameter *parameter;
         pdb_putf(json, "%c\"%s\":{\"summary\":", name == names ? '{' : ',', *name);
-        pdb_put_json(json, each->family->summary ? each->family->summary : profdb_report_named(*name)->summary);
-        for (size_t at = 0; (parameter = profdb_request_parameter(each->request, at)); at++) {
+        pdb_put_json(json, each->report ? each->report->about.summary : each->family->summary);
+        for (size_t at = 0; (parameter = pdb_request_parameter(each->request, at)); at++) {
             pdb_puts(json, at ? "," : ",\"parameters\":{");
             describe_parameter(json, parameter);
         }
@@ -141,14 +138,13 @@ void serve_describe_queries(pdb_buffer *json) {
 }
 
 /* NULL if the answer can change while the warehouse does not, because its window moves with the clock. */
-static const char *cache_key(const serve_exchange *exchange, const char *name) {
+static const char *cache_key(const serve_exchange *exchange, const query *asked, const char *name) {
     pdb_buffer key = pdb_buffer_new(exchange->pool);
-    /* Whether a service has gone silent depends on the time of asking. */
-    pdb_putf(&key, "%s %lld", name, pdb_same(name, "regress") ? (long long)(pdb_now_ns() / PDB_MINUTE) : 0);
+    bool reads_clock = asked->report && asked->report->reads_clock;
+    pdb_putf(&key, "%s %lld", name, reads_clock ? (long long)(pdb_now_ns() / PDB_MINUTE) : 0);
     PDB_EACH (argument, exchange->arguments) {
-        pdb_slice parameter = pdb_slice_of(argument->name);
-        if ((pdb_slice_ends(parameter, "from") || pdb_slice_ends(parameter, "to")) &&
-            serve_is_relative(argument->value))
+        const pdb_parameter *parameter = pdb_request_find(asked->request, argument->name);
+        if (parameter && parameter->traits & PDB_IS_TIME && serve_is_relative(argument->value))
             return NULL;
         pdb_put_json(&key, argument->name);
         pdb_put_json(&key, argument->value ? argument->value : "");
@@ -200,8 +196,9 @@ static int compute(serve_exchange *exchange, query *asked, serve_answer *answer,
 void serve_query(serve_exchange *exchange, const char *name) {
     serve_server *server = exchange->server;
     query *asked = query_new(exchange->pool, name);
+    pdb_set_wording(serve_wording(exchange->pool, asked->request));
     serve_request_fill(asked->request, exchange);
-    const char *key = cache_key(exchange, name);
+    const char *key = cache_key(exchange, asked, name);
     serve_answer *answer =
         key ? serve_cache_find(exchange->pool, server->cache, key, serve_revision(server->readers)) : NULL;
     serve_add_header(exchange, "Profdb-Cache", answer ? "hit" : "miss");

@@ -3,7 +3,7 @@
 #include "serve/internal.h"
 #include <pthread.h>
 
-enum { WAITING_FOR_EACH = 16 };
+enum { MAX_WAITING_PER_READER = 16, LOCK_WAIT_MS = 5000 };
 
 typedef struct reader {
     serve_readers *owner;
@@ -25,25 +25,27 @@ static void close_handle(void *db) {
     profdb_close(db);
 }
 
-static profdb *open_handle(pdb_pool *pool, const serve_settings *settings) {
-    profdb_open_options options = PROFDB_OPTIONS(profdb_open_options, .wait_ms = 5000,
-                                                 .query_time_ms = (settings->query_time_ns + 999999) / 1000000,
-                                                 .query_memory_bytes = settings->query_memory);
+profdb *serve_open(pdb_pool *pool, const char *path, const profdb_open_options *options) {
     profdb *db;
     profdb_error error;
-    pdb_check(profdb_open(settings->db_path, &options, &db, &error), &error);
+    pdb_check(profdb_open(path, options, &db, &error), &error);
     pdb_defer(pool, close_handle, db);
     return db;
 }
 
 serve_readers *serve_readers_new(pdb_pool *pool, const serve_settings *settings) {
+    profdb_open_options options = PROFDB_OPTIONS(profdb_open_options, .wait_ms = LOCK_WAIT_MS);
     serve_readers *readers = PDB_NEW(pool, serve_readers, 1);
-    *readers =
-        (serve_readers){PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, .watcher_lock = PTHREAD_MUTEX_INITIALIZER,
-                        .watcher = open_handle(pool, &(serve_settings){settings->db_path})};
+    *readers = (serve_readers){.lock = PTHREAD_MUTEX_INITIALIZER,
+                               .returned = PTHREAD_COND_INITIALIZER,
+                               .watcher_lock = PTHREAD_MUTEX_INITIALIZER,
+                               .watcher = serve_open(pool, settings->db_path, &options)};
+    options.query_time_ms = (settings->query_time_ns + 999999) / 1000000;
+    options.query_memory_bytes = settings->query_memory;
     for (int64_t count = 0; count < settings->max_queries; count++) {
         reader *made = PDB_NEW(pool, reader, 1);
-        *made = (reader){readers, open_handle(pool, settings), readers->idle};
+        *made =
+            (reader){.owner = readers, .db = serve_open(pool, settings->db_path, &options), .next_idle = readers->idle};
         readers->idle = made;
     }
     return readers;
@@ -75,7 +77,7 @@ static reader *wait_for_reader(serve_readers *readers, const serve_settings *set
     int64_t until_ns = pdb_now_ns() + (settings->query_time_ns < PDB_HOUR ? settings->query_time_ns : PDB_HOUR);
     struct timespec until = {until_ns / PDB_SECOND, until_ns % PDB_SECOND};
     pthread_mutex_lock(&readers->lock);
-    bool may_wait = readers->waiting++ < WAITING_FOR_EACH * settings->max_queries;
+    bool may_wait = readers->waiting++ < MAX_WAITING_PER_READER * settings->max_queries;
     while (!readers->idle && may_wait)
         may_wait = pthread_cond_timedwait(&readers->returned, &readers->lock, &until) == 0;
     reader *taken = readers->idle;

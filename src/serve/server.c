@@ -137,8 +137,10 @@ int serve_start(const serve_settings *settings, serve_server **started, profdb_e
     int *listener = PDB_NEW(trap.pool, int, 1);
     *listener = serve_listen(server);
     pdb_defer(trap.pool, close_listener, listener);
-    if (settings->accept_pushes)
-        server->writer = serve_writer_new(pool, settings->db_path);
+    if (settings->accept_pushes) {
+        const profdb_request *any_push = serve_push_request(trap.pool, &(profdb_ingest_options){0});
+        server->writer = serve_writer_new(pool, settings->db_path, serve_wording(pool, any_push));
+    }
     server->readers = serve_readers_new(pool, settings);
     server->cache = serve_cache_new(pool, settings->cache_bytes);
     /* clang-format off */

@@ -1,32 +1,34 @@
 /* The one thread that writes. All the pushes that came during a commit share the next. */
 #include "base/clock.h"
+#include "base/thread.h"
 #include "serve/internal.h"
-#include <errno.h>
 #include <malloc.h>
-#include <pthread.h>
 #include <stdio.h>
 
 enum { MAX_GROUP = 128, LOCK_WAIT_MS = 8000 /* agents give up after ten seconds */ };
 
 struct serve_writer {
     profdb *db;
-    pthread_t thread;
-    pthread_mutex_t lock;
-    pthread_cond_t arrived, committed;
-    serve_push *first, **last;
-    bool draining;
+    const pdb_option_name *wording;
+    pdb_workers workers;
+    serve_push *first, **last; /* the queue, under the workers' lock */
 };
 
 typedef struct group {
     serve_push **pushes;
-    size_t count, reported;
+    size_t reported;
     int64_t added;
 } group;
 
-static int copy_warnings(serve_push *push, const char *const *warnings) {
+/* These warnings give advice on options that an agent cannot send. */
+static const char *const useless_to_agents[] = {"read_otherwise", "relabelled", "counters_despite_duration",
+                                                "unused_temporality", NULL};
+
+static int copy_warnings(serve_push *push, const profdb_ingest_event *event) {
     PDB_TRY(trap, NULL);
-    for (; *warnings; warnings++)
-        PDB_PUSH(push->pool, push->warnings, pdb_strdup(push->pool, *warnings));
+    for (size_t at = 0; event->warnings[at]; at++)
+        if (!push->from_agent || pdb_index_of(event->warning_codes[at], useless_to_agents) < 0)
+            PDB_PUSH(push->pool, push->warnings, pdb_strdup(push->pool, event->warnings[at]));
     return pdb_trap_leave(&trap);
 }
 
@@ -38,7 +40,7 @@ static bool observe(void *context, const profdb_ingest_event *event) {
     push->error.status = event->status;
     snprintf(push->error.message, sizeof push->error.message, "%s", event->message ? event->message : "");
     loading->added += event->outcome == PROFDB_ADDED;
-    copy_warnings(push, event->warnings);
+    copy_warnings(push, event);
     return true;
 }
 
@@ -49,11 +51,12 @@ static profdb_status load(profdb *db, serve_push **pushes, size_t count) {
     size_t own_warnings[MAX_GROUP];
     for (size_t at = 0; at < count; at++) {
         const serve_push *push = pushes[at];
-        items[at] = PROFDB_OPTIONS(profdb_ingest_item, push->source, push->data.data, push->data.size, &push->options);
+        items[at] = PROFDB_OPTIONS(profdb_ingest_item, .name = push->source, .data = push->data.data,
+                                   .length = push->data.size, .options = &push->options);
         list[at] = &items[at];
         own_warnings[at] = push->warnings.count;
     }
-    group loading = {pushes, count};
+    group loading = {.pushes = pushes};
     profdb_ingest_options options = PROFDB_OPTIONS(profdb_ingest_options, .observer = observe, .context = &loading);
     profdb_ingest_counts counts = {.size = sizeof counts};
     profdb_error error = {0};
@@ -73,14 +76,14 @@ static profdb_status load(profdb *db, serve_push **pushes, size_t count) {
 
 static size_t wait_for_group(serve_writer *writer, serve_push **pushes) {
     size_t count = 0;
-    pthread_mutex_lock(&writer->lock);
-    while (!writer->first && !writer->draining)
-        pthread_cond_wait(&writer->arrived, &writer->lock);
+    pthread_mutex_lock(&writer->workers.lock);
+    while (!writer->first && !writer->workers.stopping)
+        pdb_workers_wait(&writer->workers, &writer->workers.work_ready, 0);
     for (; writer->first && count < MAX_GROUP; writer->first = writer->first->next)
         pushes[count++] = writer->first;
     if (!writer->first)
         writer->last = &writer->first;
-    pthread_mutex_unlock(&writer->lock);
+    pthread_mutex_unlock(&writer->workers.lock);
     return count;
 }
 
@@ -98,68 +101,47 @@ static void *write_groups(void *context) {
     serve_writer *writer = context;
     serve_push *pushes[MAX_GROUP];
     int64_t return_due_ns = 0;
+    pdb_set_wording(writer->wording);
     for (size_t count; (count = wait_for_group(writer, pushes));) {
         profdb_status status = load(writer->db, pushes, count);
         /* One push may be the cause, so each gets a try of its own. */
         for (size_t at = 0; status && status != PROFDB_BUSY && count > 1 && at < count; at++)
             load(writer->db, &pushes[at], 1);
-        pthread_mutex_lock(&writer->lock);
+        pthread_mutex_lock(&writer->workers.lock);
         for (size_t at = 0; at < count; at++)
             pushes[at]->done = true;
-        pthread_cond_broadcast(&writer->committed);
-        pthread_mutex_unlock(&writer->lock);
+        pthread_cond_broadcast(&writer->workers.work_done);
+        pthread_mutex_unlock(&writer->workers.lock);
         return_free_memory(&return_due_ns);
     }
     return NULL;
 }
 
 void serve_writer_commit(serve_writer *writer, serve_push *push) {
-    pthread_mutex_lock(&writer->lock);
-    bool taken = !writer->draining;
+    pthread_mutex_lock(&writer->workers.lock);
+    bool taken = !writer->workers.stopping;
     if (taken) {
         *writer->last = push;
         writer->last = &push->next;
-        pthread_cond_signal(&writer->arrived);
+        pthread_cond_signal(&writer->workers.work_ready);
     }
     while (taken && !push->done)
-        pthread_cond_wait(&writer->committed, &writer->lock);
-    pthread_mutex_unlock(&writer->lock);
+        pdb_workers_wait(&writer->workers, &writer->workers.work_done, 0);
+    pthread_mutex_unlock(&writer->workers.lock);
     if (!taken)
         pdb_fail(PROFDB_CANCELLED, "the server is stopping");
     pdb_check(push->error.status, &push->error);
 }
 
 void serve_writer_drain(serve_writer *writer) {
-    pthread_mutex_lock(&writer->lock);
-    bool was_running = !writer->draining;
-    writer->draining = true;
-    pthread_cond_signal(&writer->arrived);
-    pthread_mutex_unlock(&writer->lock);
-    if (was_running)
-        pthread_join(writer->thread, NULL);
+    pdb_workers_stop(&writer->workers);
 }
 
-static void close_writer(void *context) {
-    serve_writer *writer = context;
-    serve_writer_drain(writer);
-    profdb_close(writer->db);
-}
-
-serve_writer *serve_writer_new(pdb_pool *pool, const char *db_path) {
+serve_writer *serve_writer_new(pdb_pool *pool, const char *db_path, const pdb_option_name *wording) {
     serve_writer *writer = PDB_NEW(pool, serve_writer, 1);
-    *writer = (serve_writer){.lock = PTHREAD_MUTEX_INITIALIZER,
-                             .arrived = PTHREAD_COND_INITIALIZER,
-                             .committed = PTHREAD_COND_INITIALIZER,
-                             .last = &writer->first};
     profdb_open_options options = PROFDB_OPTIONS(profdb_open_options, .access = PROFDB_CREATE, .wait_ms = LOCK_WAIT_MS);
-    profdb_error error;
-    pdb_check(profdb_open(db_path, &options, &writer->db, &error), &error);
-    int cause = pthread_create(&writer->thread, NULL, write_groups, writer);
-    if (cause) {
-        profdb_close(writer->db);
-        errno = cause;
-        pdb_fail_errno("cannot start the writer");
-    }
-    pdb_defer(pool, close_writer, writer);
+    *writer = (serve_writer){.db = serve_open(pool, db_path, &options), .wording = wording, .last = &writer->first};
+    pdb_workers_init(pool, &writer->workers);
+    pdb_workers_start(&writer->workers, write_groups, writer);
     return writer;
 }

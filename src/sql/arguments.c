@@ -25,45 +25,40 @@ static const char *column_name(pdb_pool *pool, const char *flag) {
     return name;
 }
 
-static void free_request(void *request) {
-    profdb_request_free(request);
+/* Where a visible column has the name, the argument gets `_arg`. If the argument chooses which rows there are, as a
+ * metric or a list of functions does, a condition on the visible column sets it too. */
+static pdb_sql_argument argument_for(pdb_pool *pool, const pdb_report *report, const pdb_parameter *parameter) {
+    pdb_sql_argument argument = {
+        .name = column_name(pool, parameter->name), .parameter = parameter, .visible_column = -1};
+    int column = 0;
+    while (report->columns[column].name && !pdb_same(report->columns[column].name, argument.name))
+        column++;
+    if (!report->columns[column].name)
+        return argument;
+    argument.name = pdb_format(pool, "%s_arg", argument.name);
+    if (parameter->kind == PROFDB_KIND_LIST || parameter->traits & PDB_ONLY_NARROWS)
+        argument.visible_column = column;
+    return argument;
 }
 
-profdb_request *pdb_sql_request(pdb_pool *pool, const profdb_report *report) {
-    profdb_request *request;
-    profdb_error error;
-    pdb_check(profdb_request_new(report, &request, &error), &error);
-    pdb_defer(pool, free_request, request);
-    return request;
-}
-
-/* Where a visible column has the name, the argument gets `_arg`. A metric, and a list such as that of services or of a
- * timeline's functions, choose which rows there are, so for those the visible column serves as well. */
-static pdb_sql_argument argument_for(pdb_pool *pool, const profdb_report *report, const profdb_parameter *parameter) {
-    const char *name = column_name(pool, parameter->name);
-    bool chooses_rows = parameter->kind == PROFDB_KIND_LIST || pdb_same(name, "metric");
-    for (int column = 0; report->columns[column].name; column++)
-        if (pdb_same(report->columns[column].name, name))
-            return (pdb_sql_argument){pdb_format(pool, "%s_arg", name), parameter, chooses_rows ? column : -1,
-                                      pdb_same(name, "service") || pdb_same(name, "metric")};
-    return (pdb_sql_argument){name, parameter, -1};
-}
-
-pdb_sql_layout pdb_sql_layout_of(pdb_pool *pool, const profdb_report *report) {
+pdb_sql_layout pdb_sql_layout_of(pdb_pool *pool, const pdb_report *report) {
     pdb_sql_layout layout = {0};
     pdb_buffer sql = pdb_buffer_new(pool);
     pdb_puts(&sql, "CREATE TABLE x(");
     for (; report->columns[layout.visible_count].name; layout.visible_count++)
         pdb_putf(&sql, "\"%s\", ", report->columns[layout.visible_count].name);
-    const profdb_request *request = pdb_sql_request(pool, report);
-    const profdb_parameter *parameter;
-    for (size_t index = 0; (parameter = profdb_request_parameter(request, index)); index++) {
-        /* A table has one set of columns, so it does without `diff --tree` and the options that follow it. */
-        if (pdb_same(parameter->name, "tree"))
-            break;
-        PDB_PUSH(pool, layout.arguments, argument_for(pool, report, parameter));
-        pdb_putf(&sql, "\"%s\" " ARGUMENT_TYPE ", ", layout.arguments.items[index].name);
+    const profdb_request *request = pdb_request_new(pool, report);
+    const pdb_parameter *parameter;
+    for (size_t index = 0; (parameter = pdb_request_parameter(request, index)); index++) {
+        if (parameter->traits & PDB_NOT_IN_SQL)
+            continue;
+        pdb_sql_argument argument = argument_for(pool, report, parameter);
+        const char *usual = argument.visible_column < 0 ? argument.name : report->columns[argument.visible_column].name;
+        PDB_PUSH(pool, layout.arguments, argument);
+        PDB_PUSH(pool, layout.wording, (pdb_option_name){.flag = parameter->name, .name = usual});
+        pdb_putf(&sql, "\"%s\" " ARGUMENT_TYPE ", ", argument.name);
     }
+    PDB_PUSH(pool, layout.wording, (pdb_option_name){0});
     pdb_puts(&sql, "warnings HIDDEN, summary HIDDEN)");
     layout.declaration = sql.data;
     return layout;
@@ -71,8 +66,8 @@ pdb_sql_layout pdb_sql_layout_of(pdb_pool *pool, const profdb_report *report) {
 
 const pdb_sql_argument *pdb_sql_argument_at(const pdb_sql_layout *layout, int column) {
     PDB_EACH (argument, layout->arguments)
-        if (column >= 0 &&
-            (column == argument->twin || column == layout->visible_count + (argument - layout->arguments.items)))
+        if (column >= 0 && (column == argument->visible_column ||
+                            column == layout->visible_count + (argument - layout->arguments.items)))
             return argument;
     return NULL;
 }
@@ -81,18 +76,12 @@ static void free_json(void *json) {
     cJSON_Delete(json);
 }
 
-static void set(profdb_request *request, const pdb_sql_argument *argument, const char *value) {
-    profdb_error error;
-    if (profdb_request_set(request, argument->parameter->name, value, &error) < 0)
-        pdb_fail(error.status, "%s: %s", argument->name, error.message);
-}
-
 void pdb_sql_set(pdb_pool *pool, profdb_request *request, const pdb_sql_argument *argument, const char *value) {
     /* A function may be called `[unknown]`, so only what could be nothing else is taken for an array. */
     bool array = argument->parameter->kind == PROFDB_KIND_LIST && *value == '[' &&
                  strchr("\"]", value[1 + strspn(value + 1, " \t\r\n")]);
     if (!array) {
-        set(request, argument, value);
+        pdb_request_set(request, argument->parameter->name, value);
         return;
     }
     cJSON *items = cJSON_ParseWithOpts(value, NULL, true), *item;
@@ -100,10 +89,10 @@ void pdb_sql_set(pdb_pool *pool, profdb_request *request, const pdb_sql_argument
     bool valid = items != NULL;
     cJSON_ArrayForEach(item, items) {
         if ((valid &= cJSON_IsString(item)))
-            set(request, argument, item->valuestring);
+            pdb_request_set(request, argument->parameter->name, item->valuestring);
     }
     if (!valid)
         pdb_fail(PROFDB_USAGE, "%s: '%.80s' is no JSON array of strings", argument->name, value);
-    if (!items->child && pdb_same(argument->parameter->name, "service"))
+    if (!items->child && argument->parameter->traits & PDB_ALTERNATIVES)
         pdb_fail(PROFDB_USAGE, "%s: the array names no service", argument->name);
 }

@@ -78,15 +78,15 @@ pdb_sql_log *pdb_sql_register(pdb_pool *pool, sqlite3 *connection) {
 
     check(connection, sqlite3_create_collation(connection, PDB_ARGUMENT_COLLATION, SQLITE_UTF8, NULL, compare_bytes));
     /* SQLite releases the reference that it is given even if it fails. */
-    const profdb_report *report;
-    for (size_t index = 0; (report = profdb_report_at(index)); index++) {
-        if (!report->table_function)
+    const pdb_report *report;
+    for (size_t index = 0; (report = pdb_report_at(index)); index++) {
+        if (!report->about.table_function)
             continue;
         pdb_sql_report *data = PDB_NEW(own, pdb_sql_report, 1);
         *data = (pdb_sql_report){report, log};
         log->references++;
-        check(connection,
-              sqlite3_create_module_v2(connection, report->table_function, &pdb_report_module, data, release_report));
+        check(connection, sqlite3_create_module_v2(connection, report->about.table_function, &pdb_report_module, data,
+                                                   release_report));
     }
     check(connection, sqlite3_create_module(connection, "stack_frames", &pdb_frames_module, NULL));
     log->references++;

@@ -3,7 +3,7 @@
 #define PDB_SQL_FUNCTIONS_H
 
 #include "base/map.h"
-#include "profdb/request.h"
+#include "request/request.h"
 #include <sqlite3.h>
 
 /* A connection's warnings, which outlive the rows, since an empty result has warnings too. */
@@ -24,7 +24,7 @@ void pdb_sql_forget_warnings(pdb_sql_log *log);
 
 /* The client data of pdb_report_module. */
 typedef struct pdb_sql_report {
-    const profdb_report *report;
+    const pdb_report *report;
     pdb_sql_log *log;
 } pdb_sql_report;
 
@@ -38,23 +38,21 @@ enum { PDB_WARNINGS_COLUMN, PDB_SUMMARY_COLUMN };
 
 typedef struct pdb_sql_argument {
     const char *name;
-    const profdb_parameter *parameter;
-    int twin;          /* a visible column whose constraints also set it, or -1 */
-    bool only_narrows; /* without it there are the same rows and more, so SQLite can check its twin instead */
+    const pdb_parameter *parameter;
+    int visible_column; /* one whose constraints also set the argument, or -1 */
 } pdb_sql_argument;
 
 typedef struct pdb_sql_layout {
     const char *declaration;
     int visible_count;
     PDB_ARRAY(pdb_sql_argument) arguments;
+    PDB_ARRAY(pdb_option_name) wording;
 } pdb_sql_layout;
 
-pdb_sql_layout pdb_sql_layout_of(pdb_pool *pool, const profdb_report *report);
+pdb_sql_layout pdb_sql_layout_of(pdb_pool *pool, const pdb_report *report);
 /* The argument that a constraint on the column sets, or NULL. */
 const pdb_sql_argument *pdb_sql_argument_at(const pdb_sql_layout *layout, int column);
 
-/* A request that is freed with the pool. */
-profdb_request *pdb_sql_request(pdb_pool *pool, const profdb_report *report);
 /* A list's value may be a JSON array of strings. */
 void pdb_sql_set(pdb_pool *pool, profdb_request *request, const pdb_sql_argument *argument, const char *value);
 

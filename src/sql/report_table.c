@@ -77,7 +77,7 @@ static bool sets_argument(const struct sqlite3_index_constraint *constraint, boo
 
 /* Whether each further value adds to the argument, as a filter's does, rather than contradicting it. */
 static bool adds_up(const pdb_sql_argument *argument) {
-    return argument->parameter->kind == PROFDB_KIND_LIST && !strstr(argument->parameter->name, "service");
+    return argument->parameter->kind == PROFDB_KIND_LIST && !(argument->parameter->traits & PDB_ALTERNATIVES);
 }
 
 /* Whether SQLite can check a constraint on the column by reading it, since another gives it its one value. */
@@ -89,14 +89,15 @@ static bool is_settled(const sqlite3_index_info *info, int column, const pdb_sql
     return false;
 }
 
-/* Whether `top` or the hidden twin chooses a timeline's functions. A condition on the visible column must then only
- * narrow those rows, and not add to them. */
+/* Whether a hidden column, such as `top` or `function_arg`, chooses a timeline's functions. A condition on the visible
+ * column must then only narrow those rows, and not add to them. */
 static bool is_chosen_otherwise(const report_table *table, const sqlite3_index_info *info,
                                 const pdb_sql_argument *argument) {
     for (int index = 0; index < info->nConstraint; index++) {
         int column = info->aConstraint[index].iColumn;
         const pdb_sql_argument *other = pdb_sql_argument_at(&table->layout, column);
-        if (other && column >= table->layout.visible_count && (other == argument || pdb_same(other->name, "top")))
+        if (other && column >= table->layout.visible_count &&
+            (other == argument || other->parameter->traits & PDB_CHOOSES_SERIES))
             return true;
     }
     return false;
@@ -115,15 +116,17 @@ static int best_index(sqlite3_vtab *base, sqlite3_index_info *info) {
         const pdb_sql_argument *argument = pdb_sql_argument_at(&table->layout, constraint->iColumn);
         if (!argument || !sets_argument(constraint, visible))
             continue;
-        if (visible && !argument->only_narrows && is_chosen_otherwise(table, info, argument))
+        /* SQLite can check such a visible column itself, so the report may run without the argument. */
+        bool only_narrows = argument->parameter->traits & PDB_ONLY_NARROWS;
+        if (visible && !only_narrows && is_chosen_otherwise(table, info, argument))
             continue;
-        if (!constraint->usable && (visible ? argument->only_narrows : is_settled(info, constraint->iColumn, argument)))
+        if (!constraint->usable && (visible ? only_narrows : is_settled(info, constraint->iColumn, argument)))
             continue;
         if (!constraint->usable)
             return SQLITE_CONSTRAINT;
         if (count == MAX_ARGUMENTS)
             return pdb_sql_error(base, "%s takes %d arguments at most; give filter a JSON array of conditions",
-                                 table->source.report->table_function, MAX_ARGUMENTS);
+                                 table->source.report->about.table_function, MAX_ARGUMENTS);
         info->aConstraintUsage[index] = (struct sqlite3_index_constraint_usage){++count, true};
         info->estimatedCost /= visible ? 8 : 1;
         char sign = constraint->op == SQLITE_INDEX_CONSTRAINT_EQ   ? '='
@@ -249,6 +252,7 @@ static void describe(answer *run, pdb_sql_log *log) {
 static int start(report_cursor *cursor, const char *plan, int count, sqlite3_value **values, profdb_error *error) {
     PDB_TRY(trap, error);
     const report_table *table = (report_table *)cursor->base.pVtab;
+    pdb_set_wording(table->layout.wording.items);
     constraint *all = PDB_NEW(trap.pool, constraint, count);
     pdb_buffer key = pdb_buffer_new(trap.pool);
     pdb_puts(&key, plan);
@@ -266,7 +270,7 @@ static int start(report_cursor *cursor, const char *plan, int count, sqlite3_val
     answer run = {pdb_pool_new(trap.pool)};
     run.key = pdb_strdup(run.pool, key.data);
     run.values = PDB_NEW(run.pool, sqlite3_value *, table->layout.arguments.count);
-    profdb_request *request = pdb_sql_request(trap.pool, table->source.report);
+    profdb_request *request = pdb_request_new(trap.pool, table->source.report);
     if (apply(&run, table, request, all, count)) {
         run_report(&run, table, request);
         describe(&run, table->source.log);
@@ -282,7 +286,7 @@ static int filter(sqlite3_vtab_cursor *cursor, int number, const char *plan, int
     int status = start((report_cursor *)cursor, plan, count, values, &error);
     if (status == PROFDB_OK)
         return SQLITE_OK;
-    const char *name = ((report_table *)cursor->pVtab)->source.report->table_function;
+    const char *name = ((report_table *)cursor->pVtab)->source.report->about.table_function;
     int code = pdb_sql_error(cursor->pVtab, "%s: %s", name, error.message);
     return status == PROFDB_NO_MEMORY ? SQLITE_NOMEM : status == PROFDB_IO ? SQLITE_IOERR : code;
 }
@@ -333,7 +337,7 @@ static int column_value(sqlite3_vtab_cursor *base, sqlite3_context *context, int
         return pdb_sql_error(base->pVtab,
                              "%s: %s is an argument, so it has a value only where `%s = ...` or `%s IN (...)`, joined "
                              "to the other conditions by AND, gives it one",
-                             table->source.report->table_function, name, name, name);
+                             table->source.report->about.table_function, name, name, name);
     }
     return SQLITE_OK;
 }

@@ -2,14 +2,6 @@
 #include "profdb/upkeep.h"
 #include "store/upkeep/space.h"
 
-const profdb_parameter *profdb_backup_parameters(void) {
-    static const profdb_parameter parameters[] = {{"replace", PROFDB_KIND_FLAG,
-                                                   offsetof(profdb_backup_options, replace), NULL,
-                                                   "overwrite the file if it exists"},
-                                                  {0}};
-    return parameters;
-}
-
 int profdb_backup(profdb *db, const char *path, const profdb_backup_options *given, profdb_result **result,
                   profdb_error *error) {
     static const profdb_column no_columns[] = {{0}};

@@ -2,14 +2,6 @@
 #include "profdb/upkeep.h"
 #include "store/write.h"
 
-const profdb_parameter *profdb_check_parameters(void) {
-    static const profdb_parameter parameters[] = {
-        {"repair", PROFDB_KIND_FLAG, offsetof(profdb_check_options, repair), NULL,
-         "rebuild totals, increases, summaries, indexes and views from the rows"},
-        {0}};
-    return parameters;
-}
-
 static const profdb_column columns[] = {
     {"status", PROFDB_PLAIN, .help = "damaged, repairable or repaired"},
     {"count", PROFDB_PLAIN, .help = "how often it was found"},

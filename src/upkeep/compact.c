@@ -6,21 +6,6 @@
 #include "upkeep/period.h"
 #include "upkeep/profile_filter.h"
 
-const profdb_parameter *profdb_compact_parameters(void) {
-    static const profdb_parameter parameters[] = {
-        {"older-than", PROFDB_KIND_DURATION, offsetof(profdb_compact_options, older_than_ns), "DURATION",
-         "only periods that ended this long ago"},
-        {"step", PROFDB_KIND_DURATION, offsetof(profdb_compact_options, step_ns), "DURATION",
-         "the length of a period; the default is 1d"},
-        {"drop-lines", PROFDB_KIND_FLAG, offsetof(profdb_compact_options, drop_lines), NULL,
-         "keep only functions, not their lines"},
-        {"drop-label", PROFDB_KIND_LIST, offsetof(profdb_compact_options, drop_labels), "KEY",
-         "remove this label from profiles and samples, joining series that differ only in it"},
-        PDB_DRY_RUN_PARAMETER(profdb_compact_options),
-        {0}};
-    return parameters;
-}
-
 typedef struct planned {
     const pdb_listed *profile;
     pdb_digest kind; /* profiles of one kind and step go together */

@@ -6,11 +6,6 @@
 #include "store/upkeep/space.h"
 #include "upkeep/profile_filter.h"
 
-const profdb_parameter *profdb_merge_parameters(void) {
-    static const profdb_parameter parameters[] = {PDB_DRY_RUN_PARAMETER(profdb_merge_options), {0}};
-    return parameters;
-}
-
 typedef struct tally {
     pdb_profile_range added;
     int64_t present, removed, rules, increases;

@@ -6,9 +6,6 @@
 #include "profdb/upkeep.h"
 #include "store/upkeep/profile_record.h"
 
-#define PDB_DRY_RUN_PARAMETER(type) \
-    { "dry-run", PROFDB_KIND_FLAG, offsetof(type, dry_run), NULL, "say what would happen, and change nothing" }
-
 typedef struct pdb_profile_filter {
     profdb_selection selection;
     int64_t from_ns, to_ns;

@@ -5,19 +5,6 @@
 #include "store/upkeep/lineage.h"
 #include "upkeep/profile_filter.h"
 
-const profdb_parameter *profdb_relabel_parameters(void) {
-    static const profdb_parameter parameters[] = {
-        {"set-service", PROFDB_KIND_TEXT, offsetof(profdb_relabel_options, set_service), "NAME", "the new service"},
-        {"set-label", PROFDB_KIND_LIST, offsetof(profdb_relabel_options, set_labels), "KEY=VALUE",
-         "add or change a profile label"},
-        {"drop-label", PROFDB_KIND_LIST, offsetof(profdb_relabel_options, drop_labels), "KEY",
-         "take a profile label away"},
-        {"all", PROFDB_KIND_FLAG, offsetof(profdb_relabel_options, all), NULL, "relabel every profile"},
-        PDB_DRY_RUN_PARAMETER(profdb_relabel_options),
-        {0}};
-    return parameters;
-}
-
 typedef struct relabelling {
     pdb_pool *pool;
     const char *service;

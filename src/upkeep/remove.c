@@ -6,17 +6,6 @@
 
 enum { MIN_KEPT = 1 << 20 };
 
-const profdb_parameter *profdb_remove_parameters(void) {
-    static const profdb_parameter parameters[] = {{"keep-size", PROFDB_KIND_SIZE,
-                                                   offsetof(profdb_remove_options, keep_bytes), "SIZE",
-                                                   "delete only the oldest, until the file is no larger than this"},
-                                                  {"all", PROFDB_KIND_FLAG, offsetof(profdb_remove_options, all), NULL,
-                                                   "delete everything; with --keep-size, everything if need be"},
-                                                  PDB_DRY_RUN_PARAMETER(profdb_remove_options),
-                                                  {0}};
-    return parameters;
-}
-
 typedef struct removal {
     pdb_pool *pool;
     profdb *db;

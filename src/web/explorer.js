@@ -261,8 +261,7 @@ class Explorer {
     const past = hasPast
       ? "this includes what each process counted before its first profile; a window leaves that out"
       : "";
-    const texts = this.answerWarnings.map((text) => text.replace(/--where\b/g, "the label filter"));
-    fill(this.warnings, warningList([panel.caveat?.(state) ?? "", past, ...texts].filter(Boolean)));
+    fill(this.warnings, warningList([panel.caveat?.(state) ?? "", past, ...this.answerWarnings].filter(Boolean)));
   }
 
   /** @param {boolean} isSlowTick */

@@ -1,6 +1,7 @@
 #include "scenarios.h"
 
 #include "profdb/upkeep.h"
+#include "request/request.h"
 #include <sqlite3.h>
 #include <stdio.h>
 #include <string.h>
@@ -25,16 +26,12 @@ static const char *const *set_options(call *work, profdb_request *request, const
 
 static int ingest_words(call *work, const char *const *words) {
     profdb_ingest_options options = PROFDB_OPTIONS(profdb_ingest_options, .threads = 1);
-    profdb_request *request = NULL;
-    int status = profdb_request_new(NULL, &request, &work->error);
-    if (!status)
-        status = profdb_request_add(request, profdb_ingest_parameters(), &options, &work->error);
-    if (!status)
-        status = (words = set_options(work, request, words))
-                     ? profdb_ingest(work->db, words, &options, NULL, &work->error)
-                     : work->error.status;
-    profdb_request_free(request);
-    return status;
+    PDB_TRY(trap, &work->error);
+    profdb_request *request = pdb_request_new(trap.pool, NULL);
+    pdb_request_add(request, pdb_ingest_parameters, &options);
+    words = set_options(work, request, words);
+    pdb_check(words ? profdb_ingest(work->db, words, &options, NULL, &work->error) : work->error.status, &work->error);
+    return pdb_trap_leave(&trap);
 }
 
 static int ingest(call *work) {

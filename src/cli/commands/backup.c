@@ -1,16 +1,15 @@
 #include "cli/command.h"
-#include "profdb/upkeep.h"
 
 static profdb_backup_options options = {.size = sizeof options};
 
-static void declare(cli *call) {
-    cli_take(call, profdb_backup_parameters(), &options);
-}
+static const pdb_parameter parameters[] = {
+    {"replace", PROFDB_KIND_FLAG, offsetof(profdb_backup_options, replace), NULL, "overwrite the file if it exists"},
+    {0}};
 
 static int run(cli *call) {
-    profdb_result *result = NULL;
-    int status = profdb_backup(call->db, call->operands[0], &options, &result, &call->error);
-    return cli_show(call, status, result);
+    profdb_result **result = cli_result_slot(call);
+    cli_check(call, profdb_backup(call->db, call->operands[0], &options, result, &call->error));
+    return cli_print(call, *result);
 }
 
 const cli_command cli_command_backup = {
@@ -25,6 +24,7 @@ const cli_command cli_command_backup = {
     .min_operands = 1,
     .max_operands = 1,
     .takes = CLI_FORMAT,
-    .declare = declare,
+    .parameters = parameters,
+    .options = &options,
     .run = run,
 };

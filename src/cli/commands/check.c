@@ -1,23 +1,18 @@
 #include "cli/command.h"
-#include "profdb/upkeep.h"
 
 static profdb_check_options options = {.size = sizeof options};
 
-static void declare(cli *call) {
-    cli_take(call, profdb_check_parameters(), &options);
-}
+static const pdb_parameter parameters[] = {{"repair", PROFDB_KIND_FLAG, offsetof(profdb_check_options, repair), NULL,
+                                            "rebuild totals, increases, summaries, indexes and views from the rows"},
+                                           {0}};
 
 static int run(cli *call) {
-    int status = cli_open(call, options.repair ? PROFDB_WRITE : PROFDB_READ);
-    if (status != CLI_DONE)
-        return status;
-    profdb_result *result = NULL;
-    if (profdb_check(call->db, &options, &result, &call->error) < 0)
-        return cli_fail(call);
-    bool ok = profdb_result_field(result, "ok").integer;
+    cli_open(call, options.repair ? PROFDB_WRITE : PROFDB_READ);
+    profdb_result **result = cli_result_slot(call);
+    cli_check(call, profdb_check(call->db, &options, result, &call->error));
     cli_keep_output(call);
-    status = cli_show(call, PROFDB_OK, result);
-    return ok ? status : CLI_FAILED;
+    int status = cli_print(call, *result);
+    return profdb_result_field(*result, "ok").integer ? status : CLI_FAILED;
 }
 
 const cli_command cli_command_check = {
@@ -30,6 +25,7 @@ const cli_command cli_command_check = {
     .group = CLI_UPKEEP,
     .access = CLI_OPENS_ITSELF,
     .takes = CLI_FORMAT | CLI_OUTPUT,
-    .declare = declare,
+    .parameters = parameters,
+    .options = &options,
     .run = run,
 };

@@ -1,16 +1,23 @@
 #include "cli/command.h"
-#include "profdb/upkeep.h"
 
 static profdb_compact_options options = {.size = sizeof options};
 
-static void declare(cli *call) {
-    cli_take(call, profdb_compact_parameters(), &options);
-}
+static const pdb_parameter parameters[] = {
+    {"older-than", PROFDB_KIND_DURATION, offsetof(profdb_compact_options, older_than_ns), "DURATION",
+     "only periods that ended this long ago"},
+    {"step", PROFDB_KIND_DURATION, offsetof(profdb_compact_options, step_ns), "DURATION",
+     "the length of a period; the default is 1d"},
+    {"drop-lines", PROFDB_KIND_FLAG, offsetof(profdb_compact_options, drop_lines), NULL,
+     "keep only functions, not their lines"},
+    {"drop-label", PROFDB_KIND_LIST, offsetof(profdb_compact_options, drop_labels), "KEY",
+     "remove this label from profiles and samples, joining series that differ only in it"},
+    CLI_DRY_RUN_PARAMETER(profdb_compact_options),
+    {0}};
 
 static int run(cli *call) {
-    profdb_result *result = NULL;
-    int status = profdb_compact(call->db, &call->selection, &options, &result, &call->error);
-    return cli_show(call, status, result);
+    profdb_result **result = cli_result_slot(call);
+    cli_check(call, profdb_compact(call->db, &call->selection, &options, result, &call->error));
+    return cli_print(call, *result);
 }
 
 const cli_command cli_command_compact = {
@@ -24,6 +31,7 @@ const cli_command cli_command_compact = {
     .group = CLI_UPKEEP,
     .access = CLI_WRITES,
     .takes = CLI_WHOLE_PROFILES | CLI_FORMAT | CLI_OUTPUT,
-    .declare = declare,
+    .parameters = parameters,
+    .options = &options,
     .run = run,
 };

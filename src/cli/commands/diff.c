@@ -2,7 +2,7 @@
 
 static bool check;
 
-static const profdb_parameter parameters[] = {{"check", PROFDB_KIND_FLAG, 0, NULL, CLI_CHECK_HELP}, {0}};
+static const pdb_parameter parameters[] = {{"check", PROFDB_KIND_FLAG, 0, NULL, CLI_CHECK_HELP}, {0}};
 
 static int run(cli *call) {
     return cli_run_checked(call, check);

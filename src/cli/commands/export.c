@@ -1,22 +1,16 @@
-#include "profdb/export.h"
-
 #include "cli/command.h"
 #include <string.h>
 
 static profdb_export_options options = {.size = sizeof options};
 
-static const profdb_parameter parameters[] = {
+static const pdb_parameter parameters[] = {
     {"format", PROFDB_KIND_CHOICE, offsetof(profdb_export_options, format), NULL,
      "the default is pprof, unless -o ends in .folded, .collapsed, .txt, .json or .jsonl",
      CLI_LIST("pprof", "collapsed", "speedscope", "jsonl"), .letter = 'f'},
-    {"absolute", PROFDB_KIND_FLAG, offsetof(profdb_export_options, absolute), NULL,
-     "keep the base's values, instead of scaling it to the selection's total"},
-    {"shares", PROFDB_KIND_FLAG, offsetof(profdb_export_options, shares), NULL,
-     "scale the base to the selection's total even if every profile has its work"},
     {0}};
 
 static void declare(cli *call) {
-    cli_take(call, profdb_base_parameters(), &options.base);
+    pdb_request_add(call->request, pdb_export_parameters, &options);
 }
 
 static profdb_export_format format_of(const char *path) {
@@ -27,22 +21,20 @@ static profdb_export_format format_of(const char *path) {
                  {".txt", PROFDB_EXPORT_COLLAPSED},    {".json", PROFDB_EXPORT_SPEEDSCOPE},
                  {".jsonl", PROFDB_EXPORT_JSONL},      {".ndjson", PROFDB_EXPORT_JSONL}};
     const char *extension = path ? strrchr(path, '.') : NULL;
-    for (size_t index = 0; extension && index < sizeof known / sizeof *known; index++)
+    for (size_t index = 0; extension && index < PDB_COUNT(known); index++)
         if (strcmp(extension, known[index].extension) == 0)
             return known[index].format;
     return PROFDB_EXPORT_PPROF;
 }
 
 static int run(cli *call) {
-    if (!profdb_request_has(call->request, "format"))
+    if (!pdb_request_has(call->request, "format"))
         options.format = format_of(call->output_path);
     if (options.format == PROFDB_EXPORT_PPROF && cli_output_is_terminal(call))
-        return cli_error(call, CLI_USAGE, "pprof is binary: give -o FILE, use a pipe, or choose another --format");
-    profdb_result *summary;
-    if (profdb_export(call->db, &call->selection, &options, cli_output(call), &summary, &call->error) < 0)
-        return cli_fail(call);
-    cli_print_warnings(summary);
-    profdb_result_free(summary);
+        pdb_fail(PROFDB_USAGE, "pprof is binary: give -o FILE, use a pipe, or choose another --format");
+    profdb_result **summary = cli_result_slot(call);
+    cli_check(call, profdb_export(call->db, &call->selection, &options, cli_output(call), summary, &call->error));
+    cli_print_warnings(*summary);
     return CLI_DONE;
 }
 

@@ -1,5 +1,4 @@
 #include "cli/command.h"
-#include "profdb/pages.h"
 #include <string.h>
 #include <strings.h>
 
@@ -8,13 +7,13 @@ static const char *const formats[] = {"", "html", "svg", "json", "view", NULL};
 static int format;
 static profdb_flame_options options = {.size = sizeof options};
 
-static const profdb_parameter parameters[] = {
+static const pdb_parameter parameters[] = {
     {"format", PROFDB_KIND_CHOICE, 0, NULL,
      "a page, a picture, the page's data or one view of it; default: by the file's name", formats, .letter = 'f'},
     {0}};
 
 static void declare(cli *call) {
-    cli_take(call, profdb_flame_parameters(), &options);
+    pdb_request_add(call->request, pdb_flame_parameters, &options);
 }
 
 static int format_by_name(const char *path) {
@@ -27,13 +26,12 @@ static int format_by_name(const char *path) {
 
 static int run(cli *call) {
     if (cli_output_is_terminal(call))
-        return cli_error(call, CLI_USAGE, "name a file to write: -o flame.html or -o flame.svg");
+        pdb_fail(PROFDB_USAGE, "name a file to write: -o flame.html or -o flame.svg");
     profdb_flame_format chosen = (profdb_flame_format)((format ? format : format_by_name(call->output_path)) - 1);
-    profdb_result *about;
-    if (profdb_flame_write(call->db, &call->selection, &options, chosen, cli_output(call), &about, &call->error) < 0)
-        return cli_fail(call);
-    cli_print_warnings(about);
-    profdb_result_free(about);
+    profdb_result **about = cli_result_slot(call);
+    cli_check(call,
+              profdb_flame_write(call->db, &call->selection, &options, chosen, cli_output(call), about, &call->error));
+    cli_print_warnings(*about);
     return CLI_DONE;
 }
 

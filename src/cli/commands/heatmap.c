@@ -1,9 +1,7 @@
 #include "cli/command.h"
-#include "profdb/reports.h"
 
-static profdb_heatmap_options own;
-
-static const profdb_parameter parameters[] = {
+/* These read the user's files, so the report does not offer them to SQL and HTTP. */
+static const pdb_parameter parameters[] = {
     {"source", PROFDB_KIND_TEXT, offsetof(profdb_heatmap_options, source), "DIR",
      "show the lines' text, from the files under DIR"},
     {"context", PROFDB_KIND_COUNT, offsetof(profdb_heatmap_options, context), "N",
@@ -11,13 +9,8 @@ static const profdb_parameter parameters[] = {
     {0},
 };
 
-static int run(cli *call) {
-    profdb_heatmap_options *options = call->report_options;
-    options->source = own.source;
-    options->context = own.context;
-    profdb_result *result = NULL;
-    int status = cli_run_report(call, &result);
-    return status == CLI_DONE ? cli_show(call, PROFDB_OK, result) : status;
+static void declare(cli *call) {
+    pdb_request_add(call->request, parameters, call->report_options);
 }
 
 const cli_command cli_command_heatmap = {
@@ -31,7 +24,5 @@ const cli_command cli_command_heatmap = {
                          "profdb heatmap --function Decoder.Decode --source ~/src/api"),
     .group = CLI_QUERIES,
     .report = "heatmap",
-    .parameters = parameters,
-    .options = &own,
-    .run = run,
+    .declare = declare,
 };

@@ -4,10 +4,10 @@ enum { AS_TEXT, AS_MANUAL, AS_BASH, AS_ZSH };
 
 static int format;
 
-static const profdb_parameter parameters[] = {{"format", PROFDB_KIND_CHOICE, 0, NULL,
-                                               "write the man page, or a shell's completions, for all commands",
-                                               CLI_LIST("text", "man", "bash", "zsh"), .letter = 'f'},
-                                              {0}};
+static const pdb_parameter parameters[] = {{"format", PROFDB_KIND_CHOICE, 0, NULL,
+                                            "write the man page, or a shell's completions, for all commands",
+                                            CLI_LIST("text", "man", "bash", "zsh"), .letter = 'f'},
+                                           {0}};
 
 static int run(cli *call) {
     static void (*const printers[])(cli *) = {[AS_TEXT] = cli_print_overview,
@@ -19,13 +19,12 @@ static int run(cli *call) {
         return CLI_DONE;
     }
     if (format != AS_TEXT)
-        return cli_error(call, CLI_USAGE, "that format covers all commands, so leave out '%s'", call->operands[0]);
+        pdb_fail(PROFDB_USAGE, "that format covers all commands, so leave out '%s'", call->operands[0]);
     const cli_command *command = cli_command_named(call->operands[0]);
     if (!command)
-        return cli_unknown_command(call, call->operands[0]);
-    cli *described = cli_new(command);
+        cli_fail_unknown_command(call->operands[0]);
+    cli *described = cli_new(call->pool, command);
     cli_print_help(call, described);
-    cli_free(described);
     return CLI_DONE;
 }
 

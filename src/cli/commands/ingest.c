@@ -10,24 +10,24 @@ static profdb_follow_options following = {.size = sizeof following};
 static bool follow;
 static int format;
 
-static const profdb_parameter follow_flag[] = {
+static const pdb_parameter follow_flag[] = {
     {"follow", PROFDB_KIND_FLAG, 0, NULL, "keep reading a stream or a growing file, or watch folders, until stopped"},
     {0}};
-static const profdb_parameter follow_parameters[] = {
+static const pdb_parameter follow_parameters[] = {
     {"interval", PROFDB_KIND_DURATION, offsetof(profdb_follow_options, interval_ns), "DURATION",
      "with --follow: how often to commit, or to look at the folders (default 1s)"},
     {0}};
 
-static const profdb_parameter parameters[] = {{"format", PROFDB_KIND_CHOICE, 0, NULL,
-                                               "the closing line, or JSON with every refusal and warning",
-                                               CLI_LIST("table", "json"), .letter = 'f'},
-                                              {0}};
+static const pdb_parameter parameters[] = {{"format", PROFDB_KIND_CHOICE, 0, NULL,
+                                            "the closing line, or JSON with every refusal and warning",
+                                            CLI_LIST("table", "json"), .letter = 'f'},
+                                           {0}};
 
 static void declare(cli *call) {
-    cli_take(call, profdb_ingest_parameters(), &options);
-    cli_take(call, follow_flag, &follow);
-    cli_take(call, follow_parameters, &following);
-    cli_take(call, parameters, &format);
+    pdb_request_add(call->request, pdb_ingest_parameters, &options);
+    pdb_request_add(call->request, follow_flag, &follow);
+    pdb_request_add(call->request, follow_parameters, &following);
+    pdb_request_add(call->request, parameters, &format);
 }
 
 static bool any_path_exists(const cli *call) {
@@ -38,21 +38,15 @@ static bool any_path_exists(const cli *call) {
 }
 
 /* An ingest of nothing checks the options, so that a mistyped one leaves no empty warehouse behind. */
-static int check_usage(cli *call) {
-    if (follow)
-        return profdb_follow_check(call->operands, &options, &following, &call->error) < 0 ? cli_fail(call) : CLI_DONE;
-    if (following.interval_ns)
-        return cli_error(call, CLI_USAGE, "--interval goes with --follow; to cut a finished recording, use --slice");
+static void check_usage(cli *call) {
     profdb_ingest_options trial = options;
     trial.dry_run = true;
-    int status = profdb_ingest(NULL, (const char *[]){NULL}, &trial, NULL, &call->error);
-    return status == PROFDB_USAGE ? cli_fail(call) : CLI_DONE;
-}
-
-static int open_warehouse(cli *call) {
-    if (!options.dry_run)
-        return cli_open(call, PROFDB_CREATE);
-    return access(call->db_path, F_OK) == 0 ? cli_open(call, PROFDB_READ) : CLI_DONE;
+    if (follow)
+        cli_check(call, pdb_follow_check(call->operands, &options, &following, &call->error));
+    else if (following.interval_ns)
+        pdb_fail(PROFDB_USAGE, "--interval goes with --follow; to cut a finished recording, use --slice");
+    else if (profdb_ingest(NULL, (const char *[]){NULL}, &trial, NULL, &call->error) == PROFDB_USAGE)
+        cli_check(call, PROFDB_USAGE);
 }
 
 static bool was_signalled(void *context) {
@@ -64,24 +58,23 @@ static int run(cli *call) {
     bool dry_run = options.dry_run;
     /* Refusing paths that are not there takes no warehouse. */
     options.dry_run |= !any_path_exists(call);
-    int status = check_usage(call);
+    check_usage(call);
     if (follow)
         cli_catch_stop_signals();
-    if (status != CLI_DONE || (status = open_warehouse(call)) != CLI_DONE)
-        return status;
+    if (!options.dry_run || access(call->db_path, F_OK) == 0)
+        cli_open(call, options.dry_run ? PROFDB_READ : PROFDB_CREATE);
     profdb_ingest_counts counts = {.size = sizeof counts};
     options.observer = cli_progress_observe;
-    options.context = cli_progress_new(format == AS_JSON, follow);
+    options.context = cli_progress_new(call->pool, format == AS_JSON, follow);
     cli_catch_stop_signals();
     following.should_stop = was_signalled;
-    status = follow ? profdb_follow(call->db, call->operands, &options, &following, &counts, &call->error)
-                    : profdb_ingest(call->db, call->operands, &options, &counts, &call->error);
+    int status = follow ? profdb_follow(call->db, call->operands, &options, &following, &counts, &call->error)
+                        : profdb_ingest(call->db, call->operands, &options, &counts, &call->error);
     bool began = status >= 0 || counts.added || counts.replaced || counts.present || counts.refused;
-    bool told = cli_progress_told(options.context, call->error.message);
     cli_progress_finish(call, options.context, began ? &counts : NULL, dry_run);
     if (status == PROFDB_CANCELLED)
         return cli_error(call, CLI_FAILED, "interrupted; what was read is kept, and the same command loads the rest");
-    return status >= 0 ? CLI_DONE : told ? CLI_FAILED : cli_fail(call);
+    return status >= 0 ? CLI_DONE : cli_progress_showed(options.context, &call->error) ? CLI_FAILED : cli_fail(call);
 }
 
 const cli_command cli_command_ingest = {

@@ -1,29 +1,24 @@
 #include "cli/command.h"
-#include "profdb/upkeep.h"
 #include <unistd.h>
 
 static profdb_merge_options options = {.size = sizeof options};
 
-static void declare(cli *call) {
-    cli_take(call, profdb_merge_parameters(), &options);
-}
+static const pdb_parameter parameters[] = {CLI_DRY_RUN_PARAMETER(profdb_merge_options), {0}};
 
 static int run(cli *call) {
-    profdb_result *result = NULL;
     /* A dry run or a mistyped name must not leave an empty warehouse behind. */
     if (access(call->db_path, F_OK) != 0) {
-        int status = profdb_merge(NULL, call->operands, &call->selection,
-                                  &PROFDB_OPTIONS(profdb_merge_options, .dry_run = true), &result, &call->error);
-        if (status < 0 || options.dry_run)
-            return cli_show(call, status, result);
-        profdb_result_free(result);
-        result = NULL;
+        profdb_merge_options trial = options;
+        trial.dry_run = true;
+        profdb_result **plan = cli_result_slot(call);
+        cli_check(call, profdb_merge(NULL, call->operands, &call->selection, &trial, plan, &call->error));
+        if (options.dry_run)
+            return cli_print(call, *plan);
     }
-    int opened = cli_open(call, options.dry_run ? PROFDB_WRITE : PROFDB_CREATE);
-    if (opened != CLI_DONE)
-        return opened;
-    int status = profdb_merge(call->db, call->operands, &call->selection, &options, &result, &call->error);
-    return cli_show(call, status, result);
+    cli_open(call, options.dry_run ? PROFDB_WRITE : PROFDB_CREATE);
+    profdb_result **result = cli_result_slot(call);
+    cli_check(call, profdb_merge(call->db, call->operands, &call->selection, &options, result, &call->error));
+    return cli_print(call, *result);
 }
 
 const cli_command cli_command_merge = {
@@ -40,6 +35,7 @@ const cli_command cli_command_merge = {
     .min_operands = 1,
     .max_operands = -1,
     .takes = CLI_WHOLE_PROFILES | CLI_FORMAT | CLI_OUTPUT,
-    .declare = declare,
+    .parameters = parameters,
+    .options = &options,
     .run = run,
 };

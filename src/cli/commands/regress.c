@@ -1,31 +1,22 @@
-#include "profdb/regress.h"
-
 #include "cli/verdict.h"
-#include <stdlib.h>
 
 static struct flags {
     bool check;
     const char *known;
 } flags;
 
-static const profdb_parameter parameters[] = {
+static const pdb_parameter parameters[] = {
     {"check", PROFDB_KIND_FLAG, offsetof(struct flags, check), NULL, CLI_CHECK_HELP},
     {"known", PROFDB_KIND_TEXT, offsetof(struct flags, known), "FILE", CLI_KNOWN_HELP},
     {0}};
 
 static int run(cli *call) {
     profdb_regress_options *options = call->report_options;
-    if (!flags.known)
-        return cli_run_checked(call, flags.check);
-    if (options->known_json)
-        return cli_error(call, CLI_USAGE, "give --known or --known-json, not both");
-    char *known = NULL;
-    int status = cli_read_known(call, flags.known, &known);
-    options->known_json = known;
-    if (status == CLI_DONE)
-        status = cli_run_checked(call, flags.check);
-    free(known);
-    return status;
+    if (flags.known && options->known_json)
+        pdb_fail(PROFDB_USAGE, "give --known or --known-json, not both");
+    if (flags.known)
+        options->known_json = cli_read_known(call, flags.known);
+    return cli_run_checked(call, flags.check);
 }
 
 const cli_command cli_command_regress = {

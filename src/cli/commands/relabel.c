@@ -1,16 +1,20 @@
 #include "cli/command.h"
-#include "profdb/upkeep.h"
 
 static profdb_relabel_options options = {.size = sizeof options};
 
-static void declare(cli *call) {
-    cli_take(call, profdb_relabel_parameters(), &options);
-}
+static const pdb_parameter parameters[] = {
+    {"set-service", PROFDB_KIND_TEXT, offsetof(profdb_relabel_options, set_service), "NAME", "the new service"},
+    {"set-label", PROFDB_KIND_LIST, offsetof(profdb_relabel_options, set_labels), "KEY=VALUE",
+     "add or change a profile label"},
+    {"drop-label", PROFDB_KIND_LIST, offsetof(profdb_relabel_options, drop_labels), "KEY", "take a profile label away"},
+    {"all", PROFDB_KIND_FLAG, offsetof(profdb_relabel_options, all), NULL, "relabel every profile"},
+    CLI_DRY_RUN_PARAMETER(profdb_relabel_options),
+    {0}};
 
 static int run(cli *call) {
-    profdb_result *result = NULL;
-    int status = profdb_relabel(call->db, &call->selection, &options, &result, &call->error);
-    return cli_show(call, status, result);
+    profdb_result **result = cli_result_slot(call);
+    cli_check(call, profdb_relabel(call->db, &call->selection, &options, result, &call->error));
+    return cli_print(call, *result);
 }
 
 const cli_command cli_command_relabel = {
@@ -24,6 +28,7 @@ const cli_command cli_command_relabel = {
     .group = CLI_UPKEEP,
     .access = CLI_WRITES,
     .takes = CLI_WHOLE_PROFILES | CLI_FORMAT | CLI_OUTPUT,
-    .declare = declare,
+    .parameters = parameters,
+    .options = &options,
     .run = run,
 };

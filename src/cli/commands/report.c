@@ -1,7 +1,4 @@
 #include "cli/verdict.h"
-#include "profdb/pages.h"
-#include <stdlib.h>
-#include <string.h>
 
 static struct flags {
     const char *folder, *known;
@@ -9,20 +6,37 @@ static struct flags {
 } flags;
 static profdb_nightly_options options = {.size = sizeof options};
 
-static const profdb_parameter parameters[] = {
+static const pdb_parameter parameters[] = {
     {"output", PROFDB_KIND_TEXT, offsetof(struct flags, folder), "DIR", "the folder to write", .letter = 'o'},
     {"check", PROFDB_KIND_FLAG, offsetof(struct flags, check), NULL, CLI_CHECK_HELP},
     {"known", PROFDB_KIND_TEXT, offsetof(struct flags, known), "FILE", CLI_KNOWN_HELP},
     {0}};
 
+#define AT(field) offsetof(profdb_nightly_options, field)
+static const pdb_parameter report_parameters[] = {
+    {"base-from", PROFDB_KIND_TEXT, AT(base_from), "TIME", "compare with the profiles from this time; default: 7 days"},
+    {"base-to", PROFDB_KIND_TEXT, AT(base_to), "TIME", "and before this time; default: the window's start"},
+    {"history", PROFDB_KIND_DURATION, AT(history_ns), "DURATION", "look this far back for regressions; default 90d"},
+    {"min-change", PROFDB_KIND_POSITIVE, AT(min_change), "F",
+     "the smallest regression, as a part of the function's cost"},
+    {"min-share", PROFDB_KIND_POSITIVE, AT(min_share), "F", "and as a part of the service's"},
+    {"version-label", PROFDB_KIND_TEXT, AT(version_label), "KEY", "the label that names a deploy; default: version"},
+    {"source", PROFDB_KIND_TEXT, AT(source), "DIR", "show line heat on the source files in this folder"},
+    {"title", PROFDB_KIND_TEXT, AT(title), "TEXT", "the heading"},
+    {0}};
+
 static void declare(cli *call) {
-    cli_take(call, profdb_nightly_parameters(), &options);
+    pdb_request_add(call->request, report_parameters, &options);
 }
 
-static int write_report(cli *call) {
-    profdb_result *summary;
-    if (profdb_nightly_write(call->db, &call->selection, &options, flags.folder, &summary, &call->error) < 0)
-        return cli_fail(call);
+static int run(cli *call) {
+    if (!flags.folder)
+        pdb_fail(PROFDB_USAGE, "name a folder to write: -o DIR");
+    if (flags.known)
+        options.known_json = cli_read_known(call, flags.known);
+    profdb_result **slot = cli_result_slot(call);
+    cli_check(call, profdb_nightly_write(call->db, &call->selection, &options, flags.folder, slot, &call->error));
+    const profdb_result *summary = *slot;
     const char *notice = profdb_result_field(summary, "notice").text;
     const char *reason = profdb_result_field(summary, "reason").text;
     cli_print_warnings(summary);
@@ -31,21 +45,7 @@ static int write_report(cli *call) {
     if (!notice || strcmp(notice, reason) != 0)
         cli_note("%s", reason);
     cli_note("wrote %s%sindex.html", flags.folder, flags.folder[strlen(flags.folder) - 1] == '/' ? "" : "/");
-    int status = flags.check ? cli_verdict_status(summary) : CLI_DONE;
-    profdb_result_free(summary);
-    return status;
-}
-
-static int run(cli *call) {
-    if (!flags.folder)
-        return cli_error(call, CLI_USAGE, "name a folder to write: -o DIR");
-    char *known = NULL;
-    int status = flags.known ? cli_read_known(call, flags.known, &known) : CLI_DONE;
-    options.known_json = known;
-    if (status == CLI_DONE)
-        status = write_report(call);
-    free(known);
-    return status;
+    return flags.check ? cli_verdict_status(summary) : CLI_DONE;
 }
 
 const cli_command cli_command_report = {

@@ -1,16 +1,18 @@
 #include "cli/command.h"
-#include "profdb/upkeep.h"
 
 static profdb_remove_options options = {.size = sizeof options};
 
-static void declare(cli *call) {
-    cli_take(call, profdb_remove_parameters(), &options);
-}
+static const pdb_parameter parameters[] = {{"keep-size", PROFDB_KIND_SIZE, offsetof(profdb_remove_options, keep_bytes),
+                                            "SIZE", "delete only the oldest, until the file is no larger than this"},
+                                           {"all", PROFDB_KIND_FLAG, offsetof(profdb_remove_options, all), NULL,
+                                            "delete everything; with --keep-size, everything if need be"},
+                                           CLI_DRY_RUN_PARAMETER(profdb_remove_options),
+                                           {0}};
 
 static int run(cli *call) {
-    profdb_result *result = NULL;
-    int status = profdb_remove(call->db, &call->selection, &options, &result, &call->error);
-    return cli_show(call, status, result);
+    profdb_result **result = cli_result_slot(call);
+    cli_check(call, profdb_remove(call->db, &call->selection, &options, result, &call->error));
+    return cli_print(call, *result);
 }
 
 const cli_command cli_command_rm = {
@@ -24,6 +26,7 @@ const cli_command cli_command_rm = {
     .group = CLI_UPKEEP,
     .access = CLI_WRITES,
     .takes = CLI_WHOLE_PROFILES | CLI_FORMAT | CLI_OUTPUT,
-    .declare = declare,
+    .parameters = parameters,
+    .options = &options,
     .run = run,
 };

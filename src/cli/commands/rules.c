@@ -1,5 +1,4 @@
 #include "cli/command.h"
-#include "profdb/reports.h"
 #include <string.h>
 #include <unistd.h>
 
@@ -10,7 +9,7 @@ typedef struct rules_flags {
 
 static rules_flags flags = {.listing.size = sizeof(profdb_rules_options)};
 
-static const profdb_parameter parameters[] = {
+static const pdb_parameter parameters[] = {
     {"scope", PROFDB_KIND_CHOICE, offsetof(rules_flags, scope), NULL,
      "add: which samples the rule takes; default below", CLI_LIST("below", "leaf", "fallback")},
     {"category", PROFDB_KIND_TEXT, offsetof(rules_flags, listing.category), "NAME", "list: only this category's rules"},
@@ -20,16 +19,13 @@ static const profdb_parameter parameters[] = {
 
 static int list(cli *call) {
     /* The built-in rules need no warehouse, but one that was named must be there. */
-    if (profdb_request_has(call->request, "db") || access(call->db_path, F_OK) == 0) {
-        int opened = cli_open(call, PROFDB_READ);
-        if (opened != CLI_DONE)
-            return opened;
-    } else {
+    if (pdb_request_has(call->request, "db") || access(call->db_path, F_OK) == 0)
+        cli_open(call, PROFDB_READ);
+    else
         cli_warn("there is no %s, so these are only the built-in rules", call->db_path);
-    }
-    profdb_result *result = NULL;
-    int status = profdb_rules(call->db, &flags.listing, &result, &call->error);
-    return cli_show(call, status, result);
+    profdb_result **result = cli_result_slot(call);
+    cli_check(call, profdb_rules(call->db, &flags.listing, result, &call->error));
+    return cli_print(call, *result);
 }
 
 static int match(cli *call) {
@@ -39,21 +35,15 @@ static int match(cli *call) {
 
 static int add(cli *call) {
     const char *category = call->operands[1], *pattern = call->operands[2];
-    int opened = cli_open(call, PROFDB_WRITE);
-    if (opened != CLI_DONE)
-        return opened;
-    if (profdb_rule_add(call->db, category, flags.scope, pattern, &call->error))
-        return cli_fail(call);
+    cli_open(call, PROFDB_WRITE);
+    cli_check(call, profdb_rule_add(call->db, category, flags.scope, pattern, &call->error));
     cli_note("added the rule for %s: %s", category, pattern);
     return CLI_DONE;
 }
 
 static int remove_rule(cli *call) {
-    int opened = cli_open(call, PROFDB_WRITE);
-    if (opened != CLI_DONE)
-        return opened;
-    if (profdb_rule_remove(call->db, call->operands[1], &call->error))
-        return cli_fail(call);
+    cli_open(call, PROFDB_WRITE);
+    cli_check(call, profdb_rule_remove(call->db, call->operands[1], &call->error));
     cli_note("removed the rule: %s", call->operands[1]);
     return CLI_DONE;
 }
@@ -71,18 +61,18 @@ static const struct action {
 
 static int run(cli *call) {
     const char *name = call->operand_count ? call->operands[0] : "list";
-    for (const struct action *action = actions; action < actions + sizeof actions / sizeof *actions; action++) {
+    for (const struct action *action = actions; action < actions + PDB_COUNT(actions); action++) {
         if (strcmp(name, action->name) != 0)
             continue;
         if (call->operand_count && call->operand_count != action->operand_count + 1)
-            return cli_error(call, CLI_USAGE, "'rules %s' takes %s", name, action->operands);
-        if (action->run != add && profdb_request_has(call->request, "scope"))
-            return cli_error(call, CLI_USAGE, "--scope goes only with 'rules add'");
+            pdb_fail(PROFDB_USAGE, "'rules %s' takes %s", name, action->operands);
+        if (action->run != add && pdb_request_has(call->request, "scope"))
+            pdb_fail(PROFDB_USAGE, "--scope goes only with 'rules add'");
         if (action->run != list && (flags.listing.category || flags.listing.own))
-            return cli_error(call, CLI_USAGE, "--category and --own go only with 'rules list'");
+            pdb_fail(PROFDB_USAGE, "--category and --own go only with 'rules list'");
         return action->run(call);
     }
-    return cli_error(call, CLI_USAGE, "unknown action '%s': use list, match, add or remove", name);
+    pdb_fail(PROFDB_USAGE, "unknown action '%s': use list, match, add or remove", name);
 }
 
 const cli_command cli_command_rules = {

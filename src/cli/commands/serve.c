@@ -1,12 +1,10 @@
 #include "serve/serve.h"
 
 #include "cli/command.h"
-#include <errno.h>
 #include <malloc.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/resource.h>
 
 enum { MAX_TOKEN = 1024 };
@@ -25,7 +23,7 @@ static struct serve_options {
               .log = cli_warn}};
 
 #define AT(field) offsetof(struct serve_options, settings.field)
-static const profdb_parameter parameters[] = {
+static const pdb_parameter parameters[] = {
     {"address", PROFDB_KIND_TEXT, AT(address), "HOST", "where to listen (default 127.0.0.1); others need a token"},
     {"port", PROFDB_KIND_COUNT, AT(port), "N", "the port (default 4040); 0 picks a free one", .letter = 'p'},
     {"accept-pushes", PROFDB_KIND_FLAG, AT(accept_pushes), NULL, "take profiles at /ingest, and create the warehouse"},
@@ -40,32 +38,21 @@ static const profdb_parameter parameters[] = {
     {"cache-size", PROFDB_KIND_SIZE, AT(cache_bytes), "SIZE", "memory for finished answers (default 64M)"},
     {0}};
 
-static int read_token(cli *call) {
-    static char text[MAX_TOKEN + 2];
-    const char *given = getenv("PROFDB_TOKEN");
-    if (options.token_file) {
-        FILE *file = fopen(options.token_file, "r");
-        bool failed = !file || (!fread(text, 1, sizeof text - 1, file) && ferror(file));
-        int cause = errno;
-        if (file)
-            fclose(file);
-        if (failed)
-            return cli_error(call, CLI_FAILED, "cannot read the token in %s: %s", options.token_file, strerror(cause));
-    } else if (given) {
-        snprintf(text, sizeof text, "%s", given);
-    } else {
-        return CLI_DONE;
-    }
-    char *token = text + (strncmp(text, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0), *end;
-    token += strspn(token, " \t\r\n");
-    for (end = token; *end > ' ' && *end <= '~';)
-        end++;
-    if (end == token || end[strspn(end, " \t\r\n")] || strlen(text) > MAX_TOKEN)
-        return cli_error(call, CLI_USAGE, "the token in %s must be one word of 1 to %d ASCII characters",
-                         options.token_file ? options.token_file : "PROFDB_TOKEN", MAX_TOKEN);
-    *end = 0;
-    options.settings.token = token;
-    return CLI_DONE;
+/* NULL if none is given. */
+static const char *read_token(cli *call) {
+    const char *file = options.token_file;
+    const char *text =
+        file ? cli_read_text(call, file, pdb_format(call->pool, "the token in %s", file), 1) : getenv("PROFDB_TOKEN");
+    if (!text)
+        return NULL;
+    pdb_slice token = pdb_slice_trim(pdb_slice_of(text + (pdb_starts(text, "\xEF\xBB\xBF") ? 3 : 0)));
+    bool valid = token.size && token.size <= MAX_TOKEN;
+    for (size_t at = 0; at < token.size; at++)
+        valid &= token.data[at] > ' ' && token.data[at] <= '~';
+    if (!valid)
+        pdb_fail(PROFDB_USAGE, "the token in %s must be one word of 1 to %d ASCII characters",
+                 file ? file : "PROFDB_TOKEN", MAX_TOKEN);
+    return pdb_strndup(call->pool, token.data, token.size);
 }
 
 static void prepare_for_many_connections(void) {
@@ -81,9 +68,7 @@ static void prepare_for_many_connections(void) {
 }
 
 static int run(cli *call) {
-    int status = read_token(call), caught;
-    if (status != CLI_DONE)
-        return status;
+    options.settings.token = read_token(call);
     prepare_for_many_connections();
     sigset_t stops;
     sigemptyset(&stops);
@@ -92,12 +77,12 @@ static int run(cli *call) {
     pthread_sigmask(SIG_BLOCK, &stops, NULL);
     serve_server *server;
     options.settings.db_path = call->db_path;
-    if (serve_start(&options.settings, &server, &call->error) < 0)
-        return cli_fail(call);
+    cli_check(call, serve_start(&options.settings, &server, &call->error));
     cli_note("Serving %s, %s%s. Ctrl-C stops.", call->db_path,
              options.settings.accept_pushes ? "with pushes" : "read-only", options.settings.token ? ", by token" : "");
     cli_printf(call, "%s\n", serve_url(server));
     fflush(stdout);
+    int caught;
     sigwait(&stops, &caught);
     /* A second signal ends the program at once. */
     pthread_sigmask(SIG_UNBLOCK, &stops, NULL);

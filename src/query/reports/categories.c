@@ -1,5 +1,5 @@
+#include "model/report.h"
 #include "profdb/reports.h"
-#include "profdb/request.h"
 #include "query/merge.h"
 
 static const profdb_column columns[] = {
@@ -52,11 +52,11 @@ static int run(profdb *db, const profdb_selection *selection, const void *option
     return profdb_categories(db, selection, options, result, error);
 }
 
-const profdb_report pdb_report_categories = {
-    .name = "categories",
-    .summary = "Split the total into cpu, lock, io, sleep and gc",
-    .table_function = "categories",
-    .parameters = (const profdb_parameter[]){{0}},
+const pdb_report pdb_report_categories = {
+    .about = {.name = "categories",
+              .summary = "Split the total into cpu, lock, io, sleep and gc",
+              .table_function = "categories"},
+    .parameters = (const pdb_parameter[]){{0}},
     .columns = columns,
     .options_size = sizeof(profdb_categories_options),
     .run = run,

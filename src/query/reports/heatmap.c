@@ -1,5 +1,5 @@
 #include "model/names.h"
-#include "profdb/request.h"
+#include "model/report.h"
 #include "query/heat_lookup.h"
 #include "query/merge.h"
 #include "query/source_files.h"
@@ -249,7 +249,7 @@ static int run(profdb *db, const profdb_selection *selection, const void *option
 
 /* `source` is left out, so that no URL or SQL query can name a folder to read. */
 #define AT(field) offsetof(profdb_heatmap_options, field)
-static const profdb_parameter parameters[] = {
+static const pdb_parameter parameters[] = {
     {"threshold", PROFDB_KIND_POSITIVE, AT(threshold), "T", "the part of the lines with a level above 0; default 0.5"},
     {"list", PROFDB_KIND_CHOICE, AT(list), NULL, "what a row is", lists},
     {"sort", PROFDB_KIND_CHOICE, AT(sort), NULL, "the order of rows",
@@ -264,10 +264,8 @@ static const profdb_parameter parameters[] = {
     {0},
 };
 
-const profdb_report pdb_report_heatmap = {
-    .name = "heatmap",
-    .summary = "Show the heat of each source line",
-    .table_function = "line_heat",
+const pdb_report pdb_report_heatmap = {
+    .about = {.name = "heatmap", .summary = "Show the heat of each source line", .table_function = "line_heat"},
     .parameters = parameters,
     .columns = columns,
     .options_size = sizeof(profdb_heatmap_options),

@@ -1,5 +1,5 @@
 /* What the warehouse holds. */
-#include "profdb/request.h"
+#include "model/report.h"
 #include "query/conditions.h"
 
 static const profdb_column stream_columns[] = {
@@ -160,12 +160,16 @@ static int run(profdb *db, const profdb_selection *selection, const void *option
     return profdb_list(db, selection, options, result, error);
 }
 
-static const profdb_parameter parameters[] = {
+static const pdb_parameter parameters[] = {
     {"profiles", PROFDB_KIND_FLAG, offsetof(profdb_list_options, profiles), NULL, "list single profiles"},
     {"limit", PROFDB_KIND_COUNT, offsetof(profdb_list_options, limit), "N", "how many rows; 0 is all", .letter = 'n'},
     {0},
 };
 
-const profdb_report pdb_report_ls = {
-    "ls", "services, metrics, labels and time spans", NULL, parameters, stream_columns, sizeof(profdb_list_options),
-    run};
+const pdb_report pdb_report_ls = {
+    .about = {.name = "ls", .summary = "services, metrics, labels and time spans"},
+    .parameters = parameters,
+    .columns = stream_columns,
+    .options_size = sizeof(profdb_list_options),
+    .run = run,
+};

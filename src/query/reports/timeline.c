@@ -1,6 +1,6 @@
 #include "base/buffer.h"
+#include "model/report.h"
 #include "profdb/reports.h"
-#include "profdb/request.h"
 #include "query/history.h"
 
 enum { OVERVIEW_FUNCTIONS = 10, MAX_SUMS = 4 * PROFDB_TIMELINE_MAX_ROWS };
@@ -205,11 +205,12 @@ static int run(profdb *db, const profdb_selection *selection, const void *option
 }
 
 #define AT(field) offsetof(profdb_timeline_options, field)
-static const profdb_parameter parameters[] = {
+static const pdb_parameter parameters[] = {
     {"by", PROFDB_KIND_TEXT, AT(by), "KEYS", "split by these comma-separated labels, or by service"},
     {"categories", PROFDB_KIND_FLAG, AT(categories), NULL, "split by category"},
     {"function", PROFDB_KIND_LIST, AT(functions), "NAME", "follow this function; may be repeated"},
-    {"top", PROFDB_KIND_COUNT, AT(top), "N", "follow the N functions with the most self value"},
+    {"top", PROFDB_KIND_COUNT, AT(top), "N", "follow the N functions with the most self value",
+     .traits = PDB_CHOOSES_SERIES},
     {"overview", PROFDB_KIND_FLAG, AT(overview), NULL, "with no other split, follow the total and the top ten",
      .table_default = "true"},
     {"self", PROFDB_KIND_FLAG, AT(self), NULL, "give functions' self values, not their totals"},
@@ -219,10 +220,10 @@ static const profdb_parameter parameters[] = {
     {0},
 };
 
-const profdb_report pdb_report_timeline = {
-    .name = "timeline",
-    .summary = "Follow the total, categories, labels or functions over time",
-    .table_function = "timeline",
+const pdb_report pdb_report_timeline = {
+    .about = {.name = "timeline",
+              .summary = "Follow the total, categories, labels or functions over time",
+              .table_function = "timeline"},
     .parameters = parameters,
     .columns = columns,
     .options_size = sizeof(profdb_timeline_options),

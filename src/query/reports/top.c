@@ -1,5 +1,5 @@
 /* Hotspots: each function's self and total. */
-#include "profdb/request.h"
+#include "model/report.h"
 #include "query/leaves.h"
 
 static const profdb_column columns[] = {
@@ -121,7 +121,7 @@ static int run(profdb *db, const profdb_selection *selection, const void *option
     return profdb_top(db, selection, options, result, error);
 }
 
-static const profdb_parameter parameters[] = {
+static const pdb_parameter parameters[] = {
     {"limit", PROFDB_KIND_COUNT, offsetof(profdb_top_options, limit), "N", "how many rows; 0 is all",
      .table_default = "20", .letter = 'n'},
     {"sort", PROFDB_KIND_CHOICE, offsetof(profdb_top_options, sort), NULL, "the order of the rows",
@@ -129,6 +129,10 @@ static const profdb_parameter parameters[] = {
     {0},
 };
 
-const profdb_report pdb_report_top = {
-    "top", "hotspots: each function's self and total", "hotspots", parameters, columns, sizeof(profdb_top_options),
-    run};
+const pdb_report pdb_report_top = {
+    .about = {.name = "top", .summary = "hotspots: each function's self and total", .table_function = "hotspots"},
+    .parameters = parameters,
+    .columns = columns,
+    .options_size = sizeof(profdb_top_options),
+    .run = run,
+};

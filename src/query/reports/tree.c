@@ -1,5 +1,5 @@
 /* The merged call tree. */
-#include "profdb/request.h"
+#include "model/report.h"
 #include "query/levels.h"
 
 static const profdb_column columns[] = {
@@ -71,7 +71,7 @@ static int run(profdb *db, const profdb_selection *selection, const void *option
 }
 
 #define AT(field) offsetof(profdb_tree_options, field)
-static const profdb_parameter parameters[] = {
+static const pdb_parameter parameters[] = {
     {"invert", PROFDB_KIND_FLAG, AT(invert), NULL, "put the leaves at the root"},
     {"function", PROFDB_KIND_TEXT, AT(function), "NAME", "show one function's callees, or with --invert its callers"},
     {"by", PROFDB_KIND_TEXT, AT(by), "FIELDS", "the levels: service, label keys and @stack, with commas between them"},
@@ -81,5 +81,10 @@ static const profdb_parameter parameters[] = {
     {0},
 };
 
-const profdb_report pdb_report_tree = {"tree",  "the merged call tree",      "flame", parameters,
-                                       columns, sizeof(profdb_tree_options), run};
+const pdb_report pdb_report_tree = {
+    .about = {.name = "tree", .summary = "the merged call tree", .table_function = "flame"},
+    .parameters = parameters,
+    .columns = columns,
+    .options_size = sizeof(profdb_tree_options),
+    .run = run,
+};

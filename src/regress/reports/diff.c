@@ -1,3 +1,4 @@
+#include "model/report.h"
 #include "regress/comparison.h"
 #include <math.h>
 
@@ -275,7 +276,7 @@ static int run(profdb *db, const profdb_selection *selection, const void *option
 
 #define AT(field) offsetof(profdb_diff_options, field)
 static const char *const sorts[] = {"self", "total", NULL};
-static const profdb_parameter parameters[] = {
+static const pdb_parameter parameters[] = {
     PDB_BASE_PARAMETERS(profdb_diff_options),
     {"absolute", PROFDB_KIND_FLAG, AT(absolute), NULL, "compare values instead of shares"},
     {"shares", PROFDB_KIND_FLAG, AT(shares), NULL, "compare shares even if the profiles have their work"},
@@ -283,17 +284,15 @@ static const profdb_parameter parameters[] = {
      .letter = 'n'},
     {"sort", PROFDB_KIND_CHOICE, AT(sort), "BY", "after the causes, order by the change in this", sorts},
     PDB_THRESHOLD_PARAMETERS(profdb_diff_options),
-    {"tree", PROFDB_KIND_FLAG, AT(tree), NULL, "show the differential call tree"},
-    {"invert", PROFDB_KIND_FLAG, AT(invert), NULL, "start the tree from the leaves"},
+    {"tree", PROFDB_KIND_FLAG, AT(tree), NULL, "show the differential call tree", .traits = PDB_NOT_IN_SQL},
+    {"invert", PROFDB_KIND_FLAG, AT(invert), NULL, "start the tree from the leaves", .traits = PDB_NOT_IN_SQL},
     {"min-fraction", PROFDB_KIND_NUMBER, AT(min_fraction), "X", "drop the tree's nodes below this part of the whole",
-     .table_default = "1%"},
+     .table_default = "1%", .traits = PDB_NOT_IN_SQL},
     {0},
 };
 
-const profdb_report pdb_report_diff = {
-    .name = "diff",
-    .summary = "Compare two selections, function by function",
-    .table_function = "diff",
+const pdb_report pdb_report_diff = {
+    .about = {.name = "diff", .summary = "Compare two selections, function by function", .table_function = "diff"},
     .parameters = parameters,
     .columns = columns,
     .options_size = sizeof(profdb_diff_options),

@@ -1,4 +1,5 @@
 #include "base/clock.h"
+#include "model/report.h"
 #include "regress/survey.h"
 #include <math.h>
 
@@ -194,7 +195,7 @@ static int run(profdb *db, const profdb_selection *selection, const void *option
 }
 
 #define AT(field) offsetof(profdb_regress_options, field)
-static const profdb_parameter parameters[] = {
+static const pdb_parameter parameters[] = {
     PDB_THRESHOLD_PARAMETERS(profdb_regress_options),
     {"improvements", PROFDB_KIND_FLAG, AT(improvements), NULL, "also report what got better"},
     {"version-label", PROFDB_KIND_TEXT, AT(version_label), "KEY", "the label that names a version; default version"},
@@ -204,12 +205,13 @@ static const profdb_parameter parameters[] = {
     {0},
 };
 
-const profdb_report pdb_report_regress = {
-    .name = "regress",
-    .summary = "Find the functions that got slower, when, and in which version",
-    .table_function = "regressions",
+const pdb_report pdb_report_regress = {
+    .about = {.name = "regress",
+              .summary = "Find the functions that got slower, when, and in which version",
+              .table_function = "regressions"},
     .parameters = parameters,
     .columns = columns,
     .options_size = sizeof(profdb_regress_options),
     .run = run,
+    .reads_clock = true, /* to tell whether a service has gone silent */
 };
