@@ -126,11 +126,11 @@ def test_a_written_edit_that_no_summary_hides(victim, script):
     "DROP TABLE frame",
     "ALTER TABLE measurement DROP COLUMN work",
     "UPDATE label_set SET labels = '[1, {' WHERE id",
-    "DELETE FROM sample_group WHERE id = (SELECT max(id) FROM sample_group)",
+    "INSERT INTO sample SELECT (((SELECT max(id) FROM sample_group) + 1) << 32) + id, 1 FROM stack",
 ])
 def test_a_statement_that_fails_on_broken_tables_or_rows_reports_damage(victim, script):
     edit(victim, script)
-    assert "the warehouse is damaged" in victim.run("compact", "--to", "2026-01-06", "--drop-lines", status=1).err
+    assert "the warehouse is damaged" in victim.run("compact", "--to", "2026-01-06", status=1).err
     report = victim.json("check", status=1)["rows"]
     assert report and not any("profdb check" in row["problem"] for row in report)
 
