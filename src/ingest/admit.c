@@ -18,8 +18,8 @@ static bool may_replace(const pdb_admission *admission, const pdb_job *job) {
     return admission->replace || job->target->replace;
 }
 
-static void consider_same(const pdb_admission *admission, pdb_job *job, const pdb_source *known,
-                          pdb_sources *outdated) {
+static void handle_duplicate(const pdb_admission *admission, pdb_job *job, const pdb_source *known,
+                             pdb_sources *outdated) {
     bool read_alike = known->reading == job->source.reading;
     bool whole = known->compacted || known->profiles == (int64_t)job->recording->profiles.count;
     if (may_replace(admission, job) && !(read_alike && whole)) {
@@ -32,8 +32,9 @@ static void consider_same(const pdb_admission *admission, pdb_job *job, const pd
     pdb_job_set_outcome(job, PROFDB_PRESENT);
 }
 
-/* Another file that still exists is a profile in its own right, even with the same content. */
-static void consider_relabelled(const pdb_admission *admission, pdb_job *job, const pdb_source *known,
+/* The same content under another service, type or labels. If the known source is another file that still exists, this
+ * one never replaces it. */
+static void handle_same_content(const pdb_admission *admission, pdb_job *job, const pdb_source *known,
                                 pdb_sources *outdated) {
     if (admission->first_source_id && known->id >= admission->first_source_id)
         return;
@@ -63,13 +64,13 @@ static pdb_sources find_outdated(const pdb_admission *admission, pdb_job *job) {
         if (was_followed(job, known))
             refuse(job, "it was loaded with --follow, which also loads the rest of it");
         else if (is_same(job, known))
-            consider_same(admission, job, known, &outdated);
+            handle_duplicate(admission, job, known, &outdated);
     }
     PDB_EACH (known, related) {
         if (job->has_outcome || is_same(job, known) || !(known->profiles || known->compacted))
             continue;
         if (known->content == job->source.content)
-            consider_relabelled(admission, job, known, &outdated);
+            handle_same_content(admission, job, known, &outdated);
         else if (known->size == job->source.size || !pdb_job_continues(job, known))
             continue;
         else if (may_replace(admission, job))
@@ -80,7 +81,7 @@ static pdb_sources find_outdated(const pdb_admission *admission, pdb_job *job) {
     }
     PDB_EACH (old, outdated)
         if (old->compacted && !job->has_outcome)
-            refuse(job, "its earlier form is part of a compacted period, and so cannot be replaced");
+            refuse(job, "its earlier version is part of a compacted period, and so cannot be replaced");
     return outdated;
 }
 
@@ -105,10 +106,10 @@ void pdb_admit(pdb_admission *admission, pdb_job *job) {
         pdb_writer_begin(admission->writer);
     if (admission->db)
         outdated = find_outdated(admission, job);
-    size_t tried = admission->tried.keys.count;
+    size_t known = admission->identities.keys.count;
     if (!job->has_outcome && admission->writer)
         store(admission, job, &outdated);
-    else if (!job->has_outcome && pdb_intern(&admission->tried, &job->source.identity, sizeof(pdb_digest)) < tried)
+    else if (!job->has_outcome && pdb_intern(&admission->identities, &job->source.identity, sizeof(pdb_digest)) < known)
         pdb_job_set_outcome(job, PROFDB_PRESENT);
     if (job->has_outcome)
         return;

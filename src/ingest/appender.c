@@ -7,7 +7,10 @@
 #include "ingest/interval_writer.h"
 #include "read/reader.h"
 
-enum { MAX_ITEMS = 1000000, MAX_TEXT = 256 << 20, NO_ROOM = 1 };
+/* A batch is committed early at these sizes, which bounds its memory. */
+enum { MAX_ITEMS = 1000000, MAX_TEXT = 256 << 20 };
+/* A status of try_append. */
+enum { NO_ROOM = 1 };
 
 typedef struct batch {
     pdb_pool *pool; /* has no parent, so that the batch can pass between threads */
@@ -23,7 +26,7 @@ struct profdb_appender {
     pdb_pool *pool;
     bool manual;
     int64_t interval_ns;
-    pdb_recording *model; /* has the metrics and the limits, and never changes */
+    pdb_recording *prototype; /* has the metrics and the limits, and never changes */
 
     pthread_mutex_t appending; /* guards `open` */
     batch *open;
@@ -41,8 +44,8 @@ static void begin(batch *fresh) {
 static batch *new_batch(const profdb_appender *appender) {
     pdb_pool *pool = pdb_scratch();
     batch *fresh = PDB_NEW(pool, batch, 1);
-    *fresh = (batch){.pool = pool, .recording = pdb_recording_new(pool, appender->model->limits, 0)};
-    PDB_EACH (metric, appender->model->metrics)
+    *fresh = (batch){.pool = pool, .recording = pdb_recording_new(pool, appender->prototype->limits, 0)};
+    PDB_EACH (metric, appender->prototype->metrics)
         PDB_PUSH(pool, fresh->recording->metrics, *metric);
     fresh->profile = pdb_recording_profile(fresh->recording, 0, 0);
     fresh->magnitudes = PDB_NEW(pool, pdb_int128, fresh->recording->metrics.count);
@@ -216,26 +219,26 @@ static void *commit_on_interval(void *context) {
     return NULL;
 }
 
-static pdb_recording *model_of(pdb_pool *pool, const profdb_appender_options *given,
-                               const profdb_ingest_options *options) {
-    pdb_recording *model = pdb_recording_new(pool, pdb_limits_of(options), 0);
+static pdb_recording *prototype_of(pdb_pool *pool, const profdb_appender_options *given,
+                                   const profdb_ingest_options *options) {
+    pdb_recording *prototype = pdb_recording_new(pool, pdb_limits_of(options), 0);
     for (const char *const *name = given->metrics; name && *name; name++) {
         pdb_strings parts = pdb_split(pool, *name, ':');
         if (parts.count != 3 || !*parts.items[0] || !*parts.items[1] || !*parts.items[2])
             pdb_fail(PROFDB_USAGE, "the metric '%.200s' must be type:sample:unit, as in cpu:cpu:ns", *name);
-        if (pdb_recording_metric(model, parts.items[0], parts.items[1], parts.items[2]) != name - given->metrics)
+        if (pdb_recording_metric(prototype, parts.items[0], parts.items[1], parts.items[2]) != name - given->metrics)
             pdb_fail(PROFDB_USAGE, "the metric '%.200s' is named twice", *name);
     }
-    if (!model->metrics.count)
+    if (!prototype->metrics.count)
         pdb_fail(PROFDB_USAGE, "an appender needs at least one metric");
-    pdb_settle_metrics(model, "", options);
-    if (model->warnings.texts.count)
-        pdb_fail(PROFDB_USAGE, "%s", model->warnings.texts.items[0]);
-    const pdb_metric *snapshot = pdb_first_snapshot_metric(model);
+    pdb_classify_metrics(prototype, "", options);
+    if (prototype->warnings.texts.count)
+        pdb_fail(PROFDB_USAGE, "%s", prototype->warnings.texts.items[0]);
+    const pdb_metric *snapshot = pdb_first_snapshot_metric(prototype);
     if (snapshot && !given->manual)
         pdb_fail(PROFDB_USAGE, "'%s' is no change over time, so an interval could cut a snapshot in two; set `manual`",
                  snapshot->sample);
-    return model;
+    return prototype;
 }
 
 static void close_warehouse(void *db) {
@@ -262,7 +265,7 @@ int profdb_appender_open(const char *path, const profdb_appender_options *given,
     profdb_ingest_options ingest = PROFDB_OPTIONS(profdb_ingest_options, .service = options.service,
                                                   .labels = options.labels, .temporalities = options.temporalities);
     pdb_check_ingest_options(pool, &ingest);
-    appender->model = model_of(pool, &options, &ingest);
+    appender->prototype = prototype_of(pool, &options, &ingest);
 
     profdb *db;
     profdb_error failure;

@@ -2,48 +2,50 @@
 
 #include "base/clock.h"
 
-/* A longer silence takes longer idle profiles. */
+/* A silence that would need more idle profiles than this gets longer ones. */
 enum { MAX_IDLE_SLICES = 10000 };
-/* A clock of its own that falls back by more has been restarted. */
+/* If a clock that does not count from 1970 goes back by more than this, it has been restarted. */
 #define MAX_DELAY_NS PDB_MINUTE
 
-typedef struct stretch {
+typedef struct time_span {
     int64_t from, to;
-} stretch;
+} time_span;
 
-static int64_t least(int64_t a, int64_t b) {
+static int64_t min_time(int64_t a, int64_t b) {
     return a < b ? a : b;
 }
 
-static int64_t greatest(int64_t a, int64_t b) {
+static int64_t max_time(int64_t a, int64_t b) {
     return a > b ? a : b;
 }
 
-static int64_t overlap(stretch a, stretch b) {
-    int64_t from = greatest(a.from, b.from), to = least(a.to, b.to);
+static int64_t overlap(time_span a, time_span b) {
+    int64_t from = max_time(a.from, b.from), to = min_time(a.to, b.to);
     return to > from ? to - from : 0;
 }
 
-static stretch sampled_stretch(const pdb_recording *recording) {
-    stretch all = {INT64_MAX, INT64_MIN};
+static time_span sampled_span(const pdb_recording *recording) {
+    time_span all = {INT64_MAX, INT64_MIN};
     PDB_EACH (profile, recording->profiles)
         if ((*profile)->clocked)
-            all = (stretch){least(all.from, (*profile)->first_clock), greatest(all.to, (*profile)->last_clock + 1)};
+            all =
+                (time_span){min_time(all.from, (*profile)->first_clock), max_time(all.to, (*profile)->last_clock + 1)};
     return all;
 }
 
 bool pdb_has_clocked_profiles(const pdb_recording *recording) {
-    return sampled_stretch(recording).from != INT64_MAX;
+    return sampled_span(recording).from != INT64_MAX;
 }
 
-static void set_clock(pdb_coverage *coverage, stretch sampled, bool from_1970, int64_t arrival_ns) {
+static void set_clock(pdb_coverage *coverage, time_span sampled, bool from_1970, int64_t arrival_ns) {
     int64_t shift_ns = coverage->has_given_start && !coverage->begun ? coverage->given_start_ns - sampled.from
                        : from_1970                                   ? 0
                                                                      : arrival_ns - sampled.to;
-    *coverage = (pdb_coverage){true, from_1970, sampled.from, sampled.from, shift_ns};
+    *coverage = (pdb_coverage){
+        .begun = true, .from_1970 = from_1970, .from = sampled.from, .to = sampled.from, .shift_ns = shift_ns};
 }
 
-static void add_idle_slices(pdb_recording *recording, stretch fresh) {
+static void add_idle_slices(pdb_recording *recording, time_span fresh) {
     int64_t length = recording->slice_ns, stride = ((fresh.to - fresh.from) / length / MAX_IDLE_SLICES + 1) * length;
     for (size_t at = 0, count = stride > length ? recording->profiles.count : 0; at < count; at++) {
         int64_t next = (recording->profiles.items[at]->slice + 1) * length;
@@ -55,19 +57,20 @@ static void add_idle_slices(pdb_recording *recording, stretch fresh) {
 }
 
 void pdb_coverage_place(pdb_coverage *coverage, pdb_recording *recording, int64_t arrival_ns) {
-    stretch sampled = sampled_stretch(recording);
+    time_span sampled = sampled_span(recording);
     bool from_1970 = recording->clock_is_epoch;
     if (!coverage->begun || from_1970 != coverage->from_1970 ||
         (!from_1970 && sampled.to < coverage->to - MAX_DELAY_NS))
         set_clock(coverage, sampled, from_1970, arrival_ns);
-    stretch old = {coverage->from, coverage->to}, all = {least(old.from, sampled.from), greatest(old.to, sampled.to)};
+    time_span old = {coverage->from, coverage->to},
+              all = {min_time(old.from, sampled.from), max_time(old.to, sampled.to)};
     PDB_EACH (profile, recording->profiles)
         if (!(*profile)->clocked)
             (*profile)->slice = pdb_floor_divide(sampled.to - 1, recording->slice_ns);
-    add_idle_slices(recording, (stretch){all.from, old.from});
-    add_idle_slices(recording, (stretch){old.to, all.to});
+    add_idle_slices(recording, (time_span){all.from, old.from});
+    add_idle_slices(recording, (time_span){old.to, all.to});
 
-    /* Taken for unsliced, with a duration, the profiles are only sorted. */
+    /* With no slice length and any duration, finishing keeps these offsets and sorts the profiles by them. */
     PDB_EACH (profile, recording->profiles)
         (*profile)->offset_ns = (*profile)->slice * recording->slice_ns;
     recording->slice_ns = 0;
@@ -76,10 +79,10 @@ void pdb_coverage_place(pdb_coverage *coverage, pdb_recording *recording, int64_
 
     pdb_profile **profiles = recording->profiles.items;
     for (size_t at = 0, count = recording->profiles.count; at < count; at++) {
-        stretch own = {greatest(profiles[at]->offset_ns, all.from),
-                       at + 1 < count ? profiles[at + 1]->offset_ns : all.to};
+        time_span own = {max_time(profiles[at]->offset_ns, all.from),
+                         at + 1 < count ? profiles[at + 1]->offset_ns : all.to};
         /* Late samples fall in time that has been counted. They get the least duration that is not "unknown". */
-        profiles[at]->duration_ns = greatest(overlap(own, all) - overlap(own, old), 1);
+        profiles[at]->duration_ns = max_time(overlap(own, all) - overlap(own, old), 1);
         bool continues = own.from < old.to && own.from >= old.from && profiles[at]->last_clock >= old.to;
         int64_t start = continues ? old.to : own.from;
         if (__builtin_add_overflow(start, coverage->shift_ns, &profiles[at]->offset_ns))

@@ -1,4 +1,4 @@
-/* The times and durations of profiles whose samples carry a clock. Piece by piece, they cover the stretch from the
+/* The times and durations of profiles whose samples carry a clock. Batch by batch, they cover the time from the
  * earliest sample to the latest exactly once, so a rate is the same as for the whole recording in one file. */
 #ifndef PDB_INGEST_COVERAGE_H
 #define PDB_INGEST_COVERAGE_H

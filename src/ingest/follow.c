@@ -5,21 +5,21 @@
 #include "request/request.h"
 #include <sys/stat.h>
 
-bool pdb_following_stops(pdb_following *run) {
+bool pdb_follower_should_stop(pdb_follower *run) {
     return run->stopping =
                run->stopping || (run->options.should_stop && run->options.should_stop(run->options.context));
 }
 
-void pdb_following_tell(pdb_following *run, const profdb_ingest_event *event) {
+void pdb_follower_report(pdb_follower *run, const profdb_ingest_event *event) {
     if (run->ingest.observer && !run->ingest.observer(run->ingest.context, event))
         run->stopping = true;
 }
 
-void pdb_following_warn(pdb_following *run, const char *source, const char *code, const char *warning) {
-    pdb_following_tell(run, &(profdb_ingest_event){.source = source,
-                                                   .outcome = PROFDB_SKIPPED,
-                                                   .warnings = (const char *[]){warning, NULL},
-                                                   .warning_codes = (const char *[]){code, NULL}});
+void pdb_follower_warn(pdb_follower *run, const char *source, const char *code, const char *warning) {
+    pdb_follower_report(run, &(profdb_ingest_event){.source = source,
+                                                    .outcome = PROFDB_SKIPPED,
+                                                    .warnings = (const char *[]){warning, NULL},
+                                                    .warning_codes = (const char *[]){code, NULL}});
 }
 
 static void check_stream_options(const profdb_ingest_options *options) {
@@ -30,7 +30,7 @@ static void check_stream_options(const profdb_ingest_options *options) {
 }
 
 /* Returns the stream, or NULL for folders. */
-static const pdb_target *prepare(pdb_pool *pool, pdb_following *run, const profdb_ingest_options *ingest,
+static const pdb_target *prepare(pdb_pool *pool, pdb_follower *run, const profdb_ingest_options *ingest,
                                  const profdb_follow_options *options) {
     pdb_copy_options(&run->ingest, sizeof run->ingest, ingest);
     pdb_copy_options(&run->options, sizeof run->options, options);
@@ -63,11 +63,11 @@ static const pdb_target *prepare(pdb_pool *pool, pdb_following *run, const profd
 int pdb_follow_check(const char *const *paths, const profdb_ingest_options *ingest,
                      const profdb_follow_options *options, profdb_error *error) {
     PDB_TRY(trap, error);
-    prepare(trap.pool, &(pdb_following){.paths = paths}, ingest, options);
+    prepare(trap.pool, &(pdb_follower){.paths = paths}, ingest, options);
     return pdb_trap_leave(&trap);
 }
 
-static int try_follow(pdb_following *run, const profdb_ingest_options *ingest, const profdb_follow_options *options,
+static int try_follow(pdb_follower *run, const profdb_ingest_options *ingest, const profdb_follow_options *options,
                       profdb_error *error) {
     PDB_TRY(trap, error);
     const pdb_target *stream = prepare(trap.pool, run, ingest, options);
@@ -82,7 +82,7 @@ static int try_follow(pdb_following *run, const profdb_ingest_options *ingest, c
 
 int profdb_follow(profdb *db, const char *const *paths, const profdb_ingest_options *ingest,
                   const profdb_follow_options *options, profdb_ingest_counts *counts, profdb_error *error) {
-    pdb_following run = {.db = db, .paths = paths};
+    pdb_follower run = {.db = db, .paths = paths};
     int status = try_follow(&run, ingest, options, error);
     pdb_copy_counts(counts, run.counts);
     return status;

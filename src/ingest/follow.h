@@ -5,22 +5,22 @@
 #include "ingest/job.h"
 #include "profdb/live.h"
 
-typedef struct pdb_following {
+typedef struct pdb_follower {
     profdb *db;
     const char *const *paths;
     profdb_ingest_options ingest;
     profdb_follow_options options;
     profdb_ingest_counts counts;
     bool stopping;
-} pdb_following;
+} pdb_follower;
 
-bool pdb_following_stops(pdb_following *run);
-void pdb_following_tell(pdb_following *run, const profdb_ingest_event *event);
-void pdb_following_warn(pdb_following *run, const char *source, const char *code, const char *warning);
+bool pdb_follower_should_stop(pdb_follower *run);
+void pdb_follower_report(pdb_follower *run, const profdb_ingest_event *event);
+void pdb_follower_warn(pdb_follower *run, const char *source, const char *code, const char *warning);
 
 /* stream.c */
-void pdb_follow_stream(pdb_pool *pool, pdb_following *run, const pdb_target *target);
+void pdb_follow_stream(pdb_pool *pool, pdb_follower *run, const pdb_target *target);
 /* watch.c */
-void pdb_watch_folders(pdb_pool *pool, pdb_following *run);
+void pdb_watch_folders(pdb_pool *pool, pdb_follower *run);
 
 #endif

@@ -97,7 +97,7 @@ profdb_error pdb_ingest_targets(pdb_pool *pool, profdb *db, const pdb_targets *t
                                 const profdb_ingest_options *options, pdb_writer_size writer_size,
                                 profdb_ingest_counts *counts) {
     run ingest = {.options = options,
-                  .admission = {.db = db, .replace = options->replace, .tried = {.pool = pool}},
+                  .admission = {.db = db, .replace = options->replace, .identities = {.pool = pool}},
                   .counts = counts};
     if (counts)
         memcpy(&ingest.now, counts, size_of(counts));

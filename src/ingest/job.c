@@ -252,7 +252,7 @@ static void put_quoted(pdb_buffer *out, const pdb_recording *recording, pdb_stri
 }
 
 /* The distinct services with their labels, and the distinct types, in an order that slicing does not change. */
-static void put_kinds(pdb_buffer *fields, const pdb_recording *recording) {
+static void put_services_and_types(pdb_buffer *fields, const pdb_recording *recording) {
     pdb_interner kinds = {.pool = fields->pool};
     pdb_buffer kind = pdb_buffer_new(fields->pool);
     PDB_EACH (profile, recording->profiles) {
@@ -295,7 +295,7 @@ static int try_decode(pdb_job *job) {
     put_field(&fields, by_modification ? pdb_base_name(job->target->name) : "");
     put_number(&fields, by_modification ? 0 : (uint64_t)job->time_ns);
     job->source.content = (int64_t)digest_fields(&fields).low;
-    put_kinds(&fields, job->recording);
+    put_services_and_types(&fields, job->recording);
     job->source.identity = digest_fields(&fields);
     job->keys = pdb_content_keys_of(job->pool, job->recording);
     return pdb_trap_leave(&trap);

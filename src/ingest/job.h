@@ -80,7 +80,7 @@ typedef struct pdb_admission {
     pdb_writer *writer; /* NULL for a dry run */
     bool replace;
     int64_t first_source_id; /* the first that this run added */
-    pdb_interner tried;      /* a dry run's identities */
+    pdb_interner identities; /* a dry run's identities */
 } pdb_admission;
 
 void pdb_admit(pdb_admission *admission, pdb_job *job);

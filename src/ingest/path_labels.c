@@ -9,7 +9,7 @@ struct pdb_path_pattern {
     pdb_strings keys;
 };
 
-/* Translates the piece at `at`, and returns its length. */
+/* Translates the wildcard, {name} or character at `at`, and returns its length. */
 static size_t translate(pdb_path_pattern *pattern, const char *text, const char *at, pdb_buffer *regex) {
     static const char *const globs[][2] = {{"**/", "(?:.*/)?"}, {"**", ".*"}, {"*", "[^/]*"}, {"?", "[^/]"}};
     for (size_t glob = 0; glob < PDB_COUNT(globs); glob++)

@@ -9,35 +9,38 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-enum { LINES_TO_WAIT = 64, WARNINGS_REMEMBERED = 256 };
+enum {
+    LINES_TO_WAIT = 64,        /* a stream whose format is still unknown after so many lines is refused */
+    WARNINGS_REMEMBERED = 256, /* so that they are not repeated in each interval */
+};
 
 /* What starts afresh when a file is rotated. */
 typedef struct text {
     pdb_pool *pool;
     pdb_text_stream parser;
-    bool is_open;        /* the start has shown the format */
-    pdb_buffer pending;  /* has arrived, and is not stored */
-    int64_t stored_size; /* how much of the start an earlier run has stored */
-    int64_t stored_lines;
+    bool is_open;         /* the start has shown the format */
+    pdb_buffer pending;   /* has arrived, and is not stored */
+    int64_t stored_size;  /* how much of the start an earlier run has stored */
+    int64_t stored_lines; /* how many lines are in the warehouse, for the message of a failure */
 } text;
 
 typedef struct stream {
     XXH3_state_t digest; /* of the bytes that the parser has used */
     pdb_pool *pool;
-    pdb_following *run;
+    pdb_follower *run;
     const char *name;
     pdb_interval_writer *intervals;
     text text;
     pdb_interner warned;
 
-    /* Every profile has all metrics seen so far, since a rate counts only the time of profiles that have its own. */
+    /* Every profile gets all the metrics seen so far, since a metric's rate counts only the profiles that have it. */
     PDB_ARRAY(pdb_metric) metrics;
     uint32_t default_metric;
     bool clocked;
     pdb_coverage coverage;
     bool begun;
     int64_t shift_ns;                  /* from the time of arrival to what --time makes of it */
-    int64_t waited_from_ns, waited_ns; /* before the first sample */
+    int64_t waited_from_ns, waited_ns; /* the silence before the first sample, which is stored with that sample */
 } stream;
 
 static void warn_once(stream *self, const char *code, const char *warning) {
@@ -46,7 +49,7 @@ static void warn_once(stream *self, const char *code, const char *warning) {
     /* Each warning of unreadable lines is new, and they would crowd out the others. */
     if (self->warned.keys.count < WARNINGS_REMEMBERED && !pdb_same(code, "unreadable_lines"))
         pdb_intern_text(&self->warned, warning);
-    pdb_following_warn(self->run, self->name, code, warning);
+    pdb_follower_warn(self->run, self->name, code, warning);
 }
 
 static void report_warnings(stream *self, const pdb_recording *recording) {
@@ -92,8 +95,8 @@ static void open_text(stream *self, const pdb_chunk *chunk) {
     size_t records = 0;
     for (const char *at = own->pending.data; (at = strchr(at, '\n')); at++)
         records += at[1] != '#';
-    bool hopeless = records > LINES_TO_WAIT || own->pending.size > PDB_MAX_LINE / 16;
-    if (error.status != PROFDB_BAD_INPUT || hopeless || chunk->closes)
+    bool gives_up = records > LINES_TO_WAIT || own->pending.size > PDB_MAX_LINE / 16;
+    if (error.status != PROFDB_BAD_INPUT || gives_up || chunk->closes)
         pdb_fail(PROFDB_BAD_INPUT, "%s", error.message);
     if (records > 1 && chunk->bytes.size)
         warn_once(self, "nothing_readable", pdb_format(chunk->pool, "nothing can be read so far: %s", error.message));
@@ -117,8 +120,10 @@ static void share_metrics(stream *self, pdb_recording *recording) {
     PDB_EACH (metric, recording->metrics)
         if (find_metric(self->metrics.items, self->metrics.count, metric) == self->metrics.count)
             PDB_PUSH(self->pool, self->metrics,
-                     (pdb_metric){pdb_strdup(self->pool, metric->type), pdb_strdup(self->pool, metric->sample),
-                                  pdb_strdup(self->pool, metric->unit), .factor = 1});
+                     (pdb_metric){.type = pdb_strdup(self->pool, metric->type),
+                                  .sample = pdb_strdup(self->pool, metric->sample),
+                                  .unit = pdb_strdup(self->pool, metric->unit),
+                                  .factor = 1});
     if (self->metrics.count > PDB_MAX_METRICS)
         pdb_fail(PROFDB_LIMIT, "there are more than %d metrics", PDB_MAX_METRICS);
     for (size_t at = 0; at < self->metrics.count; at++) {
@@ -131,8 +136,8 @@ static void share_metrics(stream *self, pdb_recording *recording) {
 }
 
 static void commit(stream *self, pdb_recording *recording, int64_t time_ns) {
-    pdb_following *run = self->run;
-    pdb_settle_metrics(recording, self->name, &run->ingest);
+    pdb_follower *run = self->run;
+    pdb_classify_metrics(recording, self->name, &run->ingest);
     const pdb_metric *snapshot = pdb_first_snapshot_metric(recording);
     if (snapshot)
         pdb_fail(
@@ -142,16 +147,19 @@ static void commit(stream *self, pdb_recording *recording, int64_t time_ns) {
             snapshot->sample, snapshot->sample);
     profdb_error error;
     while (pdb_interval_writer_write(self->intervals, recording, time_ns, &error) < 0) {
-        if (error.status != PROFDB_BUSY || pdb_following_stops(run))
+        if (error.status != PROFDB_BUSY || pdb_follower_should_stop(run))
             pdb_check(error.status, &error);
         warn_once(self, "busy", "another writer holds the warehouse; what arrives is kept until it has finished");
     }
     report_warnings(self, recording);
     run->counts.added++;
     run->counts.profiles += (int64_t)recording->profiles.count;
-    pdb_following_tell(run, &(profdb_ingest_event){self->name, PROFDB_ADDED, .warnings = (const char *[]){NULL},
-                                                   (int64_t)recording->profiles.count, run->counts.added,
-                                                   .warning_codes = (const char *[]){NULL}});
+    pdb_follower_report(run, &(profdb_ingest_event){.source = self->name,
+                                                    .outcome = PROFDB_ADDED,
+                                                    .warnings = (const char *[]){NULL},
+                                                    .profiles = (int64_t)recording->profiles.count,
+                                                    .files_done = run->counts.added,
+                                                    .warning_codes = (const char *[]){NULL}});
 }
 
 static void commit_unclocked(stream *self, pdb_recording *recording, int64_t time_ns, int64_t duration_ns) {
@@ -168,7 +176,7 @@ static void commit_idle(stream *self, pdb_pool *pool, int64_t time_ns, int64_t d
     commit_unclocked(self, recording, time_ns, duration_ns);
 }
 
-static void pass_time(stream *self, const pdb_chunk *chunk) {
+static void record_silence(stream *self, const pdb_chunk *chunk) {
     if (chunk->backlog || self->clocked)
         return;
     if (self->metrics.count) {
@@ -210,7 +218,8 @@ static bool store_batch(stream *self, const pdb_chunk *chunk, pdb_batch batch) {
 static bool read_batches(stream *self, const pdb_chunk *chunk) {
     text *own = &self->text;
     bool any = false;
-    for (pdb_batch batch = {.size = 1}; batch.size;) {
+    pdb_batch batch;
+    do {
         pdb_pool *pool = pdb_pool_new(chunk->pool);
         own->stored_lines = own->parser.lines;
         /* What an earlier run has stored ends a record, wherever that is. */
@@ -223,7 +232,7 @@ static bool read_batches(stream *self, const pdb_chunk *chunk) {
         else if (batch.size)
             any |= store_batch(self, chunk, batch);
         pdb_pool_free(pool);
-    }
+    } while (batch.size);
     if (own->pending.size > PDB_MAX_LINE)
         pdb_fail(PROFDB_LIMIT, "the record at line %lld is longer than the limit of %d MiB",
                  (long long)own->parser.lines + 1, PDB_MAX_LINE >> 20);
@@ -254,11 +263,11 @@ static void take_chunk(stream *self, const pdb_chunk *chunk) {
         self->shift_ns = self->coverage.given_start_ns - chunk->time_ns;
     self->begun = true;
     pdb_put(&own->pending, chunk->bytes.data, chunk->bytes.size);
-    bool news = own->pending.size && (chunk->bytes.size || chunk->closes);
-    if (news && !own->is_open)
+    bool has_more = own->pending.size && (chunk->bytes.size || chunk->closes);
+    if (has_more && !own->is_open)
         open_text(self, chunk);
-    if (!(news && own->is_open && read_batches(self, chunk)))
-        pass_time(self, chunk);
+    if (!(has_more && own->is_open && read_batches(self, chunk)))
+        record_silence(self, chunk);
     if (chunk->last && pdb_slice_trim((pdb_slice){own->pending.data, own->pending.size}).size)
         warn_once(self, "stream_end",
                   pdb_format(chunk->pool,
@@ -272,7 +281,7 @@ static int try_following(stream *self, profdb_error *error) {
     PDB_TRY(trap, error);
     pdb_stream_reader *stream_reader = pdb_stream_reader_open(trap.pool, self->name, self->run->options.interval_ns);
     for (bool last = false; !last;) {
-        if (pdb_following_stops(self->run))
+        if (pdb_follower_should_stop(self->run))
             pdb_stream_reader_stop(stream_reader);
         pdb_chunk *chunk = pdb_stream_reader_next(stream_reader, trap.pool);
         if (!chunk)
@@ -284,7 +293,7 @@ static int try_following(stream *self, profdb_error *error) {
     return pdb_trap_leave(&trap);
 }
 
-void pdb_follow_stream(pdb_pool *pool, pdb_following *run, const pdb_target *target) {
+void pdb_follow_stream(pdb_pool *pool, pdb_follower *run, const pdb_target *target) {
     stream self = {.pool = pool,
                    .run = run,
                    .name = target->name,

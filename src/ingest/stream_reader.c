@@ -10,12 +10,18 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { CHUNK = 256 << 10, MAX_ARRIVAL = 8 << 20, MAX_WAITING = 64 << 20, OVERHEAD = 8 << 10, NAP_MS = 20 };
-enum { REREAD = 4096 };
+enum {
+    READ_SIZE = 256 << 10,
+    MAX_CHUNK = 8 << 20,
+    MAX_WAITING = 64 << 20,   /* of queued chunks, in bytes */
+    CHUNK_OVERHEAD = 8 << 10, /* what even an empty chunk takes, so that a queue of them is bounded too */
+    POLL_MS = 20,             /* how soon a request to stop is noticed */
+    REREAD = 4096,            /* how much of a file is compared, to notice that it has been overwritten */
+};
 #define MILLISECOND (PDB_SECOND / 1000)
-/* Once stopped, it reads until the stream has been silent for the first of these, and for the second at most. */
-#define PARTING_SILENCE_NS (200 * MILLISECOND)
-#define PARTING_NS PDB_SECOND
+/* After a request to stop, reading goes on until the stream falls silent, or for DRAIN_NS at most. */
+#define DRAIN_SILENCE_NS (200 * MILLISECOND)
+#define DRAIN_NS PDB_SECOND
 
 struct pdb_stream_reader {
     const char *path;
@@ -25,12 +31,13 @@ struct pdb_stream_reader {
     int descriptor;
     bool endless; /* a named file or FIFO, to which more may come after its end */
     struct stat file;
-    int64_t offset, backlog;
-    char *chunk;
+    int64_t offset;
+    int64_t backlog; /* the size of the file when it was opened, until that has been read */
+    char *buffer;
     char tail[REREAD]; /* the bytes before `offset` */
     bool overwritten;
     pdb_chunk *filling;
-    int64_t opened_ns, began_ns, heard_ns; /* on the monotonic clock */
+    int64_t opened_ns, began_ns, last_read_ns; /* on the monotonic clock */
 
     /* Under the worker's lock. */
     pdb_workers worker;
@@ -55,10 +62,10 @@ static void open_path(pdb_stream_reader *self) {
         pdb_fail_errno("cannot open it");
 }
 
-static void begin_arrival(pdb_stream_reader *self) {
+static void begin_chunk(pdb_stream_reader *self) {
     pdb_pool *pool = pdb_scratch();
     pdb_chunk *chunk = PDB_NEW(pool, pdb_chunk, 1);
-    *chunk = (pdb_chunk){pool, .bytes = pdb_buffer_new(pool), .time_ns = pdb_now_ns()};
+    *chunk = (pdb_chunk){.pool = pool, .bytes = pdb_buffer_new(pool), .time_ns = pdb_now_ns()};
     chunk->last_byte_ns = chunk->time_ns;
     if ((chunk->backlog = self->offset < self->backlog))
         chunk->time_ns = pdb_timespec_ns(self->file.st_mtim);
@@ -77,18 +84,18 @@ static void enqueue(pdb_stream_reader *self) {
     pthread_mutex_lock(&self->worker.lock);
     *(self->oldest ? &self->newest->next : &self->oldest) = chunk;
     self->newest = chunk;
-    self->waiting += chunk->bytes.size + OVERHEAD;
+    self->waiting += chunk->bytes.size + CHUNK_OVERHEAD;
     pthread_cond_signal(&self->worker.work_done);
     pthread_mutex_unlock(&self->worker.lock);
 }
 
 /* Waits while too much is queued, which in turn makes the stream's writer wait. */
-static void hand_over(pdb_stream_reader *self) {
+static void next_chunk(pdb_stream_reader *self) {
     bool last = self->filling->last;
     enqueue(self);
     if (last)
         return;
-    begin_arrival(self);
+    begin_chunk(self);
     pthread_mutex_lock(&self->worker.lock);
     while (self->waiting > MAX_WAITING && !self->worker.stopping)
         pdb_workers_wait(&self->worker, &self->worker.work_ready, 0);
@@ -108,79 +115,79 @@ static bool was_rotated(const pdb_stream_reader *self) {
 static ssize_t read_file(pdb_stream_reader *self, size_t wanted, const char **bytes) {
     size_t known = self->offset < REREAD ? (size_t)self->offset : REREAD;
     ssize_t size =
-        self->overwritten ? 0 : pread(self->descriptor, self->chunk, known + wanted, self->offset - (off_t)known);
+        self->overwritten ? 0 : pread(self->descriptor, self->buffer, known + wanted, self->offset - (off_t)known);
     if (size < 0)
         return size;
-    if ((size_t)size < known || memcmp(self->chunk, self->tail, known) != 0) {
+    if ((size_t)size < known || memcmp(self->buffer, self->tail, known) != 0) {
         self->overwritten = true;
         return 0;
     }
     size_t kept = size < REREAD ? (size_t)size : REREAD;
-    memcpy(self->tail, self->chunk + size - kept, kept);
+    memcpy(self->tail, self->buffer + size - kept, kept);
     *bytes += known;
     return size - (ssize_t)known;
 }
 
 /* Returns false at the end of what there is. */
-static bool read_some(pdb_stream_reader *self, int patience_ms) {
-    if (poll(&(struct pollfd){self->descriptor, POLLIN}, 1, patience_ms) <= 0)
+static bool read_some(pdb_stream_reader *self, int timeout_ms) {
+    if (poll(&(struct pollfd){.fd = self->descriptor, .events = POLLIN}, 1, timeout_ms) <= 0)
         return true;
     int64_t left = self->backlog - self->offset;
-    size_t wanted = left > 0 && left < CHUNK ? (size_t)left : CHUNK;
-    const char *bytes = self->chunk;
+    size_t wanted = left > 0 && left < READ_SIZE ? (size_t)left : READ_SIZE;
+    const char *bytes = self->buffer;
     ssize_t size = self->endless && S_ISREG(self->file.st_mode) ? read_file(self, wanted, &bytes)
-                                                                : read(self->descriptor, self->chunk, wanted);
+                                                                : read(self->descriptor, self->buffer, wanted);
     if (size < 0 && errno != EINTR && errno != EAGAIN)
         pdb_fail_errno("cannot read it");
     if (size > 0) {
         pdb_put(&self->filling->bytes, bytes, (size_t)size);
         self->filling->last_byte_ns = pdb_now_ns();
-        self->heard_ns = pdb_monotonic_ns();
+        self->last_read_ns = pdb_monotonic_ns();
         self->offset += size;
     }
     return size != 0;
 }
 
-static void reach_end(pdb_stream_reader *self, int patience_ms) {
+static void reach_end(pdb_stream_reader *self, int timeout_ms) {
     pdb_chunk *chunk = self->filling;
     self->backlog = 0;
     if (!self->endless) {
         chunk->closes = chunk->last = true;
-        /* A stream that is over at once was a finished recording. */
+        /* A stream that ends within its first interval was recorded earlier, so its duration is unknown. */
         chunk->backlog |= self->began_ns == self->opened_ns;
     } else if (!was_rotated(self)) {
-        poll(NULL, 0, patience_ms);
+        poll(NULL, 0, timeout_ms);
     } else if (!read_some(self, 0)) {
         chunk->closes = true;
         open_path(self);
     }
 }
 
-static bool is_time_to_part(pdb_stream_reader *self, int64_t now_ns) {
+static bool is_drained(pdb_stream_reader *self, int64_t now_ns) {
     pthread_mutex_lock(&self->worker.lock);
     int64_t stopped_ns = self->stopped_ns;
     bool stopping = self->worker.stopping;
     pthread_mutex_unlock(&self->worker.lock);
-    int64_t silent_ns = now_ns - (self->heard_ns > stopped_ns ? self->heard_ns : stopped_ns);
-    return stopping || (stopped_ns && (silent_ns > PARTING_SILENCE_NS || now_ns - stopped_ns > PARTING_NS));
+    int64_t silent_ns = now_ns - (self->last_read_ns > stopped_ns ? self->last_read_ns : stopped_ns);
+    return stopping || (stopped_ns && (silent_ns > DRAIN_SILENCE_NS || now_ns - stopped_ns > DRAIN_NS));
 }
 
 static int try_reading(pdb_stream_reader *self, profdb_error *error) {
     PDB_TRY(trap, error);
     self->opened_ns = self->began_ns = pdb_monotonic_ns();
-    begin_arrival(self);
+    begin_chunk(self);
     for (int64_t now_ns = self->opened_ns, due_ns = now_ns + self->interval_ns; self->filling;) {
         pdb_chunk *chunk = self->filling;
-        int patience_ms = due_ns - now_ns < NAP_MS * MILLISECOND ? (int)((due_ns - now_ns) / MILLISECOND) + 1 : NAP_MS;
-        if (!read_some(self, patience_ms))
-            reach_end(self, patience_ms);
+        int timeout_ms = due_ns - now_ns < POLL_MS * MILLISECOND ? (int)((due_ns - now_ns) / MILLISECOND) + 1 : POLL_MS;
+        if (!read_some(self, timeout_ms))
+            reach_end(self, timeout_ms);
         now_ns = pdb_monotonic_ns();
-        chunk->last |= is_time_to_part(self, now_ns);
+        chunk->last |= is_drained(self, now_ns);
         bool caught_up = chunk->backlog && self->offset >= self->backlog, due = now_ns >= due_ns;
         if (due)
             due_ns += ((now_ns - due_ns) / self->interval_ns + 1) * self->interval_ns;
-        if (due || caught_up || chunk->closes || chunk->last || chunk->bytes.size + CHUNK >= MAX_ARRIVAL)
-            hand_over(self);
+        if (due || caught_up || chunk->closes || chunk->last || chunk->bytes.size + READ_SIZE >= MAX_CHUNK)
+            next_chunk(self);
     }
     return pdb_trap_leave(&trap);
 }
@@ -209,7 +216,8 @@ static void release(void *context) {
 
 pdb_stream_reader *pdb_stream_reader_open(pdb_pool *pool, const char *path, int64_t interval_ns) {
     pdb_stream_reader *self = PDB_NEW(pool, pdb_stream_reader, 1);
-    *self = (pdb_stream_reader){path, interval_ns, -1, .chunk = pdb_alloc(pool, REREAD + CHUNK, 1)};
+    *self = (pdb_stream_reader){
+        .path = path, .interval_ns = interval_ns, .descriptor = -1, .buffer = pdb_alloc(pool, REREAD + READ_SIZE, 1)};
     pdb_defer(pool, release, self);
     open_path(self);
     /* The pipes behind /dev/stdin and a shell's <(...) have no real path. */
@@ -225,12 +233,12 @@ pdb_stream_reader *pdb_stream_reader_open(pdb_pool *pool, const char *path, int6
 pdb_chunk *pdb_stream_reader_next(pdb_stream_reader *self, pdb_pool *owner) {
     pthread_mutex_lock(&self->worker.lock);
     if (!self->oldest)
-        pdb_workers_wait(&self->worker, &self->worker.work_done, pdb_monotonic_ns() + NAP_MS * MILLISECOND);
+        pdb_workers_wait(&self->worker, &self->worker.work_done, pdb_monotonic_ns() + POLL_MS * MILLISECOND);
     pdb_chunk *chunk = self->oldest;
     bool failed = self->failed;
     if (chunk) {
         self->oldest = chunk->next;
-        self->waiting -= chunk->bytes.size + OVERHEAD;
+        self->waiting -= chunk->bytes.size + CHUNK_OVERHEAD;
         pthread_cond_signal(&self->worker.work_ready);
     }
     pthread_mutex_unlock(&self->worker.lock);

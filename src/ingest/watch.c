@@ -10,18 +10,18 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { NAP_MS = 20 };
+enum { POLL_MS = 20 };
 
-typedef struct sighting {
+typedef struct file_state {
     uint64_t stamp; /* a hash of its inode, size and times */
     bool handled;   /* it has been loaded or refused as it is now */
     bool offered;   /* the same, as it is now or was before */
-} sighting;
+} file_state;
 
 typedef struct listing {
     pdb_pool *pool;
     pdb_interner paths;
-    PDB_ARRAY(sighting) sightings; /* by paths */
+    PDB_ARRAY(file_state) states; /* by paths */
     pdb_targets targets;
 } listing;
 
@@ -46,19 +46,19 @@ static bool is_being_written(const char *path) {
 }
 
 /* Notes the file in `now`, and returns its state if it is to be loaded. */
-static sighting *look_at(const pdb_following *run, const listing *before, listing *now, const pdb_target *target) {
+static file_state *check_file(const pdb_follower *run, const listing *before, listing *now, const pdb_target *target) {
     struct stat file = {0};
     if (target->skipped || is_temporary(target->name) || (stat(target->name, &file) != 0 && errno == ENOENT) ||
-        pdb_intern_text(&now->paths, target->name) < now->sightings.count)
+        pdb_intern_text(&now->paths, target->name) < now->states.count)
         return NULL;
     const int64_t facts[] = {(int64_t)file.st_ino, file.st_size, pdb_timespec_ns(file.st_mtim),
                              pdb_timespec_ns(file.st_ctim)};
     uint32_t known = pdb_interned(&before->paths, target->name, strlen(target->name));
-    sighting old = known < before->sightings.count ? before->sightings.items[known] : (sighting){0};
+    file_state old = known < before->states.count ? before->states.items[known] : (file_state){0};
     uint64_t stamp = pdb_hash(facts, sizeof facts);
-    PDB_PUSH(now->pool, now->sightings,
-             (sighting){.stamp = stamp, .handled = old.stamp == stamp && old.handled, .offered = old.offered});
-    sighting *seen = &now->sightings.items[now->sightings.count - 1];
+    PDB_PUSH(now->pool, now->states,
+             (file_state){.stamp = stamp, .handled = old.stamp == stamp && old.handled, .offered = old.offered});
+    file_state *seen = &now->states.items[now->states.count - 1];
     bool at_rest = old.stamp == stamp || pdb_now_ns() - pdb_timespec_ns(file.st_ctim) >= run->options.interval_ns;
     if (seen->handled || !at_rest || (!target->list_error && (!file.st_size || is_being_written(target->name))))
         return NULL;
@@ -68,11 +68,11 @@ static sighting *look_at(const pdb_following *run, const listing *before, listin
 static bool observe(void *run, const profdb_ingest_event *event) {
     profdb_ingest_event endless = *event;
     endless.files_total = 0;
-    pdb_following_tell(run, &endless);
-    return !pdb_following_stops(run);
+    pdb_follower_report(run, &endless);
+    return !pdb_follower_should_stop(run);
 }
 
-static int try_loading(pdb_following *run, const pdb_targets *files, profdb_error *error) {
+static int try_loading(pdb_follower *run, const pdb_targets *files, profdb_error *error) {
     PDB_TRY(trap, error);
     profdb_ingest_options options = run->ingest;
     options.observer = observe;
@@ -82,16 +82,16 @@ static int try_loading(pdb_following *run, const pdb_targets *files, profdb_erro
     return pdb_trap_leave(&trap);
 }
 
-static int try_listing(const pdb_following *run, listing *now, profdb_error *error) {
+static int try_listing(const pdb_follower *run, listing *now, profdb_error *error) {
     PDB_TRY(trap, error);
     now->targets = pdb_find_targets(now->pool, run->paths, &run->ingest, pdb_warehouse_path(run->db));
     return pdb_trap_leave(&trap);
 }
 
-static void load_complete_files(pdb_following *run, const listing *before, listing *now) {
+static void load_complete_files(pdb_follower *run, const listing *before, listing *now) {
     pdb_targets files = {0};
     PDB_EACH (target, now->targets) {
-        sighting *seen = look_at(run, before, now, target);
+        file_state *seen = check_file(run, before, now, target);
         if (!seen)
             continue;
         /* If a file that seemed complete has grown, the whole takes the place of the part. */
@@ -100,14 +100,14 @@ static void load_complete_files(pdb_following *run, const listing *before, listi
         seen->handled = seen->offered = true;
     }
     profdb_error error;
-    while (files.count && !pdb_following_stops(run) && try_loading(run, &files, &error) < 0)
+    while (files.count && !pdb_follower_should_stop(run) && try_loading(run, &files, &error) < 0)
         if (error.status != PROFDB_BUSY)
             pdb_check(error.status, &error);
 }
 
-void pdb_watch_folders(pdb_pool *pool, pdb_following *run) {
+void pdb_watch_folders(pdb_pool *pool, pdb_follower *run) {
     listing before = {0};
-    for (bool warned = false; !pdb_following_stops(run);) {
+    for (bool warned = false; !pdb_follower_should_stop(run);) {
         listing now = {.pool = pdb_pool_new(pool)};
         now.paths.pool = now.pool;
         profdb_error error;
@@ -116,13 +116,13 @@ void pdb_watch_folders(pdb_pool *pool, pdb_following *run) {
         if (status != PROFDB_NOT_FOUND)
             pdb_check(status, &error);
         else if (!warned)
-            pdb_following_warn(run, run->paths[0], "folder_unreadable", error.message);
+            pdb_follower_warn(run, run->paths[0], "folder_unreadable", error.message);
         warned = status < 0;
         load_complete_files(run, &before, &now);
         pdb_pool_free(before.pool);
         before = now;
         int64_t due_ns = pdb_monotonic_ns() + run->options.interval_ns;
-        while (pdb_monotonic_ns() < due_ns && !pdb_following_stops(run))
-            poll(NULL, 0, NAP_MS);
+        while (pdb_monotonic_ns() < due_ns && !pdb_follower_should_stop(run))
+            poll(NULL, 0, POLL_MS);
     }
 }

@@ -8,6 +8,7 @@
 /* Some builds of libxxhash have this twin of XXH3_128bits_update, which uses the processor's widest vectors. */
 __attribute__((weak)) XXH_errorcode XXH3_128bits_update_dispatch(XXH3_state_t *state, const void *bytes, size_t size);
 
+/* An input smaller than MIN_BOMB is harmless, however far it has expanded. */
 enum { CHUNK = 256 << 10, MIN_BOMB = 32 << 20 };
 
 static pdb_input *new_input(pdb_pool *pool, pdb_refill *refill, void *state, int64_t limit) {

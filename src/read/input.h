@@ -63,4 +63,17 @@ static inline pdb_slice pdb_without_marks(pdb_slice line) {
     return (pdb_slice){line.data + skipped, line.size - skipped};
 }
 
+/* Takes the last word off `line`, if white space comes before it. */
+static inline bool pdb_cut_last_word(pdb_slice *line, pdb_slice *word) {
+    size_t end = line->size, start;
+    while (end && pdb_is_space(line->data[end - 1]))
+        end--;
+    for (start = end; start && !pdb_is_space(line->data[start - 1]);)
+        start--;
+    *word = (pdb_slice){line->data + start, end - start};
+    if (start)
+        line->size = start;
+    return start > 0;
+}
+
 #endif

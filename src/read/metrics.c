@@ -4,12 +4,12 @@
 
 #include <fnmatch.h>
 
-typedef struct naming {
+typedef struct type_rule {
     const char *patterns; /* space-separated globs */
     const char *type;
-} naming;
+} type_rule;
 
-static const naming by_sample[] = {
+static const type_rule by_sample[] = {
     {"cpu cpu[-_]* *[-_]cpu", "cpu"},
     {"wall wall[-_]*", "wall"},
     {"alloc[-_]* allocations inuse[-_]* heap[-_]* live[-_]* objects space", "heap"},
@@ -20,7 +20,7 @@ static const naming by_sample[] = {
     {0},
 };
 
-static const naming by_file_name[] = {
+static const type_rule by_file_name[] = {
     {"offcpu", "offcpu"},
     {"cpu", "cpu"},
     {"wall", "wall"},
@@ -32,7 +32,7 @@ static const naming by_file_name[] = {
     {0},
 };
 
-static const char levels[] =
+static const char gauges[] =
     "inuse[-_]* goroutine goroutines threadcreate threads live[-_]* heap[-_]live* heap[-_]space objects space";
 static const char contention[] = "contentions delay";
 static const char allocation[] = "alloc_objects alloc_space";
@@ -47,7 +47,7 @@ static bool matches(const char *text, const char *patterns) {
     return false;
 }
 
-static const char *type_for(const char *text, const naming *table) {
+static const char *type_for(const char *text, const type_rule *table) {
     for (; text && table->type; table++)
         if (matches(text, table->patterns))
             return table->type;
@@ -114,12 +114,12 @@ static bool has_negatives(const pdb_recording *recording, const char *samples) {
 }
 
 static pdb_temporality infer_temporality(const pdb_recording *recording, const pdb_metric *metric) {
-    if (matches(metric->sample, levels) || pdb_same(metric->type, "goroutine"))
-        return recording->duration_ns && has_negatives(recording, levels) ? PDB_DELTA : PDB_GAUGE;
+    if (matches(metric->sample, gauges) || pdb_same(metric->type, "goroutine"))
+        return recording->duration_ns && has_negatives(recording, gauges) ? PDB_DELTA : PDB_GAUGE;
     bool counter = matches(metric->sample, allocation) || matches(metric->sample, contention);
     if (!counter || !recording->go_counters || recording->duration_ns)
         return PDB_DELTA;
-    /* No counter is negative: this is a difference of two, as `pprof -base` writes. */
+    /* A counter is never negative, so negative values show a difference of two profiles, as `pprof -base` writes. */
     return has_negatives(recording, allocation) || has_negatives(recording, contention) ? PDB_DELTA : PDB_CUMULATIVE;
 }
 
@@ -133,7 +133,7 @@ static pdb_temporality given_temporality(const profdb_ingest_options *options, c
     return given;
 }
 
-void pdb_settle_metrics(pdb_recording *recording, const char *name, const profdb_ingest_options *options) {
+void pdb_classify_metrics(pdb_recording *recording, const char *name, const profdb_ingest_options *options) {
     pdb_interner names = {.pool = recording->pool};
     bool ignored_duration = false, any_given = false;
     for (size_t index = 0; index < recording->metrics.count; index++) {

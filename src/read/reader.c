@@ -222,6 +222,6 @@ pdb_recording *pdb_read(pdb_pool *pool, pdb_input *input, const char *name, cons
     *content = pdb_input_digest(input);
     pdb_pool_free(reading.scratch);
     pdb_recording_finish(reading.recording);
-    pdb_settle_metrics(reading.recording, name, options);
+    pdb_classify_metrics(reading.recording, name, options);
     return reading.recording;
 }

@@ -97,11 +97,12 @@ const pdb_reader *pdb_json_reader_for(const struct pdb_json_outline *outline);
 /* Fails with PROFDB_USAGE unless `options` make sense, and fills in the default limits on depth and names. */
 void pdb_check_reading_options(pdb_pool *pool, profdb_ingest_options *options);
 
-/* Decompresses, detects, reads and finishes a recording in `pool`, with its metrics settled. `name` is the file's. */
+/* Decompresses, detects, reads and finishes a recording in `pool`, with its metrics classified. `name` is the file's.
+ */
 pdb_recording *pdb_read(pdb_pool *pool, pdb_input *input, const char *name, const profdb_ingest_options *options,
                         pdb_digest *content);
 
 /* Gives each metric of a finished recording its type and temporality. */
-void pdb_settle_metrics(pdb_recording *recording, const char *name, const profdb_ingest_options *options);
+void pdb_classify_metrics(pdb_recording *recording, const char *name, const profdb_ingest_options *options);
 
 #endif

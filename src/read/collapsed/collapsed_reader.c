@@ -4,7 +4,7 @@
 #include <math.h>
 
 /* How much of a file decides whether it has two counts a line. */
-enum { SURVEYED = 4 << 20, MAX_COLUMNS = 16 };
+enum { LOOKAHEAD = 4 << 20, MAX_COLUMNS = 16 };
 
 typedef enum counting { ONE, BEFORE, AFTER, DIFF, NONE, HEADED } counting;
 
@@ -22,22 +22,9 @@ typedef struct parser {
     pdb_indexes frames; /* by texts */
 } parser;
 
-/* Takes the last word off `line`, if white space comes before it. */
-static bool cut_last_word(pdb_slice *line, pdb_slice *word) {
-    size_t end = line->size, start;
-    while (end && pdb_is_space(line->data[end - 1]))
-        end--;
-    for (start = end; start && !pdb_is_space(line->data[start - 1]);)
-        start--;
-    *word = (pdb_slice){line->data + start, end - start};
-    if (start)
-        line->size = start;
-    return start > 0;
-}
-
 static bool cut_count(pdb_slice *line, pdb_decimal *count) {
     pdb_slice word;
-    return cut_last_word(line, &word) && pdb_parse_decimal(word, 0, count);
+    return pdb_cut_last_word(line, &word) && pdb_parse_decimal(word, 0, count);
 }
 
 /* Ruby's `#<Class:A>` and Bazel's `//pkg:target` are frames. */
@@ -51,7 +38,7 @@ static bool is_blank_or_comment(pdb_slice line) {
 }
 
 /* The next line of a file's start, leaving out one that may be cut short. */
-static bool next_surveyed(pdb_slice *rest, bool whole, pdb_slice *line) {
+static bool next_whole_line(pdb_slice *rest, bool whole, pdb_slice *line) {
     while (rest->size) {
         size_t size = 0;
         while (size < rest->size && rest->data[size] != '\n' && rest->data[size] != '\r')
@@ -82,7 +69,7 @@ static bool is_lone_frame(pdb_slice text) {
     text = pdb_slice_trim(text);
     if (!text.size || strchr(":,=\"", text.data[text.size - 1]) || pdb_parse_decimal(text, 0, &count))
         return false;
-    return pdb_slice_ends(text, ")") || pdb_slice_ends(text, ";") || !cut_last_word(&text, &word);
+    return pdb_slice_ends(text, ")") || pdb_slice_ends(text, ";") || !pdb_cut_last_word(&text, &word);
 }
 
 static bool is_binary(pdb_slice text) {
@@ -98,9 +85,9 @@ static pdb_certainty detect(const pdb_head *head) {
     if (head->options->counts)
         return PDB_MAYBE;
     size_t lines = 0, counted = 0, stacks = 0, lone = 0;
-    for (pdb_slice rest = head->text, line, word; next_surveyed(&rest, head->whole, &line); lines++) {
+    for (pdb_slice rest = head->text, line, word; next_whole_line(&rest, head->whole, &line); lines++) {
         pdb_decimal count;
-        if (!cut_last_word(&line, &word))
+        if (!pdb_cut_last_word(&line, &word))
             continue;
         bool number = pdb_parse_decimal(word, 0, &count);
         bool calls = has_calls(line) && !memchr(word.data, ';', word.size) && !memmem(line.data, line.size, "\":", 2);
@@ -143,7 +130,7 @@ static bool read_heading(parser *self, pdb_slice line) {
  * number, unless every line is like it. */
 static int counts_per_line(pdb_slice start, bool whole) {
     int counts = 0;
-    for (pdb_slice line; counts != 1 && next_surveyed(&start, whole, &line);) {
+    for (pdb_slice line; counts != 1 && next_whole_line(&start, whole, &line);) {
         pdb_decimal count;
         if (cut_count(&line, &count))
             counts = 1 + cut_count(&line, &count);
@@ -156,11 +143,11 @@ static void open_collapsed(pdb_reading *reading) {
     parser *self = reading->state = PDB_NEW(reading->scratch, parser, 1);
     self->reading = reading;
     int counts;
-    pdb_slice start = pdb_input_peek(reading->input, SURVEYED), rest = start, line;
+    pdb_slice start = pdb_input_peek(reading->input, LOOKAHEAD), rest = start, line;
     self->austin = pdb_slice_starts(start, "# austin:");
     if (reading->options->counts) {
         self->counting = (counting)pdb_index_of(reading->options->counts, names);
-    } else if (next_surveyed(&rest, reading->input->ended, &line) && read_heading(self, line)) {
+    } else if (next_whole_line(&rest, reading->input->ended, &line) && read_heading(self, line)) {
         while (pdb_input_line(reading->input, &line) && is_blank_or_comment(line))
             continue;
         return;
@@ -226,7 +213,7 @@ static void add_count(parser *self, pdb_stack_index stack, pdb_decimal count) {
 static const char *why_unreadable(const parser *self, pdb_slice line) {
     pdb_slice word;
     pdb_decimal count;
-    if (cut_last_word(&line, &word) && pdb_parse_decimal(word, 0, &count)) {
+    if (pdb_cut_last_word(&line, &word) && pdb_parse_decimal(word, 0, &count)) {
         if (self->guessed_two_counts)
             pdb_fail(PROFDB_BAD_INPUT, "it ends in one number, but all earlier lines in two; say which is the count "
                                        "with --counts one or --counts after");

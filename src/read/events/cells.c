@@ -106,7 +106,7 @@ bool pdb_cell_number(pdb_slice cell, pdb_written_number *number) {
     if (!is_grouped(&all, all.count - fraction))
         return false;
     if (fraction && all.count == 2 && !exponent.size && is_grouped(&all, 2))
-        number->doubtful = last;
+        number->ambiguous = last;
     else if (last && last != ' ')
         number->decimal_mark = fraction ? last : last == '.' ? ',' : '.';
     char plain[MAX_CELL];
@@ -121,10 +121,10 @@ bool pdb_cell_number(pdb_slice cell, pdb_written_number *number) {
     return pdb_parse_decimal((pdb_slice){plain, size}, 0, &number->value);
 }
 
-static bool take_small(pdb_slice *text, size_t most_digits, int *number) {
+static bool take_small(pdb_slice *text, size_t max_digits, int *number) {
     pdb_slice digits = take_digits(text);
     int64_t value;
-    if (digits.size > most_digits || !pdb_parse_int(digits, &value))
+    if (digits.size > max_digits || !pdb_parse_int(digits, &value))
         return false;
     *number = (int)value;
     return true;
@@ -153,7 +153,7 @@ static pdb_written_time order_day(calendar_day *date, bool dotted, pdb_day_order
         *order = dotted || first > 12 ? PDB_DAY_FIRST : PDB_MONTH_FIRST;
     if (*order == PDB_MONTH_FIRST)
         date->month = first, date->day = second;
-    return *order || first == second ? PDB_DATE : PDB_DOUBTFUL_DATE;
+    return *order || first == second ? PDB_DATE : PDB_AMBIGUOUS_DATE;
 }
 
 static pdb_written_time take_day(pdb_slice *text, pdb_day_order *order, calendar_day *date) {
@@ -175,7 +175,7 @@ static pdb_written_time take_day(pdb_slice *text, pdb_day_order *order, calendar
                          : (calendar_day){parts[2], parts[1], parts[0]};
     /* With a year of two digits, even which part is the year is a guess. */
     if (date->year < 100 && named < 0 && !*order && !dotted)
-        return PDB_DOUBTFUL_DATE;
+        return PDB_AMBIGUOUS_DATE;
     date->year += date->year < 100 ? 2000 : 0;
     return year_first || named >= 0 ? PDB_DATE : order_day(date, dotted, order);
 }
@@ -204,7 +204,7 @@ pdb_written_time pdb_cell_time(pdb_slice cell, pdb_day_order *order, int64_t *ti
     pdb_written_time kind = only_time ? PDB_TIME_OF_DAY : take_day(&rest, order, &date);
     if (kind == PDB_NO_TIME)
         return memchr(cell.data, 'T', cell.size) && pdb_parse_date(cell, time_ns) ? PDB_DATE : PDB_NO_TIME;
-    if (kind == PDB_DOUBTFUL_DATE)
+    if (kind == PDB_AMBIGUOUS_DATE)
         return kind;
     (void)(take(&rest, ",") || take(&rest, "T"));
     rest = pdb_slice_trim(rest);

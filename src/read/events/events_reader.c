@@ -14,19 +14,20 @@ enum { MAX_TIMED_RECORDS = PDB_MAX_PROFILES / 4 };
 static const char delimiters[] = ",;\t|";
 
 /* What the start of a file shows. */
-typedef struct outline {
+typedef struct dialect {
     bool json, json_lines;
-    bool remarked; /* comments come before JSON that is not one record a line */
+    bool commented; /* comments come before JSON that is not one record a line */
     char delimiter;
     size_t header_row;
-    size_t found, support; /* of the wanted fields; rows that are as wide as the header, times its width */
-    bool regular;          /* most rows are */
+    size_t found;   /* how many of the wanted fields the header names */
+    size_t support; /* the cells in the rows that are as wide as the header */
+    bool regular;   /* most rows are that wide, or there are several JSON records */
     pdb_strings names, examples;
-} outline;
+} dialect;
 
 typedef struct events_reader {
     pdb_event_log log;
-    outline file;
+    dialect file;
     size_t width;    /* of a table's header */
     pdb_buffer step; /* room for a part of a JSON member's path */
 } events_reader;
@@ -58,7 +59,7 @@ static bool could_be_header(const pdb_strings *row) {
 }
 
 /* The header is the first row that names the most wanted fields; failing that, the one that most rows fit. */
-static void find_header(pdb_pool *pool, pdb_slice text, char delimiter, const pdb_event_fields *fields, outline *best) {
+static void find_header(pdb_pool *pool, pdb_slice text, char delimiter, const pdb_event_fields *fields, dialect *best) {
     pdb_csv csv = pdb_csv_new(pool, pdb_input_from_memory(pool, text, INT64_MAX), delimiter);
     pdb_strings rows[ROWS_TO_SEARCH + 1] = {{0}};
     size_t widths[ROWS_TO_SEARCH], count = 0;
@@ -75,7 +76,7 @@ static void find_header(pdb_pool *pool, pdb_slice text, char delimiter, const pd
         size_t support = found || could_be_header(&rows[row]) ? (alike + 1) * rows[row].count : 0;
         if (found > best->found ||
             (found == best->found && support > best->support && !(found && best->delimiter == delimiter)))
-            *best = (outline){.delimiter = delimiter,
+            *best = (dialect){.delimiter = delimiter,
                               .header_row = row,
                               .found = found,
                               .support = support,
@@ -85,7 +86,7 @@ static void find_header(pdb_pool *pool, pdb_slice text, char delimiter, const pd
     }
 }
 
-static void list_members(pdb_pool *pool, const pdb_json_value *record, pdb_interner *known, outline *found) {
+static void list_members(pdb_pool *pool, const pdb_json_value *record, pdb_interner *known, dialect *found) {
     for (size_t at = 0; at < pdb_json_count(record); at++) {
         const pdb_json_value *outer = pdb_json_at(record, at);
         bool nested = outer->kind == PDB_JSON_OBJECT;
@@ -101,7 +102,7 @@ static void list_members(pdb_pool *pool, const pdb_json_value *record, pdb_inter
     }
 }
 
-static bool is_remark(pdb_slice line) {
+static bool is_comment(pdb_slice line) {
     return pdb_slice_starts(line, "#") || pdb_slice_starts(line, "//") || pdb_slice_starts(line, "```");
 }
 
@@ -110,46 +111,46 @@ static pdb_slice record_in(pdb_slice line) {
     line = pdb_without_marks(line);
     size_t mark = pdb_slice_starts(line, "\x1E");
     line = pdb_slice_trim((pdb_slice){line.data + mark, line.size - mark});
-    line.size = is_remark(line) ? 0 : line.size - pdb_slice_ends(line, "},");
+    line.size = is_comment(line) ? 0 : line.size - pdb_slice_ends(line, "},");
     return line;
 }
 
-static outline outline_json_lines(pdb_pool *pool, pdb_slice text) {
+static dialect detect_json_lines(pdb_pool *pool, pdb_slice text) {
     pdb_input *input = pdb_input_from_memory(pool, text, INT64_MAX);
     pdb_json *json = pdb_json_over(pool, pdb_slice_of(""));
     pdb_interner known = {.pool = pool};
-    outline found = {0};
-    size_t others = 0;
+    dialect found = {0};
+    size_t records = 0, others = 0;
     const char *cause;
-    for (pdb_slice line; found.support + others < RECORDS_TO_LIST && pdb_input_line(input, &line);) {
+    for (pdb_slice line; records + others < RECORDS_TO_LIST && pdb_input_line(input, &line);) {
         line = record_in(line);
         const pdb_json_value *record = pdb_json_parse(json, line, &cause);
         if (record && record->kind == PDB_JSON_OBJECT) {
             list_members(pool, record, &known, &found);
-            found.support++;
+            records++;
         } else {
             others += line.size > 0;
         }
     }
-    found.json = found.json_lines = found.support && found.support >= others;
-    found.regular = found.support >= 2;
+    found.json = found.json_lines = records && records >= others;
+    found.regular = records >= 2;
     return found;
 }
 
-static outline outline_of(pdb_pool *pool, pdb_slice text, const pdb_event_fields *fields) {
+static dialect detect_dialect(pdb_pool *pool, pdb_slice text, const pdb_event_fields *fields) {
     text.size = text.size < PDB_HEAD_SIZE ? text.size : PDB_HEAD_SIZE;
     pdb_slice start = pdb_slice_trim(text), line;
     size_t remarks = 0;
-    for (; is_remark(start) && pdb_slice_cut(&start, '\n', &line); remarks++)
+    for (; is_comment(start) && pdb_slice_cut(&start, '\n', &line); remarks++)
         start = pdb_slice_trim(start);
     bool array = pdb_slice_starts(start, "[") &&
                  pdb_slice_starts(pdb_slice_trim((pdb_slice){start.data + 1, start.size - 1}), "{");
-    outline found = array ? (outline){0} : outline_json_lines(pool, text);
+    dialect found = array ? (dialect){0} : detect_json_lines(pool, text);
     if (found.json)
         return found;
     if (array || pdb_slice_starts(start, "{"))
-        return (outline){.json = true, .remarked = remarks > 0};
-    found = (outline){0};
+        return (dialect){.json = true, .commented = remarks > 0};
+    found = (dialect){0};
     for (const char *delimiter = delimiters; *delimiter; delimiter++)
         find_header(pool, text, *delimiter, fields, &found);
     return found;
@@ -174,7 +175,7 @@ static const char *flag(pdb_pool *pool, const char *name, const pdb_buffer *list
 }
 
 /* Suggests text fields for the stack, and as values the numbers whose names show a unit. */
-_Noreturn static void fail_without_frames(pdb_pool *pool, const outline *file) {
+_Noreturn static void fail_without_frames(pdb_pool *pool, const dialect *file) {
     if (!file->names.count)
         pdb_fail(PROFDB_BAD_INPUT, "an event log needs --frames FIELD,... to name the fields that make its stacks");
     pdb_buffer frames = pdb_buffer_new(pool), values = pdb_buffer_new(pool);
@@ -265,7 +266,7 @@ static bool is_total(const pdb_event_log *log, const pdb_csv *csv) {
 }
 
 /* Why the row is no event, or NULL. */
-static const char *row_fault(const pdb_event_log *log, const pdb_csv *csv, size_t named, size_t width) {
+static const char *why_no_event(const pdb_event_log *log, const pdb_csv *csv, size_t named, size_t width) {
     if (csv->filled > width)
         return "it has more cells than the header";
     if (csv->cells.count < named)
@@ -276,7 +277,7 @@ static const char *row_fault(const pdb_event_log *log, const pdb_csv *csv, size_
 }
 
 static void read_header(events_reader *self) {
-    const outline *file = &self->file;
+    const dialect *file = &self->file;
     pdb_csv csv = pdb_csv_new(self->log.reading->scratch, self->log.reading->input, file->delimiter);
     for (size_t row = 0; row <= file->header_row && file->names.count; row++)
         pdb_csv_next(&csv);
@@ -288,7 +289,7 @@ static void read_header(events_reader *self) {
         pdb_fail(PROFDB_BAD_INPUT, "a quote in the header does not close");
 }
 
-static void read_rows(pdb_event_log *log, const outline *file, size_t width) {
+static void read_rows(pdb_event_log *log, const dialect *file, size_t width) {
     pdb_reading *reading = log->reading;
     pdb_csv csv = pdb_csv_new(reading->scratch, reading->input, file->delimiter);
     while (pdb_csv_next(&csv)) {
@@ -301,8 +302,8 @@ static void read_rows(pdb_event_log *log, const outline *file, size_t width) {
             continue;
         PDB_EACH (field, log->fields)
             field->cell = pdb_csv_cell(&csv, field->column);
-        const char *fault = row_fault(log, &csv, file->names.count, width);
-        if (fault && !(is_remark(csv.line) && csv.cells.count < width))
+        const char *fault = why_no_event(log, &csv, file->names.count, width);
+        if (fault && !(is_comment(csv.line) && csv.cells.count < width))
             pdb_reading_bad_line(reading, csv.line, fault);
         if (!fault)
             pdb_event_log_add(log, csv.line);
@@ -348,7 +349,7 @@ static void add_object(pdb_event_log *log, const pdb_json_value *record, pdb_sli
     PDB_EACH (field, log->fields) {
         const pdb_json_value *value = member_at(record, field->name, step);
         field->cell = pdb_slice_trim(pdb_json_text(value));
-        field->exact = value->kind == PDB_JSON_NUMBER;
+        field->is_json_number = value->kind == PDB_JSON_NUMBER;
         field->parts.count = 0;
         compound |= value->kind == PDB_JSON_OBJECT || (value->kind == PDB_JSON_ARRAY && field->role != PDB_AS_FRAME);
         PDB_JSON_EACH (item, value) {
@@ -382,7 +383,7 @@ static void read_json_lines(pdb_event_log *log, pdb_buffer *step) {
 }
 
 /* An array of records, or records spread over several lines each. */
-static void read_json_documents(pdb_event_log *log, outline *file, pdb_buffer *step) {
+static void read_json_documents(pdb_event_log *log, dialect *file, pdb_buffer *step) {
     pdb_pool *pool = log->reading->scratch;
     pdb_json *json = pdb_json_new(pool, log->reading->input);
     for (pdb_json_kind kind; (kind = pdb_json_peek(json)) != PDB_JSON_NONE;) {
@@ -404,11 +405,11 @@ static void open_events(pdb_reading *reading) {
     pdb_pool *pool = reading->scratch;
     events_reader *self = reading->state = PDB_NEW(pool, events_reader, 1);
     pdb_event_log *log = &self->log;
-    outline *file = &self->file;
+    dialect *file = &self->file;
     *log = (pdb_event_log){.reading = reading, .fields = pdb_event_fields_from(pool, reading->options)};
-    *file = outline_of(pool, pdb_input_peek(reading->input, PDB_HEAD_SIZE), &log->fields);
+    *file = detect_dialect(pool, pdb_input_peek(reading->input, PDB_HEAD_SIZE), &log->fields);
     self->step = pdb_buffer_new(pool);
-    if (file->remarked)
+    if (file->commented)
         pdb_fail(PROFDB_BAD_INPUT, "it does not start with JSON; remove the text around the JSON");
     if (reading->followed && file->json && !file->json_lines)
         pdb_fail(PROFDB_BAD_INPUT, "only JSON with one record a line can be followed");
@@ -457,10 +458,11 @@ static void finish_events(pdb_reading *reading) {
 }
 
 static size_t whole_records(pdb_reading *reading, bool closed) {
-    const outline *file = &((events_reader *)reading->state)->file;
+    const dialect *file = &((events_reader *)reading->state)->file;
     pdb_csv csv = pdb_csv_new(reading->scratch, reading->input, file->delimiter);
+    pdb_slice line;
     size_t size = 0, left = reading->options->time_field ? MAX_TIMED_RECORDS : SIZE_MAX;
-    while (left-- && (file->json ? pdb_input_line(csv.input, &csv.line) : pdb_csv_next(&csv)) &&
+    while (left-- && (file->json ? pdb_input_line(reading->input, &line) : pdb_csv_next(&csv)) &&
            (closed || !csv.unclosed))
         size = (size_t)pdb_input_offset(csv.input);
     return size;
@@ -469,8 +471,8 @@ static size_t whole_records(pdb_reading *reading, bool closed) {
 static pdb_certainty detect_events(const pdb_head *head) {
     if (head->options->frames)
         return PDB_CERTAIN;
-    outline file = outline_of(head->scratch, head->text, &(pdb_event_fields){0});
-    if (file.remarked)
+    dialect file = detect_dialect(head->scratch, head->text, &(pdb_event_fields){0});
+    if (file.commented)
         return PDB_NO;
     if (file.json)
         return file.regular || pdb_slice_starts(pdb_slice_trim(head->text), "[") ? PDB_MAYBE : PDB_NO;

@@ -24,15 +24,15 @@ static bool same_but_for_separators(pdb_slice a, pdb_slice b) {
 }
 
 /* Takes `(ms)` or `[ms]` off the end of a header, and returns what it holds. */
-static pdb_slice take_remark(pdb_slice *header) {
+static pdb_slice take_bracketed(pdb_slice *header) {
     const char *open = pdb_slice_ends(*header, ")")   ? memrchr(header->data, '(', header->size)
                        : pdb_slice_ends(*header, "]") ? memrchr(header->data, '[', header->size)
                                                       : NULL;
     if (!open)
         return pdb_slice_of("");
-    pdb_slice remark = pdb_slice_between(open + 1, header->data + header->size - 1);
+    pdb_slice bracketed = pdb_slice_between(open + 1, header->data + header->size - 1);
     *header = pdb_slice_between(header->data, open);
-    return pdb_slice_trim(remark);
+    return pdb_slice_trim(bracketed);
 }
 
 int pdb_event_name_fit(pdb_slice header, const char *name) {
@@ -40,7 +40,7 @@ int pdb_event_name_fit(pdb_slice header, const char *name) {
         return 3;
     if (header.size && same_but_for_separators(header, pdb_slice_of(name)))
         return 2;
-    return take_remark(&header).size && same_but_for_separators(header, pdb_slice_of(name));
+    return take_bracketed(&header).size && same_but_for_separators(header, pdb_slice_of(name));
 }
 
 /* Takes the last word off the text, with the separators before it. */
@@ -62,7 +62,7 @@ static bool starts_ratio(pdb_pool *pool, pdb_slice word) {
 }
 
 const char *pdb_event_unit_in(pdb_pool *pool, pdb_slice header) {
-    pdb_slice word = take_remark(&header);
+    pdb_slice word = take_bracketed(&header);
     if (!word.size) {
         word = take_word(&header);
         if (starts_ratio(pool, take_word(&header)))
@@ -93,7 +93,7 @@ static bool take_hint(char *specification, pdb_event_field *field) {
 
 static pdb_event_field parse_field(pdb_pool *pool, const char *specification, pdb_event_role role) {
     char *name = pdb_strdup(pool, specification);
-    pdb_event_field field = {name, role};
+    pdb_event_field field = {.name = name, .role = role};
     if (role != PDB_AS_VALUE && role != PDB_AS_TIME)
         return field;
     take_hint(name, &field);

@@ -5,7 +5,7 @@
 #include <math.h>
 
 /* A value such as `1,234` waits until other values of its field have shown what the mark is. */
-typedef struct pdb_doubtful_value {
+typedef struct pdb_pending_value {
     pdb_written_number number;
     int64_t factor;
     pdb_profile *profile;
@@ -13,9 +13,9 @@ typedef struct pdb_doubtful_value {
     pdb_labels_index labels;
     const pdb_event_field *field;
     int64_t line;
-} doubtful_value;
+} pending_value;
 
-enum { MAX_DOUBTS = 1 << 17, MAX_UNIT = 16 };
+enum { MAX_PENDING = 1 << 17, MAX_UNIT = 16 };
 
 static const char *const id_names[] = {"pid", "tid", "ppid", "tgid", "uid", "gid", "fd", "cpu", "port", "inode"};
 
@@ -23,7 +23,7 @@ void pdb_event_log_begin_batch(pdb_event_log *log) {
     pdb_recording *recording = log->reading->recording;
     recording->clock_is_epoch = log->clock_is_epoch;
     memset(&log->labels, 0, sizeof log->labels);
-    memset(&log->doubts, 0, sizeof log->doubts);
+    memset(&log->pending, 0, sizeof log->pending);
     const char *count = "count";
     PDB_EACH (field, log->fields)
         if (field->role == PDB_AS_VALUE && pdb_event_name_fit(pdb_slice_of("count"), field->name))
@@ -50,8 +50,8 @@ void pdb_event_log_begin_batch(pdb_event_log *log) {
     }
 }
 
-/* The decimal mark of the field's numbers, as far as is known, given one that holds `doubtful`; else 0. */
-static char decimal_mark(const pdb_event_log *log, const pdb_event_field *field, char doubtful) {
+/* The decimal mark of the field's numbers, as far as is known, given one that holds `ambiguous`; else 0. */
+static char decimal_mark(const pdb_event_log *log, const pdb_event_field *field, char ambiguous) {
     if (field->decimal_mark)
         return field->decimal_mark;
     bool points = field->seen_points, commas = field->seen_commas;
@@ -60,17 +60,17 @@ static char decimal_mark(const pdb_event_log *log, const pdb_event_field *field,
             points |= other->seen_points, commas |= other->seen_commas;
     if (points || commas)
         return points == commas ? 0 : points ? '.' : ',';
-    return doubtful == '.' && !log->semicolons ? '.' : 0;
+    return ambiguous == '.' && !log->semicolons ? '.' : 0;
 }
 
-/* The other reading of a doubtful number. */
+/* An ambiguous number, with its mark taken as grouping digits. */
 static pdb_int128 as_grouped(pdb_written_number number) {
     return number.value.units * pdb_power_of_ten(3 - number.value.decimals);
 }
 
-static pdb_decimal settle(const pdb_event_log *log, const pdb_event_field *field, pdb_written_number number) {
-    char mark = number.doubtful ? decimal_mark(log, field, number.doubtful) : 0;
-    if (mark == number.doubtful)
+static pdb_decimal resolve(const pdb_event_log *log, const pdb_event_field *field, pdb_written_number number) {
+    char mark = number.ambiguous ? decimal_mark(log, field, number.ambiguous) : 0;
+    if (mark == number.ambiguous)
         return number.value;
     pdb_int128 digits = as_grouped(number);
     if (mark)
@@ -80,7 +80,7 @@ static pdb_decimal settle(const pdb_event_log *log, const pdb_event_field *field
     pdb_fail(PROFDB_BAD_INPUT,
              "'%s%d%c%03d' in '%s' could be %s or %s, and its other values do not tell; say which with "
              "%s %s:%s:decimal-comma or %s:%s:decimal-point",
-             digits < 0 ? "-" : "", (int)(pdb_abs(digits) / 1000), number.doubtful, (int)(pdb_abs(digits) % 1000),
+             digits < 0 ? "-" : "", (int)(pdb_abs(digits) / 1000), number.ambiguous, (int)(pdb_abs(digits) % 1000),
              field->name, pdb_format_decimal(number.value.units, number.value.decimals, small),
              pdb_format_decimal(digits, 0, large), field->role == PDB_AS_TIME ? "--time-field" : "--values",
              field->name, unit, field->name, unit);
@@ -100,7 +100,7 @@ static pdb_unit unit_of(const pdb_event_field *field, pdb_slice written) {
 /* The cell's number, with `factor` converting it to the stored unit; false if it is none of that kind. */
 static bool read_number(pdb_event_field *field, const char *measure, int64_t *factor) {
     pdb_written_number *number = &field->number;
-    if (field->exact) {
+    if (field->is_json_number) {
         *number = (pdb_written_number){0};
         if (!pdb_parse_decimal(field->cell, 0, &number->value))
             return false;
@@ -128,7 +128,7 @@ static const char *infer_time_unit(pdb_event_log *log, const pdb_event_field *fi
         /* Nanoseconds since boot reach these two ranges. */
         if (index == 1 || index == 2)
             pdb_recording_warn(log->reading->recording, "time_unit_guessed",
-                               "'%s' was taken for %s since 1970; --time-field %s:UNIT settles it", field->name,
+                               "'%s' was taken for %s since 1970; --time-field %s:UNIT gives its unit", field->name,
                                units[index], field->name);
         return units[index];
     }
@@ -140,7 +140,7 @@ static bool read_numeric_time(pdb_event_log *log, pdb_event_field *field, int64_
     int64_t factor;
     if (!read_number(field, "nanoseconds", &factor))
         return false;
-    pdb_decimal number = settle(log, field, field->number);
+    pdb_decimal number = resolve(log, field, field->number);
     if (!field->unit && !field->number.unit.size) {
         field->unit = infer_time_unit(log, field, number);
         factor = field->unit_factor = pdb_unit_from(field->unit).factor;
@@ -152,8 +152,9 @@ static bool read_numeric_time(pdb_event_log *log, pdb_event_field *field, int64_
 
 static bool read_time(pdb_event_log *log, pdb_event_field *field, int64_t *time_ns) {
     pdb_recording *recording = log->reading->recording;
-    pdb_written_time kind = field->exact ? PDB_NO_TIME : pdb_cell_time(field->cell, &field->day_order, time_ns);
-    if (kind == PDB_DOUBTFUL_DATE)
+    pdb_written_time kind =
+        field->is_json_number ? PDB_NO_TIME : pdb_cell_time(field->cell, &field->day_order, time_ns);
+    if (kind == PDB_AMBIGUOUS_DATE)
         pdb_fail(PROFDB_BAD_INPUT,
                  "the date '%.*s' could have its day or its month first; say which with --time-field %s:dmy or %s:mdy",
                  PDB_SHOW(field->cell), field->name, field->name);
@@ -173,8 +174,8 @@ static bool read_time(pdb_event_log *log, pdb_event_field *field, int64_t *time_
     return from_1970 == recording->clock_is_epoch;
 }
 
-static void add_value(pdb_event_log *log, const doubtful_value *value) {
-    pdb_decimal number = settle(log, value->field, value->number);
+static void add_value(pdb_event_log *log, const pending_value *value) {
+    pdb_decimal number = resolve(log, value->field, value->number);
     number.units = pdb_multiply(number.units, value->factor);
     while (number.decimals && number.units % 10 == 0)
         number.units /= 10, number.decimals--;
@@ -182,14 +183,14 @@ static void add_value(pdb_event_log *log, const doubtful_value *value) {
                               value->labels, number);
 }
 
-static void settle_doubts(pdb_event_log *log) {
+static void add_pending_values(pdb_event_log *log) {
     log->reading->place = "line";
-    PDB_EACH (doubt, log->doubts) {
-        log->reading->position = doubt->line;
-        add_value(log, doubt);
+    PDB_EACH (value, log->pending) {
+        log->reading->position = value->line;
+        add_value(log, value);
     }
     log->reading->place = NULL;
-    log->doubts.count = 0;
+    log->pending.count = 0;
 }
 
 static pdb_stack_index call(pdb_event_log *log, pdb_stack_index stack, pdb_string_index name) {
@@ -206,7 +207,7 @@ static pdb_string_index label_text(pdb_recording *recording, const pdb_event_fie
     pdb_written_number number;
     char digits[PDB_NUMBER_SIZE];
     if (field->is_id && !pdb_slice_starts(cell, "0") && pdb_cell_number(cell, &number) && !number.unit.size) {
-        if (number.doubtful && (number.value.decimals || number.doubtful == ','))
+        if (number.ambiguous && (number.value.decimals || number.ambiguous == ','))
             number.value = (pdb_decimal){.units = as_grouped(number)};
         if (!number.value.decimals)
             cell = pdb_slice_of(pdb_format_decimal(number.value.units, 0, digits));
@@ -252,8 +253,8 @@ static const pdb_event_field *read_quantities(pdb_event_log *log, bool *timed, i
     return NULL;
 }
 
-static double reading_of(pdb_written_number number, bool grouped) {
-    if (grouped && number.doubtful)
+static double value_of(pdb_written_number number, bool grouped) {
+    if (grouped && number.ambiguous)
         return (double)as_grouped(number);
     return (double)number.value.units / (double)pdb_power_of_ten(number.value.decimals);
 }
@@ -269,7 +270,7 @@ bool pdb_event_log_is_summed(const pdb_event_log *log) {
         pdb_written_number number;
         if (field->role != PDB_AS_VALUE || !pdb_cell_number(field->cell, &number))
             continue;
-        any |= is_near(reading_of(number, false), field->sums[0]) || is_near(reading_of(number, true), field->sums[1]);
+        any |= is_near(value_of(number, false), field->sums[0]) || is_near(value_of(number, true), field->sums[1]);
     }
     return any && log->records >= 2;
 }
@@ -289,7 +290,7 @@ void pdb_event_log_add(pdb_event_log *log, pdb_slice line) {
         pdb_reading_bad_line(reading, line, cause);
         return;
     }
-    doubtful_value value = {.line = reading->input->line};
+    pending_value value = {.line = reading->input->line};
     value.profile = timed ? pdb_recording_profile_at(reading->recording, 0, 0, time_ns)
                           : pdb_recording_profile(reading->recording, 0, 0);
     value.stack = read_stack_and_labels(log, &value.labels);
@@ -299,21 +300,21 @@ void pdb_event_log_add(pdb_event_log *log, pdb_slice line) {
         if (field->role != PDB_AS_VALUE)
             continue;
         value.field = field, value.number = field->number, value.factor = field->factor;
-        field->sums[0] += reading_of(field->number, false);
-        field->sums[1] += reading_of(field->number, true);
+        field->sums[0] += value_of(field->number, false);
+        field->sums[1] += value_of(field->number, true);
         field->negatives += field->number.value.units < 0;
-        if (value.number.doubtful)
-            PDB_PUSH(reading->scratch, log->doubts, value);
+        if (value.number.ambiguous)
+            PDB_PUSH(reading->scratch, log->pending, value);
         else
             add_value(log, &value);
     }
-    if (log->doubts.count >= MAX_DOUBTS)
-        settle_doubts(log);
+    if (log->pending.count >= MAX_PENDING)
+        add_pending_values(log);
 }
 
 void pdb_event_log_end_batch(pdb_event_log *log) {
     pdb_reading *reading = log->reading;
-    settle_doubts(log);
+    add_pending_values(log);
     PDB_EACH (field, log->fields) {
         if (field->seen_points && field->seen_commas)
             pdb_recording_warn(reading->recording, "mixed_decimal_marks",

@@ -17,14 +17,14 @@ typedef struct pdb_event_field {
 
     /* For the caller to set. */
     pdb_slice cell;
-    bool exact;                 /* the cell is a JSON number, in which a point is a decimal mark */
+    bool is_json_number;        /* a point in the cell is then a decimal mark */
     PDB_ARRAY(pdb_slice) parts; /* if the cell is a list: several frames, root first */
     size_t column;
-    bool ever_given;
+    bool ever_given; /* some JSON record has had the field */
 
     bool seen_points, seen_commas; /* as decimal marks */
     bool is_id;
-    double sums[2];    /* of its numbers as written: with doubtful marks as decimal marks, and as grouping */
+    double sums[2];    /* of its numbers as written: with ambiguous marks as decimal marks, and as grouping */
     int64_t negatives; /* how many numbers of the batch were negative */
     uint32_t metric;
     pdb_string_index key, absent_name;
@@ -37,14 +37,14 @@ typedef PDB_ARRAY(pdb_event_field) pdb_event_fields;
 typedef struct pdb_event_log {
     pdb_reading *reading;
     pdb_event_fields fields;
-    bool semicolons; /* the sign of a locale in which a point may group digits */
+    bool semicolons; /* they separate the cells, as in locales where a point may group digits */
     int64_t records, last_time_of_day;
     bool clock_is_epoch;
 
     /* Of the batch. */
     uint32_t count_metric;
     PDB_ARRAY(pdb_label) labels;
-    PDB_ARRAY(struct pdb_doubtful_value) doubts;
+    PDB_ARRAY(struct pdb_pending_value) pending;
 } pdb_event_log;
 
 /* The fields that --frames, --values, --label-fields and --time-field name. */

@@ -77,8 +77,8 @@ static void expand(pdb_perf_frames *frames, const pdb_perf_frame *parsed) {
 
 bool pdb_perf_frames_add(pdb_perf_frames *frames, pdb_slice line) {
     pdb_digest digest = pdb_digest_of(line.data, line.size);
-    pdb_memo_fact known = pdb_memo_get(&frames->lines, digest);
-    if (known.count) {
+    pdb_perf_cached known = pdb_perf_cache_get(&frames->lines, digest);
+    if (known.lines) {
         extend_chain(frames, known.value);
         return true;
     }
@@ -88,7 +88,7 @@ bool pdb_perf_frames_add(pdb_perf_frames *frames, pdb_slice line) {
     size_t first = frames->chain.count;
     expand(frames, &parsed);
     if (frames->chain.count == first + 1)
-        pdb_memo_put(&frames->lines, digest, (pdb_memo_fact){frames->chain.items[first], 1});
+        pdb_perf_cache_put(&frames->lines, digest, (pdb_perf_cached){frames->chain.items[first], 1});
     return true;
 }
 

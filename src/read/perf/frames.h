@@ -10,8 +10,8 @@
 typedef struct pdb_perf_frames {
     pdb_recording *recording;
     pdb_pool *pool;
-    pdb_memo lines;    /* those that give one frame; a JIT's map may name several */
-    pdb_indexes chain; /* of the sample being read, leaf first */
+    pdb_perf_cache lines; /* those that give one frame; a JIT's map may name several */
+    pdb_indexes chain;    /* of the sample being read, leaf first */
     pdb_buffer name;
 } pdb_perf_frames;
 

@@ -15,8 +15,8 @@ typedef struct words {
     size_t count;
 } words;
 
-static const char *end_of(pdb_slice span) {
-    return span.data + span.size;
+static const char *end_of(pdb_slice text) {
+    return text.data + text.size;
 }
 
 static inline bool next_word(pdb_slice *rest, pdb_slice *word) {

@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 
-/* The surest mark that a line starts a sample. */
+/* The strongest evidence that a line starts a sample, from weakest to strongest: none, an event name, a time. */
 typedef enum pdb_perf_anchor { PDB_PERF_BARE, PDB_PERF_EVENT, PDB_PERF_TIME } pdb_perf_anchor;
 
 /* `comm pid/tid [cpu] time: period event: ...`. A field that is absent is empty. */
@@ -39,7 +39,7 @@ typedef struct pdb_perf_source {
 
 enum { PDB_PERF_MAX_TASK = 256 }; /* a time is looked for only so far into a line */
 
-/* Of up to ten digits of seconds and one to nine `places` of their fraction. */
+/* Nanoseconds, from up to ten digits of seconds and a fraction of one to nine decimal `places`. */
 static inline int64_t pdb_perf_time_of(uint64_t seconds, uint64_t fraction, size_t places) {
     static const uint32_t scales[] = {0, 100000000, 10000000, 1000000, 100000, 10000, 1000, 100, 10, 1};
     uint64_t value = seconds * 1000000000 + fraction * scales[places];

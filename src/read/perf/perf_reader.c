@@ -1,6 +1,6 @@
 /* The text of `perf script`: for each sample a header line, then its frames from the leaf up, then a blank line.
  *
- * Most of the text has been seen before. A sample's frames are looked up as one block of lines, by its digest; failing
+ * Most of the text repeats. A sample's frames are looked up as one block of lines, by its digest; failing
  * that, its leaf is read, and its callers are looked up. */
 #include "base/clock.h"
 #include "base/simd.h"
@@ -14,15 +14,18 @@ enum {
     LINES_TO_DETECT = 64,
 };
 
-/* Lines up to the end of a sample that were not known. */
-typedef struct new_block {
+/* A block is a sample's lines from some frame to its end. This one was not in the cache, and goes in once it is read.
+ */
+typedef struct uncached_block {
     pdb_digest digest;
     int64_t line_before; /* 0 if there is no such block */
     size_t frames_before;
-} new_block;
+} uncached_block;
 
 typedef struct open_sample {
-    bool open, chained, doubtful;
+    bool open;
+    bool chained;     /* it has frames on lines of their own */
+    bool unconfirmed; /* its header may be any text, unless frames follow */
     pdb_perf_anchor anchor;
     int64_t time_ns, period;
     uint32_t event;
@@ -30,7 +33,7 @@ typedef struct open_sample {
     size_t unlocated;        /* the position, from 1, of the frame that a source line would describe */
     pdb_stack_index callers; /* the stack that calls the chain */
     int64_t block_end;       /* the offset after its last line, or 0 */
-    new_block whole, after_leaf;
+    uncached_block whole, after_leaf;
 } open_sample;
 
 typedef struct perf_reader {
@@ -46,19 +49,19 @@ typedef struct perf_reader {
     pdb_recording *recording;
     pdb_input *input;
     pdb_perf_frames frames;
-    pdb_memo tasks;      /* their labels */
-    pdb_memo blocks;     /* their stacks, and how many lines they take */
-    int64_t searched_to; /* keeps the search for blocks linear */
+    pdb_perf_cache tasks;  /* their labels */
+    pdb_perf_cache blocks; /* their stacks, and how many lines they take */
+    int64_t searched_to;   /* keeps the search for blocks linear */
     int64_t losses;
     open_sample sample;
-    pdb_buffer doubtful_line;
-    int64_t doubtful_line_number;
+    pdb_buffer unconfirmed_line;
+    int64_t unconfirmed_line_number;
 } perf_reader;
 
 static pdb_labels_index task_labels(perf_reader *reader, const pdb_perf_header *header) {
     pdb_digest digest = pdb_digest_of(header->task.data, header->task.size);
-    pdb_memo_fact known = pdb_memo_get(&reader->tasks, digest);
-    if (known.count)
+    pdb_perf_cached known = pdb_perf_cache_get(&reader->tasks, digest);
+    if (known.lines)
         return known.value;
     const pdb_perf_task task = pdb_perf_parse_task(header->task);
     const char *const keys[] = {"comm", "pid", "tid"};
@@ -69,8 +72,8 @@ static pdb_labels_index task_labels(perf_reader *reader, const pdb_perf_header *
         if (values[at].size)
             labels[count++] = (pdb_label){pdb_recording_text(reader->recording, keys[at]),
                                           pdb_recording_string(reader->recording, values[at])};
-    known = (pdb_memo_fact){pdb_recording_labels(reader->recording, labels, count), 1};
-    pdb_memo_put(&reader->tasks, digest, known);
+    known = (pdb_perf_cached){pdb_recording_labels(reader->recording, labels, count), 1};
+    pdb_perf_cache_put(&reader->tasks, digest, known);
     return known.value;
 }
 
@@ -115,25 +118,26 @@ static bool find_block(perf_reader *reader) {
 }
 
 /* Passes over the rest of the sample's lines if they are known, and otherwise prepares to remember them. */
-static void look_up(perf_reader *reader, new_block *block) {
+static void look_up_block(perf_reader *reader, uncached_block *block) {
     if (!find_block(reader))
         return;
     pdb_input *input = reader->input;
     size_t size = (size_t)(reader->sample.block_end - pdb_input_offset(input));
     pdb_digest digest = pdb_digest_of(input->window.data + input->at, size);
-    pdb_memo_fact known = pdb_memo_get(&reader->blocks, digest);
-    if (!known.count) {
-        *block = (new_block){digest, input->line, reader->frames.chain.count};
+    pdb_perf_cached known = pdb_perf_cache_get(&reader->blocks, digest);
+    if (!known.lines) {
+        *block =
+            (uncached_block){.digest = digest, .line_before = input->line, .frames_before = reader->frames.chain.count};
         return;
     }
     reader->sample.callers = known.value;
     reader->sample.chained = true;
-    input->line += known.count;
+    input->line += known.lines;
     pdb_input_skip(input, size);
 }
 
 /* Turns the block's frames into a stack. */
-static void remember(perf_reader *reader, new_block *block) {
+static void cache_block(perf_reader *reader, uncached_block *block) {
     if (!block->line_before)
         return;
     open_sample *sample = &reader->sample;
@@ -142,7 +146,7 @@ static void remember(perf_reader *reader, new_block *block) {
     sample->unlocated = 0;
     chain->count = block->frames_before;
     uint32_t lines = (uint32_t)(reader->input->line - block->line_before);
-    pdb_memo_put(&reader->blocks, block->digest, (pdb_memo_fact){sample->callers, lines});
+    pdb_perf_cache_put(&reader->blocks, block->digest, (pdb_perf_cached){sample->callers, lines});
     block->line_before = 0;
 }
 
@@ -150,17 +154,17 @@ static void remember(perf_reader *reader, new_block *block) {
 static void continue_chain(perf_reader *reader) {
     open_sample *sample = &reader->sample;
     if (sample->chained && !sample->callers && !sample->after_leaf.line_before)
-        look_up(reader, &sample->after_leaf);
+        look_up_block(reader, &sample->after_leaf);
     if (pdb_input_offset(reader->input) == sample->block_end) {
-        remember(reader, &sample->after_leaf);
-        remember(reader, &sample->whole);
+        cache_block(reader, &sample->after_leaf);
+        cache_block(reader, &sample->whole);
     }
 }
 
-static void reject_doubtful_line(perf_reader *reader) {
+static void reject_unconfirmed_line(perf_reader *reader) {
     int64_t current = reader->input->line;
-    reader->input->line = reader->doubtful_line_number;
-    pdb_reading_bad_line(reader->reading, (pdb_slice){reader->doubtful_line.data, reader->doubtful_line.size},
+    reader->input->line = reader->unconfirmed_line_number;
+    pdb_reading_bad_line(reader->reading, (pdb_slice){reader->unconfirmed_line.data, reader->unconfirmed_line.size},
                          "it is neither a sample nor a frame");
     reader->input->line = current;
 }
@@ -169,8 +173,8 @@ static void close_sample(perf_reader *reader) {
     open_sample *sample = &reader->sample;
     if (!sample->open)
         return;
-    if (sample->doubtful && !reader->frames.chain.count) {
-        reject_doubtful_line(reader);
+    if (sample->unconfirmed && !reader->frames.chain.count) {
+        reject_unconfirmed_line(reader);
     } else {
         pdb_profile *profile = sample->anchor == PDB_PERF_TIME
                                    ? pdb_recording_profile_at(reader->recording, 0, 0, sample->time_ns)
@@ -182,7 +186,7 @@ static void close_sample(perf_reader *reader) {
     }
     reader->frames.chain.count = 0;
     /* Field by field, since clearing all of it takes a slow instruction. */
-    sample->open = sample->chained = sample->doubtful = false;
+    sample->open = sample->chained = sample->unconfirmed = false;
     sample->anchor = PDB_PERF_BARE;
     sample->unlocated = sample->callers = 0;
     sample->block_end = sample->whole.line_before = sample->after_leaf.line_before = 0;
@@ -202,17 +206,17 @@ static void open_sample_at(perf_reader *reader, const pdb_perf_header *header, p
     sample->labels = task_labels(reader, header);
     if (!reader->recording->profiles.count && header->anchor == PDB_PERF_TIME)
         reader->recording->clock_is_epoch = pdb_time_is_plausible(sample->time_ns);
-    /* Any text could pass for a header that has no time, so frames must bear it out. */
-    sample->doubtful = header->anchor == PDB_PERF_BARE || (header->anchor == PDB_PERF_EVENT && !reader->has_samples);
-    if (sample->doubtful) {
-        pdb_buffer_set_size(&reader->doubtful_line, 0);
-        pdb_put(&reader->doubtful_line, line.data, line.size);
-        reader->doubtful_line_number = reader->input->line;
+    /* Any text could pass for a header that has no time, so frames must confirm it. */
+    sample->unconfirmed = header->anchor == PDB_PERF_BARE || (header->anchor == PDB_PERF_EVENT && !reader->has_samples);
+    if (sample->unconfirmed) {
+        pdb_buffer_set_size(&reader->unconfirmed_line, 0);
+        pdb_put(&reader->unconfirmed_line, line.data, line.size);
+        reader->unconfirmed_line_number = reader->input->line;
     }
     if (header->frame.size && pdb_perf_frames_add(&reader->frames, header->frame))
         sample->unlocated = 1;
     if (header->anchor == PDB_PERF_TIME && !header->frame.size)
-        look_up(reader, &sample->whole);
+        look_up_block(reader, &sample->whole);
 }
 
 static void reject_line(perf_reader *reader, pdb_slice line, const char *cause) {
@@ -287,7 +291,8 @@ static void read_untabbed_line(perf_reader *reader, pdb_slice line) {
         close_sample(reader);
     } else if (is_indented_frame(reader, line, &header)) {
         read_frame(reader, line);
-    } else if (header.anchor < reader->layout || (header.anchor < reader->sample.anchor && !reader->sample.doubtful)) {
+    } else if (header.anchor < reader->layout ||
+               (header.anchor < reader->sample.anchor && !reader->sample.unconfirmed)) {
         reject_line(reader, line, "it is neither a sample nor a frame");
     } else {
         reader->has_headers = true;
@@ -298,7 +303,7 @@ static void read_untabbed_line(perf_reader *reader, pdb_slice line) {
 static void open_perf(pdb_reading *reading) {
     perf_reader *reader = reading->state = PDB_NEW(reading->scratch, perf_reader, 1);
     *reader = (perf_reader){
-        .reading = reading, .events = {.pool = reading->scratch}, .doubtful_line = pdb_buffer_new(reading->scratch)};
+        .reading = reading, .events = {.pool = reading->scratch}, .unconfirmed_line = pdb_buffer_new(reading->scratch)};
 }
 
 static void feed_perf(pdb_reading *reading) {
@@ -306,7 +311,7 @@ static void feed_perf(pdb_reading *reading) {
     reader->recording = reading->recording;
     reader->input = reading->input;
     reader->frames = pdb_perf_frames_new(reading->recording, reading->scratch);
-    reader->tasks = reader->blocks = (pdb_memo){.pool = reading->scratch};
+    reader->tasks = reader->blocks = (pdb_perf_cache){.pool = reading->scratch};
     reader->searched_to = reader->losses = 0;
     reader->sample = (open_sample){0};
     pdb_perf_events_begin_batch(&reader->events, reading->recording, reading->scratch);
@@ -352,12 +357,10 @@ static size_t whole_records(pdb_reading *reading, bool closed) {
 
 /* A long count at the end of a collapsed stack would pass for an address. */
 static bool ends_in_count(pdb_slice line) {
-    line = pdb_slice_trim(line);
-    size_t start = line.size;
-    while (start && !pdb_is_space(line.data[start - 1]))
-        start--;
+    pdb_slice word;
     pdb_decimal count;
-    return pdb_parse_decimal((pdb_slice){line.data + start, line.size - start}, 0, &count);
+    pdb_cut_last_word(&line, &word);
+    return pdb_parse_decimal(word, 0, &count);
 }
 
 static pdb_certainty detect_perf(const pdb_head *head) {

@@ -36,7 +36,7 @@ static inline uint64_t number_before(const char *end, size_t digits) {
     return word_of_digits(end - WORD, digits - WORD) * 100000000 + word_of_digits(end, WORD);
 }
 
-static void remember(pdb_perf_shape *shape, const pdb_perf_header *header, const char *colon) {
+static void learn_shape(pdb_perf_shape *shape, const pdb_perf_header *header, const char *colon) {
     const char *time = header->task.data + header->task.size, *end = header->event.data + header->event.size + 1;
     size_t size = (size_t)(end - time) + 1;
     if (!header->task.size || time > colon || size < sizeof(pdb_simd) || size > sizeof shape->text)
@@ -66,7 +66,7 @@ void pdb_perf_read_header(pdb_perf_shape *shape, pdb_slice line, pdb_perf_header
     if (!colon || !fits(shape, line, colon)) {
         *header = pdb_perf_parse_header(line);
         if (colon && header->anchor == PDB_PERF_TIME && header->event.size)
-            remember(shape, header, colon);
+            learn_shape(shape, header, colon);
         return;
     }
     const char *start = colon - shape->before, *end = start + shape->size;

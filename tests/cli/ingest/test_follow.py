@@ -41,11 +41,11 @@ class Follower:
     def send(self, text):
         self.process.stdin.write(text.encode() if isinstance(text, str) else text)
 
-    def drip(self, pieces):
-        """Most pieces get an interval of their own; the result must not depend on it."""
+    def drip(self, chunks):
+        """Most chunks get an interval of their own; the result must not depend on it."""
         wait_for(lambda: self.warehouse.path.exists() and self.warehouse.sql("SELECT 1 FROM warehouse"))
-        for piece in pieces:
-            self.send(piece)
+        for chunk in chunks:
+            self.send(chunk)
             time.sleep(0.03)
 
     def reach(self, stacks, metric="%"):
@@ -150,11 +150,11 @@ STREAMS = {
 
 @pytest.mark.parametrize("name", STREAMS)
 def test_what_the_start_shows_holds_for_the_whole_stream(warehouse, follow, name):
-    pieces, arguments = STREAMS[name]
+    chunks, arguments = STREAMS[name]
     stream = follow(*arguments, "-")
-    stream.drip(pieces)
+    stream.drip(chunks)
     stream.end()
-    assert contents(warehouse) == contents(as_file(warehouse, pieces[0][:0].join(pieces), *arguments))
+    assert contents(warehouse) == contents(as_file(warehouse, chunks[0][:0].join(chunks), *arguments))
 
 
 @pytest.mark.parametrize("path", sorted((FIXTURES / "perf").glob("*.txt.gz")), ids=lambda path: path.name)
