@@ -12,4 +12,4 @@ corpus:
 	@$(MAKE) $(QUIETLY) run-corpus
 
 run-corpus:
-	@PROFDB_BUILD=$(abspath $(BUILD)) PROFDB_CORPUS='$(abspath $(CORPUS))' $(PYTEST) tests/corpus $(PYTEST_FLAGS)
+	@PROFDB_BUILD=$(abspath $(BUILD)) PROFDB_CORPUS='$(abspath $(CORPUS))' $(PYTEST) --dist loadgroup tests/corpus $(PYTEST_FLAGS)

@@ -1,22 +1,33 @@
 # `make lint` checks everything; `make lint-c FILES=...` only those C files. `make format` rewrites C files.
 
 LINT_PACKAGES += clang-format clang-tidy shellcheck flake8 mypy
-LINTERS += lint-c lint-shell lint-python
+# These take seconds, so they run before clang-tidy, which takes minutes.
+LINTERS += lint-layers lint-format lint-shell lint-python
 FILES ?= $(shell find include src tests -name node_modules -prune -o -name '*.[ch]' -print)
 scripts_for = $(shell grep -rlIE '^.!.*\b($(1))\b' --exclude-dir=node_modules --exclude='*.md' .ci fixtures scripts tests)
 PYTHON_SOURCES = $(sort $(filter-out tests/%,$(call scripts_for,python3)) $(shell find scripts fixtures -name '*.py'))
 
-.PHONY: lint run-lint lint-c lint-shell lint-python format
+.PHONY: lint run-lint lint-c lint-layers lint-format lint-tidy lint-shell lint-python format
 lint:
 	@scripts/install-packages $(BUILD_PACKAGES) $(TEST_PACKAGES) $(LINT_PACKAGES)
 	@$(MAKE) $(QUIETLY) run-lint
 
 run-lint:
-	@$(MAKE) $(QUIETLY) $(LINTERS)
+	@$(MAKE) $(QUIETLY) -j$(JOBS) --output-sync=target --keep-going $(LINTERS)
+	@$(MAKE) $(QUIETLY) lint-tidy
 
-lint-c: $(HEADERS_MADE)
+lint-c: lint-format lint-tidy
+
+lint-layers:
+	scripts/lint-layers
+
+lint-format:
 	clang-format --dry-run --Werror $(FILES)
-	printf '%s\n' $(filter %.c,$(FILES)) | xargs -r -P$(JOBS) -I{} clang-tidy --quiet {} -- $(PREPROCESS) $(WARNINGS) -fno-caret-diagnostics
+
+# The largest files go first, so that no core is left waiting for one of them at the end.
+lint-tidy: $(HEADERS_MADE) $(FILES)
+	printf '%s\n' $(filter %.c,$(FILES)) | xargs -r ls -S | \
+	    xargs -r -P$(JOBS) -I{} clang-tidy --quiet {} -- $(PREPROCESS) $(WARNINGS) -fno-caret-diagnostics
 
 lint-shell:
 	shellcheck $(call scripts_for,sh|bash)

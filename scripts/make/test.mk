@@ -9,12 +9,16 @@ UNIT_SUPPORT := $(call objects,$(filter-out %_test.c,$(wildcard tests/unit/*.c))
 SANITIZE := -O1 -g -fno-omit-frame-pointer -fno-sanitize-recover=all
 QUIETLY := --no-print-directory -s
 
-.PHONY: deps test test-deps test-programs run-tests test-asan test-tsan
+.PHONY: deps test test-deps ci-deps test-programs run-tests test-asan test-tsan
 deps:
 	@scripts/install-packages $(BUILD_PACKAGES)
 
 test-deps:
 	@scripts/install-packages $(BUILD_PACKAGES) $(TEST_PACKAGES)
+
+# All that .ci/run needs, in one call of apt. The corpus has its own packages, since few machines have it.
+ci-deps:
+	@scripts/install-packages $(BUILD_PACKAGES) $(TEST_PACKAGES) $(LINT_PACKAGES) $(NODE_PACKAGES) $(BROWSER_PACKAGES)
 
 # The steps run in a second make, which sees the packages that the first installed.
 test: test-deps
@@ -23,9 +27,12 @@ test: test-deps
 
 test-programs: all $(UNIT_TESTS)
 
+# The unit tests use one core, so they run beside pytest, and their output is shown after its own.
 run-tests:
-	@for test in $(UNIT_TESTS); do $$test || exit 1; done
-	@PROFDB_BUILD=$(abspath $(BUILD)) PROFDB_SANITIZER=$(SANITIZER) $(PYTEST) tests/cli $(PYTEST_FLAGS)
+	@(for test in $(UNIT_TESTS); do $$test || exit 1; done) >$(BUILD)/unit-tests.log 2>&1 & units=$$!; \
+	    PROFDB_BUILD=$(abspath $(BUILD)) PROFDB_SANITIZER=$(SANITIZER) $(PYTEST) tests/cli $(PYTEST_FLAGS); status=$$?; \
+	    wait $$units || { status=1; echo "A unit test failed." >>$(BUILD)/unit-tests.log; }; \
+	    cat $(BUILD)/unit-tests.log; exit $$status
 
 test-asan:
 	@$(MAKE) $(QUIETLY) test BUILD=$(BUILD)/asan SANITIZER=address CFLAGS='$(SANITIZE) -fsanitize=address,undefined'

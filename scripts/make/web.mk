@@ -14,7 +14,7 @@ browser-deps: tests/browser/node_modules/.package-lock.json
 
 test-browser: browser-deps
 	@$(MAKE) $(QUIETLY) -j$(JOBS) all
-	PROFDB_BUILD=$(abspath $(BUILD)) node --test $(BROWSER_TESTS)
+	PROFDB_BUILD=$(abspath $(BUILD)) node --test --test-concurrency=$(JOBS) $(BROWSER_TESTS)
 
 lint-js: tests/browser/node_modules/.package-lock.json
 	$(NODE_TOOLS)/eslint --config tests/browser/eslint.config.js --max-warnings 0 --no-error-on-unmatched-pattern src scripts tests

@@ -117,6 +117,7 @@ def batched_samples(path, folder):
     return total
 
 
+@pytest.mark.xdist_group("jdk")  # one worker runs them all, so that the JDK reads the files only once
 @pytest.mark.parametrize("path", files("jfr"), ids=by_name)
 def test_jfr(warehouse, path, jdk_rows):
     warehouse.run("ingest", "--strict", path)
