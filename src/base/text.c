@@ -31,6 +31,11 @@ pdb_strings pdb_split(pdb_pool *pool, const char *text, char separator) {
     return parts;
 }
 
+bool pdb_name_ends_in(const char *name, const char *ending, const char *separators) {
+    size_t start = strlen(name) - strlen(ending);
+    return pdb_slice_ends(pdb_slice_of(name), ending) && (!start || strchr(separators, name[start - 1]));
+}
+
 const char *pdb_base_name(const char *path) {
     const char *name = path;
     for (; *path; path++)

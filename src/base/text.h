@@ -48,6 +48,8 @@ pdb_slice pdb_slice_trim(pdb_slice slice);
 bool pdb_slice_cut(pdb_slice *rest, char separator, pdb_slice *part);
 /* The trimmed parts between separators; none for NULL or "". */
 pdb_strings pdb_split(pdb_pool *pool, const char *text, char separator);
+/* Whether `ending` is all of `name`, or follows one of the separators at its end: `json` of `encoding/json`. */
+bool pdb_name_ends_in(const char *name, const char *ending, const char *separators);
 /* What follows the last slash or backslash. */
 const char *pdb_base_name(const char *path);
 /* For a NULL-terminated list, which may be NULL. */

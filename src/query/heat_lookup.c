@@ -2,6 +2,8 @@
 #include "model/names.h"
 #include "query/source_files.h"
 
+#define SEPARATORS "./:$#"
+
 pdb_line_range pdb_line_range_from(const char *text) {
     pdb_line_range range = {1, INT64_MAX};
     if (!text)
@@ -17,23 +19,16 @@ pdb_line_range pdb_line_range_from(const char *text) {
     return range;
 }
 
-/* Whether `ending` is all of `name`, or its last parts: `json` of `encoding/json`, `Parse` of `ns::Parse`. */
-static bool ends_in(const char *name, const char *ending) {
-    size_t size = strlen(name), wanted = strlen(ending);
-    if (wanted > size || !pdb_same(name + size - wanted, ending))
-        return false;
-    return wanted == size || strchr("./:$#", name[size - wanted - 1]);
-}
-
 static bool accepts_name(pdb_pool *pool, const profdb_heatmap_options *options, const char *name) {
     if (!options->function && !options->package && !options->type)
         return true;
     pdb_name_parts parts = pdb_split_name(pool, name);
-    if (options->function && !ends_in(name, options->function) && !pdb_same(parts.function, options->function) &&
+    if (options->function && !pdb_name_ends_in(name, options->function, SEPARATORS) &&
+        !pdb_same(parts.function, options->function) &&
         !pdb_same(pdb_format(pool, "%s.%s", parts.type, parts.function), options->function))
         return false;
-    return (!options->package || ends_in(parts.package, options->package)) &&
-           (!options->type || ends_in(parts.type, options->type));
+    return (!options->package || pdb_name_ends_in(parts.package, options->package, SEPARATORS)) &&
+           (!options->type || pdb_name_ends_in(parts.type, options->type, SEPARATORS));
 }
 
 static bool accepts_file(const char *wanted, const char *file) {

@@ -16,8 +16,7 @@ typedef struct leaf_sums {
     PDB_ARRAY(line_sum) lines;
 } leaf_sums;
 
-/* A function nearly always has one file, so the key is only its row and line. The same line of another file probes on.
- */
+/* A function nearly always has one file, so the key leaves it out. The same line of another file takes a later key. */
 static line_sum *line_sum_for(leaf_sums *all, uint32_t row, const pdb_resolved_sample *sample) {
     for (uint64_t key = pdb_pair(row, sample->line);; key += pdb_pair((uint32_t)all->rows.count, 0)) {
         size_t at = pdb_map_add(&all->line_positions, key, (uint32_t)all->lines.count + 1) - 1;

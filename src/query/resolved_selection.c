@@ -6,13 +6,6 @@
 #include "query/compaction_warnings.h"
 #include "query/conditions.h"
 
-pdb_warnings *pdb_selection_own_warnings(pdb_resolved_selection *resolved) {
-    pdb_warnings shared = resolved->warnings;
-    resolved->warnings = (pdb_warnings){0};
-    pdb_copy_warnings(resolved->pool, &resolved->warnings, &shared);
-    return &resolved->warnings;
-}
-
 void pdb_selection_pass_warnings(const pdb_resolved_selection *resolved, profdb_result *result) {
     pdb_copy_warnings(result->pool, &result->warnings, &resolved->warnings);
 }

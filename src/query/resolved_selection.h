@@ -40,7 +40,7 @@ typedef struct pdb_resolved_selection {
     pdb_bucket *buckets;
     size_t bucket_count;
     pdb_conditions *conditions;
-    pdb_warnings warnings;
+    pdb_warnings warnings; /* a copy of the struct must zero these, or it would share their arrays */
 } pdb_resolved_selection;
 
 enum {
@@ -75,9 +75,7 @@ int64_t pdb_last_profile_ns(const pdb_resolved_selection *resolved, const pdb_me
 /* Whether the values are CPU time over recorded time. */
 bool pdb_selection_counts_cores(const pdb_resolved_selection *resolved);
 
-/* Copies of a selection share their warnings' arrays, so this makes new ones before a warning is added. */
-pdb_warnings *pdb_selection_own_warnings(pdb_resolved_selection *resolved);
-#define pdb_selection_warn(resolved, ...) pdb_warn((resolved)->pool, pdb_selection_own_warnings(resolved), __VA_ARGS__)
+#define pdb_selection_warn(resolved, ...) pdb_warn((resolved)->pool, &(resolved)->warnings, __VA_ARGS__)
 /* Adds the warnings that the result lacks. Groupings and steps add warnings, so call it again after making one. */
 void pdb_selection_pass_warnings(const pdb_resolved_selection *resolved, profdb_result *result);
 /* Whether sample labels, --focus or --ignore can leave samples out. */

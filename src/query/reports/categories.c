@@ -1,3 +1,4 @@
+/* `profdb categories`: the total split by category. */
 #include "model/report.h"
 #include "profdb/reports.h"
 #include "query/merge.h"
@@ -15,7 +16,7 @@ static void add_samples(void *context, const pdb_resolved_samples *samples) {
         sums[sample->category] = pdb_add(sums[sample->category], sample->value);
 }
 
-/* Java's `synchronized`, for one, leaves no frame of its own. */
+/* Some waits, such as Java's `synchronized`, leave no frame that a rule could match. */
 static void warn_of_unmatched_waits(pdb_resolved_selection *resolved, pdb_int128 cpu) {
     static const char *const waiting[] = {"lock", "mutex", "block", "offcpu", NULL};
     if (cpu && pdb_index_of(resolved->metric->type, waiting) >= 0)

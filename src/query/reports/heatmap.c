@@ -1,8 +1,10 @@
+/* `profdb heatmap`: the rows of line heat, their order, and the source text around them. */
 #include "model/names.h"
 #include "model/report.h"
 #include "query/heat_lookup.h"
 #include "query/merge.h"
 #include "query/source_files.h"
+#include <stdlib.h>
 
 #define DEFAULT_THRESHOLD 0.5
 
@@ -10,17 +12,17 @@ static const profdb_column columns[] = {
     {"file", PROFDB_PLAIN, .help = "the source file, as the profile names it"},
     {"line", PROFDB_PLAIN, .help = "the line; for a function or a file, that with the greatest total"},
     {"function", PROFDB_PLAIN, .help = "the function's stable name"},
-    {"package", PROFDB_PLAIN, true, "the package or namespace in that name"},
-    {"type", PROFDB_PLAIN, true, "the type or class in it"},
-    {"short_name", PROFDB_PLAIN, true, "the rest of it"},
+    {"package", PROFDB_PLAIN, .detail = true, .help = "the package or namespace in that name"},
+    {"type", PROFDB_PLAIN, .detail = true, .help = "the type or class in it"},
+    {"short_name", PROFDB_PLAIN, .detail = true, .help = "the rest of it"},
     {"self", PROFDB_AMOUNT, .help = "the samples that end there"},
     {"total", PROFDB_AMOUNT, .help = "the samples that pass through, each once"},
-    {"self_share", PROFDB_SHARE, true, "self as a part of the whole"},
+    {"self_share", PROFDB_SHARE, .detail = true, .help = "self as a part of the whole"},
     {"total_share", PROFDB_SHARE, .help = "total as a part of the whole"},
     {"level", PROFDB_PLAIN, .help = "0 to 5, among the lines of its file; for a function or a file, the highest"},
     {"global_level", PROFDB_PLAIN, .help = "0 to 5, among all lines"},
-    {"lines", PROFDB_PLAIN, true, "how many lines with samples the row stands for"},
-    {"source", PROFDB_PLAIN, true, "the line's text, with `profdb heatmap --source`"},
+    {"lines", PROFDB_PLAIN, .detail = true, .help = "how many lines with samples the row stands for"},
+    {"source", PROFDB_PLAIN, .detail = true, .help = "the line's text, with `profdb heatmap --source`"},
     {0},
 };
 
@@ -50,7 +52,7 @@ static void check_options(profdb_heatmap_options *options) {
     pdb_line_range_from(options->line);
 }
 
-/* Two services' versions say nothing about each other's lines. */
+/* Line numbers move between versions of one service. Different services may have different versions. */
 static void warn_of_versions(pdb_pool *pool, pdb_resolved_selection *resolved) {
     pdb_map seen = {.pool = pool}, first_versions = {.pool = pool};
     pdb_interner versions = {.pool = pool};
@@ -73,6 +75,11 @@ static void warn_of_versions(pdb_pool *pool, pdb_resolved_selection *resolved) {
     }
 }
 
+static int compare_places(const void *left, const void *right) {
+    const pdb_heat_spot *a = left, *b = right;
+    return a->file_index != b->file_index ? PDB_ORDER(a->file_index, b->file_index) : PDB_ORDER(a->line, b->line);
+}
+
 static int compare_spots(const void *left, const void *right, void *context) {
     const pdb_heat_spot *a = left, *b = right;
     profdb_heat_order sort = *(profdb_heat_order *)context;
@@ -80,25 +87,23 @@ static int compare_spots(const void *left, const void *right, void *context) {
         return PDB_ORDER(b->self, a->self);
     if (sort != PROFDB_HEAT_BY_PLACE && a->total != b->total)
         return PDB_ORDER(b->total, a->total);
-    if (a->file_index != b->file_index)
-        return PDB_ORDER(a->file_index, b->file_index);
-    return a->line != b->line ? PDB_ORDER(a->line, b->line) : strcmp(a->function, b->function);
+    return compare_places(a, b) ? compare_places(a, b) : strcmp(a->function, b->function);
 }
 
 static void sort_spots(pdb_heat_spots spots, profdb_heat_order sort) {
     pdb_sort(spots.items, spots.count, sizeof *spots.items, compare_spots, &sort);
 }
 
-static pdb_heat_spots chosen_spots(const heat_report *report) {
+static pdb_heat_spots matching_spots(const heat_report *report) {
     const pdb_heat *heat = report->heat;
-    const bool *chosen = pdb_heat_look_up(heat, &report->options);
+    const bool *matching = pdb_heat_look_up(heat, &report->options);
     if (report->options.list != PROFDB_HEAT_LINES)
-        return pdb_heat_summarize(heat, chosen, report->options.list == PROFDB_HEAT_FUNCTIONS);
+        return pdb_heat_summarize(heat, matching, report->options.list == PROFDB_HEAT_FUNCTIONS);
 
     /* A line that several functions share goes by the name of one that was asked for. */
     const char **names = PDB_NEW(report->pool, const char *, heat->lines.count);
     for (size_t symbol = 0; symbol < heat->tree->symbols->count; symbol++) {
-        if (!chosen[symbol])
+        if (!matching[symbol])
             continue;
         const char *name = heat->tree->symbols->items[symbol].name, **best = &names[heat->line_of[symbol]];
         const char *heaviest = heat->lines.items[heat->line_of[symbol]].function;
@@ -127,23 +132,14 @@ static void add_row(heat_report *report, const pdb_heat_spot *spot, const char *
             pdb_integer(spot->global_level), pdb_integer(spot->lines), pdb_text(text));
 }
 
-/* The line of `near`'s file with its samples, if it has any, though no look-up chose it. */
+/* A line of context in `near`'s file, with its values if it has samples. */
 static pdb_heat_spot line_near(const pdb_heat *heat, const pdb_heat_spot *near, int64_t line) {
-    size_t low = 0, high = heat->lines.count;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        const pdb_heat_spot *spot = &heat->lines.items[middle];
-        if (spot->file_index == near->file_index && spot->line == line)
-            return *spot;
-        if (spot->file_index < near->file_index || (spot->file_index == near->file_index && spot->line < line))
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return (pdb_heat_spot){.file = near->file, .function = "", .line = line};
+    pdb_heat_spot wanted = {.file = near->file, .function = "", .line = line, .file_index = near->file_index};
+    const pdb_heat_spot *found = bsearch(&wanted, heat->lines.items, heat->lines.count, sizeof wanted, compare_places);
+    return found ? *found : wanted;
 }
 
-/* Adds one file's chosen lines, which are in order, and those around them. */
+/* Adds one file's matching lines, which are in order, and the context around them. */
 static void add_listing(heat_report *report, const pdb_heat_spot *spots, size_t count, pdb_strings text) {
     int64_t length = (int64_t)text.count, shown = 0;
     int64_t context = report->options.context < length ? report->options.context : length;
@@ -196,7 +192,7 @@ static void add_annotated_rows(heat_report *report, pdb_heat_spots spots) {
 
 static void add_rows(heat_report *report) {
     const profdb_heatmap_options *options = &report->options;
-    pdb_heat_spots spots = chosen_spots(report);
+    pdb_heat_spots spots = matching_spots(report);
     pdb_result_set(report->result, "matched", pdb_integer((int64_t)spots.count));
     if (!report->heat->lines.count && report->heat->unplaced)
         pdb_result_warn(report->result, "no_lines", "these profiles have no line numbers");
@@ -251,9 +247,9 @@ static int run(profdb *db, const profdb_selection *selection, const void *option
 #define AT(field) offsetof(profdb_heatmap_options, field)
 static const pdb_parameter parameters[] = {
     {"threshold", PROFDB_KIND_POSITIVE, AT(threshold), "T", "the part of the lines with a level above 0; default 0.5"},
-    {"list", PROFDB_KIND_CHOICE, AT(list), NULL, "what a row is", lists},
-    {"sort", PROFDB_KIND_CHOICE, AT(sort), NULL, "the order of rows",
-     (const char *const[]){"line", "self", "total", NULL}},
+    {"list", PROFDB_KIND_CHOICE, AT(list), .help = "what a row is", .choices = lists},
+    {"sort", PROFDB_KIND_CHOICE, AT(sort), .help = "the order of rows",
+     .choices = (const char *const[]){"line", "self", "total", NULL}},
     {"limit", PROFDB_KIND_COUNT, AT(limit), "N", "keep the N hottest rows; 0 is all", .table_default = "50",
      .letter = 'n'},
     {"file", PROFDB_KIND_TEXT, AT(file), "PATH", "only this file: its path, base name or any ending"},

@@ -1,33 +1,33 @@
-/* What the warehouse holds. */
+/* `profdb ls`: what the warehouse holds, by service and metric or by profile. */
 #include "model/report.h"
 #include "query/conditions.h"
 
-static const profdb_column stream_columns[] = {
-    {"service", PROFDB_PLAIN, false, "the service"},
-    {"metric", PROFDB_PLAIN, false, "type:sample:unit"},
-    {"unit", PROFDB_PLAIN, true, "the metric's unit"},
-    {"temporality", PROFDB_PLAIN, false, "delta, cumulative or gauge"},
-    {"is_default", PROFDB_PLAIN, true, "whether profiles name it as their default metric"},
-    {"profiles", PROFDB_PLAIN, false, "how many, counting those that compaction merged"},
-    {"series", PROFDB_PLAIN, true, "distinct sets of profile labels"},
-    {"first_time", PROFDB_PLAIN, false, "the earliest profile's time"},
-    {"last_time", PROFDB_PLAIN, false, "the latest's"},
-    {"labels", PROFDB_PLAIN, false, "each profile label's values"},
-    {"sample_labels", PROFDB_PLAIN, false, "the keys of the samples' labels"},
+static const profdb_column metric_columns[] = {
+    {"service", PROFDB_PLAIN, .help = "the service"},
+    {"metric", PROFDB_PLAIN, .help = "type:sample:unit"},
+    {"unit", PROFDB_PLAIN, .detail = true, .help = "the metric's unit"},
+    {"temporality", PROFDB_PLAIN, .help = "delta, cumulative or gauge"},
+    {"is_default", PROFDB_PLAIN, .detail = true, .help = "whether profiles name it as their default metric"},
+    {"profiles", PROFDB_PLAIN, .help = "how many, counting those that compaction merged"},
+    {"series", PROFDB_PLAIN, .detail = true, .help = "distinct sets of profile labels"},
+    {"first_time", PROFDB_PLAIN, .help = "the earliest profile's time"},
+    {"last_time", PROFDB_PLAIN, .help = "the latest's"},
+    {"labels", PROFDB_PLAIN, .help = "each profile label's values"},
+    {"sample_labels", PROFDB_PLAIN, .help = "the keys of the samples' labels"},
     {0},
 };
 
 static const profdb_column profile_columns[] = {
-    {"id", PROFDB_PLAIN, false, "for --profile"},
-    {"service", PROFDB_PLAIN, false, "the service"},
-    {"time", PROFDB_PLAIN, false, "when it began"},
-    {"duration_ns", PROFDB_DURATION, false, "null if unknown"},
-    {"work", PROFDB_PLAIN, true, "from ingest --work"},
-    {"labels", PROFDB_PLAIN, false, "its labels"},
-    {"metrics", PROFDB_PLAIN, true, "the names of its metrics"},
-    {"sample_count", PROFDB_PLAIN, false, "distinct pairs of stack and sample labels"},
-    {"merged_count", PROFDB_PLAIN, true, "how many profiles compaction merged into it, else 1"},
-    {"source", PROFDB_PLAIN, false, "the file that it came from"},
+    {"id", PROFDB_PLAIN, .help = "for --profile"},
+    {"service", PROFDB_PLAIN, .help = "the service"},
+    {"time", PROFDB_PLAIN, .help = "when it began"},
+    {"duration_ns", PROFDB_DURATION, .help = "null if unknown"},
+    {"work", PROFDB_PLAIN, .detail = true, .help = "from ingest --work"},
+    {"labels", PROFDB_PLAIN, .help = "its labels"},
+    {"metrics", PROFDB_PLAIN, .detail = true, .help = "the names of its metrics"},
+    {"sample_count", PROFDB_PLAIN, .help = "distinct pairs of stack and sample labels"},
+    {"merged_count", PROFDB_PLAIN, .detail = true, .help = "how many profiles compaction merged into it, else 1"},
+    {"source", PROFDB_PLAIN, .help = "the file that it came from"},
     {0},
 };
 
@@ -73,7 +73,7 @@ static pdb_cell label_values(pdb_pool *pool, const pdb_measurement *measurements
     return object;
 }
 
-static void add_stream(pdb_resolved_selection *resolved, pdb_pool *pool, profdb_result *result,
+static void add_metric(pdb_resolved_selection *resolved, pdb_pool *pool, profdb_result *result,
                        const pdb_measurement *measurements, size_t count) {
     const pdb_series *series = measurements->series;
     pdb_interner sample_keys = {.pool = pool};
@@ -107,22 +107,22 @@ static void add_profile(pdb_resolved_selection *resolved, pdb_pool *pool, profdb
             pdb_integer(profile.merged_count), pdb_text_if_any(profile.source));
 }
 
-static int stream_order(const pdb_series *a, const pdb_series *b) {
+static int row_order(const pdb_series *a, const pdb_series *b) {
     if (a->service != b->service)
         return strcmp(a->service->name, b->service->name);
     return a->metric != b->metric ? strcmp(a->metric->name, b->metric->name)
                                   : PDB_ORDER(a->temporality, b->temporality);
 }
 
-static int compare_by_stream(const void *left, const void *right, void *context) {
+static int compare_by_metric(const void *left, const void *right, void *context) {
     const pdb_measurement *a = left, *b = right;
-    int order = stream_order(a->series, b->series);
+    int order = row_order(a->series, b->series);
     (void)context;
     return order ? order : PDB_ORDER(a->time_ns, b->time_ns);
 }
 
 static bool share_a_row(const pdb_measurement *a, const pdb_measurement *b, bool by_profile) {
-    return by_profile ? a->profile_id == b->profile_id : !stream_order(a->series, b->series);
+    return by_profile ? a->profile_id == b->profile_id : !row_order(a->series, b->series);
 }
 
 int profdb_list(profdb *db, const profdb_selection *selection, const profdb_list_options *given, profdb_result **result,
@@ -133,7 +133,7 @@ int profdb_list(profdb *db, const profdb_selection *selection, const profdb_list
     if (resolved->selection.focus || resolved->selection.ignore || resolved->selection.hide)
         pdb_fail(PROFDB_USAGE, "a listing is of whole profiles, so --focus, --ignore and --hide do not apply");
     profdb_result *made =
-        pdb_result_new(trap.pool, "ls", PDB_ROWS, options.profiles ? profile_columns : stream_columns);
+        pdb_result_new(trap.pool, "ls", PDB_ROWS, options.profiles ? profile_columns : metric_columns);
     made->layout = options.profiles ? PDB_LAYOUT_PLAIN : PDB_LAYOUT_LS;
     pdb_measurement *measurements = resolved->measurements.items;
     size_t count = resolved->measurements.count, limit = options.limit > 0 ? (size_t)options.limit : SIZE_MAX;
@@ -143,12 +143,12 @@ int profdb_list(profdb *db, const profdb_selection *selection, const profdb_list
     pdb_result_set(made, "profiles", pdb_integer(profiles));
     pdb_selection_pass_warnings(resolved, made);
     if (!options.profiles)
-        pdb_sort(measurements, count, sizeof *measurements, compare_by_stream, NULL);
+        pdb_sort(measurements, count, sizeof *measurements, compare_by_metric, NULL);
     for (size_t start = 0, end; start < count && made->row_count < limit; start = end) {
         for (end = start + 1; end < count && share_a_row(&measurements[start], &measurements[end], options.profiles);)
             end++;
         pdb_pool *pool = pdb_pool_new(trap.pool);
-        (options.profiles ? add_profile : add_stream)(resolved, pool, made, measurements + start, end - start);
+        (options.profiles ? add_profile : add_metric)(resolved, pool, made, measurements + start, end - start);
         pdb_pool_free(pool);
     }
     *result = pdb_result_release(made);
@@ -161,7 +161,7 @@ static int run(profdb *db, const profdb_selection *selection, const void *option
 }
 
 static const pdb_parameter parameters[] = {
-    {"profiles", PROFDB_KIND_FLAG, offsetof(profdb_list_options, profiles), NULL, "list single profiles"},
+    {"profiles", PROFDB_KIND_FLAG, offsetof(profdb_list_options, profiles), .help = "list single profiles"},
     {"limit", PROFDB_KIND_COUNT, offsetof(profdb_list_options, limit), "N", "how many rows; 0 is all", .letter = 'n'},
     {0},
 };
@@ -169,7 +169,7 @@ static const pdb_parameter parameters[] = {
 const pdb_report pdb_report_ls = {
     .about = {.name = "ls", .summary = "services, metrics, labels and time spans"},
     .parameters = parameters,
-    .columns = stream_columns,
+    .columns = metric_columns,
     .options_size = sizeof(profdb_list_options),
     .run = run,
 };

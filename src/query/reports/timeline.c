@@ -1,3 +1,4 @@
+/* `profdb timeline`: which series it has, and their rows. query/history.c has the sums. */
 #include "base/buffer.h"
 #include "model/report.h"
 #include "profdb/reports.h"
@@ -8,16 +9,16 @@ enum { OVERVIEW_FUNCTIONS = 10, MAX_SUMS = 4 * PROFDB_TIMELINE_MAX_ROWS };
 static const profdb_column columns[] = {
     {"time", PROFDB_PLAIN, .help = "the start of the step"},
     {"series", PROFDB_PLAIN, .help = "the labels, category and function in one name, or 'total'"},
-    {"labels", PROFDB_PLAIN, true, "the group's labels, as a JSON object"},
-    {"category", PROFDB_PLAIN, true, "the category, where the timeline is split by them"},
-    {"function", PROFDB_PLAIN, true, "the function, where it follows some"},
+    {"labels", PROFDB_PLAIN, .detail = true, .help = "the group's labels, as a JSON object"},
+    {"category", PROFDB_PLAIN, .detail = true, .help = "the category, where the timeline is split by them"},
+    {"function", PROFDB_PLAIN, .detail = true, .help = "the function, where it follows some"},
     {"value", PROFDB_AMOUNT, .help = "null where the step has no profiles"},
     {"share", PROFDB_SHARE,
      .help = "of a function or category, its part of its group; of a group, its part of the step; of the total, its "
              "part of the unfiltered total"},
-    {"step_share", PROFDB_SHARE, true, "its part of all that is selected in the step"},
+    {"step_share", PROFDB_SHARE, .detail = true, .help = "its part of all that is selected in the step"},
     {"profiles", PROFDB_PLAIN, .help = "how many profiles the value rests on"},
-    {"duration_ns", PROFDB_DURATION, true, "their recorded duration; null unless each has one"},
+    {"duration_ns", PROFDB_DURATION, .detail = true, .help = "their recorded duration; null unless each has one"},
     {0},
 };
 
@@ -40,14 +41,14 @@ typedef struct timeline {
     profdb_result *result;
 } timeline;
 
-static void settle_options(timeline *line) {
-    profdb_timeline_options *options = &line->options;
+static void check_options(timeline *report) {
+    profdb_timeline_options *options = &report->options;
     if (options->top < 0 || options->limit < 0)
         pdb_fail(PROFDB_USAGE, "--top and --limit cannot be negative");
-    line->keys = pdb_split(line->pool, options->by, ',');
-    bool follows = options->top || (options->functions && *options->functions);
-    if (options->overview && !follows && !options->categories && !line->keys.count) {
-        line->with_total = follows = true;
+    report->keys = pdb_split(report->pool, options->by, ',');
+    bool follows = options->top || pdb_has_items(options->functions);
+    if (options->overview && !follows && !options->categories && !report->keys.count) {
+        report->with_total = follows = true;
         options->top = OVERVIEW_FUNCTIONS;
     }
     if (options->self && !follows)
@@ -65,25 +66,25 @@ static int most_self_first(const void *left, const void *right, void *context) {
     return a->self != b->self ? PDB_ORDER(b->self, a->self) : strcmp(a->name, b->name);
 }
 
-static void choose_top_functions(timeline *line) {
-    const pdb_tree *tree = line->merge->tree;
-    pdb_int128 *self = PDB_NEW(line->pool, pdb_int128, tree->symbols->count);
+static void follow_top_functions(timeline *report) {
+    const pdb_tree *tree = report->merge->tree;
+    pdb_int128 *self = PDB_NEW(report->pool, pdb_int128, tree->symbols->count);
     for (size_t node = 1; node < tree->nodes.count; node++)
         self[tree->nodes.items[node].symbol] = pdb_add(self[tree->nodes.items[node].symbol], tree->self[node]);
     PDB_ARRAY(candidate) ranked = {0};
     for (size_t symbol = 1; symbol < tree->symbols->count; symbol++)
         if (self[symbol])
-            PDB_PUSH(line->pool, ranked, (candidate){pdb_abs(self[symbol]), tree->symbols->items[symbol].name});
+            PDB_PUSH(report->pool, ranked, (candidate){pdb_abs(self[symbol]), tree->symbols->items[symbol].name});
     pdb_sort(ranked.items, ranked.count, sizeof *ranked.items, most_self_first, NULL);
-    for (size_t i = 0; i < ranked.count && i < (size_t)line->options.top; i++)
-        pdb_intern_text(&line->functions, ranked.items[i].name);
+    for (size_t i = 0; i < ranked.count && i < (size_t)report->options.top; i++)
+        pdb_intern_text(&report->functions, ranked.items[i].name);
 }
 
-static void choose_functions(timeline *line) {
-    for (const char *const *name = line->options.functions; name && *name; name++)
-        pdb_intern_text(&line->functions, pdb_merge_function(line->merge, *name));
-    if (line->options.top)
-        choose_top_functions(line);
+static void follow_functions(timeline *report) {
+    for (const char *const *name = report->options.functions; name && *name; name++)
+        pdb_intern_text(&report->functions, pdb_merge_function(report->merge, *name));
+    if (report->options.top)
+        follow_top_functions(report);
 }
 
 static int by_values(const void *left, const void *right, void *key_count) {
@@ -99,103 +100,104 @@ static int heaviest_first(const void *left, const void *right, void *key_count) 
     return a->weight != b->weight ? PDB_ORDER(b->weight, a->weight) : by_values(a, b, key_count);
 }
 
-static pdb_history_groups chosen_groups(timeline *line, const pdb_history *history) {
+static pdb_history_groups shown_groups(timeline *report, const pdb_history *history) {
     pdb_history_groups groups = pdb_history_list_groups(history);
-    size_t limit = (size_t)line->options.limit;
+    size_t limit = (size_t)report->options.limit;
     if (limit && limit < groups.count) {
-        pdb_result_warn(line->result, "groups_cut", "only the %zu largest of %zu groups are shown: --limit 0 shows all",
-                        limit, groups.count);
-        pdb_sort(groups.items, groups.count, sizeof *groups.items, heaviest_first, &line->keys.count);
+        pdb_result_warn(report->result, "groups_cut",
+                        "only the %zu largest of %zu groups are shown: --limit 0 shows all", limit, groups.count);
+        pdb_sort(groups.items, groups.count, sizeof *groups.items, heaviest_first, &report->keys.count);
         groups.count = limit;
     }
-    pdb_sort(groups.items, groups.count, sizeof *groups.items, by_values, &line->keys.count);
+    pdb_sort(groups.items, groups.count, sizeof *groups.items, by_values, &report->keys.count);
     return groups;
 }
 
-static void add_series(timeline *line, const pdb_history_group *group, uint32_t category, uint32_t function) {
-    if (line->series.count >= PROFDB_TIMELINE_MAX_ROWS / line->steps.count)
+static void add_series(timeline *report, const pdb_history_group *group, uint32_t category, uint32_t function) {
+    if (report->series.count >= PROFDB_TIMELINE_MAX_ROWS / report->steps.count)
         pdb_fail(PROFDB_LIMIT, "the timeline has more than %d rows: use a longer --step, or --limit, or split it less",
                  PROFDB_TIMELINE_MAX_ROWS);
-    pdb_buffer name = pdb_buffer_new(line->pool);
-    pdb_cell labels = line->keys.count ? pdb_object(line->pool) : PDB_NULL;
-    for (size_t key = 0; key < line->keys.count; key++) {
-        pdb_putf(&name, " %s=%s", line->keys.items[key], group->values[key]);
-        pdb_object_add(labels, line->keys.items[key], pdb_text(group->values[key]));
+    pdb_buffer name = pdb_buffer_new(report->pool);
+    pdb_cell labels = report->keys.count ? pdb_object(report->pool) : PDB_NULL;
+    for (size_t key = 0; key < report->keys.count; key++) {
+        pdb_putf(&name, " %s=%s", report->keys.items[key], group->values[key]);
+        pdb_object_add(labels, report->keys.items[key], pdb_text(group->values[key]));
     }
     series added = {
-        .group = group, .category = category, .function = function, .labels = pdb_result_keep(line->result, labels)};
+        .group = group, .category = category, .function = function, .labels = pdb_result_keep(report->result, labels)};
     if (category != PDB_NONE) {
-        added.category_name = pdb_category_name(line->merge->rules, category);
+        added.category_name = pdb_category_name(report->merge->rules, category);
         pdb_putf(&name, " %s", added.category_name);
     }
     if (function != PDB_NONE) {
-        added.function_name = pdb_interner_text(&line->functions, function);
+        added.function_name = pdb_interner_text(&report->functions, function);
         pdb_putf(&name, " %s", added.function_name);
     }
     added.name = name.size ? name.data + 1 : "total";
-    PDB_PUSH(line->pool, line->series, added);
+    PDB_PUSH(report->pool, report->series, added);
 }
 
-static void list_series(timeline *line, pdb_history_groups groups) {
-    bool follows = line->options.top || line->functions.keys.count, classifies = line->options.categories;
+static void list_series(timeline *report, pdb_history_groups groups) {
+    bool follows = report->options.top || report->functions.keys.count, classifies = report->options.categories;
     PDB_EACH (group, groups)
-        for (uint32_t category = 0; category < (classifies ? pdb_category_count(line->merge->rules) : 1); category++) {
-            if (!follows || line->with_total)
-                add_series(line, group, classifies ? category : PDB_NONE, PDB_NONE);
-            for (uint32_t function = 0; function < line->functions.keys.count; function++)
-                add_series(line, group, classifies ? category : PDB_NONE, function);
+        for (uint32_t category = 0; category < (classifies ? pdb_category_count(report->merge->rules) : 1);
+             category++) {
+            if (!follows || report->with_total)
+                add_series(report, group, classifies ? category : PDB_NONE, PDB_NONE);
+            for (uint32_t function = 0; function < report->functions.keys.count; function++)
+                add_series(report, group, classifies ? category : PDB_NONE, function);
         }
 }
 
-static void add_row(timeline *line, const pdb_history *history, size_t step, const series *one) {
-    pdb_history_point point = pdb_history_at(history, step, one->group, one->category, one->function);
-    bool is_part = one->category != PDB_NONE || one->function != PDB_NONE;
-    pdb_cell share = is_part ? point.of_group : line->keys.count ? point.of_step : point.of_unfiltered;
+static void add_row(timeline *report, const pdb_history *history, size_t step, const series *shown) {
+    pdb_history_point point = pdb_history_at(history, step, shown->group, shown->category, shown->function);
+    bool is_part = shown->category != PDB_NONE || shown->function != PDB_NONE;
+    pdb_cell share = is_part ? point.of_group : report->keys.count ? point.of_step : point.of_unfiltered;
     bool has_duration = point.bucket && point.bucket->duration_ns > 0;
-    PDB_ROW(line->result, pdb_time(pdb_step_time(line->steps, step)), pdb_text(one->name), one->labels,
-            pdb_text(one->category_name), pdb_text(one->function_name), point.value, share, point.of_step,
+    PDB_ROW(report->result, pdb_time(pdb_step_time(report->steps, step)), pdb_text(shown->name), shown->labels,
+            pdb_text(shown->category_name), pdb_text(shown->function_name), point.value, share, point.of_step,
             pdb_integer(point.bucket ? point.bucket->profiles : 0),
             has_duration ? pdb_exact((pdb_int128)point.bucket->duration_ns, 0) : PDB_NULL);
 }
 
-static void add_rows(timeline *line) {
-    choose_functions(line);
-    pdb_history_options wanted = {line->steps,
-                                  pdb_strings_list(line->pool, &line->keys),
-                                  line->options.categories,
-                                  &line->functions,
-                                  line->options.self,
-                                  MAX_SUMS};
-    const pdb_history *history = pdb_history_new(line->merge, wanted);
-    pdb_selection_pass_warnings(line->merge->selections[0], line->result);
-    list_series(line, chosen_groups(line, history));
-    for (size_t step = 0; step < line->steps.count; step++)
-        PDB_EACH (one, line->series)
-            add_row(line, history, step, one);
+static void add_rows(timeline *report) {
+    follow_functions(report);
+    pdb_history_options wanted = {.steps = report->steps,
+                                  .keys = pdb_strings_list(report->pool, &report->keys),
+                                  .categories = report->options.categories,
+                                  .functions = &report->functions,
+                                  .self = report->options.self,
+                                  .max_sums = MAX_SUMS};
+    const pdb_history *history = pdb_history_new(report->merge, wanted);
+    pdb_selection_pass_warnings(report->merge->selections[0], report->result);
+    list_series(report, shown_groups(report, history));
+    for (size_t step = 0; step < report->steps.count; step++)
+        PDB_EACH (shown, report->series)
+            add_row(report, history, step, shown);
 }
 
 int profdb_timeline(profdb *db, const profdb_selection *selection, const profdb_timeline_options *options,
                     profdb_result **result, profdb_error *error) {
     PDB_TRY(trap, error);
-    timeline line = {.pool = trap.pool, .functions.pool = trap.pool};
-    pdb_copy_options(&line.options, sizeof line.options, options);
-    settle_options(&line);
+    timeline report = {.pool = trap.pool, .functions.pool = trap.pool};
+    pdb_copy_options(&report.options, sizeof report.options, options);
+    check_options(&report);
     pdb_resolved_selection *resolved = pdb_resolve_selection(trap.pool, db, selection, PDB_RESOLVE_HISTORY);
     if (resolved->selection.granularity == PROFDB_BY_LINE)
         pdb_fail(PROFDB_USAGE, "a timeline follows functions or files, not lines, which move between versions");
-    line.steps = pdb_steps_of(resolved, PROFDB_TIMELINE_MAX_STEPS);
-    line.merge =
-        pdb_merge_new(trap.pool, &resolved, 1, PDB_MERGE_LOOSE | (line.options.categories ? PDB_MERGE_CLASSIFY : 0));
+    report.steps = pdb_steps_of(resolved, PROFDB_TIMELINE_MAX_STEPS);
+    report.merge =
+        pdb_merge_new(trap.pool, &resolved, 1, PDB_MERGE_LOOSE | (report.options.categories ? PDB_MERGE_CLASSIFY : 0));
 
-    line.result = pdb_merge_result(line.merge, "timeline", PDB_ROWS, columns);
-    line.result->layout = PDB_LAYOUT_TIMELINE;
-    pdb_result_set_quantity(line.result, "step_ns", PROFDB_DURATION, pdb_integer(line.steps.step_ns));
-    pdb_result_set(line.result, "steps", pdb_integer((int64_t)line.steps.count));
-    pdb_result_set(line.result, "measure", pdb_text(line.options.self ? "self" : "total"));
-    pdb_result_set(line.result, "show", pdb_text(line.options.share ? "share" : "value"));
-    if (line.steps.count)
-        add_rows(&line);
-    *result = pdb_result_release(line.result);
+    report.result = pdb_merge_result(report.merge, "timeline", PDB_ROWS, columns);
+    report.result->layout = PDB_LAYOUT_TIMELINE;
+    pdb_result_set_quantity(report.result, "step_ns", PROFDB_DURATION, pdb_integer(report.steps.step_ns));
+    pdb_result_set(report.result, "steps", pdb_integer((int64_t)report.steps.count));
+    pdb_result_set(report.result, "measure", pdb_text(report.options.self ? "self" : "total"));
+    pdb_result_set(report.result, "show", pdb_text(report.options.share ? "share" : "value"));
+    if (report.steps.count)
+        add_rows(&report);
+    *result = pdb_result_release(report.result);
     return pdb_trap_leave(&trap);
 }
 
@@ -207,14 +209,14 @@ static int run(profdb *db, const profdb_selection *selection, const void *option
 #define AT(field) offsetof(profdb_timeline_options, field)
 static const pdb_parameter parameters[] = {
     {"by", PROFDB_KIND_TEXT, AT(by), "KEYS", "split by these comma-separated labels, or by service"},
-    {"categories", PROFDB_KIND_FLAG, AT(categories), NULL, "split by category"},
+    {"categories", PROFDB_KIND_FLAG, AT(categories), .help = "split by category"},
     {"function", PROFDB_KIND_LIST, AT(functions), "NAME", "follow this function; may be repeated"},
     {"top", PROFDB_KIND_COUNT, AT(top), "N", "follow the N functions with the most self value",
      .traits = PDB_CHOOSES_SERIES},
-    {"overview", PROFDB_KIND_FLAG, AT(overview), NULL, "with no other split, follow the total and the top ten",
+    {"overview", PROFDB_KIND_FLAG, AT(overview), .help = "with no other split, follow the total and the top ten",
      .table_default = "true"},
-    {"self", PROFDB_KIND_FLAG, AT(self), NULL, "give functions' self values, not their totals"},
-    {"share", PROFDB_KIND_FLAG, AT(share), NULL, "draw shares, not values; JSON and CSV always hold both"},
+    {"self", PROFDB_KIND_FLAG, AT(self), .help = "give functions' self values, not their totals"},
+    {"share", PROFDB_KIND_FLAG, AT(share), .help = "draw shares, not values; JSON and CSV always hold both"},
     {"limit", PROFDB_KIND_COUNT, AT(limit), "N", "keep the N largest groups of --by; 0 is all", .table_default = "30",
      .letter = 'n'},
     {0},

@@ -1,17 +1,18 @@
-/* Hotspots: each function's self and total. */
+/* `profdb top`: each function's self and total. */
 #include "model/report.h"
 #include "query/leaves.h"
 
 static const profdb_column columns[] = {
-    {"self", PROFDB_AMOUNT, false, "the value of the samples whose leaf it is"},
-    {"self_share", PROFDB_SHARE, false, "that as a part of the total"},
-    {"total", PROFDB_AMOUNT, false, "the value of the samples that have it anywhere, each counted once"},
-    {"total_share", PROFDB_SHARE, false, "that as a part of the total"},
-    {"kind", PROFDB_PLAIN, false, "the category of most of its self value, else that of its name"},
-    {"name", PROFDB_NAME, false, "the function's stable name, or at file granularity the file"},
-    {"file", PROFDB_PLAIN, true, "its source file"},
-    {"line", PROFDB_PLAIN, true, "at function granularity, the line with the most self value, if any"},
-    {"paths", PROFDB_PLAIN, true, "the distinct routes from the root to its outermost calls"},
+    {"self", PROFDB_AMOUNT, .help = "the value of the samples whose leaf it is"},
+    {"self_share", PROFDB_SHARE, .help = "that as a part of the total"},
+    {"total", PROFDB_AMOUNT, .help = "the value of the samples that have it anywhere, each counted once"},
+    {"total_share", PROFDB_SHARE, .help = "that as a part of the total"},
+    {"kind", PROFDB_PLAIN, .help = "the category of most of its self value, else that of its name"},
+    {"name", PROFDB_NAME, .help = "the function's stable name, or at file granularity the file"},
+    {"file", PROFDB_PLAIN, .detail = true, .help = "its source file"},
+    {"line", PROFDB_PLAIN, .detail = true,
+     .help = "at function granularity, the line with the most self value, if any"},
+    {"paths", PROFDB_PLAIN, .detail = true, .help = "the distinct routes from the root to its outermost calls"},
     {0},
 };
 
@@ -66,7 +67,7 @@ static const int64_t *count_paths(const hotspots *top) {
     return paths;
 }
 
-static void choose_rows(hotspots *top, int64_t limit) {
+static void rank_rows(hotspots *top, int64_t limit) {
     const pdb_symbols *symbols = top->merge->tree->symbols;
     for (uint32_t symbol = 1; symbol < symbols->count; symbol++)
         if (top->sums.self[symbol] || top->sums.total[symbol])
@@ -79,8 +80,8 @@ static void choose_rows(hotspots *top, int64_t limit) {
         top->row_of[top->rows.items[row]] = (uint32_t)row + 1;
 }
 
-/* Only the file and line tell one function's rows apart, so there they are no detail. */
-static void show_places(profdb_result *result) {
+/* At line granularity only the file and line tell a function's rows apart, so the table must show them. */
+static void show_file_and_line(profdb_result *result) {
     profdb_column *shown = memcpy(pdb_alloc(result->pool, 1, sizeof columns), columns, sizeof columns);
     shown[profdb_result_column(result, "file")].detail = false;
     shown[profdb_result_column(result, "line")].detail = false;
@@ -95,14 +96,17 @@ int profdb_top(profdb *db, const profdb_selection *selection, const profdb_top_o
         pdb_fail(PROFDB_USAGE, "the limit or the sort order is out of range");
     pdb_resolved_selection *resolved = pdb_resolve_selection(trap.pool, db, selection, 0);
     pdb_merge *merge = pdb_merge_new(trap.pool, &resolved, 1, pdb_leaves_flags(resolved));
-    hotspots top = {trap.pool, merge, pdb_tree_symbol_sums(trap.pool, merge->tree), options.sort == PROFDB_SORT_TOTAL};
-    choose_rows(&top, options.limit);
+    hotspots top = {.pool = trap.pool,
+                    .merge = merge,
+                    .sums = pdb_tree_symbol_sums(trap.pool, merge->tree),
+                    .by_total = options.sort == PROFDB_SORT_TOTAL};
+    rank_rows(&top, options.limit);
     const pdb_leaf *leaves = pdb_leaves_of(trap.pool, merge, top.rows);
     const int64_t *paths = count_paths(&top);
 
     profdb_result *made = pdb_merge_result(merge, "top", PDB_ROWS, columns);
     if (resolved->selection.granularity == PROFDB_BY_LINE)
-        show_places(made);
+        show_file_and_line(made);
     for (size_t row = 0; row < top.rows.count; row++) {
         uint32_t at = top.rows.items[row];
         const pdb_symbol *symbol = &merge->tree->symbols->items[at];
@@ -124,8 +128,8 @@ static int run(profdb *db, const profdb_selection *selection, const void *option
 static const pdb_parameter parameters[] = {
     {"limit", PROFDB_KIND_COUNT, offsetof(profdb_top_options, limit), "N", "how many rows; 0 is all",
      .table_default = "20", .letter = 'n'},
-    {"sort", PROFDB_KIND_CHOICE, offsetof(profdb_top_options, sort), NULL, "the order of the rows",
-     (const char *const[]){"self", "total", NULL}},
+    {"sort", PROFDB_KIND_CHOICE, offsetof(profdb_top_options, sort), .help = "the order of the rows",
+     .choices = (const char *const[]){"self", "total", NULL}},
     {0},
 };
 

@@ -1,18 +1,19 @@
-/* The merged call tree. */
+/* `profdb tree`: the merged call tree. */
 #include "model/report.h"
 #include "query/levels.h"
 
 static const profdb_column columns[] = {
-    {"id", PROFDB_PLAIN, true, "the node's position in the result; the root's is 0"},
-    {"parent_id", PROFDB_PLAIN, true, "its parent's; null for the root"},
-    {"depth", PROFDB_DEPTH, true, "0 for the root"},
-    {"name", PROFDB_NAME, false, "the function, file or label value", "n"},
-    {"file", PROFDB_PLAIN, true, "at line granularity", "file"},
-    {"line", PROFDB_PLAIN, false, "at line granularity", "line"},
-    {"self", PROFDB_AMOUNT, false, "the value of the stacks that end here", "v"},
-    {"total", PROFDB_AMOUNT, false, "with all below it, pruned or not", "t"},
-    {"share", PROFDB_SHARE, false, "the total as a part of the root's"},
-    {"height_total", PROFDB_HEIGHT, false, "the total of the second metric, in `height_unit`; null at 0", "ht"},
+    {"id", PROFDB_PLAIN, .detail = true, .help = "the node's position in the result; the root's is 0"},
+    {"parent_id", PROFDB_PLAIN, .detail = true, .help = "its parent's; null for the root"},
+    {"depth", PROFDB_DEPTH, .detail = true, .help = "0 for the root"},
+    {"name", PROFDB_NAME, .help = "the function, file or label value", .tree_key = "n"},
+    {"file", PROFDB_PLAIN, .detail = true, .help = "at line granularity", .tree_key = "file"},
+    {"line", PROFDB_PLAIN, .help = "at line granularity", .tree_key = "line"},
+    {"self", PROFDB_AMOUNT, .help = "the value of the stacks that end here", .tree_key = "v"},
+    {"total", PROFDB_AMOUNT, .help = "with all below it, pruned or not", .tree_key = "t"},
+    {"share", PROFDB_SHARE, .help = "the total as a part of the root's"},
+    {"height_total", PROFDB_HEIGHT, .help = "the total of the second metric, in `height_unit`; null at 0",
+     .tree_key = "ht"},
     {0},
 };
 
@@ -72,7 +73,7 @@ static int run(profdb *db, const profdb_selection *selection, const void *option
 
 #define AT(field) offsetof(profdb_tree_options, field)
 static const pdb_parameter parameters[] = {
-    {"invert", PROFDB_KIND_FLAG, AT(invert), NULL, "put the leaves at the root"},
+    {"invert", PROFDB_KIND_FLAG, AT(invert), .help = "put the leaves at the root"},
     {"function", PROFDB_KIND_TEXT, AT(function), "NAME", "show one function's callees, or with --invert its callers"},
     {"by", PROFDB_KIND_TEXT, AT(by), "FIELDS", "the levels: service, label keys and @stack, with commas between them"},
     {"height", PROFDB_KIND_TEXT, AT(height), "METRIC", "carry a second metric through the tree"},
