@@ -164,7 +164,7 @@ static int try_step(pdb_reading *reading, void (*step)(pdb_reading *), profdb_er
 int pdb_reading_try(pdb_reading *reading, void (*step)(pdb_reading *), profdb_error *error) {
     PDB_TRY(trap, error);
     const pdb_decoder *decoder = reading->decoder ? reading->decoder : &(pdb_decoder){.first_invalid = -1};
-    profdb_error cause;
+    profdb_error cause = {0};
     if (try_step(reading, step, &cause) < 0) {
         pdb_decoder_check(decoder);
         const char *place = reading->place ? reading->place : "line", *format = reading->reader->name;
