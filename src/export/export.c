@@ -27,7 +27,8 @@ void pdb_tally_samples(void *context, const pdb_resolved_samples *samples) {
         uint32_t next = (uint32_t)tally->entries.count + 1;
         uint32_t position = pdb_map_add(&tally->positions, pdb_pair(samples->group, sample->node), next);
         if (position == next)
-            PDB_PUSH(tally->positions.pool, tally->entries, (pdb_tally_entry){0, samples->group, sample->node});
+            PDB_PUSH(tally->positions.pool, tally->entries,
+                     (pdb_tally_entry){.group = samples->group, .node = sample->node});
         pdb_int128 *sum = &tally->entries.items[position - 1].sum;
         *sum = pdb_add(*sum, sample->value);
     }
@@ -65,7 +66,7 @@ static void weigh_base(pdb_export *job, bool by_value) {
     if (job->base_factor == 0)
         pdb_fail(PROFDB_CONFLICT, "the base cannot be put on the selection's scale, since %s",
                  by_value ? "a duration or the work is unknown" : "one side adds up to nothing; try --absolute");
-    /* That factor is between sums, which each side divides in its own way. People see the values. */
+    /* `base_factor` applies to raw sums. The summary gives the factor between the means or rates that people see. */
     double factor = job->base_factor / pdb_sides_factor(job->merge->selections, true, totals);
     pdb_result_set(job->summary, "base_factor", pdb_real(factor));
     double scale = pow(10, fmax(0, FACTOR_DIGITS - ceil(log10(fabs(factor)))));
@@ -101,7 +102,7 @@ int profdb_export(profdb *db, const profdb_selection *selection, const profdb_ex
     if (compares || format->needs_profiles)
         require_profiles(selections[PDB_TARGET], "nothing to export");
 
-    pdb_export job = {trap.pool, output, selections[PDB_TARGET], .base_factor = 1};
+    pdb_export job = {.pool = trap.pool, .output = output, .resolved = selections[PDB_TARGET], .base_factor = 1};
     job.merge = pdb_merge_new(trap.pool, selections, compares ? PDB_SIDES : 1, format->merge_flags);
     job.summary = pdb_merge_result(job.merge, "export", PDB_ROWS, NULL);
     if (compares)

@@ -10,7 +10,7 @@ typedef struct pdb_export {
     pdb_pool *pool;
     const profdb_output *output;
     pdb_resolved_selection *resolved; /* the selection; it is also the merge's first */
-    pdb_merge *merge;                 /* with a base, that is its second scope */
+    pdb_merge *merge;                 /* a base is its second selection */
     double base_factor;               /* puts the base's sums on the selection's scale */
     profdb_result *summary;
 } pdb_export;

@@ -13,11 +13,11 @@ typedef struct writer {
     pdb_tally tally;
 } writer;
 
-/* Values are text, as --where sees them. */
-static void put_labels(pdb_json_writer *json, const pdb_label_set *set, const pdb_label_set *winning) {
+/* Values are text, as --where sees them. Keys that `overriding` has are left out. */
+static void put_labels(pdb_json_writer *json, const pdb_label_set *set, const pdb_label_set *overriding) {
     PDB_EACH (label, set->labels) {
         bool repeated = label != set->labels.items && pdb_same(label->key, label[-1].key);
-        if (repeated || (winning && pdb_label_value(json->out->pool, winning, label->key)))
+        if (repeated || (overriding && pdb_label_value(json->out->pool, overriding, label->key)))
             continue;
         pdb_json_put_string(json, label->key, pdb_label_value(json->out->pool, set, label->key));
     }
@@ -72,7 +72,7 @@ static void write_row(writer *self, const char *start, uint32_t node, pdb_int128
     pdb_sink_drain(&self->sink);
 }
 
-/* Writes the tallied profile, and starts an empty tally. */
+/* Writes the current profile's rows, and clears the sums. */
 static void write_profile(writer *self) {
     pdb_pool *scratch = self->tally.positions.pool;
     const char *start = NULL;
@@ -98,6 +98,7 @@ static void visit(void *context, const pdb_resolved_samples *samples) {
 
 void pdb_export_jsonl(const pdb_export *job) {
     pdb_resolved_selection *resolved = job->resolved;
+    /* Each profile that counts gets a bucket of its own, so that the scan keeps them apart. */
     uint32_t counted = 0;
     PDB_EACH (measurement, resolved->measurements)
         if (measurement->multiplier) {
@@ -107,8 +108,10 @@ void pdb_export_jsonl(const pdb_export *job) {
     resolved->measurements.count = counted;
     pdb_selection_divide(resolved, counted);
 
-    writer self = {job, pdb_sink_new(job->pool, job->output), pdb_grouping_new(job->pool, &resolved, 1, NULL),
-                   PDB_NEW(job->pool, const char *, job->merge->tree->symbols->count),
+    writer self = {.job = job,
+                   .sink = pdb_sink_new(job->pool, job->output),
+                   .grouping = pdb_grouping_new(job->pool, &resolved, 1, NULL),
+                   .names = PDB_NEW(job->pool, const char *, job->merge->tree->symbols->count),
                    .tally.positions.pool = pdb_pool_new(job->pool)};
     pdb_merge_scan(job->merge, resolved, self.grouping, visit, &self);
     write_profile(&self);

@@ -27,7 +27,7 @@ _Noreturn static void fail_too_large(void) {
                            "collapsed stacks");
 }
 
-/* pprof holds whole numbers. Each takes on what the last one lost in rounding, so that small ones still add up. */
+/* pprof holds whole numbers. The rounding error is carried to the next value, so that small values still add up. */
 static pdb_int128 whole_value(const pdb_export *job, size_t side, pdb_int128 sum, long double *carried) {
     pdb_cell value = pdb_export_value(job, side, sum);
     bool in_cores = pdb_same(job->resolved->unit, "cores");
@@ -84,7 +84,7 @@ static void write_samples(writer *self, const pdb_tally *tally, size_t side) {
         PDB_EACH (label, labels->labels)
             add_label(self, label);
         if (side == PDB_BASE)
-            add_label(self, &(pdb_stored_label){"pprof::base", "true", ""});
+            add_label(self, &(pdb_stored_label){.key = "pprof::base", .value = "true", .unit = ""});
         const pdb_location_ids *stack = pdb_pprof_stack(self->tables, entry->node);
         int64_t value = (int64_t)(side == PDB_BASE ? -entry->sum : entry->sum);
         Pprof__Sample sample = PPROF__SAMPLE__INIT, *samples = &sample;
@@ -101,7 +101,7 @@ static void write_samples(writer *self, const pdb_tally *tally, size_t side) {
     }
 }
 
-/* The recorded time that the values stand for, or 0. A rate is what one second holds. */
+/* The recorded time that the values stand for, or 0. A rate stands for one second. */
 static int64_t duration_of(const pdb_resolved_selection *resolved) {
     const profdb_selection *selection = &resolved->selection;
     if (selection->rate)
@@ -119,7 +119,7 @@ static void write_rest(writer *self, Pprof__ValueType *type) {
     pdb_ids comments = {0};
     PDB_PUSH(pool, comments,
              pdb_pprof_string(self->tables, pdb_format(pool, "profdb.type=%s", resolved->metric->type)));
-    /* A sum of increases is a delta, and so is a difference of levels. */
+    /* Only a gauge with no base stays a gauge: a counter's increases and a difference of gauges are deltas. */
     bool levels = resolved->temporality == PDB_GAUGE && self->job->merge->selection_count == 1;
     const char *kind =
         pdb_format(pool, "profdb.temporality=%s=%s", resolved->metric->sample, levels ? "gauge" : "delta");
@@ -141,9 +141,11 @@ static void write_rest(writer *self, Pprof__ValueType *type) {
 
 void pdb_export_pprof(const pdb_export *job) {
     const pdb_merge *merge = job->merge;
-    writer self = {job, pdb_pprof_tables_new(job->pool, job->resolved->db, merge->tree),
-                   pdb_grouping_new(job->pool, merge->selections, merge->selection_count, NULL),
-                   pdb_buffer_new(job->pool), pdb_gzip_new(job->pool, job->output)};
+    writer self = {.job = job,
+                   .tables = pdb_pprof_tables_new(job->pool, job->resolved->db, merge->tree),
+                   .grouping = pdb_grouping_new(job->pool, merge->selections, merge->selection_count, NULL),
+                   .plain = pdb_buffer_new(job->pool),
+                   .gzip = pdb_gzip_new(job->pool, job->output)};
     pdb_tally samples[PDB_SIDES];
     size_t sides = merge->selection_count;
     for (size_t side = 0; side < sides; side++)

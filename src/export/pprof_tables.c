@@ -1,6 +1,6 @@
 #include "export/pprof_tables.h"
 
-/* Only offsets are stored, so each module is given a stretch of addresses of this size. */
+/* Only offsets are stored, so each module is given a range of addresses of this size. */
 #define MAPPING_SPAN (UINT64_C(1) << 40)
 #define PAGE_MASK UINT64_C(0xFFF)
 
@@ -33,8 +33,9 @@ struct pdb_pprof_tables {
 
 pdb_pprof_tables *pdb_pprof_tables_new(pdb_pool *pool, profdb *db, const pdb_tree *tree) {
     pdb_pprof_tables *tables = PDB_NEW(pool, pdb_pprof_tables, 1);
-    *tables = (pdb_pprof_tables){pool, db, tree, PDB_NEW(pool, known_frame, tree->symbols->count),
-                                 PDB_NEW(pool, call, tree->nodes.count)};
+    *tables = (pdb_pprof_tables){.pool = pool, .db = db, .tree = tree};
+    tables->frames = PDB_NEW(pool, known_frame, tree->symbols->count);
+    tables->calls = PDB_NEW(pool, call, tree->nodes.count);
     tables->strings.pool = tables->mapping_keys.pool = tables->function_keys.pool = tables->location_keys.pool = pool;
     pdb_pprof_string(tables, "");
     return tables;
@@ -95,8 +96,11 @@ static const known_frame *frame_of(pdb_pprof_tables *tables, uint32_t symbol) {
         return known;
     pdb_pool *scratch = pdb_pool_new(tables->pool);
     pdb_stored_frame frame = pdb_load_frame(scratch, tables->db, tables->tree->symbols->items[symbol].frame_id);
-    *known = (known_frame){true,         frame.flags & PDB_FRAME_INLINED, function_for(tables, &frame), 0, frame.line,
-                           frame.address};
+    *known = (known_frame){.loaded = true,
+                           .inlined = frame.flags & PDB_FRAME_INLINED,
+                           .function_id = function_for(tables, &frame),
+                           .line = frame.line,
+                           .offset = frame.address};
     known->mapping_id = mapping_for(tables, &frame, known->function_id);
     pdb_pool_free(scratch);
     return known;
@@ -137,7 +141,7 @@ static call call_at(pdb_pprof_tables *tables, uint32_t node) {
         pdb_intern(&tables->location_keys, tables->symbols.items, tables->symbols.count * sizeof(uint32_t));
     if (index == tables->locations.count)
         add_location(tables);
-    return (call){index + 1, node};
+    return (call){.location_id = index + 1, .caller = node};
 }
 
 const pdb_location_ids *pdb_pprof_stack(pdb_pprof_tables *tables, uint32_t node) {

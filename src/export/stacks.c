@@ -16,10 +16,12 @@ typedef struct walk {
 static walk walk_new(const pdb_export *job) {
     pdb_view_options all = {.width_columns = job->merge->selection_count};
     const pdb_view *view = pdb_tree_view(job->pool, job->merge->tree, all);
-    return (walk){view, pdb_buffer_new(job->pool), pdb_alloc_sparse(job->pool, view->nodes.count, sizeof(size_t))};
+    return (walk){.view = view,
+                  .path = pdb_buffer_new(job->pool),
+                  .ends = pdb_alloc_sparse(job->pool, view->nodes.count, sizeof(size_t))};
 }
 
-/* Returns whether the node has a value of its own. The root's text is no part of its descendants' paths. */
+/* Sets `path` for the node, and returns whether it has a self value. The root's text is left out of other paths. */
 static bool enter(walk *walker, size_t node, char separator, const char *text) {
     size_t depth = walker->view->nodes.items[node].depth;
     pdb_buffer_set_size(&walker->path, depth > 1 ? walker->ends[depth - 1] : 0);
@@ -46,7 +48,7 @@ static const char *collapsed_name(const pdb_export *job, uint32_t symbol) {
     return copy;
 }
 
-/* Other tools read no exponents. */
+/* Written without an exponent, which other tools cannot read. */
 static void put_count(const pdb_export *job, pdb_buffer *out, pdb_cell value) {
     pdb_decimal plain;
     if (value.type == PROFDB_REAL && pdb_decimal_from_double(value.real, &plain)) {
@@ -57,7 +59,7 @@ static void put_count(const pdb_export *job, pdb_buffer *out, pdb_cell value) {
     }
     pdb_putc(out, ' ');
     char digits[PDB_NUMBER_SIZE];
-    pdb_puts(out, value.type == PROFDB_NULL ? "null" : pdb_cell_digits(value, digits));
+    pdb_puts(out, pdb_cell_digits(value, digits));
 }
 
 void pdb_export_collapsed(const pdb_export *job) {

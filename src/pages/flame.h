@@ -6,7 +6,7 @@
 #include "query/merge.h"
 #include "render/sink.h"
 
-/* One value of each node, in the terms of `resolved`, which is NULL if the graph lacks that value. */
+/* A column of the tree, with the selection that gives its sums their unit. That is NULL if the graph lacks it. */
 typedef struct pdb_flame_measure {
     pdb_resolved_selection *resolved;
     size_t column;
@@ -23,24 +23,24 @@ typedef struct pdb_flame_split {
 
 typedef struct pdb_flame {
     pdb_pool *pool;
-    profdb_flame_options options; /* with the title, colour and function settled */
+    profdb_flame_options options; /* with the title, colour and function resolved */
     pdb_merge *merge;
     profdb_result *about;
     pdb_tree *tree;
     pdb_symbol_sums sums;
     pdb_flame_measure width, base, height, spans, span_duration;
-    size_t pruning_columns;
-    double base_factor; /* what the base's sums are multiplied by to compare with the width's */
+    size_t pruning_columns; /* how many of the first columns decide what is pruned */
+    double base_factor;     /* what the base's sums are multiplied by to compare with the width's */
     bool by_share;
     PDB_ARRAY(pdb_flame_split) splits; /* the categories come first */
     const char **package_of;           /* by symbol: its package, else its type, file or name */
-    pdb_interner packages;             /* the most seen first */
+    pdb_interner packages;             /* the most prominent first */
     pdb_indexes package_colors;
 } pdb_flame;
 
 pdb_flame *pdb_flame_new(pdb_pool *pool, profdb *db, const profdb_selection *selection, profdb_flame_options options);
 
-/* A part of pdb_flame_new. */
+/* Fills in the flame's packages and their colours, for pdb_flame_new. */
 void pdb_flame_find_packages(pdb_flame *flame);
 uint32_t pdb_package_color(const pdb_flame *flame, const char *name);
 
@@ -68,7 +68,8 @@ static inline const pdb_int128 *pdb_flame_own(const pdb_flame_view *shown, size_
     return shown->options.invert ? pdb_view_total(shown->view, node) : pdb_view_self(shown->view, node);
 }
 
-/* A function's callers carry its whole subtree, whose spans overlap. */
+/* Spans are not counted in a view of a function's callers, where the weight is that of a subtree of overlapping spans.
+ */
 static inline bool pdb_flame_counts_spans(const pdb_flame *flame, const pdb_flame_view *shown) {
     return flame->spans.resolved && !(shown->options.invert && shown->options.function);
 }
@@ -78,17 +79,17 @@ typedef PDB_ARRAY(pdb_flame_view) pdb_flame_views;
 /* The view that the options' `invert`, `function` and `path` name, with `min_fraction` unless they have their own.
  * If neither has, it keeps as much as a small page holds. */
 pdb_flame_view pdb_flame_lone_view(const pdb_flame *flame, double min_fraction);
-/* The symbols with weight, the most telling first. */
+/* The symbols with weight, the most important first. */
 pdb_indexes pdb_flame_ranking(const pdb_flame *flame);
 /* The tree and its inversion, and the callers and callees of the listed symbols' functions. */
 pdb_flame_views pdb_flame_page_views(const pdb_flame *flame, pdb_indexes listed);
 
-/* The whole tree without recursive calls: far smaller, yet it tells what weight passes through any set of functions.
- * Its columns are the width and the base. NULL if it is too large for a page. */
+/* The unpruned tree without recursive calls, from which the viewer's search finds the exact weight that passes through
+ * any set of functions. Its columns are the width and the base. NULL if it is too large for a page. */
 pdb_view *pdb_flame_routes(const pdb_flame *flame);
 
-/* For each node, the numbers in `names` of its spans' leases, where PDB_NONE stands for more. NULL if the samples have
- * none, or the view is inverted or rooted at a function. */
+/* For each node, the numbers in `names` of the values of its spans' `lease_ids` label, where PDB_NONE stands for more.
+ * NULL if the samples have none, or the view is inverted or rooted at a function. */
 pdb_indexes *pdb_flame_leases(const pdb_flame *flame, const pdb_flame_view *shown, pdb_interner *names);
 
 /* Adds the viewer's data to the object that `json` has open. */

@@ -10,7 +10,7 @@ typedef struct writer {
     pdb_sink *sink;
     pdb_json_writer *json;
     const pdb_flame *flame;
-    pdb_indexes symbols; /* those in the data, in its order */
+    pdb_indexes symbols; /* the tree's symbols that the data lists, in that order */
     uint32_t *positions; /* by the tree's symbol: one more than its place in `symbols`, or 0 */
     pdb_interner files, packages, leases;
 } writer;
@@ -156,7 +156,7 @@ static void put_view(writer *to, const pdb_flame_view *shown) {
     pdb_putc(to->json->out, '\n');
 }
 
-/* Five bits a letter, lowest first; the letters after the 32nd say that more follow. */
+/* A base64 varint, as in source maps: five bits a letter, lowest first, with the sixth set if more letters follow. */
 static void put_varint(pdb_buffer *out, pdb_int128 number) {
     static const char letters[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
     for (; number >= 32; number >>= 5)
@@ -164,8 +164,9 @@ static void put_varint(pdb_buffer *out, pdb_int128 number) {
     pdb_putc(out, letters[number]);
 }
 
-/* For each node after the root: how many levels it lies above the last one's children, which of its caller's callees it
- * is (by order of first sight, and then its symbol), and its weights. Only their proportions matter. */
+/* The search tree in preorder, as varints. Each node but the root starts with how many levels to climb from the last
+ * node to its parent, and its index among the callees seen so far for the parent's function; a new callee is followed
+ * by its symbol. Then come the node's weights, divided by their common factor since only their proportions matter. */
 static void put_routes(writer *to) {
     const pdb_view *routes = pdb_flame_routes(to->flame);
     if (!routes)

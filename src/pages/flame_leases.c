@@ -1,4 +1,4 @@
-/* The leases of the spans in each box. They are sets, which no column of sums can carry. */
+/* The `lease_ids` of the spans in each box. They are sets, so they cannot be a column of sums in the flame's tree. */
 #include "pages/flame.h"
 #include "query/conditions.h"
 #include "query/levels.h"
@@ -25,7 +25,7 @@ pdb_indexes *pdb_flame_leases(const pdb_flame *flame, const pdb_flame_view *show
     if (!flame->spans.resolved || shown->options.invert || shown->options.function || strstr(by, LEASE_KEY) ||
         !pdb_samples_have_label(flame->width.resolved, LEASE_KEY))
         return NULL;
-    /* With the leases as one more level, each leaf of this tree names those of its parent. */
+    /* In a tree with `lease_ids` as one more level, each leaf's name lists leases of its parent. */
     pdb_level_options levels = {.by = pdb_format(pool, "%s," LEASE_KEY, by)};
     const pdb_view *full = pdb_tree_view(pool, pdb_levels_tree(pool, flame->merge, levels), (pdb_view_options){0});
     const pdb_symbol *symbols = flame->tree->symbols->items;
@@ -36,7 +36,7 @@ pdb_indexes *pdb_flame_leases(const pdb_flame *flame, const pdb_flame_view *show
         pdb_map_add(&children, pdb_pair(box.parent, pdb_intern_text(&titles, symbols[box.symbol].name)), node);
     }
     pdb_indexes *leases = PDB_NEW(pool, pdb_indexes, view->nodes.count);
-    uint32_t *boxes = PDB_NEW(pool, uint32_t, full->nodes.count); /* each node's twin in `view`, or PDB_NONE */
+    uint32_t *boxes = PDB_NEW(pool, uint32_t, full->nodes.count); /* each node's match in `view`, or PDB_NONE */
     for (size_t node = 1; node < full->nodes.count; node++) {
         pdb_view_node at = full->nodes.items[node];
         const char *name = symbols[at.symbol].name;
@@ -44,8 +44,8 @@ pdb_indexes *pdb_flame_leases(const pdb_flame *flame, const pdb_flame_view *show
         bool is_leaf = node + 1 == full->nodes.count || full->nodes.items[node + 1].depth <= at.depth;
         if (is_leaf && parent != PDB_NONE)
             add_leases(pool, &leases[parent], name, names);
-        uint32_t twin = pdb_map_get(&children, pdb_pair(parent, pdb_intern_text(&titles, name)));
-        boxes[node] = twin ? twin : PDB_NONE;
+        uint32_t match = pdb_map_get(&children, pdb_pair(parent, pdb_intern_text(&titles, name)));
+        boxes[node] = match ? match : PDB_NONE;
     }
     return leases;
 }

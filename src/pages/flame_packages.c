@@ -10,7 +10,7 @@ typedef struct package {
 } package;
 
 static const char *package_name(const pdb_flame *flame, const pdb_symbol *symbol) {
-    if (symbol->is_label) /* grey among frames */
+    if (symbol->is_label) /* a label has no package, and so is grey, unless all levels are labels */
         return !flame->options.by || strstr(flame->options.by, "@stack") ? "" : symbol->name;
     if (flame->width.resolved->selection.granularity == PROFDB_BY_FILE) {
         size_t folder = (size_t)(pdb_base_name(symbol->name) - symbol->name);
@@ -36,7 +36,7 @@ void pdb_flame_find_packages(pdb_flame *flame) {
         const char *name = symbol ? package_name(flame, &symbols->items[symbol]) : "";
         uint32_t number = pdb_intern_text(&names, name);
         if (number >= packages.count)
-            PDB_PUSH(flame->pool, packages, (package){name});
+            PDB_PUSH(flame->pool, packages, (package){.name = name});
         package *own = &packages.items[number];
         size_t at = symbol * flame->tree->columns + flame->width.column;
         own->self += fabs((double)flame->sums.self[at]);

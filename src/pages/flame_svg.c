@@ -106,6 +106,7 @@ static double weighed_base(const picture *drawn, const pdb_int128 *values) {
     return (double)values[drawn->flame->base.column] * drawn->flame->base_factor;
 }
 
+/* Full colour needs a change of a third of the box and a 200th of the whole, so that small boxes' noise stays pale. */
 static uint32_t color_by_change(const picture *drawn, const pdb_int128 *total) {
     const pdb_int128 *all = drawn->flame->sums.total;
     double before = weighed_base(drawn, total), after = sum_of(drawn, total), change = fabs(after - before);
@@ -116,6 +117,7 @@ static uint32_t color_by_change(const picture *drawn, const pdb_int128 *total) {
     return change_color(after < before ? -strength : strength);
 }
 
+/* The colour of the largest part. A tie is neutral. */
 static uint32_t color_by_split(const pdb_flame_split *split, const pdb_int128 *values) {
     uint32_t color = PDB_NEUTRAL;
     pdb_int128 most = 0;
@@ -133,10 +135,9 @@ static uint32_t box_color(const picture *drawn, size_t node) {
     uint32_t symbol = view->nodes.items[node].symbol;
     if (!symbol)
         return PDB_NEUTRAL;
-    if (drawn->split) {
-        bool by_self = drawn->split->by_own && !drawn->shown.options.invert;
-        return color_by_split(drawn->split, by_self ? pdb_view_self(view, node) : pdb_view_total(view, node));
-    }
+    if (drawn->split)
+        return color_by_split(drawn->split,
+                              drawn->split->by_own ? pdb_flame_own(&drawn->shown, node) : pdb_view_total(view, node));
     if (pdb_same(drawn->flame->options.color, "diff"))
         return color_by_change(drawn, pdb_view_total(view, node));
     return pdb_package_color(drawn->flame, drawn->flame->package_of[symbol]);
@@ -156,7 +157,7 @@ static void put_rect(pdb_buffer *out, double x, double y, double width, double h
     pdb_putf(out, " fill=\"%s\"/>", fill);
 }
 
-/* Shortened to fit `room`, and returns the room taken. */
+/* Shortens the text to fit `room`, and returns its width. */
 static double put_text(const picture *drawn, double x, double y, double room, const char *class_name,
                        const char *text) {
     pdb_buffer fitted = pdb_buffer_new(drawn->pool);
@@ -185,7 +186,7 @@ static double top_of(const picture *drawn, double from_root, double height) {
     return HEADER + (upward ? drawn->graph_height - from_root - height : from_root);
 }
 
-/* Where the whole name does not fit, its own part says more than a shortened whole. */
+/* A name that does not fit loses its package and type before it is shortened. */
 static const char *box_caption(const picture *drawn, const char *name, double room) {
     if ((double)strlen(name) * LETTER_WIDTH <= room)
         return name;
@@ -305,7 +306,10 @@ static void put_captions(const picture *drawn) {
 }
 
 void pdb_write_flame_svg(pdb_sink *sink, const pdb_flame *flame) {
-    picture drawn = {flame->pool, &sink->text, flame, pdb_flame_lone_view(flame, NARROWEST / GRAPH_WIDTH)};
+    picture drawn = {.pool = flame->pool,
+                     .out = &sink->text,
+                     .flame = flame,
+                     .shown = pdb_flame_lone_view(flame, NARROWEST / GRAPH_WIDTH)};
     drawn.boxes = PDB_NEW(flame->pool, box, drawn.shown.view->nodes.count);
     PDB_EACH (split, flame->splits) {
         if (pdb_same(split->name, flame->options.color))

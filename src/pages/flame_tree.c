@@ -1,4 +1,4 @@
-/* Chooses a flame graph's scopes, and places their samples in the columns of one tree. */
+/* Resolves a flame graph's selections, and adds their samples to the columns of one tree. */
 #include "base/buffer.h"
 #include "pages/flame.h"
 #include "pages/palette.h"
@@ -18,7 +18,7 @@ typedef struct builder {
     const char *label;       /* the key to colour by, or NULL */
     pdb_interner shown;      /* its values that have a column; the rest share the next */
     size_t duration_key;     /* SPAN_DURATION's place among the extra keys */
-    const char *last_value;  /* samples come in runs of one group */
+    const char *last_value;  /* a cache, since samples come in runs of one label value */
     size_t last_value_index; /* among `shown` */
 } builder;
 
@@ -177,7 +177,7 @@ static void place_sample(void *context, size_t position, const pdb_resolved_samp
     }
 }
 
-/* Pruning goes by the width and by the base brought to its scale, so that a long base does not crowd out what is new.
+/* Fills the extra pruning column with the base on the width's scale, so that a larger base cannot decide the pruning.
  */
 static void weigh_base(pdb_flame *flame) {
     pdb_int128 totals[PDB_SIDES] = {0};
@@ -194,7 +194,7 @@ static void weigh_base(pdb_flame *flame) {
     }
 }
 
-/* Label levels below the stack only divide a function's self value, which stays the function's. */
+/* With label levels below the stack, the leaves are labels. This gives their self values back to the functions. */
 static void return_self_to_functions(pdb_flame *flame) {
     const pdb_tree *tree = flame->tree;
     uint32_t *functions = PDB_NEW(flame->pool, uint32_t, tree->nodes.count); /* the innermost at each node, or 0 */
@@ -223,7 +223,6 @@ static const char *services_text(pdb_pool *pool, const pdb_resolved_selection *r
 }
 
 pdb_flame *pdb_flame_new(pdb_pool *pool, profdb *db, const profdb_selection *selection, profdb_flame_options options) {
-    static const profdb_column no_columns[] = {{0}};
     pdb_flame *flame = PDB_NEW(pool, pdb_flame, 1);
     *flame = (pdb_flame){.pool = pool, .options = options};
     builder build = {.flame = flame, .shown = {.pool = pool}};
@@ -232,7 +231,7 @@ pdb_flame *pdb_flame_new(pdb_pool *pool, profdb *db, const profdb_selection *sel
     settle_color(&build);
     flame->merge = pdb_merge_new(pool, build.selections.items, build.selections.count,
                                  pdb_leaves_flags(flame->width.resolved) | PDB_MERGE_LOOSE);
-    flame->about = pdb_merge_result(flame->merge, "flame", PDB_ROWS, no_columns);
+    flame->about = pdb_merge_result(flame->merge, "flame", PDB_ROWS, NULL);
     if (options.function) {
         pdb_levels_require_stack(pool, options.by);
         flame->options.function = pdb_merge_function(flame->merge, options.function);
@@ -251,7 +250,11 @@ pdb_flame *pdb_flame_new(pdb_pool *pool, profdb *db, const profdb_selection *sel
     build.duration_key = keys.count;
     if (flame->spans.resolved)
         PDB_PUSH(pool, keys, SPAN_DURATION);
-    pdb_level_options levels = {options.by, place_sample, &build, build.columns, pdb_strings_list(pool, &keys)};
+    pdb_level_options levels = {.by = options.by,
+                                .split = place_sample,
+                                .context = &build,
+                                .columns = build.columns,
+                                .extra_keys = pdb_strings_list(pool, &keys)};
     flame->tree = pdb_levels_tree(pool, flame->merge, levels);
     PDB_EACH (resolved, build.selections)
         pdb_selection_pass_warnings(*resolved, flame->about);

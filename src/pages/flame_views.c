@@ -1,19 +1,19 @@
-/* Chooses the views that a page holds, and how far each is pruned. Every total in them is true. */
+/* Chooses the views that a page holds, and how far each is pruned. Pruning changes no total. */
 #include "pages/flame.h"
 #include <math.h>
 
 /* A node takes about 25 bytes of a page. */
 enum { MAIN_VIEW_NODES = 20000, DEEP_FUNCTION_NODES = 10000, SHALLOW_FUNCTION_NODES = 16000, SMALL_TREE_NODES = 2000 };
-/* A route takes about 3. */
+/* A node of the search tree takes about 3. */
 enum { MAX_ROUTES = 250000 };
-/* Inverting a deep stack with weight at every level gives the square of its depth. */
+/* Inverting a stack of depth n with weight at every level gives about n * n / 2 nodes. */
 enum { MAX_INVERTED_DEPTH = 1000 };
-/* A function with a symbol for each line takes a pass over the tree to find. */
+/* At line granularity, each view of a function costs a pass over the tree. This bounds the nodes visited in all. */
 enum { MAX_SEARCHED_NODES = 200000000 };
 
 static pdb_flame_view view_with(pdb_pool *pool, const pdb_flame *flame, pdb_viewer *viewer, pdb_view_options options) {
     options.width_columns = flame->pruning_columns;
-    return (pdb_flame_view){pdb_viewer_view(pool, viewer, options), 0, options};
+    return (pdb_flame_view){.view = pdb_viewer_view(pool, viewer, options), .options = options};
 }
 
 /* Prunes less and less while the view stays small. */
@@ -31,8 +31,7 @@ static pdb_flame_view fitted_view(const pdb_flame *flame, pdb_viewer *viewer, pd
             pdb_pool_free(pool);
             break;
         }
-        if (best_pool)
-            pdb_pool_free(best_pool);
+        pdb_pool_free(best_pool);
         best = finer;
         best_pool = pool;
         if (!best.view->pruned || best.view->nodes.count > MAIN_VIEW_NODES / 2)
@@ -43,8 +42,8 @@ static pdb_flame_view fitted_view(const pdb_flame *flame, pdb_viewer *viewer, pd
 
 typedef struct path_filter {
     const pdb_tree *tree;
-    pdb_indexes steps;     /* numbered as `keys` are */
-    uint32_t *keys;        /* by symbol */
+    pdb_indexes steps;     /* the path's names, as numbers */
+    uint32_t *keys;        /* by symbol: the number of its name, or PDB_NONE if the path lacks it */
     bool *starts;          /* by node: where the path begins, as the view's root does */
     bool lines_below_root; /* the function has a symbol for each line, and the first step is to one of those */
 } path_filter;
@@ -53,8 +52,9 @@ static path_filter path_filter_new(const pdb_flame *flame) {
     pdb_pool *pool = flame->pool;
     const pdb_tree *tree = flame->tree;
     const char *function = flame->options.function;
-    path_filter filter = {
-        tree, {0}, PDB_NEW(pool, uint32_t, tree->symbols->count), PDB_NEW(pool, bool, tree->nodes.count)};
+    path_filter filter = {.tree = tree,
+                          .keys = PDB_NEW(pool, uint32_t, tree->symbols->count),
+                          .starts = PDB_NEW(pool, bool, tree->nodes.count)};
     pdb_interner names = {.pool = pool};
     for (const char *const *step = flame->options.path; *step; step++)
         PDB_PUSH(pool, filter.steps, pdb_intern_text(&names, *step));
@@ -83,6 +83,7 @@ static bool takes_step(const path_filter *filter, uint32_t node, size_t step) {
     return filter->keys[filter->tree->nodes.items[node].symbol] == filter->steps.items[step];
 }
 
+/* Whether the path, read from this node towards the root, matches. */
 static bool leads_up(const path_filter *filter, uint32_t node) {
     for (size_t step = 0; step < filter->steps.count; step++, node = filter->tree->nodes.items[node].parent)
         if (!takes_step(filter, node, step))
@@ -175,11 +176,11 @@ static int most_telling_first(const void *left, const void *right, void *context
 
 pdb_indexes pdb_flame_ranking(const pdb_flame *flame) {
     const pdb_symbols *symbols = flame->tree->symbols;
-    ranking by = {symbols->items, PDB_NEW(flame->pool, double, symbols->count)};
+    ranking by = {.symbols = symbols->items, .weights = PDB_NEW(flame->pool, double, symbols->count)};
     pdb_indexes ranked = {0};
     for (uint32_t symbol = 1; symbol < symbols->count; symbol++) {
         size_t first = symbol * flame->tree->columns;
-        /* Most functions with a large total only pass the call on. */
+        /* The total counts for little, since most functions with a large one only call others. */
         for (size_t at = first; at < first + flame->pruning_columns; at++)
             by.weights[symbol] += fabs((double)flame->sums.self[at]) + fabs((double)flame->sums.total[at]) / 20;
         if (by.weights[symbol] > 0 && !symbols->items[symbol].is_label)

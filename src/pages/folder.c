@@ -16,7 +16,7 @@
 struct pdb_folder {
     pdb_pool *pool;
     const char *given, *path, *staging_path;
-    /* Descriptors, or -1. Both folders are locked, so that no other run takes either for its staging folder. */
+    /* Descriptors, or -1. The folders swap names, so both are locked against use as another run's staging folder. */
     int old, staging, list, file;
     const char *file_name;
     profdb_output output;
@@ -132,8 +132,13 @@ pdb_folder *pdb_folder_begin(pdb_pool *pool, const char *path) {
     if (!path || !*path)
         pdb_fail(PROFDB_USAGE, "the report needs a folder");
     pdb_folder *folder = PDB_NEW(pool, pdb_folder, 1);
-    *folder =
-        (pdb_folder){pool, path, .old = -1, .staging = -1, .list = -1, .file = -1, .output = {write_to_file, folder}};
+    *folder = (pdb_folder){.pool = pool,
+                           .given = path,
+                           .old = -1,
+                           .staging = -1,
+                           .list = -1,
+                           .file = -1,
+                           .output = {write_to_file, folder}};
     pdb_defer(pool, release, folder);
     resolve_paths(folder);
     open_old(folder);

@@ -40,10 +40,18 @@ profdb_selection pdb_nightly_selection(pdb_pool *pool, const pdb_nightly *report
         services[0] = subject->service;
         selection.services = services;
         selection.metric = subject->metric;
-        if (pdb_last_measurement(subject)->series->temporality == PDB_GAUGE) /* a level has neither */
+        if (pdb_last_measurement(subject)->series->temporality == PDB_GAUGE) /* a gauge has no rate */
             selection.rate = selection.per_work = false;
     }
     return selection;
+}
+
+profdb_result *pdb_nightly_run(pdb_pool *pool, profdb *db, const pdb_report *query, profdb_selection selection,
+                               const void *options) {
+    profdb_result *result;
+    profdb_error error;
+    pdb_check(query->run(db, &selection, options, &result, &error), &error);
+    return pdb_result_adopt(pool, result);
 }
 
 pdb_measurements pdb_subject_measurements(const pdb_subject *subject, pdb_window window) {
@@ -71,13 +79,14 @@ static void find_subjects(pdb_nightly *report, pdb_window window) {
         uint64_t key = pdb_pair((uint32_t)series->service->id, (uint32_t)series->metric->id);
         uint32_t position = pdb_map_add(&positions, key, next);
         if (position == next)
-            PDB_PUSH(report->pool, report->subjects, (pdb_subject){series->service->name, series->metric->name});
+            PDB_PUSH(report->pool, report->subjects,
+                     (pdb_subject){.service = series->service->name, .metric = series->metric->name});
         PDB_PUSH(report->pool, report->subjects.items[position - 1].measurements, *measurement);
     }
     pdb_sort(report->subjects.items, report->subjects.count, sizeof(pdb_subject), by_names, NULL);
 }
 
-/* Go's `samples` is its `cpu` over again, which the store shows by giving both one vector. */
+/* Whether the metric only repeats another, as Go's `samples` repeats `cpu`. The store gives such metrics one vector. */
 static bool repeats_another(const pdb_nightly *report, const pdb_subject *subject) {
     PDB_EACH (other, report->subjects) {
         const pdb_stored_metric *ours = subject->measurements.items->series->metric,
@@ -114,13 +123,11 @@ static void find_regressions(pdb_nightly *report) {
         PROFDB_OPTIONS(profdb_regress_options, .min_change = ours->min_change, .min_share = ours->min_share,
                        .version_label = ours->version_label, .known_json = ours->known_json);
     profdb_selection selection = pdb_nightly_selection(report->pool, report, NULL, report->history);
-    /* These say how to show costs; the search has its own measures. */
+    /* These options only say how pages show costs. regress chooses its own measure. */
     selection.aggregate = PROFDB_NATURAL;
     selection.rate = selection.all_instances = false;
     selection.step_ns = 0;
-    profdb_error error;
-    pdb_check(profdb_regress(report->db, &selection, &options, &report->summary, &error), &error);
-    pdb_result_adopt(report->pool, report->summary);
+    report->summary = pdb_nightly_run(report->pool, report->db, &pdb_report_regress, selection, &options);
 }
 
 static void warn_of_rounded_windows(pdb_nightly *report) {
@@ -149,7 +156,7 @@ static int try_subject_page(pdb_nightly *report, pdb_subject *subject, profdb_er
     return pdb_trap_leave(&trap);
 }
 
-/* One service whose data has no sound answer must not cost the others their report. */
+/* If one service's data is inconsistent, the report warns of it and still has the other services' pages. */
 static void write_subject_pages(pdb_nightly *report) {
     PDB_EACH (subject, report->subjects) {
         if (!pdb_subject_measurements(subject, report->window).count || repeats_another(report, subject))
@@ -172,7 +179,7 @@ int profdb_nightly_write(profdb *db, const profdb_selection *selection, const pr
                          const char *folder, profdb_result **summary, profdb_error *error) {
     PDB_TRY(trap, error);
     pdb_nightly *report = PDB_NEW(trap.pool, pdb_nightly, 1);
-    *report = (pdb_nightly){trap.pool, db};
+    *report = (pdb_nightly){.pool = trap.pool, .db = db};
     pdb_copy_options(&report->selection, sizeof report->selection, selection);
     pdb_copy_options(&report->options, sizeof report->options, options);
     if (report->selection.granularity != PROFDB_BY_FUNCTION || report->selection.profiles)

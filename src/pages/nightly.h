@@ -2,6 +2,7 @@
 #ifndef PDB_PAGES_NIGHTLY_H
 #define PDB_PAGES_NIGHTLY_H
 
+#include "model/report.h"
 #include "pages/folder.h"
 #include "pages/html.h"
 #include "profdb/pages.h"
@@ -19,7 +20,7 @@ typedef struct pdb_subject {
     pdb_measurements measurements; /* of the whole history */
     const char *page;              /* the file's name; NULL until that is written */
 
-    /* What its page found, for the index and the summaries. */
+    /* Filled in while its page is written, for the index and the summaries. */
     const profdb_result *cost, *base_cost; /* from profdb_categories; the second is NULL without a base */
     const profdb_result *hottest;          /* from profdb_top */
     pdb_cell trend, deploys;
@@ -33,7 +34,7 @@ typedef struct pdb_nightly {
     pdb_window window, base, history;
     pdb_folder *folder;
     PDB_ARRAY(pdb_subject) subjects;       /* by service and metric */
-    PDB_ARRAY(const pdb_subject *) silent; /* one for each service that has stopped: its latest */
+    PDB_ARRAY(const pdb_subject *) silent; /* for each service with no profiles in the window, its latest metric */
     profdb_result *summary;                /* a row for each regression */
     pdb_cell *charts;                      /* for each of those rows */
 } pdb_nightly;
@@ -45,18 +46,20 @@ static inline const pdb_measurement *pdb_last_measurement(const pdb_subject *sub
 /* The report's selection in another window, and narrowed to the subject unless that is NULL. */
 profdb_selection pdb_nightly_selection(pdb_pool *pool, const pdb_nightly *report, const pdb_subject *subject,
                                        pdb_window window);
+extern const pdb_report pdb_report_categories, pdb_report_diff, pdb_report_regress, pdb_report_timeline, pdb_report_top;
+/* Runs one of those, and puts its result under `pool`. */
+profdb_result *pdb_nightly_run(pdb_pool *pool, profdb *db, const pdb_report *query, profdb_selection selection,
+                               const void *options);
 /* The subject's measurements in the window. */
 pdb_measurements pdb_subject_measurements(const pdb_subject *subject, pdb_window window);
 
 /* A round step that gives a chart enough points, but no more than the subject has profiles for. */
 int64_t pdb_chart_step(pdb_pool *pool, const pdb_subject *subject, pdb_window window);
-profdb_result *pdb_run_timeline(pdb_pool *pool, profdb *db, profdb_selection selection,
-                                profdb_timeline_options options);
 /* A chart's data: a list of `column` for each of the timeline's series, or for that of `function` unless it is NULL. */
 pdb_cell pdb_chart_data(pdb_pool *pool, const profdb_result *timeline, const char *column, const char *function);
 void pdb_chart_regressions(pdb_nightly *report);
 
-/* Writes the subject's page, and fills in what it found. */
+/* Writes the subject's page, and fills in its costs, hotspots, trend and deploys. */
 void pdb_write_subject_page(pdb_pool *scratch, pdb_nightly *report, pdb_subject *subject);
 
 /* The cost's change from the base, as a part of that; NaN if unknown. */

@@ -14,29 +14,20 @@ int64_t pdb_chart_step(pdb_pool *pool, const pdb_subject *subject, pdb_window wi
                                       900, 1800, 3600, 7200, 10800, 21600, 43200, 86400, 172800};
     pdb_measurements measurements = pdb_subject_measurements(subject, window);
     pdb_ids gaps = {0};
-    int64_t least = 0;
+    int64_t min_step = 0;
     for (size_t at = 1; at < measurements.count; at++) {
         int64_t gap = measurements.items[at].time_ns - measurements.items[at - 1].time_ns;
         if (gap > 0)
             PDB_PUSH(pool, gaps, gap);
-        least += gap / MAX_POINTS;
+        min_step += gap / MAX_POINTS;
     }
     pdb_sort(gaps.items, gaps.count, sizeof(int64_t), ascending, NULL);
     int64_t usual = gaps.count ? gaps.items[gaps.count / 2] / 10 * 9 : 0;
-    least = usual > least ? usual : least;
+    min_step = usual > min_step ? usual : min_step;
     for (size_t at = 0; at < PDB_COUNT(seconds); at++)
-        if (seconds[at] * PDB_SECOND >= least)
+        if (seconds[at] * PDB_SECOND >= min_step)
             return seconds[at] * PDB_SECOND;
-    return (least / (7 * PDB_DAY) + 1) * 7 * PDB_DAY;
-}
-
-profdb_result *pdb_run_timeline(pdb_pool *pool, profdb *db, profdb_selection selection,
-                                profdb_timeline_options options) {
-    profdb_result *timeline;
-    profdb_error error;
-    options.size = sizeof options;
-    pdb_check(profdb_timeline(db, &selection, &options, &timeline, &error), &error);
-    return pdb_result_adopt(pool, timeline);
+    return (min_step / (7 * PDB_DAY) + 1) * 7 * PDB_DAY;
 }
 
 pdb_cell pdb_chart_data(pdb_pool *pool, const profdb_result *timeline, const char *column, const char *function) {
@@ -84,7 +75,7 @@ static bool share_a_timeline(const profdb_result *found, size_t a, size_t b) {
            !*text_at(found, a, "function") == !*text_at(found, b, "function");
 }
 
-/* Charts the regression in the `first` row, and all the later ones that the same timeline can follow. */
+/* Charts the regression in the `first` row, and with the same query all the later ones that it can serve. */
 static void chart_together(pdb_pool *scratch, pdb_nightly *report, const pdb_subject *subject, size_t first) {
     const profdb_result *found = report->summary;
     const char *measure = text_at(found, first, "measure");
@@ -98,9 +89,10 @@ static void chart_together(pdb_pool *scratch, pdb_nightly *report, const pdb_sub
     selection.per_work = pdb_same(measure, "work");
     selection.aggregate = pdb_same(measure, "level") ? PROFDB_MEAN : PROFDB_NATURAL;
     selection.all_instances = false;
-    profdb_timeline_options options = {.functions = pdb_strings_list(scratch, &functions),
-                                       .self = functions.count && is_of_self(found, first)};
-    const profdb_result *timeline = pdb_run_timeline(scratch, report->db, selection, options);
+    profdb_timeline_options options =
+        PROFDB_OPTIONS(profdb_timeline_options, .functions = pdb_strings_list(scratch, &functions),
+                       .self = functions.count && is_of_self(found, first));
+    const profdb_result *timeline = pdb_nightly_run(scratch, report->db, &pdb_report_timeline, selection, &options);
     for (size_t row = first; row < found->row_count; row++) {
         if (!share_a_timeline(found, first, row))
             continue;

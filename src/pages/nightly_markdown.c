@@ -1,6 +1,5 @@
 /* summary.md: the index in brief, for mail and chat. */
 #include "pages/nightly.h"
-#include "render/table.h"
 
 typedef struct fresh_rows {
     const profdb_result *found;
@@ -9,14 +8,6 @@ typedef struct fresh_rows {
 
 static const char *time_text(pdb_pool *pool, int64_t time_ns) {
     return pdb_human_text(pool, pdb_time(time_ns), PROFDB_PLAIN, NULL);
-}
-
-static const char *amount_text(pdb_pool *pool, pdb_cell amount, pdb_cell unit) {
-    return pdb_human_text(pool, amount, PROFDB_AMOUNT, unit.type == PROFDB_TEXT ? unit.text : "count");
-}
-
-static const char *change_text(pdb_pool *pool, double change) {
-    return pdb_signed_text(pool, change, PROFDB_SHARE, NULL);
 }
 
 static pdb_table_cell regression_cell(void *context, pdb_pool *pool, size_t index, size_t column) {
@@ -28,8 +19,8 @@ static pdb_table_cell regression_cell(void *context, pdb_pool *pool, size_t inde
         pdb_named_cell(found, row, "service").text,
         pdb_named_cell(found, row, "metric").text,
         function.type == PROFDB_TEXT ? function.text : "(the whole service)",
-        ratio.type == PROFDB_NULL ? "new" : change_text(pool, pdb_cell_real(ratio) - 1),
-        amount_text(pool, pdb_named_cell(found, row, "cost"), pdb_named_cell(found, row, "unit")),
+        ratio.type == PROFDB_NULL ? "new" : pdb_signed_text(pool, pdb_cell_real(ratio) - 1, PROFDB_SHARE, NULL),
+        pdb_named_text(pool, found, row, "cost"),
         pdb_named_text(pool, found, row, "time"),
         pdb_named_text(pool, found, row, "version"),
     };
@@ -38,7 +29,8 @@ static pdb_table_cell regression_cell(void *context, pdb_pool *pool, size_t inde
 
 static void draw_regressions(pdb_printer *printer, const profdb_result *found) {
     static const pdb_table_column columns[] = {
-        {"service"}, {"metric"}, {"function", .code = true}, {"change", true}, {"added", true}, {"since"}, {"version"}};
+        {"service"}, {"metric"}, {"function", .code = true}, {"change", .right = true}, {"added", .right = true},
+        {"since"},   {"version"}};
     fresh_rows fresh = {found};
     for (uint32_t row = 0; row < found->row_count; row++)
         if (!pdb_named_cell(found, row, "known").units)
@@ -57,16 +49,20 @@ static pdb_table_cell subject_cell(void *context, pdb_pool *pool, size_t row, si
     const char *cells[] = {
         subject->service,
         subject->metric,
-        amount_text(pool, pdb_field_cell(subject->cost, "total"), pdb_field_cell(subject->cost, "unit")),
-        change_text(pool, pdb_subject_change(subject)),
+        pdb_human_text(pool, pdb_field_cell(subject->cost, "total"), PROFDB_AMOUNT,
+                       pdb_text_of(pdb_field_cell(subject->cost, "unit"))),
+        pdb_signed_text(pool, pdb_subject_change(subject), PROFDB_SHARE, NULL),
         subject->hottest->row_count ? pdb_named_cell(subject->hottest, 0, "name").text : NULL,
     };
     return (pdb_table_cell){cells[column]};
 }
 
 static void draw_subjects(pdb_printer *printer, const pdb_nightly *report) {
-    static const pdb_table_column columns[] = {
-        {"service"}, {"metric"}, {"cost", true}, {"change", true}, {"hottest function", .code = true}};
+    static const pdb_table_column columns[] = {{"service"},
+                                               {"metric"},
+                                               {"cost", .right = true},
+                                               {"change", .right = true},
+                                               {"hottest function", .code = true}};
     PDB_ARRAY(pdb_subject) shown = {0};
     PDB_EACH (subject, report->subjects)
         if (subject->page)
@@ -85,7 +81,7 @@ static void draw_line(pdb_printer *printer, const char *before, const char *text
 
 void pdb_write_summary_markdown(const pdb_nightly *report, const profdb_output *output) {
     pdb_pool *pool = report->pool;
-    pdb_printer printer = {pool, pdb_sink_new(pool, output), {.format = PROFDB_AS_MARKDOWN}};
+    pdb_printer printer = {.pool = pool, .sink = pdb_sink_new(pool, output), .options.format = PROFDB_AS_MARKDOWN};
     pdb_buffer *out = &printer.sink.text;
     const char *verdict = pdb_field_cell(report->summary, "verdict").text;
     bool regressed = pdb_same(verdict, "regression");

@@ -15,7 +15,7 @@ typedef struct subject_page {
     const char *heat_version;
 } subject_page;
 
-/* Keeps only what is safe in any file system and URL, and says whether that was all. */
+/* Keeps only what is safe in any file system and URL. Returns false if the text had to change. */
 static bool put_name_part(pdb_buffer *name, const char *text, bool is_metric) {
     bool whole = strlen(text) <= MAX_NAME_PART;
     for (size_t at = 0; text[at] && at < MAX_NAME_PART; at++) {
@@ -48,7 +48,7 @@ static profdb_selection selection_in(const subject_page *page, pdb_window window
     return pdb_nightly_selection(page->pool, page->report, page->subject, window);
 }
 
-/* Windows of unequal length compare as rates, or where there are none as the mean profile. */
+/* The window and the base differ in length, so costs are rates or, where there are no durations, means. */
 static profdb_selection cost_selection(const subject_page *page, pdb_window window) {
     profdb_selection selection = selection_in(page, window);
     if (selection.rate || selection.per_work || selection.aggregate != PROFDB_NATURAL)
@@ -63,18 +63,15 @@ static profdb_selection cost_selection(const subject_page *page, pdb_window wind
 }
 
 static const profdb_result *cost_in(const subject_page *page, pdb_window window) {
-    profdb_selection selection = cost_selection(page, window);
-    profdb_result *result;
-    profdb_error error;
-    pdb_check(profdb_categories(page->report->db, &selection, NULL, &result, &error), &error);
-    return pdb_result_adopt(page->report->pool, result);
+    return pdb_nightly_run(page->report->pool, page->report->db, &pdb_report_categories, cost_selection(page, window),
+                           NULL);
 }
 
 static const char *version_key(const pdb_nightly *report) {
     return report->options.version_label ? report->options.version_label : "version";
 }
 
-/* Each version's first profile, but for the oldest, which may have begun earlier. */
+/* A deploy is a version's first profile. The oldest version has none, since it may have begun before the history. */
 static void find_deploys(subject_page *page) {
     const pdb_nightly *report = page->report;
     pdb_interner seen = {.pool = page->pool};
@@ -96,17 +93,11 @@ static void find_deploys(subject_page *page) {
 static void find_hotspots(subject_page *page) {
     profdb_selection selection = selection_in(page, page->report->window);
     profdb_top_options top = PROFDB_OPTIONS(profdb_top_options, .limit = HOTSPOTS);
-    profdb_diff_options diff = PROFDB_OPTIONS(profdb_diff_options, .base = page->base);
-    profdb_result *result;
-    profdb_error error;
-    pdb_check(profdb_top(page->report->db, &selection, &top, &result, &error), &error);
-    page->subject->hottest = pdb_result_adopt(page->report->pool, result);
-    if (page->base.from) {
-        diff.shares = true;
-        selection.rate = selection.per_work = selection.all_instances = false;
-        pdb_check(profdb_diff(page->report->db, &selection, &diff, &result, &error), &error);
-        page->changes = pdb_result_adopt(page->pool, result);
-    }
+    profdb_diff_options diff = PROFDB_OPTIONS(profdb_diff_options, .base = page->base, .shares = true);
+    page->subject->hottest = pdb_nightly_run(page->report->pool, page->report->db, &pdb_report_top, selection, &top);
+    selection.rate = selection.per_work = selection.all_instances = false;
+    if (page->base.from)
+        page->changes = pdb_nightly_run(page->pool, page->report->db, &pdb_report_diff, selection, &diff);
 }
 
 static void follow_over_time(subject_page *page) {
@@ -115,18 +106,19 @@ static void follow_over_time(subject_page *page) {
     profdb_selection selection = cost_selection(page, whole_span(page->report));
     if (!selection.step_ns)
         selection.step_ns = pdb_chart_step(page->pool, page->subject, whole_span(page->report));
-    const profdb_result *timeline = pdb_run_timeline(page->pool, db, selection, (profdb_timeline_options){0});
+    const profdb_result *timeline = pdb_nightly_run(page->pool, db, &pdb_report_timeline, selection, NULL);
     page->subject->trend = pdb_chart_data(page->report->pool, timeline, "value", NULL);
-    timeline = pdb_run_timeline(page->pool, db, selection, (profdb_timeline_options){.categories = true});
+    profdb_timeline_options options = PROFDB_OPTIONS(profdb_timeline_options, .categories = true);
+    timeline = pdb_nightly_run(page->pool, db, &pdb_report_timeline, selection, &options);
     page->category_trends = pdb_chart_data(page->pool, timeline, "share", NULL);
     pdb_strings names = {0};
     for (size_t row = 0; row < hottest->row_count; row++)
         PDB_PUSH(page->pool, names, pdb_named_cell(hottest, row, "name").text);
     if (!names.count)
         return;
-    profdb_timeline_options options = {.functions = pdb_strings_list(page->pool, &names), .self = true};
-    page->function_trends =
-        pdb_chart_data(page->pool, pdb_run_timeline(page->pool, db, selection, options), "share", NULL);
+    options = PROFDB_OPTIONS(profdb_timeline_options, .functions = pdb_strings_list(page->pool, &names), .self = true);
+    timeline = pdb_nightly_run(page->pool, db, &pdb_report_timeline, selection, &options);
+    page->function_trends = pdb_chart_data(page->pool, timeline, "share", NULL);
 }
 
 /* Lines move between versions, so only the latest is shown. */

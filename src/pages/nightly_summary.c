@@ -104,7 +104,7 @@ static void write_index_data(pdb_sink *sink, pdb_json_writer *json, const void *
     pdb_json_put_cell(json, "services", list_subjects(report, true));
 }
 
-/* What to say if the window has no profiles, else NULL. */
+/* Sets `suggested_to`. Returns the notice for a window with no profiles, or else NULL. */
 static const char *note_end_of_data(const pdb_nightly *report) {
     int64_t last_ns = INT64_MIN;
     PDB_EACH (subject, report->subjects)
@@ -121,7 +121,7 @@ static const char *note_end_of_data(const pdb_nightly *report) {
                       pdb_time_text(report->pool, last_ns), pdb_time_text(report->pool, reaching_ns));
 }
 
-/* A regression outranks all else, and all is well only if every service has been heard from. */
+/* An empty window or a silent service makes the verdict "unknown", unless a regression was found. */
 static void settle_verdict(const pdb_nightly *report, const char *notice) {
     const char *verdict = pdb_field_cell(report->summary, "verdict").text, *doubt = notice;
     if (!doubt && report->silent.count) {

@@ -7,7 +7,7 @@
 
 enum { PDB_NEUTRAL = 0x9AA3AF, PDB_DISTINCT_COLORS = 12 };
 
-/* A name keeps its colour from page to page, unless that is among those `taken`, which start as 0, and one is free. */
+/* The colour that the name hashes to, or the next free one if that is taken. `taken` is a bit set that starts as 0. */
 uint32_t pdb_name_color(const char *name, unsigned *taken);
 /* These differ for ranks below PDB_DISTINCT_COLORS. */
 uint32_t pdb_rank_color(size_t rank);

@@ -104,8 +104,3 @@ void pdb_write_csv_rows(pdb_sink *sink, const profdb_result *batch, bool termina
         pdb_sink_drain(sink);
     }
 }
-
-void pdb_write_csv(pdb_sink *sink, const profdb_result *result, bool terminal) {
-    pdb_write_csv_titles(sink, result, terminal);
-    pdb_write_csv_rows(sink, result, terminal);
-}

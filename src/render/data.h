@@ -7,12 +7,11 @@
 
 /* The result as one object. `json` writes into the sink's buffer. */
 void pdb_write_json(pdb_sink *sink, pdb_json_writer *json, const char *key, const profdb_result *result);
-/* `terminal` spells out control characters. */
-void pdb_write_csv(pdb_sink *sink, const profdb_result *result, bool terminal);
-
-/* The parts, for rows that arrive in batches. */
+/* Its parts, for rows that arrive in batches. */
 void pdb_write_json_rows(pdb_sink *sink, pdb_json_writer *json, const profdb_result *batch);
 void pdb_json_put_warnings(pdb_json_writer *json, const profdb_result *result);
+
+/* `terminal` spells out control characters. */
 void pdb_write_csv_titles(pdb_sink *sink, const profdb_result *result, bool terminal);
 void pdb_write_csv_rows(pdb_sink *sink, const profdb_result *batch, bool terminal);
 

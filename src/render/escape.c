@@ -107,7 +107,7 @@ static bool is_formula(const char *text) {
 }
 
 void pdb_put_csv(pdb_buffer *buffer, const char *text) {
-    /* Semicolons and tabs separate cells in some spreadsheets; quotes tell "" from null. */
+    /* Some spreadsheets separate cells by semicolons or tabs. An empty text is quoted, to differ from null. */
     bool quoted = !*text || strpbrk(text, ",;\t\"\r\n");
     pdb_puts(buffer, quoted ? "\"" : "");
     pdb_puts(buffer, is_formula(text) ? "'" : "");

@@ -110,7 +110,7 @@ static bool has_field(const profdb_result *result, const char *name) {
     return pdb_field_cell(result, name).type != PROFDB_NULL;
 }
 
-/* The fields that all queries share, in few words. */
+/* A short heading, from the fields that every query has. */
 static pdb_strings summary_of(pdb_pool *pool, const profdb_result *result) {
     pdb_strings parts = {0};
     PDB_PUSH(pool, parts, field_text(pool, result, "metric"));

@@ -16,7 +16,7 @@ static const struct {
 static void draw(pdb_printer *printer, const profdb_result *result) {
     bool table = printer->options.format == PROFDB_AS_TABLE;
     pdb_draw_function *own = table ? layouts[result->layout].table : layouts[result->layout].markdown;
-    (own ? own : pdb_draw_result)(printer, result);
+    (own && !printer->options.details ? own : pdb_draw_result)(printer, result);
 }
 
 static void check_format(profdb_format format) {
@@ -39,7 +39,8 @@ int profdb_render(const profdb_result *result, const profdb_render_options *opti
         pdb_write_json(&printer.sink, &(pdb_json_writer){.out = &printer.sink.text}, NULL, result);
         pdb_putc(&printer.sink.text, '\n');
     } else if (format == PROFDB_AS_CSV) {
-        pdb_write_csv(&printer.sink, result, printer.options.terminal);
+        pdb_write_csv_titles(&printer.sink, result, printer.options.terminal);
+        pdb_write_csv_rows(&printer.sink, result, printer.options.terminal);
     } else {
         draw(&printer, result);
     }

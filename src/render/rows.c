@@ -1,4 +1,4 @@
-/* The usual look of a result's rows or tree, chosen from its columns' roles. */
+/* The plain layout of a result's rows or tree, chosen from its columns' roles. */
 #include "render/table.h"
 
 #include <math.h>
@@ -15,7 +15,7 @@ typedef struct shown_column {
 /* Sampled values repeat, and writing them for people is most of the cost of a long table. */
 typedef struct remembered {
     double value;
-    size_t column; /* plus 1 */
+    size_t column; /* its position plus 1; 0 marks an empty entry */
     char text[48];
 } remembered;
 
@@ -101,7 +101,7 @@ static const char *title_of(pdb_pool *pool, const profdb_column *column) {
     return column->name;
 }
 
-static void show(pdb_pool *pool, rows *drawn, size_t source, bool *wants_bar) {
+static void add_column(pdb_pool *pool, rows *drawn, size_t source, bool *wants_bar) {
     const profdb_result *result = drawn->result;
     const profdb_column *column = &result->columns[source];
     bool filled = false, textual = false, timed = false;
@@ -114,16 +114,16 @@ static void show(pdb_pool *pool, rows *drawn, size_t source, bool *wants_bar) {
         if (column->role == PROFDB_SHARE)
             largest = fmax(largest, fabs(pdb_cell_real(cell)));
     }
-    /* A report's column may not apply to this run; one with no help was asked for by name, in SQL. */
+    /* A report's column that is null throughout is left out. A column of SQL, which has no help, always stays. */
     if (!filled && column->help)
         return;
     PDB_PUSH(
         pool, drawn->columns,
         (pdb_table_column){title_of(pool, column), .right = !textual && !timed, .shrinks = textual, .code = textual});
-    PDB_PUSH(pool, drawn->shown, (shown_column){source});
+    PDB_PUSH(pool, drawn->shown, (shown_column){.source = source});
     if (*wants_bar && largest > 0) {
         PDB_PUSH(pool, drawn->columns, (pdb_table_column){"", .optional = true});
-        PDB_PUSH(pool, drawn->shown, (shown_column){source, true, largest});
+        PDB_PUSH(pool, drawn->shown, (shown_column){.source = source, .is_bar = true, .largest = largest});
         *wants_bar = false;
     }
 }
@@ -133,17 +133,17 @@ static size_t levels_for(int64_t width, size_t column_count) {
     return width <= 0 || levels > MAX_LEVELS ? MAX_LEVELS : levels < MIN_LEVELS ? MIN_LEVELS : (size_t)levels;
 }
 
-static void draw(pdb_printer *printer, const profdb_result *result) {
+static void draw_aligned(pdb_printer *printer, const profdb_result *result) {
     bool wants_bar = result->shape != PDB_TREE && printer->options.width > 0;
     rows drawn = {.result = result,
                   .name_column = pdb_column_with_role(result, PROFDB_NAME),
                   .depth_column = pdb_column_with_role(result, PROFDB_DEPTH)};
     for (size_t source = 0; source < result->column_count; source++)
         if ((int)source != drawn.name_column && (!result->columns[source].detail || printer->options.details))
-            show(printer->pool, &drawn, source, &wants_bar);
+            add_column(printer->pool, &drawn, source, &wants_bar);
     /* Names vary most in length, so they go last, where they need no padding. */
     if (drawn.name_column >= 0)
-        show(printer->pool, &drawn, (size_t)drawn.name_column, &wants_bar);
+        add_column(printer->pool, &drawn, (size_t)drawn.name_column, &wants_bar);
     if (pdb_column_with_role(result, PROFDB_UNIT) < 0)
         drawn.texts = PDB_NEW(printer->pool, remembered, REMEMBERED);
     if (drawn.depth_column >= 0) {
@@ -154,15 +154,16 @@ static void draw(pdb_printer *printer, const profdb_result *result) {
 }
 
 void pdb_draw_rows(pdb_printer *printer, const profdb_result *result) {
-    /* Markdown's tables cannot indent, so a tree is a block of code. Its lines start with numbers, not with names. */
+    /* Markdown's tables cannot indent, so a tree is a block of code. No name can end the block, as lines start with
+     * numbers. */
     bool fenced = result->shape == PDB_TREE && printer->options.format == PROFDB_AS_MARKDOWN && result->row_count;
     if (!fenced) {
-        draw(printer, result);
+        draw_aligned(printer, result);
         return;
     }
     pdb_puts(&printer->sink.text, "```\n");
     printer->options.format = PROFDB_AS_TABLE;
-    draw(printer, result);
+    draw_aligned(printer, result);
     printer->options.format = PROFDB_AS_MARKDOWN;
     pdb_puts(&printer->sink.text, "```\n");
 }

@@ -23,13 +23,18 @@ static void set_style(pdb_printer *printer, const char *style, bool on) {
         pdb_putf(&printer->sink.text, "\x1b[%sm", on ? style : "0");
 }
 
+const char *pdb_heat_style(int level) {
+    static const char *const styles[] = {NULL, "38;5;143", "38;5;178", "38;5;208", "38;5;202", "38;5;196"};
+    return styles[level];
+}
+
 void pdb_draw_text(pdb_printer *printer, const char *style, const char *text) {
     set_style(printer, style, true);
     (printer->options.format == PROFDB_AS_MARKDOWN ? pdb_put_markdown : pdb_put_safe)(&printer->sink.text, text);
     set_style(printer, style, false);
 }
 
-/* Line 0 has the titles, and line n has row n - 1. */
+/* Fills `cells`. Line 0 has the titles, and line n has row n - 1. */
 static void load_line(table *drawn, size_t line) {
     if (line % ROWS_PER_SCRATCH == 0) {
         pdb_pool_free(drawn->scratch);
@@ -44,8 +49,8 @@ static void load_line(table *drawn, size_t line) {
     }
 }
 
-static void raise_to(size_t *width, size_t least) {
-    *width = *width < least ? least : *width;
+static void raise_to(size_t *width, size_t min) {
+    *width = *width < min ? min : *width;
 }
 
 static void measure_line(table *drawn) {
@@ -57,7 +62,7 @@ static void measure_line(table *drawn) {
     }
 }
 
-/* A column's width when none may pass `cap` unless it must. */
+/* The column's width, limited to `cap` as far as it can shrink. */
 static size_t capped(const table *drawn, size_t column, size_t cap) {
     raise_to(&cap, drawn->least_widths[column]);
     return drawn->widths[column] < cap ? drawn->widths[column] : cap;
@@ -70,7 +75,7 @@ static size_t line_width(const table *drawn, size_t cap) {
     return sum ? sum - GAP : 0;
 }
 
-/* The widest columns give way first. */
+/* Drops optional columns from the right, then shrinks the widest, until a line fits in `room`. */
 static void fit(table *drawn, size_t room) {
     for (size_t column = drawn->column_count; column-- && line_width(drawn, COMFORTABLE_WIDTH) > room;)
         drawn->left_out[column] = drawn->columns[column].optional;
@@ -133,7 +138,8 @@ static void draw_markdown_line(const table *drawn, bool titles) {
 
 void pdb_draw_table(pdb_printer *printer, const pdb_table_column *columns, size_t column_count, size_t row_count,
                     pdb_cell_source *source, void *context) {
-    table drawn = {printer, columns, column_count, source, context};
+    table drawn = {
+        .printer = printer, .columns = columns, .column_count = column_count, .source = source, .context = context};
     drawn.widths = PDB_NEW(printer->pool, size_t, column_count);
     drawn.least_widths = PDB_NEW(printer->pool, size_t, column_count);
     drawn.left_out = PDB_NEW(printer->pool, bool, column_count);

@@ -7,7 +7,7 @@
 #include "render/escape.h"
 #include "render/sink.h"
 
-/* Append to `sink.text`, passing users' text through escape.h. It is flushed for you. */
+/* Where and how a layout draws. It appends to `sink.text`, passing users' text through escape.h; the caller flushes. */
 typedef struct pdb_printer {
     pdb_pool *pool;
     pdb_sink sink;
@@ -16,13 +16,13 @@ typedef struct pdb_printer {
 
 typedef void pdb_draw_function(pdb_printer *printer, const profdb_result *result);
 
-/* The usual look: the heading, then the rows. */
+/* The plain layout: the heading, then the rows. */
 pdb_draw_function pdb_draw_result;
-/* What the fields say, then a blank line; nothing if there are none. */
+/* The result's fields, then a blank line; nothing if there are none. */
 pdb_draw_function pdb_draw_heading;
 /* The rows or the tree, by the columns' roles. */
 pdb_draw_function pdb_draw_rows;
-/* The layouts that a result may ask for instead; see pdb_layout. */
+/* The layouts that a result may ask for instead. With `details`, it always gets the plain one. */
 pdb_draw_function pdb_draw_diff, pdb_draw_heatmap, pdb_draw_ls, pdb_draw_regress, pdb_draw_timeline;
 
 /* Whether people read the role's numbers rounded, in a unit or as a percentage. */
@@ -44,6 +44,8 @@ const char *pdb_bar_text(pdb_pool *pool, double fraction, size_t width);
 #define PDB_RED "31"
 #define PDB_GREEN "32"
 #define PDB_YELLOW "33"
+/* The style of a heat level from 0 to 5. */
+const char *pdb_heat_style(int level);
 /* Users' text, made safe for the printer's format, and styled if colour is on. */
 void pdb_draw_text(pdb_printer *printer, const char *style, const char *text);
 
@@ -56,7 +58,7 @@ typedef struct pdb_table_column {
 } pdb_table_column;
 
 typedef struct pdb_table_cell {
-    const char *text; /* users' text will do; NULL is empty */
+    const char *text; /* need not be safe; NULL is empty */
     const char *style;
     const char *prefix; /* drawn dimly before the text and never shortened, as a tree's branches are; may be NULL */
 } pdb_table_cell;

@@ -1,5 +1,4 @@
 /* A heat map as a table for each file, with the source where there is some. */
-#include "render/heat_style.h"
 #include "render/table.h"
 
 enum { LINE, SELF, TOTAL, SHARE, LEVEL, GLOBAL_LEVEL, FUNCTION, FILE_NAME, SOURCE, COLUMN_COUNT };
@@ -68,7 +67,7 @@ static void draw_rows(pdb_printer *printer, listing *drawn, bool with_files) {
     drawn->rows.count = 0;
 }
 
-/* A function with no file stands for one. */
+/* The heading of a row's table: its file, or its function if the file is unknown. */
 static const char *title_of(const listing *drawn, size_t row) {
     return text_in(drawn, row, text_in(drawn, row, FILE_NAME) ? FILE_NAME : FUNCTION);
 }
@@ -105,7 +104,7 @@ static void draw_lines(pdb_printer *printer, const profdb_result *result) {
 void pdb_draw_heatmap(pdb_printer *printer, const profdb_result *result) {
     const char *list = pdb_field_cell(result, "list").text;
     pdb_draw_heading(printer, result);
-    if (printer->options.details || !result->row_count || !pdb_same(list, "lines"))
+    if (!result->row_count || !pdb_same(list, "lines"))
         pdb_draw_rows(printer, result);
     else
         draw_lines(printer, result);

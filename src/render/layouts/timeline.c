@@ -1,10 +1,9 @@
 /* A timeline as a grid: a line for each series and a cell for each step. Cells hold numbers where those fit. */
 #include "base/clock.h"
-#include "render/heat_style.h"
 #include "render/table.h"
 #include <math.h>
 
-enum { USUAL_WIDTH = 120, NAME_WIDTH = 44, MIN_NAME_WIDTH = 16, PEAK_WIDTH = 13, MAX_CELL = 3, MIN_CELLS = 12 };
+enum { DEFAULT_WIDTH = 120, NAME_WIDTH = 44, MIN_NAME_WIDTH = 16, PEAK_WIDTH = 13, MAX_CELL_WIDTH = 3, MIN_CELLS = 12 };
 
 typedef struct grid {
     pdb_printer *printer;
@@ -24,7 +23,7 @@ static double value_in(const grid *drawn, size_t row) {
     return pdb_cell_real(pdb_result_cell(drawn->result, row, drawn->value_column));
 }
 
-/* The magnitude beside the series' peak, or NaN. */
+/* The magnitude as a part of the series' peak, or NaN. */
 static double heat_at(const grid *drawn, size_t step, size_t series) {
     double value = value_in(drawn, step * drawn->series + series);
     return value == 0 ? 0 : fabs(value / value_in(drawn, drawn->peaks[series]));
@@ -125,15 +124,17 @@ static void draw_series(const grid *drawn, size_t series, size_t first, size_t e
     pdb_sink_drain(&printer->sink);
 }
 
-/* Steps that do not fit go on in further bands, so that none is dropped or blended with another. */
+/* Steps that do not fit the width continue in another block below, so that none is dropped or blended with another. */
 static void draw_bars(grid *drawn, size_t width) {
     size_t wanted = drawn->steps + 2 + PEAK_WIDTH, spare = width > wanted ? width - wanted : 0;
-    size_t least = width / 4 > MIN_NAME_WIDTH ? width / 4 : MIN_NAME_WIDTH;
-    if (drawn->name_width > spare && drawn->name_width > least)
-        drawn->name_width = spare > least ? spare : least;
+    size_t min_width = width / 4 > MIN_NAME_WIDTH ? width / 4 : MIN_NAME_WIDTH;
+    if (drawn->name_width > spare && drawn->name_width > min_width)
+        drawn->name_width = spare > min_width ? spare : min_width;
     size_t taken = drawn->name_width + 2 + PEAK_WIDTH;
     size_t room = width > taken + MIN_CELLS ? width - taken : MIN_CELLS;
-    drawn->cell_width = room < drawn->steps ? 1 : room / drawn->steps < MAX_CELL ? room / drawn->steps : MAX_CELL;
+    drawn->cell_width = room < drawn->steps                    ? 1
+                        : room / drawn->steps < MAX_CELL_WIDTH ? room / drawn->steps
+                                                               : MAX_CELL_WIDTH;
     for (size_t first = 0; first < drawn->steps; first += room) {
         size_t end = first + room < drawn->steps ? first + room : drawn->steps;
         draw_axis(drawn, first, end);
@@ -159,7 +160,7 @@ static pdb_table_cell step_at(void *context, pdb_pool *scratch, size_t step, siz
     return (pdb_table_cell){pdb_bar_text(scratch, heat_at(drawn, step, 0), 30), style_of(heat_at(drawn, step, 0))};
 }
 
-/* One series has room for its numbers, a step a line. */
+/* A single series is drawn with a line for each step, which leaves room for its numbers. */
 static void draw_list(grid *drawn) {
     const pdb_table_column columns[] = {
         {"time"},
@@ -171,7 +172,7 @@ static void draw_list(grid *drawn) {
 }
 
 void pdb_draw_timeline(pdb_printer *printer, const profdb_result *result) {
-    if (printer->options.details || !result->row_count) {
+    if (!result->row_count) {
         pdb_draw_result(printer, result);
         return;
     }
@@ -191,7 +192,7 @@ void pdb_draw_timeline(pdb_printer *printer, const profdb_result *result) {
         size_t width = pdb_text_width(pdb_safe_text(printer->pool, cell_at(&drawn, 0, series, drawn.name_column).text));
         drawn.name_width = width > drawn.name_width ? width : drawn.name_width;
     }
-    size_t width = printer->options.width > 0 ? (size_t)printer->options.width : USUAL_WIDTH;
+    size_t width = printer->options.width > 0 ? (size_t)printer->options.width : DEFAULT_WIDTH;
     size_t names = drawn.name_width < NAME_WIDTH ? drawn.name_width : NAME_WIDTH;
 
     pdb_draw_heading(printer, result);
