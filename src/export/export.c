@@ -21,15 +21,15 @@ const char *pdb_export_name(pdb_pool *pool, const pdb_symbol *symbol) {
     return pdb_format(pool, "%s (%s:%lld)", symbol->name, symbol->file, (long long)symbol->line);
 }
 
-void pdb_tally_samples(void *context, const pdb_resolved_samples *samples) {
-    pdb_tally *tally = context;
+void pdb_add_stack_sums(void *context, const pdb_resolved_samples *samples) {
+    pdb_stack_sums *sums = context;
     for (const pdb_resolved_sample *sample = samples->items; sample < samples->items + samples->count; sample++) {
-        uint32_t next = (uint32_t)tally->entries.count + 1;
-        uint32_t position = pdb_map_add(&tally->positions, pdb_pair(samples->group, sample->node), next);
+        uint32_t next = (uint32_t)sums->entries.count + 1;
+        uint32_t position = pdb_map_add(&sums->positions, pdb_pair(samples->group, sample->node), next);
         if (position == next)
-            PDB_PUSH(tally->positions.pool, tally->entries,
-                     (pdb_tally_entry){.group = samples->group, .node = sample->node});
-        pdb_int128 *sum = &tally->entries.items[position - 1].sum;
+            PDB_PUSH(sums->positions.pool, sums->entries,
+                     (pdb_stack_sum){.group = samples->group, .node = sample->node});
+        pdb_int128 *sum = &sums->entries.items[position - 1].sum;
         *sum = pdb_add(*sum, sample->value);
     }
 }
@@ -56,7 +56,7 @@ static void require_profiles(const pdb_resolved_selection *resolved, const char 
     pdb_fail(PROFDB_NOT_FOUND, "%s: %s", what, reasons);
 }
 
-static void weigh_base(pdb_export *job, bool by_value) {
+static void scale_base(pdb_export *job, bool by_value) {
     const pdb_tree *tree = job->merge->tree;
     pdb_int128 totals[PDB_SIDES] = {0};
     for (uint32_t node = 0; node < tree->nodes.count; node++)
@@ -106,7 +106,7 @@ int profdb_export(profdb *db, const profdb_selection *selection, const profdb_ex
     job.merge = pdb_merge_new(trap.pool, selections, compares ? PDB_SIDES : 1, format->merge_flags);
     job.summary = pdb_merge_result(job.merge, "export", PDB_ROWS, NULL);
     if (compares)
-        weigh_base(&job, by_value);
+        scale_base(&job, by_value);
     if (job.resolved->measurements.count)
         format->write(&job);
     if (summary)

@@ -27,17 +27,17 @@ pdb_cell pdb_export_value(const pdb_export *job, size_t side, pdb_int128 sum);
 const char *pdb_export_name(pdb_pool *pool, const pdb_symbol *symbol);
 
 /* Samples added up by group and node, in order of first sight. Start one as `{.positions.pool = pool}`. */
-typedef struct pdb_tally_entry {
+typedef struct pdb_stack_sum {
     pdb_int128 sum;
     uint32_t group, node;
-} pdb_tally_entry;
+} pdb_stack_sum;
 
-typedef struct pdb_tally {
+typedef struct pdb_stack_sums {
     pdb_map positions;
-    PDB_ARRAY(pdb_tally_entry) entries;
-} pdb_tally;
+    PDB_ARRAY(pdb_stack_sum) entries;
+} pdb_stack_sums;
 
-/* Its context is a pdb_tally. */
-pdb_sample_visitor pdb_tally_samples;
+/* Its context is a pdb_stack_sums. */
+pdb_sample_visitor pdb_add_stack_sums;
 
 #endif

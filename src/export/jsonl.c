@@ -9,8 +9,8 @@ typedef struct writer {
     const char **names; /* by symbol, as JSON */
     pdb_indexes stack;
 
-    uint32_t bucket; /* the profile that `tally` holds */
-    pdb_tally tally;
+    uint32_t bucket; /* the profile that `sums` holds */
+    pdb_stack_sums sums;
 } writer;
 
 /* Values are text, as --where sees them. Keys that `overriding` has are left out. */
@@ -74,10 +74,10 @@ static void write_row(writer *self, const char *start, uint32_t node, pdb_int128
 
 /* Writes the current profile's rows, and clears the sums. */
 static void write_profile(writer *self) {
-    pdb_pool *scratch = self->tally.positions.pool;
+    pdb_pool *scratch = self->sums.positions.pool;
     const char *start = NULL;
     uint32_t group = 0;
-    PDB_EACH (entry, self->tally.entries) {
+    PDB_EACH (entry, self->sums.entries) {
         if (!entry->sum)
             continue;
         if (!start || entry->group != group)
@@ -85,7 +85,7 @@ static void write_profile(writer *self) {
         write_row(self, start, entry->node, entry->sum);
     }
     pdb_pool_free(scratch);
-    self->tally = (pdb_tally){.positions.pool = pdb_pool_new(self->job->pool)};
+    self->sums = (pdb_stack_sums){.positions.pool = pdb_pool_new(self->job->pool)};
 }
 
 static void visit(void *context, const pdb_resolved_samples *samples) {
@@ -93,7 +93,7 @@ static void visit(void *context, const pdb_resolved_samples *samples) {
     if (samples->bucket != self->bucket)
         write_profile(self);
     self->bucket = samples->bucket;
-    pdb_tally_samples(&self->tally, samples);
+    pdb_add_stack_sums(&self->sums, samples);
 }
 
 void pdb_export_jsonl(const pdb_export *job) {
@@ -112,7 +112,7 @@ void pdb_export_jsonl(const pdb_export *job) {
                    .sink = pdb_sink_new(job->pool, job->output),
                    .grouping = pdb_grouping_new(job->pool, &resolved, 1, NULL),
                    .names = PDB_NEW(job->pool, const char *, job->merge->tree->symbols->count),
-                   .tally.positions.pool = pdb_pool_new(job->pool)};
+                   .sums.positions.pool = pdb_pool_new(job->pool)};
     pdb_merge_scan(job->merge, resolved, self.grouping, visit, &self);
     write_profile(&self);
     pdb_sink_flush(&self.sink);

@@ -49,18 +49,18 @@ static pdb_int128 whole_value(const pdb_export *job, size_t side, pdb_int128 sum
 }
 
 /* The side's samples with their final values. pprof adds magnitudes in 64 bits, so those must fit too. */
-static pdb_tally samples_of(const writer *self, size_t side) {
+static pdb_stack_sums samples_of(const writer *self, size_t side) {
     const pdb_export *job = self->job;
-    pdb_tally tally = {.positions.pool = job->pool};
-    pdb_merge_scan(job->merge, job->merge->selections[side], self->grouping, pdb_tally_samples, &tally);
+    pdb_stack_sums sums = {.positions.pool = job->pool};
+    pdb_merge_scan(job->merge, job->merge->selections[side], self->grouping, pdb_add_stack_sums, &sums);
     long double carried = 0;
     pdb_int128 magnitude = 0;
-    PDB_EACH (entry, tally.entries) {
+    PDB_EACH (entry, sums.entries) {
         entry->sum = whole_value(job, side, entry->sum, &carried);
         if (!pdb_fits_int64(magnitude = pdb_add(magnitude, pdb_abs(entry->sum))))
             fail_too_large();
     }
-    return tally;
+    return sums;
 }
 
 static void add_label(writer *self, const pdb_stored_label *stored) {
@@ -75,8 +75,8 @@ static void add_label(writer *self, const pdb_stored_label *stored) {
         label->str = pdb_pprof_string(self->tables, stored->value);
 }
 
-static void write_samples(writer *self, const pdb_tally *tally, size_t side) {
-    PDB_EACH (entry, tally->entries) {
+static void write_samples(writer *self, const pdb_stack_sums *sums, size_t side) {
+    PDB_EACH (entry, sums->entries) {
         if (!entry->sum)
             continue;
         self->label_count = 0;
@@ -146,7 +146,7 @@ void pdb_export_pprof(const pdb_export *job) {
                    .grouping = pdb_grouping_new(job->pool, merge->selections, merge->selection_count, NULL),
                    .plain = pdb_buffer_new(job->pool),
                    .gzip = pdb_gzip_new(job->pool, job->output)};
-    pdb_tally samples[PDB_SIDES];
+    pdb_stack_sums samples[PDB_SIDES];
     size_t sides = merge->selection_count;
     for (size_t side = 0; side < sides; side++)
         samples[side] = samples_of(&self, side);

@@ -44,7 +44,7 @@ int profdb_flame_write(profdb *db, const profdb_selection *selection, const prof
         ours.path = NULL;
     if (ours.path && (format == PROFDB_FLAME_HTML || format == PROFDB_FLAME_DATA))
         pdb_fail(PROFDB_USAGE,
-                 "--path is for pictures and lone views; in a page, click to zoom, or narrow it with --focus");
+                 "--path is for pictures and single views; in a page, click to zoom, or narrow it with --focus");
     pdb_flame *flame = pdb_flame_new(trap.pool, db, selection, ours);
     write_flame(flame, format, output);
     if (about)

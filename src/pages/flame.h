@@ -78,7 +78,7 @@ typedef PDB_ARRAY(pdb_flame_view) pdb_flame_views;
 
 /* The view that the options' `invert`, `function` and `path` name, with `min_fraction` unless they have their own.
  * If neither has, it keeps as much as a small page holds. */
-pdb_flame_view pdb_flame_lone_view(const pdb_flame *flame, double min_fraction);
+pdb_flame_view pdb_flame_single_view(const pdb_flame *flame, double min_fraction);
 /* The symbols with weight, the most important first. */
 pdb_indexes pdb_flame_ranking(const pdb_flame *flame);
 /* The tree and its inversion, and the callers and callees of the listed symbols' functions. */
@@ -86,14 +86,14 @@ pdb_flame_views pdb_flame_page_views(const pdb_flame *flame, pdb_indexes listed)
 
 /* The unpruned tree without recursive calls, from which the viewer's search finds the exact weight that passes through
  * any set of functions. Its columns are the width and the base. NULL if it is too large for a page. */
-pdb_view *pdb_flame_routes(const pdb_flame *flame);
+pdb_view *pdb_flame_search_tree(const pdb_flame *flame);
 
 /* For each node, the numbers in `names` of the values of its spans' `lease_ids` label, where PDB_NONE stands for more.
  * NULL if the samples have none, or the view is inverted or rooted at a function. */
 pdb_indexes *pdb_flame_leases(const pdb_flame *flame, const pdb_flame_view *shown, pdb_interner *names);
 
 /* Adds the viewer's data to the object that `json` has open. */
-void pdb_write_flame_data(pdb_sink *sink, pdb_json_writer *json, const pdb_flame *flame, bool lone_view);
+void pdb_write_flame_data(pdb_sink *sink, pdb_json_writer *json, const pdb_flame *flame, bool single_view);
 void pdb_write_flame_svg(pdb_sink *sink, const pdb_flame *flame);
 
 #endif

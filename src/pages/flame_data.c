@@ -4,7 +4,7 @@
 #include "query/leaves.h"
 #include <math.h>
 
-enum { MAX_LISTED = 2500, MAX_SYMBOLS_WITH_ROUTES = 8000 };
+enum { MAX_LISTED = 2500, MAX_SEARCH_TREE_SYMBOLS = 8000 };
 
 typedef struct writer {
     pdb_sink *sink;
@@ -167,18 +167,18 @@ static void put_varint(pdb_buffer *out, pdb_int128 number) {
 /* The search tree in preorder, as varints. Each node but the root starts with how many levels to climb from the last
  * node to its parent, and its index among the callees seen so far for the parent's function; a new callee is followed
  * by its symbol. Then come the node's weights, divided by their common factor since only their proportions matter. */
-static void put_routes(writer *to) {
-    const pdb_view *routes = pdb_flame_routes(to->flame);
-    if (!routes)
+static void put_search_tree(writer *to) {
+    const pdb_view *search_tree = pdb_flame_search_tree(to->flame);
+    if (!search_tree)
         return;
     pdb_int128 factor = 0;
-    PDB_EACH (weight, routes->self)
+    PDB_EACH (weight, search_tree->self)
         factor = *weight && (!factor || *weight % factor) ? pdb_gcd(*weight, factor) : factor;
     pdb_map callees = {.pool = to->flame->pool};
     uint32_t *callee_counts = PDB_NEW(to->flame->pool, uint32_t, to->flame->tree->symbols->count);
-    const pdb_view_node *nodes = routes->nodes.items;
+    const pdb_view_node *nodes = search_tree->nodes.items;
     pdb_buffer text = pdb_buffer_new(to->flame->pool);
-    for (size_t node = 0; factor && node < routes->nodes.count; node++) {
+    for (size_t node = 0; factor && node < search_tree->nodes.count; node++) {
         if (node) {
             uint32_t caller = nodes[nodes[node].parent].symbol, next = callee_counts[caller] + 1;
             uint32_t callee = pdb_map_add(&callees, pdb_pair(caller, nodes[node].symbol), next);
@@ -189,7 +189,7 @@ static void put_routes(writer *to) {
             callee_counts[caller] += callee == next;
         }
         for (int side = 0; side <= (to->flame->base.resolved != NULL); side++)
-            put_varint(&text, pdb_view_self(routes, node)[side] / factor);
+            put_varint(&text, pdb_view_self(search_tree, node)[side] / factor);
     }
     pdb_json_put_string(to->json, "routes", text.data);
     pdb_putc(to->json->out, '\n');
@@ -308,20 +308,20 @@ static void put_description(pdb_json_writer *json, const pdb_flame *flame) {
     put_splits(json, flame);
 }
 
-void pdb_write_flame_data(pdb_sink *sink, pdb_json_writer *json, const pdb_flame *flame, bool lone_view) {
+void pdb_write_flame_data(pdb_sink *sink, pdb_json_writer *json, const pdb_flame *flame, bool single_view) {
     pdb_pool *pool = flame->pool;
     writer to = {
         .sink = sink, .json = json, .flame = flame, .positions = PDB_NEW(pool, uint32_t, flame->tree->symbols->count)};
     to.files = to.packages = to.leases = (pdb_interner){.pool = pool};
     pdb_indexes ranked = pdb_flame_ranking(flame), listed = ranked;
-    bool is_part = lone_view && (flame->options.function || flame->options.path);
+    bool is_part = single_view && (flame->options.function || flame->options.path);
     listed.count = is_part ? 0 : listed.count < MAX_LISTED ? listed.count : MAX_LISTED;
     position_of(&to, 0);
     PDB_EACH (symbol, listed)
         position_of(&to, *symbol);
     pdb_flame_views views = {0};
-    if (lone_view)
-        PDB_PUSH(pool, views, pdb_flame_lone_view(flame, 0));
+    if (single_view)
+        PDB_PUSH(pool, views, pdb_flame_single_view(flame, 0));
     else
         views = pdb_flame_page_views(flame, listed);
 
@@ -332,8 +332,8 @@ void pdb_write_flame_data(pdb_sink *sink, pdb_json_writer *json, const pdb_flame
     PDB_EACH (view, views)
         put_view(&to, view);
     pdb_json_end_array(json);
-    if ((lone_view ? flame->options.routes : views.items[0].view->pruned > 0) &&
-        ranked.count <= MAX_SYMBOLS_WITH_ROUTES)
-        put_routes(&to);
+    if ((single_view ? flame->options.routes : views.items[0].view->pruned > 0) &&
+        ranked.count <= MAX_SEARCH_TREE_SYMBOLS)
+        put_search_tree(&to);
     put_symbols(&to, ranked);
 }

@@ -8,10 +8,10 @@
 #include "render/escape.h"
 #include <math.h>
 
-enum { WIDTH = 1200, MARGIN = 12, HEADER = 56, FOOTER = 52, ROW = 18, TALLEST_LEAF = 8 * ROW };
+enum { WIDTH = 1200, MARGIN = 12, HEADER = 56, FOOTER = 52, ROW = 18, MAX_LEAF_HEIGHT = 8 * ROW };
 enum { LESS = 0x1C71D8, UNCHANGED = 0xC3C8D0, MORE = 0xE8490F };
 #define GRAPH_WIDTH (WIDTH - 2.0 * MARGIN)
-#define NARROWEST 0.5
+#define MIN_BOX_WIDTH 0.5
 #define LETTER_WIDTH 6.65 /* of an 11 px monospace font */
 
 typedef struct box {
@@ -61,7 +61,7 @@ static void measure_boxes(picture *drawn) {
 
 static double leaf_amount(const picture *drawn, size_t node) {
     const box *it = &drawn->boxes[node];
-    if (!drawn->flame->height.resolved || it->has_children || it->pruned > 0 || it->width < NARROWEST)
+    if (!drawn->flame->height.resolved || it->has_children || it->pruned > 0 || it->width < MIN_BOX_WIDTH)
         return 0;
     return fabs((double)pdb_view_total(drawn->shown.view, node)[drawn->flame->height.column]);
 }
@@ -81,8 +81,8 @@ static void place_boxes(picture *drawn) {
     }
     for (size_t node = root; node < view->nodes.count; node++) {
         box *it = &drawn->boxes[node];
-        it->height = ROW + (tallest > 0 ? (TALLEST_LEAF - ROW) * leaf_amount(drawn, node) / tallest : 0);
-        if (it->width >= NARROWEST)
+        it->height = ROW + (tallest > 0 ? (MAX_LEAF_HEIGHT - ROW) * leaf_amount(drawn, node) / tallest : 0);
+        if (it->width >= MIN_BOX_WIDTH)
             drawn->graph_height = fmax(drawn->graph_height, row_top(drawn, node) + it->height + (it->pruned > 0) * ROW);
     }
 }
@@ -102,17 +102,17 @@ static uint32_t change_color(double strength) {
     return blend(UNCHANGED, strength < 0 ? LESS : MORE, fabs(strength));
 }
 
-static double weighed_base(const picture *drawn, const pdb_int128 *values) {
+static double scaled_base(const picture *drawn, const pdb_int128 *values) {
     return (double)values[drawn->flame->base.column] * drawn->flame->base_factor;
 }
 
 /* Full colour needs a change of a third of the box and a 200th of the whole, so that small boxes' noise stays pale. */
 static uint32_t color_by_change(const picture *drawn, const pdb_int128 *total) {
     const pdb_int128 *all = drawn->flame->sums.total;
-    double before = weighed_base(drawn, total), after = sum_of(drawn, total), change = fabs(after - before);
+    double before = scaled_base(drawn, total), after = sum_of(drawn, total), change = fabs(after - before);
     if (change == 0)
         return UNCHANGED;
-    double whole = fmax(fabs(sum_of(drawn, all)), fabs(weighed_base(drawn, all)));
+    double whole = fmax(fabs(sum_of(drawn, all)), fabs(scaled_base(drawn, all)));
     double strength = fmin(1, fmin(3 * change / fmax(fabs(before), fabs(after)), sqrt(200 * change / whole)));
     return change_color(after < before ? -strength : strength);
 }
@@ -120,12 +120,12 @@ static uint32_t color_by_change(const picture *drawn, const pdb_int128 *total) {
 /* The colour of the largest part. A tie is neutral. */
 static uint32_t color_by_split(const pdb_flame_split *split, const pdb_int128 *values) {
     uint32_t color = PDB_NEUTRAL;
-    pdb_int128 most = 0;
+    pdb_int128 largest = 0;
     for (size_t part = 0; part < split->values.count; part++) {
         pdb_int128 weight = pdb_abs(values[split->column + part]);
-        if (weight >= most)
-            color = weight > most ? split->colors.items[part] : PDB_NEUTRAL;
-        most = weight > most ? weight : most;
+        if (weight >= largest)
+            color = weight > largest ? split->colors.items[part] : PDB_NEUTRAL;
+        largest = weight > largest ? weight : largest;
     }
     return color;
 }
@@ -246,7 +246,7 @@ static void put_box(const picture *drawn, size_t node) {
         put_text(drawn, it->x + 3, top_of(drawn, row, ROW) + 12.5, it->width - 6, "",
                  box_caption(drawn, name, it->width - 6));
     pdb_puts(drawn->out, "</g>\n");
-    if (it->pruned * drawn->scale >= NARROWEST)
+    if (it->pruned * drawn->scale >= MIN_BOX_WIDTH)
         put_rect(drawn->out, it->next_x, top_of(drawn, row + ROW, ROW), it->pruned * drawn->scale, ROW - 1,
                  "url(#pruned)");
 }
@@ -309,7 +309,7 @@ void pdb_write_flame_svg(pdb_sink *sink, const pdb_flame *flame) {
     picture drawn = {.pool = flame->pool,
                      .out = &sink->text,
                      .flame = flame,
-                     .shown = pdb_flame_lone_view(flame, NARROWEST / GRAPH_WIDTH)};
+                     .shown = pdb_flame_single_view(flame, MIN_BOX_WIDTH / GRAPH_WIDTH)};
     drawn.boxes = PDB_NEW(flame->pool, box, drawn.shown.view->nodes.count);
     PDB_EACH (split, flame->splits) {
         if (pdb_same(split->name, flame->options.color))
@@ -331,7 +331,7 @@ void pdb_write_flame_svg(pdb_sink *sink, const pdb_flame *flame) {
     put_captions(&drawn);
     put_legend(&drawn);
     for (size_t node = drawn.shown.root; node < drawn.shown.view->nodes.count; node++) {
-        if (drawn.boxes[node].width >= NARROWEST)
+        if (drawn.boxes[node].width >= MIN_BOX_WIDTH)
             put_box(&drawn, node);
         pdb_sink_drain(sink);
     }

@@ -46,7 +46,7 @@ static void add_widths(builder *build, profdb *db, const profdb_selection *selec
     pdb_sides_new(flame->pool, db, selection, &options->base, 0, sides);
     flame->by_share = !pdb_sides_by_value(sides, options->absolute, options->shares);
     flame->width = add_measure(build, sides[PDB_TARGET]);
-    flame->pruning_columns = ++build->columns; /* see weigh_base */
+    flame->pruning_columns = ++build->columns; /* see scale_base */
     flame->base = add_measure(build, sides[PDB_BASE]);
 }
 
@@ -72,7 +72,7 @@ static void add_other_metrics(builder *build, profdb *db, const profdb_selection
     }
 }
 
-static void settle_color(builder *build) {
+static void resolve_color(builder *build) {
     pdb_flame *flame = build->flame;
     const pdb_resolved_selection *resolved = flame->width.resolved;
     const char **color = &flame->options.color;
@@ -106,19 +106,19 @@ typedef struct label_value {
     pdb_int128 weight;
 } label_value;
 
-typedef struct label_census {
+typedef struct label_weights {
     pdb_pool *pool;
     pdb_grouping *grouping;
     PDB_ARRAY(label_value) values; /* by group */
-} label_census;
+} label_weights;
 
-static void count_values(void *context, const pdb_resolved_samples *samples) {
-    label_census *census = context;
-    while (census->values.count <= samples->group) {
-        const char *text = pdb_grouping_values(census->grouping, (uint32_t)census->values.count)[0];
-        PDB_PUSH(census->pool, census->values, (label_value){text});
+static void add_label_weights(void *context, const pdb_resolved_samples *samples) {
+    label_weights *weights = context;
+    while (weights->values.count <= samples->group) {
+        const char *text = pdb_grouping_values(weights->grouping, (uint32_t)weights->values.count)[0];
+        PDB_PUSH(weights->pool, weights->values, (label_value){text});
     }
-    pdb_int128 *weight = &census->values.items[samples->group].weight;
+    pdb_int128 *weight = &weights->values.items[samples->group].weight;
     for (size_t sample = 0; sample < samples->count; sample++)
         *weight = pdb_add(*weight, pdb_abs(samples->items[sample].value));
 }
@@ -131,15 +131,15 @@ static int heaviest_first(const void *left, const void *right, void *context) {
 
 static void add_label_split(builder *build) {
     pdb_flame *flame = build->flame;
-    label_census census = {flame->pool};
-    census.grouping = pdb_grouping_new(flame->pool, &flame->width.resolved, 1, (const char *[]){build->label, NULL});
-    pdb_merge_scan(flame->merge, flame->width.resolved, census.grouping, count_values, &census);
-    pdb_sort(census.values.items, census.values.count, sizeof(label_value), heaviest_first, NULL);
+    label_weights weights = {flame->pool};
+    weights.grouping = pdb_grouping_new(flame->pool, &flame->width.resolved, 1, (const char *[]){build->label, NULL});
+    pdb_merge_scan(flame->merge, flame->width.resolved, weights.grouping, add_label_weights, &weights);
+    pdb_sort(weights.values.items, weights.values.count, sizeof(label_value), heaviest_first, NULL);
 
     pdb_flame_split *split = add_split(build, pdb_format(flame->pool, LABEL_PREFIX "%s", build->label));
     split->by_own = is_of_spans(flame->width.resolved) && pdb_same(build->label, "resource");
-    for (size_t rank = 0; rank < census.values.count && rank < PDB_DISTINCT_COLORS; rank++) {
-        const char *text = census.values.items[rank].text;
+    for (size_t rank = 0; rank < weights.values.count && rank < PDB_DISTINCT_COLORS; rank++) {
+        const char *text = weights.values.items[rank].text;
         uint32_t color = split->by_own ? pdb_resource_color(text, rank) : pdb_rank_color(rank);
         pdb_intern_text(&build->shown, text);
         add_part(build, split, *text ? text : "(none)", *text ? color : PDB_NEUTRAL);
@@ -151,8 +151,8 @@ static void add_to(pdb_int128 *cell, pdb_int128 value) {
     *cell = pdb_add(*cell, value);
 }
 
-static void place_sample(void *context, size_t position, const pdb_resolved_sample *sample, const char *const *values,
-                         pdb_int128 *self) {
+static void add_sample(void *context, size_t position, const pdb_resolved_sample *sample, const char *const *values,
+                       pdb_int128 *self) {
     builder *build = context;
     const pdb_flame *flame = build->flame;
     const pdb_resolved_selection *resolved = build->selections.items[position];
@@ -179,7 +179,7 @@ static void place_sample(void *context, size_t position, const pdb_resolved_samp
 
 /* Fills the extra pruning column with the base on the width's scale, so that a larger base cannot decide the pruning.
  */
-static void weigh_base(pdb_flame *flame) {
+static void scale_base(pdb_flame *flame) {
     pdb_int128 totals[PDB_SIDES] = {0};
     for (uint32_t node = 0; node < flame->tree->nodes.count; node++) {
         add_to(&totals[PDB_TARGET], pdb_tree_self(flame->tree, node)[flame->width.column]);
@@ -228,7 +228,7 @@ pdb_flame *pdb_flame_new(pdb_pool *pool, profdb *db, const profdb_selection *sel
     builder build = {.flame = flame, .shown = {.pool = pool}};
     add_widths(&build, db, selection);
     add_other_metrics(&build, db, selection);
-    settle_color(&build);
+    resolve_color(&build);
     flame->merge = pdb_merge_new(pool, build.selections.items, build.selections.count,
                                  pdb_leaves_flags(flame->width.resolved) | PDB_MERGE_LOOSE);
     flame->about = pdb_merge_result(flame->merge, "flame", PDB_ROWS, NULL);
@@ -251,7 +251,7 @@ pdb_flame *pdb_flame_new(pdb_pool *pool, profdb *db, const profdb_selection *sel
     if (flame->spans.resolved)
         PDB_PUSH(pool, keys, SPAN_DURATION);
     pdb_level_options levels = {.by = options.by,
-                                .split = place_sample,
+                                .split = add_sample,
                                 .context = &build,
                                 .columns = build.columns,
                                 .extra_keys = pdb_strings_list(pool, &keys)};
@@ -259,7 +259,7 @@ pdb_flame *pdb_flame_new(pdb_pool *pool, profdb *db, const profdb_selection *sel
     PDB_EACH (resolved, build.selections)
         pdb_selection_pass_warnings(*resolved, flame->about);
     if (flame->base.resolved)
-        weigh_base(flame);
+        scale_base(flame);
     flame->sums = pdb_tree_symbol_sums(pool, flame->tree);
     if (options.by)
         return_self_to_functions(flame);

@@ -5,11 +5,11 @@
 /* A node takes about 25 bytes of a page. */
 enum { MAIN_VIEW_NODES = 20000, DEEP_FUNCTION_NODES = 10000, SHALLOW_FUNCTION_NODES = 16000, SMALL_TREE_NODES = 2000 };
 /* A node of the search tree takes about 3. */
-enum { MAX_ROUTES = 250000 };
+enum { MAX_SEARCH_TREE_NODES = 250000 };
 /* Inverting a stack of depth n with weight at every level gives about n * n / 2 nodes. */
 enum { MAX_INVERTED_DEPTH = 1000 };
 /* At line granularity, each view of a function costs a pass over the tree. This bounds the nodes visited in all. */
-enum { MAX_SEARCHED_NODES = 200000000 };
+enum { MAX_SCANNED_NODES = 200000000 };
 
 static pdb_flame_view view_with(pdb_pool *pool, const pdb_flame *flame, pdb_viewer *viewer, pdb_view_options options) {
     options.width_columns = flame->pruning_columns;
@@ -124,7 +124,7 @@ static pdb_view_options main_options(const pdb_flame *flame, bool invert, const 
                               .max_depth = invert ? MAX_INVERTED_DEPTH : 0};
 }
 
-pdb_flame_view pdb_flame_lone_view(const pdb_flame *flame, double min_fraction) {
+pdb_flame_view pdb_flame_single_view(const pdb_flame *flame, double min_fraction) {
     const char *const *path = flame->options.path;
     uint32_t steps = 0;
     while (path && path[steps])
@@ -141,23 +141,25 @@ pdb_flame_view pdb_flame_lone_view(const pdb_flame *flame, double min_fraction) 
     return made;
 }
 
-pdb_view *pdb_flame_routes(const pdb_flame *flame) {
+pdb_view *pdb_flame_search_tree(const pdb_flame *flame) {
     const pdb_tree *tree = flame->tree;
     pdb_pool *scratch = pdb_pool_new(flame->pool);
     const bool *outermost = pdb_tree_outermost(scratch, tree), *live = pdb_tree_live(scratch, tree);
-    pdb_tree *routes = pdb_tree_new(scratch, tree->symbols, 2);
-    uint32_t *route_of = PDB_NEW(scratch, uint32_t, tree->nodes.count);
-    for (uint32_t node = 0; node < tree->nodes.count && routes->nodes.count <= MAX_ROUTES; node++) {
+    pdb_tree *search_tree = pdb_tree_new(scratch, tree->symbols, 2);
+    uint32_t *search_node_of = PDB_NEW(scratch, uint32_t, tree->nodes.count);
+    for (uint32_t node = 0; node < tree->nodes.count && search_tree->nodes.count <= MAX_SEARCH_TREE_NODES; node++) {
         pdb_node at = tree->nodes.items[node];
         bool adds_a_step = node && live[node] && outermost[node];
-        route_of[node] = adds_a_step ? pdb_tree_child(routes, route_of[at.parent], at.symbol) : route_of[at.parent];
+        search_node_of[node] =
+            adds_a_step ? pdb_tree_child(search_tree, search_node_of[at.parent], at.symbol) : search_node_of[at.parent];
         const pdb_int128 *own = pdb_tree_self(tree, node);
-        pdb_int128 *self = pdb_tree_self(routes, route_of[node]);
+        pdb_int128 *self = pdb_tree_self(search_tree, search_node_of[node]);
         self[0] = pdb_add(self[0], pdb_abs(own[flame->width.column]));
         self[1] = pdb_add(self[1], flame->base.resolved ? pdb_abs(own[flame->base.column]) : 0);
     }
-    pdb_view *view =
-        routes->nodes.count > MAX_ROUTES ? NULL : pdb_tree_view(flame->pool, routes, (pdb_view_options){0});
+    pdb_view *view = search_tree->nodes.count > MAX_SEARCH_TREE_NODES
+                         ? NULL
+                         : pdb_tree_view(flame->pool, search_tree, (pdb_view_options){0});
     pdb_pool_free(scratch);
     return view;
 }
@@ -167,7 +169,7 @@ typedef struct ranking {
     double *weights;
 } ranking;
 
-static int most_telling_first(const void *left, const void *right, void *context) {
+static int most_important_first(const void *left, const void *right, void *context) {
     const ranking *by = context;
     uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
     int order = PDB_ORDER(by->weights[b], by->weights[a]);
@@ -186,7 +188,7 @@ pdb_indexes pdb_flame_ranking(const pdb_flame *flame) {
         if (by.weights[symbol] > 0 && !symbols->items[symbol].is_label)
             PDB_PUSH(flame->pool, ranked, symbol);
     }
-    pdb_sort(ranked.items, ranked.count, sizeof(uint32_t), most_telling_first, &by);
+    pdb_sort(ranked.items, ranked.count, sizeof(uint32_t), most_important_first, &by);
     return ranked;
 }
 
@@ -215,7 +217,7 @@ pdb_flame_views pdb_flame_page_views(const pdb_flame *flame, pdb_indexes listed)
     bool by_line = flame->width.resolved->selection.granularity == PROFDB_BY_LINE;
     size_t nodes = 0;
     PDB_EACH (symbol, listed) {
-        if (by_line && views.count * flame->tree->nodes.count > MAX_SEARCHED_NODES)
+        if (by_line && views.count * flame->tree->nodes.count > MAX_SCANNED_NODES)
             break;
         pdb_view_options options = function_options(nodes, is_small);
         options.symbol = by_line ? 0 : *symbol;

@@ -1,4 +1,4 @@
-/* The nightly report: its windows, its subjects, and the order of the work. */
+/* The nightly report: its windows, its services, and the order of the work. */
 #include "pages/nightly.h"
 #include "base/clock.h"
 #include "base/map.h"
@@ -12,7 +12,7 @@ static int64_t time_or(const char *text, const char *what, int64_t otherwise) {
     return text ? pdb_time_from(text, what) : otherwise;
 }
 
-static void settle_windows(pdb_nightly *report) {
+static void resolve_windows(pdb_nightly *report) {
     const profdb_nightly_options *options = &report->options;
     pdb_window *window = &report->window, *base = &report->base;
     window->to_ns = time_or(report->selection.to, "--to", pdb_step_start(pdb_now_ns(), PDB_MINUTE) + PDB_MINUTE);
@@ -29,18 +29,18 @@ static void settle_windows(pdb_nightly *report) {
     report->history = (pdb_window){start_ns < base->from_ns ? start_ns : base->from_ns, window->to_ns};
 }
 
-profdb_selection pdb_nightly_selection(pdb_pool *pool, const pdb_nightly *report, const pdb_subject *subject,
+profdb_selection pdb_nightly_selection(pdb_pool *pool, const pdb_nightly *report, const pdb_nightly_service *service,
                                        pdb_window window) {
     profdb_selection selection = report->selection;
     selection.size = sizeof selection;
     selection.from = window.from_ns == INT64_MIN ? NULL : pdb_time_text(pool, window.from_ns);
     selection.to = pdb_time_text(pool, window.to_ns);
-    if (subject) {
-        const char **services = PDB_NEW(pool, const char *, 2);
-        services[0] = subject->service;
-        selection.services = services;
-        selection.metric = subject->metric;
-        if (pdb_last_measurement(subject)->series->temporality == PDB_GAUGE) /* a gauge has no rate */
+    if (service) {
+        const char **names = PDB_NEW(pool, const char *, 2);
+        names[0] = service->name;
+        selection.services = names;
+        selection.metric = service->metric;
+        if (pdb_last_measurement(service)->series->temporality == PDB_GAUGE) /* a gauge has no rate */
             selection.rate = selection.per_work = false;
     }
     return selection;
@@ -54,8 +54,8 @@ profdb_result *pdb_nightly_run(pdb_pool *pool, profdb *db, const pdb_report *que
     return pdb_result_adopt(pool, result);
 }
 
-pdb_measurements pdb_subject_measurements(const pdb_subject *subject, pdb_window window) {
-    pdb_measurements part = {subject->measurements.items, subject->measurements.count};
+pdb_measurements pdb_service_measurements(const pdb_nightly_service *service, pdb_window window) {
+    pdb_measurements part = {service->measurements.items, service->measurements.count};
     for (; part.count && part.items->time_ns < window.from_ns; part.count--)
         part.items++;
     while (part.count && part.items[part.count - 1].time_ns >= window.to_ns)
@@ -64,37 +64,37 @@ pdb_measurements pdb_subject_measurements(const pdb_subject *subject, pdb_window
 }
 
 static int by_names(const void *left, const void *right, void *context) {
-    const pdb_subject *a = left, *b = right;
+    const pdb_nightly_service *a = left, *b = right;
     (void)context;
-    return pdb_same(a->service, b->service) ? strcmp(a->metric, b->metric) : strcmp(a->service, b->service);
+    return pdb_same(a->name, b->name) ? strcmp(a->metric, b->metric) : strcmp(a->name, b->name);
 }
 
-static void find_subjects(pdb_nightly *report, pdb_window window) {
+static void find_services(pdb_nightly *report, pdb_window window) {
     profdb_selection selection = pdb_nightly_selection(report->pool, report, NULL, window);
     const pdb_resolved_selection *resolved = pdb_resolve_all_metrics(report->pool, report->db, &selection);
     pdb_map positions = {.pool = report->pool};
     PDB_EACH (measurement, resolved->measurements) {
         const pdb_series *series = measurement->series;
-        uint32_t next = (uint32_t)report->subjects.count + 1;
+        uint32_t next = (uint32_t)report->services.count + 1;
         uint64_t key = pdb_pair((uint32_t)series->service->id, (uint32_t)series->metric->id);
         uint32_t position = pdb_map_add(&positions, key, next);
         if (position == next)
-            PDB_PUSH(report->pool, report->subjects,
-                     (pdb_subject){.service = series->service->name, .metric = series->metric->name});
-        PDB_PUSH(report->pool, report->subjects.items[position - 1].measurements, *measurement);
+            PDB_PUSH(report->pool, report->services,
+                     (pdb_nightly_service){.name = series->service->name, .metric = series->metric->name});
+        PDB_PUSH(report->pool, report->services.items[position - 1].measurements, *measurement);
     }
-    pdb_sort(report->subjects.items, report->subjects.count, sizeof(pdb_subject), by_names, NULL);
+    pdb_sort(report->services.items, report->services.count, sizeof(pdb_nightly_service), by_names, NULL);
 }
 
 /* Whether the metric only repeats another, as Go's `samples` repeats `cpu`. The store gives such metrics one vector. */
-static bool repeats_another(const pdb_nightly *report, const pdb_subject *subject) {
-    PDB_EACH (other, report->subjects) {
-        const pdb_stored_metric *ours = subject->measurements.items->series->metric,
+static bool repeats_another(const pdb_nightly *report, const pdb_nightly_service *service) {
+    PDB_EACH (other, report->services) {
+        const pdb_stored_metric *ours = service->measurements.items->series->metric,
                                 *theirs = other->measurements.items->series->metric;
-        bool same = pdb_same(ours->sample, "samples") && other != subject && pdb_same(ours->type, theirs->type) &&
-                    other->measurements.count == subject->measurements.count;
-        for (size_t at = 0; same && at < subject->measurements.count; at++) {
-            const pdb_measurement *a = &subject->measurements.items[at], *b = &other->measurements.items[at];
+        bool same = pdb_same(ours->sample, "samples") && other != service && pdb_same(ours->type, theirs->type) &&
+                    other->measurements.count == service->measurements.count;
+        for (size_t at = 0; same && at < service->measurements.count; at++) {
+            const pdb_measurement *a = &service->measurements.items[at], *b = &other->measurements.items[at];
             same = a->profile_id == b->profile_id && (!a->total || a->vector_metric_id == b->vector_metric_id);
         }
         if (same && !pdb_same(theirs->sample, "samples"))
@@ -104,12 +104,12 @@ static bool repeats_another(const pdb_nightly *report, const pdb_subject *subjec
 }
 
 static void find_silent_services(pdb_nightly *report) {
-    const pdb_subject *latest = NULL;
-    PDB_EACH (subject, report->subjects) {
-        if (!latest || pdb_last_measurement(subject)->time_ns > pdb_last_measurement(latest)->time_ns)
-            latest = subject;
-        bool is_last = subject == &report->subjects.items[report->subjects.count - 1];
-        if (!is_last && pdb_same(subject->service, subject[1].service))
+    const pdb_nightly_service *latest = NULL;
+    PDB_EACH (service, report->services) {
+        if (!latest || pdb_last_measurement(service)->time_ns > pdb_last_measurement(latest)->time_ns)
+            latest = service;
+        bool is_last = service == &report->services.items[report->services.count - 1];
+        if (!is_last && pdb_same(service->name, service[1].name))
             continue;
         if (pdb_last_measurement(latest)->time_ns < report->window.from_ns)
             PDB_PUSH(report->pool, report->silent, latest);
@@ -150,22 +150,22 @@ static void warn_of_unequal_sums(pdb_nightly *report) {
                         "differ; without --aggregate sum, costs are rates or means");
 }
 
-static int try_subject_page(pdb_nightly *report, pdb_subject *subject, profdb_error *error) {
+static int try_service_page(pdb_nightly *report, pdb_nightly_service *service, profdb_error *error) {
     PDB_TRY(trap, error);
-    pdb_write_subject_page(trap.pool, report, subject);
+    pdb_write_service_page(trap.pool, report, service);
     return pdb_trap_leave(&trap);
 }
 
 /* If one service's data is inconsistent, the report warns of it and still has the other services' pages. */
-static void write_subject_pages(pdb_nightly *report) {
-    PDB_EACH (subject, report->subjects) {
-        if (!pdb_subject_measurements(subject, report->window).count || repeats_another(report, subject))
+static void write_service_pages(pdb_nightly *report) {
+    PDB_EACH (service, report->services) {
+        if (!pdb_service_measurements(service, report->window).count || repeats_another(report, service))
             continue;
         profdb_error error;
-        int status = try_subject_page(report, subject, &error);
+        int status = try_service_page(report, service, &error);
         if (status == PROFDB_CONFLICT || status == PROFDB_NOT_FOUND)
-            pdb_result_warn(report->summary, "page_failed", "%s has no page for %s: %s", subject->service,
-                            subject->metric, error.message);
+            pdb_result_warn(report->summary, "page_failed", "%s has no page for %s: %s", service->name, service->metric,
+                            error.message);
         else
             pdb_check(status, &error);
     }
@@ -186,21 +186,21 @@ int profdb_nightly_write(profdb *db, const profdb_selection *selection, const pr
         pdb_fail(PROFDB_USAGE, "a report follows functions over time, and takes neither --granularity nor --profile");
     if (!report->options.title)
         report->options.title = "Profile report";
-    settle_windows(report);
+    resolve_windows(report);
     report->folder = pdb_folder_begin(trap.pool, folder);
     profdb_error failure;
     pdb_check(profdb_snapshot_begin(db, &failure), &failure);
     pdb_defer(trap.pool, end_snapshot, db);
 
-    find_subjects(report, report->history);
-    if (!report->subjects.count)
-        find_subjects(report, (pdb_window){INT64_MIN, report->window.to_ns});
+    find_services(report, report->history);
+    if (!report->services.count)
+        find_services(report, (pdb_window){INT64_MIN, report->window.to_ns});
     find_silent_services(report);
     find_regressions(report);
     warn_of_rounded_windows(report);
     warn_of_unequal_sums(report);
     pdb_chart_regressions(report);
-    write_subject_pages(report);
+    write_service_pages(report);
     pdb_write_summaries(report);
     pdb_folder_commit(report->folder);
     if (summary)

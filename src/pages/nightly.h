@@ -15,8 +15,8 @@ typedef struct pdb_window {
 } pdb_window;
 
 /* One metric of one service, which gets a page if it has profiles in the window. */
-typedef struct pdb_subject {
-    const char *service, *metric;
+typedef struct pdb_nightly_service {
+    const char *name, *metric;
     pdb_measurements measurements; /* of the whole history */
     const char *page;              /* the file's name; NULL until that is written */
 
@@ -24,7 +24,7 @@ typedef struct pdb_subject {
     const profdb_result *cost, *base_cost; /* from profdb_categories; the second is NULL without a base */
     const profdb_result *hottest;          /* from profdb_top */
     pdb_cell trend, deploys;
-} pdb_subject;
+} pdb_nightly_service;
 
 typedef struct pdb_nightly {
     pdb_pool *pool;
@@ -33,42 +33,43 @@ typedef struct pdb_nightly {
     profdb_nightly_options options;
     pdb_window window, base, history;
     pdb_folder *folder;
-    PDB_ARRAY(pdb_subject) subjects;       /* by service and metric */
-    PDB_ARRAY(const pdb_subject *) silent; /* for each service with no profiles in the window, its latest metric */
-    profdb_result *summary;                /* a row for each regression */
-    pdb_cell *charts;                      /* for each of those rows */
+    PDB_ARRAY(pdb_nightly_service) services; /* by service and metric */
+    /* For each service with no profiles in the window, its latest metric. */
+    PDB_ARRAY(const pdb_nightly_service *) silent;
+    profdb_result *summary; /* a row for each regression */
+    pdb_cell *charts;       /* for each of those rows */
 } pdb_nightly;
 
-static inline const pdb_measurement *pdb_last_measurement(const pdb_subject *subject) {
-    return &subject->measurements.items[subject->measurements.count - 1];
+static inline const pdb_measurement *pdb_last_measurement(const pdb_nightly_service *service) {
+    return &service->measurements.items[service->measurements.count - 1];
 }
 
-/* The report's selection in another window, and narrowed to the subject unless that is NULL. */
-profdb_selection pdb_nightly_selection(pdb_pool *pool, const pdb_nightly *report, const pdb_subject *subject,
+/* The report's selection in another window, narrowed to the service and its metric unless that is NULL. */
+profdb_selection pdb_nightly_selection(pdb_pool *pool, const pdb_nightly *report, const pdb_nightly_service *service,
                                        pdb_window window);
 extern const pdb_report pdb_report_categories, pdb_report_diff, pdb_report_regress, pdb_report_timeline, pdb_report_top;
 /* Runs one of those, and puts its result under `pool`. */
 profdb_result *pdb_nightly_run(pdb_pool *pool, profdb *db, const pdb_report *query, profdb_selection selection,
                                const void *options);
-/* The subject's measurements in the window. */
-pdb_measurements pdb_subject_measurements(const pdb_subject *subject, pdb_window window);
+/* The service's measurements in the window. */
+pdb_measurements pdb_service_measurements(const pdb_nightly_service *service, pdb_window window);
 
-/* A round step that gives a chart enough points, but no more than the subject has profiles for. */
-int64_t pdb_chart_step(pdb_pool *pool, const pdb_subject *subject, pdb_window window);
+/* A round step that gives a chart enough points, but no more than the service has profiles for. */
+int64_t pdb_chart_step(pdb_pool *pool, const pdb_nightly_service *service, pdb_window window);
 /* A chart's data: a list of `column` for each of the timeline's series, or for that of `function` unless it is NULL. */
 pdb_cell pdb_chart_data(pdb_pool *pool, const profdb_result *timeline, const char *column, const char *function);
 void pdb_chart_regressions(pdb_nightly *report);
 
-/* Writes the subject's page, and fills in its costs, hotspots, trend and deploys. */
-void pdb_write_subject_page(pdb_pool *scratch, pdb_nightly *report, pdb_subject *subject);
+/* Writes the service's page, and fills in its costs, hotspots, trend and deploys. */
+void pdb_write_service_page(pdb_pool *scratch, pdb_nightly *report, pdb_nightly_service *service);
 
 /* The cost's change from the base, as a part of that; NaN if unknown. */
-double pdb_subject_change(const pdb_subject *subject);
+double pdb_service_change(const pdb_nightly_service *service);
 
 /* The data that the index and the other pages share: the windows, and the regressions with their charts. */
-void pdb_put_page_basics(pdb_json_writer *json, const pdb_nightly *report, const pdb_subject *only);
-/* The subject's entry among the summary's `services`. */
-pdb_cell pdb_subject_entry(pdb_pool *pool, const pdb_subject *subject);
+void pdb_put_page_basics(pdb_json_writer *json, const pdb_nightly *report, const pdb_nightly_service *only);
+/* The service's entry among the summary's `services`. */
+pdb_cell pdb_service_entry(pdb_pool *pool, const pdb_nightly_service *service);
 /* Completes `summary`, and writes the index and both summaries. */
 void pdb_write_summaries(pdb_nightly *report);
 void pdb_write_summary_markdown(const pdb_nightly *report, const profdb_output *output);

@@ -9,10 +9,10 @@ static int ascending(const void *left, const void *right, void *context) {
     return PDB_ORDER(*(const int64_t *)left, *(const int64_t *)right);
 }
 
-int64_t pdb_chart_step(pdb_pool *pool, const pdb_subject *subject, pdb_window window) {
+int64_t pdb_chart_step(pdb_pool *pool, const pdb_nightly_service *service, pdb_window window) {
     static const int64_t seconds[] = {1,   2,    5,    10,   15,    30,    60,    120,   300,   600,
                                       900, 1800, 3600, 7200, 10800, 21600, 43200, 86400, 172800};
-    pdb_measurements measurements = pdb_subject_measurements(subject, window);
+    pdb_measurements measurements = pdb_service_measurements(service, window);
     pdb_ids gaps = {0};
     int64_t min_step = 0;
     for (size_t at = 1; at < measurements.count; at++) {
@@ -66,7 +66,7 @@ static bool is_of_self(const profdb_result *found, size_t row) {
     return pdb_same(text_at(found, row, "part"), "self");
 }
 
-static bool share_a_timeline(const profdb_result *found, size_t a, size_t b) {
+static bool use_same_timeline(const profdb_result *found, size_t a, size_t b) {
     static const char *const columns[] = {"service", "metric", "measure"};
     for (size_t at = 0; at < PDB_COUNT(columns); at++)
         if (!pdb_same(text_at(found, a, columns[at]), text_at(found, b, columns[at])))
@@ -76,15 +76,15 @@ static bool share_a_timeline(const profdb_result *found, size_t a, size_t b) {
 }
 
 /* Charts the regression in the `first` row, and with the same query all the later ones that it can serve. */
-static void chart_together(pdb_pool *scratch, pdb_nightly *report, const pdb_subject *subject, size_t first) {
+static void chart_together(pdb_pool *scratch, pdb_nightly *report, const pdb_nightly_service *service, size_t first) {
     const profdb_result *found = report->summary;
     const char *measure = text_at(found, first, "measure");
     pdb_strings functions = {0};
     for (size_t row = first; row < found->row_count; row++)
-        if (share_a_timeline(found, first, row) && *text_at(found, row, "function"))
+        if (use_same_timeline(found, first, row) && *text_at(found, row, "function"))
             PDB_PUSH(scratch, functions, text_at(found, row, "function"));
-    profdb_selection selection = pdb_nightly_selection(scratch, report, subject, report->history);
-    selection.step_ns = pdb_chart_step(scratch, subject, report->history);
+    profdb_selection selection = pdb_nightly_selection(scratch, report, service, report->history);
+    selection.step_ns = pdb_chart_step(scratch, service, report->history);
     selection.rate = pdb_same(measure, "rate");
     selection.per_work = pdb_same(measure, "work");
     selection.aggregate = pdb_same(measure, "level") ? PROFDB_MEAN : PROFDB_NATURAL;
@@ -94,7 +94,7 @@ static void chart_together(pdb_pool *scratch, pdb_nightly *report, const pdb_sub
                        .self = functions.count && is_of_self(found, first));
     const profdb_result *timeline = pdb_nightly_run(scratch, report->db, &pdb_report_timeline, selection, &options);
     for (size_t row = first; row < found->row_count; row++) {
-        if (!share_a_timeline(found, first, row))
+        if (!use_same_timeline(found, first, row))
             continue;
         const char *function = functions.count ? text_at(found, row, "function") : NULL;
         report->charts[row] =
@@ -106,13 +106,12 @@ void pdb_chart_regressions(pdb_nightly *report) {
     const profdb_result *found = report->summary;
     report->charts = PDB_NEW(report->pool, pdb_cell, found->row_count);
     for (size_t row = 0; row < found->row_count; row++)
-        PDB_EACH (subject, report->subjects) {
-            if (report->charts[row].type != PROFDB_NULL ||
-                !pdb_same(subject->service, text_at(found, row, "service")) ||
-                !pdb_same(subject->metric, text_at(found, row, "metric")))
+        PDB_EACH (service, report->services) {
+            if (report->charts[row].type != PROFDB_NULL || !pdb_same(service->name, text_at(found, row, "service")) ||
+                !pdb_same(service->metric, text_at(found, row, "metric")))
                 continue;
             pdb_pool *scratch = pdb_pool_new(report->pool);
-            chart_together(scratch, report, subject, row);
+            chart_together(scratch, report, service, row);
             pdb_pool_free(scratch);
         }
 }

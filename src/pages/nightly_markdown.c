@@ -1,19 +1,19 @@
 /* summary.md: the index in brief, for mail and chat. */
 #include "pages/nightly.h"
 
-typedef struct fresh_rows {
+typedef struct new_rows {
     const profdb_result *found;
     pdb_indexes rows;
-} fresh_rows;
+} new_rows;
 
 static const char *time_text(pdb_pool *pool, int64_t time_ns) {
     return pdb_human_text(pool, pdb_time(time_ns), PROFDB_PLAIN, NULL);
 }
 
 static pdb_table_cell regression_cell(void *context, pdb_pool *pool, size_t index, size_t column) {
-    const fresh_rows *fresh = context;
-    const profdb_result *found = fresh->found;
-    size_t row = fresh->rows.items[index];
+    const new_rows *unreported = context;
+    const profdb_result *found = unreported->found;
+    size_t row = unreported->rows.items[index];
     pdb_cell function = pdb_named_cell(found, row, "function"), ratio = pdb_named_cell(found, row, "ratio");
     const char *cells[] = {
         pdb_named_cell(found, row, "service").text,
@@ -31,46 +31,46 @@ static void draw_regressions(pdb_printer *printer, const profdb_result *found) {
     static const pdb_table_column columns[] = {
         {"service"}, {"metric"}, {"function", .code = true}, {"change", .right = true}, {"added", .right = true},
         {"since"},   {"version"}};
-    fresh_rows fresh = {found};
+    new_rows unreported = {found};
     for (uint32_t row = 0; row < found->row_count; row++)
         if (!pdb_named_cell(found, row, "known").units)
-            PDB_PUSH(printer->pool, fresh.rows, row);
-    if (fresh.rows.count) {
+            PDB_PUSH(printer->pool, unreported.rows, row);
+    if (unreported.rows.count) {
         pdb_puts(&printer->sink.text, "\n## New regressions\n\n");
-        pdb_draw_table(printer, columns, PDB_COUNT(columns), fresh.rows.count, regression_cell, &fresh);
+        pdb_draw_table(printer, columns, PDB_COUNT(columns), unreported.rows.count, regression_cell, &unreported);
     }
-    if (fresh.rows.count < found->row_count)
+    if (unreported.rows.count < found->row_count)
         pdb_putf(&printer->sink.text, "\nRegressions reported before and still there: %zu.\n",
-                 found->row_count - fresh.rows.count);
+                 found->row_count - unreported.rows.count);
 }
 
-static pdb_table_cell subject_cell(void *context, pdb_pool *pool, size_t row, size_t column) {
-    const pdb_subject *subject = &((const pdb_subject *)context)[row];
+static pdb_table_cell service_cell(void *context, pdb_pool *pool, size_t row, size_t column) {
+    const pdb_nightly_service *service = &((const pdb_nightly_service *)context)[row];
     const char *cells[] = {
-        subject->service,
-        subject->metric,
-        pdb_human_text(pool, pdb_field_cell(subject->cost, "total"), PROFDB_AMOUNT,
-                       pdb_text_of(pdb_field_cell(subject->cost, "unit"))),
-        pdb_signed_text(pool, pdb_subject_change(subject), PROFDB_SHARE, NULL),
-        subject->hottest->row_count ? pdb_named_cell(subject->hottest, 0, "name").text : NULL,
+        service->name,
+        service->metric,
+        pdb_human_text(pool, pdb_field_cell(service->cost, "total"), PROFDB_AMOUNT,
+                       pdb_text_of(pdb_field_cell(service->cost, "unit"))),
+        pdb_signed_text(pool, pdb_service_change(service), PROFDB_SHARE, NULL),
+        service->hottest->row_count ? pdb_named_cell(service->hottest, 0, "name").text : NULL,
     };
     return (pdb_table_cell){cells[column]};
 }
 
-static void draw_subjects(pdb_printer *printer, const pdb_nightly *report) {
+static void draw_services(pdb_printer *printer, const pdb_nightly *report) {
     static const pdb_table_column columns[] = {{"service"},
                                                {"metric"},
                                                {"cost", .right = true},
                                                {"change", .right = true},
                                                {"hottest function", .code = true}};
-    PDB_ARRAY(pdb_subject) shown = {0};
-    PDB_EACH (subject, report->subjects)
-        if (subject->page)
-            PDB_PUSH(printer->pool, shown, *subject);
+    PDB_ARRAY(pdb_nightly_service) shown = {0};
+    PDB_EACH (service, report->services)
+        if (service->page)
+            PDB_PUSH(printer->pool, shown, *service);
     if (!shown.count)
         return;
     pdb_puts(&printer->sink.text, "\n## Services\n\n");
-    pdb_draw_table(printer, columns, PDB_COUNT(columns), shown.count, subject_cell, shown.items);
+    pdb_draw_table(printer, columns, PDB_COUNT(columns), shown.count, service_cell, shown.items);
 }
 
 static void draw_line(pdb_printer *printer, const char *before, const char *text, const char *after) {
@@ -98,11 +98,11 @@ void pdb_write_summary_markdown(const pdb_nightly *report, const profdb_output *
                                        : "Cannot tell");
     draw_line(&printer, "", pdb_field_cell(report->summary, "reason").text, ".\n");
     draw_regressions(&printer, report->summary);
-    draw_subjects(&printer, report);
+    draw_services(&printer, report);
     pdb_puts(out, report->silent.count ? "\n## Gone silent\n\n" : "");
-    PDB_EACH (subject, report->silent)
-        draw_line(&printer, "- ", (*subject)->service,
-                  pdb_format(pool, ": last profile %s\n", time_text(pool, pdb_last_measurement(*subject)->time_ns)));
+    PDB_EACH (service, report->silent)
+        draw_line(&printer, "- ", (*service)->name,
+                  pdb_format(pool, ": last profile %s\n", time_text(pool, pdb_last_measurement(*service)->time_ns)));
     pdb_puts(out, report->summary->warnings.texts.count ? "\n## Warnings\n\n" : "");
     PDB_EACH (warning, report->summary->warnings.texts)
         draw_line(&printer, "- ", *warning, "\n");

@@ -6,9 +6,9 @@
 
 enum { SUMMARY_HOTSPOTS = 5 };
 
-double pdb_subject_change(const pdb_subject *subject) {
-    double before = subject->base_cost ? pdb_cell_real(pdb_field_cell(subject->base_cost, "total")) : NAN;
-    return (pdb_cell_real(pdb_field_cell(subject->cost, "total")) - before) / fabs(before);
+double pdb_service_change(const pdb_nightly_service *service) {
+    double before = service->base_cost ? pdb_cell_real(pdb_field_cell(service->base_cost, "total")) : NAN;
+    return (pdb_cell_real(pdb_field_cell(service->cost, "total")) - before) / fabs(before);
 }
 
 static pdb_cell first_rows(pdb_pool *pool, const profdb_result *result, size_t limit) {
@@ -18,34 +18,34 @@ static pdb_cell first_rows(pdb_pool *pool, const profdb_result *result, size_t l
     return list;
 }
 
-pdb_cell pdb_subject_entry(pdb_pool *pool, const pdb_subject *subject) {
-    const profdb_result *cost = subject->cost, *base = subject->base_cost;
+pdb_cell pdb_service_entry(pdb_pool *pool, const pdb_nightly_service *service) {
+    const profdb_result *cost = service->cost, *base = service->base_cost;
     pdb_cell entry = pdb_object(pool);
-    pdb_object_add(entry, "service", pdb_text(subject->service));
-    pdb_object_add(entry, "metric", pdb_text(subject->metric));
-    pdb_object_add(entry, "page", pdb_text(subject->page));
+    pdb_object_add(entry, "service", pdb_text(service->name));
+    pdb_object_add(entry, "metric", pdb_text(service->metric));
+    pdb_object_add(entry, "page", pdb_text(service->page));
     pdb_object_add(entry, "unit", pdb_field_cell(cost, "unit"));
     pdb_object_add(entry, "aggregate", pdb_field_cell(cost, "aggregate"));
     pdb_object_add(entry, "cost", pdb_field_cell(cost, "total"));
     pdb_object_add(entry, "base_cost", base ? pdb_field_cell(base, "total") : PDB_NULL);
-    pdb_object_add(entry, "change", pdb_real(pdb_subject_change(subject)));
+    pdb_object_add(entry, "change", pdb_real(pdb_service_change(service)));
     pdb_object_add(entry, "profiles", pdb_field_cell(cost, "profiles"));
     pdb_object_add(entry, "base_profiles", base ? pdb_field_cell(base, "profiles") : pdb_integer(0));
-    pdb_object_add(entry, "last_time", pdb_time(pdb_last_measurement(subject)->time_ns));
+    pdb_object_add(entry, "last_time", pdb_time(pdb_last_measurement(service)->time_ns));
     pdb_object_add(entry, "categories", first_rows(pool, cost, SIZE_MAX));
-    pdb_object_add(entry, "top", first_rows(pool, subject->hottest, SUMMARY_HOTSPOTS));
+    pdb_object_add(entry, "top", first_rows(pool, service->hottest, SUMMARY_HOTSPOTS));
     return entry;
 }
 
-static pdb_cell list_subjects(const pdb_nightly *report, bool with_trends) {
+static pdb_cell list_services(const pdb_nightly *report, bool with_trends) {
     pdb_cell list = pdb_list(report->pool);
-    PDB_EACH (subject, report->subjects) {
-        if (!subject->page)
+    PDB_EACH (service, report->services) {
+        if (!service->page)
             continue;
-        pdb_cell entry = pdb_subject_entry(report->pool, subject);
+        pdb_cell entry = pdb_service_entry(report->pool, service);
         if (with_trends) {
-            pdb_object_add(entry, "trend", subject->trend);
-            pdb_object_add(entry, "deploys", subject->deploys);
+            pdb_object_add(entry, "trend", service->trend);
+            pdb_object_add(entry, "deploys", service->deploys);
         }
         pdb_list_add(list, entry);
     }
@@ -54,21 +54,21 @@ static pdb_cell list_subjects(const pdb_nightly *report, bool with_trends) {
 
 static pdb_cell list_silent(const pdb_nightly *report) {
     pdb_cell list = pdb_list(report->pool);
-    PDB_EACH (subject, report->silent) {
+    PDB_EACH (service, report->silent) {
         pdb_cell entry = pdb_object(report->pool);
-        pdb_object_add(entry, "service", pdb_text((*subject)->service));
-        pdb_object_add(entry, "last_time", pdb_time(pdb_last_measurement(*subject)->time_ns));
+        pdb_object_add(entry, "service", pdb_text((*service)->name));
+        pdb_object_add(entry, "last_time", pdb_time(pdb_last_measurement(*service)->time_ns));
         pdb_list_add(list, entry);
     }
     return list;
 }
 
-static bool is_about(const profdb_result *found, size_t row, const pdb_subject *subject) {
-    return pdb_same(pdb_named_cell(found, row, "service").text, subject->service) &&
-           pdb_same(pdb_named_cell(found, row, "metric").text, subject->metric);
+static bool is_about(const profdb_result *found, size_t row, const pdb_nightly_service *service) {
+    return pdb_same(pdb_named_cell(found, row, "service").text, service->name) &&
+           pdb_same(pdb_named_cell(found, row, "metric").text, service->metric);
 }
 
-void pdb_put_page_basics(pdb_json_writer *json, const pdb_nightly *report, const pdb_subject *only) {
+void pdb_put_page_basics(pdb_json_writer *json, const pdb_nightly *report, const pdb_nightly_service *only) {
     const profdb_result *found = report->summary;
     pdb_pool *pool = json->out->pool;
     pdb_json_put_string(json, "title", report->options.title);
@@ -101,14 +101,14 @@ static void write_index_data(pdb_sink *sink, pdb_json_writer *json, const void *
     for (size_t at = 0; at < PDB_COUNT(fields); at++)
         pdb_json_put_cell(json, fields[at], pdb_field_cell(report->summary, fields[at]));
     pdb_json_put_warnings(json, report->summary);
-    pdb_json_put_cell(json, "services", list_subjects(report, true));
+    pdb_json_put_cell(json, "services", list_services(report, true));
 }
 
 /* Sets `suggested_to`. Returns the notice for a window with no profiles, or else NULL. */
 static const char *note_end_of_data(const pdb_nightly *report) {
     int64_t last_ns = INT64_MIN;
-    PDB_EACH (subject, report->subjects)
-        last_ns = pdb_last_measurement(subject)->time_ns > last_ns ? pdb_last_measurement(subject)->time_ns : last_ns;
+    PDB_EACH (service, report->services)
+        last_ns = pdb_last_measurement(service)->time_ns > last_ns ? pdb_last_measurement(service)->time_ns : last_ns;
     pdb_result_set(report->summary, "suggested_to", PDB_NULL);
     if (last_ns >= report->window.from_ns)
         return NULL;
@@ -122,13 +122,13 @@ static const char *note_end_of_data(const pdb_nightly *report) {
 }
 
 /* An empty window or a silent service makes the verdict "unknown", unless a regression was found. */
-static void settle_verdict(const pdb_nightly *report, const char *notice) {
+static void resolve_verdict(const pdb_nightly *report, const char *notice) {
     const char *verdict = pdb_field_cell(report->summary, "verdict").text, *doubt = notice;
     if (!doubt && report->silent.count) {
         pdb_strings names = {0};
         pdb_buffer text = pdb_buffer_new(report->pool);
-        PDB_EACH (subject, report->silent)
-            PDB_PUSH(report->pool, names, (*subject)->service);
+        PDB_EACH (service, report->silent)
+            PDB_PUSH(report->pool, names, (*service)->name);
         pdb_puts(&text, "the window has no profiles from ");
         pdb_put_choices(&text, pdb_strings_list(report->pool, &names), 5);
         doubt = text.data;
@@ -148,8 +148,8 @@ static void complete_summary(const pdb_nightly *report) {
     pdb_result_set(summary, "history_from", pdb_time(report->history.from_ns));
     const char *notice = note_end_of_data(report);
     pdb_result_set(summary, "notice", pdb_text(notice));
-    settle_verdict(report, notice);
-    pdb_result_set(summary, "services", list_subjects(report, false));
+    resolve_verdict(report, notice);
+    pdb_result_set(summary, "services", list_services(report, false));
     pdb_result_set(summary, "silent", list_silent(report));
 }
 

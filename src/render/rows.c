@@ -4,7 +4,7 @@
 #include <math.h>
 #include <stdio.h>
 
-enum { BAR_WIDTH = 10, NUMBER_WIDTH = 10, NAME_WIDTH = 36, MIN_LEVELS = 4, MAX_LEVELS = 64, REMEMBERED = 4096 };
+enum { BAR_WIDTH = 10, NUMBER_WIDTH = 10, NAME_WIDTH = 36, MIN_LEVELS = 4, MAX_LEVELS = 64, CACHED_TEXTS = 4096 };
 
 typedef struct shown_column {
     size_t source;
@@ -13,17 +13,17 @@ typedef struct shown_column {
 } shown_column;
 
 /* Sampled values repeat, and writing them for people is most of the cost of a long table. */
-typedef struct remembered {
+typedef struct cached_text {
     double value;
     size_t column; /* its position plus 1; 0 marks an empty entry */
     char text[48];
-} remembered;
+} cached_text;
 
 typedef struct rows {
     const profdb_result *result;
     PDB_ARRAY(pdb_table_column) columns;
     PDB_ARRAY(shown_column) shown;
-    remembered *texts; /* NULL where rows have units of their own */
+    cached_text *texts; /* NULL where rows have units of their own */
 
     int name_column, depth_column; /* -1 where there is none */
     size_t levels;                 /* how many levels of a tree are indented before the indentation starts anew */
@@ -65,7 +65,7 @@ static const char *branches(pdb_pool *scratch, const rows *drawn, size_t row) {
 static const char *text_at(const rows *drawn, pdb_pool *scratch, size_t row, size_t source, double value) {
     if (!drawn->texts || isnan(value) || !pdb_is_quantity(drawn->result->columns[source].role))
         return pdb_cell_text(scratch, drawn->result, row, source);
-    remembered *known = &drawn->texts[(pdb_hash(&value, sizeof value) + source) % REMEMBERED];
+    cached_text *known = &drawn->texts[(pdb_hash(&value, sizeof value) + source) % CACHED_TEXTS];
     if (known->column == source + 1 && known->value == value)
         return pdb_strdup(scratch, known->text);
     const char *text = pdb_cell_text(scratch, drawn->result, row, source);
@@ -145,7 +145,7 @@ static void draw_aligned(pdb_printer *printer, const profdb_result *result) {
     if (drawn.name_column >= 0)
         add_column(printer->pool, &drawn, (size_t)drawn.name_column, &wants_bar);
     if (pdb_column_with_role(result, PROFDB_UNIT) < 0)
-        drawn.texts = PDB_NEW(printer->pool, remembered, REMEMBERED);
+        drawn.texts = PDB_NEW(printer->pool, cached_text, CACHED_TEXTS);
     if (drawn.depth_column >= 0) {
         drawn.levels = levels_for(printer->options.width, drawn.columns.count);
         find_siblings(printer->pool, &drawn);

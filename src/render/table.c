@@ -13,7 +13,7 @@ typedef struct table {
     pdb_cell_source *source;
     void *context;
     pdb_pool *scratch;
-    size_t *widths, *least_widths;
+    size_t *widths, *min_widths;
     bool *left_out;
     pdb_table_cell *cells;
 } table;
@@ -58,13 +58,13 @@ static void measure_line(table *drawn) {
         size_t prefix = pdb_text_width(drawn->cells[column].prefix), text = pdb_text_width(drawn->cells[column].text);
         bool shrinks = drawn->columns[column].shrinks && text > MIN_WIDTH;
         raise_to(&drawn->widths[column], prefix + text);
-        raise_to(&drawn->least_widths[column], prefix + (shrinks ? MIN_WIDTH : text));
+        raise_to(&drawn->min_widths[column], prefix + (shrinks ? MIN_WIDTH : text));
     }
 }
 
 /* The column's width, limited to `cap` as far as it can shrink. */
 static size_t capped(const table *drawn, size_t column, size_t cap) {
-    raise_to(&cap, drawn->least_widths[column]);
+    raise_to(&cap, drawn->min_widths[column]);
     return drawn->widths[column] < cap ? drawn->widths[column] : cap;
 }
 
@@ -91,7 +91,7 @@ static void fit(table *drawn, size_t room) {
 static void draw_line(const table *drawn) {
     pdb_printer *printer = drawn->printer;
     pdb_buffer *out = &printer->sink.text;
-    size_t owed = 0; /* spaces are written only once something follows them */
+    size_t pending_spaces = 0; /* spaces are written only once something follows them */
     for (size_t column = 0; column < drawn->column_count; column++) {
         if (drawn->left_out[column])
             continue;
@@ -99,19 +99,19 @@ static void draw_line(const table *drawn) {
         size_t width = drawn->widths[column], used = pdb_text_width(cell.prefix);
         size_t padded = width < MAX_PADDED ? width : MAX_PADDED, text = pdb_text_width(cell.text);
         if (drawn->columns[column].right && used + text < padded) {
-            owed += padded - used - text;
+            pending_spaces += padded - used - text;
             used = padded - text;
         }
         if (*cell.text || *cell.prefix) {
-            pdb_put_repeated(out, " ", owed);
-            owed = 0;
+            pdb_put_repeated(out, " ", pending_spaces);
+            pending_spaces = 0;
             if (*cell.prefix)
                 pdb_draw_text(printer, PDB_DIM, cell.prefix);
             set_style(printer, cell.style, true);
             used += pdb_put_shortened(out, cell.text, width - used);
             set_style(printer, cell.style, false);
         }
-        owed += (used < padded ? padded - used : 0) + GAP;
+        pending_spaces += (used < padded ? padded - used : 0) + GAP;
     }
     pdb_putc(out, '\n');
 }
@@ -141,7 +141,7 @@ void pdb_draw_table(pdb_printer *printer, const pdb_table_column *columns, size_
     table drawn = {
         .printer = printer, .columns = columns, .column_count = column_count, .source = source, .context = context};
     drawn.widths = PDB_NEW(printer->pool, size_t, column_count);
-    drawn.least_widths = PDB_NEW(printer->pool, size_t, column_count);
+    drawn.min_widths = PDB_NEW(printer->pool, size_t, column_count);
     drawn.left_out = PDB_NEW(printer->pool, bool, column_count);
     drawn.cells = PDB_NEW(printer->pool, pdb_table_cell, column_count);
     bool markdown = printer->options.format == PROFDB_AS_MARKDOWN;

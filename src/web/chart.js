@@ -1,7 +1,7 @@
 // Charts of series over time: lines, stacked areas, sparklines and heat maps.
 
 import { fill, html, svg, swatch } from "./dom.js";
-import { minute, percent, quantity, rung, shortName } from "./format.js";
+import { minute, percent, quantity, unitScale, shortName } from "./format.js";
 import { figures, hideTooltip, showTooltip } from "./tooltip.js";
 
 /** @typedef {{name: string, values: (number | null)[], color?: string}} Series null is a step with no profiles */
@@ -12,7 +12,7 @@ import { figures, hideTooltip, showTooltip } from "./tooltip.js";
  * @typedef {object} ChartOptions
  * @property {string} label
  * @property {boolean} [stacked]
- * @property {boolean} [bare] without axes or text
+ * @property {boolean} [sparkline] a small chart without axes or text
  * @property {Mark[]} [marks]
  * @property {string} [windowFrom] the time from which the chart is shaded
  * @property {{from: string, to: string, value: number}[]} [levels]
@@ -21,8 +21,8 @@ import { figures, hideTooltip, showTooltip } from "./tooltip.js";
 /** @typedef {{left: number, right: number, top: number, bottom: number, x: (time: number) => number}} Frame */
 
 const HOUR = 3600000;
-// So few are drawn as flat steps: a slope between them would show a change before it happened.
-const FEW_STEPS = 40;
+// Up to this many steps are drawn flat, since a slope between two would show a change before it happened.
+const MAX_FLAT_STEPS = 40;
 
 /**
  * @param {number | null} value
@@ -54,18 +54,18 @@ function responsive(className, label, draw) {
 }
 
 /**
- * Round values that take in zero and all those given.
+ * Round tick values whose range includes zero and all the given values.
  * @param {number[]} values
  * @param {string} unit
  */
 function valueTicks(values, unit) {
-  const [least, most] = values.reduce(([low, high], it) => [Math.min(low, it), Math.max(high, it)], [0, 0]);
-  const [size, symbol] = unit === "share" ? [0.01, "%"] : rung(Math.max(most, -least), unit);
-  const rough = ((most - least) / size || 1) / 4;
+  const [min, max] = values.reduce(([low, high], it) => [Math.min(low, it), Math.max(high, it)], [0, 0]);
+  const [size, symbol] = unit === "share" ? [0.01, "%"] : unitScale(Math.max(max, -min), unit);
+  const rough = ((max - min) / size || 1) / 4;
   const power = 10 ** Math.floor(Math.log10(rough));
   const step = power * ([1, 2, 2.5, 5].find((multiple) => multiple * power >= rough * 0.999) ?? 10);
-  const first = Math.floor(least / size / step);
-  const count = Math.max(2, Math.ceil(most / size / step - 0.001) - first + 1);
+  const first = Math.floor(min / size / step);
+  const count = Math.max(2, Math.ceil(max / size / step - 0.001) - first + 1);
   return Array.from({ length: count }, (_, at) => {
     const shown = Number(((first + at) * step).toPrecision(6));
     return { value: shown * size, text: shown ? shown + (symbol.length > 6 ? "" : symbol) : "0" };
@@ -78,11 +78,11 @@ function valueTicks(values, unit) {
  */
 function timeAxis(timeline, { left, right, bottom, x }) {
   const { first, last } = extent(timeline);
-  const least = ((last - first) * 70) / (right - left) / HOUR;
+  const min = ((last - first) * 70) / (right - left) / HOUR;
   const step =
     HOUR *
-    ([1 / 360, 1 / 120, 1 / 60, 1 / 12, 0.25, 1, 3, 6, 12, 24, 48, 96, 168, 336].find((it) => it >= least) ??
-      24 * Math.ceil(least / 24));
+    ([1 / 360, 1 / 120, 1 / 60, 1 / 12, 0.25, 1, 3, 6, 12, 24, 48, 96, 168, 336].find((it) => it >= min) ??
+      24 * Math.ceil(min / 24));
   const labels = [];
   for (let time = Math.ceil(first / step) * step; time <= last; time += step) {
     const day = new Date(time).toLocaleDateString("en", { month: "short", day: "numeric", timeZone: "UTC" });
@@ -95,16 +95,16 @@ function timeAxis(timeline, { left, right, bottom, x }) {
 /**
  * @param {Mark[]} marks
  * @param {Frame} frame
- * @param {boolean} bare
+ * @param {boolean} sparkline
  */
-function markLines(marks, { left, right, top, bottom, x }, bare) {
+function markLines(marks, { left, right, top, bottom, x }, sparkline) {
   let free = 0;
   return marks.flatMap(({ time, text, kind }) => {
     const at = Math.round(x(Date.parse(time))) + 0.5;
     if (at < left || at > right + 1) return [];
     const caption = text.slice(0, 18);
     const from = Math.min(at - 2, right - 6.5 * caption.length);
-    const hasRoom = !bare && from >= free;
+    const hasRoom = !sparkline && from >= free;
     if (hasRoom) free = from + 6.5 * caption.length + 8;
     const line = svg("line", { class: kind, x1: at, x2: at, y1: top, y2: bottom });
     return [line, hasRoom && svg("text", { class: kind, x: from, y: top - 6 }, caption)];
@@ -112,7 +112,7 @@ function markLines(marks, { left, right, top, bottom, x }, bare) {
 }
 
 /**
- * A line and the area under it for each run of steps with values. One empty step is only jitter, and ends no run.
+ * A line and the area under it for each run of steps with values. A single empty step is taken for jitter, not a gap.
  * @param {Timeline} timeline
  * @param {Frame} frame
  * @param {(value: number) => number} y
@@ -129,7 +129,7 @@ function seriesPaths(timeline, { x }, y, stacked) {
       if ((values[at - 1] ?? values[at - 2] ?? null) === null) runs.push([]);
       const isLast = (values[at + 1] ?? values[at + 2] ?? null) === null;
       const run = runs[runs.length - 1];
-      for (const part of count <= FEW_STEPS ? [0, 1] : [run.length ? 0.5 : 0, isLast ? 1 : 0.5]) {
+      for (const part of count <= MAX_FLAT_STEPS ? [0, 1] : [run.length ? 0.5 : 0, isLast ? 1 : 0.5]) {
         run.push({ time: first + (at + part) * step, low: floor[at], high: floor[at] + value });
       }
       if (stacked) floor[at] += value;
@@ -172,28 +172,28 @@ function describeStep(timeline, at, marks) {
  * @param {Timeline} timeline
  * @param {ChartOptions} options
  */
-export function timeChart(timeline, { label, stacked = false, bare = false, marks = [], windowFrom, levels = [] }) {
+export function timeChart(timeline, { label, stacked = false, sparkline = false, marks = [], windowFrom, levels = [] }) {
   const { first, last, count, step } = extent(timeline);
-  if (count < (bare ? 2 : 1)) return bare ? html("span") : html("p", { class: "empty" }, "No data.");
+  if (count < (sparkline ? 2 : 1)) return sparkline ? html("span") : html("p", { class: "empty" }, "No data.");
   const sums = timeline.series[0].values.map((_, at) =>
     timeline.series.reduce((sum, it) => sum + (it.values[at] ?? 0), 0),
   );
   const values = stacked ? sums : timeline.series.flatMap((series) => series.values.map((value) => value ?? 0));
   const ticks = valueTicks(values, timeline.unit);
-  const [least, most] = bare
+  const [min, max] = sparkline
     ? [Math.min(0, ...values), Math.max(0, ...values) || 1]
     : [ticks[0].value, ticks[ticks.length - 1].value];
-  const left = bare ? 0 : 10 + 6.2 * Math.max(...ticks.map((tick) => tick.text.length));
+  const left = sparkline ? 0 : 10 + 6.2 * Math.max(...ticks.map((tick) => tick.text.length));
   // Among flat steps, a mark goes at the start of the one that it changed.
   const placed = (/** @type {string} */ time) =>
-    count > FEW_STEPS || !marks.some((mark) => mark.time === time)
+    count > MAX_FLAT_STEPS || !marks.some((mark) => mark.time === time)
       ? time
       : new Date(first + Math.floor((Date.parse(time) - first) / step) * step).toISOString();
   const cursor = svg("line", { class: "cursor", y2: "100%" });
-  const element = responsive(bare ? "chart spark" : "chart", label, (right, height) => {
-    const [top, bottom] = bare ? [2, height - 1] : [20, height - 22];
+  const element = responsive(sparkline ? "chart spark" : "chart", label, (right, height) => {
+    const [top, bottom] = sparkline ? [2, height - 1] : [20, height - 22];
     const x = (/** @type {number} */ time) => left + ((right - left) * (time - first)) / (last - first);
-    const y = (/** @type {number} */ value) => bottom - ((bottom - top) * (value - least)) / (most - least);
+    const y = (/** @type {number} */ value) => bottom - ((bottom - top) * (value - min)) / (max - min);
     const frame = { left, right, top, bottom, x };
     const within = (/** @type {string} */ time) => Math.min(right, Math.max(left, x(Date.parse(placed(time)))));
     const grid = ticks.flatMap(({ value, text }) => [
@@ -216,7 +216,7 @@ export function timeChart(timeline, { label, stacked = false, bare = false, mark
           width: right - within(windowFrom),
           height: bottom - top,
         }),
-      ...(bare ? [] : [...grid, ...timeAxis(timeline, frame)]),
+      ...(sparkline ? [] : [...grid, ...timeAxis(timeline, frame)]),
       ...seriesPaths(timeline, frame, y, stacked),
       ...levels.map(({ from, to, value }) =>
         svg("line", { class: "level", x1: within(from), x2: within(to), y1: y(value), y2: y(value) }),
@@ -224,7 +224,7 @@ export function timeChart(timeline, { label, stacked = false, bare = false, mark
       ...markLines(
         marks.map((mark) => ({ ...mark, time: placed(mark.time) })),
         frame,
-        bare,
+        sparkline,
       ),
       cursor,
     ];

@@ -1,4 +1,4 @@
-// The ways of colouring boxes, with their legends. src/pages/flame_svg.c paints pictures by the same rules.
+// The ways of colouring boxes, with their legends. src/pages/flame_svg.c colours SVG pictures by the same rules.
 
 import { partsOf } from "./model.js";
 import { isDark } from "./page.js";
@@ -49,7 +49,7 @@ function changeColor(strength) {
 }
 
 /**
- * Full colour takes a change of a third of the box and a 200th of the whole, so that small boxes' noise stays pale.
+ * Full colour needs a change of a third of the box and a 200th of the whole, so that small boxes' noise stays pale.
  * @param {import("./model.js").Model} model
  * @returns {Coloring}
  */
@@ -88,7 +88,7 @@ function byPackage(model) {
 }
 
 /**
- * By the largest part of the box's total, or of its own weight where the data has that. A tie is neutral.
+ * By the largest part of the box's total, or of its self value where the data has that. A tie is neutral.
  * @param {import("./model.js").Split} split
  * @param {Box} root
  * @returns {Coloring}

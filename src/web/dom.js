@@ -10,7 +10,7 @@
  * @param {Attributes} attributes
  * @param {Child[]} children
  */
-function dress(element, attributes, children) {
+function initialize(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
     if (typeof value === "function") element.addEventListener(name, value);
     else if (value || value === 0) element.setAttribute(name, value === true ? "" : String(value));
@@ -25,7 +25,7 @@ function dress(element, attributes, children) {
  * @param {Child[]} children
  */
 export function html(tag, attributes = {}, ...children) {
-  return dress(document.createElement(tag), attributes, children);
+  return initialize(document.createElement(tag), attributes, children);
 }
 
 /**
@@ -35,7 +35,7 @@ export function html(tag, attributes = {}, ...children) {
  * @param {Child[]} children
  */
 export function svg(tag, attributes = {}, ...children) {
-  return dress(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+  return initialize(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 }
 
 /**

@@ -14,7 +14,7 @@ const LEAST_FRACTION = 0.001;
 export function flamePanel(outdated) {
   let shown = { query: {}, revision: 0 };
   let lastOutdated = "";
-  /** @type {import("./source.js").FetchView} */
+  /** @type {import("./tree_source.js").FetchView} */
   const fetchView = async (wanted) => {
     const { query, revision } = shown;
     const part = await ask("flame", { ...query, ...wanted });

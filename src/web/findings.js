@@ -37,33 +37,33 @@ import { figures } from "./tooltip.js";
  * @property {import("./chart.js").Timeline | null} chart
  */
 
-const FIRST_FINDINGS = 6;
-const LAST_STEPS = 7;
+const MAX_INITIAL_FINDINGS = 6;
+const MAX_PATH_NAMES = 7;
 
 /**
  * @param {Finding} finding
- * @param {boolean} bare
+ * @param {boolean} sparkline
  */
-function findingChart(finding, bare) {
+function findingChart(finding, sparkline) {
   const { chart, time, from, to } = finding;
   if (!chart) return html("span");
   const text = finding.change === "growth" ? "growth begins" : (finding.deploy && finding.version) || minute(time);
-  // The chart of a call follows its caller's whole total, which the finding's levels are not of.
-  const hasLevels = !bare && finding.change !== "growth" && finding.part !== "call";
+  // For a call, the chart shows the caller's whole total, so the finding's levels do not belong on it.
+  const hasLevels = !sparkline && finding.change !== "growth" && finding.part !== "call";
   const levels = [
     { from, to: time, value: finding.before },
     { from: time, to, value: finding.after },
   ];
   const label = `The cost of ${finding.function ?? finding.service} over time`;
-  return timeChart(chart, { label, bare, marks: [{ time, text, kind: "change" }], levels: hasLevels ? levels : [] });
+  return timeChart(chart, { label, sparkline, marks: [{ time, text, kind: "change" }], levels: hasLevels ? levels : [] });
 }
 
 /** @param {Finding} finding */
 function evidence(finding) {
   const { part, callee, path, command, confidence, earliest, latest } = finding;
   const parts = { self: "Its own code", total: "It and what it calls", call: `Its call of ${callee}` };
-  const lastSteps = path && path.length > LAST_STEPS + 1 ? ["…", ...path.slice(-LAST_STEPS)] : (path ?? []);
-  const steps = lastSteps.map((name) => html("li", { title: name }, shortName(name)));
+  const lastNames = path && path.length > MAX_PATH_NAMES + 1 ? ["…", ...path.slice(-MAX_PATH_NAMES)] : (path ?? []);
+  const steps = lastNames.map((name) => html("li", { title: name }, shortName(name)));
   const words = command?.split(" ").flatMap((word) => [html("span", {}, word), " "]) ?? [];
   const facts = figures([
     finding.function !== null && ["Function", finding.function],
@@ -125,7 +125,7 @@ function findingRow(finding, link, open) {
  */
 export function findingList(findings, linkOf, openFirst) {
   const rows = findings.map((finding, at) => findingRow(finding, linkOf(finding), openFirst && at === 0));
-  const shown = rows.length > FIRST_FINDINGS + 1 ? FIRST_FINDINGS : rows.length;
+  const shown = rows.length > MAX_INITIAL_FINDINGS + 1 ? MAX_INITIAL_FINDINGS : rows.length;
   const click = (/** @type {any} */ event) => event.target.replaceWith(...rows.slice(shown));
   const more = shown < rows.length && html("button", { class: "link rest", click }, `Show ${rows.length - shown} more`);
   return html("div", { class: "card flush" }, ...rows.slice(0, shown), more);

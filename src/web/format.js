@@ -1,10 +1,10 @@
 // Numbers, times and names for people, as the terminal shows them.
 
 /** @typedef {number | string} Amount a string holds the digits of a number that a double would round */
-/** @typedef {[number, string][]} Ladder */
+/** @typedef {[number, string][]} UnitScales */
 
-/** @type {Record<string, Ladder>} */
-const LADDERS = {
+/** @type {Record<string, UnitScales>} */
+const UNIT_SCALES = {
   nanoseconds: [
     [1, " ns"],
     [1e3, " µs"],
@@ -31,13 +31,13 @@ const LADDERS = {
  * @param {string} unit it may be a quotient, such as "bytes/second"
  * @returns {[number, string]}
  */
-export function rung(value, unit) {
+export function unitScale(value, unit) {
   const base = unit.split("/")[0];
   const per = unit.slice(base.length).replace(/^\/second$/, "/s");
-  const known = Object.hasOwn(LADDERS, base);
-  const ladder = known ? LADDERS[base] : LADDERS.count;
-  const short = ladder === LADDERS.count && Math.abs(value) < 1e5;
-  const [size, symbol] = (!short && ladder.findLast(([least]) => Math.abs(value) >= least)) || ladder[0];
+  const known = Object.hasOwn(UNIT_SCALES, base);
+  const scales = known ? UNIT_SCALES[base] : UNIT_SCALES.count;
+  const short = scales === UNIT_SCALES.count && Math.abs(value) < 1e5;
+  const [size, symbol] = (!short && scales.findLast(([min]) => Math.abs(value) >= min)) || scales[0];
   return [size, symbol + (known || !base ? "" : ` ${base}`) + per];
 }
 
@@ -49,7 +49,7 @@ export function rung(value, unit) {
 export function quantity(amount, unit) {
   const value = Number(amount ?? NaN);
   if (!value) return value === 0 ? "0" : "–";
-  const [size, symbol] = rung(value, unit);
+  const [size, symbol] = unitScale(value, unit);
   const shown = value / size;
   const whole = Math.abs(shown) >= 99.95 || (size === 1 && Number.isInteger(shown));
   return (whole ? shown.toFixed(0) : shown.toPrecision(3)) + symbol;

@@ -14,7 +14,7 @@ import { hideTooltip, showTooltip } from "./tooltip.js";
  * @property {Box} zoom
  * @property {boolean} upward whether the root is at the bottom
  * @property {(box: Box) => string} colorOf
- * @property {((box: Box) => boolean) | null} isLit the others are faded
+ * @property {((box: Box) => boolean) | null} isHighlighted boxes that fail it are faded
  */
 
 /**
@@ -25,7 +25,7 @@ import { hideTooltip, showTooltip } from "./tooltip.js";
  * @property {(box: Box | null) => void} [point]
  */
 
-const INK = "#0e1116";
+const TEXT_COLOR = "#0e1116";
 
 /**
  * The longest form of a name that fits.
@@ -37,10 +37,10 @@ function fitName(context, name, room) {
   const fits = (/** @type {string} */ text) => context.measureText(text).width <= room;
   const short = shortName(name);
   if (fits(short)) return short;
-  const bare = short.replace(/^\w+\.(\(\*?[\w[\].]+\)\.)?(?=[A-Za-z_][\w.[\]]*$)/, "");
-  if (fits(bare)) return bare;
-  const letters = [...bare];
-  let count = Math.floor((letters.length * room) / context.measureText(bare).width);
+  const unqualified = short.replace(/^\w+\.(\(\*?[\w[\].]+\)\.)?(?=[A-Za-z_][\w.[\]]*$)/, "");
+  if (fits(unqualified)) return unqualified;
+  const letters = [...unqualified];
+  let count = Math.floor((letters.length * room) / context.measureText(unqualified).width);
   while (count > 1 && !fits(`${letters.slice(0, count).join("")}…`)) count--;
   return count > 1 ? `${letters.slice(0, count).join("")}…` : "";
 }
@@ -107,7 +107,7 @@ export class Graph {
     const belowView = this.height - element.scrollTop - this.canvas.clientHeight;
     const isFirst = !this.height;
     this.places = layOut(scene.zoom, element.clientWidth);
-    const depth = this.places.reduce((most, place) => Math.max(most, place.y + place.height), 0);
+    const depth = this.places.reduce((max, place) => Math.max(max, place.y + place.height), 0);
     element.style.setProperty("--depth", `${Math.ceil(depth)}px`);
     this.height = Math.max(Math.ceil(depth), element.clientHeight);
     this.sheet.style.height = `${this.height}px`;
@@ -140,7 +140,7 @@ export class Graph {
     context.font = `11.5px ${style.fontFamily}`;
     context.textBaseline = "middle";
     const marks = { narrow: boxFill(NEUTRAL), pruned: hatching(context, NEUTRAL) };
-    const paleInk = style.color;
+    const paleText = style.color;
     for (const place of this.places) {
       const { box, kind, width, height } = place;
       const top = this.top(place) - scrollTop;
@@ -148,14 +148,14 @@ export class Graph {
       const left = snap(place.x);
       const gap = width > 4 ? 1 : width > 2 ? 1 / ratio : 0;
       const isMark = kind === "narrow" || kind === "pruned";
-      const isFaded = scene.isLit && (isMark || !scene.isLit(box));
+      const isFaded = scene.isHighlighted && (isMark || !scene.isHighlighted(box));
       const isPale = isFaded || kind === "ancestor";
       context.globalAlpha = isFaded ? 0.2 : isPale ? 0.35 : kind === "narrow" ? 0.5 : 1;
       context.fillStyle = isMark ? marks[kind] : boxFill(scene.colorOf(box));
       context.fillRect(left, snap(top), snap(place.x + width) - left - gap, snap(height - 1));
       if (isMark || width < 28) continue;
       context.globalAlpha = isFaded ? 0.55 : 1;
-      context.fillStyle = isPale ? paleInk : INK;
+      context.fillStyle = isPale ? paleText : TEXT_COLOR;
       const middle = top + (scene.upward ? height - ROW_HEIGHT : 0) + ROW_HEIGHT / 2;
       context.fillText(fitName(context, box.symbol.name, width - 9), left + 4, middle);
     }

@@ -14,7 +14,7 @@ import { columnsFor, exact, percent, points, quantity, shortName } from "./forma
  */
 function amountColumn(model, name, heading) {
   const { data, symbols } = model;
-  const largest = hotspotRows(model).reduce((most, it) => Math.max(most, Math.abs(Number(it[name]))), 0);
+  const largest = hotspotRows(model).reduce((max, it) => Math.max(max, Math.abs(Number(it[name]))), 0);
   const cell = (/** @type {FlameSymbol} */ symbol) => {
     const share = Number(symbol[name]) / Number(symbols[0].total);
     const title = `${exact(symbol[name])} ${data.unit}`;
@@ -74,7 +74,7 @@ export function hotspotColumns(model) {
 }
 
 /**
- * The functions, or in a graph with only labels for levels, those.
+ * The functions, or the labels if the graph has no functions.
  * @param {import("./model.js").Model} model
  */
 export function hotspotRows({ symbols }) {

@@ -9,17 +9,17 @@ import { card, categoryColor, costChange, costMeaning, deployMarks, section, win
 
 /**
  * @typedef {import("./report.js").ReportBasics & {verdict: string, reason: string, notice: string | null,
- *   warnings: string[], services: import("./report.js").Subject[], silent: {service: string, last_time: string}[]
+ *   warnings: string[], services: import("./report.js").ServiceEntry[], silent: {service: string, last_time: string}[]
  * }} IndexData
  */
 
 /** @param {IndexData} data */
 function verdictBanner({ verdict, reason, notice, findings, silent }) {
-  const fresh = findings.filter((finding) => !finding.known);
-  const services = [...new Set(fresh.map((finding) => finding.service))];
+  const unreported = findings.filter((finding) => !finding.known);
+  const services = [...new Set(unreported.map((finding) => finding.service))];
   const [mark, heading] =
     verdict === "regression"
-      ? ["!", counted(fresh.length, "new regression")]
+      ? ["!", counted(unreported.length, "new regression")]
       : verdict === "ok"
         ? ["✓", "Nothing to act on"]
         : ["?", "Cannot tell whether all is well"];
@@ -36,53 +36,53 @@ function verdictBanner({ verdict, reason, notice, findings, silent }) {
 
 /**
  * @param {IndexData} data
- * @param {import("./report.js").Subject} subject
+ * @param {import("./report.js").ServiceEntry} entry
  */
-function categoryBar(data, subject) {
-  const parts = subject.categories.filter(({ share }) => share && share > 0);
+function categoryBar(data, entry) {
+  const parts = entry.categories.filter(({ share }) => share && share > 0);
   const pieces = parts.map(({ category, share }) =>
-    html("i", { style: `flex:${share};background:${categoryColor(data, subject, category)}` }),
+    html("i", { style: `flex:${share};background:${categoryColor(data, entry, category)}` }),
   );
   const named = parts
     .filter(({ share }) => (share ?? 0) >= 0.01)
     .map(({ category, share }) =>
-      html("li", {}, swatch(categoryColor(data, subject, category)), category, html("small", {}, percent(share))),
+      html("li", {}, swatch(categoryColor(data, entry, category)), category, html("small", {}, percent(share))),
     );
   return [html("div", { class: "bar" }, ...pieces), html("ul", { class: "legend" }, ...named)];
 }
 
 /**
  * @param {IndexData} data
- * @param {import("./report.js").Subject} subject
+ * @param {import("./report.js").ServiceEntry} entry
  */
-function subjectCard(data, subject) {
-  const { service, metric } = subject;
+function serviceCard(data, entry) {
+  const { service, metric } = entry;
   const count = data.findings.filter((it) => !it.known && it.service === service && it.metric === metric).length;
-  const hottest = subject.top
+  const hottest = entry.top
     .filter((it) => it.self_share)
     .slice(0, 3)
     .map(({ name, self_share }) =>
       html("li", { title: name }, html("span", {}, shortName(name)), html("small", {}, percent(self_share))),
     );
-  const options = { label: `The cost of ${service}`, bare: true, windowFrom: data.from, marks: deployMarks(subject) };
+  const options = { label: `The cost of ${service}`, sparkline: true, windowFrom: data.from, marks: deployMarks(entry) };
   return html(
     "a",
-    { class: "card subject", href: subject.page },
+    { class: "card service-card", href: entry.page },
     html(
       "header",
       {},
       html("h3", {}, service),
       count > 0 && html("span", { class: "more" }, counted(count, "regression")),
     ),
-    html("small", {}, `${metric} · ${costMeaning(subject)}`),
+    html("small", {}, `${metric} · ${costMeaning(entry)}`),
     html(
       "p",
       { class: "cost" },
-      html("b", {}, quantity(subject.cost, subject.unit)),
-      html("span", {}, costChange(subject)),
+      html("b", {}, quantity(entry.cost, entry.unit)),
+      html("span", {}, costChange(entry)),
     ),
-    timeChart(subject.trend, options),
-    ...categoryBar(data, subject),
+    timeChart(entry.trend, options),
+    ...categoryBar(data, entry),
     html("ol", { class: "hottest" }, ...hottest),
   );
 }
@@ -105,19 +105,19 @@ function silentList({ silent, to }) {
 function showIndex(data) {
   const linkOf = (/** @type {import("./findings.js").Finding} */ finding) =>
     data.services.find(({ service, metric }) => service === finding.service && metric === finding.metric)?.page;
-  const [fresh, known] = [false, true].map((isKnown) => data.findings.filter((it) => Boolean(it.known) === isKnown));
-  const cards = html("div", { class: "subjects" }, ...data.services.map((subject) => subjectCard(data, subject)));
+  const [unreported, known] = [false, true].map((isKnown) => data.findings.filter((it) => Boolean(it.known) === isKnown));
+  const cards = html("div", { class: "service-cards" }, ...data.services.map((entry) => serviceCard(data, entry)));
   const summaries = ["summary.json", "summary.md"].map((href) => html("a", { href }, href));
   const page = html(
     "main",
     { class: "report" },
     pageHeader([data.title], windowFacts(data)),
     ...verdictBanner(data),
-    fresh.length > 0 &&
+    unreported.length > 0 &&
       section(
         "New regressions",
         "The largest rise in share first. Open one for its evidence.",
-        findingList(fresh, linkOf, fresh.length <= 3),
+        findingList(unreported, linkOf, unreported.length <= 3),
       ),
     data.services.length > 0 &&
       section("Services", "Cost against the base. The shaded end of each trend is the window.", cards),

@@ -1,6 +1,6 @@
 // Where the boxes of a tree go. Rows count from the root, whichever way the graph is drawn.
 
-import { lineage } from "./model.js";
+import { boxesFromRoot } from "./model.js";
 
 /** @typedef {import("./model.js").Box} Box */
 
@@ -15,8 +15,8 @@ import { lineage } from "./model.js";
  */
 
 export const ROW_HEIGHT = 20;
-const TALLEST_LEAF = 8 * ROW_HEIGHT;
-const NARROWEST = 1.5;
+const MAX_LEAF_HEIGHT = 8 * ROW_HEIGHT;
+const MIN_BOX_WIDTH = 1.5;
 
 /**
  * @param {Box} box
@@ -41,7 +41,7 @@ function placeChildren({ box, x }, scale, out) {
   const endRun = () => x - runStart >= 0.5 && out.push(placed(box, "narrow", runStart, x - runStart));
   for (const child of box.children) {
     const width = child.size * scale;
-    if (width >= NARROWEST) {
+    if (width >= MIN_BOX_WIDTH) {
       endRun();
       out.push(placed(child, "box", x, width));
       runStart = x + width;
@@ -59,8 +59,8 @@ function placeChildren({ box, x }, scale, out) {
 function raiseLeaves(all) {
   const leaves = all.filter(({ kind, box }) => kind === "box" && !box.pruned && box.children.every((it) => !it.size));
   const amount = (/** @type {Placed} */ leaf) => Math.abs(Number(leaf.box.values.height));
-  const largest = leaves.reduce((most, leaf) => Math.max(most, amount(leaf)), 0);
-  if (largest > 0) for (const leaf of leaves) leaf.height += ((TALLEST_LEAF - ROW_HEIGHT) * amount(leaf)) / largest;
+  const largest = leaves.reduce((max, leaf) => Math.max(max, amount(leaf)), 0);
+  if (largest > 0) for (const leaf of leaves) leaf.height += ((MAX_LEAF_HEIGHT - ROW_HEIGHT) * amount(leaf)) / largest;
 }
 
 /**
@@ -69,7 +69,7 @@ function raiseLeaves(all) {
  * @param {number} width
  */
 export function layOut(zoom, width) {
-  const all = lineage(zoom).map((box) => placed(box, box === zoom ? "box" : "ancestor", 0, width));
+  const all = boxesFromRoot(zoom).map((box) => placed(box, box === zoom ? "box" : "ancestor", 0, width));
   for (let next = 0; zoom.size > 0 && next < all.length; next++) {
     if (all[next].kind === "box") placeChildren(all[next], width / zoom.size, all);
   }

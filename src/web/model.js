@@ -27,7 +27,7 @@
  * @property {number} symbols_left_out
  * @property {string[]} node_columns
  * @property {View[]} views
- * @property {string} [routes]
+ * @property {string} [routes] the packed search tree; see search.js
  */
 
 /**
@@ -68,8 +68,8 @@
  * @property {Box | null} parent
  * @property {Box[]} children
  * @property {number} depth
- * @property {number} size its room: the total, but with negative values counted by their magnitude
- * @property {number} pruned the room of the children that the data leaves out
+ * @property {number} size what sets its width: the total, but with negative values counted by their magnitude
+ * @property {number} pruned the size of the children that the data leaves out
  */
 
 /** @typedef {{root: Box, view: View}} Tree */
@@ -109,7 +109,7 @@ export class Model {
   tree(which, width) {
     const key = JSON.stringify([which.invert, which.function, width]);
     const view = this.data.views.find((it) => !it.invert === !which.invert && (it.function ?? "") === which.function);
-    if (view && !this.trees.has(key)) this.trees.set(key, { root: this.grow(view, width), view });
+    if (view && !this.trees.has(key)) this.trees.set(key, { root: this.buildTree(view, width), view });
     return this.trees.get(key);
   }
 
@@ -117,7 +117,7 @@ export class Model {
    * @param {View} view
    * @param {"total" | "base_total"} width
    */
-  grow(view, width) {
+  buildTree(view, width) {
     /** @type {Box[]} */
     const path = [];
     const boxes = view.nodes.map((row) => {
@@ -148,7 +148,7 @@ function measure(box, width, mayBePruned) {
     rest -= Number(child.values[width]);
     box.size += child.size;
   }
-  // Means and rates are rounded to ten figures, which leaves a trace of a remainder.
+  // Means and rates are rounded to ten figures, so a tiny remainder is not a pruned branch.
   box.pruned = mayBePruned && Math.abs(rest) > 1e-8 * box.size ? Math.abs(rest) : 0;
   box.size += box.pruned;
 }
@@ -173,7 +173,7 @@ export function hasPruned(root) {
 }
 
 /**
- * Gives a box the descendants of `fuller`, which is the same box with less pruned.
+ * Replaces a box's descendants with those of `fuller`, a less pruned copy of the same box.
  * @param {Box} box
  * @param {Box} fuller
  */
@@ -182,14 +182,14 @@ export function graft(box, fuller) {
   for (const child of fuller.children) child.parent = box;
   Object.assign(box, { children: fuller.children, pruned: fuller.pruned });
   const gained = fuller.size - box.size;
-  for (const above of lineage(box)) above.size += gained;
+  for (const above of boxesFromRoot(box)) above.size += gained;
 }
 
 /**
  * The boxes from the root to this one.
  * @param {Box} box
  */
-export function lineage(box) {
+export function boxesFromRoot(box) {
   const boxes = [box];
   for (let above = box.parent; above; above = above.parent) boxes.push(above);
   return boxes.reverse();
@@ -197,7 +197,7 @@ export function lineage(box) {
 
 /** @param {Box} box */
 export function pathOf(box) {
-  return lineage(box)
+  return boxesFromRoot(box)
     .slice(1)
     .map((above) => above.symbol.key);
 }
@@ -219,7 +219,7 @@ export function follow(root, path) {
 
 /**
  * A split's column as pairs of a value's index and its amount, largest first.
- * @param {number | Amount[] | null | undefined} cell a lone index has the whole
+ * @param {number | Amount[] | null | undefined} cell a single index means that its value has the whole
  * @param {Amount} whole
  * @returns {[number, Amount][]}
  */

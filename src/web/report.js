@@ -16,7 +16,7 @@ import { growth, period } from "./format.js";
  */
 
 /**
- * @typedef {object} Subject one metric of one service
+ * @typedef {object} ServiceEntry one metric of one service
  * @property {string} service
  * @property {string} metric
  * @property {string} page
@@ -63,30 +63,30 @@ export function windowFacts(data) {
   ];
 }
 
-/** @param {Subject} subject */
+/** @param {ServiceEntry} entry */
 export function costChange({ cost, base_cost }) {
   return cost === null || base_cost === null ? "no base" : growth(base_cost, cost);
 }
 
-/** @param {Subject} subject */
+/** @param {ServiceEntry} entry */
 export function costMeaning({ unit, aggregate }) {
   if (unit === "cores" || unit.endsWith("/second")) return "mean rate";
   return unit.endsWith("/work") ? "per unit of work" : aggregate === "mean" ? "mean profile" : aggregate;
 }
 
 /**
- * @param {Subject} subject
+ * @param {ServiceEntry} entry
  * @returns {import("./chart.js").Mark[]}
  */
-export function deployMarks(subject) {
-  return subject.deploys.map(({ time, version }) => ({ time, text: version, kind: "deploy" }));
+export function deployMarks(entry) {
+  return entry.deploys.map(({ time, version }) => ({ time, text: version, kind: "deploy" }));
 }
 
 /**
  * @param {ReportBasics} data
- * @param {Subject} subject
+ * @param {ServiceEntry} entry
  * @param {string} category
  */
-export function categoryColor({ category_colors }, subject, category) {
-  return category_colors[subject.categories.findIndex((it) => it.category === category) % category_colors.length];
+export function categoryColor({ category_colors }, entry, category) {
+  return category_colors[entry.categories.findIndex((it) => it.category === category) % category_colors.length];
 }

@@ -16,7 +16,7 @@ export function matcher(text) {
   try {
     pattern = new RegExp(text, "i");
   } catch {
-    // A name such as `(*T).Read` is no expression, and is still found as text.
+    // A name such as `(*T).Read` is not a valid expression, but is still found as text.
   }
   /** @type {Map<string, boolean>} */
   const known = new Map([["", false]]);
@@ -30,12 +30,13 @@ const LETTERS = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+
 const DIGITS = Uint8Array.from({ length: 128 }, (_, code) => LETTERS.indexOf(String.fromCharCode(code)));
 
 /**
- * The exact part of the whole that passes through a matching function. put_routes in flame_data.c gives the encoding.
+ * The exact part of the whole that passes through a matching function. It reads the search tree in `routes`,
+ * whose encoding put_search_tree in src/pages/flame_data.c describes.
  * @param {import("./model.js").Model} model whose data has routes
  * @param {Matcher} matches
  * @param {"total" | "base_total"} width
  */
-export function shareOfRoutes({ data: { routes = "", base }, symbols }, matches, width) {
+export function exactShare({ data: { routes = "", base }, symbols }, matches, width) {
   let at = 0;
   const readNumber = () => {
     let number = 0;
@@ -60,7 +61,7 @@ export function shareOfRoutes({ data: { routes = "", base }, symbols }, matches,
     whole += weight;
     if (isMatched) matched += weight;
   }
-  return { least: matched / whole, most: matched / whole };
+  return { min: matched / whole, max: matched / whole };
 }
 
 /**
@@ -71,7 +72,7 @@ export function shareOfRoutes({ data: { routes = "", base }, symbols }, matches,
  * @param {Matcher} matches
  * @param {"total" | "base_total"} width
  */
-export function matchedShare(root, model, matches, width) {
+export function estimatedShare(root, model, matches, width) {
   let seen = 0;
   let unseen = 0;
   walk(root, (box) => {
@@ -80,14 +81,14 @@ export function matchedShare(root, model, matches, width) {
     else unseen += box.pruned;
     return !found;
   });
-  let [selves, totals, largest] = [0, 0, 0];
+  let [selfSum, totals, largest] = [0, 0, 0];
   for (const symbol of model.symbols.slice(1).filter(matches)) {
     const total = Math.abs(Number(symbol[width]));
-    selves += Math.abs(Number(width === "total" ? symbol.self : symbol.base_self));
+    selfSum += Math.abs(Number(width === "total" ? symbol.self : symbol.base_self));
     totals += total;
     largest = Math.max(largest, total);
   }
-  const least = unseen ? Math.max(seen, selves, largest) : seen;
-  const most = Math.max(least, Math.min(seen + unseen, model.data.symbols_left_out ? Infinity : totals));
-  return { least: least / root.size, most: most / root.size };
+  const min = unseen ? Math.max(seen, selfSum, largest) : seen;
+  const max = Math.max(min, Math.min(seen + unseen, model.data.symbols_left_out ? Infinity : totals));
+  return { min: min / root.size, max: max / root.size };
 }

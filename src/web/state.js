@@ -41,7 +41,7 @@ export function stateInAddress(prefix) {
 /**
  * @param {string} prefix
  * @param {Partial<ViewerState>} changes
- * @param {ViewerState} start what needs no saying
+ * @param {ViewerState} start the defaults, which the address leaves out
  */
 export function putStateInAddress(prefix, changes, start) {
   const entries = STATE_NAMES.filter((name) => name in changes).map((name) => [

@@ -3,7 +3,7 @@
 import { boxFill, colorChoices } from "./colors.js";
 import { html, segments, swatch } from "./dom.js";
 import { percent, shortName } from "./format.js";
-import { lineage, pathOf } from "./model.js";
+import { boxesFromRoot, pathOf } from "./model.js";
 import { figures } from "./tooltip.js";
 
 /** @typedef {import("./state.js").ViewerState} ViewerState */
@@ -69,7 +69,7 @@ export function keyHelp() {
  * @param {Change} change
  */
 export function breadcrumb(zoom, change) {
-  const boxes = lineage(zoom);
+  const boxes = boxesFromRoot(zoom);
   const crumb = (/** @type {import("./model.js").Box} */ box) => {
     const click = () => change({ zoom: pathOf(box) });
     const attributes = { title: box.symbol.name.slice(0, 1000), "aria-current": box === zoom && "true", click };

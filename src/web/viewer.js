@@ -12,7 +12,7 @@ import { Graph } from "./graph.js";
 import { hotspotColumns, hotspotRows } from "./hotspots.js";
 import { pathOf } from "./model.js";
 import { matcher } from "./search.js";
-import { Source } from "./source.js";
+import { TreeSource } from "./tree_source.js";
 import { putStateInAddress, startingState, stateInAddress } from "./state.js";
 import { Table } from "./table.js";
 import { breadcrumb, keyHelp, legendItems, switches } from "./toolbar.js";
@@ -23,7 +23,7 @@ import { breadcrumb, keyHelp, legendItems, switches } from "./toolbar.js";
 
 /**
  * @typedef {object} ViewerOptions
- * @property {import("./source.js").FetchView} [fetchView] gets the views that the data lacks, and what was pruned
+ * @property {import("./tree_source.js").FetchView} [fetchView] gets the views that the data lacks, and what was pruned
  * @property {string} [prefix] of its parameters in the address
  * @property {Partial<ViewerState>} [start] overrides the data's
  * @property {boolean} [graphOnly] leaves out the table
@@ -33,14 +33,14 @@ export class Viewer {
   /** @param {ViewerOptions} options */
   constructor(options = {}) {
     this.options = options;
-    /** @type {Source | null} */
+    /** @type {TreeSource | null} */
     this.source = null;
     /** @type {Partial<ViewerState>} what the user has chosen */
     this.choices = stateInAddress(options.prefix ?? "");
     /** @type {FlameSymbol | null} the row under the pointer */
     this.pointed = null;
     /** @type {string[][]} the zoom of the callers and of the callees */
-    this.relativeZooms = [[], []];
+    this.sandwichZooms = [[], []];
     this.failure = "";
     /** @type {unknown[]} what the table was last made from */
     this.tableInputs = [];
@@ -53,16 +53,17 @@ export class Viewer {
     this.legend = html("ul", { class: "legend" });
     this.note = html("p", { class: "note" });
     this.graph = this.newGraph("Flame graph", (zoom) => this.change({ zoom }));
-    this.relatives = ["Callers", "Callees"].map((label, side) =>
+    // The sandwich view shows the chosen function's callers and callees.
+    this.sandwich = ["Callers", "Callees"].map((label, side) =>
       this.newGraph(label, (zoom) => {
-        this.relativeZooms[side] = zoom;
+        this.sandwichZooms[side] = zoom;
         this.drawGraphs();
       }),
     );
-    this.relativesHeading = html("header");
-    this.relativesPanel = html("section", { class: "relatives", hidden: true }, this.relativesHeading);
-    for (const { element } of this.relatives) {
-      this.relativesPanel.append(html("div", {}, html("h5", {}, element.getAttribute("aria-label")), element));
+    this.sandwichHeading = html("header");
+    this.sandwichPanel = html("section", { class: "relatives", hidden: true }, this.sandwichHeading);
+    for (const { element } of this.sandwich) {
+      this.sandwichPanel.append(html("div", {}, html("h5", {}, element.getAttribute("aria-label")), element));
     }
     /** @type {Table<FlameSymbol>} */
     this.table = new Table({
@@ -85,7 +86,7 @@ export class Viewer {
     });
     const toolbar = html("div", { class: "toolbar" }, this.switches, this.matched, this.search, keyHelp());
     const main = html("div", { class: "main" }, this.crumbs, this.graph.element, this.legend, this.note);
-    main.append(this.relativesPanel);
+    main.append(this.sandwichPanel);
     const table = !this.options.graphOnly && html("aside", { class: "hotspots" }, this.table.element);
     const attributes = { class: "viewer", keydown: (/** @type {KeyboardEvent} */ event) => this.press(event) };
     return html("div", attributes, toolbar, html("div", { class: "panes" }, main, table));
@@ -106,7 +107,7 @@ export class Viewer {
 
   /** @param {import("./model.js").FlameData} data */
   setData(data) {
-    const source = new Source(data, this.options.fetchView, (error) => {
+    const source = new TreeSource(data, this.options.fetchView, (error) => {
       if (source !== this.source) return;
       this.failure = error ? `Could not load more: ${error.message}` : "";
       this.render();
@@ -116,7 +117,7 @@ export class Viewer {
     this.render();
   }
 
-  /** @param {Source} source */
+  /** @param {TreeSource} source */
   start({ model }) {
     return { ...startingState(model.data), ...this.options.start };
   }
@@ -136,12 +137,12 @@ export class Viewer {
   change(changes) {
     if (!this.source) return;
     Object.assign(this.choices, changes);
-    if ("function" in changes) this.relativeZooms = [[], []];
+    if ("function" in changes) this.sandwichZooms = [[], []];
     putStateInAddress(this.options.prefix ?? "", changes, this.start(this.source));
     this.render();
   }
 
-  /** @returns {import("./source.js").Width} */
+  /** @returns {import("./tree_source.js").Width} */
   get width() {
     return this.state?.width === "before" ? "base_total" : "total";
   }
@@ -152,7 +153,7 @@ export class Viewer {
     const { model } = source;
     if (this.search.value !== state.search) this.search.value = state.search;
     refill(this.switches, ...switches(model.data, state, (changes) => this.change(changes)));
-    this.renderRelativesHeading(source, state);
+    this.renderSandwichHeading(source, state);
     this.renderMain(source, state);
     this.drawGraphs();
     if (!this.options.graphOnly) this.renderTable(model, state);
@@ -172,7 +173,7 @@ export class Viewer {
   }
 
   /**
-   * @param {Source} source
+   * @param {TreeSource} source
    * @param {ViewerState} state
    */
   renderMain(source, state) {
@@ -185,42 +186,42 @@ export class Viewer {
     fill(this.note, this.failure || this.noteOn(source, tree));
     fill(this.matched);
     if (!state.search || !tree.root.size) return;
-    const { least, most } = source.matched(tree, matcher(state.search), this.width);
-    const range = percent(least) === percent(most) ? percent(least) : `${percent(least)} to ${percent(most)}`;
-    fill(this.matched, most ? `${range} matched` : "No match");
+    const { min, max } = source.matched(tree, matcher(state.search), this.width);
+    const range = percent(min) === percent(max) ? percent(min) : `${percent(min)} to ${percent(max)}`;
+    fill(this.matched, max ? `${range} matched` : "No match");
   }
 
   /**
-   * @param {Source} source
+   * @param {TreeSource} source
    * @param {import("./model.js").Tree} tree
    */
   noteOn({ model: { data }, fetchView }, { root, view }) {
     const remedy = fetchView ? "Zoom in to load them." : "Every total includes them.";
-    const least = view.min_fraction ? ` under ${Number((100 * view.min_fraction).toPrecision(2))}%` : "";
+    const min = view.min_fraction ? ` under ${Number((100 * view.min_fraction).toPrecision(2))}%` : "";
     const notes = [
       !root.size && "There are no samples in this selection.",
       data.height && `Leaves are as tall as their ${data.height.metric}, scaled to the largest in view.`,
-      view.pruned && `Branches${least} are pruned (${exact(view.pruned)}, shown hatched). ${remedy}`,
+      view.pruned && `Branches${min} are pruned (${exact(view.pruned)}, shown hatched). ${remedy}`,
       data.symbols_left_out > 0 && `The ${exact(data.symbols_left_out)} smallest functions are not listed.`,
     ];
     return notes.filter(Boolean).join(" ");
   }
 
   /**
-   * @param {Source} source
+   * @param {TreeSource} source
    * @param {ViewerState} state
    */
-  renderRelativesHeading(source, state) {
-    this.relativesPanel.hidden = !state.function;
+  renderSandwichHeading(source, state) {
+    this.sandwichPanel.hidden = !state.function;
     if (!state.function) return;
     const { data, symbols } = source.model;
     const values = source.tree({ invert: false, function: state.function }, this.width)?.root.values;
     const amount = (/** @type {import("./format.js").Amount} */ value) =>
       `${quantity(value, data.unit)} (${percent(Number(value) / Number(symbols[0].total))})`;
     const missing = source.pending ? "Loading…" : "This page does not hold its callers and callees.";
-    this.relativesPanel.classList.toggle("missing", !values);
+    this.sandwichPanel.classList.toggle("missing", !values);
     refill(
-      this.relativesHeading,
+      this.sandwichHeading,
       html("h4", {}, state.function.slice(0, 1000)),
       html("small", {}, values ? `total ${amount(values.total)}` : missing),
       html("button", { class: "quiet", "aria-label": "Close", click: () => this.change({ function: "" }) }, "✕"),
@@ -231,10 +232,10 @@ export class Viewer {
     const { source, state, width } = this;
     if (!source || !state) return;
     const matches = state.search ? matcher(state.search) : null;
-    const litName = this.pointed?.name ?? (matches ? "" : state.function);
+    const highlightedName = this.pointed?.name ?? (matches ? "" : state.function);
     /**
      * @param {Graph} graph
-     * @param {import("./source.js").Which} which
+     * @param {import("./tree_source.js").ViewKey} which
      * @param {string[]} path
      * @param {boolean} upward
      */
@@ -244,13 +245,13 @@ export class Viewer {
       const zoom = source.zoom(tree, which, width, path);
       const colors = coloring(state.color, source.model, tree.root);
       const colorOf = (/** @type {Box} */ box) => (box.parent || which.function ? colors.of(box) : NEUTRAL);
-      const lights = litName && !which.function ? (/** @type {FlameSymbol} */ it) => it.name === litName : matches;
-      graph.show({ zoom, upward, colorOf, isLit: lights && ((box) => lights(box.symbol)) });
+      const highlights = highlightedName && !which.function ? (/** @type {FlameSymbol} */ it) => it.name === highlightedName : matches;
+      graph.show({ zoom, upward, colorOf, isHighlighted: highlights && ((box) => highlights(box.symbol)) });
     };
     draw(this.graph, { invert: state.invert, function: "" }, state.zoom, state.layout === "flame");
     if (!state.function) return;
-    for (const [side, graph] of this.relatives.entries()) {
-      draw(graph, { invert: side === 0, function: state.function }, this.relativeZooms[side], false);
+    for (const [side, graph] of this.sandwich.entries()) {
+      draw(graph, { invert: side === 0, function: state.function }, this.sandwichZooms[side], false);
     }
   }
 

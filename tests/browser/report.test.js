@@ -47,7 +47,7 @@ test("the index leads from the verdict to a service's page, whose parts are link
   await chart.hover({ position: { x: 200, y: 100 } });
   assert.match(await page.getByRole("tooltip").innerText(), /encode\s+20.0%/);
 
-  await page.locator(".subject").click();
+  await page.locator(".service-card").click();
   await page.getByRole("heading", { name: "Line heat" }).waitFor();
   assert.deepEqual(await headings(page), [
     "Regressions",

@@ -1,19 +1,19 @@
 // Where the viewer's trees come from: the data that it was given, and a function that fetches more.
 
 import { follow, graft, hasPruned, Model, pathOf } from "./model.js";
-import { matchedShare, shareOfRoutes } from "./search.js";
+import { estimatedShare, exactShare } from "./search.js";
 
 /** @typedef {import("./model.js").FlameData} FlameData */
 /** @typedef {import("./model.js").Tree} Tree */
-/** @typedef {{invert: boolean, function: string}} Which an empty function is the whole profile */
+/** @typedef {{invert: boolean, function: string}} ViewKey an empty function is the whole profile */
 /** @typedef {"total" | "base_total"} Width */
 
 /**
  * Resolves to data whose one view is the one asked for, rooted at the end of the path: see profdb_flame_write.
- * @typedef {(wanted: Which & {path: string[], routes: boolean}) => Promise<FlameData>} FetchView
+ * @typedef {(wanted: ViewKey & {path: string[], routes: boolean}) => Promise<FlameData>} FetchView
  */
 
-export class Source {
+export class TreeSource {
   /**
    * @param {FlameData} data
    * @param {FetchView | undefined} fetchView
@@ -31,10 +31,10 @@ export class Source {
   }
 
   /**
-   * Asks once, and gives the answer from when it has come.
-   * @param {Which} which
+   * Fetches a view once. Returns it if it has arrived, and calls `changed` when it does.
+   * @param {ViewKey} which
    * @param {string[]} path
-   * @param {boolean} routes
+   * @param {boolean} routes whether to ask for the search tree too
    */
   request(which, path, routes = false) {
     const wanted = { invert: which.invert, function: which.function, path, routes };
@@ -54,7 +54,7 @@ export class Source {
   }
 
   /**
-   * @param {Which} which
+   * @param {ViewKey} which
    * @param {Width} width
    */
   tree(which, width) {
@@ -70,16 +70,16 @@ export class Source {
   matched(shown, matches, width) {
     const forward = { invert: false, function: "" };
     const { root, view } = this.model.tree(forward, width) ?? shown;
-    const routed = view.pruned && (this.model.data.routes ? this.model : this.request(forward, [], true));
-    return routed && routed.data.routes
-      ? shareOfRoutes(routed, matches, width)
-      : matchedShare(root, this.model, matches, width);
+    const searchable = view.pruned && (this.model.data.routes ? this.model : this.request(forward, [], true));
+    return searchable && searchable.data.routes
+      ? exactShare(searchable, matches, width)
+      : estimatedShare(root, this.model, matches, width);
   }
 
   /**
    * The box at the end of a path, or as far along it as is known yet, with what was pruned below it fetched.
    * @param {Tree} tree
-   * @param {Which} which
+   * @param {ViewKey} which
    * @param {Width} width
    * @param {string[]} path
    */
@@ -89,7 +89,7 @@ export class Source {
       const model = this.request(which, pathOf(box));
       if (!model) break;
       this.filled.add(box);
-      graft(box, model.grow(model.data.views[0], width));
+      graft(box, model.buildTree(model.data.views[0], width));
       box = follow(tree.root, path);
     }
     return box;

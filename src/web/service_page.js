@@ -23,14 +23,14 @@ import { Viewer } from "./viewer.js";
  */
 
 /**
- * @typedef {import("./report.js").ReportBasics & import("./report.js").Subject & {hotspots: Hotspot[],
+ * @typedef {import("./report.js").ReportBasics & import("./report.js").ServiceEntry & {hotspots: Hotspot[],
  *   changes: Change[], category_trends: import("./chart.js").Timeline,
  *   function_trends: import("./chart.js").Timeline | null, heat_version: string | null,
  *   heat: {rows: import("./line_heat.js").HeatRow[], warnings: string[]}, flame: import("./model.js").FlameData
- * }} SubjectData
+ * }} ServiceData
  */
 
-/** @param {SubjectData} data */
+/** @param {ServiceData} data */
 function keyFigures(data) {
   const deploys = data.deploys.filter(({ time }) => Date.parse(time) >= Date.parse(data.from));
   const tiles = [
@@ -63,7 +63,7 @@ function keyFigures(data) {
   return html("div", { class: "tiles" }, ...cards);
 }
 
-/** @param {SubjectData} data */
+/** @param {ServiceData} data */
 function trendSections(data) {
   const marks = deployMarks(data);
   const series = data.category_trends.series
@@ -99,7 +99,7 @@ function changeText(change) {
 }
 
 /**
- * @param {SubjectData} data
+ * @param {ServiceData} data
  * @param {(name: string) => void} show
  */
 function hotspotTable(data, show) {
@@ -108,7 +108,7 @@ function hotspotTable(data, show) {
   const sparklines = new Map(
     trends?.series.map((it) => [
       it.name,
-      timeChart({ ...trends, series: [it] }, { label: it.name, bare: true, windowFrom: data.from }),
+      timeChart({ ...trends, series: [it] }, { label: it.name, sparkline: true, windowFrom: data.from }),
     ]),
   );
   /** @type {import("./table.js").Column<Hotspot>[]} */
@@ -145,7 +145,7 @@ function hotspotTable(data, show) {
 }
 
 /**
- * @param {SubjectData} data
+ * @param {ServiceData} data
  * @param {import("./chart.js").Timeline} trends
  */
 function heatMapSection(data, trends) {
@@ -171,7 +171,7 @@ function heatMapSection(data, trends) {
   return section("Functions over time", switcher, holder);
 }
 
-/** @param {SubjectData} data */
+/** @param {ServiceData} data */
 function lineHeatSection({ heat, heat_version }) {
   const note = `The hottest lines${heat_version ? ` of ${heat_version}` : ""} in the window.`;
   const lines = heat.rows.length
@@ -185,8 +185,8 @@ function lineHeatSection({ heat, heat_version }) {
   );
 }
 
-/** @param {SubjectData} data */
-function showSubject(data) {
+/** @param {ServiceData} data */
+function showService(data) {
   const color = data.flame.splits[1]?.name ?? "package";
   const plain = new Viewer({ graphOnly: true, start: { color } });
   const differential = new Viewer({ graphOnly: true, prefix: "diff." });
@@ -225,4 +225,4 @@ function showSubject(data) {
   if (data.flame.base) differential.setData(data.flame);
 }
 
-showSubject(embeddedData());
+showService(embeddedData());

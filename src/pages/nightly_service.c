@@ -1,19 +1,19 @@
-/* The page of one service and metric, which src/web/subject_page.js shows. */
+/* The page of one service and metric, which src/web/service_page.js shows. */
 #include "pages/flame.h"
 #include "pages/nightly.h"
 
 enum { HOTSPOTS = 25, HOT_LINES = 40, SOURCE_CONTEXT = 2, MAX_NAME_PART = 60 };
 
-typedef struct subject_page {
+typedef struct service_page {
     pdb_pool *pool;
     pdb_nightly *report;
-    pdb_subject *subject;
+    pdb_nightly_service *service;
     profdb_base base; /* empty if it has no profiles */
     pdb_flame *flame;
     const profdb_result *changes, *heat;
     pdb_cell category_trends, function_trends;
     const char *heat_version;
-} subject_page;
+} service_page;
 
 /* Keeps only what is safe in any file system and URL. Returns false if the text had to change. */
 static bool put_name_part(pdb_buffer *name, const char *text, bool is_metric) {
@@ -29,32 +29,32 @@ static bool put_name_part(pdb_buffer *name, const char *text, bool is_metric) {
     return whole;
 }
 
-static const char *page_name(pdb_pool *pool, const pdb_subject *subject) {
+static const char *page_name(pdb_pool *pool, const pdb_nightly_service *service) {
     pdb_buffer name = pdb_buffer_new(pool);
-    bool whole = put_name_part(&name, subject->service, false);
-    if (!put_name_part(&name, subject->metric, true) || !whole) {
-        const char *both = pdb_format(pool, "%s\n%s", subject->service, subject->metric);
+    bool whole = put_name_part(&name, service->name, false);
+    if (!put_name_part(&name, service->metric, true) || !whole) {
+        const char *both = pdb_format(pool, "%s\n%s", service->name, service->metric);
         pdb_putf(&name, "%016llx.", (unsigned long long)pdb_hash(both, strlen(both)));
     }
     pdb_puts(&name, "html");
     return name.data;
 }
 
-static pdb_window whole_span(const pdb_nightly *report) {
+static pdb_window base_and_window(const pdb_nightly *report) {
     return (pdb_window){report->base.from_ns, report->window.to_ns};
 }
 
-static profdb_selection selection_in(const subject_page *page, pdb_window window) {
-    return pdb_nightly_selection(page->pool, page->report, page->subject, window);
+static profdb_selection selection_in(const service_page *page, pdb_window window) {
+    return pdb_nightly_selection(page->pool, page->report, page->service, window);
 }
 
 /* The window and the base differ in length, so costs are rates or, where there are no durations, means. */
-static profdb_selection cost_selection(const subject_page *page, pdb_window window) {
+static profdb_selection cost_selection(const service_page *page, pdb_window window) {
     profdb_selection selection = selection_in(page, window);
     if (selection.rate || selection.per_work || selection.aggregate != PROFDB_NATURAL)
         return selection;
-    pdb_measurements measurements = pdb_subject_measurements(page->subject, whole_span(page->report));
-    selection.rate = pdb_last_measurement(page->subject)->duration_ns > 0;
+    pdb_measurements measurements = pdb_service_measurements(page->service, base_and_window(page->report));
+    selection.rate = pdb_last_measurement(page->service)->duration_ns > 0;
     PDB_EACH (measurement, measurements)
         selection.rate &=
             measurement->series->temporality != PDB_GAUGE && (measurement->duration_ns || measurement->first);
@@ -62,7 +62,7 @@ static profdb_selection cost_selection(const subject_page *page, pdb_window wind
     return selection;
 }
 
-static const profdb_result *cost_in(const subject_page *page, pdb_window window) {
+static const profdb_result *cost_in(const service_page *page, pdb_window window) {
     return pdb_nightly_run(page->report->pool, page->report->db, &pdb_report_categories, cost_selection(page, window),
                            NULL);
 }
@@ -72,42 +72,42 @@ static const char *version_key(const pdb_nightly *report) {
 }
 
 /* A deploy is a version's first profile. The oldest version has none, since it may have begun before the history. */
-static void find_deploys(subject_page *page) {
+static void find_deploys(service_page *page) {
     const pdb_nightly *report = page->report;
     pdb_interner seen = {.pool = page->pool};
-    page->subject->deploys = pdb_list(report->pool);
-    PDB_EACH (measurement, page->subject->measurements) {
+    page->service->deploys = pdb_list(report->pool);
+    PDB_EACH (measurement, page->service->measurements) {
         const char *version = pdb_label_value(page->pool, measurement->series->labels, version_key(report));
         size_t known = seen.keys.count;
         page->heat_version = version;
         if (!version || pdb_intern_text(&seen, version) < known ||
-            measurement->time_ns == page->subject->measurements.items->time_ns)
+            measurement->time_ns == page->service->measurements.items->time_ns)
             continue;
         pdb_cell deploy = pdb_object(report->pool);
         pdb_object_add(deploy, "time", pdb_time(measurement->time_ns));
         pdb_object_add(deploy, "version", pdb_text(pdb_strdup(report->pool, version)));
-        pdb_list_add(page->subject->deploys, deploy);
+        pdb_list_add(page->service->deploys, deploy);
     }
 }
 
-static void find_hotspots(subject_page *page) {
+static void find_hotspots(service_page *page) {
     profdb_selection selection = selection_in(page, page->report->window);
     profdb_top_options top = PROFDB_OPTIONS(profdb_top_options, .limit = HOTSPOTS);
     profdb_diff_options diff = PROFDB_OPTIONS(profdb_diff_options, .base = page->base, .shares = true);
-    page->subject->hottest = pdb_nightly_run(page->report->pool, page->report->db, &pdb_report_top, selection, &top);
+    page->service->hottest = pdb_nightly_run(page->report->pool, page->report->db, &pdb_report_top, selection, &top);
     selection.rate = selection.per_work = selection.all_instances = false;
     if (page->base.from)
         page->changes = pdb_nightly_run(page->pool, page->report->db, &pdb_report_diff, selection, &diff);
 }
 
-static void follow_over_time(subject_page *page) {
+static void find_trends(service_page *page) {
     profdb *db = page->report->db;
-    const profdb_result *hottest = page->subject->hottest;
-    profdb_selection selection = cost_selection(page, whole_span(page->report));
+    const profdb_result *hottest = page->service->hottest;
+    profdb_selection selection = cost_selection(page, base_and_window(page->report));
     if (!selection.step_ns)
-        selection.step_ns = pdb_chart_step(page->pool, page->subject, whole_span(page->report));
+        selection.step_ns = pdb_chart_step(page->pool, page->service, base_and_window(page->report));
     const profdb_result *timeline = pdb_nightly_run(page->pool, db, &pdb_report_timeline, selection, NULL);
-    page->subject->trend = pdb_chart_data(page->report->pool, timeline, "value", NULL);
+    page->service->trend = pdb_chart_data(page->report->pool, timeline, "value", NULL);
     profdb_timeline_options options = PROFDB_OPTIONS(profdb_timeline_options, .categories = true);
     timeline = pdb_nightly_run(page->pool, db, &pdb_report_timeline, selection, &options);
     page->category_trends = pdb_chart_data(page->pool, timeline, "share", NULL);
@@ -122,7 +122,7 @@ static void follow_over_time(subject_page *page) {
 }
 
 /* Lines move between versions, so only the latest is shown. */
-static void find_line_heat(subject_page *page) {
+static void find_line_heat(service_page *page) {
     const pdb_nightly *report = page->report;
     profdb_selection selection = selection_in(page, report->window);
     pdb_strings conditions = {0};
@@ -143,8 +143,8 @@ static void find_line_heat(subject_page *page) {
     page->heat = pdb_result_adopt(page->pool, result);
 }
 
-static void put_hotspots(pdb_json_writer *json, const subject_page *page) {
-    const profdb_result *hottest = page->subject->hottest;
+static void put_hotspots(pdb_json_writer *json, const service_page *page) {
+    const profdb_result *hottest = page->service->hottest;
     pdb_interner names = {.pool = page->pool};
     pdb_json_begin_array(json, "hotspots");
     for (size_t row = 0; row < hottest->row_count; row++) {
@@ -162,11 +162,11 @@ static void put_hotspots(pdb_json_writer *json, const subject_page *page) {
 }
 
 static void write_data(pdb_sink *sink, pdb_json_writer *json, const void *context) {
-    const subject_page *page = context;
-    pdb_json_put_fields(json, &pdb_subject_entry(page->pool, page->subject).compound->fields);
-    pdb_put_page_basics(json, page->report, page->subject);
-    pdb_json_put_cell(json, "trend", page->subject->trend);
-    pdb_json_put_cell(json, "deploys", page->subject->deploys);
+    const service_page *page = context;
+    pdb_json_put_fields(json, &pdb_service_entry(page->pool, page->service).compound->fields);
+    pdb_put_page_basics(json, page->report, page->service);
+    pdb_json_put_cell(json, "trend", page->service->trend);
+    pdb_json_put_cell(json, "deploys", page->service->deploys);
     pdb_json_put_cell(json, "category_trends", page->category_trends);
     pdb_json_put_cell(json, "function_trends", page->function_trends);
     put_hotspots(json, page);
@@ -177,25 +177,25 @@ static void write_data(pdb_sink *sink, pdb_json_writer *json, const void *contex
     pdb_json_end_object(json);
 }
 
-void pdb_write_subject_page(pdb_pool *scratch, pdb_nightly *report, pdb_subject *subject) {
+void pdb_write_service_page(pdb_pool *scratch, pdb_nightly *report, pdb_nightly_service *service) {
     static const char *const styles[] = {"page.css", "viewer.css", "report.css", NULL};
-    subject_page page = {.pool = scratch, .report = report, .subject = subject};
-    subject->cost = cost_in(&page, report->window);
-    if (pdb_subject_measurements(subject, report->base).count) {
+    service_page page = {.pool = scratch, .report = report, .service = service};
+    service->cost = cost_in(&page, report->window);
+    if (pdb_service_measurements(service, report->base).count) {
         profdb_selection base = selection_in(&page, report->base);
         page.base = (profdb_base){.from = base.from, .to = base.to};
-        subject->base_cost = cost_in(&page, report->base);
+        service->base_cost = cost_in(&page, report->base);
     }
     find_deploys(&page);
     find_hotspots(&page);
-    follow_over_time(&page);
+    find_trends(&page);
     find_line_heat(&page);
     profdb_selection selection = selection_in(&page, report->window);
     page.flame = pdb_flame_new(scratch, report->db, &selection, (profdb_flame_options){.base = page.base});
 
-    subject->page = page_name(report->pool, subject);
-    const char *title = pdb_format(scratch, "%s · %s · %s", subject->service, subject->metric, report->options.title);
+    service->page = page_name(report->pool, service);
+    const char *title = pdb_format(scratch, "%s · %s · %s", service->name, service->metric, report->options.title);
     pdb_page html = {
-        .title = title, .script = "subject_page.js", .styles = styles, .write_data = write_data, .context = &page};
-    pdb_write_page(scratch, pdb_folder_file(report->folder, subject->page), html);
+        .title = title, .script = "service_page.js", .styles = styles, .write_data = write_data, .context = &page};
+    pdb_write_page(scratch, pdb_folder_file(report->folder, service->page), html);
 }
