@@ -5,9 +5,10 @@
 /* A layout that lacks one of the two formats leaves it to pdb_draw_result. */
 static const struct {
     pdb_draw_function *table, *markdown;
+    bool draws_details; /* else `details` gets the plain layout */
 } layouts[] = {
     [PDB_LAYOUT_DIFF] = {.table = pdb_draw_diff, .markdown = pdb_draw_diff},
-    [PDB_LAYOUT_HEATMAP] = {.table = pdb_draw_heatmap},
+    [PDB_LAYOUT_HEATMAP] = {.table = pdb_draw_heatmap, .draws_details = true},
     [PDB_LAYOUT_LS] = {.table = pdb_draw_ls},
     [PDB_LAYOUT_REGRESS] = {.table = pdb_draw_regress, .markdown = pdb_draw_regress},
     [PDB_LAYOUT_TIMELINE] = {.table = pdb_draw_timeline},
@@ -16,7 +17,8 @@ static const struct {
 static void draw(pdb_printer *printer, const profdb_result *result) {
     bool table = printer->options.format == PROFDB_AS_TABLE;
     pdb_draw_function *own = table ? layouts[result->layout].table : layouts[result->layout].markdown;
-    (own && !printer->options.details ? own : pdb_draw_result)(printer, result);
+    bool applies = own && (!printer->options.details || layouts[result->layout].draws_details);
+    (applies ? own : pdb_draw_result)(printer, result);
 }
 
 static void check_format(profdb_format format) {

@@ -22,7 +22,7 @@ pdb_draw_function pdb_draw_result;
 pdb_draw_function pdb_draw_heading;
 /* The rows or the tree, by the columns' roles. */
 pdb_draw_function pdb_draw_rows;
-/* The layouts that a result may ask for instead. With `details`, it always gets the plain one. */
+/* The layouts that a result may ask for instead. render.c says when each applies. */
 pdb_draw_function pdb_draw_diff, pdb_draw_heatmap, pdb_draw_ls, pdb_draw_regress, pdb_draw_timeline;
 
 /* Whether people read the role's numbers rounded, in a unit or as a percentage. */

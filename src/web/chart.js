@@ -172,7 +172,10 @@ function describeStep(timeline, at, marks) {
  * @param {Timeline} timeline
  * @param {ChartOptions} options
  */
-export function timeChart(timeline, { label, stacked = false, sparkline = false, marks = [], windowFrom, levels = [] }) {
+export function timeChart(
+  timeline,
+  { label, stacked = false, sparkline = false, marks = [], windowFrom, levels = [] },
+) {
   const { first, last, count, step } = extent(timeline);
   if (count < (sparkline ? 2 : 1)) return sparkline ? html("span") : html("p", { class: "empty" }, "No data.");
   const sums = timeline.series[0].values.map((_, at) =>

@@ -55,7 +55,12 @@ function findingChart(finding, sparkline) {
     { from: time, to, value: finding.after },
   ];
   const label = `The cost of ${finding.function ?? finding.service} over time`;
-  return timeChart(chart, { label, sparkline, marks: [{ time, text, kind: "change" }], levels: hasLevels ? levels : [] });
+  return timeChart(chart, {
+    label,
+    sparkline,
+    marks: [{ time, text, kind: "change" }],
+    levels: hasLevels ? levels : [],
+  });
 }
 
 /** @param {Finding} finding */

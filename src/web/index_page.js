@@ -64,7 +64,12 @@ function serviceCard(data, entry) {
     .map(({ name, self_share }) =>
       html("li", { title: name }, html("span", {}, shortName(name)), html("small", {}, percent(self_share))),
     );
-  const options = { label: `The cost of ${service}`, sparkline: true, windowFrom: data.from, marks: deployMarks(entry) };
+  const options = {
+    label: `The cost of ${service}`,
+    sparkline: true,
+    windowFrom: data.from,
+    marks: deployMarks(entry),
+  };
   return html(
     "a",
     { class: "card service-card", href: entry.page },
@@ -75,12 +80,7 @@ function serviceCard(data, entry) {
       count > 0 && html("span", { class: "more" }, counted(count, "regression")),
     ),
     html("small", {}, `${metric} · ${costMeaning(entry)}`),
-    html(
-      "p",
-      { class: "cost" },
-      html("b", {}, quantity(entry.cost, entry.unit)),
-      html("span", {}, costChange(entry)),
-    ),
+    html("p", { class: "cost" }, html("b", {}, quantity(entry.cost, entry.unit)), html("span", {}, costChange(entry))),
     timeChart(entry.trend, options),
     ...categoryBar(data, entry),
     html("ol", { class: "hottest" }, ...hottest),
@@ -105,7 +105,9 @@ function silentList({ silent, to }) {
 function showIndex(data) {
   const linkOf = (/** @type {import("./findings.js").Finding} */ finding) =>
     data.services.find(({ service, metric }) => service === finding.service && metric === finding.metric)?.page;
-  const [unreported, known] = [false, true].map((isKnown) => data.findings.filter((it) => Boolean(it.known) === isKnown));
+  const [unreported, known] = [false, true].map((isKnown) =>
+    data.findings.filter((it) => Boolean(it.known) === isKnown),
+  );
   const cards = html("div", { class: "service-cards" }, ...data.services.map((entry) => serviceCard(data, entry)));
   const summaries = ["summary.json", "summary.md"].map((href) => html("a", { href }, href));
   const page = html(

@@ -197,11 +197,11 @@ export class Viewer {
    */
   noteOn({ model: { data }, fetchView }, { root, view }) {
     const remedy = fetchView ? "Zoom in to load them." : "Every total includes them.";
-    const min = view.min_fraction ? ` under ${Number((100 * view.min_fraction).toPrecision(2))}%` : "";
+    const threshold = view.min_fraction ? ` under ${Number((100 * view.min_fraction).toPrecision(2))}%` : "";
     const notes = [
       !root.size && "There are no samples in this selection.",
       data.height && `Leaves are as tall as their ${data.height.metric}, scaled to the largest in view.`,
-      view.pruned && `Branches${min} are pruned (${exact(view.pruned)}, shown hatched). ${remedy}`,
+      view.pruned && `Branches${threshold} are pruned (${exact(view.pruned)}, shown hatched). ${remedy}`,
       data.symbols_left_out > 0 && `The ${exact(data.symbols_left_out)} smallest functions are not listed.`,
     ];
     return notes.filter(Boolean).join(" ");
@@ -245,7 +245,8 @@ export class Viewer {
       const zoom = source.zoom(tree, which, width, path);
       const colors = coloring(state.color, source.model, tree.root);
       const colorOf = (/** @type {Box} */ box) => (box.parent || which.function ? colors.of(box) : NEUTRAL);
-      const highlights = highlightedName && !which.function ? (/** @type {FlameSymbol} */ it) => it.name === highlightedName : matches;
+      const highlights =
+        highlightedName && !which.function ? (/** @type {FlameSymbol} */ it) => it.name === highlightedName : matches;
       graph.show({ zoom, upward, colorOf, isHighlighted: highlights && ((box) => highlights(box.symbol)) });
     };
     draw(this.graph, { invert: state.invert, function: "" }, state.zoom, state.layout === "flame");

@@ -104,7 +104,7 @@ static void draw_lines(pdb_printer *printer, const profdb_result *result) {
 void pdb_draw_heatmap(pdb_printer *printer, const profdb_result *result) {
     const char *list = pdb_field_cell(result, "list").text;
     pdb_draw_heading(printer, result);
-    if (!result->row_count || !pdb_same(list, "lines"))
+    if (printer->options.details || !result->row_count || !pdb_same(list, "lines"))
         pdb_draw_rows(printer, result);
     else
         draw_lines(printer, result);
