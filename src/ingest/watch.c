@@ -99,7 +99,7 @@ static void load_complete_files(pdb_follower *run, const listing *before, listin
         PDB_PUSH(now->pool, files, *target);
         seen->handled = seen->offered = true;
     }
-    profdb_error error;
+    profdb_error error = {0};
     while (files.count && !pdb_follower_should_stop(run) && try_loading(run, &files, &error) < 0)
         if (error.status != PROFDB_BUSY)
             pdb_check(error.status, &error);

@@ -85,6 +85,12 @@ def test_a_bad_push_is_refused_with_its_reason_and_logged(warehouse, server, bod
     assert warehouse.sql("SELECT count(*) FROM profiles") == [(0,)]
 
 
+def test_a_push_may_name_its_encoding(warehouse, server):
+    server.push("日本語 1\n".encode("shift_jis"), {"encoding": "klingon"}, status=400)
+    server.push("日本語 1\n".encode("shift_jis"), {"encoding": "shift_jis"})
+    assert warehouse.folded() == {"日本語": 1}
+
+
 def test_a_bad_form_is_refused(warehouse, server):
     cut = b'--edge\r\nContent-Disposition: form-data; name="file"\r\n\r\nmain 1\nother 2'
     server.push(cut, headers={"Content-Type": "multipart/form-data; boundary=edge"}, status=400)
