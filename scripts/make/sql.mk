@@ -1,6 +1,6 @@
-# The table functions, in the library and in the loadable extension build/profdb.so.
+# The table functions, in the library and in the loadable extension build/profdb.so, and running SQL with them.
 
-LIBRARY_OBJECTS += $(call objects,$(call sources,src/sql))
+LIBRARY_OBJECTS += $(call objects,$(call sources,src/sql src/script))
 BUILD_PACKAGES += binutils
 NM ?= nm
 
