@@ -170,7 +170,7 @@ static profdb_format format_of(const char *path) {
                                             : PROFDB_AS_TABLE;
 }
 
-static void settle_format(cli *call) {
+static void choose_format(cli *call) {
     profdb_render_options *render = &call->render;
     render->terminal = cli_output_is_terminal(call);
     if (!pdb_request_has(call->request, "format"))
@@ -184,7 +184,7 @@ static void settle_format(cli *call) {
         pdb_request_set_table_defaults(call->request);
 }
 
-void cli_settle(cli *call) {
+void cli_apply_defaults(cli *call) {
     const cli_command *command = call->command;
     if (call->operand_count < command->min_operands)
         pdb_fail(PROFDB_USAGE, "%s needs %s", command->name, command->usage);
@@ -197,5 +197,5 @@ void cli_settle(cli *call) {
     if (call->output_path && strcmp(call->output_path, "-") == 0)
         call->output_path = NULL;
     if (call->state->prints)
-        settle_format(call);
+        choose_format(call);
 }

@@ -107,8 +107,6 @@ void cli_printf(cli *call, const char *format, ...) PDB_PRINTF(2, 3);
 
 /* Reports `call->error`. A reader that closed the pipe is no failure, and gives CLI_DONE. */
 int cli_fail(cli *call);
-/* Prints an error and returns `status`; CLI_USAGE also points to the help. */
-int cli_error(const cli *call, int status, const char *format, ...) PDB_PRINTF(3, 4);
 /* A line on standard error, with control characters spelt out. */
 void cli_warn(const char *format, ...) PDB_PRINTF(1, 2);
 void cli_note(const char *format, ...) PDB_PRINTF(1, 2);

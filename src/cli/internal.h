@@ -34,7 +34,7 @@ int cli_first_operand(const cli *call, char **arguments, int count);
 /* Sets the flags and the operands, passing over the argument at `skipped`. */
 void cli_parse(cli *call, char **arguments, int count, int skipped);
 /* Checks the operands, and fills in what was not given. */
-void cli_settle(cli *call);
+void cli_apply_defaults(cli *call);
 
 /* Checks and opens the file named by -o. */
 void cli_begin_output(cli *call);

@@ -71,7 +71,7 @@ static int run(cli *call) {
             cli_print_overview(call);
         return call->state->help ? CLI_DONE : CLI_USAGE;
     }
-    cli_settle(call);
+    cli_apply_defaults(call);
     cli_begin_output(call);
     if (call->command->access != CLI_OPENS_ITSELF)
         cli_open(call, call->command->access == CLI_WRITES ? PROFDB_WRITE : PROFDB_READ);

@@ -35,21 +35,15 @@ void cli_note(const char *format, ...) {
     va_end(arguments);
 }
 
-int cli_error(const cli *call, int status, const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    say("profdb: ", format, arguments);
-    va_end(arguments);
-    if (status == CLI_USAGE)
-        cli_note("See 'profdb %s%s--help'.", call->command ? call->command->name : "", call->command ? " " : "");
-    return status;
-}
-
 int cli_fail(cli *call) {
     /* cli_end_output gives the reason for a failed write. */
     if (call->error.status == PROFDB_IO && call->state->write_errno)
         return call->state->write_errno == EPIPE ? CLI_DONE : CLI_FAILED;
-    return cli_error(call, call->error.status == PROFDB_USAGE ? CLI_USAGE : CLI_FAILED, "%s", call->error.message);
+    cli_note("profdb: %s", call->error.message);
+    if (call->error.status != PROFDB_USAGE)
+        return CLI_FAILED;
+    cli_note("See 'profdb %s%s--help'.", call->command ? call->command->name : "", call->command ? " " : "");
+    return CLI_USAGE;
 }
 
 void cli_print_warnings(const profdb_result *result) {

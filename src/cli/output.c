@@ -16,16 +16,16 @@ volatile sig_atomic_t cli_stop_signal;
 static volatile sig_atomic_t stop_is_caught;
 static const char *volatile unfinished_file;
 
-/* `timeout` and wrappers signal both the process and its group, so a prompt repeat is the same request. */
-static bool is_first_request(void) {
-    enum { ECHO_MS = 250 };
+/* `timeout` and wrappers signal both the process and its group, so a quick repeat counts as the first signal. */
+static bool is_first_signal(void) {
+    enum { REPEAT_MS = 250 };
     static atomic_llong first_ms;
     long long now_ms = 1 + pdb_monotonic_ns() / 1000000, known_ms = 0;
-    return atomic_compare_exchange_strong(&first_ms, &known_ms, now_ms) || now_ms - known_ms < ECHO_MS;
+    return atomic_compare_exchange_strong(&first_ms, &known_ms, now_ms) || now_ms - known_ms < REPEAT_MS;
 }
 
 static void on_stop_signal(int number) {
-    if (stop_is_caught && is_first_request()) {
+    if (stop_is_caught && is_first_signal()) {
         cli_stop_signal = number;
         return;
     }
@@ -156,6 +156,7 @@ int cli_end_output(cli *call, int status) {
     unfinished_file = NULL;
     if (!state->write_errno || state->write_errno == EPIPE)
         return status;
-    return cli_error(call, CLI_FAILED, "cannot write %s: %s", call->output_path ? call->output_path : "the output",
-                     strerror(state->write_errno));
+    cli_note("profdb: cannot write %s: %s", call->output_path ? call->output_path : "the output",
+             strerror(state->write_errno));
+    return CLI_FAILED;
 }

@@ -28,7 +28,8 @@ static void handle_duplicate(const pdb_admission *admission, pdb_job *job, const
     }
     if (!read_alike && (known->profiles || known->compacted))
         pdb_warn(job->pool, &job->warnings, "read_otherwise",
-                 "it is already present, but was read with other options; --replace swaps the old for the new");
+                 "it is already present, but was read with other options; "
+                 "`profdb ingest --replace` swaps the old for the new");
     pdb_job_set_outcome(job, PROFDB_PRESENT);
 }
 
@@ -45,7 +46,7 @@ static void handle_same_content(const pdb_admission *admission, pdb_job *job, co
         pdb_warn(job->pool, &job->warnings, same_file ? "relabelled" : "same_content",
                  same_file
                      ? "it is already present with another service, type or labels, and now counts under both; "
-                       "--replace would have swapped the old for the new"
+                       "`profdb ingest --replace` would have swapped the old for the new"
                      : "a file with the same content and time is already present with another service, type or labels");
 }
 
@@ -62,7 +63,7 @@ static pdb_sources find_outdated(const pdb_admission *admission, pdb_job *job) {
         if (known->content == job->source.content && pdb_source_answers_to(admission->db, known->id, job->recording))
             known->identity = job->source.identity;
         if (was_followed(job, known))
-            refuse(job, "it was loaded with --follow, which also loads the rest of it");
+            refuse(job, "it was loaded with `profdb ingest --follow`, which also loads the rest of it");
         else if (is_same(job, known))
             handle_duplicate(admission, job, known, &outdated);
     }
@@ -77,7 +78,7 @@ static pdb_sources find_outdated(const pdb_admission *admission, pdb_job *job) {
             PDB_PUSH(job->pool, outdated, *known);
         else
             refuse(job, "it has grown since it was ingested, and adding it would count its first part twice; "
-                        "--replace swaps the old for the new");
+                        "`profdb ingest --replace` swaps the old for the new");
     }
     PDB_EACH (old, outdated)
         if (old->compacted && !job->has_outcome)

@@ -52,13 +52,13 @@ static void warn_of_added_versions(pdb_pool *pool, pdb_resolved_selection *resol
             PDB_PUSH(pool, firsts, version);
         if (pdb_same(firsts.items[position], version))
             continue;
+        bool last = resolved->selection.aggregate == PROFDB_LAST;
         pdb_selection_warn(resolved, "mixed_versions",
                            "%s adds up versions of %s, so where one replaced another an instance counts twice; %s",
-                           resolved->selection.aggregate == PROFDB_LAST ? "--aggregate last" : "--all-instances",
+                           PDB_REWORD(last ? "--aggregate last" : "--all-instances"),
                            measurement->series->service->name,
-                           resolved->selection.aggregate == PROFDB_LAST
-                               ? "narrow the window, or choose one with --where"
-                               : "a shorter --step makes that matter less");
+                           PDB_REWORD(last ? "narrow the window, or choose one with --where"
+                                           : "a shorter --step makes that matter less"));
         return;
     }
 }
@@ -129,8 +129,9 @@ static void sum_buckets(pdb_pool *pool, pdb_resolved_selection *resolved) {
         resolved->buckets[at].work *= !lacking[at].work;
     }
     if (resolved->selection.rate && any.duration)
-        pdb_selection_warn(resolved, "no_duration",
-                           "some profiles have no duration, so their rate is unknown; ingest them with --duration");
+        pdb_selection_warn(
+            resolved, "no_duration",
+            "some profiles have no duration, so their rate is unknown; give it with `profdb ingest --duration`");
     if (resolved->selection.rate && any.start)
         pdb_selection_warn(resolved, "no_duration",
                            "a cumulative series' first profile has no duration, so the rate is unknown; it takes a "
@@ -138,7 +139,7 @@ static void sum_buckets(pdb_pool *pool, pdb_resolved_selection *resolved) {
     if (resolved->selection.per_work && any.work)
         pdb_selection_warn(
             resolved, "no_work",
-            "some profiles have no work, so their cost per unit of it is unknown; ingest them with --work");
+            "some profiles have no work, so their cost per unit of it is unknown; give it with `profdb ingest --work`");
 }
 
 void pdb_selection_divide(pdb_resolved_selection *resolved, size_t bucket_count) {

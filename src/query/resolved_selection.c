@@ -108,10 +108,11 @@ static void warn_of_restarts(pdb_resolved_selection *resolved) {
     }
     PDB_EACH (each, counts)
         if (each->restarts >= 2 && each->restarts * 3 > each->steps) {
-            pdb_selection_warn(resolved, "many_restarts",
-                               "the cumulative series %s %s restarts in %zu of %zu profiles, so it is probably several "
-                               "processes and the total too high; ingest each with its own --label instance=NAME",
-                               each->series->service->name, each->series->labels->json, each->restarts, each->steps);
+            pdb_selection_warn(
+                resolved, "many_restarts",
+                "the cumulative series %s %s restarts in %zu of %zu profiles, so it is probably several "
+                "processes and the total too high; give each its own `profdb ingest --label instance=NAME`",
+                each->series->service->name, each->series->labels->json, each->restarts, each->steps);
             return;
         }
 }

@@ -79,7 +79,7 @@ size_t pdb_decode(pdb_decoder *decoder, pdb_slice bytes, bool last, pdb_buffer *
 void pdb_decoder_check(const pdb_decoder *decoder) {
     if (pdb_decoder_failed(decoder))
         pdb_fail(PROFDB_BAD_INPUT, "byte %lld: it is not valid %.80s, which %s", (long long)decoder->first_invalid,
-                 decoder->encoding, decoder->mark_size ? "its byte order mark names" : "--encoding names");
+                 decoder->encoding, decoder->mark_size ? "its byte order mark names" : PDB_REWORD("--encoding names"));
 }
 
 static bool refill_text(pdb_input *input) {

@@ -145,7 +145,7 @@ void pdb_classify_metrics(pdb_recording *recording, const char *name, const prof
         const char *full = pdb_format(recording->pool, "%s:%s:%s", metric->type, metric->sample, metric->unit);
         if (pdb_intern_text(&names, full) != index)
             pdb_fail(PROFDB_BAD_INPUT, "two of its metrics would both be %s%s", full,
-                     options->type ? "; leave out --type" : "");
+                     options->type ? PDB_REWORD("; leave out --type") : "");
         pdb_temporality given = given_temporality(options, metric->sample);
         any_given |= given != PDB_UNSTATED;
         if (given || !metric->temporality)

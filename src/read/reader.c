@@ -170,14 +170,15 @@ int pdb_reading_try(pdb_reading *reading, void (*step)(pdb_reading *), profdb_er
         const char *place = reading->place ? reading->place : "line", *format = reading->reader->name;
         int64_t position = reading->place ? reading->position : reading->input->line;
         bool misread = cause.status == PROFDB_BAD_INPUT && format;
-        pdb_fail(
-            cause.status, "%s%s%s%s",
-            reading->place || position ? pdb_format(trap.pool, "%s %lld: ", place, (long long)position) : "",
-            cause.message,
-            misread && reading->guessed ? pdb_format(trap.pool, " (it was taken for %s; see --input-format)", format)
-                                        : "",
-            misread && (decoder->first_invalid >= 0 || decoder->has_nul) ? " (it is not UTF-8 text; see --encoding)"
-                                                                         : "");
+        pdb_fail(cause.status, "%s%s%s%s",
+                 reading->place || position ? pdb_format(trap.pool, "%s %lld: ", place, (long long)position) : "",
+                 cause.message,
+                 misread && reading->guessed
+                     ? pdb_format(trap.pool, PDB_REWORD(" (it was taken for %s; see --input-format)"), format)
+                     : "",
+                 misread && (decoder->first_invalid >= 0 || decoder->has_nul)
+                     ? PDB_REWORD(" (it is not UTF-8 text; see --encoding)")
+                     : "");
     }
     if (decoder->first_invalid >= 0)
         pdb_recording_warn(reading->recording, "invalid_utf8",

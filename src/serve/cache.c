@@ -31,7 +31,7 @@ static void empty(void *cache) {
 
 serve_cache *serve_cache_new(pdb_pool *pool, int64_t bytes) {
     serve_cache *cache = PDB_NEW(pool, serve_cache, 1);
-    *cache = (serve_cache){PTHREAD_MUTEX_INITIALIZER, bytes};
+    *cache = (serve_cache){.lock = PTHREAD_MUTEX_INITIALIZER, .bytes = bytes};
     pdb_defer(pool, empty, cache);
     return cache;
 }
@@ -39,7 +39,7 @@ serve_cache *serve_cache_new(pdb_pool *pool, int64_t bytes) {
 serve_answer *serve_answer_new(pdb_pool *pool, const char *key) {
     pdb_pool *own = pdb_pool_new(pool);
     serve_answer *answer = PDB_NEW(own, serve_answer, 1);
-    *answer = (serve_answer){own, 1, pdb_strdup(own, key), .content = pdb_buffer_new(own)};
+    *answer = (serve_answer){.pool = own, .holders = 1, .key = pdb_strdup(own, key), .content = pdb_buffer_new(own)};
     pdb_pool_move(own, NULL);
     pdb_defer(pool, release, answer);
     return answer;
@@ -75,8 +75,8 @@ static int64_t size_of(const serve_answer *answer) {
     return (int64_t)(answer->content.capacity + strlen(answer->key)) + OVERHEAD_BYTES;
 }
 
-/* Takes off what does not fit, and all that is from before the newest answer's revision. */
-static serve_answer *cut_excess(serve_cache *cache) {
+/* Unlinks and returns the answers that do not fit, and those from an older revision than the newest. */
+static serve_answer *evict(serve_cache *cache) {
     serve_answer **place = &cache->newest;
     for (int64_t count = 0, room = cache->bytes; *place; place = &(*place)->older)
         if (++count > MAX_ANSWERS || (room -= size_of(*place)) < 0 || (*place)->revision != cache->newest->revision)
@@ -93,7 +93,7 @@ void serve_cache_keep(serve_cache *cache, serve_answer *answer) {
     if (!is_stale && size_of(answer) <= cache->bytes / 2 && !*place_of(cache, answer->key, answer->revision)) {
         answer->holders++;
         put_first(cache, answer);
-        excess = cut_excess(cache);
+        excess = evict(cache);
     }
     pthread_mutex_unlock(&cache->lock);
     release_from(excess);

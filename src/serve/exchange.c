@@ -23,7 +23,7 @@ static enum MHD_Result add_argument(void *context, enum MHD_ValueKind kind, cons
     (void)kind;
     if (strlen(name) != name_size || (value && strlen(value) != value_size))
         return MHD_NO;
-    exchange->arguments.items[exchange->arguments.count++] = (serve_argument){name, value};
+    exchange->arguments.items[exchange->arguments.count++] = (serve_argument){.name = name, .value = value};
     return MHD_YES;
 }
 
@@ -57,12 +57,26 @@ bool serve_is_relative(const char *time) {
 }
 
 void serve_add_header(serve_exchange *exchange, const char *name, const char *value) {
-    PDB_PUSH(exchange->pool, exchange->headers, (serve_argument){name, value});
+    PDB_PUSH(exchange->pool, exchange->headers, (serve_argument){.name = name, .value = value});
 }
 
 void serve_reply(serve_exchange *exchange, const char *content_type, pdb_slice content) {
     exchange->content_type = content_type;
     exchange->content = content;
+}
+
+pdb_json_writer *serve_begin_json(serve_exchange *exchange) {
+    pdb_json_writer *json = PDB_NEW(exchange->pool, pdb_json_writer, 1);
+    json->out = PDB_NEW(exchange->pool, pdb_buffer, 1);
+    *json->out = pdb_buffer_new(exchange->pool);
+    pdb_json_begin_object(json, NULL);
+    return json;
+}
+
+void serve_reply_json(serve_exchange *exchange, pdb_json_writer *json) {
+    pdb_json_end_object(json);
+    pdb_putc(json->out, '\n');
+    serve_reply(exchange, SERVE_JSON, (pdb_slice){json->out->data, json->out->size});
 }
 
 void serve_refuse(serve_exchange *exchange, unsigned status, const char *format, ...) {
@@ -98,13 +112,14 @@ static unsigned status_of_failure(const serve_exchange *exchange) {
 void serve_log(const serve_exchange *exchange, const char *message) {
     serve_server *server = exchange->server;
     bool failed = exchange->status >= 400;
-    serve_log_pace *pace = failed ? &server->failures : &server->warnings;
-    int64_t now = pdb_monotonic_ns(), due = pace->next_ns;
-    if (now < due || !atomic_compare_exchange_strong(&pace->next_ns, &due, now + (failed ? PDB_SECOND : PDB_MINUTE))) {
-        pace->unlogged++;
+    serve_log_limiter *limiter = failed ? &server->failures : &server->warnings;
+    int64_t now = pdb_monotonic_ns(), due = limiter->next_ns;
+    if (now < due ||
+        !atomic_compare_exchange_strong(&limiter->next_ns, &due, now + (failed ? PDB_SECOND : PDB_MINUTE))) {
+        limiter->unlogged++;
         return;
     }
-    long long unlogged = atomic_exchange(&pace->unlogged, 0);
+    long long unlogged = atomic_exchange(&limiter->unlogged, 0);
     const char *name = serve_argument_named(exchange, "name"), *service = serve_argument_named(exchange, "service");
     const char *who = name ? name : service;
     server->settings.log("%.16s %.100s%s%.200s: %u, %s%s", exchange->method, exchange->path, who ? " for " : "",
@@ -120,20 +135,18 @@ static int describe_failure(serve_exchange *exchange) {
         serve_log(exchange, exchange->error.message);
     if (exchange->status == 429 || (exchange->status == 503 && exchange->error.status != PROFDB_LIMIT))
         serve_add_header(exchange, "Retry-After", "1");
-    pdb_buffer content = pdb_buffer_new(exchange->pool);
-    bool for_pprof = pdb_same(exchange->path, "/profile");
-    if (for_pprof) {
+    if (pdb_same(exchange->path, "/profile")) {
         /* pprof shows the reason only if it is plain text and has this header. */
         serve_add_header(exchange, "X-Go-Pprof", "1");
-        for (const char *at = exchange->error.message; *at; at++)
-            pdb_putc(&content, (unsigned char)*at < ' ' ? '?' : *at);
+        char *line = pdb_format(exchange->pool, "%s\n", exchange->error.message);
+        for (char *at = line; at[1]; at++)
+            *at = (unsigned char)*at < ' ' ? '?' : *at;
+        serve_reply(exchange, SERVE_TEXT, pdb_slice_of(line));
     } else {
-        pdb_puts(&content, "{\"error\":");
-        pdb_put_json(&content, exchange->error.message);
-        pdb_putc(&content, '}');
+        pdb_json_writer *json = serve_begin_json(exchange);
+        pdb_json_put_string(json, "error", exchange->error.message);
+        serve_reply_json(exchange, json);
     }
-    pdb_putc(&content, '\n');
-    serve_reply(exchange, for_pprof ? SERVE_TEXT : SERVE_JSON, (pdb_slice){content.data, content.size});
     return pdb_trap_leave(&trap);
 }
 

@@ -4,13 +4,13 @@
 
 enum { MAX_PARTS = 16, WINDOW_BYTES = 64 << 10 };
 
-typedef struct reading {
+typedef struct form_reader {
     pdb_pool *pool;
     serve_form form;
     profdb_error error;
-} reading;
+} form_reader;
 
-/* A part's first piece may be empty, and then its second starts at 0 too. */
+/* A part's first chunk may be empty, and then its second starts at 0 too. */
 static bool continues(const serve_form *form, const char *name, uint64_t offset) {
     if (!form->count)
         return false;
@@ -18,14 +18,16 @@ static bool continues(const serve_form *form, const char *name, uint64_t offset)
     return pdb_same(last->name, name) && (offset || !last->content.size);
 }
 
-static int append(reading *self, const char *name, const char *file_name, uint64_t offset, pdb_slice bytes) {
+static int append(form_reader *self, const char *name, const char *file_name, uint64_t offset, pdb_slice bytes) {
     PDB_TRY(trap, &self->error);
     if (!continues(&self->form, name, offset)) {
         if (serve_part_named(&self->form, name))
             pdb_fail(PROFDB_USAGE, "the form has two parts named '%.80s'; push one file at a time", name);
         if (self->form.count == MAX_PARTS)
             pdb_fail(PROFDB_USAGE, "the form has more than %d parts", MAX_PARTS);
-        serve_part part = {pdb_strdup(self->pool, name), pdb_strdup(self->pool, file_name), pdb_buffer_new(self->pool)};
+        serve_part part = {.name = pdb_strdup(self->pool, name),
+                           .file_name = pdb_strdup(self->pool, file_name),
+                           .content = pdb_buffer_new(self->pool)};
         PDB_PUSH(self->pool, self->form, part); // NOLINT(clang-analyzer-core.NullDereference): no items, no capacity
     }
     if (bytes.size)
@@ -33,7 +35,7 @@ static int append(reading *self, const char *name, const char *file_name, uint64
     return pdb_trap_leave(&trap);
 }
 
-static enum MHD_Result take_piece(void *context, enum MHD_ValueKind kind, const char *name, const char *file_name,
+static enum MHD_Result take_chunk(void *context, enum MHD_ValueKind kind, const char *name, const char *file_name,
                                   const char *content_type, const char *encoding, const char *bytes, uint64_t offset,
                                   size_t size) {
     (void)kind, (void)content_type, (void)encoding;
@@ -47,10 +49,10 @@ bool serve_has_form(const serve_exchange *exchange) {
 }
 
 serve_form serve_read_form(serve_exchange *exchange) {
-    reading self = {exchange->pool};
+    form_reader self = {.pool = exchange->pool};
     if (!serve_has_form(exchange))
         return self.form;
-    struct MHD_PostProcessor *parser = MHD_create_post_processor(exchange->connection, WINDOW_BYTES, take_piece, &self);
+    struct MHD_PostProcessor *parser = MHD_create_post_processor(exchange->connection, WINDOW_BYTES, take_chunk, &self);
     if (!parser)
         pdb_fail(PROFDB_USAGE, "the Content-Type names no usable boundary for the form");
     bool is_read = MHD_post_process(parser, exchange->body.data, exchange->body.size) == MHD_YES;

@@ -19,7 +19,7 @@ static bool is_listed(pdb_pool *pool, const serve_settings *settings, const char
     return false;
 }
 
-/* No other site can point one of these at the server. */
+/* Whether the host is an address or this machine's own name, which DNS rebinding cannot forge. */
 static bool is_own(const serve_settings *settings, const char *host) {
     struct in6_addr address;
     char machine[256] = {0};
@@ -41,7 +41,7 @@ static void check_origin(serve_exchange *exchange, const char *authority) {
         serve_refuse(exchange, 403, "a page from another site may not use this server");
 }
 
-/* Takes the same time wherever the two differ. */
+/* A constant-time comparison. */
 static bool is_token(const char *token, const char *given) {
     size_t size = strlen(token), given_size = strlen(given), difference = size ^ given_size;
     for (size_t at = 0; at < given_size; at++)

@@ -2,7 +2,7 @@
 #ifndef SERVE_INTERNAL_H
 #define SERVE_INTERNAL_H
 
-#include "base/buffer.h"
+#include "base/json_writer.h"
 #include "base/text.h"
 #include "request/request.h"
 #include "serve/serve.h"
@@ -13,9 +13,10 @@ typedef struct serve_readers serve_readers;
 typedef struct serve_cache serve_cache;
 typedef struct serve_writer serve_writer;
 
-typedef struct serve_log_pace {
+/* Limits how often one kind of message is logged. */
+typedef struct serve_log_limiter {
     _Atomic int64_t next_ns, unlogged;
-} serve_log_pace;
+} serve_log_limiter;
 
 struct serve_server {
     pdb_pool *pool;
@@ -26,7 +27,7 @@ struct serve_server {
     serve_cache *cache;
     serve_writer *writer; /* NULL unless it accepts pushes */
     _Atomic int64_t connections, exchanges, body_bytes;
-    serve_log_pace failures, warnings;
+    serve_log_limiter failures, warnings;
 };
 
 typedef struct serve_argument {
@@ -42,7 +43,8 @@ typedef struct serve_exchange {
     PDB_ARRAY(serve_argument) arguments;
     bool is_push;
     pdb_buffer body;
-    int64_t received, reserved;
+    int64_t received; /* bytes of the body, kept or not */
+    int64_t reserved; /* its part of the server's `body_bytes` */
 
     profdb_error error; /* a failure becomes the reply */
     unsigned status;
@@ -54,7 +56,7 @@ typedef struct serve_exchange {
 /* exchange.c. Text given for the reply must last as long as the exchange's pool. */
 #define SERVE_JSON "application/json"
 #define SERVE_TEXT "text/plain; charset=utf-8"
-/* NULL if the request has no such header; the argument also if it is empty. */
+/* Each is NULL if the request has none of that name. An empty argument counts as none. */
 const char *serve_header(const serve_exchange *exchange, const char *name);
 const char *serve_argument_named(const serve_exchange *exchange, const char *name);
 void serve_read_arguments(serve_exchange *exchange);
@@ -65,9 +67,12 @@ void serve_request_fill(profdb_request *request, const serve_exchange *exchange)
 bool serve_is_relative(const char *time);
 void serve_add_header(serve_exchange *exchange, const char *name, const char *value);
 void serve_reply(serve_exchange *exchange, const char *content_type, pdb_slice content);
+/* The reply as a JSON object: the first opens it, and the second closes it. */
+pdb_json_writer *serve_begin_json(serve_exchange *exchange);
+void serve_reply_json(serve_exchange *exchange, pdb_json_writer *json);
 /* Fails, with this HTTP status instead of the one that goes with a profdb_status. */
 _Noreturn void serve_refuse(serve_exchange *exchange, unsigned status, const char *format, ...) PDB_PRINTF(3, 4);
-/* Agents hide what they are told, so the operator hears of it, but only so often. */
+/* Writes to the operator's log, at a limited rate. Agents do not show the replies that they get. */
 void serve_log(const serve_exchange *exchange, const char *message);
 enum MHD_Result serve_send(serve_exchange *exchange);
 
@@ -83,13 +88,13 @@ void serve_route(serve_exchange *exchange);
 
 /* queries.c: `name` is a report's, "flame" or "export". */
 void serve_query(serve_exchange *exchange, const char *name);
-void serve_describe_queries(pdb_buffer *json);
+void serve_describe_queries(pdb_pool *pool, pdb_json_writer *json);
 
 /* readers.c */
 /* A handle that is closed with the pool. */
 profdb *serve_open(pdb_pool *pool, const char *path, const profdb_open_options *options);
 serve_readers *serve_readers_new(pdb_pool *pool, const serve_settings *settings);
-/* The latest, without waiting for a reader. */
+/* The warehouse's latest revision, without waiting for a reader. */
 int64_t serve_revision(serve_readers *readers);
 /* A handle that holds a snapshot, until the pool is freed. */
 profdb *serve_borrow_reader(pdb_pool *pool, serve_exchange *exchange);
@@ -103,7 +108,7 @@ typedef struct serve_answer {
     const char *content_type, *etag;
     const char *warnings; /* a JSON array, or NULL */
     pdb_buffer content;
-    struct serve_answer *older; /* the cache's */
+    struct serve_answer *older; /* the next in the cache's list */
 } serve_answer;
 
 serve_cache *serve_cache_new(pdb_pool *pool, int64_t bytes);

@@ -12,7 +12,7 @@ profdb_request *serve_push_request(pdb_pool *pool, profdb_ingest_options *option
     return request;
 }
 
-static void read_plain(serve_exchange *exchange, serve_push *push, profdb_request *request) {
+static void read_file_push(serve_exchange *exchange, serve_push *push, profdb_request *request) {
     static const pdb_parameter own[] = {{"filename", PROFDB_KIND_TEXT, offsetof(serve_push, file_name)}, {0}};
     pdb_request_add(request, own, push);
     serve_request_fill(request, exchange);
@@ -25,8 +25,9 @@ static void read_plain(serve_exchange *exchange, serve_push *push, profdb_reques
     push->file_name = push->file_name ? push->file_name : form.items->file_name;
 }
 
-/* Agents send parameters of no use here, so unknown ones pass; but a file's must not be dropped unseen. */
-static void read_agents(serve_exchange *exchange, serve_push *push, profdb_request *request) {
+/* Agents send many parameters that we don't use, so unknown ones are ignored. Ingest's own are refused, since ignoring
+ * those would lose what the sender meant. */
+static void read_agent_push(serve_exchange *exchange, serve_push *push, profdb_request *request) {
     const pdb_parameter *each;
     for (size_t at = 0; (each = pdb_request_parameter(request, at)); at++)
         if (serve_argument_named(exchange, each->name))
@@ -37,9 +38,10 @@ static void read_agents(serve_exchange *exchange, serve_push *push, profdb_reque
     serve_read_pyroscope(exchange, push);
 }
 
-/* "push/HASH/FILE". For a file with no time, ingest lets the last part stand in for one, so that a retry is the same
- * profile; an Idempotency-Key goes there to tell equal files apart, in letters that cannot be read as a time or a type.
- * The hash keeps a push that happens to begin like an earlier one from being taken for a file that has grown. */
+/* The push's source name, "push/HASH/FILE". Ingest identifies a file that has no time by its content and base name, so
+ * a retry is the same profile. An Idempotency-Key goes into the base name to tell equal files apart, as letters that
+ * cannot be read as a time or a type. HASH keeps a push that begins like an earlier one from passing for a file that
+ * grew. */
 static const char *source_of(const serve_exchange *exchange, const serve_push *push) {
     pdb_buffer source = pdb_buffer_new(exchange->pool);
     pdb_putf(&source, "push/%016llx/", (unsigned long long)pdb_hash(push->data.data, push->data.size));
@@ -54,7 +56,7 @@ static const char *source_of(const serve_exchange *exchange, const serve_push *p
     return source.data;
 }
 
-/* Bad options would fail the whole group that the push joins. */
+/* Bad options would fail the whole batch that the push joins. */
 static void check_options(const profdb_ingest_options *options) {
     profdb_ingest_options trial = *options;
     profdb_error error;
@@ -68,15 +70,12 @@ static void check_options(const profdb_ingest_options *options) {
 }
 
 static void reply(serve_exchange *exchange, const serve_push *push, const char *outcome) {
-    pdb_buffer json = pdb_buffer_new(exchange->pool);
-    pdb_putf(&json, "{\"outcome\":\"%s\",\"profiles\":%lld,\"revision\":%lld,\"warnings\":[", outcome,
-             (long long)push->profiles, (long long)push->revision);
-    PDB_EACH (warning, push->warnings) {
-        pdb_puts(&json, warning == push->warnings.items ? "" : ",");
-        pdb_put_json(&json, *warning);
-    }
-    pdb_puts(&json, "]}\n");
-    serve_reply(exchange, SERVE_JSON, (pdb_slice){json.data, json.size});
+    pdb_json_writer *json = serve_begin_json(exchange);
+    pdb_json_put_string(json, "outcome", outcome);
+    pdb_json_put_integer(json, "profiles", push->profiles);
+    pdb_json_put_integer(json, "revision", push->revision);
+    pdb_json_put_strings(json, "warnings", push->warnings.items, push->warnings.count);
+    serve_reply_json(exchange, json);
 }
 
 void serve_take_push(serve_exchange *exchange) {
@@ -88,7 +87,7 @@ void serve_take_push(serve_exchange *exchange) {
                          .from_agent = serve_argument_named(exchange, "name")};
     profdb_request *request = serve_push_request(exchange->pool, &push->options);
     pdb_set_wording(serve_wording(exchange->pool, request));
-    (push->from_agent ? read_agents : read_plain)(exchange, push, request);
+    (push->from_agent ? read_agent_push : read_file_push)(exchange, push, request);
     if (__builtin_mul_overflow(server->settings.max_body, MAX_EXPANSION, &push->options.max_bytes))
         push->options.max_bytes = INT64_MAX;
     check_options(&push->options);

@@ -7,10 +7,10 @@
 
 #define DEFAULT_RATE_HZ 100
 
-/* What an ending of the application's name says about plain stacks. Of rows with one ending, the unit chooses. */
-static const struct meaning {
-    const char *ending, *type, *sample, *unit;
-} meanings[] = {
+/* What a suffix of the application's name says about plain stacks. Of rows with one suffix, the unit chooses. */
+static const struct suffix_metric {
+    const char *suffix, *type, *sample, *unit;
+} suffix_metrics[] = {
     {"cpu", "cpu", "samples", "count"},
     {"cpu", "cpu", "cpu", "nanoseconds"},
     {"itimer", "cpu", "samples", "count"},
@@ -40,10 +40,10 @@ static const struct meaning {
     {"exceptions", "exception", "exceptions", "count"},
 };
 
-/* Pyroscope's own units, and the ending that each implies where the name has none. */
-static const struct own_unit {
+/* Pyroscope's own units, and the suffix that each implies where the name has none. */
+static const struct pyroscope_unit {
     const char *name, *unit, *summed, *averaged;
-} own_units[] = {
+} pyroscope_units[] = {
     {"objects", "count", "alloc_objects", "inuse_objects"},
     {"bytes", "bytes", "alloc_space", "inuse_space"},
     {"goroutines", "count", "goroutines", "goroutines"},
@@ -59,16 +59,17 @@ typedef struct agent {
     pdb_pool *pool;
     const serve_exchange *exchange;
     serve_push *push;
-    const char *ending; /* of its name, or NULL */
+    const char *suffix; /* of its name, or NULL */
     bool averages, took_deltas;
     const pdb_buffer *sample_types; /* or NULL */
     pdb_strings temporalities;
 } agent;
 
-/* The first row with the ending, and with the unit unless that is NULL. */
-static const struct meaning *meaning_of(const char *ending, const char *unit) {
-    for (const struct meaning *row = meanings; ending && row < meanings + PDB_COUNT(meanings); row++)
-        if (pdb_same(row->ending, ending) && (!unit || pdb_same(row->unit, unit)))
+/* The first row with the suffix, and with the unit unless that is NULL. */
+static const struct suffix_metric *metric_for(const char *suffix, const char *unit) {
+    for (const struct suffix_metric *row = suffix_metrics; suffix && row < suffix_metrics + PDB_COUNT(suffix_metrics);
+         row++)
+        if (pdb_same(row->suffix, suffix) && (!unit || pdb_same(row->unit, unit)))
             return row;
     return NULL;
 }
@@ -109,8 +110,8 @@ static void read_tags(agent *self, pdb_slice tags) {
 static void read_name(agent *self, const char *name) {
     const char *brace = name + strcspn(name, "{");
     const char *application = trimmed(self->pool, pdb_slice_between(name, brace)), *dot = strrchr(application, '.');
-    if (dot && dot > application && meaning_of(dot + 1, NULL)) {
-        self->ending = dot + 1;
+    if (dot && dot > application && metric_for(dot + 1, NULL)) {
+        self->suffix = dot + 1;
         application = trimmed(self->pool, pdb_slice_between(application, dot));
     }
     self->push->options.service = *application ? application : NULL;
@@ -168,28 +169,29 @@ static double read_rate(const agent *self) {
 /* Plain stacks say nothing of their numbers, so the name and the parameters do. "samples" is every agent's default. */
 static void describe_stacks(agent *self) {
     profdb_ingest_options *options = &self->push->options;
-    const char *unit = serve_argument_named(self->exchange, "units"), *ending = self->ending;
+    const char *unit = serve_argument_named(self->exchange, "units"), *suffix = self->suffix;
     unit = unit && !pdb_same(unit, "samples") ? unit : NULL;
-    for (const struct own_unit *own = own_units; unit && own < own_units + PDB_COUNT(own_units); own++)
+    for (const struct pyroscope_unit *own = pyroscope_units; unit && own < pyroscope_units + PDB_COUNT(pyroscope_units);
+         own++)
         if (pdb_same(unit, own->name)) {
-            ending = ending ? ending : self->averages ? own->averaged : own->summed;
+            suffix = suffix ? suffix : self->averages ? own->averaged : own->summed;
             unit = own->unit;
         }
-    const struct meaning *meaning = meaning_of(ending ? ending : "cpu", unit ? pdb_unit_from(unit).name : NULL);
-    if (!meaning && ending)
-        pdb_fail(PROFDB_USAGE, "units=%.80s does not go with a name that ends in .%s", unit, ending);
-    options->type = !meaning ? "other" : ending ? meaning->type : NULL;
-    options->sample_type = meaning ? meaning->sample : unit;
-    options->unit = unit ? unit : meaning->unit; /* NOLINT(clang-analyzer-core.NullDereference): "cpu" has a row */
-    if (meaning && pdb_same(meaning->sample, "samples"))
+    const struct suffix_metric *metric = metric_for(suffix ? suffix : "cpu", unit ? pdb_unit_from(unit).name : NULL);
+    if (!metric && suffix)
+        pdb_fail(PROFDB_USAGE, "units=%.80s does not go with a name that ends in .%s", unit, suffix);
+    options->type = !metric ? "other" : suffix ? metric->type : NULL;
+    options->sample_type = metric ? metric->sample : unit;
+    options->unit = unit ? unit : metric->unit; /* NOLINT(clang-analyzer-core.NullDereference): "cpu" has a row */
+    if (metric && pdb_same(metric->sample, "samples"))
         options->rate_hz = read_rate(self);
 }
 
 /* A mutex profile and a block profile have the same sample types, so only the agent can say which it is. */
-static void take_contention_type(agent *self, const char *ending) {
-    const struct meaning *meaning = meaning_of(ending, NULL);
-    if (meaning && (pdb_same(meaning->type, "mutex") || pdb_same(meaning->type, "block")))
-        self->push->options.type = meaning->type;
+static void take_contention_type(agent *self, const char *suffix) {
+    const struct suffix_metric *metric = metric_for(suffix, NULL);
+    if (metric && (pdb_same(metric->type, "mutex") || pdb_same(metric->type, "block")))
+        self->push->options.type = metric->type;
 }
 
 static void free_json(void *json) {
@@ -206,11 +208,11 @@ static void read_sample_types(agent *self, const pdb_buffer *text) {
         if (!cJSON_IsObject(type))
             pdb_fail(PROFDB_BAD_INPUT, "sample_type_config: '%.80s' must be an object", type->string);
         const char *aggregation = cJSON_GetStringValue(cJSON_GetObjectItem(type, "aggregation"));
-        bool is_level = means_average(aggregation);
+        bool is_gauge = means_average(aggregation);
         if (cJSON_IsTrue(cJSON_GetObjectItem(type, "cumulative")))
             add_temporality(self, type->string, "cumulative");
         else if ((aggregation && *aggregation) || pdb_index_of(type->string, counters) >= 0)
-            add_temporality(self, type->string, is_level ? "gauge" : "delta");
+            add_temporality(self, type->string, is_gauge ? "gauge" : "delta");
         take_contention_type(self, cJSON_GetStringValue(cJSON_GetObjectItem(type, "display-name")));
     }
 }
@@ -236,9 +238,9 @@ static void read_format(agent *self, const char *format) {
         pdb_fail_unknown(self->pool, PROFDB_USAGE, "format", format, formats);
     if (position > pdb_index_of("lines", formats)) {
         options->input_format = format;
-        take_contention_type(self, self->ending);
-        /* As a file's name, the ending gives the type only where the content does not. */
-        self->push->file_name = self->ending ? meaning_of(self->ending, NULL)->type : NULL;
+        take_contention_type(self, self->suffix);
+        /* The type is passed as the file's name, so that it applies only if the content states none. */
+        self->push->file_name = self->suffix ? metric_for(self->suffix, NULL)->type : NULL;
         return;
     }
     describe_stacks(self);
@@ -256,7 +258,7 @@ static void read_temporalities(agent *self) {
     bool averages = self->averages && !self->sample_types;
     if (averages)
         add_temporality(self, "*", "gauge");
-    /* Go's heap profile has counters beside the levels that are averaged. */
+    /* Go's heap profile has counters beside its gauges. */
     bool has_counters = averages && options->input_format && pdb_same(options->input_format, "pprof");
     for (const char *const *counter = counters; *counter && (self->took_deltas || has_counters); counter++)
         add_temporality(self, *counter, self->took_deltas ? "delta" : "cumulative");
@@ -266,7 +268,7 @@ static void read_temporalities(agent *self) {
 }
 
 void serve_read_pyroscope(serve_exchange *exchange, serve_push *push) {
-    agent self = {exchange->pool, exchange, push};
+    agent self = {.pool = exchange->pool, .exchange = exchange, .push = push};
     /* Pyroscope's manual has the second spelling. */
     self.averages = means_average(serve_argument_named(exchange, "aggregationType")) ||
                     means_average(serve_argument_named(exchange, "aggregrationType"));

@@ -10,69 +10,77 @@
 enum { MAX_WARNING_BYTES = 3000 }; /* proxies refuse long headers */
 
 typedef struct query {
-    const struct family *family;
+    const struct handler *handler;
     const pdb_report *report; /* NULL for a flame graph or an export */
     profdb_request *request;
-    int format; /* its position among the family's */
+    int format; /* its position among the handler's */
     profdb_selection selection;
     profdb_flame_options flame;
     profdb_export_options export;
 } query;
 
-typedef struct family {
+typedef struct handler {
     const char *name, *summary;
     const char *const *formats, *const *content_types;
-    void (*declare)(query *asked);
+    void (*declare)(query *self);
     /* Sets `about` to a result with the warnings. */
-    int (*write)(query *asked, profdb *db, const profdb_output *output, profdb_result **about, profdb_error *error);
-} family;
+    int (*write)(query *self, profdb *db, const profdb_output *output, profdb_result **about, profdb_error *error);
+} handler;
 
-static int write_report(query *asked, profdb *db, const profdb_output *output, profdb_result **about,
+static int write_report(query *self, profdb *db, const profdb_output *output, profdb_result **about,
                         profdb_error *error) {
     static const profdb_format formats[] = {PROFDB_AS_JSON, PROFDB_AS_CSV, PROFDB_AS_TABLE, PROFDB_AS_MARKDOWN};
-    profdb_render_options options = PROFDB_OPTIONS(profdb_render_options, .format = formats[asked->format]);
+    profdb_render_options options = PROFDB_OPTIONS(profdb_render_options, .format = formats[self->format]);
     if (options.format == PROFDB_AS_TABLE || options.format == PROFDB_AS_MARKDOWN)
-        pdb_request_set_table_defaults(asked->request);
-    int status = profdb_request_run(db, asked->request, about, error);
+        pdb_request_set_table_defaults(self->request);
+    int status = profdb_request_run(db, self->request, about, error);
     return status < 0 ? status : profdb_render(*about, &options, output, error);
 }
 
-static void declare_flame(query *asked) {
+static void declare_flame(query *self) {
     static const pdb_parameter parameters[] = {{"routes", PROFDB_KIND_FLAG, offsetof(profdb_flame_options, routes),
                                                 NULL, "give a view what a search needs for an exact share"},
                                                {0}};
-    pdb_request_add(asked->request, pdb_flame_parameters, &asked->flame);
-    pdb_request_add(asked->request, parameters, &asked->flame);
+    pdb_request_add(self->request, pdb_flame_parameters, &self->flame);
+    pdb_request_add(self->request, parameters, &self->flame);
 }
 
-static int write_flame(query *asked, profdb *db, const profdb_output *output, profdb_result **about,
+static int write_flame(query *self, profdb *db, const profdb_output *output, profdb_result **about,
                        profdb_error *error) {
     static const profdb_flame_format formats[] = {PROFDB_FLAME_DATA, PROFDB_FLAME_VIEW, PROFDB_FLAME_HTML,
                                                   PROFDB_FLAME_SVG};
-    return profdb_flame_write(db, &asked->selection, &asked->flame, formats[asked->format], output, about, error);
+    return profdb_flame_write(db, &self->selection, &self->flame, formats[self->format], output, about, error);
 }
 
-static void declare_export(query *asked) {
-    pdb_request_add(asked->request, pdb_export_parameters, &asked->export);
+static void declare_export(query *self) {
+    pdb_request_add(self->request, pdb_export_parameters, &self->export);
 }
 
-static int write_export(query *asked, profdb *db, const profdb_output *output, profdb_result **about,
+static int write_export(query *self, profdb *db, const profdb_output *output, profdb_result **about,
                         profdb_error *error) {
-    asked->export.format = (profdb_export_format)asked->format;
-    return profdb_export(db, &asked->selection, &asked->export, output, about, error);
+    self->export.format = (profdb_export_format)self->format;
+    return profdb_export(db, &self->selection, &self->export, output, about, error);
 }
 
-static const family reports = {
+static const handler reports = {
     .formats = LIST("json", "csv", "table", "markdown"),
     .content_types = LIST(SERVE_JSON, "text/csv; charset=utf-8", SERVE_TEXT, "text/markdown; charset=utf-8"),
     .write = write_report,
 };
 
-static const family others[] = {
-    {"flame", "a flame graph's data, page or picture", LIST("json", "view", "html", "svg"),
-     LIST(SERVE_JSON, SERVE_JSON, "text/html; charset=utf-8", "image/svg+xml"), declare_flame, write_flame},
-    {"export", "the selection in another tool's format", LIST("pprof", "collapsed", "speedscope", "jsonl"),
-     LIST("application/octet-stream", SERVE_TEXT, SERVE_JSON, "application/x-ndjson"), declare_export, write_export},
+static const handler others[] = {
+    {.name = "flame",
+     .summary = "a flame graph's data, page or picture",
+     .formats = LIST("json", "view", "html", "svg"),
+     .content_types = LIST(SERVE_JSON, SERVE_JSON, "text/html; charset=utf-8", "image/svg+xml"),
+     .declare = declare_flame,
+     .write = write_flame},
+    {.name = "export",
+     .summary = "the selection in another tool's format",
+     .formats = LIST("pprof", "collapsed", "speedscope", "jsonl"),
+     .content_types = LIST("application/octet-stream", SERVE_TEXT, SERVE_JSON, "application/x-ndjson"),
+     .declare = declare_export,
+     .write = write_export},
 };
 
 static const char *const *query_names(pdb_pool *pool) {
@@ -87,7 +95,7 @@ static const char *const *query_names(pdb_pool *pool) {
 static query *query_new(pdb_pool *pool, const char *name) {
     const pdb_report *report = pdb_report_named(name);
     query *made = PDB_NEW(pool, query, 1);
-    *made = (query){.family = report ? &reports : NULL,
+    *made = (query){.handler = report ? &reports : NULL,
                     .report = report,
                     .request = pdb_request_new(pool, report),
                     .selection.size = sizeof made->selection,
@@ -95,74 +103,75 @@ static query *query_new(pdb_pool *pool, const char *name) {
                     .export.size = sizeof made->export};
     for (size_t at = 0; at < PDB_COUNT(others); at++)
         if (pdb_same(name, others[at].name))
-            made->family = &others[at];
-    if (!made->family)
+            made->handler = &others[at];
+    if (!made->handler)
         pdb_fail_unknown(pool, PROFDB_NOT_FOUND, "query", name, query_names(pool));
-    if (made->family->declare) {
+    if (made->handler->declare) {
         pdb_request_add(made->request, pdb_selection_parameters, &made->selection);
-        made->family->declare(made);
+        made->handler->declare(made);
     }
     pdb_parameter *format = PDB_NEW(pool, pdb_parameter, 2);
     *format = (pdb_parameter){"format", PROFDB_KIND_CHOICE, .help = "the default is the first",
-                              .choices = made->family->formats};
+                              .choices = made->handler->formats};
     pdb_request_add(made->request, format, &made->format);
     return made;
 }
 
-static void describe_parameter(pdb_buffer *json, const pdb_parameter *parameter) {
-    pdb_putf(json, "\"%s\":{\"help\":", parameter->name);
-    pdb_put_json(json, parameter->help);
-    bool any = false;
-    for (const char *const *choice = parameter->choices; choice && *choice; choice++)
-        if (**choice) {
-            pdb_putf(json, "%s\"%s\"", any ? "," : ",\"choices\":[", *choice);
-            any = true;
-        }
-    pdb_puts(json, any ? "]}" : "}");
+static void describe_parameter(pdb_json_writer *json, const pdb_parameter *parameter) {
+    pdb_json_begin_object(json, parameter->name);
+    pdb_json_put_string(json, "help", parameter->help);
+    if (parameter->choices) {
+        pdb_json_begin_array(json, "choices");
+        for (const char *const *choice = parameter->choices; *choice; choice++)
+            if (**choice)
+                pdb_json_put_string(json, NULL, *choice);
+        pdb_json_end_array(json);
+    }
+    pdb_json_end_object(json);
 }
 
-void serve_describe_queries(pdb_buffer *json) {
-    const char *const *names = query_names(json->pool);
-    for (const char *const *name = names; *name; name++) {
-        const query *each = query_new(json->pool, *name);
+void serve_describe_queries(pdb_pool *pool, pdb_json_writer *json) {
+    pdb_json_begin_object(json, "queries");
+    for (const char *const *name = query_names(pool); *name; name++) {
+        const query *each = query_new(pool, *name);
         const pdb_parameter *parameter;
-        pdb_putf(json, "%c\"%s\":{\"summary\":", name == names ? '{' : ',', *name);
-        pdb_put_json(json, each->report ? each->report->about.summary : each->family->summary);
-        for (size_t at = 0; (parameter = pdb_request_parameter(each->request, at)); at++) {
-            pdb_puts(json, at ? "," : ",\"parameters\":{");
+        pdb_json_begin_object(json, *name);
+        pdb_json_put_string(json, "summary", each->report ? each->report->about.summary : each->handler->summary);
+        pdb_json_begin_object(json, "parameters");
+        for (size_t at = 0; (parameter = pdb_request_parameter(each->request, at)); at++)
             describe_parameter(json, parameter);
-        }
-        pdb_puts(json, "}}");
+        pdb_json_end_object(json);
+        pdb_json_end_object(json);
     }
-    pdb_putc(json, '}');
+    pdb_json_end_object(json);
 }
 
 /* NULL if the answer can change while the warehouse does not, because its window moves with the clock. */
-static const char *cache_key(const serve_exchange *exchange, const query *asked, const char *name) {
+static const char *cache_key(const serve_exchange *exchange, const query *self, const char *name) {
     pdb_buffer key = pdb_buffer_new(exchange->pool);
-    bool reads_clock = asked->report && asked->report->reads_clock;
+    bool reads_clock = self->report && self->report->reads_clock;
     pdb_putf(&key, "%s %lld", name, reads_clock ? (long long)(pdb_now_ns() / PDB_MINUTE) : 0);
     PDB_EACH (argument, exchange->arguments) {
-        const pdb_parameter *parameter = pdb_request_find(asked->request, argument->name);
+        const pdb_parameter *parameter = pdb_request_find(self->request, argument->name);
         if (parameter && parameter->traits & PDB_IS_TIME && serve_is_relative(argument->value))
             return NULL;
-        pdb_put_json(&key, argument->name);
-        pdb_put_json(&key, argument->value ? argument->value : "");
+        const char *value = argument->value ? argument->value : "";
+        pdb_putf(&key, " %s=%zu:%s", argument->name, strlen(value), value);
     }
     return key.data;
 }
 
+/* A JSON array of the warnings that fit in a header, or NULL if there are none. */
 static const char *warnings_of(pdb_pool *pool, const profdb_result *about) {
-    pdb_buffer json = pdb_buffer_new(pool);
+    pdb_buffer text = pdb_buffer_new(pool);
     const char *warning;
     for (size_t at = 0; about && (warning = profdb_result_warning(about, at)); at++) {
-        size_t before = json.size;
-        pdb_putc(&json, before ? ',' : '[');
-        pdb_put_json(&json, warning);
-        if (json.size > MAX_WARNING_BYTES)
-            pdb_buffer_set_size(&json, before);
+        size_t before = text.size;
+        pdb_json_put_string(&(pdb_json_writer){.out = &text, .needs_comma = before}, NULL, warning);
+        if (text.size > MAX_WARNING_BYTES)
+            pdb_buffer_set_size(&text, before);
     }
-    return json.size ? pdb_format(pool, "%s]", json.data) : NULL;
+    return text.size ? pdb_format(pool, "[%s]", text.data) : NULL;
 }
 
 static bool append(void *buffer, const void *bytes, size_t size) {
@@ -174,8 +183,9 @@ static void free_result(void *result) {
     profdb_result_free(*(profdb_result **)result);
 }
 
-/* A trap of its own, so that the limits cover the answer's text too, and the reader is back before the sending. */
-static int compute(serve_exchange *exchange, query *asked, serve_answer *answer, profdb_error *error) {
+/* This has its own trap, so that the limits also cover the answer's text, and the reader is returned before the reply
+ * is sent. */
+static int compute(serve_exchange *exchange, query *self, serve_answer *answer, profdb_error *error) {
     PDB_TRY(trap, error);
     const serve_settings *settings = &exchange->server->settings;
     profdb *db = serve_borrow_reader(trap.pool, exchange);
@@ -183,29 +193,29 @@ static int compute(serve_exchange *exchange, query *asked, serve_answer *answer,
     profdb_result **about = PDB_NEW(trap.pool, profdb_result *, 1);
     pdb_defer(trap.pool, free_result, about);
     pdb_trap_limit((settings->query_time_ns + 999999) / 1000000, settings->query_memory);
-    int status = asked->family->write(asked, db, &(profdb_output){append, &answer->content}, about, error);
+    int status = self->handler->write(self, db, &(profdb_output){append, &answer->content}, about, error);
     pdb_check(status, error);
     pdb_digest digest = pdb_digest_of(answer->content.data, answer->content.size);
     answer->etag =
         pdb_format(answer->pool, "\"%016llx%016llx\"", (unsigned long long)digest.high, (unsigned long long)digest.low);
-    answer->content_type = asked->family->content_types[asked->format];
+    answer->content_type = self->handler->content_types[self->format];
     answer->warnings = warnings_of(answer->pool, *about);
     return pdb_trap_leave(&trap);
 }
 
 void serve_query(serve_exchange *exchange, const char *name) {
     serve_server *server = exchange->server;
-    query *asked = query_new(exchange->pool, name);
-    pdb_set_wording(serve_wording(exchange->pool, asked->request));
-    serve_request_fill(asked->request, exchange);
-    const char *key = cache_key(exchange, asked, name);
+    query *self = query_new(exchange->pool, name);
+    pdb_set_wording(serve_wording(exchange->pool, self->request));
+    serve_request_fill(self->request, exchange);
+    const char *key = cache_key(exchange, self, name);
     serve_answer *answer =
         key ? serve_cache_find(exchange->pool, server->cache, key, serve_revision(server->readers)) : NULL;
     serve_add_header(exchange, "Profdb-Cache", answer ? "hit" : "miss");
     if (!answer) {
         profdb_error error;
         answer = serve_answer_new(exchange->pool, key);
-        pdb_check(compute(exchange, asked, answer, &error), &error);
+        pdb_check(compute(exchange, self, answer, &error), &error);
         if (key)
             serve_cache_keep(server->cache, answer);
     }

@@ -21,19 +21,18 @@ static void serve_web_file(serve_exchange *exchange) {
 }
 
 static void serve_index(serve_exchange *exchange) {
-    pdb_buffer json = pdb_buffer_new(exchange->pool);
-    pdb_putf(&json, "{\"release\":\"%s\",\"accepts_pushes\":%s,\"queries\":", profdb_version(),
-             exchange->server->writer ? "true" : "false");
-    serve_describe_queries(&json);
-    pdb_puts(&json, "}\n");
-    serve_reply(exchange, SERVE_JSON, (pdb_slice){json.data, json.size});
+    pdb_json_writer *json = serve_begin_json(exchange);
+    pdb_json_put_string(json, "release", profdb_version());
+    pdb_json_put_boolean(json, "accepts_pushes", exchange->server->writer);
+    serve_describe_queries(exchange->pool, json);
+    serve_reply_json(exchange, json);
 }
 
 static void serve_latest_revision(serve_exchange *exchange) {
-    const char *json =
-        pdb_format(exchange->pool, "{\"revision\":%lld,\"time\":\"%s\"}\n",
-                   (long long)serve_revision(exchange->server->readers), pdb_time_text(exchange->pool, pdb_now_ns()));
-    serve_reply(exchange, SERVE_JSON, pdb_slice_of(json));
+    pdb_json_writer *json = serve_begin_json(exchange);
+    pdb_json_put_integer(json, "revision", serve_revision(exchange->server->readers));
+    pdb_json_put_string(json, "time", pdb_time_text(exchange->pool, pdb_now_ns()));
+    serve_reply_json(exchange, json);
 }
 
 static void serve_named_query(serve_exchange *exchange) {

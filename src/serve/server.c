@@ -11,7 +11,7 @@ enum {
     BODIES_IN_MEMORY = 8, /* of the largest size */
     /* Most clients read no reply until they have sent their whole body, so a refused one is read this far. */
     MAX_DISCARDED = 64 << 20,
-    FAREWELL_MS = 5000,
+    SHUTDOWN_GRACE_MS = 5000, /* for replies that are being sent */
 };
 
 static void count_connection(void *context, struct MHD_Connection *connection, void **over_capacity,
@@ -100,7 +100,8 @@ static enum MHD_Result handle(void *context, struct MHD_Connection *connection, 
     serve_exchange *exchange = *state;
     (void)version;
     if (!exchange) {
-        serve_exchange first = {NULL, server, connection, method, path, .status = 200};
+        serve_exchange first = {
+            .server = server, .connection = connection, .method = method, .path = path, .status = 200};
         if (begin_exchange(first, state) < 0 || !*state)
             return MHD_NO;
         exchange = *state;
@@ -170,7 +171,7 @@ const char *serve_url(const serve_server *server) {
 void serve_stop(serve_server *server) {
     if (server->writer)
         serve_writer_drain(server->writer);
-    for (int waited = 0; server->exchanges && waited < FAREWELL_MS; waited += 10)
+    for (int waited = 0; server->exchanges && waited < SHUTDOWN_GRACE_MS; waited += 10)
         usleep(10000);
     MHD_stop_daemon(server->daemon);
     pdb_pool_free(server->pool);

@@ -5,7 +5,7 @@
 #include <malloc.h>
 #include <stdio.h>
 
-enum { MAX_GROUP = 128, LOCK_WAIT_MS = 8000 /* agents give up after ten seconds */ };
+enum { MAX_BATCH = 128, LOCK_WAIT_MS = 8000 /* agents give up after ten seconds */ };
 
 struct serve_writer {
     profdb *db;
@@ -14,11 +14,11 @@ struct serve_writer {
     serve_push *first, **last; /* the queue, under the workers' lock */
 };
 
-typedef struct group {
+typedef struct batch {
     serve_push **pushes;
     size_t reported;
     int64_t added;
-} group;
+} batch;
 
 /* These warnings give advice on options that an agent cannot send. */
 static const char *const useless_to_agents[] = {"read_otherwise", "relabelled", "counters_despite_duration",
@@ -33,7 +33,7 @@ static int copy_warnings(serve_push *push, const profdb_ingest_event *event) {
 }
 
 static bool observe(void *context, const profdb_ingest_event *event) {
-    group *loading = context;
+    batch *loading = context;
     serve_push *push = loading->pushes[loading->reported++];
     push->outcome = event->outcome;
     push->profiles = event->profiles;
@@ -44,11 +44,12 @@ static bool observe(void *context, const profdb_ingest_event *event) {
     return true;
 }
 
-/* Fails the pushes, and returns the cause, unless each has its own outcome and all that was added is committed. */
+/* Loads the pushes in one transaction, and gives each its outcome. If the batch as a whole fails, every push gets that
+ * error, and so does the caller. */
 static profdb_status load(profdb *db, serve_push **pushes, size_t count) {
-    profdb_ingest_item items[MAX_GROUP];
-    const profdb_ingest_item *list[MAX_GROUP + 1] = {0};
-    size_t own_warnings[MAX_GROUP];
+    profdb_ingest_item items[MAX_BATCH];
+    const profdb_ingest_item *list[MAX_BATCH + 1] = {0};
+    size_t own_warnings[MAX_BATCH];
     for (size_t at = 0; at < count; at++) {
         const serve_push *push = pushes[at];
         items[at] = PROFDB_OPTIONS(profdb_ingest_item, .name = push->source, .data = push->data.data,
@@ -56,7 +57,7 @@ static profdb_status load(profdb *db, serve_push **pushes, size_t count) {
         list[at] = &items[at];
         own_warnings[at] = push->warnings.count;
     }
-    group loading = {.pushes = pushes};
+    batch loading = {.pushes = pushes};
     profdb_ingest_options options = PROFDB_OPTIONS(profdb_ingest_options, .observer = observe, .context = &loading);
     profdb_ingest_counts counts = {.size = sizeof counts};
     profdb_error error = {0};
@@ -74,12 +75,12 @@ static profdb_status load(profdb *db, serve_push **pushes, size_t count) {
     return is_durable ? PROFDB_OK : error.status;
 }
 
-static size_t wait_for_group(serve_writer *writer, serve_push **pushes) {
+static size_t wait_for_batch(serve_writer *writer, serve_push **pushes) {
     size_t count = 0;
     pthread_mutex_lock(&writer->workers.lock);
     while (!writer->first && !writer->workers.stopping)
         pdb_workers_wait(&writer->workers, &writer->workers.work_ready, 0);
-    for (; writer->first && count < MAX_GROUP; writer->first = writer->first->next)
+    for (; writer->first && count < MAX_BATCH; writer->first = writer->first->next)
         pushes[count++] = writer->first;
     if (!writer->first)
         writer->last = &writer->first;
@@ -87,7 +88,7 @@ static size_t wait_for_group(serve_writer *writer, serve_push **pushes) {
     return count;
 }
 
-/* Otherwise the process would for ever keep the most that a commit and the queries beside it once needed together. */
+/* Without this, glibc would keep the process at its peak size for ever. */
 static void return_free_memory(int64_t *due_ns) {
     if (pdb_monotonic_ns() < *due_ns)
         return;
@@ -97,12 +98,12 @@ static void return_free_memory(int64_t *due_ns) {
     *due_ns = pdb_monotonic_ns() + 2 * PDB_SECOND;
 }
 
-static void *write_groups(void *context) {
+static void *write_batches(void *context) {
     serve_writer *writer = context;
-    serve_push *pushes[MAX_GROUP];
+    serve_push *pushes[MAX_BATCH];
     int64_t return_due_ns = 0;
     pdb_set_wording(writer->wording);
-    for (size_t count; (count = wait_for_group(writer, pushes));) {
+    for (size_t count; (count = wait_for_batch(writer, pushes));) {
         profdb_status status = load(writer->db, pushes, count);
         /* One push may be the cause, so each gets a try of its own. */
         for (size_t at = 0; status && status != PROFDB_BUSY && count > 1 && at < count; at++)
@@ -142,6 +143,6 @@ serve_writer *serve_writer_new(pdb_pool *pool, const char *db_path, const pdb_op
     profdb_open_options options = PROFDB_OPTIONS(profdb_open_options, .access = PROFDB_CREATE, .wait_ms = LOCK_WAIT_MS);
     *writer = (serve_writer){.db = serve_open(pool, db_path, &options), .wording = wording, .last = &writer->first};
     pdb_workers_init(pool, &writer->workers);
-    pdb_workers_start(&writer->workers, write_groups, writer);
+    pdb_workers_start(&writer->workers, write_batches, writer);
     return writer;
 }

@@ -12,7 +12,8 @@ static const char declaration[] =
     "CREATE TABLE x(depth INTEGER, frame_id INTEGER, function TEXT, raw_name TEXT, file TEXT, line INTEGER, "
     "module TEXT, inlined INTEGER, is_leaf INTEGER, stack_id INTEGER HIDDEN)";
 
-/* A parent's id is the lower, so even a damaged file cannot make this loop. */
+/* It reads only the public views. A parent's id is lower than its child's, so even a damaged file cannot make it loop.
+ */
 static const char query[] =
     "WITH RECURSIVE up(id, parent_id, frame_id, depth, leaf) AS ("
     "    SELECT id, parent_id, frame_id, depth, id FROM main.stacks WHERE id = ?1"
@@ -64,7 +65,7 @@ static int best_index(sqlite3_vtab *table, sqlite3_index_info *info) {
             continue;
         code = SQLITE_CONSTRAINT;
         if (constraint->usable) {
-            info->aConstraintUsage[index] = (struct sqlite3_index_constraint_usage){1, true};
+            info->aConstraintUsage[index] = (struct sqlite3_index_constraint_usage){.argvIndex = 1, .omit = true};
             info->estimatedCost = 100;
             info->estimatedRows = 20;
             return SQLITE_OK;

@@ -1,7 +1,7 @@
 /* Registers the table functions, and keeps their warnings for profdb_warnings(). */
 #include "sql/functions.h"
 
-#include "base/buffer.h"
+#include "base/json_writer.h"
 #include "profdb/sql.h"
 #include <stdarg.h>
 
@@ -29,14 +29,13 @@ void pdb_sql_forget_warnings(pdb_sql_log *log) {
 
 static int return_warnings(sqlite3_context *context, pdb_sql_log *log) {
     PDB_TRY(trap, NULL);
-    pdb_buffer json = pdb_buffer_new(trap.pool);
-    pdb_putc(&json, '[');
-    PDB_EACH (warning, log->warnings.keys) {
-        pdb_puts(&json, json.size > 1 ? "," : "");
-        pdb_put_json(&json, warning->data);
-    }
-    pdb_putc(&json, ']');
-    sqlite3_result_text(context, json.data, -1, SQLITE_TRANSIENT);
+    pdb_buffer text = pdb_buffer_new(trap.pool);
+    pdb_json_writer json = {.out = &text};
+    pdb_json_begin_array(&json, NULL);
+    PDB_EACH (warning, log->warnings.keys)
+        pdb_json_put_string(&json, NULL, warning->data);
+    pdb_json_end_array(&json);
+    sqlite3_result_text(context, text.data, -1, SQLITE_TRANSIENT);
     pdb_sql_forget_warnings(log);
     return pdb_trap_leave(&trap);
 }
@@ -72,7 +71,7 @@ static void check(sqlite3 *connection, int code) {
 pdb_sql_log *pdb_sql_register(pdb_pool *pool, sqlite3 *connection) {
     pdb_pool *own = pdb_pool_new(pool);
     pdb_sql_log *log = PDB_NEW(own, pdb_sql_log, 1);
-    *log = (pdb_sql_log){own, 1};
+    *log = (pdb_sql_log){.pool = own, .references = 1};
     pdb_pool_move(own, NULL);
     pdb_defer(pool, release_log, log);
 
@@ -83,7 +82,7 @@ pdb_sql_log *pdb_sql_register(pdb_pool *pool, sqlite3 *connection) {
         if (!report->about.table_function)
             continue;
         pdb_sql_report *data = PDB_NEW(own, pdb_sql_report, 1);
-        *data = (pdb_sql_report){report, log};
+        *data = (pdb_sql_report){.report = report, .log = log};
         log->references++;
         check(connection, sqlite3_create_module_v2(connection, report->about.table_function, &pdb_report_module, data,
                                                    release_report));

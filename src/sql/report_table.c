@@ -6,7 +6,7 @@
  * Each `=` or `IS` on a hidden column becomes an argument. The plan (idxStr) has the operator and the column's number
  * for each. SQLite evaluates any other condition by reading the column, and reading an argument that was not given is
  * an error, so no condition can be ignored. */
-#include "base/buffer.h"
+#include "base/json_writer.h"
 #include "sql/functions.h"
 #include <stdio.h>
 #include <stdlib.h>
@@ -42,7 +42,8 @@ static int make_table(sqlite3 *connection, const pdb_sql_report *source, sqlite3
     PDB_TRY(trap, error);
     pdb_pool *pool = pdb_pool_new(trap.pool);
     report_table *table = PDB_NEW(pool, report_table, 1);
-    *table = (report_table){{0}, pool, connection, *source, pdb_sql_layout_of(pool, source->report)};
+    *table = (report_table){
+        .pool = pool, .connection = connection, .source = *source, .layout = pdb_sql_layout_of(pool, source->report)};
     int code = sqlite3_declare_vtab(connection, table->layout.declaration);
     if (code == SQLITE_NOMEM ||
         (code != SQLITE_OK && pdb_same(sqlite3_errmsg(connection), sqlite3_errstr(SQLITE_NOMEM))))
@@ -76,13 +77,13 @@ static bool sets_argument(const struct sqlite3_index_constraint *constraint, boo
 }
 
 /* Whether each further value adds to the argument, as a filter's does, rather than contradicting it. */
-static bool adds_up(const pdb_sql_argument *argument) {
+static bool accumulates(const pdb_sql_argument *argument) {
     return argument->parameter->kind == PROFDB_KIND_LIST && !(argument->parameter->traits & PDB_ALTERNATIVES);
 }
 
-/* Whether SQLite can check a constraint on the column by reading it, since another gives it its one value. */
-static bool is_settled(const sqlite3_index_info *info, int column, const pdb_sql_argument *argument) {
-    for (int index = 0; index < info->nConstraint && !adds_up(argument); index++)
+/* Whether a usable constraint gives the argument its only value. SQLite can then check others by reading the column. */
+static bool has_value_already(const sqlite3_index_info *info, int column, const pdb_sql_argument *argument) {
+    for (int index = 0; index < info->nConstraint && !accumulates(argument); index++)
         if (info->aConstraint[index].usable && info->aConstraint[index].iColumn == column &&
             sets_argument(&info->aConstraint[index], false))
             return true;
@@ -107,7 +108,7 @@ static int best_index(sqlite3_vtab *base, sqlite3_index_info *info) {
     const report_table *table = (report_table *)base;
     char plan[MAX_ARGUMENTS * 16] = "";
     int count = 0;
-    /* A run is dear, so the planner keeps it in the outer loop where it can. */
+    /* A run is expensive, so the planner keeps it in the outer loop where it can. */
     info->estimatedCost = 1e9;
     info->estimatedRows = 1000;
     for (int index = 0; index < info->nConstraint; index++) {
@@ -120,14 +121,14 @@ static int best_index(sqlite3_vtab *base, sqlite3_index_info *info) {
         bool only_narrows = argument->parameter->traits & PDB_ONLY_NARROWS;
         if (visible && !only_narrows && is_chosen_otherwise(table, info, argument))
             continue;
-        if (!constraint->usable && (visible ? only_narrows : is_settled(info, constraint->iColumn, argument)))
+        if (!constraint->usable && (visible ? only_narrows : has_value_already(info, constraint->iColumn, argument)))
             continue;
         if (!constraint->usable)
             return SQLITE_CONSTRAINT;
         if (count == MAX_ARGUMENTS)
             return pdb_sql_error(base, "%s takes %d arguments at most; give filter a JSON array of conditions",
                                  table->source.report->about.table_function, MAX_ARGUMENTS);
-        info->aConstraintUsage[index] = (struct sqlite3_index_constraint_usage){++count, true};
+        info->aConstraintUsage[index] = (struct sqlite3_index_constraint_usage){.argvIndex = ++count, .omit = true};
         info->estimatedCost /= visible ? 8 : 1;
         char sign = constraint->op == SQLITE_INDEX_CONSTRAINT_EQ   ? '='
                     : constraint->op == SQLITE_INDEX_CONSTRAINT_IS ? '?'
@@ -176,8 +177,10 @@ static constraint next_constraint(pdb_pool *pool, const report_table *table, con
     char sign = **plan, *end;
     int column = (int)strtol(*plan + 1, &end, 10);
     *plan = end + 1;
-    constraint made = {pdb_sql_argument_at(&table->layout, column), sign != '=', column < table->layout.visible_count,
-                       value};
+    constraint made = {.argument = pdb_sql_argument_at(&table->layout, column),
+                       .optional = sign != '=',
+                       .visible = column < table->layout.visible_count,
+                       .value = value};
     if (sign == '0' || sqlite3_value_type(value) == SQLITE_NULL)
         return made;
     sqlite3_value *copy = copy_of(pool, value); /* reading a value as text changes it */
@@ -203,7 +206,7 @@ static bool apply(answer *run, const report_table *table, profdb_request *reques
         bool both = earlier < each && each->text && earlier->text;
         if (both && pdb_same(each->text, earlier->text))
             continue;
-        if (both && !adds_up(argument))
+        if (both && !accumulates(argument))
             pdb_fail(PROFDB_USAGE, "%s is given two values; IN runs the report once for each", argument->name);
         if (each->text)
             pdb_sql_set(run->pool, request, argument, each->text);
@@ -231,19 +234,17 @@ static void run_report(answer *run, const report_table *table, const profdb_requ
 
 static void describe(answer *run, pdb_sql_log *log) {
     pdb_buffer warnings = pdb_buffer_new(run->pool), fields = pdb_buffer_new(run->pool);
+    pdb_json_writer list = {.out = &warnings}, object = {.out = &fields};
     const char *text;
     for (size_t index = 0; (text = profdb_result_warning(run->result, index)); index++) {
         pdb_sql_warn(log, text);
-        pdb_puts(&warnings, index ? "," : "");
-        pdb_put_json(&warnings, text);
+        pdb_json_put_string(&list, NULL, text);
     }
     for (size_t index = 0; (text = profdb_result_field_name(run->result, index)); index++) {
         profdb_value value = profdb_result_field(run->result, text);
-        pdb_putf(&fields, "%s\"%s\":", index ? "," : "", text);
-        if (value.type == PROFDB_TEXT || value.type == PROFDB_TIME)
-            pdb_put_json(&fields, value.text ? value.text : value.digits);
-        else
-            pdb_puts(&fields, value.text ? value.text : *value.digits ? value.digits : "null");
+        bool quoted = value.type == PROFDB_TEXT || value.type == PROFDB_TIME;
+        const char *written = value.text ? value.text : *value.digits ? value.digits : "null";
+        (quoted ? pdb_json_put_string : pdb_json_put_raw)(&object, text, written);
     }
     run->documents[PDB_WARNINGS_COLUMN] = pdb_format(run->pool, "[%s]", warnings.data);
     run->documents[PDB_SUMMARY_COLUMN] = pdb_format(run->pool, "{%s}", fields.data);
@@ -267,7 +268,7 @@ static int start(report_cursor *cursor, const char *plan, int count, sqlite3_val
     pdb_pool_free(cursor->run.pool);
     cursor->run = (answer){0};
 
-    answer run = {pdb_pool_new(trap.pool)};
+    answer run = {.pool = pdb_pool_new(trap.pool)};
     run.key = pdb_strdup(run.pool, key.data);
     run.values = PDB_NEW(run.pool, sqlite3_value *, table->layout.arguments.count);
     profdb_request *request = pdb_request_new(trap.pool, table->source.report);

@@ -1,8 +1,14 @@
-/* Numbers, times, sized options and the packed forms. */
+/* Numbers, times, traps, wording, sized options and the packed forms. */
 #include "base/clock.h"
+#include "base/thread.h"
 #include "profdb.h"
 #include "store/packed.h"
+#include <signal.h>
 #include <stdarg.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <cmocka.h>
 
@@ -60,6 +66,68 @@ static void options_from_a_later_header_are_refused_only_if_set(void **state) {
     assert_int_equal(profdb_ingest(NULL, NULL, &options.known, NULL, NULL), PROFDB_OK);
 }
 
+/* The struct ends where unreadable memory begins, so that reading a later release's field would crash. */
+static void options_with_no_size_are_read_only_as_far_as_the_first_release_went(void **state) {
+    (void)state;
+    size_t page = (size_t)sysconf(_SC_PAGESIZE), first_size = offsetof(profdb_ingest_options, encoding);
+    char *pages = mmap(NULL, 2 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    assert_int_equal(mprotect(pages + page, page, PROT_NONE), 0);
+    profdb_ingest_options *old = (void *)(pages + page - first_size);
+    old->dry_run = true; /* without which a NULL warehouse is refused */
+    assert_int_equal(profdb_ingest(NULL, NULL, old, NULL, NULL), PROFDB_OK);
+    munmap(pages, 2 * page);
+}
+
+static int return_from_trap(bool leave) {
+    PDB_TRY(trap, NULL);
+    return leave ? pdb_trap_leave(&trap) : PROFDB_OK;
+}
+
+static void returning_with_a_trap_set_aborts(void **state) {
+    (void)state;
+    assert_int_equal(return_from_trap(true), PROFDB_OK);
+    pid_t child = fork();
+    if (!child) {
+        setrlimit(RLIMIT_CORE, &(struct rlimit){0});
+        close(STDERR_FILENO);
+        _exit(return_from_trap(false));
+    }
+    int status;
+    assert_int_equal(waitpid(child, &status, 0), child);
+    assert_true(WIFSIGNALED(status) && WTERMSIG(status) == SIGABRT);
+}
+
+static int fail_with_flags(profdb_error *error) {
+    PDB_TRY(trap, error);
+    pdb_fail(PROFDB_USAGE, "--from '%s', --from-here, `profdb top --from 1d`, --from", "--from");
+}
+
+static void *fail_in_worker(void *error) {
+    fail_with_flags(error);
+    return NULL;
+}
+
+static int fail_in_other_words(profdb_error *inner, profdb_error *in_worker) {
+    static const pdb_option_name wording[] = {{.flag = "from", .name = "since"}, {0}};
+    PDB_TRY(trap, NULL);
+    pdb_set_wording(wording);
+    fail_with_flags(inner);
+    pdb_workers *workers = PDB_NEW(trap.pool, pdb_workers, 1);
+    pdb_workers_init(trap.pool, workers);
+    pdb_workers_start(workers, fail_in_worker, in_worker);
+    return pdb_trap_leave(&trap);
+}
+
+static void a_wording_reaches_inner_traps_and_workers_and_ends_with_its_trap(void **state) {
+    (void)state;
+    profdb_error inner, in_worker, after;
+    assert_int_equal(fail_in_other_words(&inner, &in_worker), PROFDB_OK);
+    fail_with_flags(&after);
+    assert_string_equal(inner.message, "`since` '--from', --from-here, `profdb top --from 1d`, `since`");
+    assert_string_equal(in_worker.message, inner.message);
+    assert_string_equal(after.message, "--from '--from', --from-here, `profdb top --from 1d`, --from");
+}
+
 typedef struct expectation {
     const pdb_entries *entries;
     size_t seen;
@@ -112,6 +180,9 @@ int main(void) {
         cmocka_unit_test(decimals_are_exact_or_say_that_they_are_not),
         cmocka_unit_test(times_are_read_as_people_type_them),
         cmocka_unit_test(options_from_a_later_header_are_refused_only_if_set),
+        cmocka_unit_test(options_with_no_size_are_read_only_as_far_as_the_first_release_went),
+        cmocka_unit_test(returning_with_a_trap_set_aborts),
+        cmocka_unit_test(a_wording_reaches_inner_traps_and_workers_and_ends_with_its_trap),
         cmocka_unit_test(summaries_round_trip_and_notice_damage),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

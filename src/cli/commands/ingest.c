@@ -73,7 +73,7 @@ static int run(cli *call) {
     bool began = status >= 0 || counts.added || counts.replaced || counts.present || counts.refused;
     cli_progress_finish(call, options.context, began ? &counts : NULL, dry_run);
     if (status == PROFDB_CANCELLED)
-        return cli_error(call, CLI_FAILED, "interrupted; what was read is kept, and the same command loads the rest");
+        pdb_fail(status, "interrupted; what was read is kept, and the same command loads the rest");
     return status >= 0 ? CLI_DONE : cli_progress_showed(options.context, &call->error) ? CLI_FAILED : cli_fail(call);
 }
 

@@ -171,7 +171,7 @@ static void append_name(pdb_buffer *list, const char *name, const char *unit) {
 
 static const char *flag(pdb_pool *pool, const char *name, const pdb_buffer *list) {
     const char *quote = strpbrk(list->data, "()[]$&;|<>*?#") ? "'" : "";
-    return list->size ? pdb_format(pool, " %s %s%s%s", name, quote, list->data, quote) : "";
+    return list->size ? pdb_format(pool, " %s %s%s%s", PDB_REWORD(name), quote, list->data, quote) : "";
 }
 
 /* Suggests text fields for the stack, and as values the numbers whose names show a unit. */

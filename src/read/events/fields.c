@@ -115,14 +115,14 @@ pdb_event_fields pdb_event_fields_from(pdb_pool *pool, const profdb_ingest_optio
     for (pdb_event_role role = PDB_AS_FRAME; role <= PDB_AS_TIME; role++) {
         pdb_strings specifications = pdb_split(pool, lists[role], ',');
         if (specifications.count > (role == PDB_AS_TIME ? 1 : MAX_FIELDS))
-            pdb_fail(PROFDB_USAGE, "%s names too many fields", flags[role]);
+            pdb_fail(PROFDB_USAGE, "%s names too many fields", PDB_REWORD(flags[role]));
         PDB_EACH (specification, specifications) {
             pdb_event_field field = parse_field(pool, *specification, role);
             if (!*field.name)
-                pdb_fail(PROFDB_USAGE, "%s '%s' has an empty field name", flags[role], lists[role]);
+                pdb_fail(PROFDB_USAGE, "%s '%s' has an empty field name", PDB_REWORD(flags[role]), lists[role]);
             PDB_EACH (other, fields)
                 if (other->role == role && pdb_same(other->name, field.name))
-                    pdb_fail(PROFDB_USAGE, "%s names '%s' twice", flags[role], field.name);
+                    pdb_fail(PROFDB_USAGE, "%s names '%s' twice", PDB_REWORD(flags[role]), field.name);
             PDB_PUSH(pool, fields, field);
         }
     }

@@ -82,7 +82,7 @@ static pdb_decimal resolve(const pdb_event_log *log, const pdb_event_field *fiel
              "%s %s:%s:decimal-comma or %s:%s:decimal-point",
              digits < 0 ? "-" : "", (int)(pdb_abs(digits) / 1000), number.ambiguous, (int)(pdb_abs(digits) % 1000),
              field->name, pdb_format_decimal(number.value.units, number.value.decimals, small),
-             pdb_format_decimal(digits, 0, large), field->role == PDB_AS_TIME ? "--time-field" : "--values",
+             pdb_format_decimal(digits, 0, large), PDB_REWORD(field->role == PDB_AS_TIME ? "--time-field" : "--values"),
              field->name, unit, field->name, unit);
 }
 

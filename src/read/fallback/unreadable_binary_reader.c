@@ -29,7 +29,7 @@ static const struct {
     {4, BYTES("1AY&SY"), "compressed with bzip2; run: bzip2 -dc FILE | profdb ingest -"},
     {0, BYTES("\x02\x21\x4C\x18"), "in LZ4's legacy format; run: lz4 -dc FILE | profdb ingest -"},
     {0, BYTES("SQLite format 3\0"),
-     "an SQLite database; if it is a warehouse, query it with --db FILE, or add its "
+     "an SQLite database; if it is a warehouse, query it with `--db FILE`, or add its "
      "profiles to this one with `profdb merge FILE`"},
     {0, BYTES("\xDC\xDFJSLB"), "a Firefox profile in the binary JSLB container; save it as JSON instead"},
     {0, BYTES("Nettrace\x14\0"), "a .NET trace; convert it with `dotnet-trace convert --format Speedscope FILE`"},
@@ -113,7 +113,7 @@ static pdb_certainty detect(const pdb_head *head) {
 static void explain(pdb_reading *reading) {
     pdb_slice head = pdb_input_peek(reading->input, PDB_HEAD_SIZE);
     const char *advice = advice_by_signature(head);
-    pdb_fail(PROFDB_BAD_INPUT, "it is %s", advice ? advice : otlp_advice(head));
+    pdb_fail(PROFDB_BAD_INPUT, "it is %s", PDB_REWORD(advice ? advice : otlp_advice(head)));
 }
 
 const pdb_reader pdb_reader_unreadable_binary = {.detect = detect, .read = explain};

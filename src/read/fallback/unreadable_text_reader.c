@@ -19,7 +19,7 @@ static const char *markup_advice(pdb_pool *pool, const char *text) {
                "or -o jfr)";
     title = title ? title + strlen("<title>") : "";
     pdb_slice words = {title, strcspn(title, "<\r\n")};
-    return pdb_format(pool, "an HTML page%s, not a profile; check the address, and give curl --fail",
+    return pdb_format(pool, "an HTML page%s, not a profile; check the address, and use `curl --fail`",
                       words.size ? pdb_format(pool, " titled '%.*s'", PDB_SHOW(words)) : "");
 }
 
@@ -74,8 +74,8 @@ static void explain(pdb_reading *reading) {
     if (advice)
         pdb_fail(PROFDB_BAD_INPUT, "it is %s", advice);
     pdb_fail(PROFDB_BAD_INPUT,
-             "it is one line of text, not a profile: '%.*s'; if a server sent this, check the address, and give curl "
-             "--fail",
+             "it is one line of text, not a profile: '%.*s'; if a server sent this, check the address, and use "
+             "`curl --fail`",
              PDB_SHOW(pdb_slice_trim(text)));
 }
 

@@ -321,7 +321,7 @@ static void add_warnings(const jfr_reader *reader, int64_t events) {
     if (reader->truncated * 100 > events)
         pdb_recording_warn(recording, "truncated_stacks",
                            "%lld of %lld stacks were too deep for the recorder and lack their roots; raise "
-                           "-XX:FlightRecorderOptions:stackdepth (async-profiler: --jstackdepth)",
+                           "-XX:FlightRecorderOptions:stackdepth (async-profiler: `--jstackdepth`)",
                            (long long)reader->truncated, (long long)events);
     if (reader->period_changed && reader->states[CPU].events)
         pdb_recording_warn(recording, "period_changed",
@@ -332,7 +332,7 @@ static void add_warnings(const jfr_reader *reader, int64_t events) {
     if (reader->has_backlog)
         pdb_recording_warn(recording, "allocation_backlog",
                            "a thread's first allocation sample also weighs what it allocated before the "
-                           "recording; such samples show as " BACKLOG_FRAME ", which --ignore leaves out");
+                           "recording; such samples show as " BACKLOG_FRAME ", which a query's `--ignore` leaves out");
 }
 
 static void finish(jfr_reader *reader) {

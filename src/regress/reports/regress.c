@@ -134,7 +134,8 @@ static const char *find_doubt(const pdb_survey *survey) {
         else if (!history->searched)
             said = pdb_format(pool, "%s%s%s has too little data in %s: a search needs %d profiles%s and %d samples",
                               service, group ? " " : "", group ? group : "", history->metric, PDB_MIN_BINS,
-                              survey->options.order_by ? " of more than one value of --order-by" : "", PDB_MIN_SAMPLES);
+                              survey->options.order_by ? PDB_REWORD(" of more than one value of --order-by") : "",
+                              PDB_MIN_SAMPLES);
         if (!said)
             continue;
         bool covered = false;

@@ -112,9 +112,9 @@ void pdb_draw_heatmap(pdb_printer *printer, const profdb_result *result) {
     long long matched = (long long)pdb_field_cell(result, "matched").units;
     if (shown < matched) {
         pdb_putc(&printer->sink.text, '\n');
-        pdb_draw_text(
-            printer, PDB_DIM,
-            pdb_format(printer->pool, "the hottest %lld of %lld %s; --limit 0 shows all", shown, matched, list));
+        pdb_draw_text(printer, PDB_DIM,
+                      pdb_format(printer->pool, PDB_REWORD("the hottest %lld of %lld %s; --limit 0 shows all"), shown,
+                                 matched, list));
         pdb_putc(&printer->sink.text, '\n');
     }
 }

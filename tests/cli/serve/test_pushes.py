@@ -51,6 +51,25 @@ def test_a_retry_without_a_time_is_harmless_and_a_key_tells_equal_files_apart(wa
     assert warehouse.json("top", "--from", "1h")["total"] == 5
 
 
+def test_a_push_is_answered_with_the_names_of_its_parameters(server):
+    assert "`label` '--time' must be key=value" in server.push(b"main 1\n", {"label": "--time"}, status=400)["error"]
+    assert "`counts` none" in server.push(b"a;b\n", {"input-format": "collapsed"}, status=400)["error"]
+
+    def warnings(number):
+        return server.push(f"main {number + 1}\n".encode(), {"slice": "1s"})["warnings"]
+
+    with ThreadPoolExecutor(8) as clients:  # pushes that share a commit are decoded by worker threads
+        for texts in clients.map(warnings, range(32)):
+            assert texts == ["its samples have no times, so `slice` does not cut it"]
+
+
+def test_an_agent_gets_no_advice_on_options_that_it_cannot_send(server):
+    assert server.push(b"main 1\n", window(sampleRate=100))["outcome"] == "added"
+    assert server.push(b"main 1\n", window(sampleRate=100, format="lines"))["warnings"] == []
+    assert server.push(b"other 1\n", {"time": START})["outcome"] == "added"
+    assert "other options" in server.push(b"other 1\n", {"time": START, "counts": "none"})["warnings"][0]
+
+
 def test_the_file_name_can_give_the_type_and_the_time(warehouse, server):
     server.push(b"main 1\n", {"filename": "wall-20260105T140000Z.folded"}, headers={"Idempotency-Key": "1767225600"})
     [row] = warehouse.json("ls")["rows"]

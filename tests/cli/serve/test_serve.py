@@ -57,7 +57,9 @@ def flags(parameters):
 )
 def test_a_query_gives_the_bytes_that_its_command_does(loaded, server, name, parameters):
     expected = loaded.run(name, *flags({"format": "json", **parameters})).stdout
-    assert server.get(f"/api/{name}", parameters).body == expected.replace(b"--list", b"`list`")
+    if name == "heatmap":  # it warns, and names an option
+        expected = expected.replace(b"--where", b"`where`")
+    assert server.get(f"/api/{name}", parameters).body == expected
 
 
 def test_the_index_lists_each_query_with_its_parameters(server):
@@ -92,6 +94,27 @@ def test_a_fetched_profile_holds_the_selection(server, warehouse):
 )
 def test_a_bad_request_gets_its_reason(server, target, status, reason):
     assert reason in server.get(target, status=status).json["error"]
+
+
+@pytest.mark.parametrize(
+    "target, reason",
+    [
+        ("/api/top?focus=--from(", "`focus` '--from(' is no regular expression"),
+        ("/api/top?from=--to", "cannot read `from` '--to'"),
+        ("/api/top?limit=x", "`limit` takes a whole number"),
+        ("/api/top?sort=x", "unknown `sort` 'x'"),
+        ("/api/top?rate&per_work", "`per-work` goes with neither `rate` nor `all-instances`"),
+        ("/api/flame?min-fraction=2", "`min-fraction` must be from 0 to 1"),
+        ("/api/export?shares", "such as `base-where` or `base-from`"),
+    ],
+)
+def test_a_reason_names_parameters_and_leaves_the_users_text_alone(server, target, reason):
+    assert reason in server.get(target, status=400).json["error"]
+
+
+def test_a_command_to_type_keeps_its_flags(server):
+    assert "`profdb top --limit 0`" in server.get("/api/flame?function=absent&format=svg", status=404).json["error"]
+    assert "`profdb ls --profiles`" in server.get("/api/ls?profile=99", status=404).json["error"]
 
 
 def test_pprof_gets_a_reason_in_the_form_that_it_shows(server):

@@ -54,6 +54,28 @@ def rows(warehouse, query, *arguments):
     return [tuple(row.values()) for row in warehouse.json("sql", query, *arguments)["rows"]]
 
 
+@pytest.mark.parametrize(
+    "query, reason",
+    [
+        ("hotspots WHERE since = '--to'", "cannot read `since` '--to'"),
+        ("hotspots WHERE max_rows = 'x'", "`max_rows` takes a whole number"),
+        ("hotspots WHERE filter = 'a=~('", "`filter` '(' is no regular expression"),
+        ("hotspots WHERE service = 'web' AND rate = 1 AND per_work = 1", "`per_work` goes with neither `rate` nor"),
+        ("flame WHERE service = 'web' AND min_fraction = 2", "`min_fraction` must be from 0 to 1"),
+        ("diff", "give `base_since`, `base_until`, `base_filter`"),
+        ("line_heat WHERE line_arg = 'x' AND service = 'web'", "`line_arg` takes a line"),
+    ],
+)
+def test_a_reason_names_arguments_as_sql_does(shop, query, reason):
+    assert reason in shop.run("sql", f"SELECT * FROM {query}", status=1).err
+
+
+def test_the_command_keeps_its_own_wording_after_a_table_function_has_run(shop):
+    script = "SELECT count(*) FROM hotspots('web'); SELECT :x"
+    assert "needs --param x=VALUE" in shop.run("sql", script, status=2).err
+    assert "--min-fraction must be" in shop.run("tree", "-s", "web", "--min-fraction", 2, status=2).err
+
+
 ANSWERS = {
     "What is here?": [
         ("api", "cpu:cpu:nanoseconds", 2, ago(20), ago(3)),
