@@ -1,10 +1,11 @@
-#include "store/catalog.h"
+/* Loading services, metrics, label sets, series, measurements, profiles and symbols. */
+#include "store/tables.h"
 
 #include "base/buffer.h"
 
 enum { SERVICE, METRIC, SERIES, LABELS, KINDS };
 
-static void *known(const pdb_catalog *catalog, int kind, int64_t id) {
+static void *cached(const pdb_catalog *catalog, int kind, int64_t id) {
     uint32_t position = pdb_map_get(&catalog->positions, (uint64_t)id * KINDS + kind);
     return position ? catalog->items.items[position - 1] : NULL;
 }
@@ -23,24 +24,26 @@ static sqlite3_stmt *row_of(profdb *db, const char *table, const char *sql, int6
 }
 
 const pdb_service *pdb_catalog_service(pdb_catalog *catalog, int64_t id) {
-    pdb_service *service = known(catalog, SERVICE, id);
+    pdb_service *service = cached(catalog, SERVICE, id);
     if (service)
         return service;
     sqlite3_stmt *row = row_of(catalog->db, "service", "SELECT name FROM service WHERE id = ?", id);
     service = PDB_NEW(catalog->pool, pdb_service, 1);
-    *service = (pdb_service){id, pdb_column_text(catalog->pool, row, 0)};
+    *service = (pdb_service){.id = id, .name = pdb_column_text(catalog->pool, row, 0)};
     return remember(catalog, SERVICE, id, service);
 }
 
 const pdb_stored_metric *pdb_catalog_metric(pdb_catalog *catalog, int64_t id) {
-    pdb_stored_metric *metric = known(catalog, METRIC, id);
+    pdb_stored_metric *metric = cached(catalog, METRIC, id);
     if (metric)
         return metric;
     pdb_pool *pool = catalog->pool;
     sqlite3_stmt *row = row_of(catalog->db, "metric", "SELECT type, sample, unit FROM metric WHERE id = ?", id);
     metric = PDB_NEW(pool, pdb_stored_metric, 1);
-    *metric = (pdb_stored_metric){id, NULL, pdb_column_text(pool, row, 0), pdb_column_text(pool, row, 1),
-                                  pdb_column_text(pool, row, 2)};
+    *metric = (pdb_stored_metric){.id = id,
+                                  .type = pdb_column_text(pool, row, 0),
+                                  .sample = pdb_column_text(pool, row, 1),
+                                  .unit = pdb_column_text(pool, row, 2)};
     metric->name = pdb_format(pool, "%s:%s:%s", metric->type, metric->sample, metric->unit);
     return remember(catalog, METRIC, id, metric);
 }
@@ -50,13 +53,13 @@ const pdb_label_set pdb_no_labels = {.json = "{}"};
 const pdb_label_set *pdb_catalog_labels(pdb_catalog *catalog, int64_t id) {
     if (!id)
         return &pdb_no_labels;
-    pdb_label_set *set = known(catalog, LABELS, id);
+    pdb_label_set *set = cached(catalog, LABELS, id);
     if (set)
         return set;
     pdb_pool *pool = catalog->pool;
     sqlite3_stmt *row = row_of(catalog->db, "label set", "SELECT labels, units FROM label_set WHERE id = ?", id);
     set = PDB_NEW(pool, pdb_label_set, 1);
-    *set = (pdb_label_set){id, pdb_column_text(pool, row, 0)};
+    *set = (pdb_label_set){.id = id, .json = pdb_column_text(pool, row, 0)};
     sqlite3_stmt *label = pdb_sql(catalog->db,
                                   "SELECT label.key, coalesce(item.atom, label.atom),"
                                   " (SELECT atom FROM json_each(nullif(?2, '')) WHERE key = label.key)"
@@ -69,8 +72,10 @@ const pdb_label_set *pdb_catalog_labels(pdb_catalog *catalog, int64_t id) {
         if (!set->labels.items)
             set->labels.items = pdb_resize(pool, NULL, set->labels.capacity = 2, sizeof *set->labels.items);
         PDB_PUSH(pool, set->labels,
-                 (pdb_stored_label){pdb_column_text(pool, label, 0), pdb_column_text(pool, label, 1),
-                                    numeric ? pdb_column_text(pool, label, 2) : "", numeric});
+                 (pdb_stored_label){.key = pdb_column_text(pool, label, 0),
+                                    .value = pdb_column_text(pool, label, 1),
+                                    .unit = numeric ? pdb_column_text(pool, label, 2) : "",
+                                    .numeric = numeric});
     }
     return remember(catalog, LABELS, id, set);
 }
@@ -95,7 +100,7 @@ const char *pdb_label_value(pdb_pool *pool, const pdb_label_set *set, const char
 }
 
 const pdb_series *pdb_catalog_series(pdb_catalog *catalog, int64_t id) {
-    pdb_series *series = known(catalog, SERIES, id);
+    pdb_series *series = cached(catalog, SERIES, id);
     if (series)
         return series;
     sqlite3_stmt *row = row_of(catalog->db, "series",
@@ -110,7 +115,7 @@ const pdb_series *pdb_catalog_series(pdb_catalog *catalog, int64_t id) {
     return remember(catalog, SERIES, id, series);
 }
 
-static int compare_streams(const void *left, const void *right, void *context) {
+static int compare_service_metrics(const void *left, const void *right, void *context) {
     const pdb_service_metric *a = left, *b = right;
     int order = strcmp(a->service->name, b->service->name);
     (void)context;
@@ -120,7 +125,7 @@ static int compare_streams(const void *left, const void *right, void *context) {
 pdb_catalog *pdb_catalog_new(pdb_pool *pool, profdb *db) {
     pdb_catalog *catalog = PDB_NEW(pool, pdb_catalog, 1);
     *catalog = (pdb_catalog){.pool = pool, .db = db, .positions = {.pool = pool}};
-    /* Each step seeks the next stream, however many measurements lie between. */
+    /* Each step seeks the next service and metric, however many measurements lie between. */
     for (int64_t service = 0, metric = 0; metric < INT64_MAX;) {
         sqlite3_stmt *next = pdb_sql(db,
                                      "SELECT service_id, metric_id FROM measurement"
@@ -128,32 +133,33 @@ pdb_catalog *pdb_catalog_new(pdb_pool *pool, profdb *db) {
                                      "ii", service, metric + 1);
         if (!pdb_step(next))
             break;
-        pdb_service_metric stream = {pdb_catalog_service(catalog, pdb_column_int(next, 0)),
-                                     pdb_catalog_metric(catalog, pdb_column_int(next, 1))};
-        if (stream.service->id < service || (stream.service->id == service && stream.metric->id <= metric))
+        pdb_service_metric found = {pdb_catalog_service(catalog, pdb_column_int(next, 0)),
+                                    pdb_catalog_metric(catalog, pdb_column_int(next, 1))};
+        if (found.service->id < service || (found.service->id == service && found.metric->id <= metric))
             pdb_fail_damaged("the measurements are out of order");
-        service = stream.service->id;
-        metric = stream.metric->id;
-        PDB_PUSH(pool, catalog->streams, stream);
+        service = found.service->id;
+        metric = found.metric->id;
+        PDB_PUSH(pool, catalog->service_metrics, found);
     }
-    pdb_sort(catalog->streams.items, catalog->streams.count, sizeof(pdb_service_metric), compare_streams, NULL);
+    pdb_sort(catalog->service_metrics.items, catalog->service_metrics.count, sizeof(pdb_service_metric),
+             compare_service_metrics, NULL);
     return catalog;
 }
 
 const pdb_service_metrics *pdb_catalog_service_metrics(const pdb_catalog *catalog) {
-    return &catalog->streams;
+    return &catalog->service_metrics;
 }
 
-#define MEMBER_COLUMNS                                                                                         \
+#define MEASUREMENT_COLUMNS                                                                                    \
     "SELECT m.series_id, m.profile_id, m.time_ns, m.duration_ns, m.work, m.weight, m.is_default, m.compacted," \
     " m.scale, m.increase_id, m.base_time_ns, v.id, v.metric_id, v.total, v.decimals, v.keys_id"
 #define COUNTED_VECTOR " LEFT JOIN vector AS v ON v.id = coalesce(m.increase_id, m.vector_id)"
 
-static void read_members(pdb_catalog *catalog, sqlite3_stmt *row, pdb_pool *pool, pdb_measurements *measurements) {
+static void read_measurements(pdb_catalog *catalog, sqlite3_stmt *row, pdb_pool *pool, pdb_measurements *measurements) {
     while (pdb_step(row)) {
         const pdb_series *series = pdb_catalog_series(catalog, pdb_column_int(row, 0));
-        bool whole = series->temporality == PDB_CUMULATIVE && pdb_column_is_null(row, 9);
-        bool first = whole && pdb_column_is_null(row, 10);
+        bool no_increase = series->temporality == PDB_CUMULATIVE && pdb_column_is_null(row, 9);
+        bool first = no_increase && pdb_column_is_null(row, 10);
         int64_t decimals = pdb_column_int(row, 14);
         pdb_measurement measurement = {
             .series = series,
@@ -171,7 +177,7 @@ static void read_members(pdb_catalog *catalog, sqlite3_stmt *row, pdb_pool *pool
             .decimals = (int)decimals,
             .sample_keys = pdb_catalog_labels(catalog, pdb_column_int(row, 15)),
             .first = first,
-            .restarted = whole && !first,
+            .restarted = no_increase && !first,
         };
         measurement.unmeasured = !measurement.duration_ns && !measurement.compacted && !pdb_column_is_null(row, 10) &&
                                  pdb_column_int(row, 10) < measurement.time_ns;
@@ -184,44 +190,45 @@ static void read_members(pdb_catalog *catalog, sqlite3_stmt *row, pdb_pool *pool
     }
 }
 
-void pdb_catalog_measurements(pdb_catalog *catalog, pdb_service_metric stream, int64_t first_ns, int64_t last_ns,
+void pdb_catalog_measurements(pdb_catalog *catalog, pdb_service_metric of, int64_t first_ns, int64_t last_ns,
                               pdb_pool *pool, pdb_measurements *measurements) {
-    read_members(catalog,
-                 pdb_sql(catalog->db,
-                         MEMBER_COLUMNS " FROM measurement AS m" COUNTED_VECTOR
-                                        " WHERE m.service_id = ? AND m.metric_id = ? AND m.time_ns BETWEEN ? AND ?"
-                                        " ORDER BY m.time_ns, m.profile_id",
-                         "iiii", stream.service->id, stream.metric->id, first_ns, last_ns),
-                 pool, measurements);
+    read_measurements(catalog,
+                      pdb_sql(catalog->db,
+                              MEASUREMENT_COLUMNS
+                              " FROM measurement AS m" COUNTED_VECTOR
+                              " WHERE m.service_id = ? AND m.metric_id = ? AND m.time_ns BETWEEN ? AND ?"
+                              " ORDER BY m.time_ns, m.profile_id",
+                              "iiii", of.service->id, of.metric->id, first_ns, last_ns),
+                      pool, measurements);
 }
 
-void pdb_catalog_labelled_measurements(pdb_catalog *catalog, pdb_service_metric stream, int64_t labels_id,
-                                       int64_t first_ns, int64_t last_ns, pdb_pool *pool,
-                                       pdb_measurements *measurements) {
-    read_members(catalog,
-                 pdb_sql(catalog->db,
-                         MEMBER_COLUMNS
-                         " FROM series AS s CROSS JOIN measurement AS m ON m.series_id = s.id" COUNTED_VECTOR
-                         " WHERE s.service_id = ? AND s.metric_id = ? AND s.label_set_id = ?"
-                         " AND m.time_ns BETWEEN ? AND ?",
-                         "iiiii", stream.service->id, stream.metric->id, labels_id, first_ns, last_ns),
-                 pool, measurements);
+void pdb_catalog_labelled_measurements(pdb_catalog *catalog, pdb_service_metric of, int64_t labels_id, int64_t first_ns,
+                                       int64_t last_ns, pdb_pool *pool, pdb_measurements *measurements) {
+    read_measurements(catalog,
+                      pdb_sql(catalog->db,
+                              MEASUREMENT_COLUMNS
+                              " FROM series AS s CROSS JOIN measurement AS m ON m.series_id = s.id" COUNTED_VECTOR
+                              " WHERE s.service_id = ? AND s.metric_id = ? AND s.label_set_id = ?"
+                              " AND m.time_ns BETWEEN ? AND ?",
+                              "iiiii", of.service->id, of.metric->id, labels_id, first_ns, last_ns),
+                      pool, measurements);
 }
 
 void pdb_catalog_profile_measurements(pdb_catalog *catalog, int64_t profile_id, pdb_pool *pool,
                                       pdb_measurements *measurements) {
-    read_members(catalog,
-                 pdb_sql(catalog->db, MEMBER_COLUMNS " FROM measurement AS m" COUNTED_VECTOR " WHERE m.profile_id = ?",
-                         "i", profile_id),
-                 pool, measurements);
+    read_measurements(catalog,
+                      pdb_sql(catalog->db,
+                              MEASUREMENT_COLUMNS " FROM measurement AS m" COUNTED_VECTOR " WHERE m.profile_id = ?",
+                              "i", profile_id),
+                      pool, measurements);
 }
 
-void pdb_catalog_time_range(pdb_catalog *catalog, pdb_service_metric stream, int64_t *first_ns, int64_t *last_ns) {
+void pdb_catalog_time_range(pdb_catalog *catalog, pdb_service_metric of, int64_t *first_ns, int64_t *last_ns) {
     sqlite3_stmt *row =
         pdb_sql(catalog->db,
                 "SELECT (SELECT min(time_ns) FROM measurement WHERE service_id = ?1 AND metric_id = ?2),"
                 " (SELECT max(time_ns) FROM measurement WHERE service_id = ?1 AND metric_id = ?2)",
-                "ii", stream.service->id, stream.metric->id);
+                "ii", of.service->id, of.metric->id);
     pdb_step(row);
     *first_ns = pdb_column_int(row, 0);
     *last_ns = pdb_column_int(row, 1);
@@ -232,12 +239,12 @@ bool pdb_catalog_has_sibling(pdb_catalog *catalog, const pdb_measurement *measur
                            "ii", measurement->series->id, measurement->profile_id));
 }
 
-bool pdb_catalog_period_spans(pdb_catalog *catalog, pdb_service_metric stream, int64_t time_ns) {
+bool pdb_catalog_period_spans(pdb_catalog *catalog, pdb_service_metric of, int64_t time_ns) {
     return pdb_run(pdb_sql(catalog->db,
                            "SELECT 1 FROM profile AS p INDEXED BY profile_periods CROSS JOIN measurement AS m"
                            " ON (m.service_id, m.metric_id, m.time_ns, m.profile_id) = (?1, ?2, p.time_ns, p.id)"
                            " WHERE p.service_id = ?1 AND p.last_time_ns >= ?3 AND p.time_ns < ?3 LIMIT 1",
-                           "iii", stream.service->id, stream.metric->id, time_ns));
+                           "iii", of.service->id, of.metric->id, time_ns));
 }
 
 bool pdb_catalog_profile(pdb_catalog *catalog, int64_t id, pdb_stored_profile *profile) {

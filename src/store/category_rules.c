@@ -3,11 +3,12 @@
 pdb_stored_rules pdb_load_rules(pdb_pool *pool, profdb *db) {
     pdb_stored_rules rules = {0};
     sqlite3_stmt *row = pdb_sql(db, "SELECT id, category, scope, pattern FROM category_rule ORDER BY category, id", "");
-    while (pdb_step(row)) {
-        pdb_stored_rule rule = {pdb_column_int(row, 0), pdb_column_text(pool, row, 1), pdb_column_text(pool, row, 2),
-                                pdb_column_text(pool, row, 3)};
-        PDB_PUSH(pool, rules, rule);
-    }
+    while (pdb_step(row))
+        PDB_PUSH(pool, rules,
+                 (pdb_stored_rule){.id = pdb_column_int(row, 0),
+                                   .category = pdb_column_text(pool, row, 1),
+                                   .scope = pdb_column_text(pool, row, 2),
+                                   .pattern = pdb_column_text(pool, row, 3)});
     return rules;
 }
 

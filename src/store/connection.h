@@ -33,6 +33,8 @@ sqlite3_stmt *pdb_sql(profdb *db, const char *sql, const char *types, ...);
 bool pdb_step(sqlite3_stmt *statement);
 /* Runs a statement to its end, and gives the first column of its first row, or 0. */
 int64_t pdb_run(sqlite3_stmt *statement);
+/* Runs an INSERT, and gives the id of its row. */
+int64_t pdb_insert(sqlite3_stmt *statement);
 /* Runs statements that take no arguments. */
 void pdb_exec(profdb *db, const char *sql);
 

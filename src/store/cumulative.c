@@ -1,8 +1,14 @@
-/* The increases of cumulative profiles. They are stored as rows of their own, so that queries add them like any other
- * values, and so that deleting a profile does not change the next one's. */
-#include "store/cumulative.h"
-
-#include "store/rollups.h"
+/* The increases of cumulative profiles.
+ *
+ * A cumulative profile is a snapshot of counters. Its increase is the snapshot minus its base, which is normally the
+ * previous snapshot of the series. Increases are stored as vectors of their own, so that queries add them like any
+ * other values, and so that deleting a profile does not change the next one's. Three kinds of profile are special:
+ *   - The first of a series has no base. After a restart, which a falling stack shows, the snapshot is the increase.
+ *   - A compacted increase is final: it is never worked out again.
+ *   - Compaction that drops a label moves a stretch of increases into another series, which "absorbs" them. An increase
+ *     across that stretch would count them twice, so the profile after it is unmeasured: it counts nothing, until its
+ *     true base is ingested. */
+#include "store/writer.h"
 
 typedef struct snapshot {
     int64_t profile_id, metric_id, time_ns, last_time_ns, vector_id, scale, increase_id, base_time_ns;
@@ -22,10 +28,20 @@ typedef struct snapshot {
 static bool read_snapshot(sqlite3_stmt *row, snapshot *found) {
     if (!pdb_step(row))
         return false;
-    *found = (snapshot){pdb_column_int(row, 0),      pdb_column_int(row, 1), pdb_column_int(row, 2),
-                        pdb_column_int(row, 3),      pdb_column_int(row, 4), pdb_column_int(row, 5),
-                        pdb_column_int(row, 6),      pdb_column_int(row, 7), (int)pdb_column_int(row, 8),
-                        !pdb_column_is_null(row, 7), pdb_column_int(row, 9), sqlite3_column_double(row, 10)};
+    if ((uint64_t)pdb_column_int(row, 8) > PDB_MAX_DECIMALS)
+        pdb_fail_damaged("profile %lld has a broken vector", (long long)pdb_column_int(row, 0));
+    *found = (snapshot){.profile_id = pdb_column_int(row, 0),
+                        .metric_id = pdb_column_int(row, 1),
+                        .time_ns = pdb_column_int(row, 2),
+                        .last_time_ns = pdb_column_int(row, 3),
+                        .vector_id = pdb_column_int(row, 4),
+                        .scale = pdb_column_int(row, 5),
+                        .increase_id = pdb_column_int(row, 6),
+                        .base_time_ns = pdb_column_int(row, 7),
+                        .has_base = !pdb_column_is_null(row, 7),
+                        .decimals = (int)pdb_column_int(row, 8),
+                        .compacted = pdb_column_int(row, 9),
+                        .total = sqlite3_column_double(row, 10)};
     sqlite3_reset(row);
     return true;
 }
@@ -39,54 +55,35 @@ static bool neighbour(profdb *db, int64_t series_id, const snapshot *of, bool la
     return read_snapshot(pdb_sql(db, sql[later], "iifi", series_id, of->time_ns, of->total, of->profile_id), found);
 }
 
+/* A position for `neighbour`, later than every snapshot of that time. */
 static snapshot after_all_at(int64_t time_ns) {
     return (snapshot){.time_ns = time_ns, .total = 1e300};
 }
 
-/* Entries stand in for rows here: `node` holds the label set and `line` the stack. */
-static void add_snapshot(pdb_pool *pool, profdb *db, const snapshot *from, int decimals, int sign, pdb_entries *sum) {
-    pdb_rows rows = {0};
-    pdb_load_rows(pool, db, from->vector_id, &rows);
-    pdb_int128 multiplier = pdb_multiply(from->scale, pdb_power_of_ten(decimals - from->decimals)) * sign;
-    PDB_EACH (row, rows)
-        PDB_PUSH(pool, *sum, (pdb_entry){row->stack, (uint32_t)row->labels_id, pdb_multiply(row->value, multiplier)});
+static int max_decimals(int a, int b) {
+    return a > b ? a : b;
 }
 
-static int finer_decimals(const snapshot *a, const snapshot *b) {
-    if (a->decimals < 0 || a->decimals > PDB_MAX_DECIMALS || b->decimals < 0 || b->decimals > PDB_MAX_DECIMALS)
-        pdb_fail_damaged("profile %lld or %lld has a broken vector", (long long)a->profile_id,
-                         (long long)b->profile_id);
-    return a->decimals > b->decimals ? a->decimals : b->decimals;
-}
-
-/* False if a stack fell, which means that the process restarted. */
-static bool find_increase(pdb_pool *pool, profdb *db, const snapshot *base, const snapshot *now, int decimals,
-                          pdb_entries *change) {
-    add_snapshot(pool, db, now, decimals, 1, change);
-    add_snapshot(pool, db, base, decimals, -1, change);
-    pdb_entries_combine(pool, change);
-    PDB_EACH (entry, *change)
-        if (entry->value < 0)
+/* Sets `change` to `now` minus `base`. False if a stack fell, which means that the process restarted. */
+static bool subtract(pdb_pool *pool, profdb *db, const snapshot *base, const snapshot *now, int decimals,
+                     pdb_rows *change) {
+    pdb_load_rows(pool, db, now->vector_id, now->scale * pdb_power_of_ten(decimals - now->decimals), change);
+    pdb_load_rows(pool, db, base->vector_id, base->scale * -pdb_power_of_ten(decimals - base->decimals), change);
+    pdb_rows_combine(pool, change);
+    PDB_EACH (row, *change)
+        if (row->value < 0)
             return false;
     return true;
 }
 
-/* The vector of increases, or 0 after a restart. */
+/* Returns the id of the increase's vector, or 0 after a restart. */
 static int64_t write_increase(pdb_writer *writer, const snapshot *base, const snapshot *now) {
-    pdb_pool *pool = pdb_pool_new(writer->pool);
-    int decimals = finer_decimals(base, now);
-    pdb_entries change = {0};
-    pdb_rows rows = {0};
-    int64_t id = 0;
+    pdb_pool *pool = pdb_scratch();
+    int decimals = max_decimals(base->decimals, now->decimals);
+    pdb_rows change = {0};
     pdb_batch_flush(writer->db, &writer->samples);
-    if (find_increase(pool, writer->db, base, now, decimals, &change)) {
-        PDB_EACH (entry, change) {
-            if (!pdb_fits_int64(entry->value))
-                pdb_fail(PROFDB_LIMIT, "an increase is more than 2^63 - 1");
-            PDB_PUSH(pool, rows, (pdb_row){entry->node, (int64_t)entry->value, entry->line});
-        }
-        id = pdb_write_vector(writer, now->metric_id, decimals, &rows, NULL).id;
-    }
+    bool grew = subtract(pool, writer->db, base, now, decimals, &change);
+    int64_t id = grew ? pdb_write_vector(writer, now->metric_id, decimals, &change, NULL) : 0;
     pdb_pool_free(pool);
     return id;
 }
@@ -107,7 +104,7 @@ static void rebase(pdb_writer *writer, int64_t series_id, const snapshot *base, 
     set_increase(writer, series_id, now, write_increase(writer, base, now), base->last_time_ns, true);
 }
 
-/* An empty increase with no duration: the profile is only a baseline for the next. */
+/* An unmeasured profile has an empty increase and no duration. It only serves as the base of the next one. */
 static void leave_unmeasured(pdb_writer *writer, int64_t series_id, const snapshot *now, int64_t base_ns) {
     set_increase(writer, series_id, now, write_increase(writer, now, now), base_ns, false);
 }
@@ -120,14 +117,14 @@ static void forget_base(pdb_writer *writer, int64_t series_id, const snapshot *n
     pdb_release_vector(writer, now->profile_id, now->increase_id);
 }
 
-/* For a measurement that the periods already know. With no base it becomes its series' first. */
+/* For a measurement that is already in its rollups. With a NULL base, it becomes the first of its series. */
 static void change_base(pdb_writer *writer, int64_t series_id, const snapshot *base, const snapshot *now) {
-    pdb_update_rollups(writer, now->profile_id, series_id, pdb_rollups_remove);
+    pdb_rollups_remove(writer->catalog, now->profile_id, series_id);
     if (base)
         rebase(writer, series_id, base, now);
     else
         forget_base(writer, series_id, now);
-    pdb_update_rollups(writer, now->profile_id, series_id, pdb_rollups_add);
+    pdb_rollups_add(writer->catalog, now->profile_id, series_id);
 }
 
 static snapshot snapshot_of(profdb *db, int64_t series_id, int64_t profile_id) {
@@ -146,52 +143,54 @@ static int64_t absorbed_until(profdb *db, int64_t series_id, int64_t time_ns) {
                            "iii", series_id, time_ns, INT64_MIN));
 }
 
-/* `base` may be NULL, for the series' start. */
-static bool is_cut_off(profdb *db, int64_t series_id, const snapshot *now, const snapshot *base) {
+/* Whether an absorbed stretch lies between the two. `base` may be NULL, for the start of the series. */
+static bool is_separated(profdb *db, int64_t series_id, const snapshot *now, const snapshot *base) {
     return absorbed_until(db, series_id, now->time_ns) > (base ? base->last_time_ns : INT64_MIN);
 }
 
+/* Whether the increase is not final, and counts from before that time. */
 static bool reaches_before(const snapshot *now, int64_t time_ns) {
     return !now->compacted && (now->has_base ? now->base_time_ns : INT64_MIN) < time_ns;
 }
 
-/* A later base is a profile that has been deleted, or is in another warehouse: the increase over it stands. */
-static bool follows(profdb *db, int64_t series_id, const snapshot *now, const snapshot *base) {
+/* Whether `now` should be measured from `base`, the snapshot before it. It should not if its stored base is later than
+ * that: the stored one has been deleted, or is in another warehouse, and the increase over it is still right. */
+static bool is_measured_from(profdb *db, int64_t series_id, const snapshot *now, const snapshot *base) {
     return !now->compacted && (!now->has_base || now->base_time_ns <= base->last_time_ns) &&
-           !is_cut_off(db, series_id, now, base);
+           !is_separated(db, series_id, now, base);
 }
 
-void pdb_settle_increase(pdb_writer *writer, int64_t series_id, int64_t profile_id) {
+void pdb_join_series(pdb_writer *writer, int64_t series_id, int64_t profile_id) {
     profdb *db = writer->db;
     snapshot own = snapshot_of(db, series_id, profile_id), previous, next;
     int64_t absorbed_ns = absorbed_until(db, series_id, own.time_ns);
-    if (neighbour(db, series_id, &own, false, &previous) && follows(db, series_id, &own, &previous))
+    if (neighbour(db, series_id, &own, false, &previous) && is_measured_from(db, series_id, &own, &previous))
         rebase(writer, series_id, &previous, &own);
     else if (reaches_before(&own, absorbed_ns))
         leave_unmeasured(writer, series_id, &own, absorbed_ns);
-    if (neighbour(db, series_id, &own, true, &next) && follows(db, series_id, &next, &own))
+    if (neighbour(db, series_id, &own, true, &next) && is_measured_from(db, series_id, &next, &own))
         change_base(writer, series_id, &own, &next);
 }
 
-int64_t pdb_series_neighbour(profdb *db, int64_t series_id, int64_t profile_id, bool later) {
+int64_t pdb_next_in_series(profdb *db, int64_t series_id, int64_t profile_id) {
     snapshot own = snapshot_of(db, series_id, profile_id), found;
-    return neighbour(db, series_id, &own, later, &found) ? found.profile_id : 0;
+    return neighbour(db, series_id, &own, true, &found) ? found.profile_id : 0;
 }
 
 bool pdb_series_continues(profdb *db, int64_t series_id, int64_t profile_id, int64_t previous_id) {
     snapshot own = snapshot_of(db, series_id, profile_id), previous;
     return neighbour(db, series_id, &own, false, &previous) && previous.profile_id == previous_id &&
-           !is_cut_off(db, series_id, &own, &previous);
+           !is_separated(db, series_id, &own, &previous);
 }
 
 void pdb_leave_series(pdb_writer *writer, int64_t series_id, int64_t profile_id, bool next_leaves) {
     profdb *db = writer->db;
     snapshot own = snapshot_of(db, series_id, profile_id), previous, next;
     const snapshot *base = neighbour(db, series_id, &own, false, &previous) ? &previous : NULL;
-    if (!next_leaves && neighbour(db, series_id, &own, true, &next) && follows(db, series_id, &next, &own) &&
-        !is_cut_off(db, series_id, &next, base))
+    if (!next_leaves && neighbour(db, series_id, &own, true, &next) && is_measured_from(db, series_id, &next, &own) &&
+        !is_separated(db, series_id, &next, base))
         change_base(writer, series_id, base, &next);
-    if (base && follows(db, series_id, &own, base))
+    if (base && is_measured_from(db, series_id, &own, base))
         forget_base(writer, series_id, &own);
 }
 
@@ -217,9 +216,9 @@ void pdb_absorb_stretch(pdb_writer *writer, int64_t series_id, int64_t base_ns, 
     snapshot end = after_all_at(last_ns), next;
     if (!neighbour(db, series_id, &end, true, &next) || !reaches_before(&next, last_ns))
         return;
-    pdb_update_rollups(writer, next.profile_id, series_id, pdb_rollups_remove);
+    pdb_rollups_remove(writer->catalog, next.profile_id, series_id);
     leave_unmeasured(writer, series_id, &next, last_ns);
-    pdb_update_rollups(writer, next.profile_id, series_id, pdb_rollups_add);
+    pdb_rollups_add(writer->catalog, next.profile_id, series_id);
 }
 
 int64_t pdb_unmeasured_profile(profdb *db, int64_t series_id, int64_t base_ns, int64_t time_ns) {
@@ -233,31 +232,26 @@ int64_t pdb_unmeasured_profile(profdb *db, int64_t series_id, int64_t base_ns, i
 void pdb_supply_increase(pdb_writer *writer, int64_t series_id, int64_t profile_id, int64_t increase_id,
                          int64_t base_ns) {
     snapshot own = snapshot_of(writer->db, series_id, profile_id);
-    pdb_update_rollups(writer, profile_id, series_id, pdb_rollups_remove);
+    pdb_rollups_remove(writer->catalog, profile_id, series_id);
     set_increase(writer, series_id, &own, increase_id, base_ns, true);
-    pdb_update_rollups(writer, profile_id, series_id, pdb_rollups_add);
+    pdb_rollups_add(writer->catalog, profile_id, series_id);
 }
 
 static bool has_increase_over(pdb_pool *pool, profdb *db, const snapshot *base, const snapshot *own) {
-    pdb_entries change = {0};
-    snapshot stored = {.profile_id = own->profile_id, .vector_id = own->increase_id, .scale = 1};
-    stored.decimals = (int)pdb_run(pdb_sql(db, "SELECT decimals FROM vector WHERE id = ?", "i", own->increase_id));
-    int decimals = finer_decimals(base, own);
-    decimals = finer_decimals(&stored, own) > decimals ? stored.decimals : decimals;
-    bool grew = find_increase(pool, db, base, own, decimals, &change);
+    pdb_rows change = {0};
+    int stored_decimals = own->increase_id ? pdb_vector_decimals(db, own->increase_id) : 0;
+    int decimals = max_decimals(max_decimals(base->decimals, own->decimals), stored_decimals);
+    bool grew = subtract(pool, db, base, own, decimals, &change);
     if (!grew || !own->increase_id)
         return !grew && !own->increase_id;
-    add_snapshot(pool, db, &stored, decimals, -1, &change);
-    pdb_entries_combine(pool, &change);
-    PDB_EACH (entry, change)
-        if (entry->value)
-            return false;
-    return true;
+    pdb_load_rows(pool, db, own->increase_id, -pdb_power_of_ten(decimals - stored_decimals), &change);
+    pdb_rows_combine(pool, &change);
+    return !change.count;
 }
 
 bool pdb_increase_is_right(profdb *db, int64_t series_id, int64_t profile_id) {
     snapshot own = snapshot_of(db, series_id, profile_id), previous;
-    if (!neighbour(db, series_id, &own, false, &previous) || !follows(db, series_id, &own, &previous))
+    if (!neighbour(db, series_id, &own, false, &previous) || !is_measured_from(db, series_id, &own, &previous))
         return true;
     pdb_pool *pool = pdb_scratch();
     bool right =
@@ -268,11 +262,13 @@ bool pdb_increase_is_right(profdb *db, int64_t series_id, int64_t profile_id) {
 
 void pdb_redo_increase(pdb_writer *writer, int64_t series_id, int64_t profile_id) {
     snapshot own = snapshot_of(writer->db, series_id, profile_id), previous;
-    if (neighbour(writer->db, series_id, &own, false, &previous) && follows(writer->db, series_id, &own, &previous))
+    if (neighbour(writer->db, series_id, &own, false, &previous) &&
+        is_measured_from(writer->db, series_id, &own, &previous))
         change_base(writer, series_id, &previous, &own);
 }
 
-/* Whether compaction has counted anything after `after_ns` and up to `last_ns`, at the latter or in another series. */
+/* Whether a compacted increase covers the time `last_ns`, or an absorbed stretch covers any time after `after_ns` and
+ * up to `last_ns`. */
 static bool is_counted(profdb *db, int64_t series_id, int64_t after_ns, int64_t last_ns) {
     snapshot at = after_all_at(last_ns), found;
     return (neighbour(db, series_id, &at, false, &found) && found.compacted && found.last_time_ns >= last_ns) ||
@@ -286,16 +282,13 @@ static bool is_counted(profdb *db, int64_t series_id, int64_t after_ns, int64_t 
 bool pdb_snapshot_collides(profdb *db, int64_t series_id, int64_t base_ns, int64_t time_ns) {
     if (is_counted(db, series_id, time_ns - (time_ns != INT64_MIN), time_ns))
         return true;
-    /* Just after an absorbed stretch it has no base, and so cannot take its share of the next profile's increase. */
+    /* A snapshot just after an absorbed stretch would be unmeasured. The next profile would then be measured from it,
+     * and the earlier part of that profile's increase would be lost. */
     snapshot at = after_all_at(time_ns), previous, next;
     return absorbed_until(db, series_id, time_ns) > base_ns &&
-           is_cut_off(db, series_id, &at, neighbour(db, series_id, &at, false, &previous) ? &previous : NULL) &&
+           is_separated(db, series_id, &at, neighbour(db, series_id, &at, false, &previous) ? &previous : NULL) &&
            neighbour(db, series_id, &at, true, &next) && reaches_before(&next, time_ns) &&
            !pdb_unmeasured_profile(db, series_id, next.base_time_ns, next.time_ns);
-}
-
-bool pdb_splits_compacted_increase(profdb *db, int64_t series_id, int64_t time_ns) {
-    return pdb_snapshot_collides(db, series_id, INT64_MIN, time_ns);
 }
 
 bool pdb_series_reaches_into(profdb *db, int64_t series_id, int64_t base_ns, int64_t last_ns) {

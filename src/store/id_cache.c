@@ -4,7 +4,7 @@ enum { FIRST_SLOTS = 1024 };
 
 static void place(pdb_id_cache *table, pdb_id_cache_entry item) {
     size_t distance = 0;
-    while (distance < PDB_ID_CACHE_PROBES && pdb_id_cache_slot(table, item.key, distance)->ids[0])
+    while (distance < PDB_ID_CACHE_PROBES && pdb_id_cache_slot(table, item.key, distance)->id)
         distance++;
     if (distance < PDB_ID_CACHE_PROBES)
         table->used++;
@@ -17,9 +17,9 @@ static void grow(pdb_id_cache *table) {
     pdb_id_cache old = *table;
     size_t size = old.size ? 2 * old.size : FIRST_SLOTS;
     pdb_id_cache_entry *slots = memset(pdb_resize(old.pool, NULL, size, sizeof *slots), 0, size * sizeof *slots);
-    *table = (pdb_id_cache){old.pool, slots, size};
+    *table = (pdb_id_cache){.pool = old.pool, .slots = slots, .size = size};
     for (size_t at = 0; at < old.size; at++)
-        if (old.slots[at].ids[0])
+        if (old.slots[at].id)
             place(table, old.slots[at]);
     pdb_id_cache_clear(&old);
 }

@@ -10,7 +10,9 @@ enum { PDB_ID_CACHE_PROBES = 16 };
 
 typedef struct pdb_id_cache_entry {
     pdb_digest key;
-    uint32_t ids[3]; /* the first is never 0 */
+    uint32_t id;          /* of the frame or stack; never 0 */
+    uint32_t lineless_id; /* of its function or path */
+    uint32_t line;        /* of the frame, or of the stack's leaf */
 } pdb_id_cache_entry;
 
 /* Start one as `{pool}`. */
@@ -33,7 +35,7 @@ static inline void pdb_id_cache_prefetch(const pdb_id_cache *table, pdb_digest k
 static inline const pdb_id_cache_entry *pdb_id_cache_find(const pdb_id_cache *table, pdb_digest key) {
     for (size_t distance = 0; table->size && distance < PDB_ID_CACHE_PROBES; distance++) {
         const pdb_id_cache_entry *slot = pdb_id_cache_slot(table, key, distance);
-        if (!slot->ids[0])
+        if (!slot->id)
             break;
         if (slot->key.low == key.low && slot->key.high == key.high)
             return slot;

@@ -1,6 +1,8 @@
 /* Finding or adding services, metrics, label sets, series, functions and frames. */
 #include "store/writer.h"
 
+#include "base/json_writer.h"
+
 enum { BYTES_BESIDE_A_NAME = 96 }; /* in the tables that find it, at their emptiest */
 
 /* Where the writer keeps the id for a key, which starts with a letter for its table; 0 until it is set. */
@@ -13,22 +15,16 @@ static int64_t *cached(pdb_writer *writer, const pdb_buffer *key) {
     return &writer->name_ids.items[at];
 }
 
-static int64_t inserted(pdb_writer *writer, sqlite3_stmt *insert) {
-    pdb_step(insert);
-    return sqlite3_last_insert_rowid(writer->db->connection);
-}
-
 int64_t pdb_write_service(pdb_writer *writer, const char *name) {
     int64_t id = pdb_run(pdb_sql(writer->db, "SELECT id FROM service WHERE name = ?", "s", name));
-    return id ? id : inserted(writer, pdb_sql(writer->db, "INSERT INTO service (name) VALUES (?)", "s", name));
+    return id ? id : pdb_insert(pdb_sql(writer->db, "INSERT INTO service (name) VALUES (?)", "s", name));
 }
 
 int64_t pdb_write_metric(pdb_writer *writer, const char *type, const char *sample, const char *unit) {
     profdb *db = writer->db;
     int64_t id =
         pdb_run(pdb_sql(db, "SELECT id FROM metric WHERE (type, sample, unit) = (?, ?, ?)", "sss", type, sample, unit));
-    return id ? id
-              : inserted(writer, pdb_sql(db, "INSERT INTO metric VALUES (NULL, ?, ?, ?)", "sss", type, sample, unit));
+    return id ? id : pdb_insert(pdb_sql(db, "INSERT INTO metric VALUES (NULL, ?, ?, ?)", "sss", type, sample, unit));
 }
 
 int64_t pdb_write_series(pdb_writer *writer, int64_t service_id, int64_t metric_id, int64_t labels_id,
@@ -38,42 +34,45 @@ int64_t pdb_write_series(pdb_writer *writer, int64_t service_id, int64_t metric_
         writer->db, "SELECT id FROM series WHERE (service_id, metric_id, label_set_id, temporality) = (?, ?, ?, ?)",
         "iiis", service_id, metric_id, labels_id, kind));
     return id ? id
-              : inserted(writer, pdb_sql(writer->db, "INSERT INTO series VALUES (NULL, ?, ?, ?, ?)", "iiis", service_id,
-                                         metric_id, labels_id, kind));
+              : pdb_insert(pdb_sql(writer->db, "INSERT INTO series VALUES (NULL, ?, ?, ?, ?)", "iiis", service_id,
+                                   metric_id, labels_id, kind));
 }
 
-static void put_label_json(pdb_buffer *json, const pdb_stored_label *labels, size_t count) {
-    pdb_putc(json, '{');
+static void put_label_json(pdb_buffer *out, const pdb_stored_label *labels, size_t count) {
+    pdb_json_writer json = {.out = out, .minimal_escapes = true};
+    pdb_json_begin_object(&json, NULL);
     for (size_t start = 0, end; start < count; start = end) {
         for (end = start + 1; end < count && pdb_same(labels[end].key, labels[start].key);)
             end++;
-        pdb_puts(json, start ? "," : "");
-        pdb_put_json(json, labels[start].key);
-        pdb_puts(json, end - start > 1 ? ":[" : ":");
-        for (size_t at = start; at < end; at++) {
-            pdb_puts(json, at > start ? "," : "");
-            (labels[at].numeric ? pdb_puts : pdb_put_json)(json, labels[at].value);
-        }
-        pdb_puts(json, end - start > 1 ? "]" : "");
+        bool repeated = end - start > 1;
+        if (repeated)
+            pdb_json_begin_array(&json, labels[start].key);
+        for (const pdb_stored_label *label = labels + start; label < labels + end; label++)
+            (label->numeric ? pdb_json_put_raw : pdb_json_put_string)(&json, repeated ? NULL : label->key,
+                                                                      label->value);
+        if (repeated)
+            pdb_json_end_array(&json);
     }
-    pdb_putc(json, '}');
+    pdb_json_end_object(&json);
 }
 
-static void put_unit_json(pdb_buffer *json, const pdb_stored_label *labels, size_t count) {
+/* Nothing, if no label has a unit. */
+static void put_unit_json(pdb_buffer *out, const pdb_stored_label *labels, size_t count) {
+    pdb_json_writer json = {.out = out, .minimal_escapes = true};
     const char *previous = NULL;
     for (const pdb_stored_label *label = labels; label < labels + count; label++) {
         if (!label->numeric || !label->unit || !*label->unit || (previous && pdb_same(previous, label->key)))
             continue;
-        pdb_putc(json, previous ? ',' : '{');
-        pdb_put_json(json, label->key);
-        pdb_putc(json, ':');
-        pdb_put_json(json, label->unit);
+        if (!previous)
+            pdb_json_begin_object(&json, NULL);
+        pdb_json_put_string(&json, label->key, label->unit);
         previous = label->key;
     }
-    pdb_puts(json, previous ? "}" : "");
+    if (previous)
+        pdb_json_end_object(&json);
 }
 
-int64_t pdb_write_labels(pdb_writer *writer, const pdb_stored_label *labels, size_t count) {
+uint32_t pdb_write_labels(pdb_writer *writer, const pdb_stored_label *labels, size_t count) {
     if (!count)
         return 0;
     pdb_pool *pool = pdb_pool_new(writer->pool);
@@ -90,11 +89,13 @@ int64_t pdb_write_labels(pdb_writer *writer, const pdb_stored_label *labels, siz
         *id = pdb_run(pdb_sql(writer->db, "SELECT id FROM label_set WHERE labels = ? AND units IS ? AND digest = ?",
                               "ssi", json, units, digest));
         if (!*id)
-            *id = inserted(writer, pdb_sql(writer->db, "INSERT INTO label_set VALUES (NULL, ?, ?, ?)", "ssi", json,
-                                           units, digest));
+            *id = pdb_insert(
+                pdb_sql(writer->db, "INSERT INTO label_set VALUES (NULL, ?, ?, ?)", "ssi", json, units, digest));
     }
+    if (*id >= UINT32_MAX)
+        pdb_fail(PROFDB_LIMIT, "the warehouse has reached its limit of 2^32 label sets");
     pdb_pool_free(pool);
-    return *id;
+    return (uint32_t)*id;
 }
 
 static uint32_t node_symbol(int64_t id) {
@@ -112,8 +113,7 @@ static uint32_t write_function(pdb_writer *writer, const char *name, const char 
         *id = pdb_run(pdb_sql(writer->db, "SELECT id FROM function WHERE name = ? AND file = ? AND digest = ?", "ssi",
                               name, file, digest));
     if (!*id)
-        *id = inserted(writer,
-                       pdb_sql(writer->db, "INSERT INTO function VALUES (NULL, ?, ?, ?)", "ssi", name, file, digest));
+        *id = pdb_insert(pdb_sql(writer->db, "INSERT INTO function VALUES (NULL, ?, ?, ?)", "ssi", name, file, digest));
     pdb_pool_free(pool);
     return node_symbol(*id);
 }
@@ -123,12 +123,12 @@ static const char *or_null(const char *text) {
 }
 
 /* Profilers write negative lines for native and unknown code. */
-static int64_t known_line(int64_t line) {
+static int64_t valid_line(int64_t line) {
     return line > 0 && line <= UINT32_MAX ? line : 0;
 }
 
 static sqlite3_stmt *frame_statement(profdb *db, const char *sql, uint32_t function, const pdb_stored_frame *frame) {
-    return pdb_sql(db, sql, "iiissssii", (int64_t)function, known_line(frame->line), known_line(frame->start_line),
+    return pdb_sql(db, sql, "iiissssii", (int64_t)function, valid_line(frame->line), valid_line(frame->start_line),
                    pdb_same(frame->raw_name, frame->name) ? NULL : frame->raw_name, or_null(frame->system_name),
                    or_null(frame->module), or_null(frame->build_id), (int64_t)frame->address, (int64_t)frame->flags);
 }
@@ -141,7 +141,7 @@ pdb_frame_ref pdb_write_frame(pdb_writer *writer, const pdb_stored_frame *frame)
                                          " AND address = ? AND flags = ?",
                                          function, frame));
     if (!id)
-        id = inserted(writer, frame_statement(writer->db, "INSERT INTO frame VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                                              function, frame));
-    return (pdb_frame_ref){node_symbol(id), function, (uint32_t)known_line(frame->line)};
+        id = pdb_insert(
+            frame_statement(writer->db, "INSERT INTO frame VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)", function, frame));
+    return (pdb_frame_ref){.frame = node_symbol(id), .function = function, .line = (uint32_t)valid_line(frame->line)};
 }

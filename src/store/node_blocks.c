@@ -1,4 +1,5 @@
-#include "store/node_blocks.h"
+/* Loading and saving the two trees, a block at a time. */
+#include "store/tables.h"
 
 static uint32_t highest_id(profdb *db, const char *sql) {
     int64_t id = pdb_run(pdb_sql(db, sql, ""));
@@ -43,4 +44,22 @@ void pdb_load_block(profdb *db, pdb_level level, uint32_t block, pdb_node nodes[
     }
     size_t count = pdb_block_unpack(pdb_column_bytes(row, 0), block, nodes);
     memset(nodes + count, 0, (PDB_BLOCK_SIZE - count) * sizeof *nodes);
+}
+
+void pdb_save_block(profdb *db, pdb_level level, uint32_t block, const pdb_node *nodes, size_t count,
+                    int64_t service_id) {
+    while (count && !nodes[count - 1].symbol)
+        count--;
+    if (!count) {
+        pdb_run(pdb_sql(db, "DELETE FROM node_block WHERE id = ?", "i", pdb_block_id(level, block)));
+        return;
+    }
+    pdb_pool *pool = pdb_scratch();
+    pdb_buffer packed = pdb_buffer_new(pool);
+    pdb_block_pack(&packed, block, nodes, count);
+    pdb_run(pdb_sql(db,
+                    "INSERT OR REPLACE INTO node_block"
+                    " VALUES (?1, iif(?2 < 0, (SELECT service_id FROM node_block WHERE id = ?1), ?2), ?3)",
+                    "inb", pdb_block_id(level, block), service_id, (pdb_slice){packed.data, packed.size}));
+    pdb_pool_free(pool);
 }

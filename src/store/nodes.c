@@ -1,19 +1,12 @@
 /* Finding or adding the nodes of the two trees, and keeping their packed blocks. */
-#include "store/node_blocks.h"
 #include "store/writer.h"
 
 #define MADE_HERE PDB_NODE_LIMIT
 
 static void save_block(pdb_writer *writer, pdb_level level, bool open) {
     pdb_tree_writer *tree = &writer->trees[level];
-    pdb_pool *pool = pdb_pool_new(writer->pool);
-    pdb_buffer packed = pdb_buffer_new(pool);
-    pdb_block_pack(&packed, tree->block, tree->nodes, tree->count);
-    pdb_run(pdb_sql(writer->db, "INSERT OR REPLACE INTO node_block VALUES (?, ?, ?)", "inb",
-                    pdb_block_id(level, tree->block), open ? tree->service_id : 0,
-                    (pdb_slice){packed.data, packed.size}));
+    pdb_save_block(writer->db, level, tree->block, tree->nodes, tree->count, open ? tree->service_id : 0);
     tree->changed = false;
-    pdb_pool_free(pool);
 }
 
 void pdb_flush_nodes(pdb_writer *writer) {
@@ -85,20 +78,25 @@ static uint32_t write_node(pdb_writer *writer, pdb_level level, int64_t service_
                            int64_t last_column) {
     pdb_tree_writer *tree = &writer->trees[level];
     uint64_t key = pdb_pair(node.parent, node.symbol);
-    uint32_t id = pdb_map_get(&tree->known, key);
+    uint32_t id = pdb_map_get(&tree->recent, key);
     if (id)
         return id;
     if (!parent_is_new && !(id = pdb_map_get(&tree->older, key) & ~MADE_HERE))
         id = stored_node(writer->db, level, node);
-    return pdb_map_add(&tree->known, key, id ? id : add_node(writer, level, service_id, node, last_column) | MADE_HERE);
+    return pdb_map_add(&tree->recent, key,
+                       id ? id : add_node(writer, level, service_id, node, last_column) | MADE_HERE);
 }
 
 pdb_stack_ref pdb_write_call(pdb_writer *writer, int64_t service_id, pdb_stack_ref parent, pdb_frame_ref frame) {
-    pdb_map_prefetch(&writer->trees[PDB_STACKS].known, pdb_pair(parent.stack, frame.frame));
+    pdb_map_prefetch(&writer->trees[PDB_STACKS].recent, pdb_pair(parent.stack, frame.frame));
     uint32_t path = write_node(writer, PDB_PATHS, service_id, (pdb_node){parent.path, frame.function}, parent.new_path,
                                (int64_t)parent.depth + 1);
     uint32_t stack = write_node(writer, PDB_STACKS, service_id, (pdb_node){parent.stack, frame.frame}, parent.new_stack,
                                 path & ~MADE_HERE);
-    return (pdb_stack_ref){stack & ~MADE_HERE, path & ~MADE_HERE,  frame.line,
-                           parent.depth + 1,   stack >= MADE_HERE, path >= MADE_HERE};
+    return (pdb_stack_ref){.stack = stack & ~MADE_HERE,
+                           .path = path & ~MADE_HERE,
+                           .line = frame.line,
+                           .depth = parent.depth + 1,
+                           .new_stack = stack >= MADE_HERE,
+                           .new_path = path >= MADE_HERE};
 }

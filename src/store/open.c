@@ -131,8 +131,16 @@ static profdb *open_file(pdb_pool *pool, const char *path, profdb_open_options o
     return db;
 }
 
+static void close_handle(void *db) {
+    profdb_close(db);
+}
+
 profdb *pdb_open_unchanged(pdb_pool *pool, const char *path) {
-    return open_file(pool, path, (profdb_open_options){.access = PROFDB_READ}, true);
+    profdb *db = open_file(pool, path, (profdb_open_options){.access = PROFDB_READ}, true);
+    /* As a child of the pool, it would be freed before the reads that end with the pool. */
+    pdb_pool_move(db->pool, NULL);
+    pdb_defer(pool, close_handle, db);
+    return db;
 }
 
 int profdb_open(const char *path, const profdb_open_options *given, profdb **opened, profdb_error *error) {

@@ -1,6 +1,5 @@
 #include "store/packed.h"
 
-#include "store/connection.h"
 #include <zstd.h>
 #include <zstd_errors.h>
 
@@ -8,49 +7,73 @@ __extension__ typedef unsigned __int128 uint128;
 
 enum { CHECKSUM_SIZE = 4, MAX_VARINT = 19, MIN_COMPRESSED = 512, MAX_COMPRESSION = 64 };
 
-static uint64_t key_of(const pdb_entry *entry) {
-    return pdb_pair(entry->node, entry->line);
+/* The layout that entries and rows share, so that one sort serves both. */
+typedef struct __attribute__((packed, aligned(8), may_alias)) keyed_value {
+    uint32_t minor, major;
+    pdb_int128 value;
+} keyed_value;
+
+_Static_assert(sizeof(pdb_entry) == sizeof(keyed_value) && offsetof(pdb_entry, node) == offsetof(keyed_value, major),
+               "");
+_Static_assert(sizeof(pdb_row) == sizeof(keyed_value) && offsetof(pdb_row, labels_id) == offsetof(keyed_value, major),
+               "");
+
+static uint64_t key_of(const keyed_value *item) {
+    return pdb_pair(item->major, item->minor);
 }
 
 /* Least significant byte first, passing over the bytes in which all keys agree. */
-static void radix_sort(pdb_pool *pool, pdb_entries *entries) {
+static void radix_sort(pdb_pool *pool, keyed_value *items, size_t count) {
     uint64_t differing = 0;
     bool sorted = true;
-    for (size_t at = 1; at < entries->count; at++) {
-        differing |= key_of(&entries->items[at]) ^ key_of(entries->items);
-        sorted &= key_of(&entries->items[at - 1]) <= key_of(&entries->items[at]);
+    for (size_t at = 1; at < count; at++) {
+        differing |= key_of(&items[at]) ^ key_of(items);
+        sorted &= key_of(&items[at - 1]) <= key_of(&items[at]);
     }
     if (sorted)
         return;
-    pdb_entry *spare = pdb_resize(pool, NULL, entries->count, sizeof *spare), *from = entries->items, *to = spare;
+    keyed_value *spare = pdb_resize(pool, NULL, count, sizeof *spare), *from = items, *to = spare;
     for (int shift = 0; shift < 64; shift += 8) {
         if (!(differing >> shift & 0xFF))
             continue;
         size_t starts[257] = {0};
-        for (size_t at = 0; at < entries->count; at++)
+        for (size_t at = 0; at < count; at++)
             starts[(key_of(&from[at]) >> shift & 0xFF) + 1]++;
         for (size_t digit = 1; digit < 256; digit++)
             starts[digit] += starts[digit - 1];
-        for (size_t at = 0; at < entries->count; at++)
+        for (size_t at = 0; at < count; at++)
             to[starts[key_of(&from[at]) >> shift & 0xFF]++] = from[at];
-        pdb_entry *filled = to;
+        keyed_value *filled = to;
         to = from;
         from = filled;
     }
     if (from == spare)
-        memcpy(entries->items, spare, entries->count * sizeof *spare);
+        memcpy(items, spare, count * sizeof *spare);
     pdb_resize(pool, spare, 0, 0);
 }
 
-void pdb_entries_combine(pdb_pool *pool, pdb_entries *entries) {
-    radix_sort(pool, entries);
+/* Returns how many are left. */
+static size_t combine(pdb_pool *pool, keyed_value *items, size_t count) {
+    radix_sort(pool, items, count);
     size_t kept = 0;
-    PDB_EACH (entry, *entries)
-        if (kept && key_of(&entries->items[kept - 1]) == key_of(entry))
-            entries->items[kept - 1].value = pdb_add(entries->items[kept - 1].value, entry->value);
+    for (size_t at = 0; at < count; at++)
+        if (kept && key_of(&items[kept - 1]) == key_of(&items[at]))
+            items[kept - 1].value = pdb_add(items[kept - 1].value, items[at].value);
         else
-            entries->items[kept++] = *entry;
-    entries->count = kept;
+            items[kept++] = items[at];
+    return kept;
+}
+
+void pdb_entries_combine(pdb_pool *pool, pdb_entries *entries) {
+    entries->count = combine(pool, (keyed_value *)entries->items, entries->count);
+}
+
+void pdb_rows_combine(pdb_pool *pool, pdb_rows *rows) {
+    size_t count = combine(pool, (keyed_value *)rows->items, rows->count);
+    rows->count = 0;
+    for (size_t at = 0; at < count; at++)
+        if (rows->items[at].value)
+            rows->items[rows->count++] = rows->items[at];
 }
 
 static char *put_varint(char *at, uint128 value) {

@@ -8,8 +8,18 @@
 
 typedef PDB_ARRAY(pdb_entry) pdb_entries;
 
+/* A row of `sample`. Its value may pass 64 bits until it is stored. */
+typedef struct __attribute__((packed, aligned(8))) pdb_row {
+    uint32_t stack, labels_id;
+    pdb_int128 value;
+} pdb_row;
+
+typedef PDB_ARRAY(pdb_row) pdb_rows;
+
 /* Sorts by node and line, and adds up equal ones. */
 void pdb_entries_combine(pdb_pool *pool, pdb_entries *entries);
+/* Sorts by label set and stack, adds up equal ones, and drops zeros. */
+void pdb_rows_combine(pdb_pool *pool, pdb_rows *rows);
 /* Replaces the buffer's content. The entries are combined. */
 void pdb_entries_pack(pdb_buffer *buffer, const pdb_entries *entries, pdb_level level);
 

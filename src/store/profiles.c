@@ -1,39 +1,53 @@
 /* Adding and deleting profiles with their measurements. */
-#include "store/rollups.h"
 #include "store/writer.h"
 
-void pdb_update_rollups(pdb_writer *writer, int64_t profile_id, int64_t series_id,
-                        void (*tell)(profdb *, const pdb_measurement *)) {
-    pdb_pool *pool = pdb_pool_new(writer->pool);
-    pdb_measurements measurements = {0};
-    pdb_catalog_profile_measurements(writer->catalog, profile_id, pool, &measurements);
-    PDB_EACH (measurement, measurements)
-        if (!series_id || measurement->series->id == series_id)
-            tell(writer->db, measurement);
-    pdb_pool_free(pool);
+#include "base/json_writer.h"
+
+static const char *dropped_json(pdb_pool *pool, const pdb_stored_profile *row) {
+    if (!row->lines_dropped && !row->labels_dropped.count)
+        return NULL;
+    pdb_buffer text = pdb_buffer_new(pool);
+    pdb_json_writer json = {.out = &text, .minimal_escapes = true};
+    pdb_json_begin_object(&json, NULL);
+    pdb_json_put_boolean(&json, "lines", row->lines_dropped);
+    pdb_json_put_strings(&json, "labels", row->labels_dropped.items, row->labels_dropped.count);
+    pdb_json_end_object(&json);
+    return text.data;
 }
 
-int64_t pdb_write_profile(pdb_writer *writer, const pdb_new_profile *profile, const pdb_new_measurement *measurements,
-                          size_t count) {
+int64_t pdb_absorbed_series(pdb_writer *writer, const pdb_stretch *stretch, int64_t service_id) {
+    int64_t labels_id = pdb_write_labels(writer, stretch->labels.labels.items, stretch->labels.labels.count);
+    return pdb_write_series(writer, service_id, stretch->metric->id, labels_id, PDB_CUMULATIVE);
+}
+
+void pdb_write_absorbed(pdb_writer *writer, const pdb_profile_record *record, int64_t service_id, int64_t period_id) {
+    PDB_EACH (each, record->absorbed)
+        pdb_absorb_stretch(writer, pdb_absorbed_series(writer, each, service_id), each->base_time_ns,
+                           each->last_time_ns, period_id);
+}
+
+int64_t pdb_write_profile(pdb_writer *writer, pdb_profile_record *record, pdb_destination destination,
+                          bool keep_increases) {
     profdb *db = writer->db;
-    pdb_run(pdb_sql(db,
-                    "INSERT INTO profile (source_id, part, service_id, label_set_id, time_ns, duration_ns, work,"
-                    " sample_count) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-                    "niiiinfi", profile->source_id, profile->part, profile->service_id, profile->labels_id,
-                    profile->time_ns, profile->duration_ns, profile->work, profile->sample_count));
-    int64_t id = sqlite3_last_insert_rowid(db->connection);
-    for (const pdb_new_measurement *each = measurements; each < measurements + count; each++) {
-        bool cumulative = each->temporality == PDB_CUMULATIVE;
-        int64_t series_id =
-            pdb_write_series(writer, profile->service_id, each->metric_id, profile->labels_id, each->temporality);
-        pdb_run(pdb_sql(db, "INSERT INTO measurement VALUES (?, ?, ?, ?, ?, ?, ?, ?, NULL, NULL, 1, ?, ?, 0)",
-                        "iiiiiiiinf", profile->service_id, each->metric_id, profile->time_ns, id, series_id,
-                        (int64_t)each->is_default, each->vector_id, each->scale, cumulative ? 0 : profile->duration_ns,
-                        profile->work));
-        if (cumulative)
-            pdb_settle_increase(writer, series_id, id);
+    const pdb_stored_profile *row = &record->row;
+    int64_t id = pdb_insert(pdb_sql(
+        db, "INSERT INTO profile VALUES (NULL, ?1, ?, ?, ?, ?, ?, ?, ?, ?, iif(?1 IS NULL, ?, NULL), ?)", "niiiinfiiis",
+        record->source_id, record->part, destination.service_id, destination.labels_id, row->time_ns, row->duration_ns,
+        row->work, row->sample_count, row->merged_count, row->last_time_ns, dropped_json(writer->transaction, row)));
+    PDB_EACH (each, record->measurements) {
+        each->series_id = pdb_write_series(writer, destination.service_id, each->metric->id, destination.labels_id,
+                                           each->temporality);
+        pdb_run(pdb_sql(db, "INSERT INTO measurement VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, iif(?, ?, NULL), ?, ?, ?, ?)",
+                        "iiiiiiiiniiinfi", destination.service_id, each->metric->id, row->time_ns, id, each->series_id,
+                        (int64_t)each->is_default, each->vector_id, each->scale, each->increase_id,
+                        (int64_t)each->has_base, each->base_time_ns, each->weight, each->duration_ns, each->work,
+                        (int64_t)each->compacted));
     }
-    pdb_update_rollups(writer, id, 0, pdb_rollups_add);
+    PDB_EACH (each, record->measurements)
+        if (!keep_increases && each->temporality == PDB_CUMULATIVE)
+            pdb_join_series(writer, each->series_id, id);
+    pdb_rollups_add(writer->catalog, id, 0);
+    pdb_write_absorbed(writer, record, destination.service_id, id);
     return id;
 }
 
@@ -41,7 +55,7 @@ void pdb_delete_profile(pdb_writer *writer, int64_t profile_id) {
     profdb *db = writer->db;
     pdb_pool *pool = pdb_pool_new(writer->pool);
     pdb_ids vectors = {0};
-    pdb_update_rollups(writer, profile_id, 0, pdb_rollups_remove);
+    pdb_rollups_remove(writer->catalog, profile_id, 0);
     sqlite3_stmt *row =
         pdb_sql(db, "SELECT vector_id, increase_id FROM measurement WHERE profile_id = ?", "i", profile_id);
     while (pdb_step(row))

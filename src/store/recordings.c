@@ -1,3 +1,4 @@
+/* Storing a finished recording. */
 #include "store/writer.h"
 
 #include "model/names.h"
@@ -38,21 +39,21 @@ pdb_content_keys pdb_content_keys_of(pdb_pool *pool, const pdb_recording *record
     return keys;
 }
 
-typedef struct storing {
+typedef struct recording_writer {
     pdb_writer *writer;
     pdb_pool *pool;
     const pdb_recording *recording;
     pdb_content_keys keys;
     int64_t service_id;
     pdb_stack_ref *stacks; /* by index, for those that had to be walked */
-    int64_t *label_ids;
+    uint32_t *label_ids;
     pdb_indexes unwritten;
-} storing;
+} recording_writer;
 
-static pdb_frame_ref frame_for(storing *store, uint32_t index) {
+static pdb_frame_ref frame_for(recording_writer *store, uint32_t index) {
     const pdb_id_cache_entry *found = pdb_id_cache_find(&store->writer->frames, store->keys.frames[index]);
     if (found)
-        return (pdb_frame_ref){found->ids[0], found->ids[1], found->ids[2]};
+        return (pdb_frame_ref){.frame = found->id, .function = found->lineless_id, .line = found->line};
     const pdb_recording *recording = store->recording;
     const pdb_frame *frame = &recording->frames.items[index];
     pdb_pool *pool = pdb_pool_new(store->pool);
@@ -71,11 +72,14 @@ static pdb_frame_ref frame_for(storing *store, uint32_t index) {
                                        });
     pdb_pool_free(pool);
     pdb_id_cache_add(&store->writer->frames, store->writer->bounds->id_cache_slots,
-                     (pdb_id_cache_entry){store->keys.frames[index], {written.frame, written.function, written.line}});
+                     (pdb_id_cache_entry){.key = store->keys.frames[index],
+                                          .id = written.frame,
+                                          .lineless_id = written.function,
+                                          .line = written.line});
     return written;
 }
 
-static pdb_id_cache_entry stack_for(storing *store, pdb_stack_index index) {
+static pdb_id_cache_entry stack_for(recording_writer *store, pdb_stack_index index) {
     if (!index)
         return (pdb_id_cache_entry){0};
     const pdb_id_cache_entry *found = pdb_id_cache_find(&store->writer->stacks, store->keys.stacks[index]);
@@ -90,33 +94,40 @@ static pdb_id_cache_entry stack_for(storing *store, pdb_stack_index index) {
                                            frame_for(store, stacks[at].frame));
     }
     pdb_stack_ref written = store->stacks[index];
-    pdb_id_cache_entry made = {store->keys.stacks[index], {written.stack, written.path, written.line}};
+    pdb_id_cache_entry made = {
+        .key = store->keys.stacks[index], .id = written.stack, .lineless_id = written.path, .line = written.line};
     pdb_id_cache_add(&store->writer->stacks, store->writer->bounds->id_cache_slots, made);
     return made;
 }
 
-static int64_t write_labels(pdb_writer *writer, const pdb_recording *recording, pdb_labels_index index) {
+pdb_label_set pdb_stored_labels(pdb_pool *pool, const pdb_recording *recording, pdb_labels_index index) {
+    pdb_label_set set = {0};
     size_t count;
-    const pdb_label *labels = pdb_recording_labels_at(recording, index, &count);
-    pdb_pool *pool = pdb_pool_new(writer->pool);
-    pdb_stored_label *stored = PDB_NEW(pool, pdb_stored_label, count);
-    for (size_t at = 0; at < count; at++)
-        stored[at] = (pdb_stored_label){pdb_recording_string_at(recording, labels[at].key),
-                                        labels[at].text ? pdb_recording_string_at(recording, labels[at].text)
-                                                        : pdb_format(pool, "%lld", (long long)labels[at].number),
-                                        pdb_recording_string_at(recording, labels[at].unit), !labels[at].text};
-    int64_t id = pdb_write_labels(writer, stored, count);
+    for (const pdb_label *label = pdb_recording_labels_at(recording, index, &count); count--; label++)
+        PDB_PUSH(pool, set.labels,
+                 (pdb_stored_label){.key = pdb_recording_string_at(recording, label->key),
+                                    .value = label->text ? pdb_recording_string_at(recording, label->text)
+                                                         : pdb_format(pool, "%lld", (long long)label->number),
+                                    .unit = pdb_recording_string_at(recording, label->unit),
+                                    .numeric = !label->text});
+    return set;
+}
+
+static uint32_t write_labels(pdb_writer *writer, const pdb_recording *recording, pdb_labels_index index) {
+    pdb_pool *pool = pdb_scratch();
+    pdb_label_set set = pdb_stored_labels(pool, recording, index);
+    uint32_t id = pdb_write_labels(writer, set.labels.items, set.labels.count);
     pdb_pool_free(pool);
     return id;
 }
 
-static int64_t labels_for(storing *store, pdb_labels_index index) {
+static uint32_t labels_for(recording_writer *store, pdb_labels_index index) {
     if (index && !store->label_ids[index])
         store->label_ids[index] = write_labels(store->writer, store->recording, index);
     return store->label_ids[index];
 }
 
-static int64_t write_column(storing *store, int64_t metric_id, const pdb_column *column) {
+static int64_t write_column(recording_writer *store, int64_t metric_id, const pdb_column *column) {
     pdb_pool *pool = pdb_pool_new(store->pool);
     const pdb_sample *samples = column->samples.items;
     pdb_rows rows = {0};
@@ -129,11 +140,12 @@ static int64_t write_column(storing *store, int64_t metric_id, const pdb_column 
         if (at + PDB_LOOK_AHEAD < column->samples.count)
             pdb_id_cache_prefetch(&store->writer->stacks, store->keys.stacks[samples[at + PDB_LOOK_AHEAD].stack]);
         pdb_id_cache_entry stack = stack_for(store, samples[at].stack);
-        rows.items[rows.count++] =
-            (pdb_row){labels_for(store, samples[at].labels), (int64_t)samples[at].value, stack.ids[0]};
-        by_path.items[by_path.count++] = (pdb_entry){stack.ids[2], stack.ids[1], samples[at].value};
+        rows.items[rows.count++] = (pdb_row){
+            .stack = stack.id, .labels_id = labels_for(store, samples[at].labels), .value = samples[at].value};
+        by_path.items[by_path.count++] =
+            (pdb_entry){.node = stack.lineless_id, .line = stack.line, .value = samples[at].value};
     }
-    int64_t id = pdb_write_vector(store->writer, metric_id, column->decimals, &rows, &by_path).id;
+    int64_t id = pdb_write_vector(store->writer, metric_id, column->decimals, &rows, &by_path);
     pdb_pool_free(pool);
     return id;
 }
@@ -152,24 +164,24 @@ static int64_t multiple_of(const pdb_column *column, const pdb_column *base) {
 }
 
 /* The metric whose rows this one shares: of those that it is a multiple of, the one with the smallest values. */
-static size_t lead_of(const pdb_recording *recording, const pdb_profile *profile, size_t metric, int64_t *scale) {
-    size_t lead = metric;
+static size_t vector_owner(const pdb_recording *recording, const pdb_profile *profile, size_t metric, int64_t *scale) {
+    size_t owner = metric;
     *scale = 1;
     for (size_t other = 0; other < recording->metrics.count; other++) {
         if (other == metric ||
             recording->metrics.items[other].temporality != recording->metrics.items[metric].temporality)
             continue;
         int64_t times = multiple_of(&profile->columns.items[metric], &profile->columns.items[other]);
-        if (times > *scale || (times == *scale && other < lead))
-            lead = other, *scale = times;
+        if (times > *scale || (times == *scale && other < owner))
+            owner = other, *scale = times;
     }
-    return lead;
+    return owner;
 }
 
-static int64_t count_samples(pdb_pool *pool, const pdb_profile *profile, const size_t *leads) {
+static int64_t count_samples(pdb_pool *pool, const pdb_profile *profile, const size_t *owners) {
     size_t vectors = 0, rows = 0;
     for (size_t metric = 0; metric < profile->columns.count; metric++)
-        if (leads[metric] == metric && profile->columns.items[metric].samples.count)
+        if (owners[metric] == metric && profile->columns.items[metric].samples.count)
             vectors++, rows = profile->columns.items[metric].samples.count;
     if (vectors < 2)
         return (int64_t)rows;
@@ -180,53 +192,55 @@ static int64_t count_samples(pdb_pool *pool, const pdb_profile *profile, const s
     return (int64_t)distinct.used;
 }
 
-static void write_profile(storing *store, size_t part, const int64_t *metric_ids, pdb_placement placement) {
+static void write_profile(recording_writer *store, size_t part, const int64_t *metric_ids, pdb_placement placement) {
     const pdb_recording *recording = store->recording;
     const pdb_profile *profile = recording->profiles.items[part];
     size_t count = recording->metrics.count;
     pdb_pool *pool = pdb_pool_new(store->pool);
-    pdb_new_measurement *measurements = PDB_NEW(pool, pdb_new_measurement, count);
-    size_t *leads = PDB_NEW(pool, size_t, count);
+    size_t *owners = PDB_NEW(pool, size_t, count);
     store->service_id = pdb_write_service(store->writer, pdb_recording_string_at(recording, profile->service));
-    size_t default_metric = profile->columns.items[recording->default_metric].absent ? 0 : recording->default_metric,
-           kept = 0;
+    size_t default_metric = profile->columns.items[recording->default_metric].absent ? 0 : recording->default_metric;
     while (profile->columns.items[default_metric].absent)
         default_metric++;
-    for (size_t metric = 0; metric < count; metric++) {
-        if (profile->columns.items[metric].absent)
-            continue;
-        measurements[metric] =
-            (pdb_new_measurement){metric_ids[metric], .temporality = recording->metrics.items[metric].temporality,
-                                  .is_default = metric == default_metric};
-        if ((leads[metric] = lead_of(recording, profile, metric, &measurements[metric].scale)) == metric)
-            measurements[metric].vector_id = write_column(store, metric_ids[metric], &profile->columns.items[metric]);
+    int64_t *vector_ids = PDB_NEW(pool, int64_t, count), *scales = PDB_NEW(pool, int64_t, count);
+    for (size_t at = 0; at < count; at++)
+        if (!profile->columns.items[at].absent &&
+            (owners[at] = vector_owner(recording, profile, at, &scales[at])) == at)
+            vector_ids[at] = write_column(store, metric_ids[at], &profile->columns.items[at]);
+    pdb_profile_record record = {.row = {.time_ns = placement.time_ns + profile->offset_ns,
+                                         .duration_ns = profile->duration_ns,
+                                         .sample_count = count_samples(pool, profile, owners),
+                                         .merged_count = 1,
+                                         .work = placement.work},
+                                 .source_id = placement.source_id,
+                                 .part = (int64_t)part};
+    for (size_t at = 0; at < count; at++) {
+        pdb_temporality temporality = recording->metrics.items[at].temporality;
+        if (!profile->columns.items[at].absent)
+            PDB_PUSH(pool, record.measurements,
+                     (pdb_measurement_row){.metric = pdb_catalog_metric(store->writer->catalog, metric_ids[at]),
+                                           .temporality = temporality,
+                                           .vector_id = vector_ids[owners[at]],
+                                           .scale = scales[at],
+                                           .weight = 1,
+                                           .duration_ns = temporality == PDB_CUMULATIVE ? 0 : profile->duration_ns,
+                                           .work = placement.work,
+                                           .is_default = at == default_metric});
     }
-    for (size_t metric = 0; metric < count; metric++)
-        measurements[metric].vector_id = measurements[leads[metric]].vector_id;
-    for (size_t metric = 0; metric < count; metric++)
-        if (!profile->columns.items[metric].absent)
-            measurements[kept++] = measurements[metric];
-    pdb_new_profile row = {placement.source_id,
-                           (int64_t)part,
-                           store->service_id,
-                           labels_for(store, profile->labels),
-                           placement.time_ns + profile->offset_ns,
-                           profile->duration_ns,
-                           count_samples(pool, profile, leads),
-                           placement.work};
-    pdb_write_profile(store->writer, &row, measurements, kept);
+    pdb_write_profile(store->writer, &record, (pdb_destination){store->service_id, labels_for(store, profile->labels)},
+                      false);
     pdb_pool_free(pool);
 }
 
 void pdb_write_recording(pdb_writer *writer, const pdb_recording *recording, pdb_content_keys keys,
                          pdb_placement placement) {
     pdb_pool *pool = pdb_pool_new(writer->pool);
-    storing store = {writer,
-                     pool,
-                     recording,
-                     keys,
-                     .stacks = PDB_NEW(pool, pdb_stack_ref, recording->stacks.count),
-                     .label_ids = PDB_NEW(pool, int64_t, recording->label_sets.keys.count)};
+    recording_writer store = {.writer = writer,
+                              .pool = pool,
+                              .recording = recording,
+                              .keys = keys,
+                              .stacks = PDB_NEW(pool, pdb_stack_ref, recording->stacks.count),
+                              .label_ids = PDB_NEW(pool, uint32_t, recording->label_sets.keys.count)};
     int64_t *metric_ids = PDB_NEW(pool, int64_t, recording->metrics.count);
     for (size_t at = 0; at < recording->metrics.count; at++) {
         const pdb_metric *metric = &recording->metrics.items[at];
@@ -246,7 +260,7 @@ bool pdb_recording_splits_compacted(pdb_writer *writer, const pdb_recording *rec
             int64_t series_id = pdb_write_series(writer, service_id,
                                                  pdb_write_metric(writer, metric->type, metric->sample, metric->unit),
                                                  write_labels(writer, recording, (*profile)->labels), PDB_CUMULATIVE);
-            if (pdb_splits_compacted_increase(writer->db, series_id, time_ns + (*profile)->offset_ns))
+            if (pdb_snapshot_collides(writer->db, series_id, INT64_MIN, time_ns + (*profile)->offset_ns))
                 return true;
         }
     return false;

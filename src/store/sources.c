@@ -1,4 +1,5 @@
-#include "store/sources.h"
+/* The files that have been ingested. */
+#include "store/writer.h"
 
 typedef struct digest_bytes {
     char bytes[16];
@@ -50,8 +51,15 @@ int64_t pdb_latest_source_at(profdb *db, int64_t place) {
     return pdb_run(pdb_sql(db, "SELECT max(id) FROM source WHERE place = ?", "i", place));
 }
 
-uint64_t pdb_label_hash_term(const char *key, const char *value) {
+static uint64_t hash_pair(const char *key, const char *value) {
     return pdb_mix(pdb_mix(pdb_hash(key, strlen(key))) + pdb_hash(value, strlen(value)));
+}
+
+uint64_t pdb_label_hash(const char *type, const char *service, const pdb_label_set *labels) {
+    uint64_t hash = hash_pair("@type", type ? type : "") + hash_pair("@service", service);
+    PDB_EACH (label, labels->labels)
+        hash += hash_pair(label->key, label->value);
+    return hash;
 }
 
 bool pdb_source_has_alias(profdb *db, int64_t source_id, uint64_t label_hash) {
@@ -64,15 +72,10 @@ bool pdb_source_answers_to(profdb *db, int64_t source_id, const pdb_recording *r
     PDB_EACH (metric, recording->metrics)
         type = !type || strcmp(metric->type, type) < 0 ? metric->type : type;
     PDB_EACH (profile, recording->profiles) {
-        uint64_t label_hash =
-            pdb_label_hash_term(PDB_TYPE_TERM, type ? type : "") +
-            pdb_label_hash_term(PDB_SERVICE_TERM, pdb_recording_string_at(recording, (*profile)->service));
-        size_t count;
-        char digits[PDB_NUMBER_SIZE];
-        for (const pdb_label *label = pdb_recording_labels_at(recording, (*profile)->labels, &count); count--; label++)
-            label_hash += pdb_label_hash_term(pdb_recording_string_at(recording, label->key),
-                                              label->text ? pdb_recording_string_at(recording, label->text)
-                                                          : pdb_format_decimal(label->number, 0, digits));
+        pdb_pool *pool = pdb_scratch();
+        pdb_label_set labels = pdb_stored_labels(pool, recording, (*profile)->labels);
+        uint64_t label_hash = pdb_label_hash(type, pdb_recording_string_at(recording, (*profile)->service), &labels);
+        pdb_pool_free(pool);
         if (!pdb_source_has_alias(db, source_id, label_hash))
             return false;
     }
@@ -81,10 +84,10 @@ bool pdb_source_answers_to(profdb *db, int64_t source_id, const pdb_recording *r
 
 int64_t pdb_write_source(pdb_writer *writer, const pdb_source *source) {
     digest_bytes identity, fingerprint;
-    pdb_run(pdb_sql(writer->db, "INSERT INTO source VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, nullif(?, zeroblob(16)), 0)",
-                    "biisiiib", blob_of(source->identity, &identity), source->content, source->reading, source->name,
-                    source->place, source->size, source->bytes_digest, blob_of(source->fingerprint, &fingerprint)));
-    return sqlite3_last_insert_rowid(writer->db->connection);
+    return pdb_insert(
+        pdb_sql(writer->db, "INSERT INTO source VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, nullif(?, zeroblob(16)), 0)",
+                "biisiiib", blob_of(source->identity, &identity), source->content, source->reading, source->name,
+                source->place, source->size, source->bytes_digest, blob_of(source->fingerprint, &fingerprint)));
 }
 
 void pdb_delete_source(pdb_writer *writer, int64_t id) {

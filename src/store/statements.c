@@ -58,6 +58,11 @@ int64_t pdb_run(sqlite3_stmt *statement) {
     return first;
 }
 
+int64_t pdb_insert(sqlite3_stmt *statement) {
+    pdb_step(statement);
+    return sqlite3_last_insert_rowid(sqlite3_db_handle(statement));
+}
+
 void pdb_exec(profdb *db, const char *sql) {
     if (sqlite3_exec(db->connection, sql, NULL, NULL, NULL) != SQLITE_OK)
         pdb_fail_sqlite(db->connection);

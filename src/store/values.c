@@ -1,4 +1,5 @@
-#include "store/values.h"
+/* Reading values: from the plain rows, or from the summaries that a plan has chosen. */
+#include "store/tables.h"
 
 static sqlite3_stmt *groups_of(profdb *db, int64_t vector_id) {
     return pdb_sql(db, "SELECT id, label_set_id FROM sample_group WHERE vector_id = ? ORDER BY id", "i", vector_id);
@@ -11,15 +12,27 @@ static sqlite3_stmt *samples_of(profdb *db, int64_t group_id) {
                    group_id << 32 | UINT32_MAX);
 }
 
-void pdb_load_rows(pdb_pool *pool, profdb *db, int64_t vector_id, pdb_rows *rows) {
+void pdb_load_rows(pdb_pool *pool, profdb *db, int64_t vector_id, pdb_int128 multiplier, pdb_rows *rows) {
     for (sqlite3_stmt *group = groups_of(db, vector_id); pdb_step(group);) {
         int64_t labels_id = pdb_column_int(group, 1);
+        if (labels_id != (uint32_t)labels_id)
+            pdb_fail_damaged("the label set id %lld is out of range", (long long)labels_id);
         for (sqlite3_stmt *sample = samples_of(db, pdb_column_int(group, 0)); pdb_step(sample);)
-            PDB_PUSH(pool, *rows, (pdb_row){labels_id, pdb_column_int(sample, 1), (uint32_t)pdb_column_int(sample, 0)});
+            PDB_PUSH(pool, *rows,
+                     (pdb_row){.stack = (uint32_t)pdb_column_int(sample, 0),
+                               .labels_id = (uint32_t)labels_id,
+                               .value = pdb_multiply(pdb_column_int(sample, 1), multiplier)});
     }
 }
 
-pdb_entry pdb_stack_place(profdb *db, uint32_t stack) {
+int pdb_vector_decimals(profdb *db, int64_t vector_id) {
+    sqlite3_stmt *row = pdb_sql(db, "SELECT decimals FROM vector WHERE id = ?", "i", vector_id);
+    if (!pdb_step(row) || (uint64_t)pdb_column_int(row, 0) > PDB_MAX_DECIMALS)
+        pdb_fail_damaged("vector %lld is missing or broken", (long long)vector_id);
+    return (int)pdb_column_int(row, 0);
+}
+
+pdb_entry pdb_path_of_stack(profdb *db, uint32_t stack) {
     if (!stack)
         return (pdb_entry){0};
     sqlite3_stmt *row =
@@ -30,16 +43,16 @@ pdb_entry pdb_stack_place(profdb *db, uint32_t stack) {
     return (pdb_entry){.node = (uint32_t)pdb_column_int(row, 0), .line = (uint32_t)pdb_column_int(row, 1)};
 }
 
-static pdb_entry place_of(pdb_value_reader *reader, uint32_t stack) {
+static pdb_entry entry_of(pdb_value_reader *reader, uint32_t stack) {
     if (reader->level == PDB_STACKS)
         return (pdb_entry){.node = stack};
-    reader->place_positions.pool = reader->pool;
-    size_t at = pdb_map_add(&reader->place_positions, stack, (uint32_t)reader->places.count + 1) - 1;
-    if (at == reader->places.count) {
-        pdb_entry place = pdb_stack_place(reader->db, stack);
-        PDB_PUSH(reader->pool, reader->places, pdb_pair(place.node, place.line));
+    reader->path_positions.pool = reader->pool;
+    size_t at = pdb_map_add(&reader->path_positions, stack, (uint32_t)reader->paths.count + 1) - 1;
+    if (at == reader->paths.count) {
+        pdb_entry path = pdb_path_of_stack(reader->db, stack);
+        PDB_PUSH(reader->pool, reader->paths, pdb_pair(path.node, path.line));
     }
-    return (pdb_entry){.node = (uint32_t)(reader->places.items[at] >> 32), .line = (uint32_t)reader->places.items[at]};
+    return (pdb_entry){.node = (uint32_t)(reader->paths.items[at] >> 32), .line = (uint32_t)reader->paths.items[at]};
 }
 
 static void read_group(pdb_value_reader *reader, int64_t group_id, pdb_int128 multiplier) {
@@ -47,7 +60,7 @@ static void read_group(pdb_value_reader *reader, int64_t group_id, pdb_int128 mu
     sqlite3_stmt *sample = samples_of(reader->db, group_id);
     for (size_t count = PDB_MAX_RUN; count == PDB_MAX_RUN;) {
         for (count = 0; count < PDB_MAX_RUN && pdb_step(sample); count++) {
-            run[count] = place_of(reader, (uint32_t)pdb_column_int(sample, 0));
+            run[count] = entry_of(reader, (uint32_t)pdb_column_int(sample, 0));
             run[count].value = pdb_multiply(pdb_column_int(sample, 1), multiplier);
         }
         if (count)
@@ -61,36 +74,32 @@ void pdb_read_rows(pdb_value_reader *reader, int64_t vector_id, pdb_int128 multi
     pdb_poll();
 }
 
-void pdb_read_plan_step(pdb_value_reader *reader, const pdb_plan_step *piece) {
+void pdb_read_plan_step(pdb_value_reader *reader, const pdb_plan_step *step) {
     sqlite3_stmt *row = NULL;
-    if (piece->period_id)
+    if (step->rollup_id)
         row = pdb_sql(reader->db, "SELECT entries FROM rollup_summary WHERE id = ?", "i",
-                      piece->period_id * 2 + reader->level);
+                      step->rollup_id * 2 + reader->level);
     else if (reader->level == PDB_PATHS)
         row = pdb_sql(reader->db, "SELECT entries FROM vector_summary WHERE vector_id = ?", "i",
-                      piece->measurement->vector_id);
+                      step->term.measurement->vector_id);
     if (row && pdb_step(row))
-        pdb_entries_unpack(pdb_column_bytes(row, 0), reader->level, piece->multiplier, reader->sink, reader->context);
-    else if (piece->period_id)
-        pdb_fail_damaged("the summary of period %lld is missing", (long long)piece->period_id);
+        pdb_entries_unpack(pdb_column_bytes(row, 0), reader->level, step->multiplier, reader->sink, reader->context);
+    else if (step->rollup_id)
+        pdb_fail_damaged("the summary of rollup %lld is missing", (long long)step->rollup_id);
     else
-        pdb_read_rows(reader, piece->measurement->vector_id, piece->multiplier);
+        pdb_read_rows(reader, step->term.measurement->vector_id, step->multiplier);
     pdb_poll();
 }
 
 static int compare_parts(const void *left, const void *right, void *context) {
     (void)context;
-    return PDB_ORDER(((const pdb_plan_step *)left)->part, ((const pdb_plan_step *)right)->part);
+    return PDB_ORDER(((const pdb_plan_step *)left)->term.part, ((const pdb_plan_step *)right)->term.part);
 }
 
 static void add_steps(pdb_pool *pool, pdb_plan_steps *steps, const pdb_terms *terms, bool by_labels) {
     PDB_EACH (term, *terms)
         if (term->by_labels == by_labels)
-            PDB_PUSH(pool, *steps,
-                     (pdb_plan_step){.measurement = term->measurement,
-                                     .part = term->part,
-                                     .by_labels = by_labels,
-                                     .multiplier = term->measurement->multiplier});
+            PDB_PUSH(pool, *steps, (pdb_plan_step){.term = *term, .multiplier = term->measurement->multiplier});
 }
 
 void pdb_read_sums(pdb_pool *parent, pdb_catalog *catalog, pdb_level level, const pdb_terms *terms,
@@ -107,13 +116,12 @@ void pdb_read_sums(pdb_pool *parent, pdb_catalog *catalog, pdb_level level, cons
     pdb_value_reader reader = {
         .pool = pool, .db = db, .level = level, .sink = visitor.sink, .context = visitor.context};
     PDB_EACH (step, steps) {
-        pdb_term term = {.measurement = step->measurement, .part = step->part, .by_labels = step->by_labels};
-        if (step->by_labels) {
-            for (sqlite3_stmt *group = groups_of(db, step->measurement->vector_id); pdb_step(group);)
-                if (visitor.begin(visitor.context, &term, pdb_catalog_labels(catalog, pdb_column_int(group, 1))))
+        if (step->term.by_labels) {
+            for (sqlite3_stmt *group = groups_of(db, step->term.measurement->vector_id); pdb_step(group);)
+                if (visitor.begin(visitor.context, &step->term, pdb_catalog_labels(catalog, pdb_column_int(group, 1))))
                     read_group(&reader, pdb_column_int(group, 0), step->multiplier);
             pdb_poll();
-        } else if (visitor.begin(visitor.context, &term, NULL)) {
+        } else if (visitor.begin(visitor.context, &step->term, NULL)) {
             pdb_read_plan_step(&reader, step);
         }
     }

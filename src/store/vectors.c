@@ -7,22 +7,6 @@ static int64_t narrowed(pdb_int128 value) {
     return (int64_t)value;
 }
 
-static void combine_rows(pdb_pool *pool, pdb_rows *rows) {
-    pdb_entries sorted = {0};
-    PDB_RESERVE(pool, sorted, rows->count);
-    PDB_EACH (row, *rows) {
-        if (row->labels_id > UINT32_MAX)
-            pdb_fail(PROFDB_LIMIT, "the warehouse has reached its limit of 2^32 label sets");
-        sorted.items[sorted.count++] =
-            (pdb_entry){.node = (uint32_t)row->labels_id, .line = row->stack, .value = row->value};
-    }
-    pdb_entries_combine(pool, &sorted);
-    rows->count = 0;
-    PDB_EACH (entry, sorted)
-        if (entry->value)
-            rows->items[rows->count++] = (pdb_row){entry->node, narrowed(entry->value), entry->line};
-}
-
 static int compare_keys(const void *left, const void *right, void *context) {
     (void)context;
     return strcmp(((const pdb_stored_label *)left)->key, ((const pdb_stored_label *)right)->key);
@@ -44,7 +28,7 @@ static int64_t write_keys(pdb_writer *writer, pdb_pool *pool, const pdb_rows *ro
     }
     pdb_stored_label *labels = PDB_NEW(pool, pdb_stored_label, keys.keys.count);
     for (uint32_t at = 0; at < keys.keys.count; at++)
-        labels[at] = (pdb_stored_label){pdb_interner_text(&keys, at), "", ""};
+        labels[at] = (pdb_stored_label){.key = pdb_interner_text(&keys, at), .value = "", .unit = ""};
     pdb_sort(labels, keys.keys.count, sizeof *labels, compare_keys, NULL);
     return pdb_write_labels(writer, labels, keys.keys.count);
 }
@@ -56,7 +40,7 @@ static void write_summary(pdb_writer *writer, pdb_pool *pool, int64_t vector_id,
         by_path = &looked_up;
         pdb_flush_nodes(writer);
         PDB_EACH (row, *rows) {
-            pdb_entry entry = pdb_stack_place(writer->db, row->stack);
+            pdb_entry entry = pdb_path_of_stack(writer->db, row->stack);
             entry.value = row->value;
             PDB_PUSH(pool, looked_up, entry);
         }
@@ -68,36 +52,35 @@ static void write_summary(pdb_writer *writer, pdb_pool *pool, int64_t vector_id,
                     (pdb_slice){packed.data, packed.size}));
 }
 
-pdb_vector_ref pdb_write_vector(pdb_writer *writer, int64_t metric_id, int decimals, pdb_rows *rows,
-                                pdb_entries *by_path) {
+int64_t pdb_write_vector(pdb_writer *writer, int64_t metric_id, int decimals, pdb_rows *rows, pdb_entries *by_path) {
     profdb *db = writer->db;
     pdb_pool *pool = pdb_pool_new(writer->pool);
-    combine_rows(pool, rows);
+    pdb_rows_combine(pool, rows);
     pdb_int128 total = 0;
     PDB_EACH (row, *rows)
-        total += row->value;
-    pdb_run(pdb_sql(db, "INSERT INTO vector VALUES (NULL, ?, ?, ?, ?)", "iiii", metric_id, (int64_t)decimals,
-                    narrowed(total), write_keys(writer, pool, rows)));
-    pdb_vector_ref vector = {sqlite3_last_insert_rowid(db->connection), (int64_t)total};
+        total += narrowed(row->value);
+    int64_t id = pdb_insert(pdb_sql(db, "INSERT INTO vector VALUES (NULL, ?, ?, ?, ?)", "iiii", metric_id,
+                                    (int64_t)decimals, narrowed(total), write_keys(writer, pool, rows)));
     int64_t group = 0;
     PDB_EACH (row, *rows) {
         if (row == rows->items || row->labels_id != row[-1].labels_id) {
-            pdb_run(pdb_sql(db, "INSERT INTO sample_group VALUES (NULL, ?, ?)", "ii", vector.id, row->labels_id));
-            if ((group = sqlite3_last_insert_rowid(db->connection)) > INT32_MAX)
+            group = pdb_insert(
+                pdb_sql(db, "INSERT INTO sample_group VALUES (NULL, ?, ?)", "ii", id, (int64_t)row->labels_id));
+            if (group > INT32_MAX)
                 pdb_fail(PROFDB_LIMIT, "the warehouse has reached its limit of 2^31 sample groups");
         }
-        pdb_batch_add(db, &writer->samples, (int64_t[]){group << 32 | row->stack, row->value});
+        pdb_batch_add(db, &writer->samples, (int64_t[]){group << 32 | row->stack, (int64_t)row->value});
     }
-    write_summary(writer, pool, vector.id, rows, by_path);
+    write_summary(writer, pool, id, rows, by_path);
     pdb_pool_free(pool);
-    return vector;
+    return id;
 }
 
 void pdb_summarise_vector(pdb_writer *writer, int64_t vector_id) {
     pdb_pool *pool = pdb_pool_new(writer->pool);
     pdb_rows rows = {0};
     pdb_writer_flush(writer);
-    pdb_load_rows(pool, writer->db, vector_id, &rows);
+    pdb_load_rows(pool, writer->db, vector_id, 1, &rows);
     write_summary(writer, pool, vector_id, &rows, NULL);
     pdb_pool_free(pool);
 }

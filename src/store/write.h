@@ -24,6 +24,9 @@ void pdb_writer_close(pdb_writer *writer);
 
 /* Call this before each profile or recording. It waits for its turn and begins a transaction, unless one is open. */
 void pdb_writer_begin(pdb_writer *writer);
+/* The same for a long job. Every few seconds it ends the transaction and lets other writers in: with `dry_run` by
+ * rolling back, and else by a commit. */
+void pdb_writer_yield(pdb_writer *writer, bool dry_run);
 bool pdb_writer_in_transaction(const pdb_writer *writer);
 /* Each does nothing if no transaction is open. A commit is durable, and raises the revision. */
 void pdb_writer_commit(pdb_writer *writer);
@@ -91,10 +94,112 @@ void pdb_write_recording(pdb_writer *writer, const pdb_recording *recording, pdb
 /* Whether the recording holds a cumulative profile that falls among those that compaction has added up. */
 bool pdb_recording_splits_compacted(pdb_writer *writer, const pdb_recording *recording, int64_t time_ns);
 
-/* ---- Upkeep ---- */
+/* ---- Listing, removing and relabelling whole profiles ---- */
+
+typedef struct pdb_listed_profile {
+    int64_t id, time_ns, last_time_ns, sample_count;
+    bool is_period;
+} pdb_listed_profile;
+
+typedef PDB_ARRAY(pdb_listed_profile) pdb_listing;
+
+/* The profiles that hold anything from `from_ns` to before `to_ns`, in order of time and id. No services means all. */
+pdb_listing pdb_list_profiles(pdb_pool *pool, profdb *db, const char *const *services, int64_t from_ns, int64_t to_ns);
+/* Both also count profiles that are gone. */
+pdb_strings pdb_service_names(pdb_pool *pool, profdb *db);
+int64_t pdb_highest_profile_id(profdb *db);
+
+/* Deletes the profile, and remembers that its file was removed. False if it is no longer there. */
+bool pdb_remove_profile(pdb_writer *writer, int64_t id);
+
+typedef struct pdb_relabelling {
+    const char *service;        /* NULL keeps it */
+    const char *const *keys;    /* the labels that are set or dropped */
+    pdb_label_set added;        /* those that are set */
+    const pdb_map *profile_ids; /* all the profiles that are being relabelled */
+    pdb_interner *seen_keys;    /* receives the keys that they had */
+} pdb_relabelling;
+
+typedef enum pdb_relabel_outcome {
+    PDB_RELABEL_MOVED,
+    PDB_RELABEL_DUPLICATE, /* it was there already under the new labels, so this copy is removed */
+    PDB_RELABEL_UNCHANGED, /* or gone */
+    PDB_RELABEL_OVERLAPS,  /* refused: it is a period, and only some of its members are duplicates */
+    PDB_RELABEL_COLLIDES,  /* refused: it and a compacted increase would count the same time */
+} pdb_relabel_outcome;
+
+/* A dry run, here and in pdb_merge_profile, may still add names: roll it back. */
+pdb_relabel_outcome pdb_relabel_profile(pdb_pool *scratch, pdb_writer *writer, int64_t id,
+                                        const pdb_relabelling *change, bool dry_run);
+
+/* ---- Compacting ---- */
+
+typedef struct pdb_compaction {
+    int64_t step_ns;
+    bool drop_lines;
+    const char *const *drop_labels; /* may be NULL */
+} pdb_compaction;
+
+typedef struct pdb_assessment {
+    bool exists, must_stay, loses_detail;
+    pdb_digest kind; /* profiles of one kind can be added up */
+} pdb_assessment;
+
+/* What compaction would do to a profile. Adds to `keys` the labels that it has lost or would lose. */
+pdb_assessment pdb_assess_profile(pdb_catalog *catalog, int64_t id, const pdb_compaction *rules, pdb_interner *keys);
+
+/* Adds up profiles, which come in order of time. It lasts as long as the writer, and makes one period after another. */
+typedef struct pdb_period pdb_period;
+
+typedef enum pdb_period_outcome {
+    PDB_PERIOD_ADDED,
+    PDB_PERIOD_FULL,    /* added, and that is enough for one transaction */
+    PDB_PERIOD_SKIPPED, /* another process has changed or removed it since it was assessed */
+    PDB_PERIOD_ENDED,   /* it must start a new period: there is a gap in its series, or a sum would pass 64 bits */
+} pdb_period_outcome;
+
+pdb_period *pdb_period_new(pdb_writer *writer, const pdb_compaction *rules);
+pdb_period_outcome pdb_period_add(pdb_period *period, int64_t id, pdb_digest kind);
+/* Puts one period in the place of what was added in this transaction, and returns its id. Without `even_alone`, fewer
+ * than two profiles stay as they are, and it returns 0. */
+int64_t pdb_period_finish(pdb_period *period, bool even_alone);
+
+/* ---- Merging ---- */
 
 /* Opens a warehouse for reading until `pool` is freed. An older format is migrated in a temporary copy. */
 profdb *pdb_open_unchanged(pdb_pool *pool, const char *path);
+
+/* Copies profiles from `other`, in which a read must be open. It lasts as long as the writer. */
+typedef struct pdb_merger pdb_merger;
+
+typedef enum pdb_merge_outcome {
+    PDB_MERGE_ADDED,
+    PDB_MERGE_PRESENT,
+    PDB_MERGE_READ_OTHERWISE, /* present, but its file was read with other options */
+    PDB_MERGE_REMOVED,        /* it was here, and stays removed */
+    PDB_MERGE_OVERLAPS,       /* refused: it is a period, and only some of its members are new */
+    PDB_MERGE_COLLIDES,       /* refused: it and a compacted increase would count the same time */
+} pdb_merge_outcome;
+
+pdb_merger *pdb_merger_new(pdb_writer *writer, profdb *other);
+/* All the profiles must go through a dry run first. One that is present may still bring cumulative increases that were
+ * missing here, and `*increases` counts those. */
+pdb_merge_outcome pdb_merge_profile(pdb_pool *scratch, pdb_merger *merger, int64_t id, bool dry_run,
+                                    int64_t *increases);
+
+/* ---- The file. Call these outside transactions. ---- */
+
+/* The file's size once its log has been written back. */
+int64_t pdb_file_bytes(profdb *db);
+/* At least how much of that is the record of ingested files, which no deletion frees. */
+int64_t pdb_source_bytes(profdb *db);
+/* Deletes what no profile uses, and shrinks the file. Returns why some space has not come back yet, or NULL. */
+const char *pdb_reclaim_space(pdb_pool *pool, profdb *db);
+
+/* Writes one consistent state to a new file that needs no log, and returns its size. */
+int64_t pdb_write_backup(pdb_pool *pool, profdb *db, const char *path, bool replace);
+/* Whether `path` is the warehouse's file, or one of its side files. */
+bool pdb_is_warehouse_file(pdb_pool *pool, profdb *db, const char *path);
 
 /* One kind of damage. */
 typedef struct pdb_damage {

@@ -1,13 +1,14 @@
+/* A writer's transactions, caches and batches of rows. */
 #include "store/writer.h"
 
-#include "store/rollups.h"
+#include "base/clock.h"
 
 enum { BATCH_ROWS = 64, FIRST_LOG_WAIT_MS = 2000, LATER_LOG_WAIT_MS = 6000 };
 
 /* The counts of nodes lie a little below those at which a map doubles. */
 const pdb_writer_bounds pdb_bulk_bounds = {
     .nodes = 1500000, .name_bytes = 64 << 20, .id_cache_slots = 1 << 21, .log_bytes = 256 << 20};
-const pdb_writer_bounds pdb_lasting_bounds = {
+const pdb_writer_bounds pdb_small_bounds = {
     .nodes = 350000, .name_bytes = 8 << 20, .id_cache_slots = 1 << 18, .log_bytes = 96 << 20};
 
 #define TIMES_4(row) row "," row "," row "," row
@@ -42,9 +43,9 @@ void pdb_batch_flush(profdb *db, pdb_batch *batch) {
 /* Nodes that have not been used since the last time are forgotten. */
 static void age_tree(pdb_writer *writer, pdb_level level, pdb_batch rows) {
     pdb_tree_writer *tree = &writer->trees[level];
-    pdb_map used = tree->known;
+    pdb_map used = tree->recent;
     pdb_map_clear(&tree->older);
-    *tree = (pdb_tree_writer){.known = {.pool = writer->pool}, .older = used, .rows = rows};
+    *tree = (pdb_tree_writer){.recent = {.pool = writer->pool}, .older = used, .rows = rows};
 }
 
 static void age_caches(pdb_writer *writer) {
@@ -66,6 +67,20 @@ static void reset_caches(pdb_writer *writer) {
     pdb_id_cache_clear(&writer->stacks);
 }
 
+/* Keeps the caches within their bounds, by forgetting what has not been used lately. */
+static void trim_caches(pdb_writer *writer) {
+    const pdb_writer_bounds *bounds = writer->bounds;
+    const pdb_tree_writer *tree = &writer->trees[PDB_STACKS];
+    /* So far beyond them only after a very large recording, or after the bounds were lowered. */
+    if (tree->recent.used + tree->older.used > 3 * bounds->nodes || writer->frames.size > bounds->id_cache_slots ||
+        writer->stacks.size > bounds->id_cache_slots) {
+        pdb_writer_forget(writer);
+    } else if (tree->recent.used > bounds->nodes || writer->name_bytes > bounds->name_bytes) {
+        pdb_writer_flush(writer);
+        age_caches(writer);
+    }
+}
+
 static pdb_writer *new_writer(pdb_pool *pool, profdb *db) {
     pdb_writer *writer = PDB_NEW(pool, pdb_writer, 1);
     writer->pool = pool;
@@ -81,14 +96,14 @@ pdb_writer *pdb_writer_open(pdb_pool *pool, profdb *db, pdb_writer_size size) {
     if (db)
         db->idle_writer = NULL;
     pdb_pool_move(writer->pool, pool);
-    writer->bounds = size == PDB_BULK_WRITER ? &pdb_bulk_bounds : &pdb_lasting_bounds;
+    writer->bounds = size == PDB_BULK_WRITER ? &pdb_bulk_bounds : &pdb_small_bounds;
     return writer;
 }
 
 void pdb_writer_close(pdb_writer *writer) {
     profdb *db = writer->db;
-    writer->bounds = &pdb_lasting_bounds;
-    pdb_writer_trim(writer);
+    writer->bounds = &pdb_small_bounds;
+    trim_caches(writer);
     if (db->idle_writer)
         pdb_pool_free(db->idle_writer->pool);
     pdb_pool_move(writer->pool, db->pool);
@@ -100,7 +115,7 @@ bool pdb_writer_in_transaction(const pdb_writer *writer) {
 }
 
 void pdb_writer_begin(pdb_writer *writer) {
-    pdb_writer_trim(writer);
+    trim_caches(writer);
     if (writer->transaction)
         return;
     writer->transaction = pdb_pool_new(writer->pool);
@@ -109,6 +124,7 @@ void pdb_writer_begin(pdb_writer *writer) {
     if (revision != writer->revision)
         reset_caches(writer);
     writer->revision = revision;
+    writer->began_ns = pdb_monotonic_ns();
     writer->catalog = pdb_catalog_new(writer->transaction, writer->db);
 }
 
@@ -147,7 +163,7 @@ void pdb_writer_commit(pdb_writer *writer) {
     if (!writer->transaction)
         return;
     pdb_writer_flush(writer);
-    pdb_rollups_refresh(writer->transaction, writer->db, false);
+    pdb_rollups_refresh(writer->catalog);
     pdb_commit(writer->db);
     writer->revision++;
     end_transaction(writer);
@@ -162,20 +178,17 @@ void pdb_writer_rollback(pdb_writer *writer) {
     reset_caches(writer);
 }
 
+void pdb_writer_yield(pdb_writer *writer, bool dry_run) {
+    /* Waiting writers try again every 10 ms. */
+    enum { TRANSACTION_SECONDS = 2, PAUSE_MS = 25 };
+    if (writer->transaction && pdb_monotonic_ns() - writer->began_ns > TRANSACTION_SECONDS * PDB_SECOND) {
+        (dry_run ? pdb_writer_rollback : pdb_writer_commit)(writer);
+        sqlite3_sleep(PAUSE_MS);
+    }
+    pdb_writer_begin(writer);
+}
+
 void pdb_writer_forget(pdb_writer *writer) {
     pdb_writer_flush(writer);
     reset_caches(writer);
-}
-
-void pdb_writer_trim(pdb_writer *writer) {
-    const pdb_writer_bounds *bounds = writer->bounds;
-    const pdb_tree_writer *tree = &writer->trees[PDB_STACKS];
-    /* So far beyond them only after a very large recording, or after the bounds were lowered. */
-    if (tree->known.used + tree->older.used > 3 * bounds->nodes || writer->frames.size > bounds->id_cache_slots ||
-        writer->stacks.size > bounds->id_cache_slots) {
-        pdb_writer_forget(writer);
-    } else if (tree->known.used > bounds->nodes || writer->name_bytes > bounds->name_bytes) {
-        pdb_writer_flush(writer);
-        age_caches(writer);
-    }
 }

@@ -1,10 +1,9 @@
-/* Changing a warehouse. A writer keeps what it has looked up across its transactions, within a bound on memory, for
- * as long as nobody else writes. After a failure, free its pool, which rolls back. */
+/* The inside of a writer, and the steps of writing a profile. */
 #ifndef PDB_STORE_WRITER_H
 #define PDB_STORE_WRITER_H
 
 #include "store/id_cache.h"
-#include "store/values.h"
+#include "store/tables.h"
 
 /* Rows of integers that wait to be inserted many at a time. */
 typedef struct pdb_batch {
@@ -15,8 +14,8 @@ typedef struct pdb_batch {
 } pdb_batch;
 
 typedef struct pdb_tree_writer {
-    pdb_map known; /* (parent, symbol) to id */
-    pdb_map older; /* what was known before the last trim, from which the nodes that are still in use come back */
+    pdb_map recent; /* (parent, symbol) to id */
+    pdb_map older;  /* what was recent before the last trim, from which the nodes that are still in use come back */
     pdb_batch rows;
     uint32_t next_block; /* 0 until it is needed */
     int64_t service_id;  /* whose block is open, or 0 */
@@ -25,19 +24,20 @@ typedef struct pdb_tree_writer {
     pdb_node nodes[PDB_BLOCK_SIZE];
 } pdb_tree_writer;
 
-/* A load of files may trade memory for speed. A writer that lives as long as its process must stay small. */
+/* What a pdb_writer_size stands for. */
 typedef struct pdb_writer_bounds {
     size_t nodes, name_bytes, id_cache_slots;
     int64_t log_bytes; /* of SQLite's write-ahead log */
 } pdb_writer_bounds;
 
-extern const pdb_writer_bounds pdb_bulk_bounds, pdb_lasting_bounds;
+extern const pdb_writer_bounds pdb_bulk_bounds, pdb_small_bounds;
 
 struct pdb_writer {
     pdb_pool *pool;
     profdb *db;
     pdb_pool *transaction; /* NULL between transactions; also for what should last just as long */
     pdb_catalog *catalog;  /* within a transaction */
+    int64_t began_ns;      /* of the transaction, on the monotonic clock */
     int64_t revision;      /* at which the caches hold */
     const pdb_writer_bounds *bounds;
     pdb_pool *caches; /* for what must not outlast a trim */
@@ -54,8 +54,6 @@ struct pdb_writer {
 void pdb_writer_flush(pdb_writer *writer);
 /* Flushes, and empties the caches: before deleting stacks, symbols or label sets. No pdb_stack_ref survives it. */
 void pdb_writer_forget(pdb_writer *writer);
-/* The same, but only if the caches have outgrown their bounds, and it keeps what was used lately. */
-void pdb_writer_trim(pdb_writer *writer);
 
 void pdb_batch_add(profdb *db, pdb_batch *batch, const int64_t *row);
 void pdb_batch_flush(profdb *db, pdb_batch *batch);
@@ -64,7 +62,7 @@ void pdb_batch_flush(profdb *db, pdb_batch *batch);
 int64_t pdb_write_service(pdb_writer *writer, const char *name);
 int64_t pdb_write_metric(pdb_writer *writer, const char *type, const char *sample, const char *unit);
 /* The labels are sorted by key. */
-int64_t pdb_write_labels(pdb_writer *writer, const pdb_stored_label *labels, size_t count);
+uint32_t pdb_write_labels(pdb_writer *writer, const pdb_stored_label *labels, size_t count);
 int64_t pdb_write_series(pdb_writer *writer, int64_t service_id, int64_t metric_id, int64_t labels_id,
                          pdb_temporality temporality);
 
@@ -85,43 +83,95 @@ typedef struct pdb_stack_ref {
 pdb_stack_ref pdb_write_call(pdb_writer *writer, int64_t service_id, pdb_stack_ref parent, pdb_frame_ref frame);
 void pdb_flush_nodes(pdb_writer *writer);
 
-typedef struct pdb_vector_ref {
-    int64_t id, total;
-} pdb_vector_ref;
-
-/* Stores rows and their summary (vectors.c). It sorts the rows, adds up equal ones and drops zeros, in place.
+/* Stores rows and their summary, and returns the id (vectors.c). It combines the rows in place.
  * `by_path` holds the same values by path and leaf line; with NULL, those are looked up. */
-pdb_vector_ref pdb_write_vector(pdb_writer *writer, int64_t metric_id, int decimals, pdb_rows *rows,
-                                pdb_entries *by_path);
+int64_t pdb_write_vector(pdb_writer *writer, int64_t metric_id, int decimals, pdb_rows *rows, pdb_entries *by_path);
 /* Writes the summary of a vector anew from its rows. */
 void pdb_summarise_vector(pdb_writer *writer, int64_t vector_id);
 /* Deletes it unless one of the profile's measurements still uses it. */
 void pdb_release_vector(pdb_writer *writer, int64_t profile_id, int64_t vector_id);
 
-/* profiles.c */
-typedef struct pdb_new_profile {
-    int64_t source_id, part, service_id, labels_id, time_ns, duration_ns, sample_count;
-    double work;
-} pdb_new_profile;
+/* ---- profiles.c ---- */
 
-typedef struct pdb_new_measurement {
-    int64_t metric_id, vector_id, scale;
+/* A row of `measurement`. */
+typedef struct pdb_measurement_row {
+    const pdb_stored_metric *metric;
     pdb_temporality temporality;
-    bool is_default;
-} pdb_new_measurement;
+    int64_t series_id, vector_id, scale, increase_id, base_time_ns, weight, duration_ns;
+    double work;
+    bool is_default, has_base, compacted;
+} pdb_measurement_row;
 
-/* Also settles the increases of cumulative metrics, and tells the periods. Returns the profile's id. */
-int64_t pdb_write_profile(pdb_writer *writer, const pdb_new_profile *profile, const pdb_new_measurement *measurements,
-                          size_t count);
+/* A row of `absorbed_stretch`. Its series has the period's service, and these labels. */
+typedef struct pdb_stretch {
+    const pdb_stored_metric *metric;
+    pdb_label_set labels;
+    int64_t base_time_ns, last_time_ns;
+} pdb_stretch;
+
+/* All the rows of one profile, apart from its vectors. */
+typedef struct pdb_profile_record {
+    pdb_stored_profile row;
+    int64_t source_id, part; /* source 0 for a compacted period */
+    PDB_ARRAY(pdb_measurement_row) measurements;
+    PDB_ARRAY(pdb_stretch) absorbed; /* in order of time within each series */
+} pdb_profile_record;
+
+/* The service and the labels under which a profile is stored. */
+typedef struct pdb_destination {
+    int64_t service_id, labels_id;
+} pdb_destination;
+
+/* Stores a record whose metrics and vectors are the writer's, sets its series ids, and returns its id. Increases that
+ * are not marked compacted are worked out from the new neighbours, unless `keep_increases`. */
+int64_t pdb_write_profile(pdb_writer *writer, pdb_profile_record *record, pdb_destination destination,
+                          bool keep_increases);
+/* Stores the record's absorbed stretches as those of that period. */
+void pdb_write_absorbed(pdb_writer *writer, const pdb_profile_record *record, int64_t service_id, int64_t period_id);
+int64_t pdb_absorbed_series(pdb_writer *writer, const pdb_stretch *stretch, int64_t service_id);
 /* Leaves its source, its stacks, and the increases of other profiles as they are. */
 void pdb_delete_profile(pdb_writer *writer, int64_t profile_id);
-/* Calls pdb_rollups_add or pdb_rollups_remove for the profile's measurement of one series, or with 0 of all. */
-void pdb_update_rollups(pdb_writer *writer, int64_t profile_id, int64_t series_id,
-                        void (*tell)(profdb *, const pdb_measurement *));
 
-/* cumulative.c: works out the increase of a measurement that has none yet, and anew that of the next in its series. */
-void pdb_settle_increase(pdb_writer *writer, int64_t series_id, int64_t profile_id);
-/* Whether a cumulative profile at that time would split an increase that compaction has already added up. */
-bool pdb_splits_compacted_increase(profdb *db, int64_t series_id, int64_t time_ns);
+/* ---- sources.c ---- */
+
+/* A sum over the service, each label, and the type that sorts first, so that changing one changes it by a difference.
+ */
+uint64_t pdb_label_hash(const char *type, const char *service, const pdb_label_set *labels);
+/* The recording's labels as they are stored, with no id and no JSON (recordings.c). */
+pdb_label_set pdb_stored_labels(pdb_pool *pool, const pdb_recording *recording, pdb_labels_index index);
+bool pdb_source_has_alias(profdb *db, int64_t source_id, uint64_t label_hash);
+
+/* ---- cumulative.c, which explains the words. Each function is about one profile's measurement in one series. ---- */
+
+/* Works out the increase of a profile that has just joined the series, and anew that of the next one. */
+void pdb_join_series(pdb_writer *writer, int64_t series_id, int64_t profile_id);
+/* Call this before the profile moves to another series, and after pdb_rollups_remove. It makes the increases what they
+ * would be had the profile never been here. With `next_leaves`, the next profile is about to move as well. */
+void pdb_leave_series(pdb_writer *writer, int64_t series_id, int64_t profile_id, bool next_leaves);
+/* Call this before the profile is deleted. If the one before it has the same time, that one would pass for the next
+ * profile's base, so the next profile's increase is marked as final. */
+void pdb_pin_next_increase(profdb *db, int64_t series_id, int64_t profile_id);
+
+/* The id of the profile after it, or 0. */
+int64_t pdb_next_in_series(profdb *db, int64_t series_id, int64_t profile_id);
+/* Whether it comes next after `previous_id`, with no absorbed stretch between them. */
+bool pdb_series_continues(profdb *db, int64_t series_id, int64_t profile_id, int64_t previous_id);
+/* Whether the series holds or has counted anything after `base_ns` and up to `last_ns`. */
+bool pdb_series_reaches_into(profdb *db, int64_t series_id, int64_t base_ns, int64_t last_ns);
+/* Whether a new snapshot would split an increase that compaction has added up. If it brings its own increase,
+ * `base_ns` is the time of that one's base; else it is INT64_MIN. */
+bool pdb_snapshot_collides(profdb *db, int64_t series_id, int64_t base_ns, int64_t time_ns);
+
+/* Records that a period outside the series holds its increases after `base_ns` and up to `last_ns`. */
+void pdb_absorb_stretch(pdb_writer *writer, int64_t series_id, int64_t base_ns, int64_t last_ns, int64_t period_id);
+/* The id of the profile at `time_ns` that is unmeasured since `base_ns` or earlier, or 0. */
+int64_t pdb_unmeasured_profile(profdb *db, int64_t series_id, int64_t base_ns, int64_t time_ns);
+/* Gives an unmeasured profile the increase that another warehouse has for it; 0 stands for a restart. */
+void pdb_supply_increase(pdb_writer *writer, int64_t series_id, int64_t profile_id, int64_t increase_id,
+                         int64_t base_ns);
+
+/* For check. An increase whose base is gone counts as right. */
+bool pdb_increase_is_right(profdb *db, int64_t series_id, int64_t profile_id);
+void pdb_redo_increase(pdb_writer *writer, int64_t series_id, int64_t profile_id);
 
 #endif

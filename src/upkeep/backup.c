@@ -1,6 +1,6 @@
 #include "model/result.h"
 #include "profdb/upkeep.h"
-#include "store/upkeep/space.h"
+#include "store/write.h"
 
 int profdb_backup(profdb *db, const char *path, const profdb_backup_options *given, profdb_result **result,
                   profdb_error *error) {
@@ -11,8 +11,6 @@ int profdb_backup(profdb *db, const char *path, const profdb_backup_options *giv
         pdb_fail(PROFDB_USAGE, "a backup needs a warehouse and a file's name");
     if (pdb_same(path, "-"))
         pdb_fail(PROFDB_USAGE, "a backup goes into a file, not to standard output");
-    if (db->depth || db->borrowed)
-        pdb_fail(PROFDB_USAGE, "a handle that is borrowed or holds a snapshot cannot make a backup");
     profdb_result *made = pdb_result_new(trap.pool, "backup", PDB_ROWS, no_columns);
     pdb_result_set(made, "file", pdb_text(pdb_valid_copy(trap.pool, pdb_slice_of(path))));
     pdb_result_set_quantity(made, "bytes", PROFDB_SIZE,

@@ -3,7 +3,6 @@
 #include "base/buffer.h"
 #include "base/clock.h"
 #include "query/conditions.h"
-#include "store/upkeep/space.h"
 
 static const char *inapplicable_flag(const profdb_selection *selection) {
     const struct {
@@ -33,7 +32,7 @@ pdb_profile_filter pdb_profile_filter_new(pdb_pool *pool, const profdb_selection
     if (inapplicable_flag(&selection))
         pdb_fail(PROFDB_USAGE, "%s takes whole profiles, so --%s does not apply", name, inapplicable_flag(&selection));
     pdb_profile_filter filter = {
-        selection,
+        .selection = selection,
         .is_empty = !pdb_has_items(selection.services) && !pdb_has_items(selection.where) && !selection.from &&
                     !selection.to && !(selection.profiles && *selection.profiles),
         .made = pdb_result_new(pool, name, PDB_ROWS, no_columns),
@@ -56,21 +55,21 @@ void pdb_refuse_minutes(const pdb_profile_filter *filter) {
 }
 
 /* A service or id that is gone is no error, so that a command can run again. */
-static void keep_named(pdb_catalog *catalog, const pdb_profile_filter *filter, pdb_listing *listing) {
+static void keep_named(pdb_pool *pool, profdb *db, pdb_catalog *catalog, const pdb_profile_filter *filter,
+                       pdb_listing *listing) {
     const profdb_selection *selection = &filter->selection;
-    pdb_pool *pool = catalog->pool;
-    pdb_strings services = pdb_service_names(pool, catalog->db);
+    pdb_strings services = pdb_service_names(pool, db);
     for (const char *const *name = selection->services; pdb_has_items(name); name++) {
         if (pdb_index_of(*name, pdb_strings_list(pool, &services)) >= 0)
             continue;
         if (!filter->lenient)
             pdb_fail_unknown(pool, PROFDB_NOT_FOUND, "service", *name, pdb_strings_list(pool, &services));
-        pdb_result_warn(filter->made, "unknown_service", "%s has no service '%.200s'", catalog->db->path, *name);
+        pdb_result_warn(filter->made, "unknown_service", "%s has no service '%.200s'", pdb_warehouse_path(db), *name);
     }
     pdb_map ids = {.pool = pool};
     for (const int64_t *id = selection->profiles; id && *id; id++) {
         pdb_stored_profile profile;
-        if (*id < 0 || *id > pdb_highest_profile_id(catalog->db))
+        if (*id < 0 || *id > pdb_highest_profile_id(db))
             pdb_fail(PROFDB_NOT_FOUND, "there is no profile %lld; `profdb ls --profiles` lists them", (long long)*id);
         if (!pdb_catalog_profile(catalog, *id, &profile))
             pdb_result_warn(filter->made, "profile_gone", "profile %lld has been removed or compacted", (long long)*id);
@@ -78,9 +77,7 @@ static void keep_named(pdb_catalog *catalog, const pdb_profile_filter *filter, p
     }
     size_t kept = 0;
     PDB_EACH (each, *listing)
-        if ((!ids.used || pdb_map_get(&ids, (uint64_t)each->id)) &&
-            (!pdb_has_items(selection->services) ||
-             pdb_index_of(pdb_catalog_service(catalog, each->service_id)->name, selection->services) >= 0))
+        if (!ids.used || pdb_map_get(&ids, (uint64_t)each->id))
             listing->items[kept++] = *each;
     listing->count = kept;
 }
@@ -95,10 +92,10 @@ static bool is_tested(const pdb_conditions *conditions, const char *key) {
 
 static void refuse_sample_labels(pdb_catalog *catalog, const pdb_conditions *conditions, int64_t profile_id) {
     pdb_pool *pool = pdb_scratch();
-    pdb_measurements members = {0};
-    pdb_catalog_profile_measurements(catalog, profile_id, pool, &members);
-    PDB_EACH (member, members)
-        PDB_EACH (label, member->sample_keys->labels)
+    pdb_measurements measurements = {0};
+    pdb_catalog_profile_measurements(catalog, profile_id, pool, &measurements);
+    PDB_EACH (measurement, measurements)
+        PDB_EACH (label, measurement->sample_keys->labels)
             if (is_tested(conditions, label->key))
                 pdb_fail(
                     PROFDB_USAGE,
@@ -107,12 +104,10 @@ static void refuse_sample_labels(pdb_catalog *catalog, const pdb_conditions *con
     pdb_pool_free(pool);
 }
 
-static const char *tested_dropped_key(pdb_catalog *catalog, const pdb_conditions *conditions, const pdb_listed *each) {
-    pdb_stored_profile period;
-    if (each->is_period && pdb_catalog_profile(catalog, each->id, &period))
-        PDB_EACH (key, period.labels_dropped)
-            if (is_tested(conditions, *key))
-                return *key;
+static const char *tested_dropped_key(const pdb_conditions *conditions, const pdb_stored_profile *profile) {
+    PDB_EACH (key, profile->labels_dropped)
+        if (is_tested(conditions, *key))
+            return *key;
     return NULL;
 }
 
@@ -129,18 +124,21 @@ static void check_keys(const pdb_profile_filter *filter, const pdb_conditions *c
     }
 }
 
-static void keep_matching(pdb_catalog *catalog, const pdb_profile_filter *filter, pdb_listing *listing) {
-    pdb_conditions *conditions = pdb_conditions_new(catalog->pool, filter->selection.where);
-    pdb_interner keys = {.pool = catalog->pool};
+static void keep_matching(pdb_pool *pool, pdb_catalog *catalog, const pdb_profile_filter *filter,
+                          pdb_listing *listing) {
+    pdb_conditions *conditions = pdb_conditions_new(pool, filter->selection.where);
+    pdb_interner keys = {.pool = pool};
     pdb_intern_text(&keys, "service");
     size_t kept = 0;
     PDB_EACH (each, *listing) {
-        pdb_series series = {.service = pdb_catalog_service(catalog, each->service_id),
-                             .labels = pdb_catalog_labels(catalog, each->labels_id)};
+        pdb_stored_profile profile;
+        if (!pdb_catalog_profile(catalog, each->id, &profile))
+            continue;
+        pdb_series series = {.service = profile.service, .labels = profile.labels};
         PDB_EACH (label, series.labels->labels)
             pdb_intern_text(&keys, label->key);
         refuse_sample_labels(catalog, conditions, each->id);
-        const char *dropped = tested_dropped_key(catalog, conditions, each);
+        const char *dropped = tested_dropped_key(conditions, &profile);
         if (dropped && !pdb_has_label(series.labels, dropped))
             pdb_result_warn(filter->made, "compacted_label",
                             "compacted periods that no longer have the label '%.200s' were left out", dropped);
@@ -156,10 +154,10 @@ pdb_listing pdb_filter_profiles(pdb_pool *pool, profdb *db, const pdb_profile_fi
     pdb_begin_read(reading, db);
     pdb_trap_limit(0, 0); /* the handle's limits are for queries */
     pdb_catalog *catalog = pdb_catalog_new(reading, db);
-    pdb_listing listing = pdb_list_profiles(pool, db, filter->from_ns, filter->to_ns);
-    keep_named(catalog, filter, &listing);
+    pdb_listing listing = pdb_list_profiles(pool, db, filter->selection.services, filter->from_ns, filter->to_ns);
+    keep_named(reading, db, catalog, filter, &listing);
     if (pdb_has_items(filter->selection.where))
-        keep_matching(catalog, filter, &listing);
+        keep_matching(reading, catalog, filter, &listing);
     size_t kept = 0;
     PDB_EACH (each, listing)
         if (each->time_ns >= filter->from_ns && (each->last_time_ns < filter->to_ns || !filter->selection.to))
@@ -172,23 +170,22 @@ pdb_listing pdb_filter_profiles(pdb_pool *pool, profdb *db, const pdb_profile_fi
     return listing;
 }
 
-void pdb_profile_range_add(pdb_profile_range *extent, const pdb_listed *profile) {
-    if (!extent->profiles || profile->time_ns < extent->first_ns)
-        extent->first_ns = profile->time_ns;
-    if (!extent->profiles || profile->last_time_ns > extent->last_ns)
-        extent->last_ns = profile->last_time_ns;
-    extent->profiles++;
+void pdb_profile_range_add(pdb_profile_range *range, const pdb_listed_profile *profile) {
+    if (!range->profiles || profile->time_ns < range->first_ns)
+        range->first_ns = profile->time_ns;
+    if (!range->profiles || profile->last_time_ns > range->last_ns)
+        range->last_ns = profile->last_time_ns;
+    range->profiles++;
 }
 
-void pdb_profile_range_report(const pdb_profile_range *extent, const char *name, profdb_result *made) {
-    pdb_result_set(made, name, pdb_integer(extent->profiles));
-    pdb_result_set(made, "first", extent->profiles ? pdb_time(extent->first_ns) : PDB_NULL);
-    pdb_result_set(made, "last", extent->profiles ? pdb_time(extent->last_ns) : PDB_NULL);
+void pdb_profile_range_report(const pdb_profile_range *range, const char *name, profdb_result *made) {
+    pdb_result_set(made, name, pdb_integer(range->profiles));
+    pdb_result_set(made, "first", range->profiles ? pdb_time(range->first_ns) : PDB_NULL);
+    pdb_result_set(made, "last", range->profiles ? pdb_time(range->last_ns) : PDB_NULL);
 }
 
-int64_t pdb_tidy(pdb_pool *pool, profdb *db, profdb_result *made) {
-    pdb_collect_unused(pool, db);
-    const char *shortfall = pdb_give_back_space(pool, db);
+int64_t pdb_shrink_file(pdb_pool *pool, profdb *db, profdb_result *made) {
+    const char *shortfall = pdb_reclaim_space(pool, db);
     if (shortfall)
         pdb_result_warn(made, "space_held", "%s", shortfall);
     return pdb_file_bytes(db);

@@ -1,10 +1,10 @@
-/* What the upkeep operations share: selecting whole profiles, and tidying up. */
+/* What the upkeep operations share: selecting whole profiles, and shrinking the file. */
 #ifndef PDB_UPKEEP_PROFILE_FILTER_H
 #define PDB_UPKEEP_PROFILE_FILTER_H
 
 #include "model/result.h"
 #include "profdb/upkeep.h"
-#include "store/upkeep/profile_record.h"
+#include "store/write.h"
 
 typedef struct pdb_profile_filter {
     profdb_selection selection;
@@ -27,11 +27,11 @@ typedef struct pdb_profile_range {
     int64_t profiles, first_ns, last_ns;
 } pdb_profile_range;
 
-void pdb_profile_range_add(pdb_profile_range *extent, const pdb_listed *profile);
+void pdb_profile_range_add(pdb_profile_range *range, const pdb_listed_profile *profile);
 /* Sets the fields `name`, `first` and `last`. */
-void pdb_profile_range_report(const pdb_profile_range *extent, const char *name, profdb_result *made);
+void pdb_profile_range_report(const pdb_profile_range *range, const char *name, profdb_result *made);
 
 /* Collects what is unused and shrinks the file. Returns its size. */
-int64_t pdb_tidy(pdb_pool *pool, profdb *db, profdb_result *made);
+int64_t pdb_shrink_file(pdb_pool *pool, profdb *db, profdb_result *made);
 
 #endif

@@ -1,7 +1,5 @@
 /* rm: deleting a selection, or its oldest profiles until the file fits. */
 #include "base/units.h"
-#include "store/upkeep/lineage.h"
-#include "store/upkeep/space.h"
 #include "upkeep/profile_filter.h"
 
 enum { MIN_KEPT = 1 << 20 };
@@ -11,31 +9,27 @@ typedef struct removal {
     profdb *db;
     profdb_remove_options options;
     profdb_result *made;
-    pdb_listing picked;
+    pdb_listing selected;
     size_t done;
     pdb_profile_range removed;
 } removal;
 
 static void remove_until(removal *job, size_t end) {
     pdb_pool *pool = pdb_pool_new(job->pool);
-    pdb_pacer pacer = {pdb_writer_open(pool, job->db, PDB_BULK_WRITER)};
+    pdb_writer *writer = pdb_writer_open(pool, job->db, PDB_BULK_WRITER);
     for (; job->done < end; job->done++) {
-        const pdb_listed *each = &job->picked.items[job->done];
-        if (!job->options.dry_run) {
-            pdb_profile_record record;
-            pdb_pace(&pacer);
-            if (!pdb_load_record(pacer.writer->transaction, pacer.writer->catalog, each->id, &record))
-                continue;
-            pdb_remove_record(pacer.writer, &record);
-        }
-        pdb_profile_range_add(&job->removed, each);
+        const pdb_listed_profile *each = &job->selected.items[job->done];
+        if (!job->options.dry_run)
+            pdb_writer_yield(writer, false);
+        if (job->options.dry_run || pdb_remove_profile(writer, each->id))
+            pdb_profile_range_add(&job->removed, each);
     }
-    pdb_pace_end(&pacer);
+    pdb_writer_commit(writer);
     pdb_pool_free(pool);
 }
 
 /* In proportion to the room that it takes, roughly. */
-static double bulk_of(const pdb_listed *profile) {
+static double size_estimate(const pdb_listed_profile *profile) {
     enum { ROWS_FOR_BOOKKEEPING = 20 };
     return (double)profile->sample_count + ROWS_FOR_BOOKKEEPING;
 }
@@ -43,47 +37,47 @@ static double bulk_of(const pdb_listed *profile) {
 /* How far into the selection to delete, to shrink the warehouse by that fraction; SIZE_MAX if it is too small. */
 static size_t end_for(const removal *job, double fraction) {
     pdb_pool *pool = pdb_scratch();
-    pdb_listing all = pdb_list_profiles(pool, job->db, INT64_MIN, INT64_MAX);
+    pdb_listing all = pdb_list_profiles(pool, job->db, NULL, INT64_MIN, INT64_MAX);
     double wanted = 0;
     PDB_EACH (each, all)
-        wanted += bulk_of(each) * fraction;
+        wanted += size_estimate(each) * fraction;
     pdb_pool_free(pool);
-    for (size_t at = job->done; at < job->picked.count; at++)
-        if ((wanted -= bulk_of(&job->picked.items[at])) <= 0)
+    for (size_t at = job->done; at < job->selected.count; at++)
+        if ((wanted -= size_estimate(&job->selected.items[at])) <= 0)
             return at + 1;
     return SIZE_MAX;
 }
 
 /* Profiles share their stacks, so only deleting shows what it frees. Each round takes most of the estimate. */
 static int64_t shrink(removal *job, int64_t bytes) {
-    const double most_of_it = 0.75, least_fraction = 0.005;
+    const double share_per_round = 0.75, min_fraction = 0.005;
     int64_t limit = job->options.keep_bytes;
-    size_t last = job->picked.count - (job->picked.count && !job->options.all);
+    size_t last = job->selected.count - (job->selected.count && !job->options.all);
     if (!job->options.dry_run)
-        bytes = pdb_tidy(job->pool, job->db, job->made);
-    int64_t lasting = bytes > limit && !job->options.all ? pdb_lasting_bytes(job->db) : 0;
-    if (lasting > limit)
+        bytes = pdb_shrink_file(job->pool, job->db, job->made);
+    int64_t source_bytes = bytes > limit && !job->options.all ? pdb_source_bytes(job->db) : 0;
+    if (source_bytes > limit)
         pdb_fail(PROFDB_CONFLICT,
                  "the record of known files alone takes %s and never shrinks, so nothing was deleted; "
                  "`profdb merge --from` extracts the recent profiles into a new warehouse",
-                 pdb_quantity_text(job->pool, (double)lasting, "bytes"));
+                 pdb_quantity_text(job->pool, (double)source_bytes, "bytes"));
     if (bytes > limit && !job->options.all && end_for(job, 1 - (double)limit / (double)bytes) == SIZE_MAX)
         pdb_fail(PROFDB_CONFLICT, "the file would not fit even without all the selected profiles, so none was deleted");
     while (bytes > limit && job->done < last) {
         double excess = 1 - (double)limit / (double)bytes;
-        size_t end = end_for(job, job->options.dry_run ? excess : excess * most_of_it + least_fraction);
+        size_t end = end_for(job, job->options.dry_run ? excess : excess * share_per_round + min_fraction);
         remove_until(job, end < last ? end : last);
         if (job->options.dry_run) {
             pdb_result_warn(job->made, "size_estimated",
                             "this is an estimate: profiles share their stacks, so more may have to go");
             return bytes;
         }
-        bytes = pdb_tidy(job->pool, job->db, job->made);
+        bytes = pdb_shrink_file(job->pool, job->db, job->made);
     }
     if (bytes > limit)
         pdb_result_warn(job->made, "size_not_reached", "the file still takes %s%s",
                         pdb_quantity_text(job->pool, (double)bytes, "bytes"),
-                        last < job->picked.count ? "; the newest profile goes only with --all" : "");
+                        last < job->selected.count ? "; the newest profile goes only with --all" : "");
     return bytes;
 }
 
@@ -98,13 +92,17 @@ int profdb_remove(profdb *db, const profdb_selection *selection, const profdb_re
     if (!options.keep_bytes && filter.is_empty != options.all)
         pdb_fail(PROFDB_USAGE, options.all ? "--all deletes everything, so it does not go with a selection"
                                            : "say what to delete: a selection, --keep-size or --all");
-    removal job = {trap.pool, db, options, filter.made, pdb_filter_profiles(trap.pool, db, &filter)};
+    removal job = {.pool = trap.pool,
+                   .db = db,
+                   .options = options,
+                   .made = filter.made,
+                   .selected = pdb_filter_profiles(trap.pool, db, &filter)};
     int64_t before = pdb_file_bytes(db), after = 0;
     if (options.keep_bytes) {
         after = shrink(&job, before);
     } else {
-        remove_until(&job, job.picked.count);
-        after = options.dry_run ? 0 : pdb_tidy(trap.pool, db, job.made);
+        remove_until(&job, job.selected.count);
+        after = options.dry_run ? 0 : pdb_shrink_file(trap.pool, db, job.made);
     }
     pdb_profile_range_report(&job.removed, "removed", job.made);
     pdb_result_set_quantity(job.made, "bytes_before", PROFDB_SIZE, pdb_integer(before));

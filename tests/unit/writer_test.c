@@ -80,7 +80,7 @@ static int write_rounds(const fixture *own, const pdb_writer_bounds *bounds, uin
     for (uint64_t round = 0; round < ROUNDS; round++)
         write_round(writer, round);
     const pdb_tree_writer *tree = &writer->trees[PDB_STACKS];
-    *remembered = tree->known.used + tree->older.used + writer->stacks.used;
+    *remembered = tree->recent.used + tree->older.used + writer->stacks.used;
     sqlite3_stmt *row = pdb_sql(
         writer->db, "SELECT * FROM stack UNION ALL SELECT * FROM path UNION ALL SELECT *, 0, 0 FROM sample", "");
     for (*stored = 0; pdb_step(row);)

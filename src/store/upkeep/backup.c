@@ -1,5 +1,5 @@
-/* A backup is written beside its place and then renamed, so that it appears whole or not at all. */
-#include "store/upkeep/space.h"
+/* A backup is written under another name and then renamed, so that it appears whole or not at all. */
+#include "store/upkeep/upkeep.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -7,13 +7,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-typedef struct draft {
+typedef struct partial_file {
     char *path, *journal;
     int descriptor;
-} draft;
+} partial_file;
 
 static void discard(void *resource) {
-    draft *file = resource;
+    partial_file *file = resource;
     close(file->descriptor);
     if (file->path) {
         unlink(file->path);
@@ -31,7 +31,7 @@ bool pdb_is_warehouse_file(pdb_pool *pool, profdb *db, const char *path) {
     return false;
 }
 
-static void check_place(pdb_pool *pool, profdb *db, const char *path, bool replace) {
+static void check_target(pdb_pool *pool, profdb *db, const char *path, bool replace) {
     struct stat file;
     if (pdb_is_warehouse_file(pool, db, path))
         pdb_fail(PROFDB_USAGE, "%s is the warehouse itself", path);
@@ -54,10 +54,12 @@ static void sync_folder(pdb_pool *pool, const char *path) {
 }
 
 int64_t pdb_write_backup(pdb_pool *pool, profdb *db, const char *given, bool replace) {
-    check_place(pool, db, given, replace);
+    if (db->depth || db->borrowed)
+        pdb_fail(PROFDB_USAGE, "a handle that is borrowed or holds a snapshot cannot make a backup");
+    check_target(pool, db, given, replace);
     /* The leading folder keeps SQLite from reading the name as a URI. */
     const char *path = pdb_format(pool, "%s%s", given[0] == '/' ? "" : "./", given);
-    draft *file = PDB_NEW(pool, draft, 1);
+    partial_file *file = PDB_NEW(pool, partial_file, 1);
     file->path = pdb_format(pool, "%s.partial-XXXXXX", path);
     file->journal = pdb_format(pool, "%s-journal", file->path);
     if ((file->descriptor = mkostemp(file->path, O_CLOEXEC)) < 0)

@@ -1,4 +1,5 @@
-#include "store/upkeep/copier.h"
+/* Writing stored rows anew: into another warehouse, or into the same one with less detail. */
+#include "store/upkeep/upkeep.h"
 
 typedef struct call {
     uint32_t id, frame;
@@ -10,12 +11,6 @@ typedef struct pdb_copier_cache {
     PDB_ARRAY(pdb_frame_ref) frames;
     PDB_ARRAY(call) unwritten;
 } copier_cache;
-
-pdb_copier *pdb_copier_new(pdb_writer *writer, pdb_catalog *from, bool drop_lines, const char *const *drop_labels) {
-    pdb_copier *copier = PDB_NEW(writer->pool, pdb_copier, 1);
-    *copier = (pdb_copier){writer, from, drop_lines, drop_labels};
-    return copier;
-}
 
 static pdb_catalog *source_of(const pdb_copier *copier) {
     return copier->from ? copier->from : copier->writer->catalog;
@@ -77,35 +72,20 @@ static pdb_stack_ref copy_stack(pdb_copier *copier, int64_t service_id, uint32_t
     return stack;
 }
 
-pdb_label_set pdb_labels_without(pdb_pool *pool, const pdb_label_set *set, const char *const *keys) {
-    pdb_label_set kept = {0};
-    PDB_EACH (label, set->labels)
-        if (!keys || pdb_index_of(label->key, keys) < 0)
-            PDB_PUSH(pool, kept.labels, *label);
-    return kept;
-}
-
-static int64_t copy_labels(pdb_copier *copier, int64_t id) {
-    uint32_t known = pdb_map_get(&copier->cache->labels, (uint64_t)id);
-    if (known)
-        return known - 1;
+static uint32_t copy_labels(pdb_copier *copier, int64_t id) {
+    uint32_t cached = pdb_map_get(&copier->cache->labels, (uint64_t)id);
+    if (cached)
+        return cached - 1;
     pdb_pool *pool = pdb_scratch();
     pdb_label_set kept = pdb_labels_without(pool, pdb_catalog_labels(source_of(copier), id), copier->drop_labels);
-    int64_t written = pdb_write_labels(copier->writer, kept.labels.items, kept.labels.count);
-    if (written < UINT32_MAX)
-        pdb_map_add(&copier->cache->labels, (uint64_t)id, (uint32_t)written + 1);
+    uint32_t written = pdb_write_labels(copier->writer, kept.labels.items, kept.labels.count);
+    pdb_map_add(&copier->cache->labels, (uint64_t)id, written + 1);
     pdb_pool_free(pool);
     return written;
 }
 
-pdb_vector_head pdb_load_vector_head(profdb *db, int64_t vector_id) {
-    sqlite3_stmt *row = pdb_sql(db, "SELECT metric_id, decimals FROM vector WHERE id = ?", "i", vector_id);
-    if (!pdb_step(row) || (uint64_t)pdb_column_int(row, 1) > PDB_MAX_DECIMALS)
-        pdb_fail_damaged("vector %lld is missing or broken", (long long)vector_id);
-    return (pdb_vector_head){pdb_column_int(row, 0), (int)pdb_column_int(row, 1)};
-}
-
-int64_t pdb_copy_rows(pdb_copier *copier, int64_t service_id, pdb_vector_head head, pdb_rows *rows) {
+int64_t pdb_copy_rows(pdb_copier *copier, int64_t service_id, const pdb_stored_metric *metric, int decimals,
+                      pdb_rows *rows) {
     pdb_writer *writer = copier->writer;
     prepare_cache(copier);
     pdb_pool *pool = pdb_scratch();
@@ -114,15 +94,13 @@ int64_t pdb_copy_rows(pdb_copier *copier, int64_t service_id, pdb_vector_head he
     PDB_RESERVE(pool, by_path, rows->count);
     PDB_EACH (row, *rows) {
         pdb_stack_ref stack = copy_stack(copier, service_id, row->stack);
-        *row = (pdb_row){copy_labels(copier, row->labels_id), row->value, stack.stack};
-        by_path.items[by_path.count++] = (pdb_entry){stack.line, stack.path, row->value};
+        *row = (pdb_row){.stack = stack.stack, .labels_id = copy_labels(copier, row->labels_id), .value = row->value};
+        by_path.items[by_path.count++] = (pdb_entry){.node = stack.path, .line = stack.line, .value = row->value};
         may_cancel |= row->value <= 0;
     }
-    const pdb_stored_metric *metric = pdb_catalog_metric(source_of(copier), head.metric_id);
-    /* A summary must not name a path that no row keeps alive. */
+    /* Rows that cancel are dropped, and a summary must not name a path that no row keeps alive. */
     int64_t id = pdb_write_vector(writer, pdb_write_metric(writer, metric->type, metric->sample, metric->unit),
-                                  head.decimals, rows, may_cancel ? NULL : &by_path)
-                     .id;
+                                  decimals, rows, may_cancel ? NULL : &by_path);
     pdb_writer_flush(writer);
     pdb_pool_free(pool);
     return id;
@@ -130,6 +108,8 @@ int64_t pdb_copy_rows(pdb_copier *copier, int64_t service_id, pdb_vector_head he
 
 int64_t pdb_copy_vector(pdb_copier *copier, int64_t service_id, int64_t vector_id, pdb_pool *pool, pdb_rows *rows) {
     profdb *db = source_of(copier)->db;
-    pdb_load_rows(pool, db, vector_id, rows);
-    return pdb_copy_rows(copier, service_id, pdb_load_vector_head(db, vector_id), rows);
+    int decimals = pdb_vector_decimals(db, vector_id);
+    int64_t metric_id = pdb_run(pdb_sql(db, "SELECT metric_id FROM vector WHERE id = ?", "i", vector_id));
+    pdb_load_rows(pool, db, vector_id, 1, rows);
+    return pdb_copy_rows(copier, service_id, pdb_catalog_metric(source_of(copier), metric_id), decimals, rows);
 }

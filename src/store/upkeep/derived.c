@@ -1,8 +1,5 @@
-/* Holding what is derived to the rows. Values are compared by digests that add up as the values do. */
-#include "store/cumulative.h"
-#include "store/node_blocks.h"
-#include "store/rollups.h"
-#include "store/upkeep/space.h"
+/* Checking that totals, increases, blocks and summaries agree with the rows.
+ * Values are compared by digests that add up as the values do. */
 #include "store/upkeep/verify.h"
 
 typedef struct tally {
@@ -42,7 +39,7 @@ static void repair_rollup(pdb_writer *writer, pdb_fault fault) {
 
 /* For this and the next, the id is a profile's and the detail a series'. */
 static void add_to_rollups(pdb_writer *writer, pdb_fault fault) {
-    pdb_update_rollups(writer, fault.id, fault.detail, pdb_rollups_add);
+    pdb_rollups_add(writer->catalog, fault.id, fault.detail);
 }
 
 static void repair_increase(pdb_writer *writer, pdb_fault fault) {
@@ -53,8 +50,12 @@ static void repair_increase(pdb_writer *writer, pdb_fault fault) {
 
 static void repair_block(pdb_writer *writer, pdb_fault fault) {
     pdb_run(pdb_sql(writer->db, "DELETE FROM node_block WHERE id = ?", "i", fault.id));
-    if ((uint64_t)fault.id / 2 < PDB_NODE_LIMIT >> PDB_BLOCK_BITS)
-        pdb_rebuild_block(writer->db, fault.id % 2, (uint32_t)(fault.id / 2));
+    if ((uint64_t)fault.id / 2 >= PDB_NODE_LIMIT >> PDB_BLOCK_BITS)
+        return;
+    pdb_node nodes[PDB_BLOCK_SIZE];
+    pdb_level level = fault.id % 2;
+    uint32_t block = (uint32_t)(fault.id / 2);
+    pdb_save_block(writer->db, level, block, nodes, pdb_load_block_rows(writer->db, level, block, nodes), 0);
 }
 
 static void report_absence(pdb_inspection *inspection, const char *problem, pdb_repair_function *repair,
@@ -71,34 +72,35 @@ static void verify_block(pdb_inspection *inspection, void *row) {
         pdb_fail_damaged("a block is wrong");
 }
 
-/* A vector's digests, or those of what a period should hold. */
+/* A vector's digests, or those of what a rollup should hold. */
 typedef struct expected {
     uint64_t digests[2], vectors_digest;
     int64_t count;
 } expected;
 
-typedef struct ledger {
+typedef struct expectations {
     pdb_map positions;
     PDB_ARRAY(expected) items;
-} ledger;
+} expectations;
 
-static expected *entry_for(ledger *book, int64_t id) {
-    size_t at = pdb_map_add(&book->positions, (uint64_t)id, (uint32_t)book->items.count + 1) - 1;
-    if (at == book->items.count)
-        PDB_PUSH(book->positions.pool, book->items, (expected){0});
-    return &book->items.items[at];
+static expected *entry_for(expectations *all, int64_t id) {
+    size_t at = pdb_map_add(&all->positions, (uint64_t)id, (uint32_t)all->items.count + 1) - 1;
+    if (at == all->items.count)
+        PDB_PUSH(all->positions.pool, all->items, (expected){0});
+    return &all->items.items[at];
 }
 
-static void verify_vectors(pdb_inspection *inspection, ledger *vectors) {
-    enum { MAX_PLACES = 3000000 };
+static void verify_vectors(pdb_inspection *inspection, expectations *vectors) {
+    enum { MAX_CACHED_PATHS = 3000000 };
     tally sum;
     pdb_value_reader reader = {0};
     sqlite3_stmt *row =
         pdb_sql(inspection->db, "SELECT id, total, entries FROM vector LEFT JOIN vector_summary ON vector_id = id", "");
     while (pdb_step(row)) {
-        if (!reader.pool || reader.places.count > MAX_PLACES) {
+        if (!reader.pool || reader.paths.count > MAX_CACHED_PATHS) {
             pdb_pool_free(reader.pool);
-            reader = (pdb_value_reader){pdb_scratch(), inspection->db, PDB_PATHS, add_entries, &sum};
+            reader =
+                (pdb_value_reader){.pool = pdb_scratch(), .db = inspection->db, .sink = add_entries, .context = &sum};
         }
         int64_t id = pdb_column_int(row, 0);
         for (int level = PDB_STACKS; level >= PDB_PATHS; level--) {
@@ -108,7 +110,7 @@ static void verify_vectors(pdb_inspection *inspection, ledger *vectors) {
             entry_for(vectors, id)->digests[level] = sum.digest;
         }
         packed summary = {pdb_column_bytes(row, 2), PDB_PATHS};
-        pdb_fault fault = {id, (int64_t)sum.total};
+        pdb_fault fault = {.id = id, .detail = (int64_t)sum.total};
         if (!pdb_fits_int64(sum.total))
             pdb_report_damage(inspection, "vector's samples add up to more than 2^63 - 1", NULL, fault);
         else if (sum.total != pdb_column_int(row, 1))
@@ -121,43 +123,38 @@ static void verify_vectors(pdb_inspection *inspection, ledger *vectors) {
     pdb_pool_free(reader.pool);
 }
 
-/* False if one of the member's periods is absent. */
-static bool add_to_periods(profdb *db, const pdb_measurement *member, expected vector, ledger *periods) {
+/* False if one of the measurement's rollups is absent. */
+static bool expect_in_rollups(profdb *db, const pdb_measurement *measurement, expected vector, expectations *rollups) {
     bool all_there = true;
     for (int tier = 0; tier < PDB_TIERS; tier++) {
-        pdb_rollup_key key = pdb_rollup_of(member, tier);
-        sqlite3_stmt *row = pdb_sql(db,
-                                    "SELECT id, decimals, last_vector_id >= ? AND decimals BETWEEN ? AND 9 FROM rollup"
-                                    " WHERE (service_id, metric_id, tier, start_ns, label_set_id) = (?, ?, ?, ?, ?)",
-                                    "iiiiiii", member->vector_id, (int64_t)member->decimals, key.service_id,
-                                    key.metric_id, key.tier, key.start_ns, key.labels_id);
-        bool found = pdb_step(row);
-        all_there &= found;
-        if (!found || !pdb_column_int(row, 2))
+        pdb_rollup rollup = pdb_load_rollup(db, pdb_rollup_of(measurement, tier));
+        all_there &= rollup.id != 0;
+        if (rollup.last_vector_id < measurement->vector_id || rollup.decimals < measurement->decimals ||
+            rollup.decimals > PDB_MAX_DECIMALS)
             continue;
-        expected *sum = entry_for(periods, pdb_column_int(row, 0));
+        expected *sum = entry_for(rollups, rollup.id);
         for (int level = PDB_PATHS; level <= PDB_STACKS; level++)
             sum->digests[level] +=
-                vector.digests[level] * (uint64_t)pdb_power_of_ten((int)pdb_column_int(row, 1) - member->decimals);
-        sum->vectors_digest += pdb_vector_digest(member->vector_id);
+                vector.digests[level] * (uint64_t)pdb_power_of_ten((int)rollup.decimals - measurement->decimals);
+        sum->vectors_digest += pdb_vector_digest(measurement->vector_id);
         sum->count++;
     }
     return all_there;
 }
 
-static void verify_members(pdb_inspection *inspection, ledger *vectors, ledger *periods) {
+static void verify_measurements(pdb_inspection *inspection, expectations *vectors, expectations *rollups) {
     pdb_catalog *catalog = pdb_catalog_new(pdb_scratch(), inspection->db);
-    PDB_EACH (stream, catalog->streams) {
+    PDB_EACH (of, catalog->service_metrics) {
         pdb_pool *pool = pdb_scratch();
-        pdb_measurements members = {0};
-        pdb_catalog_measurements(catalog, *stream, INT64_MIN, INT64_MAX, pool, &members);
-        PDB_EACH (member, members) {
-            pdb_fault fault = {member->profile_id, member->series->id};
-            if (pdb_is_summarised(member) &&
-                !add_to_periods(inspection->db, member, *entry_for(vectors, member->vector_id), periods))
+        pdb_measurements measurements = {0};
+        pdb_catalog_measurements(catalog, *of, INT64_MIN, INT64_MAX, pool, &measurements);
+        PDB_EACH (measurement, measurements) {
+            pdb_fault fault = {.id = measurement->profile_id, .detail = measurement->series->id};
+            if (pdb_is_rolled_up(measurement) &&
+                !expect_in_rollups(inspection->db, measurement, *entry_for(vectors, measurement->vector_id), rollups))
                 report_absence(inspection, "profile is in no rollup", add_to_rollups, fault);
-            if (member->series->temporality == PDB_CUMULATIVE &&
-                !pdb_increase_is_right(inspection->db, member->series->id, member->profile_id))
+            if (measurement->series->temporality == PDB_CUMULATIVE &&
+                !pdb_increase_is_right(inspection->db, measurement->series->id, measurement->profile_id))
                 pdb_report_damage(inspection, "profile's increase differs from its snapshots", repair_increase, fault);
         }
         pdb_pool_free(pool);
@@ -192,9 +189,9 @@ void pdb_verify_derived(pdb_inspection *inspection) {
         if (pdb_attempt(inspection, verify_block, row))
             pdb_report_damage(inspection, "node_block differs from its rows", repair_block,
                               (pdb_fault){pdb_column_int(row, 0)});
-    ledger vectors = {{.pool = pdb_scratch()}}, periods = {{.pool = pdb_scratch()}};
+    expectations vectors = {{.pool = pdb_scratch()}}, rollups = {{.pool = pdb_scratch()}};
     verify_vectors(inspection, &vectors);
-    verify_members(inspection, &vectors, &periods);
+    verify_measurements(inspection, &vectors, &rollups);
     row = pdb_sql(inspection->db,
                   "SELECT s.id, entries, vector_count, vectors_digest FROM rollup_summary AS s JOIN rollup"
                   " ON rollup.id = s.id / 2",
@@ -202,7 +199,7 @@ void pdb_verify_derived(pdb_inspection *inspection) {
     while (pdb_step(row)) {
         int64_t id = pdb_column_int(row, 0) / 2;
         packed summary = {pdb_column_bytes(row, 1), pdb_column_int(row, 0) & 1};
-        const expected *sum = entry_for(&periods, id);
+        const expected *sum = entry_for(&rollups, id);
         /* No query uses a stale summary. */
         bool current = sum->count && sum->count == pdb_column_int(row, 2) &&
                        sum->vectors_digest == (uint64_t)pdb_column_int(row, 3);

@@ -1,22 +1,21 @@
-#include "store/upkeep/profile_record.h"
+/* Listing, loading, moving and deleting whole profiles. */
+#include "store/upkeep/upkeep.h"
 
-#include "base/buffer.h"
-#include "base/clock.h"
-#include "store/cumulative.h"
-#include "store/rollups.h"
-
-pdb_listing pdb_list_profiles(pdb_pool *pool, profdb *db, int64_t from_ns, int64_t to_ns) {
+pdb_listing pdb_list_profiles(pdb_pool *pool, profdb *db, const char *const *services, int64_t from_ns, int64_t to_ns) {
     pdb_listing listing = {0};
     sqlite3_stmt *row = pdb_sql(db,
-                                "SELECT id, service_id, label_set_id, time_ns, coalesce(last_time_ns, time_ns) AS last,"
-                                " merged_count, sample_count, source_id IS NULL FROM profile"
-                                " WHERE last >= ? AND time_ns <= ? ORDER BY time_ns, id",
+                                "SELECT profile.id, time_ns, coalesce(last_time_ns, time_ns) AS last, sample_count,"
+                                " source_id IS NULL, name FROM profile LEFT JOIN service ON service.id = service_id"
+                                " WHERE last >= ? AND time_ns <= ? ORDER BY time_ns, profile.id",
                                 "ii", from_ns, to_ns - (to_ns != INT64_MAX && to_ns != INT64_MIN));
     while (pdb_step(row))
-        PDB_PUSH(pool, listing,
-                 (pdb_listed){pdb_column_int(row, 0), pdb_column_int(row, 1), pdb_column_int(row, 2),
-                              pdb_column_int(row, 3), pdb_column_int(row, 4), (int32_t)pdb_column_int(row, 5),
-                              pdb_column_int(row, 6), pdb_column_int(row, 7)});
+        if (!services || !*services || pdb_index_of(pdb_column_text(pool, row, 5), services) >= 0)
+            PDB_PUSH(pool, listing,
+                     (pdb_listed_profile){.id = pdb_column_int(row, 0),
+                                          .time_ns = pdb_column_int(row, 1),
+                                          .last_time_ns = pdb_column_int(row, 2),
+                                          .sample_count = pdb_column_int(row, 3),
+                                          .is_period = pdb_column_int(row, 4)});
     return listing;
 }
 
@@ -29,10 +28,6 @@ pdb_strings pdb_service_names(pdb_pool *pool, profdb *db) {
 
 int64_t pdb_highest_profile_id(profdb *db) {
     return pdb_run(pdb_sql(db, "SELECT seq FROM sqlite_sequence WHERE name = 'profile'", ""));
-}
-
-int64_t pdb_outside_version(profdb *db) {
-    return pdb_run(pdb_sql(db, "PRAGMA data_version", ""));
 }
 
 static int compare_measurements(const void *left, const void *right, void *context) {
@@ -49,7 +44,10 @@ static void load_absorbed(pdb_pool *pool, pdb_catalog *catalog, pdb_profile_reco
     while (pdb_step(row)) {
         const pdb_series *series = pdb_catalog_series(catalog, pdb_column_int(row, 0));
         PDB_PUSH(pool, record->absorbed,
-                 (pdb_stretch){series->metric, *series->labels, pdb_column_int(row, 1), pdb_column_int(row, 2)});
+                 (pdb_stretch){.metric = series->metric,
+                               .labels = *series->labels,
+                               .base_time_ns = pdb_column_int(row, 1),
+                               .last_time_ns = pdb_column_int(row, 2)});
     }
 }
 
@@ -66,10 +64,19 @@ bool pdb_load_record(pdb_pool *pool, pdb_catalog *catalog, int64_t id, pdb_profi
     while (pdb_step(row)) {
         const pdb_series *series = pdb_catalog_series(catalog, pdb_column_int(row, 0));
         PDB_PUSH(pool, record->measurements,
-                 (pdb_measurement_row){series->metric, series->temporality, series->id, pdb_column_int(row, 1),
-                                       pdb_column_int(row, 2), pdb_column_int(row, 3), pdb_column_int(row, 4),
-                                       pdb_column_int(row, 5), pdb_column_int(row, 6), sqlite3_column_double(row, 7),
-                                       pdb_column_int(row, 8), !pdb_column_is_null(row, 4), pdb_column_int(row, 9)});
+                 (pdb_measurement_row){.metric = series->metric,
+                                       .temporality = series->temporality,
+                                       .series_id = series->id,
+                                       .vector_id = pdb_column_int(row, 1),
+                                       .scale = pdb_column_int(row, 2),
+                                       .increase_id = pdb_column_int(row, 3),
+                                       .base_time_ns = pdb_column_int(row, 4),
+                                       .has_base = !pdb_column_is_null(row, 4),
+                                       .weight = pdb_column_int(row, 5),
+                                       .duration_ns = pdb_column_int(row, 6),
+                                       .work = sqlite3_column_double(row, 7),
+                                       .is_default = pdb_column_int(row, 8),
+                                       .compacted = pdb_column_int(row, 9)});
         record->source_id = pdb_column_int(row, 10);
         record->part = pdb_column_int(row, 11);
     }
@@ -85,25 +92,17 @@ pdb_destination pdb_write_destination(pdb_writer *writer, const char *service, c
     return (pdb_destination){service_id, pdb_write_labels(writer, labels->labels.items, labels->labels.count)};
 }
 
-static int64_t metric_for(pdb_writer *writer, const pdb_measurement_row *measurement) {
-    return pdb_write_metric(writer, measurement->metric->type, measurement->metric->sample, measurement->metric->unit);
+pdb_label_set pdb_labels_without(pdb_pool *pool, const pdb_label_set *set, const char *const *keys) {
+    pdb_label_set kept = {0};
+    PDB_EACH (label, set->labels)
+        if (!keys || pdb_index_of(label->key, keys) < 0)
+            PDB_PUSH(pool, kept.labels, *label);
+    return kept;
 }
 
 static int64_t series_for(pdb_writer *writer, const pdb_measurement_row *measurement, pdb_destination destination) {
-    return pdb_write_series(writer, destination.service_id, metric_for(writer, measurement), destination.labels_id,
+    return pdb_write_series(writer, destination.service_id, measurement->metric->id, destination.labels_id,
                             measurement->temporality);
-}
-
-static int64_t absorbed_series(pdb_writer *writer, const pdb_stretch *stretch, pdb_destination destination) {
-    destination.labels_id = pdb_write_labels(writer, stretch->labels.labels.items, stretch->labels.labels.count);
-    return series_for(writer, &(pdb_measurement_row){stretch->metric, PDB_CUMULATIVE}, destination);
-}
-
-static void write_absorbed(pdb_writer *writer, const pdb_profile_record *record, pdb_destination destination,
-                           int64_t period_id) {
-    PDB_EACH (each, record->absorbed)
-        pdb_absorb_stretch(writer, absorbed_series(writer, each, destination), each->base_time_ns, each->last_time_ns,
-                           period_id);
 }
 
 static void delete_absorbed(profdb *db, const pdb_profile_record *record) {
@@ -111,75 +110,50 @@ static void delete_absorbed(profdb *db, const pdb_profile_record *record) {
         pdb_run(pdb_sql(db, "DELETE FROM absorbed_stretch WHERE period_id = ?", "i", record->row.id));
 }
 
-static const char *dropped_json(pdb_pool *pool, const pdb_stored_profile *row) {
-    if (!row->lines_dropped && !row->labels_dropped.count)
-        return NULL;
-    pdb_buffer json = pdb_buffer_new(pool);
-    pdb_putf(&json, "{\"lines\":%s,\"labels\":[", row->lines_dropped ? "true" : "false");
-    PDB_EACH (key, row->labels_dropped) {
-        pdb_puts(&json, key > row->labels_dropped.items ? "," : "");
-        pdb_put_json(&json, *key);
-    }
-    pdb_puts(&json, "]}");
-    return json.data;
-}
-
-int64_t pdb_write_record(pdb_writer *writer, const pdb_profile_record *record, pdb_destination destination,
-                         bool settle) {
-    profdb *db = writer->db;
-    const pdb_stored_profile *row = &record->row;
-    pdb_pool *pool = pdb_pool_new(writer->pool);
-    pdb_run(pdb_sql(db, "INSERT INTO profile VALUES (NULL, ?1, ?, ?, ?, ?, ?, ?, ?, ?, iif(?1 IS NULL, ?, NULL), ?)",
-                    "niiiinfiiis", record->source_id, record->part, destination.service_id, destination.labels_id,
-                    row->time_ns, row->duration_ns, row->work, row->sample_count, row->merged_count, row->last_time_ns,
-                    dropped_json(pool, row)));
-    int64_t id = sqlite3_last_insert_rowid(db->connection);
-    PDB_EACH (each, record->measurements) {
-        int64_t series_id = series_for(writer, each, destination);
-        pdb_run(pdb_sql(db, "INSERT INTO measurement VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, iif(?, ?, NULL), ?, ?, ?, ?)",
-                        "iiiiiiiiniiinfi", destination.service_id, metric_for(writer, each), row->time_ns, id,
-                        series_id, (int64_t)each->is_default, each->vector_id, each->scale, each->increase_id,
-                        (int64_t)each->has_base, each->base_time_ns, each->weight, each->duration_ns, each->work,
-                        (int64_t)each->compacted));
-    }
+void pdb_delete_record(pdb_writer *writer, const pdb_profile_record *record, bool replaced) {
     PDB_EACH (each, record->measurements)
-        if (settle && each->temporality == PDB_CUMULATIVE)
-            pdb_settle_increase(writer, series_for(writer, each, destination), id);
-    pdb_update_rollups(writer, id, 0, pdb_rollups_add);
-    write_absorbed(writer, record, destination, id);
-    pdb_pool_free(pool);
-    return id;
-}
-
-void pdb_delete_record(pdb_writer *writer, const pdb_profile_record *record, bool succeeded) {
-    PDB_EACH (each, record->measurements)
-        if (each->temporality == PDB_CUMULATIVE && !succeeded)
+        if (each->temporality == PDB_CUMULATIVE && !replaced)
             pdb_pin_next_increase(writer->db, each->series_id, record->row.id);
     delete_absorbed(writer->db, record);
     pdb_delete_profile(writer, record->row.id);
 }
 
-void pdb_move_record(pdb_writer *writer, const pdb_profile_record *record, pdb_destination destination,
-                     const pdb_map *leaving) {
+bool pdb_remove_profile(pdb_writer *writer, int64_t id) {
+    pdb_pool *pool = pdb_scratch();
+    pdb_profile_record record;
+    pdb_origins origins = {0};
+    bool found = pdb_load_record(pool, writer->catalog, id, &record);
+    if (found) {
+        pdb_load_origins(pool, writer->db, &record, &origins);
+        pdb_set_ingest_status(writer->db, &origins, 0);
+        pdb_delete_record(writer, &record, false);
+    }
+    pdb_pool_free(pool);
+    return found;
+}
+
+/* `leaving` holds the ids of the profiles that will move too. */
+static void move_record(pdb_writer *writer, const pdb_profile_record *record, pdb_destination destination,
+                        const pdb_map *leaving) {
     profdb *db = writer->db;
     int64_t id = record->row.id;
-    pdb_update_rollups(writer, id, 0, pdb_rollups_remove);
+    pdb_rollups_remove(writer->catalog, id, 0);
     pdb_run(pdb_sql(db, "UPDATE profile SET service_id = ?, label_set_id = ? WHERE id = ?", "iii",
                     destination.service_id, destination.labels_id, id));
     PDB_EACH (each, record->measurements) {
         int64_t series_id = series_for(writer, each, destination);
         if (each->temporality == PDB_CUMULATIVE)
             pdb_leave_series(writer, each->series_id, id,
-                             pdb_map_get(leaving, (uint64_t)pdb_series_neighbour(db, each->series_id, id, true)));
+                             pdb_map_get(leaving, (uint64_t)pdb_next_in_series(db, each->series_id, id)));
         pdb_run(pdb_sql(db,
                         "UPDATE measurement SET service_id = ?, series_id = ? WHERE profile_id = ? AND +series_id = ?",
                         "iiii", destination.service_id, series_id, id, each->series_id));
         if (each->temporality == PDB_CUMULATIVE)
-            pdb_settle_increase(writer, series_id, id);
+            pdb_join_series(writer, series_id, id);
     }
-    pdb_update_rollups(writer, id, 0, pdb_rollups_add);
+    pdb_rollups_add(writer->catalog, id, 0);
     delete_absorbed(db, record);
-    write_absorbed(writer, record, destination, id);
+    pdb_write_absorbed(writer, record, destination.service_id, id);
 }
 
 bool pdb_record_collides(pdb_writer *writer, const pdb_profile_record *record, pdb_destination destination) {
@@ -194,36 +168,55 @@ bool pdb_record_collides(pdb_writer *writer, const pdb_profile_record *record, p
             return true;
     }
     PDB_EACH (each, record->absorbed)
-        if (pdb_series_reaches_into(writer->db, absorbed_series(writer, each, destination), each->base_time_ns,
-                                    each->last_time_ns))
+        if (pdb_series_reaches_into(writer->db, pdb_absorbed_series(writer, each, destination.service_id),
+                                    each->base_time_ns, each->last_time_ns))
             return true;
     return false;
 }
 
-int64_t pdb_lacks_increase(pdb_writer *writer, const pdb_profile_record *record, const pdb_measurement_row *measurement,
-                           int64_t *series_id) {
-    if (measurement->temporality != PDB_CUMULATIVE || measurement->compacted || !measurement->duration_ns)
-        return 0;
-    *series_id =
-        series_for(writer, measurement, pdb_write_destination(writer, record->row.service->name, record->row.labels));
-    return pdb_unmeasured_profile(writer->db, *series_id, measurement->base_time_ns, record->row.time_ns);
+static pdb_label_set changed_labels(pdb_pool *pool, const pdb_relabelling *change, const pdb_label_set *old) {
+    pdb_label_set set = pdb_labels_without(pool, old, change->keys);
+    PDB_EACH (label, change->added.labels) {
+        PDB_RESERVE(pool, set.labels, 1);
+        size_t at = set.labels.count++;
+        for (; at && strcmp(set.labels.items[at - 1].key, label->key) > 0; at--)
+            set.labels.items[at] = set.labels.items[at - 1];
+        set.labels.items[at] = *label;
+    }
+    return set;
 }
 
-void pdb_pace_end(pdb_pacer *pacer) {
-    (pacer->rehearsing ? pdb_writer_rollback : pdb_writer_commit)(pacer->writer);
-}
-
-void pdb_pace(pdb_pacer *pacer) {
-    /* Waiting writers try again every 10 ms. */
-    enum { TRANSACTION_SECONDS = 2, PAUSE_MS = 25 };
-    if (pacer->writer->transaction && !pacer->at_once &&
-        pdb_monotonic_ns() - pacer->began_ns > TRANSACTION_SECONDS * PDB_SECOND) {
-        pdb_pace_end(pacer);
-        sqlite3_sleep(PAUSE_MS);
+pdb_relabel_outcome pdb_relabel_profile(pdb_pool *pool, pdb_writer *writer, int64_t id, const pdb_relabelling *change,
+                                        bool dry_run) {
+    pdb_profile_record record;
+    if (!pdb_load_record(pool, writer->catalog, id, &record))
+        return PDB_RELABEL_UNCHANGED;
+    PDB_EACH (label, record.row.labels->labels)
+        pdb_intern_text(change->seen_keys, label->key);
+    const char *service = change->service ? change->service : record.row.service->name;
+    pdb_label_set labels = changed_labels(pool, change, record.row.labels);
+    pdb_destination destination = pdb_write_destination(writer, service, &labels);
+    if (destination.service_id == record.row.service->id && destination.labels_id == record.row.labels->id)
+        return PDB_RELABEL_UNCHANGED;
+    PDB_EACH (stretch, record.absorbed)
+        stretch->labels = changed_labels(pool, change, &stretch->labels);
+    pdb_origins origins = pdb_relabelled_origins(pool, writer->db, &record, service, &labels);
+    size_t duplicates = 0;
+    PDB_EACH (origin, origins)
+        duplicates += pdb_has_duplicate(writer, origin);
+    if (duplicates && duplicates < origins.count)
+        return PDB_RELABEL_OVERLAPS;
+    if (!duplicates && pdb_record_collides(writer, &record, destination))
+        return PDB_RELABEL_COLLIDES;
+    if (!dry_run) {
+        PDB_EACH (origin, origins)
+            pdb_add_alias(writer, origin);
+        if (!record.source_id)
+            pdb_set_ingest_status(writer->db, &origins, id);
+        if (duplicates)
+            pdb_remove_profile(writer, id);
+        else
+            move_record(writer, &record, destination, change->profile_ids);
     }
-    if (!pacer->writer->transaction) {
-        pdb_writer_begin(pacer->writer);
-        pacer->began_ns = pdb_monotonic_ns();
-    }
-    pdb_writer_trim(pacer->writer);
+    return duplicates ? PDB_RELABEL_DUPLICATE : PDB_RELABEL_MOVED;
 }

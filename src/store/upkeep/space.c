@@ -1,13 +1,13 @@
 /* Giving space back: free pages a few at a time, and half-empty ones by rewriting the file where that pays. */
-#include "store/upkeep/space.h"
+#include "store/upkeep/upkeep.h"
 
-enum { SLACK_PARTS = 8, PATIENCE_MS = 3000, PAUSE_MS = 25 };
+enum { SLACK_PARTS = 8, MAX_WAIT_MS = 3000, PAUSE_MS = 25 };
 
 int64_t pdb_file_bytes(profdb *db) {
     return pdb_run(pdb_sql(db, "PRAGMA page_count", "")) * pdb_run(pdb_sql(db, "PRAGMA page_size", ""));
 }
 
-int64_t pdb_lasting_bytes(profdb *db) {
+int64_t pdb_source_bytes(profdb *db) {
     enum { SOURCE_BYTES = 150 }; /* its digests, in its row and in the indexes */
     return pdb_run(pdb_sql(db, "SELECT sum(length(name) + ?) FROM source", "i", (int64_t)SOURCE_BYTES));
 }
@@ -17,7 +17,7 @@ static int64_t free_pages(profdb *db) {
 }
 
 /* Each table's last page is partly empty whatever is done, so it does not count. */
-static bool is_loose(profdb *db) {
+static bool is_fragmented(profdb *db) {
     if (!sqlite3_compileoption_used("ENABLE_DBSTAT_VTAB") || pdb_run(pdb_sql(db, "PRAGMA auto_vacuum", "")) == 0)
         return free_pages(db) > 0;
     return pdb_run(pdb_sql(db,
@@ -41,15 +41,16 @@ static void release_free_pages(pdb_pool *parent, profdb *db) {
 
 /* It holds up writers while it waits for readers, so it does not wait long. */
 static bool write_back_log(profdb *db) {
-    int outcome = pdb_empty_log(db, PATIENCE_MS);
+    int outcome = pdb_empty_log(db, MAX_WAIT_MS);
     if (outcome != SQLITE_OK && (outcome & 0xFF) != SQLITE_BUSY)
         pdb_fail_sqlite(db->connection);
     return outcome == SQLITE_OK;
 }
 
-const char *pdb_give_back_space(pdb_pool *pool, profdb *db) {
+const char *pdb_reclaim_space(pdb_pool *pool, profdb *db) {
+    pdb_collect_garbage(pool, db);
     const char *shortfall = NULL;
-    if (is_loose(db)) {
+    if (is_fragmented(db)) {
         int outcome = sqlite3_exec(db->connection, "VACUUM", NULL, NULL, NULL) & 0xFF;
         if (outcome == SQLITE_FULL || outcome == SQLITE_CANTOPEN)
             shortfall = "there is no room to rewrite the file, so its half-empty pages stay; a later run frees them";

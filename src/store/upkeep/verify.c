@@ -193,14 +193,14 @@ pdb_damages pdb_verify(pdb_pool *pool, profdb *db) {
 
 bool pdb_repair(profdb *db, const pdb_damages *damages) {
     pdb_pool *pool = pdb_scratch();
-    pdb_pacer pacer = {pdb_writer_open(pool, db, PDB_BULK_WRITER)};
+    pdb_writer *writer = pdb_writer_open(pool, db, PDB_BULK_WRITER);
     PDB_EACH (damage, *damages)
         for (size_t at = 0; damage->repairs && at < damage->repairs->faults.count; at++) {
-            pdb_pace(&pacer);
-            damage->repairs->repair(pacer.writer, damage->repairs->faults.items[at]);
+            pdb_writer_yield(writer, false);
+            damage->repairs->repair(writer, damage->repairs->faults.items[at]);
         }
-    bool repaired = pacer.writer->transaction;
-    pdb_pace_end(&pacer);
+    bool repaired = writer->transaction;
+    pdb_writer_commit(writer);
     pdb_pool_free(pool);
     return repaired;
 }

@@ -2,7 +2,7 @@
 #ifndef PDB_STORE_UPKEEP_VERIFY_H
 #define PDB_STORE_UPKEEP_VERIFY_H
 
-#include "store/upkeep/profile_record.h"
+#include "store/writer.h"
 
 /* The row that is wrong, and whatever else its repair needs to know. */
 typedef struct pdb_fault {

@@ -1,31 +1,35 @@
-#include "store/upkeep/lineage.h"
+/* What became of each source's profiles, and the services and labels that they have had. */
+#include "store/upkeep/upkeep.h"
 
-#include "store/sources.h"
-
-uint64_t pdb_label_hash_of(const pdb_profile_record *record, const char *service, const pdb_label_set *labels) {
+static uint64_t label_hash_under(const pdb_profile_record *record, const char *service, const pdb_label_set *labels) {
     const char *type = NULL;
     PDB_EACH (each, record->measurements)
         type = !type || strcmp(each->metric->type, type) < 0 ? each->metric->type : type;
-    uint64_t label_hash =
-        pdb_label_hash_term(PDB_TYPE_TERM, type ? type : "") + pdb_label_hash_term(PDB_SERVICE_TERM, service);
-    PDB_EACH (label, labels->labels)
-        label_hash += pdb_label_hash_term(label->key, label->value);
-    return label_hash;
+    return pdb_label_hash(type, service, labels);
 }
 
 static uint64_t present_label_hash(const pdb_profile_record *record) {
-    return pdb_label_hash_of(record, record->row.service->name, record->row.labels);
+    return label_hash_under(record, record->row.service->name, record->row.labels);
 }
 
-pdb_origins pdb_origins_of(pdb_pool *pool, profdb *db, const pdb_profile_record *record) {
-    pdb_origins origins = {0};
+void pdb_load_origins(pdb_pool *pool, profdb *db, const pdb_profile_record *record, pdb_origins *origins) {
     if (record->source_id)
-        PDB_PUSH(pool, origins, (pdb_origin){record->source_id, record->part, present_label_hash(record)});
+        PDB_PUSH(pool, *origins, (pdb_origin){record->source_id, record->part, present_label_hash(record)});
     sqlite3_stmt *row =
         pdb_sql(db, "SELECT source_id, part, label_hash FROM former_profile WHERE period_id = ?", "i", record->row.id);
     while (pdb_step(row))
-        PDB_PUSH(pool, origins,
+        PDB_PUSH(pool, *origins,
                  (pdb_origin){pdb_column_int(row, 0), pdb_column_int(row, 1), (uint64_t)pdb_column_int(row, 2)});
+}
+
+pdb_origins pdb_relabelled_origins(pdb_pool *pool, profdb *db, const pdb_profile_record *record, const char *service,
+                                   const pdb_label_set *labels) {
+    pdb_origins origins = {0};
+    pdb_load_origins(pool, db, record, &origins);
+    /* A member's hash also covers the labels that its period has dropped, so it changes by the difference. */
+    uint64_t change = label_hash_under(record, service, labels) - present_label_hash(record);
+    PDB_EACH (origin, origins)
+        origin->label_hash += change;
     return origins;
 }
 
@@ -43,14 +47,6 @@ void pdb_set_ingest_status(profdb *db, const pdb_origins *origins, int64_t perio
                         "ii", origin->source_id, period_id));
 }
 
-void pdb_remove_record(pdb_writer *writer, const pdb_profile_record *record) {
-    pdb_pool *pool = pdb_scratch();
-    pdb_origins origins = pdb_origins_of(pool, writer->db, record);
-    pdb_set_ingest_status(writer->db, &origins, 0);
-    pdb_delete_record(writer, record, false);
-    pdb_pool_free(pool);
-}
-
 static void add_alias(profdb *db, int64_t source_id, uint64_t label_hash) {
     pdb_run(pdb_sql(db, "INSERT OR IGNORE INTO source_alias VALUES (?, ?)", "ii", source_id, (int64_t)label_hash));
 }
@@ -59,7 +55,7 @@ static bool has_aliases(profdb *db, int64_t source_id) {
     return pdb_run(pdb_sql(db, "SELECT 1 FROM source_alias WHERE source_id = ? LIMIT 1", "i", source_id));
 }
 
-/* A file can hold several services, and is known again only if all of its profiles' namings are. */
+/* A file can hold several services, and is recognised only if each of its profiles' label hashes is an alias. */
 static void alias_all_parts(pdb_writer *writer, int64_t source_id) {
     profdb *db = writer->db;
     pdb_pool *pool = pdb_scratch();
@@ -75,22 +71,13 @@ static void alias_all_parts(pdb_writer *writer, int64_t source_id) {
     pdb_pool_free(pool);
 }
 
-void pdb_record_renaming(pdb_writer *writer, const pdb_profile_record *record, uint64_t label_hash) {
-    pdb_pool *pool = pdb_scratch();
-    pdb_origins origins = pdb_origins_of(pool, writer->db, record);
-    /* A member's naming also holds the labels that its period has dropped, so it changes by the difference. */
-    uint64_t change = label_hash - present_label_hash(record);
-    PDB_EACH (origin, origins) {
-        if (!has_aliases(writer->db, origin->source_id))
-            alias_all_parts(writer, origin->source_id);
-        add_alias(writer->db, origin->source_id, origin->label_hash += change);
-    }
-    if (!record->source_id)
-        pdb_set_ingest_status(writer->db, &origins, record->row.id);
-    pdb_pool_free(pool);
+void pdb_add_alias(pdb_writer *writer, const pdb_origin *origin) {
+    if (!has_aliases(writer->db, origin->source_id))
+        alias_all_parts(writer, origin->source_id);
+    add_alias(writer->db, origin->source_id, origin->label_hash);
 }
 
-/* Sets `*naming` unless the part is unseen. */
+/* Sets `*label_hash` unless the part is unseen. */
 static pdb_ingest_status status_here(pdb_writer *writer, int64_t source_id, int64_t part, uint64_t *label_hash) {
     profdb *db = writer->db;
     sqlite3_stmt *row = pdb_sql(db, "SELECT period_id, label_hash FROM former_profile WHERE source_id = ? AND part = ?",
@@ -109,26 +96,15 @@ static pdb_ingest_status status_here(pdb_writer *writer, int64_t source_id, int6
     return held ? PDB_HELD : PDB_UNSEEN;
 }
 
-static bool has_twin(pdb_writer *writer, const pdb_origin *origin, uint64_t label_hash) {
+bool pdb_has_duplicate(pdb_writer *writer, const pdb_origin *origin) {
     sqlite3_stmt *row = pdb_sql(writer->db,
-                                "SELECT twin.id FROM source AS own JOIN source AS twin USING (content, reading)"
-                                " WHERE own.id = ? AND twin.id <> own.id",
+                                "SELECT copy.id FROM source AS own JOIN source AS copy USING (content, reading)"
+                                " WHERE own.id = ? AND copy.id <> own.id",
                                 "i", origin->source_id);
     for (uint64_t its; pdb_step(row);)
-        if (status_here(writer, pdb_column_int(row, 0), origin->part, &its) == PDB_HELD && its == label_hash)
+        if (status_here(writer, pdb_column_int(row, 0), origin->part, &its) == PDB_HELD && its == origin->label_hash)
             return true;
     return false;
-}
-
-pdb_twins pdb_count_twins(pdb_writer *writer, const pdb_profile_record *record, uint64_t label_hash) {
-    pdb_pool *pool = pdb_scratch();
-    pdb_origins origins = pdb_origins_of(pool, writer->db, record);
-    pdb_twins twins = {.of = origins.count};
-    uint64_t change = label_hash - present_label_hash(record);
-    PDB_EACH (origin, origins)
-        twins.found += has_twin(writer, origin, origin->label_hash + change);
-    pdb_pool_free(pool);
-    return twins;
 }
 
 static sqlite3_stmt *source_row(profdb *db, int64_t id) {
@@ -147,8 +123,8 @@ pdb_ingest_status pdb_ingest_status_of(pdb_writer *writer, profdb *other, const 
     sqlite3_stmt *ours =
         pdb_sql(writer->db, "SELECT id, identity = ?, reading = ? FROM source WHERE content = ?", "bii",
                 pdb_column_bytes(theirs, 0), pdb_column_int(theirs, 2), pdb_column_int(theirs, 1));
-    pdb_ingest_status known = PDB_UNSEEN;
-    for (*source_id = 0; known != PDB_HELD && pdb_step(ours);) {
+    pdb_ingest_status found = PDB_UNSEEN;
+    for (*source_id = 0; found != PDB_HELD && pdb_step(ours);) {
         int64_t id = pdb_column_int(ours, 0);
         uint64_t label_hash = 0;
         bool same = pdb_column_int(ours, 1) || pdb_source_has_alias(writer->db, id, origin->label_hash);
@@ -157,10 +133,10 @@ pdb_ingest_status pdb_ingest_status_of(pdb_writer *writer, profdb *other, const 
             continue;
         *source_id = id;
         status = pdb_column_int(ours, 2) ? status : PDB_READ_OTHERWISE;
-        known = status ? status : known;
+        found = status ? status : found;
     }
     sqlite3_reset(ours);
-    return known;
+    return found;
 }
 
 int64_t pdb_adopt_source(pdb_writer *writer, profdb *other, const pdb_origin *origin) {
@@ -168,11 +144,10 @@ int64_t pdb_adopt_source(pdb_writer *writer, profdb *other, const pdb_origin *or
     pdb_ingest_status_of(writer, other, origin, &id);
     if (!id) {
         sqlite3_stmt *row = source_row(other, origin->source_id);
-        pdb_run(pdb_sql(writer->db, "INSERT INTO source VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, nullif(?, x''), 0)",
-                        "biisiiib", pdb_column_bytes(row, 0), pdb_column_int(row, 1), pdb_column_int(row, 2),
-                        pdb_column_text(writer->transaction, row, 3), pdb_column_int(row, 4), pdb_column_int(row, 5),
-                        pdb_column_int(row, 6), pdb_column_bytes(row, 7)));
-        id = sqlite3_last_insert_rowid(writer->db->connection);
+        id = pdb_insert(pdb_sql(writer->db, "INSERT INTO source VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, nullif(?, x''), 0)",
+                                "biisiiib", pdb_column_bytes(row, 0), pdb_column_int(row, 1), pdb_column_int(row, 2),
+                                pdb_column_text(writer->transaction, row, 3), pdb_column_int(row, 4),
+                                pdb_column_int(row, 5), pdb_column_int(row, 6), pdb_column_bytes(row, 7)));
     }
     sqlite3_stmt *alias =
         pdb_sql(other, "SELECT label_hash FROM source_alias WHERE source_id = ?", "i", origin->source_id);

@@ -1,8 +1,6 @@
 /* Mark and sweep. Stacks are marked in a read and swept in short writes, from the highest id down, so that children
  * go before their parents. Each write first marks what has been added since. */
-#include "store/node_blocks.h"
-#include "store/rollups.h"
-#include "store/upkeep/space.h"
+#include "store/upkeep/upkeep.h"
 
 typedef struct marks {
     uint8_t *bits;
@@ -35,27 +33,6 @@ static int64_t last_vector(profdb *db) {
     return pdb_run(pdb_sql(db, "SELECT max(id) FROM vector", ""));
 }
 
-static void save_block(profdb *db, pdb_level level, uint32_t block, const pdb_node *nodes, size_t count) {
-    int64_t id = pdb_block_id(level, block);
-    while (count && !nodes[count - 1].symbol)
-        count--;
-    if (!count) {
-        pdb_run(pdb_sql(db, "DELETE FROM node_block WHERE id = ?", "i", id));
-        return;
-    }
-    pdb_pool *pool = pdb_scratch();
-    pdb_buffer packed = pdb_buffer_new(pool);
-    pdb_block_pack(&packed, block, nodes, count);
-    pdb_run(pdb_sql(db, "INSERT INTO node_block VALUES (?, NULL, ?2) ON CONFLICT (id) DO UPDATE SET nodes = ?2", "ib",
-                    id, (pdb_slice){packed.data, packed.size}));
-    pdb_pool_free(pool);
-}
-
-void pdb_rebuild_block(profdb *db, pdb_level level, uint32_t block) {
-    pdb_node nodes[PDB_BLOCK_SIZE];
-    save_block(db, level, block, nodes, pdb_load_block_rows(db, level, block, nodes));
-}
-
 static void sweep_block(profdb *db, pdb_level level, uint32_t block, marks *used) {
     static const char *const sql[] = {"DELETE FROM path WHERE id BETWEEN ? AND ?",
                                       "DELETE FROM stack WHERE id BETWEEN ? AND ?"};
@@ -80,7 +57,7 @@ static void sweep_block(profdb *db, pdb_level level, uint32_t block, marks *used
         run_end = 0;
     }
     if (changed)
-        save_block(db, level, block, nodes, count);
+        pdb_save_block(db, level, block, nodes, count, PDB_SAME_SERVICE);
 }
 
 /* Others may have added nodes anywhere from `unswept` up, whose parents below it must stay. */
@@ -92,8 +69,8 @@ static void catch_up(profdb *db, marks *used, int64_t after_vector, int64_t unsw
     mark_all(used, pdb_sql(db, "SELECT parent_id FROM stack WHERE id >= ?1 AND +parent_id < ?1", "i", unswept));
 }
 
-static void sweep_stacks(pdb_pool *pool, pdb_pacer *pacer) {
-    profdb *db = pacer->writer->db;
+static void sweep_stacks(pdb_pool *pool, pdb_writer *writer) {
+    profdb *db = writer->db;
     pdb_pool *reading = pdb_pool_new(pool);
     pdb_begin_read(reading, db);
     marks used = new_node_marks(pool, db, PDB_STACKS);
@@ -101,11 +78,11 @@ static void sweep_stacks(pdb_pool *pool, pdb_pacer *pacer) {
     int64_t marked_vector = last_vector(db), revision = pdb_revision(db);
     pdb_pool_free(reading);
     for (uint32_t block = (uint32_t)(used.count >> PDB_BLOCK_BITS); block-- > 0;) {
-        pdb_pace(pacer);
-        if (pacer->writer->revision != revision) {
+        pdb_writer_yield(writer, false);
+        if (writer->revision != revision) {
             catch_up(db, &used, marked_vector, ((int64_t)block + 1) << PDB_BLOCK_BITS);
             marked_vector = last_vector(db);
-            revision = pacer->writer->revision;
+            revision = writer->revision;
         }
         sweep_block(db, PDB_STACKS, block, &used);
     }
@@ -132,14 +109,14 @@ static void sweep_symbols(pdb_pool *pool, profdb *db) {
                  " UNION SELECT keys_id FROM vector)");
 }
 
-void pdb_collect_unused(pdb_pool *parent, profdb *db) {
+void pdb_collect_garbage(pdb_pool *parent, profdb *db) {
     pdb_pool *pool = pdb_pool_new(parent);
-    pdb_pacer pacer = {pdb_writer_open(pool, db, PDB_BULK_WRITER)};
-    sweep_stacks(pool, &pacer);
-    pdb_pace(&pacer);
+    pdb_writer *writer = pdb_writer_open(pool, db, PDB_BULK_WRITER);
+    sweep_stacks(pool, writer);
+    pdb_writer_yield(writer, false);
     sweep_paths(pool, db);
-    pdb_pace(&pacer);
+    pdb_writer_yield(writer, false);
     sweep_symbols(pool, db);
-    pdb_pace_end(&pacer);
+    pdb_writer_commit(writer);
     pdb_pool_free(pool);
 }

@@ -1,0 +1,113 @@
+/* What the store's readers and writers share: the catalog's insides, node blocks, sample rows and rollups. */
+#ifndef PDB_STORE_TABLES_H
+#define PDB_STORE_TABLES_H
+
+#include "store/connection.h"
+#include "store/packed.h"
+
+/* ---- catalog.c ---- */
+
+struct pdb_catalog {
+    pdb_pool *pool;
+    profdb *db;
+    pdb_service_metrics service_metrics;
+    pdb_map positions;
+    PDB_ARRAY(void *) items;
+};
+
+const pdb_service *pdb_catalog_service(pdb_catalog *catalog, int64_t id);
+const pdb_stored_metric *pdb_catalog_metric(pdb_catalog *catalog, int64_t id);
+const pdb_series *pdb_catalog_series(pdb_catalog *catalog, int64_t id);
+const pdb_label_set *pdb_catalog_labels(pdb_catalog *catalog, int64_t id);
+/* pdb_catalog_measurements for those with the given profile labels, in no order. */
+void pdb_catalog_labelled_measurements(pdb_catalog *catalog, pdb_service_metric of, int64_t labels_id, int64_t first_ns,
+                                       int64_t last_ns, pdb_pool *pool, pdb_measurements *measurements);
+
+/* ---- node_blocks.c ---- */
+
+static inline int64_t pdb_block_id(pdb_level level, uint32_t block) {
+    return (int64_t)block * 2 + level;
+}
+
+/* pdb_load_block from the plain rows. Returns how many ids there are up to the last one in use. */
+size_t pdb_load_block_rows(profdb *db, pdb_level level, uint32_t block, pdb_node nodes[PDB_BLOCK_SIZE]);
+/* `service_id` is the service that goes on filling the block: 0 for none, or PDB_SAME_SERVICE. */
+void pdb_save_block(profdb *db, pdb_level level, uint32_t block, const pdb_node *nodes, size_t count,
+                    int64_t service_id);
+#define PDB_SAME_SERVICE (-1)
+
+/* ---- values.c ---- */
+
+/* Appends the vector's rows times `multiplier`, in order of label set and stack. */
+void pdb_load_rows(pdb_pool *pool, profdb *db, int64_t vector_id, pdb_int128 multiplier, pdb_rows *rows);
+/* How many decimals the vector's values have. */
+int pdb_vector_decimals(profdb *db, int64_t vector_id);
+/* A stack's path and leaf line, as an entry with no value. */
+pdb_entry pdb_path_of_stack(profdb *db, uint32_t stack);
+
+typedef struct pdb_value_reader {
+    pdb_pool *pool;
+    profdb *db;
+    pdb_level level;
+    pdb_entry_sink *sink; /* must not use the reader itself */
+    void *context;
+    pdb_map path_positions; /* a cache of pdb_path_of_stack */
+    PDB_ARRAY(uint64_t) paths;
+} pdb_value_reader;
+
+/* One measurement, or a rollup that stands for several. */
+typedef struct pdb_plan_step {
+    pdb_term term;     /* of a rollup: the first of its terms */
+    int64_t rollup_id; /* 0 for one measurement */
+    pdb_int128 multiplier;
+} pdb_plan_step;
+
+typedef PDB_ARRAY(pdb_plan_step) pdb_plan_steps;
+
+/* Delivers a vector from its plain rows. */
+void pdb_read_rows(pdb_value_reader *reader, int64_t vector_id, pdb_int128 multiplier);
+void pdb_read_plan_step(pdb_value_reader *reader, const pdb_plan_step *step);
+
+/* ---- rollups.c and plan.c ---- */
+
+/* Tier 0 is a day of one set of profile labels, 1 a day of the whole service, and 2 sixteen days of it. */
+#define PDB_TIERS 3
+#define PDB_ALL_LABELS (-1)
+
+typedef struct pdb_rollup_key {
+    int64_t service_id, metric_id, tier, start_ns, labels_id;
+} pdb_rollup_key;
+
+/* A row of `rollup`. */
+typedef struct pdb_rollup {
+    int64_t id, vector_count, last_vector_id, decimals;
+    uint64_t vectors_digest; /* the wrapping sum of pdb_vector_digest */
+    bool has_sums;
+} pdb_rollup;
+
+pdb_rollup_key pdb_rollup_of(const pdb_measurement *measurement, int tier);
+/* Zeroed if there is none. */
+pdb_rollup pdb_load_rollup(profdb *db, pdb_rollup_key key);
+
+/* Whether the measurement's vector belongs in rollups; another metric that shares it can then use them too. */
+static inline bool pdb_is_rolled_up(const pdb_measurement *measurement) {
+    return !measurement->first && measurement->vector_metric_id == measurement->series->metric->id;
+}
+
+static inline uint64_t pdb_vector_digest(int64_t vector_id) {
+    return pdb_mix((uint64_t)vector_id);
+}
+
+/* Each takes the profile's measurement in one series, or with 0 all of them. Call the first after measurements have
+ * been added or changed, and the second before they change or go. */
+void pdb_rollups_add(pdb_catalog *catalog, int64_t profile_id, int64_t series_id);
+void pdb_rollups_remove(pdb_catalog *catalog, int64_t profile_id, int64_t series_id);
+/* Drops the rollup's sums, and has the next commit make them anew. */
+void pdb_invalidate_rollup(profdb *db, int64_t id);
+/* Sums the rollups in which enough has changed that it pays. */
+void pdb_rollups_refresh(pdb_catalog *catalog);
+
+/* Takes a step for each measurement, and replaces those of one part that a rollup adds up by one step for it. */
+void pdb_plan(profdb *db, pdb_plan_steps *steps);
+
+#endif
