@@ -61,10 +61,10 @@ cli *cli_new(pdb_pool *pool, const cli_command *command) {
         *(size_t *)call->report_options = report->options_size;
         pdb_request_add(call->request, report->parameters, call->report_options);
     }
-    if (command)
-        pdb_request_add(call->request, command->parameters, command->options);
-    if (command && command->declare)
-        command->declare(call);
+    for (size_t at = 0; command && at < CLI_MAX_FLAG_LISTS; at++) {
+        const cli_flags *own = &command->flags[at];
+        pdb_request_add(call->request, own->parameters, own->options ? own->options : call->report_options);
+    }
     return call;
 }
 

@@ -39,6 +39,13 @@ enum {
 
 typedef struct cli cli;
 
+/* Parameters and the static struct that they set. Without `options`, they set the report's. */
+typedef struct cli_flags {
+    const pdb_parameter *parameters;
+    void *options;
+} cli_flags;
+enum { CLI_MAX_FLAG_LISTS = 4 };
+
 typedef struct cli_command {
     const char *name;
     const char *summary;         /* a few words, in lower case */
@@ -52,11 +59,8 @@ typedef struct cli_command {
     /* The report whose parameters it takes. Without `takes`, that brings CLI_SELECTION, CLI_FORMAT and CLI_OUTPUT. */
     const char *report;
     unsigned takes;
-    /* Its own parameters and the static struct that they set. One with the name of a shared flag takes its place. */
-    const pdb_parameter *parameters;
-    void *options;
-    /* To take more lists of parameters, by pdb_request_add. The help calls it too. */
-    void (*declare)(cli *call);
+    /* Its own flags. One with the name of a shared flag takes its place. */
+    cli_flags flags[CLI_MAX_FLAG_LISTS];
 
     /* Returns the exit status, or fails as base/fail.h describes. NULL runs the report and prints its result. */
     int (*run)(cli *call);
@@ -88,8 +92,6 @@ static inline void cli_check(cli *call, int status) {
 void cli_open(cli *call, profdb_access access);
 /* All the text of a file, or of standard input if `path` is NULL. `what` names it in messages. */
 const char *cli_read_text(cli *call, const char *path, const char *what, size_t max_mib);
-/* A place for a library call to put its result, which is freed after the handler. */
-profdb_result **cli_result_slot(cli *call);
 const profdb_result *cli_run_report(cli *call);
 
 /* Functions that return an int return an exit status, and have said what went wrong. */

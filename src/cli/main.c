@@ -23,29 +23,13 @@ const cli_command *cli_command_named(const char *name) {
     return *command;
 }
 
-static void close_warehouse(void *db) {
-    profdb_close(db);
-}
-
 void cli_open(cli *call, profdb_access access) {
-    profdb_open_options options = PROFDB_OPTIONS(profdb_open_options, .access = access);
-    cli_check(call, profdb_open(call->db_path, &options, &call->db, &call->error));
-    pdb_defer(call->pool, close_warehouse, call->db);
-}
-
-static void free_result(void *slot) {
-    profdb_result_free(*(profdb_result **)slot);
-}
-
-profdb_result **cli_result_slot(cli *call) {
-    profdb_result **slot = PDB_NEW(call->pool, profdb_result *, 1);
-    pdb_defer(call->pool, free_result, (void *)slot);
-    return slot;
+    call->db = pdb_open_in_pool(call->pool, call->db_path, &PROFDB_OPTIONS(profdb_open_options, .access = access));
 }
 
 const profdb_result *cli_run_report(cli *call) {
     const pdb_report *report = pdb_report_named(call->command->report);
-    profdb_result **result = cli_result_slot(call);
+    profdb_result **result = pdb_result_slot(call->pool);
     cli_check(call, report->run(call->db, &call->selection, call->report_options, result, &call->error));
     return *result;
 }

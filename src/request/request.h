@@ -32,6 +32,11 @@ bool pdb_request_has(const profdb_request *request, const char *name);
 /* Sets each parameter that has a `table_default` and was not given. */
 void pdb_request_set_table_defaults(profdb_request *request);
 
+/* A handle that is closed with the pool. */
+profdb *pdb_open_in_pool(pdb_pool *pool, const char *path, const profdb_open_options *options);
+/* A place for a public function to put its result, which is then freed with the pool. */
+profdb_result **pdb_result_slot(pdb_pool *pool);
+
 /* Fails as profdb_follow would for these paths and options, without reading anything. */
 int pdb_follow_check(const char *const *paths, const profdb_ingest_options *ingest,
                      const profdb_follow_options *options, profdb_error *error);

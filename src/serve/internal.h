@@ -91,8 +91,6 @@ void serve_query(serve_exchange *exchange, const char *name);
 void serve_describe_queries(pdb_pool *pool, pdb_json_writer *json);
 
 /* readers.c */
-/* A handle that is closed with the pool. */
-profdb *serve_open(pdb_pool *pool, const char *path, const profdb_open_options *options);
 serve_readers *serve_readers_new(pdb_pool *pool, const serve_settings *settings);
 /* The warehouse's latest revision, without waiting for a reader. */
 int64_t serve_revision(serve_readers *readers);

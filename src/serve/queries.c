@@ -15,14 +15,14 @@ typedef struct query {
     profdb_request *request;
     int format; /* its position among the handler's */
     profdb_selection selection;
-    profdb_flame_options flame;
-    profdb_export_options export;
+    void *options; /* the handler's options struct */
 } query;
 
 typedef struct handler {
     const char *name, *summary;
     const char *const *formats, *const *content_types;
-    void (*declare)(query *self);
+    const pdb_parameter *parameters[2]; /* which set the query's `options` */
+    size_t options_size;
     /* Sets `about` to a result with the warnings. */
     int (*write)(query *self, profdb *db, const profdb_output *output, profdb_result **about, profdb_error *error);
 } handler;
@@ -37,29 +37,22 @@ static int write_report(query *self, profdb *db, const profdb_output *output, pr
     return status < 0 ? status : profdb_render(*about, &options, output, error);
 }
 
-static void declare_flame(query *self) {
-    static const pdb_parameter parameters[] = {{"routes", PROFDB_KIND_FLAG, offsetof(profdb_flame_options, routes),
-                                                NULL, "give a view what a search needs for an exact share"},
-                                               {0}};
-    pdb_request_add(self->request, pdb_flame_parameters, &self->flame);
-    pdb_request_add(self->request, parameters, &self->flame);
-}
+static const pdb_parameter view_parameters[] = {{"routes", PROFDB_KIND_FLAG, offsetof(profdb_flame_options, routes),
+                                                 NULL, "give a view what a search needs for an exact share"},
+                                                {0}};
 
 static int write_flame(query *self, profdb *db, const profdb_output *output, profdb_result **about,
                        profdb_error *error) {
     static const profdb_flame_format formats[] = {PROFDB_FLAME_DATA, PROFDB_FLAME_VIEW, PROFDB_FLAME_HTML,
                                                   PROFDB_FLAME_SVG};
-    return profdb_flame_write(db, &self->selection, &self->flame, formats[self->format], output, about, error);
-}
-
-static void declare_export(query *self) {
-    pdb_request_add(self->request, pdb_export_parameters, &self->export);
+    return profdb_flame_write(db, &self->selection, self->options, formats[self->format], output, about, error);
 }
 
 static int write_export(query *self, profdb *db, const profdb_output *output, profdb_result **about,
                         profdb_error *error) {
-    self->export.format = (profdb_export_format)self->format;
-    return profdb_export(db, &self->selection, &self->export, output, about, error);
+    profdb_export_options *options = self->options;
+    options->format = (profdb_export_format)self->format;
+    return profdb_export(db, &self->selection, options, output, about, error);
 }
 
 static const handler reports = {
@@ -73,13 +66,15 @@ static const handler others[] = {
      .summary = "a flame graph's data, page or picture",
      .formats = LIST("json", "view", "html", "svg"),
      .content_types = LIST(SERVE_JSON, SERVE_JSON, "text/html; charset=utf-8", "image/svg+xml"),
-     .declare = declare_flame,
+     .parameters = {pdb_flame_parameters, view_parameters},
+     .options_size = sizeof(profdb_flame_options),
      .write = write_flame},
     {.name = "export",
      .summary = "the selection in another tool's format",
      .formats = LIST("pprof", "collapsed", "speedscope", "jsonl"),
      .content_types = LIST("application/octet-stream", SERVE_TEXT, SERVE_JSON, "application/x-ndjson"),
-     .declare = declare_export,
+     .parameters = {pdb_export_parameters},
+     .options_size = sizeof(profdb_export_options),
      .write = write_export},
 };
 
@@ -98,17 +93,18 @@ static query *query_new(pdb_pool *pool, const char *name) {
     *made = (query){.handler = report ? &reports : NULL,
                     .report = report,
                     .request = pdb_request_new(pool, report),
-                    .selection.size = sizeof made->selection,
-                    .flame.size = sizeof made->flame,
-                    .export.size = sizeof made->export};
+                    .selection.size = sizeof made->selection};
     for (size_t at = 0; at < PDB_COUNT(others); at++)
         if (pdb_same(name, others[at].name))
             made->handler = &others[at];
     if (!made->handler)
         pdb_fail_unknown(pool, PROFDB_NOT_FOUND, "query", name, query_names(pool));
-    if (made->handler->declare) {
+    if (!report) {
+        made->options = pdb_alloc(pool, 1, made->handler->options_size);
+        *(size_t *)made->options = made->handler->options_size;
         pdb_request_add(made->request, pdb_selection_parameters, &made->selection);
-        made->handler->declare(made);
+        for (size_t at = 0; at < PDB_COUNT(made->handler->parameters); at++)
+            pdb_request_add(made->request, made->handler->parameters[at], made->options);
     }
     pdb_parameter *format = PDB_NEW(pool, pdb_parameter, 2);
     *format = (pdb_parameter){"format", PROFDB_KIND_CHOICE, .help = "the default is the first",
@@ -179,10 +175,6 @@ static bool append(void *buffer, const void *bytes, size_t size) {
     return true;
 }
 
-static void free_result(void *result) {
-    profdb_result_free(*(profdb_result **)result);
-}
-
 /* This has its own trap, so that the limits also cover the answer's text, and the reader is returned before the reply
  * is sent. */
 static int compute(serve_exchange *exchange, query *self, serve_answer *answer, profdb_error *error) {
@@ -190,8 +182,7 @@ static int compute(serve_exchange *exchange, query *self, serve_answer *answer, 
     const serve_settings *settings = &exchange->server->settings;
     profdb *db = serve_borrow_reader(trap.pool, exchange);
     pdb_check(profdb_revision(db, &answer->revision, error), error);
-    profdb_result **about = PDB_NEW(trap.pool, profdb_result *, 1);
-    pdb_defer(trap.pool, free_result, about);
+    profdb_result **about = pdb_result_slot(trap.pool);
     pdb_trap_limit((settings->query_time_ns + 999999) / 1000000, settings->query_memory);
     int status = self->handler->write(self, db, &(profdb_output){append, &answer->content}, about, error);
     pdb_check(status, error);

@@ -21,31 +21,19 @@ struct serve_readers {
     profdb *watcher; /* only reads the revision, so that cached answers and polls never wait for a query */
 };
 
-static void close_handle(void *db) {
-    profdb_close(db);
-}
-
-profdb *serve_open(pdb_pool *pool, const char *path, const profdb_open_options *options) {
-    profdb *db;
-    profdb_error error;
-    pdb_check(profdb_open(path, options, &db, &error), &error);
-    pdb_defer(pool, close_handle, db);
-    return db;
-}
-
 serve_readers *serve_readers_new(pdb_pool *pool, const serve_settings *settings) {
     profdb_open_options options = PROFDB_OPTIONS(profdb_open_options, .wait_ms = LOCK_WAIT_MS);
     serve_readers *readers = PDB_NEW(pool, serve_readers, 1);
     *readers = (serve_readers){.lock = PTHREAD_MUTEX_INITIALIZER,
                                .returned = PTHREAD_COND_INITIALIZER,
                                .watcher_lock = PTHREAD_MUTEX_INITIALIZER,
-                               .watcher = serve_open(pool, settings->db_path, &options)};
+                               .watcher = pdb_open_in_pool(pool, settings->db_path, &options)};
     options.query_time_ms = (settings->query_time_ns + 999999) / 1000000;
     options.query_memory_bytes = settings->query_memory;
     for (int64_t count = 0; count < settings->max_queries; count++) {
         reader *made = PDB_NEW(pool, reader, 1);
-        *made =
-            (reader){.owner = readers, .db = serve_open(pool, settings->db_path, &options), .next_idle = readers->idle};
+        *made = (reader){
+            .owner = readers, .db = pdb_open_in_pool(pool, settings->db_path, &options), .next_idle = readers->idle};
         readers->idle = made;
     }
     return readers;

@@ -141,7 +141,8 @@ void serve_writer_drain(serve_writer *writer) {
 serve_writer *serve_writer_new(pdb_pool *pool, const char *db_path, const pdb_option_name *wording) {
     serve_writer *writer = PDB_NEW(pool, serve_writer, 1);
     profdb_open_options options = PROFDB_OPTIONS(profdb_open_options, .access = PROFDB_CREATE, .wait_ms = LOCK_WAIT_MS);
-    *writer = (serve_writer){.db = serve_open(pool, db_path, &options), .wording = wording, .last = &writer->first};
+    *writer =
+        (serve_writer){.db = pdb_open_in_pool(pool, db_path, &options), .wording = wording, .last = &writer->first};
     pdb_workers_init(pool, &writer->workers);
     pdb_workers_start(&writer->workers, write_batches, writer);
     return writer;

@@ -215,18 +215,15 @@ static bool apply(answer *run, const report_table *table, profdb_request *reques
     return true;
 }
 
-static void free_result(void *result) {
-    profdb_result_free(result);
-}
-
 static void run_report(answer *run, const report_table *table, const profdb_request *request) {
     profdb *db;
     profdb_error error;
+    profdb_result **result = pdb_result_slot(run->pool);
     pdb_check(profdb_borrow(table->connection, &db, &error), &error);
-    int status = profdb_request_run(db, request, &run->result, &error);
+    int status = profdb_request_run(db, request, result, &error);
     profdb_close(db);
     pdb_check(status, &error);
-    pdb_defer(run->pool, free_result, run->result);
+    run->result = *result;
     run->columns = PDB_NEW(run->pool, int, table->layout.visible_count);
     for (int column = 0; column < table->layout.visible_count; column++)
         run->columns[column] = profdb_result_column(run->result, table->source.report->columns[column].name);

@@ -16,7 +16,7 @@ import { themeButton, warningList } from "./page.js";
 /** @typedef {import("./explorer_state.js").ExplorerState} ExplorerState */
 
 const POLL_MS = 500;
-// How often spans such as the last hour move on, and slow tabs follow the warehouse.
+// How often a relative span, such as the last hour, advances, and how often slow tabs are refreshed.
 const SLOW_MS = 30000;
 // A redraw would close an open menu, or take away what is being clicked.
 const IN_USE = ":is(:active, select:open)";
@@ -54,7 +54,7 @@ class Explorer {
     /** @type {import("./explorer_state.js").Stream[]} */
     this.streams = [];
     this.isReady = false;
-    // The revision that is being followed, and counts that rise when it is time to ask again.
+    // The latest revision, and counters that rise when the data must be fetched again.
     this.seen = { revision: -1, reloads: 0, ticks: 0 };
     this.drawn = { chart: "", panel: "", buttons: "" };
     /** @type {Record<string, string | undefined>} */
@@ -157,7 +157,7 @@ class Explorer {
   }
 
   async startFromNow() {
-    // The server's clock is the one that pushes arrive by.
+    // Pushes are timed by the server's clock, so relative spans use it too.
     const { time } = await ask("revision").catch(() => ({ time: new Date().toISOString() }));
     this.change({ since: time, until: "", ...NO_WINDOW, live: "on" });
   }

@@ -1,4 +1,4 @@
-// Asking the server.
+// Requests to the server's API.
 
 /** @typedef {Record<string, string | number | boolean | string[]>} Query empty and false values are left out */
 
@@ -16,7 +16,7 @@ export function serverUrl(path, query = {}) {
 }
 
 /**
- * The answer, with the `revision` that it is of and an `etag` that stands for its content.
+ * The answer, with the `revision` that it was computed from and the `etag` of its content.
  * @param {string} name
  * @param {Query} query
  * @returns {Promise<any>}

@@ -98,7 +98,7 @@ export class Controls {
       if (this.text.value.trim()) this.addFilter(this.kind.value, this.text.value.trim());
       this.text.value = "";
     };
-    // Picking a suggestion is an input that was not typed.
+    // Picking a suggestion fires an input event that did not come from typing.
     this.text.addEventListener("input", (event) => {
       const isPicked = !(event instanceof InputEvent) || event.inputType === "insertReplacementText";
       if (isPicked && !this.text.value.endsWith("=")) submit(event);
@@ -112,7 +112,7 @@ export class Controls {
   }
 
   /**
-   * Leaves them alone unless they would differ, so that a live update closes no open menu.
+   * Replaces the options only if they changed, so that a live update closes no open menu.
    * @param {ExplorerState} state
    * @param {Stream[]} streams
    */
@@ -139,7 +139,7 @@ export class Controls {
     const services = distinct(streams.map((it) => it.service));
     if (services.length > 1) services.push([ALL_SERVICES, "All services"]);
     /**
-     * Keeps the choices that the new subject has too.
+     * Keeps the choices that the new service and metric also have.
      * @param {string} service
      * @param {string} wanted
      */

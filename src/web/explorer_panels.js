@@ -113,7 +113,7 @@ function hotspotsPanel(change) {
       // A diff comes with its causes first.
       const [name, usual, other] = isComparing(state) ? ["diff", "", "paths"] : ["top", "self", "_change"];
       const order = state.order.endsWith(other) ? usual : state.order || usual;
-      // The first in another order can be anywhere in the server's.
+      // Sorting by another column needs all the rows, not only the server's first ones.
       const limit = order === usual ? MOST_ROWS : 0;
       const answer = await ask(name, { ...windowQuery(state), ...baseQuery(state), limit });
       return { ...answer, order, etag: answer.etag + order };

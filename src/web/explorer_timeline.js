@@ -122,7 +122,7 @@ export class TimelinePicker {
   }
 
   /**
-   * What a press would take hold of: an edge, whose opposite is the `anchor`, or a whole brush.
+   * What a pointer press would drag: an edge, whose opposite is the `anchor`, or a whole brush.
    * @param {PointerEvent} event
    * @returns {{side: Side, steps: Steps, anchor?: number} | undefined}
    */

@@ -7,7 +7,7 @@ static const pdb_parameter parameters[] = {
     {0}};
 
 static int run(cli *call) {
-    profdb_result **result = cli_result_slot(call);
+    profdb_result **result = pdb_result_slot(call->pool);
     cli_check(call, profdb_backup(call->db, call->operands[0], &options, result, &call->error));
     return cli_print(call, *result);
 }
@@ -24,7 +24,6 @@ const cli_command cli_command_backup = {
     .min_operands = 1,
     .max_operands = 1,
     .takes = CLI_FORMAT,
-    .parameters = parameters,
-    .options = &options,
+    .flags = {{parameters, &options}},
     .run = run,
 };

@@ -8,7 +8,7 @@ static const pdb_parameter parameters[] = {{"repair", PROFDB_KIND_FLAG, offsetof
 
 static int run(cli *call) {
     cli_open(call, options.repair ? PROFDB_WRITE : PROFDB_READ);
-    profdb_result **result = cli_result_slot(call);
+    profdb_result **result = pdb_result_slot(call->pool);
     cli_check(call, profdb_check(call->db, &options, result, &call->error));
     cli_keep_output(call);
     int status = cli_print(call, *result);
@@ -25,7 +25,6 @@ const cli_command cli_command_check = {
     .group = CLI_UPKEEP,
     .access = CLI_OPENS_ITSELF,
     .takes = CLI_FORMAT | CLI_OUTPUT,
-    .parameters = parameters,
-    .options = &options,
+    .flags = {{parameters, &options}},
     .run = run,
 };

@@ -15,7 +15,7 @@ static const pdb_parameter parameters[] = {
     {0}};
 
 static int run(cli *call) {
-    profdb_result **result = cli_result_slot(call);
+    profdb_result **result = pdb_result_slot(call->pool);
     cli_check(call, profdb_compact(call->db, &call->selection, &options, result, &call->error));
     return cli_print(call, *result);
 }
@@ -31,7 +31,6 @@ const cli_command cli_command_compact = {
     .group = CLI_UPKEEP,
     .access = CLI_WRITES,
     .takes = CLI_WHOLE_PROFILES | CLI_FORMAT | CLI_OUTPUT,
-    .parameters = parameters,
-    .options = &options,
+    .flags = {{parameters, &options}},
     .run = run,
 };

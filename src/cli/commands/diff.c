@@ -23,7 +23,6 @@ const cli_command cli_command_diff = {
                          "profdb diff --base-to 2026-01-05 --tree"),
     .group = CLI_CHANGES,
     .report = "diff",
-    .parameters = parameters,
-    .options = &check,
+    .flags = {{parameters, &check}},
     .run = run,
 };

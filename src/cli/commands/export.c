@@ -9,10 +9,6 @@ static const pdb_parameter parameters[] = {
      CLI_LIST("pprof", "collapsed", "speedscope", "jsonl"), .letter = 'f'},
     {0}};
 
-static void declare(cli *call) {
-    pdb_request_add(call->request, pdb_export_parameters, &options);
-}
-
 static profdb_export_format format_of(const char *path) {
     static const struct {
         const char *extension;
@@ -32,7 +28,7 @@ static int run(cli *call) {
         options.format = format_of(call->output_path);
     if (options.format == PROFDB_EXPORT_PPROF && cli_output_is_terminal(call))
         pdb_fail(PROFDB_USAGE, "pprof is binary: give -o FILE, use a pipe, or choose another --format");
-    profdb_result **summary = cli_result_slot(call);
+    profdb_result **summary = pdb_result_slot(call->pool);
     cli_check(call, profdb_export(call->db, &call->selection, &options, cli_output(call), summary, &call->error));
     cli_print_warnings(*summary);
     return CLI_DONE;
@@ -52,8 +48,6 @@ const cli_command cli_command_export = {
                          "profdb export --from 1d -o rows.jsonl"),
     .group = CLI_SHARING,
     .takes = CLI_SELECTION | CLI_OUTPUT,
-    .parameters = parameters,
-    .options = &options,
-    .declare = declare,
+    .flags = {{parameters, &options}, {pdb_export_parameters, &options}},
     .run = run,
 };

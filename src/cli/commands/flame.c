@@ -12,10 +12,6 @@ static const pdb_parameter parameters[] = {
      "a page, a picture, the page's data or one view of it; default: by the file's name", formats, .letter = 'f'},
     {0}};
 
-static void declare(cli *call) {
-    pdb_request_add(call->request, pdb_flame_parameters, &options);
-}
-
 static int format_by_name(const char *path) {
     const char *dot = path ? strrchr(path, '.') : NULL;
     for (int at = 1; dot && formats[at]; at++)
@@ -28,7 +24,7 @@ static int run(cli *call) {
     if (cli_output_is_terminal(call))
         pdb_fail(PROFDB_USAGE, "name a file to write: -o flame.html or -o flame.svg");
     profdb_flame_format chosen = (profdb_flame_format)((format ? format : format_by_name(call->output_path)) - 1);
-    profdb_result **about = cli_result_slot(call);
+    profdb_result **about = pdb_result_slot(call->pool);
     cli_check(call,
               profdb_flame_write(call->db, &call->selection, &options, chosen, cli_output(call), about, &call->error));
     cli_print_warnings(*about);
@@ -46,8 +42,6 @@ const cli_command cli_command_flame = {
                          "# A picture, coloured by a label", "profdb flame --color label:endpoint -o api.svg"),
     .group = CLI_SHARING,
     .takes = CLI_SELECTION | CLI_OUTPUT,
-    .parameters = parameters,
-    .options = &format,
-    .declare = declare,
+    .flags = {{parameters, &format}, {pdb_flame_parameters, &options}},
     .run = run,
 };

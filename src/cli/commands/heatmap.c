@@ -9,10 +9,6 @@ static const pdb_parameter parameters[] = {
     {0},
 };
 
-static void declare(cli *call) {
-    pdb_request_add(call->request, parameters, call->report_options);
-}
-
 const cli_command cli_command_heatmap = {
     .name = "heatmap",
     .summary = "show the heat of each source line",
@@ -24,5 +20,5 @@ const cli_command cli_command_heatmap = {
                          "profdb heatmap --function Decoder.Decode --source ~/src/api"),
     .group = CLI_QUERIES,
     .report = "heatmap",
-    .declare = declare,
+    .flags = {{parameters}},
 };

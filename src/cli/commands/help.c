@@ -38,7 +38,6 @@ const cli_command cli_command_help = {
     .access = CLI_OPENS_ITSELF,
     .max_operands = 1,
     .takes = CLI_OUTPUT,
-    .parameters = parameters,
-    .options = &format,
+    .flags = {{parameters, &format}},
     .run = run,
 };

@@ -23,13 +23,6 @@ static const pdb_parameter parameters[] = {{"format", PROFDB_KIND_CHOICE, 0, NUL
                                             CLI_LIST("table", "json"), .letter = 'f'},
                                            {0}};
 
-static void declare(cli *call) {
-    pdb_request_add(call->request, pdb_ingest_parameters, &options);
-    pdb_request_add(call->request, follow_flag, &follow);
-    pdb_request_add(call->request, follow_parameters, &following);
-    pdb_request_add(call->request, parameters, &format);
-}
-
 static bool any_path_exists(const cli *call) {
     for (const char *const *path = call->operands; *path; path++)
         if (strcmp(*path, "-") == 0 || access(*path, F_OK) == 0)
@@ -99,6 +92,9 @@ const cli_command cli_command_ingest = {
     .access = CLI_OPENS_ITSELF,
     .min_operands = 1,
     .max_operands = -1,
-    .declare = declare,
+    .flags = {{pdb_ingest_parameters, &options},
+              {follow_flag, &follow},
+              {follow_parameters, &following},
+              {parameters, &format}},
     .run = run,
 };

@@ -10,13 +10,13 @@ static int run(cli *call) {
     if (access(call->db_path, F_OK) != 0) {
         profdb_merge_options trial = options;
         trial.dry_run = true;
-        profdb_result **plan = cli_result_slot(call);
+        profdb_result **plan = pdb_result_slot(call->pool);
         cli_check(call, profdb_merge(NULL, call->operands, &call->selection, &trial, plan, &call->error));
         if (options.dry_run)
             return cli_print(call, *plan);
     }
     cli_open(call, options.dry_run ? PROFDB_WRITE : PROFDB_CREATE);
-    profdb_result **result = cli_result_slot(call);
+    profdb_result **result = pdb_result_slot(call->pool);
     cli_check(call, profdb_merge(call->db, call->operands, &call->selection, &options, result, &call->error));
     return cli_print(call, *result);
 }
@@ -35,7 +35,6 @@ const cli_command cli_command_merge = {
     .min_operands = 1,
     .max_operands = -1,
     .takes = CLI_WHOLE_PROFILES | CLI_FORMAT | CLI_OUTPUT,
-    .parameters = parameters,
-    .options = &options,
+    .flags = {{parameters, &options}},
     .run = run,
 };

@@ -33,7 +33,6 @@ const cli_command cli_command_regress = {
                          "profdb regress --order-by build --by benchmark,runner --format markdown"),
     .group = CLI_CHANGES,
     .report = "regress",
-    .parameters = parameters,
-    .options = &flags,
+    .flags = {{parameters, &flags}},
     .run = run,
 };

@@ -25,16 +25,12 @@ static const pdb_parameter report_parameters[] = {
     {"title", PROFDB_KIND_TEXT, AT(title), "TEXT", "the heading"},
     {0}};
 
-static void declare(cli *call) {
-    pdb_request_add(call->request, report_parameters, &options);
-}
-
 static int run(cli *call) {
     if (!flags.folder)
         pdb_fail(PROFDB_USAGE, "name a folder to write: -o DIR");
     if (flags.known)
         options.known_json = cli_read_known(call, flags.known);
-    profdb_result **slot = cli_result_slot(call);
+    profdb_result **slot = pdb_result_slot(call->pool);
     cli_check(call, profdb_nightly_write(call->db, &call->selection, &options, flags.folder, slot, &call->error));
     const profdb_result *summary = *slot;
     const char *notice = profdb_result_field(summary, "notice").text;
@@ -61,8 +57,6 @@ const cli_command cli_command_report = {
                          "profdb report -o report --check --known report/summary.json"),
     .group = CLI_SHARING,
     .takes = CLI_SELECTION,
-    .parameters = parameters,
-    .options = &flags,
-    .declare = declare,
+    .flags = {{parameters, &flags}, {report_parameters, &options}},
     .run = run,
 };

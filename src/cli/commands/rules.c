@@ -23,7 +23,7 @@ static int list(cli *call) {
         cli_open(call, PROFDB_READ);
     else
         cli_warn("there is no %s, so these are only the built-in rules", call->db_path);
-    profdb_result **result = cli_result_slot(call);
+    profdb_result **result = pdb_result_slot(call->pool);
     cli_check(call, profdb_rules(call->db, &flags.listing, result, &call->error));
     return cli_print(call, *result);
 }
@@ -92,7 +92,6 @@ const cli_command cli_command_rules = {
     .access = CLI_OPENS_ITSELF,
     .max_operands = 3,
     .takes = CLI_FORMAT | CLI_OUTPUT,
-    .parameters = parameters,
-    .options = &flags,
+    .flags = {{parameters, &flags}},
     .run = run,
 };

@@ -101,7 +101,6 @@ const cli_command cli_command_serve = {
                          "profdb serve --accept-pushes --address 0.0.0.0 --token-file token.txt"),
     .group = CLI_SHARING,
     .access = CLI_OPENS_ITSELF,
-    .parameters = parameters,
-    .options = &options,
+    .flags = {{parameters, &options}},
     .run = run,
 };

@@ -37,7 +37,7 @@ static int run(cli *call) {
     const char *sql = !path                 ? operand
                       : pdb_same(path, "-") ? cli_read_text(call, NULL, "standard input", MAX_SQL_MIB)
                                             : cli_read_text(call, path, path, MAX_SQL_MIB);
-    profdb_result **summary = cli_result_slot(call);
+    profdb_result **summary = pdb_result_slot(call->pool);
     flags.sql.render = &call->render;
     cli_check(call, profdb_sql(call->db, sql, &flags.sql, cli_output(call), summary, &call->error));
     fflush(stdout);
@@ -65,7 +65,6 @@ const cli_command cli_command_sql = {
     .access = CLI_OPENS_ITSELF,
     .max_operands = 1,
     .takes = CLI_FORMAT | CLI_OUTPUT,
-    .parameters = parameters,
-    .options = &flags,
+    .flags = {{parameters, &flags}},
     .run = run,
 };
