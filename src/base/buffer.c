@@ -35,11 +35,6 @@ void pdb_puts(pdb_buffer *buffer, const char *text) {
     pdb_put(buffer, text, strlen(text));
 }
 
-void pdb_putc(pdb_buffer *buffer, char byte) {
-    *pdb_buffer_reserve(buffer, 1) = byte;
-    pdb_buffer_set_size(buffer, buffer->size + 1);
-}
-
 void pdb_putf(pdb_buffer *buffer, const char *format, ...) {
     for (;;) {
         size_t room = buffer->capacity - buffer->size;
@@ -74,29 +69,6 @@ void pdb_put_valid(pdb_buffer *buffer, const char *bytes, size_t size) {
         bytes += valid;
         size -= valid;
     }
-}
-
-void pdb_put_json(pdb_buffer *buffer, const char *text) {
-    const char *end = text + strlen(text), *plain = text;
-    pdb_putc(buffer, '"');
-    while (text < end) {
-        unsigned char byte = (unsigned char)*text;
-        size_t length = byte < 0x80 ? 1 : pdb_utf8_length(text, (size_t)(end - text));
-        if (length && byte >= 0x20 && byte != '"' && byte != '\\') {
-            text += length;
-            continue;
-        }
-        pdb_put(buffer, plain, (size_t)(text - plain));
-        if (!length)
-            pdb_putf(buffer, "\\\\x%02x", byte);
-        else if (byte < 0x20)
-            pdb_putf(buffer, "\\u%04x", byte);
-        else
-            pdb_putf(buffer, "\\%c", byte);
-        plain = ++text;
-    }
-    pdb_put(buffer, plain, (size_t)(text - plain));
-    pdb_putc(buffer, '"');
 }
 
 void pdb_put_choices(pdb_buffer *buffer, const char *const *choices, size_t limit) {

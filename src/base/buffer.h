@@ -17,14 +17,17 @@ void pdb_buffer_set_size(pdb_buffer *buffer, size_t size);
 
 void pdb_put(pdb_buffer *buffer, const void *bytes, size_t size);
 void pdb_puts(pdb_buffer *buffer, const char *text);
-void pdb_putc(pdb_buffer *buffer, char byte);
+static inline void pdb_putc(pdb_buffer *buffer, char byte) {
+    char *end = buffer->capacity - buffer->size > 1 ? buffer->data + buffer->size : pdb_buffer_reserve(buffer, 1);
+    buffer->size++;
+    end[0] = byte;
+    end[1] = 0;
+}
 void pdb_putf(pdb_buffer *buffer, const char *format, ...) PDB_PRINTF(2, 3);
 /* A code point as UTF-8. */
 void pdb_put_rune(pdb_buffer *buffer, uint32_t rune);
 /* Bytes as valid UTF-8: NUL and each invalid byte become `\xNN`, so different names stay different. */
 void pdb_put_valid(pdb_buffer *buffer, const char *bytes, size_t size);
-/* A quoted JSON string. Invalid bytes are treated as by pdb_put_valid. */
-void pdb_put_json(pdb_buffer *buffer, const char *text);
 /* Up to `limit` of the strings with commas between them, then how many more there are. */
 void pdb_put_choices(pdb_buffer *buffer, const char *const *choices, size_t limit);
 
