@@ -239,7 +239,10 @@ test("a refused query shows its reason, and the page recovers", async (t) => {
   const { url } = await serveHistory(t);
   const page = await browser.newPage();
   await page.goto(`${url}#focus=(`);
-  await page.getByRole("alert").getByText("--focus").waitFor();
+  await page
+    .getByRole("alert")
+    .getByText(/^\W?focus\W? '\(' is no regular expression/)
+    .waitFor();
   await button(page, "Remove (").click();
   await shows(page, "10 profiles");
   assert.equal(await page.locator(".alert").textContent(), "");
