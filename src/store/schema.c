@@ -87,13 +87,10 @@ static const char *columns_of(pdb_pool *pool, profdb *db, const char *table) {
 
 /* The measure is an empty warehouse of the same version. */
 pdb_schema_faults pdb_find_schema_faults(pdb_pool *pool, profdb *db) {
-    static const char *const cache_tables[] = {"node_block",
-                                               "vector_summary",
-                                               "rollup",
-                                               "rollup_summary",
-                                               /* format 1 */ "period",
-                                               "period_summary",
-                                               NULL};
+    /* The last two are the names that format 1 has for the two before them. */
+    static const char *const cache_tables[] = {
+        "node_block", "vector_summary", "rollup", "rollup_summary", "period", "period_summary", NULL,
+    };
     pdb_pool *scratch = pdb_scratch();
     sqlite3 *connection = connect_temporary();
     pdb_defer(scratch, pdb_disconnect, connection);
