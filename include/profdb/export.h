@@ -24,6 +24,7 @@ typedef struct profdb_export_options {
      * collapsed stacks have two counts, the base's first. The three fields mean what they do for profdb_diff. */
     profdb_base base;
     bool absolute, shares;
+    const profdb_selection *base_selection; /* in place of `base`: see profdb_base */
 } profdb_export_options;
 
 /* `summary`, which may be NULL, gets the fields that all reports share, and the warnings: look at those, since they

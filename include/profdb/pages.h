@@ -24,17 +24,18 @@ typedef struct profdb_flame_options {
     const char *color;    /* "package", "category", "diff" or "label:KEY"; the default suits the data */
     const char *by;       /* as for profdb_tree */
     const char *height;   /* a second metric, for the height of the leaves */
-    const char *function; /* a page opens with its callers and callees; a picture or a lone view is rooted at it */
+    const char *function; /* a page opens with its callers and callees; a picture or a single view is rooted at it */
     bool invert;
     profdb_flame_layout layout;
     double min_fraction; /* prune below this part of the root; 0 keeps as much as a small page holds */
-    /* For a picture or a lone view: root it at the end of these names, which lead down from its usual root. At line
+    /* For a picture or a single view: root it at the end of these names, which lead down from its usual root. At line
      * granularity each is "NAME FILE:LINE". */
     const char *const *path;
-    profdb_base base; /* makes the graph differential */
-    bool absolute;    /* as for profdb_diff */
-    bool shares;      /* likewise */
-    bool routes;      /* give a lone view what a search needs for an exact share; it has no parameter */
+    profdb_base base;                       /* makes the graph differential */
+    bool absolute;                          /* as for profdb_diff */
+    bool shares;                            /* likewise */
+    bool routes;                            /* give a single view what a search needs for an exact share */
+    const profdb_selection *base_selection; /* in place of `base`: see profdb_base */
 } profdb_flame_options;
 
 /* `about` may be NULL. It gets a result with the fields and warnings that every report has, and no rows. */

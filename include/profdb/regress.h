@@ -12,7 +12,10 @@
 extern "C" {
 #endif
 
-/* What a selection is compared with: the same selection, but for what is given here. At least one must be. */
+/* What a selection is compared with: the same selection, but for what is given here. At least one must be.
+ *
+ * This struct is embedded in others, so it can never grow. Their `base_selection` says the same with a
+ * profdb_selection, which can. Give one or the other. Of that selection, set only the fields that this struct has. */
 typedef struct profdb_base {
     const char *from, *to;       /* replace the window; `to` defaults to the selection's `from` */
     const char *const *where;    /* replace the selection's conditions on the same keys */
@@ -32,6 +35,7 @@ typedef struct profdb_diff_options {
     bool tree;           /* the differential tree, instead of a row for each function */
     bool invert;         /* of the tree */
     double min_fraction; /* of the tree */
+    const profdb_selection *base_selection; /* in place of `base`: see profdb_base */
 } profdb_diff_options;
 
 /* Fields: those of every report, for the selection; base_profiles, base_total, base_first_time, base_last_time;
@@ -70,12 +74,15 @@ typedef struct profdb_regress_options {
  *   time, earliest, latest         of the first profile with the change, and the range that it may lie in
  *   version, last_good_version     the same, unless `deploy` is true
  *   rank, last_good_rank           the values of the `order_by` label
- *   measure, before, after, ratio  `measure` is "share", "rate", "work" or "level"; but for shares, values are in
- * `unit` share_before, share_after cost_before, cost_after, cost  in `unit`, such as cores for one instance; `cost` is
- * what the change adds confidence, score, profiles_before, profiles_after part, callee                   what of the
- * function changed: its "total", its "self", or its "call" of `callee` path, alike                    JSON arrays of
- * names: from the root, and those that the samples cannot tell from it from, to                       the window of the
- * evidence, which `time` splits command                        the `profdb diff` that shows it known */
+ *   measure, before, after, ratio  `measure` is "share", "rate", "work" or "level"; all but shares are in `unit`
+ *   share_before, share_after
+ *   cost_before, cost_after, cost  in `unit`, such as cores for one instance; `cost` is what the change adds
+ *   confidence, score, profiles_before, profiles_after
+ *   part, callee                   what of the function changed: its "total", its "self", or its "call" of `callee`
+ *   path, alike                    JSON arrays of names: from the root, and those that the samples cannot tell from it
+ *   from, to                       the window of the evidence, which `time` splits
+ *   command                        the `profdb diff` that shows it
+ *   known                          whether `known_json` has it */
 PROFDB_API int profdb_regress(profdb *db, const profdb_selection *selection, const profdb_regress_options *options,
                               profdb_result **result, profdb_error *error);
 

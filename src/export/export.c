@@ -65,7 +65,8 @@ static void scale_base(pdb_export *job, bool by_value) {
     job->base_factor = pdb_sides_factor(job->merge->selections, by_value, totals);
     if (job->base_factor == 0)
         pdb_fail(PROFDB_CONFLICT, "the base cannot be put on the selection's scale, since %s",
-                 by_value ? "a duration or the work is unknown" : "one side adds up to nothing; try --absolute");
+                 by_value ? "a duration or the work is unknown"
+                          : PDB_REWORD("one side adds up to nothing; try --absolute"));
     /* `base_factor` applies to raw sums. The summary gives the factor between the means or rates that people see. */
     double factor = job->base_factor / pdb_sides_factor(job->merge->selections, true, totals);
     pdb_result_set(job->summary, "base_factor", pdb_real(factor));
@@ -81,6 +82,7 @@ int profdb_export(profdb *db, const profdb_selection *selection, const profdb_ex
                   const profdb_output *output, profdb_result **summary, profdb_error *error) {
     PDB_TRY(trap, error);
     PDB_OPTIONS(profdb_export_options, given, options);
+    pdb_resolve_base(&given.base, given.base_selection);
     if ((unsigned)given.format >= PDB_COUNT(formats))
         pdb_fail(PROFDB_USAGE, "there is no export format %d", (int)given.format);
     const struct format *format = &formats[given.format];

@@ -36,6 +36,7 @@ int profdb_flame_write(profdb *db, const profdb_selection *selection, const prof
                        profdb_error *error) {
     PDB_TRY(trap, error);
     PDB_OPTIONS(profdb_flame_options, ours, options);
+    pdb_resolve_base(&ours.base, ours.base_selection);
     if ((unsigned)format > PROFDB_FLAME_VIEW || (unsigned)ours.layout > PROFDB_ROOT_AT_BOTTOM)
         pdb_fail(PROFDB_USAGE, "unknown format or layout for a flame graph");
     if (!(ours.min_fraction >= 0 && ours.min_fraction <= 1))

@@ -11,6 +11,22 @@ bool pdb_base_is_given(const profdb_base *base) {
            pdb_has_items(base->services);
 }
 
+void pdb_resolve_base(profdb_base *base, const profdb_selection *base_selection) {
+    if (!base_selection)
+        return;
+    PDB_OPTIONS(profdb_selection, given, base_selection);
+    if (pdb_base_is_given(base))
+        pdb_fail(PROFDB_USAGE, "give `base` or `base_selection`, not both");
+    if (given.metric || given.focus || given.ignore || given.hide || given.granularity || given.aggregate ||
+        given.rate || given.per_work || given.all_instances || given.leaf_only || given.step_ns)
+        pdb_fail(PROFDB_USAGE, "`base_selection` takes only services, from, to, where and profiles");
+    *base = (profdb_base){.from = given.from,
+                          .to = given.to,
+                          .where = given.where,
+                          .profiles = given.profiles,
+                          .services = given.services};
+}
+
 static pdb_slice key_of(const char *condition) {
     return pdb_slice_trim((pdb_slice){condition, strcspn(condition, "=!")});
 }

@@ -8,6 +8,8 @@
 /* The selection comes first, since a merge takes its filters and fields from its first scope. */
 enum { PDB_TARGET, PDB_BASE, PDB_SIDES };
 
+/* Fills in `base` from an options struct's `base_selection`, if that is not NULL. */
+void pdb_resolve_base(profdb_base *base, const profdb_selection *base_selection);
 bool pdb_base_is_given(const profdb_base *base);
 
 /* Fills `selections`, ready for pdb_merge_new, with one metric and aggregate. Fails if no base is given. Where the

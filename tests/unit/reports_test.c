@@ -63,10 +63,57 @@ static void values_out_of_range_are_refused(void **state) {
     assert_null(result);
 }
 
+static bool discard(void *context, const void *bytes, size_t size) {
+    (void)context, (void)bytes, (void)size;
+    return true;
+}
+
+static void a_base_may_be_a_selection(void **state) {
+    profdb *db = ((scratch *)*state)->db;
+    const int64_t first[] = {1, 0}, absent[] = {2, 0};
+    profdb_selection target = PROFDB_OPTIONS(profdb_selection, .profiles = first), base = target;
+    profdb_diff_options diff = PROFDB_OPTIONS(profdb_diff_options, .base_selection = &base);
+    profdb_result *result = NULL;
+    assert_int_equal(profdb_diff(db, &target, &diff, &result, NULL), PROFDB_OK);
+    assert_int_equal(profdb_result_field(result, "base_total").integer, 10);
+    profdb_result_free(result);
+
+    base.profiles = absent;
+    profdb_output output = {.write = discard};
+    profdb_export_options export = PROFDB_OPTIONS(profdb_export_options, .base_selection = &base);
+    profdb_flame_options flame = PROFDB_OPTIONS(profdb_flame_options, .base_selection = &base);
+    assert_int_equal(profdb_export(db, &target, &export, &output, NULL, NULL), PROFDB_NOT_FOUND);
+    assert_int_equal(profdb_flame_write(db, &target, &flame, PROFDB_FLAME_DATA, &output, NULL, NULL), PROFDB_NOT_FOUND);
+
+    base.focus = "a";
+    assert_int_equal(profdb_diff(db, &target, &diff, &result, NULL), PROFDB_USAGE);
+    base.focus = NULL;
+    diff.base.profiles = first;
+    assert_int_equal(profdb_diff(db, &target, &diff, &result, NULL), PROFDB_USAGE);
+}
+
+static void a_request_lists_and_sets_options_by_name(void **state) {
+    profdb_request *request;
+    profdb_result *result;
+    assert_string_equal(profdb_report_named("top")->table_function, "hotspots");
+    assert_int_equal(profdb_request_new(profdb_report_named("top"), &request, NULL), PROFDB_OK);
+    const profdb_parameter *parameter = profdb_request_parameter(request, 0);
+    for (size_t at = 1; strcmp(parameter->name, "granularity") != 0; at++)
+        parameter = profdb_request_parameter(request, at);
+    assert_int_equal(parameter->kind, PROFDB_KIND_CHOICE);
+    assert_int_equal(profdb_request_set(request, parameter->name, parameter->choices[PROFDB_BY_LINE], NULL), PROFDB_OK);
+    assert_int_equal(profdb_request_run(((scratch *)*state)->db, request, &result, NULL), PROFDB_OK);
+    assert_int_equal(profdb_result_rows(result), 4);
+    profdb_result_free(result);
+    profdb_request_free(request);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(zeroed_options_mean_a_threshold_of_a_half),
         cmocka_unit_test(values_out_of_range_are_refused),
+        cmocka_unit_test(a_base_may_be_a_selection),
+        cmocka_unit_test(a_request_lists_and_sets_options_by_name),
     };
     return cmocka_run_group_tests(tests, load, unload);
 }

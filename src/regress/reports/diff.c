@@ -251,6 +251,7 @@ int profdb_diff(profdb *db, const profdb_selection *selection, const profdb_diff
     PDB_TRY(trap, error);
     diff d = {trap.pool};
     pdb_copy_options(&d.options, sizeof d.options, options);
+    pdb_resolve_base(&d.options.base, d.options.base_selection);
     check_options(&d.options);
     pdb_sides_new(d.pool, db, selection, &d.options.base, 0, d.selections);
     d.by_value = pdb_sides_by_value(d.selections, d.options.absolute, d.options.shares);
