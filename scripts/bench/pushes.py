@@ -37,8 +37,8 @@ from measure import show
 CLIENTS = 50
 RETRIES = 200
 AROUND_THE_KILL = 2000
-MOST_GROWTH = 1.1
-MOST_MEBIBYTES = 256
+MAX_GROWTH = 1.1
+MAX_MEBIBYTES = 256
 LONGEST_RUN_S = 1800
 SAMPLE_EVERY_S = 0.05
 QUERY_PAUSE_S = 0.25
@@ -171,9 +171,9 @@ def stays_flat(program: str, db: Path, files: list[Path]) -> bool:
     quarters = [statistics.median(size for done, size in run.memory if done * 4 // count == at) for at in range(4)]
     growth = max(quarters[2:]) / quarters[1]
     detail = "medians of the quarters: " + ", ".join(f"{size:.0f}" for size in quarters) + " MiB"
-    show("the server's memory, against the second quarter", growth, "x", detail, most=MOST_GROWTH)
-    show("the server's peak memory", run.peak, "MiB", "", most=MOST_MEBIBYTES)
-    return is_whole(program, db, files) and growth <= MOST_GROWTH and run.peak <= MOST_MEBIBYTES
+    show("the server's memory, against the second quarter", growth, "x", detail, most=MAX_GROWTH)
+    show("the server's peak memory", run.peak, "MiB", "", most=MAX_MEBIBYTES)
+    return is_whole(program, db, files) and growth <= MAX_GROWTH and run.peak <= MAX_MEBIBYTES
 
 
 def survives_a_kill(program: str, db: Path, files: list[Path]) -> bool:

@@ -78,8 +78,8 @@ static int try_opening(stream *self, bool closed, profdb_error *error) {
     PDB_TRY(trap, error);
     text *own = &self->text;
     pdb_pool *pool = pdb_pool_new(trap.pool);
-    pdb_batch heading = pdb_text_stream_open(&own->parser, pool, (pdb_slice){own->pending.data, own->pending.size},
-                                             closed, &self->run->ingest, self->run->options.interval_ns);
+    pdb_text_batch heading = pdb_text_stream_open(&own->parser, pool, (pdb_slice){own->pending.data, own->pending.size},
+                                                  closed, &self->run->ingest, self->run->options.interval_ns);
     pdb_pool_move(pool, own->pool);
     consume(self, heading.size);
     report_warnings(self, heading.recording);
@@ -189,7 +189,7 @@ static void record_silence(stream *self, const pdb_chunk *chunk) {
 }
 
 /* Returns whether the batch had any samples. */
-static bool store_batch(stream *self, const pdb_chunk *chunk, pdb_batch batch) {
+static bool store_batch(stream *self, const pdb_chunk *chunk, pdb_text_batch batch) {
     pdb_recording *recording = batch.recording;
     bool clocked = pdb_has_clocked_profiles(recording), any = clocked || recording->stacks.count > 1;
     PDB_EACH (profile, recording->profiles)
@@ -218,7 +218,7 @@ static bool store_batch(stream *self, const pdb_chunk *chunk, pdb_batch batch) {
 static bool read_batches(stream *self, const pdb_chunk *chunk) {
     text *own = &self->text;
     bool any = false;
-    pdb_batch batch;
+    pdb_text_batch batch;
     do {
         pdb_pool *pool = pdb_pool_new(chunk->pool);
         own->stored_lines = own->parser.lines;

@@ -30,7 +30,7 @@ static void begin_batch(pdb_text_stream *stream, pdb_pool *pool, pdb_slice text)
 }
 
 /* The text and its bytes differ in size, but have the same lines. This uses as many as `text` holds. */
-static pdb_batch end_batch(pdb_text_stream *stream, pdb_slice bytes, pdb_slice text) {
+static pdb_text_batch end_batch(pdb_text_stream *stream, pdb_slice bytes, pdb_slice text) {
     pdb_slice rest = bytes, line;
     size_t size = 0;
     while (text.size && pdb_slice_cut(&text, stream->line_end, &line) &&
@@ -40,7 +40,7 @@ static pdb_batch end_batch(pdb_text_stream *stream, pdb_slice bytes, pdb_slice t
         stream->lines += ended;
     }
     stream->offset += (int64_t)size;
-    return (pdb_batch){.size = size, .recording = stream->reading.recording};
+    return (pdb_text_batch){.size = size, .recording = stream->reading.recording};
 }
 
 static void refuse_unless_lines(pdb_pool *pool, pdb_slice bytes, const profdb_ingest_options *options) {
@@ -54,8 +54,8 @@ static void refuse_unless_lines(pdb_pool *pool, pdb_slice bytes, const profdb_in
                  decoder->encoding);
 }
 
-pdb_batch pdb_text_stream_open(pdb_text_stream *stream, pdb_pool *pool, pdb_slice bytes, bool closed,
-                               const profdb_ingest_options *options, int64_t slice_ns) {
+pdb_text_batch pdb_text_stream_open(pdb_text_stream *stream, pdb_pool *pool, pdb_slice bytes, bool closed,
+                                    const profdb_ingest_options *options, int64_t slice_ns) {
     refuse_unless_lines(pool, bytes, options);
     /* A carriage return at the very end may yet get its line feed. */
     bool returns = bytes.size && !memchr(bytes.data, '\n', bytes.size) && memchr(bytes.data, '\r', bytes.size - 1);
@@ -82,7 +82,8 @@ pdb_batch pdb_text_stream_open(pdb_text_stream *stream, pdb_pool *pool, pdb_slic
     return end_batch(stream, bytes, (pdb_slice){text.data, (size_t)pdb_input_offset(reading->input)});
 }
 
-pdb_batch pdb_text_stream_feed(pdb_text_stream *stream, pdb_pool *pool, pdb_slice bytes, bool closed, bool stored) {
+pdb_text_batch pdb_text_stream_feed(pdb_text_stream *stream, pdb_pool *pool, pdb_slice bytes, bool closed,
+                                    bool stored) {
     pdb_reading *reading = &stream->reading;
     bytes = whole_lines(stream, bytes, closed);
     pdb_slice text = decode(stream, pool, bytes);
@@ -91,7 +92,7 @@ pdb_batch pdb_text_stream_feed(pdb_text_stream *stream, pdb_pool *pool, pdb_slic
         text.size = reading->reader->whole_records(reading, closed);
     }
     if (!text.size)
-        return (pdb_batch){0};
+        return (pdb_text_batch){0};
     begin_batch(stream, pool, text);
     int64_t bad_before = reading->bad_lines;
     profdb_error error;

@@ -27,7 +27,7 @@ static void unpack(pdb_inspection *inspection, void *context) {
     pdb_entries_unpack(summary->bytes, summary->level, 1, add_entries, &summary->sum);
 }
 
-/* The detail is the right total. */
+/* `fault.id` is the vector, and `fault.detail` the total that its rows add up to. */
 static void repair_vector(pdb_writer *writer, pdb_fault fault) {
     pdb_run(pdb_sql(writer->db, "UPDATE vector SET total = ? WHERE id = ?", "ii", fault.detail, fault.id));
     pdb_summarise_vector(writer, fault.id);
@@ -37,7 +37,7 @@ static void repair_rollup(pdb_writer *writer, pdb_fault fault) {
     pdb_invalidate_rollup(writer->db, fault.id);
 }
 
-/* For this and the next, the id is a profile's and the detail a series'. */
+/* Here and in repair_increase, `fault.id` is the measurement's profile and `fault.detail` its series. */
 static void add_to_rollups(pdb_writer *writer, pdb_fault fault) {
     pdb_rollups_add(writer->catalog, fault.id, fault.detail);
 }

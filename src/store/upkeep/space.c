@@ -39,7 +39,7 @@ static void release_free_pages(pdb_pool *parent, profdb *db) {
     }
 }
 
-/* It holds up writers while it waits for readers, so it does not wait long. */
+/* A checkpoint blocks writers while it waits for readers, so the wait is short. Returns whether the log is empty. */
 static bool write_back_log(profdb *db) {
     int outcome = pdb_empty_log(db, MAX_WAIT_MS);
     if (outcome != SQLITE_OK && (outcome & 0xFF) != SQLITE_BUSY)
