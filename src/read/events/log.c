@@ -11,7 +11,7 @@ typedef struct pdb_pending_value {
     pdb_profile *profile;
     pdb_stack_index stack;
     pdb_labels_index labels;
-    const pdb_event_field *field;
+    pdb_event_field *field;
     int64_t line;
 } pending_value;
 
@@ -68,22 +68,37 @@ static pdb_int128 as_grouped(pdb_written_number number) {
     return number.value.units * pdb_power_of_ten(3 - number.value.decimals);
 }
 
-static pdb_decimal resolve(const pdb_event_log *log, const pdb_event_field *field, pdb_written_number number) {
-    char mark = number.ambiguous ? decimal_mark(log, field, number.ambiguous) : 0;
+static const char *how_to_state_mark(const pdb_event_log *log, const pdb_event_field *field) {
+    const char *unit = field->unit ? field->unit : "";
+    return pdb_format(log->reading->scratch, "say which with %s %s:%s:decimal-comma or %s:%s:decimal-point",
+                      PDB_REWORD(field->role == PDB_AS_TIME ? "--time-field" : "--values"), field->name, unit,
+                      field->name, unit);
+}
+
+/* Numbers that have been added cannot be read again, and the other mark would make them 1000 times off. */
+static void refuse_changed_mark(const pdb_event_log *log, const pdb_event_field *field) {
+    char mark = field->assumed_mark ? decimal_mark(log, field, field->assumed_mark) : 0;
+    if (mark && mark != field->assumed_mark)
+        pdb_fail(PROFDB_BAD_INPUT,
+                 "earlier numbers in '%s' were read with '%c' as their decimal mark, but later ones show '%c'; %s",
+                 field->name, field->assumed_mark, mark, how_to_state_mark(log, field));
+}
+
+static pdb_decimal resolve(const pdb_event_log *log, pdb_event_field *field, pdb_written_number number) {
+    if (!number.ambiguous)
+        return number.value;
+    refuse_changed_mark(log, field);
+    char mark = field->assumed_mark = decimal_mark(log, field, number.ambiguous);
     if (mark == number.ambiguous)
         return number.value;
     pdb_int128 digits = as_grouped(number);
     if (mark)
         return (pdb_decimal){.units = digits};
     char small[PDB_NUMBER_SIZE], large[PDB_NUMBER_SIZE];
-    const char *unit = field->unit ? field->unit : "";
-    pdb_fail(PROFDB_BAD_INPUT,
-             "'%s%d%c%03d' in '%s' could be %s or %s, and its other values do not tell; say which with "
-             "%s %s:%s:decimal-comma or %s:%s:decimal-point",
+    pdb_fail(PROFDB_BAD_INPUT, "'%s%d%c%03d' in '%s' could be %s or %s, and its other values do not tell; %s",
              digits < 0 ? "-" : "", (int)(pdb_abs(digits) / 1000), number.ambiguous, (int)(pdb_abs(digits) % 1000),
              field->name, pdb_format_decimal(number.value.units, number.value.decimals, small),
-             pdb_format_decimal(digits, 0, large), PDB_REWORD(field->role == PDB_AS_TIME ? "--time-field" : "--values"),
-             field->name, unit, field->name, unit);
+             pdb_format_decimal(digits, 0, large), how_to_state_mark(log, field));
 }
 
 /* The unit after a number, else its field's. */
@@ -316,6 +331,7 @@ void pdb_event_log_end_batch(pdb_event_log *log) {
     pdb_reading *reading = log->reading;
     add_pending_values(log);
     PDB_EACH (field, log->fields) {
+        refuse_changed_mark(log, field);
         if (field->seen_points && field->seen_commas)
             pdb_recording_warn(reading->recording, "mixed_decimal_marks",
                                "'%s' has both decimal points and decimal commas", field->name);

@@ -23,6 +23,7 @@ typedef struct pdb_event_field {
     bool ever_given; /* some JSON record has had the field */
 
     bool seen_points, seen_commas; /* as decimal marks */
+    char assumed_mark;             /* the decimal mark with which ambiguous numbers have been read, or 0 */
     bool is_id;
     double sums[2];    /* of its numbers as written: with ambiguous marks as decimal marks, and as grouping */
     int64_t negatives; /* how many numbers of the batch were negative */

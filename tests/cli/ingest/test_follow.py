@@ -185,6 +185,17 @@ def test_samples_with_a_clock_cover_it_once_whenever_they_arrive(warehouse, foll
     assert late["total"] == pytest.approx(0.01) and late["rows"][0]["name"] == "late"
 
 
+@pytest.mark.parametrize("later", ['b,"1,5"\n', 'b,"1,5"\nc,2.345\n'])
+def test_a_row_that_contradicts_the_stored_decimal_mark_ends_the_stream(warehouse, follow, later):
+    stream = follow("--frames", "op", "--values", "dur:us", "-")
+    stream.send("op,dur\na,1.234\n")
+    stream.reach({"a": 1234}, "event:dur:%")
+    stream.send(later)
+    stream.end(status=1)
+    assert "dur:us:decimal-comma" in stream.err and "all up to line 2 is stored" in stream.err
+    assert warehouse.folded("event:dur:%") == {"a": 1234}
+
+
 def test_a_long_gap_between_events_takes_a_bounded_number_of_profiles(warehouse):
     text = f"t,op\n{START},a\n{START + 30 * 86400},b\n"
     warehouse.ingest(text, "--follow", "--frames", "op", "--time-field", "t")

@@ -142,6 +142,13 @@ def test_an_ambiguous_number_is_refused_with_the_way_out(warehouse, values, deli
     assert f"line 3: '{values[1]}' in 'v' could be 1.234 or 1234" in message and "v:ms:decimal-comma" in message
 
 
+def test_a_decimal_comma_after_the_held_back_values_is_refused_with_the_way_out(warehouse):
+    text = column(["1.234"] * 2**17 + ["0,5"], ",")
+    assert "v:us:decimal-comma" in warehouse.ingest(text, "--frames", "f", "--values", "v:us", status=1).err
+    warehouse.ingest(text, "--frames", "f", "--values", "v:us:decimal-comma")
+    assert totals(warehouse)["event:v:nanoseconds"] == 1234000 * 2**17 + 500
+
+
 @pytest.mark.parametrize(
     "times, option, start, seconds",
     [
