@@ -182,9 +182,10 @@ int pdb_reading_try(pdb_reading *reading, void (*step)(pdb_reading *), profdb_er
     }
     if (decoder->first_invalid >= 0)
         pdb_recording_warn(reading->recording, "invalid_utf8",
-                           "byte %lld is not UTF-8, and such bytes are kept as \\xNN; name the encoding with "
+                           "byte %lld is not UTF-8, and such bytes are kept as \\xNN; %sname the encoding with "
                            "--encoding, as in --encoding windows-1252",
-                           (long long)decoder->first_invalid);
+                           (long long)decoder->first_invalid,
+                           decoder->mark_size ? "remove the byte order mark, which says UTF-8, and " : "");
     return pdb_trap_leave(&trap);
 }
 

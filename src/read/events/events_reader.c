@@ -171,7 +171,7 @@ static void append_name(pdb_buffer *list, const char *name, const char *unit) {
 
 static const char *flag(pdb_pool *pool, const char *name, const pdb_buffer *list) {
     const char *quote = strpbrk(list->data, "()[]$&;|<>*?#") ? "'" : "";
-    return list->size ? pdb_format(pool, " %s %s%s%s", PDB_REWORD(name), quote, list->data, quote) : "";
+    return list->size ? pdb_format(pool, " %s %s%s%s", name, quote, list->data, quote) : "";
 }
 
 /* Suggests text fields for the stack, and as values the numbers whose names show a unit. */
@@ -189,11 +189,11 @@ _Noreturn static void fail_without_frames(pdb_pool *pool, const dialect *file) {
     }
     if (!frames.size)
         pdb_puts(&frames, "FIELD");
-    pdb_fail(
-        PROFDB_BAD_INPUT,
-        "it looks like an event log; name the fields that make its stacks, as in `profdb ingest%s%s FILE` (see also "
-        "--label-fields and --time-field). Its fields are %s",
-        flag(pool, "--frames", &frames), flag(pool, "--values", &values), listed(pool, file->names));
+    pdb_fail(PROFDB_BAD_INPUT,
+             "it looks like an event log; name the fields that make its stacks with --frames, as in `profdb ingest%s%s "
+             "FILE` "
+             "(see also --label-fields and --time-field). Its fields are %s",
+             flag(pool, "--frames", &frames), flag(pool, "--values", &values), listed(pool, file->names));
 }
 
 _Noreturn static void fail_no_field(pdb_reading *reading, const char *name, pdb_strings names) {

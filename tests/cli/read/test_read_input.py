@@ -99,6 +99,11 @@ def test_other_encodings_are_named_and_never_guessed(warehouse, name, encoding, 
     assert unnamed.folded() == {data[:-3].decode(errors="backslashreplace"): 1}
 
 
+def test_the_warning_says_when_a_mark_overrides_the_option(warehouse):
+    assert "byte order mark" in warehouse.ingest(b"\xef\xbb\xbfa;caf\xe9 1\n", "--encoding", "cp1252").err
+    assert "byte order mark" not in warehouse.ingest(b"a;caf\xe9 1\n").err
+
+
 def test_a_character_may_span_two_reads(warehouse):
     warehouse.ingest(("a;日本語日本語日本語 1\n" * 100000).encode("shift_jis"), "--encoding", "shift_jis")
     assert warehouse.folded() == {"a;日本語日本語日本語": 100000}

@@ -264,3 +264,9 @@ def test_queries_beyond_the_queue_are_told_to_wait(wide):
     assert {reply.status for reply in replies} == {200, 429}
     for reply in replies:
         assert reply.json["total"] == 30000 if reply.status == 200 else reply.headers["Retry-After"]
+
+
+def test_a_command_that_a_refusal_suggests_keeps_its_flags(warehouse):
+    with Server(warehouse, "--accept-pushes") as running:
+        message = running.push(b"op,dur_ms\na,1\nb,2\n", status=400)["error"]
+    assert "with `frames`, as in `profdb ingest --frames op --values dur_ms:ms FILE`" in message
