@@ -10,7 +10,7 @@ import signal
 import subprocess
 
 import pytest
-from daily_history import START, write_history
+from daily_history import write_history
 from pprof_writer import pprof
 from support import PROGRAM, ROOT, Warehouse
 
