@@ -26,7 +26,7 @@ LINK = $(CC) $(CFLAGS) $(LDFLAGS)
 sources = $(sort $(shell find $(wildcard $(1)) /dev/null -name '*.c'))
 objects = $(patsubst %.c,$(BUILD)/%.o,$(1))
 
-EMBEDDED := $(sort $(wildcard schema/*.sql src/query/*.rules $(addprefix src/web/*.,js css html svg)))
+EMBEDDED := $(sort $(wildcard schema/*.sql src/*/*.rules $(addprefix src/web/*.,js css html svg)))
 PROTOS := $(patsubst schema/%.proto,$(GENERATED)/%.pb-c.c,$(wildcard schema/*.proto))
 LIBRARY_SOURCES := $(call sources,$(addprefix src/,base model read store render ingest query regress upkeep export pages request))
 LIBRARY_OBJECTS := $(call objects,$(LIBRARY_SOURCES)) $(PROTOS:.c=.o) $(GENERATED)/embedded.o

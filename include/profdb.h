@@ -6,6 +6,7 @@
 #include "profdb/export.h"
 #include "profdb/ingest.h"
 #include "profdb/live.h"
+#include "profdb/names.h"
 #include "profdb/output.h"
 #include "profdb/pages.h"
 #include "profdb/query.h"

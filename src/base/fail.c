@@ -90,7 +90,7 @@ pdb_pool *pdb_scratch(void) {
 }
 
 void pdb_poll(void) {
-    if (innermost->deadline_ns && pdb_monotonic_ns() > innermost->deadline_ns)
+    if (innermost && innermost->deadline_ns && pdb_monotonic_ns() > innermost->deadline_ns)
         pdb_fail(PROFDB_LIMIT, "the query reached its time limit; narrow the selection");
 }
 

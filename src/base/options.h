@@ -20,6 +20,7 @@
     ROW(profdb_ingest_options, context)          \
     ROW(profdb_list_options, limit)              \
     ROW(profdb_merge_options, dry_run)           \
+    ROW(profdb_name_rule_options, dry_run)       \
     ROW(profdb_nightly_options, known_json)      \
     ROW(profdb_open_options, query_memory_bytes) \
     ROW(profdb_regress_options, known_json)      \

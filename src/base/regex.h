@@ -11,5 +11,11 @@ pdb_regex *pdb_regex_new(pdb_pool *pool, const char *pattern, bool whole, profdb
 bool pdb_regex_matches(pdb_regex *regex, pdb_slice text);
 /* A capturing group of the last successful match, counted from 1. */
 pdb_slice pdb_regex_group(const pdb_regex *regex, unsigned group);
+/* The name of the expression's nth named group, and that group's number. NULL after the last. */
+const char *pdb_regex_group_name(const pdb_regex *regex, unsigned nth, unsigned *group);
+/* `text` with every match replaced; in `replacement`, $1 is a group and $$ a dollar. NULL if nothing matches. */
+const char *pdb_regex_replace(pdb_pool *pool, pdb_regex *regex, const char *text, const char *replacement);
+/* Fails with PROFDB_USAGE unless pdb_regex_replace can use the replacement. */
+void pdb_regex_check_replacement(const pdb_regex *regex, const char *replacement);
 
 #endif

@@ -48,19 +48,46 @@ static pdb_int128 whole_value(const pdb_export *job, size_t side, pdb_int128 sum
     return (pdb_int128)whole;
 }
 
+/* The samples of the profiles that spell their frames alike. */
+typedef struct build {
+    int64_t spelling_id;
+    pdb_resolved_selection selection;
+    pdb_stack_sums sums;
+} build;
+
+typedef PDB_ARRAY(build) builds;
+
+static builds builds_of(const pdb_export *job, const pdb_resolved_selection *resolved) {
+    builds all = {0};
+    pdb_map positions = {.pool = job->pool};
+    PDB_EACH (measurement, resolved->measurements) {
+        int64_t id = pdb_spelling_of(resolved->db, measurement->profile_id);
+        size_t at = pdb_map_add(&positions, (uint64_t)id, (uint32_t)all.count + 1) - 1;
+        if (at == all.count) {
+            PDB_PUSH(job->pool, all,
+                     (build){.spelling_id = id, .selection = *resolved, .sums.positions.pool = job->pool});
+            all.items[at].selection.measurements = (pdb_measurements){0};
+        }
+        PDB_PUSH(job->pool, all.items[at].selection.measurements, *measurement);
+    }
+    return all;
+}
+
 /* The side's samples with their final values. pprof adds magnitudes in 64 bits, so those must fit too. */
-static pdb_stack_sums samples_of(const writer *self, size_t side) {
+static builds samples_of(const writer *self, size_t side) {
     const pdb_export *job = self->job;
-    pdb_stack_sums sums = {.positions.pool = job->pool};
-    pdb_merge_scan(job->merge, job->merge->selections[side], self->grouping, pdb_add_stack_sums, &sums);
+    builds all = builds_of(job, job->merge->selections[side]);
     long double carried = 0;
     pdb_int128 magnitude = 0;
-    PDB_EACH (entry, sums.entries) {
-        entry->sum = whole_value(job, side, entry->sum, &carried);
-        if (!pdb_fits_int64(magnitude = pdb_add(magnitude, pdb_abs(entry->sum))))
-            fail_too_large();
+    PDB_EACH (each, all) {
+        pdb_merge_scan(job->merge, &each->selection, self->grouping, pdb_add_stack_sums, &each->sums);
+        PDB_EACH (entry, each->sums.entries) {
+            entry->sum = whole_value(job, side, entry->sum, &carried);
+            if (!pdb_fits_int64(magnitude = pdb_add(magnitude, pdb_abs(entry->sum))))
+                fail_too_large();
+        }
     }
-    return sums;
+    return all;
 }
 
 static void add_label(writer *self, const pdb_stored_label *stored) {
@@ -146,7 +173,7 @@ void pdb_export_pprof(const pdb_export *job) {
                    .grouping = pdb_grouping_new(job->pool, merge->selections, merge->selection_count, NULL),
                    .plain = pdb_buffer_new(job->pool),
                    .gzip = pdb_gzip_new(job->pool, job->output)};
-    pdb_stack_sums samples[PDB_SIDES];
+    builds samples[PDB_SIDES];
     size_t sides = merge->selection_count;
     for (size_t side = 0; side < sides; side++)
         samples[side] = samples_of(&self, side);
@@ -159,7 +186,10 @@ void pdb_export_pprof(const pdb_export *job) {
     start.n_sample_type = 1;
     pack(&self, &start);
     for (size_t side = 0; side < sides; side++)
-        write_samples(&self, &samples[side], side);
+        PDB_EACH (each, samples[side]) {
+            pdb_pprof_use_spelling(self.tables, each->spelling_id);
+            write_samples(&self, &each->sums, side);
+        }
     write_rest(&self, &type);
     pdb_gzip_write(self.gzip, &self.plain, true);
 }

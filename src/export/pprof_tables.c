@@ -5,7 +5,8 @@
 #define PAGE_MASK UINT64_C(0xFFF)
 
 typedef struct known_frame {
-    bool loaded, inlined;
+    uint32_t id; /* of the stored frame; 0 until it is loaded */
+    bool inlined;
     uint32_t function_id, mapping_id; /* 0 is none */
     int64_t line;
     uint64_t offset;
@@ -22,23 +23,35 @@ struct pdb_pprof_tables {
     const pdb_tree *tree;
     known_frame *frames; /* by symbol */
     call *calls;         /* by node */
+    int64_t spelling_id; /* for which those two hold */
+    pdb_map spelling;
 
     pdb_interner strings, mapping_keys, function_keys, location_keys;
     PDB_ARRAY(Pprof__Mapping *) mappings;
     PDB_ARRAY(Pprof__Function *) functions;
     PDB_ARRAY(Pprof__Location *) locations;
-    pdb_indexes symbols;
+    pdb_indexes symbols, frame_ids;
     pdb_location_ids stack;
 };
 
 pdb_pprof_tables *pdb_pprof_tables_new(pdb_pool *pool, profdb *db, const pdb_tree *tree) {
     pdb_pprof_tables *tables = PDB_NEW(pool, pdb_pprof_tables, 1);
-    *tables = (pdb_pprof_tables){.pool = pool, .db = db, .tree = tree};
+    *tables = (pdb_pprof_tables){.pool = pool, .db = db, .tree = tree, .spelling.pool = pool};
     tables->frames = PDB_NEW(pool, known_frame, tree->symbols->count);
     tables->calls = PDB_NEW(pool, call, tree->nodes.count);
     tables->strings.pool = tables->mapping_keys.pool = tables->function_keys.pool = tables->location_keys.pool = pool;
     pdb_pprof_string(tables, "");
     return tables;
+}
+
+void pdb_pprof_use_spelling(pdb_pprof_tables *tables, int64_t spelling_id) {
+    if (spelling_id == tables->spelling_id)
+        return;
+    tables->spelling_id = spelling_id;
+    pdb_map_clear(&tables->spelling);
+    pdb_load_spelling(tables->db, spelling_id, &tables->spelling);
+    memset(tables->frames, 0, tables->tree->symbols->count * sizeof *tables->frames);
+    memset(tables->calls, 0, tables->tree->nodes.count * sizeof *tables->calls);
 }
 
 int64_t pdb_pprof_string(pdb_pprof_tables *tables, const char *text) {
@@ -67,15 +80,19 @@ static uint32_t mapping_for(pdb_pprof_tables *tables, const pdb_stored_frame *fr
     return index + 1;
 }
 
-static uint32_t function_for(pdb_pprof_tables *tables, const pdb_stored_frame *frame) {
+static uint32_t function_for(pdb_pprof_tables *tables, pdb_pool *scratch, const pdb_stored_frame *frame) {
     /* pprof merges by name, and an unqualified name alone would merge the functions of different files. */
-    const char *name = frame->flags & PDB_FRAME_UNQUALIFIED ? frame->name : frame->raw_name;
-    if (!*name && !*frame->file)
+    const pdb_raw_function *raw = &frame->raw;
+    pdb_position position = {.line = raw->start_line, .column = raw->column};
+    const char *name = frame->flags & PDB_FRAME_UNQUALIFIED
+                           ? pdb_function_name(scratch, raw->symbol, raw->file, position)
+                           : frame->raw_name;
+    if (!*name && !*raw->file)
         return 0;
     const char *system_name = *frame->system_name ? frame->system_name : frame->raw_name;
     int64_t key[4] = {pdb_pprof_string(tables, name), [3] = frame->start_line};
     key[1] = pdb_pprof_string(tables, system_name);
-    key[2] = pdb_pprof_string(tables, frame->file);
+    key[2] = pdb_pprof_string(tables, raw->file);
     uint32_t index = pdb_intern(&tables->function_keys, key, sizeof key);
     if (index == tables->functions.count) {
         Pprof__Function *function = PDB_NEW(tables->pool, Pprof__Function, 1);
@@ -92,13 +109,15 @@ static uint32_t function_for(pdb_pprof_tables *tables, const pdb_stored_frame *f
 
 static const known_frame *frame_of(pdb_pprof_tables *tables, uint32_t symbol) {
     known_frame *known = &tables->frames[symbol];
-    if (known->loaded)
+    if (known->id)
         return known;
     pdb_pool *scratch = pdb_pool_new(tables->pool);
-    pdb_stored_frame frame = pdb_load_frame(scratch, tables->db, tables->tree->symbols->items[symbol].frame_id);
-    *known = (known_frame){.loaded = true,
+    uint32_t id = (uint32_t)tables->tree->symbols->items[symbol].frame_id, own = pdb_map_get(&tables->spelling, id);
+    id = own ? own : id;
+    pdb_stored_frame frame = pdb_load_frame(scratch, tables->db, id);
+    *known = (known_frame){.id = id,
                            .inlined = frame.flags & PDB_FRAME_INLINED,
-                           .function_id = function_for(tables, &frame),
+                           .function_id = function_for(tables, scratch, &frame),
                            .line = frame.line,
                            .offset = frame.address};
     known->mapping_id = mapping_for(tables, &frame, known->function_id);
@@ -130,15 +149,16 @@ static void add_location(pdb_pprof_tables *tables) {
 /* A location is a real frame with the calls that were inlined into it. */
 static call call_at(pdb_pprof_tables *tables, uint32_t node) {
     const pdb_node *nodes = tables->tree->nodes.items;
-    tables->symbols.count = 0;
+    tables->symbols.count = tables->frame_ids.count = 0;
     for (bool joins = true; joins;) {
         const known_frame *frame = frame_of(tables, nodes[node].symbol);
         PDB_PUSH(tables->pool, tables->symbols, nodes[node].symbol);
+        PDB_PUSH(tables->pool, tables->frame_ids, frame->id);
         node = nodes[node].parent;
         joins = node && frame->inlined && frame->function_id && frame_of(tables, nodes[node].symbol)->function_id;
     }
     uint32_t index =
-        pdb_intern(&tables->location_keys, tables->symbols.items, tables->symbols.count * sizeof(uint32_t));
+        pdb_intern(&tables->location_keys, tables->frame_ids.items, tables->frame_ids.count * sizeof(uint32_t));
     if (index == tables->locations.count)
         add_location(tables);
     return (call){.location_id = index + 1, .caller = node};

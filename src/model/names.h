@@ -1,12 +1,9 @@
-/* Function names as reports show them. */
+/* Taking stable names apart. model/identity.h makes them. */
 #ifndef PDB_MODEL_NAMES_H
 #define PDB_MODEL_NAMES_H
 
-#include "model/recording.h"
-
-/* The name by which the frame merges with others: demangled, and without the parts that change on each run.
- * An unqualified name carries its file; a frame with no symbol is `[module]`, else `<unknown>`. Never empty. */
-const char *pdb_stable_name(pdb_pool *pool, const pdb_recording *recording, const pdb_frame *frame);
+#include "base/number.h"
+#include "base/text.h"
 
 /* Takes `:12` off the end of `file:12`, or returns false. A negative line is given as 0. */
 bool pdb_cut_line_number(pdb_slice *text, int64_t *line);

@@ -71,6 +71,8 @@ pdb_string_index pdb_recording_string(pdb_recording *recording, pdb_slice text) 
 static pdb_frame without_build_details(pdb_recording *recording, pdb_frame frame) {
     if (!frame.name)
         frame.name = frame.system_name;
+    if (frame.column && frame.name && !strstr(pdb_recording_string_at(recording, frame.name), "anonymous"))
+        frame.column = 0;
     if (frame.system_name == frame.name)
         frame.system_name = 0;
     if (!frame.name && !(frame.flags & PDB_FRAME_UNQUALIFIED))

@@ -27,10 +27,15 @@ typedef struct pdb_frame {
     pdb_string_index file;
     pdb_string_index module;   /* the binary; with a symbol, only its base name is kept */
     pdb_string_index build_id; /* kept only without a symbol */
-    uint32_t flags;
+    uint32_t flags : 8;
+    uint32_t column : 24;     /* where the function starts, from 1; only an anonymous one keeps it */
     int64_t line, start_line; /* from 1; 0 is unknown */
     uint64_t address;         /* offset in the module; kept only without a symbol */
 } pdb_frame;
+
+static inline uint32_t pdb_start_column(int64_t column) {
+    return column > 0 && column < 1 << 24 ? (uint32_t)column : 0;
+}
 
 typedef struct pdb_stack {
     pdb_stack_index parent; /* always lower than the stack's own index */

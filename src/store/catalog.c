@@ -1,5 +1,5 @@
 /* Loading services, metrics, label sets, series, measurements, profiles and symbols. */
-#include "store/tables.h"
+#include "store/identity/identity.h"
 
 #include "base/buffer.h"
 
@@ -291,21 +291,25 @@ void pdb_load_frame_place(profdb *db, int64_t id, int64_t *function_id, int64_t 
 }
 
 pdb_stored_frame pdb_load_frame(pdb_pool *pool, profdb *db, int64_t id) {
-    sqlite3_stmt *row = row_of(db, "frame",
-                               "SELECT function_id, line, start_line, raw_name, system_name, module, build_id, address,"
-                               " flags FROM frame WHERE id = ?",
-                               id);
-    pdb_stored_frame frame = {
-        .function_id = pdb_column_int(row, 0),
-        .line = pdb_column_int(row, 1),
-        .start_line = pdb_column_int(row, 2),
-        .system_name = pdb_column_text(pool, row, 4),
-        .module = pdb_column_text(pool, row, 5),
-        .build_id = pdb_column_text(pool, row, 6),
-        .address = (uint64_t)pdb_column_int(row, 7),
-        .flags = (uint32_t)pdb_column_int(row, 8),
+    sqlite3_stmt *row =
+        row_of(db, "frame",
+               "SELECT " PDB_RAW_FUNCTION ", function_id, line, frame.start_line, name, function.file,"
+               " coalesce(raw_name, symbol), system_name, module, build_id, address, frame.flags FROM frame"
+               " CROSS JOIN function ON function.id = function_id LEFT JOIN file ON file.id = file_id"
+               " WHERE frame.id = ?",
+               id);
+    return (pdb_stored_frame){
+        .raw = pdb_column_raw_function(pool, row),
+        .function_id = pdb_column_int(row, 5),
+        .line = pdb_column_int(row, 6),
+        .start_line = pdb_column_int(row, 7),
+        .name = pdb_column_text(pool, row, 8),
+        .file = pdb_column_text(pool, row, 9),
+        .raw_name = pdb_column_text(pool, row, 10),
+        .system_name = pdb_column_text(pool, row, 11),
+        .module = pdb_column_text(pool, row, 12),
+        .build_id = pdb_column_text(pool, row, 13),
+        .address = (uint64_t)pdb_column_int(row, 14),
+        .flags = (uint32_t)pdb_column_int(row, 15),
     };
-    pdb_load_function(pool, db, frame.function_id, &frame.name, &frame.file);
-    frame.raw_name = pdb_column_is_null(row, 3) ? frame.name : pdb_column_text(pool, row, 3);
-    return frame;
 }

@@ -10,9 +10,9 @@ enum { PDB_ID_CACHE_PROBES = 16 };
 
 typedef struct pdb_id_cache_entry {
     pdb_digest key;
-    uint32_t id;          /* of the frame or stack; never 0 */
-    uint32_t lineless_id; /* of its function or path */
-    uint32_t line;        /* of the frame, or of the stack's leaf */
+    uint32_t id;          /* of the stack, or the frame's position in the identity cache; never 0 */
+    uint32_t lineless_id; /* of the stack's path */
+    uint32_t line;        /* of the stack's leaf */
 } pdb_id_cache_entry;
 
 /* Start one as `{pool}`. */

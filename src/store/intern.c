@@ -1,12 +1,11 @@
-/* Finding or adding services, metrics, label sets, series, functions and frames. */
+/* Finding or adding services, metrics, label sets, series and frames. */
 #include "store/writer.h"
 
 #include "base/json_writer.h"
 
 enum { BYTES_BESIDE_A_NAME = 96 }; /* in the tables that find it, at their emptiest */
 
-/* Where the writer keeps the id for a key, which starts with a letter for its table; 0 until it is set. */
-static int64_t *cached(pdb_writer *writer, const pdb_buffer *key) {
+int64_t *pdb_cached_id(pdb_writer *writer, const pdb_buffer *key) {
     uint32_t at = pdb_intern(&writer->names, key->data, key->size);
     if (at == writer->name_ids.count) {
         PDB_PUSH(writer->caches, writer->name_ids, 0);
@@ -82,7 +81,7 @@ uint32_t pdb_write_labels(pdb_writer *writer, const pdb_stored_label *labels, si
     pdb_putc(&key, 0);
     size_t units_start = key.size;
     put_unit_json(&key, labels, count);
-    int64_t *id = cached(writer, &key);
+    int64_t *id = pdb_cached_id(writer, &key);
     if (!*id) {
         const char *json = key.data + 1, *units = key.size > units_start ? key.data + units_start : NULL;
         int64_t digest = (int32_t)pdb_hash(key.data, key.size);
@@ -104,44 +103,27 @@ static uint32_t node_symbol(int64_t id) {
     return (uint32_t)id;
 }
 
-static uint32_t write_function(pdb_writer *writer, const char *name, const char *file) {
-    pdb_pool *pool = pdb_pool_new(writer->pool);
-    pdb_buffer key = pdb_buffer_new(pool);
-    pdb_putf(&key, "F%s%c%s", name, 0, file);
-    int64_t *id = cached(writer, &key), digest = (int32_t)pdb_hash(key.data, key.size);
-    if (!*id)
-        *id = pdb_run(pdb_sql(writer->db, "SELECT id FROM function WHERE name = ? AND file = ? AND digest = ?", "ssi",
-                              name, file, digest));
-    if (!*id)
-        *id = pdb_insert(pdb_sql(writer->db, "INSERT INTO function VALUES (NULL, ?, ?, ?)", "ssi", name, file, digest));
-    pdb_pool_free(pool);
-    return node_symbol(*id);
-}
-
 static const char *or_null(const char *text) {
     return text && *text ? text : NULL;
 }
 
-/* Profilers write negative lines for native and unknown code. */
-static int64_t valid_line(int64_t line) {
-    return line > 0 && line <= UINT32_MAX ? line : 0;
-}
-
 static sqlite3_stmt *frame_statement(profdb *db, const char *sql, uint32_t function, const pdb_stored_frame *frame) {
-    return pdb_sql(db, sql, "iiissssii", (int64_t)function, valid_line(frame->line), valid_line(frame->start_line),
-                   pdb_same(frame->raw_name, frame->name) ? NULL : frame->raw_name, or_null(frame->system_name),
-                   or_null(frame->module), or_null(frame->build_id), (int64_t)frame->address, (int64_t)frame->flags);
+    return pdb_sql(db, sql, "iiissssii", (int64_t)function, pdb_known_line(frame->line),
+                   pdb_known_line(frame->start_line),
+                   frame->raw.symbol && pdb_same(frame->raw_name, frame->raw.symbol) ? NULL : frame->raw_name,
+                   or_null(frame->system_name), or_null(frame->module), or_null(frame->build_id),
+                   (int64_t)frame->address, (int64_t)frame->flags);
 }
 
-pdb_frame_ref pdb_write_frame(pdb_writer *writer, const pdb_stored_frame *frame) {
-    uint32_t function = write_function(writer, frame->name, frame->file);
+pdb_frame_ref pdb_write_frame(pdb_writer *writer, uint32_t function_id, const pdb_stored_frame *frame) {
     int64_t id = pdb_run(frame_statement(writer->db,
                                          "SELECT id FROM frame WHERE function_id = ? AND line = ? AND start_line = ?"
                                          " AND raw_name IS ? AND system_name IS ? AND module IS ? AND build_id IS ?"
                                          " AND address = ? AND flags = ?",
-                                         function, frame));
+                                         function_id, frame));
     if (!id)
-        id = pdb_insert(
-            frame_statement(writer->db, "INSERT INTO frame VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)", function, frame));
-    return (pdb_frame_ref){.frame = node_symbol(id), .function = function, .line = (uint32_t)valid_line(frame->line)};
+        id = pdb_insert(frame_statement(writer->db, "INSERT INTO frame VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL)",
+                                        function_id, frame));
+    return (pdb_frame_ref){
+        .frame = node_symbol(id), .function = function_id, .line = (uint32_t)pdb_known_line(frame->line)};
 }

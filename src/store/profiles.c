@@ -1,5 +1,5 @@
 /* Adding and deleting profiles with their measurements. */
-#include "store/writer.h"
+#include "store/identity/identity.h"
 
 #include "base/json_writer.h"
 
@@ -34,6 +34,8 @@ int64_t pdb_write_profile(pdb_writer *writer, pdb_profile_record *record, pdb_de
         db, "INSERT INTO profile VALUES (NULL, ?1, ?, ?, ?, ?, ?, ?, ?, ?, iif(?1 IS NULL, ?, NULL), ?)", "niiiinfiiis",
         record->source_id, record->part, destination.service_id, destination.labels_id, row->time_ns, row->duration_ns,
         row->work, row->sample_count, row->merged_count, row->last_time_ns, dropped_json(writer->transaction, row)));
+    if (record->spelling_id)
+        pdb_run(pdb_sql(db, "INSERT INTO spelled_profile VALUES (?, ?)", "ii", id, record->spelling_id));
     PDB_EACH (each, record->measurements) {
         each->series_id = pdb_write_series(writer, destination.service_id, each->metric->id, destination.labels_id,
                                            each->temporality);
@@ -62,6 +64,8 @@ void pdb_delete_profile(pdb_writer *writer, int64_t profile_id) {
         for (int column = 0; column < 2; column++)
             PDB_PUSH(pool, vectors, pdb_column_int(row, column));
     pdb_run(pdb_sql(db, "DELETE FROM measurement WHERE profile_id = ?", "i", profile_id));
+    pdb_run(pdb_sql(db, "DELETE FROM spelled_profile WHERE profile_id = ?", "i", profile_id));
+    pdb_delete_sightings(writer, profile_id);
     pdb_run(pdb_sql(db, "DELETE FROM profile WHERE id = ?", "i", profile_id));
     PDB_EACH (vector_id, vectors)
         pdb_release_vector(writer, profile_id, *vector_id);

@@ -6,6 +6,7 @@
 #ifndef PDB_STORE_READ_H
 #define PDB_STORE_READ_H
 
+#include "model/identity.h"
 #include "model/recording.h"
 #include "model/tree.h"
 
@@ -172,8 +173,9 @@ uint32_t pdb_symbol_limit(profdb *db, pdb_level level);
 /* Strings are never NULL. */
 typedef struct pdb_stored_frame {
     int64_t function_id, line, start_line;
-    const char *name, *file;
-    const char *raw_name; /* "" for a frame with no symbol */
+    const char *name, *file; /* as reports show them */
+    pdb_raw_function raw;    /* its `line` is not set */
+    const char *raw_name;    /* "" for a frame with no symbol */
     const char *system_name, *module, *build_id;
     uint64_t address;
     uint32_t flags;
@@ -183,6 +185,35 @@ pdb_stored_frame pdb_load_frame(pdb_pool *pool, profdb *db, int64_t id);
 /* The two fields of a frame that most queries need, at a fraction of the cost. */
 void pdb_load_frame_place(profdb *db, int64_t id, int64_t *function_id, int64_t *line);
 void pdb_load_function(pdb_pool *pool, profdb *db, int64_t id, const char **name, const char **file);
+
+/* Builds of the same code share their stacks. A profile's spelling, if it is not 0, maps some of the frames in its
+ * stacks to its own, which differ from those only in their raw names. */
+int64_t pdb_spelling_of(profdb *db, int64_t profile_id);
+void pdb_load_spelling(profdb *db, int64_t id, pdb_map *frames);
+
+typedef struct pdb_raw_name {
+    const char *function, *file; /* as reports show them */
+    const char *raw_name;
+    pdb_raw_function raw;
+    pdb_strings reasons; /* why the raw name has that function */
+} pdb_raw_name;
+
+typedef PDB_ARRAY(pdb_raw_name) pdb_raw_names;
+
+/* Those of the function with that name; else of those that have it as a bare or raw name; else as a part of one. */
+pdb_raw_names pdb_load_raw_names(pdb_pool *pool, profdb *db, const char *wanted);
+/* What a name from an earlier report has become. None if it is still in use, or was never known. */
+pdb_strings pdb_current_names(pdb_pool *pool, profdb *db, const char *old_name);
+
+typedef struct pdb_name_rule {
+    pdb_identity_kind kind;
+    const char *pattern, *replacement;
+} pdb_name_rule;
+
+typedef PDB_ARRAY(pdb_name_rule) pdb_name_rules;
+
+/* The user's own rules for names and paths, in the order in which they apply. */
+pdb_name_rules pdb_load_name_rules(pdb_pool *pool, profdb *db);
 
 typedef struct pdb_stored_rule {
     int64_t id;

@@ -1,7 +1,5 @@
 /* Storing a finished recording. */
-#include "store/writer.h"
-
-#include "model/names.h"
+#include "store/identity/identity.h"
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
@@ -22,7 +20,7 @@ pdb_content_keys pdb_content_keys_of(pdb_pool *pool, const pdb_recording *record
         pdb_digest parts[] = {strings[frame->name],
                               strings[frame->file],
                               {(uint64_t)frame->line, (uint64_t)frame->start_line},
-                              {frame->flags, frame->address},
+                              {pdb_pair(frame->column, frame->flags), frame->address},
                               strings[frame->module],
                               strings[frame->system_name],
                               strings[frame->build_id]};
@@ -44,45 +42,19 @@ typedef struct recording_writer {
     pdb_pool *pool;
     const pdb_recording *recording;
     pdb_content_keys keys;
+    pdb_recording_frames frames;
     int64_t service_id;
     pdb_stack_ref *stacks; /* by index, for those that had to be walked */
     uint32_t *label_ids;
     pdb_indexes unwritten;
 } recording_writer;
 
-static pdb_frame_ref frame_for(recording_writer *store, uint32_t index) {
-    const pdb_id_cache_entry *found = pdb_id_cache_find(&store->writer->frames, store->keys.frames[index]);
-    if (found)
-        return (pdb_frame_ref){.frame = found->id, .function = found->lineless_id, .line = found->line};
-    const pdb_recording *recording = store->recording;
-    const pdb_frame *frame = &recording->frames.items[index];
-    pdb_pool *pool = pdb_pool_new(store->pool);
-    pdb_frame_ref written =
-        pdb_write_frame(store->writer, &(pdb_stored_frame){
-                                           .line = frame->line,
-                                           .start_line = frame->start_line,
-                                           .name = pdb_stable_name(pool, recording, frame),
-                                           .file = pdb_recording_string_at(recording, frame->file),
-                                           .raw_name = pdb_recording_string_at(recording, frame->name),
-                                           .system_name = pdb_recording_string_at(recording, frame->system_name),
-                                           .module = pdb_recording_string_at(recording, frame->module),
-                                           .build_id = pdb_recording_string_at(recording, frame->build_id),
-                                           .address = frame->address,
-                                           .flags = frame->flags,
-                                       });
-    pdb_pool_free(pool);
-    pdb_id_cache_add(&store->writer->frames, store->writer->bounds->id_cache_slots,
-                     (pdb_id_cache_entry){.key = store->keys.frames[index],
-                                          .id = written.frame,
-                                          .lineless_id = written.function,
-                                          .line = written.line});
-    return written;
-}
-
 static pdb_id_cache_entry stack_for(recording_writer *store, pdb_stack_index index) {
     if (!index)
         return (pdb_id_cache_entry){0};
-    const pdb_id_cache_entry *found = pdb_id_cache_find(&store->writer->stacks, store->keys.stacks[index]);
+    pdb_digest key = {.low = store->keys.stacks[index].low,
+                      .high = store->keys.stacks[index].high ^ store->frames.salt};
+    const pdb_id_cache_entry *found = pdb_id_cache_find(&store->writer->stacks, key);
     if (found)
         return *found;
     const pdb_stack *stacks = store->recording->stacks.items;
@@ -90,13 +62,15 @@ static pdb_id_cache_entry stack_for(recording_writer *store, pdb_stack_index ind
         PDB_PUSH(store->pool, store->unwritten, at);
     while (store->unwritten.count) {
         pdb_stack_index at = store->unwritten.items[--store->unwritten.count];
-        store->stacks[at] = pdb_write_call(store->writer, store->service_id, store->stacks[stacks[at].parent],
-                                           frame_for(store, stacks[at].frame));
+        store->stacks[at] = store->stacks[stacks[at].parent];
+        if (!store->frames.leaves_stack || !store->frames.leaves_stack[at])
+            store->stacks[at] = pdb_write_call(store->writer, store->service_id, store->stacks[at],
+                                               pdb_frame_in_stacks(&store->frames, stacks[at].frame));
     }
     pdb_stack_ref written = store->stacks[index];
-    pdb_id_cache_entry made = {
-        .key = store->keys.stacks[index], .id = written.stack, .lineless_id = written.path, .line = written.line};
-    pdb_id_cache_add(&store->writer->stacks, store->writer->bounds->id_cache_slots, made);
+    pdb_id_cache_entry made = {.key = key, .id = written.stack, .lineless_id = written.path, .line = written.line};
+    if (made.id)
+        pdb_id_cache_add(&store->writer->stacks, store->writer->bounds->id_cache_slots, made);
     return made;
 }
 
@@ -145,6 +119,9 @@ static int64_t write_column(recording_writer *store, int64_t metric_id, const pd
         by_path.items[by_path.count++] =
             (pdb_entry){.node = stack.lineless_id, .line = stack.line, .value = samples[at].value};
     }
+    for (size_t at = 0; store->frames.stack_labels && at < rows.count; at++)
+        rows.items[at].labels_id =
+            pdb_add_own_labels(store->writer, store->frames.stack_labels[samples[at].stack], rows.items[at].labels_id);
     int64_t id = pdb_write_vector(store->writer, metric_id, column->decimals, &rows, &by_path);
     pdb_pool_free(pool);
     return id;
@@ -213,7 +190,8 @@ static void write_profile(recording_writer *store, size_t part, const int64_t *m
                                          .merged_count = 1,
                                          .work = placement.work},
                                  .source_id = placement.source_id,
-                                 .part = (int64_t)part};
+                                 .part = (int64_t)part,
+                                 .spelling_id = store->frames.spelling_id};
     for (size_t at = 0; at < count; at++) {
         pdb_temporality temporality = recording->metrics.items[at].temporality;
         if (!profile->columns.items[at].absent)
@@ -239,6 +217,7 @@ void pdb_write_recording(pdb_writer *writer, const pdb_recording *recording, pdb
                               .pool = pool,
                               .recording = recording,
                               .keys = keys,
+                              .frames = pdb_prepare_frames(writer, pool, recording, keys.frames, placement.time_ns),
                               .stacks = PDB_NEW(pool, pdb_stack_ref, recording->stacks.count),
                               .label_ids = PDB_NEW(pool, uint32_t, recording->label_sets.keys.count)};
     int64_t *metric_ids = PDB_NEW(pool, int64_t, recording->metrics.count);

@@ -2,6 +2,7 @@
 #include "store/connection.h"
 
 #include "base/embedded.h"
+#include "store/identity/identity.h"
 
 #define APPLICATION_ID 0x50524F46 /* "PROF" */
 
@@ -161,6 +162,8 @@ static int try_migrating(profdb *db, profdb_error *error) {
     pdb_strings own_views = drop_views(trap.pool, db);
     run_migrations(db, version, latest_version());
     /* Steps in C belong here, where the schema is the one that the code knows. Their writers join this transaction. */
+    if (version == 1)
+        pdb_migrate_identity(trap.pool, db);
     PDB_EACH (sql, own_views)
         pdb_exec(db, *sql);
     pdb_exec(db, pdb_format(trap.pool, "PRAGMA application_id = %d; PRAGMA user_version = %lld", APPLICATION_ID,

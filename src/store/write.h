@@ -46,6 +46,19 @@ void pdb_store_rule(profdb *db, pdb_stored_rule rule);
 /* Removes the pattern's rules of every scope, and tells whether there were any. */
 bool pdb_delete_rules(profdb *db, const char *pattern);
 
+typedef struct pdb_renamed_function {
+    int64_t id, stem;
+    const char *old_name, *old_file, *name, *file;
+    bool noisy;
+} pdb_renamed_function;
+
+typedef PDB_ARRAY(pdb_renamed_function) pdb_renamed_functions;
+
+/* What would change if these were the user's rules for names. It only reads, and fails if a rule is malformed. */
+pdb_renamed_functions pdb_preview_name_rules(pdb_pool *pool, profdb *db, const pdb_name_rules *own);
+/* Replaces those rules, and applies them to the whole history. */
+void pdb_store_name_rules(pdb_writer *writer, const pdb_name_rules *rules);
+
 /* ---- Ingest ---- */
 
 /* A file that has been ingested. The table `source` in schema/001_warehouse.sql explains each field. */

@@ -1,6 +1,8 @@
 /* A writer's transactions, caches and batches of rows. */
 #include "store/writer.h"
 
+#include "store/identity/identity.h"
+
 #include "base/clock.h"
 
 enum { BATCH_ROWS = 64, FIRST_LOG_WAIT_MS = 2000, LATER_LOG_WAIT_MS = 6000 };
@@ -63,6 +65,9 @@ static void reset_caches(pdb_writer *writer) {
     age_caches(writer);
     pdb_map_clear(&writer->trees[PDB_PATHS].older);
     pdb_map_clear(&writer->trees[PDB_STACKS].older);
+    if (writer->identity)
+        pdb_pool_free(writer->identity->pool);
+    writer->identity = NULL;
     pdb_id_cache_clear(&writer->frames);
     pdb_id_cache_clear(&writer->stacks);
 }
@@ -72,8 +77,10 @@ static void trim_caches(pdb_writer *writer) {
     const pdb_writer_bounds *bounds = writer->bounds;
     const pdb_tree_writer *tree = &writer->trees[PDB_STACKS];
     /* So far beyond them only after a very large recording, or after the bounds were lowered. */
-    if (tree->recent.used + tree->older.used > 3 * bounds->nodes || writer->frames.size > bounds->id_cache_slots ||
-        writer->stacks.size > bounds->id_cache_slots) {
+    if (tree->recent.used + tree->older.used > 3 * bounds->nodes ||
+        (writer->identity &&
+         writer->identity->frames.count + writer->identity->joined_labels.used > bounds->id_cache_slots) ||
+        writer->frames.size > bounds->id_cache_slots || writer->stacks.size > bounds->id_cache_slots) {
         pdb_writer_forget(writer);
     } else if (tree->recent.used > bounds->nodes || writer->name_bytes > bounds->name_bytes) {
         pdb_writer_flush(writer);
@@ -136,6 +143,7 @@ void pdb_writer_flush(pdb_writer *writer) {
 static void end_transaction(pdb_writer *writer) {
     pdb_pool_free(writer->transaction);
     writer->transaction = NULL;
+    writer->naming.first_function_id = writer->naming.first_spelling_id = 0;
     writer->catalog = NULL;
 }
 
@@ -162,6 +170,7 @@ static void shorten_log(pdb_writer *writer) {
 void pdb_writer_commit(pdb_writer *writer) {
     if (!writer->transaction)
         return;
+    pdb_settle_names(writer, PDB_AT_COMMIT);
     pdb_writer_flush(writer);
     pdb_rollups_refresh(writer->catalog);
     pdb_commit(writer->db);

@@ -32,6 +32,15 @@ typedef struct pdb_writer_bounds {
 
 extern const pdb_writer_bounds pdb_bulk_bounds, pdb_small_bounds;
 
+/* What may make the names of functions change; see store/identity. */
+typedef struct pdb_naming_state {
+    pdb_ids services;                             /* whose sightings have changed since the names were settled */
+    bool urgent;                                  /* a file or an anonymous function has appeared that may be another */
+    int64_t debt;                                 /* the work of the last settling that new profiles have yet to earn */
+    int64_t first_function_id, first_spelling_id; /* the lowest that this transaction has added, and used */
+    size_t new_functions, new_namesakes;          /* in the current recording; a namesake has one in another file */
+} pdb_naming_state;
+
 struct pdb_writer {
     pdb_pool *pool;
     profdb *db;
@@ -47,6 +56,9 @@ struct pdb_writer {
     pdb_id_cache frames, stacks; /* by their content in a recording */
     pdb_tree_writer trees[2];    /* by pdb_level */
     pdb_batch samples;
+    struct pdb_identity_cache *identity; /* NULL until it is needed */
+    pdb_naming_state naming;
+    struct pdb_copier *unsharer;
     int64_t held_log_bytes; /* the log's size when a reader last kept it from being emptied */
 };
 
@@ -57,6 +69,10 @@ void pdb_writer_forget(pdb_writer *writer);
 
 void pdb_batch_add(profdb *db, pdb_batch *batch, const int64_t *row);
 void pdb_batch_flush(profdb *db, pdb_batch *batch);
+
+/* Where the writer keeps the id for a key, which starts with a letter for its table; 0 until it is set. The place lasts
+ * until the next call. */
+int64_t *pdb_cached_id(pdb_writer *writer, const pdb_buffer *key);
 
 /* Each finds a row or adds it, and gives its id (intern.c). */
 int64_t pdb_write_service(pdb_writer *writer, const char *name);
@@ -70,8 +86,13 @@ typedef struct pdb_frame_ref {
     uint32_t frame, function, line;
 } pdb_frame_ref;
 
-/* Ignores `frame->function_id`. */
-pdb_frame_ref pdb_write_frame(pdb_writer *writer, const pdb_stored_frame *frame);
+/* Profilers write negative lines for native and unknown code. */
+static inline int64_t pdb_known_line(int64_t line) {
+    return line > 0 && line <= UINT32_MAX ? line : 0;
+}
+
+/* Of the frame's function it looks only at `raw.symbol`, which may be NULL if that is not its raw name. */
+pdb_frame_ref pdb_write_frame(pdb_writer *writer, uint32_t function_id, const pdb_stored_frame *frame);
 
 /* A stored stack. Zeroed, it is the empty one. */
 typedef struct pdb_stack_ref {
@@ -113,6 +134,7 @@ typedef struct pdb_stretch {
 typedef struct pdb_profile_record {
     pdb_stored_profile row;
     int64_t source_id, part; /* source 0 for a compacted period */
+    int64_t spelling_id;
     PDB_ARRAY(pdb_measurement_row) measurements;
     PDB_ARRAY(pdb_stretch) absorbed; /* in order of time within each series */
 } pdb_profile_record;

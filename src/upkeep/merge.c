@@ -45,6 +45,27 @@ static void merge_one(merging *job, const pdb_listed_profile *listed, bool dry_r
     pdb_pool_free(pool);
 }
 
+/* The other warehouse's rules apply after this one's. */
+static void merge_name_rules(merging *job, bool dry_run) {
+    pdb_pool *pool = pdb_scratch();
+    pdb_name_rules ours = pdb_load_name_rules(pool, job->db), theirs = pdb_load_name_rules(pool, job->other);
+    size_t count = ours.count;
+    PDB_EACH (rule, theirs) {
+        const pdb_name_rule *own = NULL;
+        PDB_EACH (each, ours)
+            own = each->kind == rule->kind && pdb_same(each->pattern, rule->pattern) ? each : own;
+        if (!own)
+            PDB_PUSH(pool, ours, *rule);
+        else if (!pdb_same(own->replacement, rule->replacement))
+            pdb_result_warn(job->made, "rule_conflict", "%s rewrites '%.200s' to '%.200s'; here it stays '%.200s'",
+                            pdb_warehouse_path(job->other), rule->pattern, rule->replacement, own->replacement);
+    }
+    job->counts.rules += (int64_t)(ours.count - count);
+    if (ours.count > count && !dry_run)
+        pdb_store_name_rules(job->writer, &ours);
+    pdb_pool_free(pool);
+}
+
 static void merge_rules(merging *job) {
     pdb_pool *pool = pdb_scratch();
     pdb_stored_rules ours = pdb_load_rules(pool, job->db), theirs = pdb_load_rules(pool, job->other);
@@ -70,6 +91,7 @@ static void merge_all(merging *job, tally before, bool dry_run) {
     }
     pdb_writer_yield(job->writer, dry_run);
     merge_rules(job);
+    merge_name_rules(job, dry_run);
     (dry_run ? pdb_writer_rollback : pdb_writer_commit)(job->writer);
 }
 
@@ -87,7 +109,7 @@ static tally count_file(const char *path, const pdb_profile_filter *filter, tall
     pdb_listing selected = pdb_filter_profiles(pool, other, filter);
     PDB_EACH (each, selected)
         pdb_profile_range_add(&counts.added, each);
-    counts.rules += (int64_t)pdb_load_rules(pool, other).count;
+    counts.rules += (int64_t)(pdb_load_rules(pool, other).count + pdb_load_name_rules(pool, other).count);
     pdb_pool_free(pool);
     return counts;
 }

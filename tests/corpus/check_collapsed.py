@@ -18,7 +18,8 @@ def test_each_depth_has_the_sum_of_its_lines(warehouse, path):
     counted = [match for match in map(COUNTED.fullmatch, lines) if match]
     by_depth = Counter()
     for match in counted:
-        by_depth[sum(bool(frame.strip()) for frame in match[1].split(";"))] += Decimal(match[2])
+        stack = re.sub(r"^P\d+;T\d+", "", match[1])  # Austin's process and thread become labels
+        by_depth[sum(bool(frame.strip()) for frame in stack.split(";"))] += Decimal(match[2])
 
     warnings = warehouse.run("ingest", path).err
     assert warehouse.json("top")["total"] == float(sum(by_depth.values()))

@@ -31,11 +31,11 @@ def test_v8(warehouse, path):
     warehouse.run("ingest", path)
     profile = oracle.loads(text_of(path))
     if "samples" not in profile:
-        assert warehouse.folded("heap:inuse_space:bytes") == oracle.v8_heap(profile)
+        assert oracle.as_written(warehouse, "heap:inuse_space:bytes") == oracle.v8_heap(profile)
         return
     counts, cpu, idle = oracle.v8_cpu(profile)
-    assert warehouse.folded("cpu:samples:%") == counts
-    assert warehouse.folded("cpu:cpu:%") == cpu
+    assert oracle.as_written(warehouse, "cpu:samples:%") == counts
+    assert oracle.as_written(warehouse, "cpu:cpu:%") == cpu
     assert totals(warehouse).get("idle:idle:nanoseconds", 0) == idle
 
 
@@ -45,7 +45,7 @@ def test_speedscope(warehouse, path):
         assert REFUSED[path.name] in warehouse.run("ingest", path, status=1).err
         return
     warehouse.run("ingest", path)
-    assert warehouse.folded() == oracle.speedscope(oracle.loads(text_of(path)))
+    assert oracle.as_written(warehouse) == oracle.speedscope(oracle.loads(text_of(path)))
 
 
 def firefox_threads(profile):
@@ -188,7 +188,7 @@ def test_chrome(warehouse, path):
     events, found = file["traceEvents"], totals(warehouse)
     assert found.get("wall:samples:count", 0) == sum(int(sample["weight"]) for sample in file.get("samples", []))
     readings = [oracle.v8_cpu(profile) for profile in chrome_cpu_profiles(events)]
-    assert warehouse.folded("cpu:cpu:%") == sum((cpu for _, cpu, _ in readings), Counter())
+    assert oracle.as_written(warehouse, "cpu:cpu:%") == sum((cpu for _, cpu, _ in readings), Counter())
     assert found.get("idle:idle:nanoseconds", 0) == sum(idle for _, _, idle in readings)
     ends = [event["ts"] + event.get("dur", 0) for event in events if event["ph"] in "XBEbeSF"]
     threads = thread_intervals(events, whole(max(ends, default=0) * 1000))

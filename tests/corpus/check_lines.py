@@ -33,6 +33,7 @@ def test_lines_equal_pprofs(warehouse, path):
     done = warehouse.run("ingest", path, status=None)
     if "--type" in done.err and done.returncode:
         warehouse.run("ingest", "--type", "block", path)
+    warehouse.run("names", "keep", "--paths", ".")
     for (metric,) in warehouse.sql("SELECT metric FROM profile_totals WHERE total <> 0"):
         rows = warehouse.json("heatmap", "--metric", metric)["rows"]
         rows = [row for row in rows if row["file"].endswith((".go", ".s"))]

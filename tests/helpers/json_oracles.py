@@ -21,6 +21,15 @@ def totals(warehouse):
     return dict(warehouse.sql("SELECT metric, sum(total) FROM profile_totals GROUP BY metric"))
 
 
+def as_written(warehouse, metric="%"):
+    """Each stack's value, with the paths as the file has them and no columns, as the readings below name frames."""
+    warehouse.run("names", "keep", "--paths", ".")
+    values = Counter()
+    for stack, value in warehouse.folded(metric).items():
+        values[re.sub(r"(\(anonymous\) \([^;]*:\d+):\d+\)", r"\1)", stack)] += value
+    return values
+
+
 def v8_name(call, first_line=1):
     name, file = call["functionName"], re.sub("^file://(/(?=.:))?", "", unquote(call.get("url", "")))
     line = call.get("lineNumber", -1) + first_line

@@ -67,7 +67,9 @@ static bool take_position(pdb_slice *place, int64_t *position) {
 static bool set_script(pdb_recording *recording, pdb_frame *frame, pdb_slice place) {
     if (!take_position(&place, &frame->start_line))
         return false;
-    take_position(&place, &frame->start_line);
+    int64_t column = frame->start_line;
+    if (take_position(&place, &frame->start_line))
+        frame->column = pdb_start_column(column);
     for (const char *arrow; (arrow = memmem(place.data, place.size, " -> ", 4));)
         place = pdb_slice_between(arrow + 4, place.data + place.size);
     frame->file = pdb_recording_string(recording, place);
@@ -123,7 +125,8 @@ static pdb_frame processed_frame(const pdb_firefox_tables *tables, row of, row f
     pdb_recording *recording = tables->reading->recording;
     pdb_frame frame = {.file = pdb_recording_string(recording, source_file(tables, func)),
                        .line = number(of, "line", FRAME_HAS_LINE),
-                       .start_line = number(func, "lineNumber", FUNC_HAS_LINE)};
+                       .start_line = number(func, "lineNumber", FUNC_HAS_LINE),
+                       .column = pdb_start_column(number(func, "columnNumber", 0))};
     row resource = {pdb_json_get(tables->owner, "resourceTable"), number(func, "resource", FUNC_HAS_RESOURCE)};
     int64_t lib = number(of, "lib", FRAME_HAS_ADDRESS);
     if (lib >= 0 || (lib = number(resource, "lib", 0)) >= 0)

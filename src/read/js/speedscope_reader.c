@@ -161,8 +161,10 @@ static uint32_t frame_from(const document *file, const pdb_json_value *value) {
     /* Our own exports hold stable names already. */
     if (frame.file && !exported_by(file, "profdb"))
         frame.flags = PDB_FRAME_UNQUALIFIED;
-    if (frame.flags && !frame.name)
+    if (frame.flags && (!frame.name || pdb_same(pdb_recording_string_at(recording, frame.name), "(anonymous)"))) {
         frame.start_line = frame.line;
+        frame.column = pdb_start_column(pdb_json_int_or(pdb_json_get(value, "col"), "a frame's column", 0));
+    }
     return pdb_recording_frame(recording, frame);
 }
 

@@ -41,6 +41,8 @@ uint32_t pdb_v8_frame(pdb_reading *reading, const pdb_json_value *node) {
     frame.flags = frame.file || !frame.name ? PDB_FRAME_UNQUALIFIED : 0;
     frame.line = frame.start_line =
         line < 0 || line >= INT32_MAX || !(frame.flags & PDB_FRAME_UNQUALIFIED) ? 0 : line + from_zero;
+    int64_t column = pdb_json_int_or(pdb_json_get(call, "columnNumber"), "columnNumber", -1);
+    frame.column = pdb_start_column(column < INT32_MAX ? column + from_zero : 0);
     return pdb_recording_frame(reading->recording, frame);
 }
 

@@ -10,6 +10,8 @@ typedef struct pdb_copier_cache {
     PDB_ARRAY(pdb_stack_ref) stacks;
     PDB_ARRAY(pdb_frame_ref) frames;
     PDB_ARRAY(call) unwritten;
+    int64_t spelling_id; /* of the next */
+    pdb_map spelling;
 } copier_cache;
 
 static pdb_catalog *source_of(const pdb_copier *copier) {
@@ -24,16 +26,23 @@ static void prepare_cache(pdb_copier *copier) {
     enum { MAX_STACKS = 3000000 };
     if (copier->cache && copier->cache->stacks.count > MAX_STACKS)
         pdb_writer_forget(copier->writer);
-    if (copier->cache)
-        return;
     pdb_pool *pool = copier->writer->caches;
-    pdb_defer(pool, lose_cache, copier);
-    copier->cache = PDB_NEW(pool, copier_cache, 1);
-    *copier->cache = (copier_cache){{.pool = pool}, {.pool = pool}, {.pool = pool}};
+    if (!copier->cache) {
+        pdb_defer(pool, lose_cache, copier);
+        copier->cache = PDB_NEW(pool, copier_cache, 1);
+        *copier->cache = (copier_cache){{.pool = pool}, {.pool = pool}, {.pool = pool}, .spelling.pool = pool};
+    }
+    if (copier->cache->spelling_id != copier->spelling_id) {
+        pdb_map_clear(&copier->cache->spelling);
+        pdb_load_spelling(source_of(copier)->db, copier->spelling_id, &copier->cache->spelling);
+        copier->cache->spelling_id = copier->spelling_id;
+    }
 }
 
 static pdb_frame_ref copy_frame(pdb_copier *copier, uint32_t id) {
     copier_cache *cache = copier->cache;
+    uint32_t own = pdb_map_get(&cache->spelling, id);
+    id = own ? own : id;
     size_t at = pdb_map_add(&cache->frame_positions, id, (uint32_t)cache->frames.count + 1) - 1;
     if (at < cache->frames.count)
         return cache->frames.items[at];
@@ -42,9 +51,10 @@ static pdb_frame_ref copy_frame(pdb_copier *copier, uint32_t id) {
     if (copier->drop_lines) {
         frame.line = 0;
         /* An unqualified name may need its start line to stay distinct in an export. */
-        frame.start_line = frame.flags & PDB_FRAME_UNQUALIFIED ? frame.start_line : 0;
+        frame.start_line = frame.raw.unqualified ? frame.start_line : 0;
     }
-    pdb_frame_ref written = pdb_write_frame(copier->writer, &frame);
+    pdb_frame_ref written =
+        pdb_write_frame(copier->writer, pdb_write_function(copier->writer, &frame.raw, 0).id, &frame);
     PDB_PUSH(copier->writer->caches, cache->frames, written);
     pdb_pool_free(pool);
     return written;
@@ -54,7 +64,7 @@ static pdb_stack_ref copy_stack(pdb_copier *copier, int64_t service_id, uint32_t
     copier_cache *cache = copier->cache;
     pdb_pool *pool = copier->writer->caches;
     uint32_t position = 0;
-    while (id && !(position = pdb_map_get(&cache->stack_positions, id))) {
+    while (id && !(position = pdb_map_get(&cache->stack_positions, pdb_pair((uint32_t)cache->spelling_id, id)))) {
         sqlite3_stmt *row =
             pdb_sql(source_of(copier)->db, "SELECT parent_id, frame_id FROM stack WHERE id = ?", "i", (int64_t)id);
         if (!pdb_step(row) || (uint64_t)pdb_column_int(row, 0) >= id)
@@ -67,7 +77,8 @@ static pdb_stack_ref copy_stack(pdb_copier *copier, int64_t service_id, uint32_t
         call next = cache->unwritten.items[--cache->unwritten.count];
         stack = pdb_write_call(copier->writer, service_id, stack, copy_frame(copier, next.frame));
         PDB_PUSH(pool, cache->stacks, stack);
-        pdb_map_add(&cache->stack_positions, next.id, (uint32_t)cache->stacks.count);
+        pdb_map_add(&cache->stack_positions, pdb_pair((uint32_t)cache->spelling_id, next.id),
+                    (uint32_t)cache->stacks.count);
     }
     return stack;
 }
@@ -104,6 +115,13 @@ int64_t pdb_copy_rows(pdb_copier *copier, int64_t service_id, const pdb_stored_m
     pdb_writer_flush(writer);
     pdb_pool_free(pool);
     return id;
+}
+
+void pdb_copy_stacks(pdb_copier *copier, int64_t service_id, pdb_rows *rows) {
+    prepare_cache(copier);
+    PDB_EACH (row, *rows)
+        row->stack = copy_stack(copier, service_id, row->stack).stack;
+    pdb_writer_flush(copier->writer);
 }
 
 int64_t pdb_copy_vector(pdb_copier *copier, int64_t service_id, int64_t vector_id, pdb_pool *pool, pdb_rows *rows) {

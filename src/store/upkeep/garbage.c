@@ -95,14 +95,37 @@ static void sweep_paths(pdb_pool *pool, profdb *db) {
         sweep_block(db, PDB_PATHS, block, &used);
 }
 
+/* A sighting keeps its files and anonymous functions, even those that no frame has. */
+static void sweep_functions(pdb_pool *pool, profdb *db) {
+    static const char *const unused[] = {
+        "SELECT id * 2 + 1 FROM function WHERE NOT EXISTS (SELECT 1 FROM frame WHERE function_id = function.id)",
+        "SELECT id * 2 FROM file WHERE NOT EXISTS (SELECT 1 FROM function WHERE file_id = file.id)"};
+    static const char *const deletion[] = {"DELETE FROM function WHERE id = ?", "DELETE FROM file WHERE id = ?"};
+    pdb_map sighted = {.pool = pool};
+    for (sqlite3_stmt *row = pdb_sql(db, "SELECT marks FROM sighting", ""); pdb_step(row);) {
+        pdb_entries entries = pdb_unpack_sighting(pool, pdb_column_bytes(row, 0));
+        PDB_EACH (entry, entries)
+            pdb_map_add(&sighted, entry->node, 1);
+        pdb_resize(pool, entries.items, 0, 0);
+    }
+    for (size_t table = 0; table < PDB_COUNT(unused); table++)
+        for (sqlite3_stmt *row = pdb_sql(db, unused[table], ""); pdb_step(row);)
+            if (!pdb_map_get(&sighted, (uint64_t)pdb_column_int(row, 0)))
+                pdb_run(pdb_sql(db, deletion[table], "i", pdb_column_int(row, 0) / 2));
+}
+
 static void sweep_symbols(pdb_pool *pool, profdb *db) {
+    pdb_exec(db, "DELETE FROM spelling WHERE id NOT IN (SELECT spelling_id FROM spelled_profile);"
+                 "DELETE FROM spelling_frame WHERE spelling_id NOT IN (SELECT id FROM spelling)");
     marks used = new_marks(pool, pdb_symbol_limit(db, PDB_STACKS));
     mark_all(&used, pdb_sql(db, "SELECT frame_id FROM stack", ""));
+    mark_all(&used,
+             pdb_sql(db, "SELECT frame_id FROM spelling_frame UNION ALL SELECT own_frame_id FROM spelling_frame", ""));
     for (uint64_t id = 1; id < used.count; id++)
         if (!is_marked(&used, id))
             pdb_run(pdb_sql(db, "DELETE FROM frame WHERE id = ?", "i", (int64_t)id));
-    pdb_exec(db, "DELETE FROM function WHERE NOT EXISTS (SELECT 1 FROM frame WHERE function_id = function.id);"
-                 "DELETE FROM series WHERE NOT EXISTS (SELECT 1 FROM measurement WHERE series_id = series.id)"
+    sweep_functions(pool, db);
+    pdb_exec(db, "DELETE FROM series WHERE NOT EXISTS (SELECT 1 FROM measurement WHERE series_id = series.id)"
                  " AND NOT EXISTS (SELECT 1 FROM absorbed_stretch WHERE series_id = series.id);"
                  "DELETE FROM label_set WHERE id <> 0 AND id NOT IN (SELECT label_set_id FROM profile"
                  " UNION SELECT label_set_id FROM series UNION SELECT label_set_id FROM sample_group"

@@ -65,6 +65,8 @@ pdb_merge_outcome pdb_merge_profile(pdb_pool *pool, pdb_merger *merger, int64_t 
     pdb_profile_record record;
     pdb_origins origins = {0};
     pdb_load_record(pool, copier->from, id, &record);
+    copier->spelling_id = record.spelling_id;
+    record.spelling_id = 0;
     pdb_load_origins(pool, other, &record, &origins);
     if (!origins.count)
         pdb_fail_damaged("profile %lld of %s has no source", (long long)id, other->path);
@@ -97,6 +99,8 @@ pdb_merge_outcome pdb_merge_profile(pdb_pool *pool, pdb_merger *merger, int64_t 
     record.source_id = record.source_id ? origins.items->source_id : 0;
     copy_vectors(pool, copier, &record, destination.service_id);
     int64_t new_id = pdb_write_profile(writer, &record, destination, false);
+    pdb_copy_sightings(writer, other, id,
+                       (pdb_sighting_place){.profile_id = new_id, .service_id = destination.service_id});
     if (!record.source_id)
         pdb_set_ingest_status(writer->db, &origins, new_id);
     return PDB_MERGE_ADDED;

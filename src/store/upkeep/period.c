@@ -18,7 +18,8 @@ struct pdb_period {
     pdb_copier *exact;   /* writes cumulative snapshots, with all of it */
     pdb_pool *pool;      /* for all that follows; NULL while there are no members */
     PDB_ARRAY(pdb_profile_record) members;
-    running_sum *sums; /* one for each measurement */
+    running_sum *sums;   /* one for each measurement */
+    int64_t spelling_id; /* of the stacks in the sums */
     pdb_interner dropped_keys;
     size_t rows_read; /* after the first member */
 };
@@ -195,6 +196,23 @@ static bool add_values(pdb_period *period, const pdb_profile_record *record) {
     return fits;
 }
 
+/* A sum can have only one spelling, and none if its frames lose their lines. Otherwise the members need their own
+ * stacks, or a rule that later parts two functions could not tell their values apart. */
+static void agree_on_spelling(pdb_period *period, pdb_profile_record *record) {
+    if (!period->members.count && !period->rules.drop_lines)
+        period->spelling_id = record->spelling_id;
+    if (record->spelling_id == period->spelling_id)
+        return;
+    period->exact->spelling_id = period->spelling_id;
+    for (size_t at = 0; period->spelling_id && at < record->measurements.count; at++)
+        pdb_copy_stacks(period->exact, record->row.service->id, &period->sums[at].rows);
+    period->exact->spelling_id = period->spelling_id = 0;
+    if (record->spelling_id) {
+        pdb_unshare_profile(period->writer, record->row.id);
+        pdb_load_record(period->pool, period->writer->catalog, record->row.id, record);
+    }
+}
+
 pdb_period_outcome pdb_period_add(pdb_period *period, int64_t id, pdb_digest kind) {
     enum { MAX_ROWS = 3000000, MAX_MEMBERS = 10000 }; /* to keep a transaction short */
     pdb_writer *writer = period->writer;
@@ -206,6 +224,7 @@ pdb_period_outcome pdb_period_add(pdb_period *period, int64_t id, pdb_digest kin
     pdb_digest present_kind = kind_of(&record, &period->rules);
     if (memcmp(&present_kind, &kind, sizeof kind) != 0)
         return PDB_PERIOD_SKIPPED;
+    agree_on_spelling(period, &record);
     if (!follows_members(period, &record) || !add_values(period, &record))
         return PDB_PERIOD_ENDED;
     PDB_PUSH(period->pool, period->members, record);
@@ -327,8 +346,10 @@ static void write_vectors(pdb_period *period, pdb_profile_record *sum) {
 }
 
 static int64_t write_period(pdb_period *period) {
+    enum { NO_PROFILE_YET = -1 };
     pdb_writer *writer = period->writer;
     pdb_profile_record sum = describe(period);
+    sum.spelling_id = period->spelling_id;
     write_vectors(period, &sum);
     pdb_label_set labels = pdb_labels_without(period->pool, sum.row.labels, period->rules.drop_labels);
     pdb_origins origins = {0};
@@ -344,9 +365,11 @@ static int64_t write_period(pdb_period *period) {
                                        .labels = *member->row.labels,
                                        .base_time_ns = each->base_time_ns,
                                        .last_time_ns = member->row.last_time_ns});
+        pdb_pass_sightings(writer->db, member->row.id, NO_PROFILE_YET);
         pdb_delete_record(writer, member, !leaves);
     }
     int64_t id = pdb_write_profile(writer, &sum, pdb_write_destination(writer, sum.row.service->name, &labels), true);
+    pdb_pass_sightings(writer->db, NO_PROFILE_YET, id);
     pdb_set_ingest_status(writer->db, &origins, id);
     return id;
 }

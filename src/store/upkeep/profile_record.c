@@ -82,6 +82,7 @@ bool pdb_load_record(pdb_pool *pool, pdb_catalog *catalog, int64_t id, pdb_profi
     }
     pdb_sort(record->measurements.items, record->measurements.count, sizeof(pdb_measurement_row), compare_measurements,
              NULL);
+    record->spelling_id = pdb_spelling_of(catalog->db, id);
     if (!record->source_id)
         load_absorbed(pool, catalog, record);
     return true;
@@ -138,6 +139,9 @@ static void move_record(pdb_writer *writer, const pdb_profile_record *record, pd
     profdb *db = writer->db;
     int64_t id = record->row.id;
     pdb_rollups_remove(writer->catalog, id, 0);
+    pdb_move_sightings(
+        writer, id, destination.service_id,
+        pdb_label_value(writer->transaction, pdb_catalog_labels(writer->catalog, destination.labels_id), "version"));
     pdb_run(pdb_sql(db, "UPDATE profile SET service_id = ?, label_set_id = ? WHERE id = ?", "iii",
                     destination.service_id, destination.labels_id, id));
     PDB_EACH (each, record->measurements) {

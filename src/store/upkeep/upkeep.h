@@ -2,7 +2,7 @@
 #ifndef PDB_STORE_UPKEEP_UPKEEP_H
 #define PDB_STORE_UPKEEP_UPKEEP_H
 
-#include "store/writer.h"
+#include "store/identity/identity.h"
 
 /* ---- profile_record.c ---- */
 
@@ -51,7 +51,8 @@ int64_t pdb_adopt_source(pdb_writer *writer, profdb *other, const pdb_origin *or
 /* A copier must stay in place for as long as its writer lasts. */
 typedef struct pdb_copier {
     pdb_writer *writer;
-    pdb_catalog *from; /* NULL for the writer's own warehouse */
+    pdb_catalog *from;   /* NULL for the writer's own warehouse */
+    int64_t spelling_id; /* if set, the copies have that spelling's own frames */
     bool drop_lines;
     const char *const *drop_labels; /* may be NULL */
     struct pdb_copier_cache *cache; /* lasts as long as the writer's own caches */
@@ -61,7 +62,9 @@ typedef struct pdb_copier {
  * vector's id. */
 int64_t pdb_copy_rows(pdb_copier *copier, int64_t service_id, const pdb_stored_metric *metric, int decimals,
                       pdb_rows *rows);
-/* The same for a stored vector, whose rows go into `pool`. */
+/* Only stores their stacks, and gives the rows those. */
+void pdb_copy_stacks(pdb_copier *copier, int64_t service_id, pdb_rows *rows);
+/* pdb_copy_rows for a stored vector, whose rows go into `pool`. */
 int64_t pdb_copy_vector(pdb_copier *copier, int64_t service_id, int64_t vector_id, pdb_pool *pool, pdb_rows *rows);
 
 /* Deletes the stacks, symbols, series and label sets that no profile uses (garbage.c). */

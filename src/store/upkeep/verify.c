@@ -1,6 +1,8 @@
 /* Finding damage in the file, its schema and its rows, and running the repairs. */
 #include "store/upkeep/verify.h"
 
+#include "store/identity/identity.h"
+
 #include <stdlib.h>
 
 typedef struct pdb_repairs {
@@ -97,6 +99,13 @@ static const struct {
     const char *problem, *sql;
 } rules[] = {
     DANGLING("frame", "id", "function_id", "function"),
+    DANGLING("function", "id", "nullif(file_id, 0)", "file"),
+    DANGLING("sighting", "id", "profile_id", "profile"),
+    DANGLING("sighting", "id", "service_id", "service"),
+    DANGLING("spelled_profile", "profile_id", "profile_id", "profile"),
+    DANGLING("spelled_profile", "profile_id", "spelling_id", "spelling"),
+    DANGLING("spelling_frame", "spelling_id", "frame_id", "frame"),
+    DANGLING("spelling_frame", "spelling_id", "own_frame_id", "frame"),
     DANGLING("path", "id", "function_id", "function"),
     DANGLING("profile", "id", "source_id", "source"),
     DANGLING("profile", "id", "service_id", "service"),
@@ -161,6 +170,31 @@ static void verify_json(pdb_inspection *inspection) {
                               NULL, (pdb_fault){.id = pdb_column_int(row, 1)});
 }
 
+static void repair_names(pdb_writer *writer, pdb_fault fault) {
+    (void)fault;
+    pdb_settle_names(writer, PDB_FROM_SCRATCH);
+    pdb_unshare_renamed(writer, 1);
+    pdb_writer_forget(writer);
+}
+
+/* Names may lag behind a new release's rules, or behind the sightings, until the next write. */
+static void verify_names(pdb_inspection *inspection) {
+    profdb *db = inspection->db;
+    pdb_pool *pool = pdb_scratch();
+    pdb_identity_rules *current = pdb_load_identity_rules(pool, db);
+    pdb_renaming renaming = pdb_find_renaming(pool, db, current, true);
+    if (renaming.functions.count && pdb_run(pdb_sql(db, "SELECT rules_digest = ? AND NOT pending FROM name_state", "i",
+                                                    (int64_t)pdb_identity_rules_digest(current))))
+        pdb_report_damage(inspection, "function's name is not what the rules give", repair_names,
+                          (pdb_fault){.id = renaming.functions.items->id})
+            ->count = (int64_t)renaming.functions.count;
+    int64_t parted = pdb_run(pdb_sql(db, "SELECT spelling_id" PDB_PARTED_FRAMES " LIMIT 1", ""));
+    if (parted)
+        pdb_report_damage(inspection, "spelling lets a frame stand for another function's", repair_names,
+                          (pdb_fault){.id = parted});
+    pdb_pool_free(pool);
+}
+
 static void verify_rows(pdb_inspection *inspection, void *context) {
     (void)context;
     pdb_begin_read(pdb_scratch(), inspection->db);
@@ -168,8 +202,10 @@ static void verify_rows(pdb_inspection *inspection, void *context) {
     for (size_t at = 0; at < PDB_COUNT(rules); at++)
         for (sqlite3_stmt *row = pdb_sql(inspection->db, rules[at].sql, ""); pdb_step(row);)
             pdb_report_damage(inspection, rules[at].problem, NULL, (pdb_fault){.id = pdb_column_int(row, 0)});
-    if (!inspection->found.count)
-        pdb_verify_derived(inspection);
+    if (inspection->found.count)
+        return;
+    pdb_verify_derived(inspection);
+    verify_names(inspection);
 }
 
 pdb_damages pdb_verify(pdb_pool *pool, profdb *db) {

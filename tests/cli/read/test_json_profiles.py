@@ -87,7 +87,7 @@ def test_the_old_nested_form_of_any_depth(warehouse):
 def test_a_py_spy_recording_matches_a_naive_reading(warehouse):
     path = FIXTURES / "speedscope/wordcount.speedscope.json"
     warehouse.run("ingest", path)
-    assert warehouse.folded("cpu:cpu:nanoseconds") == oracle.speedscope(oracle.loads(path.read_text()))
+    assert oracle.as_written(warehouse, "cpu:cpu:nanoseconds") == oracle.speedscope(oracle.loads(path.read_text()))
     assert warehouse.json("top")["rows"][0]["name"] == "edit_distance (/app/wordcount.py)"
     warehouse.run("ingest", "--type", "wall", "--service", "idle-too", path)
     assert set(totals(warehouse)) == {"cpu:cpu:nanoseconds", "wall:wall:nanoseconds"}

@@ -67,15 +67,15 @@ def test_frames(warehouse, text, function, file, line):
 
 
 def test_roots_that_look_like_comments_or_json(warehouse):
-    warehouse.ingest("[main tid=1];a 1\n{closure};a 2\n#<Class:A>;a 3\n//pkg:lib;a 4\n#a;b 5\n")
-    assert warehouse.folded() == {"[main tid=1];a": 1, "{closure};a": 2, "#<Class:A>;a": 3, "//pkg:lib;a": 4}
+    warehouse.ingest("[main];a 1\n{closure};a 2\n#<Class:A>;a 3\n//pkg:lib;a 4\n#a;b 5\n")
+    assert warehouse.folded() == {"[main];a": 1, "{closure};a": 2, "#<Class:A>;a": 3, "//pkg:lib;a": 4}
 
 
 def test_austin(warehouse):
     text = "# austin: 3.3.0\n# mode: wall\n\nP1;T1;/a.py:work:8 105\n"
     assert "--unit us" in warehouse.ingest(text, "--dry-run").err
     warehouse.ingest(text, "--sample-type", "wall", "--unit", "us")
-    assert warehouse.folded("wall:wall:nanoseconds") == {"P1;T1;work (/a.py)": 105000}
+    assert warehouse.folded("wall:wall:nanoseconds") == {"work (/a.py)": 105000}
 
 
 @pytest.mark.parametrize("options, expected", [

@@ -23,12 +23,13 @@ def records(version, kind):
 
 
 def assert_holds(now, then, place):
-    """Keys may have been added."""
+    """Keys and columns may have been added."""
     if isinstance(then, dict):
         assert then.keys() <= now.keys(), place
         for key in then:
             assert_holds(now[key], then[key], f"{place}: {key}")
     elif isinstance(then, list):
+        now = now[:len(then)] if place.endswith(": columns") else now
         assert len(now) == len(then), place
         for index, item in enumerate(then):
             assert_holds(now[index], item, f"{place}[{index}]")

@@ -241,14 +241,14 @@ def test_keep_size_keeps_to_its_selection(warehouse):
     for day in range(12):
         stacks = "".join(f"main;f{day}_{n} 1\n" for n in range(2000))
         warehouse.ingest(stacks, "--time", START + day * DAY, "--service", "rare" if day in (0, 5) else "api")
-    assert "would not fit" in warehouse.run("rm", "--keep-size=2M", "--service=rare", status=1).err
-    assert 0 < warehouse.json("rm", "--keep-size=2M", "--dry-run")["removed"] < 12
+    assert "would not fit" in warehouse.run("rm", "--keep-size=3M", "--service=rare", status=1).err
+    assert 0 < warehouse.json("rm", "--keep-size=3M", "--dry-run")["removed"] < 12
     assert warehouse.sql("SELECT count(*) FROM profiles") == [(12,)]
-    removed = warehouse.json("rm", "--keep-size=2M", "--service=api")["removed"]
-    assert warehouse.path.stat().st_size <= 2 * 2**20
+    removed = warehouse.json("rm", "--keep-size=3M", "--service=api")["removed"]
+    assert warehouse.path.stat().st_size <= 3 * 2**20
     assert [row[0] for row in warehouse.sql("SELECT id FROM profiles ORDER BY id")] == sorted(
         [1, 6, *[2, 3, 4, 5, 7, 8, 9, 10, 11, 12][removed:]])
-    assert warehouse.json("rm", "--keep-size=2M")["removed"] == 0
+    assert warehouse.json("rm", "--keep-size=3M")["removed"] == 0
 
 
 def test_keep_size_deletes_nothing_for_a_size_out_of_reach(warehouse):

@@ -1,0 +1,315 @@
+/* Paths that differ in one part and succeed each other. The tree of folders is walked from the top: the children of a
+ * folder that took over from each other form a family, whose files then lie in one folder for the rest of the walk. */
+#include "base/map.h"
+#include "model/succession.h"
+
+#define SEPARATORS "/\\"
+#define WORD_BREAKS "-_.@~+ "
+
+enum {
+    MAX_PARTS = 64,             /* the rest of a deeper path counts as its last part */
+    CONVINCING_FUNCTIONS = 5,   /* so many functions in common are no accident, however few the profiles */
+    MIN_FUNCTIONS_BY_WORDS = 2, /* `users/` and `orders/` may well have one `handler` each */
+};
+
+typedef struct walker {
+    pdb_seen_file *file;
+    const char *rest; /* of its path; it starts with the part that the walk has reached */
+    size_t size;      /* of that part, with its separator */
+} walker;
+
+/* A child of the folder that the walk has reached. */
+typedef struct child {
+    walker *walkers;
+    size_t count;
+    const char *name; /* with its separator, if it is a folder */
+    bool is_folder;
+    pdb_indexes profiles;
+    pdb_map functions; /* by the rest of their path and their stem; empty until it is needed */
+
+    struct child *head; /* the member that stands for its family; the next four are set only there */
+    pdb_indexes family_profiles;
+    size_t members;
+    uint32_t debut; /* of the latest member */
+    bool convincing;
+    const char *shown;
+} child;
+
+typedef struct debut {
+    child *of;
+    uint32_t profile;
+} debut;
+
+static size_t part_size(const char *rest, int depth) {
+    size_t size = depth + 1 < MAX_PARTS ? strcspn(rest, SEPARATORS) : strlen(rest);
+    return size + (rest[size] != 0);
+}
+
+bool pdb_paths_may_succeed(pdb_pool *pool, const pdb_seen_file *files, size_t count) {
+    pdb_map others = {.pool = pool};
+    for (size_t at = 0; at < count; at++) {
+        const char *path = files[at].path.guessed, *part = path;
+        for (int depth = 0; *part; depth++) {
+            const char *rest = part + part_size(part, depth);
+            uint64_t key = pdb_mix(pdb_hash(path, (size_t)(part - path))) ^ pdb_hash(rest, strlen(rest));
+            if (!pdb_same(files[pdb_map_add(&others, key, (uint32_t)at + 1) - 1].path.sure, files[at].path.sure))
+                return true;
+            part = rest;
+        }
+    }
+    return false;
+}
+
+static const pdb_map *functions_of(const pdb_evidence *evidence, child *place) {
+    for (size_t at = 0, known = place->functions.used; !known && at < place->count; at++) {
+        const walker *each = &place->walkers[at];
+        uint64_t rest = pdb_hash(each->rest + each->size, strlen(each->rest + each->size));
+        PDB_EACH (function, *evidence->functions_of(evidence->context, each->file))
+            pdb_map_add(&place->functions, pdb_mix(rest) ^ function->stem, 1);
+    }
+    return &place->functions;
+}
+
+/* How many bytes at the start and at the end two names share, in whole words. */
+static void shared_ends(const char *a, const char *b, size_t *start, size_t *end) {
+    size_t a_size = strlen(a), b_size = strlen(b), shorter = a_size < b_size ? a_size : b_size;
+    *start = *end = 0;
+    for (size_t at = 0; at < shorter && a[at] == b[at]; at++)
+        if (strchr(WORD_BREAKS, a[at]))
+            *start = at + 1;
+    for (size_t at = 1; at <= shorter - *start && a[a_size - at] == b[b_size - at]; at++)
+        if (strchr(WORD_BREAKS SEPARATORS, a[a_size - at]))
+            *end = at;
+}
+
+/* A digit, or capitals as no word has them, where the names differ. */
+static bool has_generated_part(const char *name, size_t start, size_t end) {
+    size_t capitals = 0, size = strlen(name) - end - start;
+    for (const char *at = name + start; at < name + start + size; at++) {
+        if (pdb_is_digit(*at) || *at == '*')
+            return true;
+        capitals += *at >= 'A' && *at <= 'Z';
+    }
+    return capitals > 2 && 3 * capitals > size;
+}
+
+/* How many functions speak for the two being one; 0 if too few do. */
+static size_t likeness(const pdb_evidence *evidence, child *a, child *b) {
+    size_t start, end, shared = 0;
+    shared_ends(a->name, b->name, &start, &end);
+    bool generated = has_generated_part(a->name, start, end) || has_generated_part(b->name, start, end);
+    /* People name files, so only a generated word between the same stem and ending can change. */
+    if (!a->is_folder && !(generated && start && end))
+        return 0;
+    const pdb_map *ours = functions_of(evidence, a), *theirs = functions_of(evidence, b);
+    for (size_t at = 0; ours->used && at <= ours->mask; at++)
+        shared += ours->slots[at].value && pdb_map_get(theirs, ours->slots[at].key);
+    size_t fewer = ours->used < theirs->used ? ours->used : theirs->used;
+    bool enough = generated ? 2 * shared >= fewer : 2 * shared > fewer && shared >= MIN_FUNCTIONS_BY_WORDS;
+    return enough ? shared : 0;
+}
+
+static child *head_of(child *member) {
+    while (member->head != member)
+        member = member->head = member->head->head;
+    return member;
+}
+
+static void join(pdb_pool *pool, child *earlier, debut later, bool convincing) {
+    child *head = head_of(earlier), *joining = head_of(later.of);
+    pdb_indexes both = pdb_profiles_of_either(pool, head->family_profiles, joining->family_profiles);
+    if (head->members > 1)
+        pdb_resize(pool, head->family_profiles.items, 0, 0);
+    head->family_profiles = both;
+    head->members += joining->members;
+    head->convincing |= convincing || joining->convincing;
+    head->debut = later.profile;
+    joining->head = head;
+}
+
+static int compare_debuts(const void *left, const void *right, void *context) {
+    const debut *a = left, *b = right;
+    (void)context;
+    return a->profile != b->profile ? PDB_ORDER(a->profile, b->profile) : PDB_ORDER(a->of, b->of);
+}
+
+/* Each newcomer joins the family of the most similar child that gave way to it. */
+static void form_families(const pdb_evidence *evidence, pdb_pool *pool, child *children, size_t count) {
+    PDB_ARRAY(debut) debuts = {0};
+    for (child *each = children; each < children + count; each++) {
+        size_t at = 0;
+        for (uint32_t profile; pdb_next_debut(evidence, each->profiles, &at, &profile);)
+            PDB_PUSH(pool, debuts, (debut){each, profile});
+    }
+    pdb_sort(debuts.items, debuts.count, sizeof(debut), compare_debuts, NULL);
+    PDB_ARRAY(child *) active = {0};
+    PDB_EACH (newcomer, debuts) {
+        child *later = newcomer->of, *best = NULL;
+        size_t most = 0, kept = 0;
+        PDB_EACH (each, active) {
+            child *earlier = *each;
+            if (earlier->profiles.items[earlier->profiles.count - 1] + PDB_MAX_HANDOVER_GAP < newcomer->profile)
+                continue;
+            active.items[kept++] = earlier;
+            if (earlier->is_folder != later->is_folder || head_of(earlier) == head_of(later) ||
+                !pdb_gives_way(evidence, earlier->profiles, later->profiles, newcomer->profile) ||
+                pdb_share_a_profile(head_of(earlier)->family_profiles, head_of(later)->family_profiles))
+                continue;
+            size_t shared = likeness(evidence, earlier, later);
+            if (shared > most)
+                best = earlier, most = shared;
+        }
+        active.count = kept;
+        PDB_PUSH(pool, active, later);
+        if (best)
+            join(pool, best, *newcomer, most >= CONVINCING_FUNCTIONS);
+        pdb_poll();
+    }
+}
+
+/* A family is shown with a star where its members differ. If that would be ambiguous, its first member names it. */
+static void name_families(const pdb_evidence *evidence, pdb_pool *pool, child *children, size_t count) {
+    for (child *each = children; each < children + count; each++)
+        each->head = head_of(each);
+    for (child *each = children; each < children + count; each++) {
+        child *head = each->head;
+        if (head == each || !pdb_is_regular(evidence, head->family_profiles, head->debut, head->convincing)) {
+            each->head = each;
+            continue;
+        }
+        size_t start, end;
+        shared_ends(head->shown, each->name, &start, &end);
+        head->shown = pdb_format(pool, "%.*s*%s", (int)start, each->name, each->name + strlen(each->name) - end);
+    }
+    pdb_interner names = {.pool = pool};
+    PDB_ARRAY(child *) owners = {0}; /* by name: the one family that has it or a member so named, else NULL */
+    for (child *each = children; each < children + count; each++)
+        for (int pass = 0; pass < 2; pass++) {
+            uint32_t name = pdb_intern_text(&names, pass ? each->head->shown : each->name);
+            if (name == owners.count)
+                PDB_PUSH(pool, owners, each->head);
+            else if (owners.items[name] != each->head)
+                owners.items[name] = NULL;
+        }
+    for (child *each = children; each < children + count; each++)
+        if (each->head == each && !owners.items[pdb_intern_text(&names, each->shown)])
+            each->shown = each->name;
+}
+
+static int compare_parts(const void *left, const void *right, void *context) {
+    const walker *a = left, *b = right;
+    (void)context;
+    int order = memcmp(a->rest, b->rest, a->size < b->size ? a->size : b->size);
+    return order ? order : PDB_ORDER(a->size, b->size);
+}
+
+/* The profiles that have any of the files. */
+static pdb_indexes profiles_of(pdb_pool *pool, const walker *walkers, size_t count) {
+    if (count == 1)
+        return walkers->file->profiles;
+    pdb_indexes first = profiles_of(pool, walkers, count / 2);
+    pdb_indexes second = profiles_of(pool, walkers + count / 2, count - count / 2);
+    pdb_indexes both = pdb_profiles_of_either(pool, first, second);
+    if (count / 2 > 1)
+        pdb_resize(pool, first.items, 0, 0);
+    if (count - count / 2 > 1)
+        pdb_resize(pool, second.items, 0, 0);
+    return both;
+}
+
+static int compare_families(const void *left, const void *right, void *context) {
+    (void)context;
+    return PDB_ORDER((*(child *const *)left)->head, (*(child *const *)right)->head);
+}
+
+static void walk_folder(const pdb_evidence *evidence, const char *folder, walker *walkers, size_t count, int depth) {
+    pdb_pool *pool = pdb_pool_new(evidence->pool);
+    for (walker *each = walkers; each < walkers + count; each++)
+        each->size = part_size(each->rest, depth);
+    pdb_sort(walkers, count, sizeof *walkers, compare_parts, NULL);
+    PDB_ARRAY(child) children = {0};
+    for (walker *each = walkers; each < walkers + count; each++) {
+        if (each == walkers || compare_parts(each - 1, each, NULL)) {
+            const char *name = pdb_strndup(pool, each->rest, each->size);
+            PDB_PUSH(
+                pool, children,
+                (child){.walkers = each,
+                        .name = name,
+                        .shown = name,
+                        .functions.pool = pool,
+                        .members = 1,
+                        .is_folder = each->size && depth + 1 < MAX_PARTS && strchr(SEPARATORS, name[each->size - 1])});
+        }
+        children.items[children.count - 1].count++;
+    }
+    PDB_ARRAY(child *) in_order = {0};
+    PDB_EACH (each, children) {
+        each->head = each;
+        if (children.count > 1)
+            each->family_profiles = each->profiles = profiles_of(pool, each->walkers, each->count);
+        PDB_PUSH(pool, in_order, each);
+    }
+    form_families(evidence, pool, children.items, children.count);
+    name_families(evidence, pool, children.items, children.count);
+
+    pdb_sort(in_order.items, in_order.count, sizeof(child *), compare_families, NULL);
+    PDB_ARRAY(walker) inside = {0};
+    for (size_t at = 0; at < in_order.count; at++) {
+        const child *member = in_order.items[at];
+        for (const walker *each = member->walkers; each < member->walkers + member->count; each++)
+            PDB_PUSH(pool, inside, (walker){.file = each->file, .rest = each->rest + each->size});
+        if (at + 1 < in_order.count && in_order.items[at + 1]->head == member->head)
+            continue;
+        const char *path = pdb_format(evidence->pool, "%s%s", folder, member->head->shown);
+        if (member->is_folder)
+            walk_folder(evidence, path, inside.items, inside.count, depth + 1);
+        else
+            PDB_EACH (each, inside)
+                each->file->shown = path;
+        inside.count = 0;
+    }
+    pdb_pool_free(pool);
+}
+
+static int compare_guesses(const void *left, const void *right, void *context) {
+    const pdb_path_identity *a = &((const walker *)left)->file->path, *b = &((const walker *)right)->file->path;
+    int order = strcmp(a->guessed, b->guessed);
+    (void)context;
+    return order ? order : strcmp(a->sure, b->sure);
+}
+
+/* Whether one profile has two of these files, which a guess would join. They are sorted by their sure paths. */
+static bool refute_guess(pdb_pool *parent, const walker *walkers, size_t count) {
+    if (pdb_same(walkers->file->path.sure, walkers[count - 1].file->path.sure))
+        return false;
+    pdb_pool *pool = pdb_pool_new(parent);
+    size_t apart = 0;
+    for (size_t start = 0, end = 0; start < count; start = end) {
+        while (end < count && !compare_guesses(walkers + start, walkers + end, NULL))
+            end++;
+        apart += profiles_of(pool, walkers + start, end - start).count;
+    }
+    bool refuted = profiles_of(pool, walkers, count).count < apart;
+    pdb_pool_free(pool);
+    return refuted;
+}
+
+void pdb_follow_paths(const pdb_evidence *evidence, pdb_seen_file *files, size_t count) {
+    PDB_ARRAY(walker) walkers = {0};
+    for (pdb_seen_file *file = files; file < files + count; file++) {
+        file->shown = file->path.guessed;
+        if (!file->path.kept && *file->shown && file->profiles.count)
+            PDB_PUSH(evidence->pool, walkers, (walker){.file = file});
+    }
+    pdb_sort(walkers.items, walkers.count, sizeof(walker), compare_guesses, NULL);
+    for (size_t start = 0, end = 0; start < walkers.count; start = end) {
+        const char *guessed = walkers.items[start].file->path.guessed;
+        while (end < walkers.count && pdb_same(walkers.items[end].file->path.guessed, guessed))
+            end++;
+        bool refuted = refute_guess(evidence->pool, walkers.items + start, end - start);
+        for (walker *each = walkers.items + start; each < walkers.items + end; each++)
+            each->rest = refuted ? each->file->path.sure : guessed;
+    }
+    if (walkers.count)
+        walk_folder(evidence, "", walkers.items, walkers.count, 0);
+}
