@@ -1,8 +1,10 @@
 #include "base/buffer.h"
 
 #include "base/text.h"
+#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <unistd.h>
 
 pdb_buffer pdb_buffer_new(pdb_pool *pool) {
     pdb_buffer buffer = {.pool = pool};
@@ -50,6 +52,17 @@ void pdb_putf(pdb_buffer *buffer, const char *format, ...) {
         }
         pdb_buffer_reserve(buffer, (size_t)length);
     }
+}
+
+bool pdb_put_file(pdb_buffer *buffer, int descriptor, size_t limit) {
+    enum { CHUNK = 64 << 10 };
+    for (ssize_t size = 1; size && buffer->size <= limit;) {
+        size = read(descriptor, pdb_buffer_reserve(buffer, CHUNK), CHUNK);
+        if (size < 0 && errno != EINTR)
+            return false;
+        pdb_buffer_set_size(buffer, buffer->size + (size > 0 ? (size_t)size : 0));
+    }
+    return true;
 }
 
 void pdb_put_rune(pdb_buffer *buffer, uint32_t rune) {

@@ -24,6 +24,9 @@ static inline void pdb_putc(pdb_buffer *buffer, char byte) {
     end[1] = 0;
 }
 void pdb_putf(pdb_buffer *buffer, const char *format, ...) PDB_PRINTF(2, 3);
+/* Appends what the descriptor gives, until it ends or the buffer is larger than `limit`. False, with errno, on failure.
+ */
+bool pdb_put_file(pdb_buffer *buffer, int descriptor, size_t limit);
 /* A code point as UTF-8. */
 void pdb_put_rune(pdb_buffer *buffer, uint32_t rune);
 /* Bytes as valid UTF-8: NUL and each invalid byte become `\xNN`, so different names stay different. */

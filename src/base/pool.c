@@ -96,6 +96,16 @@ void pdb_defer(pdb_pool *pool, void (*release)(void *), void *resource) {
     pool->deferred = entry;
 }
 
+static void close_descriptor(void *descriptor) {
+    close((int)(intptr_t)descriptor);
+}
+
+int pdb_defer_close(pdb_pool *pool, int descriptor) {
+    if (descriptor >= 0)
+        pdb_defer(pool, close_descriptor, (void *)(intptr_t)descriptor); // NOLINT(performance-no-int-to-ptr)
+    return descriptor;
+}
+
 static size_t bytes_for(size_t count, size_t size) {
     size_t bytes;
     if (__builtin_mul_overflow(count, size, &bytes) || bytes > SIZE_MAX / 8)

@@ -22,6 +22,8 @@ void *pdb_resize(pdb_pool *pool, void *block, size_t count, size_t size);
 
 /* Runs `release(resource)` when the pool is freed, or at once if this call fails. It must not fail itself. */
 void pdb_defer(pdb_pool *pool, void (*release)(void *), void *resource);
+/* Closes the descriptor when the pool is freed, and returns it. A failed open's -1 passes through, with its errno. */
+int pdb_defer_close(pdb_pool *pool, int descriptor);
 
 char *pdb_strndup(pdb_pool *pool, const char *text, size_t length);
 /* NULL gives NULL. */

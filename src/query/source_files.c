@@ -3,7 +3,6 @@
 #include "query/source_files.h"
 #include "base/buffer.h"
 #include "base/map.h"
-#include <errno.h>
 #include <fcntl.h>
 #include <fts.h>
 #include <limits.h>
@@ -103,23 +102,12 @@ static pdb_source_file best_match(pdb_pool *pool, const pdb_source_tree *sources
     return (pdb_source_file){.path = best};
 }
 
-static void close_descriptor(void *descriptor) {
-    close(*(int *)descriptor);
-}
-
-static int open_kept(pdb_pool *pool, int folder, const char *name, int flags) {
-    int *descriptor = PDB_NEW(pool, int, 1);
-    *descriptor = openat(folder, name, flags | O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
-    if (*descriptor >= 0)
-        pdb_defer(pool, close_descriptor, descriptor);
-    return *descriptor;
-}
-
 /* Goes down part by part, so that a link put in the way after the path was resolved is refused too. */
 static int open_below(pdb_pool *pool, const char *root, const char *path) {
-    int descriptor = open_kept(pool, AT_FDCWD, root, O_DIRECTORY);
+    const int flags = O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK;
+    int descriptor = pdb_defer_close(pool, open(root, flags | O_DIRECTORY));
     for (pdb_slice rest = pdb_slice_of(path), part; descriptor >= 0 && pdb_slice_cut(&rest, '/', &part);)
-        descriptor = open_kept(pool, descriptor, pdb_strndup(pool, part.data, part.size), 0);
+        descriptor = pdb_defer_close(pool, openat(descriptor, pdb_strndup(pool, part.data, part.size), flags));
     return descriptor;
 }
 
@@ -136,15 +124,9 @@ static const char *read_file(const pdb_source_tree *sources, const char *path, p
         return "cannot be opened";
     if (!S_ISREG(status.st_mode))
         return "is not a regular file";
-    while (text->size <= MAX_SOURCE_BYTES) {
-        ssize_t got = read(descriptor, pdb_buffer_reserve(text, 65536), 65536);
-        if (got < 0 && errno == EINTR)
-            continue;
-        if (got <= 0)
-            return got ? "cannot be read" : NULL;
-        pdb_buffer_set_size(text, text->size + (size_t)got);
-    }
-    return "is larger than 32 MiB";
+    if (!pdb_put_file(text, descriptor, MAX_SOURCE_BYTES))
+        return "cannot be read";
+    return text->size > MAX_SOURCE_BYTES ? "is larger than 32 MiB" : NULL;
 }
 
 static pdb_strings split_lines(pdb_pool *pool, pdb_slice text) {

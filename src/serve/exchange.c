@@ -2,8 +2,6 @@
 #include "base/clock.h"
 #include "base/number.h"
 #include "serve/internal.h"
-#include <stdarg.h>
-#include <stdio.h>
 
 const char *serve_header(const serve_exchange *exchange, const char *name) {
     return MHD_lookup_connection_value(exchange->connection, MHD_HEADER_KIND, name);
@@ -77,16 +75,6 @@ void serve_reply_json(serve_exchange *exchange, pdb_json_writer *json) {
     pdb_json_end_object(json);
     pdb_putc(json->out, '\n');
     serve_reply(exchange, SERVE_JSON, (pdb_slice){json->out->data, json->out->size});
-}
-
-void serve_refuse(serve_exchange *exchange, unsigned status, const char *format, ...) {
-    char reason[sizeof exchange->error.message];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(reason, sizeof reason, format, arguments);
-    va_end(arguments);
-    exchange->status = status;
-    pdb_fail(PROFDB_USAGE, "%s", reason);
 }
 
 static unsigned status_of_failure(const serve_exchange *exchange) {

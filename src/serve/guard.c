@@ -34,11 +34,11 @@ static void check_origin(serve_exchange *exchange, const char *authority) {
         scheme_end && (strcasecmp(scheme_end + 3, authority) == 0 ||
                        is_listed(exchange->pool, &exchange->server->settings, host_in(exchange->pool, scheme_end + 3)));
     if (origin && !is_ours)
-        serve_refuse(exchange, 403, "a page from %.200s may not use this server", origin);
+        SERVE_REFUSE(exchange, 403, "a page from %.200s may not use this server", origin);
     /* Images and scripts send no Origin. A link from another site is welcome. */
     const char *site = serve_header(exchange, "Sec-Fetch-Site"), *mode = serve_header(exchange, "Sec-Fetch-Mode");
     if (!origin && site && strstr(site, "-site") && !(mode && pdb_same(mode, "navigate")))
-        serve_refuse(exchange, 403, "a page from another site may not use this server");
+        SERVE_REFUSE(exchange, 403, "a page from another site may not use this server");
 }
 
 /* A constant-time comparison. */
@@ -65,13 +65,13 @@ void serve_guard(serve_exchange *exchange) {
     const serve_settings *settings = &exchange->server->settings;
     const char *authority = serve_header(exchange, "Host");
     if (!authority)
-        serve_refuse(exchange, 400, "the request has no Host header");
+        SERVE_REFUSE(exchange, 400, "the request has no Host header");
     const char *host = host_in(exchange->pool, authority);
     if (!is_own(settings, host) && !is_listed(exchange->pool, settings, host))
-        serve_refuse(exchange, 403, "the server does not go by the name '%.200s'; --allow-host adds a name", host);
+        SERVE_REFUSE(exchange, 403, "the server does not go by the name '%.200s'; --allow-host adds a name", host);
     check_origin(exchange, authority);
     if (settings->token && !has_token(exchange, settings->token)) {
         serve_add_header(exchange, "WWW-Authenticate", "Basic realm=\"profdb\", charset=\"UTF-8\"");
-        serve_refuse(exchange, 401, "the token is missing or wrong; send it as a bearer token, or as the password");
+        SERVE_REFUSE(exchange, 401, "the token is missing or wrong; send it as a bearer token, or as the password");
     }
 }

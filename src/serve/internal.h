@@ -71,7 +71,7 @@ void serve_reply(serve_exchange *exchange, const char *content_type, pdb_slice c
 pdb_json_writer *serve_begin_json(serve_exchange *exchange);
 void serve_reply_json(serve_exchange *exchange, pdb_json_writer *json);
 /* Fails, with this HTTP status instead of the one that goes with a profdb_status. */
-_Noreturn void serve_refuse(serve_exchange *exchange, unsigned status, const char *format, ...) PDB_PRINTF(3, 4);
+#define SERVE_REFUSE(exchange, code, ...) ((exchange)->status = (code), pdb_fail(PROFDB_USAGE, __VA_ARGS__))
 /* Writes to the operator's log, at a limited rate. Agents do not show the replies that they get. */
 void serve_log(const serve_exchange *exchange, const char *message);
 enum MHD_Result serve_send(serve_exchange *exchange);
@@ -79,7 +79,7 @@ enum MHD_Result serve_send(serve_exchange *exchange);
 /* guard.c: refuses a foreign Host or Origin, and a wrong token. */
 void serve_guard(serve_exchange *exchange);
 
-/* listen.c: returns a listening socket, and sets the server's URL. */
+/* listen.c: returns a listening socket that the server's pool owns, and sets the server's URL. */
 int serve_listen(serve_server *server);
 
 /* routes.c: the first fails unless the path and method are known, before the body is read. */

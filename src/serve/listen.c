@@ -1,9 +1,7 @@
 /* The listening socket. */
 #include "serve/internal.h"
-#include <errno.h>
 #include <netdb.h>
 #include <netinet/in.h>
-#include <unistd.h>
 
 static void free_addresses(void *addresses) {
     freeaddrinfo(addresses);
@@ -42,7 +40,8 @@ int serve_listen(serve_server *server) {
                  "%.200s is open to other machines, so it needs a token: give --token-file, or set "
                  "PROFDB_TOKEN",
                  settings->address);
-    int listener = socket(address->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0), on = 1;
+    int on = 1, type = SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK;
+    int listener = pdb_defer_close(server->pool, socket(address->ai_family, type, 0));
     struct sockaddr_storage bound;
     socklen_t size = sizeof bound;
     char host[NI_MAXHOST], port[NI_MAXSERV];
@@ -50,13 +49,8 @@ int serve_listen(serve_server *server) {
         bind(listener, address->ai_addr, address->ai_addrlen) != 0 || listen(listener, SOMAXCONN) != 0 ||
         getsockname(listener, (struct sockaddr *)&bound, &size) != 0 ||
         getnameinfo((struct sockaddr *)&bound, size, host, sizeof host, port, sizeof port,
-                    NI_NUMERICHOST | NI_NUMERICSERV) != 0) {
-        int cause = errno;
-        if (listener >= 0)
-            close(listener);
-        errno = cause;
+                    NI_NUMERICHOST | NI_NUMERICSERV) != 0)
         pdb_fail_errno("cannot listen on %.200s, port %d", settings->address, (int)settings->port);
-    }
     server->url =
         pdb_format(server->pool, address->ai_family == AF_INET ? "http://%s:%s/" : "http://[%s]:%s/", host, port);
     return listener;

@@ -79,7 +79,7 @@ static reader *wait_for_reader(serve_readers *readers, const serve_settings *set
 profdb *serve_borrow_reader(pdb_pool *pool, serve_exchange *exchange) {
     reader *taken = wait_for_reader(exchange->server->readers, &exchange->server->settings);
     if (!taken)
-        serve_refuse(exchange, 429, "too many queries are running and waiting (--max-queries); try again shortly");
+        SERVE_REFUSE(exchange, 429, "too many queries are running and waiting (--max-queries); try again shortly");
     pdb_defer(pool, give_back, taken);
     profdb_error error;
     pdb_check(profdb_snapshot_begin(taken->db, &error), &error);

@@ -12,14 +12,6 @@ static void serve_file(serve_exchange *exchange, const char *name) {
     serve_reply(exchange, file.content_type, (pdb_slice){file.data, file.length});
 }
 
-static void serve_explorer(serve_exchange *exchange) {
-    serve_file(exchange, "explorer.html");
-}
-
-static void serve_web_file(serve_exchange *exchange) {
-    serve_file(exchange, exchange->path + strlen("/web/"));
-}
-
 static void serve_index(serve_exchange *exchange) {
     pdb_json_writer *json = serve_begin_json(exchange);
     pdb_json_put_string(json, "release", profdb_version());
@@ -35,49 +27,48 @@ static void serve_latest_revision(serve_exchange *exchange) {
     serve_reply_json(exchange, json);
 }
 
-static void serve_named_query(serve_exchange *exchange) {
-    serve_query(exchange, exchange->path + strlen("/api/"));
-}
-
-static void serve_profile(serve_exchange *exchange) {
-    serve_query(exchange, "export");
-}
-
 static const struct route {
     const char *path;
     bool is_prefix, is_push;
+    /* A route has one of these two. `run_named` gets `name` or, after a prefix, the rest of the path. */
     void (*run)(serve_exchange *exchange);
+    void (*run_named)(serve_exchange *exchange, const char *name);
+    const char *name;
 } routes[] = {
-    {"/", .run = serve_explorer},
-    {"/web/", .is_prefix = true, .run = serve_web_file},
+    {"/", .run_named = serve_file, .name = "explorer.html"},
+    {"/web/", .is_prefix = true, .run_named = serve_file},
     {"/api", .run = serve_index},
     {"/api/revision", .run = serve_latest_revision},
-    {"/api/", .is_prefix = true, .run = serve_named_query},
-    {"/profile", .run = serve_profile},
+    {"/api/", .is_prefix = true, .run_named = serve_query},
+    {"/profile", .run_named = serve_query, .name = "export"},
     {"/ingest", .is_push = true, .run = serve_take_push},
     /* What an agent asks for when its address ends in a slash. */
     {"//ingest", .is_push = true, .run = serve_take_push},
 };
 
-static const struct route *route_of(const serve_exchange *exchange) {
+static const struct route *route_of(const char *path) {
     for (const struct route *route = routes; route < routes + PDB_COUNT(routes); route++)
-        if (route->is_prefix ? pdb_starts(exchange->path, route->path) : pdb_same(exchange->path, route->path))
+        if (route->is_prefix ? pdb_starts(path, route->path) : pdb_same(path, route->path))
             return route;
     pdb_fail(PROFDB_NOT_FOUND, "there is nothing at %.200s; the routes are /, /api, /api/QUERY, /profile and /ingest",
-             exchange->path);
+             path);
 }
 
 void serve_check_route(serve_exchange *exchange) {
-    const struct route *route = route_of(exchange);
+    const struct route *route = route_of(exchange->path);
     bool reads = pdb_same(exchange->method, "GET") || pdb_same(exchange->method, "HEAD");
     if (route->is_push ? !exchange->is_push : !reads) {
         serve_add_header(exchange, "Allow", route->is_push ? "POST" : "GET, HEAD");
-        serve_refuse(exchange, 405, "%.200s takes %s", exchange->path, route->is_push ? "POST" : "GET");
+        SERVE_REFUSE(exchange, 405, "%.200s takes %s", exchange->path, route->is_push ? "POST" : "GET");
     }
     if (route->is_push && !exchange->server->writer)
-        serve_refuse(exchange, 403, "the server is read-only; start it with --accept-pushes");
+        SERVE_REFUSE(exchange, 403, "the server is read-only; start it with --accept-pushes");
 }
 
 void serve_route(serve_exchange *exchange) {
-    route_of(exchange)->run(exchange);
+    const struct route *route = route_of(exchange->path);
+    if (route->run)
+        route->run(exchange);
+    else
+        route->run_named(exchange, route->is_prefix ? exchange->path + strlen(route->path) : route->name);
 }

@@ -57,7 +57,7 @@ static int64_t declared_size(const serve_exchange *exchange) {
 static void check_size(serve_exchange *exchange, int64_t size) {
     int64_t limit = exchange->server->settings.max_body;
     if (size > limit)
-        serve_refuse(exchange, 413, "the body is over the limit of %s (--max-body)",
+        SERVE_REFUSE(exchange, 413, "the body is over the limit of %s (--max-body)",
                      pdb_quantity_text(exchange->pool, (double)limit, "bytes"));
 }
 
@@ -67,7 +67,7 @@ static int admit(serve_exchange *exchange) {
     serve_read_arguments(exchange);
     if (MHD_get_connection_info(exchange->connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context) {
         serve_add_header(exchange, "Connection", "close");
-        serve_refuse(exchange, 503, "the server has its limit of %lld connections (--max-connections)",
+        SERVE_REFUSE(exchange, 503, "the server has its limit of %lld connections (--max-connections)",
                      (long long)exchange->server->settings.max_connections);
     }
     serve_guard(exchange);
@@ -82,7 +82,7 @@ static int keep_body(serve_exchange *exchange, const char *bytes, size_t size) {
     check_size(exchange, exchange->received);
     exchange->reserved += (int64_t)size;
     if ((server->body_bytes += (int64_t)size) / BODIES_IN_MEMORY > server->settings.max_body)
-        serve_refuse(exchange, 429, "too many bytes of pushes are waiting; try again shortly");
+        SERVE_REFUSE(exchange, 429, "too many bytes of pushes are waiting; try again shortly");
     pdb_put(&exchange->body, bytes, size);
     return pdb_trap_leave(&trap);
 }
@@ -121,11 +121,6 @@ static enum MHD_Result handle(void *context, struct MHD_Connection *connection, 
     return serve_send(exchange);
 }
 
-static void close_listener(void *listener) {
-    if (*(int *)listener >= 0)
-        close(*(int *)listener);
-}
-
 int serve_start(const serve_settings *settings, serve_server **started, profdb_error *error) {
     PDB_TRY(trap, error);
     if (settings->max_connections < 1 || settings->max_connections > 100000 || settings->max_queries < 1 ||
@@ -135,9 +130,7 @@ int serve_start(const serve_settings *settings, serve_server **started, profdb_e
     serve_server *server = PDB_NEW(pool, serve_server, 1);
     server->pool = pool;
     server->settings = *settings;
-    int *listener = PDB_NEW(trap.pool, int, 1);
-    *listener = serve_listen(server);
-    pdb_defer(trap.pool, close_listener, listener);
+    int listener = serve_listen(server);
     if (settings->accept_pushes) {
         const profdb_request *any_push = serve_push_request(trap.pool, &(profdb_ingest_options){0});
         server->writer = serve_writer_new(pool, settings->db_path, serve_wording(pool, any_push));
@@ -148,7 +141,7 @@ int serve_start(const serve_settings *settings, serve_server **started, profdb_e
     server->daemon = MHD_start_daemon(
         MHD_USE_INTERNAL_POLLING_THREAD | MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL | MHD_USE_ITC,
         0, NULL, NULL, handle, server,
-        MHD_OPTION_LISTEN_SOCKET, *listener,
+        MHD_OPTION_LISTEN_SOCKET, listener,
         MHD_OPTION_CONNECTION_LIMIT, (unsigned)settings->max_connections + SPARE_CONNECTIONS,
         MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_SECONDS,
         MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)HEADER_BYTES,
@@ -158,7 +151,6 @@ int serve_start(const serve_settings *settings, serve_server **started, profdb_e
     /* clang-format on */
     if (!server->daemon)
         pdb_fail_errno("cannot start the server");
-    *listener = -1;
     pdb_pool_move(pool, NULL);
     *started = server;
     return pdb_trap_leave(&trap);
@@ -173,6 +165,7 @@ void serve_stop(serve_server *server) {
         serve_writer_drain(server->writer);
     for (int waited = 0; server->exchanges && waited < SHUTDOWN_GRACE_MS; waited += 10)
         usleep(10000);
+    MHD_quiesce_daemon(server->daemon); /* hands the listening socket back, for the pool to close */
     MHD_stop_daemon(server->daemon);
     pdb_pool_free(server->pool);
 }
