@@ -5,6 +5,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <unistd.h>
+#include <utf8proc.h>
 
 pdb_buffer pdb_buffer_new(pdb_pool *pool) {
     pdb_buffer buffer = {.pool = pool};
@@ -66,11 +67,8 @@ bool pdb_put_file(pdb_buffer *buffer, int descriptor, size_t limit) {
 }
 
 void pdb_put_rune(pdb_buffer *buffer, uint32_t rune) {
-    static const unsigned char lead[] = {0, 0xC0, 0xE0, 0xF0};
-    int extra = (rune >= 0x80) + (rune >= 0x800) + (rune >= 0x10000);
-    pdb_putc(buffer, (char)(lead[extra] | rune >> (6 * extra)));
-    while (extra--)
-        pdb_putc(buffer, (char)(0x80 | (rune >> (6 * extra) & 0x3F)));
+    uint8_t bytes[4];
+    pdb_put(buffer, bytes, (size_t)utf8proc_encode_char((int32_t)rune, bytes));
 }
 
 void pdb_put_valid(pdb_buffer *buffer, const char *bytes, size_t size) {

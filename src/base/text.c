@@ -2,6 +2,7 @@
 
 #include "base/buffer.h"
 #include <sys/param.h>
+#include <utf8proc.h>
 
 pdb_slice pdb_slice_trim(pdb_slice slice) {
     while (slice.size && pdb_is_space(slice.data[0]))
@@ -103,18 +104,11 @@ void pdb_fail_unknown(pdb_pool *pool, profdb_status status, const char *what, co
 }
 
 size_t pdb_utf8_length(const char *bytes, size_t size) {
-    const unsigned char *at = (const unsigned char *)bytes;
-    if (!size || at[0] < 0x80)
-        return size && at[0];
-    size_t length = at[0] < 0xC2 ? 0 : at[0] < 0xE0 ? 2 : at[0] < 0xF0 ? 3 : at[0] < 0xF5 ? 4 : 0;
-    if (!length || length > size)
-        return 0;
-    for (size_t index = 1; index < length; index++)
-        if ((at[index] & 0xC0) != 0x80)
-            return 0;
-    bool overlong = (at[0] == 0xE0 && at[1] < 0xA0) || (at[0] == 0xF0 && at[1] < 0x90);
-    bool out_of_range = (at[0] == 0xED && at[1] > 0x9F) || (at[0] == 0xF4 && at[1] > 0x8F);
-    return overlong || out_of_range ? 0 : length;
+    if (!size || (unsigned char)bytes[0] < 0x80)
+        return size && bytes[0];
+    int32_t rune;
+    utf8proc_ssize_t length = utf8proc_iterate((const uint8_t *)bytes, (utf8proc_ssize_t)size, &rune);
+    return length > 0 ? (size_t)length : 0;
 }
 
 /* How many leading bytes are ASCII without NUL, counted in whole blocks. Compilers vectorise the inner loop. */

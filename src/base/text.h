@@ -27,6 +27,16 @@ static inline bool pdb_slice_ends(pdb_slice slice, const char *suffix) {
 static inline bool pdb_slice_is(pdb_slice slice, const char *text) {
     return slice.size == strlen(text) && memcmp(slice.data, text, slice.size) == 0;
 }
+static inline pdb_slice pdb_slice_after(pdb_slice slice, size_t size) {
+    return (pdb_slice){slice.data + size, slice.size - size};
+}
+/* Takes the prefix off the slice, if it starts with that. */
+static inline bool pdb_slice_take(pdb_slice *slice, const char *prefix) {
+    bool found = pdb_slice_starts(*slice, prefix);
+    if (found)
+        *slice = pdb_slice_after(*slice, strlen(prefix));
+    return found;
+}
 static inline bool pdb_is_digit(char byte) {
     return byte >= '0' && byte <= '9';
 }

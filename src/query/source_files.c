@@ -131,8 +131,7 @@ static const char *read_file(const pdb_source_tree *sources, const char *path, p
 
 static pdb_strings split_lines(pdb_pool *pool, pdb_slice text) {
     pdb_strings lines = {0};
-    if (pdb_slice_starts(text, "\xEF\xBB\xBF"))
-        text = (pdb_slice){text.data + 3, text.size - 3};
+    pdb_slice_take(&text, "\xEF\xBB\xBF");
     for (pdb_slice line; text.size && pdb_slice_cut(&text, '\n', &line);) {
         line.size -= pdb_slice_ends(line, "\r");
         PDB_PUSH(pool, lines, pdb_valid_copy(pool, line));

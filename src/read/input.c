@@ -137,7 +137,7 @@ static bool refill_from_memory(pdb_input *input) {
     if (!size)
         return false;
     pdb_put(&input->window, rest->data, size);
-    *rest = (pdb_slice){rest->data + size, rest->size - size};
+    *rest = pdb_slice_after(*rest, size);
     return rest->size > 0;
 }
 

@@ -59,8 +59,7 @@ pdb_slice pdb_input_rest(pdb_input *input);
 bool pdb_input_line(pdb_input *input, pdb_slice *line);
 /* The line without what joining files leaves at its start: a byte order mark, or the Ctrl-Z that ends old files. */
 static inline pdb_slice pdb_without_marks(pdb_slice line) {
-    size_t skipped = pdb_slice_starts(line, "\xEF\xBB\xBF") ? 3 : pdb_slice_starts(line, "\x1A");
-    return (pdb_slice){line.data + skipped, line.size - skipped};
+    return pdb_slice_after(line, pdb_slice_starts(line, "\xEF\xBB\xBF") ? 3 : pdb_slice_starts(line, "\x1A"));
 }
 
 /* Takes the last word off `line`, if white space comes before it. */

@@ -17,22 +17,16 @@ bool pdb_cell_is_missing(pdb_slice cell) {
     return false;
 }
 
-static bool take(pdb_slice *text, const char *prefix) {
-    if (!pdb_slice_starts(*text, prefix))
-        return false;
-    *text = (pdb_slice){text->data + strlen(prefix), text->size - strlen(prefix)};
-    return true;
-}
-
 static bool take_space(pdb_slice *text) {
-    return take(text, " ") || take(text, "\xC2\xA0") || take(text, "\xE2\x80\xAF") || take(text, "\xE2\x80\x89");
+    return pdb_slice_take(text, " ") || pdb_slice_take(text, "\xC2\xA0") || pdb_slice_take(text, "\xE2\x80\xAF") ||
+           pdb_slice_take(text, "\xE2\x80\x89");
 }
 
 static pdb_slice take_digits(pdb_slice *text) {
     pdb_slice digits = {text->data, 0};
     while (digits.size < text->size && pdb_is_digit(text->data[digits.size]))
         digits.size++;
-    *text = (pdb_slice){text->data + digits.size, text->size - digits.size};
+    *text = pdb_slice_after(*text, digits.size);
     return digits;
 }
 
@@ -47,8 +41,9 @@ static void take_runs(pdb_slice *text, digit_runs *all) {
     all->runs[0] = take_digits(text);
     for (all->count = 1;; all->count++) {
         pdb_slice rest = *text;
-        char mark = take(&rest, ".") ? '.' : take(&rest, ",") ? ',' : 0;
-        if (!mark && (take_space(&rest) || take(&rest, "'") || take(&rest, "’") || take(&rest, "_")))
+        char mark = pdb_slice_take(&rest, ".") ? '.' : pdb_slice_take(&rest, ",") ? ',' : 0;
+        if (!mark && (take_space(&rest) || pdb_slice_take(&rest, "'") || pdb_slice_take(&rest, "’") ||
+                      pdb_slice_take(&rest, "_")))
             mark = ' ';
         all->runs[all->count] = take_digits(&rest);
         if (!mark || !all->runs[all->count].size)
@@ -74,8 +69,8 @@ static bool is_grouped(const digit_runs *all, size_t count) {
 static pdb_slice take_exponent(pdb_slice *text) {
     pdb_slice rest = *text;
     const char *start = text->data;
-    if ((take(&rest, "e") || take(&rest, "E")) && (take(&rest, "+") || take(&rest, "-") || rest.size) &&
-        take_digits(&rest).size)
+    if ((pdb_slice_take(&rest, "e") || pdb_slice_take(&rest, "E")) &&
+        (pdb_slice_take(&rest, "+") || pdb_slice_take(&rest, "-") || rest.size) && take_digits(&rest).size)
         *text = rest;
     return pdb_slice_between(start, text->data);
 }
@@ -94,10 +89,10 @@ bool pdb_cell_number(pdb_slice cell, pdb_written_number *number) {
     }
     if (cell.size > MAX_CELL - 2)
         return false;
-    take(&cell, "'");
-    bool negative = take(&cell, "-") || take(&cell, "−");
+    pdb_slice_take(&cell, "'");
+    bool negative = pdb_slice_take(&cell, "-") || pdb_slice_take(&cell, "−");
     if (!negative)
-        take(&cell, "+");
+        pdb_slice_take(&cell, "+");
     digit_runs all;
     take_runs(&cell, &all);
     pdb_slice exponent = take_exponent(&cell);
@@ -137,7 +132,7 @@ static int take_month_name(pdb_slice *text) {
     for (size_t month = 0; month < PDB_COUNT(months); month++)
         for (size_t size = strlen(months[month]); size >= 3; size--)
             if (size <= text->size && strncasecmp(text->data, months[month], size) == 0) {
-                *text = (pdb_slice){text->data + size, text->size - size};
+                *text = pdb_slice_after(*text, size);
                 return (int)month + 1;
             }
     return 0;
@@ -160,10 +155,10 @@ static pdb_written_time take_day(pdb_slice *text, pdb_day_order *order, calendar
     int parts[3], named = -1;
     bool dotted = false;
     for (int at = 0; at < 3; at++) {
-        if (at && !(dotted = take(text, ".")) && !take(text, "/") && !take(text, "-") && !take(text, ",") &&
-            !pdb_slice_starts(*text, " "))
+        if (at && !(dotted = pdb_slice_take(text, ".")) && !pdb_slice_take(text, "/") && !pdb_slice_take(text, "-") &&
+            !pdb_slice_take(text, ",") && !pdb_slice_starts(*text, " "))
             return PDB_NO_TIME;
-        take(text, " ");
+        pdb_slice_take(text, " ");
         if (at < 2 && named < 0 && (parts[at] = take_month_name(text)))
             named = at;
         else if (!take_small(text, 4, &parts[at]))
@@ -206,7 +201,7 @@ pdb_written_time pdb_cell_time(pdb_slice cell, pdb_day_order *order, int64_t *ti
         return memchr(cell.data, 'T', cell.size) && pdb_parse_date(cell, time_ns) ? PDB_DATE : PDB_NO_TIME;
     if (kind == PDB_AMBIGUOUS_DATE)
         return kind;
-    (void)(take(&rest, ",") || take(&rest, "T"));
+    (void)(pdb_slice_take(&rest, ",") || pdb_slice_take(&rest, "T"));
     rest = pdb_slice_trim(rest);
     int hour = 0;
     if (!rest.size)

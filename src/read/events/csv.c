@@ -6,22 +6,17 @@ pdb_csv pdb_csv_new(pdb_pool *pool, pdb_input *input, char delimiter) {
     return (pdb_csv){.pool = pool, .input = input, .delimiter = delimiter, .text = pdb_buffer_new(pool)};
 }
 
-static void drop(pdb_slice *text, size_t size) {
-    *text = (pdb_slice){text->data + size, text->size - size};
-}
-
 /* Reads from after an opening quote to after its closing one, which may be on a later line. */
 static void read_quoted(pdb_csv *csv, pdb_slice *rest) {
     for (int64_t opened = csv->input->line;;) {
         const char *quote = memchr(rest->data, '"', rest->size);
         size_t size = quote ? (size_t)(quote - rest->data) : rest->size;
         pdb_put(&csv->text, rest->data, size);
-        drop(rest, size + (quote != NULL));
-        if (quote && !pdb_slice_starts(*rest, "\""))
+        *rest = pdb_slice_after(*rest, size + (quote != NULL));
+        if (quote && !pdb_slice_take(rest, "\""))
             return;
         if (quote) {
             pdb_putc(&csv->text, '"');
-            drop(rest, 1);
         } else if (csv->text.size <= PDB_MAX_LINE && pdb_input_line(csv->input, &csv->line)) {
             pdb_putc(&csv->text, '\n');
             *rest = csv->line;
@@ -35,32 +30,27 @@ static void read_quoted(pdb_csv *csv, pdb_slice *rest) {
 
 /* Appends a cell's text. Returns whether a delimiter follows it. */
 static bool read_cell(pdb_csv *csv, pdb_slice *rest) {
-    while (pdb_slice_starts(*rest, " "))
-        drop(rest, 1);
-    /* `="007"` is how text is kept from turning into a number. */
-    size_t opening = pdb_slice_starts(*rest, "\"") ? 1 : pdb_slice_starts(*rest, "=\"") ? 2 : 0;
+    while (pdb_slice_take(rest, " "))
+        continue;
     int64_t first_line = csv->input->line;
-    if (opening) {
-        drop(rest, opening);
+    /* `="007"` is how text is kept from turning into a number. */
+    if (pdb_slice_take(rest, "\"") || pdb_slice_take(rest, "=\""))
         read_quoted(csv, rest);
-    }
     const char *delimiter = memchr(rest->data, csv->delimiter, rest->size);
     size_t size = delimiter ? (size_t)(delimiter - rest->data) : rest->size;
     if (csv->input->line != first_line && pdb_slice_trim((pdb_slice){rest->data, size}).size)
         csv->stray = first_line;
     pdb_put(&csv->text, rest->data, size);
-    drop(rest, size + (delimiter != NULL));
+    *rest = pdb_slice_after(*rest, size + (delimiter != NULL));
     return delimiter != NULL;
 }
 
 static pdb_slice trimmed(pdb_slice cell) {
     for (;;) {
         cell = pdb_slice_trim(cell);
-        if (pdb_slice_starts(cell, NO_BREAK_SPACE))
-            drop(&cell, strlen(NO_BREAK_SPACE));
-        else if (pdb_slice_ends(cell, NO_BREAK_SPACE))
+        if (pdb_slice_ends(cell, NO_BREAK_SPACE))
             cell.size -= strlen(NO_BREAK_SPACE);
-        else
+        else if (!pdb_slice_take(&cell, NO_BREAK_SPACE))
             return cell;
     }
 }

@@ -85,8 +85,8 @@ void pdb_trace_attribute(pdb_trace *trace, uint32_t *attributes, pdb_slice key, 
         own->cost = pdb_json_decimal(value, 0, trace->cost_name);
         own->has_cost = true;
     }
-    if (pdb_slice_starts(key, "ops."))
-        read_operations(trace, attributes, pdb_slice_between(key.data + strlen("ops."), key.data + key.size), value);
+    if (pdb_slice_take(&key, "ops."))
+        read_operations(trace, attributes, key, value);
     else if (pdb_slice_is(key, "lease_ids"))
         read_leases(trace, attributes, value);
 }
