@@ -24,6 +24,7 @@ typedef struct batch {
 
 struct profdb_appender {
     pdb_pool *pool;
+    profdb *db;
     bool manual;
     int64_t interval_ns;
     pdb_recording *prototype; /* has the metrics and the limits, and never changes */
@@ -112,12 +113,15 @@ static void reserve_columns(batch *open) {
     }
 }
 
-static int try_append(batch *open, const profdb_sample *given, profdb_error *error) {
+static int try_append(const profdb_appender *appender, const profdb_sample *given, profdb_error *error) {
     PDB_TRY(trap, error);
     PDB_OPTIONS(profdb_sample, sample, given);
     if (!sample.values || (sample.depth && !sample.frames))
         pdb_fail(PROFDB_USAGE, "a sample needs its values and its frames");
+    batch *open = appender->open;
     if (!has_room(open, &sample)) {
+        if (appender->manual)
+            pdb_fail(PROFDB_LIMIT, "the profile has reached its limit of size or sum; commit it first");
         pdb_trap_leave(&trap);
         return NO_ROOM;
     }
@@ -183,19 +187,12 @@ int profdb_appender_commit(profdb_appender *appender, profdb_error *error) {
     return commit(appender, appender->manual, error);
 }
 
-static int refuse_for_room(profdb_error *error) {
-    PDB_TRY(trap, error);
-    pdb_fail(PROFDB_LIMIT, "the profile has reached its limit of size or sum; commit it first");
-}
-
 int profdb_append(profdb_appender *appender, const profdb_sample *sample, profdb_error *error) {
     for (;;) {
         pthread_mutex_lock(&appender->appending);
-        int status = try_append(appender->open, sample, error);
+        int status = try_append(appender, sample, error);
         pthread_mutex_unlock(&appender->appending);
-        if (status != NO_ROOM)
-            return status;
-        if ((status = appender->manual ? refuse_for_room(error) : commit(appender, true, error)) < 0)
+        if (status != NO_ROOM || (status = commit(appender, true, error)) < 0)
             return status;
     }
 }
@@ -241,17 +238,12 @@ static pdb_recording *prototype_of(pdb_pool *pool, const profdb_appender_options
     return prototype;
 }
 
-static void close_warehouse(void *db) {
-    profdb_close(db);
-}
-
 /* The timer has ended, or never began. */
 static void release(void *context) {
     profdb_appender *appender = context;
     pdb_pool_free(appender->open ? appender->open->pool : NULL);
     pdb_pool_free(appender->sealed ? appender->sealed->pool : NULL);
-    pthread_mutex_destroy(&appender->appending);
-    pthread_mutex_destroy(&appender->committing);
+    profdb_close(appender->db);
 }
 
 int profdb_appender_open(const char *path, const profdb_appender_options *given, profdb_appender **opened,
@@ -260,24 +252,23 @@ int profdb_appender_open(const char *path, const profdb_appender_options *given,
     PDB_OPTIONS(profdb_appender_options, options, given);
     pdb_pool *pool = pdb_pool_new(trap.pool);
     profdb_appender *appender = PDB_NEW(pool, profdb_appender, 1);
-    *appender = (profdb_appender){
-        .pool = pool, .manual = options.manual, .interval_ns = pdb_checked_interval(options.interval_ns)};
+    *appender = (profdb_appender){.pool = pool,
+                                  .manual = options.manual,
+                                  .interval_ns = pdb_checked_interval(options.interval_ns),
+                                  .appending = PTHREAD_MUTEX_INITIALIZER,
+                                  .committing = PTHREAD_MUTEX_INITIALIZER};
     profdb_ingest_options ingest = PROFDB_OPTIONS(profdb_ingest_options, .service = options.service,
                                                   .labels = options.labels, .temporalities = options.temporalities);
     pdb_check_ingest_options(pool, &ingest);
     appender->prototype = prototype_of(pool, &options, &ingest);
 
-    profdb *db;
     profdb_error failure;
     profdb_open_options access =
         PROFDB_OPTIONS(profdb_open_options, .access = PROFDB_CREATE, .wait_ms = options.wait_ms);
-    pdb_check(profdb_open(path, &access, &db, &failure), &failure);
-    pdb_defer(pool, close_warehouse, db);
-    appender->intervals = pdb_interval_writer_new(pool, db, &(pdb_target){.name = "-", .options = &ingest});
-
-    pthread_mutex_init(&appender->appending, NULL);
-    pthread_mutex_init(&appender->committing, NULL);
+    pdb_check(profdb_open(path, &access, &appender->db, &failure), &failure);
     pdb_defer(pool, release, appender);
+    appender->intervals = pdb_interval_writer_new(pool, appender->db, &(pdb_target){.name = "-", .options = &ingest});
+
     begin(appender->open = new_batch(appender));
     pdb_workers_init(pool, &appender->timer);
     if (!options.manual)

@@ -1,6 +1,7 @@
 #include "ingest/coverage.h"
 
 #include "base/clock.h"
+#include <sys/param.h>
 
 /* A silence that would need more idle profiles than this gets longer ones. */
 enum { MAX_IDLE_SLICES = 10000 };
@@ -11,16 +12,8 @@ typedef struct time_span {
     int64_t from, to;
 } time_span;
 
-static int64_t min_time(int64_t a, int64_t b) {
-    return a < b ? a : b;
-}
-
-static int64_t max_time(int64_t a, int64_t b) {
-    return a > b ? a : b;
-}
-
 static int64_t overlap(time_span a, time_span b) {
-    int64_t from = max_time(a.from, b.from), to = min_time(a.to, b.to);
+    int64_t from = MAX(a.from, b.from), to = MIN(a.to, b.to);
     return to > from ? to - from : 0;
 }
 
@@ -28,8 +21,7 @@ static time_span sampled_span(const pdb_recording *recording) {
     time_span all = {INT64_MAX, INT64_MIN};
     PDB_EACH (profile, recording->profiles)
         if ((*profile)->clocked)
-            all =
-                (time_span){min_time(all.from, (*profile)->first_clock), max_time(all.to, (*profile)->last_clock + 1)};
+            all = (time_span){MIN(all.from, (*profile)->first_clock), MAX(all.to, (*profile)->last_clock + 1)};
     return all;
 }
 
@@ -62,8 +54,7 @@ void pdb_coverage_place(pdb_coverage *coverage, pdb_recording *recording, int64_
     if (!coverage->begun || from_1970 != coverage->from_1970 ||
         (!from_1970 && sampled.to < coverage->to - MAX_DELAY_NS))
         set_clock(coverage, sampled, from_1970, arrival_ns);
-    time_span old = {coverage->from, coverage->to},
-              all = {min_time(old.from, sampled.from), max_time(old.to, sampled.to)};
+    time_span old = {coverage->from, coverage->to}, all = {MIN(old.from, sampled.from), MAX(old.to, sampled.to)};
     PDB_EACH (profile, recording->profiles)
         if (!(*profile)->clocked)
             (*profile)->slice = pdb_floor_divide(sampled.to - 1, recording->slice_ns);
@@ -79,10 +70,9 @@ void pdb_coverage_place(pdb_coverage *coverage, pdb_recording *recording, int64_
 
     pdb_profile **profiles = recording->profiles.items;
     for (size_t at = 0, count = recording->profiles.count; at < count; at++) {
-        time_span own = {max_time(profiles[at]->offset_ns, all.from),
-                         at + 1 < count ? profiles[at + 1]->offset_ns : all.to};
+        time_span own = {MAX(profiles[at]->offset_ns, all.from), at + 1 < count ? profiles[at + 1]->offset_ns : all.to};
         /* Late samples fall in time that has been counted. They get the least duration that is not "unknown". */
-        profiles[at]->duration_ns = max_time(overlap(own, all) - overlap(own, old), 1);
+        profiles[at]->duration_ns = MAX(overlap(own, all) - overlap(own, old), 1);
         bool continues = own.from < old.to && own.from >= old.from && profiles[at]->last_clock >= old.to;
         int64_t start = continues ? old.to : own.from;
         if (__builtin_add_overflow(start, coverage->shift_ns, &profiles[at]->offset_ns))

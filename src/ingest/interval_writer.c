@@ -25,7 +25,10 @@ pdb_interval_writer *pdb_interval_writer_new(pdb_pool *pool, profdb *db, const p
     return intervals;
 }
 
-static int try_write(pdb_interval_writer *intervals, pdb_recording *recording, int64_t time_ns, profdb_error *error) {
+int pdb_interval_writer_write(pdb_interval_writer *intervals, pdb_recording *recording, int64_t time_ns,
+                              profdb_error *error) {
+    if (!intervals->db)
+        return PROFDB_OK;
     PDB_TRY(trap, error);
     pdb_describe_profiles(trap.pool, &intervals->description, recording);
     pdb_content_keys keys = pdb_content_keys_of(trap.pool, recording);
@@ -45,11 +48,6 @@ static int try_write(pdb_interval_writer *intervals, pdb_recording *recording, i
     intervals->latest_source_id = source_id;
     pdb_writer_close(writer);
     return pdb_trap_leave(&trap);
-}
-
-int pdb_interval_writer_write(pdb_interval_writer *intervals, pdb_recording *recording, int64_t time_ns,
-                              profdb_error *error) {
-    return intervals->db ? try_write(intervals, recording, time_ns, error) : PROFDB_OK;
 }
 
 const pdb_metric *pdb_first_snapshot_metric(const pdb_recording *recording) {

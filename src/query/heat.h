@@ -3,6 +3,7 @@
 #define PDB_QUERY_HEAT_H
 
 #include "model/tree.h"
+#include "profdb/reports.h"
 
 /* A line, or all the lines of a function or a file. */
 typedef struct pdb_heat_spot {
@@ -32,5 +33,16 @@ pdb_heat *pdb_heat_new(pdb_pool *pool, const pdb_tree *tree, double threshold);
 /* Sums over the lines of each function, or else each file, counting a sample once. Levels are the highest.
  * Only the symbols marked in `matching` take part. */
 pdb_heat_spots pdb_heat_summarize(const pdb_heat *heat, const bool *matching, bool by_function);
+
+/* heat_lookup.c */
+typedef struct pdb_line_range {
+    int64_t first, last;
+} pdb_line_range;
+
+/* Reads "120", "100-140", "100-" or "-140"; NULL is every line. */
+pdb_line_range pdb_line_range_from(const char *text);
+
+/* For each symbol, whether it has a line with samples that all the look-ups accept. */
+bool *pdb_heat_look_up(const pdb_heat *heat, const profdb_heatmap_options *options);
 
 #endif

@@ -1,5 +1,6 @@
-#include "query/heat_lookup.h"
+/* The heat map's filters: --file, --line, --function, --package and --type. */
 #include "model/names.h"
+#include "query/heat.h"
 #include "query/source_files.h"
 
 #define SEPARATORS "./:$#"

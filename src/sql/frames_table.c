@@ -31,7 +31,6 @@ typedef struct frames_table {
 typedef struct frames_cursor {
     sqlite3_vtab_cursor base;
     sqlite3_stmt *statement;
-    bool has_row;
 } frames_cursor;
 
 static int connect_table(sqlite3 *connection, void *data, int count, const char *const *words, sqlite3_vtab **made,
@@ -97,9 +96,7 @@ static int open_cursor(sqlite3_vtab *table, sqlite3_vtab_cursor **made) {
 }
 
 static int next_row(sqlite3_vtab_cursor *base) {
-    frames_cursor *cursor = (frames_cursor *)base;
-    int code = sqlite3_step(cursor->statement);
-    cursor->has_row = code == SQLITE_ROW;
+    int code = sqlite3_step(((frames_cursor *)base)->statement);
     return code == SQLITE_ROW || code == SQLITE_DONE ? SQLITE_OK : fail_with_connection(base->pVtab);
 }
 
@@ -114,7 +111,7 @@ static int filter(sqlite3_vtab_cursor *base, int number, const char *plan, int c
 }
 
 static int at_end(sqlite3_vtab_cursor *cursor) {
-    return !((frames_cursor *)cursor)->has_row;
+    return !sqlite3_data_count(((frames_cursor *)cursor)->statement);
 }
 
 static int column_value(sqlite3_vtab_cursor *cursor, sqlite3_context *context, int column) {

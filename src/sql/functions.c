@@ -22,11 +22,6 @@ void pdb_sql_warn(pdb_sql_log *log, const char *warning) {
     pdb_intern_text(&log->warnings, log->warnings.keys.count < MAX_WARNINGS ? warning : "there were more warnings");
 }
 
-void pdb_sql_forget_warnings(pdb_sql_log *log) {
-    pdb_pool_free(log->warnings.pool);
-    log->warnings = (pdb_interner){0};
-}
-
 static int return_warnings(sqlite3_context *context, pdb_sql_log *log) {
     PDB_TRY(trap, NULL);
     pdb_buffer text = pdb_buffer_new(trap.pool);
@@ -36,7 +31,8 @@ static int return_warnings(sqlite3_context *context, pdb_sql_log *log) {
         pdb_json_put_string(&json, NULL, warning->data);
     pdb_json_end_array(&json);
     sqlite3_result_text(context, text.data, -1, SQLITE_TRANSIENT);
-    pdb_sql_forget_warnings(log);
+    pdb_pool_free(log->warnings.pool);
+    log->warnings = (pdb_interner){0};
     return pdb_trap_leave(&trap);
 }
 

@@ -16,7 +16,6 @@ typedef struct pdb_sql_log {
 /* Registers everything. The log lasts at least as long as the pool. */
 pdb_sql_log *pdb_sql_register(pdb_pool *pool, sqlite3 *connection);
 void pdb_sql_warn(pdb_sql_log *log, const char *warning);
-void pdb_sql_forget_warnings(pdb_sql_log *log);
 
 /* It compares bytes, as BINARY does; but with BINARY, SQLite would fold `filter = 'a' AND filter = 'b'` to false
  * without asking the table. */

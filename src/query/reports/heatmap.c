@@ -1,7 +1,7 @@
 /* `profdb heatmap`: the rows of line heat, their order, and the source text around them. */
 #include "model/names.h"
 #include "model/report.h"
-#include "query/heat_lookup.h"
+#include "query/heat.h"
 #include "query/merge.h"
 #include "query/source_files.h"
 #include <stdlib.h>
