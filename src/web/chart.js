@@ -78,11 +78,11 @@ function valueTicks(values, unit) {
  */
 function timeAxis(timeline, { left, right, bottom, x }) {
   const { first, last } = extent(timeline);
-  const min = ((last - first) * 70) / (right - left) / HOUR;
+  const minHours = ((last - first) * 70) / (right - left) / HOUR;
   const step =
     HOUR *
-    ([1 / 360, 1 / 120, 1 / 60, 1 / 12, 0.25, 1, 3, 6, 12, 24, 48, 96, 168, 336].find((it) => it >= min) ??
-      24 * Math.ceil(min / 24));
+    ([1 / 360, 1 / 120, 1 / 60, 1 / 12, 0.25, 1, 3, 6, 12, 24, 48, 96, 168, 336].find((it) => it >= minHours) ??
+      24 * Math.ceil(minHours / 24));
   const labels = [];
   for (let time = Math.ceil(first / step) * step; time <= last; time += step) {
     const day = new Date(time).toLocaleDateString("en", { month: "short", day: "numeric", timeZone: "UTC" });

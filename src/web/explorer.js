@@ -8,7 +8,7 @@ import { flamePanel } from "./explorer_flame.js";
 import { overview } from "./explorer_history.js";
 import { reportPanels } from "./explorer_panels.js";
 import { baseQuery, isComparing, NO_BASE, NO_WINDOW, readState, spanQuery } from "./explorer_state.js";
-import { streamsOf, usualMetric, windowQuery, writeState } from "./explorer_state.js";
+import { streamsOf, defaultMetric, windowQuery, writeState } from "./explorer_state.js";
 import { TimelinePicker } from "./explorer_timeline.js";
 import { counted, period, quantity } from "./format.js";
 import { themeButton, warningList } from "./page.js";
@@ -101,7 +101,7 @@ class Explorer {
     return html(
       "main",
       { class: "app explorer" },
-      html("header", { class: "top" }, brand, controls.subject, controls.filter, controls.chips, times),
+      html("header", { class: "top" }, brand, controls.selection, controls.filter, controls.chips, times),
       this.timeline,
       html("div", { class: "views" }, this.tabs, controls.shape, this.download),
       this.alert,
@@ -123,7 +123,7 @@ class Explorer {
         fill(this.facts);
         this.drawn.panel = "";
       }
-      this.complain(name, error?.message);
+      this.setProblem(name, error?.message);
     });
   }
 
@@ -131,7 +131,7 @@ class Explorer {
    * @param {string} source
    * @param {string | undefined} problem
    */
-  complain(source, problem) {
+  setProblem(source, problem) {
     this.problems[source] = problem;
     const text = Object.values(this.problems).find(Boolean) ?? "";
     if (text !== this.alert.textContent) fill(this.alert, text);
@@ -162,10 +162,10 @@ class Explorer {
     this.change({ since: time, until: "", ...NO_WINDOW, live: "on" });
   }
 
-  /** Names the service and metric in the address, so that the view stays when others appear. */
-  settleSubject() {
+  /** Writes the default service and metric into the address, so that a new service does not change the view. */
+  pinSelection() {
     const service = this.state.service || (this.streams[0]?.service ?? "");
-    const metric = this.state.metric || usualMetric(streamsOf(this.streams, service));
+    const metric = this.state.metric || defaultMetric(streamsOf(this.streams, service));
     if (service === this.state.service && metric === this.state.metric) return;
     this.state = { ...this.state, service, metric };
     writeState(this.state, false);
@@ -173,7 +173,7 @@ class Explorer {
 
   update() {
     if (!this.isReady) return;
-    this.settleSubject();
+    this.pinSelection();
     const { state, streams } = this;
     if (!Object.hasOwn(this.panels, state.tab)) state.tab = "flame";
     document.title = state.service ? `${state.service} · ${this.panels[state.tab].title} · profdb` : "profdb";
@@ -268,7 +268,7 @@ class Explorer {
   async poll(isSlowTick) {
     const { revision } = await ask("revision");
     const hasRecovered = this.problems.poll;
-    this.complain("poll", undefined);
+    this.setProblem("poll", undefined);
     if (revision === this.seen.revision && !isSlowTick && !hasRecovered) return;
     this.seen = { ...this.seen, revision, ticks: this.seen.ticks + Number(isSlowTick) };
     this.update();
@@ -284,7 +284,7 @@ class Explorer {
       if (this.isReady && (this.state.live !== "on" || document.hidden)) continue;
       const isSlowTick = Date.now() - lastTick > SLOW_MS;
       if (isSlowTick) lastTick = Date.now();
-      await this.poll(isSlowTick).catch((error) => this.complain("poll", error.message));
+      await this.poll(isSlowTick).catch((error) => this.setProblem("poll", error.message));
     }
   }
 }

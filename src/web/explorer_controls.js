@@ -1,7 +1,7 @@
 // The explorer's choosers: service, metric, filters, span, levels and height.
 
 import { fill, html, refill } from "./dom.js";
-import { ALL_SERVICES, NO_BASE, NO_WINDOW, streamsOf, timeOf, usualMetric } from "./explorer_state.js";
+import { ALL_SERVICES, NO_BASE, NO_WINDOW, streamsOf, timeOf, defaultMetric } from "./explorer_state.js";
 import { minute } from "./format.js";
 
 /** @typedef {import("./explorer_state.js").ExplorerState} ExplorerState */
@@ -28,7 +28,7 @@ const FILTERS = {
   base_where: ["Against", "compare with key=value"],
 };
 
-const MOST_SUGGESTIONS = 1000;
+const MAX_SUGGESTIONS = 1000;
 
 /**
  * @param {string} label
@@ -81,7 +81,7 @@ export class Controls {
   constructor(change) {
     this.change = change;
     this.shown = "";
-    this.subject = html("div", { class: "choosers" });
+    this.selection = html("div", { class: "choosers" });
     this.span = html("div", { class: "choosers" });
     this.chips = html("div", { class: "chips" });
     this.shape = html("div", { class: "choosers shape" });
@@ -124,7 +124,7 @@ export class Controls {
     const own = streamsOf(streams, state.service);
     const chosen = own.filter((it) => it.metric === state.metric);
     const metrics = distinct(own.map((it) => it.metric));
-    this.showSubject(state, streams, metrics);
+    this.showSelection(state, streams, metrics);
     this.showSpan(state);
     this.showFilters(state, chosen);
     this.showShape(state, chosen, metrics);
@@ -135,7 +135,7 @@ export class Controls {
    * @param {Stream[]} streams
    * @param {Choices} metrics
    */
-  showSubject(state, streams, metrics) {
+  showSelection(state, streams, metrics) {
     const services = distinct(streams.map((it) => it.service));
     if (services.length > 1) services.push([ALL_SERVICES, "All services"]);
     /**
@@ -146,13 +146,13 @@ export class Controls {
     const choose = (service, wanted) => {
       const own = streamsOf(streams, service);
       const kept = (/** @type {string} */ name) => (own.some((it) => it.metric === name) ? name : "");
-      const metric = kept(wanted) || usualMetric(own);
+      const metric = kept(wanted) || defaultMetric(own);
       const possible = ["@stack", ...levelKeys(own.filter((it) => it.metric === metric))];
       const levels = state.by.split(",").filter((level) => possible.includes(level));
       this.change({ service, metric, height: kept(state.height), by: levels.join(",") || "@stack" });
     };
     refill(
-      this.subject,
+      this.selection,
       streams.length > 0 && menu("Service", services, state.service, (service) => choose(service, state.metric)),
       streams.length > 0 && menu("Metric", metrics, state.metric, (metric) => choose(state.service, metric)),
     );
@@ -188,7 +188,7 @@ export class Controls {
       ...sample_labels.map((key) => `${key}=`),
       ...Object.entries(labels).flatMap(([key, values]) => values.map((value) => `${key}=${value}`)),
     ]);
-    const options = distinct(conditions).slice(0, MOST_SUGGESTIONS);
+    const options = distinct(conditions).slice(0, MAX_SUGGESTIONS);
     fill(this.suggestions, ...options.map(([value]) => html("option", { value })));
   }
 

@@ -5,7 +5,7 @@ import { baseQuery, windowQuery } from "./explorer_state.js";
 import { Viewer } from "./viewer.js";
 
 // About a pixel. Zooming in fetches what this prunes.
-const LEAST_FRACTION = 0.001;
+const MIN_FRACTION = 0.001;
 
 /**
  * @param {() => void} outdated called when a part that was fetched is newer than the graph that it goes into
@@ -30,7 +30,7 @@ export function flamePanel(outdated) {
     viewer,
     async load(state) {
       const { by, height, granularity } = state;
-      const shape = { by, height, granularity, format: "view", min_fraction: LEAST_FRACTION };
+      const shape = { by, height, granularity, format: "view", min_fraction: MIN_FRACTION };
       const query = { ...windowQuery(state), ...baseQuery(state), ...shape };
       const data = await ask("flame", { ...query, invert: Boolean(viewer.choices.invert) });
       const total = data.symbols[0][data.symbol_columns.indexOf("total")];

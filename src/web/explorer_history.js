@@ -8,8 +8,8 @@ import { hasCategories, quantity } from "./format.js";
 /** @typedef {{timeline: Timeline, marks: import("./chart.js").Mark[], measure: string, etag: string}} Overview */
 
 const STEP_SECONDS = [1, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200, 86400, 604800];
-const MOST_STEPS = 250;
-const MOST_DEPLOYS = 60;
+const MAX_STEPS = 250;
+const MAX_DEPLOYS = 60;
 // As in src/pages/palette.c: cpu, lock, io, sleep and gc, then the user's own.
 const CATEGORY_COLORS = [
   "#f6813a",
@@ -59,31 +59,31 @@ export function categoryTimeline(answer, column) {
  * The median number of steps from one that has a profile to the next.
  * @param {{profiles: number}[]} rows
  */
-function usualDistance(rows) {
+function medianDistance(rows) {
   const filled = rows.flatMap((it, at) => (it.profiles ? [at] : []));
   const distances = filled.slice(1).map((at, before) => at - filled[before]);
   return distances.length > 1 ? distances.sort((a, b) => a - b)[(distances.length - 1) >> 1] : 1;
 }
 
 /**
- * The shortest step that fits, and at which most steps have a profile.
+ * Finds the shortest step that gives at most MAX_STEPS, with a profile in most of them.
  * @param {Query} query
- * @returns {Promise<{query: Query, isFiner: boolean} | null>} the query with its step, and as a rate where there can be
- *   one; whether that step is shorter than the server's own; null if it is empty
+ * @returns {Promise<{query: Query, isFiner: boolean} | null>} the query with that step, as a rate if possible, and
+ *   whether the step is shorter than the server's default; null if there are no profiles
  */
-async function suitedQuery(query) {
+async function chooseStep(query) {
   const coarse = await ask("timeline", query);
   if (!coarse.profiles) return null;
   const rate =
     coarse.temporality !== "gauge" && coarse.rows.every((/** @type {any} */ it) => !it.profiles || it.duration_ns);
   const seconds = (Date.parse(coarse.last_time) - Date.parse(coarse.first_time)) / 1000;
   const usual = coarse.step_ns / 1e9;
-  const suited = (/** @type {number} */ step) => ({ query: { ...query, rate, step }, isFiner: step < usual });
-  const distance = usualDistance(coarse.rows);
-  if (distance > 1) return suited(STEP_SECONDS.find((it) => it >= usual * distance) ?? usual);
-  const fewest = Math.min(...coarse.rows.slice(1, -1).map((/** @type {any} */ it) => it.profiles || Infinity));
-  const step = STEP_SECONDS.find((it) => seconds / it <= MOST_STEPS && it >= usual / fewest && it < usual) ?? usual;
-  return suited(coarse.steps > 2 ? step : usual);
+  const withStep = (/** @type {number} */ step) => ({ query: { ...query, rate, step }, isFiner: step < usual });
+  const distance = medianDistance(coarse.rows);
+  if (distance > 1) return withStep(STEP_SECONDS.find((it) => it >= usual * distance) ?? usual);
+  const minProfiles = Math.min(...coarse.rows.slice(1, -1).map((/** @type {any} */ it) => it.profiles || Infinity));
+  const step = STEP_SECONDS.find((it) => seconds / it <= MAX_STEPS && it >= usual / minProfiles && it < usual) ?? usual;
+  return withStep(coarse.steps > 2 ? step : usual);
 }
 
 /**
@@ -109,19 +109,19 @@ async function deploys(query) {
  * @returns {Promise<Overview | null>}
  */
 export async function overview(selection, versions) {
-  const suited = await suitedQuery(selection);
-  if (!suited) return null;
-  let { query } = suited;
+  const chosen = await chooseStep(selection);
+  if (!chosen) return null;
+  let { query } = chosen;
   const categories = hasCategories(selection.metric);
   let answer = await ask("timeline", { ...query, categories });
   // Many instances that report together look like one that reports often, until a finer step shows the gaps.
   const gaps = answer.rows.filter((/** @type {any} */ it) => !it.profiles).length;
-  if (suited.isFiner && gaps * 5 > answer.rows.length) {
+  if (chosen.isFiner && gaps * 5 > answer.rows.length) {
     query = { ...query, step: "" };
     answer = await ask("timeline", { ...query, categories });
   }
   // The server refuses to split by a label that no profile in the span has.
-  const marks = versions > 1 && versions <= MOST_DEPLOYS ? await deploys(query).catch(() => []) : [];
+  const marks = versions > 1 && versions <= MAX_DEPLOYS ? await deploys(query).catch(() => []) : [];
   const isSum = !query.rate && answer.aggregate === "sum";
   const measure = isSum
     ? `Sum for each ${quantity(answer.step_ns, "nanoseconds").replace(/\.0+ /, " ")}`
@@ -135,7 +135,7 @@ export async function overview(selection, versions) {
  * @param {Query} selection
  */
 export async function chartFindings(findings, selection) {
-  const step = (findings.length && (await suitedQuery(selection))?.query.step) || "";
+  const step = (findings.length && (await chooseStep(selection))?.query.step) || "";
   for (const finding of findings) {
     const { service, measure, part } = finding;
     const how = { rate: measure === "rate", per_work: measure === "work", aggregate: measure === "level" && "mean" };

@@ -1,4 +1,4 @@
-// The explorer's tabs, but for the flame graph's: what each asks the server, and how it shows the answer.
+// The explorer's tabs, except the flame graph: what each asks the server, and how it shows the answer.
 
 import { timeChart } from "./chart.js";
 import { badge, html, swatch } from "./dom.js";
@@ -23,9 +23,9 @@ import { Table } from "./table.js";
  * @property {boolean} [wholeSpan] it ignores the window, and takes too long to follow every change
  */
 
-const MOST_ROWS = 1000;
-const MOST_LINES = 80;
-const MOST_CHARTS = 20;
+const MAX_ROWS = 1000;
+const MAX_LINES = 80;
+const MAX_CHARTS = 20;
 const STATUS_COLORS = { new: "#e8490f", grew: "#e8490f", vanished: "#1c71d8", shrank: "#1c71d8" };
 const BUILT_IN_CATEGORIES = ["cpu", "lock", "io", "sleep", "gc"];
 
@@ -114,7 +114,7 @@ function hotspotsPanel(change) {
       const [name, usual, other] = isComparing(state) ? ["diff", "", "paths"] : ["top", "self", "_change"];
       const order = state.order.endsWith(other) ? usual : state.order || usual;
       // Sorting by another column needs all the rows, not only the server's first ones.
-      const limit = order === usual ? MOST_ROWS : 0;
+      const limit = order === usual ? MAX_ROWS : 0;
       const answer = await ask(name, { ...windowQuery(state), ...baseQuery(state), limit });
       return { ...answer, order, etag: answer.etag + order };
     },
@@ -174,7 +174,7 @@ function drawLines({ rows }) {
 /** @param {ExplorerState} state */
 async function loadRegressions(state) {
   const answer = await ask("regress", spanQuery(state));
-  await chartFindings(answer.rows.slice(0, MOST_CHARTS), spanQuery(state));
+  await chartFindings(answer.rows.slice(0, MAX_CHARTS), spanQuery(state));
   return answer;
 }
 
@@ -186,8 +186,8 @@ function drawRegressions({ rows, verdict, reason }) {
   if (!rows.length) return html("div", { class: `verdict ${verdict}` }, sign, words);
   const evidence = (/** @type {import("./findings.js").Finding} */ it) => {
     const base = { base_from: it.from, base_to: it.time, base_where: "" };
-    const subject = { service: it.service, function: it.function ?? "", granularity: "" };
-    return linkTo({ tab: "", ...subject, from: it.time, to: it.to, ...base });
+    const selection = { service: it.service, function: it.function ?? "", granularity: "" };
+    return linkTo({ tab: "", ...selection, from: it.time, to: it.to, ...base });
   };
   return findingList(rows, evidence, true);
 }
@@ -202,7 +202,7 @@ export function reportPanels(change) {
     categories: { title: "Categories", load: loadCategories, draw: drawCategories },
     lines: {
       title: "Line heat",
-      load: (state) => ask("heatmap", { ...windowQuery(state), sort: "self", limit: MOST_LINES }),
+      load: (state) => ask("heatmap", { ...windowQuery(state), sort: "self", limit: MAX_LINES }),
       draw: drawLines,
       caveat: (state) => (isComparing(state) ? "line heat shows no comparison, and leaves the base out" : ""),
     },

@@ -108,7 +108,7 @@ export function streamsOf(streams, service) {
 }
 
 /** @param {Stream[]} streams */
-export function usualMetric(streams) {
+export function defaultMetric(streams) {
   const defaults = streams.filter((it) => it.is_default);
   return (defaults.find((it) => it.metric.startsWith("cpu:")) ?? defaults[0] ?? streams[0])?.metric ?? "";
 }

@@ -10,7 +10,7 @@ import { hideTooltip } from "./tooltip.js";
 /** @typedef {[number, number]} Steps the first step, and the one after the last */
 
 const GRIP_PIXELS = 7;
-const LEAST_DRAG_PIXELS = 3;
+const MIN_DRAG_PIXELS = 3;
 
 export class TimelinePicker {
   /** @param {(changes: Partial<ExplorerState>, isFinal: boolean) => void} change */
@@ -163,7 +163,7 @@ export class TimelinePicker {
     const { signal } = finished;
     let hasMoved = false;
     const move = (/** @type {PointerEvent} */ event) => {
-      hasMoved ||= Math.abs(event.clientX - press.clientX) >= LEAST_DRAG_PIXELS;
+      hasMoved ||= Math.abs(event.clientX - press.clientX) >= MIN_DRAG_PIXELS;
       if (!hasMoved) return;
       const at = this.positionOf(event);
       const ends = [held?.anchor ?? start, at].map((it) => Math.round(this.within(it)));
