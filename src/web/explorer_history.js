@@ -21,6 +21,9 @@ const CATEGORY_COLORS = [
   "#f0ba2b",
   "#be8a5e",
   "#55bdee",
+  "#9cbf3b",
+  "#ee5a5f",
+  "#7378e0",
 ];
 
 /** @param {number} position among the categories */
