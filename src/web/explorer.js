@@ -7,11 +7,11 @@ import { Controls } from "./explorer_controls.js";
 import { flamePanel } from "./explorer_flame.js";
 import { overview } from "./explorer_history.js";
 import { reportPanels } from "./explorer_panels.js";
-import { baseQuery, isComparing, NO_BASE, NO_WINDOW, readState, spanQuery } from "./explorer_state.js";
-import { streamsOf, defaultMetric, windowQuery, writeState } from "./explorer_state.js";
+import { baseQuery, isComparing, NO_BASE, NO_WINDOW, spanQuery } from "./explorer_state.js";
+import { defaultMetric, DEFAULTS, streamsOf, windowQuery } from "./explorer_state.js";
 import { TimelinePicker } from "./explorer_timeline.js";
 import { counted, period, quantity } from "./format.js";
-import { themeButton, warningList } from "./page.js";
+import { changeAddress, readAddress, themeButton, warningList } from "./page.js";
 
 /** @typedef {import("./explorer_state.js").ExplorerState} ExplorerState */
 
@@ -50,7 +50,7 @@ function welcome() {
 
 class Explorer {
   constructor() {
-    this.state = readState();
+    this.state = { ...DEFAULTS, ...readAddress(DEFAULTS) };
     /** @type {import("./explorer_state.js").Stream[]} */
     this.streams = [];
     this.isReady = false;
@@ -92,7 +92,7 @@ class Explorer {
     const times = html("div", { class: "choosers times" }, controls.span, restart, this.live, themeButton());
     fill(this.timeline, html("header", {}, this.facts, picker.legend, this.buttons), picker.element);
     addEventListener("popstate", () => {
-      this.state = readState();
+      this.state = { ...DEFAULTS, ...readAddress(DEFAULTS) };
       this.update();
     });
     addEventListener("keydown", (event) => {
@@ -143,7 +143,7 @@ class Explorer {
    */
   change(changes, isFinal = true) {
     this.state = { ...this.state, ...changes };
-    if (isFinal) writeState(this.state, true);
+    if (isFinal) changeAddress(this.state, DEFAULTS, true);
     this.update();
   }
 
@@ -168,7 +168,7 @@ class Explorer {
     const metric = this.state.metric || defaultMetric(streamsOf(this.streams, service));
     if (service === this.state.service && metric === this.state.metric) return;
     this.state = { ...this.state, service, metric };
-    writeState(this.state, false);
+    changeAddress(this.state, DEFAULTS, false);
   }
 
   update() {

@@ -1,8 +1,8 @@
 // What the explorer shows, which lives in the address beside the viewer's state.
 
-import { addressParameters, changeAddress } from "./page.js";
+import { addressParameters } from "./page.js";
 
-const DEFAULTS = {
+export const DEFAULTS = {
   service: "",
   metric: "",
   where: /** @type {string[]} */ ([]),
@@ -61,28 +61,6 @@ export function timeOf(text) {
   const parts = [...text.matchAll(/([\d.]+) *([a-z]*)/g)];
   const distance = parts.reduce((sum, [, count, unit]) => sum + Number(count) * MILLISECONDS[unit || "s"], 0);
   return Date.now() + (text.includes("+") ? distance : -distance);
-}
-
-/** @returns {ExplorerState} */
-export function readState() {
-  const parameters = addressParameters();
-  const entries = Object.entries(DEFAULTS).map(([name, usual]) => [
-    name,
-    Array.isArray(usual) ? parameters.getAll(name) : (parameters.get(name) ?? usual),
-  ]);
-  return Object.fromEntries(entries);
-}
-
-/**
- * @param {ExplorerState} state
- * @param {boolean} remember whether the Back button undoes it
- */
-export function writeState(state, remember) {
-  const before = /** @type {Record<string, unknown>} */ (readState());
-  const entries = Object.entries(state)
-    .filter(([name, value]) => JSON.stringify(value) !== JSON.stringify(before[name]))
-    .map(([name, value]) => [name, value === DEFAULTS[/** @type {"tab"} */ (name)] ? [] : [value].flat()]);
-  changeAddress(Object.fromEntries(entries), remember);
 }
 
 /**

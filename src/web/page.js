@@ -12,16 +12,39 @@ export function addressParameters() {
   return new URLSearchParams(location.hash.slice(1));
 }
 
+/** @typedef {Record<string, string | string[] | boolean>} AddressState */
+
 /**
- * Sets some parameters after the `#` and keeps the others.
- * @param {Record<string, string[]>} changes an empty list takes the parameter out
+ * The values that the address holds, each read as the type of its default.
+ * @template {AddressState} State
+ * @param {State} defaults
+ * @param {string} prefix of the parameters' names, which keeps two viewers on a page apart
+ * @returns {Partial<State>}
+ */
+export function readAddress(defaults, prefix = "") {
+  const parameters = addressParameters();
+  const entries = Object.entries(defaults)
+    .filter(([name]) => parameters.has(prefix + name))
+    .map(([name, usual]) => {
+      const values = parameters.getAll(prefix + name);
+      return [name, Array.isArray(usual) ? values : typeof usual === "boolean" ? values[0] === "true" : values[0]];
+    });
+  return Object.fromEntries(entries);
+}
+
+/**
+ * Sets the parameters that changed, and keeps the others.
+ * @param {Partial<AddressState>} changes
+ * @param {AddressState} defaults which the address leaves out
  * @param {boolean} remember whether the Back button undoes it
  */
-export function changeAddress(changes, remember) {
+export function changeAddress(changes, defaults, remember, prefix = "") {
   const parameters = addressParameters();
-  for (const [name, values] of Object.entries(changes)) {
-    parameters.delete(name);
-    for (const value of values) parameters.append(name, value);
+  const before = { ...defaults, ...readAddress(defaults, prefix) };
+  for (const [name, value] of Object.entries(changes)) {
+    if (JSON.stringify(value) === JSON.stringify(before[name])) continue;
+    parameters.delete(prefix + name);
+    if (value !== defaults[name]) for (const item of [value].flat()) parameters.append(prefix + name, String(item));
   }
   if (String(parameters) === String(addressParameters())) return;
   history[remember ? "pushState" : "replaceState"](null, "", `#${parameters}`);
@@ -40,8 +63,7 @@ export function themeButton() {
     dispatchEvent(new Event("themechange"));
   };
   const toggle = () => {
-    const theme = isDark() ? "light" : "dark";
-    changeAddress({ theme: theme === systemTheme() ? [] : [theme] }, false);
+    changeAddress({ theme: isDark() ? "light" : "dark" }, { theme: systemTheme() }, false);
     apply();
   };
   const carryToLink = (/** @type {MouseEvent} */ { target }) => {

@@ -6,7 +6,7 @@ import { percent, shortName } from "./format.js";
 import { boxesFromRoot, pathOf } from "./model.js";
 import { figures } from "./tooltip.js";
 
-/** @typedef {import("./state.js").ViewerState} ViewerState */
+/** @typedef {import("./viewer.js").ViewerState} ViewerState */
 /** @typedef {(changes: Partial<ViewerState>) => void} Change */
 
 const KEYS = [

@@ -11,15 +11,27 @@ import { exact, percent, quantity } from "./format.js";
 import { Graph } from "./graph.js";
 import { hotspotColumns, hotspotRows } from "./hotspots.js";
 import { pathOf } from "./model.js";
+import { changeAddress, readAddress } from "./page.js";
 import { matcher } from "./search.js";
 import { TreeSource } from "./tree_source.js";
-import { putStateInAddress, startingState, stateInAddress } from "./state.js";
 import { Table } from "./table.js";
 import { breadcrumb, keyHelp, legendItems, switches } from "./toolbar.js";
 
 /** @typedef {import("./model.js").Box} Box */
 /** @typedef {import("./model.js").FlameSymbol} FlameSymbol */
-/** @typedef {import("./state.js").ViewerState} ViewerState */
+/** @typedef {typeof DEFAULT_STATE} ViewerState */
+
+// What the viewer shows, which it keeps in the address. The data's `start` overrides these.
+const DEFAULT_STATE = {
+  zoom: /** @type {string[]} */ ([]), // the keys of the boxes on the way to the zoomed one
+  invert: false,
+  layout: "icicle", // or "flame"
+  color: "package",
+  width: "after", // or "before", in a differential graph
+  search: "",
+  function: "", // the one whose callers and callees are shown
+  sort: "self",
+};
 
 /**
  * @typedef {object} ViewerOptions
@@ -36,7 +48,7 @@ export class Viewer {
     /** @type {TreeSource | null} */
     this.source = null;
     /** @type {Partial<ViewerState>} what the user has chosen */
-    this.choices = stateInAddress(options.prefix ?? "");
+    this.choices = readAddress(DEFAULT_STATE, options.prefix);
     /** @type {FlameSymbol | null} the row under the pointer */
     this.pointed = null;
     /** @type {string[][]} the zoom of the callers and of the callees */
@@ -81,7 +93,7 @@ export class Viewer {
   assemble() {
     addEventListener("themechange", () => this.render());
     addEventListener("popstate", () => {
-      this.choices = stateInAddress(this.options.prefix ?? "");
+      this.choices = readAddress(DEFAULT_STATE, this.options.prefix);
       this.render();
     });
     const toolbar = html("div", { class: "toolbar" }, this.switches, this.matched, this.search, keyHelp());
@@ -119,7 +131,7 @@ export class Viewer {
 
   /** @param {TreeSource} source */
   start({ model }) {
-    return { ...startingState(model.data), ...this.options.start };
+    return { ...DEFAULT_STATE, ...model.data.start, ...this.options.start };
   }
 
   /** @returns {ViewerState | null} */
@@ -138,7 +150,7 @@ export class Viewer {
     if (!this.source) return;
     Object.assign(this.choices, changes);
     if ("function" in changes) this.sandwichZooms = [[], []];
-    putStateInAddress(this.options.prefix ?? "", changes, this.start(this.source));
+    changeAddress(changes, this.start(this.source), "zoom" in changes || "function" in changes, this.options.prefix);
     this.render();
   }
 
