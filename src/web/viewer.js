@@ -33,6 +33,8 @@ const DEFAULT_STATE = {
   sort: "self",
 };
 
+/** @typedef {{source: TreeSource, state: ViewerState, width: import("./tree_source.js").Width}} Shown */
+
 /**
  * @typedef {object} ViewerOptions
  * @property {import("./tree_source.js").FetchView} [fetchView] gets the views that the data lacks, and what was pruned
@@ -81,7 +83,7 @@ export class Viewer {
     this.table = new Table({
       sort: (sort) => this.change({ sort }),
       choose: ({ name, is_label }) =>
-        this.change(is_label ? { search: name } : { function: name === this.state?.function ? "" : name }),
+        this.change(is_label ? { search: name } : { function: name === this.shown?.state.function ? "" : name }),
       point: (symbol) => {
         this.pointed = symbol;
         this.drawGraphs();
@@ -129,54 +131,43 @@ export class Viewer {
     this.render();
   }
 
-  /** @param {TreeSource} source */
-  start({ model }) {
-    return { ...DEFAULT_STATE, ...model.data.start, ...this.options.start };
-  }
-
-  /** @returns {ViewerState | null} */
-  get state() {
-    if (!this.source) return null;
-    const start = this.start(this.source);
+  /** What to show: the user's choices as far as the data allows them. Null before there is data. */
+  get shown() {
+    const { source } = this;
+    if (!source) return null;
+    const { data } = source.model;
+    const start = { ...DEFAULT_STATE, ...data.start, ...this.options.start };
     const state = { ...start, ...this.choices };
-    const { data } = this.source.model;
     if (!colorChoices(data).some(([name]) => name === state.color)) state.color = data.start.color;
     if (!data.base) state.width = start.width;
-    return state;
+    return /** @type {const} */ ({ source, start, state, width: state.width === "before" ? "base_total" : "total" });
   }
 
   /** @param {Partial<ViewerState>} changes */
   change(changes) {
-    if (!this.source) return;
+    if (!this.shown) return;
     Object.assign(this.choices, changes);
     if ("function" in changes) this.sandwichZooms = [[], []];
-    changeAddress(changes, this.start(this.source), "zoom" in changes || "function" in changes, this.options.prefix);
+    changeAddress(changes, this.shown.start, "zoom" in changes || "function" in changes, this.options.prefix);
     this.render();
   }
 
-  /** @returns {import("./tree_source.js").Width} */
-  get width() {
-    return this.state?.width === "before" ? "base_total" : "total";
-  }
-
   render() {
-    const { source, state } = this;
-    if (!source || !state) return;
-    const { model } = source;
+    const { shown } = this;
+    if (!shown) return;
+    const { source, state } = shown;
     if (this.search.value !== state.search) this.search.value = state.search;
-    refill(this.switches, ...switches(model.data, state, (changes) => this.change(changes)));
-    this.renderSandwichHeading(source, state);
-    this.renderMain(source, state);
+    refill(this.switches, ...switches(source.model.data, state, (changes) => this.change(changes)));
+    this.renderSandwichHeading(shown);
+    this.renderMain(shown);
     this.drawGraphs();
-    if (!this.options.graphOnly) this.renderTable(model, state);
+    if (!this.options.graphOnly) this.renderTable(shown);
     this.element.setAttribute("aria-busy", String(source.pending > 0));
   }
 
-  /**
-   * @param {import("./model.js").Model} model
-   * @param {ViewerState} state
-   */
-  renderTable(model, { search, sort, function: chosen }) {
+  /** @param {Shown} shown */
+  renderTable({ source: { model }, state }) {
+    const { search, sort, function: chosen } = state;
     const inputs = [model, search, sort, chosen];
     if (inputs.every((input, at) => input === this.tableInputs[at])) return;
     this.tableInputs = inputs;
@@ -184,21 +175,18 @@ export class Viewer {
     this.table.show(hotspotColumns(model), rows, sort, (symbol) => symbol.name === chosen);
   }
 
-  /**
-   * @param {TreeSource} source
-   * @param {ViewerState} state
-   */
-  renderMain(source, state) {
+  /** @param {Shown} shown */
+  renderMain({ source, state, width }) {
     const which = { invert: state.invert, function: "" };
-    const tree = source.tree(which, this.width);
+    const tree = source.tree(which, width);
     if (!tree) return void fill(this.note, this.failure);
-    const zoom = source.zoom(tree, which, this.width, state.zoom);
+    const zoom = source.zoom(tree, which, width, state.zoom);
     refill(this.crumbs, ...breadcrumb(zoom, (changes) => this.change(changes)));
     fill(this.legend, ...legendItems(coloring(state.color, source.model, tree.root).legend));
     fill(this.note, this.failure || this.noteOn(source, tree));
     fill(this.matched);
     if (!state.search || !tree.root.size) return;
-    const { min, max } = source.matched(tree, matcher(state.search), this.width);
+    const { min, max } = source.matched(tree, matcher(state.search), width);
     const range = percent(min) === percent(max) ? percent(min) : `${percent(min)} to ${percent(max)}`;
     fill(this.matched, max ? `${range} matched` : "No match");
   }
@@ -219,15 +207,12 @@ export class Viewer {
     return notes.filter(Boolean).join(" ");
   }
 
-  /**
-   * @param {TreeSource} source
-   * @param {ViewerState} state
-   */
-  renderSandwichHeading(source, state) {
+  /** @param {Shown} shown */
+  renderSandwichHeading({ source, state, width }) {
     this.sandwichPanel.hidden = !state.function;
     if (!state.function) return;
     const { data, symbols } = source.model;
-    const values = source.tree({ invert: false, function: state.function }, this.width)?.root.values;
+    const values = source.tree({ invert: false, function: state.function }, width)?.root.values;
     const amount = (/** @type {import("./format.js").Amount} */ value) =>
       `${quantity(value, data.unit)} (${percent(Number(value) / Number(symbols[0].total))})`;
     const missing = source.pending ? "Loading…" : "This page does not hold its callers and callees.";
@@ -241,8 +226,8 @@ export class Viewer {
   }
 
   drawGraphs() {
-    const { source, state, width } = this;
-    if (!source || !state) return;
+    if (!this.shown) return;
+    const { source, state, width } = this.shown;
     const matches = state.search ? matcher(state.search) : null;
     const highlightedName = this.pointed?.name ?? (matches ? "" : state.function);
     /**
@@ -270,11 +255,11 @@ export class Viewer {
 
   /** @param {import("./layout.js").Placed} place */
   describe({ box, kind }) {
-    const { source, state } = this;
-    if (!source || !state) return [];
+    if (!this.shown) return [];
+    const { source, state, width } = this.shown;
     const [all] = source.model.symbols;
     if (kind === "box" || kind === "ancestor") return describeBox(box, all, state.color);
-    const share = percent(box.pruned / Math.abs(Number(all[this.width])));
+    const share = percent(box.pruned / Math.abs(Number(all[width])));
     const pruned = `${quantity(box.pruned, box.data.unit)} (${share}) in pruned branches`;
     return [
       html("h4", {}, kind === "pruned" ? pruned : "Boxes too narrow to draw"),
@@ -284,7 +269,7 @@ export class Viewer {
 
   /** @param {KeyboardEvent} event */
   press(event) {
-    const { state } = this;
+    const state = this.shown?.state;
     const { key, target } = event;
     const isTyping = target instanceof HTMLInputElement || target instanceof HTMLSelectElement;
     if (!state || event.defaultPrevented || event.ctrlKey || event.metaKey || event.altKey) return;
