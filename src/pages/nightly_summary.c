@@ -1,7 +1,6 @@
 /* The report's verdict, summary.json, and the index that src/web/index_page.js shows. */
 #include "base/clock.h"
 #include "pages/nightly.h"
-#include "pages/palette.h"
 #include <math.h>
 
 enum { SUMMARY_HOTSPOTS = 5 };
@@ -78,10 +77,6 @@ void pdb_put_page_basics(pdb_json_writer *json, const pdb_nightly *report, const
     pdb_json_put_cell(json, "base_to", pdb_time(report->base.to_ns));
     pdb_strings filters = pdb_filter_texts(pool, &report->selection);
     pdb_json_put_strings(json, "filters", filters.items, filters.count);
-    pdb_json_begin_array(json, "category_colors");
-    for (size_t category = 0; category < PDB_DISTINCT_COLORS; category++)
-        pdb_json_put_color(json, pdb_category_color(category));
-    pdb_json_end_array(json);
     pdb_json_begin_array(json, "findings");
     for (size_t row = 0; row < found->row_count; row++) {
         if (only && !is_about(found, row, only))

@@ -23,6 +23,26 @@ import { figures, hideTooltip, showTooltip } from "./tooltip.js";
 const HOUR = 3600000;
 // Up to this many steps are drawn flat, since a slope between two would show a change before it happened.
 const MAX_FLAT_STEPS = 40;
+// As in src/pages/palette.c: cpu, lock, io, sleep and gc, then the user's own.
+const CATEGORY_COLORS = [
+  "#f6813a",
+  "#e86fb8",
+  "#4c8df6",
+  "#22b3b0",
+  "#9b6ff0",
+  "#3fb56f",
+  "#f0ba2b",
+  "#be8a5e",
+  "#55bdee",
+  "#9cbf3b",
+  "#ee5a5f",
+  "#7378e0",
+];
+
+/** @param {number} position among the categories */
+export function colorOfCategory(position) {
+  return CATEGORY_COLORS[position % CATEGORY_COLORS.length];
+}
 
 /**
  * @param {number | null} value

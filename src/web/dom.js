@@ -1,11 +1,13 @@
 // Making elements. Children that are strings become text nodes, so no name from a profile is ever read as markup.
 
+import { percent } from "./format.js";
+
 /** @typedef {Node | string | null | undefined | false} Child */
 /** @typedef {Record<string, string | number | boolean | null | undefined | ((event: any) => void)>} Attributes */
 
 /**
  * A function is a listener for the event of its name; false, null and undefined leave the attribute out.
- * @template {Element} T
+ * @template {HTMLElement | SVGElement} T
  * @param {T} element
  * @param {Attributes} attributes
  * @param {Child[]} children
@@ -13,6 +15,8 @@
 function initialize(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
     if (typeof value === "function") element.addEventListener(name, value);
+    // A page whose security policy forbids style attributes still lets scripts set styles.
+    else if (name === "style" && value) element.style.cssText = String(value);
     else if (value || value === 0) element.setAttribute(name, value === true ? "" : String(value));
   }
   return fill(element, ...children);
@@ -51,9 +55,7 @@ export function fill(element, ...children) {
 
 /** @param {string} color */
 export function swatch(color) {
-  const element = html("i", { class: "swatch" });
-  element.style.background = color;
-  return element;
+  return html("i", { class: "swatch", style: `background:${color}` });
 }
 
 /**
@@ -61,21 +63,30 @@ export function swatch(color) {
  * @param {string} color
  */
 export function badge(text, color) {
-  const element = html("span", { class: "badge" }, text);
-  element.style.setProperty("--tint", color);
-  return element;
+  return html("span", { class: "badge", style: `--tint:${color}` }, text);
+}
+
+/** @param {{text: string, color?: string, share?: number}} entry */
+export function legendItem({ text, color = "", share }) {
+  return html(
+    "li",
+    {},
+    swatch(color),
+    html("span", {}, text),
+    share !== undefined && html("small", {}, percent(share)),
+  );
 }
 
 /**
  * Buttons of which one is pressed.
  * @template T
  * @param {string} label
- * @param {[T, string][]} choices each value and its text
+ * @param {Record<string, T>} choices each text and its value
  * @param {T} chosen
  * @param {(value: T) => void} choose
  */
 export function segments(label, choices, chosen, choose) {
-  const buttons = choices.map(([value, text]) =>
+  const buttons = Object.entries(choices).map(([text, value]) =>
     html("button", { "aria-pressed": String(value === chosen), click: () => choose(value) }, text),
   );
   return html("div", { class: "segments", role: "group", "aria-label": label }, ...buttons);

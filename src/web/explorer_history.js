@@ -1,5 +1,6 @@
 // The server's timelines, in the form that charts take.
 
+import { colorOfCategory } from "./chart.js";
 import { ask } from "./explorer_api.js";
 import { hasCategories, quantity } from "./format.js";
 
@@ -10,26 +11,6 @@ import { hasCategories, quantity } from "./format.js";
 const STEP_SECONDS = [1, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200, 86400, 604800];
 const MAX_STEPS = 250;
 const MAX_DEPLOYS = 60;
-// As in src/pages/palette.c: cpu, lock, io, sleep and gc, then the user's own.
-const CATEGORY_COLORS = [
-  "#f6813a",
-  "#e86fb8",
-  "#4c8df6",
-  "#22b3b0",
-  "#9b6ff0",
-  "#3fb56f",
-  "#f0ba2b",
-  "#be8a5e",
-  "#55bdee",
-  "#9cbf3b",
-  "#ee5a5f",
-  "#7378e0",
-];
-
-/** @param {number} position among the categories */
-export function colorOfCategory(position) {
-  return CATEGORY_COLORS[position % CATEGORY_COLORS.length];
-}
 
 /**
  * @param {any} answer of `timeline`

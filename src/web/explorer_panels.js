@@ -1,9 +1,9 @@
 // The explorer's tabs, except the flame graph: what each asks the server, and how it shows the answer.
 
-import { timeChart } from "./chart.js";
+import { colorOfCategory, timeChart } from "./chart.js";
 import { badge, html, swatch } from "./dom.js";
 import { ask } from "./explorer_api.js";
-import { chartFindings, categoryTimeline, colorOfCategory } from "./explorer_history.js";
+import { chartFindings, categoryTimeline } from "./explorer_history.js";
 import { baseQuery, isComparing, linkTo, spanQuery, windowQuery } from "./explorer_state.js";
 import { findingList } from "./findings.js";
 import { columnsFor, exact, percent, points, quantity, shortName } from "./format.js";

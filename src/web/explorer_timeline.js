@@ -1,7 +1,7 @@
 // The timeline, on which dragging picks the window, and the base to compare it with.
 
 import { timeChart } from "./chart.js";
-import { fill, html, swatch } from "./dom.js";
+import { fill, html, legendItem } from "./dom.js";
 import { timeOf } from "./explorer_state.js";
 import { hideTooltip } from "./tooltip.js";
 
@@ -51,7 +51,7 @@ export class TimelinePicker {
       ? timeChart(overview.timeline, { label: "Cost over time, by category", stacked: true, marks: overview.marks })
       : html("p", { class: "empty" }, "No profiles in this span yet.");
     fill(this.chart, chart);
-    const entries = series.map(({ name, color }) => html("li", {}, swatch(color ?? ""), name));
+    const entries = series.map(({ name, color }) => legendItem({ text: name, color }));
     fill(this.legend, overview && html("li", { class: "measure" }, overview.measure), ...entries);
     this.placeBrushes();
   }

@@ -1,11 +1,11 @@
 // The report's index: whether to act, then on what.
 
-import { timeChart } from "./chart.js";
-import { html, swatch } from "./dom.js";
+import { colorOfCategory, timeChart } from "./chart.js";
+import { html, legendItem } from "./dom.js";
 import { findingList } from "./findings.js";
 import { counted, minute, percent, quantity, shortName } from "./format.js";
 import { embeddedData, pageHeader, warningList } from "./page.js";
-import { card, categoryColor, costChange, costMeaning, deployMarks, section, windowFacts } from "./report.js";
+import { card, costChange, costMeaning, deployMarks, section, windowFacts } from "./report.js";
 
 /**
  * @typedef {import("./report.js").ReportBasics & {verdict: string, reason: string, notice: string | null,
@@ -34,20 +34,13 @@ function verdictBanner({ verdict, reason, notice, findings, silent }) {
   ];
 }
 
-/**
- * @param {IndexData} data
- * @param {import("./report.js").ServiceEntry} entry
- */
-function categoryBar(data, entry) {
-  const parts = entry.categories.filter(({ share }) => share && share > 0);
-  const pieces = parts.map(({ category, share }) =>
-    html("i", { style: `flex:${share};background:${categoryColor(data, entry, category)}` }),
-  );
-  const named = parts
-    .filter(({ share }) => (share ?? 0) >= 0.01)
-    .map(({ category, share }) =>
-      html("li", {}, swatch(categoryColor(data, entry, category)), category, html("small", {}, percent(share))),
-    );
+/** @param {import("./report.js").ServiceEntry} entry */
+function categoryBar(entry) {
+  const parts = entry.categories
+    .map(({ category, share }, at) => ({ text: category, color: colorOfCategory(at), share: share ?? 0 }))
+    .filter(({ share }) => share > 0);
+  const pieces = parts.map(({ color, share }) => html("i", { style: `flex:${share};background:${color}` }));
+  const named = parts.filter(({ share }) => share >= 0.01).map(legendItem);
   return [html("div", { class: "bar" }, ...pieces), html("ul", { class: "legend" }, ...named)];
 }
 
@@ -82,7 +75,7 @@ function serviceCard(data, entry) {
     html("small", {}, `${metric} · ${costMeaning(entry)}`),
     html("p", { class: "cost" }, html("b", {}, quantity(entry.cost, entry.unit)), html("span", {}, costChange(entry))),
     timeChart(entry.trend, options),
-    ...categoryBar(data, entry),
+    ...categoryBar(entry),
     html("ol", { class: "hottest" }, ...hottest),
   );
 }

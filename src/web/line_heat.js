@@ -26,9 +26,8 @@ function heatLine(row, above, hottest) {
     html("td", { class: "number" }, String(row.line ?? "")),
     html("td", { class: "text", title: row.function }, row.source ?? shortName(row.function ?? "")),
   ];
-  const line = html("tr", { class: above && !follows && "apart" }, ...cells);
-  line.style.setProperty("--heat", String(Math.sqrt(Math.abs(row.self_share ?? 0) / hottest) || 0));
-  return line;
+  const style = `--heat:${Math.sqrt(Math.abs(row.self_share ?? 0) / hottest) || 0}`;
+  return html("tr", { class: above && !follows && "apart", style }, ...cells);
 }
 
 /** @param {HeatRow[]} rows */

@@ -1,5 +1,6 @@
 // What the report's index and its services' pages share.
 
+import { colorOfCategory } from "./chart.js";
 import { html } from "./dom.js";
 import { growth, period } from "./format.js";
 
@@ -11,7 +12,6 @@ import { growth, period } from "./format.js";
  * @property {string} base_from
  * @property {string} base_to
  * @property {string[]} filters
- * @property {string[]} category_colors
  * @property {import("./findings.js").Finding[]} findings
  */
 
@@ -83,10 +83,9 @@ export function deployMarks(entry) {
 }
 
 /**
- * @param {ReportBasics} data
  * @param {ServiceEntry} entry
  * @param {string} category
  */
-export function categoryColor({ category_colors }, entry, category) {
-  return category_colors[entry.categories.findIndex((it) => it.category === category) % category_colors.length];
+export function categoryColor(entry, category) {
+  return colorOfCategory(entry.categories.findIndex((it) => it.category === category));
 }

@@ -1,7 +1,7 @@
 // The report's page for one metric of one service.
 
 import { heatMap, timeChart } from "./chart.js";
-import { badge, fill, html, refill, segments, swatch } from "./dom.js";
+import { badge, fill, html, legendItem, refill, segments } from "./dom.js";
 import { findingList } from "./findings.js";
 import { columnsFor, counted, minute, percent, points, quantity, shortName } from "./format.js";
 import { lineHeat } from "./line_heat.js";
@@ -68,12 +68,8 @@ function trendSections(data) {
   const marks = deployMarks(data);
   const series = data.category_trends.series
     .filter(({ values }) => values.some(Boolean))
-    .map((it) => ({ ...it, color: categoryColor(data, data, it.name) }));
-  const legend = html(
-    "ul",
-    { class: "legend" },
-    ...series.map(({ name, color }) => html("li", {}, swatch(color), name)),
-  );
+    .map((it) => ({ ...it, color: categoryColor(data, it.name) }));
+  const legend = html("ul", { class: "legend" }, ...series.map(({ name, color }) => legendItem({ text: name, color })));
   const trend = timeChart(data.trend, { label: "Cost over time", marks, windowFrom: data.from });
   const categories = timeChart(
     { ...data.category_trends, series },
@@ -122,7 +118,7 @@ function hotspotTable(data, show) {
     {
       name: "category",
       heading: "Kind",
-      cell: ({ kind }) => kind && badge(kind, categoryColor(data, data, kind)),
+      cell: ({ kind }) => kind && badge(kind, categoryColor(data, kind)),
       order: (row) => row.kind,
     },
     { name: "self", heading: "Self", cell: (row) => percent(row.self_share), order: (row) => row.self_share },
@@ -151,18 +147,7 @@ function hotspotTable(data, show) {
 function heatMapSection(data, trends) {
   const [switcher, holder] = [html("div"), card()];
   const show = (/** @type {boolean} */ relative) => {
-    refill(
-      switcher,
-      segments(
-        "Colour",
-        [
-          [false, "Share of self"],
-          [true, "Against its median"],
-        ],
-        relative,
-        show,
-      ),
-    );
+    refill(switcher, segments("Colour", { "Share of self": false, "Against its median": true }, relative, show));
     const [low, high] = relative ? ["half its median", "half as much again"] : ["none", "the largest share"];
     const scale = html("p", { class: "scale" }, low, html("i", { class: relative && "diverging" }), high);
     fill(holder, heatMap(trends, relative, deployMarks(data)), scale);

@@ -1,8 +1,8 @@
-// The controls around the graph: the toolbar, the breadcrumb and the legend.
+// The controls around the graph: the toolbar and the breadcrumb.
 
-import { boxFill, colorChoices } from "./colors.js";
-import { html, segments, swatch } from "./dom.js";
-import { percent, shortName } from "./format.js";
+import { colorChoices } from "./colors.js";
+import { html, segments } from "./dom.js";
+import { shortName } from "./format.js";
 import { boxesFromRoot, pathOf } from "./model.js";
 import { figures } from "./tooltip.js";
 
@@ -29,31 +29,12 @@ export function switches(data, state, change) {
   const options = colorChoices(data).map(([value, text]) =>
     html("option", { value, selected: value === state.color }, `Colour by ${text}`),
   );
-  /** @type {[string, string][]} */
-  const sides = [
-    ["before", "Before"],
-    ["after", "After"],
-  ];
   return [
-    segments(
-      "Direction",
-      [
-        [false, "Top down"],
-        [true, "Inverted"],
-      ],
-      state.invert,
-      (invert) => change({ invert, zoom: [] }),
+    segments("Direction", { "Top down": false, Inverted: true }, state.invert, (invert) =>
+      change({ invert, zoom: [] }),
     ),
-    segments(
-      "Layout",
-      [
-        ["icicle", "Icicle"],
-        ["flame", "Flame"],
-      ],
-      state.layout,
-      (layout) => change({ layout }),
-    ),
-    data.base && segments("Widths", sides, state.width, (width) => change({ width })),
+    segments("Layout", { Icicle: "icicle", Flame: "flame" }, state.layout, (layout) => change({ layout })),
+    data.base && segments("Widths", { Before: "before", After: "after" }, state.width, (width) => change({ width })),
     html("select", { "aria-label": "Colour", change: (event) => change({ color: event.target.value }) }, ...options),
   ];
 }
@@ -83,17 +64,4 @@ export function breadcrumb(zoom, change) {
     html("ol", {}, ...crumbs),
     isFunction && html("button", { class: "link", click: select }, "Callers and callees"),
   ];
-}
-
-/** @param {import("./colors.js").LegendEntry[]} entries */
-export function legendItems(entries) {
-  return entries.map(({ text, color, share }) =>
-    html(
-      "li",
-      {},
-      swatch(boxFill(color)),
-      html("span", {}, text),
-      share !== undefined && html("small", {}, percent(share)),
-    ),
-  );
 }

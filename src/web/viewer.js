@@ -4,9 +4,9 @@
 //     document.body.append(viewer.element);
 //     viewer.setData(data); // again whenever there is newer data: the zoom and all else stay
 
-import { colorChoices, coloring, NEUTRAL } from "./colors.js";
+import { boxFill, colorChoices, coloring, NEUTRAL } from "./colors.js";
 import { describeBox } from "./describe.js";
-import { fill, html, refill } from "./dom.js";
+import { fill, html, legendItem, refill } from "./dom.js";
 import { exact, percent, quantity } from "./format.js";
 import { Graph } from "./graph.js";
 import { hotspotColumns, hotspotRows } from "./hotspots.js";
@@ -15,7 +15,7 @@ import { changeAddress, readAddress } from "./page.js";
 import { matcher } from "./search.js";
 import { TreeSource } from "./tree_source.js";
 import { Table } from "./table.js";
-import { breadcrumb, keyHelp, legendItems, switches } from "./toolbar.js";
+import { breadcrumb, keyHelp, switches } from "./toolbar.js";
 
 /** @typedef {import("./model.js").Box} Box */
 /** @typedef {import("./model.js").FlameSymbol} FlameSymbol */
@@ -182,7 +182,8 @@ export class Viewer {
     if (!tree) return void fill(this.note, this.failure);
     const zoom = source.zoom(tree, which, width, state.zoom);
     refill(this.crumbs, ...breadcrumb(zoom, (changes) => this.change(changes)));
-    fill(this.legend, ...legendItems(coloring(state.color, source.model, tree.root).legend));
+    const { legend } = coloring(state.color, source.model, tree.root);
+    fill(this.legend, ...legend.map((entry) => legendItem({ ...entry, color: boxFill(entry.color) })));
     fill(this.note, this.failure || this.noteOn(source, tree));
     fill(this.matched);
     if (!state.search || !tree.root.size) return;
