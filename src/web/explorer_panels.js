@@ -6,9 +6,9 @@ import { ask } from "./explorer_api.js";
 import { chartFindings, categoryTimeline } from "./explorer_history.js";
 import { baseQuery, isComparing, linkTo, spanQuery, windowQuery } from "./explorer_state.js";
 import { findingList } from "./findings.js";
-import { columnsFor, exact, percent, points, quantity, shortName } from "./format.js";
+import { exact, hasCategories, percent, points, quantity, shortName } from "./format.js";
 import { lineHeat } from "./line_heat.js";
-import { Table } from "./table.js";
+import { amountColumn, Table } from "./table.js";
 
 /** @typedef {import("./explorer_state.js").ExplorerState} ExplorerState */
 /** @typedef {import("./explorer_state.js").ExplorerChange} ExplorerChange */
@@ -30,22 +30,6 @@ const STATUS_COLORS = { new: "#e8490f", grew: "#e8490f", vanished: "#1c71d8", sh
 const BUILT_IN_CATEGORIES = ["cpu", "lock", "io", "sleep", "gc"];
 
 /**
- * @param {string} name of the rows' field, beside which is its share
- * @param {string} heading
- * @param {any} answer
- * @returns {AnyColumn}
- */
-function amountColumn(name, heading, { rows, unit }) {
-  const largest = /** @type {any[]} */ (rows).reduce((most, row) => Math.max(most, Math.abs(row[name])), 0);
-  const cell = (/** @type {any} */ row) => {
-    const parts = [html("small", {}, quantity(row[name], unit)), html("span", {}, percent(row[`${name}_share`]))];
-    const style = `--part:${Math.abs(row[name]) / largest || 0}`;
-    return html("div", { class: "meter", title: `${exact(row[name])} ${unit}`, style }, ...parts);
-  };
-  return { name, heading, cell, order: (row) => row[name] };
-}
-
-/**
  * @param {"self" | "total"} of
  * @param {any} answer of `diff`
  * @returns {AnyColumn}
@@ -63,7 +47,7 @@ function changeColumn(of, { measure, unit }) {
 
 /**
  * @param {any} answer of `top` or `diff`
- * @returns {AnyColumn[]}
+ * @returns {(AnyColumn | false)[]}
  */
 function hotspotColumns(answer) {
   /** @type {AnyColumn} */
@@ -76,7 +60,9 @@ function hotspotColumns(answer) {
     },
     order: (row) => shortName(row.name),
   };
-  const [self, total] = [amountColumn("self", "Self", answer), amountColumn("total", "Total", answer)];
+  const [self, total] = /** @type {const} */ (["self", "total"]).map((of) =>
+    amountColumn(of, answer.rows, answer.unit, (/** @type {any} */ row) => row[`${of}_share`]),
+  );
   if ("base_profiles" in answer) {
     const verdict = (/** @type {any} */ { status, cause }) =>
       status in STATUS_COLORS && badge(cause ?? status, STATUS_COLORS[/** @type {"new"} */ (status)]);
@@ -87,13 +73,13 @@ function hotspotColumns(answer) {
     const position = BUILT_IN_CATEGORIES.indexOf(row.kind);
     return row.kind && badge(row.kind, position < 0 ? "#9aa3af" : colorOfCategory(position));
   };
-  return columnsFor(answer.metric, [
+  return [
     name,
-    { name: "category", heading: "Kind", cell: kind, order: (row) => row.kind },
+    hasCategories(answer.metric) && { name: "category", heading: "Kind", cell: kind, order: (row) => row.kind },
     self,
     total,
     { name: "paths", heading: "Paths", cell: (row) => exact(row.paths), order: (row) => row.paths },
-  ]);
+  ];
 }
 
 /**
@@ -119,7 +105,7 @@ function hotspotsPanel(change) {
       return { ...answer, order, etag: answer.etag + order };
     },
     draw(answer) {
-      table.show(hotspotColumns(answer), answer.rows, answer.order, () => false);
+      table.show(hotspotColumns(answer), answer.rows, answer.order);
       return element;
     },
   };

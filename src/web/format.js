@@ -132,12 +132,3 @@ export function shortName(name) {
 export function hasCategories(metric) {
   return !/^(heap|span|event):/.test(String(metric));
 }
-
-/**
- * @template {{heading: string}} Column
- * @param {unknown} metric
- * @param {Column[]} columns
- */
-export function columnsFor(metric, columns) {
-  return columns.filter(({ heading }) => heading !== "Kind" || hasCategories(metric));
-}

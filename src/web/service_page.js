@@ -3,7 +3,7 @@
 import { heatMap, timeChart } from "./chart.js";
 import { badge, fill, html, legendItem, refill, segments } from "./dom.js";
 import { findingList } from "./findings.js";
-import { columnsFor, counted, minute, percent, points, quantity, shortName } from "./format.js";
+import { counted, hasCategories, minute, percent, points, quantity, shortName } from "./format.js";
 import { lineHeat } from "./line_heat.js";
 import { embeddedData, pageHeader, warningList } from "./page.js";
 import { card, categoryColor, costChange, costMeaning, deployMarks, section, windowFacts } from "./report.js";
@@ -107,15 +107,15 @@ function hotspotTable(data, show) {
       timeChart({ ...trends, series: [it] }, { label: it.name, sparkline: true, windowFrom: data.from }),
     ]),
   );
-  /** @type {import("./table.js").Column<Hotspot>[]} */
-  const columns = columnsFor(data.metric, [
+  /** @type {(import("./table.js").Column<Hotspot> | false)[]} */
+  const columns = [
     {
       name: "name",
       heading: "Function",
       cell: ({ name }) => html("span", { title: name }, shortName(name)),
       order: ({ name }) => shortName(name),
     },
-    {
+    hasCategories(data.metric) && {
       name: "category",
       heading: "Kind",
       cell: ({ kind }) => kind && badge(kind, categoryColor(data, kind)),
@@ -130,10 +130,10 @@ function hotspotTable(data, show) {
     },
     { name: "total", heading: "Total", cell: (row) => percent(row.total_share), order: (row) => row.total_share },
     { name: "trend", heading: "Self over time", cell: ({ name }) => sparklines.get(name) },
-  ]);
+  ];
   /** @type {Table<Hotspot>} */
   const table = new Table({
-    sort: (sort) => table.show(columns, data.hotspots, sort, () => false),
+    sort: (sort) => table.show(columns, data.hotspots, sort),
     choose: ({ name }) => show(name),
   });
   table.hooks.sort("self");

@@ -1,7 +1,7 @@
 // A table that sorts by any column and shows its rows a page at a time.
 
 import { html, refill } from "./dom.js";
-import { exact } from "./format.js";
+import { exact, percent, quantity } from "./format.js";
 
 /**
  * @template Row
@@ -13,6 +13,26 @@ import { exact } from "./format.js";
  */
 
 const PAGE_ROWS = 50;
+
+/**
+ * An amount and its share, over a bar that is full for the largest row.
+ * @template {Record<"self" | "total", import("./format.js").Amount>} Row
+ * @param {"self" | "total"} name
+ * @param {Row[]} rows
+ * @param {string} unit
+ * @param {(row: Row) => number} shareOf
+ * @returns {Column<Row>}
+ */
+export function amountColumn(name, rows, unit, shareOf) {
+  const order = (/** @type {Row} */ row) => Number(row[name]);
+  const largest = rows.reduce((max, row) => Math.max(max, Math.abs(order(row))), 0);
+  const cell = (/** @type {Row} */ row) => {
+    const parts = [html("small", {}, quantity(row[name], unit)), html("span", {}, percent(shareOf(row)))];
+    const style = `--part:${Math.abs(order(row)) / largest || 0}`;
+    return html("div", { class: "meter", title: `${exact(row[name])} ${unit}`, style }, ...parts);
+  };
+  return { name, heading: name === "self" ? "Self" : "Total", cell, order };
+}
 
 /** @template Row */
 export class Table {
@@ -28,12 +48,13 @@ export class Table {
   }
 
   /**
-   * @param {Column<Row>[]} columns
+   * @param {(Column<Row> | false | undefined)[]} offered the columns
    * @param {Row[]} rows
    * @param {string} sort a column's name; a `-` before it reverses the order
    * @param {(row: Row) => boolean} isChosen
    */
-  show(columns, rows, sort, isChosen) {
+  show(offered, rows, sort, isChosen = () => false) {
+    const columns = offered.filter((column) => typeof column === "object");
     const sign = sort.startsWith("-") ? -1 : 1;
     const order = columns.find((column) => column.name === sort.replace(/^-/, ""))?.order ?? (() => 0);
     const keyed = rows.map((row) => ({ row, key: order(row) }));
