@@ -2,20 +2,12 @@
 #include "pages/html.h"
 #include "regress/sides.h"
 
-static void write_page_data(pdb_sink *sink, pdb_json_writer *json, const void *flame) {
-    pdb_write_flame_data(sink, json, flame, false);
-}
-
 static void write_flame(pdb_flame *flame, profdb_flame_format format, const profdb_output *output) {
     if (format == PROFDB_FLAME_HTML) {
-        static const char *const styles[] = {"page.css", "viewer.css", NULL};
         const char *title = pdb_format(flame->pool, "%s · flame graph", flame->options.title);
-        pdb_page page = {.title = title,
-                         .script = "flame_page.js",
-                         .styles = styles,
-                         .write_data = write_page_data,
-                         .context = flame};
-        pdb_write_page(flame->pool, output, page);
+        pdb_page *page = pdb_page_begin(flame->pool, output, title, "page.css,viewer.css");
+        pdb_write_flame_data(&page->data, &page->json, flame, false);
+        pdb_page_end(page, "flame_page.js");
         return;
     }
     pdb_sink sink = pdb_sink_new(flame->pool, output);

@@ -43,6 +43,10 @@ static void put_index(pdb_json_writer *json, uint32_t index) {
     pdb_json_put_integer(json, NULL, index == PDB_NONE ? -1 : (int64_t)index);
 }
 
+static void put_color(pdb_json_writer *json, uint32_t color) {
+    pdb_json_put_string(json, NULL, pdb_format(json->out->pool, "#%06x", color));
+}
+
 static uint32_t position_of(writer *to, uint32_t symbol) {
     if (!to->positions[symbol]) {
         PDB_PUSH(to->flame->pool, to->symbols, symbol);
@@ -224,7 +228,7 @@ static void put_packages(const writer *to) {
     PDB_EACH (name, to->packages.keys) {
         pdb_json_begin_array(to->json, NULL);
         pdb_json_put_string(to->json, NULL, name->data);
-        pdb_json_put_color(to->json, pdb_package_color(to->flame, name->data));
+        put_color(to->json, pdb_package_color(to->flame, name->data));
         pdb_json_end_array(to->json);
     }
     pdb_json_end_array(to->json);
@@ -261,7 +265,7 @@ static void put_splits(pdb_json_writer *json, const pdb_flame *flame) {
         pdb_json_put_strings(json, "values", split->values.items, split->values.count);
         pdb_json_begin_array(json, "colors");
         PDB_EACH (color, split->colors)
-            pdb_json_put_color(json, *color);
+            put_color(json, *color);
         pdb_json_end_array(json);
         pdb_json_end_object(json);
     }

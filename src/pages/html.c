@@ -34,10 +34,6 @@ void pdb_put_markup_text(pdb_buffer *buffer, const char *text) {
     }
 }
 
-void pdb_json_put_color(pdb_json_writer *json, uint32_t color) {
-    pdb_json_put_string(json, NULL, pdb_format(json->out->pool, "#%06x", color));
-}
-
 pdb_strings pdb_filter_texts(pdb_pool *pool, const profdb_selection *selection) {
     pdb_strings filters = {0};
     for (const char *const *condition = selection->where; condition && *condition; condition++)
@@ -87,30 +83,36 @@ static bool write_script_data(void *context, const void *bytes, size_t size) {
     return true;
 }
 
-void pdb_write_page(pdb_pool *pool, const profdb_output *output, pdb_page page) {
-    pdb_sink sink = pdb_sink_new(pool, output);
-    pdb_buffer *out = &sink.text;
+pdb_page *pdb_page_begin(pdb_pool *pool, const profdb_output *output, const char *title, const char *styles) {
+    pdb_page *page = PDB_NEW(pool, pdb_page, 1);
+    page->html = pdb_sink_new(pool, output);
+    pdb_buffer *out = &page->html.text;
     pdb_puts(out, "<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
                   "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
                   "<meta name=\"generator\" content=\"profdb " PROFDB_VERSION "\">\n"
                   "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
                   "script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data:\">\n"
                   "<link rel=\"icon\" href=\"data:,\">\n<title>");
-    pdb_put_markup_text(out, page.title);
+    pdb_put_markup_text(out, title);
     pdb_puts(out, "</title>\n<style>\n");
-    for (const char *const *style = page.styles; *style; style++)
+    pdb_strings sheets = pdb_split(pool, styles, ',');
+    PDB_EACH (style, sheets)
         pdb_puts(out, web_text(pool, *style));
     pdb_puts(out, "</style>\n<body>\n<noscript>This page needs JavaScript.</noscript>\n"
                   "<script type=\"application/json\" id=\"data\">");
-    profdb_output escaped = {.write = write_script_data, .context = &sink};
-    pdb_sink data = pdb_sink_new(pool, &escaped);
-    pdb_json_writer json = {.out = &data.text};
-    pdb_json_begin_object(&json, NULL);
-    page.write_data(&data, &json, page.context);
-    pdb_json_end_object(&json);
-    pdb_sink_flush(&data);
+    page->escaper = (profdb_output){.write = write_script_data, .context = &page->html};
+    page->data = pdb_sink_new(pool, &page->escaper);
+    page->json.out = &page->data.text;
+    pdb_json_begin_object(&page->json, NULL);
+    return page;
+}
+
+void pdb_page_end(pdb_page *page, const char *script) {
+    pdb_buffer *out = &page->html.text;
+    pdb_json_end_object(&page->json);
+    pdb_sink_flush(&page->data);
     pdb_puts(out, "</script>\n<script type=\"module\">\n");
-    put_module(out, &(pdb_interner){.pool = pool}, page.script);
+    put_module(out, &(pdb_interner){.pool = out->pool}, script);
     pdb_puts(out, "</script>\n</html>\n");
-    pdb_sink_flush(&sink);
+    pdb_sink_flush(&page->html);
 }

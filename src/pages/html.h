@@ -10,18 +10,17 @@ void pdb_put_markup_text(pdb_buffer *buffer, const char *text);
 
 /* The selection's conditions, for a page's heading. */
 pdb_strings pdb_filter_texts(pdb_pool *pool, const profdb_selection *selection);
-/* A colour as an element of an array: "#rrggbb". */
-void pdb_json_put_color(pdb_json_writer *json, uint32_t color);
 
+/* A page that is being written. Its data is one object, which `json` has open; drain `data` as that grows. */
 typedef struct pdb_page {
-    const char *title;
-    const char *script;        /* the module that shows the page, which is inlined with those that it imports */
-    const char *const *styles; /* NULL-terminated */
-    /* Writes the members of the page's data, which is one object. */
-    void (*write_data)(pdb_sink *sink, pdb_json_writer *json, const void *context);
-    const void *context;
+    pdb_json_writer json;
+    pdb_sink data, html;
+    profdb_output escaper; /* from `data` to `html` */
 } pdb_page;
 
-void pdb_write_page(pdb_pool *pool, const profdb_output *output, pdb_page page);
+/* `styles` names the style sheets, with commas between them. */
+pdb_page *pdb_page_begin(pdb_pool *pool, const profdb_output *output, const char *title, const char *styles);
+/* `script` is the module that shows the page, which is inlined with those that it imports. */
+void pdb_page_end(pdb_page *page, const char *script);
 
 #endif

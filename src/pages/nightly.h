@@ -68,8 +68,8 @@ double pdb_service_change(const pdb_nightly_service *service);
 
 /* The data that the index and the other pages share: the windows, and the regressions with their charts. */
 void pdb_put_page_basics(pdb_json_writer *json, const pdb_nightly *report, const pdb_nightly_service *only);
-/* The service's entry among the summary's `services`. */
-pdb_cell pdb_service_entry(pdb_pool *pool, const pdb_nightly_service *service);
+/* The service's entry among the summary's `services`. Pages have its trend and deploys too. */
+pdb_cell pdb_service_entry(pdb_pool *pool, const pdb_nightly_service *service, bool for_page);
 /* Completes `summary`, and writes the index and both summaries. */
 void pdb_write_summaries(pdb_nightly *report);
 void pdb_write_summary_markdown(const pdb_nightly *report, const profdb_output *output);

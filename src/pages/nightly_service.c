@@ -161,24 +161,27 @@ static void put_hotspots(pdb_json_writer *json, const service_page *page) {
     pdb_json_end_array(json);
 }
 
-static void write_data(pdb_sink *sink, pdb_json_writer *json, const void *context) {
-    const service_page *page = context;
-    pdb_json_put_fields(json, &pdb_service_entry(page->pool, page->service).compound->fields);
-    pdb_put_page_basics(json, page->report, page->service);
-    pdb_json_put_cell(json, "trend", page->service->trend);
-    pdb_json_put_cell(json, "deploys", page->service->deploys);
+static void write_page(const service_page *page) {
+    const pdb_nightly_service *service = page->service;
+    const char *title =
+        pdb_format(page->pool, "%s · %s · %s", service->name, service->metric, page->report->options.title);
+    const profdb_output *file = pdb_folder_file(page->report->folder, service->page);
+    pdb_page *html = pdb_page_begin(page->pool, file, title, "page.css,viewer.css,report.css");
+    pdb_json_writer *json = &html->json;
+    pdb_json_put_fields(json, &pdb_service_entry(page->pool, service, true).compound->fields);
+    pdb_put_page_basics(json, page->report, service);
     pdb_json_put_cell(json, "category_trends", page->category_trends);
     pdb_json_put_cell(json, "function_trends", page->function_trends);
     put_hotspots(json, page);
     pdb_json_put_string(json, "heat_version", page->heat_version);
-    pdb_write_json(sink, json, "heat", page->heat);
+    pdb_write_json(&html->data, json, "heat", page->heat);
     pdb_json_begin_object(json, "flame");
-    pdb_write_flame_data(sink, json, page->flame, false);
+    pdb_write_flame_data(&html->data, json, page->flame, false);
     pdb_json_end_object(json);
+    pdb_page_end(html, "service_page.js");
 }
 
 void pdb_write_service_page(pdb_pool *scratch, pdb_nightly *report, pdb_nightly_service *service) {
-    static const char *const styles[] = {"page.css", "viewer.css", "report.css", NULL};
     service_page page = {.pool = scratch, .report = report, .service = service};
     service->cost = cost_in(&page, report->window);
     if (pdb_service_measurements(service, report->base).count) {
@@ -192,10 +195,6 @@ void pdb_write_service_page(pdb_pool *scratch, pdb_nightly *report, pdb_nightly_
     find_line_heat(&page);
     profdb_selection selection = selection_in(&page, report->window);
     page.flame = pdb_flame_new(scratch, report->db, &selection, (profdb_flame_options){.base = page.base});
-
     service->page = page_name(report->pool, service);
-    const char *title = pdb_format(scratch, "%s · %s · %s", service->name, service->metric, report->options.title);
-    pdb_page html = {
-        .title = title, .script = "service_page.js", .styles = styles, .write_data = write_data, .context = &page};
-    pdb_write_page(scratch, pdb_folder_file(report->folder, service->page), html);
+    write_page(&page);
 }

@@ -17,7 +17,7 @@ static pdb_cell first_rows(pdb_pool *pool, const profdb_result *result, size_t l
     return list;
 }
 
-pdb_cell pdb_service_entry(pdb_pool *pool, const pdb_nightly_service *service) {
+pdb_cell pdb_service_entry(pdb_pool *pool, const pdb_nightly_service *service, bool for_page) {
     const profdb_result *cost = service->cost, *base = service->base_cost;
     pdb_cell entry = pdb_object(pool);
     pdb_object_add(entry, "service", pdb_text(service->name));
@@ -33,21 +33,18 @@ pdb_cell pdb_service_entry(pdb_pool *pool, const pdb_nightly_service *service) {
     pdb_object_add(entry, "last_time", pdb_time(pdb_last_measurement(service)->time_ns));
     pdb_object_add(entry, "categories", first_rows(pool, cost, SIZE_MAX));
     pdb_object_add(entry, "top", first_rows(pool, service->hottest, SUMMARY_HOTSPOTS));
+    if (for_page) {
+        pdb_object_add(entry, "trend", service->trend);
+        pdb_object_add(entry, "deploys", service->deploys);
+    }
     return entry;
 }
 
-static pdb_cell list_services(const pdb_nightly *report, bool with_trends) {
+static pdb_cell list_services(const pdb_nightly *report, bool for_page) {
     pdb_cell list = pdb_list(report->pool);
-    PDB_EACH (service, report->services) {
-        if (!service->page)
-            continue;
-        pdb_cell entry = pdb_service_entry(report->pool, service);
-        if (with_trends) {
-            pdb_object_add(entry, "trend", service->trend);
-            pdb_object_add(entry, "deploys", service->deploys);
-        }
-        pdb_list_add(list, entry);
-    }
+    PDB_EACH (service, report->services)
+        if (service->page)
+            pdb_list_add(list, pdb_service_entry(report->pool, service, for_page));
     return list;
 }
 
@@ -88,15 +85,17 @@ void pdb_put_page_basics(pdb_json_writer *json, const pdb_nightly *report, const
     pdb_json_end_array(json);
 }
 
-static void write_index_data(pdb_sink *sink, pdb_json_writer *json, const void *context) {
+static void write_index(const pdb_nightly *report) {
     static const char *const fields[] = {"verdict", "reason", "notice", "silent"};
-    const pdb_nightly *report = context;
-    (void)sink;
+    const profdb_output *file = pdb_folder_file(report->folder, "index.html");
+    pdb_page *page = pdb_page_begin(report->pool, file, report->options.title, "page.css,report.css");
+    pdb_json_writer *json = &page->json;
     pdb_put_page_basics(json, report, NULL);
     for (size_t at = 0; at < PDB_COUNT(fields); at++)
         pdb_json_put_cell(json, fields[at], pdb_field_cell(report->summary, fields[at]));
     pdb_json_put_warnings(json, report->summary);
     pdb_json_put_cell(json, "services", list_services(report, true));
+    pdb_page_end(page, "index_page.js");
 }
 
 /* Sets `suggested_to`. Returns the notice for a window with no profiles, or else NULL. */
@@ -149,15 +148,8 @@ static void complete_summary(const pdb_nightly *report) {
 }
 
 void pdb_write_summaries(pdb_nightly *report) {
-    static const char *const styles[] = {"page.css", "report.css", NULL};
     complete_summary(report);
-    pdb_page index = {.title = report->options.title,
-                      .script = "index_page.js",
-                      .styles = styles,
-                      .write_data = write_index_data,
-                      .context = report};
-    pdb_write_page(report->pool, pdb_folder_file(report->folder, "index.html"), index);
-
+    write_index(report);
     profdb_render_options as_json = PROFDB_OPTIONS(profdb_render_options, .format = PROFDB_AS_JSON);
     profdb_error error;
     pdb_check(profdb_render(report->summary, &as_json, pdb_folder_file(report->folder, "summary.json"), &error),
