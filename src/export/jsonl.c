@@ -1,6 +1,5 @@
 /* Flat rows for larger engines: an object for each profile, stack and set of labels, one profile at a time. */
 #include "export/export.h"
-#include "render/sink.h"
 
 typedef struct writer {
     const pdb_export *job;

@@ -1,7 +1,6 @@
 /* The formats that list the merged stacks, sorted by name: collapsed stacks and speedscope's. */
 #include "export/export.h"
 #include "render/escape.h"
-#include "render/sink.h"
 
 /* Both formats need a frame for the samples that have none. */
 #define NO_STACK "[no stack]"

@@ -40,6 +40,13 @@ typedef struct pdb_flame {
 
 pdb_flame *pdb_flame_new(pdb_pool *pool, profdb *db, const profdb_selection *selection, profdb_flame_options options);
 
+/* Colours are 0xRRGGBB. Pages and pictures both take them from palette.c. */
+enum { PDB_NEUTRAL = 0x9AA3AF, PDB_DISTINCT_COLORS = 12 };
+/* The colours differ for ranks below PDB_DISTINCT_COLORS. */
+uint32_t pdb_rank_color(size_t rank);
+uint32_t pdb_category_color(size_t category);
+/* Of a value of the `resource` label of spans. */
+uint32_t pdb_resource_color(const char *resource, size_t rank);
 /* Fills in the flame's packages and their colours, for pdb_flame_new. */
 void pdb_flame_find_packages(pdb_flame *flame);
 uint32_t pdb_package_color(const pdb_flame *flame, const char *name);

@@ -4,7 +4,6 @@
 #include "model/names.h"
 #include "pages/flame.h"
 #include "pages/html.h"
-#include "pages/palette.h"
 #include "render/escape.h"
 #include <math.h>
 

@@ -1,7 +1,6 @@
 /* Resolves a flame graph's selections, and adds their samples to the columns of one tree. */
 #include "base/buffer.h"
 #include "pages/flame.h"
-#include "pages/palette.h"
 #include "query/conditions.h"
 #include "query/leaves.h"
 #include "query/levels.h"
