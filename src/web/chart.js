@@ -53,7 +53,7 @@ export function valueText(value, unit) {
 }
 
 /** @param {Timeline} timeline */
-function extent({ start, step_ns, series }) {
+export function extent({ start, step_ns, series }) {
   const [first, step, count] = [Date.parse(start ?? ""), step_ns / 1e6, series[0]?.values.length ?? 0];
   return { first, step, count, last: first + step * count };
 }

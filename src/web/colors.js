@@ -119,7 +119,7 @@ function bySplit(split, root) {
  */
 export function colorChoices(data) {
   const names = ["package", ...data.splits.map((split) => split.name), ...(data.base ? ["diff"] : [])];
-  return names.map((name) => [name, name === "diff" ? "change" : name.replace(/^label:/, "")]);
+  return names.map((name) => [name, `Colour by ${name === "diff" ? "change" : name.replace(/^label:/, "")}`]);
 }
 
 /**

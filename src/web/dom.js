@@ -78,6 +78,24 @@ export function legendItem({ text, color = "", share }) {
 }
 
 /**
+ * @param {string} label
+ * @param {[string, string][]} choices each value and its text; a chosen value that is not among them is added
+ * @param {string} chosen
+ * @param {(value: string) => void} choose
+ */
+export function menu(label, choices, chosen, choose) {
+  const all = choices.some(([value]) => value === chosen) ? choices : [...choices, [chosen, chosen]];
+  const options = all.map(([value, text]) =>
+    Object.assign(html("option", { selected: value === chosen }, text), { value }),
+  );
+  return html(
+    "select",
+    { "aria-label": label, title: label, change: (event) => choose(event.target.value) },
+    ...options,
+  );
+}
+
+/**
  * Buttons of which one is pressed.
  * @template T
  * @param {string} label

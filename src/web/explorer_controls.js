@@ -1,6 +1,6 @@
 // The explorer's choosers: service, metric, filters, span, levels and height.
 
-import { fill, html, refill } from "./dom.js";
+import { fill, html, menu, refill } from "./dom.js";
 import { ALL_SERVICES, NO_BASE, NO_WINDOW, streamsOf, timeOf, defaultMetric } from "./explorer_state.js";
 import { minute } from "./format.js";
 
@@ -29,24 +29,6 @@ const FILTERS = {
 };
 
 const MAX_SUGGESTIONS = 1000;
-
-/**
- * @param {string} label
- * @param {Choices} choices a chosen value that is not among them is added
- * @param {string} chosen
- * @param {(value: string) => void} choose
- */
-function menu(label, choices, chosen, choose) {
-  const all = choices.some(([value]) => value === chosen) ? choices : [...choices, [chosen, chosen]];
-  const options = all.map(([value, text]) =>
-    Object.assign(html("option", { selected: value === chosen }, text), { value }),
-  );
-  return html(
-    "select",
-    { "aria-label": label, title: label, change: (event) => choose(event.target.value) },
-    ...options,
-  );
-}
 
 /**
  * @param {string[]} values

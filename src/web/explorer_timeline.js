@@ -1,6 +1,6 @@
 // The timeline, on which dragging picks the window, and the base to compare it with.
 
-import { timeChart } from "./chart.js";
+import { extent, timeChart } from "./chart.js";
 import { fill, html, legendItem } from "./dom.js";
 import { timeOf } from "./explorer_state.js";
 import { hideTooltip } from "./tooltip.js";
@@ -45,13 +45,13 @@ export class TimelinePicker {
 
   /** @param {import("./explorer_history.js").Overview | null} overview */
   showChart(overview) {
-    const { start, step_ns, series } = overview?.timeline ?? { start: "", step_ns: 1, series: [] };
-    this.axis = { first: Date.parse(start ?? ""), step: step_ns / 1e6, count: series[0]?.values.length ?? 0 };
+    const timeline = overview?.timeline ?? { unit: "", start: null, step_ns: 1, series: [] };
+    this.axis = extent(timeline);
     const chart = overview
-      ? timeChart(overview.timeline, { label: "Cost over time, by category", stacked: true, marks: overview.marks })
+      ? timeChart(timeline, { label: "Cost over time, by category", stacked: true, marks: overview.marks })
       : html("p", { class: "empty" }, "No profiles in this span yet.");
     fill(this.chart, chart);
-    const entries = series.map(({ name, color }) => legendItem({ text: name, color }));
+    const entries = timeline.series.map(({ name, color }) => legendItem({ text: name, color }));
     fill(this.legend, overview && html("li", { class: "measure" }, overview.measure), ...entries);
     this.placeBrushes();
   }

@@ -1,7 +1,7 @@
 // The controls around the graph: the toolbar and the breadcrumb.
 
 import { colorChoices } from "./colors.js";
-import { html, segments } from "./dom.js";
+import { html, menu, segments } from "./dom.js";
 import { shortName } from "./format.js";
 import { boxesFromRoot, pathOf } from "./model.js";
 import { figures } from "./tooltip.js";
@@ -26,16 +26,13 @@ const KEYS = [
  * @param {Change} change
  */
 export function switches(data, state, change) {
-  const options = colorChoices(data).map(([value, text]) =>
-    html("option", { value, selected: value === state.color }, `Colour by ${text}`),
-  );
   return [
     segments("Direction", { "Top down": false, Inverted: true }, state.invert, (invert) =>
       change({ invert, zoom: [] }),
     ),
     segments("Layout", { Icicle: "icicle", Flame: "flame" }, state.layout, (layout) => change({ layout })),
     data.base && segments("Widths", { Before: "before", After: "after" }, state.width, (width) => change({ width })),
-    html("select", { "aria-label": "Colour", change: (event) => change({ color: event.target.value }) }, ...options),
+    menu("Colour", colorChoices(data), state.color, (color) => change({ color })),
   ];
 }
 
