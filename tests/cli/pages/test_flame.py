@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 
 import pytest
 from pprof_writer import pprof
-from support import FIXTURES
+from support import FIXTURES, ROOT
 
 SVG = "{http://www.w3.org/2000/svg}"
 SMALL = "main;parse;lex 30\nmain;parse 10\nmain;eval;eval;lex 40\nmain;eval 15\nidle 5\n"
@@ -251,3 +251,12 @@ def test_label_levels_leave_each_function_its_self(warehouse, levels):
     data = warehouse.json("flame", "--by", levels)
     symbols = [dict(zip(data["symbol_columns"], row)) for row in data["symbols"]]
     assert {symbol["name"]: symbol["self"] for symbol in symbols if symbol["self"]} == expected
+
+
+def test_charts_colour_the_categories_as_flame_graphs_do(warehouse):
+    warehouse.ingest("main 1\n")
+    for name in "abcdefgh":
+        warehouse.run("rules", "add", name, f"{name}.*")
+    colors = warehouse.json("flame")["splits"][0]["colors"]
+    listed = re.search(r"CATEGORY_COLORS = \[(.*?)\]", (ROOT / "src/web/chart.js").read_text(), re.S)[1]
+    assert colors == (re.findall(r"#\w+", listed) * 2)[:13]
