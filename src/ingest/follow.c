@@ -82,7 +82,7 @@ static int try_follow(pdb_follower *run, const profdb_ingest_options *ingest, co
 
 int profdb_follow(profdb *db, const char *const *paths, const profdb_ingest_options *ingest,
                   const profdb_follow_options *options, profdb_ingest_counts *counts, profdb_error *error) {
-    pdb_follower run = {.db = db, .paths = paths};
+    pdb_follower run = {.db = db, .paths = paths, .counts.size = sizeof run.counts};
     int status = try_follow(&run, ingest, options, error);
     pdb_copy_counts(counts, run.counts);
     return status;

@@ -26,8 +26,11 @@ static size_t decoder_count(const profdb_ingest_options *options, size_t files) 
     return threads == 1 || files < 2 ? 0 : files < (size_t)threads ? files : (size_t)threads;
 }
 
+/* A struct whose `size` is 0 may be from any release, so it is taken to end where it did in the first. */
 static size_t size_of(const profdb_ingest_counts *sized) {
-    return sized->size && sized->size < sizeof *sized ? sized->size : sizeof *sized;
+    if (!sized->size)
+        return offsetof(profdb_ingest_counts, profiles) + sizeof sized->profiles;
+    return sized->size < sizeof *sized ? sized->size : sizeof *sized;
 }
 
 void pdb_copy_counts(profdb_ingest_counts *sized, profdb_ingest_counts counts) {
