@@ -16,6 +16,7 @@ static const char delimiters[] = ",;\t|";
 /* What the start of a file shows. */
 typedef struct dialect {
     bool json, json_lines;
+    bool array;     /* the JSON records are in an array */
     bool commented; /* comments come before JSON that is not one record a line */
     char delimiter;
     size_t header_row;
@@ -107,23 +108,28 @@ static bool is_comment(pdb_slice line) {
 }
 
 /* A line of JSON without what may surround a record; empty if it holds none. */
-static pdb_slice record_in(pdb_slice line) {
+static pdb_slice record_in(pdb_slice line, bool in_array) {
     line = pdb_without_marks(line);
-    size_t mark = pdb_slice_starts(line, "\x1E");
-    line = pdb_slice_trim((pdb_slice){line.data + mark, line.size - mark});
+    pdb_slice_take(&line, "\x1E");
+    line = pdb_slice_trim(line);
+    if (in_array) {
+        (void)(pdb_slice_take(&line, "[") || pdb_slice_take(&line, ","));
+        line.size -= pdb_slice_ends(line, "]");
+        line = pdb_slice_trim(line);
+    }
     line.size = is_comment(line) ? 0 : line.size - pdb_slice_ends(line, "},");
     return line;
 }
 
-static dialect detect_json_lines(pdb_pool *pool, pdb_slice text) {
+static dialect detect_json_lines(pdb_pool *pool, pdb_slice text, bool array) {
     pdb_input *input = pdb_input_from_memory(pool, text, INT64_MAX);
     pdb_json *json = pdb_json_over(pool, pdb_slice_of(""));
     pdb_interner known = {.pool = pool};
-    dialect found = {0};
+    dialect found = {.array = array};
     size_t records = 0, others = 0;
     const char *cause;
     for (pdb_slice line; records + others < RECORDS_TO_LIST && pdb_input_line(input, &line);) {
-        line = record_in(line);
+        line = record_in(line, array);
         const pdb_json_value *record = pdb_json_parse(json, line, &cause);
         if (record && record->kind == PDB_JSON_OBJECT) {
             list_members(pool, record, &known, &found);
@@ -143,13 +149,12 @@ static dialect detect_dialect(pdb_pool *pool, pdb_slice text, const pdb_event_fi
     size_t remarks = 0;
     for (; is_comment(start) && pdb_slice_cut(&start, '\n', &line); remarks++)
         start = pdb_slice_trim(start);
-    bool array = pdb_slice_starts(start, "[") &&
-                 pdb_slice_starts(pdb_slice_trim((pdb_slice){start.data + 1, start.size - 1}), "{");
-    dialect found = array ? (dialect){0} : detect_json_lines(pool, text);
+    bool array = pdb_slice_starts(start, "[") && pdb_slice_starts(pdb_slice_trim(pdb_slice_after(start, 1)), "{");
+    dialect found = array ? (dialect){0} : detect_json_lines(pool, text, false);
     if (found.json)
         return found;
     if (array || pdb_slice_starts(start, "{"))
-        return (dialect){.json = true, .commented = remarks > 0};
+        return (dialect){.json = true, .array = array, .commented = remarks > 0};
     found = (dialect){0};
     for (const char *delimiter = delimiters; *delimiter; delimiter++)
         find_header(pool, text, *delimiter, fields, &found);
@@ -367,11 +372,11 @@ static void add_object(pdb_event_log *log, const pdb_json_value *record, pdb_sli
         pdb_event_log_add(log, line);
 }
 
-static void read_json_lines(pdb_event_log *log, pdb_buffer *step) {
+static void read_json_lines(pdb_event_log *log, const dialect *file, pdb_buffer *step) {
     pdb_json *json = pdb_json_over(log->reading->scratch, pdb_slice_of(""));
     const char *cause;
     for (pdb_slice line; pdb_input_line(log->reading->input, &line);) {
-        line = record_in(line);
+        line = record_in(line, file->array);
         if (!line.size)
             continue;
         const pdb_json_value *record = pdb_json_parse(json, line, &cause);
@@ -411,7 +416,10 @@ static void open_events(pdb_reading *reading) {
     self->step = pdb_buffer_new(pool);
     if (file->commented)
         pdb_fail(PROFDB_BAD_INPUT, "it does not start with JSON; remove the text around the JSON");
-    if (reading->followed && file->json && !file->json_lines)
+    /* A stream is cut between lines, so its array is read as lines too. */
+    if (reading->followed && file->array)
+        *file = detect_json_lines(pool, pdb_input_peek(reading->input, PDB_HEAD_SIZE), true);
+    if (reading->followed && (file->json || file->array) && !file->json_lines)
         pdb_fail(PROFDB_BAD_INPUT, "only JSON with one record a line can be followed");
     if (!reading->options->frames && file->json && !file->json_lines)
         read_json_documents(log, file, &self->step);
@@ -430,7 +438,7 @@ static void feed_events(pdb_reading *reading) {
     events_reader *self = reading->state;
     pdb_event_log_begin_batch(&self->log);
     if (self->file.json_lines)
-        read_json_lines(&self->log, &self->step);
+        read_json_lines(&self->log, &self->file, &self->step);
     else if (self->file.json)
         read_json_documents(&self->log, &self->file, &self->step);
     else

@@ -416,3 +416,25 @@ def test_a_followed_file_is_not_loaded_again_whole(warehouse, follow):
         for arguments in ([], ["--replace"]):
             assert "--follow" in warehouse.run("ingest", *arguments, log, status=1).err
     assert warehouse.folded() == {"main;a": 1}
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["[", '{"f": "a", "n": 1},', '  {"f": ["b", "c"], "n": 2},', '{"f": "a", "n": 4}', "]"],
+        ['[{"f": "a", "n": 1},', '{"f": ["b", "c"], "n": 2},', '{"f": "a", "n": 4}]'],
+        ['[ {"f": "a", "n": 1}', ', {"f": ["b", "c"], "n": 2}', ', {"f": "a", "n": 4} ]'],
+    ],
+)
+def test_an_array_with_one_record_a_line_is_followed(warehouse, follow, lines):
+    follower = follow("--frames", "f", "--values", "n", "--strict", "-")
+    follower.drip(line + "\n" for line in lines)
+    assert follower.end()["warnings"] == []
+    assert warehouse.folded("event:n:count") == {"a": 5, "b;c": 2}
+
+
+def test_an_array_of_records_on_several_lines_is_refused(follow):
+    follower = follow("--frames", "f", "-")
+    follower.send(json.dumps([{"f": "a"}, {"f": "b"}], indent=1))
+    follower.end(status=1)
+    assert "only JSON with one record a line can be followed" in follower.err
