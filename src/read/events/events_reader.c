@@ -29,8 +29,9 @@ typedef struct dialect {
 typedef struct events_reader {
     pdb_event_log log;
     dialect file;
-    size_t width;    /* of a table's header */
-    pdb_buffer step; /* room for a part of a JSON member's path */
+    size_t width;     /* of a table's header */
+    bool past_header; /* some other row has come since the latest header */
+    pdb_buffer step;  /* room for a part of a JSON member's path */
 } events_reader;
 
 static bool is_number(const char *text) {
@@ -270,6 +271,26 @@ static bool is_total(const pdb_event_log *log, const pdb_csv *csv) {
     return first && pdb_cell_number(cells[first], &number) && pdb_event_log_is_summed(log);
 }
 
+/* `ms`, `[KB]`, `%` or `req/s`. */
+static bool is_unit(pdb_pool *pool, pdb_slice cell) {
+    if ((pdb_slice_ends(cell, ")") && pdb_slice_take(&cell, "(")) ||
+        (pdb_slice_ends(cell, "]") && pdb_slice_take(&cell, "[")))
+        cell.size--;
+    const char *word = pdb_base_name(pdb_strndup(pool, cell.data, cell.size));
+    return pdb_same(word, "%") || pdb_unit_from(word).name != word;
+}
+
+/* Such a row has only units and placeholders, and only placeholders where an event has its stack. */
+static bool is_row_of_units(const pdb_event_log *log, const pdb_csv *csv) {
+    PDB_EACH (field, log->fields)
+        if (field->role == PDB_AS_FRAME && !pdb_cell_is_missing(field->cell))
+            return false;
+    PDB_EACH (cell, csv->cells)
+        if (!pdb_cell_is_missing(*cell) && !is_unit(log->reading->scratch, *cell))
+            return false;
+    return true;
+}
+
 /* Why the row is no event, or NULL. */
 static const char *why_no_event(const pdb_event_log *log, const pdb_csv *csv, size_t named, size_t width) {
     if (csv->filled > width)
@@ -294,7 +315,9 @@ static void read_header(events_reader *self) {
         pdb_fail(PROFDB_BAD_INPUT, "a quote in the header does not close");
 }
 
-static void read_rows(pdb_event_log *log, const dialect *file, size_t width) {
+static void read_rows(events_reader *self) {
+    pdb_event_log *log = &self->log;
+    const dialect *file = &self->file;
     pdb_reading *reading = log->reading;
     pdb_csv csv = pdb_csv_new(reading->scratch, reading->input, file->delimiter);
     while (pdb_csv_next(&csv)) {
@@ -303,12 +326,17 @@ static void read_rows(pdb_event_log *log, const dialect *file, size_t width) {
             pdb_fail(PROFDB_BAD_INPUT, "a quote opens here and does not close at the end of a cell; if it is part of "
                                        "the text, put the cell in quotes and double it");
         }
-        if (!csv.filled || repeats_header(&csv, &file->names))
+        if (!csv.filled)
+            continue;
+        bool under_header = !self->past_header;
+        if (!(self->past_header = !repeats_header(&csv, &file->names)))
             continue;
         PDB_EACH (field, log->fields)
             field->cell = pdb_csv_cell(&csv, field->column);
-        const char *fault = why_no_event(log, &csv, file->names.count, width);
-        if (fault && !(is_comment(csv.line) && csv.cells.count < width))
+        const char *fault = under_header && is_row_of_units(log, &csv)
+                                ? "it is a row of units"
+                                : why_no_event(log, &csv, file->names.count, self->width);
+        if (fault && !(is_comment(csv.line) && csv.cells.count < self->width))
             pdb_reading_bad_line(reading, csv.line, fault);
         if (!fault)
             pdb_event_log_add(log, csv.line);
@@ -442,7 +470,7 @@ static void feed_events(pdb_reading *reading) {
     else if (self->file.json)
         read_json_documents(&self->log, &self->file, &self->step);
     else
-        read_rows(&self->log, &self->file, self->width);
+        read_rows(self);
     pdb_event_log_end_batch(&self->log);
     /* A stream may never end, and the field may only be rare. */
     PDB_EACH (field, self->log.fields)

@@ -208,6 +208,20 @@ def test_a_row_of_totals_is_told_from_an_event(warehouse, text, total, left_out)
     assert totals(warehouse)["event:v:count"] == total
 
 
+@pytest.mark.parametrize("units", [",,-", ",ms,bytes", "-,[ms],(KB)", "n/a,%,req/s"])
+@pytest.mark.parametrize("values", [[], ["--values", "d"]])
+def test_a_row_of_units_under_a_header_is_no_event(warehouse, units, values):
+    part = f"f,d,size\n{units}\na,1,2\nb,3,4\n"
+    assert "line 2: it is a row of units" in warehouse.ingest(part * 2, "--frames", "f", *values).err
+    assert warehouse.folded(COUNT) == {"a": 2, "b": 2}
+
+
+@pytest.mark.parametrize("rows", ["s,ms,b\na,x,y\n", ",x,-\na,x,y\n", "a,x,y\n,,-\n"])
+def test_an_event_that_resembles_a_row_of_units_counts(warehouse, rows):
+    warehouse.ingest("f,d,size\n" + rows, "--frames", "f", "--strict")
+    assert totals(warehouse) == {COUNT: 2}
+
+
 def test_json_fields_may_be_nested_absent_or_a_list_of_frames(warehouse):
     text = '{"task": {"comm": "db"}, "stack": ["main", "read"], "a.b": 2}\n{"stack": "idle", "a.b": 1e1}\n'
     warehouse.ingest(text, "--frames", "task.comm,stack", "--values", "a.b", "--strict")
