@@ -26,7 +26,8 @@ static const char *last_inlining(pdb_slice symbol, uint32_t flags) {
 
 /* Older perfs print C++ parameters. Newer ones and pprof do not, and their names should match. */
 static pdb_slice without_parameters(pdb_slice symbol) {
-    pdb_slice name = symbol;
+    const char *clone = memmem(symbol.data, symbol.size, " [clone .", strlen(" [clone ."));
+    pdb_slice name = clone ? pdb_slice_between(symbol.data, clone) : symbol;
     name.size -= pdb_slice_ends(name, ") const") ? strlen(" const") : 0;
     if (!pdb_slice_ends(name, ")"))
         return symbol;

@@ -82,6 +82,7 @@ def test_headers(warehouse, header, labels, period):
         ("40  (/usr/lib/libc.so.6)", "[libc.so.6]"),
         ("40 [unknown] ([unknown])", "<unknown>"),
         ("40 La/B;::run->La/C$D;::get+0x4b (/tmp/perf-7.map)", "a.B.run;a.C$D.get"),
+        ("40 Cart::sum(int) const [clone .isra.0]+0x4 (/bin/shop)", "Cart::sum"),
         ("40 JS:*handle /srv/app.js:12:3 (/tmp/perf-7.map)", "handle (/srv/app.js)"),
         ("ffffffffc09ace93 bpf_prog_2b95+0xb80 (bpf_prog_2b95)", "bpf_prog_2b95"),
     ],
