@@ -130,10 +130,11 @@ void pdb_restore_schema(profdb *db) {
 static pdb_strings drop_views(pdb_pool *pool, profdb *db) {
     static const char *const released_views[] = {"profiles", "profile_totals", "samples", "frames", "stacks", NULL};
     pdb_strings drops = {0}, creates = {0};
-    sqlite3_stmt *row = pdb_sql(db,
-                                "SELECT name, printf('DROP %s IF EXISTS \"%w\"', type, name), sql FROM sqlite_master"
-                                " WHERE type IN ('view', 'trigger') ORDER BY type DESC, rowid",
-                                "");
+    sqlite3_stmt *row =
+        pdb_sql(db,
+                "SELECT iif(type = 'view', name, ''), printf('DROP %s IF EXISTS \"%w\"', type, name), sql"
+                " FROM sqlite_master WHERE type IN ('view', 'trigger') ORDER BY type DESC, rowid",
+                "");
     while (pdb_step(row)) {
         PDB_PUSH(pool, drops, pdb_column_text(pool, row, 1));
         if (pdb_index_of(pdb_column_text(pool, row, 0), released_views) < 0)
@@ -182,6 +183,22 @@ static void check_migration(const profdb *db, int status, const profdb_error *er
     pdb_check(status, error);
 }
 
+/* Returns SQLite's code. A connection cannot be backed up while it writes, as it does in `CREATE TABLE t AS SELECT`
+ * from a table function, so another one then reads the committed state. */
+static int copy_original(profdb *db) {
+    sqlite3 *second = NULL;
+    int outcome = SQLITE_OK;
+    if (sqlite3_txn_state(db->original, "main") == SQLITE_TXN_WRITE && *pdb_file_name(db))
+        outcome = sqlite3_open_v2(pdb_file_name(db), &second, SQLITE_OPEN_READONLY, NULL);
+    if (outcome == SQLITE_OK) {
+        sqlite3_backup *backup = sqlite3_backup_init(db->connection, "main", second ? second : db->original, "main");
+        outcome = backup ? sqlite3_backup_step(backup, -1) : sqlite3_errcode(db->connection);
+        sqlite3_backup_finish(backup);
+    }
+    sqlite3_close(second);
+    return outcome;
+}
+
 void pdb_refresh_copy(profdb *db) {
     pdb_pool *pool = pdb_scratch();
     int64_t revision = pdb_revision(pdb_wrap_connection(pool, db->original));
@@ -189,9 +206,7 @@ void pdb_refresh_copy(profdb *db) {
     if (revision == db->copied_revision)
         return;
     pdb_release_statements(db, true);
-    sqlite3_backup *backup = sqlite3_backup_init(db->connection, "main", db->original, "main");
-    int outcome = backup ? sqlite3_backup_step(backup, -1) : sqlite3_errcode(db->connection);
-    sqlite3_backup_finish(backup);
+    int outcome = copy_original(db);
     if (outcome == SQLITE_NOMEM)
         pdb_fail_memory();
     if (outcome != SQLITE_DONE)

@@ -85,3 +85,17 @@ def test_the_extension_answers_from_a_copy(old, migrated):
 
     assert "parse" in ask(migrated) == ask(old)
     assert old.path.read_bytes() == FORMAT_1
+
+
+@pytest.mark.parametrize("journal", ["WAL", "DELETE"])
+def test_the_extension_answers_within_a_statement_that_writes(old, migrated, journal):
+    script = f"PRAGMA journal_mode = {journal}; CREATE TABLE mine AS SELECT name, self FROM hotspots('api')"
+    subprocess.run(["sqlite3", old.path, f".load {BUILD}/profdb", script], check=True)
+    assert dict(old.sql("SELECT * FROM mine")) == {name: own for name, (own, _) in migrated.top(*TOP).items()}
+    assert old.sql("PRAGMA user_version") == [(1,)]
+
+
+def test_a_trigger_may_have_the_name_of_a_view(old):
+    edit(old, "CREATE TABLE log (what); CREATE TRIGGER samples AFTER INSERT ON log BEGIN SELECT 1; END")
+    old.run("ls")
+    assert old.sql("SELECT name FROM sqlite_master WHERE type = 'trigger'") == [("samples",)]
