@@ -67,7 +67,7 @@ static spans split_script(pdb_slice name, const char *open) {
     spans parts = {pdb_slice_between(open + 2, name.data + name.size - 1), pdb_slice_between(name.data, open)};
     parts.function = cut_last(&parts.type, ".");
     int64_t line;
-    if (pdb_slice_is(parts.function, "(anonymous)"))
+    for (int numbers = 0; numbers < 2 && pdb_slice_starts(parts.function, "(anonymous)"); numbers++)
         pdb_cut_line_number(&parts.package, &line);
     return parts;
 }
@@ -145,23 +145,11 @@ static bool is_plain_with_dots(const char *name) {
     return *name == '[' || pdb_slice_ends(pdb_slice_of(name), ".cold") || pdb_slice_ends(pdb_slice_of(name), ".so");
 }
 
-/* Pyroscope's agents write `file:12 - function`, `file:function:12` and `Namespace!Type.Method`. */
-static bool split_agents(pdb_slice name, spans *parts) {
-    const char *dash = strstr(name.data, " - "), *bang = last_outside(name, "!"), *end = name.data + name.size;
-    *parts = (spans){.package = dash ? pdb_slice_between(name.data, dash) : name};
-    int64_t line;
-    bool located = pdb_cut_line_number(&parts->package, &line);
-    if (located && dash) {
-        parts->function = pdb_slice_between(dash + strlen(" - "), end);
-        if (last_outside(parts->function, "::"))
-            *parts = split_scoped(parts->function);
-    } else if (located && !strstr(name.data, "::")) {
-        parts->function = cut_last(&parts->package, ":");
-    } else if (bang && !strstr(name.data, "::")) {
-        *parts = (spans){pdb_slice_between(name.data, bang), pdb_slice_between(bang + 1, end)};
-        parts->function = cut_last(&parts->type, ".");
-    }
-    return parts->function.size > 0;
+/* .NET's `Namespace!Type.Method` */
+static spans split_dotnet(pdb_slice name, const char *bang) {
+    spans parts = {pdb_slice_between(name.data, bang), pdb_slice_between(bang + 1, name.data + name.size)};
+    parts.function = cut_last(&parts.type, ".");
+    return parts;
 }
 
 static spans split(const char *text) {
@@ -170,8 +158,8 @@ static spans split(const char *text) {
     spans parts;
     if (open && (strpbrk(open, "./\\:") || open[2] == '<') && !strstr(open, "::"))
         return split_script(name, open);
-    if (split_agents(name, &parts))
-        return parts;
+    if (last_outside(name, "!") && !strstr(text, "::"))
+        return split_dotnet(name, last_outside(name, "!"));
     if (last_outside(name, "::"))
         return split_scoped(name);
     if (!last_outside(name, ".") || is_plain_with_dots(text))
