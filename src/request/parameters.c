@@ -63,7 +63,7 @@ const pdb_parameter pdb_ingest_parameters[] = {
      "collapsed stacks: what the numbers are (default samples)"},
     {"unit", PROFDB_KIND_TEXT, INGEST(unit), "UNIT", "collapsed stacks: their unit (default count)"},
     {"rate", PROFDB_KIND_POSITIVE, INGEST(rate_hz), "HZ",
-     "collapsed stacks: samples a second, which adds a metric in nanoseconds"},
+     "collapsed stacks, or JFR with no settings: samples a second, which adds a metric in nanoseconds"},
     {"counts", PROFDB_KIND_TEXT, INGEST(counts), "WHICH",
      "collapsed stacks: the counts to read: one, before, after, diff or none"},
     {"cost-attr", PROFDB_KIND_TEXT, INGEST(cost_attr), "NAME", "spans: the attribute that holds a span's own cost"},

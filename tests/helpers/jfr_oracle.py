@@ -33,15 +33,14 @@ def our_key(stack, labels):
     return plain(labels.get("thread", "")), frames
 
 
-def restore_first_samples(ours, theirs):
-    """Gives what a thread has under `(earlier allocations)` back to the one stack of that thread that lacks it."""
-    for thread, stack in [key for key in ours if key[1] == (("(earlier allocations)", 0, False),)]:
-        moved = ours.pop((thread, stack))
+def restore_first_samples(ours, theirs, earlier):
+    """Gives a thread's earlier allocations back to the one stack of that thread that lacks them."""
+    for (thread, _), moved in earlier.items():
         [short] = [key for key in theirs if key[0] == thread and ours.get(key, 0) != theirs[key]]
         ours[short] = ours.get(short, 0) + moved
 
 
-def check(warehouse, rows, async_profiler=False, is_wall=lambda state: False):
+def check(warehouse, rows, async_profiler=False, is_wall=lambda state: False, alloc_step=0):
     """Checks every thread's every stack, and returns the metrics that were checked. `rows` lack the file's name."""
     prefix = "tlab_" if any(row[0] == "jdk.ObjectAllocationSample" for row in rows) else ""
     metrics = {
@@ -60,11 +59,16 @@ def check(warehouse, rows, async_profiler=False, is_wall=lambda state: False):
             events[weighed] = expected[counted]
     for metric, theirs in expected.items():
         ours = sums(warehouse, metric, our_key)
-        restore_first_samples(ours, theirs)
+        restore_first_samples(ours, theirs, sums(warehouse, metric.replace(":", ":earlier_", 1), our_key))
         if metric.endswith(":nanoseconds"):
             # The JDK cuts each event's start and end down to whole nanoseconds, where profdb rounds its duration.
             assert ours.keys() == (+theirs).keys()
             assert all(abs(value - theirs[key]) <= 2 * events[metric][key] for key, value in ours.items()), metric
+        elif alloc_step and metric == "heap:alloc_space:bytes":
+            # The rows are sums, and each event in them weighs itself or the step, whichever is more.
+            for key, size in theirs.items():
+                steps = events[metric][key] * alloc_step
+                assert max(size, steps) <= ours[key] <= size + steps
         else:
             assert ours == dict(+theirs), metric
     return set(expected)

@@ -84,9 +84,9 @@ class Chunk:
         self.events += record(self.ids[kind], self.value(kind, fields))
         return self
 
-    def settings(self, **values):
+    def settings(self, about="jdk.ExecutionSample", at=0, **values):
         for name, value in values.items():
-            self.add("jdk.ActiveSetting", id=self.ids["jdk.ExecutionSample"], name=name, value=str(value))
+            self.add("jdk.ActiveSetting", startTime=at, id=self.ids[about], name=name, value=str(value))
         return self
 
     def metadata(self):

@@ -1,81 +1,58 @@
 /* Java Flight Recorder files, from the JDK and from async-profiler: which events count towards which metric.
  * One chunk is in memory at a time. docs/formats/jfr.md lists the metrics. */
 #include "base/clock.h"
-#include "base/units.h"
 #include "read/jfr/backlog.h"
-#include "read/jfr/stacks.h"
+#include "read/jfr/settings.h"
 #include "read/reader.h"
+#include <math.h>
 
-#define BACKLOG_FRAME "(earlier allocations)"
+#define LOST_SAMPLES "jdk.CPUTimeSamplesLost"
 #define MAX_CHUNK (INT64_C(1) << 30)
-/* What async-profiler uses when its `interval` setting is 0. */
-#define DEFAULT_CPU_INTERVAL (PDB_SECOND / 100)
-#define DEFAULT_WALL_INTERVAL (PDB_SECOND / 20)
-
-/* In order of preference for the default metric. */
-typedef enum measure_id {
-    CPU_TIME,
-    CPU,
-    WALL,
-    COUNTER,
-    ALLOCATION,
-    TLAB,
-    LIVE,
-    MALLOC,
-    LOCK,
-    PARK,
-    NATIVE_LOCK,
-    NATIVE,
-    MEASURES
-} measure_id;
+/* async-profiler follows no more live objects than this. */
+#define MAX_LIVE_OBJECTS 1024
 
 /* Each measure gives two metrics, a sum and a count. Two measures that estimate the same thing are never added: where a
  * file has both, the second puts `prefix` before its names. */
 static const struct measure {
     const char *type, *sum, *unit, *count;
     const char *prefix;
-} measures[MEASURES] = {
-    [CPU_TIME] = {"cpu", "cpu", "nanoseconds", "samples"},
-    [CPU] = {"cpu", "cpu", "nanoseconds", "samples", .prefix = "execution_"},
-    [WALL] = {"wall", "wall", "nanoseconds", "samples"},
-    [COUNTER] = {"perf"},
-    [ALLOCATION] = {"heap", "alloc_space", "bytes", "alloc_samples"},
-    [TLAB] = {"heap", "alloc_space", "bytes", "alloc_samples", .prefix = "tlab_"},
-    [LIVE] = {"heap", "live_space", "bytes", "live_samples"},
-    [MALLOC] = {"heap", "malloc_space", "bytes", "malloc_samples"},
-    [LOCK] = {"lock", "delay", "nanoseconds", "contentions"},
-    [PARK] = {"block", "delay", "nanoseconds", "contentions"},
-    [NATIVE_LOCK] = {"lock", "native_delay", "nanoseconds", "native_contentions"},
-    [NATIVE] = {"native", .count = "native_samples"},
+    bool counts_all; /* the count is of all that happened, as Go's is, and not of the samples */
+} measures[PDB_JFR_MEASURES] = {
+    [PDB_JFR_CPU_TIME] = {"cpu", "cpu", "nanoseconds", "samples"},
+    [PDB_JFR_CPU] = {"cpu", "cpu", "nanoseconds", "samples", .prefix = "execution_"},
+    [PDB_JFR_WALL] = {"wall", "wall", "nanoseconds", "samples"},
+    [PDB_JFR_COUNTER] = {"perf"},
+    [PDB_JFR_ALLOCATION] = {"heap", "alloc_space", "bytes", "alloc_samples"},
+    [PDB_JFR_TLAB] = {"heap", "alloc_space", "bytes", "alloc_samples", .prefix = "tlab_"},
+    [PDB_JFR_LIVE] = {"heap", "live_space", "bytes", "live_samples"},
+    [PDB_JFR_MALLOC] = {"heap", "malloc_space", "bytes", "malloc_samples"},
+    [PDB_JFR_LOCK] = {"lock", "delay", "nanoseconds", "contentions", .counts_all = true},
+    [PDB_JFR_PARK] = {"block", "delay", "nanoseconds", "contentions", .counts_all = true},
+    [PDB_JFR_NATIVE_LOCK] = {"lock", "native_delay", "nanoseconds", "native_contentions", .counts_all = true},
+    [PDB_JFR_NATIVE] = {"native", .count = "native_samples"},
+    [PDB_JFR_BACKLOG] = {"heap", "earlier_alloc_space", "bytes", "earlier_alloc_samples"},
 };
 
 static const struct event_rule {
     const char *name;
-    measure_id measure;
+    pdb_jfr_measure measure;
     const char *weight, *count, *class; /* fields; with no weight, samples weigh their interval */
 } rules[] = {
-    {"jdk.ExecutionSample", CPU},
-    {"jdk.CPUTimeSample", CPU_TIME, "samplingPeriod"},
-    {"jdk.NativeMethodSample", NATIVE},
-    {"profiler.WallClockSample", WALL, .count = "samples"},
-    {"profiler.WallClockSleeping", WALL, .count = "samplesCount"},
-    {"jdk.ObjectAllocationSample", ALLOCATION, "weight", .class = "objectClass"},
-    {"jdk.ObjectAllocationInNewTLAB", TLAB, "tlabSize", .class = "objectClass"},
-    {"jdk.ObjectAllocationOutsideTLAB", TLAB, "allocationSize", .class = "objectClass"},
-    {"profiler.LiveObject", LIVE, "allocationSize", .class = "objectClass"},
-    {"profiler.Malloc", MALLOC, "size"},
-    {"jdk.JavaMonitorEnter", LOCK, "duration", .class = "monitorClass"},
-    {"jdk.ThreadPark", PARK, "duration", .class = "parkedClass"},
-    {"profiler.NativeLock", NATIVE_LOCK, "duration"},
+    {"jdk.ExecutionSample", PDB_JFR_CPU},
+    {"jdk.CPUTimeSample", PDB_JFR_CPU_TIME, "samplingPeriod"},
+    {LOST_SAMPLES, PDB_JFR_CPU_TIME, .count = "lostSamples"},
+    {"jdk.NativeMethodSample", PDB_JFR_NATIVE},
+    {"profiler.WallClockSample", PDB_JFR_WALL, .count = "samples"},
+    {"profiler.WallClockSleeping", PDB_JFR_WALL, .count = "samplesCount"},
+    {"jdk.ObjectAllocationSample", PDB_JFR_ALLOCATION, "weight", .class = "objectClass"},
+    {"jdk.ObjectAllocationInNewTLAB", PDB_JFR_TLAB, "tlabSize", .class = "objectClass"},
+    {"jdk.ObjectAllocationOutsideTLAB", PDB_JFR_TLAB, "allocationSize", .class = "objectClass"},
+    {"profiler.LiveObject", PDB_JFR_LIVE, "allocationSize", .class = "objectClass"},
+    {"profiler.Malloc", PDB_JFR_MALLOC, "size"},
+    {"jdk.JavaMonitorEnter", PDB_JFR_LOCK, "duration", .class = "monitorClass"},
+    {"jdk.ThreadPark", PDB_JFR_PARK, "duration", .class = "parkedClass"},
+    {"profiler.NativeLock", PDB_JFR_NATIVE_LOCK, "duration"},
 };
-
-/* The recorder's settings, which hold until a later chunk states others. */
-typedef struct settings {
-    int64_t period_ns;         /* the JDK's, between execution samples */
-    const char *event;         /* async-profiler's from here on */
-    int64_t interval, wall_ns; /* 0 is its default */
-    bool has_interval, adds_wall;
-} settings;
 
 typedef struct measure_state {
     int64_t events, unweighted;
@@ -85,85 +62,17 @@ typedef struct measure_state {
 typedef struct jfr_reader {
     pdb_reading *reading;
     pdb_recording *recording;
-    settings settings;
-    measure_state states[MEASURES];
+    pdb_jfr_settings settings;
+    measure_state states[PDB_JFR_MEASURES];
     const char *counter;
     PDB_ARRAY(pdb_time_range) chunk_times;
     int64_t truncated, lost_samples;
+    int64_t cpu_time_period; /* of the first CPU time sample, or -1 */
     pdb_jfr_backlog backlog;
     pdb_map backlog_events; /* of the chunk */
-    bool has_backlog;
-    bool period_changed;
     pdb_jfr_chunk *chunk;
     pdb_jfr_stacks stacks;
 } jfr_reader;
-
-/* `20 ms`; 0 for anything else. */
-static int64_t parse_period(const char *text) {
-    size_t digits = strspn(text, "0123456789");
-    pdb_unit unit = pdb_unit_from(text + digits + strspn(text + digits, " "));
-    int64_t number;
-    if (!pdb_parse_int((pdb_slice){text, digits}, &number) || !pdb_same(unit.name, "nanoseconds") ||
-        __builtin_mul_overflow(number, unit.factor, &number))
-        return 0;
-    return number;
-}
-
-static void read_setting(jfr_reader *reader, pdb_jfr_value event, int64_t *period_in_chunk) {
-    enum { PERIOD, EVENT, INTERVAL, WALL_INTERVAL };
-    static const char *const names[] = {"period", "event", "interval", "wall", NULL};
-    settings *known = &reader->settings;
-    int name = pdb_index_of(pdb_jfr_text(&reader->stacks, pdb_jfr_get(event, "name")), names);
-    if (name < 0)
-        return;
-    const pdb_jfr_type *subject = pdb_jfr_type_with_id(reader->chunk, pdb_jfr_integer(pdb_jfr_get(event, "id")));
-    bool about_samples = subject && pdb_same(subject->name, "jdk.ExecutionSample");
-    const char *value = pdb_jfr_text(&reader->stacks, pdb_jfr_get(event, "value"));
-    if (name == EVENT && reader->stacks.from_async_profiler && *value) {
-        known->event = pdb_recording_string_at(reader->recording, pdb_recording_text(reader->recording, value));
-    } else if (name == PERIOD && about_samples && parse_period(value)) {
-        known->period_ns = parse_period(value);
-        reader->period_changed |= *period_in_chunk && *period_in_chunk != known->period_ns;
-        *period_in_chunk = known->period_ns;
-    } else if (name == INTERVAL && about_samples) {
-        known->has_interval = pdb_parse_int(pdb_slice_of(value), &known->interval) && known->interval >= 0;
-    } else if (name == WALL_INTERVAL && about_samples) {
-        known->adds_wall = pdb_parse_int(pdb_slice_of(value), &known->wall_ns) && known->wall_ns >= 0;
-    }
-}
-
-/* async-profiler writes every kind of sample as an execution sample; only its settings tell what they measure. */
-static measure_id execution_measure(jfr_reader *reader, pdb_jfr_value event) {
-    static const char *const cpu_events[] = {"cpu", "itimer", "ctimer", "cpu-clock", "task-clock", NULL};
-    const settings *known = &reader->settings;
-    if (!reader->stacks.from_async_profiler)
-        return CPU;
-    if (known->event && pdb_same(known->event, "wall"))
-        return WALL;
-    if (known->adds_wall && !pdb_same(pdb_jfr_text(&reader->stacks, pdb_jfr_get(event, "state")), "STATE_DEFAULT"))
-        return WALL;
-    if (!known->event || pdb_index_of(known->event, cpu_events) >= 0)
-        return CPU;
-    if (reader->counter && !pdb_same(reader->counter, known->event))
-        pdb_fail(PROFDB_BAD_INPUT, "it samples both '%.80s' and '%.80s'; split it with `jfr disassemble`",
-                 reader->counter, known->event);
-    reader->counter = known->event;
-    return COUNTER;
-}
-
-/* The time that one sample stands for; -1 if the file does not say. */
-static int64_t sample_interval(const jfr_reader *reader, measure_id measure) {
-    const settings *known = &reader->settings;
-    if (!reader->stacks.from_async_profiler)
-        return measure == CPU && known->period_ns ? known->period_ns : -1;
-    if (measure == WALL && known->adds_wall && known->wall_ns)
-        return known->wall_ns;
-    if (measure == WALL && known->adds_wall && !(known->event && pdb_same(known->event, "wall")))
-        return DEFAULT_WALL_INTERVAL;
-    if (!known->has_interval || (measure != CPU && measure != WALL))
-        return -1;
-    return known->interval ? known->interval : measure == WALL ? DEFAULT_WALL_INTERVAL : DEFAULT_CPU_INTERVAL;
-}
 
 static pdb_int128 event_weight(const jfr_reader *reader, const struct event_rule *rule, pdb_jfr_value event) {
     pdb_jfr_value value = pdb_jfr_get(event, rule->weight);
@@ -185,44 +94,106 @@ static int64_t event_time(const pdb_jfr_chunk *chunk, pdb_jfr_value event) {
 }
 
 /* Metrics are named at the end, when it is known which measures the file has. */
-static uint32_t metric_for(pdb_recording *recording, uint32_t *known, measure_id id, const char *unit) {
+static uint32_t metric_for(pdb_recording *recording, uint32_t *known, pdb_jfr_measure id, const char *unit) {
     if (!*known) {
         const char *placeholder = pdb_format(recording->pool, "%zu", recording->metrics.count);
         *known = 1 + pdb_recording_metric(recording, measures[id].type, placeholder, unit);
-        recording->metrics.items[*known - 1].temporality = id == LIVE ? PDB_GAUGE : PDB_DELTA;
+        recording->metrics.items[*known - 1].temporality = id == PDB_JFR_LIVE ? PDB_GAUGE : PDB_DELTA;
     }
     return *known - 1;
 }
 
-static pdb_stack_index backlog_stack(jfr_reader *reader) {
-    pdb_recording *recording = reader->recording;
-    reader->has_backlog = true;
-    pdb_frame frame = {.name = pdb_recording_text(recording, BACKLOG_FRAME)};
-    return pdb_recording_call(recording, 0, pdb_recording_frame(recording, frame));
+static const struct event_rule *rule_for(const pdb_jfr_type *type) {
+    for (const struct event_rule *rule = rules; type && rule < rules + PDB_COUNT(rules); rule++)
+        if (pdb_same(type->name, rule->name))
+            return rule;
+    return NULL;
+}
+
+static void note_counter(jfr_reader *reader) {
+    if (reader->counter && !pdb_same(reader->counter, reader->settings.event))
+        pdb_fail(PROFDB_BAD_INPUT, "it samples both '%.80s' and '%.80s'; split it with `jfr disassemble`",
+                 reader->counter, reader->settings.event);
+    reader->counter = reader->settings.event;
+}
+
+static bool is_rate_limited(const jfr_reader *reader, pdb_jfr_measure id) {
+    return reader->stacks.from_async_profiler && reader->settings.rate_limited[id];
+}
+
+/* What an event stands for: `count` samples or occurrences, and `sum`, which is negative if it is unknown. */
+typedef struct amount {
+    pdb_int128 sum, count;
+} amount;
+
+static amount amount_of(const jfr_reader *reader, const struct event_rule *rule, pdb_jfr_measure id,
+                        pdb_jfr_value event) {
+    int64_t count = rule->count ? pdb_jfr_integer(pdb_jfr_get(event, rule->count)) : 1;
+    if (count < 0)
+        pdb_jfr_fail(&event.cursor, "an event stands for a negative number of samples");
+    pdb_int128 weight = rule->weight ? event_weight(reader, rule, event)
+                        : id == PDB_JFR_CPU_TIME
+                            ? reader->cpu_time_period
+                            : pdb_jfr_sample_interval(&reader->settings, &reader->stacks, id, event);
+    if (weight < 0 || is_rate_limited(reader, id))
+        return (amount){-1, count};
+    /* async-profiler keeps the event that takes a running total past a step. So an event smaller than the step is kept
+     * with a probability of weight / step. Versions that kept only the waits above a threshold have no such events. */
+    int64_t step = reader->stacks.from_async_profiler ? reader->settings.steps[id] : 0;
+    if (weight >= step || !weight)
+        return (amount){pdb_multiply(weight, count), count};
+    return (amount){step, measures[id].counts_all ? pdb_divide_rounded(step, weight) : 1};
 }
 
 static void add_event(jfr_reader *reader, const struct event_rule *rule, pdb_jfr_value event) {
     pdb_recording *recording = reader->recording;
-    measure_id id = rule->measure == CPU ? execution_measure(reader, event) : rule->measure;
-    int64_t count = rule->count ? pdb_jfr_integer(pdb_jfr_get(event, rule->count)) : 1;
-    if (count < 0)
-        pdb_jfr_fail(&event.cursor, "an event stands for a negative number of samples");
-    pdb_int128 weight = rule->weight ? event_weight(reader, rule, event) : sample_interval(reader, id);
+    pdb_jfr_measure id = rule->measure == PDB_JFR_CPU
+                             ? pdb_jfr_execution_measure(&reader->settings, &reader->stacks, event)
+                             : rule->measure;
+    if (id == PDB_JFR_COUNTER)
+        note_counter(reader);
+    if (id == PDB_JFR_ALLOCATION && pdb_map_get(&reader->backlog_events, event.cursor.at))
+        id = PDB_JFR_BACKLOG;
+    amount value = amount_of(reader, rule, id, event);
     pdb_jfr_value trace = pdb_jfr_get(event, "stackTrace"), thread = pdb_jfr_get(event, "sampledThread");
-    bool backlog = pdb_map_get(&reader->backlog_events, event.cursor.at);
-    pdb_stack_index stack = backlog ? backlog_stack(reader) : pdb_jfr_stack(&reader->stacks, trace);
-    pdb_jfr_value class = rule->class && !backlog ? pdb_jfr_get(event, rule->class) : (pdb_jfr_value){0};
+    pdb_stack_index stack = pdb_jfr_stack(&reader->stacks, trace);
+    pdb_jfr_value class = rule->class ? pdb_jfr_get(event, rule->class) : (pdb_jfr_value){0};
+    /* A stack is unknown for lost samples, and misleading for what a thread allocated before the recording. */
+    bool lost = id == PDB_JFR_CPU_TIME && rule->count;
+    if (lost || id == PDB_JFR_BACKLOG) {
+        pdb_frame frame = {.name = pdb_recording_text(recording, lost ? "(lost samples)" : "(earlier allocations)")};
+        stack = pdb_recording_call(recording, 0, pdb_recording_frame(recording, frame));
+        class = (pdb_jfr_value){0};
+        reader->lost_samples += lost ? (uint32_t)value.count : 0;
+    }
     pdb_labels_index labels =
         pdb_jfr_labels(&reader->stacks, thread.type ? thread : pdb_jfr_get(event, "eventThread"), class);
     pdb_profile *profile = pdb_recording_profile_at(recording, 0, 0, event_time(reader->chunk, event));
     measure_state *own = &reader->states[id];
-    if (weight >= 0)
+    if (value.sum >= 0)
         pdb_recording_add(recording, profile, metric_for(recording, &own->sum_metric, id, measures[id].unit), stack,
-                          labels, pdb_multiply(weight, count));
-    pdb_recording_add(recording, profile, metric_for(recording, &own->count_metric, id, "count"), stack, labels, count);
+                          labels, value.sum);
+    pdb_recording_add(recording, profile, metric_for(recording, &own->count_metric, id, "count"), stack, labels,
+                      value.count);
     own->events++;
-    own->unweighted += weight < 0;
+    own->unweighted += value.sum < 0;
     reader->truncated += pdb_jfr_integer(pdb_jfr_get(trace, "truncated")) != 0;
+}
+
+/* Settings may come after the samples that they describe. */
+static void read_settings(jfr_reader *reader) {
+    pdb_jfr_value event;
+    for (size_t position = 0; pdb_jfr_next_event(reader->chunk, &position, &event);)
+        if (pdb_same(event.type->name, "jdk.ActiveSetting")) {
+            const struct event_rule *subject =
+                rule_for(pdb_jfr_type_with_id(reader->chunk, pdb_jfr_integer(pdb_jfr_get(event, "id"))));
+            if (!subject || !pdb_same(subject->name, LOST_SAMPLES))
+                pdb_jfr_read_setting(&reader->settings, &reader->stacks, event,
+                                     subject ? subject->measure : PDB_JFR_MEASURES);
+        } else if (reader->cpu_time_period < 0 && pdb_same(event.type->name, "jdk.CPUTimeSample")) {
+            pdb_int128 period = event_weight(reader, rule_for(event.type), event);
+            reader->cpu_time_period = pdb_fits_int64(period) ? (int64_t)period : -1;
+        }
 }
 
 static void read_chunk(jfr_reader *reader, const char *bytes, pdb_jfr_header header) {
@@ -235,21 +206,14 @@ static void read_chunk(jfr_reader *reader, const char *bytes, pdb_jfr_header hea
              (pdb_time_range){.first = header.start_ns, .last = header.start_ns + header.duration_ns});
     const struct event_rule **rule_by_type = PDB_NEW(pool, const struct event_rule *, chunk->types.count);
     PDB_EACH (type, chunk->types)
-        for (size_t index = 0; index < PDB_COUNT(rules); index++)
-            if (pdb_same(type->name, rules[index].name))
-                rule_by_type[type - chunk->types.items] = &rules[index];
-    /* Settings may come after the samples that they describe. */
+        rule_by_type[type - chunk->types.items] = rule_for(type);
+    read_settings(reader);
     pdb_jfr_value event;
-    int64_t period_in_chunk = 0;
-    for (size_t position = 0; pdb_jfr_next_event(chunk, &position, &event);)
-        if (pdb_same(event.type->name, "jdk.ActiveSetting"))
-            read_setting(reader, event, &period_in_chunk);
-        else if (pdb_same(event.type->name, "jdk.CPUTimeSamplesLost"))
-            reader->lost_samples += (uint32_t)pdb_jfr_integer(pdb_jfr_get(event, "lostSamples"));
     reader->backlog_events = pdb_jfr_find_backlog(&reader->backlog, chunk);
     for (size_t position = 0; pdb_jfr_next_event(chunk, &position, &event);)
         if (rule_by_type[event.type - chunk->types.items])
             add_event(reader, rule_by_type[event.type - chunk->types.items], event);
+    pdb_jfr_settings_end_chunk(&reader->settings, &reader->stacks);
     pdb_pool_free(pool);
 }
 
@@ -295,13 +259,29 @@ static void set_time_range(jfr_reader *reader) {
     recording->duration_ns = recording->slice_ns ? end - recording->start_clock : covered;
 }
 
-static void name_metrics(jfr_reader *reader, measure_id id) {
+/* An event that was switched on and never came is a zero. Without it, means and rates would skip the quiet times. */
+static void add_zeros(jfr_reader *reader, pdb_jfr_measure id) {
+    const pdb_jfr_settings *settings = &reader->settings;
+    measure_state *own = &reader->states[id];
+    /* The JDK's CPU time sampler can be switched on where it does not work, and must not hide the other's samples. */
+    bool replaced = id + 1 < PDB_JFR_MEASURES && measures[id + 1].prefix && own[1].events;
+    /* Live objects are written only when the profiler stops. */
+    if (own->events || !settings->enabled[id] || replaced || id == PDB_JFR_LIVE)
+        return;
+    if (id == PDB_JFR_COUNTER)
+        note_counter(reader);
+    if (measures[id].sum && !settings->rate_limited[id] && !(id == PDB_JFR_CPU && pdb_jfr_outruns_timer(settings)))
+        metric_for(reader->recording, &own->sum_metric, id, measures[id].unit);
+    metric_for(reader->recording, &own->count_metric, id, "count");
+}
+
+static void name_metrics(jfr_reader *reader, pdb_jfr_measure id) {
     pdb_recording *recording = reader->recording;
     const struct measure *measure = &measures[id];
     const measure_state *own = &reader->states[id];
-    const char *prefix = measure->prefix && own[-1].events ? measure->prefix : "";
-    char *count = id == COUNTER ? pdb_format(recording->pool, "%s_samples", reader->counter)
-                                : pdb_format(recording->pool, "%s%s", prefix, measure->count);
+    const char *prefix = measure->prefix && own[-1].count_metric ? measure->prefix : "";
+    char *count = id == PDB_JFR_COUNTER ? pdb_format(recording->pool, "%s_samples", reader->counter)
+                                        : pdb_format(recording->pool, "%s%s", prefix, measure->count);
     for (char *colon; (colon = strchr(count, ':'));)
         *colon = '_';
     recording->metrics.items[own->count_metric - 1].sample = count;
@@ -323,43 +303,55 @@ static void add_warnings(const jfr_reader *reader, int64_t events) {
                            "%lld of %lld stacks were too deep for the recorder and lack their roots; raise "
                            "-XX:FlightRecorderOptions:stackdepth (async-profiler: `--jstackdepth`)",
                            (long long)reader->truncated, (long long)events);
-    if (reader->period_changed && reader->states[CPU].events)
-        pdb_recording_warn(recording, "period_changed",
-                           "the sampling period changed within a chunk, whose CPU time is by the last one");
     if (reader->lost_samples)
-        pdb_recording_warn(recording, "lost_samples", "the JDK lost %lld CPU time sample%s, so the CPU time is too low",
+        pdb_recording_warn(recording, "lost_samples", "the JDK lost %lld CPU time sample%s, shown as (lost samples)",
                            (long long)reader->lost_samples, pdb_plural(reader->lost_samples));
-    if (reader->has_backlog)
-        pdb_recording_warn(recording, "allocation_backlog",
-                           "a thread's first allocation sample also weighs what it allocated before the "
-                           "recording; such samples show as " BACKLOG_FRAME ", which a query's `--ignore` leaves out");
+    if (reader->states[PDB_JFR_CPU].unweighted && pdb_jfr_outruns_timer(&reader->settings))
+        pdb_recording_warn(recording, "samples_only",
+                           "the kernel's timer may not keep up with an interval under 10 ms, so the samples give no "
+                           "CPU time; record with `-i 10ms`");
+    for (pdb_jfr_measure id = 0; id < PDB_JFR_MEASURES; id++)
+        if (reader->states[id].unweighted && reader->settings.rate_limited[id])
+            pdb_recording_warn(recording, "samples_only",
+                               "a rate limit drops an unknown number of its %s events, so only those kept are counted",
+                               measures[id].type);
+    if (reader->states[PDB_JFR_LIVE].events >= MAX_LIVE_OBJECTS)
+        pdb_recording_warn(recording, "lost_samples",
+                           "async-profiler follows only %d live objects, so live_space is too low; record with a "
+                           "larger `--alloc` interval",
+                           MAX_LIVE_OBJECTS);
 }
 
 static void finish(jfr_reader *reader) {
     pdb_recording *recording = reader->recording;
-    int64_t events = 0;
-    for (int id = MEASURES; id--;) {
-        const measure_state *own = &reader->states[id];
-        if (!own->events)
-            continue;
-        events += own->events;
-        name_metrics(reader, id);
-        recording->default_metric = (own->sum_metric ? own->sum_metric : own->count_metric) - 1;
-    }
-    /* An idle JVM is recorded time too. */
-    if (!events && (reader->settings.period_ns || reader->settings.has_interval)) {
-        pdb_recording_metric(recording, measures[CPU].type, measures[CPU].sum, measures[CPU].unit);
-        pdb_recording_warn(recording, "no_samples", "it holds no samples");
-    } else if (!events) {
+    for (pdb_jfr_measure id = 0; id < PDB_JFR_MEASURES; id++)
+        add_zeros(reader, id);
+    if (!recording->metrics.count)
         pdb_fail(PROFDB_BAD_INPUT, "it holds no CPU, wall, allocation or lock events; record with settings=profile");
+    int64_t events = 0;
+    for (int id = PDB_JFR_MEASURES; id--;) {
+        const measure_state *own = &reader->states[id];
+        if (!own->count_metric)
+            continue;
+        name_metrics(reader, id);
+        if (own->events || !events)
+            recording->default_metric = (own->sum_metric ? own->sum_metric : own->count_metric) - 1;
+        events += own->events;
     }
+    if (!events)
+        pdb_recording_warn(recording, "no_samples", "it holds no samples");
     set_time_range(reader);
     add_warnings(reader, events);
 }
 
 static void read_jfr(pdb_reading *reading) {
-    jfr_reader reader = {
-        .reading = reading, .recording = reading->recording, .backlog.known_threads.pool = reading->scratch};
+    jfr_reader reader = {.reading = reading,
+                         .recording = reading->recording,
+                         .backlog.known_threads.pool = reading->scratch,
+                         .cpu_time_period = -1};
+    /* An agent that leaves the settings out of the file sends its sampling rate beside it. */
+    if (reading->options->rate_hz > 0)
+        reader.settings.period_ns = llround(PDB_SECOND / reading->options->rate_hz);
     reading->recording->clock_is_epoch = reading->recording->has_start_clock = true;
     reading->place = "chunk";
     do {
@@ -378,6 +370,7 @@ static void read_jfr(pdb_reading *reading) {
         pdb_input_skip(reading->input, (size_t)header.size);
     } while (pdb_input_peek(reading->input, 1).size);
     reading->place = NULL;
+    reader.settings.enabled[PDB_JFR_CPU] |= reader.settings.period_ns && !reader.settings.says_what_is_enabled;
     finish(&reader);
 }
 

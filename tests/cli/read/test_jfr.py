@@ -12,6 +12,8 @@ from support import FIXTURES
 RECORDING = FIXTURES / "jfr/work.jfr.gz"
 MAIN = trace(("app/Main", "main", 3, "Interpreted"))
 SECOND = 10**9
+NEW_TLAB = "jdk.ObjectAllocationInNewTLAB"
+EARLIER = ("heap:earlier_alloc_space:bytes", "heap:earlier_alloc_samples:count")
 
 
 def sampled(chunk, times=(0,), stack=MAIN, state="STATE_DEFAULT"):
@@ -25,7 +27,7 @@ def test_a_jdk_recording_holds_what_the_jdk_reads_in_it(warehouse):
     lines = gzip.decompress((FIXTURES / "jfr/work.sums.tsv.gz").read_bytes()).decode().split("\n")[:-1]
     checked = jfr_oracle.check(warehouse, [line.split("\t")[1:] for line in lines])
     found = totals(warehouse)
-    assert checked == set(found) - {"cpu:cpu:nanoseconds"} and len(checked) == 9
+    assert checked == set(found) - {"cpu:cpu:nanoseconds", *EARLIER} and len(checked) == 9
     assert found["cpu:cpu:nanoseconds"] == found["cpu:samples:count"] * 10_000_000
 
 
@@ -37,7 +39,7 @@ def test_the_busy_method_is_on_top_and_threads_and_classes_are_labels(warehouse)
         ("Work.mix", "Work.java"),
         ("Work.hashBlock", "Work.java"),
     )
-    allocations = warehouse.json("top", "--metric", "heap:alloc_space", "--ignore", "earlier")
+    allocations = warehouse.json("top", "--metric", "heap:alloc_space")
     assert allocations["rows"][0]["name"] == "Work.allocate"
     by_thread = sums(warehouse, "block:contentions:count", lambda _, labels: labels["thread"])
     assert by_thread == {"main": 5, "rival é😀": 5}
@@ -48,7 +50,10 @@ def test_the_busy_method_is_on_top_and_threads_and_classes_are_labels(warehouse)
     "settings, expected",
     [
         ({"event": "cpu", "interval": 0}, {"cpu:cpu:nanoseconds": 30_000_000, "cpu:samples:count": 3}),
-        ({"event": "itimer", "interval": 1000}, {"cpu:cpu:nanoseconds": 3000, "cpu:samples:count": 3}),
+        ({"event": "cpu", "interval": 1000}, {"cpu:cpu:nanoseconds": 3000, "cpu:samples:count": 3}),
+        ({"event": "itimer", "interval": 10**7}, {"cpu:cpu:nanoseconds": 30_000_000, "cpu:samples:count": 3}),
+        ({"event": "itimer", "interval": 1000}, {"cpu:samples:count": 3}),
+        ({"event": "cpu", "engine": "ctimer", "interval": 10**6}, {"cpu:samples:count": 3}),
         ({"event": "wall", "interval": 0}, {"wall:wall:nanoseconds": 150_000_000, "wall:samples:count": 3}),
         ({"event": "cache-misses", "interval": 1000}, {"perf:cache-misses_samples:count": 3}),
         (
@@ -121,8 +126,9 @@ def test_first_allocation_samples_that_hold_a_threads_past_blame_no_function(war
         (second, 2, busy, 600), (second, 3, new, 4000), (second, 4, {"javaThreadId": 9, "virtual": True}, 3000),
     ]:
         chunk.add("jdk.ObjectAllocationSample", startTime=time, eventThread=thread, stackTrace=MAIN, weight=weight)
-    assert "before the recording" in warehouse.ingest(bytes(first) + bytes(second)).err
-    assert warehouse.folded("heap:alloc_space:%") == {"(earlier allocations)": 75000, "app.Main.main": 7660}
+    warehouse.ingest(bytes(first) + bytes(second))
+    assert warehouse.folded("heap:alloc_space:%") == {"app.Main.main": 7660}
+    assert warehouse.folded("heap:earlier_alloc_space:%") == {"(earlier allocations)": 75000}
 
 
 def test_cpu_time_samples_weigh_their_own_periods_and_are_not_added_to_execution_samples(warehouse):
@@ -135,11 +141,12 @@ def test_cpu_time_samples_weigh_their_own_periods_and_are_not_added_to_execution
     chunk.add("jdk.CPUTimeSample", failed=True, samplingPeriod=8_000_000)
     assert "lost 3 CPU time samples" in warehouse.ingest(bytes(chunk.add("jdk.CPUTimeSamplesLost", lostSamples=3))).err
     assert totals(warehouse) == {
-        "cpu:cpu:nanoseconds": 14_000_000,
-        "cpu:samples:count": 2,
+        "cpu:cpu:nanoseconds": 44_000_000,
+        "cpu:samples:count": 5,
         "cpu:execution_cpu:nanoseconds": 20_000_000,
         "cpu:execution_samples:count": 1,
     }
+    assert warehouse.top()["(lost samples)"] == (30_000_000, 30_000_000)
 
 
 @pytest.mark.parametrize("with_cpu", [False, True])
@@ -165,6 +172,93 @@ def test_native_locks_are_apart_from_monitors(warehouse):
         "lock:delay:nanoseconds": 10,
         "lock:contentions:count": 1,
     }
+
+
+def test_quiet_recordings_count_in_a_rate(warehouse):
+    warehouse.run("ingest", FIXTURES / "jfr/quiet")
+    result = warehouse.json("top", "--metric", "lock:delay", "--rate")
+    [(seconds,)] = warehouse.sql("SELECT sum(duration_ns) / 1e9 FROM profiles")
+    assert result["profiles"] == 4
+    assert result["total"] == pytest.approx(totals(warehouse)["lock:delay:nanoseconds"] / seconds)
+    assert result["total"] == pytest.approx(196e6, rel=0.01)
+
+
+@pytest.mark.parametrize(
+    "event, metric",
+    [
+        ("jdk.ExecutionSample", "cpu:cpu:nanoseconds"),
+        ("jdk.CPUTimeSample", "cpu:cpu:nanoseconds"),
+        ("jdk.NativeMethodSample", "native:native_samples:count"),
+        ("jdk.ObjectAllocationSample", "heap:alloc_space:bytes"),
+        ("jdk.ObjectAllocationOutsideTLAB", "heap:alloc_space:bytes"),
+        ("jdk.ThreadPark", "block:delay:nanoseconds"),
+        ("profiler.Malloc", "heap:malloc_space:bytes"),
+        ("profiler.NativeLock", "lock:native_delay:nanoseconds"),
+    ],
+)
+@pytest.mark.parametrize("enabled", ["true", "false"])
+def test_an_enabled_event_that_never_came_is_a_zero(warehouse, event, metric, enabled):
+    chunk = Chunk({event: "startTime:long"}).settings(event, enabled=enabled)
+    warehouse.ingest(bytes(chunk.add("jdk.JavaMonitorEnter", duration=5, stackTrace=MAIN)))
+    assert totals(warehouse).get(metric) == (0 if enabled == "true" else None)
+    assert warehouse.json("top")["metric"] == "lock:delay:nanoseconds"
+
+
+def test_a_cpu_time_sampler_that_gave_nothing_does_not_hide_execution_samples(warehouse):
+    chunk = Chunk({"jdk.CPUTimeSample": "startTime:long"}).settings("jdk.CPUTimeSample", enabled="true")
+    warehouse.ingest(bytes(sampled(chunk.settings(period="20 ms"))))
+    assert totals(warehouse) == {"cpu:cpu:nanoseconds": 20_000_000, "cpu:samples:count": 1}
+
+
+def test_sampled_waits_add_up_to_what_the_program_waited(warehouse):
+    """It waited about 1,000 times for 1.1 ms under `brief`, and 10 times for 20 ms under `rare`."""
+    warehouse.run("ingest", FIXTURES / "jfr/sampled/lock10ms.jfr.gz")
+    for metric, brief, rare in ("lock:delay", 1100e6, 200e6), ("lock:contentions", 1000, 10):
+        found = {name.split(".")[-1]: total for name, (_, total) in warehouse.top("--metric", metric).items()}
+        assert (found["brief"], found["rare"]) == pytest.approx((brief, rare), rel=0.05)
+
+
+@pytest.mark.parametrize(
+    "about, setting, event, field, metric",
+    [
+        ("jdk.JavaMonitorEnter", "lock", "jdk.JavaMonitorEnter", "duration", "lock:delay:nanoseconds"),
+        ("jdk.JavaMonitorEnter", "lock", "jdk.ThreadPark", "duration", "block:delay:nanoseconds"),
+        ("profiler.NativeLock", "nativelock", "profiler.NativeLock", "duration", "lock:native_delay:nanoseconds"),
+        ("profiler.Malloc", "nativemem", "profiler.Malloc", "size", "heap:malloc_space:bytes"),
+        (NEW_TLAB, "alloc", NEW_TLAB, "tlabSize", "heap:alloc_space:bytes"),
+        (NEW_TLAB, "alloc", "jdk.ObjectAllocationOutsideTLAB", "allocationSize", "heap:alloc_space:bytes"),
+        (NEW_TLAB, "alloc", "profiler.LiveObject", "allocationSize", "heap:live_space:bytes"),
+    ],
+)
+def test_events_kept_by_async_profilers_counter_estimate_all_that_happened(warehouse, about, setting, event, field, metric):
+    chance, step, counter, truth = random.Random(3), 1000, 0, 0
+    chunk = Chunk({**ASYNC_PROFILER, event: f"stackTrace:Trace* {field}:long"}).settings(about, **{setting: step})
+    for _ in range(3000):
+        size = chance.randrange(1000, 3000) if chance.random() < 0.02 else chance.randrange(1, 100)
+        truth, counter = truth + size, counter + size
+        if counter >= step:
+            counter %= step
+            chunk.add(event, stackTrace=MAIN, **{field: size})
+    warehouse.ingest(bytes(chunk))
+    assert totals(warehouse)[metric] == pytest.approx(truth, rel=0.05)
+
+
+@pytest.mark.parametrize("name, count, cause", [("itimer1ms", 469, "under 10 ms"), ("ratelimit", 30, "rate limit")])
+def test_samples_that_cannot_give_a_time_claim_none(warehouse, name, count, cause):
+    assert cause in warehouse.run("ingest", FIXTURES / f"jfr/sampled/{name}.jfr.gz").err
+    assert totals(warehouse) == {"cpu:samples:count": count}
+
+
+def test_each_sample_weighs_the_period_of_its_time(warehouse):
+    chunk = Chunk().settings(at=50, period="10 ms").settings(at=5, period="20 ms")
+    later = sampled(Chunk(start_ns=START_NS + 10 * SECOND))
+    warehouse.ingest(bytes(sampled(chunk, (1, 10, 60))) + bytes(later))
+    assert totals(warehouse)["cpu:cpu:nanoseconds"] == (20 + 20 + 10 + 10) * 10**6
+
+
+def test_a_given_rate_serves_only_where_the_file_has_no_settings(warehouse):
+    warehouse.ingest(bytes(sampled(Chunk().settings(period="20 ms"))), "--rate", 1000)
+    assert totals(warehouse)["cpu:cpu:nanoseconds"] == 20_000_000
 
 
 def test_slices_cover_the_recording_and_take_in_events_that_began_before_it(warehouse):
