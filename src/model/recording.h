@@ -90,6 +90,14 @@ typedef struct pdb_limits {
     int64_t depth, name;
 } pdb_limits;
 
+/* Raise this when a release reads known files better, so that `ingest --replace` reads them again. A stored source's
+ * `reading` is the digest of its reading options plus this number, which was 0 in release 1.0. */
+#define PDB_READERS_VERSION 1
+
+static inline bool pdb_same_reading_options(int64_t a, int64_t b) {
+    return (uint64_t)a - (uint64_t)b + PDB_READERS_VERSION <= 2 * (uint64_t)PDB_READERS_VERSION;
+}
+
 #define PDB_MAX_METRICS 1024
 #define PDB_MAX_PROFILES 200000
 #define PDB_MAX_STACKS 50000000
@@ -110,6 +118,8 @@ typedef struct pdb_recording {
     uint32_t default_metric;   /* initially the first */
     const char *period_type;   /* what was sampled, as a hint for the metrics' type */
     const char *symbol_advice; /* how to get the names of frames that have none */
+    bool type_by_name;         /* once classified: the file's name had a say in a metric's type */
+    bool has_synonyms;         /* the sample types are the writer's own words, and may have a more usual name */
     bool go_counters;          /* alloc_*, contentions and delay count from the process's start, absent a duration */
 
     pdb_interner strings, label_sets, profile_keys;

@@ -1,5 +1,5 @@
 /* What a recording's metrics are: their type, from --type, else the content, else the file name, and their
- * temporality. docs/concepts.md publishes these rules. */
+ * temporality, usual names and default. docs/concepts.md publishes these rules. */
 #include "read/reader.h"
 
 #include <fnmatch.h>
@@ -11,9 +11,9 @@ typedef struct type_rule {
 
 static const type_rule by_sample[] = {
     {"cpu cpu[-_]* *[-_]cpu", "cpu"},
-    {"wall wall[-_]*", "wall"},
+    {"wall wall[-_]* wallclock* walltime", "wall"},
     {"alloc[-_]* allocations inuse[-_]* heap[-_]* live[-_]* objects space", "heap"},
-    {"goroutine goroutines", "goroutine"},
+    {"goroutine goroutines goroutineleak", "goroutine"},
     {"threadcreate", "threadcreate"},
     {"lock[-_]*", "lock"},
     {"exception exceptions exception[-_]*", "exception"},
@@ -32,8 +32,27 @@ static const type_rule by_file_name[] = {
     {0},
 };
 
-static const char gauges[] =
-    "inuse[-_]* goroutine goroutines threadcreate threads live[-_]* heap[-_]live* heap[-_]space objects space";
+/* Other writers' words for the usual sample types. Rows are tried in order. */
+static const struct synonym {
+    const char *type, *patterns, *unit, *usual;
+    pdb_temporality temporality; /* that it must have, if any */
+} synonyms[] = {
+    {"cpu", "cpu[-_]time time", "nanoseconds", "cpu"},
+    {"cpu", "sample cpu[-_]samples", "count", "samples"},
+    {"wall", "wall[-_]time walltime time", "nanoseconds", "wall"},
+    {"wall", "sample wall[-_]samples", "count", "samples"},
+    {"heap", "space inuse-space inuse[-_]size heap[-_]space heap[-_]live[-_]size", "bytes", "inuse_space", PDB_GAUGE},
+    {"heap", "objects inuse-objects", "count", "inuse_objects", PDB_GAUGE},
+    {"heap", "space alloc-space alloc[-_]size", "bytes", "alloc_space", PDB_DELTA},
+    {"heap", "objects alloc-objects", "count", "alloc_objects", PDB_DELTA},
+    {"heap", "alloc-samples", "count", "alloc_samples"},
+    {"lock", "lock[-_]time", "nanoseconds", "delay"},
+    {"lock", "lock[-_]count", "count", "contentions"},
+};
+
+static const char gauges[] = "inuse[-_]* goroutine goroutines goroutineleak threadcreate threads live[-_]* "
+                             "heap[-_]live* heap[-_]space objects space resident_space swapped_space stale_space "
+                             "locked_space incompressible_space zero_space waitduration";
 static const char contention[] = "contentions delay";
 static const char allocation[] = "alloc_objects alloc_space";
 
@@ -85,10 +104,20 @@ static const char *contention_type(const pdb_recording *recording, size_t metric
     return unlocks == waits ? NULL : unlocks ? "mutex" : "block";
 }
 
-static const char *infer_type(const pdb_recording *recording, size_t index, const char *name) {
+static bool has_sample_type(const pdb_recording *recording, const char *sample) {
+    PDB_EACH (metric, recording->metrics)
+        if (pdb_same(metric->sample, sample))
+            return true;
+    return false;
+}
+
+static const char *infer_type(pdb_recording *recording, size_t index, const char *name) {
     const char *sample = recording->metrics.items[index].sample, *type;
     if (matches(sample, contention)) {
-        if (!(type = contention_type(recording, index)) && !(type = type_in_name(recording->pool, name, "mutex block")))
+        if ((type = contention_type(recording, index)))
+            return type;
+        recording->type_by_name = true;
+        if (!(type = type_in_name(recording->pool, name, "mutex block")))
             pdb_fail(PROFDB_BAD_INPUT, "neither its stacks nor its name tell whether it is a mutex or a block "
                                        "profile; say which with --type mutex or --type block");
         return type;
@@ -98,8 +127,13 @@ static const char *infer_type(const pdb_recording *recording, size_t index, cons
     PDB_EACH (other, recording->metrics)
         if ((type = type_for(other->sample, by_sample)))
             return type;
+    recording->type_by_name = true;
     if ((type = type_in_name(recording->pool, name, NULL)))
         return type;
+    /* fgprof wrote these two with no period type in its first versions. */
+    if (recording->has_synonyms && recording->metrics.count == 2 && has_sample_type(recording, "samples") &&
+        has_sample_type(recording, "time"))
+        return "wall";
     return matches(sample, "sample samples") ? "cpu" : "other";
 }
 
@@ -113,11 +147,18 @@ static bool has_negatives(const pdb_recording *recording, const char *samples) {
     return false;
 }
 
-static pdb_temporality infer_temporality(const pdb_recording *recording, const pdb_metric *metric) {
+static pdb_temporality infer_temporality(const pdb_recording *recording, const pdb_metric *metric, const char *name) {
+    /* tcmalloc names the columns of its allocation profile as those of its heap, but gives it a duration. */
+    if (matches(metric->sample, "objects space") && recording->duration_ns &&
+        pdb_same(recording->metrics.items[recording->default_metric].sample, "objects"))
+        return PDB_DELTA;
     if (matches(metric->sample, gauges) || pdb_same(metric->type, "goroutine"))
         return recording->duration_ns && has_negatives(recording, gauges) ? PDB_DELTA : PDB_GAUGE;
     bool counter = matches(metric->sample, allocation) || matches(metric->sample, contention);
     if (!counter || !recording->go_counters || recording->duration_ns)
+        return PDB_DELTA;
+    /* godeltaprof serves its profiles under these names, and Datadog's agent saves its own so. */
+    if (matches(name, "*delta[-_]heap* *delta[-_]block* *delta[-_]mutex*"))
         return PDB_DELTA;
     /* A counter is never negative, so negative values show a difference of two profiles, as `pprof -base` writes. */
     return has_negatives(recording, allocation) || has_negatives(recording, contention) ? PDB_DELTA : PDB_CUMULATIVE;
@@ -133,25 +174,61 @@ static pdb_temporality given_temporality(const profdb_ingest_options *options, c
     return given;
 }
 
+/* A name that another of the file's metrics has stays with that one, so that --type cannot make the two alike. */
+static const char *usual_name(const pdb_recording *recording, const pdb_metric *metric) {
+    for (const struct synonym *row = synonyms; recording->has_synonyms && row < synonyms + PDB_COUNT(synonyms); row++)
+        if (pdb_same(row->type, metric->type) && pdb_same(row->unit, metric->unit) &&
+            (!row->temporality || row->temporality == metric->temporality) && matches(metric->sample, row->patterns) &&
+            !has_sample_type(recording, row->usual))
+            return row->usual;
+    return metric->sample;
+}
+
+static bool has_values(const pdb_recording *recording, size_t metric) {
+    PDB_EACH (profile, recording->profiles)
+        if ((*profile)->columns.items[metric].samples.count)
+            return true;
+    return false;
+}
+
+/* An empty default gives way to a metric with data: CPU before others, sums before counts, and then the last. Idle time
+ * is no such data, since a CPU time of zero is then the answer. */
+static void choose_default(pdb_recording *recording) {
+    if (has_values(recording, recording->default_metric))
+        return;
+    int best = 0;
+    PDB_EACH (metric, recording->metrics) {
+        uint32_t index = (uint32_t)(metric - recording->metrics.items);
+        int rank = 2 * pdb_same(metric->type, "cpu") + !pdb_same(metric->unit, "count");
+        if (rank >= best && !pdb_same(metric->type, "idle") && has_values(recording, index))
+            best = rank, recording->default_metric = index;
+    }
+}
+
 void pdb_classify_metrics(pdb_recording *recording, const char *name, const profdb_ingest_options *options) {
-    pdb_interner names = {.pool = recording->pool};
     bool ignored_duration = false, any_given = false;
-    for (size_t index = 0; index < recording->metrics.count; index++) {
-        pdb_metric *metric = &recording->metrics.items[index];
+    PDB_EACH (metric, recording->metrics) {
         if (options->type)
             metric->type = pdb_valid_copy(recording->pool, pdb_slice_of(options->type));
         else if (!metric->type)
-            metric->type = infer_type(recording, index, pdb_base_name(name));
-        const char *full = pdb_format(recording->pool, "%s:%s:%s", metric->type, metric->sample, metric->unit);
-        if (pdb_intern_text(&names, full) != index)
-            pdb_fail(PROFDB_BAD_INPUT, "two of its metrics would both be %s%s", full,
-                     options->type ? PDB_REWORD("; leave out --type") : "");
+            metric->type = infer_type(recording, (size_t)(metric - recording->metrics.items), pdb_base_name(name));
+        if (!metric->temporality)
+            metric->temporality = infer_temporality(recording, metric, pdb_base_name(name));
         pdb_temporality given = given_temporality(options, metric->sample);
+        given = given ? given : given_temporality(options, usual_name(recording, metric));
         any_given |= given != PDB_UNSTATED;
-        if (given || !metric->temporality)
-            metric->temporality = given ? given : infer_temporality(recording, metric);
+        metric->temporality = given ? given : metric->temporality;
         ignored_duration |= !given && metric->temporality == PDB_CUMULATIVE && options->duration_ns;
     }
+    pdb_interner names = {.pool = recording->pool};
+    PDB_EACH (metric, recording->metrics) {
+        metric->sample = usual_name(recording, metric);
+        const char *full = pdb_format(recording->pool, "%s:%s:%s", metric->type, metric->sample, metric->unit);
+        if (pdb_intern_text(&names, full) != metric - recording->metrics.items)
+            pdb_fail(PROFDB_BAD_INPUT, "two of its metrics would both be %s%s", full,
+                     options->type ? PDB_REWORD("; leave out --type") : "");
+    }
+    choose_default(recording);
     if (ignored_duration)
         pdb_recording_warn(recording, "counters_despite_duration",
                            "its counters run from the start of the process, whatever --duration says; if "

@@ -35,6 +35,8 @@ def test_perf_samples_and_periods_by_thread(warehouse, path):
     ours = {True: Counter(), False: Counter()}
     for metric in totals(warehouse):
         ours[counts_samples(metric)].update(sums(warehouse, metric, lambda _, labels: (labels["comm"], labels["tid"])))
+    if any(metric.startswith("idle:") and not counts_samples(metric) for metric in totals(warehouse)):
+        del counts["swapper", "0"], ours[True]["swapper", "0"]  # idle time has only the sum of its periods
     assert ours[True] == counts and counts
     assert ours[False] == periods or not +periods
 
@@ -139,7 +141,9 @@ def test_jfr(warehouse, path, jdk_rows):
         jdk_rows[path.name],
         async_profiler=b"profiler.types." in data,
         is_wall=lambda state: only_wall or (adds_wall and state != "STATE_DEFAULT"),
+        alloc_step=max(map(int, re.findall(rb"\x03\x05alloc\x03.(\d+)", data, re.S)), default=0),
     )
-    assert checked == set(found) - {"cpu:cpu:nanoseconds", "wall:wall:nanoseconds"}
+    with_events = {metric for metric, total in found.items() if total and ":earlier_" not in metric}
+    assert checked == with_events - {"cpu:cpu:nanoseconds", "wall:wall:nanoseconds"}
     if (cpu := pyroscope_totals(path, "cpu")) and not only_wall and not adds_wall:
         assert found["cpu:samples:count"] * 10**7 == cpu[0]

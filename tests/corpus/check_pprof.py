@@ -11,6 +11,12 @@ from corpus import content, files
 from pprof_writer import block, number
 
 ROW = re.compile(r"\s*(-?\d+)\w*\s+\S+%\s+\S+%\s+(-?\d+)\w*\s+\S+%(?:  (.*?))?(?: \((?:partial-)?inline\))?", re.S)
+SYNONYMS = {
+    "cpu-time": "cpu", "cpu-samples": "samples", "sample": "samples", "alloc-samples": "alloc_samples",
+    "objects": "inuse_objects", "space": "inuse_space",
+    **dict.fromkeys(["alloc-space", "alloc-size", "alloc_size"], "alloc_space"),
+    "lock-count": "contentions", "lock_count": "contentions", "lock-time": "delay", "lock_time": "delay",
+}
 UNITS = {"nanoseconds": "ns", "bytes": "bytes"}
 
 
@@ -29,6 +35,9 @@ def pprof_top(path, metric, *options, sample=None):
     )
     if re.search(rb"malformed profile|unrecognized profile format", done.stderr):
         return None
+    if offered := re.search(r"must be one of: \[(.*)\]", done.stderr.decode(errors="replace")):
+        [theirs] = [name for name in offered[1].split() if SYNONYMS.get(name) == own_sample]
+        return pprof_top(path, metric, *options, sample=theirs)
     assert done.returncode == 0, done.stderr
     table = done.stdout.decode(errors="backslashreplace").replace("\0", "\\x00").partition("cum%\n")[2]
     rows = re.split(r"\n(?= *-?\d|\Z)", table)[:-1]  # a name may hold a line feed

@@ -18,17 +18,22 @@ def block(field, body):
     return varint(field << 3 | 2) + varint(len(body)) + body
 
 
-def pprof(samples, types=(("cpu", "nanoseconds"),), time_ns=0, duration_ns=0, default=None):
+def pprof(samples, types=(("cpu", "nanoseconds"),), time_ns=0, duration_ns=0, default=None, period=None):
     """Each sample is (stack, values) or (stack, values, labels).
 
     A stack is a list of frames, root first, or their names joined by `;`. A frame is a name or (name, file, line).
+    `period` is (type, unit, value), and comes first in the file, as Go's runtime writes it.
     """
     strings, functions, locations = {"": 0}, {}, {}
 
     def string(text):
         return strings.setdefault(text, len(strings))
 
-    out = [block(1, number(1, string(name)) + number(2, string(unit))) for name, unit in types]
+    def value_type(field, name, unit):
+        return block(field, number(1, string(name)) + number(2, string(unit)))
+
+    out = [value_type(11, *period[:2]), number(12, period[2])] if period else []
+    out += [value_type(1, name, unit) for name, unit in types]
     for stack, values, *labels in samples:
         frames = stack.split(";") if isinstance(stack, str) else stack
         frames = [frame if isinstance(frame, tuple) else (frame, "", 0) for frame in frames]

@@ -9,6 +9,20 @@
 /* Sets the recording's start and duration, and its time if the clock plausibly counts from 1970. */
 void pdb_recording_cover(pdb_recording *recording, pdb_time_range range);
 
+/* The two earliest and the two latest of some samples' distinct times. Zeroed is empty. */
+typedef struct pdb_time_extremes {
+    int64_t first, second, second_last, last;
+    size_t count; /* of the samples */
+} pdb_time_extremes;
+
+void pdb_time_extremes_include(pdb_time_extremes *extremes, int64_t clock_ns);
+/* Their range, without a stray time at either end: one that lies further from the others than those are long. Hermes,
+ * for one, can date its first sample 0. */
+pdb_time_range pdb_range_without_strays(const pdb_time_extremes *extremes);
+static inline int64_t pdb_clamp_time(int64_t clock_ns, pdb_time_range range) {
+    return clock_ns < range.first ? range.first : clock_ns > range.last ? range.last : clock_ns;
+}
+
 /* The service, stack and labels that a value is added to. */
 typedef struct pdb_sample_target {
     pdb_string_index service;

@@ -105,18 +105,32 @@ static void sort_samples(pdb_v8_profile *profile) {
 }
 
 void pdb_v8_resolve_times(pdb_v8_profile *profile, pdb_time_range *range) {
-    if (profile->start || profile->end > 0)
-        pdb_time_range_include(range, profile->start);
-    if (profile->end > profile->start)
-        pdb_time_range_include(range, profile->end);
-    if (!profile->timed)
-        return;
-    sort_samples(profile);
-    int64_t clock = profile->start;
-    PDB_EACH (sample, profile->samples) {
-        sample->clock = clock += sample->gap;
-        pdb_time_range_include(range, clock);
+    bool has_start = profile->start || profile->end > 0, has_end = profile->end > profile->start;
+    pdb_time_extremes extremes = {0};
+    if (profile->timed) {
+        sort_samples(profile);
+        int64_t clock = profile->start;
+        PDB_EACH (sample, profile->samples)
+            pdb_time_extremes_include(&extremes, sample->clock = clock += sample->gap);
     }
+    /* A start of 0 may be a stray itself. Within any other bounds, a long gap between samples is real. */
+    if (has_start && !profile->start)
+        pdb_time_extremes_include(&extremes, 0);
+    pdb_time_range usual = pdb_range_without_strays(&extremes);
+    if (profile->start && profile->start <= extremes.first)
+        usual.first = extremes.first;
+    if (!has_end || profile->end >= extremes.last)
+        usual.last = extremes.last;
+    if (profile->start)
+        pdb_time_range_include(range, profile->start);
+    if (has_end)
+        pdb_time_range_include(range, profile->end);
+    if (!usual.known)
+        return;
+    pdb_time_range_include(range, usual.first);
+    pdb_time_range_include(range, usual.last);
+    PDB_EACH (sample, profile->samples)
+        sample->clock = pdb_clamp_time(sample->clock, usual);
     /* Gaps can be negative: V8 does not always write samples in the order in which it took them. */
     sort_samples(profile);
 }

@@ -22,13 +22,23 @@ typedef struct pdb_perf_tally {
 
 enum { TALLIES = 1 << 17 };
 
-/* Without modifiers (`cycles:ppp`), terms (`cycles/freq=99/`) and the processor's PMU (`cpu_core/cycles/P`). */
+/* `cpu_core/cycles/P` as `cycles:P`. A raw event keeps its kind of core, since its number means nothing without it. */
+static const char *without_core(pdb_pool *pool, const char *event) {
+    const char *start = strchr(event, '/'), *end = strrchr(event, '/');
+    if (start == end || !(pdb_starts(event, "cpu_") || pdb_starts(event, "armv") || pdb_starts(event, "apple_")))
+        return event;
+    start++;
+    if (pdb_starts(start, "event=") || pdb_starts(start, "config=") || (*start == 'r' && pdb_is_digit(start[1])))
+        return event;
+    return pdb_format(pool, "%.*s%s%s", (int)(end - start), start, end[1] ? ":" : "", end + 1);
+}
+
+/* Without modifiers (`cycles:ppp`), terms (`cycles/freq=99/`) and the processor's PMU (`cpu/cycles/P`). */
 static const char *plain_name(pdb_pool *pool, const char *event) {
     char *name = pdb_strdup(pool, event), *slash = strchr(name, '/');
     if (slash && strrchr(name, '/') != slash) {
         *strrchr(name, '/') = '\0';
-        bool processor = pdb_starts(name, "cpu/") || pdb_starts(name, "cpu_") || pdb_starts(name, "armv");
-        if (processor)
+        if (pdb_starts(name, "cpu/") || pdb_starts(name, "cpu_") || pdb_starts(name, "armv"))
             name = slash + 1;
         else if (pdb_starts(slash, "/period=") || pdb_starts(slash, "/freq=") || pdb_starts(slash, "/call-graph="))
             *slash = '\0';
@@ -45,7 +55,7 @@ void pdb_perf_events_begin_batch(pdb_perf_events *events, pdb_recording *recordi
     events->tallies = pdb_alloc_sparse(scratch, TALLIES, sizeof(tally));
     events->used_tallies = (pdb_indexes){0};
     PDB_EACH (event, events->all)
-        event->sum_metric = event->count_metric = PDB_NONE, event->unweighted = 0;
+        event->sum_metric = event->count_metric = event->idle_metric = PDB_NONE, event->unweighted = 0;
 }
 
 uint32_t pdb_perf_event_named(pdb_perf_events *events, pdb_slice name) {
@@ -63,12 +73,16 @@ uint32_t pdb_perf_event_named(pdb_perf_events *events, pdb_slice name) {
     if (index == PDB_MAX_METRICS)
         pdb_fail(PROFDB_LIMIT, "there are more than %d events", PDB_MAX_METRICS);
     const char *valid = pdb_recording_string_at(events->recording, pdb_recording_string(events->recording, name));
-    pdb_perf_event event = {.name = pdb_strdup(events->pool, valid),
+    valid = without_core(events->pool, pdb_strdup(events->pool, valid));
+    pdb_perf_event event = {.name = valid,
                             .plain_name = plain_name(events->pool, valid),
                             .kind = kinds,
                             .stated_period = -1,
                             .sum_metric = PDB_NONE,
-                            .count_metric = PDB_NONE};
+                            .count_metric = PDB_NONE,
+                            .idle_metric = PDB_NONE};
+    while (event.first_alike < index && !pdb_same(events->all.items[event.first_alike].name, valid))
+        event.first_alike++;
     while (event.kind->event && !pdb_same(event.kind->event, event.plain_name))
         event.kind++;
     PDB_PUSH(events->pool, events->all, event);
@@ -90,6 +104,7 @@ void pdb_perf_events_describe(pdb_perf_events *events, pdb_slice comment) {
         return;
     uint32_t index = pdb_perf_event_named(events, name);
     pdb_perf_event *event = &events->all.items[index];
+    event->described = true;
     int64_t number;
     if (!pdb_parse_int(value_after(comment, "{ sample_period, sample_freq } = "), &number) || number <= 0)
         return;
@@ -100,28 +115,76 @@ void pdb_perf_events_describe(pdb_perf_events *events, pdb_slice comment) {
         event->stated_period = event->kind->time_name ? PDB_SECOND / number : -1;
 }
 
+static const char *unit_of(const pdb_perf_event *event) {
+    return event->kind->time_name ? "nanoseconds" : "count";
+}
+
 static uint32_t new_metric(pdb_perf_events *events, const pdb_perf_event *event, const char *unit) {
     const char *placeholder = pdb_format(events->scratch, "%zu", events->recording->metrics.count);
     return pdb_recording_metric(events->recording, *event->name ? event->kind->type : NULL, placeholder, unit);
 }
 
+static bool is_idle_task(const pdb_recording *recording, pdb_labels_index labels) {
+    size_t count;
+    for (const pdb_label *label = pdb_recording_labels_at(recording, labels, &count); count--; label++) {
+        const char *key = pdb_recording_string_at(recording, label->key),
+                   *text = pdb_recording_string_at(recording, label->text);
+        if (pdb_same(key, "comm") ? pdb_same(text, "swapper") || pdb_starts(text, "swapper/") : pdb_same(text, "0"))
+            return true;
+    }
+    return false;
+}
+
+/* The kernel's idle task also serves interrupts, which is work. The innermost frame that tells decides. */
+static bool is_idle_stack(const pdb_recording *recording, pdb_stack_index stack) {
+    static const char *const work[] = {"softirq", "interrupt", "sysvec", "IRQ", "handle_irq", "irq_handler"};
+    bool named = false;
+    for (; stack; stack = recording->stacks.items[stack].parent) {
+        const char *name = pdb_recording_string_at(recording, pdb_recording_leaf(recording, stack)->name);
+        for (size_t at = 0; at < PDB_COUNT(work); at++)
+            if (strstr(name, work[at]))
+                return false;
+        if ((strstr(name, "idle") && !strstr(name, "idle_cpu")) || strstr(name, "halt") || strstr(name, "sched_op"))
+            return true;
+        named |= *name != 0;
+    }
+    return !named;
+}
+
 static void flush_tally(pdb_perf_events *events, const tally *each) {
-    const pdb_perf_event *event = &events->all.items[each->event];
+    pdb_recording *recording = events->recording;
+    pdb_perf_event *event = &events->all.items[each->event];
+    if ((!*event->name || pdb_same(event->kind->type, "cpu")) && is_idle_task(recording, each->labels) &&
+        is_idle_stack(recording, each->stack)) {
+        if (event->idle_metric == PDB_NONE) {
+            event->idle_has_sum = event->sum_metric != PDB_NONE;
+            event->idle_metric = new_metric(events, event, event->idle_has_sum ? unit_of(event) : "count");
+            recording->metrics.items[event->idle_metric].type = "idle";
+        }
+        pdb_recording_add(recording, each->profile, event->idle_metric, each->stack, each->labels,
+                          event->idle_has_sum ? each->sum : each->count);
+        return;
+    }
     if (each->sum)
-        pdb_recording_add(events->recording, each->profile, event->sum_metric, each->stack, each->labels, each->sum);
-    pdb_recording_add(events->recording, each->profile, event->count_metric, each->stack, each->labels, each->count);
+        pdb_recording_add(recording, each->profile, event->sum_metric, each->stack, each->labels, each->sum);
+    pdb_recording_add(recording, each->profile, event->count_metric, each->stack, each->labels, each->count);
+}
+
+static void add_metrics(pdb_perf_events *events, pdb_perf_event *event, bool has_periods) {
+    if (has_periods && event->sum_metric == PDB_NONE)
+        event->sum_metric = new_metric(events, event, unit_of(event));
+    if (event->count_metric == PDB_NONE)
+        event->count_metric = new_metric(events, event, "count");
+    event->sampled = true;
 }
 
 void pdb_perf_events_add(pdb_perf_events *events, uint32_t index, int64_t period, pdb_profile *profile,
                          pdb_stack_index stack, pdb_labels_index labels) {
-    pdb_perf_event *event = &events->all.items[index];
     if (period < 0)
-        period = event->stated_period;
-    if (period >= 0 && event->sum_metric == PDB_NONE)
-        event->sum_metric = new_metric(events, event, event->kind->time_name ? "nanoseconds" : "count");
-    if (event->count_metric == PDB_NONE)
-        event->count_metric = new_metric(events, event, "count");
-    event->sampled = true;
+        period = events->all.items[index].stated_period;
+    index = events->all.items[index].first_alike;
+    pdb_perf_event *event = &events->all.items[index];
+    add_metrics(events, event, period >= 0);
     event->unweighted += period < 0;
 
     uint32_t slot = (uint32_t)(stack + pdb_mix(pdb_pair(labels, index))) % TALLIES;
@@ -171,6 +234,11 @@ static void name_metrics(pdb_perf_events *events, const pdb_perf_event *event) {
         count = pdb_format(recording->pool, "%s_samples", sum);
     }
     recording->metrics.items[event->count_metric].sample = count;
+    if (event->idle_metric != PDB_NONE)
+        recording->metrics.items[event->idle_metric].sample =
+            event->idle_has_sum && sum == event->kind->time_name
+                ? "idle"
+                : pdb_format(recording->pool, "idle_%s", event->idle_has_sum ? sum : count);
     if (event->sum_metric == PDB_NONE)
         return;
     recording->metrics.items[event->sum_metric].sample = sum;
@@ -183,6 +251,12 @@ static void name_metrics(pdb_perf_events *events, const pdb_perf_event *event) {
 void pdb_perf_events_end_batch(pdb_perf_events *events) {
     PDB_EACH (slot, events->used_tallies)
         flush_tally(events, &events->tallies[*slot]);
+    /* An event that the header names and that never came is a zero. Without it, rates would skip the quiet times. */
+    PDB_EACH (event, events->all) {
+        pdb_perf_event *first = &events->all.items[event->first_alike];
+        if (event->described && !first->sampled && events->used_tallies.count)
+            add_metrics(events, first, true);
+    }
     const pdb_perf_event *best = NULL;
     PDB_EACH (event, events->all) {
         if (event->count_metric == PDB_NONE)

@@ -7,11 +7,14 @@
 typedef struct pdb_perf_event {
     const char *name, *plain_name; /* `cycles:ppp` and `cycles` */
     const struct pdb_perf_kind *kind;
+    uint32_t first_alike;  /* the event that takes its samples: a hybrid CPU has one event for each kind of core */
     int64_t stated_period; /* from the file's header; -1 if unknown */
-    bool sampled;
+    bool described;        /* the header names it */
+    bool sampled;          /* it has had metrics */
 
     /* Of the batch. */
-    uint32_t sum_metric, count_metric; /* PDB_NONE until needed */
+    uint32_t sum_metric, count_metric, idle_metric; /* PDB_NONE until needed */
+    bool idle_has_sum;                              /* else the idle metric counts samples */
     int64_t unweighted;
 } pdb_perf_event;
 

@@ -108,7 +108,7 @@ static const char *parse_time(const char *line, const char *colon, int64_t *time
     const char *point = at;
     for (uint64_t place = 1; at > line && pdb_is_digit(at[-1]); place *= 10)
         seconds += place * (uint64_t)(*--at - '0');
-    if (at == point || point - at > 10 || (at > line && !pdb_is_space(at[-1])))
+    if (at == point || point - at > 11 || (at > line && !pdb_is_space(at[-1])))
         return NULL;
     *time_ns = pdb_perf_time_of(seconds, fraction, places);
     return at;

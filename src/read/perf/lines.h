@@ -11,9 +11,9 @@ typedef enum pdb_perf_anchor { PDB_PERF_BARE, PDB_PERF_EVENT, PDB_PERF_TIME } pd
 /* `comm pid/tid [cpu] time: period event: ...`. A field that is absent is empty. */
 typedef struct pdb_perf_header {
     pdb_perf_anchor anchor;
-    pdb_slice task; /* all before the time, or else before the period: see pdb_perf_parse_task */
-    int64_t time_ns;
-    int64_t period; /* -1 if absent */
+    pdb_slice task;  /* all before the time, or else before the period: see pdb_perf_parse_task */
+    int64_t time_ns; /* may be PDB_PERF_NO_TIME */
+    int64_t period;  /* -1 if absent */
     pdb_slice event;
     pdb_slice frame;  /* with no call chain, the sampled frame is on this line */
     pdb_slice record; /* the line is no sample, but this: PERF_RECORD_MMAP, ... */
@@ -39,9 +39,15 @@ typedef struct pdb_perf_source {
 
 enum { PDB_PERF_MAX_TASK = 256 }; /* a time is looked for only so far into a line */
 
-/* Nanoseconds, from up to ten digits of seconds and a fraction of one to nine decimal `places`. */
+/* perf adds up off-CPU time while it records, and writes the sums last, under a stamp of this many seconds or more. */
+#define PDB_PERF_OFF_CPU_SECONDS (UINT64_C(0xFFFFFFFF00000000) / 1000000000)
+#define PDB_PERF_NO_TIME (-1)
+
+/* Nanoseconds, from up to eleven digits of seconds and a fraction of one to nine decimal `places`. */
 static inline int64_t pdb_perf_time_of(uint64_t seconds, uint64_t fraction, size_t places) {
     static const uint32_t scales[] = {0, 100000000, 10000000, 1000000, 100000, 10000, 1000, 100, 10, 1};
+    if (seconds >= PDB_PERF_OFF_CPU_SECONDS)
+        return PDB_PERF_NO_TIME;
     uint64_t value = seconds * 1000000000 + fraction * scales[places];
     return value > INT64_MAX ? INT64_MAX : (int64_t)value;
 }

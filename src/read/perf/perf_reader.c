@@ -26,6 +26,7 @@ typedef struct open_sample {
     bool open;
     bool chained;     /* it has frames on lines of their own */
     bool unconfirmed; /* its header may be any text, unless frames follow */
+    bool timed;
     pdb_perf_anchor anchor;
     int64_t time_ns, period;
     uint32_t event;
@@ -169,6 +170,15 @@ static void reject_unconfirmed_line(perf_reader *reader) {
     reader->input->line = current;
 }
 
+/* Off-CPU sums follow all other samples. */
+static pdb_profile *untimed_profile(pdb_recording *recording) {
+    pdb_profile *latest = recording->latest_profile;
+    if (latest && latest->clocked && recording->slice_ns && !recording->warnings.codes.count)
+        pdb_recording_warn(recording, "no_sample_times",
+                           "samples with no time, such as perf's off-CPU sums, are all in the last slice");
+    return latest ? latest : pdb_recording_profile(recording, 0, 0);
+}
+
 static void close_sample(perf_reader *reader) {
     open_sample *sample = &reader->sample;
     if (!sample->open)
@@ -176,9 +186,8 @@ static void close_sample(perf_reader *reader) {
     if (sample->unconfirmed && !reader->frames.chain.count) {
         reject_unconfirmed_line(reader);
     } else {
-        pdb_profile *profile = sample->anchor == PDB_PERF_TIME
-                                   ? pdb_recording_profile_at(reader->recording, 0, 0, sample->time_ns)
-                                   : pdb_recording_profile(reader->recording, 0, 0);
+        pdb_profile *profile = sample->timed ? pdb_recording_profile_at(reader->recording, 0, 0, sample->time_ns)
+                                             : untimed_profile(reader->recording);
         pdb_stack_index stack = call_chain(reader, sample->callers, reader->frames.chain.count, 0);
         pdb_perf_events_add(&reader->events, sample->event, sample->period, profile, stack, sample->labels);
         reader->layout = sample->anchor;
@@ -197,6 +206,7 @@ static void open_sample_at(perf_reader *reader, const pdb_perf_header *header, p
     open_sample *sample = &reader->sample;
     sample->open = true;
     sample->anchor = header->anchor;
+    sample->timed = header->anchor == PDB_PERF_TIME && header->time_ns != PDB_PERF_NO_TIME;
     if (__builtin_add_overflow(header->time_ns, reader->clock_offset, &sample->time_ns))
         sample->time_ns = INT64_MAX;
     if (header->period == INT64_MAX)
@@ -204,7 +214,7 @@ static void open_sample_at(perf_reader *reader, const pdb_perf_header *header, p
     sample->period = header->period;
     sample->event = pdb_perf_event_named(&reader->events, header->event);
     sample->labels = task_labels(reader, header);
-    if (!reader->recording->profiles.count && header->anchor == PDB_PERF_TIME)
+    if (!reader->recording->profiles.count && sample->timed)
         reader->recording->clock_is_epoch = pdb_time_is_plausible(sample->time_ns);
     /* Any text could pass for a header that has no time, so frames must confirm it. */
     sample->unconfirmed = header->anchor == PDB_PERF_BARE || (header->anchor == PDB_PERF_EVENT && !reader->has_samples);

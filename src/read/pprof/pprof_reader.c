@@ -14,6 +14,10 @@ enum { FUNCTION_NAME = 1, FUNCTION_SYSTEM_NAME, FUNCTION_FILE, FUNCTION_START_LI
 enum { SAMPLE_LOCATIONS = 1, SAMPLE_VALUES, SAMPLE_LABEL };
 enum { LOCATION_MAPPING = 2, LOCATION_ADDRESS, LOCATION_LINE };
 
+/* The sample types of Go's heap profile. */
+enum { ALLOC_OBJECTS, ALLOC_SPACE, INUSE_OBJECTS, INUSE_SPACE };
+static const char *const go_heap_types[] = {"alloc_objects", "alloc_space", "inuse_objects", "inuse_space"};
+
 /* Inlining lets one byte of a file stand for many frames. Real files have less than one frame per byte. */
 enum { MAX_FRAMES_PER_BYTE = 64, SPARE_FRAMES = 1 << 24, MAX_LABELS = 65536 };
 
@@ -57,6 +61,7 @@ typedef struct decoder {
     PDB_ARRAY(pdb_label) labels;
     pdb_wires lines;
     integers location_ids, values;
+    bool names_default, go_heap, holds_more_than_allocated;
 } decoder;
 
 /* `from` is the message that refers to the string. */
@@ -281,6 +286,11 @@ static void decode_sample(decoder *self, pdb_profile *profile, pdb_wire message)
     if (self->values.count != metrics)
         pdb_fail(PROFDB_BAD_INPUT, "it has %zu value%s, but the profile has %zu sample type%s", self->values.count,
                  pdb_plural((int64_t)self->values.count), metrics, pdb_plural((int64_t)metrics));
+    if (self->go_heap) {
+        /* Each value is scaled and rounded by itself, hence the margin of 1%. */
+        int64_t allocated = (int64_t)self->values.items[ALLOC_SPACE], held = (int64_t)self->values.items[INUSE_SPACE];
+        self->holds_more_than_allocated |= held > 0 && held - held / 100 > allocated;
+    }
     pdb_stack_index stack = decode_stack(self);
     pdb_labels_index label_set = labels.at ? decode_labels(self, labels) : 0;
     for (uint32_t metric = 0; metric < metrics; metric++)
@@ -335,11 +345,44 @@ static void decode_metrics(decoder *self) {
             recording->default_metric = metric;
         found |= *preferred && pdb_same(name, preferred);
     }
+    self->names_default = found;
+    self->go_heap = recording->metrics.count == PDB_COUNT(go_heap_types);
+    for (size_t at = 0; self->go_heap && at < PDB_COUNT(go_heap_types); at++)
+        self->go_heap = pdb_same(recording->metrics.items[at].sample, go_heap_types[at]);
     pdb_pprof_numbers(&self->file, self->file.period_type, fields, TYPE_FIELDS);
     recording->period_type = text_at(self, fields[TYPE_NAME], self->file.period_type);
     PDB_EACH (list, self->file.comments)
         for (pdb_wire packed = *list; packed.at < packed.end;)
             apply_comment(recording, text_at(self, next_integer(self, &packed), *list));
+}
+
+static void suggest_temporality(pdb_metric *metric, pdb_temporality temporality) {
+    metric->temporality = metric->temporality ? metric->temporality : temporality;
+}
+
+/* pprof has no field for temporality, but the shapes of Go's profiles tell it. With `?seconds=N`, Go subtracts one
+ * profile from another and gives the result a duration, so that even its levels become changes. */
+static void recognise_go_profile(const decoder *self) {
+    static const char *const counted[] = {"goroutine", "goroutineleak", "threadcreate", NULL};
+    pdb_recording *recording = self->recording;
+    pdb_metric *metrics = recording->metrics.items;
+    if (self->holds_more_than_allocated) {
+        /* Neither a counter nor a change can fall short of what it holds: godeltaprof or Datadog took only the deltas
+         * of the allocations. */
+        suggest_temporality(&metrics[ALLOC_OBJECTS], PDB_DELTA);
+        suggest_temporality(&metrics[ALLOC_SPACE], PDB_DELTA);
+    } else if (self->go_heap && recording->duration_ns > 0) {
+        suggest_temporality(&metrics[INUSE_OBJECTS], PDB_DELTA);
+        suggest_temporality(&metrics[INUSE_SPACE], PDB_DELTA);
+    } else if (recording->metrics.count == 1 && pdb_same(metrics->sample, recording->period_type) &&
+               pdb_same(metrics->unit, "count") && self->file.numbers[PDB_PPROF_PERIOD] == 1 && !self->names_default) {
+        /* Go counts live things in this shape, also for a program's own pprof.NewProfile. Only its runtime writes the
+         * period's type first. */
+        if (recording->duration_ns > 0 && pdb_index_of(metrics->sample, counted) >= 0)
+            suggest_temporality(metrics, PDB_DELTA);
+        else if (!recording->duration_ns && *self->file.whole.at >> 3 == PDB_PPROF_PERIOD_TYPE)
+            suggest_temporality(metrics, PDB_GAUGE);
+    }
 }
 
 static pdb_regex *pattern_in(decoder *self, size_t field, const char *what) {
@@ -368,9 +411,10 @@ static void read_pprof(pdb_reading *reading) {
     int64_t time_ns = (int64_t)file.numbers[PDB_PPROF_TIME];
     recording->time_ns = pdb_time_is_plausible(time_ns) ? time_ns : 0;
     recording->duration_ns = (int64_t)file.numbers[PDB_PPROF_DURATION];
-    recording->go_counters = true;
+    recording->go_counters = recording->has_synonyms = true;
     decode_metrics(&self);
     decode_samples(&self);
+    recognise_go_profile(&self);
 }
 
 const pdb_reader pdb_reader_pprof = {

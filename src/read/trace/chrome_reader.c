@@ -33,6 +33,7 @@ typedef struct document {
     PDB_ARRAY(cpu_profile) profiles;
     pdb_call_nodes stack_frames;
     PDB_ARRAY(stack_sample) samples;
+    pdb_time_extremes sample_times;
     pdb_time_range range;
     int64_t zero_time, start_time; /* from 1970: when the clock read 0, or when the recording began */
 } document;
@@ -181,7 +182,7 @@ static void add_stack_sample(document *file, const pdb_json_value *sample) {
     stack_sample fresh = {clock_of(sample), pdb_json_int_or(pdb_json_get(sample, "weight"), "its weight", 1),
                           thread_of(file, sample),
                           pdb_call_node_with_id(&file->stack_frames, frame_id(file, pdb_json_get_text(sample, "sf")))};
-    pdb_time_range_include(&file->range, fresh.clock);
+    pdb_time_extremes_include(&file->sample_times, fresh.clock);
     PDB_PUSH(file->reading->scratch, file->samples, fresh);
 }
 
@@ -303,6 +304,9 @@ static void record_all(document *file) {
     label_threads(file);
     PDB_EACH (profile, file->profiles)
         pdb_v8_resolve_times(profile->v8, &file->range);
+    pdb_time_range sampled = pdb_range_without_strays(&file->sample_times);
+    PDB_EACH (sample, file->samples)
+        pdb_time_range_include(&file->range, sample->clock = pdb_clamp_time(sample->clock, sampled));
     pdb_recording_cover(recording, file->range);
     if (!recording->time_ns)
         recording->time_ns = file->zero_time ? file->zero_time + file->range.first : file->start_time;
