@@ -1,5 +1,7 @@
 #include "export/pprof_tables.h"
 
+#include <fnmatch.h>
+
 /* Only offsets are stored, so each module is given a range of addresses of this size. */
 #define MAPPING_SPAN (UINT64_C(1) << 40)
 #define PAGE_MASK UINT64_C(0xFFF)
@@ -186,8 +188,37 @@ static void place_mappings(pdb_pprof_tables *tables) {
             (*location)->address += tables->mappings.items[(*location)->mapping_id - 1]->memory_start;
 }
 
+static bool is_executable(const char *path) {
+    static const char *const others[] = {"",        "\\[*",  "vmlinux*", "*.so",  "*.so.*",
+                                         "*.dylib", "*.dll", "*.ko",     "*.map", "anon"};
+    for (size_t at = 0; at < PDB_COUNT(others); at++)
+        if (fnmatch(others[at], pdb_base_name(path), 0) == 0)
+            return false;
+    return true;
+}
+
+/* `pprof BINARY FILE` applies the binary to the first mapping. That is the executable with the most locations, and one
+ * that lacks symbols goes before one that has them. */
+static void put_main_executable_first(pdb_pprof_tables *tables) {
+    Pprof__Mapping **mappings = tables->mappings.items;
+    size_t *uses = PDB_NEW(tables->pool, size_t, tables->mappings.count + 1), best = 0, best_rank = 0;
+    PDB_EACH (location, tables->locations)
+        uses[(*location)->mapping_id]++;
+    for (size_t at = 0; at < tables->mappings.count; at++) {
+        size_t rank = uses[at + 1] + (mappings[at]->has_functions ? 0 : tables->locations.count);
+        if (rank > best_rank && is_executable(pdb_interner_text(&tables->strings, (uint32_t)mappings[at]->filename)))
+            best = at, best_rank = rank;
+    }
+    if (best) {
+        Pprof__Mapping *executable = mappings[best];
+        mappings[best] = mappings[0];
+        mappings[0] = executable;
+    }
+}
+
 void pdb_pprof_tables_fill(pdb_pprof_tables *tables, Pprof__Profile *profile) {
     place_mappings(tables);
+    put_main_executable_first(tables);
     profile->mapping = tables->mappings.items;
     profile->n_mapping = tables->mappings.count;
     profile->location = tables->locations.items;

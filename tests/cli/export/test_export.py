@@ -97,6 +97,16 @@ def test_unsymbolised_frames_keep_their_module_build_id_and_offset(warehouse):
     assert exported(warehouse).samples == Profile(data).samples == {(stack, ()): 5}
 
 
+@pytest.mark.parametrize("symbol", ["[unknown]", "main+0x1"])
+def test_the_main_executable_is_the_first_mapping(warehouse, symbol):
+    """`pprof BINARY FILE` takes the first mapping for the binary."""
+    modules = ["[kernel.kallsyms]", "/lib/libc.so.6", "/tmp/perf-7.map", "/lib/libm.so"]
+    frames = [f"[unknown] ({module})" for module in modules] + [f"{symbol} (/opt/app)", "[unknown] (/lib/ld.so.2)"]
+    warehouse.ingest("app 7 1.000000: 1 cycles: \n" + "".join(f"\t            1234 {frame}\n" for frame in frames))
+    fields = message(gzip.decompress(warehouse.run("export").stdout))
+    assert fields[6][scalars(fields[3][0], 5)[4]].endswith(b"app")
+
+
 @pytest.mark.parametrize("metric, kind", [("alloc_space", "delta"), ("inuse_space", "gauge"), ("mutex:delay", "delta")])
 def test_an_export_loads_again_as_the_same_metric(warehouse, metric, kind):
     warehouse.run("ingest", *(FIXTURES / "go" / name for name in ("heap-1.pb.gz", "heap-2.pb.gz", "mutex.pb.gz")))
