@@ -51,7 +51,7 @@ typedef struct profdb_ingest_options {
     int64_t slice_ns;         /* cut a recording that has sample times into profiles of this length */
     const char *sample_type;  /* collapsed stacks: what the numbers are; default "samples" */
     const char *unit;         /* collapsed stacks: their unit; default "count" */
-    double rate_hz;           /* collapsed stacks: samples a second, which gives a second metric in nanoseconds */
+    double rate_hz;           /* collapsed stacks, JFR with no settings: samples a second, which gives a time */
     const char *counts;       /* collapsed stacks: "one", "before", "after", "diff" or "none"; default: by content */
     const char *cost_attr;    /* spans: the attribute that holds a span's own cost */
     const char *frames;       /* event logs: the comma-separated fields that make the stack, root first */
@@ -71,7 +71,8 @@ typedef struct profdb_ingest_options {
     profdb_ingest_observer *observer;
     void *context;
 
-    const char *encoding; /* of text with no byte order mark, as iconv names it; default UTF-8 */
+    const char *encoding;    /* of text with no byte order mark, as iconv names it; default UTF-8 */
+    int64_t default_time_ns; /* from 1970, for profiles that state no time */
 } profdb_ingest_options;
 
 /* Counts of files, but for `profiles`. Set `size` before the call. */

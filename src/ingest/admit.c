@@ -14,15 +14,24 @@ static bool is_same(const pdb_job *job, const pdb_source *known) {
     return known->identity.low == job->source.identity.low && known->identity.high == job->source.identity.high;
 }
 
+/* Earlier readers may have found other types in the same content, and so have given it another identity. It is the
+ * same profile if it was described and read alike, unless its type depends on its name. */
+static bool is_earlier_reading(const pdb_job *job, const pdb_source *known) {
+    return known->content == job->source.content && known->reading != job->source.reading &&
+           pdb_same_reading_options(known->reading, job->source.reading) && !job->recording->type_by_name &&
+           known->place == pdb_job_place(job, known->name);
+}
+
 static bool may_replace(const pdb_admission *admission, const pdb_job *job) {
     return admission->replace || job->target->replace;
 }
 
 static void handle_duplicate(const pdb_admission *admission, pdb_job *job, const pdb_source *known,
                              pdb_sources *outdated) {
-    bool read_alike = known->reading == job->source.reading;
+    bool read_alike = pdb_same_reading_options(known->reading, job->source.reading);
+    bool improved = known->reading != job->source.reading && !known->compacted;
     bool whole = known->compacted || known->profiles == (int64_t)job->recording->profiles.count;
-    if (may_replace(admission, job) && !(read_alike && whole)) {
+    if (may_replace(admission, job) && (!read_alike || !whole || improved)) {
         PDB_PUSH(job->pool, *outdated, *known);
         return;
     }
@@ -60,7 +69,8 @@ static pdb_sources find_outdated(const pdb_admission *admission, pdb_job *job) {
     pdb_sources related = pdb_related_sources(job->pool, admission->db, &job->source), outdated = {0};
     PDB_EACH (known, related) {
         /* A file that has been relabelled is also known by its new labels. */
-        if (known->content == job->source.content && pdb_source_answers_to(admission->db, known->id, job->recording))
+        if (is_earlier_reading(job, known) ||
+            (known->content == job->source.content && pdb_source_answers_to(admission->db, known->id, job->recording)))
             known->identity = job->source.identity;
         if (was_followed(job, known))
             refuse(job, "it was loaded with `profdb ingest --follow`, which also loads the rest of it");

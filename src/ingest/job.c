@@ -53,8 +53,8 @@ static pdb_digest digest_fields(const pdb_buffer *fields) {
 
 /* Each option goes in under its name, and only if it is set, so that a later option leaves these digests as they are.
  */
-static int64_t digest_reading(pdb_pool *pool, const profdb_ingest_options *options) {
-    char numbers[5][PDB_NUMBER_SIZE];
+static uint64_t digest_reading(pdb_pool *pool, const profdb_ingest_options *options) {
+    char numbers[6][PDB_NUMBER_SIZE];
     const char *named[][2] = {
         {"format", options->input_format},
         {"encoding", options->encoding},
@@ -70,6 +70,7 @@ static int64_t digest_reading(pdb_pool *pool, const profdb_ingest_options *optio
         {"duration", options->duration_ns ? pdb_format_decimal(options->duration_ns, 0, numbers[1]) : NULL},
         {"default duration",
          options->default_duration_ns ? pdb_format_decimal(options->default_duration_ns, 0, numbers[4]) : NULL},
+        {"default time", options->default_time_ns ? pdb_format_decimal(options->default_time_ns, 0, numbers[5]) : NULL},
         {"rate", options->rate_hz > 0 ? pdb_format_double(options->rate_hz, numbers[2]) : NULL},
         {"work", options->work > 0 ? pdb_format_double(options->work, numbers[3]) : NULL},
     };
@@ -79,7 +80,7 @@ static int64_t digest_reading(pdb_pool *pool, const profdb_ingest_options *optio
             pdb_putf(&fields, "%s=%s%c", named[at][0], named[at][1], 0);
     for (const char *const *each = options->temporalities; each && *each; each++)
         pdb_putf(&fields, "temporality=%s%c", *each, 0);
-    return (int64_t)digest_fields(&fields).low;
+    return digest_fields(&fields).low;
 }
 
 static int compare_texts(const void *left, const void *right, void *context) {
@@ -106,6 +107,13 @@ static void put_description(pdb_buffer *fields, const pdb_job *job) {
     put_field(fields, job->target->options->time);
     PDB_EACH (label, job->description.labels)
         put_field(fields, *label);
+}
+
+int64_t pdb_job_place(const pdb_job *job, const char *name) {
+    pdb_buffer fields = pdb_buffer_new(job->pool);
+    put_description(&fields, job);
+    put_field(&fields, name);
+    return (int64_t)digest_fields(&fields).low;
 }
 
 static void close_descriptor(void *descriptor) {
@@ -157,27 +165,25 @@ static int try_open(pdb_job *job) {
     const pdb_target *target = job->target;
     job->description = pdb_description_of(job->pool, target);
     job->time_ns = target->options->time ? pdb_time_from(target->options->time, "--time") : pdb_now_ns();
-    job->source.reading = digest_reading(job->pool, target->options);
+    uint64_t options_digest = digest_reading(job->pool, target->options);
+    job->source.reading = (int64_t)(options_digest + PDB_READERS_VERSION);
     job->source.name = target->name;
     job->bytes = target->bytes;
     job->is_stream = target->is_stream || pdb_same(target->name, "-");
     if (!job->is_stream && !target->bytes.data)
         open_file(job);
     job->source.name = pdb_valid_copy(job->pool, pdb_slice_of(job->source.name));
-    pdb_buffer fields = pdb_buffer_new(trap.pool);
-    put_description(&fields, job);
-    size_t described = fields.size;
-    put_field(&fields, job->source.name);
-    job->source.place = (int64_t)digest_fields(&fields).low;
+    job->source.place = pdb_job_place(job, job->source.name);
     if (job->bytes.data)
         job->source.size = (int64_t)job->bytes.size;
     if (!job->is_stream) {
         pdb_digest bytes = digest_prefix(job, job->source.size);
         job->source.bytes_digest = (int64_t)bytes.low;
-        pdb_buffer_set_size(&fields, described);
+        pdb_buffer fields = pdb_buffer_new(trap.pool);
+        put_description(&fields, job);
         put_field(&fields, pdb_base_name(target->name));
         put_digest(&fields, bytes);
-        put_number(&fields, (uint64_t)job->source.reading);
+        put_number(&fields, options_digest);
         put_number(&fields, target->options->strict);
         job->source.fingerprint = digest_fields(&fields);
     }
@@ -241,6 +247,10 @@ static bool choose_time(pdb_job *job) {
         return false;
     if (pdb_time_is_plausible(job->recording->time_ns)) {
         job->time_ns = job->recording->time_ns;
+        return false;
+    }
+    if (job->target->options->default_time_ns) {
+        job->time_ns = job->target->options->default_time_ns;
         return false;
     }
     return !job->is_stream && !pdb_time_in_name(pdb_base_name(job->target->name), &job->time_ns);

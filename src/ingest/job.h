@@ -71,6 +71,8 @@ static inline void pdb_job_set_outcome(pdb_job *job, profdb_outcome outcome) {
 /* With a bad file, these two do not fail, but give the job the outcome PROFDB_REFUSED. */
 pdb_job *pdb_job_open(pdb_pool *pool, const pdb_target *target);
 void pdb_job_decode(pdb_job *job);
+/* The source's `place`, had the job's file had that name. */
+int64_t pdb_job_place(const pdb_job *job, const char *name);
 /* Whether the job's file is in the same place as `older`, and starts with all the bytes that it had. */
 bool pdb_job_continues(const pdb_job *job, const pdb_source *older);
 

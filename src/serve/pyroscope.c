@@ -137,14 +137,16 @@ static int64_t read_time(const agent *self, const char *parameter) {
     return time;
 }
 
-/* A recording's own duration is finer than an agent's whole seconds, so it stays. */
+/* A recording's own duration is finer than an agent's whole seconds, so it stays. The Go agent's Flush() rounds `until`
+ * down, to `from` or before it, and then only the profile's own times are right. */
 static void read_times(agent *self) {
+    profdb_ingest_options *options = &self->push->options;
     int64_t from = read_time(self, "from"), until = read_time(self, "until");
-    if (until && until < from)
-        pdb_fail(PROFDB_USAGE, "until is before from");
-    if (from || until)
-        self->push->options.time = pdb_time_text(self->pool, from ? from : until);
-    self->push->options.default_duration_ns = from && until ? until - from : 0;
+    if (until && until <= from)
+        options->default_time_ns = from;
+    else if (from || until)
+        options->time = pdb_time_text(self->pool, from ? from : until);
+    options->default_duration_ns = from && until > from ? until - from : 0;
 }
 
 static bool means_average(const char *aggregation) {
@@ -238,6 +240,8 @@ static void read_format(agent *self, const char *format) {
         pdb_fail_unknown(self->pool, PROFDB_USAGE, "format", format, formats);
     if (position > pdb_index_of("lines", formats)) {
         options->input_format = format;
+        if (pdb_same(format, "jfr") && serve_argument_named(self->exchange, "sampleRate"))
+            options->rate_hz = read_rate(self);
         take_contention_type(self, self->suffix);
         /* The type is passed as the file's name, so that it applies only if the content states none. */
         self->push->file_name = self->suffix ? metric_for(self->suffix, NULL)->type : NULL;

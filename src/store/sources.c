@@ -21,15 +21,17 @@ bool pdb_fingerprint_is_known(profdb *db, pdb_digest fingerprint) {
 
 pdb_sources pdb_related_sources(pdb_pool *pool, profdb *db, const pdb_source *source) {
     pdb_sources related = {0};
-    digest_bytes room;
-    sqlite3_stmt *row =
-        pdb_sql(db,
-                "SELECT id, identity = ?1, content, reading, place, size, bytes_digest, name, compacted,"
-                " (SELECT count(*) FROM profile WHERE source_id = source.id) FROM source WHERE id IN ("
-                " SELECT id FROM source WHERE identity = ?1 UNION ALL"
-                " SELECT * FROM (SELECT id FROM source WHERE content = ?2 ORDER BY id DESC LIMIT 64) UNION ALL"
-                " SELECT * FROM (SELECT id FROM source WHERE place = ?3 ORDER BY id DESC LIMIT 4))",
-                "bii", blob_of(source->identity, &room), source->content, source->place);
+    digest_bytes room, fingerprint;
+    sqlite3_stmt *row = pdb_sql(
+        db,
+        "SELECT id, identity = ?1 OR fingerprint = ?4, content, reading, place, size, bytes_digest, name, compacted,"
+        " (SELECT count(*) FROM profile WHERE source_id = source.id) FROM source WHERE id IN ("
+        " SELECT id FROM source WHERE identity = ?1 UNION ALL"
+        " SELECT id FROM source WHERE fingerprint = ?4 UNION ALL"
+        " SELECT * FROM (SELECT id FROM source WHERE content = ?2 ORDER BY id DESC LIMIT 64) UNION ALL"
+        " SELECT * FROM (SELECT id FROM source WHERE place = ?3 ORDER BY id DESC LIMIT 4))",
+        "biib", blob_of(source->identity, &room), source->content, source->place,
+        blob_of(source->fingerprint, &fingerprint));
     while (pdb_step(row))
         PDB_PUSH(pool, related,
                  (pdb_source){
@@ -56,7 +58,7 @@ static uint64_t hash_pair(const char *key, const char *value) {
 }
 
 uint64_t pdb_label_hash(const char *type, const char *service, const pdb_label_set *labels) {
-    uint64_t hash = hash_pair("@type", type ? type : "") + hash_pair("@service", service);
+    uint64_t hash = hash_pair("@type", type) + hash_pair("@service", service);
     PDB_EACH (label, labels->labels)
         hash += hash_pair(label->key, label->value);
     return hash;
@@ -67,10 +69,7 @@ bool pdb_source_has_alias(profdb *db, int64_t source_id, uint64_t label_hash) {
                            (int64_t)label_hash));
 }
 
-bool pdb_source_answers_to(profdb *db, int64_t source_id, const pdb_recording *recording) {
-    const char *type = NULL;
-    PDB_EACH (metric, recording->metrics)
-        type = !type || strcmp(metric->type, type) < 0 ? metric->type : type;
+static bool answers_to(profdb *db, int64_t source_id, const pdb_recording *recording, const char *type) {
     PDB_EACH (profile, recording->profiles) {
         pdb_pool *pool = pdb_scratch();
         pdb_label_set labels = pdb_stored_labels(pool, recording, (*profile)->labels);
@@ -80,6 +79,14 @@ bool pdb_source_answers_to(profdb *db, int64_t source_id, const pdb_recording *r
             return false;
     }
     return recording->profiles.count > 0;
+}
+
+/* An alias holds the first of its profiles' types, and earlier readers may have found fewer. */
+bool pdb_source_answers_to(profdb *db, int64_t source_id, const pdb_recording *recording) {
+    PDB_EACH (metric, recording->metrics)
+        if (answers_to(db, source_id, recording, metric->type))
+            return true;
+    return false;
 }
 
 int64_t pdb_write_source(pdb_writer *writer, const pdb_source *source) {

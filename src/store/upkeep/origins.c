@@ -98,11 +98,12 @@ static pdb_ingest_status status_here(pdb_writer *writer, int64_t source_id, int6
 
 bool pdb_has_duplicate(pdb_writer *writer, const pdb_origin *origin) {
     sqlite3_stmt *row = pdb_sql(writer->db,
-                                "SELECT copy.id FROM source AS own JOIN source AS copy USING (content, reading)"
-                                " WHERE own.id = ? AND copy.id <> own.id",
+                                "SELECT copy.id, copy.reading, own.reading FROM source AS own JOIN source AS copy"
+                                " USING (content) WHERE own.id = ? AND copy.id <> own.id",
                                 "i", origin->source_id);
     for (uint64_t its; pdb_step(row);)
-        if (status_here(writer, pdb_column_int(row, 0), origin->part, &its) == PDB_HELD && its == origin->label_hash)
+        if (pdb_same_reading_options(pdb_column_int(row, 1), pdb_column_int(row, 2)) &&
+            status_here(writer, pdb_column_int(row, 0), origin->part, &its) == PDB_HELD && its == origin->label_hash)
             return true;
     return false;
 }
@@ -121,8 +122,11 @@ pdb_ingest_status pdb_ingest_status_of(pdb_writer *writer, profdb *other, const 
     sqlite3_stmt *theirs = source_row(other, origin->source_id);
     bool relabelled = has_aliases(other, origin->source_id);
     sqlite3_stmt *ours =
-        pdb_sql(writer->db, "SELECT id, identity = ?, reading = ? FROM source WHERE content = ?", "bii",
-                pdb_column_bytes(theirs, 0), pdb_column_int(theirs, 2), pdb_column_int(theirs, 1));
+        pdb_sql(writer->db,
+                /* Another release may have found other types or times in the same file. */
+                "SELECT id, identity = ?1 OR fingerprint = ?3, reading FROM source"
+                " WHERE content = ?2 OR fingerprint = ?3",
+                "bib", pdb_column_bytes(theirs, 0), pdb_column_int(theirs, 1), pdb_column_bytes(theirs, 7));
     pdb_ingest_status found = PDB_UNSEEN;
     for (*source_id = 0; found != PDB_HELD && pdb_step(ours);) {
         int64_t id = pdb_column_int(ours, 0);
@@ -132,7 +136,8 @@ pdb_ingest_status pdb_ingest_status_of(pdb_writer *writer, profdb *other, const 
         if (!same && (!status || !pdb_source_has_alias(other, origin->source_id, label_hash)))
             continue;
         *source_id = id;
-        status = pdb_column_int(ours, 2) ? status : PDB_READ_OTHERWISE;
+        status =
+            pdb_same_reading_options(pdb_column_int(ours, 2), pdb_column_int(theirs, 2)) ? status : PDB_READ_OTHERWISE;
         found = status ? status : found;
     }
     sqlite3_reset(ours);

@@ -33,6 +33,29 @@ def stored(warehouse):
     return set(warehouse.sql("SELECT metric, temporality, total FROM profile_totals"))
 
 
+def times(warehouse):
+    """Each profile's start and duration, in seconds from START."""
+    rows = warehouse.sql("SELECT time_ns, duration_ns FROM profiles ORDER BY time_ns")
+    return [(time / SECOND - START, duration and duration / SECOND) for time, duration in rows]
+
+
+@pytest.mark.parametrize("until", [START, START - 5])
+def test_a_flush_has_the_profiles_own_times(warehouse, server, until):
+    cpu = pprof([("main", 7)], time_ns=(START + 1) * SECOND, duration_ns=2 * SECOND)
+    server.push_form({"profile": cpu}, window(until=until))
+    for number in 1, 2, 2:
+        server.push(b"main 1\n", window(number, until=until))
+    assert times(warehouse) == [(1, 2), (10, None), (20, None)]
+
+
+def test_an_agents_rate_serves_a_jfr_file_with_no_settings(warehouse, server):
+    for number, name in enumerate(["busy", "idle"]):
+        content = (FIXTURES / f"jfr/no-settings/{name}.jfr.gz").read_bytes()
+        server.push_form({"jfr": content}, window(number, sampleRate=100))
+    result = warehouse.json("top", "--metric", "cpu")
+    assert (result["total"], result["profiles"]) == (980_000_000, 2)
+
+
 @pytest.mark.parametrize("name", ["go/cpu.pb.gz", "go/goroutine.debug2.txt", "jfr/work.jfr.gz"])
 def test_a_pushed_file_gives_what_ingest_does(warehouse, server, tmp_path, name):
     other = Warehouse(tmp_path, "other.db")
@@ -90,7 +113,6 @@ def test_the_file_name_can_give_the_type_and_the_time(warehouse, server):
         (b"main 1\n", window(name="app{env"), 400, "does not end in }"),
         (b"main 1\n", {"name": "cpu.folded", "service": "api"}, 400, "use `filename`"),
         (b"main 1\n", window(name="app{env}"), 400, "'env'"),
-        (b"main 1\n", window(until=START - 1), 400, "before"),
         (b"main 1\n", window(until="now"), 400, "no fixed time"),
         (b"main 1\n", window(format="trie"), 400, "folded"),
         (b"main 1\n", window(sampleRate="fast"), 400, "sampleRate"),
