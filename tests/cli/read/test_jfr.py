@@ -230,7 +230,7 @@ def test_sampled_waits_add_up_to_what_the_program_waited(warehouse):
         (NEW_TLAB, "alloc", "profiler.LiveObject", "allocationSize", "heap:live_space:bytes"),
     ],
 )
-def test_events_kept_by_async_profilers_counter_estimate_all_that_happened(warehouse, about, setting, event, field, metric):
+def test_events_kept_at_intervals_estimate_all_that_happened(warehouse, about, setting, event, field, metric):
     chance, step, counter, truth = random.Random(3), 1000, 0, 0
     chunk = Chunk({**ASYNC_PROFILER, event: f"stackTrace:Trace* {field}:long"}).settings(about, **{setting: step})
     for _ in range(3000):
