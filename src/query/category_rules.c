@@ -114,6 +114,21 @@ pdb_rules *pdb_rules_load(pdb_pool *pool, profdb *db) {
     return rules;
 }
 
+void pdb_rules_fit_metric(pdb_rules *rules, const char *type) {
+    static const char *const of_threads[] = {"cpu", "wall", "goroutine", "thread", NULL};
+    if (pdb_index_of(type, of_threads) >= 0)
+        return;
+    /* A category of the user's that is called `other` becomes one with it. */
+    int own = pdb_index_of("other", rules->categories.items);
+    rules->categories.items[PDB_CPU] = "other";
+    if (own < 0)
+        return;
+    memmove(&rules->categories.items[own], &rules->categories.items[own + 1],
+            (rules->categories.count-- - (size_t)own) * sizeof *rules->categories.items);
+    PDB_EACH (rule, rules->rules)
+        rule->category = rule->category == (uint32_t)own ? PDB_CPU : rule->category - (rule->category > (uint32_t)own);
+}
+
 /* A pattern need not spell out a parameter list, `sleep(long)`, or a symbol's version, `read@@GLIBC_2.2.5`. */
 static bool may_end(const char *name, size_t at) {
     return !name[at] || name[at] == '@' || (name[at] == '(' && at && name[at - 1] != '.' && name[at - 1] != ' ');

@@ -28,6 +28,9 @@ enum { PDB_CPU, PDB_LOCK, PDB_IO, PDB_SLEEP, PDB_GC };
 
 /* Within a read. With no `db`, the built-in rules alone. */
 pdb_rules *pdb_rules_load(pdb_pool *pool, profdb *db);
+/* Names the category of unmatched samples for a type of metric. It is `cpu` only where samples are of threads that may
+ * be running. Bytes, spans, events and waits that no rule matches are `other`. */
+void pdb_rules_fit_metric(pdb_rules *rules, const char *type);
 static inline size_t pdb_category_count(const pdb_rules *rules) {
     return rules->categories.count;
 }

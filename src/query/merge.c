@@ -259,6 +259,8 @@ pdb_merge *pdb_merge_new(pdb_pool *pool, pdb_resolved_selection **selections, si
     memcpy(merge->selections, selections, selection_count * sizeof *selections);
     if ((flags & PDB_MERGE_CLASSIFY) && pdb_category_count(merge->rules = pdb_rules_load(pool, db)) > INT16_MAX)
         pdb_fail(PROFDB_LIMIT, "there are more than %d categories", INT16_MAX);
+    if (merge->rules && selections[0]->metric)
+        pdb_rules_fit_metric(merge->rules, selections[0]->metric->type);
 
     /* Paths know only their leaf's line, and hiding a leaf makes a caller's line the one to show. */
     bool hides_leaves = (flags & PDB_MERGE_PLACES) && selection->hide;

@@ -4,7 +4,8 @@
 #include "query/merge.h"
 
 static const profdb_column columns[] = {
-    {"category", PROFDB_PLAIN, .help = "cpu, lock, io, sleep, gc, or one of the user's own"},
+    {"category", PROFDB_PLAIN,
+     .help = "cpu (or other, where no CPU is measured), lock, io, sleep, gc, or one of the user's own"},
     {"value", PROFDB_AMOUNT, .help = "the value of its samples"},
     {"share", PROFDB_SHARE, .help = "its part of the total"},
     {0},
@@ -14,14 +15,6 @@ static void add_samples(void *context, const pdb_resolved_samples *samples) {
     pdb_int128 *sums = context;
     for (const pdb_resolved_sample *sample = samples->items; sample < samples->items + samples->count; sample++)
         sums[sample->category] = pdb_add(sums[sample->category], sample->value);
-}
-
-/* Some waits, such as Java's `synchronized`, leave no frame that a rule could match. */
-static void warn_of_unmatched_waits(pdb_resolved_selection *resolved, pdb_int128 cpu) {
-    static const char *const waiting[] = {"lock", "mutex", "block", "offcpu", NULL};
-    if (cpu && pdb_index_of(resolved->metric->type, waiting) >= 0)
-        pdb_selection_warn(resolved, "waiting_metric",
-                           "%s measures waiting, so here cpu only means that no rule matched", resolved->metric->name);
 }
 
 int profdb_categories(profdb *db, const profdb_selection *selection, const profdb_categories_options *options,
@@ -38,7 +31,6 @@ int profdb_categories(profdb *db, const profdb_selection *selection, const profd
     pdb_merge_scan(merge, resolved, NULL, add_samples, sums);
     for (size_t category = 0; category < count; category++)
         total = pdb_add(total, sums[category]);
-    warn_of_unmatched_waits(resolved, sums[PDB_CPU]);
 
     profdb_result *made = pdb_merge_result(merge, "categories", PDB_KEYED, columns);
     for (uint32_t category = 0; category < count; category++)

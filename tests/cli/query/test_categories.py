@@ -1,5 +1,7 @@
 """Categories and their rules: worked stacks of each runtime, real recordings, and the user's own rules."""
 
+import re
+
 import pytest
 from support import FIXTURES, Warehouse
 
@@ -143,9 +145,36 @@ def test_nearly_all_of_the_jvm_collectors_workers_is_gc(recorded):
     assert values["gc"] > 0.95 * sum(values.values())
 
 
-def test_cpu_in_a_metric_of_waiting_is_explained(warehouse):
-    warehouse.ingest("App.main;App.transfer 5\n", "--type", "lock")
-    assert "no rule" in warehouse.json("categories")["warnings"][0]
+@pytest.mark.parametrize(
+    "kind, rest",
+    [(kind, "cpu") for kind in ("cpu", "wall", "goroutine")]
+    + [(kind, "other") for kind in ("heap", "span", "event", "lock", "mutex", "block", "offcpu", "idle", "perf")],
+)
+def test_unmatched_samples_are_cpu_only_where_threads_may_be_running(warehouse, kind, rest):
+    sample_type = "count" if kind == "span" else "things"
+    warehouse.ingest("main;work 5\nmain;time.Sleep 2\n", "--type", kind, "--sample-type", sample_type)
+    assert warehouse.json("categories")["categories"] == {rest: 5, "lock": 0, "io": 0, "sleep": 2, "gc": 0}
+    assert warehouse.json("top")["rows"][0]["kind"] == rest
+    assert {row["category"] for row in warehouse.json("timeline", "--categories")["rows"] if row["value"]} == {
+        rest,
+        "sleep",
+    }
+    outputs = [
+        warehouse.run("sql", "SELECT category FROM categories UNION SELECT kind FROM hotspots").out,
+        warehouse.run("flame", "--color", "category", "--format", "json").out,
+    ]
+    assert all(bool(re.search(r"\bcpu\b", output)) == (rest == "cpu") for output in outputs)
+
+
+def test_an_own_category_called_other_joins_the_unmatched(warehouse):
+    warehouse.ingest("a 1\nb 2\nc 4\nd 8\n", "--type", "heap")
+    for category, pattern in ("json", "a"), ("other", "b"), ("xml", "c"):
+        warehouse.run("rules", "add", category, pattern)
+    assert [(row["category"], row["value"]) for row in warehouse.json("categories")["rows"] if row["value"]] == [
+        ("other", 10),
+        ("json", 1),
+        ("xml", 4),
+    ]
 
 
 def test_own_rules_apply_at_once_and_win(warehouse):
