@@ -22,15 +22,15 @@ static size_t middle_of(const pdb_fit *fit) {
     return fit->growth ? (fit->split + fit->end) / 2 : fit->split;
 }
 
-static bool are_alike(const pdb_parts *parts, uint32_t a, uint32_t b, double shared) {
-    return shared >= ALIKE * (parts->list.items[a].mass + parts->list.items[b].mass - shared);
+static bool are_alike(const pdb_candidates *candidates, uint32_t a, uint32_t b, double shared) {
+    return shared >= ALIKE * (candidates->list.items[a].mass + candidates->list.items[b].mass - shared);
 }
 
 pdb_whole_change pdb_change_of_whole(const pdb_judge *judge, const pdb_fit *fit) {
-    const pdb_parts *parts = judge->parts;
-    pdb_track track = {.history = parts->history};
-    for (size_t i = 0; i < parts->bin_count; i++) {
-        track.counts[i] = pdb_part_row(parts, parts->remaining, PDB_WHOLE)[i];
+    const pdb_candidates *candidates = judge->candidates;
+    pdb_track track = {.history = candidates->history};
+    for (size_t i = 0; i < candidates->bin_count; i++) {
+        track.counts[i] = pdb_candidate_row(candidates, candidates->remaining, PDB_WHOLE)[i];
         track.exposures[i] = judge->exposures[i];
     }
     pdb_fit whole = pdb_fit_step(&track, fit->first, middle_of(fit), fit->end);
@@ -59,13 +59,13 @@ static double surprise(const pdb_fit *fit, pdb_whole_change whole, double merit)
 
 /* A part that missed significance may still be the cause, if it is plainly the same change. */
 static bool is_rival(const pdb_judge *judge, const pdb_fit *fits, uint32_t leader, uint32_t part, double shared) {
-    const pdb_part *list = judge->parts->list.items;
+    const pdb_candidate *list = judge->candidates->list.items;
     const pdb_fit *fit = &fits[part];
-    if (!pdb_fits_coincide(fit, &fits[leader]) || fit->chance > PDB_FALSE_ALARMS)
+    if (!pdb_fits_coincide(fit, &fits[leader]) || fit->p_value > PDB_FALSE_ALARMS)
         return false;
     if (pdb_judge_chance(judge, part, fit) <= PDB_FALSE_ALARMS)
         return true;
-    bool related = shared > 0.8 * list[part].mass || (shared > 0.5 * list[leader].mass && fit->chance < 1e-4);
+    bool related = shared > 0.8 * list[part].mass || (shared > 0.5 * list[leader].mass && fit->p_value < 1e-4);
     return related && pdb_fit_sign(fit) == pdb_fit_sign(&fits[leader]) && fit->growth == fits[leader].growth;
 }
 
@@ -73,14 +73,14 @@ static bool is_rival(const pdb_judge *judge, const pdb_fit *fits, uint32_t leade
  * outermost. */
 static uint32_t break_tie(pdb_pool *pool, const pdb_judge *judge, const pdb_fit *fits, const double *merits,
                           uint32_t best) {
-    const pdb_parts *parts = judge->parts;
-    pdb_region region = pdb_region_of(pool, parts, best);
-    const double *shared = pdb_region_overlaps(pool, parts, &region, parts->node_mass);
+    const pdb_candidates *candidates = judge->candidates;
+    pdb_region region = pdb_region_of(pool, candidates, best);
+    const double *shared = pdb_region_overlaps(pool, candidates, &region, candidates->node_mass);
     double direction = pdb_fit_is_fresh(&fits[best]) && !fits[best].growth ? -1 : 1;
     uint32_t chosen = best;
     for (uint32_t part = 1; part < pdb_judge_count(judge); part++)
-        if (merits[part] >= merits[best] - TIE && are_alike(parts, part, best, shared[part]) &&
-            direction * (parts->list.items[part].depth - parts->list.items[chosen].depth) > 0)
+        if (merits[part] >= merits[best] - TIE && are_alike(candidates, part, best, shared[part]) &&
+            direction * (candidates->list.items[part].depth - candidates->list.items[chosen].depth) > 0)
             chosen = part;
     return chosen;
 }
@@ -100,7 +100,7 @@ static bool is_near(size_t a, size_t b) {
 static void offer_same_step(const pdb_judge *judge, pdb_fit *fits, uint32_t leader, uint32_t part) {
     const pdb_fit *lead = &fits[leader];
     const pdb_fit *own = &fits[part];
-    if (!own->end || own->chance > PDB_FALSE_ALARMS || pdb_fits_coincide(own, lead))
+    if (!own->end || own->p_value > PDB_FALSE_ALARMS || pdb_fits_coincide(own, lead))
         return;
     bool earlier = lead->split < own->split;
     if (!is_near(earlier ? own->first : own->end, lead->split) &&
@@ -116,16 +116,16 @@ static void offer_same_step(const pdb_judge *judge, pdb_fit *fits, uint32_t lead
 }
 
 uint32_t pdb_blame_part(pdb_pool *pool, const pdb_judge *judge, pdb_fit *fits, uint32_t leader) {
-    const pdb_parts *parts = judge->parts;
-    pdb_region region = pdb_region_of(pool, parts, leader);
-    const double *shared = pdb_region_overlaps(pool, parts, &region, parts->node_mass);
+    const pdb_candidates *candidates = judge->candidates;
+    pdb_region region = pdb_region_of(pool, candidates, leader);
+    const double *shared = pdb_region_overlaps(pool, candidates, &region, candidates->node_mass);
     pdb_whole_change whole = pdb_change_of_whole(judge, &fits[leader]);
     /* Rivals differ by a few stacks, so it is the noise of a small part that decides between them. */
     double dispersion = fits[leader].dispersion;
-    double *merits = PDB_NEW(pool, double, parts->list.count);
+    double *merits = PDB_NEW(pool, double, candidates->list.count);
     for (uint32_t part = 0; part < pdb_judge_count(judge); part++) {
         merits[part] = -INFINITY;
-        if (shared[part] > 0.5 * parts->list.items[leader].mass)
+        if (shared[part] > 0.5 * candidates->list.items[leader].mass)
             offer_same_step(judge, fits, leader, part);
         if (!is_rival(judge, fits, leader, part, shared[part]))
             continue;
@@ -137,7 +137,7 @@ uint32_t pdb_blame_part(pdb_pool *pool, const pdb_judge *judge, pdb_fit *fits, u
         if (isinf(merits[part]))
             continue;
         merits[part] /= dispersion;
-        merits[part] -= parts->list.items[part].kind == PDB_PART_TOTAL ? 0 : NARROW_PENALTY;
+        merits[part] -= candidates->list.items[part].kind == PDB_TOTAL_OF ? 0 : NARROW_PENALTY;
         merits[part] -= judge->measure == PDB_BY_SHARE ? surprise(&fits[part], whole, merits[part]) : 0;
         best = best == PDB_NONE || merits[part] > merits[best] ? part : best;
     }
@@ -145,11 +145,11 @@ uint32_t pdb_blame_part(pdb_pool *pool, const pdb_judge *judge, pdb_fit *fits, u
 }
 
 pdb_blame pdb_blame_new(pdb_pool *pool, const pdb_judge *judge, uint32_t part, const pdb_fit *fit) {
-    const pdb_parts *parts = judge->parts;
-    pdb_blame blame = {pool, judge, *fit, middle_of(fit), pdb_region_of(pool, parts, part)};
-    blame.shared = pdb_region_overlaps(pool, parts, &blame.region, parts->node_mass);
-    blame.shifts = PDB_NEW(pool, double, parts->tree->nodes.count);
-    blame.below = PDB_NEW(pool, double, parts->tree->nodes.count);
+    const pdb_candidates *candidates = judge->candidates;
+    pdb_blame blame = {pool, judge, *fit, middle_of(fit), pdb_region_of(pool, candidates, part)};
+    blame.shared = pdb_region_overlaps(pool, candidates, &blame.region, candidates->node_mass);
+    blame.shifts = PDB_NEW(pool, double, candidates->tree->nodes.count);
+    blame.below = PDB_NEW(pool, double, candidates->tree->nodes.count);
     pdb_track track;
     pdb_judge_track(judge, part, &track);
     pdb_track_drop_spikes(&track);
@@ -158,14 +158,14 @@ pdb_blame pdb_blame_new(pdb_pool *pool, const pdb_judge *judge, uint32_t part, c
         exposures[bin >= blame.middle] += track.exposures[bin];
     for (size_t bin = fit->first; bin < fit->end; bin++) {
         double weight = pdb_fit_sign(fit) / (bin < blame.middle ? -exposures[0] : exposures[1]);
-        PDB_EACH (entry, parts->entries[bin])
+        PDB_EACH (entry, candidates->entries[bin])
             if (blame.region.inside[entry->node] && track.exposures[bin] > 0)
                 blame.shifts[entry->node] += weight * entry->count;
     }
     PDB_EACH (node, blame.region.nodes) {
         blame.below[*node] += blame.shifts[*node];
         if (*node)
-            blame.below[parts->tree->nodes.items[*node].parent] += blame.below[*node];
+            blame.below[candidates->tree->nodes.items[*node].parent] += blame.below[*node];
     }
     return blame;
 }
@@ -176,15 +176,15 @@ typedef struct strand {
 } strand;
 
 pdb_strings pdb_blame_path(pdb_pool *pool, const pdb_blame *blame) {
-    const pdb_parts *parts = blame->judge->parts;
-    const pdb_node *nodes = parts->tree->nodes.items;
-    pdb_part_kind kind = parts->list.items[blame->region.part].kind;
+    const pdb_candidates *candidates = blame->judge->candidates;
+    const pdb_node *nodes = candidates->tree->nodes.items;
+    pdb_candidate_kind kind = candidates->list.items[blame->region.part].kind;
     PDB_ARRAY(strand) strands = {0};
     PDB_EACH (node, blame->region.nodes)
-        if (parts->of_node[kind][*node] == blame->region.part)
+        if (candidates->of_node[kind][*node] == blame->region.part)
             PDB_PUSH(blame->pool, strands,
-                     (strand){*node, (kind == PDB_PART_SELF ? blame->shifts : blame->below)[*node]});
-    double *sums = PDB_NEW(blame->pool, double, parts->tree->symbols->count);
+                     (strand){*node, (kind == PDB_SELF_OF ? blame->shifts : blame->below)[*node]});
+    double *sums = PDB_NEW(blame->pool, double, candidates->tree->symbols->count);
     pdb_strings names = {0};
     /* Upwards, following at each step the caller that has the most of the change. */
     while (strands.count) {
@@ -201,7 +201,7 @@ pdb_strings pdb_blame_path(pdb_pool *pool, const pdb_blame *blame) {
         }
         strands.count = kept;
         if (best)
-            PDB_PUSH(pool, names, pdb_symbol_name(parts, best));
+            PDB_PUSH(pool, names, pdb_symbol_name(candidates, best));
     }
     pdb_strings path = {0};
     while (names.count)
@@ -210,24 +210,26 @@ pdb_strings pdb_blame_path(pdb_pool *pool, const pdb_blame *blame) {
 }
 
 static int depth_order(const void *a, const void *b, void *context) {
-    const pdb_parts *parts = context;
-    const pdb_part *x = &parts->list.items[*(const uint32_t *)a];
-    const pdb_part *y = &parts->list.items[*(const uint32_t *)b];
-    return x->depth != y->depth ? PDB_ORDER(x->depth, y->depth)
-                                : strcmp(pdb_symbol_name(parts, x->symbol), pdb_symbol_name(parts, y->symbol));
+    const pdb_candidates *candidates = context;
+    const pdb_candidate *x = &candidates->list.items[*(const uint32_t *)a];
+    const pdb_candidate *y = &candidates->list.items[*(const uint32_t *)b];
+    return x->depth != y->depth
+               ? PDB_ORDER(x->depth, y->depth)
+               : strcmp(pdb_symbol_name(candidates, x->symbol), pdb_symbol_name(candidates, y->symbol));
 }
 
 pdb_strings pdb_blame_alike(pdb_pool *pool, const pdb_blame *blame) {
-    pdb_parts *parts = blame->judge->parts;
+    pdb_candidates *candidates = blame->judge->candidates;
     uint32_t blamed = blame->region.part;
     pdb_indexes found = {0};
-    for (uint32_t part = 1; blamed != PDB_WHOLE && part < parts->list.count; part++)
-        if (parts->list.items[part].kind == PDB_PART_TOTAL && are_alike(parts, part, blamed, blame->shared[part]) &&
-            parts->list.items[part].symbol != parts->list.items[blamed].symbol)
+    for (uint32_t part = 1; blamed != PDB_WHOLE && part < candidates->list.count; part++)
+        if (candidates->list.items[part].kind == PDB_TOTAL_OF &&
+            are_alike(candidates, part, blamed, blame->shared[part]) &&
+            candidates->list.items[part].symbol != candidates->list.items[blamed].symbol)
             PDB_PUSH(blame->pool, found, part);
-    pdb_sort(found.items, found.count, sizeof(uint32_t), depth_order, parts);
+    pdb_sort(found.items, found.count, sizeof(uint32_t), depth_order, candidates);
     pdb_strings names = {0};
     for (size_t i = 0; i < found.count && i < MAX_ALIKE; i++)
-        PDB_PUSH(pool, names, pdb_symbol_name(parts, parts->list.items[found.items[i]].symbol));
+        PDB_PUSH(pool, names, pdb_symbol_name(candidates, candidates->list.items[found.items[i]].symbol));
     return names;
 }

@@ -60,7 +60,7 @@ static void put_sides(pdb_buffer *line, const pdb_setting *setting, const pdb_se
 const char *pdb_diff_command(pdb_pool *pool, const pdb_setting *setting, const pdb_change *change,
                              const pdb_change_point *placed) {
     static const char *const measures[] = {"", " --rate", " --per-work", " --absolute"};
-    const pdb_sequence *history = change->judge->parts->history;
+    const pdb_sequence *history = change->judge->candidates->history;
     const profdb_selection *selection = setting->selection;
     pdb_buffer line = pdb_buffer_new(pool);
     pdb_puts(&line, "profdb diff");

@@ -18,11 +18,11 @@ static pdb_strings copy_of(pdb_pool *pool, pdb_strings strings) {
 
 static void name_part(pdb_pool *pool, pdb_finding *finding, const pdb_change *change) {
     static const char *const kinds[] = {"total", "self", "call"};
-    const pdb_parts *parts = change->judge->parts;
-    const pdb_part *part = &parts->list.items[change->part];
+    const pdb_candidates *candidates = change->judge->candidates;
+    const pdb_candidate *part = &candidates->list.items[change->part];
     finding->part = kinds[part->kind];
-    finding->function = change->part == PDB_WHOLE ? NULL : pdb_strdup(pool, pdb_symbol_name(parts, part->symbol));
-    finding->callee = part->kind == PDB_PART_CALL ? pdb_strdup(pool, pdb_symbol_name(parts, part->callee)) : NULL;
+    finding->function = change->part == PDB_WHOLE ? NULL : pdb_strdup(pool, pdb_symbol_name(candidates, part->symbol));
+    finding->callee = part->kind == PDB_CALL_OF ? pdb_strdup(pool, pdb_symbol_name(candidates, part->callee)) : NULL;
     finding->path = copy_of(pool, change->path);
     finding->alike = copy_of(pool, change->alike);
 }
@@ -47,7 +47,7 @@ static void tell_when(pdb_pool *pool, pdb_finding *finding, const pdb_sequence *
 
 /* Costs are for a unit of work, else for a second, else for a profile. */
 static void tell_costs(pdb_pool *pool, pdb_finding *finding, const pdb_change *change, const pdb_change_point *placed) {
-    const pdb_sequence *history = change->judge->parts->history;
+    const pdb_sequence *history = change->judge->candidates->history;
     const char *unit = history->resolved->metric->unit;
     bool gauge = history->resolved->temporality == PDB_GAUGE;
     bool per_work = !gauge && history->has_work;
@@ -73,11 +73,11 @@ static void tell_costs(pdb_pool *pool, pdb_finding *finding, const pdb_change *c
 pdb_finding pdb_finding_of(pdb_pool *pool, const pdb_setting *setting, const pdb_change *change,
                            const pdb_change_point *placed) {
     static const char *const measures[] = {"share", "rate", "work", "level"};
-    const pdb_sequence *history = change->judge->parts->history;
+    const pdb_sequence *history = change->judge->candidates->history;
     pdb_finding finding = {.service = setting->service, .group = setting->group, .cause = change->cause};
     finding.metric = pdb_strdup(pool, history->resolved->metric->name);
     finding.measure = measures[change->judge->measure];
-    finding.confidence = 1 - change->chance;
+    finding.confidence = 1 - change->p_value;
     finding.score = fabs(change->fit.score);
     name_part(pool, &finding, change);
     tell_when(pool, &finding, history, placed);

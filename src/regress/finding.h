@@ -3,7 +3,7 @@
 #define PDB_REGRESS_FINDING_H
 
 #include "profdb/regress.h"
-#include "regress/place.h"
+#include "regress/change_point.h"
 
 /* Unknown numbers are NaN, and unknown texts NULL. */
 typedef struct pdb_finding {

@@ -37,11 +37,11 @@ static residuals residuals_of(const pdb_segments *s, size_t first, size_t end) {
 }
 
 /* Other series can raise a variance that is low by luck, but never lower one; they count as far as they agree. */
-static void moderate(pdb_noise noise, double own, double own_freedom, double *dispersion, double *freedom) {
+static void moderate(pdb_noise noise, double own, double own_freedom, double *dispersion, double *degrees) {
     own_freedom = fmax(own_freedom, 0);
-    double blend = (own * own_freedom + noise.dispersion * noise.freedom) / fmax(own_freedom + noise.freedom, 1);
+    double blend = (own * own_freedom + noise.dispersion * noise.degrees) / fmax(own_freedom + noise.degrees, 1);
     *dispersion = fmax(fmax(own, blend), 1);
-    *freedom = own_freedom + noise.freedom * fmin(noise.dispersion / *dispersion, 1) + SAMPLING_FREEDOM / *dispersion;
+    *degrees = own_freedom + noise.degrees * fmin(noise.dispersion / *dispersion, 1) + SAMPLING_FREEDOM / *dispersion;
 }
 
 /* Tests `fit->gain` against the model's residuals, whose dispersion is at least `least`. Returns the factor by which
@@ -50,7 +50,7 @@ static double test_levels(const pdb_segments *s, pdb_fit *fit, double least) {
     residuals all = residuals_of(s, 0, s->count);
     fit->own_freedom = all.count - s->parameters - s->track->spent;
     fit->own_dispersion = fit->own_freedom > 0 ? all.squares / fit->own_freedom : 0;
-    moderate(s->track->noise, fmax(fit->own_dispersion, least), fit->own_freedom, &fit->dispersion, &fit->freedom);
+    moderate(s->track->noise, fmax(fit->own_dispersion, least), fit->own_freedom, &fit->dispersion, &fit->degrees);
     /* Fitting hides some of the correlation between neighbours, and sampling noise has none. */
     double correlation = 0;
     if (fit->own_freedom >= 4 && all.squares > 0) {
@@ -60,16 +60,16 @@ static double test_levels(const pdb_segments *s, pdb_fit *fit, double least) {
     }
     fit->correlation = correlation;
     double persistence = (1 + correlation) / (1 - correlation);
-    fit->freedom /= persistence;
+    fit->degrees /= persistence;
     fit->score = pdb_fit_sign(fit) * sqrt(fmax(fit->gain, 0) / (fit->dispersion * persistence));
-    fit->chance = pdb_t_tail(fit->score, fit->freedom);
+    fit->p_value = pdb_t_p_value(fit->score, fit->degrees);
     return fit->dispersion * persistence;
 }
 
 /* For a change that was searched for, and so may be the wander's own largest swing. Residuals well
  * below sampling noise leave no room for one. */
 static void allow_for_wander(const pdb_segments *s, pdb_fit *fit, size_t first, size_t end) {
-    if (fit->chance > SUGGESTIVE || fit->own_dispersion < 0.25 || !(s->track->noise.wandering > 0))
+    if (fit->p_value > SUGGESTIVE || fit->own_dispersion < 0.25 || !(s->track->noise.wandering > 0))
         return;
     double exposure;
     double variance = pdb_sampling_variance(s->track, pdb_level_of(s->x, s->e, first, end, &exposure));
@@ -80,26 +80,26 @@ static void allow_for_wander(const pdb_segments *s, pdb_fit *fit, size_t first, 
         (pdb_wander_data){end - first, s->x + first, s->e + first, s->model + first, variance, prior});
     double persistence = (1 + fit->correlation) / (1 - fit->correlation);
     double score = fit->score * sqrt(persistence / discount);
-    double chance = pdb_t_tail(score, fit->freedom * persistence);
-    if (chance > fit->chance) {
+    double p_value = pdb_t_p_value(score, fit->degrees * persistence);
+    if (p_value > fit->p_value) {
         fit->score = score;
-        fit->freedom *= persistence;
-        fit->chance = chance;
+        fit->degrees *= persistence;
+        fit->p_value = p_value;
     }
 }
 
 /* A second test, on the differences between neighbours, holds even where the level wanders without bound. */
 static void test_differences(pdb_fit *fit, double score, double squares, double count) {
     double dispersion;
-    double freedom;
+    double degrees;
     /* Neighbouring differences share a bin, so each is worth about two thirds of one. */
-    moderate((pdb_noise){0}, squares / fmax(count, 1), count * 2 / 3, &dispersion, &freedom);
+    moderate((pdb_noise){0}, squares / fmax(count, 1), count * 2 / 3, &dispersion, &degrees);
     score /= sqrt(dispersion);
-    double chance = count >= 3 && score * fit->score > 0 ? pdb_t_tail(score, freedom) : 1;
-    if (chance < fit->chance) {
+    double p_value = count >= 3 && score * fit->score > 0 ? pdb_t_p_value(score, degrees) : 1;
+    if (p_value < fit->p_value) {
         fit->score = score;
-        fit->freedom = freedom;
-        fit->chance = chance;
+        fit->degrees = degrees;
+        fit->p_value = p_value;
     }
 }
 
@@ -135,13 +135,13 @@ pdb_fit pdb_fit_step(const pdb_track *track, size_t first, size_t split, size_t 
     while (at < s.count && s.bins[at] < split)
         at++;
     if (at == 0 || at == s.count)
-        return (pdb_fit){.chance = 1};
+        return (pdb_fit){.p_value = 1};
     s.breaks[at] = true;
     pdb_model_steps(&s);
     pdb_fit fit = test_step(&s, 0, at, s.count);
     if (s.count == 2) {
-        fit.freedom = INFINITY;
-        fit.chance = pdb_t_tail(fit.score, fit.freedom);
+        fit.degrees = INFINITY;
+        fit.p_value = pdb_t_p_value(fit.score, fit.degrees);
     }
     return fit;
 }
@@ -229,15 +229,15 @@ static pdb_fit test_split(pdb_segments *s, size_t first, size_t split, size_t en
 
 /* Keeps the stronger fit, but one that lasts before one that does not. */
 static void consider(pdb_fit *best, pdb_fit fit, const pdb_track *track) {
-    fit.fleeting = fit.chance < SUGGESTIVE && !pdb_fit_lasts(&fit, track);
-    bool both = fit.chance < SUGGESTIVE && best->chance < SUGGESTIVE;
-    if (!best->end || (both && fit.fleeting != best->fleeting ? best->fleeting : fit.chance < best->chance))
+    fit.fleeting = fit.p_value < SUGGESTIVE && !pdb_fit_lasts(&fit, track);
+    bool both = fit.p_value < SUGGESTIVE && best->p_value < SUGGESTIVE;
+    if (!best->end || (both && fit.fleeting != best->fleeting ? best->fleeting : fit.p_value < best->p_value))
         *best = fit;
 }
 
 /* Returns the best step, and the least squared error that steps leave. */
 static pdb_fit search_steps(pdb_segments *s, double *error) {
-    pdb_fit best = {.chance = 1};
+    pdb_fit best = {.p_value = 1};
     pdb_model_steps(s);
     double unsplit = *error = squared_error(s);
     for (size_t first = 0, end; first < s->count; first = end) {
@@ -279,7 +279,7 @@ static pdb_fit best_bend(const pdb_segments *s, double *removed) {
     double exposure;
     double level = pdb_level_of(s->x, s->e, 0, s->count, &exposure);
     double last = position_of(s, s->count - 1);
-    pdb_fit best = {.chance = 1};
+    pdb_fit best = {.p_value = 1};
     /* Over the items after the bend, with t their distance from it: the sums of e, e t, e t^2, r and r t. */
     double e = 0, et = 0, ett = 0, r = 0, rt = 0;
     *removed = 0;
@@ -296,7 +296,7 @@ static pdb_fit best_bend(const pdb_segments *s, double *removed) {
         *removed = rt * rt / spread;
         double before = level - rt / spread * et / exposure;
         double after = before + rt / spread * (last - position_of(s, i - 1));
-        best = (pdb_fit){s->bins[0], s->bins[i - 1] + 1, s->bins[s->count - 1] + 1, true, .chance = 1};
+        best = (pdb_fit){s->bins[0], s->bins[i - 1] + 1, s->bins[s->count - 1] + 1, true, .p_value = 1};
         best.before = fmax(before, 0);
         best.after = fmax(s->track->binomial ? fmin(after, 1) : after, 0);
     }
@@ -328,7 +328,7 @@ static pdb_fit search_growth(pdb_segments *s, double *least) {
     double error = fmax(squared_error(s) - removed, 0);
     if (!fit.end ||
         error + GROWTH_MARGIN * fmax(error / (double)(s->count - 2), pdb_sampling_variance(s->track, level)) > *least)
-        return (pdb_fit){.chance = 1};
+        return (pdb_fit){.p_value = 1};
     *least = error;
     for (size_t i = 0; i < s->count; i++) {
         /* A line may start at zero, where a single sample would refute it. */
@@ -364,7 +364,7 @@ pdb_fit pdb_fit_search(const pdb_track *track) {
     pdb_segments s;
     pdb_segments_find(&s, track);
     if (s.count <= MIN_BEFORE)
-        return (pdb_fit){.chance = 1};
+        return (pdb_fit){.p_value = 1};
     double error;
     pdb_fit step = search_steps(&s, &error);
     if (track->settled && track->settled[0])

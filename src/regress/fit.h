@@ -7,7 +7,7 @@
 /* What similar series say of this one's noise. A dispersion is a variance over that of sampling alone. */
 typedef struct pdb_noise {
     double dispersion;
-    double freedom;   /* what that is worth, in degrees of freedom */
+    double degrees;   /* what that is worth, in degrees of freedom */
     double wandering; /* the part of them whose level wanders; 0 if unknown */
 } pdb_noise;
 
@@ -33,8 +33,8 @@ typedef struct pdb_fit {
     double dispersion; /* moderated */
     double error;      /* the standard error of after - before */
     double score;      /* Student's t, with the sign of the change */
-    double freedom;    /* its degrees */
-    double chance;     /* of such a score without a change */
+    double degrees;    /* its degrees */
+    double p_value;    /* of such a score without a change */
 } pdb_fit;
 
 /* The lasting change that is least likely to be chance. */

@@ -2,8 +2,8 @@
 #ifndef PDB_REGRESS_JUDGE_H
 #define PDB_REGRESS_JUDGE_H
 
+#include "regress/candidates.h"
 #include "regress/fit.h"
-#include "regress/parts.h"
 
 /* The chance of any false finding that is accepted, for one history or comparison. */
 #define PDB_FALSE_ALARMS 0.01
@@ -18,7 +18,7 @@ typedef enum pdb_measure {
 } pdb_measure;
 
 typedef struct pdb_judge {
-    pdb_parts *parts;
+    pdb_candidates *candidates;
     pdb_measure measure;
     double exposures[PDB_MAX_BINS]; /* by share, those of the whole service's cost */
     double spent;
@@ -29,7 +29,7 @@ typedef struct pdb_judge {
 } pdb_judge;
 
 /* `exposures` are the bins' for PDB_BY_VALUE, and otherwise NULL. */
-pdb_judge *pdb_judge_new(pdb_pool *pool, pdb_parts *parts, pdb_measure measure, const double *exposures);
+pdb_judge *pdb_judge_new(pdb_pool *pool, pdb_candidates *candidates, pdb_measure measure, const double *exposures);
 /* The parts from 0 to this are judged. */
 size_t pdb_judge_count(const pdb_judge *judge);
 
@@ -48,7 +48,7 @@ double pdb_judge_detectable(const pdb_judge *judge, double share);
 /* Each point's recorded time, weighed by the load that is usual at its hour. */
 double *pdb_seasonal_seconds(pdb_pool *pool, const pdb_sequence *history);
 /* Adds those up by bin, weighed by the load that is usual on its day. Returns the degrees of freedom that this took. */
-double pdb_seasonal_exposures(const pdb_parts *parts, const double *seconds, double *exposures);
+double pdb_seasonal_exposures(const pdb_candidates *candidates, const double *seconds, double *exposures);
 
 /* Marks the bins of Saturdays and Sundays. False unless the bins are whole days. */
 bool pdb_mark_weekends(const pdb_sequence *history, bool *weekend);

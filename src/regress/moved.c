@@ -14,12 +14,12 @@
 
 /* The part as recorded, against the recorded whole less `without`. */
 static pdb_fit recorded_step(const pdb_blame *blame, uint32_t part, uint32_t without) {
-    const pdb_parts *parts = blame->judge->parts;
+    const pdb_candidates *candidates = blame->judge->candidates;
     pdb_track track;
     pdb_judge_recorded(blame->judge, part, &track);
-    for (size_t bin = 0; track.binomial && bin < parts->bin_count; bin++) {
-        double whole = pdb_part_row(parts, parts->recorded, PDB_WHOLE)[bin];
-        whole -= without == PDB_NONE ? 0 : pdb_part_row(parts, parts->recorded, without)[bin];
+    for (size_t bin = 0; track.binomial && bin < candidates->bin_count; bin++) {
+        double whole = pdb_candidate_row(candidates, candidates->recorded, PDB_WHOLE)[bin];
+        whole -= without == PDB_NONE ? 0 : pdb_candidate_row(candidates, candidates->recorded, without)[bin];
         track.exposures[bin] = fmax(whole, track.counts[bin]);
     }
     pdb_track_drop_spikes(&track);
@@ -36,7 +36,7 @@ typedef struct callers {
 } callers;
 
 static bool is_fresh(callers *found, uint32_t symbol) {
-    uint32_t part = found->blame->judge->parts->of_symbol[PDB_PART_TOTAL][symbol];
+    uint32_t part = found->blame->judge->candidates->of_symbol[PDB_TOTAL_OF][symbol];
     if (!found->fresh[symbol]) {
         pdb_fit fit = part == PDB_NONE ? (pdb_fit){0} : recorded_step(found->blame, part, PDB_NONE);
         found->fresh[symbol] = pdb_fit_is_fresh(&fit) ? 1 : -1;
@@ -46,7 +46,7 @@ static bool is_fresh(callers *found, uint32_t symbol) {
 
 /* Credits the nearest function, from this node up, that is there on both sides. Returns its node. */
 static uint32_t credit_caller(callers *found, uint32_t node, double shift) {
-    const pdb_node *nodes = found->blame->judge->parts->tree->nodes.items;
+    const pdb_node *nodes = found->blame->judge->candidates->tree->nodes.items;
     while (node && is_fresh(found, nodes[node].symbol))
         node = nodes[node].parent;
     found->carried[nodes[node].symbol] += shift;
@@ -54,40 +54,40 @@ static uint32_t credit_caller(callers *found, uint32_t node, double shift) {
 }
 
 static const double *find_callers(const pdb_blame *blame) {
-    const pdb_parts *parts = blame->judge->parts;
-    const pdb_node *nodes = parts->tree->nodes.items;
-    size_t symbols = parts->tree->symbols->count;
+    const pdb_candidates *candidates = blame->judge->candidates;
+    const pdb_node *nodes = candidates->tree->nodes.items;
+    size_t symbols = candidates->tree->symbols->count;
     callers found = {blame, PDB_NEW(blame->pool, double, symbols), PDB_NEW(blame->pool, signed char, symbols)};
-    pdb_part_kind kind = parts->list.items[blame->region.part].kind;
+    pdb_candidate_kind kind = candidates->list.items[blame->region.part].kind;
     PDB_EACH (node, blame->region.nodes) {
-        if (parts->of_node[kind][*node] != blame->region.part)
+        if (candidates->of_node[kind][*node] != blame->region.part)
             continue;
-        double shift = (kind == PDB_PART_SELF ? blame->shifts : blame->below)[*node];
-        uint32_t caller = credit_caller(&found, kind == PDB_PART_SELF ? *node : nodes[*node].parent, shift);
-        if (kind != PDB_PART_TOTAL && caller)
+        double shift = (kind == PDB_SELF_OF ? blame->shifts : blame->below)[*node];
+        uint32_t caller = credit_caller(&found, kind == PDB_SELF_OF ? *node : nodes[*node].parent, shift);
+        if (kind != PDB_TOTAL_OF && caller)
             credit_caller(&found, nodes[caller].parent, shift);
     }
     return found.carried;
 }
 
 static bool is_neighbour(const pdb_blame *blame, const double *carried, uint32_t number) {
-    const pdb_part *blamed = &blame->judge->parts->list.items[blame->region.part];
-    const pdb_part *part = &blame->judge->parts->list.items[number];
-    if (part->kind == PDB_PART_TOTAL || blame->shared[number] > 0.1 * fmin(part->mass, blamed->mass))
+    const pdb_candidate *blamed = &blame->judge->candidates->list.items[blame->region.part];
+    const pdb_candidate *part = &blame->judge->candidates->list.items[number];
+    if (part->kind == PDB_TOTAL_OF || blame->shared[number] > 0.1 * fmin(part->mass, blamed->mass))
         return false;
     return carried[part->symbol] > MAIN_CALLER * fabs(blame->below[0]) ||
-           (blamed->kind == PDB_PART_CALL && part->kind == PDB_PART_CALL && part->callee == blamed->callee);
+           (blamed->kind == PDB_CALL_OF && part->kind == PDB_CALL_OF && part->callee == blamed->callee);
 }
 
 /* The logarithm of the ratio that most shares show, because of other changes at the same time; 0 if too few tell. */
 static double usual_drift(const pdb_blame *blame) {
-    const pdb_parts *parts = blame->judge->parts;
-    double *drifts = PDB_NEW(blame->pool, double, parts->list.count);
+    const pdb_candidates *candidates = blame->judge->candidates;
+    double *drifts = PDB_NEW(blame->pool, double, candidates->list.count);
     size_t count = 0;
-    for (uint32_t number = 1; blame->judge->measure == PDB_BY_SHARE && number < parts->list.count; number++) {
-        const pdb_part *part = &parts->list.items[number];
-        if (part->kind != PDB_PART_SELF || blame->shared[number] > 0 ||
-            part->mass < parts->list.items[PDB_WHOLE].mass / WITNESS)
+    for (uint32_t number = 1; blame->judge->measure == PDB_BY_SHARE && number < candidates->list.count; number++) {
+        const pdb_candidate *part = &candidates->list.items[number];
+        if (part->kind != PDB_SELF_OF || blame->shared[number] > 0 ||
+            part->mass < candidates->list.items[PDB_WHOLE].mass / WITNESS)
             continue;
         pdb_fit fit = recorded_step(blame, number, PDB_NONE);
         if (fit.before > 0 && fit.after > 0)
@@ -108,7 +108,7 @@ double pdb_blame_moved(const pdb_blame *blame) {
     pdb_whole_change whole = pdb_change_of_whole(blame->judge, &blame->fit);
     double drift = usual_drift(blame);
     double made_up = 0;
-    for (uint32_t part = 1; part < blame->judge->parts->list.count; part++) {
+    for (uint32_t part = 1; part < blame->judge->candidates->list.count; part++) {
         if (!is_neighbour(blame, carried, part))
             continue;
         pdb_fit plain = recorded_step(blame, part, PDB_NONE);

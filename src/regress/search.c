@@ -14,7 +14,7 @@ typedef struct explained {
 typedef struct pass {
     pdb_search *search;
     const pdb_judge *judge;
-    pdb_parts *parts;
+    pdb_candidates *candidates;
     pdb_pool *pool;
     pdb_fit *fits;
     bool *settled; /* [part * bin_count + bin] */
@@ -28,7 +28,7 @@ const char *pdb_cause_name(pdb_cause cause) {
 }
 
 static bool *settled_of(const pass *p, uint32_t part) {
-    return &p->settled[part * p->parts->bin_count];
+    return &p->settled[part * p->candidates->bin_count];
 }
 
 /* A level as the cost that it stands for: a share is taken against the rest of the service. */
@@ -45,11 +45,11 @@ static double whole_level(const pass *p, const pdb_fit *fit) {
 static bool is_large_enough(const pass *p, uint32_t part, const pdb_fit *fit) {
     double change = fabs(fit->after - fit->before);
     /* A sampled object stays in every later snapshot, so many snapshots know it no better than one. */
-    if (p->parts->history->resolved->temporality == PDB_GAUGE && p->parts->quantum.lumpy) {
+    if (p->candidates->history->resolved->temporality == PDB_GAUGE && p->candidates->sample_weight.varies) {
         double profiles = 0;
-        PDB_EACH (bin, p->parts->history->bins)
+        PDB_EACH (bin, p->candidates->history->bins)
             profiles += bin->profiles;
-        double samples = p->parts->list.items[PDB_WHOLE].mass / profiles / whole_level(p, fit);
+        double samples = p->candidates->list.items[PDB_WHOLE].mass / profiles / whole_level(p, fit);
         if (change * samples < 4 * sqrt((fit->after + fit->before) * samples))
             return false;
     }
@@ -60,13 +60,13 @@ static bool is_large_enough(const pass *p, uint32_t part, const pdb_fit *fit) {
 /* After a round, only the parts that could lead or be blamed are fitted again; all are before the search ends. */
 static void refit(pass *p, bool all) {
     for (uint32_t part = 0; part < pdb_judge_count(p->judge); part++) {
-        const pdb_part *item = &p->parts->list.items[part];
+        const pdb_candidate *item = &p->candidates->list.items[part];
         if (part % 256 == 0)
             pdb_poll();
         /* A call from the root has nobody to blame but its callee. */
-        if (!item->testable || p->retired[part] || (item->kind == PDB_PART_CALL && !item->symbol))
-            p->fits[part] = (pdb_fit){.chance = 1};
-        else if (all || p->fits[part].chance <= PDB_FALSE_ALARMS)
+        if (!item->testable || p->retired[part] || (item->kind == PDB_CALL_OF && !item->symbol))
+            p->fits[part] = (pdb_fit){.p_value = 1};
+        else if (all || p->fits[part].p_value <= PDB_FALSE_ALARMS)
             p->fits[part] = pdb_judge_fit_in_context(p->judge, part, settled_of(p, part));
     }
 }
@@ -89,11 +89,11 @@ static void settle(pass *p, uint32_t part, const pdb_fit *fit) {
 
 /* Moved cost stays in the counts, where its later changes can be seen. The parts that it moved with step over it. */
 static void step_over(pass *p, const pdb_blame *blame) {
-    const double *within = pdb_region_overlaps(blame->pool, p->parts, &blame->region, blame->shifts);
+    const double *within = pdb_region_overlaps(blame->pool, p->candidates, &blame->region, blame->shifts);
     for (uint32_t part = 0; part < pdb_judge_count(p->judge); part++) {
         const pdb_fit *fit = &p->fits[part];
         double carried = within[part] * pdb_fit_sign(&blame->fit) / (fit->after - fit->before);
-        bool same = fit->chance < PROMISING && pdb_fits_coincide(fit, &blame->fit) && carried > 0.4 && carried < 2;
+        bool same = fit->p_value < PROMISING && pdb_fits_coincide(fit, &blame->fit) && carried > 0.4 && carried < 2;
         if (same || part == blame->region.part) {
             settle(p, part, fit);
             p->retired[part] |= fit->growth;
@@ -110,11 +110,11 @@ static void take_out(pass *p, const pdb_region *region, const pdb_fit *fit, bool
     double low = cost_at(judge, fmin(fit->before, fit->after));
     double high = cost_at(judge, fmax(fit->before, fit->after));
     double factors[PDB_MAX_BINS];
-    for (size_t bin = 0; bin < p->parts->bin_count; bin++) {
+    for (size_t bin = 0; bin < p->candidates->bin_count; bin++) {
         double seen = cost_at(judge, pdb_track_level(&track, bin, bin + 1));
-        double fitted = cost_at(judge, pdb_fit_level(fit, p->parts->history, bin));
+        double fitted = cost_at(judge, pdb_fit_level(fit, p->candidates->history, bin));
         bool within = bin >= fit->first && bin < fit->end;
-        bool straddles = !fit->growth && !p->parts->history->fixed_split && bin <= fit->split + fit->blur &&
+        bool straddles = !fit->growth && !p->candidates->history->fixed_split && bin <= fit->split + fit->blur &&
                          bin + 1 + fit->blur >= fit->split;
         if (straddles && seen > low && seen < high)
             factors[bin] = low / seen;
@@ -125,7 +125,7 @@ static void take_out(pass *p, const pdb_region *region, const pdb_fit *fit, bool
                            : seen > high - low              ? 1 - (high - low) / seen
                                                             : 0;
     }
-    pdb_region_scale(p->parts, region, factors);
+    pdb_region_scale(p->candidates, region, factors);
     settle(p, region->part, fit);
 }
 
@@ -137,7 +137,7 @@ static pdb_fit net_of(pdb_fit fit, double moved) {
 
 /* Whether it is what was left of an earlier change, which was not spread evenly over that one's stacks. */
 static bool is_remainder(const pass *p, const pdb_blame *blame) {
-    const pdb_part *list = p->parts->list.items;
+    const pdb_candidate *list = p->candidates->list.items;
     PDB_EACH (earlier, p->history) {
         bool whole = list[earlier->part].mass > 0.9 * list[PDB_WHOLE].mass && earlier->part != blame->region.part &&
                      pdb_fit_sign(&earlier->fit) == pdb_fit_sign(&blame->fit);
@@ -163,8 +163,8 @@ static bool is_recorded(const pdb_blame *blame, const pdb_track *recorded) {
 
 /* Where the work done is known, a share that grew while its cost for each unit of work did not is no regression. */
 static bool holds_per_work(const pdb_blame *blame) {
-    const pdb_parts *parts = blame->judge->parts;
-    if (blame->judge->measure != PDB_BY_SHARE || !parts->history->has_work)
+    const pdb_candidates *candidates = blame->judge->candidates;
+    if (blame->judge->measure != PDB_BY_SHARE || !candidates->history->has_work)
         return true;
     pdb_track track;
     pdb_judge_recorded(blame->judge, blame->region.part, &track);
@@ -200,21 +200,21 @@ static pdb_fit narrow(const pdb_judge *judge, uint32_t part, pdb_fit fit, const 
 }
 
 double pdb_change_size(const pdb_change *change) {
-    return change->judge->parts->list.items[change->part].mass * (1 - fmin(change->ratio, 1 / change->ratio));
+    return change->judge->candidates->list.items[change->part].mass * (1 - fmin(change->ratio, 1 / change->ratio));
 }
 
 /* Some of an inlined function's instructions are charged to its caller, which so gets a little of its change. */
 static bool is_spill(const pass *p, const pdb_change *change, const pdb_change *source) {
-    const pdb_part *part = &p->parts->list.items[change->part];
-    return part->kind == PDB_PART_SELF && source->cause == change->cause && source->path.count >= 2 &&
-           pdb_same(source->path.items[source->path.count - 2], pdb_symbol_name(p->parts, part->symbol)) &&
+    const pdb_candidate *part = &p->candidates->list.items[change->part];
+    return part->kind == PDB_SELF_OF && source->cause == change->cause && source->path.count >= 2 &&
+           pdb_same(source->path.items[source->path.count - 2], pdb_symbol_name(p->candidates, part->symbol)) &&
            source->fit.growth == change->fit.growth && pdb_fits_coincide(&source->fit, &change->fit) &&
            pdb_change_size(change) < pdb_change_size(source) / 4;
 }
 
 /* A change may turn out to be a piece of a wider one at the same time. That replaces it, unless it adds little. */
 static void report(pass *p, const pdb_blame *blame, pdb_change change, const pdb_track *recorded) {
-    const pdb_part *list = p->parts->list.items;
+    const pdb_candidate *list = p->candidates->list.items;
     pdb_search *search = p->search;
     change.path = pdb_blame_path(search->pool, blame);
     change.alike = pdb_blame_alike(search->pool, blame);
@@ -247,9 +247,9 @@ static void explain(pass *p, uint32_t leader) {
     const pdb_fit *fit = &blame.fit;
     pdb_change change = {judge, part, pdb_fit_sign(fit) > 0 ? PDB_REGRESSION : PDB_IMPROVEMENT, *fit};
     change.ratio = cost_at(judge, fit->after) / cost_at(judge, fit->before);
-    change.chance = pdb_judge_chance(judge, part, fit);
-    change.chance =
-        change.chance <= PDB_FALSE_ALARMS ? change.chance : pdb_judge_chance(judge, leader, &p->fits[leader]);
+    change.p_value = pdb_judge_chance(judge, part, fit);
+    change.p_value =
+        change.p_value <= PDB_FALSE_ALARMS ? change.p_value : pdb_judge_chance(judge, leader, &p->fits[leader]);
 
     pdb_track recorded;
     pdb_judge_recorded(judge, part, &recorded);
@@ -277,10 +277,10 @@ static void explain(pass *p, uint32_t leader) {
 }
 
 void pdb_search_with(pdb_search *search, const pdb_judge *judge) {
-    pass p = {search, judge, judge->parts, pdb_pool_new(search->pool)};
+    pass p = {search, judge, judge->candidates, pdb_pool_new(search->pool)};
     size_t count = pdb_judge_count(judge);
     p.fits = PDB_NEW(p.pool, pdb_fit, count);
-    p.settled = PDB_NEW(p.pool, bool, count *p.parts->bin_count);
+    p.settled = PDB_NEW(p.pool, bool, count *p.candidates->bin_count);
     p.retired = PDB_NEW(p.pool, bool, count);
     PDB_EACH (change, search->changes)
         if (change->cause != PDB_MOVED && judge->measure != PDB_BY_RATE)

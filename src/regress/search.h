@@ -29,8 +29,8 @@ typedef struct pdb_change {
     uint32_t part;
     pdb_cause cause;
     pdb_fit fit;
-    double ratio;  /* its cost after to that before; as a share, against the rest of the service */
-    double chance; /* corrected */
+    double ratio;   /* its cost after to that before; as a share, against the rest of the service */
+    double p_value; /* corrected */
     pdb_strings path, alike;
 } pdb_change;
 

@@ -35,7 +35,7 @@ int pdb_version_order(const char *a, const char *b) {
     return *a != *b ? PDB_ORDER((unsigned char)*a, (unsigned char)*b) : strcmp(whole_a, whole_b);
 }
 
-static int member_order(const void *a, const void *b, void *context) {
+static int time_order(const void *a, const void *b, void *context) {
     (void)context;
     const pdb_measurement *x = a;
     const pdb_measurement *y = b;
@@ -46,7 +46,7 @@ static int rank_order(const void *a, const void *b, void *context) {
     const pdb_point *x = a;
     const pdb_point *y = b;
     int order = pdb_version_order(x->rank, y->rank);
-    return order ? order : member_order(x->measurement, y->measurement, context);
+    return order ? order : time_order(x->measurement, y->measurement, context);
 }
 
 int64_t pdb_sequence_span(const pdb_sequence *history, size_t first, size_t end) {
@@ -231,7 +231,7 @@ static void scan(const pdb_sequence *history, const pdb_resolved_selection *reso
             PDB_PUSH(pool, part.measurements, measurement);
         }
     }
-    pdb_sort(part.measurements.items, part.measurements.count, sizeof(pdb_measurement), member_order, NULL);
+    pdb_sort(part.measurements.items, part.measurements.count, sizeof(pdb_measurement), time_order, NULL);
     pdb_selection_divide(&part, count);
     to.unit = pow(10, -part.decimals);
     pdb_merge_scan(history->merge, &part, NULL, pass_on, &to);

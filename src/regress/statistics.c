@@ -30,22 +30,22 @@ static double lower_beta(double x, double a, double b) {
     return exp(log_gamma(a + b) - log_gamma(a) - log_gamma(b) + a * log(x) + b * log1p(-x)) * fraction / a;
 }
 
-double pdb_t_tail(double t, double freedom) {
-    if (!(freedom > 0) || !(t * t > 0))
+double pdb_t_p_value(double t, double degrees) {
+    if (!(degrees > 0) || !(t * t > 0))
         return 1;
-    if (freedom > 1e4 || isinf(t * t))
+    if (degrees > 1e4 || isinf(t * t))
         return erfc(fabs(t) / M_SQRT2);
-    double x = freedom / (freedom + t * t);
-    double a = freedom / 2;
+    double x = degrees / (degrees + t * t);
+    double a = degrees / 2;
     return x < (a + 1) / (a + 2.5) ? lower_beta(x, a, 0.5) : 1 - lower_beta(1 - x, 0.5, a);
 }
 
-double pdb_t_bound(double chance, double freedom) {
+double pdb_t_critical(double p_value, double degrees) {
     double low = log(1e-3);
     double high = log(1e9);
     for (int step = 0; step < 32; step++) {
         double middle = (low + high) / 2;
-        *(pdb_t_tail(exp(middle), freedom) > chance ? &low : &high) = middle;
+        *(pdb_t_p_value(exp(middle), degrees) > p_value ? &low : &high) = middle;
     }
     return exp(high);
 }

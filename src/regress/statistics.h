@@ -5,10 +5,10 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-/* The chance that Student's t with `freedom` degrees is further from zero than `t`. */
-double pdb_t_tail(double t, double freedom);
-/* The t whose tail is `chance`. */
-double pdb_t_bound(double chance, double freedom);
+/* The chance that Student's t with `degrees` degrees is further from zero than `t`. */
+double pdb_t_p_value(double t, double degrees);
+/* The t whose tail is `p_value`. */
+double pdb_t_critical(double p_value, double degrees);
 
 /* Reorders the values; 0 if there are none. */
 double pdb_median(double *values, size_t count);

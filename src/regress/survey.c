@@ -7,7 +7,7 @@
 /* A service is silent after this many of its longer gaps, and at least a day. */
 #define SILENT_GAPS 3
 
-typedef PDB_ARRAY(const pdb_measurement *) member_list;
+typedef PDB_ARRAY(const pdb_measurement *) measurement_list;
 
 /* One service's metric, by its latest profile. */
 typedef struct stream {
@@ -61,7 +61,7 @@ static int gap_order(const void *a, const void *b, void *context) {
     return PDB_ORDER(*(const int64_t *)a, *(const int64_t *)b);
 }
 
-static pdb_surveyed summary_of(pdb_pool *pool, const member_list *measurements) {
+static pdb_surveyed summary_of(pdb_pool *pool, const measurement_list *measurements) {
     pdb_surveyed summary = {.first_ns = measurements->items[0]->time_ns, .detectable = NAN};
     summary.last_ns = summary.first_ns;
     pdb_ids gaps = {0};
@@ -96,17 +96,17 @@ static void report_changes(pdb_survey *survey, const pdb_setting *setting, const
 }
 
 /* Each measure sees what the ones before it left. Returns the first. */
-static const pdb_judge *search_measures(pdb_search *search, pdb_parts *parts) {
-    const pdb_sequence *history = parts->history;
+static const pdb_judge *search_measures(pdb_search *search, pdb_candidates *candidates) {
+    const pdb_sequence *history = candidates->history;
     bool gauge = history->resolved->temporality == PDB_GAUGE;
     pdb_measure measure = gauge ? PDB_BY_LEVEL : history->has_work ? PDB_BY_WORK : PDB_BY_SHARE;
-    const pdb_judge *first = pdb_judge_new(search->pool, parts, measure, NULL);
+    const pdb_judge *first = pdb_judge_new(search->pool, candidates, measure, NULL);
     pdb_search_with(search, first);
     /* Shares are blind to a machine's speed, and so see less of its noise. */
     if (measure == PDB_BY_WORK)
-        pdb_search_with(search, pdb_judge_new(search->pool, parts, PDB_BY_SHARE, NULL));
+        pdb_search_with(search, pdb_judge_new(search->pool, candidates, PDB_BY_SHARE, NULL));
     if (measure == PDB_BY_SHARE && history->has_seconds)
-        pdb_search_with(search, pdb_judge_new(search->pool, parts, PDB_BY_RATE, NULL));
+        pdb_search_with(search, pdb_judge_new(search->pool, candidates, PDB_BY_RATE, NULL));
     return first;
 }
 
@@ -120,9 +120,9 @@ static bool has_enough_bins(const pdb_sequence *history) {
 static void search_history(pdb_survey *survey, const pdb_setting *setting, const pdb_sequence *history,
                            pdb_surveyed *summary) {
     const profdb_regress_options *options = &survey->options;
-    pdb_parts *parts = pdb_parts_new(history->pool, history, false);
-    double samples = parts->list.items[PDB_WHOLE].mass;
-    if (parts->had_negatives)
+    pdb_candidates *candidates = pdb_candidates_new(history->pool, history, false);
+    double samples = candidates->list.items[PDB_WHOLE].mass;
+    if (candidates->had_negatives)
         pdb_result_warn(survey->result, "negative_values", "%s has negative values, which were left out",
                         summary->metric);
     bool any_work = survey->selection.per_work;
@@ -136,12 +136,12 @@ static void search_history(pdb_survey *survey, const pdb_setting *setting, const
     if (!summary->searched)
         return;
     pdb_search search = {history->pool, options->min_change, options->min_share};
-    const pdb_judge *judge = search_measures(&search, parts);
+    const pdb_judge *judge = search_measures(&search, candidates);
     summary->detectable = pdb_judge_detectable(judge, PDB_TYPICAL_SHARE);
     report_changes(survey, setting, &search);
 }
 
-static bool any_has_label(pdb_pool *pool, const member_list *measurements, const char *key) {
+static bool any_has_label(pdb_pool *pool, const measurement_list *measurements, const char *key) {
     const pdb_series *last = NULL;
     PDB_EACH (measurement, *measurements) {
         if ((*measurement)->series != last && pdb_label_value(pool, (*measurement)->series->labels, key))
@@ -152,7 +152,7 @@ static bool any_has_label(pdb_pool *pool, const member_list *measurements, const
 }
 
 static void survey_group(pdb_survey *survey, const pdb_merge *merge, const pdb_setting *setting,
-                         const member_list *measurements) {
+                         const measurement_list *measurements) {
     const profdb_regress_options *options = &survey->options;
     pdb_pool *pool = pdb_pool_new(merge->pool);
     pdb_surveyed summary = summary_of(pool, measurements);
@@ -187,7 +187,7 @@ static pdb_setting setting_of(const pdb_survey *survey, pdb_strings keys, const 
 
 typedef struct group {
     pdb_setting setting;
-    member_list measurements;
+    measurement_list measurements;
 } group;
 
 static int group_order(const void *a, const void *b, void *context) {

@@ -15,13 +15,13 @@ static void t_agrees_with_its_closed_forms_and_tables(void **state) {
     (void)state;
     for (int power = -6; power < 12; power++) {
         double t = ldexp(1, power);
-        assert_near(pdb_t_tail(t, 1), 2 * atan(1 / t) / M_PI, 1e-8);
-        assert_near(pdb_t_tail(-t, 2), 1 - t / sqrt(2 + t * t), 1e-6);
+        assert_near(pdb_t_p_value(t, 1), 2 * atan(1 / t) / M_PI, 1e-8);
+        assert_near(pdb_t_p_value(-t, 2), 1 - t / sqrt(2 + t * t), 1e-6);
     }
-    assert_near(pdb_t_bound(0.05, 10), 2.228, 1e-3);
-    assert_near(pdb_t_bound(0.001, 30), 3.646, 1e-3);
-    assert_near(pdb_t_bound(0.05, INFINITY), 1.96, 1e-3);
-    assert_true(pdb_t_tail(NAN, 5) == 1 && pdb_t_tail(3, 0) == 1);
+    assert_near(pdb_t_critical(0.05, 10), 2.228, 1e-3);
+    assert_near(pdb_t_critical(0.001, 30), 3.646, 1e-3);
+    assert_near(pdb_t_critical(0.05, INFINITY), 1.96, 1e-3);
+    assert_true(pdb_t_p_value(NAN, 5) == 1 && pdb_t_p_value(3, 0) == 1);
 }
 
 static void medians_of_shuffled_values(void **state) {

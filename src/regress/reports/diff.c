@@ -86,36 +86,36 @@ typedef struct ranked {
     double size, other_size;
 } ranked;
 
-static const pdb_int128 *sums_of(const diff *d, pdb_part_kind kind, uint32_t symbol) {
-    return &(kind == PDB_PART_SELF ? d->sums.self : d->sums.total)[(size_t)symbol * PDB_SIDES];
+static const pdb_int128 *sums_of(const diff *d, pdb_candidate_kind kind, uint32_t symbol) {
+    return &(kind == PDB_SELF_OF ? d->sums.self : d->sums.total)[(size_t)symbol * PDB_SIDES];
 }
 
-static pdb_estimate estimate_of(const diff *d, pdb_part_kind kind, uint32_t symbol) {
+static pdb_estimate estimate_of(const diff *d, pdb_candidate_kind kind, uint32_t symbol) {
     return d->compared.estimates[kind] ? d->compared.estimates[kind][symbol] : (pdb_estimate){NAN, NAN};
 }
 
-static bool is_significant(const diff *d, pdb_part_kind kind, uint32_t symbol) {
+static bool is_significant(const diff *d, pdb_candidate_kind kind, uint32_t symbol) {
     return estimate_of(d, kind, symbol).confidence >= 1 - PDB_FALSE_ALARMS;
 }
 
 static const char *status_of(const diff *d, uint32_t symbol) {
-    const pdb_int128 *total = sums_of(d, PDB_PART_TOTAL, symbol);
+    const pdb_int128 *total = sums_of(d, PDB_TOTAL_OF, symbol);
     if (!total[PDB_BASE] != !total[PDB_TARGET])
         return total[PDB_BASE] ? "vanished" : "new";
-    for (pdb_part_kind kind = PDB_PART_TOTAL; kind <= PDB_PART_SELF; kind++)
+    for (pdb_candidate_kind kind = PDB_TOTAL_OF; kind <= PDB_SELF_OF; kind++)
         if (is_significant(d, kind, symbol))
             return pdb_cell_real(change_of(d, sums_of(d, kind, symbol))) > 0 ? "grew" : "shrank";
-    return d->compared.estimates[PDB_PART_TOTAL] ? "noise" : NULL;
+    return d->compared.estimates[PDB_TOTAL_OF] ? "noise" : NULL;
 }
 
 static void add_function(const diff *d, uint32_t number) {
     const pdb_symbol *symbol = &d->merge->tree->symbols->items[number];
-    const pdb_int128 *self = sums_of(d, PDB_PART_SELF, number);
-    const pdb_int128 *total = sums_of(d, PDB_PART_TOTAL, number);
+    const pdb_int128 *self = sums_of(d, PDB_SELF_OF, number);
+    const pdb_int128 *total = sums_of(d, PDB_TOTAL_OF, number);
     pdb_cell self_change = change_of(d, self);
     pdb_cell total_change = change_of(d, total);
-    pdb_estimate of_self = estimate_of(d, PDB_PART_SELF, number);
-    pdb_estimate of_total = estimate_of(d, PDB_PART_TOTAL, number);
+    pdb_estimate of_self = estimate_of(d, PDB_SELF_OF, number);
+    pdb_estimate of_total = estimate_of(d, PDB_TOTAL_OF, number);
     double confidence = fmax(of_self.confidence, of_total.confidence);
     PDB_ROW(d->result, pdb_text(symbol->name), pdb_text_if_any(symbol->file), pdb_integer_if_any(symbol->line),
             pdb_text(status_of(d, number)), pdb_text(d->compared.causes[number]), value_of(d, self, PDB_BASE),
@@ -142,8 +142,8 @@ static int rank_order(const void *a, const void *b, void *symbols) {
 /* Regressions come first, then the other causes, then all else by the size of its change. */
 static ranked rank_of(const diff *d, uint32_t symbol) {
     const char *cause = d->compared.causes[symbol];
-    double self = fmax(fabs(pdb_cell_real(change_of(d, sums_of(d, PDB_PART_SELF, symbol)))), 0);
-    double total = fmax(fabs(pdb_cell_real(change_of(d, sums_of(d, PDB_PART_TOTAL, symbol)))), 0);
+    double self = fmax(fabs(pdb_cell_real(change_of(d, sums_of(d, PDB_SELF_OF, symbol)))), 0);
+    double total = fmax(fabs(pdb_cell_real(change_of(d, sums_of(d, PDB_TOTAL_OF, symbol)))), 0);
     if (cause)
         return (ranked){symbol, cause != pdb_cause_name(PDB_REGRESSION), d->compared.sizes[symbol], total};
     return d->options.sort == PROFDB_SORT_TOTAL ? (ranked){symbol, 2, total, self} : (ranked){symbol, 2, self, total};
@@ -153,8 +153,8 @@ static void add_functions(const diff *d) {
     const pdb_symbols *symbols = d->merge->tree->symbols;
     PDB_ARRAY(ranked) rows = {0};
     for (uint32_t symbol = 1; symbol < symbols->count; symbol++) {
-        const pdb_int128 *total = sums_of(d, PDB_PART_TOTAL, symbol);
-        const pdb_int128 *self = sums_of(d, PDB_PART_SELF, symbol);
+        const pdb_int128 *total = sums_of(d, PDB_TOTAL_OF, symbol);
+        const pdb_int128 *self = sums_of(d, PDB_SELF_OF, symbol);
         if (total[PDB_BASE] || total[PDB_TARGET] || self[PDB_BASE] || self[PDB_TARGET])
             PDB_PUSH(d->pool, rows, rank_of(d, symbol));
     }

@@ -4,12 +4,12 @@
 
 #include "regress/sequence.h"
 
-typedef struct pdb_quantum {
+typedef struct pdb_sample_weight {
     double size; /* in the metric's unit */
     bool known;  /* if not, `size` is a floor, and only the spread between profiles can show the noise */
-    bool lumpy;  /* samples vary in size, as a heap profile's do */
-} pdb_quantum;
+    bool varies; /* samples vary in size, as a heap profile's do */
+} pdb_sample_weight;
 
-pdb_quantum pdb_quantum_of(const pdb_sequence *history);
+pdb_sample_weight pdb_sample_weight_of(const pdb_sequence *history);
 
 #endif

@@ -1,4 +1,4 @@
-#include "regress/place.h"
+#include "regress/change_point.h"
 #include "base/clock.h"
 #include "regress/statistics.h"
 #include <math.h>
@@ -14,7 +14,7 @@ enum {
 /* The points near a change. */
 typedef struct closeup {
     const pdb_change *change;
-    const pdb_parts *parts;
+    const pdb_candidates *candidates;
     const pdb_sequence *history;
     pdb_track track;
     double levels[2];
@@ -60,8 +60,9 @@ static void add_samples(void *context, size_t point, const pdb_resolved_samples 
     for (const pdb_resolved_sample *sample = samples->items; sample < samples->items + samples->count; sample++)
         if (sample->value > 0)
             sums[near->inside[sample->node]] = pdb_add(sums[near->inside[sample->node]], sample->value);
-    near->counts[point - near->first] += (double)sums[1] * unit / near->parts->quantum.size;
-    near->wholes[point - near->first] += ((double)sums[0] + (double)sums[1]) * unit / near->parts->quantum.size;
+    near->counts[point - near->first] += (double)sums[1] * unit / near->candidates->sample_weight.size;
+    near->wholes[point - near->first] +=
+        ((double)sums[0] + (double)sums[1]) * unit / near->candidates->sample_weight.size;
 }
 
 static double own_exposure(const closeup *near, size_t point) {
@@ -79,7 +80,7 @@ static double own_exposure(const closeup *near, size_t point) {
 }
 
 static void read_points(pdb_pool *pool, closeup *near) {
-    near->inside = pdb_region_of(pool, near->parts, near->change->part).inside;
+    near->inside = pdb_region_of(pool, near->candidates, near->change->part).inside;
     near->counts = PDB_NEW(pool, double, near->count);
     near->wholes = PDB_NEW(pool, double, near->count);
     near->exposures = PDB_NEW(pool, double, near->count);
@@ -162,15 +163,17 @@ static void add_point(pdb_evidence *side, const pdb_measurement *measurement) {
 
 /* Those that `track`, if given, has not dropped as spikes. */
 static void add_bins(pdb_evidence *side, const pdb_change *change, const pdb_track *track, size_t first, size_t end) {
-    const pdb_parts *parts = change->judge->parts;
+    const pdb_candidates *candidates = change->judge->candidates;
     for (size_t i = first; i < end; i++) {
         if (track && !(track->exposures[i] > 0))
             continue;
-        const pdb_bin *bin = &parts->history->bins.items[i];
-        side->part += pdb_part_row(parts, parts->recorded, change->part)[i] * parts->quantum.size;
-        side->whole += pdb_part_row(parts, parts->recorded, PDB_WHOLE)[i] * parts->quantum.size;
+        const pdb_bin *bin = &candidates->history->bins.items[i];
+        side->part +=
+            pdb_candidate_row(candidates, candidates->recorded, change->part)[i] * candidates->sample_weight.size;
+        side->whole +=
+            pdb_candidate_row(candidates, candidates->recorded, PDB_WHOLE)[i] * candidates->sample_weight.size;
         for (size_t point = bin->first; point < bin->end; point++)
-            add_point(side, parts->history->points.items[point].measurement);
+            add_point(side, candidates->history->points.items[point].measurement);
     }
 }
 
@@ -183,8 +186,8 @@ static void measure_sides(const closeup *near, pdb_change_point *placed) {
     for (size_t i = 0; i < near->count; i++) {
         bool after = is_after(near->history, near->first + i, placed->point, placed->deploy);
         pdb_evidence *side = after ? &placed->after : &placed->before;
-        side->part += near->counts[i] * near->parts->quantum.size;
-        side->whole += near->wholes[i] * near->parts->quantum.size;
+        side->part += near->counts[i] * near->candidates->sample_weight.size;
+        side->whole += near->wholes[i] * near->candidates->sample_weight.size;
         add_point(side, near->history->points.items[near->first + i].measurement);
     }
 }
@@ -211,7 +214,7 @@ static pdb_standing standing_of(const closeup *near, const pdb_change_point *pla
 static pdb_change_point place_step(pdb_pool *pool, const pdb_change *change) {
     const pdb_fit *fit = &change->fit;
     closeup *near = PDB_NEW(pool, closeup, 1);
-    *near = (closeup){change, change->judge->parts, change->judge->parts->history};
+    *near = (closeup){change, change->judge->candidates, change->judge->candidates->history};
     pdb_judge_recorded(change->judge, change->part, &near->track);
     pdb_track_drop_spikes(&near->track);
     near->levels[0] = pdb_track_level(&near->track, fit->first, fit->split);
@@ -229,7 +232,7 @@ static pdb_change_point place_step(pdb_pool *pool, const pdb_change *change) {
 /* A slope's start is known only roughly. Its evidence is the level before it, against the last sixth of it. */
 static pdb_change_point place_growth(const pdb_change *change) {
     const pdb_fit *fit = &change->fit;
-    const pdb_sequence *history = change->judge->parts->history;
+    const pdb_sequence *history = change->judge->candidates->history;
     const pdb_bin *bins = history->bins.items;
     size_t recent = fit->end - (fit->end - fit->split + 5) / 6;
     pdb_change_point placed = {.earliest = bins[fit->split - 1].first, .latest = bins[fit->split].end - 1};
@@ -280,7 +283,7 @@ static double usual_instances(pdb_pool *pool, const pdb_sequence *history, const
 
 /* Whether each instance merely has more to do because there are fewer, or less because there are more. */
 static bool follows_instances(pdb_pool *pool, const pdb_change *change, const pdb_change_point *placed) {
-    const pdb_sequence *history = change->judge->parts->history;
+    const pdb_sequence *history = change->judge->candidates->history;
     double ratio = usual_instances(pool, history, &placed->after) / usual_instances(pool, history, &placed->before);
     bool full_days = pdb_sequence_span(history, placed->before.first, placed->before.end) >= 2 * PDB_DAY &&
                      pdb_sequence_span(history, placed->after.first, placed->after.end) >= 2 * PDB_DAY;
@@ -291,7 +294,7 @@ static bool follows_instances(pdb_pool *pool, const pdb_change *change, const pd
 }
 
 static bool is_load(pdb_pool *pool, const pdb_change *change, const pdb_change_point *placed) {
-    const pdb_sequence *history = change->judge->parts->history;
+    const pdb_sequence *history = change->judge->candidates->history;
     pdb_measure measure = change->judge->measure;
     if (!history->by_time || (measure != PDB_BY_RATE && measure != PDB_BY_LEVEL))
         return false;

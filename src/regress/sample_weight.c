@@ -1,4 +1,4 @@
-#include "regress/quantum.h"
+#include "regress/sample_weight.h"
 #include "base/clock.h"
 #include <math.h>
 
@@ -49,14 +49,14 @@ static int value_order(const void *a, const void *b, void *context) {
     return PDB_ORDER(*(const double *)a, *(const double *)b);
 }
 
-static pdb_quantum by_values(const pdb_sequence *history, pdb_pool *pool) {
+static pdb_sample_weight by_values(const pdb_sequence *history, pdb_pool *pool) {
     probe seen = {.pool = pool, .unit = 1};
     size_t end = history->points.count;
     size_t first = history->fixed_split ? history->bins.items[history->fixed_split].first : 0;
     size_t probed = end - first < PROBED_POINTS ? end - first : PROBED_POINTS;
     pdb_sequence_scan_points(history, end - probed, end, collect, &seen);
     if (!seen.values.count)
-        return (pdb_quantum){.size = 1};
+        return (pdb_sample_weight){.size = 1};
     pdb_sort(seen.values.items, seen.values.count, sizeof(double), value_order, NULL);
     double divisor = (double)seen.divisor * seen.unit;
     double small = seen.values.items[seen.values.count / 10];
@@ -64,25 +64,26 @@ static pdb_quantum by_values(const pdb_sequence *history, pdb_pool *pool) {
     bool time = pdb_same(history->resolved->metric->unit, "nanoseconds");
     /* No sampler ticks this fast, or samples the heap this densely. */
     if (divisor < (time ? 1e4 : 1024))
-        return enough ? (pdb_quantum){small, .known = true, .lumpy = true} : (pdb_quantum){.size = divisor};
+        return enough ? (pdb_sample_weight){small, .known = true, .varies = true}
+                      : (pdb_sample_weight){.size = divisor};
     /* A few round values share a divisor by accident, so trust none above the usual periods. */
-    return (pdb_quantum){enough ? divisor : fmin(divisor, time ? PDB_SECOND / 100.0 : 512 * 1024), .known = true};
+    return (pdb_sample_weight){enough ? divisor : fmin(divisor, time ? PDB_SECOND / 100.0 : 512 * 1024), .known = true};
 }
 
-pdb_quantum pdb_quantum_of(const pdb_sequence *history) {
+pdb_sample_weight pdb_sample_weight_of(const pdb_sequence *history) {
     if (pdb_same(history->resolved->metric->unit, "count") && pdb_same(history->resolved->metric->sample, "samples"))
-        return (pdb_quantum){1, .known = true};
+        return (pdb_sample_weight){1, .known = true};
     pdb_pool *pool = pdb_pool_new(history->pool);
     const pdb_measurement *largest = history->points.items[0].measurement;
     PDB_EACH (point, history->points)
         largest =
             pdb_measurement_total(point->measurement) > pdb_measurement_total(largest) ? point->measurement : largest;
-    pdb_quantum quantum = {by_sample_count(history, pool, largest), .known = true};
-    if (!(quantum.size > 0)) {
-        quantum = by_values(history, pool);
-        if (pdb_same(history->resolved->metric->unit, "count") && !quantum.lumpy)
-            quantum = (pdb_quantum){1, .known = true};
+    pdb_sample_weight sample_weight = {by_sample_count(history, pool, largest), .known = true};
+    if (!(sample_weight.size > 0)) {
+        sample_weight = by_values(history, pool);
+        if (pdb_same(history->resolved->metric->unit, "count") && !sample_weight.varies)
+            sample_weight = (pdb_sample_weight){1, .known = true};
     }
     pdb_pool_free(pool);
-    return quantum;
+    return sample_weight;
 }

@@ -78,10 +78,10 @@ static double fit_days(const week *data, size_t split, double factors[DAYS]) {
     return deviance;
 }
 
-static double weigh_days(const pdb_parts *parts, double *exposures) {
-    const pdb_sequence *history = parts->history;
+static double weigh_days(const pdb_candidates *candidates, double *exposures) {
+    const pdb_sequence *history = candidates->history;
     int64_t span = pdb_sequence_span(history, 0, history->points.count);
-    week data = {parts->bin_count, pdb_part_row(parts, parts->remaining, PDB_WHOLE), exposures};
+    week data = {candidates->bin_count, pdb_candidate_row(candidates, candidates->remaining, PDB_WHOLE), exposures};
     data.quiet_weekends = span < DAYS * PDB_DAY;
     bool present[DAYS] = {false};
     double classes = 0;
@@ -122,14 +122,14 @@ double *pdb_seasonal_seconds(pdb_pool *pool, const pdb_sequence *history) {
     return seconds;
 }
 
-double pdb_seasonal_exposures(const pdb_parts *parts, const double *seconds, double *exposures) {
-    const pdb_sequence *history = parts->history;
-    for (size_t i = 0; i < parts->bin_count; i++) {
+double pdb_seasonal_exposures(const pdb_candidates *candidates, const double *seconds, double *exposures) {
+    const pdb_sequence *history = candidates->history;
+    for (size_t i = 0; i < candidates->bin_count; i++) {
         exposures[i] = 0;
         for (size_t point = history->bins.items[i].first; point < history->bins.items[i].end; point++)
             exposures[i] += seconds[point];
     }
-    return history->by_time && !history->fixed_split ? weigh_days(parts, exposures) : 0;
+    return history->by_time && !history->fixed_split ? weigh_days(candidates, exposures) : 0;
 }
 
 bool pdb_mark_weekends(const pdb_sequence *history, bool *weekend) {

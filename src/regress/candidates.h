@@ -1,0 +1,73 @@
+/* The sets of stacks that can be blamed for a change, and each one's count in each bin. Counts are in samples. */
+#ifndef PDB_REGRESS_PARTS_H
+#define PDB_REGRESS_PARTS_H
+
+#include "regress/sample_weight.h"
+
+typedef enum pdb_candidate_kind {
+    PDB_TOTAL_OF, /* the stacks that pass through a function */
+    PDB_SELF_OF,  /* those that end in it */
+    PDB_CALL_OF,  /* those in which it makes the outermost call of `callee` */
+} pdb_candidate_kind;
+
+#define PDB_CANDIDATE_KINDS 3
+/* Part 0 is the total of the tree's root. */
+#define PDB_WHOLE 0
+
+typedef struct pdb_candidate {
+    pdb_candidate_kind kind;
+    uint32_t symbol, callee;
+    uint32_t context; /* the total of a caller that holds nearly all of it and as much again; 0 if none */
+    double mass;      /* its count in all bins */
+    double depth;     /* the mean of its nodes' */
+    bool testable;    /* it has enough samples ever to show a change */
+} pdb_candidate;
+
+typedef struct pdb_node_count {
+    uint32_t node;
+    float count;
+} pdb_node_count;
+
+typedef PDB_ARRAY(pdb_node_count) pdb_node_counts;
+
+typedef struct pdb_candidates {
+    pdb_pool *pool;
+    const pdb_sequence *history;
+    const pdb_tree *tree;
+    pdb_sample_weight sample_weight;
+    bool had_negatives; /* which were left out */
+    size_t bin_count;
+    PDB_ARRAY(pdb_candidate) list;
+    size_t testable[PDB_CANDIDATE_KINDS];
+    uint32_t *of_symbol[2];                 /* each symbol's total and self, or PDB_NONE */
+    uint32_t *of_node[PDB_CANDIDATE_KINDS]; /* the part that the node's subtree (or its self) adds to, or PDB_NONE */
+    double *node_mass;                      /* each node's own count in all bins */
+    pdb_node_counts *entries;               /* of each bin, less what has been explained */
+    float *recorded, *remaining; /* [part * bin_count + bin]: as recorded, and less what has been explained */
+} pdb_candidates;
+
+/* Rare parts are left out, unless `every_function` keeps their total and self. */
+pdb_candidates *pdb_candidates_new(pdb_pool *pool, const pdb_sequence *history, bool every_function);
+
+static inline float *pdb_candidate_row(const pdb_candidates *candidates, float *table, uint32_t part) {
+    return &table[part * candidates->bin_count];
+}
+static inline const char *pdb_symbol_name(const pdb_candidates *candidates, uint32_t symbol) {
+    return candidates->tree->symbols->items[symbol].name;
+}
+
+/* The stacks of one part. */
+typedef struct pdb_region {
+    uint32_t part;
+    bool *inside;      /* for each node */
+    pdb_indexes nodes; /* those inside and their ancestors, children first */
+} pdb_region;
+
+pdb_region pdb_region_of(pdb_pool *pool, const pdb_candidates *candidates, uint32_t part);
+/* For each part, the sum of `node_values` over the stacks that it shares with the region. */
+double *pdb_region_overlaps(pdb_pool *pool, const pdb_candidates *candidates, const pdb_region *region,
+                            const double *node_values);
+/* Multiplies what remains of the region by each bin's factor. */
+void pdb_region_scale(pdb_candidates *candidates, const pdb_region *region, const double *factors);
+
+#endif
