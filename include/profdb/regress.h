@@ -1,8 +1,9 @@
 /* Comparing two selections, and finding lasting changes in a history. docs/regressions.md gives the method and every
  * key.
  *
- * Both results have a `verdict` field: "regression" (`--check` exits 3), "unknown" (too little data, or a service has
- * gone silent; it exits 4) or "ok". The `reason` field says why, in a sentence. */
+ * Both results have a `verdict` field: "regression" (`--check` exits 3), "unknown" (a suspect, too little data, or a
+ * silent service; it exits 4) or "ok". The `reason` field says why, in a sentence. `suspects` lists the large changes
+ * that are not proven, and `detectable` and `detectable_large` say what could have been missed. */
 #ifndef PROFDB_REGRESS_H
 #define PROFDB_REGRESS_H
 
@@ -41,9 +42,9 @@ typedef struct profdb_diff_options {
 /* Fields: those of every report, for the selection; base_profiles, base_total, base_first_time, base_last_time;
  * measure ("share" or "value"), method ("spread", "sampling" or "none"), regressions, verdict, reason.
  *
- * Columns: name, file, line; status ("new", "vanished", "grew", "shrank", "noise", or null with no method); cause
- * ("regression", "improvement", "moved" or null); base_self, self, base_total, total, and each of those with _share;
- * in the measure, self_change and total_change, each with _low and _high; ratio; confidence; significant.
+ * Columns: name, file, line; status ("new", "vanished", "grew", "shrank", "unproven", "noise", or null with no method);
+ * cause ("regression", "improvement", "moved" or null); base_self, self, base_total, total, and each of those with
+ * _share; in the measure, self_change and total_change, each with _low and _high; ratio; confidence; significant.
  *
  * A tree's columns: id, parent, depth, name, file, line, base_self, self, base_total, total, change. */
 PROFDB_API int profdb_diff(profdb *db, const profdb_selection *selection, const profdb_diff_options *options,
@@ -64,7 +65,7 @@ typedef struct profdb_regress_options {
  *
  * Fields: metric, unit and aggregate (null unless one metric was searched), profiles, total, first_time, last_time,
  * findings, regressions (those not known), verdict, reason, and histories: a JSON array of {service, metric, group,
- * profiles, first_time, last_time, status ("searched", "too_little_data" or "silent"), detectable}.
+ * profiles, first_time, last_time, status ("searched", "too_little_data", "silent" or "retired"), detectable}.
  *
  * Columns, a row for each finding, regressions first and the largest first:
  *   id, service, metric, group     `group` is a JSON object of the `by` labels
@@ -82,7 +83,8 @@ typedef struct profdb_regress_options {
  *   path, alike                    JSON arrays of names: from the root, and those that the samples cannot tell from it
  *   from, to                       the window of the evidence, which `time` splits
  *   command                        the `profdb diff` that shows it
- *   known                          whether `known_json` has it */
+ *   known                          whether `known_json` has it
+ *   growth_per_hour                of a leak, in `unit` */
 PROFDB_API int profdb_regress(profdb *db, const profdb_selection *selection, const profdb_regress_options *options,
                               profdb_result **result, profdb_error *error);
 

@@ -3,6 +3,7 @@
 
 import argparse
 import random
+import re
 import shutil
 import subprocess
 import sys
@@ -15,6 +16,15 @@ from measure import Command, Run, in_turns, median, once, show
 HERE = Path(__file__).resolve().parent
 LAYOUT = "{service}/{version}/*.pb.gz"
 SERVICE = "indexer"
+# The percentage of slowdowns in real runs that must be found, by scenario and factor.
+MIN_FOUND = {
+    ("history", "1.3"): 40,
+    ("history", "1.5"): 80,
+    ("pull request", "1.3"): 40,
+    ("pull request", "1.5"): 80,
+    ("fresh", "1.5"): 50,
+    ("fresh", "2.0"): 85,
+}
 
 
 def remove_warehouse(path: Path) -> Path:
@@ -133,6 +143,25 @@ class Bench:
                 f"{run}; pprof {theirs}",
                 least=1,
             )
+
+    def section_verdict(self) -> None:
+        found = once(self.profdb(self.warehouse, "regress", "--format", "json")).output
+        score = [sys.executable, HERE / "fleet" / "score", self.fleet / "truth.json"]
+        summary = subprocess.run(score, input=found, capture_output=True, text=True, check=True).stdout.splitlines()[-1]
+        right, planted, false_alarms = map(int, re.findall(r"\d+", summary))
+        show("fleet: regressions found", 100 * right / planted, "%", summary, least=90)
+        show("fleet: false alarms", false_alarms, "", "", most=2)
+        for line in once([sys.executable, HERE / "ci-runs" / "score", self.program]).output.splitlines():
+            scenario, factor = re.findall(r"(.*), x([\d.]+):", line)[0]
+            figures = {name: float(figure) for name, figure in re.findall(r"(\w+) (\d+)%", line)}
+            what = f"real runs, {scenario}, x{factor}"
+            if (scenario, factor) in MIN_FOUND:
+                show(f"{what}: found", figures["found"], "%", "", least=MIN_FOUND[scenario, factor])
+            if factor == "1.5":
+                show(f"{what}: passed as ok", figures["passed"], "%", "", most=15)
+            if factor == "1.0":
+                show(f"{what}: a false finding", figures["wrong"], "%", "", most=5)
+                show(f"{what}: passed", figures["passed"], "%", "", least=80)
 
     def adding(self, warehouses: list[Path], fleets: list[Path]) -> list[Run]:
         """Each warehouse gets profiles of its latest version again, as from another instance."""

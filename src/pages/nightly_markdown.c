@@ -1,5 +1,6 @@
 /* summary.md: the index in brief, for mail and chat. */
 #include "pages/nightly.h"
+#include "render/changes.h"
 
 typedef struct new_rows {
     const profdb_result *found;
@@ -15,12 +16,14 @@ static pdb_table_cell regression_cell(void *context, pdb_pool *pool, size_t inde
     const profdb_result *found = unreported->found;
     size_t row = unreported->rows.items[index];
     pdb_cell function = pdb_named_cell(found, row, "function"), ratio = pdb_named_cell(found, row, "ratio");
+    bool leak = pdb_named_cell(found, row, "growth_per_hour").type != PROFDB_NULL;
     const char *cells[] = {
         pdb_named_cell(found, row, "service").text,
         pdb_named_cell(found, row, "metric").text,
         function.type == PROFDB_TEXT ? function.text : "(the whole service)",
-        ratio.type == PROFDB_NULL ? "new" : pdb_signed_text(pool, pdb_cell_real(ratio) - 1, PROFDB_SHARE, NULL),
-        pdb_named_text(pool, found, row, "cost"),
+        leak ? pdb_format(pool, "%s an hour", pdb_named_text(pool, found, row, "growth_per_hour"))
+             : pdb_named_text(pool, found, row, "cost"),
+        pdb_ratio_text(pool, pdb_cell_real(ratio)),
         pdb_named_text(pool, found, row, "time"),
         pdb_named_text(pool, found, row, "version"),
     };
@@ -29,7 +32,7 @@ static pdb_table_cell regression_cell(void *context, pdb_pool *pool, size_t inde
 
 static void draw_regressions(pdb_printer *printer, const profdb_result *found) {
     static const pdb_table_column columns[] = {
-        {"service"}, {"metric"}, {"function", .code = true}, {"change", .right = true}, {"added", .right = true},
+        {"service"}, {"metric"}, {"function", .code = true}, {"added", .right = true}, {"ratio", .right = true},
         {"since"},   {"version"}};
     new_rows unreported = {found};
     for (uint32_t row = 0; row < found->row_count; row++)

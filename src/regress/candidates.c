@@ -1,32 +1,31 @@
 #include "regress/candidates.h"
+#include "query/category_rules.h"
 #include <math.h>
 
-/* Fewer samples cannot be significant however they fall. */
-#define MIN_SAMPLES 12
-/* The table's cells, at most: the lightest parts give way. */
+/* The table's cells, at most: the lightest candidates give way. */
 #define MAX_CELLS (8 << 20)
 
 /* Callers that are looked through for a context. */
 #define MAX_CLIMBED 32
 
 typedef struct gathering {
-    pdb_candidates *candidates;
+    pdb_candidates *all;
     size_t bin;
     double *sums;
     pdb_indexes touched;
 } gathering;
 
 static void close_bin(gathering *gathered) {
-    pdb_candidates *candidates = gathered->candidates;
-    pdb_node_counts *entries = &candidates->entries[gathered->bin];
-    entries->items = PDB_NEW(candidates->pool, pdb_node_count, gathered->touched.count);
+    pdb_candidates *all = gathered->all;
+    pdb_node_counts *entries = &all->entries[gathered->bin];
+    entries->items = PDB_NEW(all->pool, pdb_node_count, gathered->touched.count);
     PDB_EACH (node, gathered->touched) {
-        double count = gathered->sums[*node] / candidates->sample_weight.size;
+        double count = gathered->sums[*node] / all->sample_weight.size;
         gathered->sums[*node] = 0;
-        candidates->had_negatives |= count < 0;
+        all->had_negatives |= count < 0;
         if (count > 0) {
             entries->items[entries->count++] = (pdb_node_count){*node, (float)count};
-            candidates->node_mass[*node] += count;
+            all->node_mass[*node] += count;
         }
     }
     gathered->touched.count = 0;
@@ -39,19 +38,19 @@ static void gather(void *context, size_t bin, const pdb_resolved_samples *sample
     gathered->bin = bin;
     for (const pdb_resolved_sample *sample = samples->items; sample < samples->items + samples->count; sample++) {
         if (gathered->sums[sample->node] == 0)
-            PDB_PUSH(gathered->candidates->pool, gathered->touched, sample->node);
+            PDB_PUSH(gathered->all->pool, gathered->touched, sample->node);
         gathered->sums[sample->node] +=
             (pdb_fits_int64(sample->value) ? (double)(int64_t)sample->value : (double)sample->value) * unit;
     }
 }
 
-static uint32_t enrol(pdb_candidates *candidates, uint32_t *number, pdb_candidate part) {
+static uint32_t enrol(pdb_candidates *all, uint32_t *number, pdb_candidate candidate) {
     if (*number == PDB_NONE) {
-        *number = (uint32_t)candidates->list.count;
-        PDB_PUSH(candidates->pool, candidates->list, (pdb_candidate){part.kind, part.symbol, part.callee});
+        *number = (uint32_t)all->list.count;
+        PDB_PUSH(all->pool, all->list, (pdb_candidate){candidate.kind, candidate.symbol, candidate.callee});
     }
-    candidates->list.items[*number].mass += part.mass;
-    candidates->list.items[*number].depth += part.mass * part.depth;
+    all->list.items[*number].mass += candidate.mass;
+    all->list.items[*number].depth += candidate.mass * candidate.depth;
     return *number;
 }
 
@@ -59,44 +58,43 @@ static uint32_t *none_for_each(pdb_pool *pool, size_t count) {
     return memset(PDB_NEW(pool, uint32_t, count), 0xFF, count * sizeof(uint32_t));
 }
 
-static void list_parts(pdb_candidates *candidates, pdb_pool *scratch) {
-    const pdb_node *nodes = candidates->tree->nodes.items;
-    size_t count = candidates->tree->nodes.count;
-    double *below = memcpy(PDB_NEW(scratch, double, count), candidates->node_mass, count * sizeof(double));
+static void list_candidates(pdb_candidates *all, pdb_pool *scratch) {
+    const pdb_node *nodes = all->tree->nodes.items;
+    size_t count = all->tree->nodes.count;
+    double *below = memcpy(PDB_NEW(scratch, double, count), all->node_mass, count * sizeof(double));
     for (size_t node = count - 1; node > 0; node--)
         below[nodes[node].parent] += below[node];
-    const bool *outermost = pdb_tree_outermost(scratch, candidates->tree);
+    const bool *outermost = pdb_tree_outermost(scratch, all->tree);
     uint32_t *depth = PDB_NEW(scratch, uint32_t, count);
     pdb_map calls = {.pool = scratch};
-    candidates->of_node[PDB_TOTAL_OF][0] =
-        enrol(candidates, candidates->of_symbol[PDB_TOTAL_OF], (pdb_candidate){.mass = below[0]});
+    all->of_node[PDB_TOTAL_OF][0] = enrol(all, all->of_symbol[PDB_TOTAL_OF], (pdb_candidate){.mass = below[0]});
     for (size_t node = 1; node < count; node++) {
         uint32_t symbol = nodes[node].symbol;
         uint32_t caller = nodes[nodes[node].parent].symbol;
         depth[node] = depth[nodes[node].parent] + 1;
-        if (candidates->node_mass[node] > 0)
-            candidates->of_node[PDB_SELF_OF][node] =
-                enrol(candidates, &candidates->of_symbol[PDB_SELF_OF][symbol],
-                      (pdb_candidate){PDB_SELF_OF, symbol, .mass = candidates->node_mass[node], depth[node]});
+        if (all->node_mass[node] > 0)
+            all->of_node[PDB_SELF_OF][node] =
+                enrol(all, &all->of_symbol[PDB_SELF_OF][symbol],
+                      (pdb_candidate){PDB_SELF_OF, symbol, .mass = all->node_mass[node], depth[node]});
         if (!outermost[node] || !(below[node] > 0))
             continue;
-        candidates->of_node[PDB_TOTAL_OF][node] =
-            enrol(candidates, &candidates->of_symbol[PDB_TOTAL_OF][symbol],
+        all->of_node[PDB_TOTAL_OF][node] =
+            enrol(all, &all->of_symbol[PDB_TOTAL_OF][symbol],
                   (pdb_candidate){PDB_TOTAL_OF, symbol, .mass = below[node], depth[node]});
-        uint32_t call = pdb_map_add(&calls, pdb_pair(caller, symbol), (uint32_t)candidates->list.count);
-        call = call == candidates->list.count ? PDB_NONE : call;
-        candidates->of_node[PDB_CALL_OF][node] =
-            enrol(candidates, &call, (pdb_candidate){PDB_CALL_OF, caller, symbol, .mass = below[node], depth[node]});
+        uint32_t call = pdb_map_add(&calls, pdb_pair(caller, symbol), (uint32_t)all->list.count);
+        call = call == all->list.count ? PDB_NONE : call;
+        all->of_node[PDB_CALL_OF][node] =
+            enrol(all, &call, (pdb_candidate){PDB_CALL_OF, caller, symbol, .mass = below[node], depth[node]});
     }
 }
 
-static double least_mass(const pdb_candidates *candidates) {
+static double least_mass(const pdb_candidates *all) {
     for (int doublings = 0;; doublings++) {
-        double least = ldexp(MIN_SAMPLES, doublings);
+        double least = ldexp(PDB_MIN_FUNCTION_SAMPLES, doublings);
         size_t kept = 0;
-        PDB_EACH (part, candidates->list)
-            kept += part->mass >= least;
-        if (kept * candidates->bin_count <= MAX_CELLS)
+        PDB_EACH (candidate, all->list)
+            kept += candidate->mass >= least;
+        if (kept * all->bin_count <= MAX_CELLS)
             return least;
     }
 }
@@ -106,129 +104,201 @@ static void renumber(uint32_t *numbers, size_t count, const uint32_t *renumbered
         numbers[i] = numbers[i] == PDB_NONE ? PDB_NONE : renumbered[numbers[i]];
 }
 
-static void drop_rare_parts(pdb_candidates *candidates, pdb_pool *scratch, bool every_function) {
-    double least = least_mass(candidates);
-    uint32_t *renumbered = none_for_each(scratch, candidates->list.count);
+static void drop_rare_candidates(pdb_candidates *all, pdb_pool *scratch, bool every_function) {
+    double least = least_mass(all);
+    uint32_t *renumbered = none_for_each(scratch, all->list.count);
     size_t kept = 0;
-    for (size_t i = 0; i < candidates->list.count; i++) {
-        pdb_candidate part = candidates->list.items[i];
-        part.testable = part.mass >= least;
-        part.depth = part.mass > 0 ? part.depth / part.mass : 0;
-        candidates->testable[part.kind] += part.testable;
-        if (i == PDB_WHOLE || part.testable || (every_function && part.kind != PDB_CALL_OF)) {
+    for (size_t i = 0; i < all->list.count; i++) {
+        pdb_candidate candidate = all->list.items[i];
+        candidate.testable = candidate.mass >= least;
+        candidate.depth = candidate.mass > 0 ? candidate.depth / candidate.mass : 0;
+
+        if (i == PDB_WHOLE || candidate.testable || (every_function && candidate.kind != PDB_CALL_OF)) {
             renumbered[i] = (uint32_t)kept;
-            candidates->list.items[kept++] = part;
+            all->list.items[kept++] = candidate;
         }
     }
-    candidates->list.count = kept;
+    all->list.count = kept;
     for (size_t kind = 0; kind < PDB_CANDIDATE_KINDS; kind++)
-        renumber(candidates->of_node[kind], candidates->tree->nodes.count, renumbered);
-    for (size_t kind = 0; kind < PDB_COUNT(candidates->of_symbol); kind++)
-        renumber(candidates->of_symbol[kind], candidates->tree->symbols->count, renumbered);
+        renumber(all->of_node[kind], all->tree->nodes.count, renumbered);
+    for (size_t kind = 0; kind < PDB_COUNT(all->of_symbol); kind++)
+        renumber(all->of_symbol[kind], all->tree->symbols->count, renumbered);
 }
 
-static void find_contexts(pdb_candidates *candidates, pdb_pool *scratch) {
-    pdb_candidate *list = candidates->list.items;
-    const uint32_t *totals = candidates->of_symbol[PDB_TOTAL_OF];
-    uint32_t *holders = PDB_NEW(scratch, uint32_t, candidates->list.count);
-    for (size_t i = 1; i < candidates->list.count; i++) {
+/* A self or a call with nearly the samples of a total says nothing new. A call from the root has only its callee to
+ * blame. */
+static void skip_copies(pdb_candidates *all) {
+    PDB_EACH (one, all->list) {
+        uint32_t total = all->of_symbol[PDB_TOTAL_OF][one->kind == PDB_CALL_OF ? one->callee : one->symbol];
+        if (one->kind != PDB_TOTAL_OF &&
+            (!one->symbol || (total != PDB_NONE && one->mass >= PDB_ALIKE * all->list.items[total].mass)))
+            one->testable = false;
+    }
+}
+
+/* The categories know the collectors and the waits. The prefixes are Linux's entries and Go's write barrier. */
+static pdb_owner owner_of(const pdb_rules *rules, const char *name) {
+    static const char *const prefixes[] = {"entry_SYSCALL",         "asm_exc_", "asm_sysvec_",
+                                           "asm_common_interrupt",  "el0t_64_", "gcWriteBarrier",
+                                           "runtime.gcWriteBarrier"};
+    uint32_t category = pdb_category_below(pdb_rules_match(rules, name), PDB_NONE);
+    bool system = category != PDB_NONE && category != PDB_CPU;
+    for (size_t i = 0; i < PDB_COUNT(prefixes); i++)
+        system |= pdb_starts(name, prefixes[i]);
+    return system ? PDB_SYSTEM : pdb_starts(name, "runtime.") ? PDB_RUNTIME : PDB_PROGRAM;
+}
+
+static void find_owners(pdb_candidates *all, pdb_pool *scratch) {
+    const pdb_rules *rules = pdb_rules_load(scratch, NULL);
+    const pdb_node *nodes = all->tree->nodes.items;
+    pdb_owner *of_symbol = PDB_NEW(scratch, pdb_owner, all->tree->symbols->count);
+    for (uint32_t symbol = 1; symbol < all->tree->symbols->count; symbol++)
+        of_symbol[symbol] = owner_of(rules, pdb_symbol_name(all, symbol));
+    bool *in_system = PDB_NEW(scratch, bool, all->tree->nodes.count);
+    double *votes = PDB_NEW(scratch, double, all->tree->symbols->count);
+    for (size_t node = 1; node < all->tree->nodes.count; node++) {
+        in_system[node] = in_system[nodes[node].parent] || of_symbol[nodes[node].symbol] == PDB_SYSTEM;
+        votes[nodes[node].symbol] += (in_system[node] ? 1 : -1) * (1 + all->node_mass[node]);
+    }
+    PDB_EACH (one, all->list)
+        one->owner = votes[one->symbol] > 0 ? PDB_SYSTEM : of_symbol[one->symbol];
+}
+
+static void join_renamed(pdb_candidates *all) {
+    all->renames = pdb_find_renames(all);
+    bool any = false;
+    for (uint32_t symbol = 0; symbol < all->tree->symbols->count; symbol++)
+        any |= all->renames.latest[symbol] != symbol;
+    if (!any)
+        return;
+    pdb_tree *joined = PDB_NEW(all->pool, pdb_tree, 1);
+    *joined = *all->tree;
+    joined->nodes.items = PDB_NEW(all->pool, pdb_node, joined->nodes.count);
+    for (size_t node = 0; node < joined->nodes.count; node++) {
+        pdb_node old = all->tree->nodes.items[node];
+        joined->nodes.items[node] = (pdb_node){.parent = old.parent, .symbol = all->renames.latest[old.symbol]};
+    }
+    all->tree = joined;
+}
+
+static void find_contexts(pdb_candidates *all, pdb_pool *scratch) {
+    pdb_candidate *list = all->list.items;
+    const uint32_t *totals = all->of_symbol[PDB_TOTAL_OF];
+    uint32_t *holders = PDB_NEW(scratch, uint32_t, all->list.count);
+    for (size_t i = 1; i < all->list.count; i++) {
         uint32_t own = totals[list[i].symbol];
         if (list[i].kind == PDB_TOTAL_OF || own == PDB_NONE)
             continue;
         holders[i] = own;
         uint32_t callee = list[i].kind == PDB_CALL_OF ? totals[list[i].callee] : PDB_NONE;
-        if (callee != PDB_NONE && list[i].mass > 0.95 * list[callee].mass)
+        if (callee != PDB_NONE && list[i].mass > PDB_ALIKE * list[callee].mass)
             holders[callee] = own;
     }
-    for (size_t i = 1; i < candidates->list.count; i++) {
+    for (size_t i = 1; i < all->list.count; i++) {
         uint32_t context = holders[i];
         for (int climbed = 0; context && list[context].mass < 2 * list[i].mass; climbed++)
             context = climbed < MAX_CLIMBED ? holders[context] : 0;
-        list[i].context = list[context].mass < 0.9 * list[PDB_WHOLE].mass ? context : 0;
+        list[i].context = list[context].mass < PDB_ALIKE * list[PDB_WHOLE].mass ? context : 0;
     }
 }
 
-/* Space for adding nodes' values up into parts. Both arrays are zero between uses. */
+/* Space for adding nodes' values up into candidates. Both arrays are zero between uses. */
 typedef struct folding {
     double *own, *below;
-    double *sums; /* of each part */
+    double *sums; /* of each candidate */
 } folding;
 
-static folding folding_new(pdb_pool *pool, const pdb_candidates *candidates) {
-    size_t count = candidates->tree->nodes.count;
+static folding folding_new(pdb_pool *pool, const pdb_candidates *all) {
+    size_t count = all->tree->nodes.count;
     return (folding){PDB_NEW(pool, double, count), PDB_NEW(pool, double, count),
-                     PDB_NEW(pool, double, candidates->list.count)};
+                     PDB_NEW(pool, double, all->list.count)};
 }
 
-static inline void credit(const pdb_candidates *candidates, folding fold, pdb_candidate_kind kind, uint32_t node,
+static inline void credit(const pdb_candidates *all, folding fold, pdb_candidate_kind kind, uint32_t node,
                           double value) {
-    if (candidates->of_node[kind][node] != PDB_NONE)
-        fold.sums[candidates->of_node[kind][node]] += value;
+    if (all->of_node[kind][node] != PDB_NONE)
+        fold.sums[all->of_node[kind][node]] += value;
 }
 
-static inline void fold_node(const pdb_candidates *candidates, folding fold, uint32_t node) {
+static inline void fold_node(const pdb_candidates *all, folding fold, uint32_t node) {
     double own = fold.own[node];
     double total = own + fold.below[node];
     if (own == 0 && total == 0)
         return;
-    credit(candidates, fold, PDB_SELF_OF, node, own);
-    credit(candidates, fold, PDB_TOTAL_OF, node, total);
-    credit(candidates, fold, PDB_CALL_OF, node, total);
-    fold.below[candidates->tree->nodes.items[node].parent] += total;
+    credit(all, fold, PDB_SELF_OF, node, own);
+    credit(all, fold, PDB_TOTAL_OF, node, total);
+    credit(all, fold, PDB_CALL_OF, node, total);
+    fold.below[all->tree->nodes.items[node].parent] += total;
     fold.own[node] = fold.below[node] = 0;
 }
 
-static void fill_table(pdb_candidates *candidates, pdb_pool *scratch) {
-    size_t cells = candidates->list.count * candidates->bin_count;
-    candidates->recorded = PDB_NEW(candidates->pool, float, cells);
-    folding fold = folding_new(scratch, candidates);
-    for (size_t bin = 0; bin < candidates->bin_count; bin++) {
+static void fill_table(pdb_candidates *all, pdb_pool *scratch) {
+    size_t cells = all->list.count * all->bin_count;
+    all->recorded = PDB_NEW(all->pool, float, cells);
+    folding fold = folding_new(scratch, all);
+    for (size_t bin = 0; bin < all->bin_count; bin++) {
         pdb_poll();
-        PDB_EACH (entry, candidates->entries[bin])
+        PDB_EACH (entry, all->entries[bin])
             fold.own[entry->node] += entry->count;
-        for (size_t node = candidates->tree->nodes.count; node-- > 0;)
-            fold_node(candidates, fold, (uint32_t)node);
-        for (uint32_t part = 0; part < candidates->list.count; part++) {
-            pdb_candidate_row(candidates, candidates->recorded, part)[bin] = (float)fold.sums[part];
-            fold.sums[part] = 0;
+        for (size_t node = all->tree->nodes.count; node-- > 0;)
+            fold_node(all, fold, (uint32_t)node);
+        for (uint32_t candidate = 0; candidate < all->list.count; candidate++) {
+            all->recorded[candidate * all->bin_count + bin] = (float)fold.sums[candidate];
+            fold.sums[candidate] = 0;
         }
     }
-    candidates->remaining =
-        memcpy(PDB_NEW(candidates->pool, float, cells), candidates->recorded, cells * sizeof(float));
+    all->remaining = memcpy(PDB_NEW(all->pool, float, cells), all->recorded, cells * sizeof(float));
 }
 
 pdb_candidates *pdb_candidates_new(pdb_pool *pool, const pdb_sequence *history, bool every_function) {
     const pdb_tree *tree = history->merge->tree;
-    pdb_candidates *candidates = PDB_NEW(pool, pdb_candidates, 1);
-    *candidates =
-        (pdb_candidates){pool, history, tree, pdb_sample_weight_of(history), .bin_count = history->bins.count};
-    candidates->node_mass = PDB_NEW(pool, double, tree->nodes.count);
-    candidates->entries = PDB_NEW(pool, pdb_node_counts, candidates->bin_count);
+    pdb_candidates *all = PDB_NEW(pool, pdb_candidates, 1);
+    *all = (pdb_candidates){.pool = pool, .history = history, .tree = tree, .bin_count = history->bins.count};
+    all->sample_weight = pdb_sample_weight_of(history);
+    all->node_mass = PDB_NEW(pool, double, tree->nodes.count);
+    all->entries = PDB_NEW(pool, pdb_node_counts, all->bin_count);
     for (size_t kind = 0; kind < PDB_CANDIDATE_KINDS; kind++)
-        candidates->of_node[kind] = none_for_each(pool, tree->nodes.count);
-    for (size_t kind = 0; kind < PDB_COUNT(candidates->of_symbol); kind++)
-        candidates->of_symbol[kind] = none_for_each(pool, tree->symbols->count);
+        all->of_node[kind] = none_for_each(pool, tree->nodes.count);
+    for (size_t kind = 0; kind < PDB_COUNT(all->of_symbol); kind++)
+        all->of_symbol[kind] = none_for_each(pool, tree->symbols->count);
 
     pdb_pool *scratch = pdb_pool_new(pool);
-    gathering gathered = {.candidates = candidates, .sums = PDB_NEW(scratch, double, tree->nodes.count)};
+    gathering gathered = {.all = all, .sums = PDB_NEW(scratch, double, tree->nodes.count)};
     pdb_sequence_scan_bins(history, gather, &gathered);
     close_bin(&gathered);
-    list_parts(candidates, scratch);
-    drop_rare_parts(candidates, scratch, every_function);
-    find_contexts(candidates, scratch);
-    fill_table(candidates, scratch);
+    join_renamed(all);
+    list_candidates(all, scratch);
+    drop_rare_candidates(all, scratch, every_function);
+    skip_copies(all);
+    find_owners(all, scratch);
+    find_contexts(all, scratch);
+    fill_table(all, scratch);
     pdb_pool_free(scratch);
-    return candidates;
+    return all;
 }
 
-pdb_region pdb_region_of(pdb_pool *pool, const pdb_candidates *candidates, uint32_t part) {
-    const pdb_node *nodes = candidates->tree->nodes.items;
-    size_t count = candidates->tree->nodes.count;
-    pdb_candidate_kind kind = candidates->list.items[part].kind;
-    pdb_region region = {part, PDB_NEW(pool, bool, count)};
+double pdb_candidate_sum(const pdb_candidates *all, const float *table, uint32_t candidate, size_t first, size_t end) {
+    double sum = 0;
+    for (size_t bin = first; bin < end; bin++)
+        sum += pdb_candidate_row(all, table, candidate)[bin];
+    return sum;
+}
+
+bool pdb_gauge_really_differs(const pdb_candidates *all, double before, double after) {
+    double change = fabs(after - before);
+    bool bytes = pdb_same(all->history->resolved->metric->unit, "bytes");
+    return change * all->sample_weight.size >= (bytes ? PDB_MIN_LEAK_BYTES : PDB_MIN_LEAK_COUNT) &&
+           (!all->sample_weight.varies || change >= PDB_LEAK_SIGMAS * sqrt(fmax(before, after)));
+}
+
+pdb_region pdb_region_of(pdb_pool *pool, const pdb_candidates *all, uint32_t candidate) {
+    const pdb_node *nodes = all->tree->nodes.items;
+    size_t count = all->tree->nodes.count;
+    pdb_candidate_kind kind = all->list.items[candidate].kind;
+    pdb_region region = {candidate, PDB_NEW(pool, bool, count)};
     for (size_t node = 0; node < count; node++)
         region.inside[node] =
-            candidates->of_node[kind][node] == part || (kind != PDB_SELF_OF && region.inside[nodes[node].parent]);
+            all->of_node[kind][node] == candidate || (kind != PDB_SELF_OF && region.inside[nodes[node].parent]);
     bool *above = PDB_NEW(pool, bool, count);
     for (size_t node = count; node-- > 0;) {
         if (region.inside[node] || above[node]) {
@@ -239,37 +309,37 @@ pdb_region pdb_region_of(pdb_pool *pool, const pdb_candidates *candidates, uint3
     return region;
 }
 
-double *pdb_region_overlaps(pdb_pool *pool, const pdb_candidates *candidates, const pdb_region *region,
+double *pdb_region_overlaps(pdb_pool *pool, const pdb_candidates *all, const pdb_region *region,
                             const double *node_values) {
-    folding fold = folding_new(pool, candidates);
+    folding fold = folding_new(pool, all);
     PDB_EACH (node, region->nodes) {
         fold.own[*node] = region->inside[*node] ? node_values[*node] : 0;
-        fold_node(candidates, fold, *node);
+        fold_node(all, fold, *node);
     }
     return fold.sums;
 }
 
-void pdb_region_scale(pdb_candidates *candidates, const pdb_region *region, const double *factors) {
-    pdb_pool *scratch = pdb_pool_new(candidates->pool);
-    folding fold = folding_new(scratch, candidates);
-    for (size_t bin = 0; bin < candidates->bin_count; bin++) {
+void pdb_region_scale(pdb_candidates *all, const pdb_region *region, const double *factors) {
+    pdb_pool *scratch = pdb_pool_new(all->pool);
+    folding fold = folding_new(scratch, all);
+    for (size_t bin = 0; bin < all->bin_count; bin++) {
         if (factors[bin] == 1)
             continue;
-        PDB_EACH (entry, candidates->entries[bin]) {
+        PDB_EACH (entry, all->entries[bin]) {
             if (region->inside[entry->node]) {
                 fold.own[entry->node] += entry->count * (1 - factors[bin]);
                 entry->count = (float)(entry->count * factors[bin]);
             }
         }
         PDB_EACH (node, region->nodes)
-            fold_node(candidates, fold, *node);
-        for (uint32_t part = 0; part < candidates->list.count; part++) {
-            if (fold.sums[part] == 0)
+            fold_node(all, fold, *node);
+        for (uint32_t candidate = 0; candidate < all->list.count; candidate++) {
+            if (fold.sums[candidate] == 0)
                 continue;
-            float *cell = &pdb_candidate_row(candidates, candidates->remaining, part)[bin];
-            double left = *cell - fold.sums[part];
+            float *cell = &all->remaining[candidate * all->bin_count + bin];
+            double left = *cell - fold.sums[candidate];
             *cell = left > *cell * 1e-5 ? (float)left : 0; /* anything less is rounding */
-            fold.sums[part] = 0;
+            fold.sums[candidate] = 0;
         }
     }
     pdb_pool_free(scratch);

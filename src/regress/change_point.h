@@ -1,30 +1,25 @@
 /* Placing a change to the profile, and measuring what lies on each side of it. */
-#ifndef PDB_REGRESS_PLACE_H
-#define PDB_REGRESS_PLACE_H
+#ifndef PDB_REGRESS_CHANGE_POINT_H
+#define PDB_REGRESS_CHANGE_POINT_H
 
 #include "regress/search.h"
 
-/* Values are in the metric's unit. */
 typedef struct pdb_evidence {
     size_t first, end; /* points */
-    double part, whole;
+    double own, whole; /* the candidate's and the service's, in the metric's unit */
     double profiles, seconds, work;
 } pdb_evidence;
 
-typedef enum pdb_standing {
-    PDB_CONFIRMED,
-    PDB_TOO_RECENT, /* it may yet be a spike */
-    PDB_DISMISSED,  /* seen profile by profile, it is a spike, or load */
-} pdb_standing;
-
 typedef struct pdb_change_point {
-    pdb_standing standing;
     size_t point;            /* the first with the change */
     size_t earliest, latest; /* it is one of these, 19 times in 20 */
     bool deploy;
+    bool too_recent; /* it may yet be a spike */
+    bool spike;      /* seen profile by profile, it is over */
     pdb_evidence before, after;
 } pdb_change_point;
 
-pdb_change_point pdb_place(pdb_pool *pool, const pdb_change *change);
+pdb_change_point pdb_change_point_of(pdb_pool *pool, const pdb_change *change);
+void pdb_evidence_add_bin(pdb_evidence *side, const pdb_candidates *all, uint32_t candidate, size_t bin);
 
 #endif

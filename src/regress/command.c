@@ -6,27 +6,28 @@
 /* Of the ordering label, on each side. */
 enum { MAX_RANKS = 20 };
 
-static void put_option(pdb_buffer *line, const char *flag, const char *value) {
-    if (!value)
-        return;
-    pdb_putf(line, *value == '-' ? " --%s=" : " --%s ", flag);
+const char *pdb_shell_word(pdb_pool *pool, const char *text) {
     const char *plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=:.,/@%";
-    if (*value && !value[strspn(value, plain)]) {
-        pdb_puts(line, value);
-        return;
-    }
-    pdb_putc(line, '\'');
-    for (; *value; value++)
-        *value == '\'' ? pdb_puts(line, "'\\''") : pdb_putc(line, *value);
-    pdb_putc(line, '\'');
+    if (*text && !text[strspn(text, plain)])
+        return text;
+    pdb_buffer word = pdb_buffer_new(pool);
+    for (; *text; text++)
+        *text == '\'' ? pdb_puts(&word, "'\\''") : pdb_putc(&word, *text);
+    return pdb_format(pool, "'%s'", word.data);
 }
 
-/* A condition for the side's ranks, starting from its last if `backwards`. */
+static void put_option(pdb_buffer *line, const char *flag, const char *value) {
+    if (value)
+        pdb_putf(line, *value == '-' ? " --%s=%s" : " --%s %s", flag, pdb_shell_word(line->pool, value));
+}
+
+/* A condition for the side's ranks, or else its versions, starting from its last if `backwards`. */
 static const char *ranks_of(pdb_pool *pool, const pdb_sequence *history, const char *key, const pdb_evidence *side,
                             bool backwards) {
     pdb_strings ranks = {0};
     for (size_t i = 0; i < side->end - side->first && ranks.count < MAX_RANKS; i++) {
-        const char *rank = history->points.items[backwards ? side->end - 1 - i : side->first + i].rank;
+        const pdb_point *point = &history->points.items[backwards ? side->end - 1 - i : side->first + i];
+        const char *rank = point->rank ? point->rank : point->version ? point->version : "";
         if (!ranks.count || !pdb_same(rank, ranks.items[ranks.count - 1]))
             PDB_PUSH(pool, ranks, rank);
     }
@@ -48,6 +49,14 @@ static void put_sides(pdb_buffer *line, const pdb_setting *setting, const pdb_se
         put_option(line, "base-to", pdb_time_text(pool, pdb_time_after(history, placed->before.end)));
         put_option(line, "from", pdb_time_text(pool, pdb_point_time(history, placed->after.first)));
         put_option(line, "to", pdb_time_text(pool, pdb_time_after(history, placed->after.end)));
+        /* In a rollout the two windows overlap, and the versions tell the sides apart. */
+        if (placed->deploy && !history->by_life &&
+            pdb_point_time(history, placed->point - 1) >= pdb_point_time(history, placed->point)) {
+            put_option(line, "base-where", ranks_of(pool, history, history->version_label, &placed->before, true));
+            put_option(line, "where", ranks_of(pool, history, history->version_label, &placed->after, false));
+        }
+        PDB_EACH (label, history->points.items[placed->point].measurement->series->labels->labels)
+            put_option(line, "where", history->by_life ? pdb_format(pool, "%s=%s", label->key, label->value) : NULL);
         return;
     }
     const pdb_resolved_selection *resolved = history->resolved;
@@ -59,8 +68,8 @@ static void put_sides(pdb_buffer *line, const pdb_setting *setting, const pdb_se
 
 const char *pdb_diff_command(pdb_pool *pool, const pdb_setting *setting, const pdb_change *change,
                              const pdb_change_point *placed) {
-    static const char *const measures[] = {"", " --rate", " --per-work", " --absolute"};
-    const pdb_sequence *history = change->judge->candidates->history;
+
+    const pdb_sequence *history = change->model->candidates->history;
     const profdb_selection *selection = setting->selection;
     pdb_buffer line = pdb_buffer_new(pool);
     pdb_puts(&line, "profdb diff");
@@ -75,7 +84,10 @@ const char *pdb_diff_command(pdb_pool *pool, const pdb_setting *setting, const p
     put_option(&line, "hide", selection->hide);
     put_option(&line, "granularity", selection->granularity == PROFDB_BY_FILE ? "file" : NULL);
     put_sides(&line, setting, history, placed);
-    pdb_measure measure = change->judge->measure;
-    pdb_puts(&line, measure == PDB_BY_SHARE && history->has_work ? " --shares" : measures[measure]);
+    pdb_measure measure = change->model->measure;
+    pdb_puts(&line, measure == PDB_BY_LEVEL  ? " --absolute"
+                    : measure == PDB_BY_RATE ? " --rate"
+                    : history->has_work      ? " --per-work"
+                                             : "");
     return line.data;
 }

@@ -1,116 +1,177 @@
 #include "regress/comparison.h"
+#include "regress/load.h"
 #include "regress/statistics.h"
 #include <math.h>
 
-#define OUTSIDE_INTERVAL 0.05
-
-static double sum_of_bins(const pdb_candidates *candidates, size_t first, size_t end) {
-    double sum = 0;
-    for (size_t bin = first; bin < end; bin++)
-        sum += pdb_candidate_row(candidates, candidates->recorded, PDB_WHOLE)[bin];
-    return sum;
+static double whole_of(const pdb_candidates *all, size_t first, size_t end) {
+    return pdb_candidate_sum(all, all->recorded, PDB_WHOLE, first, end);
 }
 
 static double weight_of(const pdb_bin *bin, const profdb_selection *selection) {
     return selection->per_work ? bin->work : selection->rate ? bin->seconds : bin->profiles;
 }
 
-/* Exposures that make a side's level its value as shown, whatever the aggregate. False if there are none. */
-static bool expose_side(const pdb_candidates *candidates, size_t first, size_t end, double value, double *exposures) {
-    const pdb_sequence *history = candidates->history;
+/* Exposures that make a side's cost its value as shown, whatever the aggregate. False if there are none. */
+static bool expose_side(const pdb_candidates *all, size_t first, size_t end, double value, double *exposures) {
+    const pdb_sequence *history = all->history;
     double weight = 0;
     for (size_t bin = first; bin < end; bin++)
         weight += weight_of(&history->bins.items[bin], &history->resolved->selection);
-    double scale = sum_of_bins(candidates, first, end) / value / weight;
+    double scale = whole_of(all, first, end) / value / weight;
     for (size_t bin = first; bin < end; bin++)
         exposures[bin] = scale * weight_of(&history->bins.items[bin], &history->resolved->selection);
     return isfinite(scale) && scale > 0;
 }
 
-static pdb_estimate *estimates_of(pdb_pool *pool, const pdb_judge *judge, pdb_candidate_kind kind) {
-    const pdb_candidates *candidates = judge->candidates;
-    size_t count = candidates->tree->symbols->count;
-    pdb_estimate *estimates = PDB_NEW(pool, pdb_estimate, count);
-    /* Degrees of freedom are rounded down to tenths, so that few bounds need be worked out. */
-    double bounds[1000] = {0};
-    for (size_t symbol = 0; symbol < count; symbol++) {
-        uint32_t part = candidates->of_symbol[kind][symbol];
-        if (part == PDB_NONE)
-            continue;
+/* An interval that is as sure of the sign as the test is. */
+static void agree_with_test(pdb_estimate *estimate, const pdb_test *test) {
+    estimate->confidence = fmax(estimate->confidence, 1 - fmin(test->p_value, 1));
+    if (test->p_value <= PDB_ALPHA)
+        estimate->margin =
+            fmin(estimate->margin, fabs(estimate->change) * test->error / fabs(test->effect) *
+                                       fmin(pdb_t_critical(PDB_INTERVAL_ALPHA, test->degrees),
+                                            fabs(test->effect) / test->error * (1 - PDB_INTERVAL_ALPHA)));
+}
+
+/* The test's variance, carried from logarithms to the measure. With one profile a side it is that of sampling alone. */
+static pdb_estimate estimate_of(const pdb_test_model *model, uint32_t candidate, double critical) {
+    const pdb_candidates *all = model->candidates;
+    size_t split = all->history->fixed_split;
+    pdb_time_series series;
+    pdb_time_series_load(&series, model, all->recorded, candidate, PDB_WHOLE);
+    pdb_test test = pdb_test_step(&series, (pdb_contrast){0, split, split, all->bin_count});
+    double values[2], variance = 0;
+    for (size_t side = 0; side < 2; side++) {
+        size_t first = side ? split : 0, end = side ? all->bin_count : split;
+        double size = 0;
+        for (size_t bin = first; bin < end; bin++)
+            size += series.references[bin] + (model->measure == PDB_BY_SHARE ? series.counts[bin] : 0);
+        values[side] = pdb_candidate_sum(all, all->recorded, candidate, first, end) / size;
+        double slope = values[side] * (model->measure == PDB_BY_SHARE ? 1 - values[side] : 1);
+        double between_runs = test.excess * (1 / (double)(end - first) + test.drift / 2);
+        variance += slope / size + (all->bin_count > 2 ? slope * slope * between_runs : 0);
+    }
+    pdb_estimate estimate = {.change = values[1] - values[0], .margin = critical * sqrt(fmax(variance, 0))};
+    agree_with_test(&estimate, &test);
+    return estimate;
+}
+
+static pdb_estimate *estimates_of(pdb_pool *pool, const pdb_test_model *model, pdb_candidate_kind kind) {
+    const pdb_candidates *all = model->candidates;
+    pdb_estimate *estimates = PDB_NEW(pool, pdb_estimate, all->tree->symbols->count);
+    double degrees = all->bin_count > 2 ? (double)all->bin_count - 2 + PDB_PRIOR_DEGREES : INFINITY;
+    double critical = pdb_t_critical(PDB_INTERVAL_ALPHA, degrees);
+    for (size_t symbol = 0; symbol < all->tree->symbols->count; symbol++) {
+        uint32_t candidate = all->of_symbol[kind][all->renames.latest[symbol]];
         pdb_poll();
-        pdb_fit fit = pdb_judge_fit(judge, part, NULL);
-        size_t tenths = (size_t)fmax(fmin(fit.degrees * 10, 999), 1);
-        if (!bounds[tenths])
-            bounds[tenths] = pdb_t_critical(OUTSIDE_INTERVAL, tenths == 999 ? INFINITY : (double)tenths / 10);
-        estimates[symbol].margin = fit.end ? bounds[tenths] * fit.error : NAN;
-        estimates[symbol].confidence = 1 - fmin(pdb_judge_chance(judge, part, &fit), 1);
+        if (candidate != PDB_NONE)
+            estimates[symbol] = estimate_of(model, candidate, critical);
     }
     return estimates;
 }
 
-static void find_causes(pdb_comparison *compared, const pdb_judge *judge, const profdb_diff_options *options) {
-    pdb_candidates *candidates = judge->candidates;
-    pdb_search search = {candidates->pool, options->min_change, options->min_share};
-    compared->sizes = PDB_NEW(candidates->pool, double, candidates->tree->symbols->count);
-    pdb_search_with(&search, judge);
-    if (judge->measure == PDB_BY_VALUE && candidates->history->resolved->selection.per_work)
-        pdb_search_with(&search, pdb_judge_new(candidates->pool, candidates, PDB_BY_SHARE, NULL));
-    PDB_EACH (change, search.changes) {
-        const pdb_candidate *part = &candidates->list.items[change->part];
-        uint32_t symbol = change->cause == PDB_MOVED && part->callee ? part->callee : part->symbol;
-        /* A function that only has other callers now has not changed. */
-        if (symbol != part->symbol && compared->estimates[PDB_TOTAL_OF][symbol].confidence < 1 - PDB_FALSE_ALARMS)
+/* A row is a cause only if its own figures moved the same way. A rise that only its share shows is a suspect. */
+static void note_change(pdb_comparison *compared, const pdb_change *change) {
+    const pdb_candidates *all = change->model->candidates;
+    const pdb_candidate *blamed = &all->list.items[change->candidate];
+    pdb_estimate *estimates = compared->estimates[blamed->kind == PDB_SELF_OF];
+    uint32_t symbol = blamed->symbol;
+    if (blamed->callee && (change->cause == PDB_MOVED || !(estimates[symbol].change * change->fit.test.effect > 0)))
+        symbol = blamed->callee;
+    bool agrees = estimates[symbol].change * change->fit.test.effect > 0;
+    /* A function that only has other callers now has not changed. */
+    if (change->cause == PDB_MOVED && estimates[symbol].confidence < 1 - PDB_ALPHA)
+        return;
+    /* Nor has a function merely moved if its own code took over some cost while it grew as a whole. */
+    const pdb_estimate *total = &compared->estimates[PDB_TOTAL_OF][symbol];
+    if (change->cause == PDB_MOVED && blamed->kind == PDB_SELF_OF && total->change > 2 * fabs(estimates[symbol].change))
+        return;
+    if (change->suspect || !agrees) {
+        if (change->cause == PDB_REGRESSION) {
+            pdb_verdict_add_suspect(&compared->verdict, change, NULL);
+            compared->sizes[symbol] = fmax(compared->sizes[symbol], change->size);
+        }
+        return;
+    }
+    agree_with_test(&estimates[symbol], &change->fit.test);
+    compared->sizes[symbol] = fmax(compared->sizes[symbol], change->size);
+    const char **cause = &compared->causes[symbol];
+    compared->verdict.regressions += change->cause == PDB_REGRESSION && *cause != pdb_cause_name(PDB_REGRESSION);
+    *cause = *cause && change->cause != PDB_REGRESSION ? *cause : pdb_cause_name(change->cause);
+}
+
+static void note_renames(pdb_comparison *compared, const pdb_candidates *all) {
+    for (uint32_t former = 1; former < all->tree->symbols->count; former++) {
+        uint32_t latest = all->renames.latest[former];
+        if (latest == former)
             continue;
-        const char **cause = &compared->causes[symbol];
-        compared->sizes[symbol] = fmax(compared->sizes[symbol], pdb_change_size(change));
-        bool counted = *cause == pdb_cause_name(PDB_REGRESSION);
-        compared->regressions += change->cause == PDB_REGRESSION && !counted;
-        *cause = *cause && change->cause != PDB_REGRESSION ? *cause : pdb_cause_name(change->cause);
+        compared->causes[former] = pdb_cause_name(PDB_MOVED);
+        compared->causes[latest] = compared->causes[latest] ? compared->causes[latest] : pdb_cause_name(PDB_MOVED);
     }
 }
 
-static const char *find_obstacle(const pdb_candidates *candidates, const double *totals, double *exposures) {
-    size_t split = candidates->history->fixed_split;
-    if (candidates->had_negatives)
+static const char *find_obstacle(const pdb_candidates *all, const double *totals, double *exposures) {
+    size_t split = all->history->fixed_split;
+    if (all->had_negatives)
         return "some values are negative, so their noise cannot be judged";
-    if (!(sum_of_bins(candidates, 0, split) > 0 && sum_of_bins(candidates, split, candidates->bin_count) > 0))
+    if (!(whole_of(all, 0, split) > 0 && whole_of(all, split, all->bin_count) > 0))
         return "one side has no samples";
-    if (candidates->bin_count == 2 && !candidates->sample_weight.known)
+    if (all->bin_count == 2 && !all->sample_weight.known)
         return "with one profile a side and values that are not sample counts, noise cannot be told from change";
-    if (totals && !(expose_side(candidates, 0, split, totals[PDB_BASE], exposures) &&
-                    expose_side(candidates, split, candidates->bin_count, totals[PDB_TARGET], exposures)))
+    if (totals && !(expose_side(all, 0, split, totals[PDB_BASE], exposures) &&
+                    expose_side(all, split, all->bin_count, totals[PDB_TARGET], exposures)))
         return "not every profile has the duration or work to divide by";
     return NULL;
 }
 
 pdb_comparison pdb_compare(pdb_pool *pool, const pdb_merge *merge, const double *totals,
                            const profdb_diff_options *options, profdb_result *result) {
-    pdb_comparison compared = {"none", .causes = PDB_NEW(pool, const char *, merge->tree->symbols->count)};
-    const pdb_sequence *history =
+    size_t symbols = merge->tree->symbols->count;
+    pdb_comparison compared = {.method = "none", .verdict = pdb_verdict_new(pool, result)};
+    compared.causes = PDB_NEW(pool, const char *, symbols);
+    compared.sizes = PDB_NEW(pool, double, symbols);
+    const char **doubt = &compared.verdict.doubt;
+    pdb_sequence *history =
         pdb_sequence_of_sides(pool, merge, merge->selections[PDB_BASE], merge->selections[PDB_TARGET]);
     size_t split = history->fixed_split;
     if (split == 0 || split == history->bins.count) {
-        compared.doubt = split ? "the selection has no profiles" : "the base has no profiles";
+        *doubt = split ? "the selection has no profiles" : "the base has no profiles";
         return compared;
     }
-    pdb_candidates *candidates = pdb_candidates_new(pool, history, true);
-    double exposures[PDB_MAX_BINS];
-    compared.doubt = find_obstacle(candidates, totals, exposures);
-    if (compared.doubt)
+    pdb_candidates *all = pdb_candidates_new(pool, history, true);
+    double by_value[PDB_MAX_BINS];
+    *doubt = find_obstacle(all, totals, by_value);
+    if (*doubt)
         return compared;
-    compared.method = candidates->bin_count == 2 ? "sampling" : "spread";
-    if (candidates->bin_count == 2)
-        pdb_result_warn(result, "single_run",
-                        "with one profile a side, the intervals show sampling error alone; runs also differ in "
-                        "other ways, which several profiles a side would show");
-    if (fmin(sum_of_bins(candidates, 0, split), sum_of_bins(candidates, split, candidates->bin_count)) <
-            PDB_MIN_SAMPLES / 2.0 &&
-        history->resolved->temporality == PDB_DELTA)
-        compared.doubt = pdb_format(pool, "too little data: a comparison needs %d samples a side", PDB_MIN_SAMPLES / 2);
-    const pdb_judge *judge =
-        pdb_judge_new(pool, candidates, totals ? PDB_BY_VALUE : PDB_BY_SHARE, totals ? exposures : NULL);
-    compared.estimates[PDB_TOTAL_OF] = estimates_of(pool, judge, PDB_TOTAL_OF);
-    compared.estimates[PDB_SELF_OF] = estimates_of(pool, judge, PDB_SELF_OF);
-    find_causes(&compared, judge, options);
+    compared.method = all->bin_count == 2 ? "sampling" : "spread";
+    if (all->bin_count == 2)
+        pdb_result_warn(
+            result, "single_run",
+            "with one profile a side, the intervals show sampling error alone, and the verdict assumes that "
+            "runs differ by %.0f%%; several profiles a side would show smaller changes",
+            100 * PDB_ASSUMED_NOISE);
+
+    /* Functions are tested by share, which takes out each run's speed, and then the whole by its value. */
+    bool levels = totals && history->resolved->temporality == PDB_GAUGE;
+    pdb_test_model functions =
+        pdb_test_model_of(all, levels ? PDB_BY_LEVEL : PDB_BY_SHARE, totals ? by_value : pdb_weigh_load(history));
+    pdb_test_model shown = totals && !levels ? pdb_test_model_of(all, PDB_BY_VALUE, by_value) : functions;
+    compared.estimates[PDB_TOTAL_OF] = estimates_of(pool, &shown, PDB_TOTAL_OF);
+    compared.estimates[PDB_SELF_OF] = estimates_of(pool, &shown, PDB_SELF_OF);
+    pdb_search search = {.pool = pool, .min_change = options->min_change, .min_share = options->min_share};
+    pdb_search_with(&search, &functions);
+    if (shown.measure == PDB_BY_VALUE)
+        pdb_search_with(&search, &shown);
+    PDB_EACH (change, search.changes)
+        note_change(&compared, change);
+    note_renames(&compared, all);
+
+    bool too_few = fmin(whole_of(all, 0, split), whole_of(all, split, all->bin_count)) < PDB_MIN_SAMPLES / 2.0;
+    bool too_noisy = !pdb_verdict_note_power(&compared.verdict, &functions);
+    if (too_few && history->resolved->temporality == PDB_DELTA)
+        *doubt = pdb_format(pool, "too little data: a comparison needs %d samples a side", PDB_MIN_SAMPLES / 2);
+    else
+        *doubt =
+            too_noisy ? "the profiles are too few or differ too much to show even a large change" : all->renames.doubt;
     return compared;
 }

@@ -2,21 +2,21 @@
 #ifndef PDB_REGRESS_COMPARISON_H
 #define PDB_REGRESS_COMPARISON_H
 
-#include "regress/search.h"
 #include "regress/sides.h"
+#include "regress/verdict.h"
 
 typedef struct pdb_estimate {
-    double margin;     /* of the change, 19 times in 20; NaN if unknown */
+    double change;     /* in the measure */
+    double margin;     /* of its interval; NaN if unknown */
     double confidence; /* corrected for the number of functions */
 } pdb_estimate;
 
 typedef struct pdb_comparison {
     const char *method;         /* "spread", "sampling" or "none" */
-    const char *doubt;          /* why it cannot say that all is well, or NULL */
     pdb_estimate *estimates[2]; /* of each symbol's total and self; NULL with no method */
     const char **causes;        /* of each symbol, or NULL; the root's stands for the whole */
-    double *sizes;              /* of each cause's change, to rank it */
-    int64_t regressions;
+    double *sizes;              /* of each cause's or suspect's change, to rank it */
+    pdb_verdict verdict;
 } pdb_comparison;
 
 /* `totals` are the sides' whole values as shown, if it compares values; else NULL. Adds warnings to `result`. */

@@ -16,13 +16,15 @@ static pdb_strings copy_of(pdb_pool *pool, pdb_strings strings) {
     return copy;
 }
 
-static void name_part(pdb_pool *pool, pdb_finding *finding, const pdb_change *change) {
+static void name_candidate(pdb_pool *pool, pdb_finding *finding, const pdb_change *change) {
     static const char *const kinds[] = {"total", "self", "call"};
-    const pdb_candidates *candidates = change->judge->candidates;
-    const pdb_candidate *part = &candidates->list.items[change->part];
-    finding->part = kinds[part->kind];
-    finding->function = change->part == PDB_WHOLE ? NULL : pdb_strdup(pool, pdb_symbol_name(candidates, part->symbol));
-    finding->callee = part->kind == PDB_CALL_OF ? pdb_strdup(pool, pdb_symbol_name(candidates, part->callee)) : NULL;
+    const pdb_candidates *candidates = change->model->candidates;
+    const pdb_candidate *blamed = &candidates->list.items[change->candidate];
+    finding->part = kinds[blamed->kind];
+    finding->function =
+        change->candidate == PDB_WHOLE ? NULL : pdb_strdup(pool, pdb_symbol_name(candidates, blamed->symbol));
+    finding->callee =
+        blamed->kind == PDB_CALL_OF ? pdb_strdup(pool, pdb_symbol_name(candidates, blamed->callee)) : NULL;
     finding->path = copy_of(pool, change->path);
     finding->alike = copy_of(pool, change->alike);
 }
@@ -39,15 +41,18 @@ static void tell_when(pdb_pool *pool, pdb_finding *finding, const pdb_sequence *
     finding->deploy = placed->deploy;
     finding->version = pdb_strdup(pool, first->version);
     finding->rank = pdb_strdup(pool, first->rank);
-    if (placed->point) {
-        finding->last_good_version = pdb_strdup(pool, placed->deploy ? first[-1].version : first->version);
-        finding->last_good_rank = pdb_strdup(pool, first[-1].rank);
-    }
+    if (!placed->point)
+        return;
+    const pdb_point *good = first;
+    while (placed->deploy && good > history->points.items && good->release == first->release)
+        good--;
+    finding->last_good_version = pdb_strdup(pool, good->version);
+    finding->last_good_rank = pdb_strdup(pool, first[-1].rank);
 }
 
 /* Costs are for a unit of work, else for a second, else for a profile. */
 static void tell_costs(pdb_pool *pool, pdb_finding *finding, const pdb_change *change, const pdb_change_point *placed) {
-    const pdb_sequence *history = change->judge->candidates->history;
+    const pdb_sequence *history = change->model->candidates->history;
     const char *unit = history->resolved->metric->unit;
     bool gauge = history->resolved->temporality == PDB_GAUGE;
     bool per_work = !gauge && history->has_work;
@@ -57,32 +62,39 @@ static void tell_costs(pdb_pool *pool, pdb_finding *finding, const pdb_change *c
     for (size_t i = 0; i < 2; i++) {
         const pdb_evidence *side = i ? &placed->after : &placed->before;
         double divisor = per_work ? side->work : per_second ? side->seconds * (cores ? 1e9 : 1) : side->profiles;
-        finding->shares[i] = side->part / side->whole;
-        finding->costs[i] = side->part / divisor;
+        finding->shares[i] = side->own / side->whole;
+        finding->costs[i] = side->own / divisor;
         finding->profiles[i] = side->profiles;
-        finding->values[i] = change->judge->measure == PDB_BY_SHARE ? finding->shares[i] : finding->costs[i];
     }
-    /* By the ratio, since the load may differ between the sides. */
+    /* The load may differ between the sides, so the cheaper side's cost is worked out from the other's. */
     finding->ratio = change->ratio;
-    finding->cost =
-        change->ratio > 1 ? finding->costs[1] * (1 - 1 / change->ratio) : finding->costs[0] * (change->ratio - 1);
+    if (change->ratio > 1)
+        finding->costs[0] = finding->costs[1] / change->ratio;
+    else
+        finding->costs[1] = finding->costs[0] * change->ratio;
+    finding->cost = finding->costs[1] - finding->costs[0];
+    bool by_share = change->model->measure == PDB_BY_SHARE && !per_work;
+    memcpy(finding->values, by_share ? finding->shares : finding->costs, sizeof finding->values);
     finding->size =
         change->ratio > 1 ? finding->shares[1] * (1 - 1 / change->ratio) : finding->shares[0] * (1 - change->ratio);
 }
 
 pdb_finding pdb_finding_of(pdb_pool *pool, const pdb_setting *setting, const pdb_change *change,
                            const pdb_change_point *placed) {
-    static const char *const measures[] = {"share", "rate", "work", "level"};
-    const pdb_sequence *history = change->judge->candidates->history;
+    static const char *const measures[] = {
+        [PDB_BY_SHARE] = "share", [PDB_BY_LEVEL] = "level", [PDB_BY_RATE] = "rate", [PDB_BY_WORK] = "work"};
+    const pdb_sequence *history = change->model->candidates->history;
     pdb_finding finding = {.service = setting->service, .group = setting->group, .cause = change->cause};
     finding.metric = pdb_strdup(pool, history->resolved->metric->name);
-    finding.measure = measures[change->judge->measure];
-    finding.confidence = 1 - change->p_value;
-    finding.score = fabs(change->fit.score);
-    name_part(pool, &finding, change);
+    pdb_measure measure = change->model->measure;
+    finding.measure = measures[measure == PDB_BY_SHARE && history->has_work ? PDB_BY_WORK : measure];
+    finding.confidence = 1 - change->fit.test.p_value;
+    finding.score = fabs(change->fit.test.effect) / change->fit.test.error;
+    finding.per_hour = NAN;
+    name_candidate(pool, &finding, change);
     tell_when(pool, &finding, history, placed);
     tell_costs(pool, &finding, change, placed);
-    finding.change = change->fit.growth ? "growth" : change->part == PDB_WHOLE ? "service" : "step";
+    finding.change = change->fit.growth ? "growth" : change->candidate == PDB_WHOLE ? "service" : "step";
     finding.command = pdb_diff_command(pool, setting, change, placed);
     return finding;
 }

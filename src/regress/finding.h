@@ -16,9 +16,10 @@ typedef struct pdb_finding {
     int64_t time_ns, earliest_ns, latest_ns, from_ns, to_ns;
     bool by_time, deploy, known;
     const char *version, *last_good_version, *rank, *last_good_rank;
-    double values[2], shares[2], costs[2], profiles[2]; /* before and after */
+    double values[2], shares[2], costs[2], profiles[2]; /* before and after; the costs are at equal load */
     double ratio, cost, confidence, score;
-    double size; /* as a part of the service, to rank it */
+    double per_hour; /* of a leak */
+    double size;     /* as a part of the service, to rank it */
     pdb_strings path, alike;
     const char *command;
 } pdb_finding;
@@ -40,6 +41,8 @@ pdb_finding pdb_finding_of(pdb_pool *pool, const pdb_setting *setting, const pdb
 /* The shell command that compares the two sides. */
 const char *pdb_diff_command(pdb_pool *pool, const pdb_setting *setting, const pdb_change *change,
                              const pdb_change_point *placed);
+/* The text as one word for a shell. */
+const char *pdb_shell_word(pdb_pool *pool, const char *text);
 /* The end of a window whose last point is the one before `end`. */
 int64_t pdb_time_after(const pdb_sequence *history, size_t end);
 

@@ -1,130 +1,89 @@
-/* Cost that only moved: a rename, a split, inlining, or a new wrapper. */
+/* Cost that only moved: a split, inlining, a new wrapper, or a rename that could not be paired. */
 #include "regress/blame.h"
 #include "regress/statistics.h"
 #include <math.h>
 
-/* A caller counts if it carries this much of the change. */
-#define MAIN_CALLER 0.1
-/* The score from which a neighbour's change is believed. Code that is new or gone is likelier to have moved. */
-#define BELIEVED 3.5
-#define BELIEVED_IF_FRESH 2.5
-/* The usual drift is read from functions with at least one in so many samples, if there are enough of them. */
-#define WITNESS 500
-#define MIN_WITNESSES 5
-
-/* The part as recorded, against the recorded whole less `without`. */
-static pdb_fit recorded_step(const pdb_blame *blame, uint32_t part, uint32_t without) {
-    const pdb_candidates *candidates = blame->judge->candidates;
-    pdb_track track;
-    pdb_judge_recorded(blame->judge, part, &track);
-    for (size_t bin = 0; track.binomial && bin < candidates->bin_count; bin++) {
-        double whole = pdb_candidate_row(candidates, candidates->recorded, PDB_WHOLE)[bin];
-        whole -= without == PDB_NONE ? 0 : pdb_candidate_row(candidates, candidates->recorded, without)[bin];
-        track.exposures[bin] = fmax(whole, track.counts[bin]);
+/* The ratio of the two sides' counts in code that did not change: the median over the other functions. The exposure
+ * has a vote too, which decides where functions are few. */
+static double load_of(const pdb_blame *blame) {
+    double by_exposure = blame->exposures[1] / blame->exposures[0];
+    if (blame->model->measure != PDB_BY_SHARE)
+        return by_exposure;
+    pdb_weighted_values ratios = {0};
+    PDB_PUSH(blame->pool, ratios,
+             (pdb_weighted_value){.value = by_exposure, .weight = sqrt(blame->sums[0][PDB_WHOLE]) / 2});
+    for (uint32_t other = 1; other < blame->all->list.count; other++) {
+        double before = blame->sums[0][other], after = blame->sums[1][other];
+        if (blame->all->list.items[other].kind == PDB_SELF_OF && !(blame->shared[other] > 0) &&
+            fmin(before, after) >= PDB_MIN_FUNCTION_SAMPLES)
+            PDB_PUSH(blame->pool, ratios,
+                     (pdb_weighted_value){.value = after / before, .weight = sqrt(fmin(before, after))});
     }
-    pdb_track_drop_spikes(&track);
-    /* The change may lie within a bin next to the split, where it would hide how wholly something vanished. */
-    if (blame->middle >= blame->fit.first + 3 && blame->middle + 3 <= blame->fit.end)
-        track.exposures[blame->middle - 1] = track.exposures[blame->middle] = 0;
-    return pdb_fit_step(&track, blame->fit.first, blame->middle, blame->fit.end);
+    return pdb_weighted_median(&ratios);
 }
 
-typedef struct callers {
-    const pdb_blame *blame;
-    double *carried;    /* for each symbol, how much of the change lies below it */
-    signed char *fresh; /* for each symbol: 0 not yet known, 1 it came or went with the change, -1 it did not */
-} callers;
-
-static bool is_fresh(callers *found, uint32_t symbol) {
-    uint32_t part = found->blame->judge->candidates->of_symbol[PDB_TOTAL_OF][symbol];
-    if (!found->fresh[symbol]) {
-        pdb_fit fit = part == PDB_NONE ? (pdb_fit){0} : recorded_step(found->blame, part, PDB_NONE);
-        found->fresh[symbol] = pdb_fit_is_fresh(&fit) ? 1 : -1;
-    }
-    return found->fresh[symbol] > 0;
+static bool is_new_or_gone(const pdb_blame *blame, uint32_t candidate, double load) {
+    return candidate == PDB_NONE || pdb_is_new_or_gone(load * blame->sums[0][candidate], blame->sums[1][candidate]);
 }
 
-/* Credits the nearest function, from this node up, that is there on both sides. Returns its node. */
-static uint32_t credit_caller(callers *found, uint32_t node, double shift) {
-    const pdb_node *nodes = found->blame->judge->candidates->tree->nodes.items;
-    while (node && is_fresh(found, nodes[node].symbol))
-        node = nodes[node].parent;
-    found->carried[nodes[node].symbol] += shift;
-    return node;
-}
-
-static const double *find_callers(const pdb_blame *blame) {
-    const pdb_candidates *candidates = blame->judge->candidates;
-    const pdb_node *nodes = candidates->tree->nodes.items;
-    size_t symbols = candidates->tree->symbols->count;
-    callers found = {blame, PDB_NEW(blame->pool, double, symbols), PDB_NEW(blame->pool, signed char, symbols)};
-    pdb_candidate_kind kind = candidates->list.items[blame->region.part].kind;
-    PDB_EACH (node, blame->region.nodes) {
-        if (candidates->of_node[kind][*node] != blame->region.part)
+/* For each symbol, how much of the change lies in or just below it. Callers that came or went are passed over. */
+static const double *find_callers(const pdb_blame *blame, double load) {
+    const pdb_candidates *all = blame->all;
+    const pdb_node *nodes = all->tree->nodes.items;
+    const double *shifts = pdb_blame_shifts(blame);
+    double *carried = PDB_NEW(blame->pool, double, all->tree->symbols->count);
+    pdb_candidate_kind kind = all->list.items[blame->region.candidate].kind;
+    PDB_EACH (start, blame->region.nodes) {
+        if (!pdb_region_starts_at(all, &blame->region, *start))
             continue;
-        double shift = (kind == PDB_SELF_OF ? blame->shifts : blame->below)[*node];
-        uint32_t caller = credit_caller(&found, kind == PDB_SELF_OF ? *node : nodes[*node].parent, shift);
-        if (kind != PDB_TOTAL_OF && caller)
-            credit_caller(&found, nodes[caller].parent, shift);
+        uint32_t node = kind == PDB_SELF_OF ? *start : nodes[*start].parent;
+        for (int callers = kind == PDB_TOTAL_OF ? 1 : 2; callers > 0; node = nodes[node].parent) {
+            carried[nodes[node].symbol] += shifts[*start];
+            callers -= !is_new_or_gone(blame, all->of_symbol[PDB_TOTAL_OF][nodes[node].symbol], load);
+            if (!node)
+                break;
+        }
     }
-    return found.carried;
+    return carried;
 }
 
 static bool is_neighbour(const pdb_blame *blame, const double *carried, uint32_t number) {
-    const pdb_candidate *blamed = &blame->judge->candidates->list.items[blame->region.part];
-    const pdb_candidate *part = &blame->judge->candidates->list.items[number];
-    if (part->kind == PDB_TOTAL_OF || blame->shared[number] > 0.1 * fmin(part->mass, blamed->mass))
+    const pdb_candidate *blamed = &blame->all->list.items[blame->region.candidate];
+    const pdb_candidate *other = &blame->all->list.items[number];
+    if (other->kind == PDB_TOTAL_OF || blame->shared[number] > (1 - PDB_ALIKE) * fmin(other->mass, blamed->mass))
         return false;
-    return carried[part->symbol] > MAIN_CALLER * fabs(blame->below[0]) ||
-           (blamed->kind == PDB_CALL_OF && part->kind == PDB_CALL_OF && part->callee == blamed->callee);
-}
-
-/* The logarithm of the ratio that most shares show, because of other changes at the same time; 0 if too few tell. */
-static double usual_drift(const pdb_blame *blame) {
-    const pdb_candidates *candidates = blame->judge->candidates;
-    double *drifts = PDB_NEW(blame->pool, double, candidates->list.count);
-    size_t count = 0;
-    for (uint32_t number = 1; blame->judge->measure == PDB_BY_SHARE && number < candidates->list.count; number++) {
-        const pdb_candidate *part = &candidates->list.items[number];
-        if (part->kind != PDB_SELF_OF || blame->shared[number] > 0 ||
-            part->mass < candidates->list.items[PDB_WHOLE].mass / WITNESS)
-            continue;
-        pdb_fit fit = recorded_step(blame, number, PDB_NONE);
-        if (fit.before > 0 && fit.after > 0)
-            drifts[count++] = log(fit.after / fit.before);
-    }
-    return count >= MIN_WITNESSES ? pdb_median(drifts, count) : 0;
+    return carried[other->symbol] > PDB_MAIN_CALLER ||
+           (blamed->kind == PDB_CALL_OF && other->kind == PDB_CALL_OF && other->callee == blamed->callee);
 }
 
 double pdb_blame_moved(const pdb_blame *blame) {
-    if (blame->region.part == PDB_WHOLE)
+    uint32_t blamed = blame->region.candidate;
+    if (blamed == PDB_WHOLE)
         return 0;
-    pdb_fit own = recorded_step(blame, blame->region.part, PDB_NONE);
-    double change = own.after - own.before;
-    if (!(change * pdb_fit_sign(&blame->fit) > 0))
-        return 0;
-    bool fresh = pdb_fit_is_fresh(&own);
-    const double *carried = find_callers(blame);
-    pdb_whole_change whole = pdb_change_of_whole(blame->judge, &blame->fit);
-    double drift = usual_drift(blame);
-    double made_up = 0;
-    for (uint32_t part = 1; part < blame->judge->candidates->list.count; part++) {
-        if (!is_neighbour(blame, carried, part))
+    double load = load_of(blame);
+    double change = blame->sums[1][blamed] - load * blame->sums[0][blamed];
+    bool is_new = is_new_or_gone(blame, blamed, load);
+    const double *carried = find_callers(blame, load);
+    bool like_new =
+        is_new || fabs(log(blame->sums[1][blamed] / (load * blame->sums[0][blamed]))) >= log(PDB_INLINING_RATIO);
+    double made_up = 0, together[] = {blame->sums[0][blamed], blame->sums[1][blamed]};
+    for (uint32_t other = 1; other < blame->all->list.count; other++) {
+        double counts[] = {blame->sums[0][other], blame->sums[1][other]};
+        if (!is_neighbour(blame, carried, other) ||
+            pdb_blame_misfit(blame, counts, load) < (is_new ? PDB_NEW_CODE_NEIGHBOUR_EVIDENCE : PDB_NEIGHBOUR_EVIDENCE))
             continue;
-        pdb_fit plain = recorded_step(blame, part, PDB_NONE);
-        /* Every share shrinks a little when one grows, so the test is against the others alone. */
-        double score = pdb_fit_is_fresh(&plain) ? plain.score : recorded_step(blame, part, blame->region.part).score;
-        double offset = (plain.before - plain.after) / change;
-        if (fabs(score) < (fresh ? BELIEVED_IF_FRESH : BELIEVED) || score * plain.score < 0 ||
-            pdb_is_diluted(&plain, whole))
+        if (!like_new && fabs(log(counts[1] / (load * counts[0]))) < log(PDB_NEIGHBOUR_RATIO))
             continue;
-        double own_drift = log(plain.after / plain.before);
-        if (own_drift * drift > 0 && fabs(own_drift) < 2 * fabs(drift))
-            continue;
-        if (fresh && pdb_fit_is_fresh(&plain) && offset >= PDB_MADE_UP && offset <= 1 / PDB_MADE_UP)
-            return offset;
+        double offset = (load * counts[0] - counts[1]) / change;
         /* An old neighbour that grew beside new code is a change of its own. */
-        made_up += offset > 0 || !fresh || pdb_fit_is_fresh(&plain) ? offset : 0;
+        if (offset < 0 && is_new && !is_new_or_gone(blame, other, load))
+            continue;
+        made_up += offset;
+        together[0] += counts[0];
+        together[1] += counts[1];
     }
-    return fmax(made_up, 0);
+    /* What is left over must stand out from the neighbours' noise too. */
+    bool unproven = like_new && made_up > 1 - PDB_MOVED_FRACTION &&
+                    pdb_blame_misfit(blame, together, load) < PDB_NEIGHBOUR_EVIDENCE;
+    return fmax(made_up, unproven);
 }

@@ -4,6 +4,7 @@
 
 enum {
     PROBED_POINTS = 4,
+    USUAL_HEAP_PERIOD = 512 * 1024,
     ENOUGH_VALUES = 100, /* for their least to be single samples, and their common divisor no accident */
 };
 
@@ -63,11 +64,15 @@ static pdb_sample_weight by_values(const pdb_sequence *history, pdb_pool *pool) 
     bool enough = seen.values.count >= ENOUGH_VALUES;
     bool time = pdb_same(history->resolved->metric->unit, "nanoseconds");
     /* No sampler ticks this fast, or samples the heap this densely. */
+    bool heap = pdb_same(history->resolved->metric->type, "heap") && pdb_same(history->resolved->metric->unit, "bytes");
+    if (divisor < 1024 && heap && !enough)
+        return (pdb_sample_weight){.size = fmin(small, USUAL_HEAP_PERIOD)};
     if (divisor < (time ? 1e4 : 1024))
         return enough ? (pdb_sample_weight){small, .known = true, .varies = true}
                       : (pdb_sample_weight){.size = divisor};
     /* A few round values share a divisor by accident, so trust none above the usual periods. */
-    return (pdb_sample_weight){enough ? divisor : fmin(divisor, time ? PDB_SECOND / 100.0 : 512 * 1024), .known = true};
+    return (pdb_sample_weight){enough ? divisor : fmin(divisor, time ? PDB_SECOND / 100.0 : USUAL_HEAP_PERIOD),
+                               .known = true};
 }
 
 pdb_sample_weight pdb_sample_weight_of(const pdb_sequence *history) {

@@ -1,25 +1,24 @@
 #include "regress/search.h"
 #include "regress/blame.h"
+#include "regress/statistics.h"
 #include <math.h>
 
 enum { MAX_ROUNDS = 400 };
-/* Below this chance a part may have moved along with another. */
-#define PROMISING 1e-3
 
 typedef struct explained {
-    uint32_t part;
+    uint32_t candidate;
     pdb_fit fit;
 } explained;
 
 typedef struct pass {
     pdb_search *search;
-    const pdb_judge *judge;
-    pdb_candidates *candidates;
+    const pdb_test_model *model;
+    pdb_candidates *all;
     pdb_pool *pool;
+    size_t count; /* of the candidates that are tested */
     pdb_fit *fits;
-    bool *settled; /* [part * bin_count + bin] */
-    bool *retired;
-    PDB_ARRAY(explained) history;
+    bool *settled; /* [candidate * bin_count + bin] */
+    PDB_ARRAY(explained) taken_out;
 } pass;
 
 const char *pdb_cause_name(pdb_cause cause) {
@@ -27,271 +26,308 @@ const char *pdb_cause_name(pdb_cause cause) {
     return names[cause];
 }
 
-static bool *settled_of(const pass *p, uint32_t part) {
-    return &p->settled[part * p->candidates->bin_count];
+static bool *settled_of(const pass *p, uint32_t candidate) {
+    return &p->settled[candidate * p->all->bin_count];
 }
 
-/* A level as the cost that it stands for: a share is taken against the rest of the service. */
-static double cost_at(const pdb_judge *judge, double level) {
-    return judge->measure == PDB_BY_SHARE ? level / fmax(1 - level, 1e-9) : level;
+/* A function that follows the traffic mix gets a second test, as a share of its caller, where the mix cancels. */
+static pdb_fit fit_candidate(const pass *p, uint32_t candidate) {
+    pdb_time_series series, within;
+    pdb_time_series_load(&series, p->model, p->all->remaining, candidate, PDB_WHOLE);
+    pdb_fit fit = pdb_fit_series(&series, settled_of(p, candidate));
+    uint32_t context = p->all->list.items[candidate].context;
+    bool noisy = 2 * fit.test.excess > fit.test.bin_variance;
+    if (fit.test.p_value <= PDB_ALPHA || !noisy || !context || p->model->measure != PDB_BY_SHARE)
+        return fit;
+    pdb_time_series_load(&within, p->model, p->all->remaining, candidate, context);
+    within.budget /= 2;
+    pdb_fit second = pdb_fit_series(&within, settled_of(p, candidate));
+    if (!(second.test.p_value <= PDB_ALPHA) || second.growth)
+        return fit;
+    pdb_test plain = pdb_test_step(&series, second.test.window);
+    double scale = (plain.before + plain.after) / (second.test.before + second.test.after);
+    second.test.before *= scale;
+    second.test.after *= scale;
+    return plain.effect / second.test.effect > 0.5 ? second : fit;
 }
 
-static double whole_level(const pass *p, const pdb_fit *fit) {
-    pdb_track whole;
-    pdb_judge_recorded(p->judge, PDB_WHOLE, &whole);
-    return pdb_track_level(&whole, fit->first, fit->end);
-}
-
-static bool is_large_enough(const pass *p, uint32_t part, const pdb_fit *fit) {
-    double change = fabs(fit->after - fit->before);
-    /* A sampled object stays in every later snapshot, so many snapshots know it no better than one. */
-    if (p->candidates->history->resolved->temporality == PDB_GAUGE && p->candidates->sample_weight.varies) {
-        double profiles = 0;
-        PDB_EACH (bin, p->candidates->history->bins)
-            profiles += bin->profiles;
-        double samples = p->candidates->list.items[PDB_WHOLE].mass / profiles / whole_level(p, fit);
-        if (change * samples < 4 * sqrt((fit->after + fit->before) * samples))
-            return false;
-    }
-    return part == PDB_WHOLE ||
-           change >= fmin(p->search->min_share ? p->search->min_share : 1, PDB_DEFAULT_MIN_SHARE) * whole_level(p, fit);
-}
-
-/* After a round, only the parts that could lead or be blamed are fitted again; all are before the search ends. */
-static void refit(pass *p, bool all) {
-    for (uint32_t part = 0; part < pdb_judge_count(p->judge); part++) {
-        const pdb_candidate *item = &p->candidates->list.items[part];
-        if (part % 256 == 0)
+/* After a round, only the candidates that could lead are fitted again; all are before the search ends. */
+static void refit(pass *p, bool every) {
+    for (uint32_t candidate = 0; candidate < p->count; candidate++) {
+        if (candidate % 256 == 0)
             pdb_poll();
-        /* A call from the root has nobody to blame but its callee. */
-        if (!item->testable || p->retired[part] || (item->kind == PDB_CALL_OF && !item->symbol))
-            p->fits[part] = (pdb_fit){.p_value = 1};
-        else if (all || p->fits[part].p_value <= PDB_FALSE_ALARMS)
-            p->fits[part] = pdb_judge_fit_in_context(p->judge, part, settled_of(p, part));
+        if (!p->all->list.items[candidate].testable)
+            p->fits[candidate].test.p_value = INFINITY;
+        else if (every || p->fits[candidate].test.p_value <= PDB_SUSPECT_ALPHA)
+            p->fits[candidate] = fit_candidate(p, candidate);
     }
 }
 
-/* The clearest change goes first, since a part that holds several fits one of them badly. */
+/* The whole service's remaining count for a unit of exposure. */
+static double whole_cost(const pass *p, size_t first, size_t end) {
+    double exposure = 0;
+    for (size_t bin = first; bin < end; bin++)
+        exposure += p->model->exposures[bin];
+    return pdb_candidate_sum(p->all, p->all->remaining, PDB_WHOLE, first, end) / exposure;
+}
+
+/* A cost as a share of the service. */
+static double share_at(const pass *p, const pdb_test *test, double cost) {
+    if (p->model->measure == PDB_BY_SHARE)
+        return cost / (1 + cost);
+    return cost / whole_cost(p, test->window.first, test->window.end);
+}
+
+static double size_of(const pass *p, const pdb_test *test) {
+    return fabs(share_at(p, test, test->after) - share_at(p, test, test->before));
+}
+
+static bool is_suspicious(const pass *p, const pdb_test *test) {
+    return test->p_value <= PDB_SUSPECT_ALPHA && fabs(test->effect) >= log(PDB_SUSPECT_RATIO) &&
+           size_of(p, test) >= PDB_SUSPECT_SHARE;
+}
+
+/* How much of the counts the change explains. Of two readings of the same shares, the whole's cost tells the likelier.
+ */
+static double merit_of(const pass *p, uint32_t candidate) {
+    const pdb_test *test = &p->fits[candidate].test;
+    pdb_contrast window = test->window;
+    double counts[] = {pdb_candidate_sum(p->all, p->all->remaining, candidate, window.first, window.split),
+                       pdb_candidate_sum(p->all, p->all->remaining, candidate, window.resume, window.end)};
+    double wholes[] = {pdb_candidate_sum(p->all, p->all->remaining, PDB_WHOLE, window.first, window.split),
+                       pdb_candidate_sum(p->all, p->all->remaining, PDB_WHOLE, window.resume, window.end)};
+    double whole_change = log(whole_cost(p, window.resume, window.end) / whole_cost(p, window.first, window.split));
+    if (p->model->measure != PDB_BY_SHARE)
+        return pdb_deviance_of_ratio(counts, wholes[1] / wholes[0] / exp(whole_change));
+    double rest[] = {wholes[0] - counts[0], wholes[1] - counts[1]};
+    double merit =
+        pdb_deviance_of_ratio(counts, wholes[1] / wholes[0]) + pdb_deviance_of_ratio(rest, wholes[1] / wholes[0]);
+    merit *= test->effect > 0 ? PDB_RISE_FIRST : counts[0] > rest[0] ? PDB_UNLIKELY : 1;
+    return merit * (whole_change * copysign(1, test->effect) < -PDB_TOLERANCE ? PDB_UNLIKELY : 1);
+}
+
+/* Proven changes go before suspects. */
 static uint32_t find_leader(const pass *p) {
     uint32_t leader = PDB_NONE;
-    for (uint32_t part = 0; part < pdb_judge_count(p->judge); part++) {
-        const pdb_fit *fit = &p->fits[part];
-        if (!fit->fleeting && pdb_judge_chance(p->judge, part, fit) <= PDB_FALSE_ALARMS &&
-            (leader == PDB_NONE || fabs(fit->score) > fabs(p->fits[leader].score)) && is_large_enough(p, part, fit))
-            leader = part;
+    double best = 0;
+    bool best_proven = false;
+    for (uint32_t candidate = 0; candidate < p->count; candidate++) {
+        const pdb_test *test = &p->fits[candidate].test;
+        double least = fmin(p->search->min_share ? p->search->min_share : 1, PDB_DEFAULT_MIN_SHARE);
+        bool proven = test->p_value <= PDB_ALPHA && size_of(p, test) >= least;
+        if (!proven && (best_proven || !is_suspicious(p, test)))
+            continue;
+        double merit = merit_of(p, candidate);
+        if (leader == PDB_NONE || proven > best_proven || merit > best) {
+            leader = candidate;
+            best = merit;
+            best_proven = proven;
+        }
     }
     return leader;
 }
 
-static void settle(pass *p, uint32_t part, const pdb_fit *fit) {
-    settled_of(p, part)[fit->growth ? 0 : fit->split] = true;
-}
-
-/* Moved cost stays in the counts, where its later changes can be seen. The parts that it moved with step over it. */
-static void step_over(pass *p, const pdb_blame *blame) {
-    const double *within = pdb_region_overlaps(blame->pool, p->candidates, &blame->region, blame->shifts);
-    for (uint32_t part = 0; part < pdb_judge_count(p->judge); part++) {
-        const pdb_fit *fit = &p->fits[part];
-        double carried = within[part] * pdb_fit_sign(&blame->fit) / (fit->after - fit->before);
-        bool same = fit->p_value < PROMISING && pdb_fits_coincide(fit, &blame->fit) && carried > 0.4 && carried < 2;
-        if (same || part == blame->region.part) {
-            settle(p, part, fit);
-            p->retired[part] |= fit->growth;
-        }
-    }
-}
-
-/* Scales the costlier side down to the other. A step that ended an excursion is undone only as far as its start.
+/* Scales the costlier side down to the cheaper, which takes the change out of callers, callees and all other shares.
  * Scaling would erase new code altogether, so beyond its next step only its first cost is taken away. */
-static void take_out(pass *p, const pdb_region *region, const pdb_fit *fit, bool excursion) {
-    const pdb_judge *judge = p->judge;
-    pdb_track track;
-    pdb_judge_track(judge, region->part, &track);
-    double low = cost_at(judge, fmin(fit->before, fit->after));
-    double high = cost_at(judge, fmax(fit->before, fit->after));
+static void take_out(pass *p, const pdb_region *region, const pdb_fit *fit, double low, double high) {
+    const pdb_bin *bins = p->all->history->bins.items;
+    pdb_contrast window = fit->test.window;
+    pdb_time_series series;
+    pdb_time_series_load(&series, p->model, p->all->remaining, region->candidate, PDB_WHOLE);
+    size_t margin = !p->all->history->fixed_split;
     double factors[PDB_MAX_BINS];
-    for (size_t bin = 0; bin < p->candidates->bin_count; bin++) {
-        double seen = cost_at(judge, pdb_track_level(&track, bin, bin + 1));
-        double fitted = cost_at(judge, pdb_fit_level(fit, p->candidates->history, bin));
-        bool within = bin >= fit->first && bin < fit->end;
-        bool straddles = !fit->growth && !p->candidates->history->fixed_split && bin <= fit->split + fit->blur &&
-                         bin + 1 + fit->blur >= fit->split;
-        if (straddles && seen > low && seen < high)
-            factors[bin] = low / seen;
-        else if (fitted <= low || (excursion && !within))
-            factors[bin] = 1;
+    for (size_t bin = 0; bin < series.bins; bin++) {
+        double seen = pdb_time_series_cost(&series, bin, bin + 1);
+        bool costly =
+            pdb_fit_rises(fit) ? bin >= window.resume && bin < fit->reach : bin < window.split && bin >= fit->reach;
+        bool straddles = bin + margin >= window.split && bin < window.resume + margin && bins[bin].profiles > 1;
+        if (fit->growth) {
+            double age = bin >= window.split ? bins[bin].position - bins[window.split - 1].position : 0;
+            factors[bin] = low / fmax(fit->test.before + fit->slope * age, fmax(low, 1e-12));
+        } else if ((straddles && seen < high) || (bin >= window.split && bin < window.resume))
+            factors[bin] = seen > low ? low / seen : 1;
+        else if (costly && pdb_is_new_or_gone(low, high) && (bin < window.first || bin >= window.end))
+            factors[bin] = seen > high - low ? 1 - (high - low) / seen : 0;
         else
-            factors[bin] = within || !pdb_fit_is_fresh(fit) ? low / fitted
-                           : seen > high - low              ? 1 - (high - low) / seen
-                                                            : 0;
+            factors[bin] = costly ? low / high : 1;
     }
-    pdb_region_scale(p->candidates, region, factors);
-    settle(p, region->part, fit);
+    pdb_region_scale(p->all, region, factors);
 }
 
-/* The change less what moved: the cheaper side is credited with that. */
-static pdb_fit net_of(pdb_fit fit, double moved) {
-    *(fit.before < fit.after ? &fit.before : &fit.after) += moved * fabs(fit.after - fit.before);
-    return fit;
+static bool coincide(const pdb_fit *a, const pdb_fit *b) {
+    return a->test.window.split <= b->test.window.resume + 1 && b->test.window.split <= a->test.window.resume + 1;
 }
 
 /* Whether it is what was left of an earlier change, which was not spread evenly over that one's stacks. */
-static bool is_remainder(const pass *p, const pdb_blame *blame) {
-    const pdb_candidate *list = p->candidates->list.items;
-    PDB_EACH (earlier, p->history) {
-        bool whole = list[earlier->part].mass > 0.9 * list[PDB_WHOLE].mass && earlier->part != blame->region.part &&
-                     pdb_fit_sign(&earlier->fit) == pdb_fit_sign(&blame->fit);
-        bool same_time = pdb_fits_coincide(&earlier->fit, &blame->fit) &&
-                         (earlier->fit.growth == blame->fit.growth || earlier->part == blame->region.part);
-        if (!whole && same_time && blame->shared[earlier->part] > 0.5 * list[blame->region.part].mass)
+static bool is_remainder(const pass *p, const pdb_blame *blame, const pdb_fit *fit) {
+    PDB_EACH (earlier, p->taken_out) {
+        if (coincide(&earlier->fit, fit) && earlier->candidate != PDB_WHOLE && (earlier->fit.growth || !fit->growth) &&
+            2 * blame->shared[earlier->candidate] > p->all->list.items[blame->region.candidate].mass)
             return true;
     }
     return false;
 }
 
+/* Some of an inlined function's instructions are charged to its caller, which so gets a little of its change. */
+static bool is_spill(const pass *p, const pdb_change *change) {
+    const pdb_candidate *blamed = &p->all->list.items[change->candidate];
+    PDB_EACH (source, p->search->changes)
+        if (blamed->kind == PDB_SELF_OF && source->cause == change->cause && source->path.count >= 2 &&
+            pdb_same(source->path.items[source->path.count - 2], pdb_symbol_name(p->all, blamed->symbol)) &&
+            coincide(&source->fit, &change->fit) && change->size < (1 - PDB_MOVED_FRACTION) * source->size)
+            return true;
+    return false;
+}
+
 /* Taking out one change can seem to make another, so each must also show in the counts as recorded. */
-static bool is_recorded(const pdb_blame *blame, const pdb_track *recorded) {
-    const pdb_fit *fit = &blame->fit;
-    pdb_track calm = *recorded;
-    pdb_track_drop_spikes(&calm);
-    pdb_fit seen = pdb_fit_step(&calm, fit->first, blame->middle, fit->end);
-    if (!((seen.after - seen.before) / (fit->after - fit->before) > (fit->growth ? 0.2 : 0.5)))
+static bool is_recorded(const pass *p, uint32_t candidate, const pdb_test *test) {
+    pdb_time_series series;
+    pdb_time_series_load(&series, p->model, p->all->recorded, candidate, PDB_WHOLE);
+    pdb_drop_spikes(&series);
+    pdb_test seen = pdb_test_step(&series, test->window);
+    return (seen.after - seen.before) / (test->after - test->before) > 0.5;
+}
+
+/* Whether the change is more than a shift in the machine's state could make, and than the user cares for. */
+static bool is_large_enough(const pass *p, const pdb_change *change) {
+    const pdb_test *test = &change->fit.test;
+    const pdb_search *search = p->search;
+    double least = p->model->measure == PDB_BY_RATE ? PDB_DEFAULT_MIN_RATE_CHANGE : PDB_DEFAULT_MIN_CHANGE;
+    if (!(fabs(change->ratio - 1) >= (search->min_change ? search->min_change : least)))
         return false;
-    seen.dispersion = fit->dispersion;
-    return fit->growth || pdb_fit_lasts(&seen, recorded);
-}
-
-/* Where the work done is known, a share that grew while its cost for each unit of work did not is no regression. */
-static bool holds_per_work(const pdb_blame *blame) {
-    const pdb_candidates *candidates = blame->judge->candidates;
-    if (blame->judge->measure != PDB_BY_SHARE || !candidates->history->has_work)
-        return true;
-    pdb_track track;
-    pdb_judge_recorded(blame->judge, blame->region.part, &track);
-    memcpy(track.exposures, blame->judge->exposures, sizeof track.exposures);
-    double before = pdb_track_level(&track, blame->fit.first, blame->middle);
-    double after = pdb_track_level(&track, blame->middle, blame->fit.end);
-    return pdb_fit_sign(&blame->fit) * (after - before) > PDB_DEFAULT_MIN_CHANGE * before;
-}
-
-static bool is_worth_reporting(const pass *p, const pdb_change *change) {
-    double least = p->judge->measure == PDB_BY_RATE ? PDB_DEFAULT_MIN_RATE_CHANGE : PDB_DEFAULT_MIN_CHANGE;
-    return fabs(change->ratio - 1) >= (p->search->min_change ? p->search->min_change : least) &&
-           fabs(change->fit.after - change->fit.before) >= p->search->min_share * whole_level(p, &change->fit);
-}
-
-/* The leader may have seen other steps that the blamed part's own fit ran across. */
-static pdb_fit narrow(const pdb_judge *judge, uint32_t part, pdb_fit fit, const pdb_fit *leader) {
-    if (fit.growth || fit.blur || leader->growth || fit.split <= leader->first || fit.split >= leader->end)
-        return fit;
-    pdb_track track;
-    pdb_judge_track(judge, part, &track);
-    pdb_track_drop_spikes(&track);
-    size_t first = leader->first > fit.first ? leader->first : fit.first;
-    pdb_fit narrowed = pdb_fit_step(&track, first, fit.split, leader->end < fit.end ? leader->end : fit.end);
-    bool narrower = narrowed.first > fit.first || narrowed.end < fit.end;
-    if (narrowed.end && narrower && pdb_fit_sign(&narrowed) == pdb_fit_sign(&fit)) {
-        fit.first = narrowed.first;
-        fit.end = narrowed.end;
-        fit.before = narrowed.before;
-        fit.after = narrowed.after;
+    if (p->model->measure == PDB_BY_LEVEL) {
+        double exposure = 0, snapshots = 0;
+        for (size_t bin = test->window.resume; bin < test->window.end; bin++) {
+            exposure += p->model->exposures[bin];
+            snapshots += p->all->history->bins.items[bin].profiles;
+        }
+        return change->size >= search->min_share &&
+               pdb_gauge_really_differs(p->all, test->before * exposure / snapshots,
+                                        test->after * exposure / snapshots);
     }
+    if (search->min_share || change->candidate == PDB_WHOLE)
+        return change->size >= search->min_share;
+    double allowance = pdb_test_allowance(test);
+    double high = share_at(p, test, fmax(test->before, test->after));
+    if (p->all->list.items[change->candidate].owner != PDB_PROGRAM &&
+        high - change->size / 2 < PDB_RUNTIME_FLOOR * allowance)
+        return false;
+    /* What lies outside a function that holds most of the service is mostly the runtime. */
+    return change->size >= (high - change->size > 0.5 ? PDB_RUNTIME_FLOOR : PDB_SHARE_FLOOR) * allowance;
+}
+
+/* Whether the history's shape lets it stand. It may become a suspect. */
+static bool stands(const pass *p, pdb_change *change) {
+    const pdb_fit *fit = &change->fit;
+    const pdb_sequence *history = p->all->history;
+    pdb_contrast window = fit->test.window;
+    bool rise = change->cause == PDB_REGRESSION;
+    /* Load comes back after a holiday; but code that was faster for a while and is slow again has regressed. */
+    if (!fit->lasts || (fit->returns && (!rise || p->model->measure == PDB_BY_RATE)))
+        return false;
+    if (fit->recurs) {
+        bool deployed = false;
+        for (size_t point = history->bins.items[window.split].first; point < history->bins.items[window.resume].end;
+             point++)
+            deployed |= history->points.items[point].deploy;
+        if (!deployed)
+            return false;
+        change->suspect = true;
+    }
+    if (!change->suspect)
+        return true;
+    bool provable = window.end == history->bins.count && pdb_test_runs_needed(&fit->test, history->fixed_split);
+    bool old = !history->fixed_split && history->bins.count - window.split >= PDB_MAX_SUSPECT_BINS;
+    bool drift = !provable && (old || fit->test.p_value > PDB_UNPROVABLE_ALPHA);
+    return rise && !drift && is_suspicious(p, &fit->test);
+}
+
+/* The blamed candidate's own test of the leader's change. It may borrow the leader's proof, if it comes near. */
+static pdb_fit fit_of_blamed(const pass *p, uint32_t leader, uint32_t blamed) {
+    const pdb_fit *lead = &p->fits[leader], *own = &p->fits[blamed];
+    pdb_fit fit = *own;
+    bool same = own->test.p_value <= PDB_ALPHA && own->test.effect * lead->test.effect > 0 && coincide(own, lead);
+    if (blamed != leader && !same) {
+        pdb_time_series series;
+        pdb_time_series_load(&series, p->model, p->all->remaining, blamed, PDB_WHOLE);
+        fit = pdb_fit_like(&series, lead);
+    }
+    if (fit.test.p_value > PDB_ALPHA && fit.test.p_value <= PDB_SUSPECT_ALPHA)
+        fit.test.p_value = fmin(fit.test.p_value, lead->test.p_value);
     return fit;
 }
 
-double pdb_change_size(const pdb_change *change) {
-    return change->judge->candidates->list.items[change->part].mass * (1 - fmin(change->ratio, 1 / change->ratio));
-}
-
-/* Some of an inlined function's instructions are charged to its caller, which so gets a little of its change. */
-static bool is_spill(const pass *p, const pdb_change *change, const pdb_change *source) {
-    const pdb_candidate *part = &p->candidates->list.items[change->part];
-    return part->kind == PDB_SELF_OF && source->cause == change->cause && source->path.count >= 2 &&
-           pdb_same(source->path.items[source->path.count - 2], pdb_symbol_name(p->candidates, part->symbol)) &&
-           source->fit.growth == change->fit.growth && pdb_fits_coincide(&source->fit, &change->fit) &&
-           pdb_change_size(change) < pdb_change_size(source) / 4;
-}
-
-/* A change may turn out to be a piece of a wider one at the same time. That replaces it, unless it adds little. */
-static void report(pass *p, const pdb_blame *blame, pdb_change change, const pdb_track *recorded) {
-    const pdb_candidate *list = p->candidates->list.items;
-    pdb_search *search = p->search;
-    change.path = pdb_blame_path(search->pool, blame);
-    change.alike = pdb_blame_alike(search->pool, blame);
-    PDB_EACH (earlier, search->changes) {
-        if (is_spill(p, &change, earlier))
-            return;
-        bool piece = earlier->cause == change.cause && change.cause != PDB_MOVED && !earlier->fit.growth &&
-                     !change.fit.growth && pdb_fits_coincide(&earlier->fit, &change.fit) &&
-                     list[change.part].mass < 0.9 * list[PDB_WHOLE].mass &&
-                     blame->shared[earlier->part] > 0.8 * list[earlier->part].mass &&
-                     list[earlier->part].mass > 0.2 * list[change.part].mass;
-        if (!piece)
+/* The leader's window, up to the nearest clear steps of other functions, which would confuse the blame. */
+static pdb_contrast window_for_blame(const pass *p, uint32_t leader) {
+    pdb_contrast window = p->fits[leader].test.window;
+    for (const pdb_fit *other = p->fits; other < p->fits + p->count && !p->fits[leader].growth; other++) {
+        pdb_contrast theirs = other->test.window;
+        if (other->growth || !(other->test.p_value <= PDB_CLEAR_ALPHA))
             continue;
-        if (pdb_change_size(&change) > pdb_change_size(earlier) / 2) {
-            change.ratio = cost_at(p->judge, pdb_track_level(recorded, change.fit.split, change.fit.end)) /
-                           cost_at(p->judge, pdb_track_level(recorded, change.fit.first, change.fit.split));
-            *earlier = change;
-        }
-        return;
+        if (theirs.resume > window.first && theirs.resume + PDB_MIN_BINS <= window.split)
+            window.first = theirs.resume;
+        if (theirs.split < window.end && window.resume + PDB_MIN_BINS <= theirs.split)
+            window.end = theirs.split;
     }
-    PDB_PUSH(search->pool, search->changes, change);
+    return window;
 }
 
 static void explain(pass *p, uint32_t leader) {
-    const pdb_judge *judge = p->judge;
     pdb_pool *scratch = pdb_pool_new(p->pool);
-    uint32_t part = pdb_blame_part(scratch, judge, p->fits, leader);
-    pdb_fit narrowed = narrow(judge, part, p->fits[part], &p->fits[leader]);
-    pdb_blame blame = pdb_blame_new(scratch, judge, part, &narrowed);
-    const pdb_fit *fit = &blame.fit;
-    pdb_change change = {judge, part, pdb_fit_sign(fit) > 0 ? PDB_REGRESSION : PDB_IMPROVEMENT, *fit};
-    change.ratio = cost_at(judge, fit->after) / cost_at(judge, fit->before);
-    change.p_value = pdb_judge_chance(judge, part, fit);
-    change.p_value =
-        change.p_value <= PDB_FALSE_ALARMS ? change.p_value : pdb_judge_chance(judge, leader, &p->fits[leader]);
-
-    pdb_track recorded;
-    pdb_judge_recorded(judge, part, &recorded);
-    /* Load comes back after a holiday; but code that was faster for a while and is slow again has regressed. */
-    bool excursion =
-        (change.cause == PDB_IMPROVEMENT || judge->measure == PDB_BY_RATE) && pdb_fit_undoes(fit, &recorded);
-    excursion |= fit->fleeting;
-    bool real = !excursion && is_recorded(&blame, &recorded) && !is_remainder(p, &blame) && holds_per_work(&blame);
-    double moved = pdb_blame_moved(&blame);
-    if (moved > 0)
-        step_over(p, &blame);
-    if (moved >= PDB_MADE_UP) {
-        change.cause = PDB_MOVED;
-    } else {
-        pdb_fit net = net_of(*fit, moved);
-        take_out(p, &blame.region, &net, excursion);
-        PDB_PUSH(p->pool, p->history, (explained){part, *fit});
-        /* Code that took another's place is measured against that. */
-        if (pdb_fit_is_fresh(fit))
-            change.ratio = cost_at(judge, net.after) / cost_at(judge, net.before);
+    pdb_blame blame = pdb_blame_new(scratch, p->model, window_for_blame(p, leader), leader);
+    if (p->count > 1)
+        pdb_blame_best(&blame);
+    uint32_t blamed = blame.region.candidate;
+    pdb_fit fit = fit_of_blamed(p, leader, blamed);
+    const pdb_test *test = &fit.test;
+    /* A wider candidate must not water a change down to nothing. */
+    if (p->all->list.items[blamed].mass > p->all->list.items[leader].mass && test->p_value > PDB_ALPHA &&
+        !is_suspicious(p, test)) {
+        blame = pdb_blame_new(scratch, p->model, window_for_blame(p, leader), blamed = leader);
+        fit = p->fits[leader];
     }
-    if (real && is_worth_reporting(p, &change))
-        report(p, &blame, change, &recorded);
+    settled_of(p, leader)[p->fits[leader].growth ? 0 : p->fits[leader].test.window.split] = true;
+    settled_of(p, blamed)[fit.growth ? 0 : test->window.split] = true;
+
+    pdb_change change = {.model = p->model, .candidate = blamed, .fit = fit, .size = size_of(p, test)};
+    change.cause = pdb_fit_rises(&fit) ? PDB_REGRESSION : PDB_IMPROVEMENT;
+    change.suspect = !(test->p_value <= PDB_ALPHA);
+    change.ratio = test->after / test->before;
+    bool real = test->p_value <= PDB_SUSPECT_ALPHA && is_recorded(p, blamed, test) && !is_remainder(p, &blame, &fit);
+    double moved = pdb_blame_moved(&blame);
+    if (moved >= PDB_MOVED_FRACTION) {
+        change.cause = PDB_MOVED;
+    } else if (p->count > 1 && test->p_value <= PDB_SUSPECT_ALPHA) {
+        /* Moved cost stays in the counts, where its later changes can be seen. */
+        double high = fmax(test->before, test->after);
+        double low = high - (1 - moved) * fabs(test->after - test->before);
+        take_out(p, &blame.region, &fit, low, high);
+        PDB_PUSH(p->pool, p->taken_out, (explained){blamed, fit});
+        /* Code that took another's place is measured against that. */
+        if (pdb_is_new_or_gone(test->before, test->after))
+            change.ratio = pdb_fit_rises(&fit) ? high / low : low / high;
+    }
+    if (real && stands(p, &change) && is_large_enough(p, &change)) {
+        change.path = pdb_blame_path(p->search->pool, &blame);
+        change.alike = pdb_blame_alike(p->search->pool, &blame);
+        if (!is_spill(p, &change))
+            PDB_PUSH(p->search->pool, p->search->changes, change);
+    }
     pdb_pool_free(scratch);
 }
 
-void pdb_search_with(pdb_search *search, const pdb_judge *judge) {
-    pass p = {search, judge, judge->candidates, pdb_pool_new(search->pool)};
-    size_t count = pdb_judge_count(judge);
-    p.fits = PDB_NEW(p.pool, pdb_fit, count);
-    p.settled = PDB_NEW(p.pool, bool, count *p.candidates->bin_count);
-    p.retired = PDB_NEW(p.pool, bool, count);
-    PDB_EACH (change, search->changes)
-        if (change->cause != PDB_MOVED && judge->measure != PDB_BY_RATE)
-            PDB_PUSH(p.pool, p.history, (explained){change->part, change->fit});
+void pdb_search_with(pdb_search *search, const pdb_test_model *model) {
+    pass p = {.search = search, .model = model, .all = model->candidates, .pool = pdb_pool_new(search->pool)};
+    p.count = model->measure == PDB_BY_SHARE || model->measure == PDB_BY_LEVEL ? p.all->list.count : 1;
+    p.fits = PDB_NEW(p.pool, pdb_fit, p.count);
+    p.settled = PDB_NEW(p.pool, bool, p.count *p.all->bin_count);
     size_t rounds = 0;
-    for (bool all = true; rounds < MAX_ROUNDS;) {
-        refit(&p, all);
+    for (bool every = true; rounds < MAX_ROUNDS;) {
+        refit(&p, every);
         uint32_t leader = find_leader(&p);
-        if (leader == PDB_NONE && all)
+        if (leader == PDB_NONE && every)
             break;
-        all = leader == PDB_NONE;
+        every = leader == PDB_NONE;
         if (leader != PDB_NONE) {
             explain(&p, leader);
             rounds++;

@@ -1,5 +1,6 @@
 #include "regress/sequence.h"
 #include "base/clock.h"
+#include "regress/thresholds.h"
 #include <math.h>
 
 enum {
@@ -57,19 +58,48 @@ double pdb_measurement_total(const pdb_measurement *measurement) {
     return (double)measurement->total * (double)measurement->scale / (double)pdb_power_of_ten(measurement->decimals);
 }
 
+/* A version's profiles so far, and when its last is. */
+typedef struct version_span {
+    uint32_t release;
+    double first_ns, last_ns, profiles;
+} version_span;
+
+/* A version that outlasts the one that followed it has been rolled back to, which makes it a new release. */
 static void number_releases(pdb_sequence *history) {
-    pdb_interner seen = {.pool = history->pool};
+    pdb_interner names = {.pool = history->pool};
+    PDB_ARRAY(version_span) spans = {0};
     PDB_EACH (point, history->points) {
-        if (!point->version)
-            continue;
-        size_t known = seen.keys.count;
-        point->release = pdb_intern_text(&seen, point->version) + 1;
-        point->deploy = point->release > known && point != history->points.items;
+        double time_ns = (double)point->measurement->time_ns;
+        point->release = pdb_intern_text(&names, point->version ? point->version : "");
+        if (point->release == spans.count)
+            PDB_PUSH(history->pool, spans, (version_span){.first_ns = time_ns});
+        spans.items[point->release].last_ns = time_ns;
+        spans.items[point->release].profiles++;
+    }
+    const version_span *newest = NULL;
+    uint32_t releases = 0;
+    PDB_EACH (point, history->points) {
+        version_span *span = &spans.items[point->release];
+        double gap = newest ? (newest->last_ns - newest->first_ns) / newest->profiles : 0;
+        bool rolled_back = history->by_time && newest && span != newest &&
+                           (double)point->measurement->time_ns > newest->last_ns + PDB_SILENT_GAPS * gap;
+        if (point->version && (!span->release || rolled_back)) {
+            point->deploy = point != history->points.items;
+            span->release = ++releases;
+            newest = span;
+        }
+        point->release = point->version ? span->release : releases;
     }
 }
 
-/* Whether the point has another rank or time than the one before it. */
-static bool starts_unit(const pdb_sequence *history, size_t point) {
+static int release_order(const void *a, const void *b, void *context) {
+    const pdb_point *x = a;
+    const pdb_point *y = b;
+    return x->release != y->release ? PDB_ORDER(x->release, y->release)
+                                    : time_order(x->measurement, y->measurement, context);
+}
+
+bool pdb_point_starts_unit(const pdb_sequence *history, size_t point) {
     const pdb_point *at = &history->points.items[point];
     return history->by_time ? at->measurement->time_ns != at[-1].measurement->time_ns
                             : !pdb_same(at->rank, at[-1].rank);
@@ -80,9 +110,9 @@ static bool starts_step(const pdb_sequence *history, size_t point, int64_t step_
            pdb_step_start(pdb_point_time(history, point - 1), step_ns);
 }
 
-static void add_bin(pdb_sequence *history, size_t first, size_t end) {
+void pdb_sequence_add_bin(pdb_sequence *history, size_t first, size_t end) {
     pdb_bin bin = {.first = first, .end = end};
-    bin.may_start = history->by_time || (first && starts_unit(history, first));
+    bin.may_start = history->by_time || (first && pdb_point_starts_unit(history, first));
     for (size_t point = first; point < end; point++) {
         const pdb_measurement *measurement = history->points.items[point].measurement;
         bin.profiles += (double)measurement->weight;
@@ -107,26 +137,26 @@ static size_t count_steps(const pdb_sequence *history, size_t first, size_t end,
  * at either end it joins its neighbour. */
 static void bin_by_days(pdb_sequence *history, size_t first, size_t end, size_t most) {
     int64_t step_ns = PDB_DAY;
-    while (count_steps(history, first, end, step_ns) > most)
+    while (count_steps(history, first, end, step_ns) > most && step_ns < INT64_MAX / 2)
         step_ns = step_ns == 2 * PDB_DAY ? 7 * PDB_DAY : 2 * step_ns;
     size_t half = (end - first) / count_steps(history, first, end, step_ns) / 2;
-    size_t start = first;
+    size_t start = first, limit = history->bins.count + most;
     for (size_t point = first + 1; point < end; point++) {
         bool sliver = (point - first < half && pdb_sequence_span(history, first, point) < step_ns / 2) ||
                       (end - point < half && pdb_sequence_span(history, point, end) < step_ns / 2);
-        if (starts_step(history, point, step_ns) && !sliver) {
-            add_bin(history, start, point);
+        if (starts_step(history, point, step_ns) && !sliver && history->bins.count + 1 < limit) {
+            pdb_sequence_add_bin(history, start, point);
             start = point;
         }
     }
-    add_bin(history, start, end);
+    pdb_sequence_add_bin(history, start, end);
 }
 
 /* Profiles of one time or rank share their luck, so they stay together where that leaves enough bins. */
 static void bin_by_count(pdb_sequence *history, size_t first, size_t end) {
     size_t units = 1;
     for (size_t point = first + 1; point < end; point++)
-        units += starts_unit(history, point);
+        units += pdb_point_starts_unit(history, point);
     bool whole_units = units >= MIN_UNITS;
     size_t size = (whole_units ? units : end - first) / (CHUNKS + 1) + 1;
     bool by_days = history->by_time && pdb_sequence_span(history, first, end) > PDB_DAY &&
@@ -134,21 +164,22 @@ static void bin_by_count(pdb_sequence *history, size_t first, size_t end) {
     size_t start = first;
     size_t held = 1;
     for (size_t point = first + 1; point < end; point++) {
-        bool boundary = starts_unit(history, point);
+        bool boundary = pdb_point_starts_unit(history, point);
         if (whole_units && !boundary)
             continue;
         if (held++ >= size || (boundary && !whole_units) || (by_days && starts_step(history, point, PDB_DAY))) {
-            add_bin(history, start, point);
+            pdb_sequence_add_bin(history, start, point);
             start = point;
             held = 1;
         }
     }
-    add_bin(history, start, end);
+    pdb_sequence_add_bin(history, start, end);
 }
 
 static void add_bins(pdb_sequence *history, size_t first, size_t most) {
     size_t end = history->points.count;
-    if (history->by_time && end - first > CHUNKS && count_steps(history, first, end, PDB_DAY) >= MIN_DAYS)
+    if (history->by_time && end - first > CHUNKS && count_steps(history, first, end, PDB_DAY) >= MIN_DAYS &&
+        pdb_sequence_span(history, first, end) >= (MIN_DAYS - 2) * PDB_DAY)
         bin_by_days(history, first, end, most);
     else if (end > first)
         bin_by_count(history, first, end);
@@ -174,7 +205,10 @@ pdb_sequence *pdb_sequence_new(pdb_pool *pool, const pdb_merge *merge, const pdb
     }
     if (order_by)
         pdb_sort(history->points.items, count, sizeof(pdb_point), rank_order, NULL);
+    history->version_label = version_label;
     number_releases(history);
+    if (!order_by)
+        pdb_sort(history->points.items, count, sizeof(pdb_point), release_order, NULL);
     add_bins(history, 0, PDB_MAX_BINS);
     return history;
 }
@@ -209,7 +243,7 @@ static void pass_on(void *context, const pdb_resolved_samples *samples) {
     to->visit(to->context, to->first + samples->bucket, samples, to->unit);
 }
 
-/* Scans `count` bins of one scope, or as many points if `bins` is NULL. */
+/* Scans `count` bins of one side, or as many points if `bins` is NULL. */
 static void scan(const pdb_sequence *history, const pdb_resolved_selection *resolved, const pdb_bin *bins, size_t count,
                  relay to) {
     if (!count)

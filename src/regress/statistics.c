@@ -85,14 +85,32 @@ double pdb_median(double *values, size_t count) {
     return (lower + upper) / 2;
 }
 
-static double poisson_deviance(double count, double mean) {
+static int value_order(const void *a, const void *b, void *context) {
+    (void)context;
+    return PDB_ORDER(((const pdb_weighted_value *)a)->value, ((const pdb_weighted_value *)b)->value);
+}
+
+double pdb_weighted_median(pdb_weighted_values *values) {
+    pdb_sort(values->items, values->count, sizeof *values->items, value_order, NULL);
+    double left = 0;
+    PDB_EACH (one, *values)
+        left += one->weight / 2;
+    PDB_EACH (one, *values) {
+        left -= one->weight;
+        if (left <= 0)
+            return one->value;
+    }
+    return 0;
+}
+
+double pdb_deviance(double count, double mean) {
     if (count <= 0)
         return 2 * fmax(mean, 0);
     mean = fmax(mean, count * 1e-9);
-    return 2 * (count * log1p((count - mean) / mean) - (count - mean));
+    return fmax(2 * (count * log1p((count - mean) / mean) - (count - mean)), 0);
 }
 
-double pdb_deviance(double count, double exposure, double level, bool binomial) {
-    double deviance = poisson_deviance(count, level * exposure);
-    return binomial ? deviance + poisson_deviance(exposure - count, (1 - level) * exposure) : deviance;
+double pdb_deviance_of_ratio(const double counts[2], double ratio) {
+    double sum = counts[0] + counts[1], first = sum / (1 + ratio);
+    return pdb_deviance(counts[0], first) + pdb_deviance(counts[1], sum - first);
 }

@@ -2,19 +2,27 @@
 #ifndef PDB_REGRESS_STATISTICS_H
 #define PDB_REGRESS_STATISTICS_H
 
-#include <stdbool.h>
-#include <stddef.h>
+#include "base/pool.h"
 
-/* The chance that Student's t with `degrees` degrees is further from zero than `t`. */
+/* Two-sided, for Student's t with so many degrees of freedom. */
 double pdb_t_p_value(double t, double degrees);
-/* The t whose tail is `p_value`. */
+/* The t that has this two-sided p-value. */
 double pdb_t_critical(double p_value, double degrees);
 
-/* Reorders the values; 0 if there are none. */
+/* Both reorder the values, and give 0 if there are none. */
 double pdb_median(double *values, size_t count);
 
-/* Twice the log-likelihood that a count loses when its mean is taken to be `level * exposure`: binomial if the
- * exposure is the count's whole, else Poisson. */
-double pdb_deviance(double count, double exposure, double level, bool binomial);
+typedef struct pdb_weighted_value {
+    double value, weight;
+} pdb_weighted_value;
+
+typedef PDB_ARRAY(pdb_weighted_value) pdb_weighted_values;
+
+double pdb_weighted_median(pdb_weighted_values *values);
+
+/* Twice the log-likelihood that a Poisson count loses when its mean is taken to be `mean`. */
+double pdb_deviance(double count, double mean);
+/* The same for two counts, when the second's mean is taken to be `ratio` times the first's. */
+double pdb_deviance_of_ratio(const double counts[2], double ratio);
 
 #endif

@@ -2,18 +2,19 @@
 #include "base/buffer.h"
 #include "base/clock.h"
 #include "query/compaction_warnings.h"
+#include "regress/leaks.h"
+#include "regress/load.h"
 #include <math.h>
-
-/* A service is silent after this many of its longer gaps, and at least a day. */
-#define SILENT_GAPS 3
 
 typedef PDB_ARRAY(const pdb_measurement *) measurement_list;
 
-/* One service's metric, by its latest profile. */
+/* One service's metric. Its series, vector and flag are those of its latest profile. */
 typedef struct stream {
     const pdb_series *series;
     int64_t vector_id;
     bool is_default;
+    measurement_list measurements;
+    double silence; /* from silence_of */
 } stream;
 
 typedef PDB_ARRAY(stream) stream_list;
@@ -32,9 +33,13 @@ static stream_list list_streams(pdb_pool *pool, const pdb_resolved_selection *al
     PDB_EACH (measurement, all->measurements) {
         uint64_t key = pdb_pair((uint32_t)measurement->series->service->id, (uint32_t)measurement->series->metric->id);
         uint32_t position = pdb_map_add(&positions, key, (uint32_t)streams.count + 1) - 1;
-        PDB_RESERVE(pool, streams, 1);
-        streams.count += position == streams.count;
-        streams.items[position] = (stream){measurement->series, measurement->vector_id, measurement->is_default};
+        if (position == streams.count)
+            PDB_PUSH(pool, streams, (stream){0});
+        stream *one = &streams.items[position];
+        one->series = measurement->series;
+        one->vector_id = measurement->vector_id;
+        one->is_default = measurement->is_default;
+        PDB_PUSH(pool, one->measurements, measurement);
     }
     pdb_sort(streams.items, streams.count, sizeof(stream), stream_order, NULL);
     return streams;
@@ -80,34 +85,26 @@ static void report_changes(pdb_survey *survey, const pdb_setting *setting, const
     PDB_EACH (change, search->changes) {
         if (change->cause == PDB_MOVED || (change->cause == PDB_IMPROVEMENT && !survey->options.improvements))
             continue;
-        pdb_change_point placed = pdb_place(search->pool, change);
+        pdb_change_point placed = pdb_change_point_of(search->pool, change);
+        if (placed.spike || pdb_is_load(search->pool, change, &placed))
+            continue;
         pdb_finding finding = pdb_finding_of(survey->pool, setting, change, &placed);
-        if (placed.standing == PDB_CONFIRMED)
+        if (!change->suspect && !placed.too_recent)
             PDB_PUSH(survey->pool, survey->findings, finding);
-        else if (placed.standing == PDB_TOO_RECENT && change->cause == PDB_REGRESSION)
-            pdb_result_warn(survey->result, "too_recent",
-                            "%s: %s has cost more since %s, which is too recent to tell from a spike", setting->service,
-                            finding.function ? finding.function : "the whole service",
-                            pdb_time_text(survey->pool, finding.time_ns));
+        else if (change->cause == PDB_REGRESSION && change->size >= PDB_SUSPECT_SHARE)
+            pdb_verdict_add_suspect(&survey->verdict, change, &finding);
     }
     if (search->cut_short)
         pdb_result_warn(survey->result, "too_many_changes",
                         "%s has too many changes to explain them all: the smallest are left out", setting->service);
 }
 
-/* Each measure sees what the ones before it left. Returns the first. */
-static const pdb_judge *search_measures(pdb_search *search, pdb_candidates *candidates) {
-    const pdb_sequence *history = candidates->history;
-    bool gauge = history->resolved->temporality == PDB_GAUGE;
-    pdb_measure measure = gauge ? PDB_BY_LEVEL : history->has_work ? PDB_BY_WORK : PDB_BY_SHARE;
-    const pdb_judge *first = pdb_judge_new(search->pool, candidates, measure, NULL);
-    pdb_search_with(search, first);
-    /* Shares are blind to a machine's speed, and so see less of its noise. */
-    if (measure == PDB_BY_WORK)
-        pdb_search_with(search, pdb_judge_new(search->pool, candidates, PDB_BY_SHARE, NULL));
-    if (measure == PDB_BY_SHARE && history->has_seconds)
-        pdb_search_with(search, pdb_judge_new(search->pool, candidates, PDB_BY_RATE, NULL));
-    return first;
+static void report_leaks(pdb_survey *survey, const pdb_setting *setting, pdb_leaks leaks) {
+    PDB_EACH (leak, leaks) {
+        pdb_finding finding = pdb_finding_of(survey->pool, setting, &leak->change, &leak->placed);
+        finding.per_hour = leak->per_hour;
+        PDB_PUSH(survey->pool, survey->findings, finding);
+    }
 }
 
 static bool has_enough_bins(const pdb_sequence *history) {
@@ -117,12 +114,12 @@ static bool has_enough_bins(const pdb_sequence *history) {
     return any_start && history->bins.count >= PDB_MIN_BINS;
 }
 
-static void search_history(pdb_survey *survey, const pdb_setting *setting, const pdb_sequence *history,
+/* The functions are searched first, and then the whole service in what they leave. */
+static void search_history(pdb_survey *survey, const pdb_setting *setting, pdb_sequence *history,
                            pdb_surveyed *summary) {
-    const profdb_regress_options *options = &survey->options;
-    pdb_candidates *candidates = pdb_candidates_new(history->pool, history, false);
-    double samples = candidates->list.items[PDB_WHOLE].mass;
-    if (candidates->had_negatives)
+    pdb_candidates *all = pdb_candidates_new(history->pool, history, false);
+    double samples = all->list.items[PDB_WHOLE].mass;
+    if (all->had_negatives)
         pdb_result_warn(survey->result, "negative_values", "%s has negative values, which were left out",
                         summary->metric);
     bool any_work = survey->selection.per_work;
@@ -132,13 +129,23 @@ static void search_history(pdb_survey *survey, const pdb_setting *setting, const
         pdb_result_warn(survey->result, "no_work", "not every profile of %s has its work, so shares were judged",
                         setting->service);
     /* A complete count of few things, such as contentions, is no lack of data; a profiler's few samples are. */
-    summary->searched = samples >= PDB_MIN_SAMPLES || (samples > 0 && history->resolved->temporality != PDB_DELTA);
-    if (!summary->searched)
+    bool sampled = history->resolved->temporality == PDB_DELTA, gauge = history->resolved->temporality == PDB_GAUGE;
+    if (!(samples > 0) || (sampled && samples < PDB_MIN_SAMPLES))
         return;
-    pdb_search search = {history->pool, options->min_change, options->min_share};
-    const pdb_judge *judge = search_measures(&search, candidates);
-    summary->detectable = pdb_judge_detectable(judge, PDB_TYPICAL_SHARE);
+    pdb_search search = {
+        .pool = history->pool, .min_change = survey->options.min_change, .min_share = survey->options.min_share};
+    const double *exposures = pdb_weigh_load(history);
+    if (gauge)
+        report_leaks(survey, setting, pdb_find_leaks(&search, all, &survey->restarts));
+    pdb_test_model functions = pdb_test_model_of(all, gauge ? PDB_BY_LEVEL : PDB_BY_SHARE, exposures);
+    pdb_test_model whole = pdb_test_model_of(all, history->has_work ? PDB_BY_WORK : PDB_BY_RATE, exposures);
+    pdb_search_with(&search, &functions);
+    if (!gauge && (history->has_work || history->has_seconds))
+        pdb_search_with(&search, &whole);
     report_changes(survey, setting, &search);
+    summary->searched = pdb_verdict_note_power(&survey->verdict, &functions) || !sampled;
+    summary->detectable = pdb_could_miss(&functions, PDB_SMALL_SHARE);
+    summary->doubt = pdb_strdup(survey->pool, all->renames.doubt);
 }
 
 static bool any_has_label(pdb_pool *pool, const measurement_list *measurements, const char *key) {
@@ -159,13 +166,15 @@ static void survey_group(pdb_survey *survey, const pdb_merge *merge, const pdb_s
     summary.service = setting->service;
     summary.metric = pdb_strdup(survey->pool, merge->selections[0]->metric->name);
     summary.group = setting->group;
+    summary.silent = survey->silent;
+    summary.retired = survey->retired;
     const char *version_label = options->version_label;
     if (!version_label)
         version_label =
             options->order_by && !any_has_label(pool, measurements, "version") ? options->order_by : "version";
-    const pdb_sequence *history = pdb_sequence_new(pool, merge, merge->selections[0], measurements->items,
-                                                   measurements->count, version_label, options->order_by);
-    if (has_enough_bins(history))
+    pdb_sequence *history = pdb_sequence_new(pool, merge, merge->selections[0], measurements->items,
+                                             measurements->count, version_label, options->order_by);
+    if (has_enough_bins(history) && !survey->retired)
         search_history(survey, setting, history, &summary);
     PDB_PUSH(survey->pool, survey->histories, summary);
     pdb_pool_free(pool);
@@ -195,7 +204,7 @@ static int group_order(const void *a, const void *b, void *context) {
     return strcmp(pdb_text_of(((const group *)a)->setting.group), pdb_text_of(((const group *)b)->setting.group));
 }
 
-static void survey_scope(pdb_survey *survey, pdb_resolved_selection *resolved, pdb_strings keys) {
+static void survey_groups(pdb_survey *survey, pdb_resolved_selection *resolved, pdb_strings keys) {
     pdb_pool *pool = resolved->pool;
     const char *order_by = survey->options.order_by;
     PDB_ARRAY(group) groups = {0};
@@ -246,7 +255,7 @@ static void survey_stream(pdb_survey *survey, const pdb_series *series, pdb_stri
     selection.rate = selection.per_work = selection.all_instances = false;
     pdb_resolved_selection *resolved = pdb_resolve_selection(pool, survey->db, &selection, PDB_RESOLVE_HISTORY);
     if (resolved->measurements.count)
-        survey_scope(survey, resolved, keys);
+        survey_groups(survey, resolved, keys);
     else
         PDB_PUSH(survey->pool, survey->histories,
                  (pdb_surveyed){series->service->name, series->metric->name, .detectable = NAN});
@@ -273,18 +282,47 @@ static void require_label(pdb_pool *pool, pdb_resolved_selection *all, const cha
     pdb_fail_unknown(pool, PROFDB_NOT_FOUND, "profile label", key, pdb_strings_list(pool, &choices));
 }
 
-/* Silence is measured to the window's end, or without one to the latest profile of any service. */
-static void mark_silent(pdb_survey *survey, const pdb_resolved_selection *all) {
+/* How long a stream has sent nothing, in units of the time after which that is silence. It is measured to the window's
+ * end, or without one to the latest profile of any service. */
+static double silence_of(const pdb_survey *survey, const pdb_resolved_selection *all, const stream *one) {
     int64_t now = pdb_now_ns();
-    int64_t end = all->to_ns == INT64_MAX ? all->measurements.items[all->measurements.count - 1].time_ns : all->to_ns;
-    end = end < now ? end : now;
-    PDB_EACH (history, survey->histories) {
-        history->silent = history->profiles > 0;
-        PDB_EACH (other, survey->histories)
-            if (other->profiles && pdb_same(other->service, history->service))
-                history->silent &=
-                    (double)end - (double)other->last_ns > fmax(PDB_DAY, SILENT_GAPS * (double)other->usual_gap_ns);
+    /* A profile from a wrong clock, far in the future, must not make all others silent. */
+    size_t last = all->measurements.count - 1;
+    while (last && all->measurements.items[last].time_ns > now + PDB_DAY)
+        last--;
+    int64_t end = all->to_ns == INT64_MAX ? all->measurements.items[last].time_ns : all->to_ns;
+    pdb_surveyed summary = summary_of(survey->pool, &one->measurements);
+    double gap = (double)summary.usual_gap_ns;
+    return survey->options.order_by
+               ? 0
+               : ((double)(end < now ? end : now) - (double)summary.last_ns) / fmax(PDB_DAY, PDB_SILENT_GAPS * gap);
+}
+
+/* Nothing is retired that was asked for by name, nor if all is silent: then the collector has stopped. */
+static void classify_silence(pdb_survey *survey, const pdb_resolved_selection *all, stream_list streams,
+                             const stream *one) {
+    bool any_alive = false, service_alive = false;
+    PDB_EACH (other, streams) {
+        any_alive |= other->silence <= 1;
+        service_alive |= other->silence <= 1 && other->series->service == one->series->service;
     }
+    bool named = !service_alive && pdb_has_items(all->selection.services);
+    survey->retired = one->silence > PDB_RETIRED_AFTER && any_alive && !named;
+    /* A few stray profiles of another metric were never a stream. */
+    survey->silent =
+        one->silence > 1 && !survey->retired && (!service_alive || one->measurements.count >= PDB_MIN_BINS);
+}
+
+/* The counters show restarts even if another metric was asked for. */
+static void note_restarts(pdb_survey *survey, const pdb_resolved_selection *all) {
+    profdb_selection any_metric = survey->selection;
+    any_metric.metric = NULL;
+    all = survey->selection.metric ? pdb_resolve_all_metrics(survey->pool, survey->db, &any_metric) : all;
+    survey->restarts.pool = survey->pool;
+    PDB_EACH (one, all->measurements)
+        if (one->series->temporality == PDB_CUMULATIVE)
+            pdb_map_add(&survey->restarts, (uint64_t)one->profile_id,
+                        one->restarted ? PDB_RESTARTED : PDB_STILL_RUNNING);
 }
 
 static void add_absent_services(pdb_survey *survey) {
@@ -313,7 +351,10 @@ void pdb_survey_run(pdb_survey *survey) {
     require_label(pool, all, survey->options.version_label);
     pdb_selection_pass_warnings(all, survey->result);
 
+    note_restarts(survey, all);
     stream_list streams = list_streams(pool, all);
+    PDB_EACH (one, streams)
+        one->silence = silence_of(survey, all, one);
     PDB_EACH (one, streams) {
         bool needless = false;
         PDB_EACH (other, streams)
@@ -323,9 +364,9 @@ void pdb_survey_run(pdb_survey *survey) {
         bool same = !survey->histories.count || survey->metric == one->series->metric;
         survey->metric = same ? one->series->metric : NULL;
         survey->temporality = one->series->temporality;
+        classify_silence(survey, all, streams, one);
         survey_stream(survey, one->series, keys);
     }
-    if (all->measurements.count && !survey->options.order_by)
-        mark_silent(survey, all);
+
     add_absent_services(survey);
 }

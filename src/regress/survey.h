@@ -3,15 +3,16 @@
 #ifndef PDB_REGRESS_SURVEY_H
 #define PDB_REGRESS_SURVEY_H
 
-#include "regress/finding.h"
+#include "regress/verdict.h"
 
 typedef struct pdb_surveyed {
     const char *service, *metric;
     pdb_cell group;
     int64_t profiles, first_ns, last_ns;
     int64_t usual_gap_ns; /* few gaps between its profiles are longer */
-    bool searched;        /* it had enough data */
-    bool silent;
+    bool searched;        /* it had enough data to show a large change */
+    const char *doubt;    /* of its renamed functions */
+    bool silent, retired;
     double detectable; /* NaN if unknown */
 } pdb_surveyed;
 
@@ -24,16 +25,15 @@ typedef struct pdb_survey {
 
     PDB_ARRAY(pdb_surveyed) histories;
     pdb_findings findings;
+    pdb_verdict verdict;
+    pdb_map restarts;                /* for pdb_find_leaks */
     const pdb_stored_metric *metric; /* if all the histories have the same */
     pdb_temporality temporality;
     pdb_int128 total; /* of their values, with PDB_MAX_DECIMALS */
     int64_t profiles; /* each counted once, whatever its metrics */
     pdb_map counted;
+    bool silent, retired; /* the stream that is being searched */
 } pdb_survey;
-
-/* The share of the function for which `detectable` is given. */
-#define PDB_TYPICAL_SHARE 0.01
-#define PDB_MIN_BINS 5
 
 /* Fills in what follows `result`. */
 void pdb_survey_run(pdb_survey *survey);

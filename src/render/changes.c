@@ -1,4 +1,7 @@
 #include "render/changes.h"
+#include <math.h>
+
+enum { MAX_SUSPECTS = 5 };
 
 void pdb_draw_verdict(pdb_printer *printer, const profdb_result *result) {
     const char *verdict = pdb_field_cell(result, "verdict").text;
@@ -12,4 +15,59 @@ void pdb_draw_verdict(pdb_printer *printer, const profdb_result *result) {
                                             : PDB_RED,
                   pdb_format(printer->pool, "%s%s", unknown ? "cannot tell: " : "", reason));
     pdb_puts(&printer->sink.text, markdown ? "**\n" : "\n");
+}
+
+const char *pdb_ratio_text(pdb_pool *pool, double ratio) {
+    if (!isfinite(ratio) || ratio == 0)
+        return ratio == 0 ? "gone" : "new";
+    return pdb_format(pool, ratio >= 100 ? "×%.0f" : ratio >= 1 ? "×%.3g" : "×%.2g", ratio);
+}
+
+static pdb_cell member(pdb_cell object, const char *name) {
+    PDB_EACH (field, object.compound->fields)
+        if (pdb_same(field->name, name))
+            return field->value;
+    return PDB_NULL;
+}
+
+static void begin_line(pdb_printer *printer, const char *words) {
+    pdb_puts(&printer->sink.text, printer->options.format == PROFDB_AS_MARKDOWN ? "- " : "");
+    pdb_draw_text(printer, PDB_DIM, words);
+}
+
+static void draw_suspect(pdb_printer *printer, pdb_cell suspect) {
+    pdb_pool *pool = printer->pool;
+    const char *service = pdb_text_of(member(suspect, "service")), *name = pdb_text_of(member(suspect, "function"));
+    const char *version = pdb_text_of(member(suspect, "version"));
+    pdb_cell runs = member(suspect, "runs_needed");
+    begin_line(printer, "suspect: ");
+    name = pdb_format(pool, "%s%s%s", service ? service : "", service ? ": " : "", name ? name : "the whole");
+    if (printer->options.format == PROFDB_AS_MARKDOWN)
+        pdb_put_markdown_code(&printer->sink.text, name, false);
+    else
+        pdb_draw_text(printer, PDB_BOLD, name);
+    pdb_draw_text(printer, NULL,
+                  pdb_format(pool, " adds %s (%s)%s%s; %s",
+                             pdb_human_text(pool, member(suspect, "share_change"), PROFDB_SHARE, NULL),
+                             pdb_ratio_text(pool, pdb_cell_real(member(suspect, "ratio"))), version ? " in " : "",
+                             version ? version : "",
+                             runs.type == PROFDB_NULL
+                                 ? "more runs like these may not settle it"
+                                 : pdb_format(pool, "about %lld more run%s would settle it", (long long)runs.units,
+                                              pdb_plural((int64_t)runs.units))));
+    pdb_putc(&printer->sink.text, '\n');
+}
+
+void pdb_draw_doubts(pdb_printer *printer, const profdb_result *result) {
+    const pdb_fields *suspects = &pdb_field_cell(result, "suspects").compound->fields;
+    for (size_t i = 0; i < suspects->count && i < MAX_SUSPECTS; i++)
+        draw_suspect(printer, suspects->items[i].value);
+    double small = pdb_cell_real(pdb_field_cell(result, "detectable")),
+           large = pdb_cell_real(pdb_field_cell(result, "detectable_large"));
+    if (isnan(large))
+        return;
+    begin_line(printer, pdb_format(printer->pool,
+                                   "could have missed: %s in a function with 10%% of the cost, %s in one with 1%%",
+                                   pdb_ratio_text(printer->pool, 1 + large), pdb_ratio_text(printer->pool, 1 + small)));
+    pdb_putc(&printer->sink.text, '\n');
 }

@@ -2,7 +2,7 @@
 
 import { timeChart, valueText } from "./chart.js";
 import { badge, html } from "./dom.js";
-import { counted, exact, growth, minute, percent, period, quantity, shortName } from "./format.js";
+import { counted, exact, minute, percent, period, quantity, shortName } from "./format.js";
 import { figures } from "./tooltip.js";
 
 /**
@@ -25,6 +25,9 @@ import { figures } from "./tooltip.js";
  * @property {number} after
  * @property {number | null} ratio of the costs at equal load
  * @property {number | null} cost
+ * @property {number} cost_before
+ * @property {number} cost_after
+ * @property {number | null} growth_per_hour of a leak
  * @property {string} unit
  * @property {number} confidence
  * @property {number} profiles_before
@@ -39,6 +42,15 @@ import { figures } from "./tooltip.js";
 
 const MAX_INITIAL_FINDINGS = 6;
 const MAX_PATH_NAMES = 7;
+
+/**
+ * A ratio of costs, as the command line writes it.
+ * @param {number | null} ratio
+ */
+function ratioText(ratio) {
+  if (!ratio) return ratio === 0 ? "gone" : "new";
+  return `×${ratio >= 100 ? Math.round(ratio) : Number(ratio.toPrecision(ratio >= 1 ? 3 : 2))}`;
+}
 
 /**
  * @param {Finding} finding
@@ -92,10 +104,11 @@ function evidence(finding) {
  * @param {boolean} open
  */
 function findingRow(finding, link, open) {
-  const { before, after, cost, unit, version } = finding;
+  const { cost_before, cost_after, growth_per_hour, unit, version } = finding;
+  const cost = growth_per_hour ?? finding.cost;
   const name = finding.function ? shortName(finding.function) : "The whole service";
   const when = `since ${minute(finding.time)}${version ? `, ${finding.deploy ? "with" : "during"} ${version}` : ""}`;
-  const levels = [before, after].map((value) => valueText(value, finding.measure === "share" ? "share" : unit));
+  const levels = [cost_before, cost_after].map((value) => valueText(value, unit));
   const place = `${finding.service} · ${finding.metric.split(":")[1]}`;
   const summary = html(
     "summary",
@@ -108,15 +121,15 @@ function findingRow(finding, link, open) {
     ),
     html(
       "div",
-      { class: "figure", title: `Its cost at equal load, and its ${finding.measure} before and after` },
-      html("b", { class: "more" }, finding.ratio === null ? "new" : growth(1, finding.ratio)),
-      html("small", {}, levels.join(" → ")),
+      { class: "figure", title: "What it adds to one instance, at equal load" },
+      cost !== null && html("b", { class: "more" }, `+${quantity(cost, unit)}`),
+      cost !== null && html("small", {}, growth_per_hour ? "an hour" : "added"),
     ),
     html(
       "div",
-      { class: "figure cost" },
-      cost !== null && html("b", {}, `+${quantity(cost, unit)}`),
-      cost !== null && html("small", {}, "added"),
+      { class: "figure cost", title: "Its cost before and after, at equal load" },
+      html("b", {}, ratioText(finding.ratio)),
+      html("small", {}, levels.join(" → ")),
     ),
     findingChart(finding, true),
   );

@@ -22,10 +22,11 @@ static int run(cli *call) {
 const cli_command cli_command_regress = {
     .name = "regress",
     .summary = "find the functions that got slower, when, and in which version",
-    .description = "Searches the history of each selected service and metric for lasting changes, and names one "
-                   "function for each. A finding is a step, steady growth, or a rise of the whole service. Load, "
-                   "spikes that went away and cost that only moved are not reported.\n"
-                   "Where profiles have their work (ingest --work), it judges the cost of a unit of work.",
+    .description =
+        "Searches the history of each selected service and metric for lasting changes, and names one "
+        "function for each. A finding is a step, steady growth, a leak, or a rise of the whole service. Load, "
+        "spikes that went away and cost that only moved are not reported.\n"
+        "Where profiles have their work (ingest --work), it judges the cost of a unit of work.",
     .examples = CLI_LIST("profdb regress", "profdb regress --service api --from 30d --min-change 20%",
                          "# Nightly: fail only on what last night's run had not found",
                          "profdb regress --to now --check --known last.json --format json -o last.json",

@@ -6,7 +6,7 @@ static const profdb_column columns[] = {
     {"name", PROFDB_NAME, .help = "the function"},
     {"file", PROFDB_PLAIN, true, "its file"},
     {"line", PROFDB_PLAIN, true, "at line granularity, the line"},
-    {"status", PROFDB_PLAIN, .help = "new, vanished, grew, shrank or noise; null if noise cannot be judged"},
+    {"status", PROFDB_PLAIN, .help = "new, vanished, grew, shrank, unproven or noise; null if noise cannot be judged"},
     {"cause", PROFDB_PLAIN, .help = "regression, improvement or moved, if this function explains a change"},
     {"base_self", PROFDB_AMOUNT, true, "its own value in the base"},
     {"self", PROFDB_AMOUNT, true, "its own value in the selection"},
@@ -24,7 +24,7 @@ static const profdb_column columns[] = {
     {"total_change_high", PROFDB_PLAIN, true, "the high end"},
     {"ratio", PROFDB_PLAIN, true, "its total over that in the base, in the measure; null if that is 0"},
     {"confidence", PROFDB_SHARE, true, "that its self or total changed, corrected for the number of functions"},
-    {"significant", PROFDB_PLAIN, true, "whether the confidence is at least 0.99"},
+    {"significant", PROFDB_PLAIN, true, "whether the confidence is at least 0.95"},
     {0},
 };
 
@@ -91,21 +91,32 @@ static const pdb_int128 *sums_of(const diff *d, pdb_candidate_kind kind, uint32_
 }
 
 static pdb_estimate estimate_of(const diff *d, pdb_candidate_kind kind, uint32_t symbol) {
-    return d->compared.estimates[kind] ? d->compared.estimates[kind][symbol] : (pdb_estimate){NAN, NAN};
+    return d->compared.estimates[kind] ? d->compared.estimates[kind][symbol]
+                                       : (pdb_estimate){.margin = NAN, .confidence = NAN};
 }
 
 static bool is_significant(const diff *d, pdb_candidate_kind kind, uint32_t symbol) {
-    return estimate_of(d, kind, symbol).confidence >= 1 - PDB_FALSE_ALARMS;
+    return estimate_of(d, kind, symbol).confidence >= 1 - PDB_ALPHA;
 }
 
 static const char *status_of(const diff *d, uint32_t symbol) {
     const pdb_int128 *total = sums_of(d, PDB_TOTAL_OF, symbol);
     if (!total[PDB_BASE] != !total[PDB_TARGET])
         return total[PDB_BASE] ? "vanished" : "new";
-    for (pdb_candidate_kind kind = PDB_TOTAL_OF; kind <= PDB_SELF_OF; kind++)
+    if (!d->compared.estimates[PDB_TOTAL_OF])
+        return NULL;
+    const char *status = "noise";
+    /* The surer of the total and the self goes last, and so decides. */
+    bool self_first = estimate_of(d, PDB_TOTAL_OF, symbol).confidence >= estimate_of(d, PDB_SELF_OF, symbol).confidence;
+    for (int turn = 0; turn < 2; turn++) {
+        pdb_candidate_kind kind = (turn == 0) == self_first ? PDB_SELF_OF : PDB_TOTAL_OF;
+        double change = pdb_cell_real(change_of(d, sums_of(d, kind, symbol)));
         if (is_significant(d, kind, symbol))
-            return pdb_cell_real(change_of(d, sums_of(d, kind, symbol))) > 0 ? "grew" : "shrank";
-    return d->compared.estimates[PDB_TOTAL_OF] ? "noise" : NULL;
+            status = change > 0 ? "grew" : "shrank";
+        else if (fabs(change) > estimate_of(d, kind, symbol).margin)
+            status = "unproven";
+    }
+    return status;
 }
 
 static void add_function(const diff *d, uint32_t number) {
@@ -126,7 +137,7 @@ static void add_function(const diff *d, uint32_t number) {
             pdb_real(pdb_cell_real(total_change) - of_total.margin),
             pdb_real(pdb_cell_real(total_change) + of_total.margin),
             pdb_real(measured(d, total, PDB_TARGET) / measured(d, total, PDB_BASE)), pdb_real(confidence),
-            isnan(confidence) ? PDB_NULL : pdb_boolean(confidence >= 1 - PDB_FALSE_ALARMS));
+            isnan(confidence) ? PDB_NULL : pdb_boolean(confidence >= 1 - PDB_ALPHA));
 }
 
 static int rank_order(const void *a, const void *b, void *symbols) {
@@ -139,14 +150,16 @@ static int rank_order(const void *a, const void *b, void *symbols) {
     return pdb_symbol_order((pdb_symbol *)symbols + x->symbol, (pdb_symbol *)symbols + y->symbol);
 }
 
-/* Regressions come first, then the other causes, then all else by the size of its change. */
+/* Regressions come first, then the other causes, then the suspects, then all else by the size of its change. */
 static ranked rank_of(const diff *d, uint32_t symbol) {
     const char *cause = d->compared.causes[symbol];
     double self = fmax(fabs(pdb_cell_real(change_of(d, sums_of(d, PDB_SELF_OF, symbol)))), 0);
     double total = fmax(fabs(pdb_cell_real(change_of(d, sums_of(d, PDB_TOTAL_OF, symbol)))), 0);
     if (cause)
         return (ranked){symbol, cause != pdb_cause_name(PDB_REGRESSION), d->compared.sizes[symbol], total};
-    return d->options.sort == PROFDB_SORT_TOTAL ? (ranked){symbol, 2, total, self} : (ranked){symbol, 2, self, total};
+    if (d->compared.sizes[symbol] > 0)
+        return (ranked){symbol, 2, d->compared.sizes[symbol], total};
+    return d->options.sort == PROFDB_SORT_TOTAL ? (ranked){symbol, 3, total, self} : (ranked){symbol, 3, self, total};
 }
 
 static void add_functions(const diff *d) {
@@ -223,18 +236,14 @@ static void warn_of_unequal_sums(const diff *d) {
                         before, pdb_plural(before), after);
 }
 
-static void set_verdict(const diff *d) {
-    const pdb_comparison *compared = &d->compared;
-    int64_t count = compared->regressions;
-    const char *reason = compared->doubt ? compared->doubt : "no regressions";
-    if (count)
-        reason =
-            pdb_format(d->pool, "%lld regression%s%s", (long long)count, pdb_plural(count),
-                       compared->causes[0] == pdb_cause_name(PDB_REGRESSION) ? ": the whole selection costs more" : "");
-    pdb_result_set(d->result, "method", pdb_text(compared->method));
-    pdb_result_set(d->result, "regressions", pdb_integer(count));
-    pdb_result_set(d->result, "verdict", pdb_text(count ? "regression" : compared->doubt ? "unknown" : "ok"));
-    pdb_result_set(d->result, "reason", pdb_text(reason));
+static void set_verdict(diff *d) {
+    int64_t count = d->compared.verdict.regressions;
+    bool whole = d->compared.causes[0] == pdb_cause_name(PDB_REGRESSION);
+    pdb_result_set(d->result, "method", pdb_text(d->compared.method));
+    pdb_verdict_set(&d->compared.verdict,
+                    !count ? "no regressions"
+                           : pdb_format(d->pool, "%lld regression%s%s", (long long)count, pdb_plural(count),
+                                        whole ? ": the whole selection costs more" : ""));
 }
 
 static void check_options(const profdb_diff_options *options) {

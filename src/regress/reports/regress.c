@@ -19,17 +19,17 @@ static const profdb_column columns[] = {
     {"deploy", PROFDB_PLAIN, true, "whether the change came with the version"},
     {"rank", PROFDB_PLAIN, true, "the first bad value of the --order-by label"},
     {"last_good_rank", PROFDB_PLAIN, true, "the value before it"},
-    {"measure", PROFDB_PLAIN, true, "what was judged: share, rate, work or level"},
+    {"measure", PROFDB_PLAIN, true, "what was tested: share, rate, work or level"},
     {"before", PROFDB_PLAIN, true, "in that measure: share_before or cost_before"},
     {"after", PROFDB_PLAIN, true, "in that measure: share_after or cost_after"},
     {"ratio", PROFDB_PLAIN, .help = "the cost after over that before, at equal load; null if it was 0"},
     {"share_before", PROFDB_SHARE, .help = "its part of the service before"},
     {"share_after", PROFDB_SHARE, .help = "its part of the service after"},
     {"unit", PROFDB_UNIT, true, "of the costs"},
-    {"cost_before", PROFDB_AMOUNT, true, "for one instance"},
-    {"cost_after", PROFDB_AMOUNT, true, "for one instance"},
+    {"cost_before", PROFDB_AMOUNT, true, "for one instance, at equal load"},
+    {"cost_after", PROFDB_AMOUNT, true, "for one instance, at equal load"},
     {"cost", PROFDB_AMOUNT, .help = "what the change adds, for one instance"},
-    {"confidence", PROFDB_SHARE, true, "1 less the chance of such a finding anywhere in an unchanged history"},
+    {"confidence", PROFDB_SHARE, true, "1 less the p-value, adjusted for all that was tried"},
     {"score", PROFDB_PLAIN, true, "the change in standard errors"},
     {"profiles_before", PROFDB_PLAIN, true, "the profiles behind the figures before"},
     {"profiles_after", PROFDB_PLAIN, true, "the profiles behind the figures after"},
@@ -41,6 +41,7 @@ static const profdb_column columns[] = {
     {"to", PROFDB_PLAIN, true, "the end of the evidence"},
     {"command", PROFDB_PLAIN, true, "the diff that shows it"},
     {"known", PROFDB_PLAIN, true, "whether --known has it"},
+    {"growth_per_hour", PROFDB_AMOUNT, true, "of a leak: what one process gains in an hour"},
     {0},
 };
 
@@ -55,7 +56,7 @@ static void add_row(pdb_survey *survey, const pdb_finding *f) {
             pdb_real(f->score), pdb_integer((int64_t)f->profiles[0]), pdb_integer((int64_t)f->profiles[1]),
             pdb_text(f->part), pdb_text(f->callee), pdb_text_list(survey->pool, f->path.items, f->path.count),
             pdb_text_list(survey->pool, f->alike.items, f->alike.count), WHEN(f->from_ns), WHEN(f->to_ns),
-            pdb_text(f->command), pdb_boolean(f->known));
+            pdb_text(f->command), pdb_boolean(f->known), pdb_real(f->per_hour));
 #undef WHEN
 }
 
@@ -69,7 +70,10 @@ static int importance(const void *a, const void *b, void *context) {
 }
 
 static const char *status_of(const pdb_surveyed *history) {
-    return history->silent ? "silent" : history->searched ? "searched" : "too_little_data";
+    return history->retired    ? "retired"
+           : history->silent   ? "silent"
+           : history->searched ? "searched"
+                               : "too_little_data";
 }
 
 static pdb_cell list_histories(const pdb_survey *survey) {
@@ -126,11 +130,20 @@ static const char *find_doubt(const pdb_survey *survey) {
     PDB_EACH (history, survey->histories) {
         const char *service = history->service, *group = pdb_text_of(history->group);
         const char *said = NULL;
+        if (history->retired)
+            continue;
         if (history->silent && !history->profiles)
             said = pdb_format(pool, "%s has no selected profiles", service);
         else if (history->silent)
             said = pdb_format(pool, "%s has sent no %s since %s", service, history->metric,
                               pdb_time_text(pool, history->last_ns));
+        else if (history->doubt)
+            said = pdb_format(pool, "%s: %s", service, history->doubt);
+        else if (!history->searched && !isnan(history->detectable))
+            said = pdb_format(pool,
+                              "%s%s%s has too little data in %s: its profiles are too few or differ too much to show "
+                              "even a large change",
+                              service, group ? " " : "", group ? group : "", history->metric);
         else if (!history->searched)
             said = pdb_format(pool, "%s%s%s has too little data in %s: a search needs %d profiles%s and %d samples",
                               service, group ? " " : "", group ? group : "", history->metric, PDB_MIN_BINS,
@@ -140,27 +153,26 @@ static const char *find_doubt(const pdb_survey *survey) {
             continue;
         bool covered = false;
         PDB_EACH (other, survey->histories)
-            covered |= !history->silent && other->searched && same_group(history, other);
+            covered |= !history->silent && !history->doubt && other->searched && same_group(history, other);
         pdb_result_warn(survey->result, "cannot_tell", "%s", said);
         doubt = doubt || covered ? doubt : said;
     }
     return doubt;
 }
 
-static void set_verdict(const pdb_survey *survey) {
+static void set_verdict(pdb_survey *survey) {
     int64_t fresh = 0;
     int64_t known = 0;
     PDB_EACH (finding, survey->findings)
         *(finding->known ? &known : &fresh) += finding->cause == PDB_REGRESSION;
-    const char *doubt = find_doubt(survey);
+    survey->verdict.doubt = find_doubt(survey);
+    survey->verdict.regressions = fresh;
     const char *found = pdb_format(survey->pool, "%s%s regression%s%s",
                                    fresh ? pdb_format(survey->pool, "%lld", (long long)fresh) : "no",
                                    survey->options.known_json ? " new" : "", pdb_plural(fresh),
                                    known ? pdb_format(survey->pool, ", and %lld known", (long long)known) : "");
     pdb_result_set(survey->result, "findings", pdb_integer((int64_t)survey->findings.count));
-    pdb_result_set(survey->result, "regressions", pdb_integer(fresh));
-    pdb_result_set(survey->result, "verdict", pdb_text(fresh ? "regression" : doubt ? "unknown" : "ok"));
-    pdb_result_set(survey->result, "reason", pdb_text(!fresh && doubt ? doubt : found));
+    pdb_verdict_set(&survey->verdict, found);
 }
 
 int profdb_regress(profdb *db, const profdb_selection *selection, const profdb_regress_options *options,
@@ -179,6 +191,7 @@ int profdb_regress(profdb *db, const profdb_selection *selection, const profdb_r
     const pdb_known_findings *known = pdb_known_read(trap.pool, survey.options.known_json);
     survey.result = pdb_result_new(trap.pool, "regress", PDB_ROWS, columns);
     survey.result->layout = PDB_LAYOUT_REGRESS;
+    survey.verdict = pdb_verdict_new(trap.pool, survey.result);
     pdb_survey_run(&survey);
     pdb_findings_identify(trap.pool, &survey.findings, known);
     pdb_sort(survey.findings.items, survey.findings.count, sizeof(pdb_finding), importance, NULL);

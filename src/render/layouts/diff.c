@@ -2,7 +2,7 @@
 #include "render/changes.h"
 #include <math.h>
 
-enum { BASE_SELF, SELF, SELF_CHANGE, BASE_TOTAL, TOTAL, TOTAL_CHANGE, MARGIN, STATUS, NAME, COLUMNS };
+enum { BASE_SELF, SELF, SELF_CHANGE, BASE_TOTAL, TOTAL, TOTAL_CHANGE, MARGIN, RATIO, STATUS, NAME, COLUMNS };
 
 static bool by_value(const profdb_result *result) {
     return pdb_same(pdb_field_cell(result, "measure").text, "value");
@@ -35,6 +35,9 @@ static pdb_table_cell cell_at(void *context, pdb_pool *scratch, size_t row, size
         return (pdb_table_cell){pdb_named_text(scratch, result, row, caused ? "cause" : "status"),
                                 style_of(result, row, change)};
     }
+    case RATIO:
+        return (pdb_table_cell){pdb_ratio_text(scratch, pdb_cell_real(pdb_named_cell(result, row, "ratio"))),
+                                style_of(result, row, change)};
     case MARGIN: {
         double margin = pdb_cell_real(pdb_named_cell(result, row, "total_change_high")) - change;
         return (pdb_table_cell){pdb_human_text(scratch, pdb_real(margin), role, unit), PDB_DIM};
@@ -72,12 +75,10 @@ void pdb_draw_diff(pdb_printer *printer, const profdb_result *result) {
                                                       {"total", .right = true},
                                                       {"change", .right = true},
                                                       {"±", .right = true},
+                                                      {"ratio", .right = true},
                                                       {"status"},
                                                       {"name", .shrinks = true, .code = true}};
-    if (printer->options.details) {
-        pdb_draw_result(printer, result);
-        return;
-    }
+
     bool markdown = printer->options.format == PROFDB_AS_MARKDOWN;
     const char *metric = pdb_field_cell(result, "metric").text;
     pdb_draw_verdict(printer, result);
@@ -91,6 +92,7 @@ void pdb_draw_diff(pdb_printer *printer, const profdb_result *result) {
     }
     draw_side(printer, result, "base:      ", "base_");
     draw_side(printer, result, "selection: ", "");
+    pdb_draw_doubts(printer, result);
     if (!result->row_count)
         return;
     pdb_putc(&printer->sink.text, '\n');

@@ -57,12 +57,14 @@ static void put_title(finding shown) {
         put_name(shown, PDB_BOLD, text(shown, "callee"));
     }
     put(shown, pdb_same(text(shown, "part"), "self") ? " itself " : " ");
-    double ratio = pdb_cell_real(cell(shown, "ratio"));
-    const char *size = isnan(ratio) || ratio > 1000 ? "is new"
-                       : ratio == 0                 ? "is gone"
-                       : ratio >= 10
-                           ? pdb_format(pool, "costs %.0f times as much", ratio)
-                           : pdb_format(pool, "costs %.0f%% %s", fabs(ratio - 1) * 100, ratio > 1 ? "more" : "less");
+    bool leak = has(shown, "growth_per_hour");
+    double cost = pdb_cell_real(cell(shown, leak ? "growth_per_hour" : "cost"));
+    const char *size = pdb_format(pool,
+                                  leak       ? "leaks %s an hour (%s)"
+                                  : cost > 0 ? "adds %s (%s)"
+                                             : "saves %s (%s)",
+                                  pdb_human_text(pool, pdb_real(fabs(cost)), PROFDB_AMOUNT, text(shown, "unit")),
+                                  pdb_ratio_text(pool, pdb_cell_real(cell(shown, "ratio"))));
     pdb_draw_text(shown.printer, pdb_same(text(shown, "direction"), "regression") ? PDB_RED : PDB_GREEN, size);
     put(shown, cell(shown, "known").units ? " (known)" : "");
 }
@@ -101,11 +103,8 @@ static void put_when(finding shown) {
 
 static void put_figures(finding shown) {
     pdb_pool *pool = shown.printer->pool;
-    const char *figure = pdb_same(text(shown, "measure"), "share") ? "share" : "cost";
-    const char *line =
-        pdb_format(pool, "%s to %s of %s, %s", text(shown, pdb_format(pool, "%s_before", figure)),
-                   text(shown, pdb_format(pool, "%s_after", figure)), text(shown, "metric"),
-                   pdb_signed_text(pool, pdb_cell_real(cell(shown, "cost")), PROFDB_AMOUNT, text(shown, "unit")));
+    const char *line = pdb_format(pool, "%s to %s of %s, now %s of it", text(shown, "cost_before"),
+                                  text(shown, "cost_after"), text(shown, "metric"), text(shown, "share_after"));
     double confidence = fmin(pdb_cell_real(cell(shown, "confidence")), 0.9999);
     pdb_draw_text(shown.printer, NULL,
                   pdb_format(pool, "%s; confidence %s; id %s", line,
@@ -126,10 +125,7 @@ static void put_path(finding shown) {
 }
 
 void pdb_draw_regress(pdb_printer *printer, const profdb_result *result) {
-    if (printer->options.details) {
-        pdb_draw_result(printer, result);
-        return;
-    }
+
     pdb_draw_verdict(printer, result);
     for (finding shown = {printer, result, 0}; shown.row < result->row_count; shown.row++) {
         put(shown, is_markdown(shown) && shown.row ? "" : "\n");
@@ -144,4 +140,7 @@ void pdb_draw_regress(pdb_printer *printer, const profdb_result *result) {
         put(shown, "\n");
         pdb_sink_drain(&printer->sink);
     }
+    bool markdown = printer->options.format == PROFDB_AS_MARKDOWN;
+    pdb_puts(&printer->sink.text, (result->row_count > 0) != markdown ? "\n" : "");
+    pdb_draw_doubts(printer, result);
 }

@@ -58,7 +58,8 @@ def test_unequal_windows_of_the_same_program_are_noise(warehouse):
     record(warehouse, days=12)
     result = warehouse.json("diff", *WINDOWS, "--check")
     assert (result["method"], result["base_profiles"], result["profiles"]) == ("spread", 72, 24)
-    assert {row["status"] for row in result["rows"]} == {"noise"}
+    statuses = [row["status"] for row in result["rows"]]
+    assert set(statuses) <= {"noise", "unproven"} and statuses.count("unproven") <= len(statuses) / 5
 
 
 def test_intervals_cover_the_truth_when_runs_differ_by_more_than_sampling(warehouse):
@@ -93,8 +94,11 @@ def test_a_cost_that_stayed_has_not_moved_when_the_whole_grew(warehouse):
 
 
 def test_work_is_the_measure_where_it_is_known(warehouse):
-    record_commits(warehouse, [PROGRAM, {stack: 2 * cost for stack, cost in PROGRAM.items()}], fixed_time=True)
-    sides = ("--where", "version=1.2", "--base-where", "version=1.1", "--check")
+    slow = {stack: 2 * cost for stack, cost in PROGRAM.items()}
+    record_commits(warehouse, [PROGRAM] * 3 + [slow] * 3, fixed_time=True)
+    one_run = warehouse.json("diff", "--where", "version=1.4", "--base-where", "version=1.3", "--check", status=4)
+    assert one_run["suspects"][0]["function"] is None
+    sides = ("--base-where", "version=~1.[123]", "--check")
     result = warehouse.json("diff", *sides, status=3)
     assert (result["measure"], result["unit"]) == ("value", "nanoseconds/work")
     assert result["total"] / result["base_total"] == pytest.approx(2, rel=0.1)

@@ -160,7 +160,8 @@ def test_a_rollout_over_days_is_one_finding(warehouse):
 def test_renamed_code_is_measured_against_what_it_replaced(warehouse):
     record(warehouse, step(9 * DAY, renamed("parse", "read", under("parse", 2))))
     row = only(warehouse, "--improvements")
-    assert (row["function"], row["before"], row["ratio"]) == ("read", 0, pytest.approx(2, rel=0.15))
+    assert (row["function"], row["alike"]) == ("read", ["parse"])
+    assert (row["before"], row["ratio"]) == pytest.approx((0.09, 2), rel=0.05)
 
 
 def test_a_large_regression_does_not_make_a_small_one_look_moved(warehouse):
@@ -220,12 +221,13 @@ def test_a_fixed_time_benchmark_is_judged_by_its_work(warehouse):
     assert run_command(warehouse, row)["verdict"] == "regression"
 
 
-def test_a_barely_significant_change_of_the_whole_is_taken_out_once(warehouse):
-    """Five commits give so few tries that a change can count although its own chance is over one in a thousand."""
+def test_one_slow_build_is_a_suspect_and_a_few_are_a_change_of_the_whole(warehouse):
     rng = random.Random(1)
-    for number, samples in enumerate([8200, 7400, 7100, 6900, 12800], 1):
+    for number, samples in enumerate([8200, 7400, 7100, 6900, 11500, 12800, 12100, 12500], 1):
         profile = cpu_profile(rng, PROGRAM, number * HOUR, samples)
         warehouse.ingest(profile, "--label", f"build={number}", "--label", f"version=abc{number}", "--work", 1000)
+    early = warehouse.json("regress", "--order-by", "build", "--where", "build=~[1-5]", "--check", status=4)
+    assert [(suspect["function"], suspect["version"]) for suspect in early["suspects"]] == [(None, "5")]
     result = warehouse.json("regress", "--order-by", "build")
     assert [(row["change"], row["rank"]) for row in result["rows"]] == [("service", "5")]
     assert result["warnings"] == []
