@@ -257,7 +257,7 @@ double pdb_could_miss(const pdb_test_model *model, double share) {
     pdb_test test = pdb_test_window(&series, (pdb_contrast){0, split, split, bins}, typical);
     double allowance = pdb_test_allowance(&test);
     /* It is seen if it is a finding, or else a suspect. */
-    const double alphas[] = {PDB_ALPHA, PDB_SUSPECT_ALPHA};
+    const double alphas[] = {PDB_ALPHA, PDB_UNPROVABLE_ALPHA};
     const double floors[] = {PDB_SHARE_FLOOR * allowance / share,
                              fmax(PDB_SUSPECT_SHARE / share, PDB_SUSPECT_RATIO - 1)};
     double smallest = INFINITY;
