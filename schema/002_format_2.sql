@@ -96,3 +96,48 @@ CREATE TABLE name_state (
     pending INTEGER NOT NULL       -- they lag behind the sightings
 );
 INSERT INTO name_state VALUES (1, 0, 0);
+
+-- The snapshots in which a counter fell, and the labels of the processes that ingest has told apart by their counters.
+CREATE INDEX measurement_restarts ON measurement (series_id, time_ns)
+    WHERE increase_id IS NULL AND base_time_ns IS NOT NULL;
+CREATE INDEX label_set_of_process ON label_set (id) WHERE instr(labels, '"inferred_process":');
+
+-- A stretch of a compacted period in which one instance, or a chain of them that replaced each other, was alive.
+CREATE TABLE life (
+    period_id INTEGER NOT NULL REFERENCES profile,
+    metric_id INTEGER NOT NULL REFERENCES metric,
+    first_ns INTEGER NOT NULL,    -- the times of its first and last profile
+    last_ns INTEGER NOT NULL,
+    interval_ns INTEGER NOT NULL, -- the usual time between its profiles; 0 if unknown
+    instances REAL                -- 1, but a period from format 1 has one row for all; NULL if their number is unknown
+);
+CREATE INDEX life_by_period ON life (period_id, metric_id);
+
+-- Format 1 kept only how many profiles a period holds. Where it may have joined series, the time between one instance's
+-- profiles gives the number of instances. The period's increases tell that time, or else the service's other series do.
+WITH series_span AS (
+    SELECT m.service_id, m.metric_id, max(coalesce(p.last_time_ns, m.time_ns)) - min(m.time_ns) AS span_ns,
+           sum(m.weight) - 1 AS gaps
+    FROM measurement AS m JOIN profile AS p ON p.id = m.profile_id
+    WHERE coalesce(json_array_length(p.dropped, '$.labels'), 0) = 0
+        AND EXISTS (SELECT 1 FROM profile WHERE service_id = m.service_id AND last_time_ns IS NOT NULL)
+        AND p.label_set_id NOT IN (SELECT label_set_id FROM series WHERE id IN (SELECT series_id FROM absorbed_stretch))
+    GROUP BY m.series_id
+), usual AS (
+    SELECT service_id, metric_id, total(span_ns) / sum(gaps) AS interval_ns FROM series_span GROUP BY 1, 2
+), absorbed AS (
+    SELECT period_id, total(last_time_ns - base_time_ns) / count(DISTINCT metric_id) AS alive_ns
+    FROM absorbed_stretch JOIN series ON series.id = series_id GROUP BY 1
+), measured AS (
+    SELECT p.id, m.metric_id, p.time_ns, p.last_time_ns, m.weight, p.last_time_ns - p.time_ns AS span_ns,
+           m.weight > 1 AND coalesce(json_array_length(p.dropped, '$.labels'), 0) > 0 AS joined,
+           nullif(coalesce(absorbed.alive_ns / m.weight, usual.interval_ns), 0) AS usual_ns
+    FROM profile AS p JOIN measurement AS m ON m.profile_id = p.id
+    LEFT JOIN absorbed ON absorbed.period_id = p.id
+    LEFT JOIN usual ON usual.service_id = m.service_id AND usual.metric_id = m.metric_id
+    WHERE p.last_time_ns IS NOT NULL
+)
+INSERT INTO life
+SELECT id, metric_id, time_ns, last_time_ns, CAST(coalesce(iif(joined, usual_ns, span_ns / (weight - 1)), 0) AS INTEGER),
+       iif(joined, max(1, weight * usual_ns / (span_ns + usual_ns)), 1)
+FROM measured;

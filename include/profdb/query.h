@@ -27,9 +27,9 @@ typedef struct profdb_selection {
     profdb_aggregate aggregate;
     bool rate;          /* divide by the recorded duration */
     bool per_work;      /* divide by the work done */
-    bool all_instances; /* add the series' means or rates within each step, and average the steps */
+    bool all_instances; /* add the instances' means or rates, each for the time that it was alive */
     bool leaf_only;     /* categories look at the leaf alone */
-    int64_t step_ns;    /* a timeline's step, and that of `all_instances`, where the default is an hour */
+    int64_t step_ns;    /* a timeline's step */
 } profdb_selection;
 
 typedef struct profdb_list_options {

@@ -1,7 +1,7 @@
 /* Where sums, means, latest values, rates and costs per unit of work are computed. Each is a sum of whole multiples of
  * the measurements' values, divided once at the end, so that one exact addition serves them all. */
 #include "base/clock.h"
-#include "query/resolved_selection.h"
+#include "query/instances.h"
 #include <math.h>
 
 /* Multipliers stay below this, which leaves room for any sum of 64-bit values. */
@@ -12,92 +12,61 @@ bool pdb_selection_counts_cores(const pdb_resolved_selection *resolved) {
            pdb_same(resolved->metric->unit, "nanoseconds");
 }
 
-/* What the measurement adds to the divisor of a mean or rate; 0 if that is unknown. */
-static long double divisor_of(const pdb_resolved_selection *resolved, const pdb_measurement *measurement) {
-    return resolved->selection.per_work ? measurement->work
-           : resolved->selection.rate   ? measurement->duration_ns
-                                        : measurement->weight;
-}
+/* What a measurement's values are multiplied by. */
+typedef struct weight {
+    pdb_int128 numerator, denominator;
+} weight;
 
-static void keep_latest(pdb_pool *pool, pdb_resolved_selection *resolved) {
-    pdb_map latest = {.pool = pool};
-    for (uint32_t at = (uint32_t)resolved->measurements.count; at-- > 0;) {
-        pdb_measurement *measurement = &resolved->measurements.items[at];
-        uint64_t series = pdb_pair(measurement->bucket, (uint32_t)measurement->series->id);
-        measurement->multiplier = pdb_map_add(&latest, series, at + 1) == at + 1;
-        if (measurement->multiplier && measurement->weight > 1)
+/* Each measurement's mean or rate, times the instances that it stands for. For --all-instances, those of a series
+ * within an hour are pooled, so that jitter in their times adds no noise. Increases leave no gaps, so all are pooled.
+ */
+static weight *weigh_instances(pdb_pool *pool, pdb_resolved_selection *resolved) {
+    size_t count = resolved->measurements.count;
+    bool is_last = resolved->selection.aggregate == PROFDB_LAST;
+    pdb_interner keys = {.pool = pool};
+    uint32_t *pool_of = PDB_NEW(pool, uint32_t, count);
+    weight *pooled = PDB_NEW(pool, weight, count), *weights = PDB_NEW(pool, weight, count);
+    for (size_t at = 0; at < count; at++) {
+        const pdb_measurement *each = &resolved->measurements.items[at];
+        int64_t hour = each->series->temporality == PDB_CUMULATIVE ? 0 : pdb_floor_divide(each->time_ns, PDB_HOUR);
+        int64_t key[] = {each->bucket, each->series->id, hour, is_last || each->is_period ? (int64_t)at : -1};
+        weight *sum = &pooled[pool_of[at] = pdb_intern(&keys, key, sizeof key)];
+        sum->numerator += resolved->presences.items[at].alive;
+        sum->denominator += resolved->selection.rate ? each->duration_ns : each->weight;
+        if (is_last && sum->numerator && each->weight > 1)
             pdb_selection_warn(resolved, "compacted_latest",
                                "a series' latest profile has been compacted, so its period's mean stands in for it");
     }
-}
-
-/* The start of the step within which the measurement's series is added to the others. */
-static int64_t step_of(const pdb_resolved_selection *resolved, const pdb_measurement *measurement) {
-    int64_t step = resolved->selection.step_ns ? resolved->selection.step_ns : PDB_HOUR;
-    return resolved->selection.aggregate == PROFDB_LAST ? 0 : pdb_step_start(measurement->time_ns, step);
-}
-
-/* Adding series up assumes that they ran side by side, but versions mostly follow each other. */
-static void warn_of_added_versions(pdb_pool *pool, pdb_resolved_selection *resolved) {
-    pdb_interner keys = {.pool = pool};
-    pdb_strings firsts = {0};
-    PDB_EACH (measurement, resolved->measurements) {
-        const char *version =
-            measurement->multiplier ? pdb_label_value(pool, measurement->series->labels, "version") : NULL;
-        if (!version)
-            continue;
-        int64_t key[] = {measurement->bucket, step_of(resolved, measurement), measurement->series->service->id};
-        uint32_t position = pdb_intern(&keys, key, sizeof key);
-        while (position >= firsts.count)
-            PDB_PUSH(pool, firsts, version);
-        if (pdb_same(firsts.items[position], version))
-            continue;
-        bool last = resolved->selection.aggregate == PROFDB_LAST;
-        pdb_selection_warn(resolved, "mixed_versions",
-                           "%s adds up versions of %s, so where one replaced another an instance counts twice; %s",
-                           PDB_REWORD(last ? "--aggregate last" : "--all-instances"),
-                           measurement->series->service->name,
-                           PDB_REWORD(last ? "narrow the window, or choose one with --where"
-                                           : "a shorter --step makes that matter less"));
-        return;
+    for (size_t at = 0; at < count; at++) {
+        weight own = pooled[pool_of[at]];
+        own.denominator += !own.denominator; /* the bucket's value is unknown then */
+        pdb_int128 common = pdb_gcd(own.numerator, own.denominator);
+        weights[at] = (weight){own.numerator / common, own.denominator / common};
     }
+    return weights;
 }
 
-/* For --all-instances: gives each measurement the divisor of its series in its step, and each bucket its step count. */
-static void find_instance_divisors(pdb_pool *pool, pdb_resolved_selection *resolved, long double *divisors) {
-    pdb_interner steps = {.pool = pool}, instances = {.pool = pool};
-    uint32_t *instance_of = PDB_NEW(pool, uint32_t, resolved->measurements.count);
-    long double *sums = PDB_NEW(pool, long double, resolved->measurements.count);
-    for (size_t at = 0; at < resolved->measurements.count; at++) {
-        const pdb_measurement *measurement = &resolved->measurements.items[at];
-        if (!measurement->multiplier)
-            continue;
-        int64_t key[] = {measurement->bucket, step_of(resolved, measurement), measurement->series->id};
-        size_t known = steps.keys.count;
-        resolved->buckets[measurement->bucket].divisor += pdb_intern(&steps, key, 2 * sizeof *key) == known;
-        instance_of[at] = pdb_intern(&instances, key, sizeof key);
-        sums[instance_of[at]] += divisor_of(resolved, measurement);
-    }
-    for (size_t at = 0; at < resolved->measurements.count; at++)
-        divisors[at] = sums[instance_of[at]] > 0 ? sums[instance_of[at]] : 1;
-}
-
-/* Turns weights of 1/divisor into whole multipliers over a common denominator, which it returns: exactly where that
- * stays small, else to the precision of a double. */
-static long double to_common_denominator(pdb_resolved_selection *resolved, const long double *divisors) {
-    long double smallest = INFINITY;
-    for (size_t at = 0; at < resolved->measurements.count; at++)
-        smallest = resolved->measurements.items[at].multiplier && divisors[at] < smallest ? divisors[at] : smallest;
-    pdb_int128 common = 1;
+/* Turns the weights into whole multipliers over a common denominator, which it returns: exactly where they stay small,
+ * else to the precision of a double. */
+static long double to_common_denominator(pdb_resolved_selection *resolved, const weight *weights) {
+    long double largest = 0;
+    pdb_int128 common = 1, shared = resolved->selection.all_instances ? 0 : 1;
     bool exact = true;
-    for (size_t at = 0; at < resolved->measurements.count && exact; at++) {
-        pdb_int128 divisor = resolved->measurements.items[at].multiplier ? (pdb_int128)divisors[at] : 1;
-        exact = !__builtin_mul_overflow(common, divisor / pdb_gcd(common, divisor), &common) &&
-                (long double)common / smallest <= MAX_MULTIPLIER;
+    for (const weight *each = weights; each < weights + resolved->measurements.count; each++) {
+        largest = fmaxl(largest, (long double)each->numerator / (long double)each->denominator);
+        shared = pdb_gcd(shared, each->numerator);
+        exact =
+            exact && !__builtin_mul_overflow(common, each->denominator / pdb_gcd(common, each->denominator), &common);
     }
-    long double denominator = exact ? (long double)common : smallest * MAX_MULTIPLIER;
-    for (size_t at = 0; at < resolved->measurements.count; at++)
-        resolved->measurements.items[at].multiplier *= (pdb_int128)roundl(denominator / divisors[at]);
+    long double denominator = (long double)common / (long double)(shared ? shared : 1);
+    if (largest && !(exact && largest * denominator <= MAX_MULTIPLIER))
+        denominator = MAX_MULTIPLIER / largest;
+    const weight *own = weights;
+    PDB_EACH (measurement, resolved->measurements) {
+        measurement->multiplier =
+            (pdb_int128)roundl(denominator * (long double)own->numerator / (long double)own->denominator);
+        own++;
+    }
     return denominator;
 }
 
@@ -150,17 +119,17 @@ void pdb_selection_divide(pdb_resolved_selection *resolved, size_t bucket_count)
     PDB_EACH (measurement, resolved->measurements)
         measurement->multiplier = 1;
     bool is_rate = selection->rate || selection->per_work, is_last = selection->aggregate == PROFDB_LAST;
-    if (is_last)
-        keep_latest(pool, resolved);
     long double denominator = 1;
-    if (selection->all_instances || (is_last && !is_rate)) {
-        warn_of_added_versions(pool, resolved);
-        long double *divisors = PDB_NEW(pool, long double, resolved->measurements.count);
-        for (size_t at = 0; at < resolved->measurements.count; at++)
-            divisors[at] = resolved->measurements.items[at].weight;
+    if (pdb_selection_adds_instances(selection) && !resolved->counted_by_step)
+        pdb_count_instances(resolved, 0);
+    if (selection->all_instances || (is_last && !is_rate))
+        denominator = to_common_denominator(resolved, weigh_instances(pool, resolved));
+    for (size_t at = 0; pdb_selection_adds_instances(selection) && at < resolved->measurements.count; at++) {
+        pdb_measurement *measurement = &resolved->measurements.items[at];
         if (selection->all_instances)
-            find_instance_divisors(pool, resolved, divisors);
-        denominator = to_common_denominator(resolved, divisors);
+            resolved->buckets[measurement->bucket].divisor = (long double)resolved->presences.items[at].observed;
+        else if (is_rate)
+            measurement->multiplier = resolved->presences.items[at].alive > 0;
     }
     sum_buckets(pool, resolved);
     for (pdb_bucket *bucket = resolved->buckets; bucket < resolved->buckets + bucket_count; bucket++) {

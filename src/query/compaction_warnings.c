@@ -68,19 +68,12 @@ void pdb_warn_of_compaction(pdb_resolved_selection *resolved, unsigned flags) {
     pdb_warn_of_rounded_edge(resolved, resolved->from_ns);
     pdb_warn_of_rounded_edge(resolved, resolved->to_ns);
     warn_of_unmeasured(resolved);
-    bool needs_lines = (flags & PDB_RESOLVE_LINES) || selection->granularity == PROFDB_BY_LINE;
-    bool by_series = selection->all_instances || selection->aggregate == PROFDB_LAST;
-    if (selection->step_ns || selection->all_instances)
-        pdb_warn_of_rounded_steps(resolved, selection->step_ns ? selection->step_ns : PDB_HOUR);
+    if (selection->step_ns && !selection->all_instances)
+        pdb_warn_of_rounded_steps(resolved, selection->step_ns);
+    if (!(flags & PDB_RESOLVE_LINES) && selection->granularity != PROFDB_BY_LINE)
+        return;
     pdb_stored_profile period;
-    PDB_EACH (measurement, resolved->measurements) {
-        if ((!needs_lines && !by_series) || !load_period(resolved, measurement, &period))
-            continue;
-        if (needs_lines && period.lines_dropped)
+    PDB_EACH (measurement, resolved->measurements)
+        if (load_period(resolved, measurement, &period) && period.lines_dropped)
             pdb_selection_warn(resolved, "compacted_lines", "compaction dropped the lines of some of these profiles");
-        if (by_series && period.labels_dropped.count)
-            pdb_selection_warn(
-                resolved, "compacted_instances",
-                "compaction dropped labels from some of these profiles, so their instances count as one");
-    }
 }

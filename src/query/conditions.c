@@ -105,6 +105,10 @@ static bool is_ruled_out(const pdb_conditions *conditions, const pdb_measurement
     return false;
 }
 
+bool pdb_conditions_keep(pdb_conditions *conditions, const pdb_measurement *measurement) {
+    return pdb_conditions_match(conditions, measurement) != PDB_MATCH_NONE || !is_ruled_out(conditions, measurement);
+}
+
 void pdb_conditions_select(pdb_conditions *conditions, pdb_measurements *measurements) {
     PDB_EACH (test, conditions->all) {
         test->on_samples = false;
@@ -113,7 +117,7 @@ void pdb_conditions_select(pdb_conditions *conditions, pdb_measurements *measure
     }
     size_t kept = 0;
     PDB_EACH (measurement, *measurements)
-        if (pdb_conditions_match(conditions, measurement) != PDB_MATCH_NONE || !is_ruled_out(conditions, measurement))
+        if (pdb_conditions_keep(conditions, measurement))
             measurements->items[kept++] = *measurement;
     measurements->count = kept;
 }

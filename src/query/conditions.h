@@ -11,6 +11,8 @@ const char *pdb_condition_key(const pdb_conditions *conditions, size_t index);
 /* Takes out the measurements whose profile labels rule them out. Where a key is a sample label, a profile that has no
  * such sample stays: it was recorded, and counts in means and rates. */
 void pdb_conditions_select(pdb_conditions *conditions, pdb_measurements *measurements);
+/* Whether the last such selection would have kept this measurement too. */
+bool pdb_conditions_keep(pdb_conditions *conditions, const pdb_measurement *measurement);
 
 typedef enum pdb_sample_match { PDB_MATCH_NONE, PDB_MATCH_SOME, PDB_MATCH_ALL } pdb_sample_match;
 /* How many of the measurement's samples can meet the conditions, judging by its profile labels and its samples' keys.

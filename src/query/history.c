@@ -1,6 +1,7 @@
 #include "query/history.h"
 #include "query/conditions.h"
 #include "query/function_sets.h"
+#include "query/instances.h"
 #include <math.h>
 
 typedef struct bucket_key {
@@ -48,6 +49,8 @@ static void divide_into_cohorts(pdb_history *history) {
     }
     pdb_grouping *cohorts =
         own_keys.count ? pdb_grouping_new(pool, &resolved, 1, pdb_strings_list(pool, &own_keys)) : NULL;
+    if (pdb_selection_adds_instances(&resolved->selection))
+        pdb_count_instances(resolved, history->options.steps.step_ns);
     PDB_EACH (measurement, resolved->measurements) {
         bucket_key key = {(uint32_t)pdb_step_of(history->options.steps, measurement->time_ns),
                           cohorts ? pdb_grouping_of_measurement(cohorts, measurement) : 0};
@@ -56,7 +59,6 @@ static void divide_into_cohorts(pdb_history *history) {
         if (measurement->bucket == next)
             PDB_PUSH(pool, history->bucket_keys, key);
     }
-    resolved->selection.step_ns = history->options.steps.step_ns;
     pdb_selection_divide(resolved, history->bucket_keys.count);
 }
 
@@ -173,7 +175,7 @@ pdb_history_groups pdb_history_list_groups(const pdb_history *history) {
 pdb_history_point pdb_history_at(const pdb_history *history, size_t step, const pdb_history_group *group,
                                  uint32_t category, uint32_t function) {
     uint32_t bucket = pdb_map_get(&history->buckets, pdb_pair((uint32_t)step, group->cohort));
-    if (!bucket--)
+    if (!bucket-- || !history->resolved->buckets[bucket].profiles)
         return (pdb_history_point){
             .value = PDB_NULL, .of_group = PDB_NULL, .of_step = PDB_NULL, .of_unfiltered = PDB_NULL};
     uint32_t position = pdb_map_get(&history->positions, pdb_pair(bucket, group->number));

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "query/compaction_warnings.h"
 #include "query/conditions.h"
+#include "query/instances.h"
 
 void pdb_selection_pass_warnings(const pdb_resolved_selection *resolved, profdb_result *result) {
     pdb_copy_warnings(result->pool, &result->warnings, &resolved->warnings);
@@ -73,48 +74,63 @@ static void resolve_aggregate(pdb_resolved_selection *resolved) {
         selection->aggregate = kinds[PDB_GAUGE] || selection->all_instances ? PROFDB_MEAN : PROFDB_SUM;
 }
 
-static void leave_out_baselines(pdb_resolved_selection *resolved, unsigned flags) {
+/* Snapshots that each have labels of their own, and so are never seen to grow, are of whole runs, as of benchmarks. */
+static bool is_whole_run(pdb_resolved_selection *resolved, const pdb_measurement *first, pdb_map *verdicts) {
+    enum { GROWS = 1, NEVER_GROWS };
+    pdb_service_metric of = {first->series->service, first->series->metric};
+    uint32_t verdict = pdb_map_get(verdicts, (uint64_t)of.service->id);
+    if (!verdict)
+        verdict = pdb_map_add(verdicts, (uint64_t)of.service->id,
+                              pdb_catalog_counters_grow(resolved->catalog, of) ? GROWS : NEVER_GROWS);
+    return verdict == NEVER_GROWS && !pdb_catalog_has_sibling(resolved->catalog, first);
+}
+
+static pdb_measurements leave_out_baselines(pdb_resolved_selection *resolved, unsigned flags) {
     const profdb_selection *selection = &resolved->selection;
+    pdb_measurements baselines = {0};
     bool is_total = selection->aggregate == PROFDB_SUM && !selection->rate && !selection->per_work &&
                     !(flags & PDB_RESOLVE_HISTORY);
     if ((is_total && !selection->from) || (selection->profiles && *selection->profiles))
-        return;
-    size_t kept = 0;
+        return baselines;
+    /* Beside increases, even a whole run would outweigh the window, and make its rate unknown. */
+    bool any_increase = false;
     PDB_EACH (measurement, resolved->measurements)
-        if (!measurement->first || !pdb_catalog_has_sibling(resolved->catalog, measurement))
+        any_increase |= measurement->series->temporality == PDB_CUMULATIVE && !measurement->first &&
+                        (!measurement->restarted || selection->rate);
+    pdb_map verdicts = {.pool = resolved->pool};
+    size_t kept = 0, firsts = 0;
+    PDB_EACH (measurement, resolved->measurements) {
+        bool is_baseline = measurement->first && (any_increase || !is_whole_run(resolved, measurement, &verdicts));
+        firsts += is_baseline;
+        if (is_baseline || measurement->unmeasured)
+            PDB_PUSH(resolved->pool, baselines, *measurement);
+        else
             resolved->measurements.items[kept++] = *measurement;
-    size_t baselines = resolved->measurements.count - kept;
+    }
     resolved->measurements.count = kept;
-    if (baselines)
+    if (firsts)
         pdb_selection_warn(resolved, "baseline",
                            "%zu profile%s served only as a baseline: the first of a cumulative series holds an unknown "
                            "stretch of the past",
-                           baselines, pdb_plural((int64_t)baselines));
+                           firsts, pdb_plural((int64_t)firsts));
+    return baselines;
 }
 
-static void warn_of_restarts(pdb_resolved_selection *resolved) {
-    typedef struct restart_count {
-        const pdb_series *series;
-        size_t steps, restarts;
-    } restart_count;
-    PDB_ARRAY(restart_count) counts = {0};
-    pdb_map positions = {.pool = resolved->pool};
-    PDB_EACH (measurement, resolved->measurements) {
-        size_t at = pdb_map_add(&positions, (uint64_t)measurement->series->id, (uint32_t)counts.count + 1) - 1;
-        while (at >= counts.count)
-            PDB_PUSH(resolved->pool, counts, (restart_count){measurement->series});
-        counts.items[at].steps += !measurement->first;
-        counts.items[at].restarts += measurement->restarted;
+static void refuse_mixed_series(pdb_resolved_selection *resolved) {
+    pdb_map seen = {.pool = resolved->pool};
+    int64_t last_ns = resolved->measurements.items[resolved->measurements.count - 1].time_ns;
+    PDB_EACH (each, resolved->measurements) {
+        const pdb_series *series = each->series;
+        if (series->temporality != PDB_CUMULATIVE || each->first || pdb_map_get(&seen, (uint64_t)series->id))
+            continue;
+        pdb_map_add(&seen, (uint64_t)series->id, 1);
+        if (pdb_catalog_is_mixed(resolved->catalog, series, each->time_ns, last_ns))
+            pdb_fail(PROFDB_CONFLICT,
+                     "%s of %.100s %.100s rises and falls as no one process's counters do, so its increase is unknown. "
+                     "Load the profiles again with `ingest --replace`: if they are of several processes, each with its "
+                     "own `--label instance=NAME`; if they hold changes, with `--temporality %s=delta`",
+                     series->metric->name, series->service->name, series->labels->json, series->metric->sample);
     }
-    PDB_EACH (each, counts)
-        if (each->restarts >= 2 && each->restarts * 3 > each->steps) {
-            pdb_selection_warn(
-                resolved, "many_restarts",
-                "the cumulative series %s %s restarts in %zu of %zu profiles, so it is probably several "
-                "processes and the total too high; give each its own `profdb ingest --label instance=NAME`",
-                each->series->service->name, each->series->labels->json, each->restarts, each->steps);
-            return;
-        }
 }
 
 static const char *unit_of(const pdb_resolved_selection *resolved) {
@@ -130,11 +146,14 @@ pdb_resolved_selection *pdb_resolve_selection(pdb_pool *pool, profdb *db, const 
                                               unsigned flags) {
     pdb_resolved_selection *resolved = select_profiles(pool, db, selection, false);
     resolve_aggregate(resolved);
-    if (resolved->temporality == PDB_CUMULATIVE) {
-        warn_of_restarts(resolved);
-        leave_out_baselines(resolved, flags);
-    }
     pdb_warn_of_compaction(resolved, flags);
+    pdb_measurements baselines = {0};
+    if (resolved->temporality == PDB_CUMULATIVE) {
+        refuse_mixed_series(resolved);
+        baselines = leave_out_baselines(resolved, flags);
+    }
+    if (pdb_selection_adds_instances(&resolved->selection))
+        pdb_find_instances(resolved, &baselines);
     PDB_EACH (measurement, resolved->measurements)
         resolved->decimals = measurement->decimals > resolved->decimals ? measurement->decimals : resolved->decimals;
     resolved->unit = unit_of(resolved);

@@ -24,6 +24,12 @@ typedef struct pdb_bucket {
     long double divisor;      /* a value is a sum divided by this; 0 makes the value unknown */
 } pdb_bucket;
 
+/* A measurement stands for `alive / observed` instances. With --all-instances these are its instances' time and the
+ * time for which any instance was alive, both within its step. With --aggregate last they are a count and 1. */
+typedef struct pdb_presence {
+    pdb_int128 alive, observed;
+} pdb_presence;
+
 typedef struct pdb_conditions pdb_conditions;
 
 typedef struct pdb_resolved_selection {
@@ -40,6 +46,9 @@ typedef struct pdb_resolved_selection {
     pdb_bucket *buckets;
     size_t bucket_count;
     pdb_conditions *conditions;
+    struct pdb_instances *instances;   /* these three belong to instances.h */
+    PDB_ARRAY(pdb_presence) presences; /* one for each measurement */
+    bool counted_by_step;
     pdb_warnings warnings; /* a copy of the struct must zero these, or it would share their arrays */
 } pdb_resolved_selection;
 

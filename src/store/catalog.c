@@ -2,6 +2,7 @@
 #include "store/identity/identity.h"
 
 #include "base/buffer.h"
+#include <math.h>
 
 enum { SERVICE, METRIC, SERIES, LABELS, KINDS };
 
@@ -152,7 +153,8 @@ const pdb_service_metrics *pdb_catalog_service_metrics(const pdb_catalog *catalo
 
 #define MEASUREMENT_COLUMNS                                                                                    \
     "SELECT m.series_id, m.profile_id, m.time_ns, m.duration_ns, m.work, m.weight, m.is_default, m.compacted," \
-    " m.scale, m.increase_id, m.base_time_ns, v.id, v.metric_id, v.total, v.decimals, v.keys_id"
+    " m.scale, m.increase_id, m.base_time_ns, v.id, v.metric_id, v.total, v.decimals, v.keys_id,"              \
+    " m.compacted AND EXISTS (SELECT 1 FROM profile WHERE id = m.profile_id AND source_id IS NULL)"
 #define COUNTED_VECTOR " LEFT JOIN vector AS v ON v.id = coalesce(m.increase_id, m.vector_id)"
 
 static void read_measurements(pdb_catalog *catalog, sqlite3_stmt *row, pdb_pool *pool, pdb_measurements *measurements) {
@@ -176,6 +178,7 @@ static void read_measurements(pdb_catalog *catalog, sqlite3_stmt *row, pdb_pool 
             .total = pdb_column_int(row, 13),
             .decimals = (int)decimals,
             .sample_keys = pdb_catalog_labels(catalog, pdb_column_int(row, 15)),
+            .is_period = pdb_column_int(row, 16),
             .first = first,
             .restarted = no_increase && !first,
         };
@@ -237,6 +240,44 @@ void pdb_catalog_time_range(pdb_catalog *catalog, pdb_service_metric of, int64_t
 bool pdb_catalog_has_sibling(pdb_catalog *catalog, const pdb_measurement *measurement) {
     return pdb_run(pdb_sql(catalog->db, "SELECT 1 FROM measurement WHERE series_id = ? AND profile_id <> ? LIMIT 1",
                            "ii", measurement->series->id, measurement->profile_id));
+}
+
+bool pdb_catalog_counters_grow(pdb_catalog *catalog, pdb_service_metric of) {
+    return pdb_run(pdb_sql(catalog->db,
+                           "SELECT 1 FROM measurement AS m CROSS JOIN vector ON vector.id = increase_id"
+                           " WHERE m.service_id = ? AND m.metric_id = ? AND total > 0 LIMIT 1",
+                           "ii", of.service->id, of.metric->id));
+}
+
+bool pdb_catalog_is_absorbed(pdb_catalog *catalog, const pdb_series *series, int64_t after_ns, int64_t before_ns) {
+    PDB_EACH (pair, catalog->service_metrics)
+        if (pair->service == series->service &&
+            pdb_run(pdb_sql(catalog->db,
+                            "SELECT 1 FROM series CROSS JOIN absorbed_stretch ON series_id = series.id"
+                            " WHERE (service_id, metric_id, label_set_id) = (?, ?, ?)"
+                            " AND last_time_ns > ? AND last_time_ns < ? LIMIT 1",
+                            "iiiii", pair->service->id, pair->metric->id, series->labels->id, after_ns, before_ns)))
+            return true;
+    return false;
+}
+
+pdb_lives pdb_catalog_lives(pdb_catalog *catalog, int64_t period_id, int64_t metric_id, pdb_pool *pool) {
+    pdb_lives lives = {0};
+    sqlite3_stmt *row = pdb_sql(catalog->db,
+                                "SELECT first_ns, last_ns, interval_ns, instances FROM life"
+                                " WHERE period_id = ? AND metric_id = ? ORDER BY 1, 2",
+                                "ii", period_id, metric_id);
+    while (pdb_step(row)) {
+        pdb_life life = {.metric_id = metric_id,
+                         .first_ns = pdb_column_int(row, 0),
+                         .last_ns = pdb_column_int(row, 1),
+                         .interval_ns = pdb_column_int(row, 2),
+                         .instances = pdb_column_is_null(row, 3) ? NAN : sqlite3_column_double(row, 3)};
+        if (life.last_ns < life.first_ns || life.interval_ns < 0 || life.instances <= 0 || life.instances > INT32_MAX)
+            pdb_fail_damaged("period %lld has a broken life", (long long)period_id);
+        PDB_PUSH(pool, lives, life);
+    }
+    return lives;
 }
 
 bool pdb_catalog_period_spans(pdb_catalog *catalog, pdb_service_metric of, int64_t time_ns) {

@@ -64,16 +64,68 @@ static int max_decimals(int a, int b) {
     return a > b ? a : b;
 }
 
+/* The stack's raw names and lines as a hash. `known` holds those of the stacks seen so far. */
+static uint64_t hash_without_files(pdb_pool *pool, profdb *db, uint32_t stack, pdb_map *known, pdb_ids *hashes) {
+    PDB_ARRAY(pdb_node) unknown = {0}; /* each with its own id in place of its parent's */
+    while (stack && !pdb_map_get(known, stack)) {
+        sqlite3_stmt *row =
+            pdb_sql(db, "SELECT parent_id, frame_id FROM stack WHERE id = ? AND parent_id < id", "i", (int64_t)stack);
+        if (!pdb_step(row))
+            pdb_fail_damaged("stack %u is missing", stack);
+        PDB_PUSH(pool, unknown, (pdb_node){.parent = stack, .symbol = (uint32_t)pdb_column_int(row, 1)});
+        stack = (uint32_t)pdb_column_int(row, 0);
+    }
+    uint64_t hash = stack ? (uint64_t)hashes->items[pdb_map_get(known, stack) - 1] : 0;
+    while (unknown.count--) {
+        pdb_stored_frame frame = pdb_load_frame(pool, db, unknown.items[unknown.count].symbol);
+        hash = pdb_mix(pdb_mix(hash ^ pdb_hash(frame.raw_name, strlen(frame.raw_name))) + (uint64_t)frame.line +
+                       frame.address);
+        PDB_PUSH(pool, *hashes, (int64_t)hash);
+        pdb_map_add(known, unknown.items[unknown.count].parent, (uint32_t)hashes->count);
+    }
+    return hash;
+}
+
+/* Go gives a function the file of the first of its lines that a profile meets, so with `//line` directives one
+ * process's stack can vanish and come back under another file. This takes what such stacks held from their successors,
+ * and returns false if something has fallen even so. */
+static bool follow_moved_stacks(pdb_pool *pool, profdb *db, pdb_rows *change) {
+    pdb_map known = {.pool = pool}, kinds = {.pool = pool};
+    pdb_ids hashes = {0};
+    pdb_int128 *owed = PDB_NEW(pool, pdb_int128, change->count + 1);
+    for (int sign = -1; sign <= 1; sign += 2)
+        PDB_EACH (row, *change) {
+            if (row->value * sign <= 0)
+                continue;
+            uint64_t key = hash_without_files(pool, db, row->stack, &known, &hashes) + row->labels_id;
+            pdb_int128 *own = &owed[pdb_map_add(&kinds, key, (uint32_t)kinds.used + 1)];
+            pdb_int128 taken = row->value < *own ? row->value : *own;
+            row->value -= taken;
+            *own -= taken;
+        }
+    for (size_t at = 1; at <= kinds.used; at++)
+        if (owed[at])
+            return false;
+    pdb_rows_combine(pool, change);
+    return true;
+}
+
 /* Sets `change` to `now` minus `base`. False if a stack fell, which means that the process restarted. */
 static bool subtract(pdb_pool *pool, profdb *db, const snapshot *base, const snapshot *now, int decimals,
                      pdb_rows *change) {
     pdb_load_rows(pool, db, now->vector_id, now->scale * pdb_power_of_ten(decimals - now->decimals), change);
+    pdb_map present = {.pool = pool};
+    PDB_EACH (row, *change)
+        pdb_map_add(&present, pdb_pair(row->labels_id, row->stack), 1);
     pdb_load_rows(pool, db, base->vector_id, base->scale * -pdb_power_of_ten(decimals - base->decimals), change);
     pdb_rows_combine(pool, change);
-    PDB_EACH (row, *change)
-        if (row->value < 0)
+    bool any_vanished = false;
+    PDB_EACH (row, *change) {
+        if (row->value < 0 && (now->total < base->total || pdb_map_get(&present, pdb_pair(row->labels_id, row->stack))))
             return false;
-    return true;
+        any_vanished |= row->value < 0;
+    }
+    return !any_vanished || follow_moved_stacks(pool, db, change);
 }
 
 /* Returns the id of the increase's vector, or 0 after a restart. */
@@ -82,6 +134,7 @@ static int64_t write_increase(pdb_writer *writer, const snapshot *base, const sn
     int decimals = max_decimals(base->decimals, now->decimals);
     pdb_rows change = {0};
     pdb_batch_flush(writer->db, &writer->samples);
+    pdb_batch_flush(writer->db, &writer->trees[PDB_STACKS].rows);
     bool grew = subtract(pool, writer->db, base, now, decimals, &change);
     int64_t id = grew ? pdb_write_vector(writer, now->metric_id, decimals, &change, NULL) : 0;
     pdb_pool_free(pool);

@@ -44,6 +44,9 @@ int64_t pdb_write_profile(pdb_writer *writer, pdb_profile_record *record, pdb_de
                         (int64_t)each->is_default, each->vector_id, each->scale, each->increase_id,
                         (int64_t)each->has_base, each->base_time_ns, each->weight, each->duration_ns, each->work,
                         (int64_t)each->compacted));
+        PDB_EACH (life, each->lives) /* SQLite stores NAN as NULL */
+            pdb_run(pdb_sql(db, "INSERT INTO life VALUES (?, ?, ?, ?, ?, ?)", "iiiiif", id, each->metric->id,
+                            life->first_ns, life->last_ns, life->interval_ns, life->instances));
     }
     PDB_EACH (each, record->measurements)
         if (!keep_increases && each->temporality == PDB_CUMULATIVE)
@@ -66,6 +69,7 @@ void pdb_delete_profile(pdb_writer *writer, int64_t profile_id) {
     pdb_run(pdb_sql(db, "DELETE FROM measurement WHERE profile_id = ?", "i", profile_id));
     pdb_run(pdb_sql(db, "DELETE FROM spelled_profile WHERE profile_id = ?", "i", profile_id));
     pdb_delete_sightings(writer, profile_id);
+    pdb_run(pdb_sql(db, "DELETE FROM life WHERE period_id = ?", "i", profile_id));
     pdb_run(pdb_sql(db, "DELETE FROM profile WHERE id = ?", "i", profile_id));
     PDB_EACH (vector_id, vectors)
         pdb_release_vector(writer, profile_id, *vector_id);

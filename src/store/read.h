@@ -75,6 +75,7 @@ typedef struct pdb_measurement {
     int64_t total, scale;     /* its total is total * scale / 10^decimals */
     int decimals;
     bool is_default, compacted;
+    bool is_period;
     bool first;      /* a cumulative series' first profile, which holds an unknown stretch of the past */
     bool restarted;  /* a cumulative profile in which a stack fell */
     bool unmeasured; /* a cumulative profile that counts nothing, since the snapshot before it was compacted away */
@@ -97,6 +98,15 @@ typedef struct pdb_stored_profile {
     pdb_strings labels_dropped;
 } pdb_stored_profile;
 
+/* A row of the table `life`: when one of a compacted period's instances was alive. */
+typedef struct pdb_life {
+    int64_t metric_id, first_ns, last_ns, interval_ns;
+    double instances; /* NAN if unknown */
+    int64_t order;    /* while compacting: one more than that of the life which it continues; else 0 */
+} pdb_life;
+
+typedef PDB_ARRAY(pdb_life) pdb_lives;
+
 /* A catalog serves one read. It loads each service, metric, series and label set once, so their pointers can be
  * compared, and they last as long as `pool`. */
 typedef struct pdb_catalog pdb_catalog;
@@ -118,6 +128,16 @@ void pdb_catalog_time_range(pdb_catalog *catalog, pdb_service_metric of, int64_t
 bool pdb_catalog_period_spans(pdb_catalog *catalog, pdb_service_metric of, int64_t time_ns);
 /* Whether the measurement's series has any other profile. */
 bool pdb_catalog_has_sibling(pdb_catalog *catalog, const pdb_measurement *measurement);
+/* Whether any cumulative profile has risen from the one before it, with no restart. */
+bool pdb_catalog_counters_grow(pdb_catalog *catalog, pdb_service_metric of);
+/* Whether the falls of a cumulative series, in and around that time, are more likely those of several processes or of
+ * deltas than restarts. Its increases are then wrong. */
+bool pdb_catalog_is_mixed(pdb_catalog *catalog, const pdb_series *series, int64_t first_ns, int64_t last_ns);
+/* Whether compaction has moved profiles with the series' service and labels, from between those times, into a period
+ * with fewer labels. It knows that only of profiles that have a cumulative metric. */
+bool pdb_catalog_is_absorbed(pdb_catalog *catalog, const pdb_series *series, int64_t after_ns, int64_t before_ns);
+/* In order of time. */
+pdb_lives pdb_catalog_lives(pdb_catalog *catalog, int64_t period_id, int64_t metric_id, pdb_pool *pool);
 
 /* ---- Sums by stack ---- */
 

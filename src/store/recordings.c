@@ -205,8 +205,9 @@ static void write_profile(recording_writer *store, size_t part, const int64_t *m
                                            .work = placement.work,
                                            .is_default = at == default_metric});
     }
-    pdb_write_profile(store->writer, &record, (pdb_destination){store->service_id, labels_for(store, profile->labels)},
-                      false);
+    int64_t id = pdb_write_profile(store->writer, &record,
+                                   (pdb_destination){store->service_id, labels_for(store, profile->labels)}, false);
+    pdb_find_process(store->writer, id);
     pdb_pool_free(pool);
 }
 

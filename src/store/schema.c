@@ -165,6 +165,8 @@ static int try_migrating(profdb *db, profdb_error *error) {
     /* Steps in C belong here, where the schema is the one that the code knows. Their writers join this transaction. */
     if (version == 1)
         pdb_migrate_identity(trap.pool, db);
+    if (version == 1)
+        pdb_migrate_restarts(db);
     PDB_EACH (sql, own_views)
         pdb_exec(db, *sql);
     pdb_exec(db, pdb_format(trap.pool, "PRAGMA application_id = %d; PRAGMA user_version = %lld", APPLICATION_ID,

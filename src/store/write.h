@@ -172,7 +172,8 @@ typedef enum pdb_period_outcome {
 } pdb_period_outcome;
 
 pdb_period *pdb_period_new(pdb_writer *writer, const pdb_compaction *rules);
-pdb_period_outcome pdb_period_add(pdb_period *period, int64_t id, pdb_digest kind);
+/* `lives` are the profile's, in all its metrics. With NULL, a period keeps its own. */
+pdb_period_outcome pdb_period_add(pdb_period *period, int64_t id, pdb_digest kind, const pdb_lives *lives);
 /* Puts one period in the place of what was added in this transaction, and returns its id. Without `even_alone`, fewer
  * than two profiles stay as they are, and it returns 0. */
 int64_t pdb_period_finish(pdb_period *period, bool even_alone);

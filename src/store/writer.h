@@ -121,6 +121,7 @@ typedef struct pdb_measurement_row {
     int64_t series_id, vector_id, scale, increase_id, base_time_ns, weight, duration_ns;
     double work;
     bool is_default, has_base, compacted;
+    pdb_lives lives; /* of a compacted period; their `metric_id` is not used */
 } pdb_measurement_row;
 
 /* A row of `absorbed_stretch`. Its series has the period's service, and these labels. */
@@ -195,5 +196,12 @@ void pdb_supply_increase(pdb_writer *writer, int64_t series_id, int64_t profile_
 /* For check. An increase whose base is gone counts as right. */
 bool pdb_increase_is_right(profdb *db, int64_t series_id, int64_t profile_id);
 void pdb_redo_increase(pdb_writer *writer, int64_t series_id, int64_t profile_id);
+
+/* ---- processes.c ---- */
+
+/* If the new profile's series holds the counters of several processes that can be told apart, labels each of them. */
+void pdb_find_process(pdb_writer *writer, int64_t profile_id);
+/* Format 1 took every fall of a counter for a restart. This looks at each again. */
+void pdb_migrate_restarts(profdb *db);
 
 #endif

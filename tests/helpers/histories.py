@@ -3,7 +3,7 @@
 import random
 from fractions import Fraction
 
-from oracle import CATEGORIES, SAMPLE_KEYS, Answer, Profile, Selection
+from oracle import CATEGORIES, ROUND, SAMPLE_KEYS, Answer, Profile, Selection, Unclear
 from pprof_writer import pprof
 
 HOUR, DAY = 3600, 86400
@@ -70,18 +70,26 @@ class History:
         rng = random.Random(seed)
         self.stacks = random_stacks(rng, self.detailed)
         self.profiles = []
-        places = [("api", "a"), ("api", "a"), ("api", "b"), ("api", None)] + [("web", "a")] * 2
-        times = rng.sample(range(START, START + self.span, 600), 36)
-        for time in sorted({*times, *(range(START, START + self.span, 2 * HOUR) if long else ())}):
-            service, instance = rng.choice(places if time in times else places[:3])
-            labels = {"version": f"v{1 + (time - START) * 3 // self.span}"}
-            labels.update({"instance": instance} if instance else {})
+        for service, labels, time in sorted(self.random_lives(rng), key=lambda each: each[2]):
             profile = Profile(service, labels, time, [], work=rng.choice([3, 50]))
             if temporality != "cumulative":
                 profile.duration = rng.choice([10, 30]) if self.detailed else 10
             profile.samples = self.random_samples(rng, profile)
             self.profiles.append(profile)
         self.load(rng)
+
+    def random_lives(self, rng):
+        """Instances start, pause, get another version and end. Some are profiled only once."""
+        for service, instance in ("api", "a"), ("api", "b"), ("api", None), ("web", "a"):
+            time, end = START + ROUND * rng.choice([0, 0, 3]), START + self.span - ROUND * rng.choice([0, 0, 2, 5])
+            while time < end:
+                labels = {"version": f"v{1 + (time - START) * 3 // self.span}"}
+                labels.update({"instance": instance} if instance else {})
+                rounds = rng.randint(5, 30 if self.long else 8)
+                yield from ((service, labels, time + ROUND * at) for at in range(rounds))
+                time += ROUND * (rounds + rng.choice([0, 4, 60 if self.long else 6, 90 if self.long else 0]))
+        for number in range(2):
+            yield "api", {"version": "v2", "instance": f"once{number}"}, rng.randrange(START, START + self.span, ROUND)
 
     def random_value(self, rng):
         if self.values == "fractional":
@@ -93,7 +101,8 @@ class History:
         count = rng.randint(1, 5)
         samples = [(rng.choice(self.stacks), rng.choice(tenants), self.random_value(rng)) for _ in range(count)]
         earlier = [each for each in self.profiles if each.series == profile.series]
-        if self.temporality == "cumulative" and earlier and rng.random() < 0.85:
+        # A series that restarts at every turn would be refused as several processes.
+        if self.temporality == "cumulative" and earlier and (len(earlier) % 4 or rng.random() < 0.5):
             return earlier[-1].samples + samples[: rng.randint(0, 2)]
         return samples
 
@@ -160,6 +169,9 @@ class History:
             selection.all_instances = weighing == "all_rates"
         if selection.all_instances:
             selection.step = sometimes(0.7, 6 * HOUR, DAY, 7 * DAY)
+        if weighing in ("last", "all_instances", "all_rates"):
+            edges = selection.since, selection.until
+            selection.since, selection.until = (edge and edge + -edge % ROUND for edge in edges)
         return selection
 
     def answer(self, selection, history=False):
@@ -171,7 +183,10 @@ class History:
         while count:
             selection = self.random_selection(rng, granularities)
             answer = self.answer(selection)
-            samples = answer.samples()
+            try:
+                samples = answer.samples()
+            except Unclear:
+                continue
             # Where no sample has a key, nothing tells that it is a label of samples.
             own_keys = {key for each in answer.profiles for _, labels, value in each.samples if value for key in labels}
             known = all(key in own_keys for key, _, _ in selection.where if key in SAMPLE_KEYS)

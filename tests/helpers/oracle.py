@@ -2,6 +2,9 @@
 
 It follows docs/concepts.md and shares nothing with the engine. A frame is (name, file, line), a stack is a tuple of
 frames with the root first, and times are seconds.
+
+Instances are profiled together, in rounds. So the oracle does not infer lives as the engine must: it adds up each
+round's instances, and averages the rounds.
 """
 
 import re
@@ -13,6 +16,11 @@ CATEGORIES = ["cpu", "lock", "io", "sleep", "gc"]
 SAMPLE_KEYS = {"tenant"}
 WEEK = 7 * 86400
 FIRST_MONDAY = 4 * 86400
+ROUND = 2 * 3600
+
+
+class Unclear(Exception):
+    """The rounds do not settle the answer, which then rests on the engine's estimates. See test_instances.py."""
 
 
 @dataclass(eq=False)
@@ -24,6 +32,7 @@ class Profile:
     duration: int = None
     work: int = None
     id: int = None
+    kind: str = None  # of a cumulative one, as it counts: "first", "increase" or "restart"
 
     @property
     def series(self):
@@ -89,9 +98,9 @@ def by_stack(samples):
 def increase(profile, previous):
     now, before = by_stack(profile.samples), by_stack(previous.samples)
     if any(now.get(key, 0) < value for key, value in before.items()):
-        return replace(profile, duration=profile.time - previous.time)
+        return replace(profile, duration=profile.time - previous.time, kind="restart")
     samples = [(stack, dict(labels), value - before.get((stack, labels), 0)) for (stack, labels), value in now.items()]
-    return replace(profile, samples=samples, duration=profile.time - previous.time)
+    return replace(profile, samples=samples, duration=profile.time - previous.time, kind="increase")
 
 
 class Answer:
@@ -100,52 +109,105 @@ class Answer:
     def __init__(self, profiles, temporality, selection, rules, history=False):
         self.selection, self.rules = selection, rules
         self.aggregate = selection.aggregate or ("mean" if temporality == "gauge" or selection.all_instances else "sum")
-        self.profiles = []
-        for profile in sorted(filter(self.picks, profiles), key=lambda each: each.time):
-            if temporality == "cumulative":
-                profile = self.counted(profile, [each for each in profiles if each.series == profile.series], history)
-            if profile:
-                self.profiles.append(profile)
+        self.cumulative, self.series = temporality == "cumulative", defaultdict(list)
+        for profile in sorted(profiles, key=lambda each: each.time):
+            self.series[profile.series].append(profile)
+        everything = [self.counted(each, at) for each in self.series.values() for at in range(len(each))]
+        self.profiles = sorted(filter(self.picks, everything), key=lambda each: each.time)
+        is_total = not (history or selection.rate or selection.per_work or selection.all_instances)
+        if not selection.profiles and not (is_total and self.aggregate == "sum" and selection.since is None):
+            increases = [each for each in everything if each.kind == "increase"]
+            growing = {each.service for each in increases if any(by_stack(each.samples).values())}
+            measured = any(each.kind in ("increase", selection.rate and "restart") for each in self.profiles)
+            self.profiles = [
+                each
+                for each in self.profiles
+                if each.kind != "first" or not (measured or each.service in growing or self.series[each.series][1:])
+            ]
+
+    def has_labels(self, profile):
+        conditions = [each for each in self.selection.where if each[0] not in SAMPLE_KEYS]
+        is_chosen = self.selection.service in (None, profile.service)
+        return is_chosen and all(holds(each, profile.labels) for each in conditions)
 
     def picks(self, profile):
         selection = self.selection
         return (
-            selection.service in (None, profile.service)
+            self.has_labels(profile)
             and (selection.since is None or selection.since <= profile.time)
             and (selection.until is None or profile.time < selection.until)
             and (not selection.profiles or profile.id in selection.profiles)
-            and all(holds(each, profile.labels) for each in selection.where if each[0] not in SAMPLE_KEYS)
         )
 
-    def counted(self, profile, series, history):
-        earlier = [each for each in series if each.time < profile.time]
-        if earlier:
-            return increase(profile, max(earlier, key=lambda each: each.time))
-        selection = self.selection
-        is_total = not (history or selection.rate or selection.per_work or selection.all_instances)
-        is_total = is_total and self.aggregate == "sum" and selection.since is None
-        return replace(profile, duration=None) if len(series) == 1 or selection.profiles or is_total else None
+    def counted(self, series, at):
+        if not self.cumulative:
+            return series[at]
+        return increase(series[at], series[at - 1]) if at else replace(series[at], duration=None, kind="first")
 
-    def weights(self, profiles, step=None):
-        """What each profile's values are multiplied by, or None if that is unknown."""
-        selection = self.selection
-        if self.aggregate == "last":
-            profiles = list({profile.series: profile for profile in profiles}.values())
-        parts = defaultdict(list)
-        for profile in profiles:
-            start = step_start(profile.time, step or selection.step or 3600)
-            parts[(start, profile.series) if selection.all_instances else (0, 0)].append(profile)
+    def rounds_alive(self):
+        """For each series that has the labels, the rounds in which it ran. Counters show that it ran in between."""
+        chosen = {key: each for key, each in self.series.items() if self.has_labels(each[0])}
+        repeated = {service for (service, _), each in chosen.items() if each[1:]}
+        if self.selection.profiles or repeated != {service for service, _ in chosen}:
+            raise Unclear
+        gaps = [(a.time, b.time) for each in chosen.values() for a, b in zip(each, each[1:])]
+        if self.cumulative and any(a < (self.selection.until or 0) <= b for a, b in gaps if b - a > ROUND):
+            raise Unclear
+        if self.cumulative:
+            return {key: set(range(each[0].time, each[-1].time + 1, ROUND)) for key, each in chosen.items() if each[1:]}
+        return {key: {profile.time for profile in each} for key, each in chosen.items()}
+
+    def latest(self, profiles, in_step):
+        """Those of the last round. An instance that has missed just that one still counts, unless one replaced it."""
+        alive, found = self.rounds_alive(), []
+        for service in {service for service, _ in alive}:
+            own = {key: rounds for key, rounds in alive.items() if key[0] == service}
+            moment = profiles[-1].time
+            until = self.selection.until or 2**62
+            newest = max((time for rounds in own.values() for time in rounds if time < until), default=0)
+            moment = min(moment, newest) if not in_step and moment - newest < 86400 else moment
+            ended = [key for key, rounds in own.items() if moment - ROUND in rounds and moment not in rounds]
+            started = [key for key, rounds in own.items() if moment in rounds and moment - ROUND not in rounds]
+            if 0 < len(started) < len(ended):
+                raise Unclear
+            for key in [key for key in own if moment in own[key]] + ([] if started else ended):
+                found += [each for each in profiles if each.series == key][-1:] or [None]
+        if None in found:
+            raise Unclear
+        return found
+
+    def instance_weights(self, profiles, since, until):
+        """Each profile's part in the average round."""
+        alive = {key: {time for time in rounds if since <= time < until} for key, rounds in self.rounds_alive().items()}
+        observed = len(set().union(*alive.values()))
+        if {key for key in alive if alive[key]} != {each.series for each in profiles}:
+            raise Unclear
         weights = {}
-        for part in parts.values():
-            if selection.rate or selection.per_work:
-                amounts = [each.duration if selection.rate else each.work for each in part]
-                if None in amounts:
-                    return None
-                divisor = sum(amounts)
-            else:
-                divisor = len(part) if self.aggregate == "mean" or selection.all_instances else 1
-            weights.update(dict.fromkeys(part, Fraction(1, divisor * len({start for start, _ in parts}))))
+        for profile in profiles:
+            pooled = [each for each in profiles if each.series == profile.series] if self.cumulative else [profile]
+            rounds = len(alive[profile.series]) if self.cumulative else 1
+            recorded = sum(each.duration if self.selection.rate else 1 for each in pooled)
+            weights[profile] = Fraction(rounds, observed * recorded)
         return weights
+
+    def weights(self, profiles, cohort=lambda profile: True, start=None, step=None):
+        """What the values of each of the cohort's profiles are multiplied by, or None if that is unknown."""
+        selection = self.selection
+        if self.aggregate == "last" and profiles:
+            profiles = self.latest(profiles, step)
+        if selection.all_instances:
+            since, until = selection.since or 0, selection.until or 2**62
+            bounds = (max(since, start), min(until, start + step)) if step else (since, until)
+            weights = self.instance_weights(profiles, *bounds) if profiles else {}
+            return {profile: weight for profile, weight in weights.items() if cohort(profile)}
+        profiles = list(filter(cohort, profiles))
+        divisor = len(profiles) if self.aggregate == "mean" else 1
+        if selection.rate or selection.per_work:
+            amounts = [each.duration if selection.rate else each.work for each in profiles]
+            if None in amounts:
+                return None
+            divisor = sum(amounts)
+        return {profile: Fraction(1, divisor) for profile in profiles}
 
     def kept(self, profile, weight=1):
         selection = self.selection
@@ -284,15 +346,14 @@ def timeline_point(answer, start, step, labels, category, function, own):
     Labels of profiles narrow the profiles that a mean or a rate divides by. Labels of samples do not.
     """
     cohort = [(key, "=", value) for key, value in labels.items() if key not in SAMPLE_KEYS]
-    profiles = [
-        profile
-        for profile in answer.profiles
-        if step_start(profile.time, step) == start
-        and all(holds(each, {**profile.labels, "service": profile.service}) for each in cohort)
-    ]
-    weights = answer.weights(profiles, step)
+    profiles = [profile for profile in answer.profiles if step_start(profile.time, step) == start]
+
+    def belongs(profile):
+        return all(holds(each, {**profile.labels, "service": profile.service}) for each in cohort)
+
+    weights = answer.weights(profiles, belongs, start, step)
     if not weights:
-        return None, None, len(profiles)
+        return None, None, sum(map(belongs, profiles)) if weights is None else 0
     samples = [sample for profile, weight in weights.items() for sample in answer.kept(profile, weight)]
     group = [sample for sample in samples if all(sample.labels.get(key, "") == labels[key] for key in labels)]
     chosen = [

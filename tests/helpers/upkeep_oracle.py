@@ -112,17 +112,33 @@ class Model:
             each.labels = {**each.labels, **changes}
         self.settle()
 
+    def without_baselines(self, picked, way):
+        """A first snapshot counts only where nothing shows that the service's processes run for long."""
+        def rose(held):
+            is_whole = held.counted("cumulative")[0] is held.file.values["cumulative"]
+            return not is_whole and not held.absorbed
+
+        growing = {each.labels["service"] for each in self.snapshots() if rose(each) and each.base}
+        measured = any(rose(each) or (way == "rate" and each.since and not each.absorbed) for each in picked)
+
+        def is_whole_run(held):
+            alone = all(each is held or each.absorbed for each in self.series(held.labels))
+            return alone and not measured and held.labels["service"] not in growing
+
+        return [each for each in picked if (each.base if each.since else is_whole_run(each))]
+
     def top(self, temporality, way, since, until, where):
         """Each function's self value, or None if a rate is unknown. `where` tests profile labels, and `tenant`."""
         sums, weight, durations = Counter(), 0, []
-        for held in self.held.values():
-            if temporality not in held.file.values or not (since or 0) <= held.time < (until or 2**62):
-                continue
-            if any(held.labels[key] != value for key, value in where.items() if key != "tenant"):
-                continue
-            if temporality == "cumulative" and held.since is None and (since or way != "sum"):
-                if any(each is not held and not each.absorbed for each in self.series(held.labels)):
-                    continue
+        picked = [
+            held
+            for held in self.held.values()
+            if temporality in held.file.values and (since or 0) <= held.time < (until or 2**62)
+            and all(held.labels[key] == value for key, value in where.items() if key != "tenant")
+        ]
+        if temporality == "cumulative" and (since or way != "sum"):
+            picked = self.without_baselines(picked, way)
+        for held in picked:
             values, duration = held.counted(temporality)
             weight, durations = weight + 1, [*durations, duration]
             for (function, _, tenant), value in values.items():

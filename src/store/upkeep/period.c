@@ -213,7 +213,7 @@ static void agree_on_spelling(pdb_period *period, pdb_profile_record *record) {
     }
 }
 
-pdb_period_outcome pdb_period_add(pdb_period *period, int64_t id, pdb_digest kind) {
+pdb_period_outcome pdb_period_add(pdb_period *period, int64_t id, pdb_digest kind, const pdb_lives *lives) {
     enum { MAX_ROWS = 3000000, MAX_MEMBERS = 10000 }; /* to keep a transaction short */
     pdb_writer *writer = period->writer;
     if (!period->pool)
@@ -227,6 +227,13 @@ pdb_period_outcome pdb_period_add(pdb_period *period, int64_t id, pdb_digest kin
     agree_on_spelling(period, &record);
     if (!follows_members(period, &record) || !add_values(period, &record))
         return PDB_PERIOD_ENDED;
+    for (size_t at = 0; lives && at < record.measurements.count; at++) {
+        pdb_measurement_row *own = &record.measurements.items[at];
+        own->lives.count = 0;
+        PDB_EACH (life, *lives)
+            if (life->metric_id == own->metric->id)
+                PDB_PUSH(period->pool, own->lives, *life);
+    }
     PDB_PUSH(period->pool, period->members, record);
     find_dropped_keys(writer->catalog, &record, &period->rules, &period->dropped_keys);
     return period->rows_read > MAX_ROWS || period->members.count >= MAX_MEMBERS ? PDB_PERIOD_FULL : PDB_PERIOD_ADDED;
@@ -239,6 +246,27 @@ static void add_measure(int64_t *duration_ns, double *work, int64_t more_ns, dou
     *work = *work > 0 && more_work > 0 ? *work + more_work : 0;
 }
 
+static int compare_lives(const void *left, const void *right, void *context) {
+    (void)context;
+    return PDB_ORDER(((const pdb_life *)left)->order, ((const pdb_life *)right)->order);
+}
+
+/* The members' lives in one metric, with those that continue each other joined. */
+static pdb_lives join_lives(pdb_period *period, size_t metric) {
+    pdb_lives all = {0}, joined = {0};
+    PDB_EACH (member, period->members)
+        PDB_EACH (life, member->measurements.items[metric].lives)
+            PDB_PUSH(period->pool, all, *life);
+    pdb_sort(all.items, all.count, sizeof *all.items, compare_lives, NULL);
+    PDB_EACH (life, all) {
+        if (joined.count && life[-1].order && life->order == life[-1].order + 1 &&
+            life->instances == life[-1].instances)
+            life->first_ns = joined.items[--joined.count].first_ns;
+        PDB_PUSH(period->pool, joined, *life);
+    }
+    return joined;
+}
+
 /* The period's record, but for its vectors and its sample count. */
 static pdb_profile_record describe(pdb_period *period) {
     const pdb_profile_record *first = period->members.items;
@@ -246,6 +274,7 @@ static pdb_profile_record describe(pdb_period *period) {
     PDB_EACH (each, first->measurements) {
         pdb_measurement_row own = *each;
         own.compacted = true;
+        own.lives = join_lives(period, sum.measurements.count);
         if (own.temporality == PDB_CUMULATIVE && changes_series(first, &period->rules))
             own.temporality = PDB_DELTA, own.has_base = false;
         PDB_PUSH(period->pool, sum.measurements, own);

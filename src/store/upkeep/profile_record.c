@@ -83,8 +83,11 @@ bool pdb_load_record(pdb_pool *pool, pdb_catalog *catalog, int64_t id, pdb_profi
     pdb_sort(record->measurements.items, record->measurements.count, sizeof(pdb_measurement_row), compare_measurements,
              NULL);
     record->spelling_id = pdb_spelling_of(catalog->db, id);
-    if (!record->source_id)
-        load_absorbed(pool, catalog, record);
+    if (record->source_id)
+        return true;
+    load_absorbed(pool, catalog, record);
+    PDB_EACH (each, record->measurements)
+        each->lives = pdb_catalog_lives(catalog, id, each->metric->id, pool);
     return true;
 }
 

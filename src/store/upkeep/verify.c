@@ -113,6 +113,7 @@ static const struct {
     DANGLING("former_profile", "source_id", "source_id", "source"),
     DANGLING("absorbed_stretch", "period_id", "period_id", "profile"),
     DANGLING("absorbed_stretch", "period_id", "series_id", "series"),
+    DANGLING("life", "period_id", "period_id", "profile"),
     DANGLING("series", "id", "service_id", "service"),
     DANGLING("series", "id", "label_set_id", "label_set"),
     DANGLING("series", "id", "metric_id", "metric"),

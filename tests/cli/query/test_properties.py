@@ -190,9 +190,9 @@ def test_collapsed_export(history):
 
 def test_timeline(history):
     for rng, whole, _ in cases(history, "timeline"):
-        step = whole.selection.step = rng.choice([7 * DAY, 10 * DAY] if history.long else [5 * HOUR, DAY])
+        step = whole.selection.step = rng.choice([7 * DAY, 10 * DAY] if history.long else [6 * HOUR, DAY])
         answer = history.answer(whole.selection, history=True)
-        samples = answer.samples() if answer.profiles else None
+        samples = whole.samples() and answer.profiles and answer.samples()
         if not samples:
             continue
         keys = sorted({key for sample in samples for key in sample.labels})
@@ -211,7 +211,10 @@ def test_timeline(history):
         for row in rng.sample(rows, min(len(rows), 12)):
             start = int(datetime.fromisoformat(row["time"].replace("Z", "+00:00")).timestamp())
             labels = row["labels"] or {}
-            point = oracle.timeline_point(answer, start, step, labels, row["category"], row["function"], own)
+            try:
+                point = oracle.timeline_point(answer, start, step, labels, row["category"], row["function"], own)
+            except oracle.Unclear:
+                continue
             value, group, profiles = point
             assert same(row["value"], value, not divides(answer)) and row["profiles"] == profiles, (row, point)
             if group and (categories or functions):

@@ -25,22 +25,21 @@ def deployed(warehouse):
     return warehouse
 
 
-def test_adding_up_versions_that_followed_each_other_is_flagged(deployed):
-    for flags, total, flagged in [
-        ("--aggregate last", 11 * SECOND, True),
-        ("--aggregate last --from 2026-01-05T02:00:00Z", 6 * SECOND, False),
-        ("-s api --aggregate last --rate", 0.5, False),
-        ("-s api --rate --all-instances", 0.5, False),
-        ("-s api --rate --all-instances --step 1d", 1, True),
+def test_versions_that_followed_each_other_count_once(deployed):
+    for flags, total in [
+        ("--aggregate last", 6 * SECOND),
+        ("--aggregate last --from 2026-01-05T02:00:00Z", 6 * SECOND),
+        ("-s api --aggregate last --rate", 0.5),
+        ("-s api --rate --all-instances", 0.5),
+        ("-s api --rate --all-instances --step 1d", 0.5),
     ]:
         result = deployed.json("top", *flags.split())
-        assert (result["total"], "counts twice" in "".join(result["warnings"])) == (total, flagged), flags
-    assert "counts twice" in warnings(deployed, "timeline --rate --all-instances --step 1d")
+        assert (result["total"], result["warnings"]) == (total, []), flags
 
 
 def test_the_times_of_last_are_those_of_the_profiles_that_count(deployed):
     result = deployed.json("top", "-s", "api", "--aggregate", "last")
-    assert (result["first_time"], result["last_time"]) == ("2026-01-05T01:00:00Z", "2026-01-05T03:00:00Z")
+    assert result["first_time"] == result["last_time"] == "2026-01-05T03:00:00Z"
     result = deployed.json("diff", "--base-where", "version=1", "--aggregate", "last")
     assert result["base_first_time"] == result["base_last_time"] == "2026-01-05T01:00:00Z"
 

@@ -129,10 +129,10 @@ def test_what_is_missing_or_ambiguous_is_named(warehouse):
     assert warehouse.json("top", "--metric", "wall")["total"] == 10**7
 
 
-def test_interleaved_processes_are_suspected(warehouse):
+def test_interleaved_processes_are_refused(warehouse):
     for second, value in enumerate([100, 5, 110, 6, 120, 7]):
         warehouse.ingest(pprof([("main", value)], (("alloc_space", "bytes"),), DAY + second * 10**9))
-    assert "instance" in warehouse.run("top").err
+    assert "instance" in warehouse.run("top", status=1).err
 
 
 def test_a_service_gets_only_the_metrics_that_it_was_measured_by(warehouse):

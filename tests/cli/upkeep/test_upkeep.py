@@ -64,14 +64,17 @@ def test_merging_in_any_split_and_order(history, tmp_path):
 
 
 def test_relabelling_is_like_ingesting_so(history, tmp_path):
-    history.warehouse.run("relabel", "--where=instance=b", "--set-label=instance=a")
-    history.warehouse.run("relabel", f"--from={START + DAY}", "--set-service=web")
+    # Queries refuse counters that are joined side by side, so those are joined end to end.
+    key, old, new = ("version", "v2", "v1") if history.temporality == "cumulative" else ("instance", "b", "a")
+    service = "new" if history.temporality == "cumulative" else "web"
+    history.warehouse.run("relabel", f"--where={key}={old}", f"--set-label={key}={new}")
+    history.warehouse.run("relabel", "--service=api", f"--from={START + DAY}", f"--set-service={service}")
     relabelled, history.warehouse = history.warehouse, Warehouse(tmp_path / "fresh")
     for profile in history.profiles:
-        profile.service = "web" if profile.time >= START + DAY else profile.service
-        profile.labels.update({"instance": "a"} if "instance" in profile.labels else {})
+        profile.service = service if profile.service == "api" and profile.time >= START + DAY else profile.service
+        profile.labels.update({key: new} if profile.labels.get(key) == old else {})
     history.load(random.Random(0))
-    assert answers(relabelled, "--service=web") == answers(history.warehouse, "--service=web")
+    assert answers(relabelled, f"--service={service}") == answers(history.warehouse, f"--service={service}")
     assert answers(relabelled) == answers(history.warehouse)
 
 

@@ -167,8 +167,16 @@ class Site:
                      "rate": way == "rate" and 1, "filter": where and "=".join(*where.items())}
             tests = " AND ".join(f"{name} = '{value}'" for name, value in given.items() if value)
             selects.append(f"SELECT {number}, name, self FROM hotspots WHERE {tests}")
-        rows = self.warehouse.json("sql", " UNION ALL ".join(selects))["rows"]
-        for number, question in enumerate(questions):
+        done = self.warehouse.run("sql", " UNION ALL ".join(selects), "--format=json", status=None)
+        if done.returncode:  # relabelling has put the counters of two processes into one series
+            series = [self.model.series(held.labels) for held in self.model.snapshots()]
+            joined = [{str(held.file.labels) for held in each} for each in series]
+            assert "no one process's counters" in done.err and max(map(len, joined)) > 1
+            others = " UNION ALL ".join(each for each in selects if "'cumulative'" not in each)
+            done = self.warehouse.run("sql", others, "--format=json")
+            questions = [each if each[0] != "cumulative" else None for each in questions]
+        rows = json.loads(done.out)["rows"]
+        for number, question in filter(lambda pair: pair[1], enumerate(questions)):
             found = {row["name"]: row["self"] for row in rows if row["question"] == number and row["self"]}
             assert found == pytest.approx(self.model.top(*question) or {}, rel=1e-12), question
 
