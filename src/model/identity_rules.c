@@ -36,6 +36,13 @@ static const char *cut_word(pdb_pool *pool, pdb_slice *line) {
     return pdb_strndup(pool, word.data, word.size);
 }
 
+static void append(pdb_identity_rules *rules, pdb_identity_rule rule) {
+    if (!rules->ends[rule.kind])
+        rules->starts[rule.kind] = rules->all.count;
+    PDB_PUSH(rules->pool, rules->all, rule);
+    rules->ends[rule.kind] = rules->all.count;
+}
+
 pdb_identity_rules *pdb_identity_rules_new(pdb_pool *pool) {
     pdb_identity_rules *rules = PDB_NEW(pool, pdb_identity_rules, 1);
     rules->pool = pool;
@@ -62,7 +69,7 @@ pdb_identity_rules *pdb_identity_rules_new(pdb_pool *pool) {
             heading.when = pdb_split(pool, value, ' ');
         } else if (pdb_same(word, "find")) {
             heading.find = value;
-            PDB_PUSH(pool, rules->all, heading);
+            append(rules, heading);
         } else if (pdb_same(word, "put") || pdb_same(word, "unless")) {
             for (pdb_identity_rule *rule = rules->all.items + first; rule < rules->all.items + rules->all.count; rule++)
                 *(pdb_same(word, "put") ? &rule->put : &rule->unless) = value;
@@ -92,7 +99,7 @@ void pdb_identity_rules_add(pdb_identity_rules *rules, pdb_identity_kind kind, c
     rule.title = kind >= PDB_ID_KEEP_NAME ? pdb_format(rules->pool, "your rule to keep '%s' apart", find)
                                           : pdb_format(rules->pool, "your rule from '%s' to '%s'", find, put);
     pdb_regex_check_replacement(compiled(rules, &rule.compiled_find, find), put);
-    PDB_PUSH(rules->pool, rules->all, rule);
+    append(rules, rule);
 }
 
 uint64_t pdb_identity_rules_digest(const pdb_identity_rules *rules) {
@@ -120,15 +127,17 @@ typedef struct search {
 } search;
 
 static search start_search(const pdb_identity_rules *rules, pdb_identity_kind first, pdb_identity_kind last) {
-    return (search){.next = rules->all.items + (first >= PDB_ID_REWRITE_NAME ? rules->built_in_count : 0),
-                    .end = rules->all.items + (first >= PDB_ID_REWRITE_NAME ? rules->all.count : rules->built_in_count),
-                    .first = first,
-                    .last = last};
+    size_t start = rules->all.count, end = 0;
+    for (pdb_identity_kind kind = first; kind <= last; kind++) {
+        start = rules->ends[kind] && rules->starts[kind] < start ? rules->starts[kind] : start;
+        end = rules->ends[kind] > end ? rules->ends[kind] : end;
+    }
+    return (search){.next = rules->all.items + start, .end = rules->all.items + end, .first = first, .last = last};
 }
 
 static void note_bytes(search *walk, const char *text) {
     const char *at = text;
-    for (; *at; at++)
+    for (; *at && walk->next < walk->end; at++)
         walk->bytes[(uint8_t)*at / 64] |= UINT64_C(1) << (uint8_t)*at % 64;
     if (at - text > MAX_TEXT_BYTES && walk->first < PDB_ID_REWRITE_NAME)
         walk->next = walk->end;
@@ -178,6 +187,7 @@ const char *pdb_identity_rewrite(pdb_pool *pool, pdb_identity_rules *rules, pdb_
         if (!changed || !*changed || pdb_same(changed, text))
             continue;
         text = changed;
+        walk.ruled_out = NULL;
         note_bytes(&walk, text);
         pdb_identity_give_reason(rules, rule->title);
         if (noisy && rule->kind == PDB_ID_NOISE)

@@ -38,6 +38,7 @@ typedef struct pdb_identity_rules {
     pdb_pool *pool;
     PDB_ARRAY(pdb_identity_rule) all;
     size_t built_in_count;
+    size_t starts[PDB_ID_KEEP_PATH + 1], ends[PDB_ID_KEEP_PATH + 1]; /* by kind: its rules lie between those */
     pdb_strings *reasons; /* if set, it gets the title of each rule that changes something */
 } pdb_identity_rules;
 

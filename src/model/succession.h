@@ -43,7 +43,9 @@ typedef struct pdb_evidence {
 } pdb_evidence;
 
 /* Whether any two of the files are so alike that the profiles could change their paths. */
-bool pdb_paths_may_succeed(pdb_pool *pool, const pdb_seen_file *files, size_t count);
+bool pdb_paths_may_succeed(pdb_pool *pool, const pdb_seen_file *files, size_t count,
+                           bool (*share_a_function)(void *context, const pdb_seen_file *a, const pdb_seen_file *b),
+                           void *context);
 void pdb_follow_paths(const pdb_evidence *evidence, pdb_seen_file *files, size_t count);
 /* After pdb_follow_paths. */
 void pdb_follow_anonymous(const pdb_evidence *evidence, pdb_seen_anonymous *functions, size_t count);

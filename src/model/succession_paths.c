@@ -45,21 +45,6 @@ static size_t part_size(const char *rest, int depth) {
     return size + (rest[size] != 0);
 }
 
-bool pdb_paths_may_succeed(pdb_pool *pool, const pdb_seen_file *files, size_t count) {
-    pdb_map others = {.pool = pool};
-    for (size_t at = 0; at < count; at++) {
-        const char *path = files[at].path.guessed, *part = path;
-        for (int depth = 0; *part; depth++) {
-            const char *rest = part + part_size(part, depth);
-            uint64_t key = pdb_mix(pdb_hash(path, (size_t)(part - path))) ^ pdb_hash(rest, strlen(rest));
-            if (!pdb_same(files[pdb_map_add(&others, key, (uint32_t)at + 1) - 1].path.sure, files[at].path.sure))
-                return true;
-            part = rest;
-        }
-    }
-    return false;
-}
-
 static const pdb_map *functions_of(const pdb_evidence *evidence, child *place) {
     for (size_t at = 0, known = place->functions.used; !known && at < place->count; at++) {
         const walker *each = &place->walkers[at];
@@ -93,14 +78,58 @@ static bool has_generated_part(const char *name, size_t start, size_t end) {
     return capitals > 2 && 3 * capitals > size;
 }
 
+static bool differ_by_generated_part(const char *a, const char *b, bool only_within) {
+    size_t start, end;
+    shared_ends(a, b, &start, &end);
+    return (!only_within || (start && end)) && (has_generated_part(a, start, end) || has_generated_part(b, start, end));
+}
+
+/* People name files, so only a generated word between the same stem and ending can change. */
+static bool may_be_one_file(const char *a, const char *b) {
+    return differ_by_generated_part(a, b, true);
+}
+
+bool pdb_paths_may_succeed(pdb_pool *pool, const pdb_seen_file *files, size_t count,
+                           bool (*share_a_function)(void *context, const pdb_seen_file *a, const pdb_seen_file *b),
+                           void *context) {
+    enum { MAX_PAIRS = 2000 }; /* more would cost as much as the answer can save */
+    size_t pairs = 0;
+    pdb_map latest = {.pool = pool}; /* by a path without one of its parts, to its last entry, from 1 */
+    PDB_ARRAY(struct entry {
+        const pdb_seen_file *file;
+        uint32_t previous;
+    })
+    entries = {0};
+    for (const pdb_seen_file *file = files; file < files + count; file++) {
+        const char *path = file->path.guessed, *part = path;
+        for (int depth = 0; *part; depth++) {
+            const char *rest = part + part_size(part, depth);
+            uint64_t key = pdb_mix(pdb_hash(path, (size_t)(part - path))) ^ pdb_hash(rest, strlen(rest));
+            uint32_t previous = pdb_map_get(&latest, key);
+            for (uint32_t at = previous; at; at = entries.items[at - 1].previous) {
+                const pdb_seen_file *other = entries.items[at - 1].file;
+                if (++pairs > MAX_PAIRS)
+                    return true;
+                if (pdb_same(other->path.sure, file->path.sure))
+                    continue;
+                if (pdb_same(other->path.guessed, path) ||
+                    ((*rest || may_be_one_file(other->path.guessed + (part - path), part)) &&
+                     share_a_function(context, other, file)))
+                    return true;
+            }
+            PDB_PUSH(pool, entries, (struct entry){.file = file, .previous = previous});
+            pdb_map_add(&latest, key, 1);
+            pdb_map_probe(&latest, key)->value = (uint32_t)entries.count;
+            part = rest;
+        }
+    }
+    return false;
+}
+
 /* How many functions speak for the two being one; 0 if too few do. */
 static size_t likeness(const pdb_evidence *evidence, child *a, child *b) {
-    size_t start, end, shared = 0;
-    shared_ends(a->name, b->name, &start, &end);
-    bool generated = has_generated_part(a->name, start, end) || has_generated_part(b->name, start, end);
-    /* People name files, so only a generated word between the same stem and ending can change. */
-    if (!a->is_folder && !(generated && start && end))
-        return 0;
+    size_t shared = 0;
+    bool generated = differ_by_generated_part(a->name, b->name, false);
     const pdb_map *ours = functions_of(evidence, a), *theirs = functions_of(evidence, b);
     for (size_t at = 0; ours->used && at <= ours->mask; at++)
         shared += ours->slots[at].value && pdb_map_get(theirs, ours->slots[at].key);
@@ -152,6 +181,7 @@ static void form_families(const pdb_evidence *evidence, pdb_pool *pool, child *c
                 continue;
             active.items[kept++] = earlier;
             if (earlier->is_folder != later->is_folder || head_of(earlier) == head_of(later) ||
+                (!later->is_folder && !may_be_one_file(earlier->name, later->name)) ||
                 !pdb_gives_way(evidence, earlier->profiles, later->profiles, newcomer->profile) ||
                 pdb_share_a_profile(head_of(earlier)->family_profiles, head_of(later)->family_profiles))
                 continue;

@@ -109,6 +109,11 @@ pdb_writer *pdb_writer_open(pdb_pool *pool, profdb *db, pdb_writer_size size) {
 
 void pdb_writer_close(pdb_writer *writer) {
     profdb *db = writer->db;
+    writer->naming.ingesting = false;
+    if (writer->naming.deferred && writer->bounds == &pdb_bulk_bounds) {
+        pdb_writer_begin(writer);
+        pdb_writer_commit(writer);
+    }
     writer->bounds = &pdb_small_bounds;
     trim_caches(writer);
     if (db->idle_writer)

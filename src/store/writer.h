@@ -34,9 +34,10 @@ extern const pdb_writer_bounds pdb_bulk_bounds, pdb_small_bounds;
 
 /* What may make the names of functions change; see store/identity. */
 typedef struct pdb_naming_state {
-    pdb_ids services;                             /* whose sightings have changed since the names were settled */
-    bool urgent;                                  /* a file or an anonymous function has appeared that may be another */
-    int64_t debt;                                 /* the work of the last settling that new profiles have yet to earn */
+    pdb_ids services;         /* whose sightings have changed since the names were settled */
+    bool urgent;              /* a file or an anonymous function has appeared that may be another */
+    bool ingesting, deferred; /* an ingest may defer settling, which pdb_writer_close then makes up for */
+    int64_t debt;             /* the work of the last settling that new profiles have yet to earn */
     int64_t first_function_id, first_spelling_id; /* the lowest that this transaction has added, and used */
     size_t new_functions, new_namesakes;          /* in the current recording; a namesake has one in another file */
 } pdb_naming_state;

@@ -102,8 +102,7 @@ static void write_sightings(pdb_recording_frames *self, pdb_sighting *whole, int
     }
 }
 
-static pdb_frame_ref own_frame(pdb_recording_frames *self, uint32_t index) {
-    pdb_known_frame *known = known_frame(self, index);
+static void store_frame(pdb_recording_frames *self, uint32_t index, pdb_known_frame *known) {
     const pdb_frame *frame = &self->recording->frames.items[index];
     if (!known->function.id) {
         pdb_pool *pool = pdb_pool_new(self->pool);
@@ -112,18 +111,22 @@ static pdb_frame_ref own_frame(pdb_recording_frames *self, uint32_t index) {
         known->is_symbol = pdb_same(raw.symbol, text_of(self, frame->name));
         pdb_pool_free(pool);
     }
-    if (!known->id) {
-        pdb_stored_frame stored = {.line = known->line,
-                                   .start_line = known->start_line,
-                                   .raw_name = text_of(self, frame->name),
-                                   .raw.symbol = known->is_symbol ? text_of(self, frame->name) : NULL,
-                                   .system_name = text_of(self, frame->system_name),
-                                   .module = text_of(self, frame->module),
-                                   .build_id = text_of(self, frame->build_id),
-                                   .address = frame->address,
-                                   .flags = frame->flags};
-        known->id = pdb_write_frame(self->writer, known->function.id, &stored).frame;
-    }
+    pdb_stored_frame stored = {.line = known->line,
+                               .start_line = known->start_line,
+                               .raw_name = text_of(self, frame->name),
+                               .raw.symbol = known->is_symbol ? text_of(self, frame->name) : NULL,
+                               .system_name = text_of(self, frame->system_name),
+                               .module = text_of(self, frame->module),
+                               .build_id = text_of(self, frame->build_id),
+                               .address = frame->address,
+                               .flags = frame->flags};
+    known->id = pdb_write_frame(self->writer, known->function.id, &stored).frame;
+}
+
+static inline pdb_frame_ref own_frame(pdb_recording_frames *self, uint32_t index) {
+    pdb_known_frame *known = known_frame(self, index);
+    if (!known->id)
+        store_frame(self, index, known);
     return (pdb_frame_ref){.frame = known->id, .function = known->function.id, .line = known->line};
 }
 
@@ -192,6 +195,7 @@ pdb_recording_frames pdb_prepare_frames(pdb_writer *writer, pdb_pool *pool, cons
     }
     self.salt = (self.shares ? 0 : 1) + (code ? 0 : 2);
     pdb_sighting sighting = {.seen.pool = pool};
+    writer->naming.ingesting = true;
     writer->naming.new_functions = writer->naming.new_namesakes = 0;
     look_up_frames(&self, &sighting);
     write_sightings(&self, &sighting, time_ns);

@@ -3,8 +3,8 @@
 
 #define FILE_COLUMNS "id, path, coalesce(sure, path), coalesce(guessed, path), flags, coalesce(shown, path)"
 
-/* Weighing up to so many files and sightings takes milliseconds. Where there are more, a writer must earn each time
- * by storing profiles, unless it is at the commit of a bulk load or something new has appeared. */
+/* Weighing up to so many files and sightings takes milliseconds. Where there are more, an ingest must earn each time by
+ * storing profiles. A load of files catches up at its end, and a lasting writer when something new appears. */
 enum { MAX_FREE_COST = 5000 };
 
 typedef struct survey {
@@ -212,6 +212,13 @@ pdb_renaming pdb_find_renaming(pdb_pool *pool, profdb *db, pdb_identity_rules *r
     return self.found;
 }
 
+static bool share_a_function(void *db, const pdb_seen_file *a, const pdb_seen_file *b) {
+    return pdb_run(pdb_sql(db,
+                           "SELECT 1 FROM function AS a CROSS JOIN function AS b ON b.stem = a.stem AND b.file_id = ?"
+                           " WHERE a.file_id = ? LIMIT 1",
+                           "ii", b->id, a->id));
+}
+
 /* Most services have no two files that could be one, and so never pay for weighing their sightings. */
 static bool needs_sightings(pdb_pool *pool, profdb *db, int64_t service_id) {
     PDB_ARRAY(pdb_seen_file) watched = {0};
@@ -224,7 +231,7 @@ static bool needs_sightings(pdb_pool *pool, profdb *db, int64_t service_id) {
         PDB_PUSH(pool, watched, file);
     }
     sqlite3_reset(row);
-    return needed || pdb_paths_may_succeed(pool, watched.items, watched.count);
+    return needed || pdb_paths_may_succeed(pool, watched.items, watched.count, share_a_function, db);
 }
 
 static void store_renaming(profdb *db, const pdb_renaming *renaming) {
@@ -251,12 +258,13 @@ static int64_t first_spelling_at_risk(const pdb_writer *writer, const pdb_renami
 }
 
 static bool can_wait(const pdb_writer *writer, pdb_occasion occasion) {
-    bool is_lasting = writer->bounds == &pdb_small_bounds && !writer->naming.urgent;
-    return writer->naming.debt > 0 && (occasion == PDB_EARLY || (occasion == PDB_AT_COMMIT && is_lasting));
+    bool is_pressed = occasion == PDB_AT_COMMIT && writer->bounds == &pdb_small_bounds && writer->naming.urgent;
+    return writer->naming.debt > 0 && writer->naming.ingesting && occasion != PDB_FROM_SCRATCH && !is_pressed;
 }
 
-static void set_pending(profdb *db, bool pending) {
-    pdb_run(pdb_sql(db, "UPDATE name_state SET pending = ?1 WHERE pending <> ?1", "i", (int64_t)pending));
+static void set_pending(pdb_writer *writer, bool pending) {
+    writer->naming.deferred = pending;
+    pdb_run(pdb_sql(writer->db, "UPDATE name_state SET pending = ?1 WHERE pending <> ?1", "i", (int64_t)pending));
 }
 
 bool pdb_settle_names(pdb_writer *writer, pdb_occasion occasion) {
@@ -264,7 +272,7 @@ bool pdb_settle_names(pdb_writer *writer, pdb_occasion occasion) {
     if (occasion != PDB_FROM_SCRATCH && !writer->naming.services.count)
         return false;
     if (can_wait(writer, occasion)) {
-        set_pending(db, true);
+        set_pending(writer, true);
         return false;
     }
     pdb_pool *pool = pdb_pool_new(writer->pool);
@@ -277,7 +285,7 @@ bool pdb_settle_names(pdb_writer *writer, pdb_occasion occasion) {
         needed = needed || needs_sightings(pool, db, *service_id);
     pdb_renaming renaming = needed ? pdb_find_renaming(pool, db, rules, rules_changed) : (pdb_renaming){0};
     store_renaming(db, &renaming);
-    set_pending(db, false);
+    set_pending(writer, false);
     writer->naming.debt = renaming.cost > MAX_FREE_COST ? (int64_t)renaming.cost : 0;
     if (occasion != PDB_EARLY) {
         writer->naming.services.count = 0;

@@ -29,7 +29,7 @@ static void note_files(pdb_writer *writer, const pdb_entries *marks, int64_t ser
 }
 
 void pdb_write_sighting(pdb_writer *writer, pdb_sighting *sighting, pdb_sighting_place place) {
-    enum { CREDIT_A_PROFILE = 50 }; /* weighing this many old sightings costs a small part of storing a profile */
+    enum { CREDIT_A_PROFILE = 10 }; /* weighing this many old sightings costs a small part of storing a profile */
     if (!sighting->marks.count)
         return;
     pdb_pool *pool = sighting->seen.pool;

@@ -227,6 +227,16 @@ def test_neither_the_order_of_ingest_nor_merging_nor_compaction_matters(tmp_path
     shuffled.run("check")
 
 
+def test_a_long_load_ends_with_its_names_settled(warehouse):
+    """With so many files the evidence is weighed only now and then, so the last deploy is left to the end."""
+    warehouse.write("in/2026-09-01.folded", ASH + "".join(f"f (/lib/{n}.py:1) 1\n" for n in range(5000)))
+    warehouse.write("in/2026-09-02.folded", ELM)
+    warehouse.write("in/2026-09-03.folded", app("/srv/oak"))
+    warehouse.run("ingest", "in")
+    assert files_after(warehouse) == ONE
+    assert warehouse.sql("SELECT pending FROM name_state") == [(0,)]
+
+
 def test_removing_a_profile_takes_its_evidence_away(warehouse):
     assert files_after(warehouse, ASH, ELM, ASH + ELM) == BOTH
     warehouse.run("rm", "--where", "version=2")
