@@ -55,8 +55,8 @@ CREATE TABLE sighting (
     profile_id INTEGER NOT NULL REFERENCES profile,
     service_id INTEGER NOT NULL REFERENCES service,
     time_ns INTEGER NOT NULL,
-    version TEXT NOT NULL, -- the label, or ''
-    marks BLOB NOT NULL    -- packed: file.id * 2, and function.id * 2 + 1
+    version INTEGER NOT NULL, -- a digest of the label, which compaction may have dropped since
+    marks BLOB NOT NULL       -- packed: file.id * 2, and function.id * 2 + 1
 );
 CREATE INDEX sighting_by_profile ON sighting (profile_id);
 

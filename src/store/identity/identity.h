@@ -120,15 +120,17 @@ static inline void pdb_sight(pdb_sighting *sighting, pdb_function_ref function) 
 }
 
 typedef struct pdb_sighting_place {
-    int64_t profile_id, service_id, time_ns;
-    const char *version; /* may be NULL */
+    int64_t profile_id, service_id, time_ns, version;
 } pdb_sighting_place;
+
+/* A sighting's `version`, given its profile's labels. */
+int64_t pdb_version_digest(const pdb_label_set *labels);
 
 void pdb_write_sighting(pdb_writer *writer, pdb_sighting *sighting, pdb_sighting_place place);
 pdb_entries pdb_unpack_sighting(pdb_pool *pool, pdb_slice marks);
 void pdb_delete_sightings(pdb_writer *writer, int64_t profile_id);
 /* After a profile has been given another service or other labels. */
-void pdb_move_sightings(pdb_writer *writer, int64_t profile_id, int64_t service_id, const char *version);
+void pdb_move_sightings(pdb_writer *writer, int64_t profile_id, int64_t service_id, int64_t version);
 /* Compaction keeps the sightings of a period's members, so that it changes no name. */
 void pdb_pass_sightings(profdb *db, int64_t from_profile_id, int64_t to_profile_id);
 /* The times and versions are those of the other warehouse's sightings. A writer copies from only one. */

@@ -184,7 +184,7 @@ void pdb_migrate_identity(pdb_pool *parent, profdb *db) {
                            (pdb_sighting_place){.profile_id = profile->id,
                                                 .service_id = row.service->id,
                                                 .time_ns = profile->time_ns,
-                                                .version = pdb_label_value(scratch, row.labels, "version")});
+                                                .version = pdb_version_digest(row.labels)});
         pdb_pool_free(scratch);
     }
     pdb_writer_flush(writer);

@@ -75,9 +75,9 @@ static void sight_profile(const pdb_recording_frames *self, const pdb_profile *p
             }
 }
 
-static const char *version_of(const pdb_recording_frames *self, const pdb_profile *profile) {
+static int64_t version_of(const pdb_recording_frames *self, const pdb_profile *profile) {
     pdb_label_set labels = pdb_stored_labels(self->pool, self->recording, profile->labels);
-    return pdb_label_value(self->pool, &labels, "version");
+    return pdb_version_digest(&labels);
 }
 
 /* They come before the profiles, whose stacks depend on what they show. */

@@ -74,8 +74,8 @@ static const pdb_seen_functions *functions_of(void *context, const pdb_seen_file
 }
 
 typedef struct sighting {
-    const char *service, *version;
-    int64_t time_ns;
+    const char *service;
+    int64_t time_ns, version;
     uint64_t content;     /* orders those of one moment without recourse to an id */
     pdb_indexes subjects; /* twice the position in `files`, or that in `anonymous` plus 1 */
 } sighting;
@@ -83,7 +83,7 @@ typedef struct sighting {
 static int compare_moments(const sighting *a, const sighting *b) {
     int order = strcmp(a->service, b->service);
     order = order ? order : PDB_ORDER(a->time_ns, b->time_ns);
-    return order ? order : strverscmp(a->version, b->version);
+    return order ? order : PDB_ORDER(a->version, b->version);
 }
 
 static int compare_sightings(const void *left, const void *right, void *context) {
@@ -95,7 +95,7 @@ static int compare_sightings(const void *left, const void *right, void *context)
 
 static sighting column_sighting(survey *self, sqlite3_stmt *row, const uint64_t *file_hashes) {
     sighting one = {.service = pdb_column_text(self->pool, row, 0),
-                    .version = pdb_column_text(self->pool, row, 1),
+                    .version = pdb_column_int(row, 1),
                     .time_ns = pdb_column_int(row, 2)};
     pdb_entries marks = pdb_unpack_sighting(self->pool, pdb_column_bytes(row, 3));
     one.subjects.items = PDB_NEW(self->pool, uint32_t, marks.count);

@@ -7,6 +7,13 @@ void pdb_sight_mark(pdb_sighting *sighting, uint32_t mark) {
         PDB_PUSH(sighting->seen.pool, sighting->marks, (pdb_entry){.node = mark, .value = 1});
 }
 
+int64_t pdb_version_digest(const pdb_label_set *labels) {
+    PDB_EACH (label, labels->labels)
+        if (pdb_same(label->key, "version"))
+            return (int32_t)pdb_hash(label->value, strlen(label->value));
+    return 0;
+}
+
 static void note_change(pdb_writer *writer, int64_t service_id) {
     PDB_EACH (known, writer->naming.services)
         if (*known == service_id)
@@ -36,9 +43,8 @@ void pdb_write_sighting(pdb_writer *writer, pdb_sighting *sighting, pdb_sighting
     pdb_entries_combine(pool, &sighting->marks);
     pdb_buffer packed = pdb_buffer_new(pool);
     pdb_entries_pack(&packed, &sighting->marks, PDB_STACKS);
-    pdb_run(pdb_sql(writer->db, "INSERT INTO sighting VALUES (NULL, ?, ?, ?, ?, ?)", "iiisb", place.profile_id,
-                    place.service_id, place.time_ns, place.version ? place.version : "",
-                    (pdb_slice){packed.data, packed.size}));
+    pdb_run(pdb_sql(writer->db, "INSERT INTO sighting VALUES (NULL, ?, ?, ?, ?, ?)", "iiiib", place.profile_id,
+                    place.service_id, place.time_ns, place.version, (pdb_slice){packed.data, packed.size}));
     note_files(writer, &sighting->marks, place.service_id);
     writer->naming.debt -= writer->naming.debt > 0 ? CREDIT_A_PROFILE : 0;
 }
@@ -70,15 +76,15 @@ void pdb_delete_sightings(pdb_writer *writer, int64_t profile_id) {
     pdb_run(pdb_sql(writer->db, "DELETE FROM sighting WHERE profile_id = ?", "i", profile_id));
 }
 
-void pdb_move_sightings(pdb_writer *writer, int64_t profile_id, int64_t service_id, const char *version) {
+void pdb_move_sightings(pdb_writer *writer, int64_t profile_id, int64_t service_id, int64_t version) {
     pdb_pool *pool = pdb_scratch();
     for (sqlite3_stmt *row = pdb_sql(writer->db, "SELECT marks FROM sighting WHERE profile_id = ?", "i", profile_id);
          pdb_step(row);) {
         pdb_entries marks = pdb_unpack_sighting(pool, pdb_column_bytes(row, 0));
         note_files(writer, &marks, service_id);
     }
-    pdb_run(pdb_sql(writer->db, "UPDATE sighting SET service_id = ?, version = coalesce(?, '') WHERE profile_id = ?",
-                    "isi", service_id, version, profile_id));
+    pdb_run(pdb_sql(writer->db, "UPDATE sighting SET service_id = ?, version = ? WHERE profile_id = ?", "iii",
+                    service_id, version, profile_id));
     pdb_pool_free(pool);
 }
 
@@ -114,7 +120,7 @@ void pdb_copy_sightings(pdb_writer *writer, profdb *from, int64_t from_profile_i
                            known ? known : pdb_map_add(ids, mark->node, copy_mark(writer, pool, from, mark->node)));
         }
         to.time_ns = pdb_column_int(row, 1);
-        to.version = pdb_column_text(pool, row, 2);
+        to.version = pdb_column_int(row, 2);
         pdb_write_sighting(writer, &copy, to);
         pdb_pool_free(pool);
     }

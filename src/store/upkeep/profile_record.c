@@ -142,9 +142,8 @@ static void move_record(pdb_writer *writer, const pdb_profile_record *record, pd
     profdb *db = writer->db;
     int64_t id = record->row.id;
     pdb_rollups_remove(writer->catalog, id, 0);
-    pdb_move_sightings(
-        writer, id, destination.service_id,
-        pdb_label_value(writer->transaction, pdb_catalog_labels(writer->catalog, destination.labels_id), "version"));
+    pdb_move_sightings(writer, id, destination.service_id,
+                       pdb_version_digest(pdb_catalog_labels(writer->catalog, destination.labels_id)));
     pdb_run(pdb_sql(db, "UPDATE profile SET service_id = ?, label_set_id = ? WHERE id = ?", "iii",
                     destination.service_id, destination.labels_id, id));
     PDB_EACH (each, record->measurements) {

@@ -167,6 +167,13 @@ def test_paths_are_one_file_only_if_they_succeed_each_other(warehouse, profiles,
     warehouse.run("check")
 
 
+@pytest.mark.parametrize("version, files", [(1, BOTH), (2, ONE)])
+def test_at_the_same_time_only_another_version_is_a_successor(warehouse, version, files):
+    load(warehouse, 1, ASH, version=1)
+    load(warehouse, 1, ELM, version=version)
+    assert files_after(warehouse) == files
+
+
 def test_paths_in_different_services_are_no_succession(warehouse):
     load(warehouse, 1, ASH, service="a")
     load(warehouse, 2, ELM, service="b")
