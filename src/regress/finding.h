@@ -48,7 +48,7 @@ int64_t pdb_time_after(const pdb_sequence *history, size_t end);
 
 typedef struct pdb_known_findings pdb_known_findings;
 /* Fails unless the text is NULL, blank, or an earlier result. */
-pdb_known_findings *pdb_known_read(pdb_pool *pool, const char *json);
+pdb_known_findings *pdb_known_read(pdb_pool *pool, profdb *db, const char *json);
 /* Gives each its id. One that is known takes the id that it had. */
 void pdb_findings_identify(pdb_pool *pool, pdb_findings *findings, const pdb_known_findings *known);
 

@@ -1,18 +1,36 @@
 /* Findings' ids, and telling which findings an earlier result had. */
 #include "base/clock.h"
 #include "regress/finding.h"
+#include "store/read.h"
 #include <cjson/cJSON.h>
 #include <inttypes.h>
 
+/* The names that a row's function and callee had, and those that they have been given since. */
+typedef struct known_names {
+    const char *const *function, *const *callee;
+} known_names;
+
 struct pdb_known_findings {
     PDB_ARRAY(const cJSON *) rows;
+    PDB_ARRAY(known_names) names; /* by row */
 };
 
 static void delete_json(void *json) {
     cJSON_Delete(json);
 }
 
-pdb_known_findings *pdb_known_read(pdb_pool *pool, const char *json) {
+static const char *text_in(const cJSON *row, const char *key) {
+    const char *text = cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(row, key));
+    return text ? text : "";
+}
+
+static const char *const *names_since(pdb_pool *pool, profdb *db, const char *name) {
+    pdb_strings names = *name ? pdb_current_names(pool, db, name) : (pdb_strings){0};
+    PDB_PUSH(pool, names, name);
+    return pdb_strings_list(pool, &names);
+}
+
+pdb_known_findings *pdb_known_read(pdb_pool *pool, profdb *db, const char *json) {
     pdb_known_findings *known = PDB_NEW(pool, pdb_known_findings, 1);
     if (!pdb_slice_trim(pdb_slice_of(json)).size)
         return known;
@@ -24,17 +42,16 @@ pdb_known_findings *pdb_known_read(pdb_pool *pool, const char *json) {
     if (!cJSON_IsArray(rows))
         pdb_fail(PROFDB_BAD_INPUT, "--known needs the JSON of an earlier regress or report, but this is %s",
                  document ? "JSON with no list of findings" : "not JSON");
+    pdb_begin_read(pool, db);
     for (const cJSON *row = rows->child; row; row = row->next) {
         if (!cJSON_IsString(cJSON_GetObjectItemCaseSensitive(row, "id")))
             pdb_fail(PROFDB_BAD_INPUT, "--known: finding %zu has no id", known->rows.count + 1);
         PDB_PUSH(pool, known->rows, row);
+        PDB_PUSH(pool, known->names,
+                 (known_names){.function = names_since(pool, db, text_in(row, "function")),
+                               .callee = names_since(pool, db, text_in(row, "callee"))});
     }
     return known;
-}
-
-static const char *text_in(const cJSON *row, const char *key) {
-    const char *text = cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(row, key));
-    return text ? text : "";
 }
 
 static const char *or_empty(const char *text) {
@@ -53,12 +70,12 @@ static bool has_group(const cJSON *row, pdb_cell group) {
 }
 
 /* With more data the blame may pass to a neighbour on the same stacks. */
-static bool names_function(const cJSON *row, const pdb_finding *finding) {
-    const char *name = text_in(row, "function");
-    bool named = pdb_same(name, or_empty(finding->function)) || (finding->callee && pdb_same(name, finding->callee));
+static bool names_function(known_names names, const pdb_finding *finding) {
+    bool named = pdb_index_of(or_empty(finding->function), names.function) >= 0 ||
+                 (finding->callee && pdb_index_of(finding->callee, names.function) >= 0);
     PDB_EACH (other, finding->alike)
-        named |= pdb_same(name, *other);
-    return named || (finding->function && pdb_same(finding->function, text_in(row, "callee")));
+        named |= pdb_index_of(*other, names.function) >= 0;
+    return named || (finding->function && pdb_index_of(finding->function, names.callee) >= 0);
 }
 
 /* And its start may move, but not far. A row with no time stands for any. */
@@ -80,11 +97,11 @@ static bool is_at_time(const cJSON *row, const pdb_finding *finding) {
            (double)finding->earliest_ns <= (double)latest + slack;
 }
 
-static bool is_same(const cJSON *row, const pdb_finding *finding) {
+static bool is_same(const cJSON *row, known_names names, const pdb_finding *finding) {
     bool same_place = pdb_same(text_in(row, "service"), finding->service) &&
                       pdb_same(text_in(row, "metric"), finding->metric) &&
                       pdb_same(text_in(row, "direction"), pdb_cause_name(finding->cause)) &&
-                      names_function(row, finding) && has_group(row, finding->group);
+                      names_function(names, finding) && has_group(row, finding->group);
     return (same_place || pdb_same(text_in(row, "id"), finding->id)) && is_at_time(row, finding);
 }
 
@@ -121,7 +138,7 @@ void pdb_findings_identify(pdb_pool *pool, pdb_findings *findings, const pdb_kno
     PDB_EACH (finding, *findings) {
         give_unused_id(pool, finding, &first_ids);
         for (size_t i = 0; i < known->rows.count && !finding->known; i++) {
-            if (!taken[i] && is_same(known->rows.items[i], finding)) {
+            if (!taken[i] && is_same(known->rows.items[i], known->names.items[i], finding)) {
                 taken[i] = finding->known = true;
                 finding->id = text_in(known->rows.items[i], "id");
             }

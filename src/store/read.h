@@ -222,7 +222,7 @@ typedef PDB_ARRAY(pdb_raw_name) pdb_raw_names;
 
 /* Those of the function with that name; else of those that have it as a bare or raw name; else as a part of one. */
 pdb_raw_names pdb_load_raw_names(pdb_pool *pool, profdb *db, const char *wanted);
-/* What a name from an earlier report has become. None if it is still in use, or was never known. */
+/* What a name from an earlier report has become. It may be several names, or none. */
 pdb_strings pdb_current_names(pdb_pool *pool, profdb *db, const char *old_name);
 
 typedef struct pdb_name_rule {

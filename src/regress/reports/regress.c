@@ -188,7 +188,7 @@ int profdb_regress(profdb *db, const profdb_selection *selection, const profdb_r
         pdb_fail(PROFDB_USAGE, "regress follows functions or files, not lines, which move between versions");
     if (survey.selection.aggregate != PROFDB_NATURAL || survey.selection.all_instances)
         pdb_fail(PROFDB_USAGE, "regress judges profiles one by one, so --aggregate and --all-instances do not apply");
-    const pdb_known_findings *known = pdb_known_read(trap.pool, survey.options.known_json);
+    const pdb_known_findings *known = pdb_known_read(trap.pool, db, survey.options.known_json);
     survey.result = pdb_result_new(trap.pool, "regress", PDB_ROWS, columns);
     survey.result->layout = PDB_LAYOUT_REGRESS;
     survey.verdict = pdb_verdict_new(trap.pool, survey.result);

@@ -108,8 +108,8 @@ pdb_strings pdb_current_names(pdb_pool *pool, profdb *db, const char *old_name) 
                 "issi", (int64_t)(int32_t)pdb_hash(symbol.stem, strlen(symbol.stem)), raw.file, path, raw.start_line);
     while (pdb_step(row))
         PDB_PUSH(pool, names, pdb_column_text(pool, row, 0));
-    /* A name that is still in use means what it meant. */
-    if (pdb_index_of(old_name, pdb_strings_list(pool, &names)) >= 0)
+    /* A name that is still in use means what it meant. A bare one may also have gained a file, in another service. */
+    if (!pdb_same(old_name, symbol.stem) && pdb_index_of(old_name, pdb_strings_list(pool, &names)) >= 0)
         names.count = 0;
     return names;
 }

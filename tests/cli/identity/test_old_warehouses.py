@@ -1,11 +1,13 @@
 """A warehouse and a list of findings that release 1.0 wrote get today's identities."""
 
 import gzip
+import json
 
 import pytest
 from deploys import exported_leaves, old_history
 from support import FIXTURES, Warehouse
 
+KNOWN = FIXTURES / "identity/format-1.known.json"
 TOTALS = "SELECT * FROM profile_totals ORDER BY 1, 2"
 SAMPLES = """SELECT profile_id, metric, folded, file, line, labels, value FROM samples JOIN stacks ON id = stack_id
              ORDER BY 1, 2, 3, 4, 5, 6"""
@@ -39,3 +41,15 @@ def test_its_files_are_still_known(old):
     for arguments, content in old_history():
         assert old.json("ingest", *arguments, "-", stdin=content)["present"] == 1
     assert old.sql(TOTALS) == totals
+
+
+def test_its_findings_are_not_raised_again(old):
+    before = {row["function"]: row["id"] for row in json.loads(KNOWN.read_text())["rows"]}
+    renamed = {"price (/opt/python3.11/cart.py)": "price (/opt/python*/cart.py)", "fold.isra.0": "fold",
+               "run": "run (cart.js)"}
+    old.run("regress", "--check", status=3)
+    rows = old.json("regress", "--known", KNOWN, status=0)["rows"]
+    assert {row["function"]: (row["id"], row["known"]) for row in rows} == {
+        renamed[name]: (before[name], True) for name in renamed}
+    old.run("names", "rewrite", "^fold$", "crease")
+    assert old.run("regress", "--check", "--known", KNOWN, status=None).returncode != 3
