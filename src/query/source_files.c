@@ -4,6 +4,7 @@
 #include "base/buffer.h"
 #include "base/map.h"
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <fts.h>
 #include <limits.h>
 #include <stdlib.h>
@@ -85,17 +86,24 @@ static size_t match_score(const char *listed, const char *wanted) {
 
 static pdb_source_file best_match(pdb_pool *pool, const pdb_source_tree *sources, const char *path) {
     const char *base = pdb_base_name(path), *best = NULL, *tied = NULL;
-    uint32_t name = pdb_interned(&sources->base_names, base, strlen(base));
+    uint32_t exact = pdb_interned(&sources->base_names, base, strlen(base));
+    /* A stable path has a star in place of a bundle's hash. */
+    bool starred = exact == PDB_NONE && strchr(base, '*');
     size_t best_score = 0;
-    for (uint32_t next = name == PDB_NONE ? 0 : sources->first.items[name]; next;) {
-        const listed_file *file = &sources->files.items[next - 1];
-        size_t score = match_score(file->path, path);
-        if (score >= best_score) {
-            tied = score == best_score ? best : NULL;
-            best = file->path;
-            best_score = score;
+    for (uint32_t name = starred ? 0 : exact; name < sources->first.count && (starred || name == exact); name++) {
+        const char *found = pdb_interner_text(&sources->base_names, name);
+        if (starred && fnmatch(base, found, 0) != 0)
+            continue;
+        const char *wanted = pdb_format(pool, "%.*s%s", (int)(base - path), path, found);
+        for (uint32_t next = sources->first.items[name]; next; next = sources->files.items[next - 1].next) {
+            const char *listed = sources->files.items[next - 1].path;
+            size_t score = match_score(listed, wanted);
+            if (score >= best_score) {
+                tied = score == best_score ? best : NULL;
+                best = listed;
+                best_score = score;
+            }
         }
-        next = file->next;
     }
     if (tied)
         return (pdb_source_file){.problem = pdb_format(pool, "%s and %s match it equally", best, tied)};

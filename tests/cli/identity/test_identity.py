@@ -27,8 +27,8 @@ def test_pairs_of_spellings(warehouse, expect, kind, first, second):
 
 def test_a_slowdown_is_found_across_release_folders(warehouse):
     warehouse.run("ingest", "--path-labels", "{version}/*", CASES / "release-folders")
-    rows = warehouse.json("diff", "--where", "version=~[5-8]", "--base-where", "version=~[1-4]")["rows"]
-    assert rows[0]["name"] == "price (/srv/app/releases/*/app.js)"
+    rows = warehouse.json("regress", "--check", status=3)["rows"]
+    assert [(row["function"], row["version"]) for row in rows] == [("price (/srv/app/releases/*/app.js)", "5")]
 
 
 @pytest.mark.parametrize("language, price, others", [
@@ -94,6 +94,13 @@ def test_files_and_lines_have_the_same_identity_everywhere(warehouse):
     assert warehouse.sql("SELECT DISTINCT function, file FROM frames") == [(f"price ({file})", file)]
     assert warehouse.json("sql", "SELECT name FROM hotspots('shop')")["rows"] == [{"name": f"price ({file})"}]
     assert warehouse.sql("SELECT count(DISTINCT raw_name), count(DISTINCT raw_file) FROM frames") == [(3, 2)]
+
+
+def test_source_is_found_for_a_path_with_a_star(warehouse):
+    load(warehouse, 1, "price (/srv/releases/1/dist/server-XR2WSW52.js:2) 3\n")
+    warehouse.write("src/dist/server-GWEV4W4X.js", "one\ntwo\n")
+    warehouse.write("src/dist/client-GWEV4W4X.js", "other\n")
+    assert [row["source"] for row in warehouse.json("heatmap", "--source", "src")["rows"]] == ["two"]
 
 
 REDEPLOYS = {
