@@ -105,7 +105,7 @@ void pdb_export_jsonl(const pdb_export *job) {
             resolved->measurements.items[counted++] = *measurement;
         }
     resolved->measurements.count = counted;
-    pdb_selection_divide(resolved, counted);
+    pdb_selection_aggregate(resolved, counted);
 
     writer self = {.job = job,
                    .sink = pdb_sink_new(job->pool, job->output),

@@ -111,7 +111,7 @@ static void sum_buckets(pdb_pool *pool, pdb_resolved_selection *resolved) {
             "some profiles have no work, so their cost per unit of it is unknown; give it with `profdb ingest --work`");
 }
 
-void pdb_selection_divide(pdb_resolved_selection *resolved, size_t bucket_count) {
+void pdb_selection_aggregate(pdb_resolved_selection *resolved, size_t bucket_count) {
     const profdb_selection *selection = &resolved->selection;
     pdb_pool *pool = pdb_pool_new(resolved->pool);
     resolved->buckets = PDB_NEW(resolved->pool, pdb_bucket, bucket_count);

@@ -59,7 +59,7 @@ static void divide_into_cohorts(pdb_history *history) {
         if (measurement->bucket == next)
             PDB_PUSH(pool, history->bucket_keys, key);
     }
-    pdb_selection_divide(resolved, history->bucket_keys.count);
+    pdb_selection_aggregate(resolved, history->bucket_keys.count);
 }
 
 static sum_block *block_for(pdb_history *history, uint32_t bucket, uint32_t group) {

@@ -157,7 +157,7 @@ pdb_resolved_selection *pdb_resolve_selection(pdb_pool *pool, profdb *db, const 
     PDB_EACH (measurement, resolved->measurements)
         resolved->decimals = measurement->decimals > resolved->decimals ? measurement->decimals : resolved->decimals;
     resolved->unit = unit_of(resolved);
-    pdb_selection_divide(resolved, 1);
+    pdb_selection_aggregate(resolved, 1);
     return resolved;
 }
 

@@ -68,7 +68,7 @@ pdb_resolved_selection *pdb_resolve_selection(pdb_pool *pool, profdb *db, const 
 /* aggregate.c: applies the aggregate, --rate, --per-work and --all-instances within each bucket, by setting the
  * measurements' multipliers and the buckets' divisors. Call it after setting each measurement's `bucket`, or after
  * taking measurements out. */
-void pdb_selection_divide(pdb_resolved_selection *resolved, size_t bucket_count);
+void pdb_selection_aggregate(pdb_resolved_selection *resolved, size_t bucket_count);
 
 /* A sum from a merge or scan as the value to show, in `unit`: exact where nothing divides it. */
 pdb_cell pdb_selection_value(const pdb_resolved_selection *resolved, size_t bucket, pdb_int128 sum);

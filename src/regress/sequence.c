@@ -266,7 +266,7 @@ static void scan(const pdb_sequence *history, const pdb_resolved_selection *reso
         }
     }
     pdb_sort(part.measurements.items, part.measurements.count, sizeof(pdb_measurement), time_order, NULL);
-    pdb_selection_divide(&part, count);
+    pdb_selection_aggregate(&part, count);
     to.unit = pow(10, -part.decimals);
     pdb_merge_scan(history->merge, &part, NULL, pass_on, &to);
     pdb_pool_free(pool);

@@ -120,7 +120,7 @@ static void separate(pdb_pool *pool, pdb_resolved_selection *target, const pdb_r
         if (!pdb_map_get(&in_base, (uint64_t)measurement->profile_id))
             target->measurements.items[kept++] = *measurement;
     target->measurements.count = kept;
-    pdb_selection_divide(target, 1);
+    pdb_selection_aggregate(target, 1);
     pdb_selection_warn(target, "base_left_out", "left %zu profile%s of the base out of the selection", shared,
                        pdb_plural((int64_t)shared));
 }
@@ -168,7 +168,7 @@ bool pdb_sides_by_value(pdb_resolved_selection *selections[PDB_SIDES], bool abso
         pdb_resolved_selection *resolved = selections[side];
         resolved->selection.per_work = true;
         resolved->unit = pdb_format(resolved->pool, "%s/work", resolved->metric->unit);
-        pdb_selection_divide(resolved, 1);
+        pdb_selection_aggregate(resolved, 1);
     }
     return true;
 }

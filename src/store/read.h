@@ -81,7 +81,7 @@ typedef struct pdb_measurement {
     bool unmeasured; /* a cumulative profile that counts nothing, since the snapshot before it was compacted away */
 
     /* The query sets these. */
-    uint32_t bucket;       /* see pdb_selection_divide */
+    uint32_t bucket;       /* see pdb_selection_aggregate */
     pdb_int128 multiplier; /* of its values before `scale` and `decimals` are applied; 0 leaves it out */
 } pdb_measurement;
 
