@@ -2,7 +2,7 @@
  * The digests are stored, so what goes into them is part of the file format. */
 #include "ingest/job.h"
 
-#include "base/clock.h"
+#include "base/future.h"
 #include "base/json_writer.h"
 #include "read/reader.h"
 #include <errno.h>
@@ -238,6 +238,8 @@ static void choose_durations(pdb_job *job) {
             profile->duration_ns = job->target->options->default_duration_ns;
         if (__builtin_add_overflow(job->time_ns, profile->offset_ns, &time_ns))
             pdb_fail(PROFDB_BAD_INPUT, "its samples' times are out of range");
+        if (!job->target->options->time)
+            pdb_refuse_future(time_ns, PDB_REWORD("correct the clock that it came from, or give the time with --time"));
     }
 }
 

@@ -2,7 +2,7 @@
  * leaves out the baselines of cumulative series. */
 #include "query/resolved_selection.h"
 
-#include "base/clock.h"
+#include "base/future.h"
 #include "query/compaction_warnings.h"
 #include "query/conditions.h"
 #include "query/instances.h"
@@ -133,6 +133,16 @@ static void refuse_mixed_series(pdb_resolved_selection *resolved) {
     }
 }
 
+/* A profile from a wrong clock would be the latest for good, and all other instances would seem to have ended. */
+static void leave_out_future(pdb_resolved_selection *resolved) {
+    pdb_measurements *measurements = &resolved->measurements;
+    int64_t latest_ns = pdb_latest_credible_ns();
+    if (!measurements->count || measurements->items[0].time_ns > latest_ns || resolved->selection.to)
+        return;
+    for (; measurements->items[measurements->count - 1].time_ns > latest_ns; measurements->count--)
+        pdb_selection_warn(resolved, "future_profiles", "profiles from the future were left out; --to takes them in");
+}
+
 static const char *unit_of(const pdb_resolved_selection *resolved) {
     if (!resolved->metric)
         return "";
@@ -146,6 +156,8 @@ pdb_resolved_selection *pdb_resolve_selection(pdb_pool *pool, profdb *db, const 
                                               unsigned flags) {
     pdb_resolved_selection *resolved = select_profiles(pool, db, selection, false);
     resolve_aggregate(resolved);
+    if (resolved->selection.aggregate == PROFDB_LAST)
+        leave_out_future(resolved);
     pdb_warn_of_compaction(resolved, flags);
     pdb_measurements baselines = {0};
     if (resolved->temporality == PDB_CUMULATIVE) {

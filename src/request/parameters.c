@@ -34,8 +34,7 @@ const pdb_parameter pdb_selection_parameters[] = {
     {"all-instances", PROFDB_KIND_FLAG, SELECTION(all_instances), NULL,
      "add up the instances' means or rates instead of averaging them"},
     {"leaf-only", PROFDB_KIND_FLAG, SELECTION(leaf_only), NULL, "choose a sample's category by its leaf alone"},
-    {"step", PROFDB_KIND_DURATION, SELECTION(step_ns), "DURATION",
-     "the time step of a timeline, and of --all-instances"},
+    {"step", PROFDB_KIND_DURATION, SELECTION(step_ns), "DURATION", "the time step of a timeline"},
     {0}};
 
 const pdb_parameter pdb_ingest_parameters[] = {

@@ -1,5 +1,5 @@
 /* Pyroscope's push protocol, put in terms of ingest's options. docs/serve.md has the same tables in words. */
-#include "base/clock.h"
+#include "base/future.h"
 #include "base/number.h"
 #include "base/units.h"
 #include "serve/internal.h"
@@ -142,6 +142,7 @@ static int64_t read_time(const agent *self, const char *parameter) {
 static void read_times(agent *self) {
     profdb_ingest_options *options = &self->push->options;
     int64_t from = read_time(self, "from"), until = read_time(self, "until");
+    pdb_refuse_future(from > until ? from : until, "correct the agent's clock");
     if (until && until <= from)
         options->default_time_ns = from;
     else if (from || until)
