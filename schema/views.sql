@@ -1,13 +1,11 @@
--- The public views, made anew after each migration. They need nothing loaded, and show values as stored:
--- never add up the values of gauges or of cumulative snapshots across profiles. A compacted period holds the sum of its
--- profiles, also for a gauge (divide by merged_count), but for a cumulative metric the last snapshot.
+-- The public views, made anew after each migration. They need nothing loaded.
 
 CREATE VIEW profiles AS
 SELECT
     p.id,                         -- never reused
     service.name AS service,
-    strftime('%Y-%m-%dT%H:%M:%S', (p.time_ns - (p.time_ns % 1000000000 + 1000000000) % 1000000000) / 1000000000,
-             'unixepoch') || 'Z' AS time, -- in UTC, to the second
+    datetime((p.time_ns - (p.time_ns % 1000000000 + 1000000000) % 1000000000) / 1000000000,
+             'unixepoch') AS time, -- in UTC, to the second
     p.time_ns,                    -- nanoseconds from 1970
     p.duration_ns,                -- NULL if unknown
     p.work,                       -- from ingest --work, else NULL
@@ -20,18 +18,24 @@ JOIN service ON service.id = p.service_id
 JOIN label_set ON label_set.id = p.label_set_id
 LEFT JOIN source ON source.id = p.source_id;
 
+-- Here and in `samples`, a cumulative profile shows its increase, and a compacted gauge its mean. The first profile of a
+-- cumulative series shows all that its process had counted by then.
 CREATE VIEW profile_totals AS
 SELECT
     m.profile_id,
     metric.type || ':' || metric.sample || ':' || metric.unit AS metric,
     metric.unit,
     series.temporality,           -- delta, cumulative or gauge
-    CASE vector.decimals WHEN 0 THEN vector.total * m.scale
-        ELSE vector.total * m.scale / CAST('1e' || vector.decimals AS REAL) END AS total
+    CASE WHEN vector.decimals = 0 AND (series.temporality <> 'gauge' OR m.weight = 1)
+        THEN vector.total * iif(m.increase_id, 1, m.scale)
+        ELSE vector.total * iif(m.increase_id, 1, m.scale)
+            / (iif(series.temporality = 'gauge', m.weight, 1) * CAST('1e' || vector.decimals AS REAL))
+    END AS total,
+    series.temporality = 'cumulative' AND m.base_time_ns IS NULL AS is_baseline -- it is that first profile
 FROM measurement AS m
 JOIN metric ON metric.id = m.metric_id
 JOIN series ON series.id = m.series_id
-JOIN vector ON vector.id = m.vector_id;
+JOIN vector ON vector.id = coalesce(m.increase_id, m.vector_id);
 
 CREATE VIEW samples AS
 SELECT
@@ -41,11 +45,33 @@ SELECT
     series.temporality,
     sample.id & 4294967295 AS stack_id, -- 0 is the empty stack
     label_set.labels,                   -- the sample's own, as a JSON object
+    CASE WHEN vector.decimals = 0 AND (series.temporality <> 'gauge' OR m.weight = 1)
+        THEN sample.value * iif(m.increase_id, 1, m.scale)
+        ELSE sample.value * iif(m.increase_id, 1, m.scale)
+            / (iif(series.temporality = 'gauge', m.weight, 1) * CAST('1e' || vector.decimals AS REAL))
+    END AS value,
+    series.temporality = 'cumulative' AND m.base_time_ns IS NULL AS is_baseline
+FROM measurement AS m
+JOIN metric ON metric.id = m.metric_id
+JOIN series ON series.id = m.series_id
+JOIN vector ON vector.id = coalesce(m.increase_id, m.vector_id)
+CROSS JOIN sample_group AS g ON g.vector_id = vector.id
+CROSS JOIN label_set ON label_set.id = g.label_set_id
+CROSS JOIN sample ON sample.id BETWEEN g.id << 32 AND (g.id << 32) + 4294967295;
+
+-- The counters of cumulative profiles as the profiler wrote them; for a compacted period, its last ones.
+CREATE VIEW snapshots AS
+SELECT
+    m.profile_id,
+    metric.type || ':' || metric.sample || ':' || metric.unit AS metric,
+    metric.unit,
+    sample.id & 4294967295 AS stack_id,
+    label_set.labels,
     CASE vector.decimals WHEN 0 THEN sample.value * m.scale
         ELSE sample.value * m.scale / CAST('1e' || vector.decimals AS REAL) END AS value
 FROM measurement AS m
 JOIN metric ON metric.id = m.metric_id
-JOIN series ON series.id = m.series_id
+JOIN series ON series.id = m.series_id AND series.temporality = 'cumulative'
 JOIN vector ON vector.id = m.vector_id
 CROSS JOIN sample_group AS g ON g.vector_id = m.vector_id
 CROSS JOIN label_set ON label_set.id = g.label_set_id

@@ -235,6 +235,12 @@ char *profdb_format_time(int64_t time_ns, char text[PROFDB_TIME_SIZE]) {
     return text;
 }
 
+char *pdb_sql_time(int64_t time_ns, bool exact, char text[PROFDB_TIME_SIZE]) {
+    *strchr(profdb_format_time(time_ns, text), 'T') = ' ';
+    text[strcspn(text, exact ? "Z" : ".Z")] = 0;
+    return text;
+}
+
 const char *pdb_time_text(pdb_pool *pool, int64_t time_ns) {
     return profdb_format_time(time_ns, pdb_alloc(pool, PROFDB_TIME_SIZE, 1));
 }

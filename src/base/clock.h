@@ -43,6 +43,8 @@ void pdb_time_range_include(pdb_time_range *range, int64_t clock_ns);
 /* The start of the step that holds the time. Steps count from 1970, and whole weeks start on a Monday. */
 int64_t pdb_step_start(int64_t time_ns, int64_t step_ns);
 
+/* As SQLite's datetime() writes it, `2026-01-05 14:00:00`; with `exact`, any fraction of a second follows. */
+char *pdb_sql_time(int64_t time_ns, bool exact, char text[PROFDB_TIME_SIZE]);
 const char *pdb_time_text(pdb_pool *pool, int64_t time_ns);
 /* In the largest unit that divides it, as pdb_duration_from reads: `90s`, `1d`. */
 const char *pdb_duration_text(pdb_pool *pool, int64_t duration_ns);

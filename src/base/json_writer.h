@@ -17,6 +17,7 @@ typedef struct pdb_json_writer {
     /* Escapes only what JSON requires, and not every unsafe character. Text that is stored or hashed needs this, to
      * match what existing warehouses hold. */
     bool minimal_escapes;
+    bool sql_times;   /* asks pdb_json_put_cell for times as pdb_sql_time writes them */
     bool needs_comma; /* the writer's own state */
 } pdb_json_writer;
 

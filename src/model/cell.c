@@ -1,5 +1,6 @@
 #include "model/cell.h"
 
+#include "base/clock.h"
 #include <math.h>
 
 pdb_cell pdb_real(double value) {
@@ -89,6 +90,8 @@ void pdb_json_put_cell(pdb_json_writer *json, const char *key, pdb_cell cell) { 
         (cell.compound->is_object ? pdb_json_end_object : pdb_json_end_array)(json);
     } else if (cell.type == PROFDB_TEXT || cell.type == PROFDB_NULL) {
         pdb_json_put_string(json, key, pdb_text_of(cell));
+    } else if (cell.type == PROFDB_TIME && json->sql_times) {
+        pdb_json_put_string(json, key, pdb_sql_time((int64_t)cell.units, false, digits));
     } else {
         (cell.type == PROFDB_TIME ? pdb_json_put_string : pdb_json_put_raw)(json, key, pdb_cell_digits(cell, digits));
     }

@@ -1,4 +1,5 @@
 /* Runs a user's SQL and renders its rows. */
+#include "base/regex.h"
 #include "profdb/sql.h"
 #include "render/data.h"
 #include "render/escape.h"
@@ -277,6 +278,26 @@ static void run_script(script *self) {
     }
 }
 
+/* Such a comparison is one of text, in which any time of a day comes before that day's `T`. */
+static void warn_of_foreign_times(const script *self) {
+    pdb_regex *comparison = pdb_regex_new(self->pool, "(?i)\\btime\"?\\s*(?:[<>=!]+|between)\\s*'\\d{4}-\\d\\d-\\d\\dT",
+                                          false, PROFDB_INTERNAL, "a pattern");
+    if (pdb_regex_matches(comparison, pdb_slice_of(self->text)))
+        pdb_result_warn(self->summary, "time_form",
+                        "times in SQL look like '2026-01-05 14:00:00', so text with a T compares wrongly with them; "
+                        "write datetime('2026-01-05T14:00:00Z')");
+}
+
+static int stop_at_a_row(void *context, int count, char **values, char **names) {
+    (void)context, (void)count, (void)values, (void)names;
+    return 1;
+}
+
+static bool has_triggers(sqlite3 *connection) {
+    return sqlite3_exec(connection, "SELECT 1 FROM main.sqlite_master WHERE type = 'trigger'", stop_at_a_row, NULL,
+                        NULL) == SQLITE_ABORT;
+}
+
 static int try_script(script *self, profdb_error *error) {
     PDB_TRY(trap, error);
     self->pool = trap.pool;
@@ -284,6 +305,7 @@ static int try_script(script *self, profdb_error *error) {
     pdb_defer(trap.pool, restore_connection, self);
     if (!self->options.write)
         sqlite3_set_authorizer(self->connection, allow_reading, NULL);
+    warn_of_foreign_times(self);
     run_script(self);
     return pdb_trap_leave(&trap);
 }
@@ -313,6 +335,8 @@ int profdb_sql(profdb *db, const char *sql, const profdb_sql_options *options, c
         pdb_commit(db);
     }
     pdb_check(status, &failure);
+    if (self.options.write && has_triggers(self.connection))
+        pdb_result_warn(self.summary, "triggers_not_run", "the file has triggers, which profdb never runs");
     for (size_t index = 0; index < parameters; index++)
         if (!self.used[index])
             pdb_result_warn(self.summary, "unused_parameter", "the SQL does not use --param %.*s",

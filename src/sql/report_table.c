@@ -6,7 +6,8 @@
  * Each `=` or `IS` on a hidden column becomes an argument. The plan (idxStr) has the operator and the column's number
  * for each. SQLite evaluates any other condition by reading the column, and reading an argument that was not given is
  * an error, so no condition can be ignored. */
-#include "base/json_writer.h"
+#include "base/clock.h"
+#include "model/result.h"
 #include "sql/functions.h"
 #include <stdio.h>
 #include <stdlib.h>
@@ -231,18 +232,13 @@ static void run_report(answer *run, const report_table *table, const profdb_requ
 
 static void describe(answer *run, pdb_sql_log *log) {
     pdb_buffer warnings = pdb_buffer_new(run->pool), fields = pdb_buffer_new(run->pool);
-    pdb_json_writer list = {.out = &warnings}, object = {.out = &fields};
+    pdb_json_writer list = {.out = &warnings}, object = {.out = &fields, .sql_times = true};
     const char *text;
     for (size_t index = 0; (text = profdb_result_warning(run->result, index)); index++) {
         pdb_sql_warn(log, text);
         pdb_json_put_string(&list, NULL, text);
     }
-    for (size_t index = 0; (text = profdb_result_field_name(run->result, index)); index++) {
-        profdb_value value = profdb_result_field(run->result, text);
-        bool quoted = value.type == PROFDB_TEXT || value.type == PROFDB_TIME;
-        const char *written = value.text ? value.text : *value.digits ? value.digits : "null";
-        (quoted ? pdb_json_put_string : pdb_json_put_raw)(&object, text, written);
-    }
+    pdb_json_put_fields(&object, &run->result->fields);
     run->documents[PDB_WARNINGS_COLUMN] = pdb_format(run->pool, "[%s]", warnings.data);
     run->documents[PDB_SUMMARY_COLUMN] = pdb_format(run->pool, "{%s}", fields.data);
 }
@@ -323,6 +319,9 @@ static int column_value(sqlite3_vtab_cursor *base, sqlite3_context *context, int
     const answer *run = &cursor->run;
     if (column < table->layout.visible_count) {
         profdb_value value = profdb_result_value(run->result, cursor->row, run->columns[column]);
+        /* Times are whole seconds, so that they compare with those of the views, unless steps are shorter. */
+        if (value.type == PROFDB_TIME)
+            pdb_sql_time(value.integer, profdb_result_field(run->result, "step_ns").integer % PDB_SECOND, value.digits);
         return return_value(context, &value, table->source.log);
     }
     size_t hidden = (size_t)(column - table->layout.visible_count), count = table->layout.arguments.count;

@@ -214,7 +214,9 @@ int describe_warehouse(call *work) {
     static const char profiles[] =
         "SELECT service || time_ns || labels || merged_count || coalesce(work, '') || (SELECT group_concat(row) FROM"
         " (SELECT metric || ' ' || count(*) || ' ' || total(value * (depth + coalesce(line, 0) + length(function)))"
-        " AS row FROM samples JOIN stacks ON stacks.id = stack_id WHERE profile_id = profiles.id"
+        " AS row FROM (SELECT profile_id, metric, stack_id, value FROM samples WHERE temporality <> 'cumulative'"
+        " UNION ALL SELECT profile_id, metric, stack_id, value FROM snapshots)"
+        " JOIN stacks ON stacks.id = stack_id WHERE profile_id = profiles.id"
         " GROUP BY metric ORDER BY metric)) AS profile FROM profiles ORDER BY 1";
     const profdb_render_options as_csv = PROFDB_OPTIONS(profdb_render_options, .format = PROFDB_AS_CSV);
     int status = profdb_sql(work->db, profiles, &PROFDB_OPTIONS(profdb_sql_options, .render = &as_csv), &work->answer,

@@ -49,7 +49,9 @@ def reset(warehouse, source):
 def whole_profiles(warehouse):
     """Each profile with all its samples, through the views, and without ids."""
     samples = defaultdict(list)
-    query = "SELECT profile_id, metric, folded, line, labels, value FROM samples JOIN stacks ON id = stack_id"
+    columns = "profile_id, metric, folded, line, labels, value"
+    query = f"""SELECT {columns} FROM samples JOIN stacks ON id = stack_id WHERE temporality <> 'cumulative'
+                UNION ALL SELECT {columns} FROM snapshots JOIN stacks ON id = stack_id"""
     for profile, *sample in warehouse.sql(query):
         samples[profile].append(json.dumps(sample))
     rows = warehouse.sql("SELECT id, service, time_ns, labels, work, merged_count FROM profiles")

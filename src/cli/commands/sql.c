@@ -52,11 +52,12 @@ const cli_command cli_command_sql = {
     .name = "sql",
     .summary = "run SQL on the views and the table functions",
     .usage = "[QUERY | FILE.sql | -]",
-    .description = "Runs SQL from the argument, a file or standard input. It only reads, unless --write is given.\n"
-                   "The views profiles, profile_totals, samples, stacks and frames show values as stored, so never add "
-                   "up gauges or cumulative snapshots there. The table functions, such as hotspots, flame and "
-                   "timeline, give what the commands give, and take the selection as conditions on service, metric, "
-                   "since, until, filter, focus and so on.",
+    .description =
+        "Runs SQL from the argument, a file or standard input. It only reads, unless --write is given.\n"
+        "The views profiles, profile_totals, samples, stacks and frames hold the values that the commands "
+        "count: add them up within one metric, but average a gauge. The table functions, such as hotspots, flame and "
+        "timeline, give what the commands give, and take the selection as conditions on service, metric, "
+        "since, until, filter, focus and so on.",
     .examples =
         CLI_LIST("profdb sql \"SELECT name, self FROM hotspots WHERE service = 'api' AND since = '7d' LIMIT 5\"",
                  "profdb sql --param service=api 'SELECT count(*) FROM profiles WHERE service = :service'",

@@ -63,7 +63,8 @@ def test_go_profiles_are_told_apart_by_content(warehouse, name, metric, kind):
 
 def test_successive_heap_snapshots_add_up_to_the_last(warehouse):
     warehouse.run("ingest", *sorted(GO.glob("heap-?.pb.gz")))
-    snapshots = warehouse.sql("SELECT count(*), max(total) FROM profile_totals WHERE metric LIKE '%alloc_space%'")
+    snapshots = warehouse.sql("""SELECT count(*), max(total) FROM
+        (SELECT sum(value) AS total FROM snapshots WHERE metric LIKE '%alloc_space%' GROUP BY profile_id)""")
     assert snapshots == [(3, warehouse.json("top", "--metric", "alloc_space")["total"])]
 
 

@@ -25,7 +25,7 @@ MAIN, PARSE, FRESH = (
 needs_plain_build = pytest.mark.skipif(bool(SANITIZER), reason="a sanitized extension needs a sanitized host")
 
 
-def ago(days, shown_as="%Y-%m-%dT%H:%M:%SZ"):
+def ago(days, shown_as="%F %T"):
     return time.strftime(shown_as, time.gmtime(TODAY - days * DAY))
 
 
@@ -172,7 +172,8 @@ def test_a_table_function_gives_what_its_command_gives(shop, command, query):
         lines = csv.reader(io.StringIO(shop.run(*arguments, "--format", "csv").out))
         return [[{"true": "1", "false": "0"}.get(cell, cell) for cell in line] for line in lines]
 
-    expected = table(*command.split())
+    expected = [[re.sub(r"^([\d-]{10})T([\d:]{8})Z$", r"\1 \2", cell) for cell in line]
+                for line in table(*command.split())]
     assert len(expected) > 1 and table("sql", f"SELECT * FROM {query}") == expected
 
 
@@ -244,6 +245,7 @@ def test_warnings_and_fields_are_reachable(shop):
     done = shop.run("sql", empty, "--format", "json")
     assert expected and json.loads(done.out)["warnings"] == expected and expected[0] in done.err
     (warnings, summary), top = rows(shop, "SELECT warnings, summary FROM hotspots LIMIT 1")[0], shop.json("top")
+    top.update(first_time=ago(20), last_time=ago(2))
     assert {**json.loads(summary), "warnings": json.loads(warnings), "rows": top["rows"]} == top
 
 

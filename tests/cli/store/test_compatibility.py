@@ -39,7 +39,10 @@ def assert_holds(now, then, place):
 
 def assert_recorded_answers(warehouse, version):
     for record in records(version, "ask"):
-        assert_holds(warehouse.json(*shlex.split(record["ask"])), record["answer"], record["ask"])
+        answer = warehouse.json(*shlex.split(record["ask"]))
+        if record["ask"].startswith("sql"):  # a view may have gained columns at its end
+            del answer["columns"][len(record["answer"]["columns"]):]
+        assert_holds(answer, record["answer"], record["ask"])
 
 
 @pytest.fixture(params=VERSIONS)
