@@ -2,13 +2,16 @@
 
 #include "base/clock.h"
 #include "base/json_writer.h"
+#include "base/map.h"
+#include <cJSON.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum { SHOWN_OF_A_KIND = 3, BAR_WIDTH = 24, REDRAW_MS = 100 };
-enum { ENDLESS_LIST_SIZE = 1 << 20, REMINDER_MS = 60000 };
+enum { ENDLESS_LIST_SIZE = 1 << 20, REMINDER_MS = 60000, MAX_KNOWN_MIB = 256 };
 
 /* The warnings that have one code. */
 typedef struct warning_kind {
@@ -21,10 +24,13 @@ struct cli_progress {
     bool json, endless, bar_shown;
     int64_t started_ms, drawn_ms;
     PDB_ARRAY(warning_kind) kinds;
-    pdb_buffer warning_text, refusal_text;
-    pdb_json_writer warnings, refusals; /* the elements of two arrays */
-    profdb_status first_status;         /* of the first refusal */
+    pdb_buffer warning_text, refusal_text, skipped_text;
+    pdb_json_writer warnings, refusals, skipped; /* the elements of three arrays */
+    profdb_status first_status;                  /* of the first refusal */
     char first_cause[128];
+    pdb_interner known; /* the files that an earlier run left out; it has no pool without --known */
+    int64_t known_ns;   /* when that run ended */
+    bool left_out_new;
 };
 
 static int64_t now_ms(void) {
@@ -39,9 +45,46 @@ cli_progress *cli_progress_new(pdb_pool *pool, bool json, bool endless) {
                                .started_ms = now_ms(),
                                .warning_text = pdb_buffer_new(pool),
                                .refusal_text = pdb_buffer_new(pool),
+                               .skipped_text = pdb_buffer_new(pool),
+                               .skipped.out = &progress->skipped_text,
                                .warnings.out = &progress->warning_text,
                                .refusals.out = &progress->refusal_text};
     return progress;
+}
+
+static void free_json(void *json) {
+    cJSON_Delete(json);
+}
+
+void cli_progress_read_known(cli *call, cli_progress *progress, const char *path) {
+    const char *text = cli_read_text(call, path, pdb_format(call->pool, "--known %s", path), MAX_KNOWN_MIB);
+    cJSON *earlier = cJSON_Parse(text), *file;
+    pdb_defer(call->pool, free_json, earlier);
+    if (*text && !cJSON_IsArray(cJSON_GetObjectItem(earlier, "refusals")))
+        pdb_fail(PROFDB_BAD_INPUT, "--known %s is not the output of `profdb ingest --format json`", path);
+    progress->known.pool = call->pool;
+    for (const char *const *key = CLI_LIST("refusals", "skipped_files"); *key; key++)
+        cJSON_ArrayForEach(file, cJSON_GetObjectItem(earlier, *key)) {
+            const char *name = cJSON_GetStringValue(cJSON_IsObject(file) ? cJSON_GetObjectItem(file, "source") : file);
+            pdb_intern_text(&progress->known, name ? name : "");
+        }
+    struct stat written;
+    progress->known_ns = stat(path, &written) == 0 ? pdb_timespec_ns(written.st_mtim) : 0;
+}
+
+/* Whether the earlier run left the file out too. A refused file must be unchanged, and a missing one is always news. */
+static bool is_known(const cli_progress *progress, const profdb_ingest_event *event) {
+    if (!progress->known.pool)
+        return false;
+    const char *name = pdb_valid_copy(progress->pool, pdb_slice_of(event->source));
+    struct stat file;
+    return pdb_interned(&progress->known, name, strlen(name)) != PDB_NONE &&
+           (event->outcome == PROFDB_SKIPPED || (stat(event->source, &file) == 0 && S_ISREG(file.st_mode) &&
+                                                 pdb_timespec_ns(file.st_ctim) <= progress->known_ns));
+}
+
+bool cli_progress_left_out_new(const cli_progress *progress) {
+    return progress->left_out_new;
 }
 
 /* Starts a line for another element, unless the list is not wanted or is full. */
@@ -120,8 +163,11 @@ bool cli_progress_observe(void *context, const profdb_ingest_event *event) {
         show_warning(progress, source, event->warning_codes[at], without_source(event->warnings[at], event->source));
     if (event->outcome == PROFDB_REFUSED) {
         const char *cause = without_source(event->message, event->source);
-        clear_bar(progress);
-        cli_note("profdb: refused %s: %s", source, cause);
+        if (!is_known(progress, event)) {
+            clear_bar(progress);
+            cli_note("profdb: refused %s: %s", source, cause);
+            progress->left_out_new = true;
+        }
         if (!progress->first_status) {
             progress->first_status = event->status;
             snprintf(progress->first_cause, sizeof progress->first_cause, "%s", cause);
@@ -131,6 +177,15 @@ bool cli_progress_observe(void *context, const profdb_ingest_event *event) {
             pdb_json_put_string(&progress->refusals, "source", event->source);
             pdb_json_put_string(&progress->refusals, "message", cause);
             pdb_json_end_object(&progress->refusals);
+        }
+    }
+    if (event->outcome == PROFDB_SKIPPED && !progress->endless) {
+        if (begin_element(progress, &progress->skipped))
+            pdb_json_put_string(&progress->skipped, NULL, event->source);
+        if (progress->known.pool && !is_known(progress, event)) {
+            show_warning(progress, source, "skipped",
+                         "it was not loaded: its path does not match --path-labels, or it is no regular file");
+            progress->left_out_new = true;
         }
     }
     draw_bar(progress, event->files_done, event->files_total);
@@ -156,6 +211,7 @@ static void print_document(cli *call, const cli_progress *progress, const profdb
     pdb_json_put_boolean(&json, "dry_run", dry_run);
     pdb_json_put_raw(&json, "warnings", pdb_format(call->pool, "[%s]", progress->warning_text.data));
     pdb_json_put_raw(&json, "refusals", pdb_format(call->pool, "[%s]", progress->refusal_text.data));
+    pdb_json_put_raw(&json, "skipped_files", pdb_format(call->pool, "[%s]", progress->skipped_text.data));
     pdb_json_end_object(&json);
     cli_printf(call, "%s\n", text.data);
 }

@@ -9,6 +9,10 @@ typedef struct cli_progress cli_progress;
 /* With `json`, it also keeps each refusal and warning for the closing document. An `endless` run keeps only
  * so many, and shows a kind of warning again after a while. */
 cli_progress *cli_progress_new(pdb_pool *pool, bool json, bool endless);
+/* Reads an earlier run's JSON. From then on, the refused and the skipped files are shown unless it has them. */
+void cli_progress_read_known(cli *call, cli_progress *progress, const char *path);
+/* Whether a refused or skipped file has been shown. */
+bool cli_progress_left_out_new(const cli_progress *progress);
 /* Its context is a cli_progress. It stops the ingest once cli_stop_signal is set. */
 profdb_ingest_observer cli_progress_observe;
 /* Whether an ingest's error only repeats its first refusal, which has been shown. */

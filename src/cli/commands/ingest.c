@@ -8,7 +8,10 @@ enum { AS_LINE, AS_JSON };
 static profdb_ingest_options options = {.size = sizeof options};
 static profdb_follow_options following = {.size = sizeof following};
 static bool follow;
-static int format;
+static struct flags {
+    int format;
+    const char *known;
+} flags;
 
 static const pdb_parameter follow_flag[] = {
     {"follow", PROFDB_KIND_FLAG, 0, NULL, "keep reading a stream or a growing file, or watch folders, until stopped"},
@@ -18,10 +21,12 @@ static const pdb_parameter follow_parameters[] = {
      "with --follow: how often to commit, or to look at the folders (default 1s)"},
     {0}};
 
-static const pdb_parameter parameters[] = {{"format", PROFDB_KIND_CHOICE, 0, NULL,
-                                            "the closing line, or JSON with every refusal and warning",
-                                            CLI_LIST("table", "json"), .letter = 'f'},
-                                           {0}};
+static const pdb_parameter parameters[] = {
+    {"format", PROFDB_KIND_CHOICE, offsetof(struct flags, format), NULL,
+     "the closing line, or JSON with every refusal and warning", CLI_LIST("table", "json"), .letter = 'f'},
+    {"known", PROFDB_KIND_TEXT, offsetof(struct flags, known), "FILE",
+     "an earlier run's JSON: name, and fail for, just the refused or skipped files that are new since then"},
+    {0}};
 
 static bool any_path_exists(const cli *call) {
     for (const char *const *path = call->operands; *path; path++)
@@ -34,6 +39,8 @@ static bool any_path_exists(const cli *call) {
 static void check_usage(cli *call) {
     profdb_ingest_options trial = options;
     trial.dry_run = true;
+    if (follow && flags.known)
+        pdb_fail(PROFDB_USAGE, "--known does not go with --follow, which reports each refused file once");
     if (follow)
         cli_check(call, pdb_follow_check(call->operands, &options, &following, &call->error));
     else if (following.interval_ns)
@@ -52,13 +59,15 @@ static int run(cli *call) {
     /* Refusing paths that are not there takes no warehouse. */
     options.dry_run |= !any_path_exists(call);
     check_usage(call);
+    options.context = cli_progress_new(call->pool, flags.format == AS_JSON, follow);
+    if (flags.known)
+        cli_progress_read_known(call, options.context, flags.known);
     if (follow)
         cli_catch_stop_signals();
     if (!options.dry_run || access(call->db_path, F_OK) == 0)
         cli_open(call, options.dry_run ? PROFDB_READ : PROFDB_CREATE);
     profdb_ingest_counts counts = {.size = sizeof counts};
     options.observer = cli_progress_observe;
-    options.context = cli_progress_new(call->pool, format == AS_JSON, follow);
     cli_catch_stop_signals();
     following.should_stop = was_signalled;
     int status = follow ? profdb_follow(call->db, call->operands, &options, &following, &counts, &call->error)
@@ -67,7 +76,9 @@ static int run(cli *call) {
     cli_progress_finish(call, options.context, began ? &counts : NULL, dry_run);
     if (status == PROFDB_CANCELLED)
         pdb_fail(status, "interrupted; what was read is kept, and the same command loads the rest");
-    return status >= 0 ? CLI_DONE : cli_progress_showed(options.context, &call->error) ? CLI_FAILED : cli_fail(call);
+    if (status < 0 && !cli_progress_showed(options.context, &call->error))
+        return cli_fail(call);
+    return (flags.known ? cli_progress_left_out_new(options.context) : status < 0) ? CLI_FAILED : CLI_DONE;
 }
 
 const cli_command cli_command_ingest = {
@@ -95,6 +106,6 @@ const cli_command cli_command_ingest = {
     .flags = {{pdb_ingest_parameters, &options},
               {follow_flag, &follow},
               {follow_parameters, &following},
-              {parameters, &format}},
+              {parameters, &flags}},
     .run = run,
 };
