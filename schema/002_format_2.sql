@@ -1,5 +1,10 @@
 -- From format 1 to format 2. There are no views while this runs; src/store/schema.c makes them anew afterwards.
 
+-- Work that is owed, so that removed names cannot be read from the file's bytes. 'erase' follows a replaced file.
+-- 'vacuum' follows release 1.0, which did not overwrite what it deleted.
+CREATE TABLE chore (name TEXT PRIMARY KEY) WITHOUT ROWID;
+INSERT INTO chore SELECT 'vacuum' FROM warehouse WHERE revision > 0;
+
 -- A period is a stretch of compacted profiles. The cached sums over a day or more are rollups.
 ALTER TABLE period RENAME TO rollup;
 ALTER TABLE period_summary RENAME TO rollup_summary;

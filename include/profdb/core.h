@@ -60,6 +60,7 @@ typedef struct profdb_open_options {
     int64_t wait_ms;            /* how long a writer waits for its turn; default one hour */
     int64_t query_time_ms;      /* a query that takes longer fails with PROFDB_LIMIT; default no limit */
     int64_t query_memory_bytes; /* likewise for its memory */
+    bool keep_format; /* a file of an older format is not migrated: a temporary copy serves queries and dry runs */
 } profdb_open_options;
 
 /* The library's version, which may be later than the header's PROFDB_VERSION. */

@@ -96,6 +96,16 @@ static pdb_job *open_job(pdb_pool *pool, const run *ingest, const pdb_target *ta
     return job;
 }
 
+static void erase_replaced(pdb_pool *pool, profdb *db, const profdb_ingest_options *options) {
+    const char *shortfall = pdb_reclaim_space(pool, db);
+    if (shortfall && options->observer)
+        options->observer(options->context,
+                          &(profdb_ingest_event){.source = pdb_warehouse_path(db),
+                                                 .outcome = PROFDB_PRESENT,
+                                                 .warnings = (const char *[]){shortfall, NULL},
+                                                 .warning_codes = (const char *[]){"space_held", NULL}});
+}
+
 profdb_error pdb_ingest_targets(pdb_pool *pool, profdb *db, const pdb_targets *targets,
                                 const profdb_ingest_options *options, pdb_writer_size writer_size,
                                 profdb_ingest_counts *counts) {
@@ -131,6 +141,8 @@ profdb_error pdb_ingest_targets(pdb_pool *pool, profdb *db, const pdb_targets *t
     commit(&ingest);
     if (ingest.admission.writer)
         pdb_writer_close(ingest.admission.writer);
+    if (going && options->replace && !options->dry_run && pdb_has_replaced_files(db))
+        erase_replaced(pool, db, options);
     return going ? ingest.first_refusal
                  : (profdb_error){.status = PROFDB_CANCELLED, .message = "stopped; running it again loads the rest"};
 }

@@ -75,17 +75,24 @@ void pdb_refresh_copy(profdb *db);
 /* A difference from the schema that the migrations make. */
 typedef struct pdb_schema_fault {
     const char *problem;
-    const char *remedy; /* the SQL that restores an index, a view or a cache table; else NULL */
+    const char *remedy; /* the SQL that mends it, if that loses no rows; else NULL */
+    bool added;         /* with no remedy, it is no fault, but a table, view, index or trigger of the user's own */
 } pdb_schema_fault;
 
 typedef PDB_ARRAY(pdb_schema_fault) pdb_schema_faults;
 
+/* An empty warehouse of the same version, which lasts as long as `pool`. */
+profdb *pdb_model_warehouse(pdb_pool *pool, profdb *like);
 pdb_schema_faults pdb_find_schema_faults(pdb_pool *pool, profdb *db);
-/* Applies every remedy, within a write. */
-void pdb_restore_schema(profdb *db);
+/* Applies the remedies, within a write. */
+void pdb_restore_schema(profdb *db, bool drop_added);
 
 /* A borrowed handle that lasts as long as `pool`. Its schema has not been looked at. */
 profdb *pdb_wrap_connection(pdb_pool *pool, sqlite3 *connection);
+/* The name of the VFS for every connection that may write (vfs.c). */
+const char *pdb_guarded_vfs(void);
+/* For each connection that profdb opens: it runs no trigger from the file. */
+void pdb_configure(sqlite3 *connection);
 /* Closes a connection; for pdb_defer. */
 void pdb_disconnect(void *connection);
 /* The absolute path of the warehouse's own file. */

@@ -15,6 +15,10 @@ void pdb_disconnect(void *connection) {
     sqlite3_close_v2(connection);
 }
 
+void pdb_configure(sqlite3 *connection) {
+    sqlite3_db_config(connection, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
+}
+
 static void close_connection(void *handle) {
     profdb *db = handle;
     if (db->snapshot_depth)
@@ -43,10 +47,16 @@ static int wait_for_turn(void *handle, int tries) {
     return (pdb_monotonic_ns() - db->busy_since_ns) / 1000000 < db->options.wait_ms;
 }
 
+/* SQLite does not wait for the checkpoint lock, which every writer holds (see vfs.c). */
 int pdb_empty_log(profdb *db, int64_t max_wait_ms) {
-    int64_t usual_wait_ms = db->options.wait_ms;
-    db->options.wait_ms = max_wait_ms < usual_wait_ms ? max_wait_ms : usual_wait_ms;
-    int outcome = sqlite3_wal_checkpoint_v2(db->connection, "main", SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
+    int64_t usual_wait_ms = db->options.wait_ms, start_ns = pdb_monotonic_ns();
+    int64_t limit_ms = max_wait_ms < usual_wait_ms ? max_wait_ms : usual_wait_ms;
+    int outcome;
+    db->options.wait_ms = limit_ms;
+    while ((outcome = sqlite3_wal_checkpoint_v2(db->connection, "main", SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL)) ==
+               SQLITE_BUSY &&
+           (db->options.wait_ms = limit_ms - (pdb_monotonic_ns() - start_ns) / 1000000) > 0)
+        sqlite3_sleep(2);
     db->options.wait_ms = usual_wait_ms;
     return outcome;
 }
@@ -69,7 +79,8 @@ static void connect_to(pdb_pool *pool, profdb *db, int flags, const char *parame
     for (const char *at = db->path; *at; at++)
         pdb_putf(&uri, strchr("%?#", *at) ? "%%%02X" : "%c", *at);
     pdb_puts(&uri, parameters);
-    int outcome = sqlite3_open_v2(uri.data, &db->connection, flags | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX, NULL);
+    int outcome =
+        sqlite3_open_v2(uri.data, &db->connection, flags | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX, pdb_guarded_vfs());
     if (!db->connection || outcome == SQLITE_NOMEM)
         pdb_fail_memory();
     if (outcome != SQLITE_OK) {
@@ -79,6 +90,7 @@ static void connect_to(pdb_pool *pool, profdb *db, int flags, const char *parame
         pdb_fail_errno("cannot open the warehouse %s", db->path);
     }
     sqlite3_busy_handler(db->connection, wait_for_turn, db);
+    pdb_configure(db->connection);
 }
 
 /* -1 if there is none. */
@@ -103,7 +115,19 @@ static void do_without_side_files(pdb_pool *pool, profdb *db) {
     pdb_exec(db, "PRAGMA locking_mode = EXCLUSIVE");
 }
 
-static profdb *open_file(pdb_pool *pool, const char *path, profdb_open_options options, bool keep_file) {
+/* SQLite gives its side files the warehouse's mode, but the group only if it runs as root. */
+static void share_side_files(pdb_pool *pool, profdb *db) {
+    static const char *const suffixes[] = {"-wal", "-shm"};
+    struct stat own, side;
+    for (size_t at = 0; at < PDB_COUNT(suffixes); at++) {
+        const char *path = pdb_format(pool, "%s%s", pdb_file_name(db), suffixes[at]);
+        if (lstat(path, &side) != 0 || stat(pdb_file_name(db), &own) != 0 || side.st_gid == own.st_gid)
+            continue;
+        (void)!lchown(path, (uid_t)-1, own.st_gid);
+    }
+}
+
+static profdb *open_file(pdb_pool *pool, const char *path, profdb_open_options options) {
     if (!path || !*path)
         pdb_fail(PROFDB_USAGE, "the warehouse's file name is empty");
     profdb *db = new_handle(pool, path);
@@ -124,10 +148,11 @@ static profdb *open_file(pdb_pool *pool, const char *path, profdb_open_options o
     pdb_check_header(db);
     if (options.access == PROFDB_READ)
         do_without_side_files(pool, db);
-    pdb_prepare_schema(db, keep_file);
+    pdb_prepare_schema(db, options.keep_format);
     if (options.access != PROFDB_READ)
         pdb_exec(db, "PRAGMA synchronous = FULL; PRAGMA cache_size = -32768; PRAGMA journal_size_limit = 67108864;"
-                     "PRAGMA secure_delete = OFF");
+                     "PRAGMA secure_delete = ON; PRAGMA schema_version");
+    share_side_files(pool, db);
     return db;
 }
 
@@ -136,7 +161,7 @@ static void close_handle(void *db) {
 }
 
 profdb *pdb_open_unchanged(pdb_pool *pool, const char *path) {
-    profdb *db = open_file(pool, path, (profdb_open_options){.access = PROFDB_READ}, true);
+    profdb *db = open_file(pool, path, (profdb_open_options){.access = PROFDB_READ, .keep_format = true});
     /* As a child of the pool, it would be freed before the reads that end with the pool. */
     pdb_pool_move(db->pool, NULL);
     pdb_defer(pool, close_handle, db);
@@ -146,7 +171,7 @@ profdb *pdb_open_unchanged(pdb_pool *pool, const char *path) {
 int profdb_open(const char *path, const profdb_open_options *given, profdb **opened, profdb_error *error) {
     PDB_TRY(trap, error);
     PDB_OPTIONS(profdb_open_options, options, given);
-    profdb *db = open_file(trap.pool, path, options, false);
+    profdb *db = open_file(trap.pool, path, options);
     pdb_pool_move(db->pool, NULL);
     *opened = db;
     return pdb_trap_leave(&trap);

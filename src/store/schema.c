@@ -1,4 +1,4 @@
-/* Recognising a warehouse, comparing its schema with the numbered files in schema/, and migrating it by them. */
+/* Recognising a warehouse, and migrating it by the numbered files in schema/. */
 #include "store/connection.h"
 
 #include "base/embedded.h"
@@ -73,56 +73,21 @@ static void run_migrations(profdb *db, int64_t from, int64_t to) {
 /* An empty database, which SQLite deletes when it is closed. */
 static sqlite3 *connect_temporary(void) {
     sqlite3 *connection;
-    if (sqlite3_open_v2("", &connection, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL) == SQLITE_OK)
+    if (sqlite3_open_v2("", &connection, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL) == SQLITE_OK) {
+        pdb_configure(connection);
         return connection;
+    }
     sqlite3_close(connection);
     pdb_fail_memory();
 }
 
-static const char *columns_of(pdb_pool *pool, profdb *db, const char *table) {
-    sqlite3_stmt *row = pdb_sql(db, "SELECT group_concat(name) FROM pragma_table_info(?, 'main')", "s", table);
-    const char *columns = pdb_step(row) ? pdb_column_text(pool, row, 0) : "";
-    sqlite3_reset(row);
-    return columns;
-}
-
-/* The measure is an empty warehouse of the same version. */
-pdb_schema_faults pdb_find_schema_faults(pdb_pool *pool, profdb *db) {
-    /* The last two are the names that format 1 has for the two before them. */
-    static const char *const cache_tables[] = {
-        "node_block", "vector_summary", "rollup", "rollup_summary", "period", "period_summary", NULL,
-    };
-    pdb_pool *scratch = pdb_scratch();
+profdb *pdb_model_warehouse(pdb_pool *pool, profdb *like) {
     sqlite3 *connection = connect_temporary();
-    pdb_defer(scratch, pdb_disconnect, connection);
-    profdb *model = pdb_wrap_connection(scratch, connection);
+    pdb_defer(pool, pdb_disconnect, connection);
+    profdb *model = pdb_wrap_connection(pool, connection);
     pdb_exec(model, "BEGIN");
-    run_migrations(model, 0, stored_version(db));
-    pdb_schema_faults faults = {0};
-    sqlite3_stmt *row =
-        pdb_sql(model, "SELECT upper(type), name, sql FROM sqlite_master WHERE name NOT GLOB 'sqlite_*'", "");
-    while (pdb_step(row)) {
-        const char *type = pdb_column_text(scratch, row, 0), *name = pdb_column_text(scratch, row, 1);
-        bool is_table = pdb_same(type, "TABLE"), is_derived = !is_table || pdb_index_of(name, cache_tables) >= 0;
-        if (!pdb_run(
-                pdb_sql(db, "SELECT 1 FROM main.sqlite_master WHERE upper(type) = ? AND name = ?", "ss", type, name)))
-            PDB_PUSH(pool, faults,
-                     (pdb_schema_fault){.problem = pdb_format(pool, "%s %s is missing", type, name),
-                                        .remedy = is_derived ? pdb_column_text(pool, row, 2) : NULL});
-        else if (is_table && !pdb_same(columns_of(scratch, db, name), columns_of(scratch, model, name)))
-            PDB_PUSH(pool, faults, (pdb_schema_fault){.problem = pdb_format(pool, "TABLE %s has other columns", name)});
-    }
-    pdb_pool_free(scratch);
-    return faults;
-}
-
-void pdb_restore_schema(profdb *db) {
-    pdb_pool *pool = pdb_scratch();
-    pdb_schema_faults faults = pdb_find_schema_faults(pool, db);
-    PDB_EACH (fault, faults)
-        if (fault->remedy)
-            pdb_exec(db, fault->remedy);
-    pdb_pool_free(pool);
+    run_migrations(model, 0, stored_version(like));
+    return model;
 }
 
 /* Drops all views and triggers, and returns the SQL that makes the user's own again. ALTER TABLE fails on any view
@@ -159,7 +124,7 @@ static int try_migrating(profdb *db, profdb_error *error) {
     if (version == latest_version()) /* another process did it while this one waited */
         return pdb_trap_leave(&trap);
     if (version)
-        pdb_restore_schema(db);
+        pdb_restore_schema(db, false);
     pdb_strings own_views = drop_views(trap.pool, db);
     run_migrations(db, version, latest_version());
     /* Steps in C belong here, where the schema is the one that the code knows. Their writers join this transaction. */

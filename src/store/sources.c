@@ -104,4 +104,5 @@ void pdb_delete_source(pdb_writer *writer, int64_t id) {
     pdb_run(pdb_sql(writer->db, "DELETE FROM former_profile WHERE source_id = ?", "i", id));
     pdb_run(pdb_sql(writer->db, "DELETE FROM source_alias WHERE source_id = ?", "i", id));
     pdb_run(pdb_sql(writer->db, "DELETE FROM source WHERE id = ?", "i", id));
+    pdb_run(pdb_sql(writer->db, "INSERT OR IGNORE INTO chore VALUES ('erase')", ""));
 }

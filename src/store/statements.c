@@ -160,6 +160,8 @@ void pdb_begin_write(pdb_pool *pool, profdb *db) {
 void pdb_commit(profdb *db) {
     if (db->migrating && db->depth > 1)
         return;
+    if (db->original && !db->migrating)
+        pdb_fail(PROFDB_USAGE, "%s has an older format, and was opened so as to keep it", db->path);
     pdb_release_statements(db, false);
     pdb_exec(db, "UPDATE warehouse SET revision = revision + 1; COMMIT");
 }

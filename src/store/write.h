@@ -118,8 +118,9 @@ typedef PDB_ARRAY(pdb_listed_profile) pdb_listing;
 
 /* The profiles that hold anything from `from_ns` to before `to_ns`, in order of time and id. No services means all. */
 pdb_listing pdb_list_profiles(pdb_pool *pool, profdb *db, const char *const *services, int64_t from_ns, int64_t to_ns);
-/* Both also count profiles that are gone. */
 pdb_strings pdb_service_names(pdb_pool *pool, profdb *db);
+/* Both also count profiles that are gone. */
+bool pdb_was_service(pdb_pool *pool, profdb *db, const char *name);
 int64_t pdb_highest_profile_id(profdb *db);
 
 /* Deletes the profile, and remembers that its file was removed. False if it is no longer there. */
@@ -207,7 +208,9 @@ pdb_merge_outcome pdb_merge_profile(pdb_pool *scratch, pdb_merger *merger, int64
 int64_t pdb_file_bytes(profdb *db);
 /* At least how much of that is the record of ingested files, which no deletion frees. */
 int64_t pdb_source_bytes(profdb *db);
-/* Deletes what no profile uses, and shrinks the file. Returns why some space has not come back yet, or NULL. */
+/* Whether pdb_delete_source has left something for pdb_reclaim_space. */
+bool pdb_has_replaced_files(profdb *db);
+/* Erases what no profile uses from the file and its log, and shrinks them. Returns why that is incomplete, or NULL. */
 const char *pdb_reclaim_space(pdb_pool *pool, profdb *db);
 
 /* Writes one consistent state to a new file that needs no log, and returns its size. */
@@ -219,7 +222,7 @@ bool pdb_is_warehouse_file(pdb_pool *pool, profdb *db, const char *path);
 typedef struct pdb_damage {
     const char *problem;
     int64_t count, example_id;   /* the id is that of the first row concerned, or 0 */
-    bool harmless;               /* a part of the cache is absent, which only slows queries */
+    bool harmless;               /* a part of the cache is absent or, without `repairs`, the user has added something */
     struct pdb_repairs *repairs; /* NULL if it cannot be repaired */
 } pdb_damage;
 

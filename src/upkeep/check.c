@@ -32,6 +32,10 @@ int profdb_check(profdb *db, const profdb_check_options *given, profdb_result **
     }
     bool ok = true;
     PDB_EACH (damage, found) {
+        if (damage->harmless && !damage->repairs) {
+            pdb_result_warn(made, "own_object", "%s; profdb neither uses nor checks it", damage->problem);
+            continue;
+        }
         if (damage->harmless) {
             pdb_result_warn(made, "summaries_absent",
                             "some summaries are absent, which slows queries; `profdb check --repair` rebuilds them");

@@ -60,7 +60,7 @@ static void keep_named(pdb_pool *pool, profdb *db, pdb_catalog *catalog, const p
     const profdb_selection *selection = &filter->selection;
     pdb_strings services = pdb_service_names(pool, db);
     for (const char *const *name = selection->services; pdb_has_items(name); name++) {
-        if (pdb_index_of(*name, pdb_strings_list(pool, &services)) >= 0)
+        if (pdb_index_of(*name, pdb_strings_list(pool, &services)) >= 0 || pdb_was_service(pool, db, *name))
             continue;
         if (!filter->lenient)
             pdb_fail_unknown(pool, PROFDB_NOT_FOUND, "service", *name, pdb_strings_list(pool, &services));

@@ -1,6 +1,7 @@
 /* A backup is written under another name and then renamed, so that it appears whole or not at all. */
 #include "store/upkeep/upkeep.h"
 
+#include "base/access.h"
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -67,6 +68,9 @@ int64_t pdb_write_backup(pdb_pool *pool, profdb *db, const char *given, bool rep
     memcpy(file->journal, file->path, strlen(file->path));
     pdb_defer(pool, discard, file);
 
+    /* The copy has the file's own format, so that the release which wrote the file can open it. */
+    if (db->original)
+        db = pdb_wrap_connection(pool, db->original);
     sqlite3_stmt *copy = pdb_sql(db, "VACUUM main INTO ?", "s", file->path);
     sqlite3_step(copy);
     int outcome = sqlite3_reset(copy) & 0xFF;
@@ -75,9 +79,11 @@ int64_t pdb_write_backup(pdb_pool *pool, profdb *db, const char *given, bool rep
     if (outcome != SQLITE_OK)
         pdb_fail_sqlite(db->connection);
 
-    struct stat own, written;
-    if (stat(pdb_file_name(db), &own) == 0)
-        fchmod(file->descriptor, (own.st_mode & 0666) | S_IWUSR);
+    pdb_access access = pdb_access_for_copy(pool, (const char *[]){pdb_file_name(db), NULL});
+    if (pdb_access_of(pool, path, &access))
+        pdb_access_narrow(pool, &access, pdb_file_name(db));
+    pdb_access_apply(&access, file->descriptor);
+    struct stat written;
     if (fsync(file->descriptor) != 0 || fstat(file->descriptor, &written) != 0 || rename(file->path, path) != 0)
         pdb_fail_errno("cannot write %s", given);
     file->path = NULL;

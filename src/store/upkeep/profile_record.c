@@ -21,7 +21,8 @@ pdb_listing pdb_list_profiles(pdb_pool *pool, profdb *db, const char *const *ser
 
 pdb_strings pdb_service_names(pdb_pool *pool, profdb *db) {
     pdb_strings names = {0};
-    for (sqlite3_stmt *row = pdb_sql(db, "SELECT name FROM service ORDER BY name", ""); pdb_step(row);)
+    for (sqlite3_stmt *row = pdb_sql(db, "SELECT name FROM service WHERE typeof(name) = 'text' ORDER BY name", "");
+         pdb_step(row);)
         PDB_PUSH(pool, names, pdb_column_text(pool, row, 0));
     return names;
 }

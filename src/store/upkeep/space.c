@@ -9,7 +9,7 @@ int64_t pdb_file_bytes(profdb *db) {
 
 int64_t pdb_source_bytes(profdb *db) {
     enum { SOURCE_BYTES = 150 }; /* its digests, in its row and in the indexes */
-    return pdb_run(pdb_sql(db, "SELECT sum(length(name) + ?) FROM source", "i", (int64_t)SOURCE_BYTES));
+    return pdb_run(pdb_sql(db, "SELECT count(*) * ? FROM source", "i", (int64_t)SOURCE_BYTES));
 }
 
 static int64_t free_pages(profdb *db) {
@@ -47,19 +47,34 @@ static bool write_back_log(profdb *db) {
     return outcome == SQLITE_OK;
 }
 
+static bool has_chore(profdb *db, const char *name) {
+    return pdb_run(pdb_sql(db, "SELECT 1 FROM chore WHERE name = ?", "s", name));
+}
+
+static void end_chore(profdb *db, const char *name) {
+    pdb_run(pdb_sql(db, "DELETE FROM chore WHERE name = ?", "s", name));
+}
+
+bool pdb_has_replaced_files(profdb *db) {
+    return has_chore(db, "erase");
+}
+
 const char *pdb_reclaim_space(pdb_pool *pool, profdb *db) {
-    pdb_collect_garbage(pool, db);
     const char *shortfall = NULL;
-    if (is_fragmented(db)) {
-        int outcome = sqlite3_exec(db->connection, "VACUUM", NULL, NULL, NULL) & 0xFF;
-        if (outcome == SQLITE_FULL || outcome == SQLITE_CANTOPEN)
+    pdb_collect_garbage(pool, db);
+    if (pdb_erase_names(pool, db))
+        end_chore(db, "erase");
+    else
+        shortfall = "there is no room to erase the removed names from the file; run the command again when there is";
+    if (has_chore(db, "vacuum") || is_fragmented(db)) {
+        if (pdb_exec_if_room(db, "VACUUM"))
+            end_chore(db, "vacuum");
+        else if (!shortfall)
             shortfall = "there is no room to rewrite the file, so its half-empty pages stay; a later run frees them";
-        else if (outcome != SQLITE_OK)
-            pdb_fail_sqlite(db->connection);
     }
     release_free_pages(pool, db);
     if (!write_back_log(db))
-        shortfall =
-            "another process is still using the file's earlier state; the space comes back when it has finished";
+        shortfall = "another process is still reading the file's earlier state, so what was removed is still on the "
+                    "disk; run the command again when it has finished";
     return shortfall;
 }

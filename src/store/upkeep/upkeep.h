@@ -69,5 +69,9 @@ int64_t pdb_copy_vector(pdb_copier *copier, int64_t service_id, int64_t vector_i
 
 /* Deletes the stacks, symbols, series and label sets that no profile uses (garbage.c). */
 void pdb_collect_garbage(pdb_pool *pool, profdb *db);
+/* Follows that, and leaves no trace of the unused names in any page in use. False if the disk is too full (erase.c). */
+bool pdb_erase_names(pdb_pool *pool, profdb *db);
+/* As pdb_exec, but false if the disk is too full. */
+bool pdb_exec_if_room(profdb *db, const char *sql);
 
 #endif

@@ -47,7 +47,7 @@ const char *pdb_attempt(pdb_inspection *inspection, pdb_inspector *inspect, void
 /* All at once, since a commit needs the cache tables. */
 static void restore_schema(pdb_writer *writer, pdb_fault fault) {
     (void)fault;
-    pdb_restore_schema(writer->db);
+    pdb_restore_schema(writer->db, true);
 }
 
 /* The detail counts the complaints. One REINDEX answers them all. */
@@ -72,10 +72,13 @@ static pdb_strings complaints_of_sqlite(pdb_pool *pool, profdb *db) {
 }
 
 static void verify_file(pdb_inspection *inspection, void *context) {
-    (void)context;
+    pdb_strings *users_own = context;
     pdb_schema_faults faults = pdb_find_schema_faults(inspection->pool, inspection->db);
     PDB_EACH (fault, faults)
-        pdb_report_damage(inspection, fault->problem, fault->remedy ? restore_schema : NULL, (pdb_fault){0});
+        if (fault->added && !fault->remedy)
+            PDB_PUSH(inspection->pool, *users_own, fault->problem);
+        else
+            pdb_report_damage(inspection, fault->problem, fault->remedy ? restore_schema : NULL, (pdb_fault){0});
     int64_t wrong_entries = 0;
     /* SQLite also complains of a page for which it had no memory, and does not always say so. Damage is there twice. */
     pdb_strings complaints = complaints_of_sqlite(inspection->pool, inspection->db);
@@ -213,7 +216,8 @@ pdb_damages pdb_verify(pdb_pool *pool, profdb *db) {
     pdb_pool *scratch = pdb_scratch();
     pdb_suspend_diagnosis(scratch);
     pdb_inspection inspection = {.pool = pool, .db = db};
-    const char *cause = pdb_attempt(&inspection, verify_file, NULL);
+    pdb_strings users_own = {0};
+    const char *cause = pdb_attempt(&inspection, verify_file, &users_own);
     bool may_write = !cause;
     PDB_EACH (damage, inspection.found)
         may_write &= damage->repairs != NULL;
@@ -224,6 +228,8 @@ pdb_damages pdb_verify(pdb_pool *pool, profdb *db) {
         cause = pdb_attempt(&inspection, verify_rows, NULL);
     if (cause)
         pdb_report_damage(&inspection, cause, NULL, (pdb_fault){0});
+    PDB_EACH (addition, users_own)
+        pdb_report_damage(&inspection, *addition, NULL, (pdb_fault){0})->harmless = true;
     pdb_pool_free(scratch);
     return inspection.found;
 }

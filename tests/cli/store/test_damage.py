@@ -136,8 +136,9 @@ def test_a_statement_that_fails_on_broken_tables_or_rows_reports_damage(victim, 
 
 
 def test_a_statement_that_fails_on_a_sound_warehouse_does_not(victim):
-    edit(victim, "CREATE TRIGGER bug BEFORE INSERT ON measurement BEGIN SELECT RAISE(ABORT, 'refused'); END")
-    message = victim.run(*INGEST, "new", status=1).err
+    script = """CREATE TEMP TRIGGER bug BEFORE UPDATE ON main.warehouse BEGIN SELECT RAISE(ABORT, 'refused'); END;
+                CREATE TABLE mine (x); INSERT INTO mine VALUES (1)"""
+    message = victim.run("sql", "--write", script, status=1).err
     assert "internal error: refused" in message and "is damaged" not in message
     victim.run("check")
 

@@ -20,6 +20,12 @@ REPAIRABLE = [
     "DROP INDEX profile_periods",
     "DROP VIEW stacks",
     "DROP VIEW samples",
+    "DROP VIEW samples; CREATE VIEW samples AS SELECT 0 AS value",
+    "DROP INDEX profile_by_time; CREATE INDEX profile_by_time ON profile (id)",
+    "ALTER TABLE rollup ADD COLUMN extra",
+    'CREATE UNIQUE INDEX "my ""own"" one" ON source (id)',
+    "CREATE TRIGGER profile AFTER INSERT ON profile BEGIN DELETE FROM sample; END",
+    "CREATE TRIGGER quiet INSTEAD OF DELETE ON Samples BEGIN SELECT 1; END",
 ]
 BEYOND_REPAIR = [
     "UPDATE stack SET parent_id = id WHERE id = (SELECT max(id) FROM stack)",
@@ -34,6 +40,8 @@ BEYOND_REPAIR = [
     "DROP TABLE sample",
     "DROP TABLE measurement",
     "ALTER TABLE measurement DROP COLUMN work",
+    "DROP VIEW samples; CREATE TABLE samples (mine)",
+    "PRAGMA writable_schema = ON; UPDATE sqlite_master SET sql = replace(sql, 'work REAL', 'work TEXT')",
 ]
 SCHEMA = "SELECT name, sql FROM sqlite_master ORDER BY name"
 
@@ -47,12 +55,13 @@ def sound(tmp_path_factory):
 def test_damage_is_found(sound, warehouse, edit):
     sound.run("backup", warehouse.path)
     assert warehouse.json("check")["ok"]
-    warehouse.sql(edit)
+    with closing(sqlite3.connect(warehouse.path)) as connection:
+        connection.executescript(edit)
     before = warehouse.path.read_bytes()
     assert warehouse.json("check", status=1)["rows"]
     assert warehouse.path.read_bytes() == before
     warehouse.run("check", "--repair", status=int(edit in BEYOND_REPAIR))
-    if edit in REPAIRABLE and "sample " not in edit:
+    if edit in REPAIRABLE and not edit.startswith("UPDATE sample "):
         assert warehouse.top() == sound.top()
         assert warehouse.sql(SCHEMA) == sound.sql(SCHEMA)
 
@@ -78,3 +87,27 @@ def test_an_index_that_lacks_entries_is_rebuilt(sound, warehouse):
     assert {row["status"] for row in warehouse.json("check", status=1)["rows"]} == {"repairable"}
     assert warehouse.json("check", "--repair")["ok"]
     assert warehouse.sql("PRAGMA integrity_check") == [("ok",)]
+
+
+def test_the_users_own_tables_and_views_are_named_and_kept(sound, warehouse):
+    sound.run("backup", warehouse.path)
+    warehouse.run("sql", "--write", """CREATE TABLE notes (text); CREATE INDEX by_text ON notes (text);
+        CREATE VIEW recent AS SELECT * FROM profiles; ANALYZE""")
+    before = warehouse.sql(SCHEMA)
+    answer = warehouse.json("check", "--repair")
+    assert answer["ok"] and [warning.split(" was")[0] for warning in answer["warnings"]] == [
+        "TABLE notes", "INDEX by_text", "VIEW recent"]
+    assert warehouse.sql(SCHEMA) == before
+
+
+def test_no_command_runs_a_trigger_from_the_file(warehouse):
+    warehouse.ingest("main 1\n", "--time", "2026-01-01")
+    warehouse.sql("CREATE TABLE fired (what)")
+    for table, event in [("profile", "INSERT"), ("profile", "DELETE"), ("warehouse", "UPDATE")]:
+        warehouse.sql(f"CREATE TRIGGER on_{event} AFTER {event} ON {table} BEGIN INSERT INTO fired VALUES (1); END")
+    warehouse.ingest("main 2\n", "--time", "2026-01-01 01:00")
+    warehouse.run("compact", "--to", "now")
+    assert "never runs" in warehouse.run("sql", "--write", "UPDATE warehouse SET revision = revision + 1").err
+    assert warehouse.sql("SELECT * FROM fired") == [] and warehouse.top() == {"main": (3, 3)}
+    warehouse.sql("UPDATE warehouse SET revision = revision + 1")
+    assert warehouse.sql("SELECT * FROM fired") == [(1,)]

@@ -1,0 +1,65 @@
+/* Erasing the names that no profile has any longer, so that they cannot be read from the file's bytes.
+ *
+ * Writers overwrite whatever they delete (secure_delete). But when SQLite moves rows between a table's pages, it can
+ * leave copies in their unused parts. So the tables that hold names, which are a small part of the file, are written
+ * anew. */
+#include "store/upkeep/upkeep.h"
+
+static const char *const name_tables[] = {"service", "metric", "label_set", "function",
+                                          "frame",   "file",   "sighting",  "source"};
+
+/* A service that is gone keeps its row, with a blob for a name: this digest, and then its id. */
+static pdb_slice former_name(pdb_pool *pool, const char *name) {
+    return pdb_slice_of(pdb_format(pool, "%016llx", (unsigned long long)pdb_hash(name, strlen(name))));
+}
+
+bool pdb_was_service(pdb_pool *pool, profdb *db, const char *name) {
+    return pdb_run(pdb_sql(db, "SELECT 1 FROM service WHERE substr(name, 1, 16) = ?", "b", former_name(pool, name)));
+}
+
+static void forget_names(pdb_pool *pool, profdb *db) {
+    pdb_strings unused = {0};
+    sqlite3_stmt *row = pdb_sql(
+        db, "SELECT name FROM service WHERE typeof(name) = 'text' AND id NOT IN (SELECT service_id FROM series)", "");
+    while (pdb_step(row))
+        PDB_PUSH(pool, unused, pdb_column_text(pool, row, 0));
+    PDB_EACH (name, unused)
+        pdb_run(pdb_sql(db, "UPDATE service SET name = CAST(? || id AS BLOB) WHERE name = ?", "bs",
+                        former_name(pool, *name), *name));
+    pdb_exec(db,
+             "DELETE FROM metric WHERE id NOT IN (SELECT metric_id FROM series UNION SELECT metric_id FROM vector);"
+             "UPDATE source SET name = ''"
+             " WHERE name <> '' AND NOT EXISTS (SELECT 1 FROM profile WHERE source_id = source.id);"
+             "UPDATE sighting SET version = '' WHERE version <> '' AND profile_id IN (SELECT profile.id FROM profile"
+             " JOIN label_set ON label_set.id = label_set_id"
+             " WHERE source_id IS NULL AND json_type(labels, '$.version') IS NULL)");
+    /* Versions order the sightings of one time, from which names are derived. */
+    if (sqlite3_changes(db->connection))
+        pdb_exec(db, "UPDATE name_state SET pending = 1");
+}
+
+bool pdb_exec_if_room(profdb *db, const char *sql) {
+    int outcome = sqlite3_exec(db->connection, sql, NULL, NULL, NULL) & 0xFF;
+    if (outcome != SQLITE_OK && outcome != SQLITE_FULL && outcome != SQLITE_CANTOPEN)
+        pdb_fail_sqlite(db->connection);
+    return outcome == SQLITE_OK;
+}
+
+bool pdb_erase_names(pdb_pool *parent, profdb *db) {
+    pdb_pool *pool = pdb_pool_new(parent);
+    pdb_begin_write(pool, db);
+    forget_names(pool, db);
+    bool has_room = true;
+    for (size_t at = 0; has_room && at < PDB_COUNT(name_tables); at++) {
+        const char *table = name_tables[at];
+        has_room = pdb_exec_if_room(db, pdb_format(pool,
+                                                   "CREATE TEMP TABLE kept_rows AS SELECT * FROM main.%s;"
+                                                   "DELETE FROM main.%s; INSERT INTO main.%s SELECT * FROM kept_rows;"
+                                                   "DROP TABLE temp.kept_rows",
+                                                   table, table, table));
+    }
+    if (has_room)
+        pdb_commit(db);
+    pdb_pool_free(pool);
+    return has_room;
+}

@@ -1,0 +1,71 @@
+/* Keeps checkpoints and writes apart.
+ *
+ * SQLite before 3.51.3 can lose commits if one connection restarts the log while another is beginning a checkpoint
+ * (https://sqlite.org/wal.html#the_wal_reset_bug). That takes a checkpoint without the log's write lock, which every
+ * automatic one is, and so is a forced one that tires of waiting. This VFS is the default one, except that it takes the
+ * write lock and the checkpoint lock only together. So no statement or call can cause the overlap, in any process, even
+ * if the other connection is not profdb's. The checkpoint at a close needs no help: it locks the whole file. */
+#include "store/connection.h"
+
+#include <pthread.h>
+
+/* The log's first two locks are those for writing and for checkpoints (https://sqlite.org/walformat.html). */
+enum { JOINED_LOCKS = 2 };
+
+/* It follows the default VFS's own file in memory. */
+typedef struct guard {
+    sqlite3_io_methods methods;
+    const sqlite3_io_methods *plain;
+    unsigned wanted; /* a bit for each of the two locks that SQLite believes it holds */
+} guard;
+
+static sqlite3_vfs *plain_vfs, guarded_vfs;
+
+static guard *guard_of(sqlite3_file *file) {
+    return (guard *)((char *)file + guarded_vfs.szOsFile) - 1;
+}
+
+static int lock_log(sqlite3_file *file, int first, int count, int flags) {
+    guard *own = guard_of(file);
+    if (first >= JOINED_LOCKS || flags & SQLITE_SHM_SHARED)
+        return own->plain->xShmLock(file, first, count, flags);
+    /* Recovery asks for a range from the checkpoint lock on, while it has the write lock. */
+    if (first + count > JOINED_LOCKS)
+        return own->plain->xShmLock(file, JOINED_LOCKS, first + count - JOINED_LOCKS, flags);
+    unsigned asked = ((1U << count) - 1) << first;
+    unsigned wanted = flags & SQLITE_SHM_LOCK ? own->wanted | asked : own->wanted & ~asked;
+    int outcome = !wanted == !own->wanted ? SQLITE_OK : own->plain->xShmLock(file, 0, JOINED_LOCKS, flags);
+    if (outcome == SQLITE_OK || flags & SQLITE_SHM_UNLOCK)
+        own->wanted = wanted;
+    return outcome;
+}
+
+static int open_guarded(sqlite3_vfs *vfs, const char *name, sqlite3_file *file, int flags, int *granted) {
+    (void)vfs;
+    int outcome = plain_vfs->xOpen(plain_vfs, name, file, flags, granted);
+    if (outcome == SQLITE_OK && flags & SQLITE_OPEN_MAIN_DB && file->pMethods->iVersion >= 3) {
+        guard *own = guard_of(file);
+        *own = (guard){.methods = *file->pMethods, .plain = file->pMethods};
+        own->methods.xShmLock = lock_log;
+        file->pMethods = &own->methods;
+    }
+    return outcome;
+}
+
+const char *pdb_guarded_vfs(void) {
+    static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&turn);
+    if (!plain_vfs && (plain_vfs = sqlite3_vfs_find(NULL))) {
+        guarded_vfs = *plain_vfs;
+        guarded_vfs.zName = "profdb";
+        guarded_vfs.szOsFile += -guarded_vfs.szOsFile & ((int)_Alignof(guard) - 1);
+        guarded_vfs.szOsFile += (int)sizeof(guard);
+        guarded_vfs.xOpen = open_guarded;
+        sqlite3_vfs_register(&guarded_vfs, false);
+    }
+    const char *name = guarded_vfs.zName;
+    pthread_mutex_unlock(&turn);
+    if (!name)
+        pdb_fail_memory();
+    return name;
+}
