@@ -162,19 +162,12 @@ static const char *variable(const char *name) {
     return value && *value ? value : NULL;
 }
 
-static profdb_format format_of(const char *path) {
-    const char *dot = path ? strrchr(path, '.') : NULL, *extension = dot ? dot : "";
-    return strcmp(extension, ".json") == 0  ? PROFDB_AS_JSON
-           : strcmp(extension, ".csv") == 0 ? PROFDB_AS_CSV
-           : strcmp(extension, ".md") == 0  ? PROFDB_AS_MARKDOWN
-                                            : PROFDB_AS_TABLE;
-}
-
 static void choose_format(cli *call) {
     profdb_render_options *render = &call->render;
     render->terminal = cli_output_is_terminal(call);
-    if (!pdb_request_has(call->request, "format"))
-        render->format = format_of(call->output_path);
+    render->format = (profdb_format)cli_choose_format(
+        call, format_flags[0].choices, (int)render->format,
+        "use .txt for a table, .json, .csv or .md; `profdb flame` draws pictures, and `profdb export` writes profiles");
     if (!pdb_request_has(call->request, "width") && render->terminal)
         render->width = cli_terminal_width(STDOUT_FILENO);
     bool dumb = variable("TERM") && strcmp(variable("TERM"), "dumb") == 0;

@@ -74,6 +74,7 @@ struct cli {
     int operand_count;
     const char *db_path;
     profdb *db;
+    bool keep_format; /* for cli_open, which also keeps an older format in a dry run */
     profdb_selection selection;
     void *report_options;    /* the report's options struct, or NULL */
     profdb_request *request; /* pdb_request_has tells whether a flag was given */
@@ -106,6 +107,12 @@ bool cli_output_is_terminal(const cli *call);
 void cli_keep_output(cli *call);
 /* Writes to cli_output as it stands, so not for users' text: that goes through profdb_render_text. */
 void cli_printf(cli *call, const char *format, ...) PDB_PRINTF(2, 3);
+
+/* Refuses a path, which may be NULL, whose ending names another format. `advice` says what to do instead. */
+void cli_check_ending(cli *call, const char *path, const char *format, const char *advice);
+/* The position in `formats` of the one to write: `chosen` if --format was given or the ending of -o names none of them.
+ * It checks the ending. */
+int cli_choose_format(cli *call, const char *const *formats, int chosen, const char *advice);
 
 /* Reports `call->error`. A reader that closed the pipe is no failure, and gives CLI_DONE. */
 int cli_fail(cli *call);

@@ -1,6 +1,7 @@
 /* Where results go: standard output, or a file that appears whole or not at all. */
 #include "cli/internal.h"
 
+#include "base/access.h"
 #include "base/clock.h"
 #include <errno.h>
 #include <limits.h>
@@ -101,7 +102,7 @@ static bool is_same_file(const struct stat *file, const char *path) {
     return stat(path, &other) == 0 && other.st_dev == file->st_dev && other.st_ino == file->st_ino;
 }
 
-static FILE *open_temporary(cli *call, const char *path, const struct stat *existing) {
+static FILE *open_temporary(cli *call, const char *path) {
     char real[PATH_MAX];
     call->state->target = realpath(path, real) ? pdb_strdup(call->pool, real) : path; /* a link stays a link */
     char *name = pdb_format(call->pool, "%s.XXXXXX", call->state->target);
@@ -109,9 +110,14 @@ static FILE *open_temporary(cli *call, const char *path, const struct stat *exis
     if (descriptor < 0)
         return NULL;
     unfinished_file = call->state->temporary = name;
-    mode_t mask = umask(0);
-    umask(mask);
-    fchmod(descriptor, existing ? existing->st_mode & 0777 : 0666 & ~mask);
+    pdb_access access = PDB_PRIVATE;
+    if (!pdb_access_of(call->pool, path, &access) && pdb_access_of(call->pool, name, &access)) {
+        mode_t mask = umask(0);
+        umask(mask);
+        access.mode = 0666 & ~mask;
+        pdb_access_narrow(call->pool, &access, call->db_path);
+    }
+    pdb_access_apply(&access, descriptor);
     return fdopen(descriptor, "wb");
 }
 
@@ -121,15 +127,16 @@ void cli_begin_output(cli *call) {
         return;
     struct stat file;
     bool exists = stat(path, &file) == 0;
-    if (strcmp(path, call->db_path) == 0 ||
-        (exists &&
-         (is_same_file(&file, call->db_path) || is_same_file(&file, pdb_format(call->pool, "%s-wal", call->db_path)))))
-        pdb_fail(PROFDB_USAGE, "-o %s would overwrite the warehouse", path);
+    for (const char *const *suffix = CLI_LIST("", "-wal", "-shm"); *suffix; suffix++) {
+        const char *own = pdb_format(call->pool, "%s%s", call->db_path, *suffix);
+        if (pdb_same(path, own) || (exists && is_same_file(&file, own)))
+            pdb_fail(PROFDB_USAGE, "-o %s would overwrite the warehouse", path);
+    }
     if (exists && is_same_file(&file, "/dev/stdout"))
         return;
     /* A pipe or a device cannot be replaced. */
     bool in_place = exists && !S_ISREG(file.st_mode);
-    call->state->file = in_place ? fopen(path, "wb") : open_temporary(call, path, exists ? &file : NULL);
+    call->state->file = in_place ? fopen(path, "wb") : open_temporary(call, path);
     if (!call->state->file)
         pdb_fail_errno("cannot write %s", path);
 }

@@ -1,5 +1,5 @@
 #include "pages/folder.h"
-#include "base/text.h"
+#include "base/access.h"
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -18,6 +18,7 @@ struct pdb_folder {
     const char *given, *path, *staging_path;
     /* Descriptors, or -1. The folders swap names, so both are locked against use as another run's staging folder. */
     int old, staging, list, file;
+    pdb_access access;
     const char *file_name;
     profdb_output output;
     bool committed;
@@ -128,7 +129,29 @@ static bool write_to_file(void *context, const void *bytes, size_t size) {
     return true;
 }
 
-pdb_folder *pdb_folder_begin(pdb_pool *pool, const char *path) {
+/* Whoever could read the old report, such as a web server, can read the new one, and nobody else. */
+static void set_access(pdb_folder *folder, const char *warehouse) {
+    if (!pdb_access_of(folder->pool, folder->path, &folder->access) &&
+        pdb_access_of(folder->pool, folder->staging_path, &folder->access))
+        pdb_access_narrow(folder->pool, &folder->access, warehouse);
+    /* Until the commit it stays this user's, so that a later run can clear up after a kill. */
+    pdb_access meanwhile = folder->access;
+    meanwhile.owner = PDB_OWN_USER;
+    meanwhile.mode |= S_IRWXU;
+    pdb_access_apply(&meanwhile, folder->staging);
+}
+
+/* A file takes the access of the one that it replaces, and a new one that of the old index. */
+static void set_file_access(const pdb_folder *folder, int descriptor, const char *name) {
+    pdb_access access;
+    if (pdb_access_of(folder->pool, pdb_format(folder->pool, "%s/%s", folder->path, name), &access) ||
+        pdb_access_of(folder->pool, pdb_format(folder->pool, "%s/index.html", folder->path), &access))
+        pdb_access_apply(&access, descriptor);
+    else
+        (void)!fchown(descriptor, PDB_OWN_USER, folder->access.group);
+}
+
+pdb_folder *pdb_folder_begin(pdb_pool *pool, const char *path, const char *warehouse) {
     if (!path || !*path)
         pdb_fail(PROFDB_USAGE, "the report needs a folder");
     pdb_folder *folder = PDB_NEW(pool, pdb_folder, 1);
@@ -143,6 +166,8 @@ pdb_folder *pdb_folder_begin(pdb_pool *pool, const char *path) {
     resolve_paths(folder);
     open_old(folder);
     open_staging(folder);
+    set_access(folder, warehouse);
+    set_file_access(folder, folder->list, LIST_NAME);
     return folder;
 }
 
@@ -162,6 +187,7 @@ const profdb_output *pdb_folder_file(pdb_folder *folder, const char *name) {
     folder->file = openat(folder->staging, name, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0666);
     if (folder->file < 0)
         pdb_fail_errno("cannot write '%s/%s'", folder->given, name);
+    set_file_access(folder, folder->file, name);
     return &folder->output;
 }
 
@@ -183,12 +209,7 @@ static bool exchange(const pdb_folder *folder) {
 
 void pdb_folder_commit(pdb_folder *folder) {
     finish_file(folder);
-    struct stat old;
-    if (folder->old >= 0 && fstat(folder->old, &old) == 0) {
-        /* Whoever could read the old report, such as a web server, can read the new one. */
-        (void)!fchown(folder->staging, (uid_t)-1, old.st_gid);
-        fchmod(folder->staging, old.st_mode & 07777);
-    }
+    pdb_access_apply(&folder->access, folder->staging);
     if (fsync(folder->list) || fsync(folder->staging) ||
         !(folder->old >= 0 ? exchange(folder) : rename(folder->staging_path, folder->path) == 0))
         pdb_fail_errno("cannot put the report in place at '%s'", folder->given);

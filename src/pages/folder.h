@@ -11,7 +11,7 @@
 typedef struct pdb_folder pdb_folder;
 
 /* Fails unless `path` is absent, empty or an earlier report. Freeing the pool before the commit leaves no trace. */
-pdb_folder *pdb_folder_begin(pdb_pool *pool, const char *path);
+pdb_folder *pdb_folder_begin(pdb_pool *pool, const char *path, const char *warehouse);
 /* The output lasts until the next call. */
 const profdb_output *pdb_folder_file(pdb_folder *folder, const char *name);
 void pdb_folder_commit(pdb_folder *folder);

@@ -187,7 +187,7 @@ int profdb_nightly_write(profdb *db, const profdb_selection *selection, const pr
     if (!report->options.title)
         report->options.title = "Profile report";
     resolve_windows(report);
-    report->folder = pdb_folder_begin(trap.pool, folder);
+    report->folder = pdb_folder_begin(trap.pool, folder, db ? pdb_warehouse_path(db) : "");
     profdb_error failure;
     pdb_check(profdb_snapshot_begin(db, &failure), &failure);
     pdb_defer(trap.pool, end_snapshot, db);

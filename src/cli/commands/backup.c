@@ -7,6 +7,9 @@ static const pdb_parameter parameters[] = {
     {0}};
 
 static int run(cli *call) {
+    cli_check_ending(call, call->operands[0], "sqlite", "use .db, and compress or convert the file afterwards");
+    call->keep_format = true;
+    cli_open(call, PROFDB_READ);
     profdb_result **result = pdb_result_slot(call->pool);
     cli_check(call, profdb_backup(call->db, call->operands[0], &options, result, &call->error));
     return cli_print(call, *result);
@@ -19,7 +22,7 @@ const cli_command cli_command_backup = {
                    "The file appears whole or not at all, and is a warehouse like any other.",
     .examples = CLI_LIST("profdb backup profiles-monday.db", "profdb backup --replace /mnt/backup/profiles.db"),
     .group = CLI_UPKEEP,
-    .access = CLI_READS,
+    .access = CLI_OPENS_ITSELF,
     .usage = "FILE",
     .min_operands = 1,
     .max_operands = 1,

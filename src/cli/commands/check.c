@@ -7,6 +7,7 @@ static const pdb_parameter parameters[] = {{"repair", PROFDB_KIND_FLAG, offsetof
                                            {0}};
 
 static int run(cli *call) {
+    call->keep_format = !options.repair;
     cli_open(call, options.repair ? PROFDB_WRITE : PROFDB_READ);
     profdb_result **result = pdb_result_slot(call->pool);
     cli_check(call, profdb_check(call->db, &options, result, &call->error));

@@ -1,5 +1,4 @@
 #include "cli/command.h"
-#include <string.h>
 
 static profdb_export_options options = {.size = sizeof options};
 
@@ -9,23 +8,14 @@ static const pdb_parameter parameters[] = {
      CLI_LIST("pprof", "collapsed", "speedscope", "jsonl"), .letter = 'f'},
     {0}};
 
-static profdb_export_format format_of(const char *path) {
-    static const struct {
-        const char *extension;
-        profdb_export_format format;
-    } known[] = {{".folded", PROFDB_EXPORT_COLLAPSED}, {".collapsed", PROFDB_EXPORT_COLLAPSED},
-                 {".txt", PROFDB_EXPORT_COLLAPSED},    {".json", PROFDB_EXPORT_SPEEDSCOPE},
-                 {".jsonl", PROFDB_EXPORT_JSONL},      {".ndjson", PROFDB_EXPORT_JSONL}};
-    const char *extension = path ? strrchr(path, '.') : NULL;
-    for (size_t index = 0; extension && index < PDB_COUNT(known); index++)
-        if (strcmp(extension, known[index].extension) == 0)
-            return known[index].format;
-    return PROFDB_EXPORT_PPROF;
-}
-
 static int run(cli *call) {
-    if (!pdb_request_has(call->request, "format"))
-        options.format = format_of(call->output_path);
+    if (!pdb_request_has(call->request, "format") && call->output_path &&
+        pdb_slice_ends(pdb_slice_of(call->output_path), ".txt"))
+        options.format = PROFDB_EXPORT_COLLAPSED;
+    options.format = (profdb_export_format)cli_choose_format(
+        call, parameters[0].choices, (int)options.format,
+        "use .pb.gz for pprof, .folded for collapsed stacks, .json for speedscope, or .jsonl for rows, which DuckDB "
+        "and pandas can convert");
     if (options.format == PROFDB_EXPORT_PPROF && cli_output_is_terminal(call))
         pdb_fail(PROFDB_USAGE, "pprof is binary: give -o FILE, use a pipe, or choose another --format");
     profdb_result **summary = pdb_result_slot(call->pool);

@@ -1,9 +1,7 @@
 #include "cli/command.h"
-#include <string.h>
-#include <strings.h>
 
-/* In the order of profdb_flame_format, after the place that means "not given". */
-static const char *const formats[] = {"", "html", "svg", "json", "view", NULL};
+/* In the order of profdb_flame_format. */
+static const char *const formats[] = {"html", "svg", "json", "view", NULL};
 static int format;
 static profdb_flame_options options = {.size = sizeof options};
 
@@ -12,18 +10,11 @@ static const pdb_parameter parameters[] = {
      "a page, a picture, the page's data or one view of it; default: by the file's name", formats, .letter = 'f'},
     {0}};
 
-static int format_by_name(const char *path) {
-    const char *dot = path ? strrchr(path, '.') : NULL;
-    for (int at = 1; dot && formats[at]; at++)
-        if (strcasecmp(dot + 1, formats[at]) == 0)
-            return at;
-    return 1;
-}
-
 static int run(cli *call) {
     if (cli_output_is_terminal(call))
         pdb_fail(PROFDB_USAGE, "name a file to write: -o flame.html or -o flame.svg");
-    profdb_flame_format chosen = (profdb_flame_format)((format ? format : format_by_name(call->output_path)) - 1);
+    profdb_flame_format chosen = (profdb_flame_format)cli_choose_format(
+        call, formats, format, "use .html, .svg or .json; a program such as rsvg-convert turns SVG into PNG or PDF");
     profdb_result **about = pdb_result_slot(call->pool);
     cli_check(call,
               profdb_flame_write(call->db, &call->selection, &options, chosen, cli_output(call), about, &call->error));

@@ -1,9 +1,24 @@
 #include "cli/command.h"
+
+#include "base/access.h"
+#include <fcntl.h>
 #include <unistd.h>
 
 static profdb_merge_options options = {.size = sizeof options};
 
 static const pdb_parameter parameters[] = {CLI_DRY_RUN_PARAMETER(profdb_merge_options), {0}};
+
+/* SQLite takes an empty file for a new database. If this fails, opening the warehouse says why. */
+static void create_like_sources(cli *call) {
+    pdb_access access = pdb_access_for_copy(call->pool, call->operands);
+    /* Without O_EXCL, a link to a missing file works too. */
+    int descriptor = open(call->db_path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    if (descriptor < 0)
+        return;
+    if (lseek(descriptor, 0, SEEK_END) == 0)
+        pdb_access_apply(&access, descriptor);
+    close(descriptor);
+}
 
 static int run(cli *call) {
     /* A dry run or a mistyped name must not leave an empty warehouse behind. */
@@ -14,6 +29,7 @@ static int run(cli *call) {
         cli_check(call, profdb_merge(NULL, call->operands, &call->selection, &trial, plan, &call->error));
         if (options.dry_run)
             return cli_print(call, *plan);
+        create_like_sources(call);
     }
     cli_open(call, options.dry_run ? PROFDB_WRITE : PROFDB_CREATE);
     profdb_result **result = pdb_result_slot(call->pool);

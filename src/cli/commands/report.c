@@ -28,6 +28,7 @@ static const pdb_parameter report_parameters[] = {
 static int run(cli *call) {
     if (!flags.folder)
         pdb_fail(PROFDB_USAGE, "name a folder to write: -o DIR");
+    cli_check_ending(call, flags.folder, "a folder", "leave the ending out, and open index.html in the folder");
     if (flags.known)
         options.known_json = cli_read_known(call, flags.known);
     profdb_result **slot = pdb_result_slot(call->pool);

@@ -235,9 +235,9 @@ def test_an_empty_selection_gives_a_graph_and_a_warning(warehouse, form):
 ])
 def test_bad_options_are_refused_and_write_nothing(warehouse, flags, status, message):
     warehouse.ingest(SMALL)
-    done = warehouse.run("flame", "-o", "x.html", *flags, status=status)
+    done = warehouse.run("flame", "-o", "x.out", *flags, status=status)
     assert done.returncode and message in done.err
-    assert not (warehouse.folder / "x.html").exists()
+    assert not (warehouse.folder / "x.out").exists()
 
 
 @pytest.mark.parametrize("levels", ["@stack,k", "k,@stack", "service,@stack,k"])

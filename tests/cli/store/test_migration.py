@@ -99,3 +99,20 @@ def test_a_trigger_may_have_the_name_of_a_view(old):
     edit(old, "CREATE TABLE log (what); CREATE TRIGGER samples AFTER INSERT ON log BEGIN SELECT 1; END")
     old.run("ls")
     assert old.sql("SELECT name FROM sqlite_master WHERE type = 'trigger'") == [("samples",)]
+
+
+@pytest.mark.parametrize("command", [
+    "check", "backup copy.db", "rm --service api --dry-run", "rm --all --keep-size 1M --dry-run",
+    "compact --to now --dry-run", "relabel --service api --set-service web --dry-run", "merge other.db --dry-run",
+    "ingest --dry-run new.folded", "names rewrite parse read --dry-run"])
+def test_a_command_that_changes_nothing_does_not_migrate(old, command):
+    Warehouse(old.folder, "other.db").run("ingest", old.write("new.folded", "main 1\n"))
+    done = old.run(*command.split())
+    assert old.path.read_bytes() == FORMAT_1
+    if command.startswith("backup"):
+        copy = Warehouse(old.folder, "copy.db")
+        assert (copy.sql("PRAGMA user_version"), copy.sql(SCHEMA)) == ([(1,)], old.sql(SCHEMA))
+        assert copy.top(*TOP) == old.top(*TOP)
+    elif "--keep-size" not in command:
+        old.run("ls")
+        assert old.run(*command.split()).out.splitlines()[:2] == done.out.splitlines()[:2]
