@@ -206,8 +206,8 @@ pdb_merge_outcome pdb_merge_profile(pdb_pool *scratch, pdb_merger *merger, int64
 
 /* The file's size once its log has been written back. */
 int64_t pdb_file_bytes(profdb *db);
-/* At least how much of that is the record of ingested files, which no deletion frees. */
-int64_t pdb_source_bytes(profdb *db);
+/* At least how much of that no deletion frees: each table's first page, and the record of ingested files. */
+int64_t pdb_fixed_bytes(profdb *db);
 /* Whether pdb_delete_source has left something for pdb_reclaim_space. */
 bool pdb_has_replaced_files(profdb *db);
 /* Erases what no profile uses from the file and its log, and shrinks them. Returns why that is incomplete, or NULL. */

@@ -55,12 +55,12 @@ static int64_t shrink(removal *job, int64_t bytes) {
     size_t last = job->selected.count - (job->selected.count && !job->options.all);
     if (!job->options.dry_run)
         bytes = pdb_shrink_file(job->pool, job->db, job->made);
-    int64_t source_bytes = bytes > limit && !job->options.all ? pdb_source_bytes(job->db) : 0;
-    if (source_bytes > limit)
+    int64_t fixed_bytes = bytes > limit && !job->options.all ? pdb_fixed_bytes(job->db) : 0;
+    if (fixed_bytes > limit)
         pdb_fail(PROFDB_CONFLICT,
-                 "the record of known files alone takes %s and never shrinks, so nothing was deleted; "
+                 "the empty tables and the record of known files alone take %s, so nothing was deleted; "
                  "`profdb merge --from` extracts the recent profiles into a new warehouse",
-                 pdb_quantity_text(job->pool, (double)source_bytes, "bytes"));
+                 pdb_quantity_text(job->pool, (double)fixed_bytes, "bytes"));
     if (bytes > limit && !job->options.all && end_for(job, 1 - (double)limit / (double)bytes) == SIZE_MAX)
         pdb_fail(PROFDB_CONFLICT, "the file would not fit even without all the selected profiles, so none was deleted");
     while (bytes > limit && job->done < last) {
@@ -88,7 +88,7 @@ int profdb_remove(profdb *db, const profdb_selection *selection, const profdb_re
     pdb_profile_filter filter = pdb_profile_filter_new(trap.pool, selection, "rm", options.dry_run);
     pdb_refuse_minutes(&filter);
     if (options.keep_bytes && options.keep_bytes < MIN_KEPT)
-        pdb_fail(PROFDB_USAGE, "--keep-size must be at least 1M, which an empty warehouse nearly takes");
+        pdb_fail(PROFDB_USAGE, "--keep-size must be at least 1M, which is about what an empty warehouse takes");
     if (!options.keep_bytes && filter.is_empty != options.all)
         pdb_fail(PROFDB_USAGE, options.all ? "--all deletes everything, so it does not go with a selection"
                                            : "say what to delete: a selection, --keep-size or --all");

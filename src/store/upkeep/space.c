@@ -7,9 +7,12 @@ int64_t pdb_file_bytes(profdb *db) {
     return pdb_run(pdb_sql(db, "PRAGMA page_count", "")) * pdb_run(pdb_sql(db, "PRAGMA page_size", ""));
 }
 
-int64_t pdb_source_bytes(profdb *db) {
+int64_t pdb_fixed_bytes(profdb *db) {
     enum { SOURCE_BYTES = 150 }; /* its digests, in its row and in the indexes */
-    return pdb_run(pdb_sql(db, "SELECT count(*) * ? FROM source", "i", (int64_t)SOURCE_BYTES));
+    return pdb_run(pdb_sql(db,
+                           "SELECT (SELECT count(*) FROM source) * ? + (SELECT count(*) + 2 FROM sqlite_master"
+                           " WHERE rootpage > 0) * page_size FROM pragma_page_size",
+                           "i", (int64_t)SOURCE_BYTES));
 }
 
 static int64_t free_pages(profdb *db) {

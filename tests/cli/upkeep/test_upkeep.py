@@ -256,6 +256,7 @@ def test_keep_size_keeps_to_its_selection(warehouse):
 
 def test_keep_size_deletes_nothing_for_a_size_out_of_reach(warehouse):
     pod_history(warehouse, (10, 20, 30))
+    assert "empty tables" in warehouse.run("rm", "--keep-size=1M", status=1).err
     warehouse.sql("""WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 5000)
         INSERT INTO source SELECT NULL, randomblob(16), i, 0, hex(zeroblob(99)), i, 1, i, NULL, 0 FROM n""")
     assert "record of known files" in warehouse.run("rm", "--keep-size=1500K", status=1).err
