@@ -1,4 +1,5 @@
 -- From format 1 to format 2. There are no views while this runs; src/store/schema.c makes them anew afterwards.
+-- Every new warehouse runs this too, and ALTER TABLE ... RENAME is slow, so tables are copied instead.
 
 -- Work that is owed, so that removed names cannot be read from the file's bytes. 'erase' follows a replaced file.
 -- 'vacuum' follows release 1.0, which did not overwrite what it deleted.
@@ -6,14 +7,52 @@ CREATE TABLE chore (name TEXT PRIMARY KEY) WITHOUT ROWID;
 INSERT INTO chore SELECT 'vacuum' FROM warehouse WHERE revision > 0;
 
 -- A period is a stretch of compacted profiles. The cached sums over a day or more are rollups.
-ALTER TABLE period RENAME TO rollup;
-ALTER TABLE period_summary RENAME TO rollup_summary;
-DROP INDEX period_pending;
+CREATE TABLE rollup (
+    id INTEGER PRIMARY KEY,
+    service_id INTEGER NOT NULL,
+    metric_id INTEGER NOT NULL, -- the vectors'
+    tier INTEGER NOT NULL,
+    start_ns INTEGER NOT NULL,
+    label_set_id INTEGER NOT NULL, -- the profile labels, or -1 for all
+    pending INTEGER NOT NULL,      -- vectors added since it was summed
+    vector_count INTEGER NOT NULL DEFAULT 0,
+    last_vector_id INTEGER NOT NULL DEFAULT 0,
+    vectors_digest INTEGER NOT NULL DEFAULT 0,
+    decimals INTEGER NOT NULL DEFAULT 0,
+    UNIQUE (service_id, metric_id, tier, start_ns, label_set_id)
+);
+CREATE TABLE rollup_summary (
+    id INTEGER PRIMARY KEY, -- rollup.id * 2, plus 1 if it is by stack rather than by path and leaf line
+    entries BLOB NOT NULL
+);
+INSERT INTO rollup SELECT * FROM period;
+INSERT INTO rollup_summary SELECT * FROM period_summary;
+DROP TABLE period;
+DROP TABLE period_summary;
 CREATE INDEX rollup_pending ON rollup (tier) WHERE pending >= 8;
 
 -- A label hash is a digest of a profile's service, labels and type.
-ALTER TABLE former_profile RENAME COLUMN naming TO label_hash;
-ALTER TABLE source_alias RENAME COLUMN naming TO label_hash;
+CREATE TABLE copied AS SELECT * FROM former_profile;
+DROP TABLE former_profile;
+CREATE TABLE former_profile (
+    source_id INTEGER NOT NULL REFERENCES source,
+    part INTEGER NOT NULL,
+    period_id INTEGER REFERENCES profile, -- the compacted period that holds it; NULL if it was removed
+    label_hash INTEGER NOT NULL,
+    PRIMARY KEY (source_id, part)
+) WITHOUT ROWID;
+INSERT INTO former_profile SELECT * FROM copied;
+DROP TABLE copied;
+CREATE INDEX former_profile_by_period ON former_profile (period_id) WHERE period_id IS NOT NULL;
+CREATE TABLE copied AS SELECT * FROM source_alias;
+DROP TABLE source_alias;
+CREATE TABLE source_alias (
+    source_id INTEGER NOT NULL REFERENCES source,
+    label_hash INTEGER NOT NULL,
+    PRIMARY KEY (source_id, label_hash)
+) WITHOUT ROWID;
+INSERT INTO source_alias SELECT * FROM copied;
+DROP TABLE copied;
 
 -- Function identity; src/store/identity/identity.h says how the parts work together. A `function` is now one raw
 -- spelling. Its `name` and `file` are derived, and several rows may have the same.
