@@ -91,6 +91,12 @@ void pdb_restore_schema(profdb *db, bool drop_added);
 profdb *pdb_wrap_connection(pdb_pool *pool, sqlite3 *connection);
 /* The name of the VFS for every connection that may write (vfs.c). */
 const char *pdb_guarded_vfs(void);
+/* Whether the file is read without locks, and another process has committed since it was opened. A read of such a file
+ * fails with PDB_SQLITE_CHANGED once its bytes have changed. */
+bool pdb_unlocked_file_changed(sqlite3 *connection);
+#define PDB_SQLITE_CHANGED (SQLITE_IOERR | 200 << 8)
+/* Connects anew if so. */
+void pdb_follow_unlocked_file(pdb_pool *pool, profdb *db);
 /* For each connection that profdb opens: it runs no trigger from the file. */
 void pdb_configure(sqlite3 *connection);
 /* Closes a connection; for pdb_defer. */

@@ -86,6 +86,9 @@ void pdb_fail_sqlite(sqlite3 *connection) {
         path = "the warehouse";
     if (code == SQLITE_IOERR_NOMEM || (code == SQLITE_IOERR_SHMMAP && sqlite3_system_errno(connection) == ENOMEM))
         code = SQLITE_NOMEM;
+    if (code == PDB_SQLITE_CHANGED)
+        pdb_fail(PROFDB_BUSY, "%s changed while it was read without locks, as its folder is read-only; try again",
+                 path);
     if ((code & 0xFF) == SQLITE_CORRUPT)
         pdb_blame_failed_read(connection);
     if ((code & 0xFF) == SQLITE_CANTOPEN && system == ENOENT)

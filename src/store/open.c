@@ -115,6 +115,21 @@ static void do_without_side_files(pdb_pool *pool, profdb *db) {
     pdb_exec(db, "PRAGMA locking_mode = EXCLUSIVE");
 }
 
+void pdb_follow_unlocked_file(pdb_pool *pool, profdb *db) {
+    if (db->borrowed || db->original || !pdb_unlocked_file_changed(db->connection) ||
+        sqlite3_txn_state(db->connection, NULL) != SQLITE_TXN_NONE)
+        return;
+    profdb *fresh = pdb_open_unchanged(pool, db->path);
+    if (fresh->original)
+        return;
+    pdb_release_statements(db, true);
+    pdb_release_statements(fresh, true);
+    sqlite3 *stale = db->connection;
+    db->connection = fresh->connection;
+    fresh->connection = stale;
+    sqlite3_busy_handler(db->connection, wait_for_turn, db);
+}
+
 /* SQLite gives its side files the warehouse's mode, but the group only if it runs as root. */
 static void share_side_files(pdb_pool *pool, profdb *db) {
     static const char *const suffixes[] = {"-wal", "-shm"};

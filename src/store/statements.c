@@ -125,6 +125,8 @@ void pdb_begin_read(pdb_pool *pool, profdb *db) {
     if (!db)
         pdb_fail(PROFDB_USAGE, "no warehouse was given");
     finish_rollback(db);
+    if (!db->depth)
+        pdb_follow_unlocked_file(pool, db);
     if (db->original && !db->depth)
         pdb_refresh_copy(db);
     if (!db->writing)

@@ -1,4 +1,4 @@
-/* Keeps checkpoints and writes apart.
+/* Keeps checkpoints and writes apart, and notices a change to a file that is read without locks.
  *
  * SQLite before 3.51.3 can lose commits if one connection restarts the log while another is beginning a checkpoint
  * (https://sqlite.org/wal.html#the_wal_reset_bug). That takes a checkpoint without the log's write lock, which every
@@ -7,7 +7,9 @@
  * if the other connection is not profdb's. The checkpoint at a close needs no help: it locks the whole file. */
 #include "store/connection.h"
 
+#include "base/clock.h"
 #include <pthread.h>
+#include <sys/stat.h>
 
 /* The log's first two locks are those for writing and for checkpoints (https://sqlite.org/walformat.html). */
 enum { JOINED_LOCKS = 2 };
@@ -17,6 +19,8 @@ typedef struct guard {
     sqlite3_io_methods methods;
     const sqlite3_io_methods *plain;
     unsigned wanted; /* a bit for each of the two locks that SQLite believes it holds */
+    const char *name;
+    int64_t changed_ns; /* when the file had last changed before it was opened */
 } guard;
 
 static sqlite3_vfs *plain_vfs, guarded_vfs;
@@ -40,12 +44,39 @@ static int lock_log(sqlite3_file *file, int first, int count, int flags) {
     return outcome;
 }
 
+static int64_t change_time(const char *name) {
+    struct stat file;
+    return stat(name, &file) == 0 ? pdb_timespec_ns(file.st_mtim) : 0;
+}
+
+/* A write sets the file's time before it changes the bytes, so this looks after reading them. */
+static int read_unlocked(sqlite3_file *file, void *bytes, int size, sqlite3_int64 offset) {
+    const guard *own = guard_of(file);
+    int outcome = own->plain->xRead(file, bytes, size, offset);
+    return change_time(own->name) == own->changed_ns ? outcome : PDB_SQLITE_CHANGED;
+}
+
+bool pdb_unlocked_file_changed(sqlite3 *connection) {
+    sqlite3_file *file = NULL;
+    sqlite3_file_control(connection, "main", SQLITE_FCNTL_FILE_POINTER, &file);
+    if (!file || !file->pMethods || file->pMethods->xRead != read_unlocked)
+        return false;
+    const guard *own = guard_of(file);
+    struct stat log;
+    return change_time(own->name) != own->changed_ns ||
+           (stat(sqlite3_filename_wal(own->name), &log) == 0 && log.st_size > 0);
+}
+
 static int open_guarded(sqlite3_vfs *vfs, const char *name, sqlite3_file *file, int flags, int *granted) {
     (void)vfs;
     int outcome = plain_vfs->xOpen(plain_vfs, name, file, flags, granted);
     if (outcome == SQLITE_OK && flags & SQLITE_OPEN_MAIN_DB && file->pMethods->iVersion >= 3) {
         guard *own = guard_of(file);
-        *own = (guard){.methods = *file->pMethods, .plain = file->pMethods};
+        *own = (guard){.methods = *file->pMethods, .plain = file->pMethods, .name = name};
+        if (sqlite3_uri_boolean(name, "immutable", false)) {
+            own->changed_ns = change_time(name);
+            own->methods.xRead = read_unlocked;
+        }
         own->methods.xShmLock = lock_log;
         file->pMethods = &own->methods;
     }

@@ -3,11 +3,13 @@
 import gzip
 import json
 import os
+import re
 import shutil
 import sqlite3
 import subprocess
 import sys
 import tempfile
+import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
@@ -186,3 +188,24 @@ def test_a_folder_that_refuses_a_new_warehouse_is_named_as_the_cause(locked):
     reset(locked, None)
     locked.lock()
     assert "Permission denied" in locked.as_reader("ingest", "-", status=1).stderr
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="needs a second user")
+def test_a_reader_without_locks_never_mixes_two_states_or_stays_behind(locked):
+    locked.lock()
+    options = {"cwd": locked.folder, "env": locked.env, "user": NOBODY, "group": NOBODY, "extra_groups": [],
+               "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    script = "SELECT zeroblob(1000000); SELECT sum(value) FROM samples"  # it waits at the full pipe
+    with subprocess.Popen([locked.program, "sql", "-f", "csv", script], **options) as query, \
+            subprocess.Popen([locked.program, "serve", "--port", "0"], **options) as server:
+        try:
+            address = re.search(r"http://\S+/", server.stdout.readline())[0]
+            for count in (1, 2):
+                query.stdout.read(1)
+                urllib.request.urlopen(address + "api/ls").close()
+                locked.ingest(f"late {count}\n", "--service", "late")
+                with urllib.request.urlopen(address + "api/top?service=late") as answer:
+                    assert json.load(answer)["total"] == (1, 3)[count - 1]
+        finally:
+            server.terminate()
+        assert "try again" in query.communicate()[1] and query.returncode == 1
