@@ -1,6 +1,7 @@
 /* Deciding whether a decoded file is new, known, or a new version of a known one. */
 #include "ingest/interval_writer.h"
 
+#include "read/reader.h"
 #include <stdio.h>
 #include <unistd.h>
 
@@ -15,10 +16,11 @@ static bool is_same(const pdb_job *job, const pdb_source *known) {
 }
 
 /* Earlier readers may have found other types in the same content, and so have given it another identity. It is the
- * same profile if it was described and read alike, unless its type depends on its name. */
+ * same profile if it was described and read alike, unless its name gives it another type. */
 static bool is_earlier_reading(const pdb_job *job, const pdb_source *known) {
     return known->content == job->source.content && known->reading != job->source.reading &&
-           pdb_same_reading_options(known->reading, job->source.reading) && !job->recording->type_by_name &&
+           pdb_same_reading_options(known->reading, job->source.reading) &&
+           (!job->recording->type_by_name || pdb_names_give_one_type(job->pool, known->name, job->source.name)) &&
            known->place == pdb_job_place(job, known->name);
 }
 

@@ -117,6 +117,7 @@ typedef struct pdb_recording {
     bool clock_is_epoch;       /* the samples' clock counts from 1970, and so gives the time */
     uint32_t default_metric;   /* initially the first */
     const char *period_type;   /* what was sampled, as a hint for the metrics' type */
+    const char *likely_type;   /* the type, if neither the content nor the name gives one */
     const char *symbol_advice; /* how to get the names of frames that have none */
     bool type_by_name;         /* once classified: the file's name had a say in a metric's type */
     bool has_synonyms;         /* the sample types are the writer's own words, and may have a more usual name */

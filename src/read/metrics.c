@@ -88,6 +88,12 @@ static const char *type_in_name(pdb_pool *pool, const char *name, const char *am
     return found;
 }
 
+bool pdb_names_give_one_type(pdb_pool *pool, const char *path, const char *other) {
+    const char *type = type_in_name(pool, pdb_base_name(path), NULL),
+               *its = type_in_name(pool, pdb_base_name(other), NULL);
+    return type && its ? pdb_same(type, its) : type == its;
+}
+
 /* Go's mutex profile blames the goroutine that unlocks, and its block profile the one that waits. */
 static const char *contention_type(const pdb_recording *recording, size_t metric) {
     bool unlocks = false, waits = false;
@@ -102,13 +108,6 @@ static const char *contention_type(const pdb_recording *recording, size_t metric
             waits |= !unlocking && matches(leaf, "*sync.*lock *sync.*Wait runtime.chan* runtime.select* runtime.block");
         }
     return unlocks == waits ? NULL : unlocks ? "mutex" : "block";
-}
-
-static bool has_sample_type(const pdb_recording *recording, const char *sample) {
-    PDB_EACH (metric, recording->metrics)
-        if (pdb_same(metric->sample, sample))
-            return true;
-    return false;
 }
 
 static const char *infer_type(pdb_recording *recording, size_t index, const char *name) {
@@ -130,10 +129,8 @@ static const char *infer_type(pdb_recording *recording, size_t index, const char
     recording->type_by_name = true;
     if ((type = type_in_name(recording->pool, name, NULL)))
         return type;
-    /* fgprof wrote these two with no period type in its first versions. */
-    if (recording->has_synonyms && recording->metrics.count == 2 && has_sample_type(recording, "samples") &&
-        has_sample_type(recording, "time"))
-        return "wall";
+    if (recording->likely_type)
+        return recording->likely_type;
     return matches(sample, "sample samples") ? "cpu" : "other";
 }
 
@@ -172,6 +169,13 @@ static pdb_temporality given_temporality(const profdb_ingest_options *options, c
             given = PDB_DELTA + pdb_index_of(kind + 1, pdb_temporality_names);
     }
     return given;
+}
+
+static bool has_sample_type(const pdb_recording *recording, const char *sample) {
+    PDB_EACH (metric, recording->metrics)
+        if (pdb_same(metric->sample, sample))
+            return true;
+    return false;
 }
 
 /* A name that another of the file's metrics has stays with that one, so that --type cannot make the two alike. */

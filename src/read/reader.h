@@ -102,6 +102,8 @@ void pdb_check_reading_options(pdb_pool *pool, profdb_ingest_options *options);
 pdb_recording *pdb_read(pdb_pool *pool, pdb_input *input, const char *name, const profdb_ingest_options *options,
                         pdb_digest *content);
 
+/* Whether two files' names hint at the same type of profile, or both at none. */
+bool pdb_names_give_one_type(pdb_pool *pool, const char *path, const char *other);
 /* Gives each metric of a finished recording its type and temporality. */
 void pdb_classify_metrics(pdb_recording *recording, const char *name, const profdb_ingest_options *options);
 

@@ -12,6 +12,7 @@ typedef struct parser {
     pdb_reading *reading;
     counting counting;
     bool guessed_two_counts, austin, has_stacks;
+    const struct austin_mode *mode;                        /* if Austin's header gives one */
     size_t columns;                                        /* the numbers that end each line */
     const char *samples[MAX_COLUMNS], *units[MAX_COLUMNS]; /* from the heading */
     int64_t period_ns;                                     /* of a sample, or 0 */
@@ -21,6 +22,15 @@ typedef struct parser {
     pdb_interner texts;
     pdb_indexes frames; /* by texts */
 } parser;
+
+/* Austin's numbers are no counts. In its memory mode, each is the change in the process's resident size. */
+static const struct austin_mode {
+    const char *line, *type, *sample, *unit;
+} austin_modes[] = {
+    {"\n# mode: wall", "wall", "wall", "us"},
+    {"\n# mode: cpu", "cpu", "cpu", "us"},
+    {"\n# mode: memory", "heap", "growth", "bytes"},
+};
 
 static bool cut_count(pdb_slice *line, pdb_decimal *count) {
     pdb_slice word;
@@ -145,6 +155,9 @@ static void open_collapsed(pdb_reading *reading) {
     int counts;
     pdb_slice start = pdb_input_peek(reading->input, LOOKAHEAD), rest = start, line;
     self->austin = pdb_slice_starts(start, "# austin:");
+    for (size_t at = 0; self->austin && at < PDB_COUNT(austin_modes); at++)
+        if (memmem(start.data, start.size, austin_modes[at].line, strlen(austin_modes[at].line)))
+            self->mode = &austin_modes[at];
     if (reading->options->counts) {
         self->counting = (counting)pdb_index_of(reading->options->counts, names);
     } else if (next_whole_line(&rest, reading->input->ended, &line) && read_heading(self, line)) {
@@ -174,6 +187,9 @@ static void add_metrics(parser *self) {
         if (options->sample_type || options->unit || options->rate_hz > 0)
             pdb_recording_warn(recording, "unused_option",
                                "its heading names its metrics, so --sample-type, --unit and --rate are unused");
+    } else if (self->mode && !options->unit) {
+        pdb_recording_metric(recording, options->sample_type ? NULL : self->mode->type,
+                             options->sample_type ? options->sample_type : self->mode->sample, self->mode->unit);
     } else if (options->rate_hz > 0) {
         bool named = options->sample_type && !pdb_same(options->sample_type, "samples");
         const char *time = named ? options->sample_type : options->type ? options->type : "cpu";
@@ -183,7 +199,7 @@ static void add_metrics(parser *self) {
     } else {
         pdb_recording_metric(recording, NULL, options->sample_type, options->unit);
     }
-    if (self->austin && !options->unit)
+    if (self->austin && !self->mode && !options->unit)
         pdb_recording_warn(recording, "not_counts",
                            "Austin's numbers are not counts: add --sample-type wall (or cpu) --unit us, or "
                            "for its memory mode --sample-type alloc_space --unit bytes");
@@ -246,6 +262,14 @@ static bool read_line(parser *self, pdb_slice line) {
     return true;
 }
 
+static void read_austin_duration(pdb_recording *recording, pdb_slice comment) {
+    pdb_slice key;
+    int64_t microseconds;
+    if (pdb_slice_cut(&comment, ':', &key) && pdb_slice_is(key, "# duration") &&
+        pdb_parse_int(pdb_slice_trim(comment), &microseconds) && microseconds > 0 && microseconds < INT64_MAX / 1000)
+        recording->duration_ns = microseconds * 1000;
+}
+
 static void feed_collapsed(pdb_reading *reading) {
     parser *self = reading->state;
     self->profile = pdb_recording_profile(reading->recording, 0, 0);
@@ -255,6 +279,8 @@ static void feed_collapsed(pdb_reading *reading) {
     for (pdb_slice line; pdb_input_line(reading->input, &line);)
         if (!is_blank_or_comment(line = pdb_without_marks(line)))
             self->has_stacks |= read_line(self, line);
+        else if (self->austin && !reading->followed)
+            read_austin_duration(reading->recording, line);
 }
 
 static void finish_collapsed(pdb_reading *reading) {

@@ -278,6 +278,9 @@ static void read_speedscope(pdb_reading *reading) {
     read_document(&file);
     const pdb_stack_index *stacks = resolve_stacks(&file);
     cover_events(&file);
+    /* rbspy by default samples a thread whether it runs or waits. */
+    if (exported_by(&file, "rbspy"))
+        reading->recording->likely_type = "wall";
     PDB_EACH (thread, file.threads)
         if (thread->stacks.count)
             record_thread(&file, thread, stacks);

@@ -345,6 +345,10 @@ static void decode_metrics(decoder *self) {
             recording->default_metric = metric;
         found |= *preferred && pdb_same(name, preferred);
     }
+    /* fgprof's first versions wrote these two sample types, and no period type. */
+    if (recording->metrics.count == 2 && pdb_same(recording->metrics.items[0].sample, "samples") &&
+        pdb_same(recording->metrics.items[1].sample, "time"))
+        recording->likely_type = "wall";
     self->names_default = found;
     self->go_heap = recording->metrics.count == PDB_COUNT(go_heap_types);
     for (size_t at = 0; self->go_heap && at < PDB_COUNT(go_heap_types); at++)

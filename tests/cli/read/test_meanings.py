@@ -192,6 +192,14 @@ def test_fgprof_is_wall_time(warehouse):
     assert totals(warehouse) == {"wall:samples:count": 9900, "wall:wall:nanoseconds": 99_999_999_000}
 
 
+@pytest.mark.parametrize("name, kind", [("app.json", "wall"), ("cpu.json", "cpu")])
+def test_rbspy_samples_by_the_wall_clock_unless_its_name_says_otherwise(warehouse, name, kind):
+    profile = {"type": "sampled", "unit": "none", "samples": [[0]], "weights": [1]}
+    content = {"exporter": "rbspy@0.27.0", "shared": {"frames": [{"name": "sleep"}]}, "profiles": [profile]}
+    warehouse.run("ingest", warehouse.write(name, json.dumps(content)))
+    assert totals(warehouse) == {f"{kind}:samples:count": 1}
+
+
 def test_the_default_metric_is_no_empty_column(warehouse):
     warehouse.run("ingest", CASES / "empty-last-column.pb.gz")
     result = warehouse.json("top")

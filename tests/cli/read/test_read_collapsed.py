@@ -71,8 +71,19 @@ def test_roots_that_look_like_comments_or_json(warehouse):
     assert warehouse.folded() == {"[main];a": 1, "{closure};a": 2, "#<Class:A>;a": 3, "//pkg:lib;a": 4}
 
 
+@pytest.mark.parametrize("mode, metric, total", [
+    ("wall", "wall:wall:nanoseconds", 105000),
+    ("cpu", "cpu:cpu:nanoseconds", 105000),
+    ("memory", "heap:growth:bytes", 105),
+])
+def test_austins_header_says_what_it_measured(warehouse, mode, metric, total):
+    warehouse.ingest(f"# austin: 3.3.0\n# mode: {mode}\n\nP1;T1;/a.py:work:8 105\n\n# duration: 2000\n")
+    assert warehouse.sql("SELECT metric, total FROM profile_totals") == [(metric, total)]
+    assert warehouse.sql("SELECT duration_ns FROM profiles") == [(2_000_000,)]
+
+
 def test_austin(warehouse):
-    text = "# austin: 3.3.0\n# mode: wall\n\nP1;T1;/a.py:work:8 105\n"
+    text = "# austin: 3.3.0\n\nP1;T1;/a.py:work:8 105\n"
     assert "--unit us" in warehouse.ingest(text, "--dry-run").err
     warehouse.ingest(text, "--sample-type", "wall", "--unit", "us")
     assert warehouse.folded("wall:wall:nanoseconds") == {"work (/a.py)": 105000}
