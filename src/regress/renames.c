@@ -139,6 +139,10 @@ static void compare_names(const char *a, const char *b, size_t *head, size_t *ta
         ++*tail;
 }
 
+static bool is_in_word(char byte) {
+    return isalnum((unsigned char)byte) || (unsigned char)byte >= 0x80;
+}
+
 /* The rule that makes two names one. Numbers in the words that differ are taken to change again. */
 static const char *suggest_rule(pdb_pool *pool, const char *a, const char *b) {
     const char *longer = strlen(a) >= strlen(b) ? a : b, *shorter = longer == a ? b : a;
@@ -148,14 +152,15 @@ static const char *suggest_rule(pdb_pool *pool, const char *a, const char *b) {
     bool in_path = file && longer + head >= file + 2;
     size_t first = in_path ? (size_t)(file + 2 - longer) : 0;
     size_t end = in_path ? length - 1 : file ? (size_t)(file - longer) : length;
-    while (head > first && isalnum((unsigned char)longer[head - 1]))
+    head = head < end ? head : end;
+    while (head > first && is_in_word(longer[head - 1]))
         head--;
-    while (tail > 0 && isalnum((unsigned char)longer[length - tail]))
+    while (tail > 0 && is_in_word(longer[length - tail]))
         tail--;
     tail = length - tail > end ? length - end : tail;
     /* The word before is kept as context, so that the rule matches little else. */
     size_t start = head > first ? head - 1 : head;
-    while (start > first && isalnum((unsigned char)longer[start - 1]))
+    while (start > first && is_in_word(longer[start - 1]))
         start--;
     pdb_buffer pattern = pdb_buffer_new(pool);
     put_pattern(&pattern, longer + start, length - tail - start);

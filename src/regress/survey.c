@@ -33,7 +33,7 @@ static stream_list list_streams(pdb_pool *pool, const pdb_resolved_selection *al
     PDB_EACH (measurement, all->measurements) {
         uint64_t key = pdb_pair((uint32_t)measurement->series->service->id, (uint32_t)measurement->series->metric->id);
         uint32_t position = pdb_map_add(&positions, key, (uint32_t)streams.count + 1) - 1;
-        if (position == streams.count)
+        if (position >= streams.count)
             PDB_PUSH(pool, streams, (stream){0});
         stream *one = &streams.items[position];
         one->series = measurement->series;

@@ -189,3 +189,11 @@ def test_renames_that_cannot_be_paired_are_not_all_well(warehouse):
     for question in (("regress",), ("diff", *WINDOWS)):
         reason = warehouse.json(*question, "--check", status=4)["reason"]
         assert "price_b17 and price_b18" in reason and "profdb names rewrite" in reason
+    warehouse.run(*shlex.split(reason.split("`")[1])[1:])
+    assert [name for name in warehouse.top() if name.startswith("price")] == ["price_*"]
+
+
+def test_a_real_slowdown_across_release_folders(warehouse):
+    warehouse.run("ingest", "--path-labels", "{version}/*", FIXTURES / "identity/release-folders")
+    (row,) = warehouse.json("regress", "--check", status=3)["rows"]
+    assert (row["function"].split()[0], row["version"]) == ("price", "5")
