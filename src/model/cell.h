@@ -66,6 +66,13 @@ pdb_cell pdb_text_list(pdb_pool *pool, const char *const *texts, size_t count);
 void pdb_list_add(pdb_cell list, pdb_cell value);
 pdb_cell pdb_object(pdb_pool *pool);
 void pdb_object_add(pdb_cell object, const char *name, pdb_cell value);
+/* PDB_NULL if it has none of that name. */
+static inline pdb_cell pdb_object_field(pdb_cell object, const char *name) {
+    PDB_EACH (field, object.compound->fields)
+        if (strcmp(field->name, name) == 0)
+            return field->value;
+    return PDB_NULL;
+}
 
 /* A cell's text, the JSON of a list or object that is in a result, or else NULL. */
 static inline const char *pdb_text_of(pdb_cell cell) {

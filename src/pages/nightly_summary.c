@@ -147,7 +147,24 @@ static void complete_summary(const pdb_nightly *report) {
     pdb_result_set(summary, "silent", list_silent(report));
 }
 
+/* A service is not silent once the search for regressions finds all its metrics long gone. */
+static void leave_out_retired(pdb_nightly *report) {
+    size_t kept = 0;
+    PDB_EACH (service, report->silent) {
+        size_t histories = 0, retired = 0;
+        PDB_EACH (history, pdb_field_cell(report->summary, "histories").compound->fields) {
+            bool own = pdb_same(pdb_text_of(pdb_object_field(history->value, "service")), (*service)->name);
+            histories += own;
+            retired += own && pdb_same(pdb_text_of(pdb_object_field(history->value, "status")), "retired");
+        }
+        if (!histories || retired < histories)
+            report->silent.items[kept++] = *service;
+    }
+    report->silent.count = kept;
+}
+
 void pdb_write_summaries(pdb_nightly *report) {
+    leave_out_retired(report);
     complete_summary(report);
     write_index(report);
     profdb_render_options as_json = PROFDB_OPTIONS(profdb_render_options, .format = PROFDB_AS_JSON);

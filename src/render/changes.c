@@ -23,13 +23,6 @@ const char *pdb_ratio_text(pdb_pool *pool, double ratio) {
     return pdb_format(pool, ratio >= 100 ? "×%.0f" : ratio >= 1 ? "×%.3g" : "×%.2g", ratio);
 }
 
-static pdb_cell member(pdb_cell object, const char *name) {
-    PDB_EACH (field, object.compound->fields)
-        if (pdb_same(field->name, name))
-            return field->value;
-    return PDB_NULL;
-}
-
 static void begin_line(pdb_printer *printer, const char *words) {
     pdb_puts(&printer->sink.text, printer->options.format == PROFDB_AS_MARKDOWN ? "- " : "");
     pdb_draw_text(printer, PDB_DIM, words);
@@ -37,9 +30,10 @@ static void begin_line(pdb_printer *printer, const char *words) {
 
 static void draw_suspect(pdb_printer *printer, pdb_cell suspect) {
     pdb_pool *pool = printer->pool;
-    const char *service = pdb_text_of(member(suspect, "service")), *name = pdb_text_of(member(suspect, "function"));
-    const char *version = pdb_text_of(member(suspect, "version"));
-    pdb_cell runs = member(suspect, "runs_needed");
+    const char *service = pdb_text_of(pdb_object_field(suspect, "service")),
+               *name = pdb_text_of(pdb_object_field(suspect, "function"));
+    const char *version = pdb_text_of(pdb_object_field(suspect, "version"));
+    pdb_cell runs = pdb_object_field(suspect, "runs_needed");
     begin_line(printer, "suspect: ");
     name = pdb_format(pool, "%s%s%s", service ? service : "", service ? ": " : "", name ? name : "the whole");
     if (printer->options.format == PROFDB_AS_MARKDOWN)
@@ -48,9 +42,9 @@ static void draw_suspect(pdb_printer *printer, pdb_cell suspect) {
         pdb_draw_text(printer, PDB_BOLD, name);
     pdb_draw_text(printer, NULL,
                   pdb_format(pool, " adds %s (%s)%s%s; %s",
-                             pdb_human_text(pool, member(suspect, "share_change"), PROFDB_SHARE, NULL),
-                             pdb_ratio_text(pool, pdb_cell_real(member(suspect, "ratio"))), version ? " in " : "",
-                             version ? version : "",
+                             pdb_human_text(pool, pdb_object_field(suspect, "share_change"), PROFDB_SHARE, NULL),
+                             pdb_ratio_text(pool, pdb_cell_real(pdb_object_field(suspect, "ratio"))),
+                             version ? " in " : "", version ? version : "",
                              runs.type == PROFDB_NULL
                                  ? "more runs like these may not settle it"
                                  : pdb_format(pool, "about %lld more run%s would settle it", (long long)runs.units,

@@ -100,7 +100,8 @@ def test_runs_that_differ_wildly_prove_nothing(warehouse):
     programs = [{stack: cost * rng.lognormvariate(0, 1.2) for stack, cost in PROGRAM.items()} for _ in range(6)]
     record_commits(warehouse, programs)
     assert "differ too much" in warehouse.json("regress", "--check", status=4)["reason"]
-    assert "differ too much" in warehouse.json("diff", "--base-where", "version=~1.[123]", "--check", status=4)["reason"]
+    compared = warehouse.json("diff", "--base-where", "version=~1.[123]", "--check", status=4)
+    assert "differ too much" in compared["reason"]
 
 
 def test_a_small_slowdown_of_the_whole_shows_on_a_quiet_machine(warehouse):
@@ -158,6 +159,7 @@ def test_a_service_that_is_long_gone_is_retired(warehouse):
     record(warehouse, step(5 * DAY, under("parse", 2)), service="old", days=10, every=12 * HOUR)
     record(warehouse, days=40, every=12 * HOUR)
     assert statuses(warehouse.json("regress", "--check")) == {("old", "cpu"): "retired", ("shop", "cpu"): "searched"}
+    warehouse.run("report", "--check", "--to", text_of(40 * DAY), "-o", "report")
     warehouse.run("regress", "--check", "--service", "old", status=3)
     stopped = warehouse.json("regress", "--check", "--from", text_of(20 * DAY), "--to", text_of(99 * DAY), status=4)
     assert statuses(stopped) == {("shop", "cpu"): "silent"}
