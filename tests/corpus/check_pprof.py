@@ -118,6 +118,9 @@ def assert_same_lines(warehouse, path, metric):
 @pytest.mark.parametrize("path", files("pprof"), ids=lambda path: path.name)
 def test_functions_export_and_lines_equal_pprofs(warehouse, path):
     warehouse.run("ingest", path)
+    # pprof knows a function by its name alone, whatever its file or position.
+    warehouse.run("names", "rewrite", "--paths", ".+", "any")
+    warehouse.run("names", "rewrite", r"^\(anonymous\)$", "anonymous")
     for metric in metrics(warehouse):
         ours, theirs = without_zeros(warehouse.top("--metric", metric)), pprof_top(path, metric)
         if theirs is None:
@@ -126,6 +129,8 @@ def test_functions_export_and_lines_equal_pprofs(warehouse, path):
     (metric,) = warehouse.sql("SELECT metric FROM profile_totals ORDER BY abs(total) DESC")[0]
     exported = warehouse.write("export.pb.gz", warehouse.run("export", "--format", "pprof", "--metric", metric).stdout)
     assert_same_functions(warehouse, without_zeros(warehouse.top("--metric", metric)), pprof_top(exported, metric))
+    warehouse.run("names", "remove", ".+")
+    warehouse.run("names", "keep", "--paths", ".")
     if is_from_go(warehouse):
         assert_same_lines(warehouse, path, metric)
 
