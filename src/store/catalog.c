@@ -154,7 +154,7 @@ const pdb_service_metrics *pdb_catalog_service_metrics(const pdb_catalog *catalo
 #define MEASUREMENT_COLUMNS                                                                                    \
     "SELECT m.series_id, m.profile_id, m.time_ns, m.duration_ns, m.work, m.weight, m.is_default, m.compacted," \
     " m.scale, m.increase_id, m.base_time_ns, v.id, v.metric_id, v.total, v.decimals, v.keys_id,"              \
-    " m.compacted AND EXISTS (SELECT 1 FROM profile WHERE id = m.profile_id AND source_id IS NULL)"
+    " iif(m.compacted, (SELECT source_id IS NULL FROM profile WHERE id = m.profile_id), 0)"
 #define COUNTED_VECTOR " LEFT JOIN vector AS v ON v.id = coalesce(m.increase_id, m.vector_id)"
 
 static void read_measurements(pdb_catalog *catalog, sqlite3_stmt *row, pdb_pool *pool, pdb_measurements *measurements) {

@@ -1,7 +1,7 @@
 /* Cumulative series that hold the counters of several processes, because no label tells those apart.
  *
  * A process's counters never fall, so each of its snapshots covers its earlier ones, stack by stack. Where that sorts
- * the snapshots into processes beyond doubt, ingest gives each process a label. Queries refuse the other such series.
+ * the snapshots into processes clearly, ingest gives each process a label. Queries refuse the other such series.
  */
 #include "store/writer.h"
 
@@ -50,26 +50,40 @@ static snapshots load_snapshots(pdb_pool *pool, profdb *db, int64_t series_id, i
     return all;
 }
 
-/* Each stops at the first stack that decides, which loading both vectors would not. */
-#define ANY_STACK(comparison)                                                                              \
-    "SELECT 1 FROM sample_group AS old_group"                                                              \
-    " LEFT JOIN sample_group AS new_group"                                                                 \
+/* The earlier snapshot's stacks whose later value compares so. */
+#define STACKS(comparison)                                                                                 \
+    " FROM sample_group AS old_group LEFT JOIN sample_group AS new_group"                                  \
     "  ON new_group.vector_id = ?3 AND new_group.label_set_id = old_group.label_set_id"                    \
     " CROSS JOIN sample AS old ON old.id BETWEEN old_group.id << 32 AND (old_group.id << 32) + 4294967295" \
     " LEFT JOIN sample AS new ON new.id = (new_group.id << 32) + (old.id & 4294967295)"                    \
-    " WHERE old_group.vector_id = ?1 AND coalesce(new.value, 0) * ?4 " comparison " old.value * ?2 LIMIT 1"
+    " WHERE old_group.vector_id = ?1 AND coalesce(new.value, 0) * ?4 " comparison " old.value * ?2"
 
-static bool any_stack(profdb *db, const char *sql, const snapshot *earlier, const snapshot *later) {
+static int64_t compare_stacks(profdb *db, const char *sql, const snapshot *earlier, const snapshot *later) {
     return pdb_run(pdb_sql(db, sql, "ifif", earlier->vector_id, earlier->unit, later->vector_id, later->unit));
 }
 
+/* The query stops at the first stack that fell, which loading both vectors would not. */
 static bool covers(profdb *db, const snapshot *later, const snapshot *earlier) {
-    return later->total >= earlier->total && !any_stack(db, ANY_STACK("<"), earlier, later);
+    return later->total >= earlier->total && !compare_stacks(db, "SELECT 1" STACKS("<") " LIMIT 1", earlier, later);
 }
 
-/* Changes can cover each other by chance. Counters also keep some stacks as they are, such as those of the start-up. */
+/* How much of the earlier snapshot is just the same in the later one; -1 unless that covers it. Snapshots can cover
+ * each other by chance, but one process's also keep some stacks as they are, such as those of its start-up. */
+static int64_t unchanged(profdb *db, const snapshot *later, const snapshot *earlier) {
+    return covers(db, later, earlier) ? compare_stacks(db, "SELECT total(old.value)" STACKS("="), earlier, later) : -1;
+}
+
 static bool continues(profdb *db, const snapshot *later, const snapshot *earlier) {
-    return covers(db, later, earlier) && any_stack(db, ANY_STACK("="), earlier, later);
+    return unchanged(db, later, earlier) > 0;
+}
+
+/* The same, or -1 if a snapshot between `own` and `end` keeps more. A process's next snapshot keeps the most. */
+static int64_t claim_on(profdb *db, const snapshot *own, const snapshot *end, const snapshot *earlier) {
+    int64_t kept = unchanged(db, own, earlier);
+    for (const snapshot *rival = own + 1; kept >= 0 && rival < end && rival - own <= MAX_PROCESSES; rival++)
+        if (unchanged(db, rival, earlier) > kept)
+            return -1;
+    return kept;
 }
 
 /* ---- Finding that a series is mixed ---- */
@@ -139,7 +153,7 @@ bool pdb_catalog_is_mixed(pdb_catalog *catalog, const pdb_series *series, int64_
 
 /* ---- Telling its processes apart ---- */
 
-/* Whether each snapshot can follow at most one other process's latest, and at least two processes take turns. */
+/* Whether each snapshot has one best process to follow, or none, and at least two processes take turns. */
 static bool falls_into_processes(profdb *db, snapshots all) {
     struct {
         const snapshot *first, *last;
@@ -148,12 +162,13 @@ static bool falls_into_processes(profdb *db, snapshots all) {
     size_t count = 0;
     PDB_EACH (each, all) {
         size_t own = count;
+        int64_t best = 0;
         for (size_t at = 0; at < count; at++) {
-            if (!covers(db, each, chains[at].last))
-                continue;
-            if (own < count || !continues(db, each, chains[at].last))
+            int64_t kept = claim_on(db, each, all.items + all.count, chains[at].last);
+            if (best && kept == best)
                 return false;
-            own = at;
+            if (kept > best)
+                own = at, best = kept;
         }
         if (own == PDB_COUNT(chains))
             return false;
@@ -164,7 +179,8 @@ static bool falls_into_processes(profdb *db, snapshots all) {
     }
     const snapshot *reached = NULL;
     for (size_t at = 0; at < count; at++) {
-        if (chains[at].count < MIN_ROUNDS)
+        /* Counters that stand still may as well be the same moment of runs that repeat each other. */
+        if (chains[at].count < MIN_ROUNDS || chains[at].last->total == chains[at].first->total)
             continue;
         if (reached && chains[at].first < reached)
             return true;
@@ -198,24 +214,24 @@ static pdb_ids processes_of(pdb_pool *pool, profdb *db, const pdb_series *series
     return ids;
 }
 
-/* The label of the process between whose snapshots this one fits most closely, or else one for a new process. */
-static const char *process_for(pdb_pool *pool, pdb_writer *writer, const pdb_series *series, const snapshot *own) {
+/* The label of the process between whose snapshots this one fits best, or else one for a new process. Those after `own`
+ * and before `end` are still to be placed. */
+static const char *process_for(pdb_pool *pool, pdb_writer *writer, const pdb_series *series, const snapshot *own,
+                               const snapshot *end) {
     profdb *db = writer->db;
     const char *name = NULL;
-    double least = 0;
+    int64_t best = -1;
     pdb_ids processes = processes_of(pool, db, series);
     PDB_EACH (id, processes) {
         snapshots near = load_snapshots(pool, db, *id, own->time_ns, own->time_ns, 1);
-        bool fits = true;
-        double distance = 1e300;
-        PDB_EACH (other, near) {
-            bool is_later = other->time_ns > own->time_ns;
-            fits = fits && covers(db, is_later ? other : own, is_later ? own : other);
-            distance = MIN(distance, is_later ? other->total - own->total : own->total - other->total);
+        int64_t kept = INT64_MAX;
+        for (const snapshot *other = near.items; other < near.items + near.count && kept > best; other++) {
+            int64_t fit = other->time_ns > own->time_ns ? unchanged(db, other, own) : claim_on(db, own, end, other);
+            kept = MIN(kept, fit);
         }
-        if (fits && (!name || distance < least)) {
+        if (kept > best) {
             name = pdb_label_value(pool, pdb_catalog_series(writer->catalog, *id)->labels, PROCESS_KEY);
-            least = distance;
+            best = kept;
         }
     }
     if (name)
@@ -233,7 +249,9 @@ static void move_to_processes(pdb_writer *writer, const pdb_series *series, snap
         if (each->compacted)
             continue;
         pdb_pool *scratch = pdb_scratch();
-        pdb_stored_label label = {.key = PROCESS_KEY, .value = process_for(scratch, writer, series, each), .unit = ""};
+        pdb_stored_label label = {.key = PROCESS_KEY,
+                                  .value = process_for(scratch, writer, series, each, moving.items + moving.count),
+                                  .unit = ""};
         pdb_relabelling change = {.added.labels = {.items = &label, .count = 1},
                                   .profile_ids = &(pdb_map){0}, /* none is sure to follow it there */
                                   .seen_keys = &(pdb_interner){.pool = scratch}};

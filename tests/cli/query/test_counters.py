@@ -117,6 +117,14 @@ def test_processes_are_told_apart_by_their_counters(warehouse, processes, shuffl
     assert warehouse.json("check")["ok"]
 
 
+def test_a_process_that_covers_another_is_told_apart_by_what_stays_the_same(warehouse):
+    for at in range(4):
+        for process, size in enumerate([100, 5000, 9000]):
+            write(warehouse, "in", 60 * at + process, {"init": size * MIB, "common": 7, "work": 600 * at + process})
+    warehouse.run(*INGEST, "in")
+    assert warehouse.json(*ALLOCATED, "--rate")["total"] == 10
+
+
 @pytest.mark.parametrize("processes, rounds", [(2, 2), (59, 2)])
 def test_too_few_rounds_to_tell_processes_apart_are_refused(warehouse, processes, rounds):
     interleaved(warehouse, processes, rounds)

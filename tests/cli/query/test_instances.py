@@ -1,12 +1,13 @@
 """Totals over instances that come and go, against simulated fleets whose true figures are known."""
 
+import gzip
 import json
 
 import pytest
 from fleet import Fleet, Pod, replicas
 from histories import DAY, HOUR, START
 from pytest import approx
-from support import Warehouse
+from support import FIXTURES, Warehouse
 
 QUESTIONS = {
     "cores": ["-m", "cpu:cpu", "--rate", "--all-instances"],
@@ -163,3 +164,15 @@ def test_the_last_total_forgives_one_missing_profile_and_a_service_that_lags(war
     Fleet(pods, 2 * DAY).load(warehouse, ["heap"])
     assert total(warehouse, *LAST) == 1011
     assert total(warehouse, *LAST, "-s", "retired") == 10000
+
+
+def test_a_warehouse_of_format_1_gets_the_true_numbers(warehouse):
+    """Release 1.0 loaded each service's profiles, and compacted the first day of `fleet` without its `pod` label."""
+    warehouse.path.write_bytes(gzip.decompress((FIXTURES / "instances" / "format-1.db.gz").read_bytes()))
+    fleet = Fleet(replicas(2, 2 * DAY, 8 * HOUR, interval=HOUR), 2 * DAY)
+    for trait, flags in QUESTIONS.items():
+        assert total(warehouse, "-s", "fleet", *flags) == approx(fleet.mean(trait), 0.03), trait
+    assert total(warehouse, "-s", "fleet", *LAST) == fleet.mean("live")
+    assert total(warehouse, "-s", "unlabelled", "-m", "alloc_space", "--rate") == 10
+    assert total(warehouse, "-s", "line-directives", "-m", "alloc_space", "--from=0", "--focus=main.parse") == 2**21
+    assert warehouse.json("check")["ok"]
