@@ -172,16 +172,25 @@ WITH series_span AS (
 ), absorbed AS (
     SELECT period_id, total(last_time_ns - base_time_ns) / count(DISTINCT metric_id) AS alive_ns
     FROM absorbed_stretch JOIN series ON series.id = series_id GROUP BY 1
+), baselines AS (
+    -- An increase also stands for the time of the baseline that it is measured from.
+    SELECT period_id, metric_id, count(*) AS count FROM absorbed_stretch AS a
+    JOIN measurement AS m ON m.series_id = a.series_id AND m.time_ns = a.base_time_ns AND m.base_time_ns IS NULL
+    GROUP BY 1, 2
 ), measured AS (
-    SELECT p.id, m.metric_id, p.time_ns, p.last_time_ns, m.weight, p.last_time_ns - p.time_ns AS span_ns,
+    SELECT p.id, m.metric_id, p.last_time_ns, m.weight, p.last_time_ns - p.time_ns AS span_ns,
+           m.weight + coalesce(baselines.count, 0) AS snapshots,
+           coalesce((SELECT time_ns FROM measurement WHERE series_id = m.series_id AND time_ns = m.base_time_ns
+                     AND base_time_ns IS NULL), p.time_ns) AS time_ns,
            m.weight > 1 AND coalesce(json_array_length(p.dropped, '$.labels'), 0) > 0 AS joined,
            nullif(coalesce(absorbed.alive_ns / m.weight, usual.interval_ns), 0) AS usual_ns
     FROM profile AS p JOIN measurement AS m ON m.profile_id = p.id
     LEFT JOIN absorbed ON absorbed.period_id = p.id
+    LEFT JOIN baselines ON baselines.period_id = p.id AND baselines.metric_id = m.metric_id
     LEFT JOIN usual ON usual.service_id = m.service_id AND usual.metric_id = m.metric_id
     WHERE p.last_time_ns IS NOT NULL
 )
 INSERT INTO life
 SELECT id, metric_id, time_ns, last_time_ns, CAST(coalesce(iif(joined, usual_ns, span_ns / (weight - 1)), 0) AS INTEGER),
-       iif(joined, max(1, weight * usual_ns / (span_ns + usual_ns)), 1)
+       iif(joined, max(1, snapshots * usual_ns / (span_ns + usual_ns)), 1)
 FROM measured;
