@@ -2,6 +2,7 @@
 #ifndef PDB_MODEL_REPORT_H
 #define PDB_MODEL_REPORT_H
 
+#include "base/json_writer.h"
 #include "profdb/request.h"
 
 /* What the fronts need to know of a parameter, so that none of them goes by its name. */
@@ -51,5 +52,8 @@ typedef struct pdb_report {
                profdb_error *error);
     bool reads_clock; /* its result can change with the time of asking, even for a fixed window */
 } pdb_report;
+
+/* Adds the fields of a report's result to the object that the writer has open. */
+void pdb_put_result_fields(pdb_json_writer *json, const profdb_result *result);
 
 #endif

@@ -1,5 +1,7 @@
 #include "model/result.h"
 
+#include "model/report.h"
+
 profdb_result *pdb_result_new(pdb_pool *pool, const char *name, pdb_shape shape, const profdb_column *columns) {
     pool = pdb_pool_new(pool);
     profdb_result *result = PDB_NEW(pool, profdb_result, 1);
@@ -150,4 +152,8 @@ profdb_value profdb_result_value(const profdb_result *result, size_t row, int co
 void profdb_result_free(profdb_result *result) {
     if (result)
         pdb_pool_free(result->pool);
+}
+
+void pdb_put_result_fields(pdb_json_writer *json, const profdb_result *result) {
+    pdb_json_put_fields(json, &result->fields);
 }

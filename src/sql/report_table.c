@@ -7,7 +7,6 @@
  * for each. SQLite evaluates any other condition by reading the column, and reading an argument that was not given is
  * an error, so no condition can be ignored. */
 #include "base/clock.h"
-#include "model/result.h"
 #include "sql/functions.h"
 #include <stdio.h>
 #include <stdlib.h>
@@ -238,7 +237,7 @@ static void describe(answer *run, pdb_sql_log *log) {
         pdb_sql_warn(log, text);
         pdb_json_put_string(&list, NULL, text);
     }
-    pdb_json_put_fields(&object, &run->result->fields);
+    pdb_put_result_fields(&object, run->result);
     run->documents[PDB_WARNINGS_COLUMN] = pdb_format(run->pool, "[%s]", warnings.data);
     run->documents[PDB_SUMMARY_COLUMN] = pdb_format(run->pool, "{%s}", fields.data);
 }
