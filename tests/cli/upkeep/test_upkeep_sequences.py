@@ -50,6 +50,8 @@ def content(file):
 class Site:
     """A warehouse and its model."""
 
+    file_names = {}  # by the digest of their content, since compaction erases their paths
+
     def __init__(self, folder, name, rng, files):
         self.warehouse, self.model, self.rng, self.files = Warehouse(folder, name), Model(), rng, files
         self.name, self.runs = name, 0
@@ -137,11 +139,12 @@ class Site:
 
     def stored(self):
         rows = self.warehouse.sql(
-            """SELECT name, p.id, p.source_id IS NULL, labels ->> 'pod' IS NULL FROM profile AS p
+            """SELECT content, name, p.id, p.source_id IS NULL, labels ->> 'pod' IS NULL FROM profile AS p
                JOIN profiles USING (id) LEFT JOIN former_profile AS f ON f.period_id = p.id
                JOIN source ON source.id = coalesce(p.source_id, f.source_id)"""
         )
-        found = {name.rsplit("/", 1)[1]: rest for name, *rest in rows}
+        self.file_names.update((digest, name.rsplit("/", 1)[1]) for digest, name, *_ in rows if name)
+        found = {self.file_names[digest]: rest for digest, _, *rest in rows}
         assert len(found) == len(rows)
         return found
 
