@@ -80,3 +80,9 @@ def test_warnings_are_shown(warehouse):
     assert "warning: in/api/v1/odd.folded" in night(warehouse)[1]
     said = night(warehouse, "--report", "--to", "now-100d")[1]
     assert "profdb: warning: " in said and "wrote" not in said
+
+
+def test_a_retired_service_does_not_fail_the_night(warehouse):
+    write_days(warehouse, days=12)
+    write_days(warehouse, "old", days=12, ended=30)
+    assert night(warehouse)[0] == 0
