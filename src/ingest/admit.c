@@ -106,6 +106,7 @@ static void store(pdb_admission *admission, pdb_job *job, const pdb_sources *out
     }
     PDB_EACH (old, *outdated)
         pdb_delete_source(writer, old->id);
+    pdb_place_agent_delta(writer, job);
     int64_t id = pdb_write_source(writer, &job->source);
     if (!admission->first_source_id)
         admission->first_source_id = id;

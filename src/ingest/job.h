@@ -76,6 +76,9 @@ int64_t pdb_job_place(const pdb_job *job, const char *name);
 /* Whether the job's file is in the same place as `older`, and starts with all the bytes that it had. */
 bool pdb_job_continues(const pdb_job *job, const pdb_source *older);
 
+/* agent_deltas.c: corrects the time and duration of a decoded job, if it is a Go delta that an agent pushed. */
+void pdb_place_agent_delta(pdb_writer *writer, pdb_job *job);
+
 /* admit.c: gives a decoded job its outcome and, unless it is a dry run, stores it. */
 typedef struct pdb_admission {
     profdb *db;         /* NULL for a dry run with no warehouse */

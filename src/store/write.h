@@ -104,6 +104,10 @@ typedef struct pdb_placement {
 /* Each of the recording's profiles must have its final service, labels and duration. */
 void pdb_write_recording(pdb_writer *writer, const pdb_recording *recording, pdb_content_keys keys,
                          pdb_placement placement);
+/* The end of the last delta of the metric that starts before a time, among the profiles with the service and labels of
+ * the recording's first; 0 if there is none. */
+int64_t pdb_previous_delta_end(pdb_writer *writer, const pdb_recording *recording, const pdb_metric *metric,
+                               int64_t before_ns);
 /* Whether the recording holds a cumulative profile that falls among those that compaction has added up. */
 bool pdb_recording_splits_compacted(pdb_writer *writer, const pdb_recording *recording, int64_t time_ns);
 

@@ -16,6 +16,7 @@ pytestmark = pytest.mark.threads
 START = 1767225600
 SECOND = 10**9
 HEAP = [("alloc_space", "bytes"), ("inuse_space", "bytes")]
+GO_UNITS = [("objects", "count"), ("space", "bytes")]
 CONTENTION = [("contentions", "count"), ("delay", "nanoseconds")]
 
 
@@ -46,6 +47,41 @@ def test_a_flush_has_the_profiles_own_times(warehouse, server, until):
     for number in 1, 2, 2:
         server.push(b"main 1\n", window(number, until=until))
     assert times(warehouse) == [(1, 2), (10, None), (20, None)]
+
+
+def push_go_heap(server, since, until, taken):
+    """As the Go agent sends godeltaprof's heap profile. The times are seconds from START."""
+    types = [(f"{kind}_{name}", unit) for kind in ("alloc", "inuse") for name, unit in GO_UNITS]
+    config = {name: {"aggregation": "average"} if "inuse" in name else {} for name, _ in types}
+    since, until, taken = (START * SECOND + round(time * SECOND) for time in (since, until, taken))
+    heap = pprof([("main", [1, 600, 1, 8])], types, taken)
+    parts = {"profile": heap, "sample_type_config": json.dumps(config).encode()}
+    return server.push_form(parts, {"name": "app", "from": since, "until": until})
+
+
+def test_a_heap_delta_covers_the_pushes_that_the_agent_skipped(warehouse, server):
+    for since in 0, 60, 60, 75:
+        push_go_heap(server, since, since + 15, since + 15)
+    assert times(warehouse) == [(0, 15), (15, 60), (75, 15)]
+    assert warehouse.json("top", "--metric", "alloc_space", "--rate")["total"] == 1800 / 90
+
+
+@pytest.mark.parametrize("cpu_arrived, expected", [(False, (600, 15)), (True, (15, 600))])
+def test_a_long_gap_in_heap_deltas_is_an_outage_unless_cpu_profiles_came(warehouse, server, cpu_arrived, expected):
+    push_go_heap(server, 0, 15, 15)
+    for since in [585] * cpu_arrived + [600]:
+        covered = {"from": START + since, "until": START + since + 15}
+        server.push_form({"profile": pprof([("main", 1)])}, window(**covered))
+    push_go_heap(server, 600, 615, 615)
+    assert expected in times(warehouse)
+    rate = warehouse.json("top", "--metric", "alloc_space", "--rate")["total"]
+    assert rate == pytest.approx(1200 / (15 + expected[1]))
+
+
+def test_flushed_heap_deltas_follow_each_other(warehouse, server):
+    for since, until, taken in (0.5, 0, 4), (0, 0, 9), (0, 15.5, 15.5), (15.5, 30.5, 30.5):
+        push_go_heap(server, since, until, taken)
+    assert times(warehouse) == [(0.5, 3.5), (4, 5), (9, 6.5), (15.5, 15)]
 
 
 def test_an_agents_rate_serves_a_jfr_file_with_no_settings(warehouse, server):
