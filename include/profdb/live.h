@@ -15,6 +15,7 @@ typedef struct profdb_follow_options {
     /* Asked on the caller's thread, many times a second unless that is busy with the warehouse. NULL is never. */
     bool (*should_stop)(void *context);
     void *context;
+    bool check_only; /* only check the paths and options, and read nothing; `db` may then be NULL */
 } profdb_follow_options;
 
 /* Follows one stream ("-", a FIFO or a growing file) of collapsed stacks, `perf script` text or events, or else watches

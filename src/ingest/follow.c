@@ -2,7 +2,6 @@
 #include "ingest/follow.h"
 
 #include "ingest/interval_writer.h"
-#include "request/request.h"
 #include <sys/stat.h>
 
 bool pdb_follower_should_stop(pdb_follower *run) {
@@ -60,17 +59,12 @@ static const pdb_target *prepare(pdb_pool *pool, pdb_follower *run, const profdb
     return target;
 }
 
-int pdb_follow_check(const char *const *paths, const profdb_ingest_options *ingest,
-                     const profdb_follow_options *options, profdb_error *error) {
-    PDB_TRY(trap, error);
-    prepare(trap.pool, &(pdb_follower){.paths = paths}, ingest, options);
-    return pdb_trap_leave(&trap);
-}
-
 static int try_follow(pdb_follower *run, const profdb_ingest_options *ingest, const profdb_follow_options *options,
                       profdb_error *error) {
     PDB_TRY(trap, error);
     const pdb_target *stream = prepare(trap.pool, run, ingest, options);
+    if (run->options.check_only)
+        return pdb_trap_leave(&trap);
     if (!run->ingest.dry_run && !pdb_is_writable(run->db))
         pdb_fail(PROFDB_USAGE, "following needs a warehouse that was opened for writing");
     if (stream)

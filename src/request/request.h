@@ -5,7 +5,6 @@
 
 #include "base/pool.h"
 #include "model/report.h"
-#include "profdb/live.h"
 
 /* NULL after the last, or if there is none of that name. */
 const pdb_report *pdb_report_at(size_t index);
@@ -36,9 +35,5 @@ void pdb_request_set_table_defaults(profdb_request *request);
 profdb *pdb_open_in_pool(pdb_pool *pool, const char *path, const profdb_open_options *options);
 /* A place for a public function to put its result, which is then freed with the pool. */
 profdb_result **pdb_result_slot(pdb_pool *pool);
-
-/* Fails as profdb_follow would for these paths and options, without reading anything. */
-int pdb_follow_check(const char *const *paths, const profdb_ingest_options *ingest,
-                     const profdb_follow_options *options, profdb_error *error);
 
 #endif

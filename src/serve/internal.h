@@ -4,6 +4,7 @@
 
 #include "base/json_writer.h"
 #include "base/text.h"
+#include "profdb/ingest.h"
 #include "request/request.h"
 #include "serve/serve.h"
 #include <microhttpd.h>

@@ -39,10 +39,12 @@ static bool any_path_exists(const cli *call) {
 static void check_usage(cli *call) {
     profdb_ingest_options trial = options;
     trial.dry_run = true;
+    profdb_follow_options check =
+        PROFDB_OPTIONS(profdb_follow_options, .interval_ns = following.interval_ns, .check_only = true);
     if (follow && flags.known)
         pdb_fail(PROFDB_USAGE, "--known does not go with --follow, which reports each refused file once");
     if (follow)
-        cli_check(call, pdb_follow_check(call->operands, &options, &following, &call->error));
+        cli_check(call, profdb_follow(NULL, call->operands, &options, &check, NULL, &call->error));
     else if (following.interval_ns)
         pdb_fail(PROFDB_USAGE, "--interval goes with --follow; to cut a finished recording, use --slice");
     else if (profdb_ingest(NULL, (const char *[]){NULL}, &trial, NULL, &call->error) == PROFDB_USAGE)

@@ -45,6 +45,7 @@ def test_an_allowed_include_passes(tmp_path, source, include):
         ("src/render/a.c", "<query/merge.h>", "render may use only"),
         ("src/regress/a.c", '"store/write.h"', "regress may use only"),
         ("src/ingest/a.c", '"store/catalog.h"', "ingest may use only"),
+        ("src/ingest/a.c", '"request/request.h"', "ingest may use only"),
         ("src/cli/commands/a.c", '"model/tree.h"', "cli may use only"),
         ("src/cli/a.c", '"serve/internal.h"', "cli may use only"),
         ("src/upkeep/a.c", "<sqlite3.h>", "SQLite's headers belong only in store, sql, extension"),
