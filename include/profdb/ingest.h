@@ -80,6 +80,8 @@ typedef struct profdb_ingest_counts {
     size_t size;
     int64_t added, replaced, present, refused, skipped;
     int64_t profiles; /* added or replaced */
+    /* The ingest ran to its end, so a failure is only its first refusal. profdb_follow leaves this false. */
+    bool finished;
 } profdb_ingest_counts;
 
 /* Loads files, folders (recursively) and "-" (standard input). A bad file is refused whole and the others go in; the

@@ -26,8 +26,6 @@ struct cli_progress {
     PDB_ARRAY(warning_kind) kinds;
     pdb_buffer warning_text, refusal_text, skipped_text;
     pdb_json_writer warnings, refusals, skipped; /* the elements of three arrays */
-    profdb_status first_status;                  /* of the first refusal */
-    char first_cause[128];
     pdb_interner known; /* the files that an earlier run left out; it has no pool without --known */
     int64_t known_ns;   /* when that run ended */
     bool left_out_new;
@@ -134,13 +132,6 @@ static warning_kind *kind_of(cli_progress *progress, const char *code, const cha
     return &progress->kinds.items[progress->kinds.count - 1];
 }
 
-/* What a message says after the file's name, if it starts with that. */
-static const char *without_source(const char *message, const char *source) {
-    size_t length = strlen(source);
-    return strncmp(message, source, length) == 0 && strncmp(message + length, ": ", 2) == 0 ? message + length + 2
-                                                                                            : message;
-}
-
 static void show_warning(cli_progress *progress, const char *source, const char *code, const char *warning) {
     char text[8192];
     snprintf(text, sizeof text, "%s: %s", source, warning);
@@ -160,22 +151,17 @@ bool cli_progress_observe(void *context, const profdb_ingest_event *event) {
     cli_progress *progress = context;
     const char *source = strcmp(event->source, "-") == 0 ? "standard input" : event->source;
     for (size_t at = 0; event->warnings[at]; at++)
-        show_warning(progress, source, event->warning_codes[at], without_source(event->warnings[at], event->source));
+        show_warning(progress, source, event->warning_codes[at], event->warnings[at]);
     if (event->outcome == PROFDB_REFUSED) {
-        const char *cause = without_source(event->message, event->source);
         if (!is_known(progress, event)) {
             clear_bar(progress);
-            cli_note("profdb: refused %s: %s", source, cause);
+            cli_note("profdb: refused %s: %s", source, event->message);
             progress->left_out_new = true;
-        }
-        if (!progress->first_status) {
-            progress->first_status = event->status;
-            snprintf(progress->first_cause, sizeof progress->first_cause, "%s", cause);
         }
         if (begin_element(progress, &progress->refusals)) {
             pdb_json_begin_object(&progress->refusals, NULL);
             pdb_json_put_string(&progress->refusals, "source", event->source);
-            pdb_json_put_string(&progress->refusals, "message", cause);
+            pdb_json_put_string(&progress->refusals, "message", event->message);
             pdb_json_end_object(&progress->refusals);
         }
     }
@@ -192,10 +178,6 @@ bool cli_progress_observe(void *context, const profdb_ingest_event *event) {
     if (progress->endless)
         fflush(stderr);
     return !cli_stop_signal;
-}
-
-bool cli_progress_showed(const cli_progress *progress, const profdb_error *error) {
-    return error->status == progress->first_status && strstr(error->message, progress->first_cause);
 }
 
 static void print_document(cli *call, const cli_progress *progress, const profdb_ingest_counts *counts, bool dry_run) {

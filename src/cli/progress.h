@@ -15,8 +15,6 @@ void cli_progress_read_known(cli *call, cli_progress *progress, const char *path
 bool cli_progress_left_out_new(const cli_progress *progress);
 /* Its context is a cli_progress. It stops the ingest once cli_stop_signal is set. */
 profdb_ingest_observer cli_progress_observe;
-/* Whether an ingest's error only repeats its first refusal, which has been shown. */
-bool cli_progress_showed(const cli_progress *progress, const profdb_error *error);
 /* Writes the closing line or document, unless `counts` is NULL. */
 void cli_progress_finish(cli *call, cli_progress *progress, const profdb_ingest_counts *counts, bool dry_run);
 

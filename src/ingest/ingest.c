@@ -154,14 +154,22 @@ static const profdb_ingest_options *checked_options(pdb_pool *pool, const profdb
     return options;
 }
 
+/* Fails with the first refusal, if there is one. */
+static void ingest_all(pdb_pool *pool, profdb *db, const pdb_targets *targets, const profdb_ingest_options *options,
+                       pdb_writer_size writer_size, profdb_ingest_counts *counts) {
+    profdb_error result = pdb_ingest_targets(pool, db, targets, options, writer_size, counts);
+    if (counts && size_of(counts) > offsetof(profdb_ingest_counts, finished))
+        counts->finished = result.status != PROFDB_CANCELLED;
+    pdb_check(result.status, &result);
+}
+
 int profdb_ingest(profdb *db, const char *const *paths, const profdb_ingest_options *given,
                   profdb_ingest_counts *counts, profdb_error *error) {
     PDB_TRY(trap, error);
     pdb_copy_counts(counts, (profdb_ingest_counts){0});
     const profdb_ingest_options *options = checked_options(trap.pool, given);
     pdb_targets targets = pdb_find_targets(trap.pool, paths, options, pdb_warehouse_path(db));
-    profdb_error result = pdb_ingest_targets(trap.pool, db, &targets, options, PDB_BULK_WRITER, counts);
-    pdb_check(result.status, &result);
+    ingest_all(trap.pool, db, &targets, options, PDB_BULK_WRITER, counts);
     return pdb_trap_leave(&trap);
 }
 
@@ -178,7 +186,6 @@ int profdb_ingest_memory(profdb *db, const profdb_ingest_item *const *items, con
                               .bytes = {item.data ? item.data : "", item.data ? item.length : 0},
                               .options = item.options ? checked_options(trap.pool, item.options) : options});
     }
-    profdb_error result = pdb_ingest_targets(trap.pool, db, &targets, options, PDB_SMALL_WRITER, counts);
-    pdb_check(result.status, &result);
+    ingest_all(trap.pool, db, &targets, options, PDB_SMALL_WRITER, counts);
     return pdb_trap_leave(&trap);
 }

@@ -78,6 +78,20 @@ static void options_with_no_size_are_read_only_as_far_as_the_first_release_went(
     munmap(pages, 2 * page);
 }
 
+static void counts_with_no_size_are_written_only_as_far_as_the_first_release_went(void **state) {
+    (void)state;
+    profdb_ingest_options options = PROFDB_OPTIONS(profdb_ingest_options, .dry_run = true);
+    const char *const missing[] = {"no such profile", NULL};
+    for (int later = 0; later <= 1; later++) {
+        profdb_ingest_counts counts = {.profiles = 7, .finished = later};
+        assert_int_equal(profdb_ingest(NULL, missing, &options, &counts, NULL), PROFDB_NOT_FOUND);
+        assert_true(counts.refused == 1 && counts.profiles == 0 && counts.finished == later);
+    }
+    profdb_ingest_counts sized = {.size = sizeof sized};
+    assert_int_equal(profdb_ingest(NULL, missing, &options, &sized, NULL), PROFDB_NOT_FOUND);
+    assert_true(sized.finished);
+}
+
 static int return_from_trap(bool leave) {
     PDB_TRY(trap, NULL);
     return leave ? pdb_trap_leave(&trap) : PROFDB_OK;
@@ -181,6 +195,7 @@ int main(void) {
         cmocka_unit_test(times_are_read_as_people_type_them),
         cmocka_unit_test(options_from_a_later_header_are_refused_only_if_set),
         cmocka_unit_test(options_with_no_size_are_read_only_as_far_as_the_first_release_went),
+        cmocka_unit_test(counts_with_no_size_are_written_only_as_far_as_the_first_release_went),
         cmocka_unit_test(returning_with_a_trap_set_aborts),
         cmocka_unit_test(a_wording_reaches_inner_traps_and_workers_and_ends_with_its_trap),
         cmocka_unit_test(summaries_round_trip_and_notice_damage),

@@ -78,7 +78,8 @@ static int run(cli *call) {
     cli_progress_finish(call, options.context, began ? &counts : NULL, dry_run);
     if (status == PROFDB_CANCELLED)
         pdb_fail(status, "interrupted; what was read is kept, and the same command loads the rest");
-    if (status < 0 && !cli_progress_showed(options.context, &call->error))
+    /* The error of a finished ingest is its first refusal, which the observer has handled. */
+    if (status < 0 && !counts.finished)
         return cli_fail(call);
     return (flags.known ? cli_progress_left_out_new(options.context) : status < 0) ? CLI_FAILED : CLI_DONE;
 }
