@@ -12,7 +12,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 
-CATEGORIES = ["cpu", "lock", "io", "sleep", "gc"]
+CATEGORIES = ["other", "lock", "io", "sleep", "gc"]  # the histories measure no time, so none is "cpu"
 SAMPLE_KEYS = {"tenant"}
 WEEK = 7 * 86400
 FIRST_MONDAY = 4 * 86400
@@ -85,7 +85,7 @@ def classify(stack, rules, leaf_only=False):
         category, scope = rules.get(names[depth], (None, None))
         if scope == "below" or (scope == "leaf" and depth == len(names) - 1):
             return category
-    return next((rules[name][0] for name in names if name in rules and rules[name][1] == "fallback"), "cpu")
+    return next((rules[name][0] for name in names if name in rules and rules[name][1] == "fallback"), "other")
 
 
 def by_stack(samples):

@@ -183,7 +183,8 @@ def test_collapsed_export(history):
             stack, _, value = line.rpartition(" ")
             got[tuple(stack.split(";"))] += Fraction(value)
         expected = oracle.collapsed(samples)
-        assert same(sum(got.values()), oracle.total(samples), not divides(answer))
+        rounding = Fraction(len(got), 10**9) if divides(answer) else 0  # each line has nine decimals
+        assert abs(sum(got.values()) - oracle.total(samples)) <= rounding * (1 + abs(oracle.total(samples)) / 1000)
         named = {stack: value for stack, value in expected.items() if stack}
         check({stack: value for stack, value in got.items() if stack[0] in FILES}, named, answer)
 
