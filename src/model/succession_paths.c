@@ -212,17 +212,16 @@ static void name_families(const pdb_evidence *evidence, pdb_pool *pool, child *c
         head->shown = pdb_format(pool, "%.*s*%s", (int)start, each->name, each->name + strlen(each->name) - end);
     }
     pdb_interner names = {.pool = pool};
-    PDB_ARRAY(child *) owners = {0}; /* by name: the one family that has it or a member so named, else NULL */
+    /* By name: the one family that has it or a member so named, else NULL. */
+    child **owners = PDB_NEW(pool, child *, 2 * count);
     for (child *each = children; each < children + count; each++)
         for (int pass = 0; pass < 2; pass++) {
+            size_t known = names.keys.count;
             uint32_t name = pdb_intern_text(&names, pass ? each->head->shown : each->name);
-            if (name == owners.count)
-                PDB_PUSH(pool, owners, each->head);
-            else if (owners.items[name] != each->head)
-                owners.items[name] = NULL;
+            owners[name] = name == known || owners[name] == each->head ? each->head : NULL;
         }
     for (child *each = children; each < children + count; each++)
-        if (each->head == each && !owners.items[pdb_intern_text(&names, each->shown)])
+        if (each->head == each && !owners[pdb_intern_text(&names, each->shown)])
             each->shown = each->name;
 }
 

@@ -135,6 +135,7 @@ static pdb_moment *load_sightings(survey *self) {
         PDB_EACH (subject, all.items[at].subjects) {
             pdb_indexes *profiles = *subject % 2 ? &self->anonymous.items[*subject / 2].profiles
                                                  : &self->files.items[*subject / 2].profiles;
+            /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a subject is a position in one of the two */
             PDB_PUSH(self->pool, *profiles, at);
         }
     }

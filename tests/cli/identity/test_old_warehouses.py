@@ -8,7 +8,9 @@ from deploys import exported_leaves, old_history
 from support import FIXTURES, Warehouse
 
 KNOWN = FIXTURES / "identity/format-1.known.json"
-TOTALS = "SELECT * FROM profile_totals ORDER BY 1, 2"
+TOTALS = """SELECT profile_id, m.metric_id, scale * given.total, increase.total FROM measurement AS m
+            JOIN vector AS given ON given.id = vector_id LEFT JOIN vector AS increase ON increase.id = increase_id
+            ORDER BY 1, 2"""
 SAMPLES = """SELECT profile_id, metric, folded, file, line, labels, value FROM samples JOIN stacks ON id = stack_id
              ORDER BY 1, 2, 3, 4, 5, 6"""
 FRAMES = "SELECT function, raw_name, file, raw_file, line FROM frames ORDER BY 1, 2, 3, 4, 5"
@@ -23,6 +25,7 @@ def old(warehouse):
 def test_it_becomes_what_a_new_ingest_gives_with_every_total_unchanged(old, tmp_path):
     totals = old.sql(TOTALS)
     assert "CPU_TIME" in {name for name, in old.sql("SELECT function FROM frames")}
+    old.run("ls")
     old.run("check")
     new = Warehouse(tmp_path, "new.db")
     for arguments, content in old_history():
