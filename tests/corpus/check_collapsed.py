@@ -16,10 +16,11 @@ def test_each_depth_has_the_sum_of_its_lines(warehouse, path):
     text = data.decode("utf-16" if data.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig")
     lines = [line.strip() for line in text.splitlines() if line.strip() and not line.startswith(("#", "//"))]
     counted = [match for match in map(COUNTED.fullmatch, lines) if match]
+    factor = 1000 if re.search(r"^# mode: (wall|cpu)$", text, re.M) else 1  # Austin's microseconds are stored as ns
     by_depth = Counter()
     for match in counted:
         stack = re.sub(r"^P\d+;T\d+", "", match[1])  # Austin's process and thread become labels
-        by_depth[sum(bool(frame.strip()) for frame in stack.split(";"))] += Decimal(match[2])
+        by_depth[sum(bool(frame.strip()) for frame in stack.split(";"))] += Decimal(match[2]) * factor
 
     warnings = warehouse.run("ingest", path).err
     assert warehouse.json("top")["total"] == float(sum(by_depth.values()))

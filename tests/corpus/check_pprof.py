@@ -66,9 +66,14 @@ def assert_same_when_merged(ours, theirs, merged_name):
         assert max(totals) <= ours[name][1] <= sum(totals), name
 
 
+def module_name(name):
+    """pprof brackets [vdso] twice, and keeps the version in [libc-2.15.so]."""
+    return re.sub(r"^\[(\[.*\])\]$", r"\1", re.sub(r"^(\[\w+)-\d+\.\d+(\.so\])$", r"\1\2", name))
+
+
 def assert_same_functions(warehouse, ours, theirs):
     stable = dict(warehouse.sql("SELECT raw_name, function FROM frames WHERE raw_name <> ''"))
-    assert_same_when_merged(ours, theirs, lambda name: stable.get(name) or re.sub(r"^\[(\[.*\])\]$", r"\1", name))
+    assert_same_when_merged(ours, theirs, lambda name: stable.get(name) or module_name(name))
 
 
 def fields(message):

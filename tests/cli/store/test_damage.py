@@ -50,7 +50,8 @@ EDITS = [
     "UPDATE stack SET path_id = 2000000000 WHERE id % 5 = 1",
     "DELETE FROM stack WHERE id % 4 = 1; DELETE FROM path WHERE id % 4 = 2",
     "DELETE FROM function WHERE id % 3 = 0",
-    "INSERT INTO path VALUES (2147483000, 0, 1, 1); INSERT INTO function VALUES (2147483000, 'f', '', 0, 'f', 0, 0, 0, 0, 0, 0)",
+    "INSERT INTO path VALUES (2147483000, 0, 1, 1); "
+    "INSERT INTO function VALUES (2147483000, 'f', '', 0, 'f', 0, 0, 0, 0, 0, 0)",
     "UPDATE sample SET id = id + 1000000 WHERE id % 9 = 0",
     "UPDATE vector_summary SET entries = substr(entries, 1, 9); UPDATE rollup_summary SET entries = x''",
     "UPDATE node_block SET nodes = substr(nodes, 1, length(nodes) - 1)",
