@@ -32,7 +32,7 @@ DROP TABLE period_summary;
 CREATE INDEX rollup_pending ON rollup (tier) WHERE pending >= 8;
 
 -- A label hash is a digest of a profile's service, labels and type.
-CREATE TABLE copied AS SELECT * FROM former_profile;
+CREATE TABLE profdb_migrating AS SELECT * FROM former_profile;
 DROP TABLE former_profile;
 CREATE TABLE former_profile (
     source_id INTEGER NOT NULL REFERENCES source,
@@ -41,18 +41,18 @@ CREATE TABLE former_profile (
     label_hash INTEGER NOT NULL,
     PRIMARY KEY (source_id, part)
 ) WITHOUT ROWID;
-INSERT INTO former_profile SELECT * FROM copied;
-DROP TABLE copied;
+INSERT INTO former_profile SELECT * FROM profdb_migrating;
+DROP TABLE profdb_migrating;
 CREATE INDEX former_profile_by_period ON former_profile (period_id) WHERE period_id IS NOT NULL;
-CREATE TABLE copied AS SELECT * FROM source_alias;
+CREATE TABLE profdb_migrating AS SELECT * FROM source_alias;
 DROP TABLE source_alias;
 CREATE TABLE source_alias (
     source_id INTEGER NOT NULL REFERENCES source,
     label_hash INTEGER NOT NULL,
     PRIMARY KEY (source_id, label_hash)
 ) WITHOUT ROWID;
-INSERT INTO source_alias SELECT * FROM copied;
-DROP TABLE copied;
+INSERT INTO source_alias SELECT * FROM profdb_migrating;
+DROP TABLE profdb_migrating;
 
 -- Function identity; src/store/identity/identity.h says how the parts work together. A `function` is now one raw
 -- spelling. Its `name` and `file` are derived, and several rows may have the same.

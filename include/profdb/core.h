@@ -69,7 +69,7 @@ PROFDB_API const char *profdb_version(void);
 PROFDB_API int profdb_open(const char *path, const profdb_open_options *options, profdb **db, profdb_error *error);
 PROFDB_API void profdb_close(profdb *db);
 
-/* The warehouse's SQLite connection, which stays the handle's. */
+/* The warehouse's SQLite connection, which stays the handle's. With `keep_format`, NULL if the copy cannot be made. */
 struct sqlite3;
 PROFDB_API struct sqlite3 *profdb_connection(profdb *db);
 /* A handle for queries over the warehouse in the `main` schema of the caller's connection, which must outlive it.

@@ -319,13 +319,17 @@ int profdb_sql(profdb *db, const char *sql, const profdb_sql_options *options, c
                    sql,
                    .sink = pdb_sink_new(trap.pool, output),
                    .summary = pdb_result_new(trap.pool, "sql", PDB_ROWS, NULL)};
+    profdb_error failure;
+    if (!self.connection) { /* any read says why */
+        pdb_check(profdb_revision(db, &(int64_t){0}, &failure), &failure);
+        self.connection = profdb_connection(db);
+    }
     pdb_copy_options(&self.options, sizeof self.options, options);
     pdb_copy_options(&self.render, sizeof self.render, self.options.render);
     size_t parameters = check_parameters(&self);
     self.used = PDB_NEW(trap.pool, bool, parameters);
     self.log = pdb_sql_register(trap.pool, self.connection);
 
-    profdb_error failure;
     int64_t before = sqlite3_total_changes(self.connection);
     int status = try_script(&self, &failure);
     int64_t changes = sqlite3_total_changes(self.connection) - before;

@@ -5,6 +5,8 @@
 #include "store/write.h"
 #include <sqlite3.h>
 
+#define PDB_NOT_COPIED INT64_MIN
+
 struct profdb {
     pdb_pool *pool;
     sqlite3 *connection;
@@ -12,7 +14,7 @@ struct profdb {
     profdb_open_options options;
     bool borrowed;
     sqlite3 *original;       /* to a file of an older format, of which `connection` has a migrated copy; or NULL */
-    int64_t copied_revision; /* of the original */
+    int64_t copied_revision; /* of the original, or PDB_NOT_COPIED */
     bool migrating;          /* writes are allowed, and join the migration's transaction */
     int depth;               /* of nested pdb_begin_* calls */
     bool writing;

@@ -216,6 +216,9 @@ void profdb_close(profdb *db) {
 }
 
 sqlite3 *profdb_connection(profdb *db) {
+    if (db->original && db->copied_revision == PDB_NOT_COPIED && !db->migrating &&
+        profdb_revision(db, &(int64_t){0}, NULL) < 0)
+        return NULL;
     return db->borrowed && db->original ? db->original : db->connection;
 }
 

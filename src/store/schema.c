@@ -199,8 +199,10 @@ static void migrate(profdb *db, bool keep_file) {
     sqlite3 *copy = connect_temporary();
     db->original = db->connection;
     db->connection = copy;
-    db->copied_revision = INT64_MIN;
-    pdb_refresh_copy(db);
+    db->copied_revision = PDB_NOT_COPIED;
+    /* Each read refreshes the copy, and a backup needs none. */
+    if (!db->options.keep_format || db->options.access != PROFDB_READ)
+        pdb_refresh_copy(db);
 }
 
 /* SQLite does not wait for the locks that these pragmas need. */
