@@ -5,8 +5,7 @@
  * anew. */
 #include "store/upkeep/upkeep.h"
 
-static const char *const name_tables[] = {"service", "metric", "label_set", "function",
-                                          "frame",   "file",   "sighting",  "source"};
+static const char *const name_tables[] = {"service", "metric", "label_set", "function", "frame", "file", "source"};
 
 /* A service that is gone keeps its row, with a blob for a name: this digest, and then its id. */
 static pdb_slice former_name(pdb_pool *pool, const char *name) {
@@ -26,16 +25,9 @@ static void forget_names(pdb_pool *pool, profdb *db) {
     PDB_EACH (name, unused)
         pdb_run(pdb_sql(db, "UPDATE service SET name = CAST(? || id AS BLOB) WHERE name = ?", "bs",
                         former_name(pool, *name), *name));
-    pdb_exec(db,
-             "DELETE FROM metric WHERE id NOT IN (SELECT metric_id FROM series UNION SELECT metric_id FROM vector);"
-             "UPDATE source SET name = ''"
-             " WHERE name <> '' AND NOT EXISTS (SELECT 1 FROM profile WHERE source_id = source.id);"
-             "UPDATE sighting SET version = '' WHERE version <> '' AND profile_id IN (SELECT profile.id FROM profile"
-             " JOIN label_set ON label_set.id = label_set_id"
-             " WHERE source_id IS NULL AND json_type(labels, '$.version') IS NULL)");
-    /* Versions order the sightings of one time, from which names are derived. */
-    if (sqlite3_changes(db->connection))
-        pdb_exec(db, "UPDATE name_state SET pending = 1");
+    pdb_exec(db, "DELETE FROM metric WHERE id NOT IN (SELECT metric_id FROM series UNION SELECT metric_id FROM vector);"
+                 "UPDATE source SET name = ''"
+                 " WHERE name <> '' AND NOT EXISTS (SELECT 1 FROM profile WHERE source_id = source.id)");
 }
 
 bool pdb_exec_if_room(profdb *db, const char *sql) {
