@@ -34,6 +34,15 @@ void pdb_access_narrow(pdb_pool *pool, pdb_access *access, const char *path) {
     *access = (pdb_access){.mode = mode_for(access, group) & ~closed, .owner = access->owner, .group = group};
 }
 
+bool pdb_access_is_wider(pdb_pool *pool, const char *path, const char *source) {
+    pdb_access own, limit;
+    if (!pdb_access_of(pool, path, &own) || !pdb_access_of(pool, source, &limit) || limit.mode & S_IROTH)
+        return false;
+    bool same_people = own.group == limit.group && own.acl.size == limit.acl.size &&
+                       (!own.acl.size || memcmp(own.acl.data, limit.acl.data, own.acl.size) == 0);
+    return own.mode & S_IROTH || (own.mode & S_IRGRP && !(same_people && limit.mode & S_IRGRP));
+}
+
 pdb_access pdb_access_for_copy(pdb_pool *pool, const char *const *paths) {
     pdb_access access = PDB_PRIVATE;
     pdb_access_of(pool, *paths, &access);

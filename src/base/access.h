@@ -20,6 +20,8 @@ typedef struct pdb_access {
 bool pdb_access_of(pdb_pool *pool, const char *path, pdb_access *access);
 /* Takes away the rights of those who cannot read the file at `path`, if it is there. The result may have its group. */
 void pdb_access_narrow(pdb_pool *pool, pdb_access *access, const char *path);
+/* Whether somebody who cannot read the file at `source` may read the one at `path`. */
+bool pdb_access_is_wider(pdb_pool *pool, const char *path, const char *source);
 /* For a copy of the files at `paths`, a NULL-terminated list: the first one's, narrowed by the others. */
 pdb_access pdb_access_for_copy(pdb_pool *pool, const char *const *paths);
 /* Where the group cannot be set, the file's own group gets only what everybody gets. A file system that has no modes is

@@ -20,8 +20,8 @@ static const struct {
     {CLI_LIST("sqlite"), CLI_LIST(".db", ".sqlite", ".sqlite3")},
     {CLI_LIST(NULL),
      CLI_LIST(".parquet", ".arrow", ".feather", ".avro", ".orc", ".duckdb", ".tsv", ".xls", ".xlsx", ".ods", ".sql",
-              ".xml", ".yaml", ".yml", ".toml", ".png", ".jpg", ".jpeg", ".gif", ".webp", ".pdf", ".ps", ".dot",
-              ".docx", ".zip", ".tar", ".tgz", ".zst", ".xz", ".bz2", ".lz4", ".7z", ".jfr", ".cpuprofile",
+              ".xml", ".yaml", ".yml", ".toml", ".png", ".jpg", ".jpeg", ".gif", ".svgz", ".webp", ".pdf", ".ps",
+              ".dot", ".docx", ".zip", ".tar", ".tgz", ".zst", ".xz", ".bz2", ".lz4", ".7z", ".jfr", ".cpuprofile",
               ".heapprofile", ".callgrind", ".pstats", ".pftrace", ".nettrace", ".otlp")},
 };
 

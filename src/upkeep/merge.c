@@ -1,4 +1,5 @@
 /* merge: folding other warehouses into this one. */
+#include "base/access.h"
 #include "base/clock.h"
 #include "upkeep/profile_filter.h"
 
@@ -131,6 +132,16 @@ static tally merge_file(profdb *db, const char *path, const pdb_profile_filter *
     return job.counts;
 }
 
+/* Closing the warehouse unasked would lock out its readers, so the user chooses which file's mode gives way. */
+static void refuse_wider_access(pdb_pool *pool, profdb *db, const char *path) {
+    if (!pdb_access_is_wider(pool, pdb_warehouse_path(db), path))
+        return;
+    open_other(pool, db, path); /* a file that is no warehouse has a better message */
+    pdb_fail(PROFDB_CONFLICT,
+             "%s is open to users who cannot read %s; give both the same readers with chmod or chgrp, and merge again",
+             pdb_warehouse_path(db), path);
+}
+
 int profdb_merge(profdb *db, const char *const *paths, const profdb_selection *selection,
                  const profdb_merge_options *given, profdb_result **result, profdb_error *error) {
     PDB_TRY(trap, error);
@@ -141,6 +152,8 @@ int profdb_merge(profdb *db, const char *const *paths, const profdb_selection *s
     filter.lenient = paths[1];
     if (paths[1] && filter.selection.profiles && *filter.selection.profiles)
         pdb_fail(PROFDB_USAGE, "each warehouse has its own profile ids, so --profile goes with only one");
+    for (const char *const *path = paths; db && *path; path++)
+        refuse_wider_access(trap.pool, db, *path);
     tally counts = {0};
     for (; *paths; paths++)
         counts = db ? merge_file(db, *paths, &filter, counts, options.dry_run) : count_file(*paths, &filter, counts);

@@ -76,6 +76,20 @@ def test_a_copy_is_open_only_to_those_who_can_read_all_its_sources(loaded):
     assert access(loaded.folder / "neither.db")[0] == 0o600
 
 
+@needs_group
+@pytest.mark.parametrize("own, theirs, same_group, status", [
+    (0o644, 0o600, True, 1), (0o644, 0o640, True, 1), (0o640, 0o600, True, 1), (0o640, 0o640, False, 1),
+    (0o660, 0o640, True, 0), (0o600, 0o640, False, 0), (0o664, 0o444, False, 0)])
+def test_merge_opens_no_profile_to_new_readers(loaded, own, theirs, same_group, status):
+    other = Warehouse(loaded.folder, "other.db")
+    other.ingest("main 2\n")
+    set_access(loaded.path, own, GROUPS[0])
+    set_access(other.path, theirs, GROUPS[0] if same_group else os.getegid())
+    assert ("cannot read other.db" in loaded.run("merge", "other.db", status=status).err) == status
+    assert loaded.sql("SELECT count(*) FROM profiles") == [(2 - status,)]
+    assert access(loaded.path) == (own, GROUPS[0])
+
+
 def test_an_access_control_lists_mask_is_not_given_to_the_group(loaded):
     owner, named_user, group, mask, others = 1, 2, 4, 16, 32
     entries = [(owner, 6, -1), (named_user, 4, 12345), (group, 0, -1), (mask, 4, -1), (others, 0, -1)]
