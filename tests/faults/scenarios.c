@@ -175,6 +175,7 @@ const scenario scenarios[] = {
      false,
      {"--threads=2", "--time=2026-01-06", "fixtures/categories/go-mutex.pb.gz", "fixtures/cases/recursion.folded"}},
     {"ingest --replace", ingest, PROFDB_WRITE, false, {HEAP, "--replace", "--work=3", "fixtures/go/heap-1.pb.gz"}},
+    {"migration", report, PROFDB_WRITE, true, {"top", "--service=api"}, .start = "fixtures/formats/1.db.gz"},
     {"rules add", add_rule, PROFDB_WRITE},
     {"compact", compact, PROFDB_WRITE, .prepare = add_middle_snapshot},
     {"rm", remove_early, PROFDB_WRITE},

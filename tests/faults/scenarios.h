@@ -20,6 +20,7 @@ typedef struct scenario {
     bool with_opening;          /* faults also strike while the warehouse is opened and closed */
     const char *words[10];      /* what `run` takes */
     int (*prepare)(call *work); /* may change the warehouse with which it starts */
+    const char *start;          /* a gzipped warehouse to start with, in place of fill_warehouse's */
 } scenario;
 
 /* Ends with a NULL name. */

@@ -10,6 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+#include <zlib.h>
 
 #include <cmocka.h>
 
@@ -64,13 +65,25 @@ static void remove_warehouse(const char *where) {
     }
 }
 
+static void unpack_warehouse(const char *packed) {
+    gzFile from = gzopen(packed, "rb");
+    FILE *to = fopen(path, "wb");
+    assert_true(from && to);
+    char bytes[1 << 14];
+    for (int size; (size = gzread(from, bytes, sizeof bytes)) > 0;)
+        assert_true(append(to, bytes, (size_t)size));
+    assert_true(gzclose(from) == Z_OK && fclose(to) == 0);
+}
+
 static void start_over(const trial *test) {
     const scenario *scene = test->scene;
     remove_warehouse(output_path);
     if (scene->access == PROFDB_READ && access(path, F_OK) == 0)
         return;
     remove_warehouse(path);
-    if (scene->access == PROFDB_CREATE)
+    if (scene->start)
+        unpack_warehouse(scene->start);
+    if (scene->start || scene->access == PROFDB_CREATE)
         return;
     FILE *file = fopen(path, "wb");
     assert_true(file && append(file, test->pages_before.data, test->pages_before.size) && fclose(file) == 0);
@@ -198,7 +211,9 @@ static void make_warehouse(const char *where, bool other, int (*prepare)(call *)
 static void run_undisturbed(trial *test) {
     call work = {.words = test->scene->words};
     remove_warehouse(path);
-    if (test->scene->access != PROFDB_CREATE)
+    if (test->scene->start)
+        unpack_warehouse(test->scene->start);
+    else if (test->scene->access != PROFDB_CREATE)
         make_warehouse(path, false, test->scene->prepare);
     remove_warehouse(output_path);
     assert_int_equal(open_at(path, test->scene->access, &work), PROFDB_OK);
