@@ -1,11 +1,19 @@
 #include "query/levels.h"
 
+#include "query/conditions.h"
+
 #define STACK_LEVEL "@stack"
 #define STACK (-1)
 
 typedef struct copy {
     uint32_t base, node;
 } copy;
+
+struct pdb_cohorts {
+    size_t selections;
+    PDB_ARRAY(double) measures;     /* [cohort * selections + selection]: its profiles, duration or work */
+    PDB_ARRAY(pdb_indexes) members; /* by symbol: its cohorts in order; none unless it is a profile label's value */
+};
 
 typedef struct builder {
     pdb_pool *pool;
@@ -19,7 +27,9 @@ typedef struct builder {
     const char **extra_values;
     pdb_grouping *grouping;
     pdb_interner label_names;
-    pdb_indexes label_symbols, pending;
+    pdb_map label_symbols; /* by place and name */
+    pdb_cohorts *cohorts;
+    pdb_indexes pending, parts;
     copy *copies; /* by source node: its latest copy, which is enough since samples come in long runs of one group */
     size_t selection; /* the position of the one being scanned */
 } builder;
@@ -62,25 +72,37 @@ static void parse_levels(builder *build) {
     build->extra_values = PDB_NEW(build->pool, const char *, build->extra_positions.count + 1);
 }
 
-static uint32_t label_symbol(builder *build, pdb_slice name) {
-    uint32_t number = pdb_intern(&build->label_names, name.data, name.size);
-    if (number == build->label_symbols.count) {
-        pdb_symbols *symbols = build->tree->symbols;
-        PDB_PUSH(build->pool, build->label_symbols, (uint32_t)symbols->count);
+/* With cohorts, a name has a symbol for each place, since it stands for other profiles there. */
+static uint32_t label_symbol(builder *build, size_t level, uint32_t part, pdb_slice name) {
+    pdb_symbols *symbols = build->tree->symbols;
+    uint32_t place = build->cohorts ? (uint32_t)(part * build->levels.count + level) : 0;
+    uint64_t key = pdb_pair(place, pdb_intern(&build->label_names, name.data, name.size));
+    uint32_t symbol = pdb_map_add(&build->label_symbols, key, (uint32_t)symbols->count);
+    if (symbol == symbols->count)
         PDB_PUSH(build->source->pool, *symbols,
                  (pdb_symbol){pdb_strndup(build->source->pool, name.data, name.size), "", .is_label = true});
-    }
-    return build->label_symbols.items[number];
+    return symbol;
+}
+
+/* The symbols of a level's value, which a `;` divides. They last until the next call. */
+static const pdb_indexes *value_symbols(builder *build, const char *const *values, size_t level) {
+    pdb_indexes *found = &build->parts;
+    found->count = 0;
+    for (pdb_slice rest = pdb_slice_of(values[build->levels.items[level]]), name; pdb_slice_cut(&rest, ';', &name);)
+        if (name.size) {
+            uint32_t symbol = label_symbol(build, level, (uint32_t)found->count, name);
+            PDB_PUSH(build->pool, *found, symbol);
+        }
+    if (!found->count)
+        PDB_PUSH(build->pool, *found, label_symbol(build, level, 0, pdb_slice_of("(none)")));
+    return found;
 }
 
 static uint32_t add_labels(builder *build, uint32_t node, const char *const *values, size_t first, size_t end) {
     for (size_t level = first; level < end; level++) {
-        uint32_t above = node;
-        for (pdb_slice rest = pdb_slice_of(values[build->levels.items[level]]), name; pdb_slice_cut(&rest, ';', &name);)
-            if (name.size)
-                node = pdb_tree_child(build->tree, node, label_symbol(build, name));
-        if (node == above)
-            node = pdb_tree_child(build->tree, node, label_symbol(build, pdb_slice_of("(none)")));
+        const pdb_indexes *symbols = value_symbols(build, values, level);
+        PDB_EACH (symbol, *symbols)
+            node = pdb_tree_child(build->tree, node, *symbol);
     }
     return node;
 }
@@ -126,10 +148,78 @@ static void add_samples(void *context, const pdb_resolved_samples *samples) {
     }
 }
 
-/* A tree's parts must add up, so all share one divisor, and a service's node is less than its own mean or rate. */
+static bool is_averaged(const profdb_selection *selection) {
+    return !selection->all_instances && (selection->rate || selection->per_work || selection->aggregate == PROFDB_MEAN);
+}
+
+static void list_cohorts(pdb_pool *pool, builder *build, const pdb_merge *merge) {
+    pdb_cohorts *cohorts = build->cohorts;
+    pdb_indexes own_levels = {0};
+    for (uint32_t level = 0; level < build->levels.count; level++)
+        if (level != build->stack_level &&
+            !pdb_samples_have_label(merge->selections[0], build->keys.items[build->levels.items[level]]))
+            PDB_PUSH(build->pool, own_levels, level);
+    pdb_map numbers = {.pool = build->pool};
+    for (size_t at = 0; at < merge->selection_count; at++) {
+        const profdb_selection *selection = &merge->selections[at]->selection;
+        PDB_EACH (each, merge->selections[at]->measurements) {
+            uint32_t group = pdb_grouping_of_measurement(build->grouping, each), next = (uint32_t)numbers.used;
+            uint32_t cohort = pdb_map_add(&numbers, group, next + 1) - 1;
+            while (cohorts->measures.count < numbers.used * cohorts->selections)
+                PDB_PUSH(pool, cohorts->measures, 0);
+            if (each->multiplier && is_averaged(selection))
+                cohorts->measures.items[cohort * cohorts->selections + at] +=
+                    selection->per_work ? each->work : (double)(selection->rate ? each->duration_ns : each->weight);
+            for (size_t level = 0; cohort == next && level < own_levels.count; level++) {
+                const pdb_indexes *symbols =
+                    value_symbols(build, pdb_grouping_values(build->grouping, group), own_levels.items[level]);
+                while (cohorts->members.count < build->tree->symbols->count)
+                    PDB_PUSH(pool, cohorts->members, (pdb_indexes){0});
+                PDB_EACH (symbol, *symbols)
+                    PDB_PUSH(pool, cohorts->members.items[*symbol], cohort);
+            }
+        }
+    }
+}
+
+static pdb_indexes in_both(pdb_pool *pool, pdb_indexes a, pdb_indexes b) {
+    pdb_indexes both = {0};
+    size_t at = 0;
+    PDB_EACH (each, a) {
+        while (at < b.count && b.items[at] < *each)
+            at++;
+        if (at < b.count && b.items[at] == *each)
+            PDB_PUSH(pool, both, *each);
+    }
+    return both;
+}
+
+const double *pdb_levels_factors(pdb_pool *pool, const pdb_cohorts *cohorts, const pdb_view *view, size_t selection) {
+    double *factors = PDB_NEW(pool, double, view->nodes.count), whole = 0;
+    pdb_indexes *sets = PDB_NEW(pool, pdb_indexes, cohorts ? view->nodes.count : 1); /* an empty one is all cohorts */
+    for (size_t at = selection; cohorts && at < cohorts->measures.count; at += cohorts->selections)
+        whole += cohorts->measures.items[at];
+    for (size_t at = 0; at < view->nodes.count; at++) {
+        pdb_view_node node = view->nodes.items[at];
+        factors[at] = at ? factors[node.parent] : 1;
+        if (!at || !whole)
+            continue;
+        sets[at] = sets[node.parent];
+        if (node.symbol >= cohorts->members.count || !cohorts->members.items[node.symbol].count)
+            continue;
+        pdb_indexes own = cohorts->members.items[node.symbol];
+        sets[at] = sets[at].count ? in_both(pool, own, sets[at]) : own;
+        double measure = 0;
+        PDB_EACH (cohort, sets[at])
+            measure += cohorts->measures.items[*cohort * cohorts->selections + selection];
+        factors[at] = measure ? whole / measure : 1;
+    }
+    return factors;
+}
+
+/* A flame graph's boxes must add up, so all share one divisor, and a service's is less than its own mean or rate. */
 static void warn_of_shared_divisor(builder *build, pdb_resolved_selection *resolved) {
-    const profdb_selection *selection = &resolved->selection;
-    if (selection->all_instances || !(selection->rate || selection->per_work || selection->aggregate == PROFDB_MEAN))
+    if (!is_averaged(&resolved->selection))
         return;
     PDB_EACH (level, build->levels) {
         const char *first = NULL;
@@ -139,7 +229,7 @@ static void warn_of_shared_divisor(builder *build, pdb_resolved_selection *resol
             if (first && !pdb_same(first, value)) {
                 pdb_selection_warn(resolved, "diluted_mean",
                                    "each %.200s is averaged over all selected profiles, so it shows less than its own "
-                                   "mean or rate; --where or `profdb timeline --by` gives that",
+                                   "mean or rate; --where or `profdb tree --by` gives that",
                                    build->keys.items[*level]);
                 return;
             }
@@ -154,7 +244,8 @@ pdb_tree *pdb_levels_tree(pdb_pool *pool, const pdb_merge *merge, pdb_level_opti
                      .source = merge->tree,
                      .tree = merge->tree,
                      .options = options,
-                     .label_names = {.pool = scratch}};
+                     .label_names = {.pool = scratch},
+                     .label_symbols = {.pool = scratch}};
     parse_levels(&build);
     if (!is_plain(&build) || options.split) {
         size_t columns = options.split ? options.columns : merge->selection_count;
@@ -162,7 +253,14 @@ pdb_tree *pdb_levels_tree(pdb_pool *pool, const pdb_merge *merge, pdb_level_opti
                                       : pdb_tree_new(pool, merge->tree->symbols, columns);
         build.grouping = pdb_grouping_new(scratch, merge->selections, merge->selection_count,
                                           pdb_strings_list(scratch, &build.keys));
-        warn_of_shared_divisor(&build, merge->selections[0]);
+        if (!options.cohorts) {
+            warn_of_shared_divisor(&build, merge->selections[0]);
+        } else if (is_averaged(&merge->selections[0]->selection) ||
+                   is_averaged(&merge->selections[merge->selection_count - 1]->selection)) {
+            *options.cohorts = build.cohorts = PDB_NEW(pool, pdb_cohorts, 1);
+            build.cohorts->selections = merge->selection_count;
+            list_cohorts(pool, &build, merge);
+        }
         for (; build.selection < merge->selection_count; build.selection++)
             if (build.keys.count)
                 pdb_merge_scan(merge, merge->selections[build.selection], build.grouping, add_samples, &build);

@@ -85,6 +85,36 @@ static bool is_whole_run(pdb_resolved_selection *resolved, const pdb_measurement
     return verdict == NEVER_GROWS && !pdb_catalog_has_sibling(resolved->catalog, first);
 }
 
+static bool is_increase(const pdb_measurement *each) {
+    return each->series->temporality == PDB_CUMULATIVE && !each->is_period && each->duration_ns;
+}
+
+/* After a long gap in a series, the increase is mostly of the time before the window, and would outweigh the window's
+ * own increases. Such a profile is only the base of the next one. */
+static void mark_stale_increases(pdb_resolved_selection *resolved) {
+    enum { MAX_INTERVALS = 10 }; /* before the window; a few lost profiles explain far fewer */
+    pdb_interner services = {.pool = resolved->pool};
+    PDB_ARRAY(int64_t) longest = {0}; /* by service, of the increases within the window */
+    for (int pass = 0; pass < 2; pass++)
+        PDB_EACH (each, resolved->measurements) {
+            if (!is_increase(each))
+                continue;
+            uint32_t at = pdb_intern(&services, &each->series->service->id, sizeof(int64_t));
+            if (at == longest.count)
+                PDB_PUSH(resolved->pool, longest, 0);
+            int64_t *usual_ns = &longest.items[at];
+            pdb_int128 outside_ns = resolved->from_ns - ((pdb_int128)each->time_ns - each->duration_ns);
+            if (outside_ns <= 0 && each->duration_ns > *usual_ns)
+                *usual_ns = each->duration_ns;
+            if (pass && *usual_ns && outside_ns / MAX_INTERVALS > *usual_ns && outside_ns * 2 > each->duration_ns) {
+                each->unmeasured = true;
+                pdb_selection_warn(resolved, "baseline",
+                                   "a profile served only as a baseline, since the one before it lies long before the "
+                                   "window");
+            }
+        }
+}
+
 static pdb_measurements leave_out_baselines(pdb_resolved_selection *resolved, unsigned flags) {
     const profdb_selection *selection = &resolved->selection;
     pdb_measurements baselines = {0};
@@ -92,6 +122,8 @@ static pdb_measurements leave_out_baselines(pdb_resolved_selection *resolved, un
                     !(flags & PDB_RESOLVE_HISTORY);
     if ((is_total && !selection->from) || (selection->profiles && *selection->profiles))
         return baselines;
+    if (selection->from)
+        mark_stale_increases(resolved);
     /* Beside increases, even a whole run would outweigh the window, and make its rate unknown. */
     bool any_increase = false;
     PDB_EACH (measurement, resolved->measurements)

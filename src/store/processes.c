@@ -67,10 +67,14 @@ static bool covers(profdb *db, const snapshot *later, const snapshot *earlier) {
     return later->total >= earlier->total && !compare_stacks(db, "SELECT 1" STACKS("<") " LIMIT 1", earlier, later);
 }
 
+static int64_t in_common(profdb *db, const snapshot *a, const snapshot *b) {
+    return compare_stacks(db, "SELECT total(old.value)" STACKS("="), a, b);
+}
+
 /* How much of the earlier snapshot is just the same in the later one; -1 unless that covers it. Snapshots can cover
  * each other by chance, but one process's also keep some stacks as they are, such as those of its start-up. */
 static int64_t unchanged(profdb *db, const snapshot *later, const snapshot *earlier) {
-    return covers(db, later, earlier) ? compare_stacks(db, "SELECT total(old.value)" STACKS("="), earlier, later) : -1;
+    return covers(db, later, earlier) ? in_common(db, earlier, later) : -1;
 }
 
 static bool continues(profdb *db, const snapshot *later, const snapshot *earlier) {
@@ -153,7 +157,8 @@ bool pdb_catalog_is_mixed(pdb_catalog *catalog, const pdb_series *series, int64_
 
 /* ---- Telling its processes apart ---- */
 
-/* Whether each snapshot has one best process to follow, or none, and at least two processes take turns. */
+/* Whether each snapshot has one best process to follow, or none, most are of processes with enough rounds, and at
+ * least two of those take turns. */
 static bool falls_into_processes(profdb *db, snapshots all) {
     struct {
         const snapshot *first, *last;
@@ -177,16 +182,23 @@ static bool falls_into_processes(profdb *db, snapshots all) {
         chains[own].last = each;
         chains[own].count++;
     }
-    const snapshot *reached = NULL;
+    const snapshot *reached = NULL, *origin = NULL;
+    bool take_turns = false;
+    size_t explained = 0;
     for (size_t at = 0; at < count; at++) {
+        const snapshot *first = chains[at].first, *last = chains[at].last;
+        explained += chains[at].count < MIN_ROUNDS ? 0 : chains[at].count;
         /* Counters that stand still may as well be the same moment of runs that repeat each other. */
-        if (chains[at].count < MIN_ROUNDS || chains[at].last->total == chains[at].first->total)
+        if (chains[at].count < MIN_ROUNDS || last->total == first->total)
             continue;
-        if (reached && chains[at].first < reached)
-            return true;
-        reached = chains[at].last;
+        /* Runs of one program fall into chains by chance, but then have as much in common across them as within. */
+        if (reached && first < reached) {
+            int64_t across = in_common(db, origin, last);
+            take_turns |= in_common(db, first, last) > across && in_common(db, origin, reached) > across;
+        }
+        origin = first, reached = last;
     }
-    return false;
+    return take_turns && explained * 3 > all.count * 2;
 }
 
 /* Whether the snapshot is linked to one that is not its neighbour. That is quick to find out, and rare. */

@@ -114,8 +114,11 @@ class Answer:
             self.series[profile.series].append(profile)
         everything = [self.counted(each, at) for each in self.series.values() for at in range(len(each))]
         self.profiles = sorted(filter(self.picks, everything), key=lambda each: each.time)
+        self.stale = []
         is_total = not (history or selection.rate or selection.per_work or selection.all_instances)
         if not selection.profiles and not (is_total and self.aggregate == "sum" and selection.since is None):
+            self.stale = list(filter(self.is_stale, self.profiles))
+            self.profiles = [each for each in self.profiles if each not in self.stale]
             increases = [each for each in everything if each.kind == "increase"]
             growing = {each.service for each in increases if any(by_stack(each.samples).values())}
             measured = any(each.kind in ("increase", selection.rate and "restart") for each in self.profiles)
@@ -124,6 +127,16 @@ class Answer:
                 for each in self.profiles
                 if each.kind != "first" or not (measured or each.service in growing or self.series[each.series][1:])
             ]
+
+    def is_stale(self, profile):
+        """Whether its increase is mostly of a time long before the window."""
+        since = self.selection.since
+        if not self.cumulative or since is None or not profile.duration:
+            return False
+        outside = since - (profile.time - profile.duration)
+        own = [each for each in self.profiles if each.service == profile.service and each.duration]
+        within = [each.duration for each in own if each.time - each.duration >= since]
+        return bool(within) and outside > max(10 * max(within), profile.duration / 2)
 
     def has_labels(self, profile):
         conditions = [each for each in self.selection.where if each[0] not in SAMPLE_KEYS]
@@ -148,7 +161,7 @@ class Answer:
         """For each series that has the labels, the rounds in which it ran. Counters show that it ran in between."""
         chosen = {key: each for key, each in self.series.items() if self.has_labels(each[0])}
         repeated = {service for (service, _), each in chosen.items() if each[1:]}
-        if self.selection.profiles or repeated != {service for service, _ in chosen}:
+        if self.selection.profiles or self.stale or repeated != {service for service, _ in chosen}:
             raise Unclear
         gaps = [(a.time, b.time) for each in chosen.values() for a, b in zip(each, each[1:])]
         if self.cumulative and any(a < (self.selection.until or 0) <= b for a, b in gaps if b - a > ROUND):
@@ -309,6 +322,30 @@ def tree(samples, granularity="function", by=("@stack",), invert=False, function
             for depth in range(len(levels) + 1):
                 nodes[levels[:depth]][1] += sample.value
     return dict(nodes)
+
+
+def tree_by_labels(answer, by):
+    """With a mean or a rate, each node is divided by the profiles that have the labels on its path."""
+    selection, nodes = answer.selection, tree(answer.samples(), by=by)
+    if selection.all_instances or not (answer.aggregate == "mean" or selection.rate or selection.per_work):
+        return nodes
+    cohorts = {}
+    for sample in answer.samples():
+        path, labels = (), ()
+        for key in by:
+            labels += () if key in {"@stack", *SAMPLE_KEYS} else ((key, sample.labels[key]),)
+            for name in route(sample, "function", [key], False, None):
+                path += (name,)
+                cohorts[path] = labels
+
+    def factor(labels):
+        def belongs(profile):
+            return set(labels) <= {*profile.labels.items(), ("service", profile.service)}
+
+        return max(answer.weights(answer.profiles, belongs).values()) / max(answer.weights(answer.profiles).values())
+
+    factors = {labels: factor(labels) for labels in set(cohorts.values())}
+    return {path: [value * factors[cohorts[path]] for value in sums] if path else sums for path, sums in nodes.items()}
 
 
 def pruned(nodes, fraction):

@@ -17,7 +17,15 @@ static const profdb_column columns[] = {
     {0},
 };
 
-static void add_nodes(profdb_result *result, const pdb_merge *merge, const pdb_view *view, const char *root_name) {
+static pdb_cell value_of(const pdb_resolved_selection *resolved, pdb_int128 sum, double factor) {
+    pdb_cell value = pdb_selection_value(resolved, 0, sum);
+    return factor == 1 ? value : pdb_real(pdb_cell_real(value) * factor);
+}
+
+static void add_nodes(profdb_result *result, const pdb_merge *merge, const pdb_view *view, const pdb_cohorts *cohorts,
+                      const char *root_name) {
+    const double *factors = pdb_levels_factors(merge->pool, cohorts, view, 0);
+    const double *heights = view->columns > 1 ? pdb_levels_factors(merge->pool, cohorts, view, 1) : NULL;
     const pdb_resolved_selection *resolved = merge->selections[0];
     bool by_line = resolved->selection.granularity == PROFDB_BY_LINE;
     for (size_t at = 0; at < view->nodes.count; at++) {
@@ -27,9 +35,9 @@ static void add_nodes(profdb_result *result, const pdb_merge *merge, const pdb_v
         PDB_ROW(result, pdb_integer((int64_t)at), at ? pdb_integer(node.parent) : PDB_NULL, pdb_integer(node.depth),
                 pdb_text(!at && root_name ? root_name : symbol->name),
                 by_line ? pdb_text_if_any(symbol->file) : PDB_NULL, pdb_integer_if_any(symbol->line),
-                pdb_selection_value(resolved, 0, view->self.items[at * view->columns]),
-                pdb_selection_value(resolved, 0, total[0]), pdb_share(total[0], view->total.items[0]),
-                view->columns > 1 && total[1] ? pdb_selection_value(merge->selections[1], 0, total[1]) : PDB_NULL);
+                value_of(resolved, view->self.items[at * view->columns], factors[at]),
+                value_of(resolved, total[0], factors[at]), pdb_share(total[0], view->total.items[0]),
+                heights && total[1] ? value_of(merge->selections[1], total[1], heights[at]) : PDB_NULL);
     }
 }
 
@@ -49,7 +57,8 @@ int profdb_tree(profdb *db, const profdb_selection *selection, const profdb_tree
     }
     pdb_merge *merge = pdb_merge_new(trap.pool, selections, options.height ? 2 : 1, 0);
     const char *function = options.function ? pdb_merge_function(merge, options.function) : NULL;
-    pdb_tree *tree = pdb_levels_tree(trap.pool, merge, (pdb_level_options){.by = options.by});
+    pdb_cohorts *cohorts = NULL;
+    pdb_tree *tree = pdb_levels_tree(trap.pool, merge, (pdb_level_options){.by = options.by, .cohorts = &cohorts});
     pdb_view *view = pdb_tree_view(
         trap.pool, tree,
         (pdb_view_options){.invert = options.invert, .function = function, .min_fraction = options.min_fraction});
@@ -61,7 +70,7 @@ int profdb_tree(profdb *db, const profdb_selection *selection, const profdb_tree
     pdb_result_set(made, "inverted", pdb_boolean(options.invert));
     pdb_result_set(made, "min_fraction", pdb_real(options.min_fraction));
     pdb_result_set(made, "pruned", pdb_integer((int64_t)view->pruned));
-    add_nodes(made, merge, view, function);
+    add_nodes(made, merge, view, cohorts, function);
     *result = pdb_result_release(made);
     return pdb_trap_leave(&trap);
 }

@@ -137,3 +137,29 @@ def test_separate_runs_with_the_same_labels_each_count_whole(warehouse):
     warehouse.run(*INGEST, "in")
     stored = warehouse.sql("SELECT sum(total) FROM profile_totals WHERE metric LIKE '%alloc_space%'")[0][0]
     assert warehouse.json("top", "-m", "alloc_space")["total"] == stored
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_runs_that_differ_by_noise_are_not_split_into_processes(warehouse, seed):
+    rng = random.Random(seed)
+    for run in range(20):
+        noisy = {f"work{at}": round(rng.gauss(100, 3)) * MIB for at in range(1 + seed % 2)}
+        write(warehouse, "in", 3600 * run, {"init": 4 * MIB, **noisy})
+    warehouse.run(*INGEST, "in")
+    assert "inferred_process" not in warehouse.run("ls", "--profiles", "--format=json").out
+    warehouse.run(*ALLOCATED, status=1)
+
+
+@pytest.mark.parametrize("restarted", [False, True])
+def test_an_increase_from_long_before_the_window_is_only_a_baseline(warehouse, restarted):
+    back = 80000
+    for second in 0, 60:
+        write(warehouse, "in", second, {"work": second, "init": 1 + restarted})
+    for second in 0, 60, 120:
+        write(warehouse, "in", back + second, {"work": 10**6 + 10 * second, "init": 1})
+    warehouse.run(*INGEST, "in")
+    window = ["top", "-m", "alloc_space", f"--from={START + back - 30}"]
+    assert warehouse.json(*window)["total"] == 1200
+    for flags in ["--rate"], ["--rate", "--all-instances"]:
+        assert warehouse.json(*window, *flags)["total"] == 10
+    assert warehouse.json(*ALLOCATED)["total"] == 10**6 + 1200 + 61 * restarted

@@ -129,7 +129,7 @@ def test_tree_by_labels(history):
         keys = sorted(key for key in keys if all(key in sample.labels for sample in samples))
         by = rng.sample([*keys, "@stack"], rng.randint(1, len(keys) + 1))
         got = ask(history, "tree", answer, "--by", ",".join(by))
-        check(flatten(got["root"], "function"), oracle.tree(samples, by=by), answer)
+        check(flatten(got["root"], "function"), oracle.tree_by_labels(answer, by), answer)
 
 
 def test_pruned_tree(history):

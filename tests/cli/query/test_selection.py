@@ -55,12 +55,26 @@ def test_compaction_keeps_the_times_of_the_first_and_the_last_profile(deployed):
     assert times() == before == ("2026-01-05T00:00:00Z", "2026-01-05T03:00:00Z", "2026-01-05T01:00:00Z")
 
 
-def test_a_tree_says_when_its_levels_are_parts_of_one_average(deployed):
-    result = deployed.json("tree", "--by", "service", "--rate")
-    assert [child["t"] for child in result["root"]["c"]] == [20 / 50, 1 / 50]
-    assert "each service is averaged over all selected profiles" in result["warnings"][0]
-    for flags in ["--by service", "--by service --rate --all-instances", "--by service --rate -s api", "--rate"]:
-        assert warnings(deployed, f"tree {flags}") == ""
+@pytest.mark.parametrize("flags", ["--rate", "--aggregate=mean"])
+@pytest.mark.parametrize("by", ["service", "service,version,@stack", "@stack,version,service"])
+def test_each_node_of_a_tree_has_the_mean_of_its_own_profiles(deployed, by, flags):
+    def check(node, keys, where):
+        assert node["t"] == pytest.approx(deployed.json("top", flags, *where)["total"]), where
+        for child in node.get("c", []):
+            if child["n"] in ("main", "f"):
+                check(child, keys, where)
+            else:
+                check(child, keys[1:], [*where, f"--where={keys[0]}={child['n'].replace('(none)', '')}"])
+
+    result = deployed.json("tree", "--by", by, flags)
+    assert result["root"]["c"] and not result["warnings"]
+    check(result["root"], [key for key in by.split(",") if key != "@stack"], [])
+
+
+def test_a_flame_graph_says_when_its_levels_are_parts_of_one_average(deployed):
+    flame = ["flame", "--by=service,@stack", "--rate", "-o", "out.svg"]
+    assert "each service is averaged over all selected profiles" in deployed.run(*flame).err
+    assert "averaged" not in deployed.run(*flame, "--all-instances").err
 
 
 def test_a_function_needs_the_stack_among_the_levels(deployed):
