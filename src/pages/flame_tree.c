@@ -8,6 +8,7 @@
 #include <math.h>
 
 #define LABEL_PREFIX "label:"
+#define SPAN_COUNT "span:count:count"
 #define SPAN_DURATION "span_duration_ns"
 
 typedef struct builder {
@@ -49,14 +50,24 @@ static void add_widths(builder *build, profdb *db, const profdb_selection *selec
     flame->base = add_measure(build, sides[PDB_BASE]);
 }
 
+/* Any profile can be given the type `span`, but only those from traces count their spans. */
+static bool has_span_counts(const pdb_resolved_selection *resolved) {
+    PDB_EACH (pair, *pdb_catalog_service_metrics(resolved->catalog))
+        if (pdb_same(pair->metric->name, SPAN_COUNT))
+            PDB_EACH (each, resolved->measurements)
+                if (each->series->service == pair->service)
+                    return true;
+    return false;
+}
+
 static void add_other_metrics(builder *build, profdb *db, const profdb_selection *given) {
     pdb_flame *flame = build->flame;
     PDB_OPTIONS(profdb_selection, asked, given);
     profdb_selection selection = flame->width.resolved->selection;
     selection.size = sizeof selection;
-    if (is_of_spans(flame->width.resolved)) {
+    if (is_of_spans(flame->width.resolved) && has_span_counts(flame->width.resolved)) {
         profdb_selection counting = selection;
-        counting.metric = "span:count:count";
+        counting.metric = SPAN_COUNT;
         counting.rate = counting.per_work = false;
         pdb_resolved_selection *resolved = pdb_resolve_selection(flame->pool, db, &counting, 0);
         if (pdb_samples_have_label(resolved, SPAN_DURATION)) {

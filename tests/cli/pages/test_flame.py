@@ -260,3 +260,8 @@ def test_charts_colour_the_categories_as_flame_graphs_do(warehouse):
     colors = warehouse.json("flame")["splits"][0]["colors"]
     listed = re.search(r"CATEGORY_COLORS = \[(.*?)\]", (ROOT / "src/web/chart.js").read_text(), re.S)[1]
     assert colors == (re.findall(r"#\w+", listed) * 2)[:13]
+
+
+def test_a_profile_of_the_type_span_needs_no_count_of_spans(warehouse):
+    warehouse.ingest("request;query 3\n", "--type=span")
+    assert "query" in warehouse.run("flame", "--format=svg", "-o", "-").out
