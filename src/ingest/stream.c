@@ -1,7 +1,7 @@
 /* Following a stream: each chunk's whole records become profiles, in one commit. */
 #include "ingest/follow.h"
 
-#include "base/future.h"
+#include "base/clock.h"
 #include "ingest/coverage.h"
 #include "ingest/interval_writer.h"
 #include "ingest/stream_reader.h"
@@ -194,11 +194,6 @@ static bool store_batch(stream *self, const pdb_chunk *chunk, pdb_text_batch bat
     bool clocked = pdb_has_clocked_profiles(recording), any = clocked || recording->stacks.count > 1;
     PDB_EACH (profile, recording->profiles)
         any |= (*profile)->columns.count > 0;
-    PDB_EACH (profile, recording->profiles)
-        if ((*profile)->clocked && recording->clock_is_epoch && !self->run->ingest.time)
-            pdb_refuse_future(
-                (*profile)->last_clock,
-                PDB_REWORD("correct the clock that it came from, or give the stream's start with --time"));
     if (any)
         share_metrics(self, recording);
     /* The idle time goes in before the position in the file moves, so that a crash between them loses nothing. */

@@ -1,5 +1,6 @@
 #include "read/reader.h"
 
+#include "base/future.h"
 #include "base/units.h"
 #include "read/json/cursor.h"
 
@@ -145,6 +146,14 @@ void pdb_reading_bad_line(pdb_reading *reading, pdb_slice line, const char *caus
     if (!reading->first_bad_line)
         reading->first_bad_line = pdb_format(reading->scratch, "line %lld: %s: '%.*s'", (long long)reading->input->line,
                                              cause, PDB_SHOW(line));
+}
+
+bool pdb_reading_skips_future(pdb_reading *reading, pdb_slice line, int64_t clock_ns) {
+    if (!reading->followed || reading->options->time || !reading->recording->clock_is_epoch ||
+        clock_ns <= pdb_latest_credible_ns())
+        return false;
+    pdb_reading_bad_line(reading, line, PDB_REWORD("its time lies in the future (correct its clock, or give --time)"));
+    return true;
 }
 
 void pdb_warn_of_bad_lines(pdb_reading *reading, int64_t count) {

@@ -305,6 +305,8 @@ void pdb_event_log_add(pdb_event_log *log, pdb_slice line) {
         pdb_reading_bad_line(reading, line, cause);
         return;
     }
+    if (timed && pdb_reading_skips_future(reading, line, time_ns))
+        return;
     pending_value value = {.line = reading->input->line};
     value.profile = timed ? pdb_recording_profile_at(reading->recording, 0, 0, time_ns)
                           : pdb_recording_profile(reading->recording, 0, 0);

@@ -26,6 +26,7 @@ typedef struct open_sample {
     bool open;
     bool chained;     /* it has frames on lines of their own */
     bool unconfirmed; /* its header may be any text, unless frames follow */
+    bool is_future;
     bool timed;
     pdb_perf_anchor anchor;
     int64_t time_ns, period;
@@ -185,7 +186,7 @@ static void close_sample(perf_reader *reader) {
         return;
     if (sample->unconfirmed && !reader->frames.chain.count) {
         reject_unconfirmed_line(reader);
-    } else {
+    } else if (!sample->is_future) {
         pdb_profile *profile = sample->timed ? pdb_recording_profile_at(reader->recording, 0, 0, sample->time_ns)
                                              : untimed_profile(reader->recording);
         pdb_stack_index stack = call_chain(reader, sample->callers, reader->frames.chain.count, 0);
@@ -216,6 +217,7 @@ static void open_sample_at(perf_reader *reader, const pdb_perf_header *header, p
     sample->labels = task_labels(reader, header);
     if (!reader->recording->profiles.count && sample->timed)
         reader->recording->clock_is_epoch = pdb_time_is_plausible(sample->time_ns);
+    sample->is_future = sample->timed && pdb_reading_skips_future(reader->reading, line, sample->time_ns);
     /* Any text could pass for a header that has no time, so frames must confirm it. */
     sample->unconfirmed = header->anchor == PDB_PERF_BARE || (header->anchor == PDB_PERF_EVENT && !reader->has_samples);
     if (sample->unconfirmed) {

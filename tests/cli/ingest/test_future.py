@@ -38,6 +38,18 @@ def test_a_stream_from_the_future_is_refused(warehouse):
     assert warehouse.json("top")["total"] == 1
 
 
+@pytest.mark.parametrize("record, flags", [
+    ('{{"time": {}, "op": "read"}}\n', ["--frames=op", "--time-field=time"]),
+    ("app 1 [000] {}.000000: 1 cycles:\n\t4005d0 read+0x10 (/bin/app)\n\n", []),
+], ids=["events", "perf"])
+@pytest.mark.parametrize("place", [0, 1, 2])
+def test_a_stream_outlasts_one_record_from_the_future(warehouse, record, flags, place):
+    times = [int(time.time()) - 2, int(time.time()) - 1]
+    times.insert(place, times[0] + YEAR)
+    assert "in the future" in warehouse.ingest("".join(map(record.format, times)), "--follow", *flags).err
+    assert warehouse.json("top", "--to=now")["total"] == warehouse.json("top")["total"] == 2
+
+
 @pytest.mark.threads
 def test_a_push_from_the_future_is_refused(warehouse):
     later = int(time.time()) + YEAR
