@@ -87,8 +87,8 @@ static void take_location(pdb_pool *pool, const pdb_regex *match, pdb_raw_functi
             function->symbol = copy_of(pool, value);
         else if (pdb_same(key, "anonymous"))
             function->symbol = PDB_ANONYMOUS;
-        else if (pdb_same(key, "file") && !*function->file)
-            function->file = copy_of(pool, value);
+        else if ((pdb_same(key, "file") || pdb_same(key, "script")) && !*function->file)
+            function->file = copy_of(pool, value), function->unqualified |= pdb_same(key, "script");
         else if (pdb_same(key, "line"))
             set_if_unknown(&function->line, value);
         else if (pdb_same(key, "start"))
@@ -103,6 +103,11 @@ static const char *module_symbol(pdb_pool *pool, const char *module) {
     return !*name ? "<unknown>" : *name == '[' ? name : pdb_format(pool, "[%s]", name);
 }
 
+static bool is_anonymous(const char *symbol) {
+    static const char *const spellings[] = {"", PDB_ANONYMOUS, "<anonymous>", "(anonymous function)", "(anon)", NULL};
+    return pdb_index_of(symbol, spellings) >= 0;
+}
+
 /* A reader that takes `file:12:7` for a file and a line has left the line in the file. */
 static void take_line_from_file(pdb_pool *pool, pdb_identity_rules *rules, pdb_raw_function *function) {
     pdb_slice file = pdb_slice_of(function->file);
@@ -113,7 +118,9 @@ static void take_line_from_file(pdb_pool *pool, pdb_identity_rules *rules, pdb_r
         return;
     function->file = copy_of(pool, file);
     function->column = function->line;
-    function->start_line = function->start_line ? line : 0;
+    if (pdb_same(function->symbol, "anonymous"))
+        function->symbol = PDB_ANONYMOUS;
+    function->start_line = function->start_line || is_anonymous(function->symbol) ? line : 0;
     function->line = line;
 }
 
@@ -129,7 +136,7 @@ pdb_raw_function pdb_locate(pdb_pool *pool, pdb_identity_rules *rules, pdb_raw_f
         take_location(pool, rule->compiled_find, &frame);
     frame.unqualified = frame.unqualified || pdb_same(frame.symbol, "<module>") ||
                         pdb_identity_match(rules, PDB_ID_SCRIPT, PDB_ID_SCRIPT, frame.file);
-    if (!*frame.symbol || pdb_same(frame.symbol, PDB_ANONYMOUS) || pdb_same(frame.symbol, "<anonymous>")) {
+    if (is_anonymous(frame.symbol)) {
         frame.symbol = PDB_ANONYMOUS;
         frame.unqualified = true;
     } else {

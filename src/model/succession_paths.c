@@ -84,6 +84,15 @@ static bool differ_by_generated_part(const char *a, const char *b, bool only_wit
     return (!only_within || (start && end)) && (has_generated_part(a, start, end) || has_generated_part(b, start, end));
 }
 
+/* Whether a rule has put a star just where `name` has a word that it did not recognise, such as a hash without letters.
+ */
+static bool fills_star(const char *starred, const char *name) {
+    size_t start, end;
+    shared_ends(starred, name, &start, &end);
+    return starred[start] == '*' && start + 1 + end == strlen(starred) &&
+           (start || has_generated_part(name, start, end));
+}
+
 /* People name files, so only a generated word between the same stem and ending can change. */
 static bool may_be_one_file(const char *a, const char *b) {
     return differ_by_generated_part(a, b, true);
@@ -162,6 +171,16 @@ static int compare_debuts(const void *left, const void *right, void *context) {
     return a->profile != b->profile ? PDB_ORDER(a->profile, b->profile) : PDB_ORDER(a->of, b->of);
 }
 
+/* A starred name stands for many builds, so it returns after one whose name the rule has missed. */
+static bool is_interlude(const pdb_evidence *evidence, const child *starred, const child *other, uint32_t arrival) {
+    size_t at = 0;
+    for (uint32_t first;
+         fills_star(starred->name, other->name) && pdb_next_debut(evidence, starred->profiles, &at, &first);)
+        if (evidence->moments[first].service_start == evidence->moments[arrival].service_start)
+            return true;
+    return false;
+}
+
 /* Each newcomer joins the family of the most similar child that gave way to it. */
 static void form_families(const pdb_evidence *evidence, pdb_pool *pool, child *children, size_t count) {
     PDB_ARRAY(debut) debuts = {0};
@@ -182,7 +201,8 @@ static void form_families(const pdb_evidence *evidence, pdb_pool *pool, child *c
             active.items[kept++] = earlier;
             if (earlier->is_folder != later->is_folder || head_of(earlier) == head_of(later) ||
                 (!later->is_folder && !may_be_one_file(earlier->name, later->name)) ||
-                !pdb_gives_way(evidence, earlier->profiles, later->profiles, newcomer->profile) ||
+                !(pdb_gives_way(evidence, earlier->profiles, later->profiles, newcomer->profile) ||
+                  is_interlude(evidence, earlier, later, newcomer->profile)) ||
                 pdb_share_a_profile(head_of(earlier)->family_profiles, head_of(later)->family_profiles))
                 continue;
             size_t shared = likeness(evidence, earlier, later);

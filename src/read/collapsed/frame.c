@@ -52,13 +52,21 @@ typedef struct source {
     int64_t line;
 } source;
 
-/* `function (file:12)` or `function (file)` */
+static bool closes_a_bracket_first(pdb_slice text) {
+    const char *close = memchr(text.data, ')', text.size);
+    return close && !memchr(text.data, '(', (size_t)(close - text.data));
+}
+
+/* `function (file:12)` or `function (file)`, and not `thread (7): a.b (run)` or the copy `function (.cold)` */
 static bool as_py_spy(pdb_slice text, source *found) {
     const char *open = pdb_slice_ends(text, ")") ? memmem(text.data, text.size, " (", 2) : NULL;
     if (!open)
         return false;
     *found = (source){pdb_slice_between(text.data, open), pdb_slice_between(open + 2, text.data + text.size - 1)};
     bool located = pdb_cut_line_number(&found->file, &found->line);
+    if (closes_a_bracket_first(found->file) ||
+        (!located && pdb_slice_starts(found->file, ".") && !has_any(found->file, "/\\")))
+        return false;
     return has_any(found->file, "./\\") || pdb_slice_starts(found->file, "<") ||
            (located && !pdb_is_digit(found->file.data[0]));
 }

@@ -78,6 +78,24 @@ def test_process_and_thread_frames_become_labels_only_where_they_belong(warehous
         ("", {"thread": "gc", "tid": "4"})]
 
 
+def test_brackets_that_hold_no_file(warehouse):
+    warehouse.ingest("thread (7): a.b (run);f(int) (.cold) 1\nThread (8) (.NET ThreadPool);f(int) 2\n")
+    assert warehouse.folded() == {"f(int)": 3}
+
+
+@pytest.mark.parametrize("name", ["(anonymous)", "<anonymous>", "(anonymous function)", "anonymous"])
+def test_anonymous_functions_differ_by_column_however_they_are_spelled(warehouse, name):
+    warehouse.ingest(f"{name} (a.js:3:1) 1\n{name} (a.js:3:90) 2\n")
+    assert warehouse.folded() == {"(anonymous) (a.js:3:1)": 1, "(anonymous) (a.js:3:90)": 2}
+
+
+@pytest.mark.parametrize("files", [("deployments/v1/a.py", "deployments/v2/a.py"), ("python2/a.py", "python3/a.py"),
+                                   ("releases/2fa/a.py", "releases/3ds/a.py"), ("a.vue?script", "a.vue?template")])
+def test_paths_that_people_may_have_named_stay_apart_in_one_profile(warehouse, files):
+    warehouse.ingest("".join(f"f (/app/{file}:1) 1\n" for file in files))
+    assert warehouse.folded() == {f"f (/app/{file})": 1 for file in files}
+
+
 def test_the_frames_of_event_logs_stay_frames(warehouse):
     warehouse.ingest("worker-1234;read 1\n")
     warehouse.run("ingest", "--frames", "who,what", warehouse.write("log.csv", "who,what\nworker-1234,read\n"))
@@ -161,6 +179,9 @@ SUCCESSIONS = {
          for name in ("ash", "elm")], ["/srv/bank-*/cart.py", "/srv/shop-*/cart.py"]),
     "files that people named": (["price (/srv/cart.py:1) 1\n", "price (/srv/order.py:1) 1\n"],
                                 ["/srv/cart.py", "/srv/order.py"]),
+    "a hash that no rule recognises, between two that one does": (
+        [f"price (/dist/index-{word}.js:1) 1\n" for word in ("XR2WSW52", "Diwrgtda", "GWEV4W4X")],
+        ["/dist/index-*.js"]),
     "a generated file name": (["price (/srv/app.k3x.js:1) 1\n", "price (/srv/app.p9q.js:1) 1\n"], ["/srv/app.*.js"]),
     "two bundles that only look like one": (
         ["price (/dist/index-XR2WSW52.js:1) 1\nprice (/dist/index-GWEV4W4X.js:1) 1\n"],
