@@ -40,8 +40,10 @@ void pdb_place_agent_delta(pdb_writer *writer, pdb_job *job) {
         !pdb_time_is_plausible(range.first) || !pdb_time_is_plausible(range.last) || range.last <= range.first)
         return;
     int64_t previous = pdb_previous_delta_end(writer, recording, metric, range.last);
-    /* After a flush, `from` is rounded down to a whole upload interval. */
-    bool rounded = range.first % PDB_SECOND == 0 && previous > range.first && previous < range.last;
+    /* After a flush, `from` is rounded down to a whole upload interval. Where all times are whole seconds, an
+     * overlap is another process's. */
+    bool is_fine = flushed || previous % PDB_SECOND || range.last % PDB_SECOND;
+    bool rounded = is_fine && range.first % PDB_SECOND == 0 && previous > range.first && previous < range.last;
     if (rounded || (previous && previous < range.first && pdb_same(metric->type, "heap") &&
                     skipped_pushes(writer, recording, previous, range)))
         range.first = previous;

@@ -84,6 +84,14 @@ def test_flushed_heap_deltas_follow_each_other(warehouse, server):
     assert times(warehouse) == [(0.5, 3.5), (4, 5), (9, 6.5), (15.5, 15)]
 
 
+def test_the_deltas_of_processes_with_the_same_labels_keep_their_times(warehouse, server):
+    starts = [15 * turn + 4 * process for turn in range(4) for process in range(3)]
+    for since in starts:
+        push_go_heap(server, since, since + 15, since + 15)
+    assert times(warehouse) == [(since, 15) for since in starts]
+    assert warehouse.json("top", "--metric", "inuse_space", "--aggregate=last")["total"] == 3 * 8
+
+
 def test_an_agents_rate_serves_a_jfr_file_with_no_settings(warehouse, server):
     for number, name in enumerate(["busy", "idle"]):
         content = (FIXTURES / f"jfr/no-settings/{name}.jfr.gz").read_bytes()
