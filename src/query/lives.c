@@ -5,6 +5,8 @@
 
 /* A series needs so many gaps between its profiles to have a schedule of its own. Others follow their service's. */
 enum { MIN_OWN_GAPS = 3 };
+/* It takes so many gaps to show that profiles come at random times. */
+enum { MIN_RANDOM_GAPS = 12 };
 /* Where no instance has two profiles, those within this time are taken for one round over all instances. */
 #define ROUND_NS PDB_HOUR
 
@@ -38,6 +40,10 @@ static schedule schedule_of(gap_list *gaps) {
     pdb_sort(gaps->items, gaps->count, sizeof *gaps->items, compare_gaps, NULL);
     size_t last = gaps->count - 1;
     pdb_int128 break_ns = regular_schedule(gaps->items[last * 3 / 4]).break_ns;
+    /* Where the collector picks instances at random, a twentieth of a life lies in gaps beyond that limit. */
+    if (last >= MIN_RANDOM_GAPS && gaps->items[last / 4] * 2 < gaps->items[last * 3 / 4] &&
+        gaps->items[last / 4] * 5 < gaps->items[last / 2] * 4)
+        break_ns *= 2;
     while (gaps->items[last] > break_ns)
         last--;
     return (schedule){.interval_ns = gaps->items[last / 2],

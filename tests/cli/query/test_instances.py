@@ -2,10 +2,12 @@
 
 import gzip
 import json
+import random
 
 import pytest
 from fleet import Fleet, Pod, replicas
 from histories import DAY, HOUR, START
+from pprof_writer import pprof
 from pytest import approx
 from support import FIXTURES, Warehouse
 
@@ -176,3 +178,13 @@ def test_a_warehouse_of_format_1_gets_the_true_numbers(warehouse):
     assert total(warehouse, "-s", "unlabelled", "-m", "alloc_space", "--rate") == 10
     assert total(warehouse, "-s", "line-directives", "-m", "alloc_space", "--from=0", "--focus=main.parse") == 2**21
     assert warehouse.json("check")["ok"]
+
+
+def test_pods_that_are_picked_at_random_do_not_come_and_go(warehouse):
+    rng = random.Random(1)
+    for minute in range(600):
+        content = pprof([("main", 10**9)], time_ns=(START + 60 * minute) * 10**9, duration_ns=10**10)
+        warehouse.write(f"in/p{rng.randrange(10)}/{minute}.pb", content)
+    warehouse.run("ingest", "--path-labels={pod}/*", "in")
+    window = [f"--from={START + 3600}", f"--to={START + 9 * 3600}"]
+    assert warehouse.json("top", "--rate", "--all-instances", *window)["total"] == pytest.approx(1, rel=0.005)
