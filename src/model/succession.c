@@ -62,7 +62,8 @@ bool pdb_gives_way(const pdb_evidence *evidence, pdb_indexes earlier, pdb_indexe
     size_t before = position_of(a, debut);
     if (!before || debut - a.items[before - 1] > PDB_MAX_HANDOVER_GAP || pdb_share_a_profile(earlier, later))
         return false;
-    /* A rolling deploy or a rollback switches between the two for a while. Two programs side by side always do. */
+    /* A rolling deploy or a rollback switches between the two for a while. Two programs side by side always do.
+     * Blue and green folders do too, but only as a new release starts. */
     pdb_indexes b = within_service(evidence, later, debut);
     size_t switches = 0, ties = 0, fewer = a.count < b.count ? a.count : b.count;
     uint32_t previous = a.items[before - 1];
@@ -70,7 +71,7 @@ bool pdb_gives_way(const pdb_evidence *evidence, pdb_indexes earlier, pdb_indexe
     for (size_t i = before, j = 0; i < a.count || j < b.count;) {
         bool takes_b = i == a.count || (j < b.count && b.items[j] < a.items[i]);
         uint32_t profile = takes_b ? b.items[j++] : a.items[i++];
-        switches += takes_b != in_b;
+        switches += takes_b != in_b && (!switches || !evidence->moments[profile].starts_release);
         ties += takes_b != in_b && evidence->moments[profile].moment == evidence->moments[previous].moment;
         in_b = takes_b;
         previous = profile;

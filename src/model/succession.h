@@ -9,6 +9,7 @@
 typedef struct pdb_moment {
     uint32_t service_start, service_end; /* the numbers of its service's profiles */
     uint32_t moment;
+    bool starts_release; /* it is the first of a version that the service then keeps for a while */
 } pdb_moment;
 
 /* A function that a file has had, by the hash of its stem. */

@@ -125,13 +125,18 @@ static pdb_moment *load_sightings(survey *self) {
         PDB_PUSH(self->pool, all, column_sighting(self, row, file_hashes));
     pdb_sort(all.items, all.count, sizeof(sighting), compare_sightings, NULL);
     pdb_moment *moments = PDB_NEW(self->pool, pdb_moment, all.count);
+    pdb_map versions = {.pool = self->pool};
     for (uint32_t at = 0, start = 0, end = 0; at < all.count; at++) {
         if (at == end)
             for (start = at; end < all.count && pdb_same(all.items[end].service, all.items[start].service);)
                 end++;
         bool simultaneous = at && !compare_moments(&all.items[at - 1], &all.items[at]);
-        moments[at] = (pdb_moment){
-            .service_start = start, .service_end = end, .moment = simultaneous ? moments[at - 1].moment : at};
+        int64_t version = all.items[at].version;
+        bool is_new = pdb_map_add(&versions, pdb_pair(start, (uint32_t)version), at + 1) == at + 1;
+        moments[at] = (pdb_moment){.service_start = start,
+                                   .service_end = end,
+                                   .moment = simultaneous ? moments[at - 1].moment : at,
+                                   .starts_release = is_new && at + 1 < end && all.items[at + 1].version == version};
         PDB_EACH (subject, all.items[at].subjects) {
             pdb_indexes *profiles = *subject % 2 ? &self->anonymous.items[*subject / 2].profiles
                                                  : &self->files.items[*subject / 2].profiles;

@@ -202,6 +202,13 @@ def test_at_the_same_time_only_another_version_is_a_successor(warehouse, version
     assert files_after(warehouse) == files
 
 
+@pytest.mark.parametrize("release, files", [([ASH, ASH, ELM, ELM], ONE), ([ASH, ELM, ASH, ELM], BOTH)])
+def test_folders_may_take_turns_only_from_release_to_release(warehouse, release, files):
+    for day, content in enumerate(release * 3):
+        load(warehouse, day, content, version=day // 2)
+    assert files_after(warehouse) == files
+
+
 def test_paths_in_different_services_are_no_succession(warehouse):
     load(warehouse, 1, ASH, service="a")
     load(warehouse, 2, ELM, service="b")
