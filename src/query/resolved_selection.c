@@ -94,15 +94,13 @@ static bool is_increase(const pdb_measurement *each) {
 static void mark_stale_increases(pdb_resolved_selection *resolved) {
     enum { MAX_INTERVALS = 10 }; /* before the window; a few lost profiles explain far fewer */
     pdb_interner services = {.pool = resolved->pool};
-    PDB_ARRAY(int64_t) longest = {0}; /* by service, of the increases within the window */
+    /* By service, of the increases within the window. */
+    int64_t *longest = PDB_NEW(resolved->pool, int64_t, pdb_catalog_service_metrics(resolved->catalog)->count);
     for (int pass = 0; pass < 2; pass++)
         PDB_EACH (each, resolved->measurements) {
             if (!is_increase(each))
                 continue;
-            uint32_t at = pdb_intern(&services, &each->series->service->id, sizeof(int64_t));
-            if (at == longest.count)
-                PDB_PUSH(resolved->pool, longest, 0);
-            int64_t *usual_ns = &longest.items[at];
+            int64_t *usual_ns = &longest[pdb_intern(&services, &each->series->service->id, sizeof(int64_t))];
             pdb_int128 outside_ns = resolved->from_ns - ((pdb_int128)each->time_ns - each->duration_ns);
             if (outside_ns <= 0 && each->duration_ns > *usual_ns)
                 *usual_ns = each->duration_ns;
