@@ -138,6 +138,29 @@ static void measure_sides(const closeup *near, pdb_change_point *placed) {
     }
 }
 
+/* A bin that holds the step mixes both levels, which waters the bins' ratio down. Its profiles tell them apart. */
+static double undiluted_ratio(const closeup *near, size_t point) {
+    const pdb_test *test = &near->change->fit.test;
+    double counts[2] = {0, 0}, references[2] = {0, 0};
+    for (size_t bin = test->window.first; bin < test->window.end; bin++) {
+        const pdb_bin *one = &near->history->bins.items[bin];
+        if (!(near->series.weights[bin] > 0))
+            continue;
+        if (point <= one->first || point >= one->end) {
+            counts[point <= one->first] += near->series.counts[bin];
+            references[point <= one->first] += near->series.references[bin];
+            continue;
+        }
+        for (size_t at = one->first; at < one->end; at++) {
+            counts[at >= point] += near->counts[at - near->first];
+            references[at >= point] += near->references[at - near->first];
+        }
+    }
+    double dilution = counts[1] / references[1] / (counts[0] / references[0]) / (near->costs[1] / near->costs[0]);
+    bool diluted = log(dilution) * test->effect > 0 && !pdb_is_new_or_gone(test->before, test->after);
+    return near->change->ratio * (diluted ? dilution : 1);
+}
+
 /* A spike within the latest bins raises their sums as a step does, but the last third of its profiles are back down.
  * Where each bin is one profile, the series has shown that already. */
 static bool is_over(const closeup *near, const pdb_change_point *placed) {
@@ -167,7 +190,8 @@ static pdb_change_point place_step(pdb_pool *pool, const pdb_change *change) {
     pdb_change_point placed = {.point = all->history->bins.items[test->window.split].first};
     find_start(pool, near, &placed);
     measure_sides(near, &placed);
-    placed.spike = is_over(near, &placed);
+    placed.ratio = undiluted_ratio(near, placed.point);
+    placed.spike = is_over(near, &placed) || (test->window.split == 1 && !placed.deploy);
     placed.too_recent = !placed.deploy && placed.point >= all->history->bins.items[all->bin_count - 1].first;
     return placed;
 }
@@ -178,6 +202,7 @@ static pdb_change_point place_growth(const pdb_change *change) {
     const pdb_candidates *all = change->model->candidates;
     const pdb_bin *bins = all->history->bins.items;
     pdb_change_point placed = {.earliest = bins[window.split - 1].first, .latest = bins[window.split].end - 1};
+    placed.ratio = change->ratio;
     placed.point = window.split > 1 ? bins[window.split].first : placed.earliest;
     size_t deploys = 0, deploy = 0;
     for (size_t point = placed.earliest; point <= placed.latest; point++) {

@@ -16,6 +16,7 @@ typedef struct pdb_change_point {
     bool deploy;
     bool too_recent; /* it may yet be a spike */
     bool spike;      /* seen profile by profile, it is over */
+    double ratio;    /* the cost after to that before, at equal load */
     pdb_evidence before, after;
 } pdb_change_point;
 

@@ -110,6 +110,25 @@ static void note_renames(pdb_comparison *compared, const pdb_candidates *all) {
     }
 }
 
+/* Whether any of the first `count` candidates that is large rose as much as a suspect, however unsure that is. */
+static bool any_large_rise(const pdb_test_model *model, size_t count) {
+    const pdb_candidates *all = model->candidates;
+    size_t split = all->history->fixed_split;
+    pdb_time_series series;
+    for (uint32_t candidate = 0; candidate < count; candidate++) {
+        const pdb_candidate *one = &all->list.items[candidate];
+        double share = one->mass / all->list.items[PDB_WHOLE].mass;
+        /* The odds of a function that is nearly everything are as noisy as those of a small one. */
+        if (candidate == PDB_WHOLE ? model->measure == PDB_BY_SHARE : fmin(share, 1 - share) < PDB_LARGE_SHARE)
+            continue;
+        pdb_time_series_load(&series, model, all->remaining, candidate, PDB_WHOLE);
+        if (pdb_time_series_cost(&series, split, all->bin_count) >=
+            PDB_SUSPECT_RATIO * pdb_time_series_cost(&series, 0, split))
+            return true;
+    }
+    return false;
+}
+
 static const char *find_obstacle(const pdb_candidates *all, const double *totals, double *exposures) {
     size_t split = all->history->fixed_split;
     if (all->had_negatives)
@@ -167,11 +186,13 @@ pdb_comparison pdb_compare(pdb_pool *pool, const pdb_merge *merge, const double 
     note_renames(&compared, all);
 
     bool too_few = fmin(whole_of(all, 0, split), whole_of(all, split, all->bin_count)) < PDB_MIN_SAMPLES / 2.0;
-    bool too_noisy = !pdb_verdict_note_power(&compared.verdict, &functions);
+    const char *too_noisy = pdb_verdict_note_power(&compared.verdict, &functions, options->min_change);
+    /* One run a side has no measured noise to hold against it, so it passes if the two runs agree. */
+    if (all->bin_count == 2 && !any_large_rise(&functions, all->list.count) && !any_large_rise(&shown, 1))
+        too_noisy = NULL;
     if (too_few && history->resolved->temporality == PDB_DELTA)
         *doubt = pdb_format(pool, "too little data: a comparison needs %d samples a side", PDB_MIN_SAMPLES / 2);
     else
-        *doubt =
-            too_noisy ? "the profiles are too few or differ too much to show even a large change" : all->renames.doubt;
+        *doubt = all->renames.doubt ? all->renames.doubt : too_noisy;
     return compared;
 }

@@ -67,16 +67,16 @@ static void tell_costs(pdb_pool *pool, pdb_finding *finding, const pdb_change *c
         finding->profiles[i] = side->profiles;
     }
     /* The load may differ between the sides, so the cheaper side's cost is worked out from the other's. */
-    finding->ratio = change->ratio;
-    if (change->ratio > 1)
-        finding->costs[0] = finding->costs[1] / change->ratio;
+    finding->ratio = placed->ratio;
+    if (placed->ratio > 1)
+        finding->costs[0] = finding->costs[1] / placed->ratio;
     else
-        finding->costs[1] = finding->costs[0] * change->ratio;
+        finding->costs[1] = finding->costs[0] * placed->ratio;
     finding->cost = finding->costs[1] - finding->costs[0];
     bool by_share = change->model->measure == PDB_BY_SHARE && !per_work;
     memcpy(finding->values, by_share ? finding->shares : finding->costs, sizeof finding->values);
     finding->size =
-        change->ratio > 1 ? finding->shares[1] * (1 - 1 / change->ratio) : finding->shares[0] * (1 - change->ratio);
+        placed->ratio > 1 ? finding->shares[1] * (1 - 1 / placed->ratio) : finding->shares[0] * (1 - placed->ratio);
 }
 
 pdb_finding pdb_finding_of(pdb_pool *pool, const pdb_setting *setting, const pdb_change *change,

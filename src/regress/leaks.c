@@ -221,7 +221,7 @@ static pdb_leak describe(const pdb_search *search, const pdb_test_model *model, 
         sum.onset == first->first && first->points.items[0].release > lives.items[0].points.items[0].release;
 
     leak.per_hour = sum.rise * all->sample_weight.size / sum.hours;
-    leak.change.ratio = placed->after.own / placed->after.profiles / (placed->before.own / placed->before.profiles);
+    placed->ratio = placed->after.own / placed->after.profiles / (placed->before.own / placed->before.profiles);
     leak.change.fit.test =
         (pdb_test){.window = window, .effect = sum.score, .error = sqrt(sum.variance), .p_value = p_value};
     pdb_blame blame = pdb_blame_new(search->pool, model, window, candidate);

@@ -210,6 +210,8 @@ pdb_sequence *pdb_sequence_new(pdb_pool *pool, const pdb_merge *merge, const pdb
     if (!order_by)
         pdb_sort(history->points.items, count, sizeof(pdb_point), release_order, NULL);
     add_bins(history, 0, PDB_MAX_BINS);
+    for (size_t point = PDB_MIN_BINS; history->bins.count > 1 && point < history->bins.items[1].end; point++)
+        history->early_deploy |= history->by_time && history->points.items[point].deploy;
     return history;
 }
 

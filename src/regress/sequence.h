@@ -29,6 +29,7 @@ typedef struct pdb_sequence {
     PDB_ARRAY(pdb_point) points;
     PDB_ARRAY(pdb_bin) bins;
     const char *version_label;
+    bool early_deploy;  /* within the first two bins, after enough profiles to compare with */
     size_t fixed_split; /* 0 unless it is a comparison */
     bool by_time;
     bool by_life;               /* the points are grouped by process, to look for leaks */

@@ -13,12 +13,17 @@ static const pdb_sequence *history_of(const pdb_time_series *series) {
     return series->model->candidates->history;
 }
 
+/* One bin alone is no level to compare with, unless it has many profiles and a deploy soon follows. */
+static size_t first_cut(const pdb_time_series *series) {
+    return history_of(series)->early_deploy ? 1 : 2;
+}
+
 void pdb_drop_spikes(pdb_time_series *series) {
     if (history_of(series)->fixed_split)
         return;
     double limit = pow(PDB_SPIKE, 2) * pdb_robust_dispersion(series);
     bool spike[PDB_MAX_BINS] = {false};
-    for (size_t bin = 0; bin + 1 < series->bins; bin++) {
+    for (size_t bin = first_cut(series) == 1; bin + 1 < series->bins; bin++) {
         size_t reach = bin >= 2 && bin + 2 < series->bins ? 2 : 1, count = 0;
         double near[5];
         for (size_t other = bin ? bin - reach : 0; other <= (bin ? bin : 1) + reach; other++)
@@ -63,7 +68,7 @@ static size_t best_cut(const segments *s, double *gain) {
     *gain = 0;
     for (size_t segment = 0; segment < s->count; segment++) {
         size_t first = s->cuts[segment], end = s->cuts[segment + 1];
-        for (size_t cut = first ? first + 1 : 2; cut < end; cut++) {
+        for (size_t cut = first ? first + 1 : first_cut(s->series); cut < end; cut++) {
             double left = s->weights[cut] - s->weights[first], right = s->weights[end] - s->weights[cut];
             double fall = pow(mean_of(s, cut, end) - mean_of(s, first, cut), 2) * left * right / (left + right);
             if (left > 0 && right > 0 && fall > *gain && history_of(s->series)->bins.items[cut].may_start) {

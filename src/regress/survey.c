@@ -14,7 +14,7 @@ typedef struct stream {
     int64_t vector_id;
     bool is_default;
     measurement_list measurements;
-    double silence; /* from silence_of */
+    double silence, absence; /* from silence_of: by its gaps as stored, and by those between its profiles */
 } stream;
 
 typedef PDB_ARRAY(stream) stream_list;
@@ -66,18 +66,25 @@ static int gap_order(const void *a, const void *b, void *context) {
     return PDB_ORDER(*(const int64_t *)a, *(const int64_t *)b);
 }
 
-static pdb_surveyed summary_of(pdb_pool *pool, const measurement_list *measurements) {
-    pdb_surveyed summary = {.first_ns = measurements->items[0]->time_ns, .detectable = NAN};
-    summary.last_ns = summary.first_ns;
+/* Few gaps are longer. With `per_profile`, the gap after a compacted period is shared among its profiles. */
+static double usual_gap(pdb_pool *pool, const measurement_list *measurements, bool per_profile) {
     pdb_ids gaps = {0};
-    PDB_EACH (measurement, *measurements) {
-        if ((*measurement)->time_ns > summary.last_ns)
-            PDB_PUSH(pool, gaps, (*measurement)->time_ns - summary.last_ns);
-        summary.last_ns = (*measurement)->time_ns;
-        summary.profiles += (*measurement)->weight;
+    for (size_t at = 1; at < measurements->count; at++) {
+        const pdb_measurement *previous = measurements->items[at - 1];
+        int64_t gap = measurements->items[at]->time_ns - previous->time_ns;
+        if (gap > 0)
+            PDB_PUSH(pool, gaps, per_profile && previous->weight > 1 ? gap / previous->weight : gap);
     }
     pdb_sort(gaps.items, gaps.count, sizeof(int64_t), gap_order, NULL);
-    summary.usual_gap_ns = gaps.count ? gaps.items[gaps.count * 19 / 20] : 0;
+    size_t usual = gaps.count * 19 / 20;
+    return gaps.count ? (double)gaps.items[usual] : 0;
+}
+
+static pdb_surveyed summary_of(const measurement_list *measurements) {
+    pdb_surveyed summary = {.first_ns = measurements->items[0]->time_ns, .detectable = NAN};
+    summary.last_ns = measurements->items[measurements->count - 1]->time_ns;
+    PDB_EACH (measurement, *measurements)
+        summary.profiles += (*measurement)->weight;
     return summary;
 }
 
@@ -143,9 +150,10 @@ static void search_history(pdb_survey *survey, const pdb_setting *setting, pdb_s
     if (!gauge && (history->has_work || history->has_seconds))
         pdb_search_with(&search, &whole);
     report_changes(survey, setting, &search);
-    summary->searched = pdb_verdict_note_power(&survey->verdict, &functions) || !sampled;
+    const char *too_noisy = pdb_verdict_note_power(&survey->verdict, &functions, search.min_change);
+    summary->searched = !too_noisy || !sampled;
     summary->detectable = pdb_could_miss(&functions, PDB_SMALL_SHARE);
-    summary->doubt = pdb_strdup(survey->pool, all->renames.doubt);
+    summary->doubt = all->renames.doubt || summary->searched ? pdb_strdup(survey->pool, all->renames.doubt) : too_noisy;
 }
 
 static bool any_has_label(pdb_pool *pool, const measurement_list *measurements, const char *key) {
@@ -162,7 +170,7 @@ static void survey_group(pdb_survey *survey, const pdb_merge *merge, const pdb_s
                          const measurement_list *measurements) {
     const profdb_regress_options *options = &survey->options;
     pdb_pool *pool = pdb_pool_new(merge->pool);
-    pdb_surveyed summary = summary_of(pool, measurements);
+    pdb_surveyed summary = summary_of(measurements);
     summary.service = setting->service;
     summary.metric = pdb_strdup(survey->pool, merge->selections[0]->metric->name);
     summary.group = setting->group;
@@ -245,22 +253,40 @@ static void survey_groups(pdb_survey *survey, pdb_resolved_selection *resolved, 
         survey_group(survey, merge, &one->setting, &one->measurements);
 }
 
-static void survey_stream(pdb_survey *survey, const pdb_series *series, pdb_strings keys) {
-    pdb_pool *pool = pdb_pool_new(survey->pool);
+static int try_stream(pdb_survey *survey, const pdb_series *series, pdb_strings keys, profdb_error *error) {
+    PDB_TRY(trap, error);
     const char *services[] = {series->service->name, NULL};
     profdb_selection selection = survey->selection;
     selection.services = services;
     selection.metric = series->metric->name;
     selection.aggregate = PROFDB_NATURAL;
     selection.rate = selection.per_work = selection.all_instances = false;
-    pdb_resolved_selection *resolved = pdb_resolve_selection(pool, survey->db, &selection, PDB_RESOLVE_HISTORY);
+    pdb_resolved_selection *resolved = pdb_resolve_selection(trap.pool, survey->db, &selection, PDB_RESOLVE_HISTORY);
     if (resolved->measurements.count)
         survey_groups(survey, resolved, keys);
     else
         PDB_PUSH(survey->pool, survey->histories,
                  (pdb_surveyed){series->service->name, series->metric->name, .detectable = NAN});
     pdb_selection_pass_warnings(resolved, survey->result);
-    pdb_pool_free(pool);
+    return pdb_trap_leave(&trap);
+}
+
+/* A stream whose data is inconsistent cannot be judged, but the others still can. */
+static void survey_stream(pdb_survey *survey, const stream *one, pdb_strings keys) {
+    profdb_error error;
+    int status = try_stream(survey, one->series, keys, &error);
+    if (status != PROFDB_CONFLICT) {
+        pdb_check(status, &error);
+        return;
+    }
+    pdb_surveyed summary = summary_of(&one->measurements);
+    summary.service = one->series->service->name;
+    summary.metric = one->series->metric->name;
+    summary.doubt = pdb_strdup(survey->pool, error.message);
+    summary.inconsistent = true;
+    summary.retired = survey->retired;
+    PDB_PUSH(survey->pool, survey->histories, summary);
+    survey->metric = NULL; /* its total is unknown */
 }
 
 static void require_label(pdb_pool *pool, pdb_resolved_selection *all, const char *key) {
@@ -284,15 +310,16 @@ static void require_label(pdb_pool *pool, pdb_resolved_selection *all, const cha
 
 /* How long a stream has sent nothing, in units of the time after which that is silence. It is measured to the window's
  * end, or without one to the latest profile of any service. */
-static double silence_of(const pdb_survey *survey, const pdb_resolved_selection *all, const stream *one) {
+static double silence_of(const pdb_survey *survey, const pdb_resolved_selection *all, const stream *one,
+                         bool per_profile) {
     int64_t now = pdb_now_ns();
     /* A profile from a wrong clock, far in the future, must not make all others silent. */
     size_t last = all->measurements.count - 1;
     while (last && all->measurements.items[last].time_ns > now + PDB_DAY)
         last--;
     int64_t end = all->to_ns == INT64_MAX ? all->measurements.items[last].time_ns : all->to_ns;
-    pdb_surveyed summary = summary_of(survey->pool, &one->measurements);
-    double gap = (double)summary.usual_gap_ns;
+    pdb_surveyed summary = summary_of(&one->measurements);
+    double gap = usual_gap(survey->pool, &one->measurements, per_profile);
     return survey->options.order_by
                ? 0
                : ((double)(end < now ? end : now) - (double)summary.last_ns) / fmax(PDB_DAY, PDB_SILENT_GAPS * gap);
@@ -307,7 +334,7 @@ static void classify_silence(pdb_survey *survey, const pdb_resolved_selection *a
         service_alive |= other->silence <= 1 && other->series->service == one->series->service;
     }
     bool named = !service_alive && pdb_has_items(all->selection.services);
-    survey->retired = one->silence > PDB_RETIRED_AFTER && any_alive && !named;
+    survey->retired = one->silence > 1 && one->absence > PDB_RETIRED_AFTER && any_alive && !named;
     /* A few stray profiles of another metric were never a stream. */
     survey->silent =
         one->silence > 1 && !survey->retired && (!service_alive || one->measurements.count >= PDB_MIN_BINS);
@@ -353,8 +380,10 @@ void pdb_survey_run(pdb_survey *survey) {
 
     note_restarts(survey, all);
     stream_list streams = list_streams(pool, all);
-    PDB_EACH (one, streams)
-        one->silence = silence_of(survey, all, one);
+    PDB_EACH (one, streams) {
+        one->silence = silence_of(survey, all, one, false);
+        one->absence = silence_of(survey, all, one, true);
+    }
     PDB_EACH (one, streams) {
         bool needless = false;
         PDB_EACH (other, streams)
@@ -365,7 +394,7 @@ void pdb_survey_run(pdb_survey *survey) {
         survey->metric = same ? one->series->metric : NULL;
         survey->temporality = one->series->temporality;
         classify_silence(survey, all, streams, one);
-        survey_stream(survey, one->series, keys);
+        survey_stream(survey, one, keys);
     }
 
     add_absent_services(survey);

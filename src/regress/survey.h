@@ -9,10 +9,10 @@ typedef struct pdb_surveyed {
     const char *service, *metric;
     pdb_cell group;
     int64_t profiles, first_ns, last_ns;
-    int64_t usual_gap_ns; /* few gaps between its profiles are longer */
-    bool searched;        /* it had enough data to show a large change */
-    const char *doubt;    /* of its renamed functions */
+    bool searched;     /* it had enough data to show a change worth reporting */
+    const char *doubt; /* why a change could hide in it, or NULL */
     bool silent, retired;
+    bool inconsistent; /* its profiles cannot be read as one history */
     double detectable; /* NaN if unknown */
 } pdb_surveyed;
 

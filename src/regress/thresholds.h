@@ -62,11 +62,11 @@
 /* The shares of the two functions for which an answer says what it could have missed. */
 #define PDB_LARGE_SHARE 0.1
 #define PDB_SMALL_SHARE 0.01
-/* A change is missed if it goes unseen more than one time in five. This is the normal quantile for that. */
-#define PDB_POWER_QUANTILE 0.84
-/* If the large function could triple unseen, "ok" would mean nothing. */
-#define PDB_MAX_MISSED 2.0
-/* Nor would it with fewer samples in all, or fewer bins in a history. */
+/* A false "ok" may be no likelier than a false finding, so this is the normal quantile of PDB_ALPHA. */
+#define PDB_POWER_QUANTILE 1.645
+/* Anybody wants to know when the large function costs half as much again, so "ok" must rule that out. */
+#define PDB_MAX_MISSED 0.5
+/* "Ok" would mean nothing with fewer samples in all, or fewer bins in a history. */
 #define PDB_MIN_SAMPLES 200
 #define PDB_MIN_BINS 5
 /* Fewer samples of a function cannot be significant however they fall. */

@@ -12,6 +12,8 @@ void pdb_verdict_add_suspect(pdb_verdict *verdict, const pdb_change *change, con
     suspect.function = symbol ? pdb_strdup(verdict->pool, pdb_symbol_name(all, symbol)) : NULL;
     suspect.runs_needed = pdb_test_runs_needed(&change->fit.test, !finding);
     if (finding) {
+        suspect.ratio = finding->ratio;
+        suspect.size = finding->size;
         suspect.service = finding->service;
         suspect.metric = finding->metric;
         suspect.group = finding->group;
@@ -24,13 +26,16 @@ void pdb_verdict_add_suspect(pdb_verdict *verdict, const pdb_change *change, con
     PDB_PUSH(verdict->pool, verdict->suspects, suspect);
 }
 
-bool pdb_verdict_note_power(pdb_verdict *verdict, const pdb_test_model *model) {
-    double large = pdb_could_miss(model, PDB_LARGE_SHARE);
-    if (!(large <= PDB_MAX_MISSED))
-        return false;
+const char *pdb_verdict_note_power(pdb_verdict *verdict, const pdb_test_model *model, double min_change) {
+    double large = pdb_could_miss(model, PDB_LARGE_SHARE), limit = fmax(PDB_MAX_MISSED, min_change);
     verdict->could_miss[0] = fmax(verdict->could_miss[0], pdb_could_miss(model, PDB_SMALL_SHARE));
     verdict->could_miss[1] = fmax(verdict->could_miss[1], large);
-    return true;
+    if (large <= limit)
+        return NULL;
+    return pdb_format(
+        verdict->pool,
+        "the profiles are too few or differ too much to rule out ×%.3g in a function with %.0f%% of the cost",
+        1 + limit, 100 * PDB_LARGE_SHARE);
 }
 
 static int size_order(const void *a, const void *b, void *context) {

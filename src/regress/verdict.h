@@ -25,8 +25,9 @@ typedef struct pdb_verdict {
 pdb_verdict pdb_verdict_new(pdb_pool *pool, profdb_result *result);
 /* `finding` places it in a history, and is NULL in a comparison. */
 void pdb_verdict_add_suspect(pdb_verdict *verdict, const pdb_change *change, const pdb_finding *finding);
-/* Notes what the model could miss, unless that is so much that "ok" would mean nothing: then it returns false. */
-bool pdb_verdict_note_power(pdb_verdict *verdict, const pdb_test_model *model);
+/* Notes what the model could miss. If a change worth reporting is among that, it returns the words for it; else NULL.
+ */
+const char *pdb_verdict_note_power(pdb_verdict *verdict, const pdb_test_model *model, double min_change);
 /* Sets the result's fields. `count` words the number of regressions. */
 void pdb_verdict_set(pdb_verdict *verdict, const char *count);
 

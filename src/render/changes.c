@@ -33,6 +33,7 @@ static void draw_suspect(pdb_printer *printer, pdb_cell suspect) {
     const char *service = pdb_text_of(pdb_object_field(suspect, "service")),
                *name = pdb_text_of(pdb_object_field(suspect, "function"));
     const char *version = pdb_text_of(pdb_object_field(suspect, "version"));
+    const char *metric = pdb_text_of(pdb_object_field(suspect, "metric"));
     pdb_cell runs = pdb_object_field(suspect, "runs_needed");
     begin_line(printer, "suspect: ");
     name = pdb_format(pool, "%s%s%s", service ? service : "", service ? ": " : "", name ? name : "the whole");
@@ -41,8 +42,9 @@ static void draw_suspect(pdb_printer *printer, pdb_cell suspect) {
     else
         pdb_draw_text(printer, PDB_BOLD, name);
     pdb_draw_text(printer, NULL,
-                  pdb_format(pool, " adds %s (%s)%s%s; %s",
+                  pdb_format(pool, " adds %s%s%s (%s)%s%s; %s",
                              pdb_human_text(pool, pdb_object_field(suspect, "share_change"), PROFDB_SHARE, NULL),
+                             metric ? " of " : "", metric ? metric : "",
                              pdb_ratio_text(pool, pdb_cell_real(pdb_object_field(suspect, "ratio"))),
                              version ? " in " : "", version ? version : "",
                              runs.type == PROFDB_NULL

@@ -70,10 +70,11 @@ static int importance(const void *a, const void *b, void *context) {
 }
 
 static const char *status_of(const pdb_surveyed *history) {
-    return history->retired    ? "retired"
-           : history->silent   ? "silent"
-           : history->searched ? "searched"
-                               : "too_little_data";
+    return history->retired        ? "retired"
+           : history->silent       ? "silent"
+           : history->inconsistent ? "inconsistent"
+           : history->searched     ? "searched"
+                                   : "too_little_data";
 }
 
 static pdb_cell list_histories(const pdb_survey *survey) {
@@ -138,12 +139,8 @@ static const char *find_doubt(const pdb_survey *survey) {
             said = pdb_format(pool, "%s has sent no %s since %s", service, history->metric,
                               pdb_time_text(pool, history->last_ns));
         else if (history->doubt)
-            said = pdb_format(pool, "%s: %s", service, history->doubt);
-        else if (!history->searched && !isnan(history->detectable))
-            said = pdb_format(pool,
-                              "%s%s%s has too little data in %s: its profiles are too few or differ too much to show "
-                              "even a large change",
-                              service, group ? " " : "", group ? group : "", history->metric);
+            said = pdb_format(pool, "%s%s%s in %s: %s", service, group ? " " : "", group ? group : "", history->metric,
+                              history->doubt);
         else if (!history->searched)
             said = pdb_format(pool, "%s%s%s has too little data in %s: a search needs %d profiles%s and %d samples",
                               service, group ? " " : "", group ? group : "", history->metric, PDB_MIN_BINS,

@@ -72,7 +72,7 @@ def test_intervals_cover_the_truth_when_runs_differ_by_more_than_sampling(wareho
     results = [warehouse.json("diff", "--service", f"s{trial}", *VERSIONS) for trial in range(30)]
     rows = [row for result in results for row in result["rows"] if row["name"] != "m"]
     assert 0.93 < sum(row["self_change_low"] < 0 < row["self_change_high"] for row in rows) / len(rows) < 0.995
-    assert sum(result["verdict"] != "ok" for result in results) <= 1
+    assert sum(bool(result["regressions"] or result["suspects"]) for result in results) <= 1
 
 
 @pytest.mark.parametrize("after, expected, status", [

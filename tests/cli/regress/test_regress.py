@@ -313,4 +313,5 @@ def test_a_real_slowdown(warehouse):
     assert (row["function"], row["version"], row["last_good_version"]) == ("main.(*catalog).find", "v1.1", "v1.0")
     compared = warehouse.json("diff", "--where", "version=v1.1", "--base-where", "version=v1.0", "--check", status=3)
     assert [row["name"] for row in compared["rows"] if row["cause"] == "regression"] == ["main.(*catalog).find"]
-    warehouse.run("regress", "--where", "version=v1.0", "--check")
+    few_samples = warehouse.json("regress", "--where", "version=v1.0", "--check", status=4)
+    assert few_samples["rows"] == few_samples["suspects"] == []

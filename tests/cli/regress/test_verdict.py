@@ -7,8 +7,9 @@ import random
 import shlex
 
 import pytest
-from simulation import (DAY, HOUR, PROGRAM, cpu_profile, record, record_commits, record_heap, renamed, step, text_of,
-                        under)
+from pprof_writer import pprof
+from simulation import (DAY, HOUR, PROGRAM, START, cpu_profile, record, record_commits, record_heap, renamed, step,
+                        text_of, under)
 from support import FIXTURES, ROOT
 
 LUA = ("--rate", 1999, "--work", 1)
@@ -104,6 +105,51 @@ def test_runs_that_differ_wildly_prove_nothing(warehouse):
     assert "differ too much" in compared["reason"]
 
 
+def test_ok_needs_the_power_to_see_half_as_much_again(warehouse):
+    recorded = json.loads(lzma.decompress((ROOT / "scripts/bench/ci-runs/noisy/c.json.xz").read_bytes()))
+    for number, run in enumerate(recorded["runs"][20:30]):
+        stacks = "".join(f"{recorded['stacks'][at]} {count}\n" for at, count in run)
+        warehouse.write(f"in/{'ab'[number // 7]}/{START + number * HOUR}.folded", stacks)
+    warehouse.run("ingest", "--path-labels", "{side}/*", "in")
+    for question in ("regress",), ("diff", "--base-where", "side=a"):
+        result = warehouse.json(*question, "--check", status=4)
+        assert "rule out ×1.5" in result["reason"] and result["detectable_large"] > 0.5
+        warehouse.run(*question, "--check", "--min-change", 2)
+
+
+def test_a_quiet_metric_does_not_vouch_for_a_noisy_one(warehouse):
+    record(warehouse, days=2, every=6 * HOUR, samples=60)
+    record_heap(warehouse, lambda time: PROGRAM, days=2)
+    assert "in cpu:cpu:nanoseconds" in warehouse.json("regress", "--check", status=4)["reason"]
+
+
+@pytest.mark.parametrize("factor, status", [(1, 0), (1.5, 4)])
+def test_one_run_a_side_passes_only_if_the_runs_agree(warehouse, factor, status):
+    record_commits(warehouse, [PROGRAM, under("rank", factor)])
+    warehouse.run("diff", "--base-where", "version=1.1", "--check", status=status)
+
+
+def test_an_inconsistent_metric_leaves_the_others_to_be_judged(warehouse):
+    record(warehouse, step(5 * DAY, under("parse", 2)), days=10)
+    for at in range(20):
+        rows = [("main;work", [1000 * (1 + at % 5) + 7 * at])]
+        warehouse.write(f"mixed/{at}.pb", pprof(rows, [("alloc_space", "bytes")], (START + at * 12 * HOUR) * 10**9))
+    warehouse.run("ingest", "--service", "shop", "--temporality=alloc_space=cumulative", "mixed")
+    result = warehouse.json("regress", "--check", status=3)
+    assert statuses(result) == {("shop", "cpu"): "searched", ("shop", "alloc_space"): "inconsistent"}
+    warehouse.write("known.json", json.dumps(result))
+    for command in ("regress",), ("report", "-o", "report", "--to", text_of(10 * DAY)):
+        warehouse.run(*command, "--check", status=3)
+        assert "--label instance=" in warehouse.run(*command, "--check", "--known", "known.json", status=4).err
+
+
+@pytest.mark.parametrize("day", [0.3, 1.5, 14.7])
+def test_a_deploy_within_the_first_or_last_days_is_found_at_its_full_size(warehouse, day):
+    record(warehouse, step(day * DAY, under("parse", 2)), days=15, every=HOUR, version=lambda time: time >= day * DAY)
+    (row,) = warehouse.json("regress")["rows"]
+    assert (row["function"], row["ratio"]) == ("parse", pytest.approx(2, rel=0.1))
+
+
 def test_a_small_slowdown_of_the_whole_shows_on_a_quiet_machine(warehouse):
     slow = {stack: 1.2 * cost for stack, cost in PROGRAM.items()}
     record_commits(warehouse, [PROGRAM] * 8 + [slow] * 8, fixed_time=True, noise=0.01, samples=10000)
@@ -163,6 +209,13 @@ def test_a_service_that_is_long_gone_is_retired(warehouse):
     warehouse.run("regress", "--check", "--service", "old", status=3)
     stopped = warehouse.json("regress", "--check", "--from", text_of(20 * DAY), "--to", text_of(99 * DAY), status=4)
     assert statuses(stopped) == {("shop", "cpu"): "silent"}
+
+
+def test_compaction_leaves_a_service_retired(warehouse):
+    record(warehouse, service="old", days=10, every=6 * HOUR)
+    record(warehouse, days=27, every=6 * HOUR)
+    assert warehouse.json("compact", "--to", text_of(24 * DAY), "--step", "1d")["compacted"]
+    assert statuses(warehouse.json("regress", "--check"))["old", "cpu"] == "retired"
 
 
 def test_a_renamed_chain_is_paired_and_a_slowdown_within_it_is_named(warehouse):
