@@ -22,7 +22,7 @@ static uint64_t key_of(const keyed_value *item) {
     return pdb_pair(item->major, item->minor);
 }
 
-/* Least significant byte first, passing over the bytes in which all keys agree. */
+/* Least significant digit first, passing over the bits in which all keys agree. */
 static void radix_sort(pdb_pool *pool, keyed_value *items, size_t count) {
     uint64_t differing = 0;
     bool sorted = true;
@@ -33,16 +33,23 @@ static void radix_sort(pdb_pool *pool, keyed_value *items, size_t count) {
     if (sorted)
         return;
     keyed_value *spare = pdb_resize(pool, NULL, count, sizeof *spare), *from = items, *to = spare;
-    for (int shift = 0; shift < 64; shift += 8) {
-        if (!(differing >> shift & 0xFF))
-            continue;
-        size_t starts[257] = {0};
+    /* Wide digits save passes, once the items outnumber their counters. */
+    enum { NARROW_DIGITS = 1 << 8, WIDE_DIGITS = 1 << 12 };
+    size_t starts[WIDE_DIGITS];
+    uint64_t mask = (count > 2 * (size_t)WIDE_DIGITS ? WIDE_DIGITS : NARROW_DIGITS) - 1;
+    while (differing) {
+        int shift = __builtin_ctzll(differing);
+        differing &= ~(mask << shift);
+        memset(starts, 0, (mask + 1) * sizeof *starts);
         for (size_t at = 0; at < count; at++)
-            starts[(key_of(&from[at]) >> shift & 0xFF) + 1]++;
-        for (size_t digit = 1; digit < 256; digit++)
-            starts[digit] += starts[digit - 1];
+            starts[key_of(&from[at]) >> shift & mask]++;
+        for (size_t digit = 0, start = 0; digit <= mask; digit++) {
+            size_t size = starts[digit];
+            starts[digit] = start;
+            start += size;
+        }
         for (size_t at = 0; at < count; at++)
-            to[starts[key_of(&from[at]) >> shift & 0xFF]++] = from[at];
+            to[starts[key_of(&from[at]) >> shift & mask]++] = from[at];
         keyed_value *filled = to;
         to = from;
         from = filled;
