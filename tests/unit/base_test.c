@@ -185,7 +185,7 @@ static int round_trip(uint64_t seed) {
 
 static void summaries_round_trip_and_notice_damage(void **state) {
     (void)state;
-    for (uint64_t seed = 0; seed < 64; seed++)
+    for (uint64_t seed = 0; seed < 100; seed++) /* the last few are long enough for the wide digits of the sort */
         assert_int_equal(round_trip(seed), PROFDB_OK);
 }
 
