@@ -162,7 +162,7 @@ pdb_listing pdb_filter_profiles(pdb_pool *pool, profdb *db, const pdb_profile_fi
     PDB_EACH (each, listing)
         if (each->time_ns >= filter->from_ns && (each->last_time_ns < filter->to_ns || !filter->selection.to))
             listing.items[kept++] = *each;
-    if (kept < listing.count)
+    if (kept < listing.count && !filter->quiet_edge)
         pdb_result_warn(filter->made, "compacted_edge",
                         "compacted periods that lie partly outside the window were left out");
     listing.count = kept;

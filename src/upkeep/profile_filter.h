@@ -11,6 +11,7 @@ typedef struct pdb_profile_filter {
     int64_t from_ns, to_ns;
     bool is_empty;       /* it selects everything */
     bool lenient;        /* an unknown service is only a warning */
+    bool quiet_edge;     /* a period that the window cuts is left out without a warning */
     profdb_result *made; /* has no table, and takes the warnings */
 } pdb_profile_filter;
 

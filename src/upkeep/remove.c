@@ -92,6 +92,8 @@ int profdb_remove(profdb *db, const profdb_selection *selection, const profdb_re
     if (!options.keep_bytes && filter.is_empty != options.all)
         pdb_fail(PROFDB_USAGE, options.all ? "--all deletes everything, so it does not go with a selection"
                                            : "say what to delete: a selection, --keep-size or --all");
+    /* A routine `rm --to` nearly always cuts a period, and a later run removes it. */
+    filter.quiet_edge = !filter.selection.from && !(filter.selection.profiles && *filter.selection.profiles);
     removal job = {.pool = trap.pool,
                    .db = db,
                    .options = options,

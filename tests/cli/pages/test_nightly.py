@@ -51,6 +51,18 @@ def test_each_step_gets_its_own_options(warehouse):
         assert status == 1 and "--nonsense" in said
 
 
+def test_retention_that_cuts_a_period_is_quiet(warehouse):
+    write_days(warehouse)
+    assert night(warehouse, "--compact", "--older-than", "30d") == (0, "")
+    ((period, start),) = warehouse.sql("SELECT id, unixepoch(time) FROM profiles WHERE merged_count = 4"
+                                       " ORDER BY time LIMIT 1 OFFSET 2")
+    edge = f"--to={start + 3600}"
+    for narrower in ("--from=2001-01-01", f"--profile={period}"):
+        assert "partly outside" in warehouse.run("rm", edge, narrower, "--dry-run").err
+    assert night(warehouse, "--compact", "--older-than", "30d", "--rm", edge) == (0, "")
+    assert warehouse.sql("SELECT id FROM profiles ORDER BY time LIMIT 1") == [(period,)]
+
+
 def test_a_broken_or_misplaced_file_fails_one_night(warehouse):
     write_days(warehouse, days=12)
     whole = (FIXTURES / "go/heap-1.pb.gz").read_bytes()
