@@ -51,17 +51,11 @@ const pdb_stored_metric *pdb_catalog_metric(pdb_catalog *catalog, int64_t id) {
 
 const pdb_label_set pdb_no_labels = {.json = "{}"};
 
-const pdb_label_set *pdb_catalog_labels(pdb_catalog *catalog, int64_t id) {
-    if (!id)
-        return &pdb_no_labels;
-    pdb_label_set *set = cached(catalog, LABELS, id);
-    if (set)
-        return set;
-    pdb_pool *pool = catalog->pool;
-    sqlite3_stmt *row = row_of(catalog->db, "label set", "SELECT labels, units FROM label_set WHERE id = ?", id);
-    set = PDB_NEW(pool, pdb_label_set, 1);
+pdb_label_set *pdb_load_labels(pdb_pool *pool, profdb *db, int64_t id) {
+    sqlite3_stmt *row = row_of(db, "label set", "SELECT labels, units FROM label_set WHERE id = ?", id);
+    pdb_label_set *set = PDB_NEW(pool, pdb_label_set, 1);
     *set = (pdb_label_set){.id = id, .json = pdb_column_text(pool, row, 0)};
-    sqlite3_stmt *label = pdb_sql(catalog->db,
+    sqlite3_stmt *label = pdb_sql(db,
                                   "SELECT label.key, coalesce(item.atom, label.atom),"
                                   " (SELECT atom FROM json_each(nullif(?2, '')) WHERE key = label.key)"
                                   " FROM json_each(?1) AS label"
@@ -78,7 +72,14 @@ const pdb_label_set *pdb_catalog_labels(pdb_catalog *catalog, int64_t id) {
                                     .unit = numeric ? pdb_column_text(pool, label, 2) : "",
                                     .numeric = numeric});
     }
-    return remember(catalog, LABELS, id, set);
+    return set;
+}
+
+const pdb_label_set *pdb_catalog_labels(pdb_catalog *catalog, int64_t id) {
+    if (!id)
+        return &pdb_no_labels;
+    pdb_label_set *set = cached(catalog, LABELS, id);
+    return set ? set : remember(catalog, LABELS, id, pdb_load_labels(catalog->pool, catalog->db, id));
 }
 
 const char *pdb_label_value(pdb_pool *pool, const pdb_label_set *set, const char *key) {

@@ -1,7 +1,5 @@
-/* Finding or adding services, metrics, label sets, series and frames. */
+/* Finding or adding services, metrics, series and frames. */
 #include "store/writer.h"
-
-#include "base/json_writer.h"
 
 enum { BYTES_BESIDE_A_NAME = 96 }; /* in the tables that find it, at their emptiest */
 
@@ -35,66 +33,6 @@ int64_t pdb_write_series(pdb_writer *writer, int64_t service_id, int64_t metric_
     return id ? id
               : pdb_insert(pdb_sql(writer->db, "INSERT INTO series VALUES (NULL, ?, ?, ?, ?)", "iiis", service_id,
                                    metric_id, labels_id, kind));
-}
-
-static void put_label_json(pdb_buffer *out, const pdb_stored_label *labels, size_t count) {
-    pdb_json_writer json = {.out = out, .minimal_escapes = true};
-    pdb_json_begin_object(&json, NULL);
-    for (size_t start = 0, end; start < count; start = end) {
-        for (end = start + 1; end < count && pdb_same(labels[end].key, labels[start].key);)
-            end++;
-        bool repeated = end - start > 1;
-        if (repeated)
-            pdb_json_begin_array(&json, labels[start].key);
-        for (const pdb_stored_label *label = labels + start; label < labels + end; label++)
-            (label->numeric ? pdb_json_put_raw : pdb_json_put_string)(&json, repeated ? NULL : label->key,
-                                                                      label->value);
-        if (repeated)
-            pdb_json_end_array(&json);
-    }
-    pdb_json_end_object(&json);
-}
-
-/* Nothing, if no label has a unit. */
-static void put_unit_json(pdb_buffer *out, const pdb_stored_label *labels, size_t count) {
-    pdb_json_writer json = {.out = out, .minimal_escapes = true};
-    const char *previous = NULL;
-    for (const pdb_stored_label *label = labels; label < labels + count; label++) {
-        if (!label->numeric || !label->unit || !*label->unit || (previous && pdb_same(previous, label->key)))
-            continue;
-        if (!previous)
-            pdb_json_begin_object(&json, NULL);
-        pdb_json_put_string(&json, label->key, label->unit);
-        previous = label->key;
-    }
-    if (previous)
-        pdb_json_end_object(&json);
-}
-
-uint32_t pdb_write_labels(pdb_writer *writer, const pdb_stored_label *labels, size_t count) {
-    if (!count)
-        return 0;
-    pdb_pool *pool = pdb_pool_new(writer->pool);
-    pdb_buffer key = pdb_buffer_new(pool);
-    pdb_putc(&key, 'L');
-    put_label_json(&key, labels, count);
-    pdb_putc(&key, 0);
-    size_t units_start = key.size;
-    put_unit_json(&key, labels, count);
-    int64_t *id = pdb_cached_id(writer, &key);
-    if (!*id) {
-        const char *json = key.data + 1, *units = key.size > units_start ? key.data + units_start : NULL;
-        int64_t digest = (int32_t)pdb_hash(key.data, key.size);
-        *id = pdb_run(pdb_sql(writer->db, "SELECT id FROM label_set WHERE labels = ? AND units IS ? AND digest = ?",
-                              "ssi", json, units, digest));
-        if (!*id)
-            *id = pdb_insert(
-                pdb_sql(writer->db, "INSERT INTO label_set VALUES (NULL, ?, ?, ?)", "ssi", json, units, digest));
-    }
-    if (*id >= UINT32_MAX)
-        pdb_fail(PROFDB_LIMIT, "the warehouse has reached its limit of 2^32 label sets");
-    pdb_pool_free(pool);
-    return (uint32_t)*id;
 }
 
 static uint32_t node_symbol(int64_t id) {

@@ -16,7 +16,7 @@ static const char *dropped_json(pdb_pool *pool, const pdb_stored_profile *row) {
 }
 
 int64_t pdb_absorbed_series(pdb_writer *writer, const pdb_stretch *stretch, int64_t service_id) {
-    int64_t labels_id = pdb_write_labels(writer, stretch->labels.labels.items, stretch->labels.labels.count);
+    int64_t labels_id = pdb_write_absorbed_labels(writer, &stretch->labels);
     return pdb_write_series(writer, service_id, stretch->metric->id, labels_id, PDB_CUMULATIVE);
 }
 

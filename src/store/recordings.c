@@ -231,7 +231,7 @@ void pdb_write_recording(pdb_writer *writer, const pdb_recording *recording, pdb
     pdb_pool_free(pool);
 }
 
-bool pdb_recording_splits_compacted(pdb_writer *writer, const pdb_recording *recording, int64_t time_ns) {
+static bool any_snapshot_collides(pdb_writer *writer, const pdb_recording *recording, int64_t time_ns) {
     PDB_EACH (metric, recording->metrics)
         PDB_EACH (profile, recording->profiles) {
             if (metric->temporality != PDB_CUMULATIVE)
@@ -244,6 +244,18 @@ bool pdb_recording_splits_compacted(pdb_writer *writer, const pdb_recording *rec
                 return true;
         }
     return false;
+}
+
+/* Looking writes the recording's labels. That is undone for one that collides, since they may have been erased. */
+bool pdb_recording_splits_compacted(pdb_writer *writer, const pdb_recording *recording, int64_t time_ns) {
+    pdb_run(pdb_sql(writer->db, "SAVEPOINT looking", ""));
+    bool collides = any_snapshot_collides(writer, recording, time_ns);
+    if (collides) {
+        pdb_run(pdb_sql(writer->db, "ROLLBACK TO looking", ""));
+        pdb_writer_forget(writer);
+    }
+    pdb_run(pdb_sql(writer->db, "RELEASE looking", ""));
+    return collides;
 }
 
 int64_t pdb_previous_delta_end(pdb_writer *writer, const pdb_recording *recording, const pdb_metric *metric,

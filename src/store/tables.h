@@ -19,6 +19,8 @@ const pdb_service *pdb_catalog_service(pdb_catalog *catalog, int64_t id);
 const pdb_stored_metric *pdb_catalog_metric(pdb_catalog *catalog, int64_t id);
 const pdb_series *pdb_catalog_series(pdb_catalog *catalog, int64_t id);
 const pdb_label_set *pdb_catalog_labels(pdb_catalog *catalog, int64_t id);
+/* Without the catalog's cache, for a set that may be masked: a writer can unmask it at any time. */
+pdb_label_set *pdb_load_labels(pdb_pool *pool, profdb *db, int64_t id);
 /* pdb_catalog_measurements for those with the given profile labels, in no order. */
 void pdb_catalog_labelled_measurements(pdb_catalog *catalog, pdb_service_metric of, int64_t labels_id, int64_t first_ns,
                                        int64_t last_ns, pdb_pool *pool, pdb_measurements *measurements);

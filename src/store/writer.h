@@ -80,6 +80,10 @@ int64_t pdb_write_service(pdb_writer *writer, const char *name);
 int64_t pdb_write_metric(pdb_writer *writer, const char *type, const char *sample, const char *unit);
 /* The labels are sorted by key. */
 uint32_t pdb_write_labels(pdb_writer *writer, const pdb_stored_label *labels, size_t count);
+/* The same for an absorbed stretch's labels, some of which may be masked (see label_sets.c). */
+int64_t pdb_write_absorbed_labels(pdb_writer *writer, const pdb_label_set *set);
+/* Masks the sets that series use and no profile does. */
+void pdb_mask_absorbed_labels(pdb_pool *pool, profdb *db);
 int64_t pdb_write_series(pdb_writer *writer, int64_t service_id, int64_t metric_id, int64_t labels_id,
                          pdb_temporality temporality);
 

@@ -130,6 +130,7 @@ static void sweep_symbols(pdb_pool *pool, profdb *db) {
                  "DELETE FROM label_set WHERE id <> 0 AND id NOT IN (SELECT label_set_id FROM profile"
                  " UNION SELECT label_set_id FROM series UNION SELECT label_set_id FROM sample_group"
                  " UNION SELECT keys_id FROM vector)");
+    pdb_mask_absorbed_labels(pool, db);
 }
 
 void pdb_collect_garbage(pdb_pool *parent, profdb *db) {

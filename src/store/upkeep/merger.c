@@ -36,13 +36,26 @@ static void copy_vectors(pdb_pool *pool, pdb_copier *copier, pdb_profile_record 
     }
 }
 
+/* Asked before the record's service and labels are written, which would bring them back if they were erased here. */
+static bool has_counterpart(profdb *db, const pdb_profile_record *record, const pdb_stored_metric *metric) {
+    return pdb_run(pdb_sql(db,
+                           "SELECT 1 FROM service CROSS JOIN metric CROSS JOIN measurement AS m"
+                           " ON m.service_id = service.id AND m.metric_id = metric.id"
+                           " CROSS JOIN series ON series.id = m.series_id"
+                           " CROSS JOIN label_set ON label_set.id = series.label_set_id"
+                           " WHERE (name, type, sample, unit, time_ns, labels) = (?, ?, ?, ?, ?, ?) LIMIT 1",
+                           "ssssis", record->row.service->name, metric->type, metric->sample, metric->unit,
+                           record->row.time_ns, record->row.labels->json));
+}
+
 /* A profile that both warehouses hold may be unmeasured here, while the other knows its increase. Returns how many
  * of its measurements that is true of. */
 static int64_t supply_increases(pdb_pool *pool, pdb_copier *copier, const pdb_profile_record *record, bool dry_run) {
     pdb_writer *writer = copier->writer;
     int64_t count = 0;
     PDB_EACH (each, record->measurements) {
-        if (each->temporality != PDB_CUMULATIVE || each->compacted || !each->duration_ns)
+        if (each->temporality != PDB_CUMULATIVE || each->compacted || !each->duration_ns ||
+            !has_counterpart(writer->db, record, each->metric))
             continue;
         pdb_destination own = pdb_write_destination(writer, record->row.service->name, record->row.labels);
         int64_t series_id = pdb_write_series(writer, own.service_id, own_metric(writer, each->metric)->id,

@@ -40,16 +40,15 @@ static int compare_measurements(const void *left, const void *right, void *conte
 static void load_absorbed(pdb_pool *pool, pdb_catalog *catalog, pdb_profile_record *record) {
     sqlite3_stmt *row =
         pdb_sql(catalog->db,
-                "SELECT series_id, base_time_ns, last_time_ns FROM absorbed_stretch WHERE period_id = ? ORDER BY 1, 3",
+                "SELECT metric_id, base_time_ns, last_time_ns, label_set_id FROM absorbed_stretch"
+                " LEFT JOIN series ON series.id = series_id WHERE period_id = ? ORDER BY series_id, last_time_ns",
                 "i", record->row.id);
-    while (pdb_step(row)) {
-        const pdb_series *series = pdb_catalog_series(catalog, pdb_column_int(row, 0));
+    while (pdb_step(row))
         PDB_PUSH(pool, record->absorbed,
-                 (pdb_stretch){.metric = series->metric,
-                               .labels = *series->labels,
+                 (pdb_stretch){.metric = pdb_catalog_metric(catalog, pdb_column_int(row, 0)),
+                               .labels = *pdb_load_labels(pool, catalog->db, pdb_column_int(row, 3)),
                                .base_time_ns = pdb_column_int(row, 1),
                                .last_time_ns = pdb_column_int(row, 2)});
-    }
 }
 
 bool pdb_load_record(pdb_pool *pool, pdb_catalog *catalog, int64_t id, pdb_profile_record *record) {

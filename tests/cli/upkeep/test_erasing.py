@@ -8,7 +8,7 @@ from contextlib import closing
 
 import pytest
 from pprof_writer import pprof
-from support import FIXTURES
+from support import FIXTURES, Warehouse
 
 START = 1767571200
 LABELS = ["--path-labels", "{service}/{pod}/*"]
@@ -83,6 +83,81 @@ def test_nothing_is_left_of_a_wrong_service_or_label(busy, command):
     busy.run("ingest", "--service", "SECRET", "--label", "user=SECRET", "new.folded")
     busy.run(*command.split())
     assert traces(busy) == 0 and busy.top("--service", "web") == {"main": (1, 1)}
+
+
+def snapshots(warehouse, hours, zone="east", status=0):
+    """Of a counter that grows by 10 an hour."""
+    paths = [f"in/api/SECRET/{hour}.pb" for hour in hours]
+    for hour, path in zip(hours, paths):
+        samples = [([("main", "main.go", 1)], 100 + 10 * hour, {})]
+        warehouse.write(path, pprof(samples, [("n", "count")], time_ns=(START + 3600 * hour) * 10**9))
+    warehouse.run("ingest", *LABELS, "--temporality=n=cumulative", f"--label=zone={zone}", *paths, status=status)
+
+
+def total(warehouse):
+    assert warehouse.json("check")["warnings"] == []
+    return warehouse.json("top", "--from", START)["total"]
+
+
+@pytest.fixture
+def absorbed(warehouse):
+    """Only a period is left, with the increase from hour 0 to hour 4."""
+    snapshots(warehouse, [0, 1, 3, 4, 5])
+    warehouse.run("compact", "--to=now", "--drop-label=pod")
+    assert traces(warehouse)
+    assert warehouse.json("rm", "--where=pod=SECRET")["removed"] == 2
+    assert (traces(warehouse), total(warehouse)) == (0, 40)
+    return warehouse
+
+
+@pytest.mark.parametrize("command, zone", [("compact --to=now --step=1w --drop-lines", "east"),
+                                           ("relabel --all --set-label=zone=west", "west")])
+def test_an_erased_cumulative_series_is_still_known(absorbed, command, zone):
+    absorbed.run(*command.split())
+    snapshots(absorbed, [2], zone, status=1)
+    assert (traces(absorbed), total(absorbed)) == (0, 40)
+    snapshots(absorbed, [-1, 6, 7], zone)  # the increase from -1 to 6 would count the period again
+    assert total(absorbed) == 50
+    assert absorbed.json("rm", "--where=pod=SECRET")["removed"] == 3
+    assert (traces(absorbed), total(absorbed)) == (0, 40)
+
+
+def test_an_erased_cumulative_series_is_known_in_a_merge(absorbed):
+    empty, around, within = (Warehouse(absorbed.folder, name) for name in ("empty.db", "around.db", "within.db"))
+    empty.run("merge", absorbed.path)
+    assert b"SECRET" not in empty.path.read_bytes()
+    snapshots(empty, [2], status=1)
+    snapshots(within, [2])
+    for one, other in ((within, absorbed), (absorbed, within)):
+        assert "overlaps a stretch" in one.run("merge", other.path, status=1).err
+    assert traces(absorbed) == 0
+    snapshots(around, [-1, 6, 7])
+    empty.run("merge", around.path)
+    around.run("merge", absorbed.path)
+    assert total(around) == total(empty) == 50
+
+
+def test_files_that_are_not_taken_do_not_bring_an_erased_label_back(absorbed):
+    copy = Warehouse(absorbed.folder, "copy.db")
+    snapshots(copy, [0, 1, 3, 4, 5])
+    write(copy, "web", files=1)
+    assert absorbed.json("merge", copy.path)["added"] == 1
+    assert traces(absorbed) == 0
+    snapshots(copy, [2])
+    write(copy, "zoo", files=1)
+    absorbed.run("ingest", *LABELS, "--temporality=n=cumulative", "--label=zone=east", "in", status=1)
+    assert absorbed.json("top", "--service=zoo")["total"] == 400
+    assert traces(absorbed) == 0
+
+
+def test_relabelling_joins_an_erased_cumulative_series(absorbed):
+    snapshots(absorbed, [-1, 2, 6, 7], "west")
+    for old, new in (("east", "west"), ("west", "east")):
+        assert "cannot join" in absorbed.run("relabel", f"--where=zone={old}", f"--set-label=zone={new}", status=1).err
+    absorbed.run("rm", "--where=zone=west")
+    snapshots(absorbed, [-2, 8, 9], "west")
+    absorbed.run("relabel", "--where=zone=east", "--set-label=zone=west")
+    assert total(absorbed) == 50
 
 
 def test_nothing_is_left_of_what_release_1_0_deleted(warehouse):
