@@ -112,6 +112,17 @@ class Model:
             each.labels = {**each.labels, **changes}
         self.settle()
 
+    def without_stale(self, picked, since):
+        """An increase that is mostly of the time long before the window is only a base for the next."""
+        increases = [each for each in picked if each.since and each.base and not each.compacted]
+
+        def is_stale(held):
+            peers = [each for each in increases if each.labels["service"] == held.labels["service"]]
+            inside = [each.time - each.since for each in peers if each.since >= since]
+            return inside and since - held.since > max(10 * max(inside), held.time - since)
+
+        return [replace(each, base=None) if each in increases and is_stale(each) else each for each in picked]
+
     def without_baselines(self, picked, way):
         """A first snapshot counts only where nothing shows that the service's processes run for long."""
         def rose(held):
@@ -137,7 +148,7 @@ class Model:
             and all(held.labels[key] == value for key, value in where.items() if key != "tenant")
         ]
         if temporality == "cumulative" and (since or way != "sum"):
-            picked = self.without_baselines(picked, way)
+            picked = self.without_baselines(self.without_stale(picked, since or 0), way)
         for held in picked:
             values, duration = held.counted(temporality)
             weight, durations = weight + 1, [*durations, duration]

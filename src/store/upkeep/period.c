@@ -57,12 +57,17 @@ static bool find_dropped_keys(pdb_catalog *catalog, const pdb_profile_record *re
     return any;
 }
 
-/* A cumulative series' first profile counts only in some queries, so it cannot be added to others. Where the profiles
- * leave their series, its last stays too, as the base of the next one to come. */
+/* A series' first snapshot, or one whose base is gone. In a period it would count towards means as a profile of 0. */
+static bool is_baseline(const pdb_profile_record *record, const pdb_measurement_row *row) {
+    return !row->has_base || (!row->compacted && !row->duration_ns && row->base_time_ns < record->row.time_ns);
+}
+
+/* A baseline cannot be added to other profiles. Where the profiles leave their series, its last stays too, as the base
+ * of the next one to come. */
 static bool must_stay(profdb *db, const pdb_profile_record *record, const pdb_compaction *rules) {
     PDB_EACH (each, record->measurements)
         if (each->temporality == PDB_CUMULATIVE &&
-            (!each->has_base ||
+            (is_baseline(record, each) ||
              (changes_series(record, rules) && !pdb_next_in_series(db, each->series_id, record->row.id))))
             return true;
     return !record->measurements.count;

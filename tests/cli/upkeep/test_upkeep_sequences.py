@@ -198,3 +198,18 @@ def test_a_random_sequence(tmp_path, seed):
         site.verify()
     for site in sites:
         assert site.warehouse.json("check")["warnings"] == []
+
+
+def test_compaction_does_not_count_a_baseline_in_a_mean(warehouse):
+    def load(*hours):
+        for hour in hours:
+            warehouse.ingest(f"f {100 * hour}\n", "--temporality=samples=cumulative", "--label=pod=a",
+                             f"--time={START + hour * HOUR}")
+
+    load(1, 2, 3, 4)
+    warehouse.run("compact", "--to=now", "--drop-label=pod")
+    warehouse.run("rm", "--where=pod=a")
+    load(5, 6, 7, 8)
+    assert warehouse.top("--aggregate=mean") == {"f": (100, 100)}
+    warehouse.run("compact", "--to=now", "--drop-label=pod")
+    assert warehouse.top("--aggregate=mean") == {"f": (100, 100)}
