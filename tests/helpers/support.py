@@ -7,6 +7,8 @@ import subprocess
 from contextlib import closing
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).resolve().parents[2]
 FIXTURES = ROOT / "fixtures"
 BUILD = Path(os.environ.get("PROFDB_BUILD", ROOT / "build"))
@@ -14,6 +16,7 @@ PROGRAM = BUILD / "profdb"
 SANITIZER = os.environ.get("PROFDB_SANITIZER", "")
 # A sanitizer's report must not pass for the program's own exit status 1.
 SANITIZER_OPTIONS = {f"{name}_OPTIONS": "exitcode=99" for name in ("ASAN", "UBSAN", "LSAN", "TSAN")}
+needs_plain_build = pytest.mark.skipif(bool(SANITIZER), reason="a sanitized extension needs a sanitized host")
 
 
 class Warehouse:

@@ -11,7 +11,7 @@ from contextlib import closing
 
 import pytest
 from pprof_writer import pprof
-from support import BUILD, ROOT, SANITIZER, Warehouse
+from support import BUILD, ROOT, Warehouse, needs_plain_build
 
 SECOND, DAY = 10**9, 86400
 TODAY = int(time.time()) // DAY * DAY
@@ -22,7 +22,6 @@ MAIN, PARSE, FRESH = (
     ("main.parse", "src/parse.go", 20),
     ("main.fresh", "src/new.go", 1),
 )
-needs_plain_build = pytest.mark.skipif(bool(SANITIZER), reason="a sanitized extension needs a sanitized host")
 
 
 def ago(days, shown_as="%F %T"):

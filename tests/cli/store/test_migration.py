@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
-from support import BUILD, FIXTURES, Warehouse
+from support import BUILD, FIXTURES, Warehouse, needs_plain_build
 
 FORMAT_1 = gzip.decompress((FIXTURES / "formats/1.db.gz").read_bytes())
 SCHEMA = "SELECT name, sql FROM sqlite_master ORDER BY name"
@@ -91,6 +91,7 @@ def test_merge_leaves_the_other_file_as_it_is(old, migrated):
     merged.run("check")
 
 
+@needs_plain_build
 def test_the_extension_answers_from_a_copy(old, migrated):
     def ask(warehouse):
         command = ["sqlite3", warehouse.path, f".load {BUILD}/profdb", "SELECT name, self FROM hotspots('api')"]
@@ -100,6 +101,7 @@ def test_the_extension_answers_from_a_copy(old, migrated):
     assert old.path.read_bytes() == FORMAT_1
 
 
+@needs_plain_build
 @pytest.mark.parametrize("journal", ["WAL", "DELETE"])
 def test_the_extension_answers_within_a_statement_that_writes(old, migrated, journal):
     script = f"PRAGMA journal_mode = {journal}; CREATE TABLE mine AS SELECT name, self FROM hotspots('api')"
