@@ -88,7 +88,9 @@ static uint32_t write_node(pdb_writer *writer, pdb_level level, int64_t service_
 }
 
 pdb_stack_ref pdb_write_call(pdb_writer *writer, int64_t service_id, pdb_stack_ref parent, pdb_frame_ref frame) {
+    pdb_map_prefetch(&writer->trees[PDB_PATHS].older, pdb_pair(parent.path, frame.function));
     pdb_map_prefetch(&writer->trees[PDB_STACKS].recent, pdb_pair(parent.stack, frame.frame));
+    pdb_map_prefetch(&writer->trees[PDB_STACKS].older, pdb_pair(parent.stack, frame.frame));
     uint32_t path = write_node(writer, PDB_PATHS, service_id, (pdb_node){parent.path, frame.function}, parent.new_path,
                                (int64_t)parent.depth + 1);
     uint32_t stack = write_node(writer, PDB_STACKS, service_id, (pdb_node){parent.stack, frame.frame}, parent.new_stack,

@@ -9,7 +9,7 @@ enum { BATCH_ROWS = 64, FIRST_LOG_WAIT_MS = 2000, LATER_LOG_WAIT_MS = 6000 };
 
 /* The counts of nodes lie a little below those at which a map doubles. */
 const pdb_writer_bounds pdb_bulk_bounds = {
-    .nodes = 1500000, .name_bytes = 64 << 20, .id_cache_slots = 1 << 21, .log_bytes = 256 << 20};
+    .nodes = 3000000, .name_bytes = 64 << 20, .id_cache_slots = 1 << 21, .log_bytes = 256 << 20};
 const pdb_writer_bounds pdb_small_bounds = {
     .nodes = 350000, .name_bytes = 8 << 20, .id_cache_slots = 1 << 18, .log_bytes = 96 << 20};
 

@@ -47,12 +47,18 @@ static void look_up_frames(pdb_recording_frames *self, pdb_sighting *sighting) {
     const pdb_identity_cache *cache = pdb_identity_cache_of(self->writer);
     const pdb_id_cache *known = &self->writer->frames;
     self->noisy.count = 0;
-    for (uint32_t index = 0, count = (uint32_t)self->recording->frames.count, last_file = 0; index < count; index++) {
+    uint32_t count = (uint32_t)self->recording->frames.count;
+    for (uint32_t index = 0; index < count; index++) {
         if (index + PDB_LOOK_AHEAD < count)
             pdb_id_cache_prefetch(known, self->keys[index + PDB_LOOK_AHEAD]);
         const pdb_id_cache_entry *found = pdb_id_cache_find(known, self->keys[index]);
-        uint32_t position = self->positions[index] = found ? found->id : learn_frame(self, index);
-        const pdb_known_frame *frame = &cache->frames.items[position - 1];
+        self->positions[index] = found ? found->id : learn_frame(self, index);
+    }
+    /* The known frames lie far apart, so they get a pass of their own, in which each can be fetched early. */
+    for (uint32_t index = 0, last_file = 0; index < count; index++) {
+        if (index + PDB_LOOK_AHEAD < count)
+            __builtin_prefetch(&cache->frames.items[self->positions[index + PDB_LOOK_AHEAD] - 1]);
+        const pdb_known_frame *frame = &cache->frames.items[self->positions[index] - 1];
         self->has_labels |= frame->labels != NULL;
         if (frame->function.noisy)
             PDB_PUSH(self->pool, self->noisy, index);
