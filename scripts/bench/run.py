@@ -146,7 +146,7 @@ class Bench:
 
     def section_verdict(self) -> None:
         found = once(self.profdb(self.warehouse, "regress", "--format", "json")).output
-        score = [sys.executable, HERE / "fleet" / "score", self.fleet / "truth.json"]
+        score: Command = [sys.executable, HERE / "fleet" / "score", self.fleet / "truth.json"]
         summary = subprocess.run(score, input=found, capture_output=True, text=True, check=True).stdout.splitlines()[-1]
         right, planted, false_alarms = map(int, re.findall(r"\d+", summary))
         show("fleet: regressions found", 100 * right / planted, "%", summary, least=90)

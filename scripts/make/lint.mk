@@ -6,6 +6,7 @@ LINTERS += lint-layers lint-format lint-shell lint-python
 FILES ?= $(shell find include src tests -name node_modules -prune -o -name '*.[ch]' -print)
 scripts_for = $(shell grep -rlIE '^.!.*\b($(1))\b' --exclude-dir=node_modules --exclude='*.md' .ci fixtures scripts tests)
 PYTHON_SOURCES = $(sort $(filter-out tests/%,$(call scripts_for,python3)) $(shell find scripts fixtures -name '*.py'))
+MYPY = mypy --strict --cache-dir $(BUILD)/mypy
 
 .PHONY: lint run-lint lint-c lint-layers lint-format lint-tidy lint-shell lint-python format
 lint:
@@ -32,9 +33,11 @@ lint-tidy: $(HEADERS_MADE) $(FILES)
 lint-shell:
 	shellcheck $(call scripts_for,sh|bash)
 
+# mypy takes a script without an ending for the module __main__, so each of those needs a run of its own.
 lint-python:
 	flake8 $(PYTHON_SOURCES) tests
-	$(if $(PYTHON_SOURCES),mypy --strict --scripts-are-modules --cache-dir $(BUILD)/mypy $(PYTHON_SOURCES))
+	$(MYPY) $(filter %.py,$(PYTHON_SOURCES))
+	printf '%s\n' $(filter-out %.py,$(PYTHON_SOURCES)) | xargs -n1 $(MYPY) --no-error-summary
 
 format:
 	clang-format -i $(FILES)
