@@ -6,7 +6,7 @@ LINTERS += lint-layers lint-format lint-shell lint-python
 FILES ?= $(shell find include src tests -name node_modules -prune -o -name '*.[ch]' -print)
 scripts_for = $(shell grep -rlIE '^.!.*\b($(1))\b' --exclude-dir=node_modules --exclude='*.md' .ci fixtures scripts tests)
 PYTHON_SOURCES = $(sort $(filter-out tests/%,$(call scripts_for,python3)) $(shell find scripts fixtures -name '*.py'))
-MYPY = mypy --strict --cache-dir $(BUILD)/mypy
+MYPY = MYPYPATH=tests/helpers mypy --strict --follow-imports=silent --cache-dir $(BUILD)/mypy
 
 .PHONY: lint run-lint lint-c lint-layers lint-format lint-tidy lint-shell lint-python format
 lint:
@@ -37,7 +37,7 @@ lint-shell:
 lint-python:
 	flake8 $(PYTHON_SOURCES) tests
 	$(MYPY) $(filter %.py,$(PYTHON_SOURCES))
-	printf '%s\n' $(filter-out %.py,$(PYTHON_SOURCES)) | xargs -n1 $(MYPY) --no-error-summary
+	printf '%s\n' $(filter-out %.py,$(PYTHON_SOURCES)) | xargs -n1 env $(MYPY) --no-error-summary
 
 format:
 	clang-format -i $(FILES)
