@@ -37,7 +37,7 @@ def cpuprofile(functions, url="/srv/app.js"):
                        "samples": samples, "timeDeltas": [1000] * len(samples)})
 
 
-def old_history() -> Iterator[tuple[list[str], str | bytes]]:
+def old_history() -> Iterator[tuple[list[str | int], bytes]]:
     """The (arguments, content) of each ingest in fixtures/identity/format-1.db.gz."""
     def slowing(day, slow, steady):
         return [([slow], (900 if day > 6 else 300) + day), ([steady], 2000 - day)]
