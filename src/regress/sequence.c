@@ -71,7 +71,7 @@ static void number_releases(pdb_sequence *history) {
     PDB_EACH (point, history->points) {
         double time_ns = (double)point->measurement->time_ns;
         point->release = pdb_intern_text(&names, point->version ? point->version : "");
-        if (point->release == spans.count)
+        while (point->release >= spans.count)
             PDB_PUSH(history->pool, spans, (version_span){.first_ns = time_ns});
         spans.items[point->release].last_ns = time_ns;
         spans.items[point->release].profiles++;
