@@ -239,7 +239,7 @@ static void read_format(agent *self, const char *format) {
     int position = format ? pdb_index_of(format, formats) : 0;
     if (position < 0)
         pdb_fail_unknown(self->pool, PROFDB_USAGE, "format", format, formats);
-    if (position > pdb_index_of("lines", formats)) {
+    if (format && position > pdb_index_of("lines", formats)) {
         options->input_format = format;
         if (pdb_same(format, "jfr") && serve_argument_named(self->exchange, "sampleRate"))
             options->rate_hz = read_rate(self);
