@@ -63,7 +63,7 @@ static builds builds_of(const pdb_export *job, const pdb_resolved_selection *res
     PDB_EACH (measurement, resolved->measurements) {
         int64_t id = pdb_spelling_of(resolved->db, measurement->profile_id);
         size_t at = pdb_map_add(&positions, (uint64_t)id, (uint32_t)all.count + 1) - 1;
-        if (at == all.count) {
+        while (at >= all.count) {
             PDB_PUSH(job->pool, all,
                      (build){.spelling_id = id, .selection = *resolved, .sums.positions.pool = job->pool});
             all.items[at].selection.measurements = (pdb_measurements){0};

@@ -76,7 +76,7 @@ static presence *find_presences(pdb_pool *pool, const pdb_candidates *all) {
         if (!outermost[node] || !(ours[0] || ours[1] || theirs[0] || theirs[1]))
             continue;
         uint32_t call = pdb_map_add(&calls, pdb_pair(caller, callee), (uint32_t)counts.count + 1) - 1;
-        if (call == counts.count)
+        while (call >= counts.count)
             PDB_PUSH(pool, counts, 0);
         counts.items[call] += below[node].mass;
         note_call(&functions[callee], CALLER, caller, counts.items[call]);
@@ -114,7 +114,7 @@ static place_list list_places(pdb_pool *pool, const presence *functions, pdb_ind
                               latest_of(latest, function->neighbours[CALLER]),
                               by_callee ? latest_of(latest, function->neighbours[CALLEE]) : 0};
             uint32_t number = pdb_intern(&keys, key, sizeof key);
-            if (number == places.count)
+            while (number >= places.count)
                 PDB_PUSH(pool, places, (place){.bin = key[0]});
             place *at = &places.items[number];
             if (!at->counts[event]++ || function->share > functions[at->largest[event]].share)
@@ -190,7 +190,7 @@ static const char *find_doubt(const pdb_candidates *all, const presence *functio
     }
     if (!worst || shares[worst->bin] < PDB_MAX_UNPAIRED_SHARE)
         return NULL;
-    const char *name = pdb_symbol_name(all, worst->largest[APPEARED]), *former = "";
+    const char *name = pdb_symbol_name(all, worst->largest[APPEARED]), *former = name;
     size_t most = 0, head, tail;
     PDB_EACH (symbol, open) {
         compare_names(name, pdb_symbol_name(all, *symbol), &head, &tail);
