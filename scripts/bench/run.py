@@ -1,21 +1,21 @@
 #!/usr/bin/env python3
-"""Runs profdb and its peers side by side, and prints ratios and peak memory. docs/performance.md has the method."""
+"""Runs profdb and its peers side by side, and prints ratios and peak memory. docs/performance.md has the method.
+
+A section is a method below, or a file section_NAME.py beside this one that defines `run(bench: Bench)`."""
 
 import argparse
+import importlib
 import random
 import re
 import shutil
 import subprocess
 import sys
-from functools import cached_property
 from pathlib import Path
 
 import peers
+from harness import HERE, SERVICE, Bench, gzip_bytes, remove_warehouse
 from measure import Command, Run, in_turns, median, once, show
 
-HERE = Path(__file__).resolve().parent
-LAYOUT = "{service}/{version}/*.pb.gz"
-SERVICE = "indexer"
 # The percentage of slowdowns in real runs that must be found, by scenario and factor.
 MIN_FOUND = {
     ("history", "1.3"): 40,
@@ -27,54 +27,7 @@ MIN_FOUND = {
 }
 
 
-def remove_warehouse(path: Path) -> Path:
-    for suffix in ("", "-wal", "-shm"):
-        Path(f"{path}{suffix}").unlink(missing_ok=True)
-    return path
-
-
-def gzip_bytes(fleet: Path) -> int:
-    return sum(file.stat().st_size for file in fleet.rglob("*.pb.gz"))
-
-
-class Bench:
-    def __init__(self, options: argparse.Namespace) -> None:
-        self.program: Path = options.program.resolve()
-        self.folder: Path = options.folder.resolve()
-        self.duckdb: str = options.duckdb
-        self.warehouse = self.folder / "fleet.db"
-        self.folder.mkdir(parents=True, exist_ok=True)
-
-    def make_fleet(self, days: int) -> Path:
-        fleet = self.folder / f"fleet{days}"
-        if not (fleet / "truth.json").exists():
-            print(f"Making a fleet of {days} days, which takes about {days // 10} minutes", flush=True)
-            once([sys.executable, HERE / "fleet" / "make-fleet", fleet, "--days", str(days)])
-        # Reading it all warms the file cache.
-        for file in fleet.rglob("*.pb.gz"):
-            file.read_bytes()
-        return fleet
-
-    def profdb(self, warehouse: Path, *arguments: str | Path) -> Command:
-        return [self.program, *arguments, "--db", warehouse]
-
-    def query(self, *arguments: str | Path) -> Command:
-        return self.profdb(self.warehouse, *arguments, "--service", SERVICE)
-
-    def ingest(self, fleet: Path, warehouse: Path) -> Run:
-        return once(self.profdb(warehouse, "ingest", "--path-labels", LAYOUT, fleet))
-
-    @cached_property
-    def fleet(self) -> Path:
-        return self.make_fleet(30)
-
-    @cached_property
-    def loading(self) -> Run:
-        return median([self.ingest(self.fleet, remove_warehouse(self.warehouse)) for _ in range(3)])
-
-    def files(self, pattern: str) -> list[Path]:
-        return sorted(self.fleet.glob(pattern))
-
+class Sections(Bench):
     def hotspots(self, command: Command) -> peers.Hotspots:
         return peers.json_hotspots(once([*command, "--format", "json"]).output)
 
@@ -90,6 +43,8 @@ class Bench:
         peers.require_agreement(
             "pprof", peers.pprof_hotspots(theirs.output), self.hotspots(self.profdb(self.warehouse, "top"))
         )
+        released = self.loadings[1]
+        show("ingest, against release 1.0", released.seconds / self.loading.seconds, "x", released, least=1.5)
         show("ingest: peak memory", self.loading.megabytes, " MB", "", most=500)
         size = self.warehouse.stat().st_size
         show(
@@ -97,7 +52,7 @@ class Bench:
             100 * size / gzip_bytes(self.fleet),
             "%",
             f"{size / 1e6:.0f} MB",
-            most=65,
+            most=55,
         )
 
     def section_queries(self) -> None:
@@ -243,10 +198,7 @@ class Bench:
         )
 
     def script(self, runner: str, name: str, *inputs: Path) -> None:
-        scratch = self.folder / Path(name).stem
-        shutil.rmtree(scratch, ignore_errors=True)
-        scratch.mkdir()
-        subprocess.run([runner, HERE / name, self.program, *inputs, scratch], check=True)
+        subprocess.run([runner, HERE / name, self.program, *inputs, self.scratch(Path(name).stem)], check=True)
 
     def section_perf(self) -> None:
         self.script(sys.executable, "perf_script.py")
@@ -260,19 +212,21 @@ class Bench:
 
 
 def main() -> None:
-    sections = [name.removeprefix("section_") for name in vars(Bench) if name.startswith("section_")]
+    runners = {name: method for name, method in vars(Sections).items() if name.startswith("section_")}
+    runners |= {file.stem: importlib.import_module(file.stem).run for file in sorted(HERE.glob("section_*.py"))}
+    sections = [name.removeprefix("section_") for name in runners]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("program", type=Path)
     parser.add_argument("folder", type=Path, help="for the fleets, which are kept, and for scratch files")
     parser.add_argument("sections", nargs="*", help=f"of {', '.join(sections)}; default all")
     parser.add_argument("--duckdb", default="duckdb")
+    parser.add_argument("--release", type=Path, required=True, help="the program of release 1.0")
     options = parser.parse_args()
     if unknown := set(options.sections) - set(sections):
         parser.error(f"no such section: {', '.join(unknown)}")
-    bench = Bench(options)
-    print(f"The fleet loads in {bench.loading}", flush=True)
+    bench = Sections(options)
     for section in options.sections or sections:
-        getattr(bench, f"section_{section}")()
+        runners[f"section_{section}"](bench)
 
 
 if __name__ == "__main__":
