@@ -3,7 +3,7 @@
 #define PDB_EXPORT_EXPORT_H
 
 #include "query/merge.h"
-#include "regress/sides.h"
+#include "query/sides.h"
 #include "render/sink.h"
 
 typedef struct pdb_export {

@@ -1,6 +1,6 @@
 #include "pages/flame.h"
 #include "pages/html.h"
-#include "regress/sides.h"
+#include "query/sides.h"
 
 static void write_flame(pdb_flame *flame, profdb_flame_format format, const profdb_output *output) {
     if (format == PROFDB_FLAME_HTML) {

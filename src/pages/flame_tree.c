@@ -4,7 +4,7 @@
 #include "query/conditions.h"
 #include "query/leaves.h"
 #include "query/levels.h"
-#include "regress/sides.h"
+#include "query/sides.h"
 #include <math.h>
 
 #define LABEL_PREFIX "label:"

@@ -2,7 +2,7 @@
 #ifndef PDB_REGRESS_COMPARISON_H
 #define PDB_REGRESS_COMPARISON_H
 
-#include "regress/sides.h"
+#include "query/sides.h"
 #include "regress/verdict.h"
 
 typedef struct pdb_estimate {

@@ -1,6 +1,6 @@
-/* The two scopes of a comparison, for diffs, differential flame graphs and exports. */
-#ifndef PDB_REGRESS_SIDES_H
-#define PDB_REGRESS_SIDES_H
+/* The two selections of a comparison, for diffs, differential flame graphs, line heat and exports. */
+#ifndef PDB_QUERY_SIDES_H
+#define PDB_QUERY_SIDES_H
 
 #include "profdb/regress.h"
 #include "query/resolved_selection.h"

@@ -1,4 +1,4 @@
-#include "regress/sides.h"
+#include "query/sides.h"
 #include "query/conditions.h"
 #include <math.h>
 
