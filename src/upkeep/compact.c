@@ -1,5 +1,6 @@
 /* compact: planning which profiles go together, and putting a period in the place of each such run. */
 #include "base/clock.h"
+#include "model/estimates.h"
 #include "query/lives.h"
 #include "upkeep/profile_filter.h"
 #include <math.h>
@@ -228,6 +229,9 @@ int profdb_compact(profdb *db, const profdb_selection *selection, const profdb_c
         pdb_fail(PROFDB_USAGE, "say which profiles are old enough, with --older-than or --to");
     if (options.drop_labels && pdb_index_of("service", options.drop_labels) >= 0)
         pdb_fail(PROFDB_USAGE, "the service is no label, and cannot be dropped; `profdb relabel` changes it");
+    if (options.drop_labels && pdb_index_of(PDB_ESTIMATED_KEY, options.drop_labels) >= 0)
+        pdb_fail(PROFDB_USAGE,
+                 PDB_ESTIMATED_KEY " cannot be dropped: estimated stacks would then pass for recorded ones");
     options.step_ns = options.step_ns ? options.step_ns : PDB_DAY;
     pdb_refuse_minutes(&filter);
     if (options.older_than_ns && options.older_than_ns < PDB_HOUR && options.older_than_ns < options.step_ns)

@@ -36,10 +36,6 @@ static const char *advice_for(pdb_pool *pool, pdb_slice text) {
         return "a page of Prometheus metrics, not a profile; Go serves profiles under /debug/pprof/";
     if (pdb_slice_starts(text, "version https://git-lfs"))
         return "a Git LFS pointer; fetch the file itself with `git lfs pull`";
-    if (pdb_slice_starts(text, "# callgrind format") ||
-        (pdb_slice_starts(text, "version: 1") && strstr(text.data, "\ncreator:")))
-        return "a Callgrind profile, which holds pairs of caller and callee but no stacks; record with a sampling "
-               "profiler such as perf";
     if (pdb_slice_starts(text, "--- heapz "))
         return "a legacy Java heap profile; convert it: pprof -proto FILE | profdb ingest -";
     return NULL;
