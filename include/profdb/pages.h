@@ -49,9 +49,10 @@ typedef struct profdb_nightly_options {
     const char *base_from, *base_to; /* what to compare with; default: the 7 days before the window */
     int64_t history_ns;              /* how far back from the window's end to look for regressions; default 90 days */
     const char *source;              /* as for profdb_heatmap */
-    double min_change, min_share;    /* these four as for profdb_regress */
+    double min_change, min_share;    /* these five as for profdb_regress */
     const char *version_label;
     const char *known_json;
+    const char *order_by;
 } profdb_nightly_options;
 
 /* Writes the report into `folder`, which must be absent, empty or an earlier report, and replaces it in one step.

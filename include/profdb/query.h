@@ -25,12 +25,25 @@ typedef struct profdb_selection {
     const char *hide;         /* take matching frames out of the stacks */
     profdb_granularity granularity;
     profdb_aggregate aggregate;
-    bool rate;          /* divide by the recorded duration */
-    bool per_work;      /* divide by the work done */
-    bool all_instances; /* add the instances' means or rates, each for the time that it was alive */
-    bool leaf_only;     /* categories look at the leaf alone */
-    int64_t step_ns;    /* a timeline's step */
+    bool rate;            /* divide by the recorded duration */
+    bool per_work;        /* divide by the work done */
+    bool all_instances;   /* add the instances' means or rates, each for the time that it was alive */
+    bool leaf_only;       /* categories look at the leaf alone */
+    int64_t step_ns;      /* a timeline's step */
+    const char *repo;     /* a git repository whose commits or tags the versions name: see docs/git.md */
+    int64_t last_profile; /* leave out the profiles that were stored after the one with this id; 0 keeps all */
 } profdb_selection;
+
+/* What a selection is compared with: the same selection, but for what is given here. At least one must be.
+ *
+ * This struct is embedded in others, so it can never grow. Their `base_selection` says the same with a
+ * profdb_selection, which can. Give one or the other. Of that selection, set only the fields that this struct has. */
+typedef struct profdb_base {
+    const char *from, *to;       /* replace the window; `to` defaults to the selection's `from` */
+    const char *const *where;    /* replace the selection's conditions on the same keys */
+    const int64_t *profiles;     /* ids, ended by 0; replace its window, conditions and ids */
+    const char *const *services; /* replace its services */
+} profdb_base;
 
 typedef struct profdb_list_options {
     size_t size;

@@ -13,17 +13,6 @@
 extern "C" {
 #endif
 
-/* What a selection is compared with: the same selection, but for what is given here. At least one must be.
- *
- * This struct is embedded in others, so it can never grow. Their `base_selection` says the same with a
- * profdb_selection, which can. Give one or the other. Of that selection, set only the fields that this struct has. */
-typedef struct profdb_base {
-    const char *from, *to;       /* replace the window; `to` defaults to the selection's `from` */
-    const char *const *where;    /* replace the selection's conditions on the same keys */
-    const int64_t *profiles;     /* ids, ended by 0; replace its window, conditions and ids */
-    const char *const *services; /* replace its services */
-} profdb_base;
-
 typedef struct profdb_diff_options {
     size_t size;
     profdb_base base;

@@ -56,6 +56,11 @@ typedef struct profdb_heatmap_options {
 
     const char *source; /* a folder of source files, from which each line gets its text */
     int64_t context;    /* with `source`: so many more lines on each side of those chosen */
+
+    profdb_base base;                       /* compare each row with this */
+    const profdb_selection *base_selection; /* in place of `base`: see profdb_base */
+    bool absolute, shares;                  /* as for profdb_diff */
+    const char *version_label;              /* default: "commit", else "version" */
 } profdb_heatmap_options;
 
 PROFDB_API int profdb_heatmap(profdb *db, const profdb_selection *selection, const profdb_heatmap_options *options,
@@ -67,11 +72,12 @@ typedef struct profdb_timeline_options {
     const char *by; /* comma-separated "service" and label keys */
     bool categories;
     const char *const *functions;
-    int64_t top;   /* also the functions with the most self value, so many */
-    bool overview; /* if nothing else splits the total: the total, and the ten top functions */
-    bool self;     /* a function's value is its self, not its total */
-    bool share;    /* a table for people shows shares, not values */
-    int64_t limit; /* keep so many of the largest groups of `by`; 0 is all */
+    int64_t top;          /* also the functions with the most self value, so many */
+    bool overview;        /* if nothing else splits the total: the total, and the ten top functions */
+    bool self;            /* a function's value is its self, not its total */
+    bool share;           /* a table for people shows shares, not values */
+    int64_t limit;        /* keep so many of the largest groups of `by`; 0 is all */
+    const char *order_by; /* a step for each value of this label, instead of steps of time */
 } profdb_timeline_options;
 
 /* A row for each step and series, in order of time. Beyond these limits it fails with PROFDB_LIMIT. */
