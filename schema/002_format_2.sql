@@ -31,6 +31,21 @@ DROP TABLE period;
 DROP TABLE period_summary;
 CREATE INDEX rollup_pending ON rollup (tier) WHERE pending >= 8;
 
+-- A row of `sample` may hold a run of its group's samples, which takes less than half the room. `run` is then a JSON array
+-- with an integer for each. Its low `bits` bits are added to the row's stack id, and the others, plus 1, multiply `value`.
+-- The view `vector_sample` has a row for each sample.
+ALTER TABLE sample ADD COLUMN bits INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE sample ADD COLUMN run TEXT;
+
+-- A cumulative snapshot that has no samples of its own: it is an earlier snapshot, which may be a sum too, plus its increase.
+CREATE TABLE vector_sum (
+    vector_id INTEGER PRIMARY KEY REFERENCES vector,
+    base_id INTEGER NOT NULL REFERENCES vector,
+    increase_id INTEGER NOT NULL REFERENCES vector
+);
+CREATE INDEX vector_sum_by_base ON vector_sum (base_id);
+CREATE INDEX vector_sum_by_increase ON vector_sum (increase_id);
+
 -- A label hash is a digest of a profile's service, labels and type.
 CREATE TABLE profdb_migrating AS SELECT * FROM former_profile;
 DROP TABLE former_profile;

@@ -1,5 +1,17 @@
 -- The public views, made anew after each migration. They need nothing loaded.
 
+-- Private, unlike the rest: it may change with a migration.
+CREATE VIEW vector_sample AS
+SELECT
+    g.vector_id,
+    g.id AS group_id,
+    g.label_set_id,
+    (sample.id & 4294967295) + (item.value & ((1 << sample.bits) - 1)) AS stack_id,
+    sample.value * ((item.value >> sample.bits) + 1) AS value
+FROM sample_group AS g
+CROSS JOIN sample ON sample.id BETWEEN g.id << 32 AND (g.id << 32) + 4294967295
+CROSS JOIN json_each(coalesce(sample.run, 0)) AS item;
+
 CREATE VIEW profiles AS
 SELECT
     p.id,                         -- never reused
@@ -43,8 +55,8 @@ SELECT
     metric.type || ':' || metric.sample || ':' || metric.unit AS metric,
     metric.unit,
     series.temporality,
-    sample.id & 4294967295 AS stack_id, -- 0 is the empty stack
-    label_set.labels,                   -- the sample's own, as a JSON object
+    sample.stack_id,  -- 0 is the empty stack
+    label_set.labels, -- the sample's own, as a JSON object
     CASE WHEN vector.decimals = 0 AND (series.temporality <> 'gauge' OR m.weight = 1)
         THEN sample.value * iif(m.increase_id, 1, m.scale)
         ELSE sample.value * iif(m.increase_id, 1, m.scale)
@@ -55,9 +67,8 @@ FROM measurement AS m
 JOIN metric ON metric.id = m.metric_id
 JOIN series ON series.id = m.series_id
 JOIN vector ON vector.id = coalesce(m.increase_id, m.vector_id)
-CROSS JOIN sample_group AS g ON g.vector_id = vector.id
-CROSS JOIN label_set ON label_set.id = g.label_set_id
-CROSS JOIN sample ON sample.id BETWEEN g.id << 32 AND (g.id << 32) + 4294967295;
+CROSS JOIN vector_sample AS sample ON sample.vector_id = vector.id
+CROSS JOIN label_set ON label_set.id = sample.label_set_id;
 
 -- The counters of cumulative profiles as the profiler wrote them; for a compacted period, its last ones.
 CREATE VIEW snapshots AS
@@ -65,17 +76,27 @@ SELECT
     m.profile_id,
     metric.type || ':' || metric.sample || ':' || metric.unit AS metric,
     metric.unit,
-    sample.id & 4294967295 AS stack_id,
+    json_extract(counter.value, '$[0]') AS stack_id,
     label_set.labels,
-    CASE vector.decimals WHEN 0 THEN sample.value * m.scale
-        ELSE sample.value * m.scale / CAST('1e' || vector.decimals AS REAL) END AS value
+    CASE vector.decimals WHEN 0 THEN json_extract(counter.value, '$[2]') * m.scale
+        ELSE json_extract(counter.value, '$[2]') * m.scale / CAST('1e' || vector.decimals AS REAL) END AS value
 FROM measurement AS m
 JOIN metric ON metric.id = m.metric_id
 JOIN series ON series.id = m.series_id AND series.temporality = 'cumulative'
 JOIN vector ON vector.id = m.vector_id
-CROSS JOIN sample_group AS g ON g.vector_id = m.vector_id
-CROSS JOIN label_set ON label_set.id = g.label_set_id
-CROSS JOIN sample ON sample.id BETWEEN g.id << 32 AND (g.id << 32) + 4294967295;
+-- A subquery in FROM cannot refer to the profile, so its sums come as JSON.
+CROSS JOIN json_each((
+    WITH RECURSIVE chain(id) AS (
+        SELECT m.vector_id UNION SELECT base_id FROM chain JOIN vector_sum ON vector_sum.vector_id = chain.id
+    )
+    SELECT json_group_array(json_array(stack_id, label_set_id, value)) FROM (
+        SELECT stack_id, label_set_id, sum(value) AS value FROM chain
+        LEFT JOIN vector_sum ON vector_sum.vector_id = chain.id
+        CROSS JOIN vector_sample AS part ON part.vector_id = coalesce(vector_sum.increase_id, chain.id)
+        GROUP BY label_set_id, stack_id HAVING sum(value) <> 0
+    )
+)) AS counter
+CROSS JOIN label_set ON label_set.id = json_extract(counter.value, '$[1]');
 
 CREATE VIEW frames AS
 SELECT

@@ -15,9 +15,8 @@ EXTRACTS = {
     "samples": """
         SELECT service.name AS service, m.time_ns, stack.path_id AS stack, sample.value * m.scale AS value
         FROM measurement AS m JOIN service ON service.id = m.service_id
-        CROSS JOIN sample_group AS g ON g.vector_id = m.vector_id
-        CROSS JOIN sample ON sample.id BETWEEN g.id << 32 AND (g.id << 32) + 4294967295
-        CROSS JOIN stack ON stack.id = sample.id & 4294967295 WHERE m.is_default""",
+        CROSS JOIN vector_sample AS sample ON sample.vector_id = m.vector_id
+        CROSS JOIN stack ON stack.id = sample.stack_id WHERE m.is_default""",
     "paths": "SELECT path.id, parent_id, name FROM path JOIN function ON function.id = function_id",
 }
 PREPARE = """

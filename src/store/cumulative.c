@@ -110,35 +110,26 @@ static bool follow_moved_stacks(pdb_pool *pool, profdb *db, pdb_rows *change) {
     return true;
 }
 
-/* Sets `change` to `now` minus `base`. False if a stack fell, which means that the process restarted. */
-static bool subtract(pdb_pool *pool, profdb *db, const snapshot *base, const snapshot *now, int decimals,
-                     pdb_rows *change) {
-    pdb_load_rows(pool, db, now->vector_id, now->scale * pdb_power_of_ten(decimals - now->decimals), change);
+typedef enum growth { RESTARTED, GREW, GREW_AND_MOVED } growth;
+
+/* Sets `change` to `now` minus `base`. A stack that fell means that the process restarted. `writer` may be NULL. */
+static growth subtract(pdb_pool *pool, profdb *db, pdb_writer *writer, const snapshot *base, const snapshot *now,
+                       int decimals, pdb_rows *change) {
+    pdb_load_snapshot(pool, db, writer, now->vector_id, now->scale * pdb_power_of_ten(decimals - now->decimals),
+                      change);
     pdb_map present = {.pool = pool};
     PDB_EACH (row, *change)
         pdb_map_add(&present, pdb_pair(row->labels_id, row->stack), 1);
-    pdb_load_rows(pool, db, base->vector_id, base->scale * -pdb_power_of_ten(decimals - base->decimals), change);
+    pdb_load_snapshot(pool, db, writer, base->vector_id, base->scale * -pdb_power_of_ten(decimals - base->decimals),
+                      change);
     pdb_rows_combine(pool, change);
     bool any_vanished = false;
     PDB_EACH (row, *change) {
         if (row->value < 0 && (now->total < base->total || pdb_map_get(&present, pdb_pair(row->labels_id, row->stack))))
-            return false;
+            return RESTARTED;
         any_vanished |= row->value < 0;
     }
-    return !any_vanished || follow_moved_stacks(pool, db, change);
-}
-
-/* Returns the id of the increase's vector, or 0 after a restart. */
-static int64_t write_increase(pdb_writer *writer, const snapshot *base, const snapshot *now) {
-    pdb_pool *pool = pdb_scratch();
-    int decimals = max_decimals(base->decimals, now->decimals);
-    pdb_rows change = {0};
-    pdb_batch_flush(writer->db, &writer->samples);
-    pdb_batch_flush(writer->db, &writer->trees[PDB_STACKS].rows);
-    bool grew = subtract(pool, writer->db, base, now, decimals, &change);
-    int64_t id = grew ? pdb_write_vector(writer, now->metric_id, decimals, &change, NULL) : 0;
-    pdb_pool_free(pool);
-    return id;
+    return !any_vanished ? GREW : follow_moved_stacks(pool, db, change) ? GREW_AND_MOVED : RESTARTED;
 }
 
 static void set_increase(pdb_writer *writer, int64_t series_id, const snapshot *now, int64_t increase_id,
@@ -153,13 +144,30 @@ static void set_increase(pdb_writer *writer, int64_t series_id, const snapshot *
     pdb_release_vector(writer, now->profile_id, now->increase_id);
 }
 
+/* Whether the vectors add up as they are stored, and no other metric may come to count the snapshot's. */
+static bool can_be_sum(profdb *db, const snapshot *base, const snapshot *now) {
+    return base->scale == 1 && now->scale == 1 && base->decimals == now->decimals &&
+           pdb_run(pdb_sql(db, "SELECT count(*) FROM measurement WHERE profile_id = ? AND vector_id = ?", "ii",
+                           now->profile_id, now->vector_id)) == 1;
+}
+
 static void rebase(pdb_writer *writer, int64_t series_id, const snapshot *base, const snapshot *now) {
-    set_increase(writer, series_id, now, write_increase(writer, base, now), base->last_time_ns, true);
+    pdb_pool *pool = pdb_scratch();
+    int decimals = max_decimals(base->decimals, now->decimals);
+    pdb_rows change = {0};
+    pdb_batch_flush(writer->db, &writer->trees[PDB_STACKS].rows);
+    growth outcome = subtract(pool, writer->db, writer, base, now, decimals, &change);
+    int64_t id = outcome == RESTARTED ? 0 : pdb_write_vector(writer, now->metric_id, decimals, &change, NULL);
+    pdb_pool_free(pool);
+    set_increase(writer, series_id, now, id, base->last_time_ns, true);
+    if (outcome == GREW && can_be_sum(writer->db, base, now))
+        pdb_make_sum(writer, now->vector_id, base->vector_id, id);
 }
 
 /* An unmeasured profile has an empty increase and no duration. It only serves as the base of the next one. */
 static void leave_unmeasured(pdb_writer *writer, int64_t series_id, const snapshot *now, int64_t base_ns) {
-    set_increase(writer, series_id, now, write_increase(writer, now, now), base_ns, false);
+    int64_t id = pdb_write_vector(writer, now->metric_id, now->decimals, &(pdb_rows){0}, NULL);
+    set_increase(writer, series_id, now, id, base_ns, false);
 }
 
 static void forget_base(pdb_writer *writer, int64_t series_id, const snapshot *now) {
@@ -294,7 +302,7 @@ static bool has_increase_over(pdb_pool *pool, profdb *db, const snapshot *base, 
     pdb_rows change = {0};
     int stored_decimals = own->increase_id ? pdb_vector_decimals(db, own->increase_id) : 0;
     int decimals = max_decimals(max_decimals(base->decimals, own->decimals), stored_decimals);
-    bool grew = subtract(pool, db, base, own, decimals, &change);
+    bool grew = subtract(pool, db, NULL, base, own, decimals, &change) != RESTARTED;
     if (!grew || !own->increase_id)
         return !grew && !own->increase_id;
     pdb_load_rows(pool, db, own->increase_id, -pdb_power_of_ten(decimals - stored_decimals), &change);

@@ -19,6 +19,10 @@ typedef struct snapshot {
     int64_t profile_id, time_ns, vector_id;
     double unit, total; /* a stored value times `unit` is the counter */
     bool restarted, compacted;
+    struct counters {
+        pdb_pool *parent, *pool; /* the second is NULL until the rows are loaded */
+        pdb_rows rows;
+    } * counters;
 } snapshot;
 
 typedef PDB_ARRAY(snapshot) snapshots;
@@ -38,7 +42,9 @@ static snapshots load_snapshots(pdb_pool *pool, profdb *db, int64_t series_id, i
                 " ORDER BY time_ns, total * unit, profile_id",
                 "iiii", series_id, first_ns, last_ns, margin);
     snapshots all = {0};
-    while (pdb_step(row))
+    while (pdb_step(row)) {
+        struct counters *counters = PDB_NEW(pool, struct counters, 1);
+        counters->parent = pool;
         PDB_PUSH(pool, all,
                  (snapshot){.profile_id = pdb_column_int(row, 0),
                             .time_ns = pdb_column_int(row, 1),
@@ -46,35 +52,58 @@ static snapshots load_snapshots(pdb_pool *pool, profdb *db, int64_t series_id, i
                             .unit = sqlite3_column_double(row, 3),
                             .total = sqlite3_column_double(row, 3) * sqlite3_column_double(row, 4),
                             .restarted = pdb_column_int(row, 5),
-                            .compacted = pdb_column_int(row, 6)});
+                            .compacted = pdb_column_int(row, 6),
+                            .counters = counters});
+    }
     return all;
 }
 
-/* The earlier snapshot's stacks whose later value compares so. */
-#define STACKS(comparison)                                                                                 \
-    " FROM sample_group AS old_group LEFT JOIN sample_group AS new_group"                                  \
-    "  ON new_group.vector_id = ?3 AND new_group.label_set_id = old_group.label_set_id"                    \
-    " CROSS JOIN sample AS old ON old.id BETWEEN old_group.id << 32 AND (old_group.id << 32) + 4294967295" \
-    " LEFT JOIN sample AS new ON new.id = (new_group.id << 32) + (old.id & 4294967295)"                    \
-    " WHERE old_group.vector_id = ?1 AND coalesce(new.value, 0) * ?4 " comparison " old.value * ?2"
-
-static int64_t compare_stacks(profdb *db, const char *sql, const snapshot *earlier, const snapshot *later) {
-    return pdb_run(pdb_sql(db, sql, "ifif", earlier->vector_id, earlier->unit, later->vector_id, later->unit));
+static const pdb_rows *rows_of(profdb *db, const snapshot *own) {
+    struct counters *counters = own->counters;
+    if (!counters->pool) {
+        counters->pool = pdb_pool_new(counters->parent);
+        pdb_load_rows(counters->pool, db, own->vector_id, 1, &counters->rows);
+        pdb_rows_combine(counters->pool, &counters->rows);
+    }
+    return &counters->rows;
 }
 
-/* The query stops at the first stack that fell, which loading both vectors would not. */
-static bool covers(profdb *db, const snapshot *later, const snapshot *earlier) {
-    return later->total >= earlier->total && !compare_stacks(db, "SELECT 1" STACKS("<") " LIMIT 1", earlier, later);
+static void unload(const snapshot *own) {
+    pdb_pool_free(own->counters->pool);
+    *own->counters = (struct counters){own->counters->parent};
+}
+
+/* How much of the earlier snapshot is just the same in the later one. With `must_cover`, it is -1 if a stack fell. */
+static int64_t compare_stacks(profdb *db, const snapshot *earlier, const snapshot *later, bool must_cover) {
+    const pdb_rows *new = rows_of(db, later);
+    pdb_int128 same = 0;
+    size_t at = 0;
+    PDB_EACH (old, *rows_of(db, earlier)) {
+        uint64_t key = pdb_pair(old->labels_id, old->stack);
+        while (at < new->count && pdb_pair(new->items[at].labels_id, new->items[at].stack) < key)
+            at++;
+        bool found = at < new->count &&pdb_pair(new->items[at].labels_id, new->items[at].stack) == key;
+        double before = (double)old->value * earlier->unit,
+               after = found ? (double)new->items[at].value * later->unit : 0;
+        if (must_cover && after < before)
+            return -1;
+        same += after == before ? old->value : 0;
+    }
+    return same < 0 ? 0 : pdb_fits_int64(same) ? (int64_t)same : INT64_MAX;
 }
 
 static int64_t in_common(profdb *db, const snapshot *a, const snapshot *b) {
-    return compare_stacks(db, "SELECT total(old.value)" STACKS("="), a, b);
+    return compare_stacks(db, a, b, false);
 }
 
 /* How much of the earlier snapshot is just the same in the later one; -1 unless that covers it. Snapshots can cover
  * each other by chance, but one process's also keep some stacks as they are, such as those of its start-up. */
 static int64_t unchanged(profdb *db, const snapshot *later, const snapshot *earlier) {
-    return covers(db, later, earlier) ? in_common(db, earlier, later) : -1;
+    return later->total >= earlier->total ? compare_stacks(db, earlier, later, true) : -1;
+}
+
+static bool covers(profdb *db, const snapshot *later, const snapshot *earlier) {
+    return unchanged(db, later, earlier) >= 0;
 }
 
 static bool continues(profdb *db, const snapshot *later, const snapshot *earlier) {
@@ -145,12 +174,17 @@ bool pdb_catalog_is_mixed(pdb_catalog *catalog, const pdb_series *series, int64_
     pdb_pool *pool = pdb_scratch();
     snapshots all = load_snapshots(pool, db, series->id, first_ns, last_ns, MAX_PROCESSES);
     bool mixed = false;
-    for (size_t first = 1; first < all.count && !mixed; first += BLOCK)
+    for (size_t first = 1; first < all.count && !mixed; first += BLOCK) {
         mixed =
             is_mixed_between(db, all, MIN(first, all.count - MIN(all.count - 1, BLOCK)), MIN(first + BLOCK, all.count));
+        for (size_t at = first - MIN(first, BLOCK); at < first; at++)
+            unload(&all.items[at]);
+    }
     /* With very many processes, the same one's previous snapshot lies further back, behind nothing but restarts. */
-    for (size_t at = all.count; !mixed && at-- > 1 && all.items[at].restarted;)
+    for (size_t at = all.count; !mixed && at-- > 1 && all.items[at].restarted;) {
         mixed = at + MAX_PROCESSES <= all.count && continues(db, &all.items[all.count - 1], &all.items[at - 1]);
+        unload(&all.items[at - 1]);
+    }
     pdb_pool_free(pool);
     return mixed;
 }
@@ -268,6 +302,7 @@ static void move_to_processes(pdb_writer *writer, const pdb_series *series, snap
                                   .profile_ids = &(pdb_map){0}, /* none is sure to follow it there */
                                   .seen_keys = &(pdb_interner){.pool = scratch}};
         pdb_relabel_profile(scratch, writer, each->profile_id, &change, false);
+        unload(each);
         pdb_pool_free(scratch);
     }
 }

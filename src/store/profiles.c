@@ -51,6 +51,7 @@ int64_t pdb_write_profile(pdb_writer *writer, pdb_profile_record *record, pdb_de
     PDB_EACH (each, record->measurements)
         if (!keep_increases && each->temporality == PDB_CUMULATIVE)
             pdb_join_series(writer, each->series_id, id);
+    pdb_write_held_vectors(writer);
     pdb_rollups_add(writer->catalog, id, 0);
     pdb_write_absorbed(writer, record, destination.service_id, id);
     return id;

@@ -101,8 +101,10 @@ static uint32_t labels_for(recording_writer *store, pdb_labels_index index) {
     return store->label_ids[index];
 }
 
-static int64_t write_column(recording_writer *store, int64_t metric_id, const pdb_column *column) {
-    pdb_pool *pool = pdb_pool_new(store->pool);
+/* A snapshot's rows stay in the profile's pool. */
+static int64_t write_column(recording_writer *store, pdb_pool *profile_pool, int64_t metric_id,
+                            const pdb_column *column, pdb_temporality temporality) {
+    pdb_pool *pool = pdb_pool_new(profile_pool);
     const pdb_sample *samples = column->samples.items;
     pdb_rows rows = {0};
     pdb_entries by_path = {0};
@@ -122,6 +124,8 @@ static int64_t write_column(recording_writer *store, int64_t metric_id, const pd
     for (size_t at = 0; store->frames.stack_labels && at < rows.count; at++)
         rows.items[at].labels_id =
             pdb_add_own_labels(store->writer, store->frames.stack_labels[samples[at].stack], rows.items[at].labels_id);
+    if (temporality == PDB_CUMULATIVE)
+        return pdb_hold_vector(store->writer, metric_id, column->decimals, rows, by_path);
     int64_t id = pdb_write_vector(store->writer, metric_id, column->decimals, &rows, &by_path);
     pdb_pool_free(pool);
     return id;
@@ -183,7 +187,8 @@ static void write_profile(recording_writer *store, size_t part, const int64_t *m
     for (size_t at = 0; at < count; at++)
         if (!profile->columns.items[at].absent &&
             (owners[at] = vector_owner(recording, profile, at, &scales[at])) == at)
-            vector_ids[at] = write_column(store, metric_ids[at], &profile->columns.items[at]);
+            vector_ids[at] = write_column(store, pool, metric_ids[at], &profile->columns.items[at],
+                                          recording->metrics.items[at].temporality);
     pdb_profile_record record = {.row = {.time_ns = placement.time_ns + profile->offset_ns,
                                          .duration_ns = profile->duration_ns,
                                          .sample_count = count_samples(pool, profile, owners),

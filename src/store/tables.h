@@ -38,10 +38,25 @@ void pdb_save_block(profdb *db, pdb_level level, uint32_t block, const pdb_node 
                     int64_t service_id);
 #define PDB_SAME_SERVICE (-1)
 
-/* ---- values.c ---- */
+/* ---- samples.c ---- */
+
+/* The rows are in order of stack, and their values fit 64 bits. */
+void pdb_write_samples(profdb *db, int64_t group_id, const pdb_row *rows, size_t count);
+/* It may change the entries, whose nodes are stacks, and must not read samples itself. */
+typedef void pdb_sample_sink(void *context, pdb_entry *entries, size_t count);
+void pdb_read_samples(profdb *db, int64_t group_id, pdb_int128 multiplier, pdb_sample_sink *sink, void *context);
+
+/* ---- vector_sums.c ---- */
 
 /* Appends the vector's rows times `multiplier`, in order of label set and stack. */
 void pdb_load_rows(pdb_pool *pool, profdb *db, int64_t vector_id, pdb_int128 multiplier, pdb_rows *rows);
+/* Whether it is a snapshot with no rows or summary of its own. No query counts such a vector. */
+bool pdb_is_sum(profdb *db, int64_t vector_id);
+
+/* ---- values.c ---- */
+
+/* pdb_load_rows for a vector that is no sum. */
+void pdb_load_own_rows(pdb_pool *pool, profdb *db, int64_t vector_id, pdb_int128 multiplier, pdb_rows *rows);
 /* How many decimals the vector's values have. */
 int pdb_vector_decimals(profdb *db, int64_t vector_id);
 /* A stack's path and leaf line, as an entry with no value. */

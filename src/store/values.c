@@ -5,23 +5,27 @@ static sqlite3_stmt *groups_of(profdb *db, int64_t vector_id) {
     return pdb_sql(db, "SELECT id, label_set_id FROM sample_group WHERE vector_id = ? ORDER BY id", "i", vector_id);
 }
 
-static sqlite3_stmt *samples_of(profdb *db, int64_t group_id) {
-    if (group_id < 0 || group_id > INT32_MAX)
-        pdb_fail_damaged("the sample group id %lld is out of range", (long long)group_id);
-    return pdb_sql(db, "SELECT id, value FROM sample WHERE id BETWEEN ? AND ?", "ii", group_id << 32,
-                   group_id << 32 | UINT32_MAX);
+typedef struct row_loader {
+    pdb_pool *pool;
+    pdb_rows *rows;
+    uint32_t labels_id;
+} row_loader;
+
+static void add_rows(void *context, pdb_entry *entries, size_t count) {
+    row_loader *loader = context;
+    PDB_RESERVE(loader->pool, *loader->rows, count);
+    for (size_t at = 0; at < count; at++)
+        loader->rows->items[loader->rows->count++] =
+            (pdb_row){.stack = entries[at].node, .labels_id = loader->labels_id, .value = entries[at].value};
 }
 
-void pdb_load_rows(pdb_pool *pool, profdb *db, int64_t vector_id, pdb_int128 multiplier, pdb_rows *rows) {
+void pdb_load_own_rows(pdb_pool *pool, profdb *db, int64_t vector_id, pdb_int128 multiplier, pdb_rows *rows) {
     for (sqlite3_stmt *group = groups_of(db, vector_id); pdb_step(group);) {
         int64_t labels_id = pdb_column_int(group, 1);
         if (labels_id != (uint32_t)labels_id)
             pdb_fail_damaged("the label set id %lld is out of range", (long long)labels_id);
-        for (sqlite3_stmt *sample = samples_of(db, pdb_column_int(group, 0)); pdb_step(sample);)
-            PDB_PUSH(pool, *rows,
-                     (pdb_row){.stack = (uint32_t)pdb_column_int(sample, 0),
-                               .labels_id = (uint32_t)labels_id,
-                               .value = pdb_multiply(pdb_column_int(sample, 1), multiplier)});
+        pdb_read_samples(db, pdb_column_int(group, 0), multiplier, add_rows,
+                         &(row_loader){pool, rows, (uint32_t)labels_id});
     }
 }
 
@@ -44,8 +48,6 @@ pdb_entry pdb_path_of_stack(profdb *db, uint32_t stack) {
 }
 
 static pdb_entry entry_of(pdb_value_reader *reader, uint32_t stack) {
-    if (reader->level == PDB_STACKS)
-        return (pdb_entry){.node = stack};
     reader->path_positions.pool = reader->pool;
     size_t at = pdb_map_add(&reader->path_positions, stack, (uint32_t)reader->paths.count + 1) - 1;
     if (at == reader->paths.count) {
@@ -55,17 +57,18 @@ static pdb_entry entry_of(pdb_value_reader *reader, uint32_t stack) {
     return (pdb_entry){.node = (uint32_t)(reader->paths.items[at] >> 32), .line = (uint32_t)reader->paths.items[at]};
 }
 
-static void read_group(pdb_value_reader *reader, int64_t group_id, pdb_int128 multiplier) {
-    pdb_entry run[PDB_MAX_RUN];
-    sqlite3_stmt *sample = samples_of(reader->db, group_id);
-    for (size_t count = PDB_MAX_RUN; count == PDB_MAX_RUN;) {
-        for (count = 0; count < PDB_MAX_RUN && pdb_step(sample); count++) {
-            run[count] = entry_of(reader, (uint32_t)pdb_column_int(sample, 0));
-            run[count].value = pdb_multiply(pdb_column_int(sample, 1), multiplier);
-        }
-        if (count)
-            reader->sink(reader->context, run, count);
+static void deliver(void *context, pdb_entry *entries, size_t count) {
+    pdb_value_reader *reader = context;
+    for (size_t at = 0; reader->level == PDB_PATHS && at < count; at++) {
+        pdb_entry path = entry_of(reader, entries[at].node);
+        path.value = entries[at].value;
+        entries[at] = path;
     }
+    reader->sink(reader->context, entries, count);
+}
+
+static void read_group(pdb_value_reader *reader, int64_t group_id, pdb_int128 multiplier) {
+    pdb_read_samples(reader->db, group_id, multiplier, deliver, reader);
 }
 
 void pdb_read_rows(pdb_value_reader *reader, int64_t vector_id, pdb_int128 multiplier) {

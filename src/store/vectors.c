@@ -52,31 +52,44 @@ static void write_summary(pdb_writer *writer, pdb_pool *pool, int64_t vector_id,
                     (pdb_slice){packed.data, packed.size}));
 }
 
-int64_t pdb_write_vector(pdb_writer *writer, int64_t metric_id, int decimals, pdb_rows *rows, pdb_entries *by_path) {
-    profdb *db = writer->db;
+int64_t pdb_add_vector(pdb_writer *writer, int64_t metric_id, int decimals, pdb_rows *rows) {
     pdb_pool *pool = pdb_pool_new(writer->pool);
     pdb_rows_combine(pool, rows);
     pdb_int128 total = 0;
     PDB_EACH (row, *rows)
         total += narrowed(row->value);
-    int64_t id = pdb_insert(pdb_sql(db, "INSERT INTO vector VALUES (NULL, ?, ?, ?, ?)", "iiii", metric_id,
+    int64_t id = pdb_insert(pdb_sql(writer->db, "INSERT INTO vector VALUES (NULL, ?, ?, ?, ?)", "iiii", metric_id,
                                     (int64_t)decimals, narrowed(total), write_keys(writer, pool, rows)));
-    int64_t group = 0;
-    PDB_EACH (row, *rows) {
-        if (row == rows->items || row->labels_id != row[-1].labels_id) {
-            group = pdb_insert(
-                pdb_sql(db, "INSERT INTO sample_group VALUES (NULL, ?, ?)", "ii", id, (int64_t)row->labels_id));
-            if (group > INT32_MAX)
-                pdb_fail(PROFDB_LIMIT, "the warehouse has reached its limit of 2^31 sample groups");
-        }
-        pdb_batch_add(db, &writer->samples, (int64_t[]){group << 32 | row->stack, (int64_t)row->value});
-    }
-    write_summary(writer, pool, id, rows, by_path);
     pdb_pool_free(pool);
     return id;
 }
 
+void pdb_write_rows(pdb_writer *writer, int64_t vector_id, const pdb_rows *rows, pdb_entries *by_path) {
+    profdb *db = writer->db;
+    pdb_pool *pool = pdb_pool_new(writer->pool);
+    for (size_t first = 0, end = 0; first < rows->count; first = end) {
+        uint32_t labels_id = rows->items[first].labels_id;
+        while (end < rows->count && rows->items[end].labels_id == labels_id)
+            end++;
+        int64_t group = pdb_insert(
+            pdb_sql(db, "INSERT INTO sample_group VALUES (NULL, ?, ?)", "ii", vector_id, (int64_t)labels_id));
+        if (group > INT32_MAX)
+            pdb_fail(PROFDB_LIMIT, "the warehouse has reached its limit of 2^31 sample groups");
+        pdb_write_samples(db, group, rows->items + first, end - first);
+    }
+    write_summary(writer, pool, vector_id, rows, by_path);
+    pdb_pool_free(pool);
+}
+
+int64_t pdb_write_vector(pdb_writer *writer, int64_t metric_id, int decimals, pdb_rows *rows, pdb_entries *by_path) {
+    int64_t id = pdb_add_vector(writer, metric_id, decimals, rows);
+    pdb_write_rows(writer, id, rows, by_path);
+    return id;
+}
+
 void pdb_summarise_vector(pdb_writer *writer, int64_t vector_id) {
+    if (pdb_is_sum(writer->db, vector_id))
+        return;
     pdb_pool *pool = pdb_pool_new(writer->pool);
     pdb_rows rows = {0};
     pdb_writer_flush(writer);
@@ -85,18 +98,23 @@ void pdb_summarise_vector(pdb_writer *writer, int64_t vector_id) {
     pdb_pool_free(pool);
 }
 
-void pdb_release_vector(pdb_writer *writer, int64_t profile_id, int64_t vector_id) {
+void pdb_delete_rows(pdb_writer *writer, int64_t vector_id) {
     profdb *db = writer->db;
-    if (!vector_id ||
-        pdb_run(pdb_sql(db, "SELECT 1 FROM measurement WHERE profile_id = ?1 AND ?2 IN (vector_id, increase_id)", "ii",
-                        profile_id, vector_id)))
-        return;
-    pdb_batch_flush(db, &writer->samples);
     for (sqlite3_stmt *group = pdb_sql(db, "SELECT id FROM sample_group WHERE vector_id = ?", "i", vector_id);
          pdb_step(group);)
         pdb_run(pdb_sql(db, "DELETE FROM sample WHERE id BETWEEN ?1 << 32 AND (?1 << 32) + 4294967295", "i",
                         pdb_column_int(group, 0)));
     pdb_run(pdb_sql(db, "DELETE FROM sample_group WHERE vector_id = ?", "i", vector_id));
     pdb_run(pdb_sql(db, "DELETE FROM vector_summary WHERE vector_id = ?", "i", vector_id));
+}
+
+void pdb_release_vector(pdb_writer *writer, int64_t profile_id, int64_t vector_id) {
+    profdb *db = writer->db;
+    if (!vector_id ||
+        pdb_run(pdb_sql(db, "SELECT 1 FROM measurement WHERE profile_id = ?1 AND ?2 IN (vector_id, increase_id)", "ii",
+                        profile_id, vector_id)))
+        return;
+    pdb_unlink_vector(writer, vector_id);
+    pdb_delete_rows(writer, vector_id);
     pdb_run(pdb_sql(db, "DELETE FROM vector WHERE id = ?", "i", vector_id));
 }

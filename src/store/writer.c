@@ -93,7 +93,6 @@ static pdb_writer *new_writer(pdb_pool *pool, profdb *db) {
     writer->pool = pool;
     writer->db = db;
     writer->frames = writer->stacks = (pdb_id_cache){pool};
-    writer->samples = BATCH("sample", "(?,?)", 2);
     reset_caches(writer);
     return writer;
 }
@@ -142,7 +141,6 @@ void pdb_writer_begin(pdb_writer *writer) {
 
 void pdb_writer_flush(pdb_writer *writer) {
     pdb_flush_nodes(writer);
-    pdb_batch_flush(writer->db, &writer->samples);
 }
 
 static void end_transaction(pdb_writer *writer) {
@@ -150,6 +148,7 @@ static void end_transaction(pdb_writer *writer) {
     writer->transaction = NULL;
     writer->naming.first_function_id = writer->naming.first_spelling_id = 0;
     writer->catalog = NULL;
+    memset(&writer->held, 0, sizeof writer->held);
 }
 
 static int64_t log_size(profdb *db) {
@@ -188,7 +187,6 @@ void pdb_writer_rollback(pdb_writer *writer) {
     if (!writer->transaction)
         return;
     end_transaction(writer);
-    writer->samples.count = 0;
     reset_caches(writer);
 }
 

@@ -56,7 +56,7 @@ struct pdb_writer {
     size_t name_bytes;
     pdb_id_cache frames, stacks; /* by their content in a recording */
     pdb_tree_writer trees[2];    /* by pdb_level */
-    pdb_batch samples;
+    PDB_ARRAY(struct pdb_held_vector) held;
     struct pdb_identity_cache *identity; /* NULL until it is needed */
     pdb_naming_state naming;
     struct pdb_copier *unsharer;
@@ -112,10 +112,27 @@ void pdb_flush_nodes(pdb_writer *writer);
 /* Stores rows and their summary, and returns the id (vectors.c). It combines the rows in place.
  * `by_path` holds the same values by path and leaf line; with NULL, those are looked up. */
 int64_t pdb_write_vector(pdb_writer *writer, int64_t metric_id, int decimals, pdb_rows *rows, pdb_entries *by_path);
+/* Its two halves, and the reverse of the second. */
+int64_t pdb_add_vector(pdb_writer *writer, int64_t metric_id, int decimals, pdb_rows *rows);
+void pdb_write_rows(pdb_writer *writer, int64_t vector_id, const pdb_rows *rows, pdb_entries *by_path);
+void pdb_delete_rows(pdb_writer *writer, int64_t vector_id);
 /* Writes the summary of a vector anew from its rows. */
 void pdb_summarise_vector(pdb_writer *writer, int64_t vector_id);
 /* Deletes it unless one of the profile's measurements still uses it. */
 void pdb_release_vector(pdb_writer *writer, int64_t profile_id, int64_t vector_id);
+
+/* ---- vector_sums.c ---- */
+
+/* pdb_write_vector for a new snapshot, which will probably become a sum. Its rows wait in the caller's memory until
+ * pdb_write_held_vectors, and only pdb_load_snapshot sees them meanwhile, if it is given the writer. */
+int64_t pdb_hold_vector(pdb_writer *writer, int64_t metric_id, int decimals, pdb_rows rows, pdb_entries by_path);
+void pdb_load_snapshot(pdb_pool *pool, profdb *db, pdb_writer *writer, int64_t vector_id, pdb_int128 multiplier,
+                       pdb_rows *rows);
+void pdb_write_held_vectors(pdb_writer *writer);
+/* Drops the rows of a vector that equals the sum of the other two, unless the chain of sums would get too long. */
+void pdb_make_sum(pdb_writer *writer, int64_t vector_id, int64_t base_id, int64_t increase_id);
+/* Before a vector goes, gives their own rows to the sums that it is a part of. */
+void pdb_unlink_vector(pdb_writer *writer, int64_t vector_id);
 
 /* ---- profiles.c ---- */
 

@@ -81,8 +81,10 @@ static int write_rounds(const fixture *own, const pdb_writer_bounds *bounds, uin
         write_round(writer, round);
     const pdb_tree_writer *tree = &writer->trees[PDB_STACKS];
     *remembered = tree->recent.used + tree->older.used + writer->stacks.used;
-    sqlite3_stmt *row = pdb_sql(
-        writer->db, "SELECT * FROM stack UNION ALL SELECT * FROM path UNION ALL SELECT *, 0, 0 FROM sample", "");
+    sqlite3_stmt *row = pdb_sql(writer->db,
+                                "SELECT * FROM stack UNION ALL SELECT * FROM path UNION ALL SELECT group_id, stack_id, "
+                                "value, 0 FROM vector_sample",
+                                "");
     for (*stored = 0; pdb_step(row);)
         for (int column = 0; column < 4; column++)
             *stored = pdb_mix(*stored + (uint64_t)pdb_column_int(row, column) + 1);

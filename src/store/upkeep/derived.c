@@ -90,6 +90,19 @@ static expected *entry_for(expectations *all, int64_t id) {
     return &all->items.items[at];
 }
 
+static void verify_sum(pdb_inspection *inspection, int64_t id, int64_t stored_total) {
+    pdb_pool *pool = pdb_scratch();
+    pdb_rows rows = {0};
+    pdb_int128 total = 0;
+    pdb_load_rows(pool, inspection->db, id, 1, &rows);
+    PDB_EACH (row, rows)
+        total += row->value;
+    pdb_pool_free(pool);
+    if (total != stored_total)
+        pdb_report_damage(inspection, "vector's total differs from its parts",
+                          pdb_fits_int64(total) ? repair_vector : NULL, (pdb_fault){id, (int64_t)total});
+}
+
 static void verify_vectors(pdb_inspection *inspection, expectations *vectors) {
     enum { MAX_CACHED_PATHS = 3000000 };
     tally sum;
@@ -103,6 +116,10 @@ static void verify_vectors(pdb_inspection *inspection, expectations *vectors) {
                 (pdb_value_reader){.pool = pdb_scratch(), .db = inspection->db, .sink = add_entries, .context = &sum};
         }
         int64_t id = pdb_column_int(row, 0);
+        if (pdb_is_sum(inspection->db, id)) {
+            verify_sum(inspection, id, pdb_column_int(row, 1));
+            continue;
+        }
         for (int level = PDB_STACKS; level >= PDB_PATHS; level--) {
             sum = (tally){0};
             reader.level = level;

@@ -60,12 +60,20 @@ static void sweep_block(profdb *db, pdb_level level, uint32_t block, marks *used
         pdb_save_block(db, level, block, nodes, count, PDB_SAME_SERVICE);
 }
 
+static void mark_stacks(void *used, pdb_entry *entries, size_t count) {
+    for (size_t at = 0; at < count; at++)
+        mark(used, entries[at].node);
+}
+
+static void mark_samples(profdb *db, marks *used, int64_t after_vector) {
+    sqlite3_stmt *group = pdb_sql(db, "SELECT id FROM sample_group WHERE vector_id > ?", "i", after_vector);
+    while (pdb_step(group))
+        pdb_read_samples(db, pdb_column_int(group, 0), 1, mark_stacks, used);
+}
+
 /* Others may have added nodes anywhere from `unswept` up, whose parents below it must stay. */
 static void catch_up(profdb *db, marks *used, int64_t after_vector, int64_t unswept) {
-    mark_all(used, pdb_sql(db,
-                           "SELECT sample.id & 4294967295 FROM sample_group AS g CROSS JOIN sample"
-                           " ON sample.id BETWEEN g.id << 32 AND (g.id << 32) + 4294967295 WHERE vector_id > ?",
-                           "i", after_vector));
+    mark_samples(db, used, after_vector);
     mark_all(used, pdb_sql(db, "SELECT parent_id FROM stack WHERE id >= ?1 AND +parent_id < ?1", "i", unswept));
 }
 
@@ -74,7 +82,7 @@ static void sweep_stacks(pdb_pool *pool, pdb_writer *writer) {
     pdb_pool *reading = pdb_pool_new(pool);
     pdb_begin_read(reading, db);
     marks used = new_node_marks(pool, db, PDB_STACKS);
-    mark_all(&used, pdb_sql(db, "SELECT id & 4294967295 FROM sample", ""));
+    mark_samples(db, &used, 0);
     int64_t marked_vector = last_vector(db), revision = pdb_revision(db);
     pdb_pool_free(reading);
     for (uint32_t block = (uint32_t)(used.count >> PDB_BLOCK_BITS); block-- > 0;) {

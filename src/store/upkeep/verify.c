@@ -128,7 +128,14 @@ static const struct {
     DANGLING("sample", "id", "(id & 4294967295)", "stack"),
     DANGLING("measurement", "profile_id", "vector_id", "vector"),
     DANGLING("measurement", "profile_id", "increase_id", "vector"),
-    {"sample has no whole value", "SELECT id FROM sample WHERE typeof(value) <> 'integer'"},
+    DANGLING("vector_sum", "vector_id", "vector_id", "vector"),
+    DANGLING("vector_sum", "vector_id", "base_id", "vector"),
+    DANGLING("vector_sum", "vector_id", "increase_id", "vector"),
+    {"vector_sum is not a snapshot with its increase",
+     "SELECT vector_id FROM (SELECT vector_id, increase_id FROM vector_sum"
+     " EXCEPT SELECT vector_id, increase_id FROM measurement)"},
+    {"sample has no whole value",
+     "SELECT id FROM sample WHERE typeof(value) <> 'integer' OR typeof(bits) <> 'integer'"},
     {"profile has no measurement, or ends before it starts",
      "SELECT id FROM profile WHERE NOT EXISTS (SELECT 1 FROM measurement WHERE profile_id = profile.id)"
      " OR last_time_ns < time_ns"},

@@ -127,7 +127,7 @@ def test_a_written_edit_that_no_summary_hides(victim, script):
     "DROP TABLE frame",
     "ALTER TABLE measurement DROP COLUMN work",
     "UPDATE label_set SET labels = '[1, {' WHERE id",
-    "INSERT INTO sample SELECT (((SELECT max(id) FROM sample_group) + 1) << 32) + id, 1 FROM stack",
+    "INSERT INTO sample (id, value) SELECT (((SELECT max(id) FROM sample_group) + 1) << 32) + id, 1 FROM stack",
 ])
 def test_a_statement_that_fails_on_broken_tables_or_rows_reports_damage(victim, script):
     edit(victim, script)

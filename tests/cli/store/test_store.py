@@ -70,7 +70,7 @@ def test_the_views_need_nothing_loaded(warehouse):
         ("main", 1, "main", "main.go", 3, "{}", 10),
         ("main;work", 2, "work", "work.go", 9, f'{{"size":{2**60 + 1},"user":"a"}}', 20),
     ]
-    assert warehouse.sql("SELECT count(*) FROM sample") == [(3,)], "the two metrics share their rows"
+    assert warehouse.sql("SELECT count(*) FROM vector_sample") == [(3,)], "the two metrics share their rows"
 
 
 def test_a_stack_is_stored_once_whatever_service_or_run_brings_it(warehouse):

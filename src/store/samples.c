@@ -1,0 +1,109 @@
+/* The rows of `sample`. Each holds a run of a group's samples; schema/002_format_2.sql explains how. */
+#include "store/tables.h"
+
+/* Longer runs would share a row's overhead among more samples, but need more digits for their stacks. */
+enum { RUN_LENGTH = 32, MAX_BITS = 31, MAX_ITEM_SIZE = 21 };
+
+static uint64_t magnitude(int64_t value) {
+    return value < 0 ? -(uint64_t)value : (uint64_t)value;
+}
+
+static char *put_item(char *at, int64_t item) {
+    char digits[MAX_ITEM_SIZE], *first = digits + sizeof digits;
+    uint64_t rest = magnitude(item);
+    do
+        *--first = (char)('0' + rest % 10);
+    while (rest /= 10);
+    if (item < 0)
+        *--first = '-';
+    while (first < digits + sizeof digits)
+        *at++ = *first++;
+    return at;
+}
+
+/* False if an item would not fit 64 bits. */
+static bool put_run(char *text, const pdb_row *rows, size_t count, int64_t factor, int bits) {
+    for (size_t at = 0; at < count; at++) {
+        int64_t value = (int64_t)rows[at].value, item;
+        if (__builtin_sub_overflow(factor == 1 ? value : value / factor, 1, &item) ||
+            __builtin_mul_overflow(item, INT64_C(1) << bits, &item) || item == INT64_MIN)
+            return false;
+        *text++ = at ? ',' : '[';
+        text = put_item(text, item + (rows[at].stack - rows->stack));
+    }
+    memcpy(text, "]", 2);
+    return true;
+}
+
+void pdb_write_samples(profdb *db, int64_t group_id, const pdb_row *rows, size_t count) {
+    char text[RUN_LENGTH * MAX_ITEM_SIZE + 2];
+    for (size_t length; count; rows += length, count -= length) {
+        length = count < RUN_LENGTH ? count : RUN_LENGTH;
+        pdb_int128 factor = 0;
+        for (size_t at = 0; at < length && factor != 1; at++)
+            factor = pdb_gcd(rows[at].value, factor);
+        int bits = length > 1 ? 32 - __builtin_clz(rows[length - 1].stack - rows->stack) : 0;
+        bool is_run = length > 1 && pdb_fits_int64(factor) && put_run(text, rows, length, (int64_t)factor, bits);
+        length = is_run ? length : 1;
+        pdb_step(pdb_sql(db, "INSERT OR FAIL INTO sample VALUES (?, ?, ?, ?)", "iiis", group_id << 32 | rows->stack,
+                         (int64_t)(is_run ? factor : rows->value), (int64_t)(is_run ? bits : 0), is_run ? text : NULL));
+    }
+}
+
+static _Noreturn void fail_run(int64_t id) {
+    pdb_fail_damaged("sample %lld cannot be read", (long long)id);
+}
+
+/* It takes only what JSON takes too, so that SQL and queries cannot disagree. The text ends with a zero byte. */
+static int64_t take_item(const unsigned char **text, int64_t id) {
+    bool negative = **text == '-';
+    const unsigned char *first = *text + negative, *at = first;
+    uint64_t number = 0;
+    for (; (unsigned)(*at - '0') < 10; at++)
+        number = number * 10 + (*at - '0');
+    if (at == first || at - first > 19 || number > INT64_MAX || (*first == '0' && at - first > 1))
+        fail_run(id);
+    *text = at;
+    return negative ? -(int64_t)number : (int64_t)number;
+}
+
+/* Returns how many entries it set. */
+static size_t read_run(sqlite3_stmt *row, pdb_int128 multiplier, pdb_entry entries[RUN_LENGTH]) {
+    int64_t id = pdb_column_int(row, 0), bits = pdb_column_int(row, 2);
+    pdb_int128 unit = pdb_multiply(pdb_column_int(row, 1), multiplier);
+    if (pdb_column_is_null(row, 3)) {
+        *entries = (pdb_entry){.node = (uint32_t)id, .value = unit};
+        return 1;
+    }
+    const unsigned char *text = sqlite3_column_text(row, 3);
+    if (!text)
+        pdb_fail_memory();
+    if (bits < 0 || bits > MAX_BITS || (uint32_t)id >= PDB_NODE_LIMIT)
+        fail_run(id);
+    size_t count = 0;
+    for (; count < RUN_LENGTH && *text == (count ? ',' : '['); count++) {
+        text++;
+        int64_t item = take_item(&text, id);
+        entries[count] = (pdb_entry){.node = (uint32_t)id + (uint32_t)(item & ((INT64_C(1) << bits) - 1)),
+                                     .value = item >> bits ? pdb_multiply((pdb_int128)(item >> bits) + 1, unit) : unit};
+    }
+    if (!count || text[0] != ']' || text[1])
+        fail_run(id);
+    return count;
+}
+
+void pdb_read_samples(profdb *db, int64_t group_id, pdb_int128 multiplier, pdb_sample_sink *sink, void *context) {
+    if (group_id < 0 || group_id > INT32_MAX)
+        pdb_fail_damaged("the sample group id %lld is out of range", (long long)group_id);
+    pdb_entry entries[PDB_MAX_RUN];
+    size_t count = 0;
+    sqlite3_stmt *row = pdb_sql(db, "SELECT id, value, bits, run FROM sample WHERE id BETWEEN ? AND ?", "ii",
+                                group_id << 32, group_id << 32 | UINT32_MAX);
+    while (pdb_step(row))
+        if ((count += read_run(row, multiplier, entries + count)) > PDB_MAX_RUN - RUN_LENGTH) {
+            sink(context, entries, count);
+            count = 0;
+        }
+    if (count)
+        sink(context, entries, count);
+}
