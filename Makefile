@@ -8,9 +8,9 @@ JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 VERSION := $(shell sed -n 's/.*define PROFDB_VERSION "\(.*\)"/\1/p' include/profdb/core.h)
 SONAME := libprofdb.so.$(firstword $(subst ., ,$(VERSION)))
 
-MODULES := sqlite3 zlib libdeflate libzstd liblz4 libprotobuf-c libcjson libpcre2-8 libxxhash
+MODULES := sqlite3 zlib libdeflate libzstd liblz4 libprotobuf-c libcjson libpcre2-8 libxxhash libdw
 BUILD_PACKAGES := gcc libc6-dev pkgconf protobuf-c-compiler libsqlite3-dev zlib1g-dev libdeflate-dev libzstd-dev \
-    liblz4-dev libprotobuf-c-dev libcjson-dev libpcre2-dev libxxhash-dev libiberty-dev
+    liblz4-dev libprotobuf-c-dev libcjson-dev libpcre2-dev libxxhash-dev libiberty-dev libdw-dev
 
 GENERATED := $(BUILD)/generated
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla -Wno-format-nonliteral \
@@ -28,7 +28,7 @@ objects = $(patsubst %.c,$(BUILD)/%.o,$(1))
 
 EMBEDDED := $(sort $(wildcard schema/*.sql src/*/*.rules $(addprefix src/web/*.,js css html svg)))
 PROTOS := $(patsubst schema/%.proto,$(GENERATED)/%.pb-c.c,$(wildcard schema/*.proto))
-LIBRARY_SOURCES := $(call sources,$(addprefix src/,base model read store render ingest query regress upkeep export pages request))
+LIBRARY_SOURCES := $(call sources,$(addprefix src/,base model symbols read store render ingest query regress upkeep export pages request))
 LIBRARY_OBJECTS := $(call objects,$(LIBRARY_SOURCES)) $(PROTOS:.c=.o) $(GENERATED)/embedded.o
 HEADERS_MADE := $(PROTOS:.c=.h) $(addprefix $(GENERATED)/,formats.inc reports.inc commands.inc)
 

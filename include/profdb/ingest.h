@@ -73,6 +73,10 @@ typedef struct profdb_ingest_options {
 
     const char *encoding;    /* of text with no byte order mark, as iconv names it; default UTF-8 */
     int64_t default_time_ns; /* from 1970, for profiles that state no time */
+
+    /* Names and lines for frames that have only an address. An item's own options cannot change these. */
+    const char *const *symbols; /* binaries, debug files and folders of them */
+    bool debuginfod;            /* also ask the servers in $DEBUGINFOD_URLS */
 } profdb_ingest_options;
 
 /* Counts of files, but for `profiles`. Set `size` before the call. */

@@ -50,6 +50,17 @@ typedef struct profdb_relabel_options {
 PROFDB_API int profdb_relabel(profdb *db, const profdb_selection *selection, const profdb_relabel_options *options,
                               profdb_result **result, profdb_error *error);
 
+typedef struct profdb_symbolize_options {
+    size_t size;
+    const char *const *symbols; /* binaries, debug files and folders of them */
+    bool debuginfod;            /* also ask the servers in $DEBUGINFOD_URLS */
+    bool dry_run;
+} profdb_symbolize_options;
+
+/* Gives names and lines to stored frames that have only an address. The result has a row for each binary. */
+PROFDB_API int profdb_symbolize(profdb *db, const profdb_selection *selection, const profdb_symbolize_options *options,
+                                profdb_result **result, profdb_error *error);
+
 typedef struct profdb_merge_options {
     size_t size;
     bool dry_run;

@@ -31,6 +31,7 @@
     ROW(profdb_sample, labels)                   \
     ROW(profdb_selection, step_ns)               \
     ROW(profdb_sql_options, render)              \
+    ROW(profdb_symbolize_options, dry_run)       \
     ROW(profdb_timeline_options, limit)          \
     ROW(profdb_top_options, sort)                \
     ROW(profdb_tree_options, invert)

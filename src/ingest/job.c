@@ -148,8 +148,9 @@ static void open_file(pdb_job *job) {
         pdb_fail_errno("cannot open it");
     if ((job->is_stream = !S_ISREG(file.st_mode)))
         return;
+    job->local = (pdb_local_file){.path = path, .modified_ns = pdb_timespec_ns(file.st_mtim)};
     if (!job->target->options->time)
-        job->time_ns = pdb_timespec_ns(file.st_mtim);
+        job->time_ns = job->local.modified_ns;
     char *absolute = realpath(path, NULL);
     if (absolute)
         pdb_defer(job->pool, free, absolute);
@@ -169,6 +170,7 @@ static int try_open(pdb_job *job) {
     job->source.reading = (int64_t)(options_digest + PDB_READERS_VERSION);
     job->source.name = target->name;
     job->bytes = target->bytes;
+    job->local.modified_ns = pdb_now_ns();
     job->is_stream = target->is_stream || pdb_same(target->name, "-");
     if (!job->is_stream && !target->bytes.data)
         open_file(job);
@@ -294,10 +296,12 @@ static int try_decode(pdb_job *job) {
     pdb_input *input =
         job->bytes.data ? pdb_input_from_memory(trap.pool, job->bytes, INT64_MAX)
                         : pdb_input_from_descriptor(trap.pool, job->descriptor, job->is_stream ? -1 : job->source.size);
+    input->local = job->target->bytes.data ? NULL : &job->local;
     pdb_digest content;
     profdb_ingest_options options = *job->target->options;
     options.service = job->description.service;
     job->recording = pdb_read(job->pool, input, job->target->name, &options, &content);
+    pdb_warn_of_missing_symbols(job->recording);
     bool by_modification = choose_time(job);
     choose_durations(job);
     pdb_describe_profiles(trap.pool, &job->description, job->recording);

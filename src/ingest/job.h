@@ -3,6 +3,7 @@
 #define PDB_INGEST_JOB_H
 
 #include "profdb/ingest.h"
+#include "read/input.h"
 #include "store/write.h"
 
 /* What to load. */
@@ -53,6 +54,7 @@ typedef struct pdb_job {
     bool is_stream;
     int64_t time_ns; /* --time, else the file's modification or the stream's arrival, until the content tells */
     int descriptor;
+    pdb_local_file local;
     pdb_slice bytes; /* the whole file, where it is small or was given so */
     pdb_source source;
 

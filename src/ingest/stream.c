@@ -166,6 +166,7 @@ static void commit_unclocked(stream *self, pdb_recording *recording, int64_t tim
     recording->slice_ns = 0;
     recording->duration_ns = duration_ns;
     pdb_recording_finish(recording);
+    pdb_warn_of_missing_symbols(recording);
     commit(self, recording, time_ns + self->shift_ns);
 }
 

@@ -2,9 +2,12 @@
 #include "ingest/job.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <fnmatch.h>
 #include <fts.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 typedef struct walker {
     pdb_pool *pool;
@@ -31,6 +34,20 @@ static bool belongs_to_warehouse(const walker *walk, const char *path, const str
             is_warehouse(walk, &main_file))
             return true;
     return is_warehouse(walk, file);
+}
+
+/* `perf record --threads` writes a folder: `data`, through which perf reads them all, and `data.0`, `data.1`, ... */
+static bool is_perf_part(const walker *walk, const char *path) {
+    const char *name = pdb_base_name(path);
+    if (fnmatch("data.[0-9]*", name, 0) != 0)
+        return false;
+    pdb_pool *pool = pdb_pool_new(walk->pool);
+    char magic[9] = "";
+    int file = pdb_defer_close(
+        pool, open(pdb_format(pool, "%.*sdata", (int)(name - path), path), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+    bool found = file >= 0 && pread(file, magic, 8, 0) == 8 && pdb_same(magic, "PERFILE2");
+    pdb_pool_free(pool);
+    return found;
 }
 
 static void add_file(walker *walk, const char *path, const char *relative, const struct stat *file, int list_error) {
@@ -67,6 +84,8 @@ static void add_folder(walker *walk, const char *path) {
         /* Hidden files are editors' and copiers' leftovers, and hidden folders such as .git hold no profiles. */
         if (entry->fts_level && entry->fts_name[0] == '.')
             fts_set(tree, entry, FTS_SKIP);
+        else if (entry->fts_info == FTS_F && is_perf_part(walk, entry->fts_path))
+            continue;
         else if (entry->fts_info == FTS_F || entry->fts_info == FTS_DEFAULT)
             add_file(walk, entry->fts_path, relative, entry->fts_statp, 0);
         else if (entry->fts_info != FTS_D && entry->fts_info != FTS_DP && entry->fts_info != FTS_DC)

@@ -77,8 +77,8 @@ static pdb_frame without_build_details(pdb_recording *recording, pdb_frame frame
         frame.system_name = 0;
     if (!frame.name && !(frame.flags & PDB_FRAME_UNQUALIFIED))
         return frame;
-    frame.build_id = 0;
-    frame.address = 0;
+    if (!recording->keeps_addresses)
+        frame.address = frame.build_id = 0;
     if (frame.module && frame.module != recording->last_module) {
         const char *path = pdb_recording_string_at(recording, frame.module), *name = pdb_base_name(path);
         if (name != path)

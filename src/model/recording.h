@@ -26,11 +26,11 @@ typedef struct pdb_frame {
     pdb_string_index system_name; /* the linker's name, where it differs */
     pdb_string_index file;
     pdb_string_index module;   /* the binary; with a symbol, only its base name is kept */
-    pdb_string_index build_id; /* kept only without a symbol */
+    pdb_string_index build_id; /* kept where the address is */
     uint32_t flags : 8;
     uint32_t column : 24;     /* where the function starts, from 1; only an anonymous one keeps it */
     int64_t line, start_line; /* from 1; 0 is unknown */
-    uint64_t address;         /* offset in the module; kept only without a symbol */
+    uint64_t address;         /* offset in the module; with a symbol, only `keeps_addresses` keeps it */
 } pdb_frame;
 
 static inline uint32_t pdb_start_column(int64_t column) {
@@ -86,6 +86,12 @@ typedef struct pdb_profile {
     int64_t offset_ns, duration_ns; /* once finished: its start within the recording, and its length or 0 */
 } pdb_profile;
 
+/* A binary that the profile knows by its path and inode, and not by its build id. */
+typedef struct pdb_mapped_file {
+    pdb_string_index path;
+    uint64_t inode;
+} pdb_mapped_file;
+
 typedef struct pdb_limits {
     int64_t depth, name;
 } pdb_limits;
@@ -122,6 +128,8 @@ typedef struct pdb_recording {
     bool type_by_name;         /* once classified: the file's name had a say in a metric's type */
     bool has_synonyms;         /* the sample types are the writer's own words, and may have a more usual name */
     bool go_counters;          /* alloc_*, contentions and delay count from the process's start, absent a duration */
+    bool keeps_addresses;      /* also those of frames that have a symbol, so that they can get lines later */
+    PDB_ARRAY(pdb_mapped_file) mapped_files;
 
     pdb_interner strings, label_sets, profile_keys;
     PDB_ARRAY(pdb_frame) frames;
@@ -190,5 +198,7 @@ static inline void pdb_recording_add(pdb_recording *recording, pdb_profile *prof
 
 /* Validates the values, adds the idle slices, and places the profiles in time, earliest first. */
 void pdb_recording_finish(pdb_recording *recording);
+/* Warns if much of a finished recording is in code with no symbols. */
+void pdb_warn_of_missing_symbols(pdb_recording *recording);
 
 #endif

@@ -147,7 +147,7 @@ static void mark_absent_gauges(pdb_recording *recording) {
     recording->profiles.count = kept;
 }
 
-static void warn_of_missing_symbols(pdb_recording *recording) {
+void pdb_warn_of_missing_symbols(pdb_recording *recording) {
     double all = 0, unnamed = 0;
     PDB_EACH (each, recording->profiles)
         PDB_EACH (sample, (*each)->columns.items[recording->default_metric].samples) {
@@ -184,7 +184,6 @@ void pdb_recording_finish(pdb_recording *recording) {
     mark_absent_metrics(recording);
     if (recording->slice_ns)
         mark_absent_gauges(recording);
-    warn_of_missing_symbols(recording);
     pdb_map_clear(&recording->frame_positions);
     pdb_map_clear(&recording->stack_positions);
 }

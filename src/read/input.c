@@ -21,6 +21,7 @@ static pdb_input *new_input(pdb_pool *pool, pdb_refill *refill, void *state, int
 pdb_input *pdb_input_over(pdb_input *below, pdb_refill *refill, void *state) {
     pdb_input *input = new_input(below->pool, refill, state, below->limit);
     input->below = below;
+    input->local = below->local;
     return input;
 }
 

@@ -10,6 +10,12 @@ typedef struct pdb_input pdb_input;
 /* Appends more to the input's window; false at the end. */
 typedef bool pdb_refill(pdb_input *input);
 
+/* A file or stream that the user has named on this machine. Only such input may lead to other files or programs. */
+typedef struct pdb_local_file {
+    const char *path;    /* NULL for a stream */
+    int64_t modified_ns; /* of a stream: when it was opened */
+} pdb_local_file;
+
 struct pdb_input {
     pdb_pool *pool;
     pdb_refill *refill;
@@ -23,6 +29,8 @@ struct pdb_input {
     char line_end;
     void *digest;      /* its state, or NULL */
     int max_expansion; /* a limit on its size over that of the file; 0 is none */
+
+    const pdb_local_file *local; /* NULL for bytes that were pushed or given in memory */
 };
 
 /* A layer over `below`, with its pool and its limit. */

@@ -10,8 +10,8 @@
 #include "read/encoding.h"
 
 #define PDB_HEAD_SIZE (64 << 10)
-/* The `symbol_advice` for the formats that pprof reads. */
-#define PDB_PPROF_ADVICE "add them with `pprof -proto BINARY PROFILE | profdb ingest -`"
+/* The `symbol_advice` for the formats that keep addresses. */
+#define PDB_SYMBOLS_ADVICE "add them with `profdb symbolize --symbols PATH`, given the binaries or their debug files"
 
 /* The start of a file, decompressed. Both slices are followed by a NUL. */
 typedef struct pdb_head {

@@ -11,8 +11,6 @@ static const struct {
     pdb_slice magic;
     const char *advice;
 } signatures[] = {
-    {0, BYTES("PERFILE2"),
-     "a perf.data file, which only perf can symbolise; run: perf script -i FILE | profdb ingest -"},
     {0, BYTES("2ELIFREP"), "a big-endian perf.data file; run: perf script -i FILE | profdb ingest -"},
     {0, BYTES("JAVA PROFILE 1.0"),
      "a JVM heap dump, which holds objects and not the stacks that made them; record allocations with JFR "
@@ -101,8 +99,8 @@ static const char *advice_by_signature(pdb_slice head) {
     if (pdb_slice_starts(head, "\177ELF") && head.size > ELF_TYPE + 1)
         return head.data[ELF_TYPE] + head.data[ELF_TYPE + 1] == ELF_CORE
                    ? "a core dump, not a profile; open it with a debugger"
-                   : "a program (ELF), not a profile; to symbolise one with it, run: pprof -proto FILE PROFILE | "
-                     "profdb ingest -";
+                   : "a program (ELF), not a profile; to symbolise one with it, run: profdb ingest --symbols FILE "
+                     "PROFILE";
     return NULL;
 }
 

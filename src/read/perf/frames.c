@@ -62,6 +62,9 @@ static void expand(pdb_perf_frames *frames, const pdb_perf_frame *parsed) {
     uint32_t flags = module_flags(pdb_recording_string_at(recording, frame.module), parsed->address);
     /* Outside any file an address means nothing in the next run. */
     frame.address = parsed->unmapped || (flags & PDB_FRAME_JIT) ? 0 : parsed->address;
+    frame.build_id = flags ? 0 : pdb_recording_string(recording, parsed->build_id);
+    if (parsed->symbol.size && !frame.build_id && (flags || !frames->for_symbolizing))
+        frame.address = 0;
     for (pdb_slice rest = parsed->symbol;;) {
         const char *arrow = last_inlining(rest, flags);
         pdb_slice symbol = arrow ? pdb_slice_between(arrow + 2, rest.data + rest.size) : rest;

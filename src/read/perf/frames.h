@@ -13,9 +13,11 @@ typedef struct pdb_perf_frames {
     pdb_perf_cache lines; /* those that give one frame; a JIT's map may name several */
     pdb_indexes chain;    /* of the sample being read, leaf first */
     pdb_buffer name;
+    bool for_symbolizing; /* a frame that has a symbol keeps its address even without a build id */
 } pdb_perf_frames;
 
 static inline pdb_perf_frames pdb_perf_frames_new(pdb_recording *recording, pdb_pool *pool) {
+    recording->keeps_addresses = true;
     return (pdb_perf_frames){
         .recording = recording, .pool = pool, .lines = {.pool = pool}, .name = pdb_buffer_new(pool)};
 }

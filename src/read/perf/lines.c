@@ -308,6 +308,12 @@ bool pdb_perf_parse_frame(pdb_slice line, pdb_perf_frame *frame) {
     line = without_trailer(line);
     while (line.size && pdb_is_space(end_of(line)[-1]))
         line.size--;
+    const char *build_id = pdb_slice_ends(line, ">") ? find(line, ") <") : NULL;
+    if (build_id &&
+        build_id + 3 + count_hex_digits(pdb_slice_between(build_id + 3, end_of(line))) == end_of(line) - 1) {
+        frame->build_id = pdb_slice_between(build_id + 3, end_of(line) - 1);
+        line = pdb_slice_between(line.data, build_id + 1);
+    }
     if ((frame->inlined = pdb_slice_ends(line, " (inlined)")))
         line.size -= strlen(" (inlined)");
     else

@@ -27,6 +27,7 @@ typedef struct pdb_perf_task {
 typedef struct pdb_perf_frame {
     uint64_t address;
     pdb_slice symbol, module;
+    pdb_slice build_id; /* the reader of perf.data adds it to the line's end, as ` <hex>` */
     bool inlined, unmapped;
 } pdb_perf_frame;
 

@@ -12,8 +12,6 @@ static void read_heap(pdb_reading *reading) {
     enum { OBJECTS, BYTES, ALL_OBJECTS, ALL_BYTES, THREAD_NUMBERS = 5 };
     pdb_recording *recording = reading->recording;
     pdb_legacy legacy = pdb_legacy_new(reading);
-    recording->symbol_advice = "add them with `jeprof --collapsed BINARY PROFILE | profdb ingest --sample-type "
-                               "inuse_space --unit bytes -`";
     pdb_slice line;
     int64_t rate, numbers[THREAD_NUMBERS];
     if (!pdb_input_line(reading->input, &line) || !pdb_legacy_scan(&line, "heap_v2/#", &rate))

@@ -7,7 +7,7 @@
 enum { MAX_SAMPLES = 20000000, MAX_MAP_LINE = 8192 };
 
 pdb_legacy pdb_legacy_new(pdb_reading *reading) {
-    reading->recording->symbol_advice = PDB_PPROF_ADVICE;
+    reading->recording->symbol_advice = PDB_SYMBOLS_ADVICE;
     return (pdb_legacy){.reading = reading, .frames = {.pool = reading->scratch}};
 }
 

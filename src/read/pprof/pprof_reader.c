@@ -397,7 +397,7 @@ static pdb_regex *pattern_in(decoder *self, size_t field, const char *what) {
 static void read_pprof(pdb_reading *reading) {
     pdb_pool *scratch = reading->scratch;
     pdb_recording *recording = reading->recording;
-    recording->symbol_advice = PDB_PPROF_ADVICE;
+    recording->symbol_advice = PDB_SYMBOLS_ADVICE;
     pdb_pprof_file file = pdb_pprof_index(reading);
     decoder self = {
         .file = file,

@@ -160,7 +160,7 @@ def tar_archive():
 RESOURCE = block(1, block(1, block(1, b"service.name") + block(2, block(1, b"api"))))
 UNREADABLE = {
     "it is empty": b"",
-    "perf script -i": b"PERFILE2h" + bytes(100),
+    "perf script -i": b"2ELIFREP" + bytes(100),
     "JVM heap dump": b"JAVA PROFILE 1.0.2\0" + bytes(20),
     "go tool trace": b"go 1.23 trace\0\0\0\1\1",
     "core dump": b"\x7fELF\2\1\1" + bytes(9) + b"\4\0" + bytes(50),
@@ -190,4 +190,4 @@ def test_a_file_that_is_no_profile_is_explained(warehouse, message):
 
 
 def test_a_program_is_no_profile(warehouse):
-    assert "pprof -proto" in warehouse.run("ingest", PROGRAM, status=1).err
+    assert "--symbols FILE" in warehouse.run("ingest", PROGRAM, status=1).err

@@ -116,7 +116,7 @@ def test_unsymbolised_locations_keep_module_and_offset(warehouse):
     mapping = block(3, number(1, 1) + number(2, 2**63) + number(4, 0x1000) + number(5, 6) + number(6, 7))
     places = location(1, extra=number(2, 1) + number(3, 2**63 + 0x20)) + location(2, extra=number(2, 44))
     done = warehouse.ingest(CPU + mapping + places + sample([1, 2], 3) + table("/usr/lib/libx.so", "beef"))
-    assert "pprof -proto" in done.err
+    assert "profdb symbolize" in done.err
     assert warehouse.folded() == {"<unknown>;[libx.so]": 3}
     assert warehouse.sql("SELECT build_id, address FROM frames WHERE function = '[libx.so]'") == [("beef", "0x1020")]
 
