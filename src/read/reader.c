@@ -156,6 +156,12 @@ bool pdb_reading_skips_future(pdb_reading *reading, pdb_slice line, int64_t cloc
     return true;
 }
 
+void pdb_warn_of_truncation(pdb_reading *reading, const char *sign) {
+    if (reading->options->strict)
+        pdb_fail(PROFDB_BAD_INPUT, "it is cut short: %s", sign);
+    pdb_recording_warn(reading->recording, "truncated", "it is cut short, so its values are low: %s", sign);
+}
+
 void pdb_warn_of_bad_lines(pdb_reading *reading, int64_t count) {
     if (count)
         pdb_recording_warn(reading->recording, "unreadable_lines",

@@ -82,6 +82,8 @@ typedef struct pdb_reader {
 void pdb_reading_bad_line(pdb_reading *reading, pdb_slice line, const char *cause);
 /* A followed stream must outlast a record from a wrong clock, so this makes such a record a bad line. */
 bool pdb_reading_skips_future(pdb_reading *reading, pdb_slice line, int64_t clock_ns);
+/* For a file that is readable up to where it was cut short, as `sign` shows. With `strict`, it fails. */
+void pdb_warn_of_truncation(pdb_reading *reading, const char *sign);
 void pdb_warn_of_bad_lines(pdb_reading *reading, int64_t count);
 /* Runs one of the reader's functions, and puts the place before the message if it fails. */
 int pdb_reading_try(pdb_reading *reading, void (*step)(pdb_reading *), profdb_error *error);

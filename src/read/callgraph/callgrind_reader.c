@@ -1,6 +1,7 @@
 /* The Callgrind format, as Valgrind's Callgrind and Cachegrind, Xdebug and others write it. */
 #include "base/units.h"
 #include "read/callgraph/contexts.h"
+#include "read/callgraph/invocations.h"
 #include "read/reader.h"
 
 enum { MAX_POSITIONS = 3 };
@@ -27,8 +28,9 @@ typedef struct parser {
     pdb_call_graph graph;
     pdb_interner texts, places;
     PDB_ARRAY(pdb_context) contexts; /* by function */
+    pdb_cost_lines lines;            /* only Xdebug's */
     names objects, files, functions;
-    bool valgrind, xdebug, unfinished;
+    bool valgrind, xdebug, has_other_costs, unfinished;
     const char *system_time_unit;
 
     event events[PDB_GRAPH_MAX_METRICS];
@@ -140,12 +142,8 @@ static event event_named(parser *self, pdb_slice word) {
 }
 
 static void warn_if_unfinished(parser *self) {
-    if (!self->unfinished)
-        return;
-    const char *cause = "it lacks the totals that end such a file, so it was cut short or is still being written";
-    if (self->reading->options->strict)
-        pdb_fail(PROFDB_BAD_INPUT, "%s", cause);
-    pdb_recording_warn(self->graph.recording, "truncated", "%s", cause);
+    if (self->unfinished)
+        pdb_warn_of_truncation(self->reading, "it lacks the totals that end such a file");
 }
 
 static void read_events(parser *self, pdb_slice rest) {
@@ -261,6 +259,7 @@ static void read_costs(parser *self, pdb_slice rest) {
     if (!self->event_count || self->function == PDB_NONE)
         pdb_fail(PROFDB_BAD_INPUT, "costs come before any %s line", self->event_count ? "fn=" : "events:");
     uint32_t arc = pdb_graph_arc(&self->graph, self->function, read_position(self, &rest), self->callee);
+    pdb_cost_line line = {arc};
     event *it = self->events;
     for (pdb_slice word; (word = next_word(&rest)).size; it++) {
         if (it == self->events + self->event_count)
@@ -268,7 +267,12 @@ static void read_costs(parser *self, pdb_slice rest) {
         pdb_int128 cost = number_of(word);
         it->sum += self->callee == PDB_NONE ? cost : 0;
         pdb_graph_add_cost(&self->graph, arc, it->metric, cost * it->factor);
+        if (it->metric < PDB_INVOCATION_METRICS)
+            line.costs[it->metric] = (int64_t)(cost * it->factor);
     }
+    if (self->xdebug)
+        PDB_PUSH(self->graph.pool, self->lines, line);
+    self->has_other_costs |= !self->xdebug;
     self->callee = PDB_NONE;
 }
 
@@ -325,6 +329,8 @@ static void read_callgrind(pdb_reading *reading) {
     if (!self.event_count)
         pdb_fail(PROFDB_BAD_INPUT, "it has no events: line");
     warn_if_unfinished(&self);
+    if (!self.has_other_costs && pdb_add_invocation_stacks(&self.graph, &self.lines))
+        return;
     if (!pdb_add_context_stacks(&self.graph, self.contexts.items))
         pdb_graph_estimate_stacks(&self.graph);
 }

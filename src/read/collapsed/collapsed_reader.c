@@ -1,12 +1,11 @@
 /* Collapsed stacks: `root;caller;leaf 12`, one stack a line. */
-#include "base/clock.h"
 #include "read/collapsed/frame.h"
-#include <math.h>
+#include "read/counter.h"
 
 /* How much of a file decides whether it has two counts a line. */
 enum { LOOKAHEAD = 4 << 20, MAX_COLUMNS = 16 };
 
-typedef enum counting { ONE, BEFORE, AFTER, DIFF, NONE, HEADED } counting;
+typedef enum counting { ONE, BEFORE, AFTER, DIFF, NONE, HEADED, AUSTIN_FULL } counting;
 
 typedef struct parser {
     pdb_reading *reading;
@@ -15,21 +14,22 @@ typedef struct parser {
     const struct austin_mode *mode;                        /* if Austin's header gives one */
     size_t columns;                                        /* the numbers that end each line */
     const char *samples[MAX_COLUMNS], *units[MAX_COLUMNS]; /* from the heading */
-    int64_t period_ns;                                     /* of a sample, or 0 */
 
     /* Of the batch. */
     pdb_profile *profile;
+    pdb_counter counter;
     pdb_interner texts;
     pdb_indexes frames; /* by texts */
 } parser;
 
 /* Austin's numbers are no counts. In its memory mode, each is the change in the process's resident size. */
 static const struct austin_mode {
-    const char *line, *type, *sample, *unit;
+    const char *line;
+    pdb_counted counted;
 } austin_modes[] = {
-    {"\n# mode: wall", "wall", "wall", "us"},
-    {"\n# mode: cpu", "cpu", "cpu", "us"},
-    {"\n# mode: memory", "heap", "growth", "bytes"},
+    {"# mode: wall", {"wall", "wall", "us"}},
+    {"# mode: cpu", {"cpu", "cpu", "us"}},
+    {"# mode: memory", {"heap", "growth", "bytes"}},
 };
 
 static bool cut_count(pdb_slice *line, pdb_decimal *count) {
@@ -62,14 +62,6 @@ static bool next_whole_line(pdb_slice *rest, bool whole, pdb_slice *line) {
     return false;
 }
 
-/* In prose and code, a space follows a semicolon. */
-static bool has_calls(pdb_slice text) {
-    for (size_t at = 1; at + 1 < text.size; at++)
-        if (text.data[at] == ';' && !pdb_is_space(text.data[at + 1]))
-            return true;
-    return false;
-}
-
 /* One word or py-spy's `f (file)`, but not the `key:` of a report or a row of numbers. */
 static bool is_lone_frame(pdb_slice text) {
     pdb_slice word, rest = text;
@@ -82,6 +74,17 @@ static bool is_lone_frame(pdb_slice text) {
     return pdb_slice_ends(text, ")") || pdb_slice_ends(text, ";") || !pdb_cut_last_word(&text, &word);
 }
 
+/* In prose and code a space follows a semicolon, and several words come between two. */
+static bool has_calls(pdb_slice text) {
+    for (size_t at = 1; at + 1 < text.size; at++)
+        if (text.data[at] == ';' && !pdb_is_space(text.data[at + 1]))
+            return true;
+    size_t parts = 0, frames = 0;
+    for (pdb_slice part; pdb_slice_cut(&text, ';', &part); parts++)
+        frames += is_lone_frame(part);
+    return frames > 1 && frames * 2 > parts;
+}
+
 static bool is_binary(pdb_slice text) {
     size_t size = text.size < 512 ? text.size : 512, controls = 0;
     for (size_t at = 0; at < size; at++)
@@ -92,7 +95,7 @@ static bool is_binary(pdb_slice text) {
 static pdb_certainty detect(const pdb_head *head) {
     if (is_binary(head->text))
         return PDB_NO;
-    if (head->options->counts)
+    if (head->options->counts || pdb_slice_starts(pdb_slice_trim(head->text), "# austin:"))
         return PDB_MAYBE;
     size_t lines = 0, counted = 0, stacks = 0, lone = 0;
     for (pdb_slice rest = head->text, line, word; next_whole_line(&rest, head->whole, &line); lines++) {
@@ -148,17 +151,30 @@ static int counts_per_line(pdb_slice start, bool whole) {
     return counts;
 }
 
+/* Returns whether the mode is `full`, which has all three metrics. */
+static bool read_austin_header(parser *self, pdb_slice start) {
+    char end = memchr(start.data, '\n', start.size) ? '\n' : '\r';
+    for (pdb_slice line; pdb_slice_cut(&start, end, &line) && is_blank_or_comment(line = pdb_slice_trim(line));) {
+        self->austin |= pdb_slice_starts(line, "# austin:");
+        for (size_t at = 0; self->austin && at < PDB_COUNT(austin_modes); at++)
+            if (pdb_slice_is(line, austin_modes[at].line))
+                self->mode = &austin_modes[at];
+        if (self->austin && pdb_slice_is(line, "# mode: full"))
+            return true;
+    }
+    return false;
+}
+
 static void open_collapsed(pdb_reading *reading) {
     static const char *const names[] = {"one", "before", "after", "diff", "none", NULL};
     parser *self = reading->state = PDB_NEW(reading->scratch, parser, 1);
     self->reading = reading;
     int counts;
     pdb_slice start = pdb_input_peek(reading->input, LOOKAHEAD), rest = start, line;
-    self->austin = pdb_slice_starts(start, "# austin:");
-    for (size_t at = 0; self->austin && at < PDB_COUNT(austin_modes); at++)
-        if (memmem(start.data, start.size, austin_modes[at].line, strlen(austin_modes[at].line)))
-            self->mode = &austin_modes[at];
-    if (reading->options->counts) {
+    bool full = read_austin_header(self, start);
+    if (full) {
+        self->counting = AUSTIN_FULL;
+    } else if (reading->options->counts) {
         self->counting = (counting)pdb_index_of(reading->options->counts, names);
     } else if (next_whole_line(&rest, reading->input->ended, &line) && read_heading(self, line)) {
         while (pdb_input_line(reading->input, &line) && is_blank_or_comment(line))
@@ -184,22 +200,16 @@ static void add_metrics(parser *self) {
             if ((recording->default_metric =
                      pdb_recording_metric(recording, NULL, self->samples[at], self->units[at])) != at)
                 pdb_fail(PROFDB_BAD_INPUT, "the heading names '%.120s' twice", self->samples[at]);
-        if (options->sample_type || options->unit || options->rate_hz > 0)
-            pdb_recording_warn(recording, "unused_option",
-                               "its heading names its metrics, so --sample-type, --unit and --rate are unused");
-    } else if (self->mode && !options->unit) {
-        pdb_recording_metric(recording, options->sample_type ? NULL : self->mode->type,
-                             options->sample_type ? options->sample_type : self->mode->sample, self->mode->unit);
-    } else if (options->rate_hz > 0) {
-        bool named = options->sample_type && !pdb_same(options->sample_type, "samples");
-        const char *time = named ? options->sample_type : options->type ? options->type : "cpu";
-        self->period_ns = llround((double)PDB_SECOND / options->rate_hz);
-        pdb_recording_metric(recording, NULL, "samples", "count");
-        recording->default_metric = pdb_recording_metric(recording, NULL, time, "nanoseconds");
+    } else if (self->counting == AUSTIN_FULL) {
+        for (const struct austin_mode *mode = austin_modes; mode < austin_modes + PDB_COUNT(austin_modes); mode++)
+            pdb_recording_metric(recording, mode->counted.type, mode->counted.sample, mode->counted.unit);
     } else {
-        pdb_recording_metric(recording, NULL, options->sample_type, options->unit);
+        self->counter = pdb_counter_new(self->reading, self->mode ? self->mode->counted : (pdb_counted){0});
     }
-    if (self->austin && !self->mode && !options->unit)
+    if (self->counting >= HEADED && (options->sample_type || options->unit || options->rate_hz > 0))
+        pdb_recording_warn(recording, "unused_option",
+                           "its heading names its metrics, so --sample-type, --unit and --rate are unused");
+    if (self->austin && !self->mode && self->counting != AUSTIN_FULL && !options->unit)
         pdb_recording_warn(recording, "not_counts",
                            "Austin's numbers are not counts: add --sample-type wall (or cpu) --unit us, or "
                            "for its memory mode --sample-type alloc_space --unit bytes");
@@ -219,13 +229,6 @@ static pdb_stack_index read_stack(parser *self, pdb_slice text) {
     return stack;
 }
 
-static void add_count(parser *self, pdb_stack_index stack, pdb_decimal count) {
-    pdb_recording_add_decimal(self->reading->recording, self->profile, 0, stack, 0, count);
-    count.units = pdb_multiply(count.units, self->period_ns);
-    if (self->period_ns)
-        pdb_recording_add_decimal(self->reading->recording, self->profile, 1, stack, 0, count);
-}
-
 static const char *why_unreadable(const parser *self, pdb_slice line) {
     pdb_slice word;
     pdb_decimal count;
@@ -239,7 +242,27 @@ static const char *why_unreadable(const parser *self, pdb_slice line) {
     return grouped ? "its count has a comma, which may mark decimals or thousands" : "it does not end in a count";
 }
 
+/* It ends in `microseconds,idle,bytes`, where idle is 0 or 1. */
+static bool read_full_austin_line(parser *self, pdb_slice line) {
+    pdb_slice frames = line, numbers, part;
+    int64_t values[3];
+    bool readable = pdb_cut_last_word(&frames, &numbers);
+    for (size_t at = 0; readable && at < PDB_COUNT(values); at++)
+        readable = pdb_slice_cut(&numbers, ',', &part) && pdb_parse_int(part, &values[at]);
+    if (!readable || numbers.size) {
+        pdb_reading_bad_line(self->reading, line, "it does not end in time,idle,memory");
+        return false;
+    }
+    values[1] = values[1] ? 0 : values[0];
+    pdb_stack_index stack = read_stack(self, frames);
+    for (uint32_t metric = 0; metric < PDB_COUNT(values); metric++)
+        pdb_recording_add(self->reading->recording, self->profile, metric, stack, 0, values[metric]);
+    return true;
+}
+
 static bool read_line(parser *self, pdb_slice line) {
+    if (self->counting == AUSTIN_FULL)
+        return read_full_austin_line(self, line);
     pdb_decimal counts[MAX_COLUMNS];
     pdb_slice frames = line;
     counts[0] = counts[1] = (pdb_decimal){.units = 1};
@@ -254,10 +277,10 @@ static bool read_line(parser *self, pdb_slice line) {
             pdb_recording_add_decimal(self->reading->recording, self->profile, column, stack, 0, counts[column]);
     } else if (self->counting == DIFF) {
         counts[0].units = -counts[0].units;
-        add_count(self, stack, counts[0]);
-        add_count(self, stack, counts[1]);
+        pdb_counter_add(&self->counter, stack, 0, counts[0]);
+        pdb_counter_add(&self->counter, stack, 0, counts[1]);
     } else {
-        add_count(self, stack, counts[self->counting == AFTER]);
+        pdb_counter_add(&self->counter, stack, 0, counts[self->counting == AFTER]);
     }
     return true;
 }

@@ -15,6 +15,8 @@ static const struct {
     {"[].localEndpoint [][].localEndpoint", "it holds Zipkin spans; export the traces as OTLP JSON or Jaeger JSON"},
     {".log.entries[].request", "it is a HAR file of network requests; save a trace from the Performance panel instead"},
     {".errors[].msg", "it is a server's error message, not a trace; check the address and the trace's id"},
+    {".ticks[].vm .code[].timestamp&.code[].type", "it is a preprocessed log of `node --prof`; open it in speedscope "
+                                                   "and export it, or record with `node --cpu-prof`"},
     {".flamebearer.levels", "it is a flame graph from Pyroscope's UI; export the profile as pprof"},
 };
 

@@ -32,9 +32,13 @@ static const struct {
     {0, BYTES("\xDC\xDFJSLB"), "a Firefox profile in the binary JSLB container; save it as JSON instead"},
     {0, BYTES("Nettrace\x14\0"), "a .NET trace; convert it with `dotnet-trace convert --format Speedscope FILE`"},
     {0, BYTES("memray\0"), "a Memray capture, which only Memray can read"},
-    {0, BYTES("\xFB\xA9\x03"),
-     "cProfile's statistics, which hold pairs of caller and callee but no stacks; record "
-     "with `py-spy record --format raw`"},
+    {0, BYTES("gmon\1\0\0\0"),
+     "gprof's gmon.out, which has no stacks and no times of calls, so it cannot be converted; run the program again "
+     "with `profdb record -- COMMAND`"},
+    {0, BYTES("\4\x08{"), "a Ruby dump; if it is stackprof's, run: stackprof --json FILE | profdb ingest -"},
+    {0, BYTES("bplist00"),
+     "an Apple property list; if it is part of an Instruments trace, run `xctrace export` on the trace's time-profile "
+     "table, then: inferno-collapse-xctrace EXPORTED.xml | profdb ingest -"},
 };
 
 static bool first_field(pdb_wire message, uint64_t number, pdb_wire *body) {
@@ -74,6 +78,26 @@ static const char *otlp_advice(pdb_slice head) {
     return spans ? "OTLP traces in protobuf; have the collector's file exporter write JSON" : profiles;
 }
 
+/* A run of packets in field 1, some of which have the id of their sequence or user as a number. */
+static bool is_perfetto(pdb_slice head) {
+    enum { PACKETS = 3, TRUSTED_UID = 3, SEQUENCE_ID = 10 };
+    pdb_wire all = pdb_wire_of(head);
+    pdb_wire_field packet, field;
+    bool has_id = false;
+    for (int count = 0; count < PACKETS && (count < 2 || all.at < all.end); count++) {
+        if (pdb_wire_next(&all, &packet) != PDB_WIRE_FIELD)
+            return has_id && count > 1;
+        if (packet.number != 1 || packet.type != PDB_WIRE_BYTES)
+            return false;
+        pdb_wire_status status;
+        while ((status = pdb_wire_next(&packet.body, &field)) == PDB_WIRE_FIELD)
+            has_id |= field.type == PDB_WIRE_VARINT && (field.number == TRUSTED_UID || field.number == SEQUENCE_ID);
+        if (status != PDB_WIRE_END)
+            return false;
+    }
+    return has_id;
+}
+
 static bool is_workbook(pdb_slice head) {
     static const pdb_slice markers[] = {BYTES("xl/worksheets/"), BYTES("xl/workbook.xml"),
                                         BYTES("opendocument.spreadsheet")};
@@ -93,6 +117,11 @@ static const char *advice_by_signature(pdb_slice head) {
         if (head.size >= offset + magic.size && memcmp(head.data + offset, magic.data, magic.size) == 0)
             return signatures[index].advice;
     }
+    if (pdb_slice_starts(head, "MOJ") && head.size > 3 && (unsigned char)head.data[3] < '\t')
+        return "Austin's binary output; convert it with `mojo2austin FILE OUT`";
+    if (is_perfetto(head))
+        return "a Perfetto trace in protobuf; convert its slices with `traceconv json FILE OUT`, or its sampled stacks "
+               "to pprof with `traceconv profile FILE` (add --perf for CPU samples)";
     if (pdb_slice_starts(head, "go 1.") && head.size >= 16 && memmem(head.data, 16, " trace\0", 7))
         return "a Go execution trace; get a profile from it with `go tool trace -pprof=TYPE FILE`, where TYPE is net, "
                "sync, syscall or sched";

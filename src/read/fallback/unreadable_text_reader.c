@@ -36,6 +36,22 @@ static const char *advice_for(pdb_pool *pool, pdb_slice text) {
         return "a page of Prometheus metrics, not a profile; Go serves profiles under /debug/pprof/";
     if (pdb_slice_starts(text, "version https://git-lfs"))
         return "a Git LFS pointer; fetch the file itself with `git lfs pull`";
+    if (pdb_slice_starts(text, "v8-version,") || pdb_slice_starts(text, "Statistical profiling result from "))
+        return "from `node --prof`; record with `node --cpu-prof` instead, or open the output of `node --prof-process "
+               "--preprocess LOG` in speedscope and export it";
+    if (pdb_slice_starts(text, "<") && (strstr(text.data, "<trace-query-result") || strstr(text.data, "<trace-toc")))
+        return "an export from Instruments; for its time-profile table, run: inferno-collapse-xctrace FILE | profdb "
+               "ingest -";
+    if (pdb_slice_starts(text, "Weight\tSelf Weight") || pdb_slice_starts(text, "Running Time\tSelf"))
+        return "a call tree copied from Instruments; run: stackcollapse-instruments.pl FILE | profdb ingest -";
+    if (pdb_slice_starts(text, "Analysis of sampling ") || pdb_slice_starts(text, "Sampling process "))
+        return "a report of macOS's `sample`; run: inferno-collapse-sample FILE | profdb ingest -";
+    if (pdb_slice_starts(text, "Flat profile:"))
+        return "a report of gprof, which has no stacks, so it cannot be converted; run the program again with `profdb "
+               "record -- COMMAND`";
+    const char *calls = strstr(text.data, " function calls ");
+    if (calls && !memchr(text.data, ';', (size_t)(calls - text.data)) && strstr(calls, "ncalls  tottime"))
+        return "cProfile's printed report; save its statistics with `python -m cProfile -o FILE`";
     if (pdb_slice_starts(text, "--- heapz "))
         return "a legacy Java heap profile; convert it: pprof -proto FILE | profdb ingest -";
     return NULL;

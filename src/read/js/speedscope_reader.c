@@ -6,6 +6,7 @@
 #include "base/units.h"
 
 #define BILLION INT64_C(1000000000)
+#define MAX_REOPENED 10000000
 
 typedef struct thread_profile {
     bool evented, rounded;
@@ -23,6 +24,8 @@ typedef struct document {
     PDB_ARRAY(thread_profile) threads;
     PDB_ARRAY(pdb_stack) stacks; /* whose frames are positions in `frames` */
     pdb_map stack_positions;
+    pdb_indexes inner; /* the frames within one that closes early */
+    int64_t reopened;
 } document;
 
 static uint32_t frame_position(const pdb_json_value *value) {
@@ -61,6 +64,19 @@ static void add_weight(document *file, thread_profile *into, const pdb_json_valu
     PDB_PUSH(file->reading->scratch, into->values, value);
 }
 
+/* The frames within it stay open, under its caller. */
+static uint32_t close_frame(document *file, uint32_t stack, uint32_t frame) {
+    for (; stack && file->stacks.items[stack].frame != frame; stack = file->stacks.items[stack].parent)
+        PDB_PUSH(file->reading->scratch, file->inner, file->stacks.items[stack].frame);
+    if (!stack)
+        pdb_fail(PROFDB_BAD_INPUT, "it closes frame %u, which is not open", frame);
+    if ((file->reopened += (int64_t)file->inner.count) > MAX_REOPENED)
+        pdb_fail(PROFDB_LIMIT, "more than the limit of %d frames close after their callers", MAX_REOPENED);
+    for (stack = file->stacks.items[stack].parent; file->inner.count;)
+        stack = intern_stack(file, stack, file->inner.items[--file->inner.count]);
+    return stack;
+}
+
 static void add_event(document *file, thread_profile *into, const pdb_json_value *event) {
     size_t count = into->stacks.count;
     if (count != into->values.count || (count && !into->evented))
@@ -75,10 +91,8 @@ static void add_event(document *file, thread_profile *into, const pdb_json_value
         stack = intern_stack(file, stack, frame);
     else if (!pdb_slice_is(type, "C"))
         pdb_fail(PROFDB_BAD_INPUT, "its type is '%.*s'; it must be O or C", PDB_SHOW(type));
-    else if (!stack || file->stacks.items[stack].frame != frame)
-        pdb_fail(PROFDB_BAD_INPUT, "it closes frame %u, which is not the innermost open one", frame);
     else
-        stack = file->stacks.items[stack].parent;
+        stack = close_frame(file, stack, frame);
     PDB_PUSH(file->reading->scratch, into->stacks, stack);
     PDB_PUSH(file->reading->scratch, into->values, at);
 }
@@ -276,6 +290,9 @@ static void read_speedscope(pdb_reading *reading) {
                      .stack_positions = {.pool = reading->scratch}};
     PDB_PUSH(reading->scratch, file.stacks, (pdb_stack){0});
     read_document(&file);
+    if (file.reopened)
+        pdb_recording_warn(reading->recording, "closed_out_of_order",
+                           "some frames close before those within them, which were kept open until their own ends");
     const pdb_stack_index *stacks = resolve_stacks(&file);
     cover_events(&file);
     /* rbspy by default samples a thread whether it runs or waits. */

@@ -24,8 +24,7 @@ static const char *last_inlining(pdb_slice symbol, uint32_t flags) {
     return NULL;
 }
 
-/* Older perfs print C++ parameters. Newer ones and pprof do not, and their names should match. */
-static pdb_slice without_parameters(pdb_slice symbol) {
+pdb_slice pdb_perf_without_parameters(pdb_slice symbol) {
     const char *clone = memmem(symbol.data, symbol.size, " [clone .", strlen(" [clone ."));
     pdb_slice name = clone ? pdb_slice_between(symbol.data, clone) : symbol;
     name.size -= pdb_slice_ends(name, ") const") ? strlen(" const") : 0;
@@ -70,7 +69,7 @@ static void expand(pdb_perf_frames *frames, const pdb_perf_frame *parsed) {
         pdb_slice symbol = arrow ? pdb_slice_between(arrow + 2, rest.data + rest.size) : rest;
         frame.system_name = pdb_recording_string(recording, symbol);
         frame.name = pdb_recording_string(recording, flags & PDB_FRAME_JIT ? as_java_name(&frames->name, symbol)
-                                                                           : without_parameters(symbol));
+                                                                           : pdb_perf_without_parameters(symbol));
         frame.flags = flags | (arrow || parsed->inlined ? PDB_FRAME_INLINED : 0);
         extend_chain(frames, pdb_recording_frame(recording, frame));
         if (!arrow)

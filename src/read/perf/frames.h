@@ -26,5 +26,7 @@ static inline pdb_perf_frames pdb_perf_frames_new(pdb_recording *recording, pdb_
 bool pdb_perf_frames_add(pdb_perf_frames *frames, pdb_slice line);
 /* Places the chain's frame at `position` in its source file. */
 void pdb_perf_frames_locate(pdb_perf_frames *frames, size_t position, const pdb_perf_source *source);
+/* Older perfs print C++ parameters. Newer ones and pprof do not, and their names should match. */
+pdb_slice pdb_perf_without_parameters(pdb_slice symbol);
 
 #endif

@@ -276,13 +276,20 @@ static void read_comment(perf_reader *reader, pdb_slice line) {
         reader->clock_offset = clocks[0] - clocks[1];
 }
 
-/* A frame whose tab has become spaces, as against a sample that has its one frame on its own line. */
-static bool is_indented_frame(const perf_reader *reader, pdb_slice line, const pdb_perf_header *header) {
-    size_t end = line.data[0] == ' ' && header->anchor != PDB_PERF_TIME ? pdb_perf_address_end(line) : 0;
+/* `address symbol (module)`, however it is indented. */
+static bool is_whole_frame(pdb_slice line, const pdb_perf_header *header) {
+    return header->anchor == PDB_PERF_BARE && pdb_perf_address_end(line) && pdb_slice_ends(pdb_slice_trim(line), ")") &&
+           memmem(line.data, line.size, " (", 2);
+}
+
+/* A frame whose tab has become spaces or is gone, as against a sample that has its one frame on its own line. */
+static bool is_untabbed_frame(const perf_reader *reader, pdb_slice line, const pdb_perf_header *header) {
+    size_t end = header->anchor != PDB_PERF_TIME ? pdb_perf_address_end(line) : 0;
     if (!end)
         return false;
     bool expected = reader->sample.open && (reader->sample.chained || !reader->frames.chain.count);
-    return end > INDENTED_ADDRESS || (expected && header->anchor < reader->sample.anchor);
+    return end > INDENTED_ADDRESS || (expected && header->anchor < reader->sample.anchor) ||
+           (expected && !header->frame.size && is_whole_frame(line, header));
 }
 
 static void read_untabbed_line(perf_reader *reader, pdb_slice line) {
@@ -301,7 +308,7 @@ static void read_untabbed_line(perf_reader *reader, pdb_slice line) {
     } else if (header.record.size || (!timed && (!pdb_slice_trim(line).size || pdb_perf_is_trailer(line)))) {
         reader->losses += pdb_slice_starts(header.record, "PERF_RECORD_LOST");
         close_sample(reader);
-    } else if (is_indented_frame(reader, line, &header)) {
+    } else if (is_untabbed_frame(reader, line, &header)) {
         read_frame(reader, line);
     } else if (header.anchor < reader->layout ||
                (header.anchor < reader->sample.anchor && !reader->sample.unconfirmed)) {
@@ -361,7 +368,7 @@ static size_t whole_records(pdb_reading *reading, bool closed) {
         bool blank = !pdb_slice_trim(line).size;
         bool continues = blank || line.data[0] == '\t' || pdb_perf_parse_source(line, &source);
         pdb_perf_header header = continues ? (pdb_perf_header){0} : pdb_perf_parse_header(line);
-        reader->has_long_samples |= continues;
+        reader->has_long_samples |= continues || (!header.frame.size && is_whole_frame(line, &header));
         short_end = header.frame.size ? pdb_input_offset(reading->input) : start;
         long_end = blank ? pdb_input_offset(reading->input) : header.anchor == PDB_PERF_TIME ? start : long_end;
     }
@@ -383,6 +390,7 @@ static pdb_certainty detect_perf(const pdb_head *head) {
     if (pdb_slice_starts(head->text, "# tracer:"))
         return PDB_NO;
     pdb_input *input = pdb_input_from_memory(head->scratch, head->text, INT64_MAX);
+    bool named = false;
     int lines = 0, frames = 0, timed = 0, whole_samples = 0;
     for (pdb_slice line; lines < LINES_TO_DETECT && pdb_input_line(input, &line);) {
         if (!pdb_slice_trim(line).size || line.data[0] == '#')
@@ -401,8 +409,10 @@ static pdb_certainty detect_perf(const pdb_head *head) {
             has_time && pdb_perf_parse_task(header.task).tid.size && (header.event.size || header.record.size);
         if (!timed && ends_in_count(line))
             continue;
-        frames += header.frame.size || (pdb_is_space(line.data[0]) && pdb_perf_address_end(line) &&
-                                        (timed || pdb_perf_address_end(line) > 16));
+        size_t address_end = has_time ? 0 : pdb_perf_address_end(line);
+        named |= header.anchor == PDB_PERF_EVENT;
+        frames += header.frame.size || is_whole_frame(line, &header) ||
+                  (address_end && (timed || (pdb_is_space(line.data[0]) && (named || address_end > 16))));
     }
     if (whole_samples && (whole_samples + frames) * 2 > lines)
         return PDB_CERTAIN;

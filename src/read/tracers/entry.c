@@ -1,0 +1,137 @@
+#include "read/tracers/entry.h"
+
+#include "read/perf/frames.h"
+
+enum { MAX_KEYS = 64, MIN_ADDRESS = 4 };
+
+static pdb_slice without_offset(pdb_slice symbol) {
+    const char *plus = memrchr(symbol.data, '+', symbol.size);
+    uint64_t offset;
+    bool found = plus && plus + 1 < symbol.data + symbol.size && pdb_is_digit(plus[1]) &&
+                 pdb_parse_hex(pdb_slice_between(plus + 1, symbol.data + symbol.size), &offset);
+    return found ? pdb_slice_between(symbol.data, plus) : symbol;
+}
+
+/* Takes off the `#3` and the address that verbose forms put first. */
+static pdb_slice without_address(pdb_slice text) {
+    uint64_t address;
+    for (pdb_slice rest = text, word; pdb_slice_cut(&rest, ' ', &word) && rest.size; rest = text) {
+        bool numbered = word.size > 1 && word.data[0] == '#' && pdb_is_digit(word.data[1]);
+        if (!numbered && (word.size < MIN_ADDRESS || !pdb_parse_hex(word, &address)))
+            break;
+        text = pdb_slice_trim(rest);
+    }
+    return text;
+}
+
+static pdb_slice cut_module(pdb_slice *text) {
+    const char *end = text->data + text->size, *tick = memchr(text->data, '`', text->size);
+    if (tick) {
+        pdb_slice module = pdb_slice_between(text->data, tick);
+        *text = pdb_slice_between(tick + 1, end);
+        return module;
+    }
+    const char *open = pdb_slice_ends(*text, ")") ? memrchr(text->data, '(', text->size) : NULL;
+    if (!open || open == text->data || open[-1] != ' ')
+        return pdb_slice_of("");
+    pdb_slice inside = pdb_slice_between(open + 1, end - 1), module = without_offset(inside);
+    if (module.size == inside.size && open[1] != '/' && open[1] != '[')
+        return pdb_slice_of("");
+    *text = pdb_slice_between(text->data, open - 1);
+    return pdb_slice_is(module, "[unknown]") ? pdb_slice_of("") : module;
+}
+
+void pdb_traced_frame(pdb_traced_entry *entry, pdb_slice text) {
+    pdb_recording *recording = entry->reading->recording;
+    text = without_address(pdb_slice_trim(text));
+    pdb_frame frame = {.flags = pdb_slice_ends(text, "_[k]") ? PDB_FRAME_KERNEL : 0};
+    text.size -= frame.flags ? strlen("_[k]") : 0;
+    frame.module = pdb_recording_string(recording, cut_module(&text));
+    text = without_offset(text);
+    uint64_t address;
+    if (pdb_slice_starts(text, "0x") && pdb_parse_hex(text, &address)) {
+        frame.address = frame.module ? address : 0;
+    } else if (!pdb_slice_is(text, "[unknown]")) {
+        frame.system_name = pdb_recording_string(recording, text);
+        frame.name = pdb_recording_string(recording, pdb_perf_without_parameters(text));
+    }
+    if (entry->frames.count >= (size_t)recording->limits.depth)
+        pdb_recording_fail_depth(recording);
+    PDB_PUSH(entry->reading->scratch, entry->frames, frame);
+}
+
+void pdb_traced_next_stack(pdb_traced_entry *entry) {
+    if (!entry->first_size)
+        entry->first_size = entry->frames.count;
+}
+
+void pdb_traced_label(pdb_traced_entry *entry, const char *key, pdb_slice text) {
+    pdb_recording *recording = entry->reading->recording;
+    pdb_label label = {pdb_recording_text(recording, key), pdb_recording_string(recording, pdb_slice_trim(text))};
+    if (entry->labels.count == MAX_KEYS)
+        pdb_fail(PROFDB_LIMIT, "an entry has more than the limit of %d keys", MAX_KEYS);
+    if (label.text)
+        PDB_PUSH(entry->reading->scratch, entry->labels, label);
+}
+
+void pdb_traced_key(pdb_traced_entry *entry, pdb_slice text) {
+    char key[PDB_NUMBER_SIZE + 3] = "key";
+    pdb_format_decimal(entry->labels.count + 1, 0, key + 3);
+    pdb_traced_label(entry, key, text);
+}
+
+void pdb_traced_clear(pdb_traced_entry *entry) {
+    entry->frames.count = entry->labels.count = entry->first_size = 0;
+}
+
+/* Whether a kernel's stacks start with this frame. */
+static bool enters_kernel(const pdb_recording *recording, const pdb_frame *frame) {
+    static const char *const modules[] = {"unix", "genunix", "kernel", "mach_kernel", "vmlinux", NULL};
+    static const char *const starts[] = {
+        "entry_SYS", "entry_INT80", "asm_exc_",          "asm_sysvec_",    "asm_common_",   "ret_from_",
+        "el0t_",     "el0_",        "secondary_startup", "common_startup", "do_syscall_64", "system_call_",
+    };
+    const char *module = pdb_recording_string_at(recording, frame->module);
+    bool found = pdb_index_of(module, modules) >= 0 || pdb_starts(module, "kernel.");
+    for (size_t at = 0; at < PDB_COUNT(starts); at++)
+        found |= pdb_starts(pdb_recording_string_at(recording, frame->name), starts[at]);
+    return found;
+}
+
+static pdb_stack_index call_all(pdb_traced_entry *entry, pdb_stack_index stack, size_t first, size_t end) {
+    pdb_recording *recording = entry->reading->recording;
+    bool kernel = first < end && enters_kernel(recording, &entry->frames.items[end - 1]);
+    while (end > first) {
+        pdb_frame frame = entry->frames.items[--end];
+        frame.flags |= kernel ? PDB_FRAME_KERNEL : 0;
+        stack = pdb_recording_call(recording, stack, pdb_recording_frame(recording, frame));
+    }
+    return stack;
+}
+
+pdb_sample pdb_traced_take(pdb_traced_entry *entry) {
+    pdb_recording *recording = entry->reading->recording;
+    size_t middle = entry->first_size, end = entry->frames.count;
+    if (middle && middle < end) {
+        bool first = enters_kernel(recording, &entry->frames.items[middle - 1]),
+             second = enters_kernel(recording, &entry->frames.items[end - 1]);
+        entry->user_first = first == second ? entry->user_first : second;
+    }
+    pdb_sample sample = {.labels = pdb_recording_labels(recording, entry->labels.items, entry->labels.count)};
+    sample.stack = entry->user_first ? call_all(entry, call_all(entry, 0, 0, middle), middle, end)
+                                     : call_all(entry, call_all(entry, 0, middle, end), 0, middle);
+    pdb_traced_clear(entry);
+    return sample;
+}
+
+void pdb_traced_check_order(pdb_reading *reading, pdb_table_order *order, int64_t value) {
+    bool known = order->rose && order->fell;
+    order->rose |= order->started && value > order->last;
+    order->fell |= order->started && value < order->last;
+    order->started = true;
+    order->last = value;
+    if (order->rose && order->fell && !known)
+        pdb_recording_warn(reading->recording, "several_tables",
+                           "its values are out of order, as when a table is printed several times; all were added up, "
+                           "which is right only if they count the same thing and it was cleared after each printing");
+}
