@@ -1,5 +1,6 @@
 /* The formats that list the merged stacks, sorted by name: collapsed stacks and speedscope's. */
 #include "export/export.h"
+#include "model/estimates.h"
 #include "render/escape.h"
 
 /* Both formats need a frame for the samples that have none. */
@@ -11,6 +12,13 @@ typedef struct walk {
     pdb_buffer path;
     size_t *ends; /* by depth */
 } walk;
+
+static bool is_estimated(const pdb_export *job) {
+    PDB_EACH (code, job->summary->warnings.codes)
+        if (pdb_same(*code, PDB_ESTIMATED_KEY))
+            return true;
+    return false;
+}
 
 static walk walk_new(const pdb_export *job) {
     pdb_view_options all = {.width_columns = job->merge->selection_count};
@@ -65,6 +73,7 @@ void pdb_export_collapsed(const pdb_export *job) {
     pdb_sink sink = pdb_sink_new(job->pool, job->output);
     walk walker = walk_new(job);
     const pdb_view *view = walker.view;
+    pdb_puts(&sink.text, is_estimated(job) ? "# " PDB_ESTIMATED_NOTE "\n" : "");
     const char **names = PDB_NEW(job->pool, const char *, job->merge->tree->symbols->count);
     for (size_t node = 0; node < view->nodes.count; node++) {
         uint32_t symbol = view->nodes.items[node].symbol;
@@ -153,6 +162,8 @@ void pdb_export_speedscope(const pdb_export *job) {
     pdb_json_begin_object(&json, NULL);
     pdb_json_put_string(&json, "$schema", "https://www.speedscope.app/file-format-schema.json");
     pdb_json_put_string(&json, "exporter", "profdb " PROFDB_VERSION);
+    if (is_estimated(job))
+        pdb_json_put_string(&json, "name", PDB_ESTIMATED_NOTE);
     pdb_json_begin_array(&json, "profiles");
     pdb_json_begin_object(&json, NULL);
     pdb_json_put_string(&json, "type", "sampled");

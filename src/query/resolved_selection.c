@@ -178,7 +178,7 @@ static void warn_of_estimates(pdb_resolved_selection *resolved) {
     PDB_EACH (measurement, resolved->measurements)
         PDB_EACH (label, measurement->sample_keys->labels)
             if (pdb_same(label->key, PDB_ESTIMATED_KEY)) {
-                pdb_selection_warn(resolved, "estimated_paths",
+                pdb_selection_warn(resolved, PDB_ESTIMATED_KEY,
                                    "call paths are estimates, since the profiler recorded only pairs of caller and "
                                    "callee; unfiltered self values are exact, as are totals outside cycles of calls");
                 return;

@@ -57,6 +57,8 @@ static void write_keyed(pdb_json_writer *json, const profdb_result *result) {
 
 void pdb_json_put_warnings(pdb_json_writer *json, const profdb_result *result) {
     pdb_json_put_strings(json, "warnings", result->warnings.texts.items, result->warnings.texts.count);
+    if (result->warnings.codes.count)
+        pdb_json_put_strings(json, "warning_codes", result->warnings.codes.items, result->warnings.codes.count);
 }
 
 void pdb_write_json(pdb_sink *sink, pdb_json_writer *json, const char *key, const profdb_result *result) {

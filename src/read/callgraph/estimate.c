@@ -342,14 +342,12 @@ static void estimate_metric(estimator *self) {
 
 void pdb_graph_estimate_stacks(const pdb_call_graph *graph) {
     pdb_recording *recording = graph->recording;
-    pdb_label mark = {.key = pdb_recording_text(recording, PDB_ESTIMATED_KEY),
-                      .text = pdb_recording_text(recording, "true")};
     int64_t steps = 0;
     for (uint32_t metric = 0; metric < recording->metrics.count; metric++) {
         pdb_pool *pool = pdb_pool_new(graph->pool);
         estimator self = {.graph = graph,
                           .recording = recording,
-                          .labels = pdb_recording_labels(recording, &mark, 1),
+                          .labels = pdb_estimated_labels(recording),
                           .steps = steps,
                           .pool = pool,
                           .metric = metric,

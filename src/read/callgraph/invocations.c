@@ -1,5 +1,7 @@
 #include "read/callgraph/invocations.h"
 
+enum { TICK_NS = 1000 }; /* each time is rounded to this or less */
+
 static const pdb_arc *arc_of(const pdb_call_graph *graph, const pdb_cost_line *line) {
     return &graph->arcs.items[line->arc];
 }
@@ -7,7 +9,7 @@ static const pdb_arc *arc_of(const pdb_call_graph *graph, const pdb_cost_line *l
 static bool calls_match(const pdb_call_graph *graph, const pdb_cost_lines *lines) {
     typedef struct returned {
         uint32_t function;
-        pdb_int128 time;
+        pdb_int128 time, rounding;
     } returned;
     PDB_ARRAY(returned) unclaimed = {0};
     for (size_t start = 0, end; start < lines->count; start = end) {
@@ -21,11 +23,12 @@ static bool calls_match(const pdb_call_graph *graph, const pdb_cost_lines *lines
             if (!unclaimed.count || arc_of(graph, call)->owner != own->owner)
                 return false;
             returned callee = unclaimed.items[--unclaimed.count];
-            if (callee.function != arc_of(graph, call)->callee || callee.time != call->costs[0])
+            if (callee.function != arc_of(graph, call)->callee ||
+                pdb_abs(callee.time - call->costs[0]) > callee.rounding)
                 return false;
-            time += callee.time;
+            time += call->costs[0];
         }
-        PDB_PUSH(graph->pool, unclaimed, (returned){own->owner, time});
+        PDB_PUSH(graph->pool, unclaimed, (returned){own->owner, time, (pdb_int128)(end - start + 1) * TICK_NS});
     }
     return true;
 }

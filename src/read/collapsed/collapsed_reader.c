@@ -1,4 +1,5 @@
 /* Collapsed stacks: `root;caller;leaf 12`, one stack a line. */
+#include "model/estimates.h"
 #include "read/collapsed/frame.h"
 #include "read/counter.h"
 
@@ -18,6 +19,7 @@ typedef struct parser {
     /* Of the batch. */
     pdb_profile *profile;
     pdb_counter counter;
+    pdb_labels_index labels;
     pdb_interner texts;
     pdb_indexes frames; /* by texts */
 } parser;
@@ -277,10 +279,10 @@ static bool read_line(parser *self, pdb_slice line) {
             pdb_recording_add_decimal(self->reading->recording, self->profile, column, stack, 0, counts[column]);
     } else if (self->counting == DIFF) {
         counts[0].units = -counts[0].units;
-        pdb_counter_add(&self->counter, stack, 0, counts[0]);
-        pdb_counter_add(&self->counter, stack, 0, counts[1]);
+        pdb_counter_add(&self->counter, stack, self->labels, counts[0]);
+        pdb_counter_add(&self->counter, stack, self->labels, counts[1]);
     } else {
-        pdb_counter_add(&self->counter, stack, 0, counts[self->counting == AFTER]);
+        pdb_counter_add(&self->counter, stack, self->labels, counts[self->counting == AFTER]);
     }
     return true;
 }
@@ -298,10 +300,13 @@ static void feed_collapsed(pdb_reading *reading) {
     self->profile = pdb_recording_profile(reading->recording, 0, 0);
     self->texts = (pdb_interner){.pool = reading->scratch};
     self->frames = (pdb_indexes){0};
+    self->labels = 0;
     add_metrics(self);
     for (pdb_slice line; pdb_input_line(reading->input, &line);)
         if (!is_blank_or_comment(line = pdb_without_marks(line)))
             self->has_stacks |= read_line(self, line);
+        else if (pdb_slice_is(pdb_slice_trim(line), "# " PDB_ESTIMATED_NOTE))
+            self->labels = pdb_estimated_labels(reading->recording);
         else if (self->austin && !reading->followed)
             read_austin_duration(reading->recording, line);
 }

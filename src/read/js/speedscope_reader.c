@@ -4,6 +4,7 @@
 #include "read/json/cursor.h"
 
 #include "base/units.h"
+#include "model/estimates.h"
 
 #define BILLION INT64_C(1000000000)
 #define MAX_REOPENED 10000000
@@ -26,6 +27,7 @@ typedef struct document {
     pdb_map stack_positions;
     pdb_indexes inner; /* the frames within one that closes early */
     int64_t reopened;
+    pdb_labels_index mark; /* of estimated stacks that we exported */
 } document;
 
 static uint32_t frame_position(const pdb_json_value *value) {
@@ -155,6 +157,8 @@ static void read_document(document *file) {
         else if (pdb_slice_is(key, "shared"))
             file->frames =
                 pdb_json_optional(pdb_json_get(pdb_json_keep(json, NULL), "frames"), PDB_JSON_ARRAY, "frames");
+        else if (pdb_slice_is(key, "name") && pdb_slice_is(pdb_json_text(pdb_json_read(json)), PDB_ESTIMATED_NOTE))
+            file->mark = pdb_estimated_labels(file->reading->recording);
         else if (pdb_slice_is(key, "exporter"))
             file->exporter = pdb_json_keep(json, NULL);
     pdb_json_finish(json);
@@ -263,7 +267,7 @@ static void record_thread(const document *file, const thread_profile *thread, co
     uint32_t metric = metric_of(file, thread);
     pdb_labels_index labels =
         exported_by(file, "profdb")
-            ? 0
+            ? file->mark
             : pdb_thread_labels(recording, (pdb_thread_names){.name = pdb_slice_of(thread->name)});
     const pdb_int128 *values = thread->values.items;
     for (size_t index = 0; index < thread->stacks.count; index++) {

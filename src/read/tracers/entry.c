@@ -43,11 +43,11 @@ static pdb_slice cut_module(pdb_slice *text) {
 
 void pdb_traced_frame(pdb_traced_entry *entry, pdb_slice text) {
     pdb_recording *recording = entry->reading->recording;
-    text = without_address(pdb_slice_trim(text));
+    text = pdb_slice_trim(text);
     pdb_frame frame = {.flags = pdb_slice_ends(text, "_[k]") ? PDB_FRAME_KERNEL : 0};
     text.size -= frame.flags ? strlen("_[k]") : 0;
     frame.module = pdb_recording_string(recording, cut_module(&text));
-    text = without_offset(text);
+    text = without_offset(without_address(text));
     uint64_t address;
     if (pdb_slice_starts(text, "0x") && pdb_parse_hex(text, &address)) {
         frame.address = frame.module ? address : 0;

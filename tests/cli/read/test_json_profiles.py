@@ -271,3 +271,13 @@ REFUSALS = {
 @pytest.mark.parametrize("message", REFUSALS)
 def test_bad_json_is_refused_with_its_place_and_cause(warehouse, message):
     assert message in warehouse.ingest(REFUSALS[message], status=1).err
+
+
+def test_speedscope_frames_that_close_out_of_order(warehouse):
+    assert "close before" in warehouse.run("ingest", FIXTURES / "cases/closes-out-of-order.speedscope.json").err
+    assert sorted(own for own, _ in warehouse.top().values() if own) == [300e6, 700e6]
+
+
+def test_a_frame_outlasts_its_caller(warehouse):
+    warehouse.ingest(speedscope(evented(("O", 0, 0), ("O", 1, 1), ("C", 0, 3), ("C", 1, 7), unit="nanoseconds")))
+    assert sorted(warehouse.top().values()) == [(1, 3), (6, 6)]

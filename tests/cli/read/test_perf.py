@@ -211,3 +211,19 @@ def test_damaged_text_never_crashes_it(warehouse):
         "could not be read"
         in warehouse.run("ingest", "--dry-run", "--input-format", "perf", "damaged", status=None).err
     )
+
+
+@pytest.mark.parametrize("indent", ["", "  ", "\t"])
+@pytest.mark.parametrize("header", ["app 12 1.5: cpu-clock:", "app 12 cpu-clock:", "app 12 [001] cycles:", "dd 12 cycles:"])
+def test_frames_with_any_indentation_under_any_header(warehouse, header, indent):
+    sample = f"{header}\n{indent}ffffffff8100a0b0 read+0x1 ([kernel.kallsyms])\n{indent}4005d6 main (/bin/app)\n\n"
+    warehouse.ingest(sample * 3, "--strict")
+    assert warehouse.folded("%samples%") == {"main;read": 3}
+
+
+@pytest.mark.parametrize("name", ["default", "untimed"])
+def test_a_recording_that_lost_its_indentation(warehouse, name):
+    text = gzip.decompress((FIXTURES / f"perf/chains.{name}.txt.gz").read_bytes()).decode()
+    warehouse.ingest(text, "--service", "whole")
+    warehouse.ingest("\n".join(line.strip() for line in text.splitlines()), "--service", "stripped", "--strict")
+    assert warehouse.top("--service", "stripped") == warehouse.top("--service", "whole")

@@ -159,3 +159,15 @@ def test_a_first_line_longer_than_the_head(warehouse):
 ])
 def test_other_text_is_not_taken_for_stacks(warehouse, text):
     warehouse.ingest(text, status=1)
+
+
+def test_a_space_after_each_semicolon(warehouse):
+    warehouse.ingest("main; parse; read 20\nmain; work (jobs.py:8) 15\nmain; operator new; malloc 1\n")
+    assert warehouse.folded() == {"main;parse;read": 20, "main;work (jobs.py)": 15, "main;operator new;malloc": 1}
+    warehouse.ingest("It rained all day; we stayed until 5\nThen it stopped; we left at 6\n", status=1)
+
+
+def test_austins_full_mode_has_three_metrics(warehouse):
+    warehouse.ingest("# austin: 3.7.0\n# mode: full\n\nP1;T0:1;a.py:f:8 105,0,4096\nP1;T0:1;a.py:g:9 200,1,-1024\n")
+    assert dict(warehouse.sql("SELECT metric, total FROM profile_totals")) == {
+        "wall:wall:nanoseconds": 305000, "cpu:cpu:nanoseconds": 105000, "heap:growth:bytes": 3072}

@@ -159,6 +159,15 @@ def tar_archive():
 
 RESOURCE = block(1, block(1, block(1, b"service.name") + block(2, block(1, b"api"))))
 UNREADABLE = {
+    "a Perfetto trace": block(1, b"\x18\x01\x50\x01" + block(6, b"")) + block(1, b"\x40\x05\x50\x02") * 3,
+    "from `node --prof`": "v8-version,11,3,244,8,-node.38,0\nv8-platform,linux,linux\n",
+    "an export from Instruments": '<?xml version="1.0"?>\n<trace-query-result>\n<node/>',
+    "a call tree copied from Instruments": "Weight\tSelf Weight\t\tSymbol Name\n1.00 s  100.0%\t0 s\t \tshop (12)\n",
+    "gprof's gmon.out": b"gmon\1" + bytes(40),
+    "a report of gprof": "Flat profile:\n\nEach sample counts as 0.01 seconds.\n",
+    "stackprof --json": b"\4\x08{\x0d:\x0cversionf\x081.2",
+    "mojo2austin": b"MOJ\3\1austin\0003.7.0\0",
+    "cProfile's printed report": "  4 function calls in 0.1 seconds\n\n   ncalls  tottime  percall\n",
     "it is empty": b"",
     "perf script -i": b"2ELIFREP" + bytes(100),
     "JVM heap dump": b"JAVA PROFILE 1.0.2\0" + bytes(20),
