@@ -61,14 +61,18 @@ pdb_process *pdb_process_start(pdb_pool *pool, const pdb_program *program) {
             pdb_fail_errno("cannot run %s", process->name);
         streams[STDOUT_FILENO] = pdb_defer_close(starting, ends[1]);
         process->output = pdb_defer_close(pool, ends[0]);
-        streams[STDIN_FILENO] = memory_file(starting, program->input ? program->input : "");
+        if (!program->shares_input)
+            streams[STDIN_FILENO] = memory_file(starting, program->input ? program->input : "");
         streams[STDERR_FILENO] = process->errors = memory_file(pool, "");
     }
 
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
-    for (int stream = 0; stream < 3 && !program->attached; stream++)
-        posix_spawn_file_actions_adddup2(&actions, streams[stream], stream);
+    for (int stream = 0; stream < 3; stream++)
+        if (streams[stream] >= 0)
+            posix_spawn_file_actions_adddup2(&actions, streams[stream], stream);
+    if (program->discards_output)
+        posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
     /* The signals that we block, and those that we ignore for our own writes, are not the program's business. */
     posix_spawnattr_t attributes;
     sigset_t signals;
@@ -78,7 +82,7 @@ pdb_process *pdb_process_start(pdb_pool *pool, const pdb_program *program) {
     sigaddset(&signals, SIGPIPE);
     sigaddset(&signals, SIGXFSZ);
     posix_spawnattr_setsigdefault(&attributes, &signals);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF | (program->own_group ? POSIX_SPAWN_SETPGROUP : 0));
     pid_t id;
     int error = posix_spawnp(&id, process->name, &actions, &attributes, (char *const *)program->arguments, environment);
     posix_spawnattr_destroy(&attributes);
@@ -95,6 +99,10 @@ pdb_process *pdb_process_start(pdb_pool *pool, const pdb_program *program) {
 
 int pdb_process_output(const pdb_process *process) {
     return process->output;
+}
+
+int pdb_process_id(const pdb_process *process) {
+    return process->id;
 }
 
 static const char *last_errors(const pdb_process *process) {
@@ -124,6 +132,7 @@ pdb_process_end pdb_process_wait(pdb_process *process) {
         pdb_fail_errno("cannot wait for %s", process->name);
     return (pdb_process_end){.status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status),
                              .cpu_ns = nanoseconds(usage.ru_utime) + nanoseconds(usage.ru_stime),
+                             .system_ns = nanoseconds(usage.ru_stime),
                              .errors = last_errors(process)};
 }
 

@@ -144,6 +144,7 @@ void cli_parse(cli *call, char **arguments, int count, int skipped) {
             continue;
         if (operand) {
             operands[call->operand_count++] = argument;
+            only_operands |= call->command && call->command->operands_end_flags;
         } else if (strcmp(argument, "--") == 0) {
             only_operands = true;
         } else {

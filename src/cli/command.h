@@ -55,6 +55,7 @@ typedef struct cli_command {
     cli_group group;
     cli_access access;
     int min_operands, max_operands; /* -1 is any number */
+    bool operands_end_flags;        /* the operands are another command, with flags of its own */
 
     /* The report whose parameters it takes. Without `takes`, that brings CLI_SELECTION, CLI_FORMAT and CLI_OUTPUT. */
     const char *report;

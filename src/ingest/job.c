@@ -302,6 +302,8 @@ static int try_decode(pdb_job *job) {
     options.service = job->description.service;
     job->recording = pdb_read(job->pool, input, job->target->name, &options, &content);
     pdb_warn_of_missing_symbols(job->recording);
+    if (job->target->amend)
+        job->target->amend(job->target->amend_context, job->recording);
     bool by_modification = choose_time(job);
     choose_durations(job);
     pdb_describe_profiles(trap.pool, &job->description, job->recording);

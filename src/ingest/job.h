@@ -17,6 +17,9 @@ typedef struct pdb_target {
     bool skipped;
     bool replace;   /* as the option does, for this file alone */
     int list_error; /* an errno, if it could not be listed */
+    /* Changes what was read, before it is stored, and finishes it again. May be NULL. */
+    void (*amend)(void *context, pdb_recording *recording);
+    void *amend_context;
 } pdb_target;
 
 typedef PDB_ARRAY(pdb_target) pdb_targets;

@@ -1,0 +1,124 @@
+/* Sampling with perf.
+ *
+ * perf is attached to this process, and follows the children that we start. Had it started the command itself, its own
+ * time, messages and failures would be mixed with the command's. */
+#include "record/profiler.h"
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define PARANOID_FILE "/proc/sys/kernel/perf_event_paranoid"
+#define OR_CALLGRIND "--instructions works without perf"
+
+/* A sample with its stack takes 8 KiB, so perf's usual buffers overflow whenever it has to wait for a core. Larger ones
+ * count against the limit on locked memory, of which this takes half. */
+static long long buffer_kib(void) {
+    enum { USUAL_KIB = 512, MOST_KIB = 8192 };
+    struct rlimit locked = {0};
+    getrlimit(RLIMIT_MEMLOCK, &locked);
+    rlim_t allowed = locked.rlim_cur / 1024 / 2 / (rlim_t)sysconf(_SC_NPROCESSORS_CONF), size = USUAL_KIB;
+    while (2 * size <= allowed && size < MOST_KIB)
+        size *= 2;
+    return (long long)size;
+}
+
+_Noreturn static void fail_to_start(pdb_pool *pool, const char *errors) {
+    if (!strstr(errors, "perf_event_paranoid") && !strstr(errors, "ermission") && !strstr(errors, "not permitted"))
+        pdb_fail(PROFDB_IO, "perf 5.10 or later is needed, and this one did not start (" OR_CALLGRIND "): %s", errors);
+    pdb_buffer level = pdb_buffer_new(pool);
+    pdb_put_file(&level, pdb_defer_close(pool, open(PARANOID_FILE, O_RDONLY | O_CLOEXEC)), 16);
+    pdb_fail(PROFDB_IO,
+             "perf may not record here (kernel.perf_event_paranoid is %.*s); set `sudo sysctl "
+             "kernel.perf_event_paranoid=1`, and start a container with `--cap-add PERFMON`; " OR_CALLGRIND,
+             level.size ? (int)strcspn(level.data, "\n") : 7, level.size ? level.data : "unknown");
+}
+
+/* Returns once perf is recording, which it says by answering a command. */
+static pdb_process *start_perf(const pdb_capture *capture, const char *file) {
+    pdb_pool *pool = capture->pool;
+    const char *fifo = pdb_format(pool, "%s/control", capture->folder);
+    int control = mkfifo(fifo, 0600) ? -1 : pdb_defer_close(pool, open(fifo, O_RDWR | O_CLOEXEC));
+    if (control < 0 || write(control, "enable\n", strlen("enable\n")) < 0)
+        pdb_fail_errno("cannot write %s", fifo);
+    /* Unlike cycles, the clock is there in virtual machines too, so every machine gives the same metric. */
+    const char *arguments[] = {"perf",
+                               "record",
+                               "--event=cpu-clock",
+                               pdb_format(pool, "--freq=%lld", (long long)capture->options->frequency),
+                               capture->options->call_graph == PDB_BY_DWARF ? "--call-graph=dwarf" : "--call-graph=fp",
+                               pdb_format(pool, "--mmap-pages=%lldK", buffer_kib()),
+                               "--no-buildid",
+                               "--no-buildid-cache",
+                               "--no-bpf-event",
+                               "--delay=-1",
+                               pdb_format(pool, "--control=fifo:%s,/dev/stdout", fifo),
+                               pdb_format(pool, "--pid=%d", (int)getpid()),
+                               pdb_format(pool, "--output=%s", file),
+                               NULL};
+    pdb_process *perf = pdb_process_start(
+        pool, &(pdb_program){arguments, (const char *[]){"LC_ALL=C", NULL}, .own_group = true,
+                             .if_missing = "install linux-perf (Debian), linux-tools-generic (Ubuntu) or perf "
+                                           "(Fedora, Alpine); " OR_CALLGRIND});
+    char answer[4] = "";
+    if (TEMP_FAILURE_RETRY(read(pdb_process_output(perf), answer, 3)) < 0 || !pdb_same(answer, "ack"))
+        fail_to_start(pool, pdb_process_wait(perf).errors);
+    return perf;
+}
+
+static void set_thread_name(void *name) {
+    prctl(PR_SET_NAME, name);
+}
+
+static void capture_samples(pdb_capture *capture, pdb_runner *runner, const char *const *command, int64_t repeats) {
+    /* A child has our name until it has become the command. */
+    char *name = PDB_NEW(capture->pool, char, 16);
+    prctl(PR_GET_NAME, name);
+    set_thread_name(PDB_OWN_THREAD_NAME);
+    const char *file = pdb_format(capture->pool, "%s/perf.data", capture->folder);
+    pdb_process *perf = start_perf(capture, file);
+    capture->run = pdb_run_command(capture->pool, runner, (pdb_program){command}, repeats);
+    kill(pdb_process_id(perf), SIGINT);
+    pdb_process_end end = pdb_process_wait(perf);
+    set_thread_name(name);
+    if (end.status && end.status != 128 + SIGINT)
+        pdb_fail(PROFDB_IO, "perf failed with status %d while it wrote to %s: %s", end.status, capture->folder,
+                 end.errors);
+    capture->file = file;
+}
+
+static bool saw_kernel(const pdb_recording *recording) {
+    PDB_EACH (frame, recording->frames)
+        if (frame->flags & PDB_FRAME_KERNEL)
+            return true;
+    return false;
+}
+
+/* Makes the profile add up to the CPU time that the kernel measured. Otherwise samples that were lost, or a kernel that
+ * may not be sampled, would hide cost. */
+static void fit_to_cpu_time(const pdb_capture *capture, pdb_recording *recording) {
+    pdb_profile *profile = recording->profiles.items[0];
+    uint32_t metric = pdb_recording_metric(recording, "cpu", "cpu", "nanoseconds");
+    recording->default_metric = metric;
+    int64_t kernel_ns = saw_kernel(recording) ? 0 : capture->run.system_ns, rest_ns = capture->run.cpu_ns - kernel_ns;
+    pdb_int128 sampled_ns = 0, period_ns = 0;
+    pdb_column none = {0}, *column = metric < profile->columns.count ? &profile->columns.items[metric] : &none;
+    PDB_EACH (sample, column->samples) {
+        sampled_ns += sample->value;
+        period_ns = pdb_gcd(period_ns, sample->value);
+    }
+    /* Far more was sampled than measured if the command left children running, whose time nobody waited for. */
+    if (sampled_ns && sampled_ns - period_ns <= capture->run.cpu_ns + capture->run.cpu_ns / 10 && rest_ns > 0)
+        PDB_EACH (sample, column->samples)
+            sample->value = sample->value / period_ns * pdb_divide_rounded(rest_ns * period_ns, sampled_ns);
+    pdb_frame frames[] = {{.name = pdb_recording_text(recording, "[kernel]"), .flags = PDB_FRAME_KERNEL},
+                          {.name = pdb_recording_text(recording, "[not sampled]")}};
+    int64_t values[] = {kernel_ns, sampled_ns ? 0 : rest_ns};
+    for (size_t i = 0; i < PDB_COUNT(frames); i++)
+        pdb_recording_add(recording, profile, metric,
+                          pdb_recording_call(recording, 0, pdb_recording_frame(recording, frames[i])), 0, values[i]);
+}
+
+const pdb_profiler pdb_perf_profiler = {capture_samples, fit_to_cpu_time};
