@@ -26,6 +26,18 @@ static double by_sample_count(const pdb_sequence *history, pdb_pool *pool, const
     return 0;
 }
 
+/* perf samples instructions too, but then also gives the number of its samples. */
+static bool counts_instructions(const pdb_sequence *history) {
+    const pdb_stored_metric *own = history->resolved->metric;
+    if (!pdb_same(own->sample, "instructions") || !pdb_same(own->unit, "count"))
+        return false;
+    int64_t service = history->points.items[0].measurement->series->service->id;
+    PDB_EACH (stream, *pdb_catalog_service_metrics(history->resolved->catalog))
+        if (stream->service->id == service && pdb_same(stream->metric->sample, "instructions_samples"))
+            return false;
+    return true;
+}
+
 typedef struct probe {
     pdb_pool *pool;
     PDB_ARRAY(double) values;
@@ -78,6 +90,8 @@ static pdb_sample_weight by_values(const pdb_sequence *history, pdb_pool *pool) 
 pdb_sample_weight pdb_sample_weight_of(const pdb_sequence *history) {
     if (pdb_same(history->resolved->metric->unit, "count") && pdb_same(history->resolved->metric->sample, "samples"))
         return (pdb_sample_weight){1, .known = true};
+    if (counts_instructions(history))
+        return (pdb_sample_weight){1, .known = true, .exact = true};
     pdb_pool *pool = pdb_pool_new(history->pool);
     const pdb_measurement *largest = history->points.items[0].measurement;
     PDB_EACH (point, history->points)

@@ -83,8 +83,11 @@ static double size_of(const pass *p, const pdb_test *test) {
 }
 
 static bool is_suspicious(const pass *p, const pdb_test *test) {
-    return test->p_value <= PDB_SUSPECT_ALPHA && fabs(test->effect) >= log(PDB_SUSPECT_RATIO) &&
-           size_of(p, test) >= PDB_SUSPECT_SHARE;
+    const pdb_sequence *history = p->all->history;
+    bool fine = p->all->sample_weight.exact && history->fixed_split;
+    double ratio = fmax(fine ? 1 : PDB_SUSPECT_RATIO, fine || history->paired ? 1 + pdb_min_change(p->model) : 1);
+    return test->p_value <= PDB_SUSPECT_ALPHA && fabs(test->effect) >= log(ratio) &&
+           size_of(p, test) >= (fine ? PDB_EXACT_SHARE_FLOOR : PDB_SUSPECT_SHARE);
 }
 
 /* How much of the counts the change explains. Of two readings of the same shares, the whole's cost tells the likelier.
@@ -192,8 +195,7 @@ static bool is_recorded(const pass *p, uint32_t candidate, const pdb_test *test)
 static bool is_large_enough(const pass *p, const pdb_change *change) {
     const pdb_test *test = &change->fit.test;
     const pdb_search *search = p->search;
-    double least = p->model->measure == PDB_BY_RATE ? PDB_DEFAULT_MIN_RATE_CHANGE : PDB_DEFAULT_MIN_CHANGE;
-    if (!(fabs(change->ratio - 1) >= (search->min_change ? search->min_change : least)))
+    if (!(fabs(change->ratio - 1) >= pdb_min_change(p->model)))
         return false;
     if (p->model->measure == PDB_BY_LEVEL) {
         double exposure = 0, snapshots = 0;
@@ -207,6 +209,8 @@ static bool is_large_enough(const pass *p, const pdb_change *change) {
     }
     if (search->min_share || change->candidate == PDB_WHOLE)
         return change->size >= search->min_share;
+    if (p->all->sample_weight.exact)
+        return change->size >= PDB_EXACT_SHARE_FLOOR;
     double allowance = pdb_test_allowance(test);
     double high = share_at(p, test, fmax(test->before, test->after));
     if (p->all->list.items[change->candidate].owner != PDB_PROGRAM &&
@@ -238,7 +242,7 @@ static bool stands(const pass *p, pdb_change *change) {
         return true;
     bool provable = window.end == history->bins.count && pdb_test_runs_needed(&fit->test, history->fixed_split);
     bool old = !history->fixed_split && history->bins.count - window.split >= PDB_MAX_SUSPECT_BINS;
-    bool drift = !provable && (old || fit->test.p_value > PDB_UNPROVABLE_ALPHA);
+    bool drift = !history->paired && !provable && (old || fit->test.p_value > PDB_UNPROVABLE_ALPHA);
     return rise && !drift && is_suspicious(p, &fit->test);
 }
 
@@ -318,7 +322,8 @@ static void explain(pass *p, uint32_t leader) {
 
 void pdb_search_with(pdb_search *search, const pdb_test_model *model) {
     pass p = {.search = search, .model = model, .all = model->candidates, .pool = pdb_pool_new(search->pool)};
-    p.count = model->measure == PDB_BY_SHARE || model->measure == PDB_BY_LEVEL ? p.all->list.count : 1;
+    bool exact_values = model->measure == PDB_BY_VALUE && p.all->sample_weight.exact;
+    p.count = model->measure == PDB_BY_SHARE || model->measure == PDB_BY_LEVEL || exact_values ? p.all->list.count : 1;
     p.fits = PDB_NEW(p.pool, pdb_fit, p.count);
     p.settled = PDB_NEW(p.pool, bool, p.count *p.all->bin_count);
     size_t rounds = 0;

@@ -31,6 +31,7 @@ typedef struct pdb_sequence {
     const char *version_label;
     bool early_deploy;  /* within the first two bins, after enough profiles to compare with */
     size_t fixed_split; /* 0 unless it is a comparison */
+    bool paired;        /* see pdb_sides_are_paired */
     bool by_time;
     bool by_life;               /* the points are grouped by process, to look for leaks */
     bool has_seconds, has_work; /* in every profile */

@@ -50,6 +50,17 @@ double pdb_t_critical(double p_value, double degrees) {
     return exp(high);
 }
 
+/* The inverse of the mixture's likelihood ratio, which Ville's inequality bounds. */
+double pdb_sequential_p_value(double t, double degrees, double spread) {
+    double square = t * t / degrees;
+    return sqrt(1 + spread) * pow((1 + square / (1 + spread)) / (1 + square), (degrees + 1) / 2);
+}
+
+double pdb_sequential_critical(double p_value, double degrees, double spread) {
+    double ratio = pow(sqrt(1 + spread) / p_value, 2 / (degrees + 1));
+    return ratio < 1 + spread ? sqrt(degrees * (ratio - 1) / (1 - ratio / (1 + spread))) : INFINITY;
+}
+
 /* Leaves the k-th least value at k, and none greater before it. */
 static void select_nth(double *values, ptrdiff_t count, ptrdiff_t k) {
     for (ptrdiff_t low = 0, high = count - 1; low < high;) {

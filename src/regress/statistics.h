@@ -9,6 +9,12 @@ double pdb_t_p_value(double t, double degrees);
 /* The t that has this two-sided p-value. */
 double pdb_t_critical(double p_value, double degrees);
 
+/* The same pair for a test that may be repeated as the data grows: the chance that the p-value ever falls to some level
+ * is at most that level. It is the mixture sequential probability ratio test, with a normal mixture whose variance is
+ * `spread` times that of the estimate. With too few data, the critical t is infinite. */
+double pdb_sequential_p_value(double t, double degrees, double spread);
+double pdb_sequential_critical(double p_value, double degrees, double spread);
+
 /* Both reorder the values, and give 0 if there are none. */
 double pdb_median(double *values, size_t count);
 

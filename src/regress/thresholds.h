@@ -44,6 +44,24 @@
 /* Counted as 1 / (1 / before + 1 / after), so this is twenty a side. */
 #define PDB_FEW_PROFILES 10.0
 
+/* Runs that were made in pairs, and are looked at after each pair */
+
+/* The mixture sequential test is keenest for changes whose square is about this many variances of one pair. */
+#define PDB_MIXTURE 4.0
+/* "Ok" must rule out this rise in a function with PDB_LARGE_SHARE, and the second in the largest and in the whole. */
+#define PDB_PAIRED_MARGIN 0.25
+#define PDB_PAIRED_WHOLE_MARGIN 0.15
+
+/* Exact counts, such as Callgrind's instructions, which the machine's state does not touch */
+
+/* What the lengths of paths and the alignment of buffers can do to a count. */
+#define PDB_EXACT_NOISE 0.001
+/* A function whose variance is this many times the typical one's has noise of its own, as from a random hash seed. */
+#define PDB_OWN_NOISE 4.0
+/* The smallest change, as a part of the function and of the service. */
+#define PDB_EXACT_MIN_CHANGE 0.01
+#define PDB_EXACT_SHARE_FLOOR 0.001
+
 /* What is reported */
 
 #define PDB_DEFAULT_MIN_CHANGE 0.05

@@ -40,11 +40,46 @@ static void take_logs(pdb_time_series *series) {
         series->logs[bin] = size > 0 ? log(ratio) : 0;
         series->weights[bin] = size > 0 ? 1 / (sampling + series->prior_variance) : 0;
     }
+    /* What a pair's two runs have in common cancels only if they weigh the same. */
+    const pdb_sequence *history = series->model->candidates->history;
+    for (size_t bin = 0; history->paired && bin < history->fixed_split; bin++) {
+        double *base = &series->weights[bin], *other = base + history->fixed_split;
+        *base = *other = *base > 0 && *other > 0 ? 2 / (1 / *base + 1 / *other) : 0;
+    }
+}
+
+static bool is_exact(const pdb_test_model *model) {
+    return model->candidates->sample_weight.exact;
 }
 
 /* The variance that is assumed gives way quickly to what the bins show. */
-static double assumed_variance(size_t bins) {
-    return pow(PDB_ASSUMED_NOISE / fmax((double)bins - 1, 1), 2);
+static double assumed_variance(const pdb_test_model *model) {
+    double bins = (double)model->candidates->bin_count;
+    return pow(is_exact(model) ? PDB_EXACT_NOISE : PDB_ASSUMED_NOISE / fmax(bins - 1, 1), 2);
+}
+
+double pdb_min_change(const pdb_test_model *model) {
+    if (model->min_change)
+        return model->min_change;
+    if (model->measure == PDB_BY_RATE)
+        return PDB_DEFAULT_MIN_RATE_CHANGE;
+    return is_exact(model) ? PDB_EXACT_MIN_CHANGE : PDB_DEFAULT_MIN_CHANGE;
+}
+
+/* Where runs are added until a change is proven, proving half of the smallest change keeps a lucky look at a much
+ * smaller one from being reported. */
+static double tolerance_of(const pdb_test_model *model, pdb_owner owner) {
+    const pdb_sequence *history = model->candidates->history;
+    double half = log1p(pdb_min_change(model)) / 2;
+    double usual = (owner == PDB_SYSTEM ? PDB_SYSTEM_TOLERANCE : PDB_TOLERANCE) *
+                   (history->fixed_split ? PDB_COMPARISON_TOLERANCE_FRACTION : 1);
+    if (is_exact(model))
+        return half;
+    return !history->paired || !model->min_change ? usual : owner == PDB_SYSTEM ? fmax(usual, half) : half;
+}
+
+static double drift_of(const pdb_test_model *model, bool whole) {
+    return model->candidates->history->paired ? 0 : whole ? PDB_WHOLE_DRIFT : PDB_DRIFT;
 }
 
 void pdb_time_series_load(pdb_time_series *series, const pdb_test_model *model, const float *table, uint32_t candidate,
@@ -52,13 +87,12 @@ void pdb_time_series_load(pdb_time_series *series, const pdb_test_model *model, 
     bool whole = candidate == PDB_WHOLE;
     series->model = model;
     series->bins = model->candidates->bin_count;
-    series->prior_variance =
-        whole ? fmax(pow(PDB_WHOLE_NOISE, 2), assumed_variance(series->bins)) : model->prior_variance;
-    series->prior_degrees = whole ? PDB_WHOLE_PRIOR_DEGREES : PDB_PRIOR_DEGREES;
-    series->tolerance =
-        model->candidates->list.items[candidate].owner == PDB_SYSTEM ? PDB_SYSTEM_TOLERANCE : PDB_TOLERANCE;
+    bool follows_speed = whole && !is_exact(model);
+    series->prior_variance = whole ? fmax(follows_speed * pow(PDB_WHOLE_NOISE, 2), assumed_variance(model)) : model->prior_variance;
+    series->prior_degrees = follows_speed ? PDB_WHOLE_PRIOR_DEGREES : PDB_PRIOR_DEGREES;
+    series->tolerance = tolerance_of(model, model->candidates->list.items[candidate].owner);
     series->budget = fmin(load_counts(series, table, candidate, context), whole ? PDB_WHOLE_BUDGET : PDB_MAX_BUDGET);
-    series->drift = whole ? PDB_WHOLE_DRIFT : PDB_DRIFT;
+    series->drift = drift_of(model, whole);
     take_logs(series);
 }
 
@@ -117,11 +151,20 @@ double pdb_test_allowance(const pdb_test *test) {
     return fmin(PDB_FEW_PROFILES * (1 / test->profiles[0] + 1 / test->profiles[1]), 1);
 }
 
+static double null_change(const pdb_test *test) {
+    return test->tolerance * (test->firm ? 1 : sqrt(pdb_test_allowance(test)));
+}
+
 /* One-sided, against a change as large as the tolerance, as McCarthy and Smyth's TREAT is. */
 static void conclude(pdb_test *test) {
     test->error = sqrt(test->variances[0] + test->variances[1] + test->drift * test->excess);
-    double t = (fabs(test->effect) - test->tolerance * sqrt(pdb_test_allowance(test))) / test->error;
-    test->p_value = t > PDB_MIN_T ? test->trials * pdb_t_p_value(t, test->degrees) / 2 : INFINITY;
+    double t = (fabs(test->effect) - null_change(test)) / test->error;
+    if (!(t > PDB_MIN_T))
+        test->p_value = INFINITY;
+    else if (test->pairs)
+        test->p_value = test->trials * pdb_sequential_p_value(t, test->degrees, PDB_MIXTURE * test->pairs);
+    else
+        test->p_value = test->trials * pdb_t_p_value(t, test->degrees) / 2;
 }
 
 /* The p-value if sampling were the only noise. It is the larger where counts are too few for their logarithms. */
@@ -140,7 +183,8 @@ static double sampling_p_value(const pdb_time_series *series, pdb_contrast windo
 pdb_test pdb_test_window(const pdb_time_series *series, pdb_contrast window, pdb_residuals residuals) {
     const pdb_sequence *history = series->model->candidates->history;
     pdb_test test = {.window = window, .tolerance = series->tolerance};
-    test.tolerance *= history->fixed_split ? PDB_COMPARISON_TOLERANCE_FRACTION : 1;
+    test.pairs = history->paired ? (double)history->fixed_split : 0;
+    test.firm = history->paired || is_exact(series->model);
     double weights[2], bins = 0;
     test.effect = weighted_mean(series, window.resume, window.end, &weights[1]) -
                   weighted_mean(series, window.first, window.split, &weights[0]);
@@ -152,10 +196,12 @@ pdb_test pdb_test_window(const pdb_time_series *series, pdb_contrast window, pdb
         test.profiles[bin >= window.split] += counts ? history->bins.items[bin].profiles : 0;
     }
     /* The series' own variance is shrunk towards the prior, and is never below that of sampling. */
-    test.degrees = fmax(residuals.degrees, 0) + series->prior_degrees;
+    bool own_noise = is_exact(series->model) && residuals.degrees > 0 && residuals.squares > PDB_OWN_NOISE * residuals.degrees;
+    double prior_degrees = own_noise ? 0 : series->prior_degrees;
+    test.degrees = fmax(residuals.degrees, 0) + prior_degrees;
     double expected = bins / (weights[0] + weights[1]);
     double sampling = fmax(expected - series->prior_variance, 0);
-    test.bin_variance = fmax(expected * (residuals.squares + series->prior_degrees) / test.degrees, sampling);
+    test.bin_variance = fmax(expected * (residuals.squares + prior_degrees) / test.degrees, sampling);
     test.excess = test.bin_variance - sampling;
     for (size_t side = 0; side < 2; side++)
         test.variances[side] = test.bin_variance / expected / weights[side];
@@ -170,10 +216,25 @@ pdb_test pdb_test_window(const pdb_time_series *series, pdb_contrast window, pdb
     return test;
 }
 
+/* The scatter of the pairs' differences around their mean. */
+static pdb_residuals residuals_of_pairs(const pdb_time_series *series, double change) {
+    pdb_residuals made = {.degrees = -1};
+    size_t pairs = series->bins / 2;
+    for (size_t bin = 0; bin < pairs; bin++) {
+        made.squares += pow(series->logs[pairs + bin] - series->logs[bin] - change, 2) * series->weights[bin] / 2;
+        made.degrees += series->weights[bin] > 0;
+    }
+    return made;
+}
+
 static pdb_residuals residuals_of_step(const pdb_time_series *series, pdb_contrast window) {
-    double fitted[PDB_MAX_BINS], weight;
+    double fitted[PDB_MAX_BINS] = {0}, weight;
     double before = weighted_mean(series, window.first, window.split, &weight);
     double after = weighted_mean(series, window.resume, window.end, &weight);
+    /* Exact counts do not drift, so pairing them would only lose degrees of freedom. */
+    bool paired = series->model->candidates->history->paired;
+    if (paired && !is_exact(series->model))
+        return residuals_of_pairs(series, after - before);
     double outside = 0;
     for (size_t bin = 0; bin < series->bins; bin++) {
         bool early = bin >= window.first && bin < window.split, late = bin >= window.resume && bin < window.end;
@@ -182,6 +243,7 @@ static pdb_residuals residuals_of_step(const pdb_time_series *series, pdb_contra
     }
     pdb_residuals residuals = pdb_residuals_of(series, fitted);
     residuals.degrees -= 2 + outside;
+    residuals.autocorrelation *= !paired;
     return residuals;
 }
 
@@ -198,6 +260,8 @@ double pdb_test_runs_needed(const pdb_test *test, bool both_sides) {
             later.profiles[side] += each;
             later.degrees++;
         }
+        later.degrees -= test->pairs > 0;
+        later.pairs += test->pairs > 0;
         conclude(&later);
         if (later.p_value <= PDB_ALPHA)
             return fmax(round(runs * each), 1);
@@ -230,11 +294,11 @@ static double estimate_prior(const pdb_test_model *model) {
     }
     double median = pdb_weighted_median(&excesses);
     pdb_pool_free(scratch);
-    return fmax(median, assumed_variance(bins));
+    return fmax(median, assumed_variance(model));
 }
 
-pdb_test_model pdb_test_model_of(pdb_candidates *candidates, pdb_measure measure, const double *exposures) {
-    pdb_test_model model = {.candidates = candidates, .measure = measure, .exposures = exposures};
+pdb_test_model pdb_test_model_of(pdb_candidates *candidates, pdb_measure measure, const double *exposures, double min_change) {
+    pdb_test_model model = {.candidates = candidates, .measure = measure, .exposures = exposures, .min_change = min_change};
     if (measure != PDB_BY_RATE && measure != PDB_BY_WORK)
         model.prior_variance = estimate_prior(&model);
     return model;
@@ -245,7 +309,7 @@ double pdb_could_miss(const pdb_test_model *model, double share) {
     size_t bins = all->bin_count, split = all->history->fixed_split ? all->history->fixed_split : bins / 2;
     const float *wholes = pdb_candidate_row(all, all->recorded, PDB_WHOLE);
     pdb_time_series series = {
-        .model = model, .bins = bins, .budget = share, .tolerance = PDB_TOLERANCE, .drift = PDB_DRIFT};
+        .model = model, .bins = bins, .budget = share, .tolerance = tolerance_of(model, PDB_PROGRAM), .drift = PDB_DRIFT};
     series.prior_variance = model->prior_variance;
     series.prior_degrees = PDB_PRIOR_DEGREES;
     for (size_t bin = 0; bin < bins; bin++) {
@@ -255,15 +319,15 @@ double pdb_could_miss(const pdb_test_model *model, double share) {
     take_logs(&series);
     pdb_residuals typical = {.squares = (double)bins - 2, .degrees = (double)bins - 2};
     pdb_test test = pdb_test_window(&series, (pdb_contrast){0, split, split, bins}, typical);
-    double allowance = pdb_test_allowance(&test);
+    double least = is_exact(model) ? fmax(PDB_EXACT_SHARE_FLOOR / share, pdb_min_change(model)) : PDB_SHARE_FLOOR * pdb_test_allowance(&test) / share;
     /* It is seen if it is a finding, or else a suspect. */
     const double alphas[] = {PDB_ALPHA, PDB_UNPROVABLE_ALPHA};
-    const double floors[] = {PDB_SHARE_FLOOR * allowance / share,
+    const double floors[] = {least,
                              fmax(PDB_SUSPECT_SHARE / share, PDB_SUSPECT_RATIO - 1)};
     double smallest = INFINITY;
     for (size_t i = 0; i < PDB_COUNT(alphas); i++) {
         double critical = fmax(pdb_t_critical(2 * alphas[i] / test.trials, test.degrees), PDB_MIN_T);
-        double by_test = test.tolerance * sqrt(allowance) + critical * test.error;
+        double by_test = null_change(&test) + critical * test.error;
         smallest = fmin(smallest, expm1(fmax(by_test, log1p(floors[i])) + PDB_POWER_QUANTILE * test.error));
     }
     return smallest;

@@ -18,9 +18,13 @@ typedef struct pdb_test_model {
     pdb_measure measure;
     const double *exposures; /* each bin's work, time or snapshots; by share, they serve only the whole's cost */
     double prior_variance;   /* of a typical function between bins, beyond that of sampling */
+    double min_change;       /* as the user gave it, or 0 */
 } pdb_test_model;
 
-pdb_test_model pdb_test_model_of(pdb_candidates *candidates, pdb_measure measure, const double *exposures);
+pdb_test_model pdb_test_model_of(pdb_candidates *candidates, pdb_measure measure, const double *exposures,
+                                 double min_change);
+/* The smallest relative change to report: the user's, or the default for this kind of data. */
+double pdb_min_change(const pdb_test_model *model);
 
 /* A cost is a count over its reference. */
 typedef struct pdb_time_series {
@@ -65,6 +69,8 @@ typedef struct pdb_test {
     double variances[2], profiles[2]; /* of each side's mean, and behind it */
     double bin_variance, excess;      /* of a bin, and how much of that is not from sampling */
     double drift, tolerance, trials;
+    double pairs; /* of bins; 0 unless the runs were made in pairs */
+    bool firm;    /* the tolerance is not for the machine's state, and so does not shrink */
 } pdb_test;
 
 pdb_test pdb_test_window(const pdb_time_series *series, pdb_contrast window, pdb_residuals residuals);

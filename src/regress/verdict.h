@@ -20,6 +20,7 @@ typedef struct pdb_verdict {
     const char *doubt; /* why it cannot say that all is well, or NULL */
     PDB_ARRAY(pdb_suspect) suspects;
     double could_miss[2]; /* the most of any history, in a small and in a large function; NaN if unknown */
+    bool paired, settled; /* the runs were made in pairs; and the answer is sure enough to make no more */
 } pdb_verdict;
 
 pdb_verdict pdb_verdict_new(pdb_pool *pool, profdb_result *result);

@@ -240,6 +240,8 @@ static void set_verdict(diff *d) {
     int64_t count = d->compared.verdict.regressions;
     bool whole = d->compared.causes[0] == pdb_cause_name(PDB_REGRESSION);
     pdb_result_set(d->result, "method", pdb_text(d->compared.method));
+    const pdb_verdict *verdict = &d->compared.verdict;
+    pdb_result_set(d->result, "settled", verdict->paired ? pdb_boolean(verdict->settled) : PDB_NULL);
     pdb_verdict_set(&d->compared.verdict,
                     !count ? "no regressions"
                            : pdb_format(d->pool, "%lld regression%s%s", (long long)count, pdb_plural(count),

@@ -1,0 +1,176 @@
+#include "base/clock.h"
+#include "base/units.h"
+#include "cli/verdict.h"
+#include "record/record.h"
+#include <math.h>
+
+enum { BASE, HEAD, SIDES };
+
+#define DEFAULT_BUDGET PDB_MINUTE
+/* perf takes a while to start, so a shorter command is repeated until a run has this much CPU time. */
+#define RUN_CPU_NS (PDB_SECOND / 4.0)
+/* Repeats must not make a command that mostly waits take longer than this. */
+#define RUN_WALL_NS (1.0 * PDB_SECOND)
+/* More samples in a run cost time to read, and say little beside the noise between runs. */
+#define RUN_SAMPLES 10000.0
+#define MIN_FREQUENCY 499.0
+#define MAX_FREQUENCY 4999.0
+/* Fewer cannot show how much runs differ, so they are made whatever the budget. */
+#define MIN_PAIRS 2
+/* A pair is begun only if there is time for so many times the longest so far. */
+#define PAIR_RESERVE 1.25
+
+static const char *const side_names[] = {"base", "head"};
+
+static pdb_record_options options;
+static profdb_diff_options diff_options = {.size = sizeof diff_options};
+static struct flags {
+    bool check;
+    int64_t budget_ns;
+} flags = {.budget_ns = DEFAULT_BUDGET};
+
+static const pdb_parameter parameters[] = {
+    {"check", PROFDB_KIND_FLAG, offsetof(struct flags, check), NULL, CLI_CHECK_HELP},
+    {"budget", PROFDB_KIND_DURATION, offsetof(struct flags, budget_ns), "DURATION",
+     "how long to go on while it cannot tell (default 1m)"},
+    {0}};
+static const pdb_parameter diff_parameters[] = {
+    {"min-change", PROFDB_KIND_POSITIVE, offsetof(profdb_diff_options, min_change), "X",
+     "the smallest change to report, as a part of the function's cost; a pass must then rule it out"},
+    {"min-share", PROFDB_KIND_POSITIVE, offsetof(profdb_diff_options, min_share), "X",
+     "the smallest change to report, as a part of the command's cost"},
+    {"limit", PROFDB_KIND_COUNT, offsetof(profdb_diff_options, limit), "N", "keep the first N functions; 0 is all",
+     .table_default = "10", .letter = 'n'},
+    {0}};
+
+typedef struct comparison {
+    cli *call;
+    pdb_runner runner;
+    const char *commands[SIDES][4];
+    int64_t repeats;
+    const char *label; /* that picks its runs */
+    pdb_strings labels;
+    pdb_warnings warnings;
+} comparison;
+
+/* A run that broke off did less work, and would pass for a faster one. */
+static void check_run(const comparison *compared, int side, const pdb_run *run) {
+    if (cli_stop_signal)
+        pdb_fail(PROFDB_CANCELLED, "interrupted, so there is no verdict");
+    if (run->status)
+        pdb_fail(PROFDB_BAD_INPUT, "the %s command, %.200s, ended with status %d%s%s", side_names[side],
+                 compared->call->operands[side], run->status, *run->errors ? ": " : "", run->errors);
+}
+
+/* One run of each, which is not kept, fills the caches and shows how long the commands take. */
+static void warm_up(comparison *compared) {
+    double cpu_ns = 0, wall_ns = 0;
+    for (int side = 0; side < SIDES; side++) {
+        pdb_run run = pdb_run_command(compared->call->pool, &compared->runner, (pdb_program){compared->commands[side]}, 1);
+        check_run(compared, side, &run);
+        cpu_ns += (double)run.cpu_ns / SIDES;
+        wall_ns += (double)run.wall_ns / SIDES;
+    }
+    compared->repeats = options.instructions ? 1 : (int64_t)ceil(fmin(RUN_CPU_NS / cpu_ns, RUN_WALL_NS / wall_ns));
+    if (!options.frequency)
+        options.frequency = (int64_t)fmin(fmax(RUN_SAMPLES * PDB_SECOND / cpu_ns, MIN_FREQUENCY), MAX_FREQUENCY);
+}
+
+/* The sides take turns to go first, which cancels a steady drift and whatever favours one place. Nothing is stored
+ * before both have run, so that the two are close in time and no pair is left half made. */
+static void run_pair(comparison *compared, int64_t pair) {
+    cli *call = compared->call;
+    pdb_pool *pool = pdb_scratch();
+    const pdb_capture *captures[SIDES];
+    for (int turn = 0; turn < SIDES; turn++) {
+        int side = pair % 2 ? turn : HEAD - turn;
+        captures[side] = pdb_capture_command(pool, &compared->runner, &options, compared->commands[side], compared->repeats);
+        check_run(compared, side, pdb_capture_run(captures[side]));
+    }
+    for (int side = 0; side < SIDES; side++) {
+        pdb_strings labels = {0};
+        PDB_EACH (label, compared->labels)
+            PDB_PUSH(pool, labels, *label);
+        PDB_PUSH(pool, labels, pdb_format(pool, "side=%s", side_names[side]));
+        PDB_PUSH(pool, labels, pdb_format(pool, "pair=%lld", (long long)pair));
+        if (pdb_capture_store(captures[side], call->db, labels, call->pool, &compared->warnings) < 0)
+            pdb_fail(PROFDB_BAD_INPUT, "the %s command left no profile", side_names[side]);
+    }
+    pdb_pool_free(pool);
+}
+
+static void check_usage(const cli *call) {
+    pdb_check_record_options(&options);
+    for (const char *const *label = options.labels; pdb_has_items(label); label++)
+        if (pdb_starts(*label, "comparison=") || pdb_starts(*label, "side=") || pdb_starts(*label, "pair="))
+            pdb_fail(PROFDB_USAGE, "compare sets the labels comparison, side and pair itself");
+    for (int side = 0; side < SIDES; side++)
+        if (!pdb_slice_trim(pdb_slice_of(call->operands[side])).size)
+            pdb_fail(PROFDB_USAGE, "the %s command is empty", side_names[side]);
+}
+
+static int run(cli *call) {
+    int64_t start_ns = pdb_monotonic_ns(), longest_ns = 0, pairs = 0;
+    options.service = options.service ? options.service : "compare";
+    check_usage(call);
+    comparison compared = {
+        .call = call,
+        .runner = {.silent = true, .repeated = true, .stop_signal = &cli_stop_signal},
+        .commands = {{"sh", "-c", call->operands[BASE]}, {"sh", "-c", call->operands[HEAD]}},
+        .label = pdb_format(call->pool, "comparison=%llx", (unsigned long long)pdb_now_ns() / 1000)};
+    PDB_PUSH(call->pool, compared.labels, compared.label);
+    pdb_add_machine_labels(call->pool, &compared.labels);
+    call->selection.services = CLI_LIST(options.service);
+    call->selection.where = CLI_LIST(compared.label);
+    diff_options.base.where = CLI_LIST("side=base");
+    cli_open(call, PROFDB_CREATE);
+    cli_catch_stop_signals();
+    warm_up(&compared);
+
+    profdb_result **result = pdb_result_slot(call->pool);
+    bool settled = false;
+    while (pairs < MIN_PAIRS || (!settled && (double)(pdb_monotonic_ns() - start_ns) + PAIR_RESERVE * (double)longest_ns <= (double)flags.budget_ns)) {
+        int64_t began_ns = pdb_monotonic_ns();
+        run_pair(&compared, ++pairs);
+        profdb_result_free(*result);
+        *result = NULL;
+        cli_check(call, profdb_diff(call->db, &call->selection, &diff_options, result, &call->error));
+        settled = profdb_result_field(*result, "settled").integer;
+        int64_t took_ns = pdb_monotonic_ns() - began_ns;
+        longest_ns = took_ns > longest_ns ? took_ns : longest_ns;
+    }
+
+    int status = cli_print(call, *result), verdict = cli_verdict_status(*result);
+    PDB_EACH (warning, compared.warnings.texts)
+        cli_warn("%s", *warning);
+    cli_note("profdb: %lld pairs of runs in %s, stored for `profdb diff --where %s --base-where side=base`",
+             (long long)pairs, pdb_quantity_text(call->pool, (double)(pdb_monotonic_ns() - start_ns), "nanoseconds"),
+             compared.label);
+    if (verdict == CLI_UNDECIDED && !settled)
+        cli_note("profdb: the budget of %s ran out; give a larger --budget or --min-change%s",
+                 pdb_duration_text(call->pool, flags.budget_ns), options.instructions ? "" : ", or --instructions");
+    return status == CLI_DONE && flags.check ? verdict : status;
+}
+
+const cli_command cli_command_compare = {
+    .name = "compare",
+    .summary = "run two commands in turn, and tell whether the second is slower",
+    .usage = "'BASE COMMAND' 'HEAD COMMAND'",
+    .description =
+        "Profiles two shell commands in pairs of runs, so that the machine's drift cancels, until it can tell whether "
+        "a function costs more in the second, or the budget ends. The verdict and the output are those of diff.\n"
+        "Each command must do the same work every time, and end with status 0. Its output is thrown away. The runs "
+        "are stored under the service compare.",
+    .examples = CLI_LIST("profdb compare --check 'main/build/bench' 'build/bench'",
+                         "# Each in its own folder, with a comment for the pull request",
+                         "profdb compare --check -o comment.md 'cd base && ./bench' './bench'",
+                         "# See a change of 2%, on any machine",
+                         "profdb compare --instructions './old < input.txt' './new < input.txt'"),
+    .group = CLI_CHANGES,
+    .access = CLI_OPENS_ITSELF,
+    .min_operands = SIDES,
+    .max_operands = SIDES,
+    .takes = CLI_FORMAT | CLI_OUTPUT,
+    .flags = {{parameters, &flags}, {diff_parameters, &diff_options}, {pdb_record_parameters, &options}},
+    .run = run,
+};

@@ -1,0 +1,14 @@
+/* Comparisons whose runs were made in pairs, as `profdb compare` makes them, and what those can rule out. */
+#ifndef PDB_REGRESS_PAIRS_H
+#define PDB_REGRESS_PAIRS_H
+
+#include "regress/verdict.h"
+
+/* Whether each bin of the base holds the partners of the runs in the same bin of the other side. */
+bool pdb_sides_are_paired(const pdb_sequence *history);
+
+/* Call it after the search of both models, which may be the same. It notes what could have been missed, and whether
+ * more pairs are worth making. Returns why the answer cannot be "ok", or NULL. */
+const char *pdb_judge_pairs(pdb_verdict *verdict, const pdb_test_model *functions, const pdb_test_model *whole);
+
+#endif
