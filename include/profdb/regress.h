@@ -29,7 +29,8 @@ typedef struct profdb_diff_options {
 } profdb_diff_options;
 
 /* Fields: those of every report, for the selection; base_profiles, base_total, base_first_time, base_last_time;
- * measure ("share" or "value"), method ("spread", "sampling" or "none"), regressions, verdict, reason.
+ * measure ("share" or "value"), method ("spread", "sampling" or "none"), regressions, verdict, reason; settled
+ * (null unless the runs were made in pairs).
  *
  * Columns: name, file, line; status ("new", "vanished", "grew", "shrank", "unproven", "noise", or null with no method);
  * cause ("regression", "improvement", "moved" or null); base_self, self, base_total, total, and each of those with

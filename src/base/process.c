@@ -82,7 +82,8 @@ pdb_process *pdb_process_start(pdb_pool *pool, const pdb_program *program) {
     sigaddset(&signals, SIGPIPE);
     sigaddset(&signals, SIGXFSZ);
     posix_spawnattr_setsigdefault(&attributes, &signals);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF | (program->own_group ? POSIX_SPAWN_SETPGROUP : 0));
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF |
+                                              (program->own_group ? POSIX_SPAWN_SETPGROUP : 0));
     pid_t id;
     int error = posix_spawnp(&id, process->name, &actions, &attributes, (char *const *)program->arguments, environment);
     posix_spawnattr_destroy(&attributes);

@@ -58,7 +58,8 @@ static void count_instructions(pdb_capture *capture, pdb_runner *runner, const c
     PDB_PUSH(pool, arguments, "--");
     for (; *command; command++)
         PDB_PUSH(pool, arguments, *command);
-    pdb_program program = {pdb_strings_list(pool, &arguments), .if_missing = "--instructions needs the package valgrind"};
+    pdb_program program = {pdb_strings_list(pool, &arguments),
+                           .if_missing = "--instructions needs the package valgrind"};
     capture->run = pdb_run_command(pool, runner, program, repeats);
 
     pdb_buffer parts = pdb_buffer_new(pool), log = pdb_buffer_new(pool);
@@ -67,8 +68,8 @@ static void count_instructions(pdb_capture *capture, pdb_runner *runner, const c
     if (capture->run.status && log.size) {
         for (char *end; (end = strchr(log.data, '\n'));)
             *end = ' ';
-        capture->run.errors =
-            pdb_format(pool, "Valgrind says: %s", pdb_valid_copy(pool, (pdb_slice){log.data, strnlen(log.data, MAX_LOG_BYTES)}));
+        capture->run.errors = pdb_format(pool, "Valgrind says: %s",
+                                         pdb_valid_copy(pool, (pdb_slice){log.data, strnlen(log.data, MAX_LOG_BYTES)}));
     }
     if (parts.size)
         capture->bytes = (pdb_slice){parts.data, parts.size};

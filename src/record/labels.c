@@ -33,12 +33,10 @@ void pdb_add_machine_labels(pdb_pool *pool, pdb_strings *labels) {
 
 /* CI checks a commit out with no branch. Its variables tell the branch, but only of the commit that the job is for. */
 static pdb_slice branch_in_ci(pdb_slice commit) {
-    static const char *const variables[][2] = {{"GITHUB_SHA", "GITHUB_HEAD_REF"},
-                                               {"GITHUB_SHA", "GITHUB_REF_NAME"},
-                                               {"CI_COMMIT_SHA", "CI_COMMIT_REF_NAME"},
-                                               {"BUILDKITE_COMMIT", "BUILDKITE_BRANCH"},
-                                               {"CIRCLE_SHA1", "CIRCLE_BRANCH"},
-                                               {"GIT_COMMIT", "BRANCH_NAME"}};
+    static const char *const variables[][2] = {
+        {"GITHUB_SHA", "GITHUB_HEAD_REF"},       {"GITHUB_SHA", "GITHUB_REF_NAME"},
+        {"CI_COMMIT_SHA", "CI_COMMIT_REF_NAME"}, {"BUILDKITE_COMMIT", "BUILDKITE_BRANCH"},
+        {"CIRCLE_SHA1", "CIRCLE_BRANCH"},        {"GIT_COMMIT", "BRANCH_NAME"}};
     for (size_t i = 0; i < PDB_COUNT(variables); i++) {
         const char *job_commit = getenv(variables[i][0]), *branch = getenv(variables[i][1]);
         if (job_commit && pdb_slice_is(commit, job_commit) && branch && *branch)
@@ -49,9 +47,16 @@ static pdb_slice branch_in_ci(pdb_slice commit) {
 
 static int ask_git(pdb_pool *pool, pdb_buffer *status, pdb_process_end *end, profdb_error *error) {
     PDB_TRY(trap, error);
-    const char *arguments[] = {"git",      "--no-optional-locks", "status",           "--porcelain=v2",
-                               "--branch", "--no-ahead-behind",   "--untracked-files=no", NULL};
-    *end = pdb_process_run(pool, &(pdb_program){arguments, (const char *[]){"LC_ALL=C", NULL}}, status, MAX_STATUS_BYTES);
+    const char *arguments[] = {"git",
+                               "--no-optional-locks",
+                               "status",
+                               "--porcelain=v2",
+                               "--branch",
+                               "--no-ahead-behind",
+                               "--untracked-files=no",
+                               NULL};
+    *end =
+        pdb_process_run(pool, &(pdb_program){arguments, (const char *[]){"LC_ALL=C", NULL}}, status, MAX_STATUS_BYTES);
     return pdb_trap_leave(&trap);
 }
 
@@ -68,8 +73,8 @@ const char *pdb_add_commit_labels(pdb_pool *pool, pdb_strings *labels) {
     if (commit.size < VERSION_DIGITS)
         return NULL; /* there is no commit yet */
     /* Changed code is not that commit, and must not pass for it in a history. */
-    bool dirty = line_after(status.data, "1 ").size || line_after(status.data, "2 ").size ||
-                 line_after(status.data, "u ").size;
+    bool dirty =
+        line_after(status.data, "1 ").size || line_after(status.data, "2 ").size || line_after(status.data, "u ").size;
     const char *suffix = dirty ? "-dirty" : "";
     PDB_PUSH(pool, *labels, pdb_format(pool, "commit=%.*s%s", PDB_SHOW(commit), suffix));
     PDB_PUSH(pool, *labels, pdb_format(pool, "version=%.*s%s", VERSION_DIGITS, commit.data, suffix));

@@ -36,8 +36,8 @@ const pdb_run *pdb_capture_run(const pdb_capture *capture);
 int64_t pdb_capture_store(const pdb_capture *capture, profdb *db, pdb_strings labels, pdb_pool *warnings_pool,
                           pdb_warnings *warnings);
 
-/* labels.c: these add "key=value" for this machine, and for the commit in the current folder. The second returns why git
- * could not tell, or NULL if it could or the folder is in no repository. */
+/* labels.c: these add "key=value" for this machine, and for the commit in the current folder. The second returns why
+ * git could not tell, or NULL if it could or the folder is in no repository. */
 void pdb_add_machine_labels(pdb_pool *pool, pdb_strings *labels);
 const char *pdb_add_commit_labels(pdb_pool *pool, pdb_strings *labels);
 

@@ -138,8 +138,8 @@ static void skip_copies(pdb_candidates *all) {
 
 /* The categories know the collectors and the waits. The prefixes are Linux's entries and Go's write barrier. */
 static pdb_owner owner_of(const pdb_rules *rules, const char *name) {
-    static const char *const prefixes[] = {"entry_SYSCALL",         "asm_exc_", "asm_sysvec_",
-                                           "asm_common_interrupt",  "el0t_64_", "gcWriteBarrier",
+    static const char *const prefixes[] = {"entry_SYSCALL",          "asm_exc_", "asm_sysvec_",
+                                           "asm_common_interrupt",   "el0t_64_", "gcWriteBarrier",
                                            "runtime.gcWriteBarrier", "[kernel]"};
     uint32_t category = pdb_category_below(pdb_rules_match(rules, name), PDB_NONE);
     bool system = category != PDB_NONE && category != PDB_CPU;

@@ -172,12 +172,15 @@ pdb_comparison pdb_compare(pdb_pool *pool, const pdb_merge *merge, const double 
             "runs differ by %g%%; several profiles a side would show smaller changes",
             100 * (all->sample_weight.exact ? PDB_EXACT_NOISE : PDB_ASSUMED_NOISE));
 
-    /* Functions are tested by share, which takes out each run's speed, and then the whole by its value. Exact counts have no speed to take out. */
+    /* Functions are tested by share, which takes out each run's speed, and then the whole by its value. Exact counts
+     * have no speed to take out. */
     bool levels = totals && history->resolved->temporality == PDB_GAUGE;
     pdb_measure measure = levels ? PDB_BY_LEVEL : totals && all->sample_weight.exact ? PDB_BY_VALUE : PDB_BY_SHARE;
     pdb_test_model functions =
         pdb_test_model_of(all, measure, totals ? by_value : pdb_weigh_load(history), options->min_change);
-    pdb_test_model shown = totals && measure == PDB_BY_SHARE ? pdb_test_model_of(all, PDB_BY_VALUE, by_value, options->min_change) : functions;
+    pdb_test_model shown = totals && measure == PDB_BY_SHARE
+                               ? pdb_test_model_of(all, PDB_BY_VALUE, by_value, options->min_change)
+                               : functions;
     compared.estimates[PDB_TOTAL_OF] = estimates_of(pool, &shown, PDB_TOTAL_OF);
     compared.estimates[PDB_SELF_OF] = estimates_of(pool, &shown, PDB_SELF_OF);
     pdb_search search = {.pool = pool, .min_change = options->min_change, .min_share = options->min_share};
@@ -189,9 +192,12 @@ pdb_comparison pdb_compare(pdb_pool *pool, const pdb_merge *merge, const double 
     note_renames(&compared, all);
 
     bool too_few = fmin(whole_of(all, 0, split), whole_of(all, split, all->bin_count)) < PDB_MIN_SAMPLES / 2.0;
-    const char *too_noisy = history->paired ? pdb_judge_pairs(&compared.verdict, &functions, &shown) : pdb_verdict_note_power(&compared.verdict, &functions, options->min_change);
+    const char *too_noisy = history->paired
+                                ? pdb_judge_pairs(&compared.verdict, &functions, &shown)
+                                : pdb_verdict_note_power(&compared.verdict, &functions, options->min_change);
     /* One run a side has no measured noise to hold against it, so it passes if the two runs agree. */
-    if (all->bin_count == 2 && !history->paired && !any_large_rise(&functions, all->list.count) && !any_large_rise(&shown, 1))
+    if (all->bin_count == 2 && !history->paired && !any_large_rise(&functions, all->list.count) &&
+        !any_large_rise(&shown, 1))
         too_noisy = NULL;
     if (too_few && history->resolved->temporality == PDB_DELTA)
         *doubt = pdb_format(pool, "too little data: a comparison needs %d samples a side", PDB_MIN_SAMPLES / 2);

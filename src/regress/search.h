@@ -34,7 +34,8 @@ typedef struct pdb_search {
     bool cut_short; /* there were too many changes to explain them all */
 } pdb_search;
 
-/* Adds the changes in what earlier searches left. By share, by level and by exact values it tests the functions; else the whole. */
+/* Adds the changes in what earlier searches left. By share, by level and by exact values it tests the functions; else
+ * the whole. */
 void pdb_search_with(pdb_search *search, const pdb_test_model *model);
 const char *pdb_cause_name(pdb_cause cause);
 

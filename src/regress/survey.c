@@ -144,8 +144,10 @@ static void search_history(pdb_survey *survey, const pdb_setting *setting, pdb_s
     const double *exposures = pdb_weigh_load(history);
     if (gauge)
         report_leaks(survey, setting, pdb_find_leaks(&search, all, &survey->restarts));
-    pdb_test_model functions = pdb_test_model_of(all, gauge ? PDB_BY_LEVEL : PDB_BY_SHARE, exposures, search.min_change);
-    pdb_test_model whole = pdb_test_model_of(all, history->has_work ? PDB_BY_WORK : PDB_BY_RATE, exposures, search.min_change);
+    pdb_test_model functions =
+        pdb_test_model_of(all, gauge ? PDB_BY_LEVEL : PDB_BY_SHARE, exposures, search.min_change);
+    pdb_test_model whole =
+        pdb_test_model_of(all, history->has_work ? PDB_BY_WORK : PDB_BY_RATE, exposures, search.min_change);
     pdb_search_with(&search, &functions);
     if (!gauge && (history->has_work || history->has_seconds))
         pdb_search_with(&search, &whole);

@@ -88,7 +88,8 @@ void pdb_time_series_load(pdb_time_series *series, const pdb_test_model *model, 
     series->model = model;
     series->bins = model->candidates->bin_count;
     bool follows_speed = whole && !is_exact(model);
-    series->prior_variance = whole ? fmax(follows_speed * pow(PDB_WHOLE_NOISE, 2), assumed_variance(model)) : model->prior_variance;
+    series->prior_variance =
+        whole ? fmax(follows_speed * pow(PDB_WHOLE_NOISE, 2), assumed_variance(model)) : model->prior_variance;
     series->prior_degrees = follows_speed ? PDB_WHOLE_PRIOR_DEGREES : PDB_PRIOR_DEGREES;
     series->tolerance = tolerance_of(model, model->candidates->list.items[candidate].owner);
     series->budget = fmin(load_counts(series, table, candidate, context), whole ? PDB_WHOLE_BUDGET : PDB_MAX_BUDGET);
@@ -196,7 +197,8 @@ pdb_test pdb_test_window(const pdb_time_series *series, pdb_contrast window, pdb
         test.profiles[bin >= window.split] += counts ? history->bins.items[bin].profiles : 0;
     }
     /* The series' own variance is shrunk towards the prior, and is never below that of sampling. */
-    bool own_noise = is_exact(series->model) && residuals.degrees > 0 && residuals.squares > PDB_OWN_NOISE * residuals.degrees;
+    bool own_noise =
+        is_exact(series->model) && residuals.degrees > 0 && residuals.squares > PDB_OWN_NOISE * residuals.degrees;
     double prior_degrees = own_noise ? 0 : series->prior_degrees;
     test.degrees = fmax(residuals.degrees, 0) + prior_degrees;
     double expected = bins / (weights[0] + weights[1]);
@@ -297,8 +299,10 @@ static double estimate_prior(const pdb_test_model *model) {
     return fmax(median, assumed_variance(model));
 }
 
-pdb_test_model pdb_test_model_of(pdb_candidates *candidates, pdb_measure measure, const double *exposures, double min_change) {
-    pdb_test_model model = {.candidates = candidates, .measure = measure, .exposures = exposures, .min_change = min_change};
+pdb_test_model pdb_test_model_of(pdb_candidates *candidates, pdb_measure measure, const double *exposures,
+                                 double min_change) {
+    pdb_test_model model = {
+        .candidates = candidates, .measure = measure, .exposures = exposures, .min_change = min_change};
     if (measure != PDB_BY_RATE && measure != PDB_BY_WORK)
         model.prior_variance = estimate_prior(&model);
     return model;
@@ -308,8 +312,11 @@ double pdb_could_miss(const pdb_test_model *model, double share) {
     const pdb_candidates *all = model->candidates;
     size_t bins = all->bin_count, split = all->history->fixed_split ? all->history->fixed_split : bins / 2;
     const float *wholes = pdb_candidate_row(all, all->recorded, PDB_WHOLE);
-    pdb_time_series series = {
-        .model = model, .bins = bins, .budget = share, .tolerance = tolerance_of(model, PDB_PROGRAM), .drift = PDB_DRIFT};
+    pdb_time_series series = {.model = model,
+                              .bins = bins,
+                              .budget = share,
+                              .tolerance = tolerance_of(model, PDB_PROGRAM),
+                              .drift = PDB_DRIFT};
     series.prior_variance = model->prior_variance;
     series.prior_degrees = PDB_PRIOR_DEGREES;
     for (size_t bin = 0; bin < bins; bin++) {
@@ -319,11 +326,11 @@ double pdb_could_miss(const pdb_test_model *model, double share) {
     take_logs(&series);
     pdb_residuals typical = {.squares = (double)bins - 2, .degrees = (double)bins - 2};
     pdb_test test = pdb_test_window(&series, (pdb_contrast){0, split, split, bins}, typical);
-    double least = is_exact(model) ? fmax(PDB_EXACT_SHARE_FLOOR / share, pdb_min_change(model)) : PDB_SHARE_FLOOR * pdb_test_allowance(&test) / share;
+    double least = is_exact(model) ? fmax(PDB_EXACT_SHARE_FLOOR / share, pdb_min_change(model))
+                                   : PDB_SHARE_FLOOR * pdb_test_allowance(&test) / share;
     /* It is seen if it is a finding, or else a suspect. */
     const double alphas[] = {PDB_ALPHA, PDB_UNPROVABLE_ALPHA};
-    const double floors[] = {least,
-                             fmax(PDB_SUSPECT_SHARE / share, PDB_SUSPECT_RATIO - 1)};
+    const double floors[] = {least, fmax(PDB_SUSPECT_SHARE / share, PDB_SUSPECT_RATIO - 1)};
     double smallest = INFINITY;
     for (size_t i = 0; i < PDB_COUNT(alphas); i++) {
         double critical = fmax(pdb_t_critical(2 * alphas[i] / test.trials, test.degrees), PDB_MIN_T);

@@ -66,7 +66,8 @@ static void check_run(const comparison *compared, int side, const pdb_run *run) 
 static void warm_up(comparison *compared) {
     double cpu_ns = 0, wall_ns = 0;
     for (int side = 0; side < SIDES; side++) {
-        pdb_run run = pdb_run_command(compared->call->pool, &compared->runner, (pdb_program){compared->commands[side]}, 1);
+        pdb_run run =
+            pdb_run_command(compared->call->pool, &compared->runner, (pdb_program){compared->commands[side]}, 1);
         check_run(compared, side, &run);
         cpu_ns += (double)run.cpu_ns / SIDES;
         wall_ns += (double)run.wall_ns / SIDES;
@@ -84,7 +85,8 @@ static void run_pair(comparison *compared, int64_t pair) {
     const pdb_capture *captures[SIDES];
     for (int turn = 0; turn < SIDES; turn++) {
         int side = pair % 2 ? turn : HEAD - turn;
-        captures[side] = pdb_capture_command(pool, &compared->runner, &options, compared->commands[side], compared->repeats);
+        captures[side] =
+            pdb_capture_command(pool, &compared->runner, &options, compared->commands[side], compared->repeats);
         check_run(compared, side, pdb_capture_run(captures[side]));
     }
     for (int side = 0; side < SIDES; side++) {
@@ -113,11 +115,10 @@ static int run(cli *call) {
     int64_t start_ns = pdb_monotonic_ns(), longest_ns = 0, pairs = 0;
     options.service = options.service ? options.service : "compare";
     check_usage(call);
-    comparison compared = {
-        .call = call,
-        .runner = {.silent = true, .repeated = true, .stop_signal = &cli_stop_signal},
-        .commands = {{"sh", "-c", call->operands[BASE]}, {"sh", "-c", call->operands[HEAD]}},
-        .label = pdb_format(call->pool, "comparison=%llx", (unsigned long long)pdb_now_ns() / 1000)};
+    comparison compared = {.call = call,
+                           .runner = {.silent = true, .repeated = true, .stop_signal = &cli_stop_signal},
+                           .commands = {{"sh", "-c", call->operands[BASE]}, {"sh", "-c", call->operands[HEAD]}},
+                           .label = pdb_format(call->pool, "comparison=%llx", (unsigned long long)pdb_now_ns() / 1000)};
     PDB_PUSH(call->pool, compared.labels, compared.label);
     pdb_add_machine_labels(call->pool, &compared.labels);
     call->selection.services = CLI_LIST(options.service);
@@ -129,7 +130,9 @@ static int run(cli *call) {
 
     profdb_result **result = pdb_result_slot(call->pool);
     bool settled = false;
-    while (pairs < MIN_PAIRS || (!settled && (double)(pdb_monotonic_ns() - start_ns) + PAIR_RESERVE * (double)longest_ns <= (double)flags.budget_ns)) {
+    while (pairs < MIN_PAIRS ||
+           (!settled &&
+            (double)(pdb_monotonic_ns() - start_ns) + PAIR_RESERVE * (double)longest_ns <= (double)flags.budget_ns)) {
         int64_t began_ns = pdb_monotonic_ns();
         run_pair(&compared, ++pairs);
         profdb_result_free(*result);

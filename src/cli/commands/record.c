@@ -82,8 +82,9 @@ const cli_command cli_command_record = {
         "and its labels give the commit, the branch and the machine.\n"
         "The command keeps its input and output, and its exit status becomes profdb's. A run that fails or is "
         "interrupted is stored with the label exit_status, and is the last.",
-    .examples = CLI_LIST("profdb record -- ./server --requests 10000", "profdb record --runs 5 --service parser -- make bench",
-                         "# Exact counts, also where perf is not allowed", "profdb record --instructions -- ./parse big.json"),
+    .examples =
+        CLI_LIST("profdb record -- ./server --requests 10000", "profdb record --runs 5 --service parser -- make bench",
+                 "# Exact counts, also where perf is not allowed", "profdb record --instructions -- ./parse big.json"),
     .group = CLI_LOADING,
     .access = CLI_OPENS_ITSELF,
     .min_operands = 1,

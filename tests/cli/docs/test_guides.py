@@ -2,6 +2,7 @@
 
 A guide's `sh` blocks run in order, in one shell. The `text` block directly after one holds its standard output and
 error; with no such block, it must print nothing. A block that starts with NOT_RUN is only checked for its syntax.
+A `yaml` block is a CI job, whose commands tests/cli/record runs.
 
 PROFDB_REFRESH_GUIDES=1 writes the real output into the `text` blocks. Read the guide afterwards: its prose may need to
 change too.
@@ -21,6 +22,7 @@ GUIDES = sorted((ROOT / "docs/guides").glob("*.md"))
 NOT_RUN = "# Not run by the tests, because "
 LINES = r"(?:(?!```).*\n)*"
 STEP = re.compile(rf"^```sh\n(?P<commands>{LINES})```\n(?:\n```text\n(?P<shown>{LINES})```\n)?", re.M)
+JOB = re.compile(rf"^```yaml\n{LINES}```\n", re.M)
 
 each_guide = pytest.mark.parametrize("guide", GUIDES, ids=lambda guide: guide.stem)
 
@@ -71,7 +73,7 @@ def test_a_guide_shows_what_its_commands_print(guide, tmp_path):
 @each_guide
 def test_a_guide_has_no_unchecked_block_and_at_most_one_that_does_not_run(guide):
     text = guide.read_text()
-    assert re.findall(r"^(?:```|~~~|    ).*", STEP.sub("", text), re.M) == []
+    assert re.findall(r"^(?:```|~~~|    ).*", JOB.sub("", STEP.sub("", text)), re.M) == []
     skipped = [step for step in STEP.finditer(text) if step["commands"].startswith(NOT_RUN)]
     assert len(skipped) <= 1
     for step in skipped:

@@ -86,7 +86,7 @@ def test_help_has_examples_whose_flags_are_accepted(warehouse, command):
     assert examples
     for example in examples:
         words = shlex.split(example, comments=True)
-        ends = [at for at, word in enumerate(words) if word in ("|", "||", "&&", ">", ">>", "<", "&")]
+        ends = [at for at, word in enumerate(words) if word in ("|", "||", "&&", ">", ">>", "<", "&", "--")]
         warehouse.run(*words[: min(ends, default=None)], "--help")
     assert not warehouse.path.exists()
 

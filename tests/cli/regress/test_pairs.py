@@ -64,7 +64,7 @@ def test_pairs_cancel_the_drift_that_hides_a_change_from_unpaired_runs(warehouse
     load(warehouse, [[sampled(draw, {"parse": 1.3}, drift=0.4) for _ in range(10)]])
     paired = diff(warehouse)
     assert (blamed(paired), paired["settled"]) == (["parse"], True)
-    warehouse.run("relabel", "--where", "side=head", "--where", "pair=03", "--set", "pair=other")
+    warehouse.run("relabel", "--where", "side=head", "--where", "pair=03", "--set-label", "pair=other")
     unpaired = diff(warehouse)
     assert (unpaired["verdict"], unpaired["settled"]) == ("unknown", None)
 
@@ -137,7 +137,8 @@ def test_runs_that_only_wait_longer_do_not_pass(warehouse):
         ({"parse": 1.002}, []),
         ({"sort": 0.5}, []),
         ({"sort": 0.5, "parse": 1.02}, ["parse"]),
-        ({"sort": 1.03, "render": 1.02, "look_up": 1.04}, ["sort", "look_up", "render"]),
+        ({"sort": 1.03, "parse": 1.02}, ["sort", "parse"]),
+        ({"sort": 1.013, "render": 1.009, "look_up": 1.009}, ["sort"]),
     ],
 )
 def test_two_pairs_of_exact_counts_settle_it(warehouse, changes, expected):

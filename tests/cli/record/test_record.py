@@ -1,0 +1,247 @@
+"""record and compare, with the real perf, Callgrind and git."""
+
+import json
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+from support import PROGRAM, ROOT
+
+CAN_SAMPLE = not subprocess.run("perf stat -e cpu-clock true", shell=True, capture_output=True).returncode
+needs_perf = pytest.mark.skipif(not CAN_SAMPLE, reason="perf is not allowed here")
+FORKING = """
+#include <sys/wait.h>
+#include <unistd.h>
+volatile long sum;
+#define LOOP(name) __attribute__((noinline)) void name(void) { for (long i = 0; i < 100000; i++) sum += i; }
+LOOP(before) LOOP(child) LOOP(after)
+int main(void) {
+    before();
+    if (!fork()) return child(), 0;
+    wait(0);
+    after();
+    execl("/bin/true", "true", NULL);
+}
+"""
+
+
+@pytest.fixture(scope="module")
+def builds(tmp_path_factory):
+    """The benchmark's workload, with no frame pointers, built in a folder for each effort of `tokenize`."""
+    top = tmp_path_factory.mktemp("builds")
+    for name, effort in {"base": 1, "the same": 1, "slight": 1.02, "slow": 4}.items():
+        (top / name).mkdir()
+        shutil.copy(ROOT / "scripts/bench/compare/workload.c", top / name)
+        flags = ["-O1", "-g", "-fomit-frame-pointer", f"-DEFFORT={effort}"]
+        subprocess.run(["gcc", *flags, "-o", "workload", "workload.c"], cwd=top / name, check=True)
+    return top
+
+
+@pytest.fixture(autouse=True)
+def private_folders(warehouse):
+    """No test finds a repository around it, or leaves a temporary file."""
+    temporary = warehouse.folder / "tmp 100%p"
+    temporary.mkdir()
+    warehouse.env = {name: value for name, value in warehouse.env.items() if not name.startswith(("GIT", "CI_"))}
+    warehouse.env |= {"TMPDIR": str(temporary), "GIT_CEILING_DIRECTORIES": str(warehouse.folder.parent)}
+    yield
+    assert list(temporary.iterdir()) == []
+
+
+def profiles(warehouse):
+    return sorted(warehouse.json("ls", "--profiles")["rows"], key=lambda row: row["id"])
+
+
+def only_on_path(warehouse, *programs):
+    folder = warehouse.folder / "bin"
+    folder.mkdir(exist_ok=True)
+    for program in programs:
+        (folder / program).symlink_to(shutil.which(program))
+    return {"PATH": str(folder)}
+
+
+@needs_perf
+def test_stacks_are_whole_without_frame_pointers(warehouse, builds):
+    done = warehouse.run("record", "--runs", 2, builds / "base/workload", 10000)
+    assert done.out == 2 * subprocess.check_output([builds / "base/workload", "10000"], text=True)
+    stacks = warehouse.folded("cpu:cpu:nanoseconds")
+    in_tokenize = {stack: value for stack, value in stacks.items() if stack.endswith(";tokenize")}
+    whole = sum(value for stack, value in in_tokenize.items() if stack.endswith(";main;handle_request;tokenize"))
+    assert whole > 0.7 * sum(in_tokenize.values())
+    assert not [stack for stack in stacks if "pdb_" in stack]
+    assert [row["service"] for row in profiles(warehouse)] == ["workload"] * 2
+
+
+@needs_perf
+def test_the_total_and_the_duration_are_the_commands_own_times(warehouse):
+    script = "import time\nwhile time.process_time() < 0.2: pass\ntime.sleep(0.3)\nprint(time.process_time())"
+    started = time.monotonic()
+    own = float(warehouse.run("record", "--frequency", 49, sys.executable, "-ISc", script).out)
+    elapsed = time.monotonic() - started
+    assert own <= warehouse.json("top")["total"] / 1e9 <= own + 0.05
+    assert 0.5 <= warehouse.sql("SELECT duration_ns FROM profiles")[0][0] / 1e9 < elapsed
+
+
+@needs_perf
+def test_a_command_too_short_for_a_sample_still_has_its_time(warehouse):
+    warehouse.run("record", "--frequency", 1, "true")
+    assert warehouse.json("top")["total"] > 0 and set(warehouse.top()) <= {"[not sampled]", "[kernel]"}
+
+
+@needs_perf
+@pytest.mark.parametrize("script, status", [("exit 7", 7), ("kill -KILL $$", 137)])
+def test_a_failed_run_gives_its_status_and_is_the_last(warehouse, script, status):
+    done = warehouse.run("record", "--runs", 3, "sh", "-c", f"echo out; echo err >&2; {script}", status=status)
+    assert done.out == "out\n" and done.err.startswith("err\n")
+    assert [row["labels"]["exit_status"] for row in profiles(warehouse)] == [str(status)]
+
+
+@needs_perf
+def test_arguments_and_the_environment_arrive_unchanged(warehouse):
+    arguments = ["--runs", "$HOME; `x`", "", "-l"]
+    assert warehouse.run("record", "printf", "%s\n", *arguments).out.split("\n")[:-1] == arguments
+    warehouse.env["odd.name"] = "kept"
+    seen = warehouse.run("record", "env", "-0").out.split("\0")[:-1]
+    assert dict(entry.split("=", 1) for entry in seen) == warehouse.env
+
+
+@needs_perf
+def test_every_run_reads_the_same_input_or_there_is_no_second(warehouse):
+    with open(warehouse.write("input", "text\n")) as file:
+        output = subprocess.check_output([PROGRAM, "record", "-n", "2", "cat"], stdin=file, env=warehouse.env)
+    assert output == b"text\ntext\n"
+    done = warehouse.run("record", "-n", 2, "cat", stdin="piped\n", status=2)
+    assert done.out == "piped\n" and "is a pipe" in done.err
+    assert len(profiles(warehouse)) == 3
+
+
+@needs_perf
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("send", [os.kill, os.killpg])
+def test_a_signal_ends_the_command_and_its_profile_is_kept(warehouse, send, number):
+    script = "import signal, time\nsignal.signal(signal.SIGINT, signal.SIG_DFL)\nprint(flush=True)\ntime.sleep(200)"
+    command = [PROGRAM, "record", "--runs", "2", "--", sys.executable, "-ISc", script]
+    with subprocess.Popen(command, env=warehouse.env, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, start_new_session=True) as process:
+        process.stdout.readline()
+        send(process.pid, number)
+        assert process.wait(timeout=100) == 128 + number
+    assert [row["labels"]["exit_status"] for row in profiles(warehouse)] == [str(128 + number)]
+
+
+@needs_perf
+def test_labels_follow_the_checkout(warehouse):
+    def git(*arguments):
+        command = ["git", "-c", "user.name=Test", "-c", "user.email=test@example.com", *arguments]
+        return subprocess.check_output(command, cwd=warehouse.folder, env=warehouse.env, text=True).strip()
+
+    def labels(*flags, **env):
+        warehouse.run("record", *flags, "true", env=env)
+        found = profiles(warehouse)[-1]["labels"]
+        assert found["machine"] == os.uname().nodename
+        return [found.get(key) for key in ("commit", "version", "branch")]
+
+    assert labels() == [None] * 3
+    git("init", "-q", "-b", "topic")
+    git("add", warehouse.write("code", "1"))
+    git("commit", "-qm", "First")
+    commit = git("rev-parse", "HEAD")
+    assert labels("--label", "version=1.4") == [commit, "1.4", "topic"]
+    git("checkout", "-q", "--detach")
+    assert labels(GITHUB_SHA=commit, GITHUB_HEAD_REF="", GITHUB_REF_NAME="main") == [commit, commit[:12], "main"]
+    warehouse.write("code", "2")
+    other_job = {"CI_COMMIT_SHA": "0" * 40, "CI_COMMIT_REF_NAME": "fix"}
+    assert labels(**other_job) == [f"{commit}-dirty", f"{commit[:12]}-dirty", None]
+    assert labels(**only_on_path(warehouse, "perf", "true")) == [None] * 3
+
+
+def test_a_missing_or_forbidden_profiler_is_named_before_the_command_runs(warehouse):
+    env = only_on_path(warehouse, "touch")
+    assert "install linux-perf" in warehouse.run("record", "touch", "ran", env=env, status=1).err
+    assert "package valgrind" in warehouse.run("record", "--instructions", "touch", "ran", env=env, status=1).err
+    refusal = "Consider adjusting /proc/sys/kernel/perf_event_paranoid setting to open access"
+    warehouse.write("bin/perf", f"#!/bin/sh\necho {refusal} >&2\nexit 255\n").chmod(0o755)
+    message = warehouse.run("record", "touch", "ran", env=env, status=1).err
+    assert "sysctl kernel.perf_event_paranoid" in message and "--instructions" in message
+    assert not (warehouse.folder / "ran").exists() and profiles(warehouse) == []
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ("record", "--runs", 0, "touch", "ran"),
+        ("record", "--label", "no_value", "touch", "ran"),
+        ("record", "--instructions", "-F", 99, "touch", "ran"),
+        ("compare", "touch ran"),
+        ("compare", "touch ran", " "),
+        ("compare", "--label", "side=x", "touch ran", "true"),
+    ],
+)
+def test_a_wrong_command_line_runs_nothing(warehouse, arguments):
+    warehouse.run(*arguments, status=2)
+    assert not (warehouse.folder / "ran").exists() and not warehouse.path.exists()
+
+
+def test_instructions_count_once_across_fork_and_exec(warehouse):
+    subprocess.run(["gcc", "-O1", "-fno-ipa-icf", "-o", "forks", warehouse.write("forks.c", FORKING)], cwd=warehouse.folder, check=True)
+    warehouse.run("record", "--instructions", "./forks")
+    stacks = warehouse.folded()
+    counts = [value for stack, value in stacks.items() if re.search(";main;(before|child|after)$", stack)]
+    assert len(counts) == 3 and len(set(counts)) == 1 and counts[0] > 100000
+    assert len(profiles(warehouse)) == 1
+
+
+def test_compare_names_two_percent_of_a_function_as_a_later_diff_does(warehouse, builds):
+    commands = [f"cd '{builds / name}' && ./workload 200" for name in ("base", "slight")]
+    done = warehouse.run("compare", "--instructions", "--check", "-f", "json", *commands, status=3)
+    result = json.loads(done.out)
+    assert [(row["name"], round(row["ratio"], 3)) for row in result["rows"] if row["cause"]] == [("tokenize", 1.02)]
+    assert warehouse.json(*re.search("`profdb (diff .*)`", done.err)[1].split()) == result
+
+
+def test_compare_passes_the_same_code_from_another_folder(warehouse, builds):
+    commands = [f"'{builds / name}/workload' 200" for name in ("base", "the same")]
+    warehouse.run("compare", "--instructions", "--check", "-o", "comment.md", *commands)
+    assert (warehouse.folder / "comment.md").read_text().startswith("**no regressions**")
+
+
+@needs_perf
+def test_compare_names_a_sampled_function(warehouse, builds):
+    commands = [f"{builds / name}/workload 20000" for name in ("base", "slow")]
+    result = warehouse.json("compare", "--budget", "4m", *commands)
+    assert "tokenize" in [row["name"] for row in result["rows"] if row["cause"] == "regression"]
+
+
+@needs_perf
+def test_compare_repeats_short_commands_in_turns_and_cannot_tell_when_its_budget_ends(warehouse):
+    commands = [f"echo noise; printf {side} >>order" for side in "bh"]
+    done = warehouse.run("compare", "--check", "--budget", "1ms", "--min-change", "1%", *commands, status=4)
+    assert done.out.startswith("cannot tell") and "noise\n" not in done.out and "--budget" in done.err
+    (repeats,) = {row[0] for row in warehouse.sql("SELECT work FROM profiles")}
+    assert (warehouse.folder / "order").read_text() == "bh" + "".join(side * int(repeats) for side in "bhhb")
+
+
+@pytest.mark.parametrize("failing", ["echo broken >&2; exit 3", "[ ! -e ran ] && touch ran || { echo broken >&2; exit 3; }"])
+def test_compare_gives_no_verdict_on_a_command_that_fails(warehouse, failing):
+    flags = () if CAN_SAMPLE else ("--instructions",)
+    done = warehouse.run("compare", *flags, "--check", "-o", "comment.md", "true", failing, status=1)
+    assert re.search("the head command, .*, ended with status 3: broken", done.err)
+    assert not (warehouse.folder / "comment.md").exists() and profiles(warehouse) == []
+
+
+@pytest.mark.parametrize("title", ["GitHub Actions", "GitLab"])
+def test_a_job_in_the_guide_fails_a_slower_commit(warehouse, title):
+    job = re.search(f"## {title}\n\n```yaml\n(.*?)```", (ROOT / "docs/guides/pull-requests.md").read_text(), re.S)[1]
+    steps = re.findall(r"^ +- (?:run: )?((?:git|profdb) .*)", job, re.M)
+    warehouse.write("bench.c", "int main(void) { for (volatile int i = 0; i < 100000; i++); }")
+    script = """git init -q; git remote add origin .; git config user.name Test; git config user.email test@example.com
+        git add bench.c; git commit -qm Base; CI_MERGE_REQUEST_DIFF_BASE_SHA=$(git rev-parse HEAD); git branch target
+        sed -i s/100000/110000/ bench.c; git commit -qam Slower; GITHUB_STEP_SUMMARY=/dev/stdout"""
+    env = {**warehouse.env, "PATH": f"{PROGRAM.parent}:{os.environ['PATH']}"}
+    command = ["sh", "-ec", "\n".join([script, *steps])]
+    done = subprocess.run(command, cwd=warehouse.folder, env=env, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    assert done.returncode == 3 and re.search("regression .*main", done.stdout), done.stderr
