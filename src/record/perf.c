@@ -87,6 +87,9 @@ static void capture_samples(pdb_capture *capture, pdb_runner *runner, const char
         pdb_fail(PROFDB_IO, "perf failed with status %d while it wrote to %s: %s", end.status, capture->folder,
                  end.errors);
     capture->file = file;
+    /* perf's reader refuses a file with no samples, so these collapsed stacks stand in for one. */
+    if (!pdb_correct_perf_file(file))
+        capture->bytes = pdb_slice_of("no;samples 0\n");
 }
 
 static bool saw_kernel(const pdb_recording *recording) {
@@ -109,6 +112,10 @@ static void fit_to_cpu_time(const pdb_capture *capture, pdb_recording *recording
         sampled_ns += sample->value;
         period_ns = pdb_gcd(period_ns, sample->value);
     }
+    if (sampled_ns && sampled_ns + period_ns < rest_ns / 2)
+        pdb_recording_warn(
+            recording, "few_samples",
+            "perf missed over half of the command's CPU time, so the shares may be off; a lower --frequency may help");
     /* Far more was sampled than measured if the command left children running, whose time nobody waited for. */
     if (sampled_ns && sampled_ns - period_ns <= capture->run.cpu_ns + capture->run.cpu_ns / 10 && rest_ns > 0)
         PDB_EACH (sample, column->samples)

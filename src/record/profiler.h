@@ -22,6 +22,9 @@ struct pdb_capture {
 
 extern const pdb_profiler pdb_perf_profiler, pdb_callgrind_profiler;
 
+/* perf_file.c: changes the file in place, and returns how many samples it has. */
+int64_t pdb_correct_perf_file(const char *path);
+
 /* The name of our own threads while a profiler watches them. */
 #define PDB_OWN_THREAD_NAME "profdb-record"
 

@@ -112,9 +112,11 @@ static void amend(void *context, pdb_recording *recording) {
 
 static bool keep_warnings(void *context, const profdb_ingest_event *event) {
     const storing *stored = context;
+    /* Totals are measured, so lost samples do not make them low. */
     for (size_t i = 0; event->warnings[i]; i++)
-        if (pdb_index_of(event->warning_codes[i], pdb_strings_list(stored->warnings_pool, &stored->warnings->codes)) <
-            0)
+        if (!pdb_same(event->warning_codes[i], "lost_samples") &&
+            pdb_index_of(event->warning_codes[i], pdb_strings_list(stored->warnings_pool, &stored->warnings->codes)) <
+                0)
             pdb_warn(stored->warnings_pool, stored->warnings, event->warning_codes[i], "%s", event->warnings[i]);
     return true;
 }

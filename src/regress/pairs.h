@@ -8,7 +8,9 @@
 bool pdb_sides_are_paired(const pdb_sequence *history);
 
 /* Call it after the search of both models, which may be the same. It notes what could have been missed, and whether
- * more pairs are worth making. Returns why the answer cannot be "ok", or NULL. */
-const char *pdb_judge_pairs(pdb_verdict *verdict, const pdb_test_model *functions, const pdb_test_model *whole);
+ * more pairs are worth making. Returns why the answer cannot be "ok", or NULL. `any_named` says that a function is
+ * among the regressions. */
+const char *pdb_judge_pairs(pdb_verdict *verdict, const pdb_test_model *functions, const pdb_test_model *whole,
+                            bool any_named);
 
 #endif

@@ -67,14 +67,16 @@ def only_on_path(warehouse, *programs):
 
 @needs_perf
 def test_stacks_are_whole_without_frame_pointers(warehouse, builds):
-    done = warehouse.run("record", "--runs", 2, builds / "base/workload", 10000)
-    assert done.out == 2 * subprocess.check_output([builds / "base/workload", "10000"], text=True)
+    """Each start has its libraries at other addresses, which perf must not mix up with the shell's."""
+    script = 'for start in 1 2 3 4 5 6 7 8; do "$0" 1500; done'
+    done = warehouse.run("record", "--runs", 2, "sh", "-c", script, builds / "base/workload")
+    assert done.out == 16 * subprocess.check_output([builds / "base/workload", "1500"], text=True)
     stacks = warehouse.folded("cpu:cpu:nanoseconds")
-    in_tokenize = {stack: value for stack, value in stacks.items() if stack.endswith(";tokenize")}
-    whole = sum(value for stack, value in in_tokenize.items() if stack.endswith(";main;handle_request;tokenize"))
-    assert whole > 0.7 * sum(in_tokenize.values())
+    below_libc = {stack: value for stack, value in stacks.items() if stack.endswith("key_order")}
+    whole = sum(value for stack, value in below_libc.items() if ";main;handle_request;rank;" in stack)
+    assert whole > 0.9 * sum(below_libc.values())
     assert not [stack for stack in stacks if "pdb_" in stack]
-    assert [row["service"] for row in profiles(warehouse)] == ["workload"] * 2
+    assert [row["service"] for row in profiles(warehouse)] == ["sh"] * 2
 
 
 @needs_perf
