@@ -19,17 +19,29 @@ CREATE TABLE rollup (
     last_vector_id INTEGER NOT NULL DEFAULT 0,
     vectors_digest INTEGER NOT NULL DEFAULT 0,
     decimals INTEGER NOT NULL DEFAULT 0,
+    pending_samples INTEGER NOT NULL DEFAULT 0, -- in tier 0, the samples of the pending vectors
+    by_function INTEGER NOT NULL DEFAULT 0,     -- it was given a function_summary
     UNIQUE (service_id, metric_id, tier, start_ns, label_set_id)
 );
 CREATE TABLE rollup_summary (
     id INTEGER PRIMARY KEY, -- rollup.id * 2, plus 1 if it is by stack rather than by path and leaf line
     entries BLOB NOT NULL
 );
-INSERT INTO rollup SELECT * FROM period;
+INSERT INTO rollup SELECT *, 0, 0 FROM period;
+UPDATE rollup SET pending = 8 WHERE vector_count + pending > 1; -- so that each gets its sums by function
 INSERT INTO rollup_summary SELECT * FROM period_summary;
 DROP TABLE period;
 DROP TABLE period_summary;
-CREATE INDEX rollup_pending ON rollup (tier) WHERE pending >= 8;
+CREATE INDEX rollup_pending ON rollup (tier) WHERE (pending >= 8 OR pending_samples >= 256);
+
+-- A rollup's sums by function, unless it is small. They go by the functions' names, so a renaming drops them.
+CREATE TABLE function_summary (
+    rollup_id INTEGER PRIMARY KEY,
+    rules_digest INTEGER NOT NULL,  -- of the rules for categories that `lists` follows
+    vectors_check INTEGER NOT NULL, -- a digest of the rollup's vectors that SQL can work out
+    lists BLOB NOT NULL,            -- packed: routes, totals, and each category's self values by line
+    totals TEXT                     -- in tier 0, for the view function_totals: JSON, {"function.id": [self, total]}
+);
 
 -- A row of `sample` may hold a run of its group's samples, which takes less than half the room. `run` is then a JSON array
 -- with an integer for each. Its low `bits` bits are added to the row's stack id, and the others, plus 1, multiply `value`.

@@ -139,3 +139,69 @@ FROM stack AS s
 LEFT JOIN path ON path.id = s.path_id
 LEFT JOIN frame ON frame.id = s.frame_id
 LEFT JOIN function ON function.id = frame.function_id;
+
+-- Self and total values by series, day and function. These may have several rows, so add them up.
+--
+-- A `part` is some of a series' profiles of one day. Its sums are those of a rollup if that holds just these profiles.
+-- Otherwise they come from the samples, so the view is right whatever the caches hold. A subquery in FROM cannot refer
+-- to the series, so each comes as JSON, and a condition on the series or the day spares the work on the rest.
+CREATE VIEW function_totals AS
+SELECT
+    service.name AS service,
+    metric.type || ':' || metric.sample || ':' || metric.unit AS metric,
+    metric.unit,
+    series.temporality,
+    label_set.labels,          -- the profiles', as a JSON object
+    part.key AS day,           -- in UTC: 2026-01-30
+    function.name AS function, -- NULL for the empty stack
+    json_extract(sums.value, '$[0]') * scale.value / divisor.value AS self,
+    json_extract(sums.value, '$[1]') * scale.value / divisor.value AS total,
+    baseline.value AS is_baseline
+FROM series
+CROSS JOIN service ON service.id = series.service_id
+CROSS JOIN metric ON metric.id = series.metric_id
+CROSS JOIN label_set ON label_set.id = series.label_set_id
+CROSS JOIN json_each((
+    SELECT json_group_object(date(day * 86400, 'unixepoch'), json_array(is_baseline, scale, decimals, rollup_id, vectors))
+    FROM (
+        SELECT day, is_baseline, scale, max(counted.decimals) AS decimals, json_group_array(counted.id) AS vectors,
+               iif(count(*) = rollup.vector_count AND sum(digest) = summary.vectors_check, rollup.id, NULL) AS rollup_id
+        FROM (
+            SELECT v.id, v.metric_id, v.decimals, iif(m.increase_id, 1, m.scale) AS scale,
+                   m.time_ns / 86400000000000 - (m.time_ns % 86400000000000 < 0) AS day,
+                   series.temporality = 'cumulative' AND m.base_time_ns IS NULL AS is_baseline,
+                   (v.id % 2147483647) * (v.id % 2147483647) % 2147483647 AS digest
+            FROM measurement AS m CROSS JOIN vector AS v ON v.id = coalesce(m.increase_id, m.vector_id)
+            WHERE m.series_id = series.id
+        ) AS counted
+        LEFT JOIN rollup ON (rollup.service_id, rollup.metric_id, rollup.tier, rollup.start_ns, rollup.label_set_id)
+            = (series.service_id, counted.metric_id, 0, day * 86400000000000, series.label_set_id)
+            AND counted.id <= rollup.last_vector_id AND NOT is_baseline
+        LEFT JOIN function_summary AS summary ON summary.rollup_id = rollup.id
+        GROUP BY day, is_baseline, scale, rollup.id
+    )
+)) AS part
+CROSS JOIN json_each(json_extract(part.value, '$[0]')) AS baseline
+CROSS JOIN json_each(json_extract(part.value, '$[1]')) AS scale
+CROSS JOIN json_each(iif(json_extract(part.value, '$[2]'), '1e' || json_extract(part.value, '$[2]'), 1)) AS divisor
+CROSS JOIN json_each(coalesce((SELECT totals FROM function_summary WHERE rollup_id = json_extract(part.value, '$[3]')), (
+    WITH RECURSIVE up(leaf_id, path_id, value) AS (
+        SELECT stack.path_id, stack.path_id,
+               sum(sample.value * CAST(divisor.value / CAST('1e' || vector.decimals AS REAL) AS INTEGER))
+        FROM json_each(json_extract(part.value, '$[4]')) AS member
+        CROSS JOIN vector ON vector.id = member.value
+        CROSS JOIN vector_sample AS sample ON sample.vector_id = vector.id
+        CROSS JOIN stack ON stack.id = sample.stack_id
+        GROUP BY stack.path_id
+        UNION ALL
+        SELECT leaf_id, parent_id, value FROM up CROSS JOIN path ON path.id = path_id AND parent_id BETWEEN 1 AND path.id - 1
+    )
+    SELECT json_group_object(CAST(id AS TEXT), json_array(self, total)) FROM (
+        SELECT min(id) AS id, sum(is_leaf * value) AS self, sum(value) AS total FROM (
+            SELECT coalesce(min(named.id), 0) AS id, named.name, max(leaf_id = path_id) AS is_leaf, max(value) AS value
+            FROM up LEFT JOIN path ON path.id = path_id LEFT JOIN function AS named ON named.id = path.function_id
+            GROUP BY leaf_id, named.name
+        ) GROUP BY name
+    ) WHERE self <> 0 OR total <> 0
+))) AS sums
+LEFT JOIN function ON function.id = CAST(sums.key AS INTEGER);

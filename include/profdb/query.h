@@ -60,6 +60,7 @@ typedef struct profdb_top_options {
     size_t size;
     int64_t limit; /* 0 is all */
     profdb_sort sort;
+    const char *by; /* comma-separated "service" and label keys: a row for each value; with "@stack", and function */
 } profdb_top_options;
 
 PROFDB_API int profdb_top(profdb *db, const profdb_selection *selection, const profdb_top_options *options,

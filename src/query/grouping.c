@@ -71,15 +71,40 @@ static uint32_t group_by_values(pdb_grouping *grouping, const pdb_series *series
     return number;
 }
 
+static uint32_t group_by_set(pdb_grouping *grouping, const pdb_label_set *labels) {
+    pdb_pool *pool = grouping->pool;
+    pdb_buffer_set_size(&grouping->joined, 0);
+    PDB_EACH (label, labels->labels)
+        pdb_putf(&grouping->joined, "%s%c%s%c%s%c%d", label->key, 0, label->value, 0, label->unit, 0, label->numeric);
+    uint32_t number = pdb_intern(&grouping->by_values, grouping->joined.data, grouping->joined.size);
+    if (number < grouping->groups.count)
+        return number;
+    pdb_label_set *kept = PDB_NEW(pool, pdb_label_set, 1);
+    kept->labels.items = PDB_NEW(pool, pdb_stored_label, labels->labels.count);
+    const char *text = pdb_interner_text(&grouping->by_values, number);
+    PDB_EACH (label, labels->labels) {
+        const char *value = text + strlen(text) + 1, *unit = value + strlen(value) + 1;
+        kept->labels.items[kept->labels.count++] =
+            (pdb_stored_label){.key = text, .value = value, .unit = unit, .numeric = label->numeric};
+        text = unit + strlen(unit) + 2;
+    }
+    PDB_PUSH(pool, grouping->groups, (group){.labels = kept});
+    return number;
+}
+
 uint32_t pdb_grouping_of(pdb_grouping *grouping, const pdb_series *series, const pdb_label_set *labels) {
     uint64_t ids = pdb_pair(grouping->keys ? (uint32_t)series->id : 0, (uint32_t)labels->id);
-    uint32_t known = pdb_map_get(&grouping->by_ids, ids);
+    uint32_t known = labels->id == PDB_PASSING ? 0 : pdb_map_get(&grouping->by_ids, ids);
     if (known)
         return known - 1;
-    if (grouping->keys)
-        return pdb_map_add(&grouping->by_ids, ids, group_by_values(grouping, series, labels) + 1) - 1;
-    PDB_PUSH(grouping->pool, grouping->groups, (group){.labels = labels});
-    return pdb_map_add(&grouping->by_ids, ids, (uint32_t)grouping->groups.count) - 1;
+    uint32_t number = grouping->keys ? group_by_values(grouping, series, labels) : group_by_set(grouping, labels);
+    if (labels->id != PDB_PASSING)
+        pdb_map_add(&grouping->by_ids, ids, number + 1);
+    return number;
+}
+
+const char *const *pdb_grouping_keys(const pdb_grouping *grouping) {
+    return grouping->keys;
 }
 
 uint32_t pdb_grouping_of_measurement(pdb_grouping *grouping, const pdb_measurement *measurement) {

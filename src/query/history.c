@@ -1,4 +1,5 @@
 #include "query/history.h"
+#include "base/clock.h"
 #include "query/conditions.h"
 #include "query/function_sets.h"
 #include "query/instances.h"
@@ -23,7 +24,7 @@ struct pdb_history {
     pdb_history_options options;
     pdb_resolved_selection *resolved;
     pdb_grouping *grouping; /* NULL with no keys */
-    bool has_sample_keys;
+    bool has_sample_keys, totals_apart;
     size_t categories, stride;
 
     pdb_map buckets; /* by step and cohort, counted from 1 */
@@ -89,11 +90,28 @@ static void spread_pending(pdb_history *history, sum_block *block) {
     history->touched.count = 0;
 }
 
+/* A flat merge has no stacks to find the functions in, and gives their totals apart from the samples. */
+static void add_totals(pdb_history *history, const pdb_resolved_samples *samples) {
+    for (const pdb_resolved_sample *sample = samples->items; sample < samples->items + samples->count; sample++) {
+        uint32_t function = history->sets.function_of_symbol.items[sample->symbol];
+        if (function == PDB_NONE || !sample->value)
+            continue;
+        pdb_int128 *sum = &block_for(history, samples->bucket, samples->group)->sums[1 + function];
+        *sum = pdb_add(*sum, sample->value);
+    }
+}
+
 static void add_samples(void *context, const pdb_resolved_samples *samples) {
     pdb_history *history = context;
     bool follows = history->stride > 1, classifies = history->options.categories;
     if (follows)
         pdb_function_sets_update(&history->sets);
+    if (samples->are_totals) {
+        if (follows)
+            add_totals(history, samples);
+        return;
+    }
+    follows &= !history->totals_apart;
     while (history->pending.count < (follows ? history->sets.sets.count : 1) * history->categories)
         PDB_PUSH(history->pool, history->pending, 0);
 
@@ -115,6 +133,18 @@ static long double comparable(const pdb_history *history, uint32_t bucket, pdb_i
                                              : (long double)sum;
 }
 
+unsigned pdb_history_merge_flags(const pdb_resolved_selection *resolved, pdb_history_options options, bool follows) {
+    unsigned flags = PDB_MERGE_LOOSE | (options.categories ? PDB_MERGE_CLASSIFY : 0);
+    if (!follows && !options.categories)
+        return flags | PDB_MERGE_ROOT;
+    /* Sums by function are kept for whole days, and not by sample label. Their totals have no category. */
+    bool needs_totals = follows && !options.self;
+    bool fits = options.steps.step_ns % PDB_DAY == 0 && !(needs_totals && options.categories);
+    for (const char *const *key = options.keys; *key; key++)
+        fits = fits && !pdb_samples_have_label(resolved, *key);
+    return flags | (fits ? PDB_MERGE_FLAT : 0) | (needs_totals ? PDB_MERGE_SCAN_TOTALS : 0);
+}
+
 pdb_history *pdb_history_new(const pdb_merge *merge, pdb_history_options options) {
     pdb_pool *pool = merge->pool;
     pdb_history *history = PDB_NEW(pool, pdb_history, 1);
@@ -123,6 +153,7 @@ pdb_history *pdb_history_new(const pdb_merge *merge, pdb_history_options options
         .options = options,
         .resolved = merge->selections[0],
         .grouping = *options.keys ? pdb_grouping_new(pool, merge->selections, 1, options.keys) : NULL,
+        .totals_apart = merge->flat && merge->flat->scans_totals,
         .categories = options.categories ? pdb_category_count(merge->rules) : 1,
         .stride = 1 + options.functions->keys.count,
         .buckets.pool = pool,

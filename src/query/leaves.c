@@ -80,7 +80,10 @@ const pdb_leaf *pdb_leaves_of(pdb_pool *parent, const pdb_merge *merge, pdb_inde
     all.by_category = pdb_alloc(pool, symbols.count, all.categories * sizeof(pdb_int128));
     for (uint32_t row = 0; row < symbols.count; row++)
         all.row_of[symbols.items[row]] = row + 1;
-    pdb_merge_scan(merge, merge->selections[0], NULL, split_self, &all);
+    if (merge->flat)
+        pdb_merge_scan_sums(merge, 0, split_self, &all);
+    else
+        pdb_merge_scan(merge, merge->selections[0], NULL, split_self, &all);
     const line_sum **hottest = hottest_lines(&all);
     for (size_t row = 0; row < symbols.count; row++) {
         const pdb_symbol *symbol = &merge->tree->symbols->items[symbols.items[row]];

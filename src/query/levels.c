@@ -2,7 +2,6 @@
 
 #include "query/conditions.h"
 
-#define STACK_LEVEL "@stack"
 #define STACK (-1)
 
 typedef struct copy {
@@ -43,13 +42,13 @@ static int key_position(builder *build, const char *key) {
 }
 
 static pdb_strings fields_of(pdb_pool *pool, const char *by) {
-    return pdb_split(pool, by && *by ? by : STACK_LEVEL, ',');
+    return pdb_split(pool, by && *by ? by : PDB_STACK_LEVEL, ',');
 }
 
 void pdb_levels_require_stack(pdb_pool *pool, const char *by) {
     pdb_strings fields = fields_of(pool, by);
-    if (pdb_index_of(STACK_LEVEL, pdb_strings_list(pool, &fields)) < 0)
-        pdb_fail(PROFDB_USAGE, "--function needs " STACK_LEVEL " among the fields of --by; to split a function's cost "
+    if (pdb_index_of(PDB_STACK_LEVEL, pdb_strings_list(pool, &fields)) < 0)
+        pdb_fail(PROFDB_USAGE, "--function needs " PDB_STACK_LEVEL " among the fields of --by; to split a function's cost "
                                "by labels, use --focus");
 }
 
@@ -63,7 +62,7 @@ static void parse_levels(builder *build) {
             pdb_fail(PROFDB_USAGE, "--by gives the field '%.200s' twice", list[at]);
         if (!*list[at])
             pdb_fail(PROFDB_USAGE, "--by '%.200s' has an empty field", by);
-        if (pdb_same(list[at], STACK_LEVEL))
+        if (pdb_same(list[at], PDB_STACK_LEVEL))
             build->stack_level = at;
         PDB_PUSH(build->pool, build->levels, build->stack_level == at ? STACK : key_position(build, list[at]));
     }

@@ -4,6 +4,8 @@
 
 #include "query/merge.h"
 
+#define PDB_STACK_LEVEL "@stack"
+
 /* Adds a sample's value to the columns of its node, `self`. `values` are those of the sample's labels for `extra_keys`.
  */
 typedef void pdb_value_splitter(void *context, size_t selection, const pdb_resolved_sample *sample,

@@ -1,6 +1,6 @@
 /* `profdb rules`: lists the rules for categories, or those that decide one function's category. */
 #include "model/result.h"
-#include "query/category_rules.h"
+#include "model/category_rules.h"
 #include "store/read.h"
 
 static const profdb_column columns[] = {
@@ -38,7 +38,7 @@ int profdb_rules(profdb *db, const profdb_rules_options *options, profdb_result 
     PDB_OPTIONS(profdb_rules_options, wanted, options);
     if (db)
         pdb_begin_read(trap.pool, db);
-    const pdb_rules *rules = pdb_rules_load(trap.pool, db);
+    const pdb_rules *rules = pdb_rules_new(trap.pool, db ? pdb_load_rules(trap.pool, db) : (pdb_stored_rules){0});
     if (wanted.category && pdb_index_of(wanted.category, rules->categories.items) < 0)
         pdb_fail_unknown(trap.pool, PROFDB_NOT_FOUND, "category", wanted.category, rules->categories.items);
 

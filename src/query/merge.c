@@ -3,7 +3,7 @@
 #include "query/merge.h"
 
 #include "query/conditions.h"
-#include "query/symbol_cache.h"
+#include "query/flat_merge.h"
 
 /* A stored node's state also has PDB_FOCUSED and PDB_IGNORED, which it inherits from its callers. */
 enum { REACHED = 1 << 3, KEPT = 1 << 4, MAY_BE_DUPLICATE = 1 << 5 };
@@ -28,6 +28,7 @@ typedef struct block {
 typedef struct pdb_node_mapping {
     pdb_pool *pool;
     pdb_level level;
+    bool root_only;
     size_t columns;
     uint32_t block_count;
     block **blocks; /* NULL where the query does not reach */
@@ -96,9 +97,8 @@ static bool begin_entries(void *context, const pdb_term *term, const pdb_label_s
 #define BY_LABELS UINT32_MAX
 
 /* The merge's own pass also reads the measurements whose multiplier is 0, since a later scan may count them. */
-static void read_selection(scan *pass, pdb_entry_sink *sink) {
+static pdb_terms list_terms(pdb_pool *pool, const scan *pass) {
     pdb_resolved_selection *resolved = pass->resolved;
-    pdb_pool *pool = pdb_pool_new(pass->mapping->pool);
     pdb_terms terms = {0};
     PDB_EACH (measurement, resolved->measurements) {
         pdb_sample_match match = pdb_conditions_match(resolved->conditions, measurement);
@@ -112,8 +112,27 @@ static void read_selection(scan *pass, pdb_entry_sink *sink) {
         uint64_t part = pdb_pair(pass->visit ? measurement->bucket : 0, group);
         PDB_PUSH(pool, terms, (pdb_term){.measurement = measurement, .part = part, .by_labels = by_labels});
     }
-    pdb_read_sums(pool, resolved->catalog, pass->mapping->level, &terms,
-                  (pdb_sum_visitor){.begin = begin_entries, .sink = sink, .context = pass});
+    return terms;
+}
+
+/* The keys of sample labels that the pass looks at, or NULL for all. */
+static const char *const *keys_of(pdb_pool *pool, const scan *pass) {
+    const char *const *grouped = pass->grouping ? pdb_grouping_keys(pass->grouping) : (const char *const[]){NULL};
+    if (!grouped)
+        return NULL;
+    pdb_strings keys = {0};
+    for (const char *key; (key = pdb_condition_key(pass->resolved->conditions, keys.count));)
+        PDB_PUSH(pool, keys, key);
+    for (; *grouped; grouped++)
+        PDB_PUSH(pool, keys, *grouped);
+    return pdb_strings_list(pool, &keys);
+}
+
+static void read_selection(scan *pass, pdb_entry_sink *sink) {
+    pdb_pool *pool = pdb_pool_new(pass->mapping->pool);
+    pdb_terms terms = list_terms(pool, pass);
+    pdb_read_sums(pool, pass->resolved->catalog, pass->mapping->root_only ? PDB_ROOT : pass->mapping->level, &terms,
+                  (pdb_sum_visitor){.begin = begin_entries, .sink = sink, .context = pass, .keys = keys_of(pool, pass)});
     pdb_pool_free(pool);
 }
 
@@ -249,6 +268,23 @@ static void build_tree(pdb_merge *merge, bool loose) {
         }
 }
 
+static bool merge_flat(pdb_merge *merge, unsigned flags) {
+    node_mapping *mapping = merge->mapping;
+    const profdb_selection *selection = &merge->selections[0]->selection;
+    if (merge->selection_count > 1 || selection->granularity != PROFDB_BY_FUNCTION || selection->leaf_only ||
+        mapping->cache.filters[0] || mapping->cache.filters[1] || mapping->cache.filters[2])
+        return false;
+    pdb_pool *pool = pdb_pool_new(merge->pool);
+    pdb_terms terms = list_terms(pool, &(scan){.resolved = merge->selections[0]});
+    bool by_labels = false;
+    PDB_EACH (term, terms)
+        by_labels |= term->by_labels;
+    if (!by_labels && !pdb_flat_merge(merge, &mapping->cache, &terms, flags))
+        pdb_symbol_cache_init(&mapping->cache, merge, mapping->level, false);
+    pdb_pool_free(pool);
+    return merge->flat;
+}
+
 pdb_merge *pdb_merge_new(pdb_pool *pool, pdb_resolved_selection **selections, size_t selection_count, unsigned flags) {
     const profdb_selection *selection = &selections[0]->selection;
     profdb *db = selections[0]->db;
@@ -257,7 +293,7 @@ pdb_merge *pdb_merge_new(pdb_pool *pool, pdb_resolved_selection **selections, si
     *merge = (pdb_merge){pool, PDB_NEW(pool, pdb_resolved_selection *, selection_count), selection_count,
                          .files.pool = pool, .mapping = mapping};
     memcpy(merge->selections, selections, selection_count * sizeof *selections);
-    if ((flags & PDB_MERGE_CLASSIFY) && pdb_category_count(merge->rules = pdb_rules_load(pool, db)) > INT16_MAX)
+    if ((flags & PDB_MERGE_CLASSIFY) && pdb_category_count(merge->rules = pdb_rules_new(pool, pdb_load_rules(pool, db))) > INT16_MAX)
         pdb_fail(PROFDB_LIMIT, "there are more than %d categories", INT16_MAX);
     if (merge->rules && selections[0]->metric)
         pdb_rules_fit_metric(merge->rules, selections[0]->metric->type);
@@ -265,10 +301,13 @@ pdb_merge *pdb_merge_new(pdb_pool *pool, pdb_resolved_selection **selections, si
     /* Paths know only their leaf's line, and hiding a leaf makes a caller's line the one to show. */
     bool hides_leaves = (flags & PDB_MERGE_PLACES) && selection->hide;
     bool needs_lines = selection->granularity == PROFDB_BY_LINE || (flags & PDB_MERGE_FRAMES) || hides_leaves;
-    *mapping = (node_mapping){pool, needs_lines ? PDB_STACKS : PDB_PATHS, selection_count};
+    *mapping = (node_mapping){pool, needs_lines ? PDB_STACKS : PDB_PATHS, .columns = selection_count};
     mapping->block_count = pdb_block_count(db, mapping->level);
     mapping->blocks = PDB_NEW(pool, block *, mapping->block_count);
     pdb_symbol_cache_init(&mapping->cache, merge, mapping->level, flags & PDB_MERGE_FRAMES);
+    mapping->root_only = (flags & PDB_MERGE_ROOT) && !mapping->cache.filters[0] && !mapping->cache.filters[1];
+    if ((flags & PDB_MERGE_FLAT) && !mapping->root_only && merge_flat(merge, flags))
+        return merge;
 
     for (size_t column = 0; column < selection_count; column++)
         read_selection(&(scan){.mapping = mapping, .resolved = selections[column], .column = column}, add_entries);
@@ -307,10 +346,21 @@ void pdb_merge_scan(const pdb_merge *merge, pdb_resolved_selection *resolved, pd
                     pdb_sample_visitor *visit, void *context) {
     scan pass = {
         .mapping = merge->mapping, .resolved = resolved, .grouping = grouping, .visit = visit, .context = context};
-    read_selection(&pass, deliver_samples);
+    if (!merge->flat) {
+        read_selection(&pass, deliver_samples);
+        return;
+    }
+    pdb_pool *pool = pdb_pool_new(merge->pool);
+    pdb_terms terms = list_terms(pool, &pass);
+    pdb_flat_scan(merge, &terms, visit, context);
+    pdb_pool_free(pool);
 }
 
 void pdb_merge_scan_sums(const pdb_merge *merge, size_t position, pdb_sample_visitor *visit, void *context) {
+    if (merge->flat) {
+        pdb_flat_scan_sums(merge, visit, context);
+        return;
+    }
     const node_mapping *mapping = merge->mapping;
     pdb_resolved_sample samples[PDB_BLOCK_SIZE];
     for (uint32_t number = 0; number < mapping->block_count; number++) {

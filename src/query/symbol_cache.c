@@ -34,7 +34,7 @@ static pdb_cached_function function_of(pdb_symbol_cache *cache, int64_t id) {
     for (size_t bit = 0; bit < PDB_COUNT(cache->filters); bit++)
         if (cache->filters[bit] && pdb_regex_matches(cache->filters[bit], pdb_slice_of(name)))
             function.info.matches |= 1 << bit;
-    if (merge->rules)
+    if (merge->rules && !merge->flat)
         function.info.match = pdb_rules_match(merge->rules, name);
     PDB_PUSH(merge->pool, cache->functions, function);
     return function;

@@ -1,5 +1,5 @@
 #include "regress/candidates.h"
-#include "query/category_rules.h"
+#include "model/category_rules.h"
 #include <math.h>
 
 /* The table's cells, at most: the lightest candidates give way. */
@@ -149,7 +149,7 @@ static pdb_owner owner_of(const pdb_rules *rules, const char *name) {
 }
 
 static void find_owners(pdb_candidates *all, pdb_pool *scratch) {
-    const pdb_rules *rules = pdb_rules_load(scratch, NULL);
+    const pdb_rules *rules = pdb_rules_new(scratch, (pdb_stored_rules){0});
     const pdb_node *nodes = all->tree->nodes.items;
     pdb_owner *of_symbol = PDB_NEW(scratch, pdb_owner, all->tree->symbols->count);
     for (uint32_t symbol = 1; symbol < all->tree->symbols->count; symbol++)

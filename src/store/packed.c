@@ -75,6 +75,17 @@ void pdb_entries_combine(pdb_pool *pool, pdb_entries *entries) {
     entries->count = combine(pool, (keyed_value *)entries->items, entries->count);
 }
 
+void pdb_add_to_sum(void *context, const pdb_entry *entries, size_t count) {
+    enum { SLACK = 1 << 18 };
+    pdb_entry_sum *into = context;
+    PDB_RESERVE(into->pool, into->entries, count);
+    memcpy(into->entries.items + into->entries.count, entries, count * sizeof *entries);
+    if ((into->entries.count += count) > into->combine_at + SLACK) {
+        pdb_entries_combine(into->pool, &into->entries);
+        into->combine_at = into->entries.count * 3 / 2;
+    }
+}
+
 void pdb_rows_combine(pdb_pool *pool, pdb_rows *rows) {
     size_t count = combine(pool, (keyed_value *)rows->items, rows->count);
     rows->count = 0;
@@ -247,6 +258,50 @@ void pdb_entries_unpack(pdb_slice packed, pdb_level level, pdb_int128 multiplier
         sink(context, run, (size_t)(entry - run));
     }
     pdb_pool_free(pool);
+}
+
+void pdb_record_put_number(pdb_buffer *record, pdb_int128 number) {
+    char *end = put_varint(pdb_buffer_reserve(record, MAX_VARINT), (uint128)number << 1 ^ -(uint128)(number < 0));
+    pdb_buffer_set_size(record, (size_t)(end - record->data));
+}
+
+void pdb_record_put_slice(pdb_buffer *record, pdb_slice bytes) {
+    pdb_record_put_number(record, bytes.size);
+    pdb_put(record, bytes.data, bytes.size);
+}
+
+void pdb_record_put_entries(pdb_buffer *record, pdb_entries *entries, pdb_level level) {
+    pdb_pool *pool = pdb_scratch();
+    pdb_buffer packed = pdb_buffer_new(pool);
+    pdb_entries_combine(pool, entries);
+    pdb_entries_pack(&packed, entries, level);
+    pdb_record_put_slice(record, (pdb_slice){packed.data, packed.size});
+    pdb_pool_free(pool);
+}
+
+void pdb_record_seal(pdb_buffer *record) {
+    seal(record);
+}
+
+pdb_slice pdb_record_open(pdb_slice record) {
+    cursor content = unseal(record);
+    return (pdb_slice){record.data, (size_t)(content.end - content.at)};
+}
+
+pdb_int128 pdb_record_take_number(pdb_slice *rest) {
+    cursor from = {(const unsigned char *)rest->data, (const unsigned char *)rest->data + rest->size};
+    pdb_int128 number = take_value(&from, 1);
+    *rest = (pdb_slice){(const char *)from.at, (size_t)(from.end - from.at)};
+    return number;
+}
+
+pdb_slice pdb_record_take_slice(pdb_slice *rest) {
+    pdb_int128 size = pdb_record_take_number(rest);
+    if (size < 0 || size > (pdb_int128)rest->size)
+        fail_packed();
+    pdb_slice taken = {rest->data, (size_t)size};
+    *rest = (pdb_slice){rest->data + taken.size, rest->size - taken.size};
+    return taken;
 }
 
 /* The block's number; then for each node its symbol, with a bit for a parent other than the node before; and the

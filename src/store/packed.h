@@ -1,5 +1,5 @@
-/* The two packed forms in the cache tables: lists of entries, and blocks of tree nodes. Both are varints followed by
- * a checksum. The decoders fail on any damage. */
+/* The packed forms in the cache tables: lists of entries, records, and blocks of tree nodes. Each is varints followed
+ * by a checksum. The decoders fail on any damage. */
 #ifndef PDB_STORE_PACKED_H
 #define PDB_STORE_PACKED_H
 
@@ -25,6 +25,26 @@ void pdb_entries_pack(pdb_buffer *buffer, const pdb_entries *entries, pdb_level 
 
 /* Delivers the entries in order, with their values multiplied. */
 void pdb_entries_unpack(pdb_slice packed, pdb_level level, pdb_int128 multiplier, pdb_entry_sink *sink, void *context);
+
+/* Adds up entries in any order, in bounded memory. Start one as `{.pool = pool}`, and combine its entries at the end. */
+typedef struct pdb_entry_sum {
+    pdb_pool *pool;
+    pdb_entries entries;
+    size_t combine_at;
+} pdb_entry_sum;
+
+pdb_entry_sink pdb_add_to_sum;
+
+/* A record is any sequence of slices, numbers and lists of entries, and is sealed at its end. */
+void pdb_record_put_slice(pdb_buffer *record, pdb_slice bytes);
+void pdb_record_put_number(pdb_buffer *record, pdb_int128 number);
+/* Combines the entries first. They are taken back as a slice for pdb_entries_unpack. */
+void pdb_record_put_entries(pdb_buffer *record, pdb_entries *entries, pdb_level level);
+void pdb_record_seal(pdb_buffer *record);
+/* Gives the content, from which the next two take. */
+pdb_slice pdb_record_open(pdb_slice record);
+pdb_slice pdb_record_take_slice(pdb_slice *rest);
+pdb_int128 pdb_record_take_number(pdb_slice *rest);
 
 /* Node ids stay below this. */
 #define PDB_NODE_LIMIT (UINT32_C(1) << 31)

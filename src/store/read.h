@@ -6,6 +6,7 @@
 #ifndef PDB_STORE_READ_H
 #define PDB_STORE_READ_H
 
+#include "model/category_rules.h"
 #include "model/identity.h"
 #include "model/recording.h"
 #include "model/tree.h"
@@ -142,8 +143,9 @@ pdb_lives pdb_catalog_lives(pdb_catalog *catalog, int64_t period_id, int64_t met
 /* ---- Sums by stack ---- */
 
 /* Stacks are the nodes of two parent-pointer trees, which all profiles share. A stack is a sequence of frames. A path
- * is a sequence of functions; there are far fewer, so a query that needs no caller's line asks for those. */
-typedef enum pdb_level { PDB_PATHS, PDB_STACKS } pdb_level;
+ * is a sequence of functions; there are far fewer, so a query that needs no caller's line asks for those. One that
+ * needs only totals asks for sums at PDB_ROOT, where every value is at node 0. */
+typedef enum pdb_level { PDB_PATHS, PDB_STACKS, PDB_ROOT } pdb_level;
 
 /* A value at a node; among paths, also at a line of its leaf. Values that cancel leave an entry of 0, so that a sum
  * reaches the same nodes as its terms. */
@@ -167,15 +169,45 @@ typedef PDB_ARRAY(pdb_term) pdb_terms;
 
 typedef struct pdb_sum_visitor {
     /* Announces the entries that follow, and returns whether they are wanted. Without `by_labels`, `sample_labels` is
-     * NULL and the term may stand for others of its part. */
+     * NULL and the term may stand for others of its part. A set with the id PDB_PASSING lasts only for the call. */
     bool (*begin)(void *context, const pdb_term *term, const pdb_label_set *sample_labels);
     pdb_entry_sink *sink;
     void *context;
+    /* The only keys of sample labels that `begin` looks at, or NULL for all. Others may be missing or wrong. */
+    const char *const *keys;
 } pdb_sum_visitor;
+
+#define PDB_PASSING (-1)
 
 /* Delivers the terms' values, in order of their parts. The visitor must not ask for sums itself. */
 void pdb_read_sums(pdb_pool *pool, pdb_catalog *catalog, pdb_level level, const pdb_terms *terms,
                    pdb_sum_visitor visitor);
+
+/* ---- Sums by function: a shortcut, which an engine may decline ---- */
+
+/* The lists of entries that such sums consist of. */
+enum {
+    /* The paths that end in the outermost call of a function and have a value at or below them. An entry's value has a
+     * bit for each of the 64 paths from its node times 64 on. Each path that the sums reach has an entry. */
+    PDB_ROUTES,
+    /* Each function's total, at its id; 0 is the root. A sample counts once for all functions that have one name. Each
+     * function that the sums reach has an entry. */
+    PDB_TOTALS,
+    /* Self values by function and line. A list for each category follows, as pdb_rules_new numbers them. */
+    PDB_SELVES,
+};
+
+typedef struct pdb_function_visitor {
+    bool totals, routes; /* whether those lists are wanted */
+    /* Announces the entries that follow. The term stands for others of its part. */
+    void (*begin)(void *context, const pdb_term *term, uint32_t list);
+    pdb_entry_sink *sink;
+    void *context;
+} pdb_function_visitor;
+
+/* Delivers terms that are not `by_labels`, in order of their parts. An engine declines by returning false, which voids
+ * what it has delivered. Once it has accepted some terms in a read, it must accept them without `routes` too. */
+bool pdb_read_function_sums(pdb_pool *pool, pdb_catalog *catalog, const pdb_terms *terms, pdb_function_visitor visitor);
 
 /* ---- Stacks, frames, functions and rules ---- */
 
@@ -234,13 +266,6 @@ typedef PDB_ARRAY(pdb_name_rule) pdb_name_rules;
 
 /* The user's own rules for names and paths, in the order in which they apply. */
 pdb_name_rules pdb_load_name_rules(pdb_pool *pool, profdb *db);
-
-typedef struct pdb_stored_rule {
-    int64_t id;
-    const char *category, *scope, *pattern;
-} pdb_stored_rule;
-
-typedef PDB_ARRAY(pdb_stored_rule) pdb_stored_rules;
 
 /* The user's own rules for categories, sorted by category and then by id. */
 pdb_stored_rules pdb_load_rules(pdb_pool *pool, profdb *db);

@@ -3,10 +3,14 @@
 
 #include "base/clock.h"
 
-/* A rollup is summed again once this many vectors wait (the schema's index has the same number), and they are at least
- * an eighth of it or time has moved on. Adding a profile thus costs a constant amount on average. */
+/* A rollup can be summed again once this many vectors wait. One of a single series need not wait for them if its
+ * profiles are large, since the view function_totals is slow for those. The schema's index has the same condition. */
 #define MIN_PENDING "8"
+#define HAS_ENOUGH_WAITING "(pending >= " MIN_PENDING " OR pending_samples >= 256)"
 #define GROWTH 8
+
+/* A smaller rollup is quick to sum by function when it is asked for. */
+enum { MIN_FUNCTION_ENTRIES = 256, MIN_FUNCTION_VECTORS = 32 };
 
 static const int64_t tier_lengths[PDB_TIERS] = {PDB_DAY, PDB_DAY, 16 * PDB_DAY};
 
@@ -41,19 +45,31 @@ pdb_rollup pdb_load_rollup(profdb *db, pdb_rollup_key key) {
 
 static void drop_sums(profdb *db, int64_t id) {
     pdb_run(pdb_sql(db, "DELETE FROM rollup_summary WHERE id IN (?1 * 2, ?1 * 2 + 1)", "i", id));
+    pdb_run(pdb_sql(db, "DELETE FROM function_summary WHERE rollup_id = ?", "i", id));
+}
+
+void pdb_drop_function_summary(profdb *db, int64_t rollup_id) {
+    pdb_run(pdb_sql(db, "DELETE FROM function_summary WHERE rollup_id = ?", "i", rollup_id));
+    pdb_run(pdb_sql(db, "UPDATE rollup SET pending = max(pending, " MIN_PENDING "), by_function = 0 WHERE id = ?", "i", rollup_id));
+}
+
+void pdb_redo_function_summaries(profdb *db) {
+    pdb_exec(db, "UPDATE rollup SET pending = max(pending, " MIN_PENDING ")"
+                 " WHERE id IN (SELECT rollup_id FROM function_summary)");
 }
 
 void pdb_invalidate_rollup(profdb *db, int64_t id) {
     drop_sums(db, id);
     pdb_run(pdb_sql(
-        db, "UPDATE rollup SET pending = " MIN_PENDING ", vector_count = 0, last_vector_id = 0 WHERE id = ?", "i", id));
+        db, "UPDATE rollup SET pending = " MIN_PENDING ", vector_count = 0, last_vector_id = 0, by_function = 0 WHERE id = ?", "i", id));
 }
 
 static void update_rollups(pdb_catalog *catalog, int64_t profile_id, int64_t series_id, bool adding) {
     static const char add_sql[] =
-        "INSERT INTO rollup (service_id, metric_id, tier, start_ns, label_set_id, pending)"
-        " VALUES (?, ?, ?, ?, ?, 1) ON CONFLICT (service_id, metric_id, tier, start_ns, label_set_id)"
-        " DO UPDATE SET pending = pending + 1";
+        "INSERT INTO rollup (service_id, metric_id, tier, start_ns, label_set_id, pending, pending_samples)"
+        " VALUES (?, ?, ?, ?, ?, 1, iif(?3, 0, (SELECT sample_count FROM profile WHERE id = ?6)))"
+        " ON CONFLICT (service_id, metric_id, tier, start_ns, label_set_id)"
+        " DO UPDATE SET pending = pending + 1, pending_samples = pending_samples + excluded.pending_samples";
     pdb_pool *pool = pdb_scratch();
     pdb_measurements measurements = {0};
     pdb_catalog_profile_measurements(catalog, profile_id, pool, &measurements);
@@ -61,10 +77,13 @@ static void update_rollups(pdb_catalog *catalog, int64_t profile_id, int64_t ser
         if (!pdb_is_rolled_up(each) || (series_id && each->series->id != series_id))
             continue;
         for (int tier = 0; tier < PDB_TIERS; tier++)
-            if (adding)
-                pdb_run(keyed_sql(catalog->db, add_sql, pdb_rollup_of(each, tier)));
-            else
+            if (adding) {
+                sqlite3_stmt *insert = keyed_sql(catalog->db, add_sql, pdb_rollup_of(each, tier));
+                sqlite3_bind_int64(insert, 6, profile_id);
+                pdb_run(insert);
+            } else {
                 pdb_invalidate_rollup(catalog->db, pdb_load_rollup(catalog->db, pdb_rollup_of(each, tier)).id);
+            }
     }
     pdb_pool_free(pool);
 }
@@ -82,35 +101,53 @@ typedef struct stale_rollup {
     int64_t id, pending, vector_count;
 } stale_rollup;
 
-typedef struct sum {
-    pdb_pool *pool;
-    pdb_entries entries;
-    size_t combine_at;
-} sum;
-
-static void add_to_sum(void *context, const pdb_entry *entries, size_t count) {
-    enum { SLACK = 1 << 18 };
-    sum *into = context;
-    PDB_RESERVE(into->pool, into->entries, count);
-    memcpy(into->entries.items + into->entries.count, entries, count * sizeof *entries);
-    if ((into->entries.count += count) > into->combine_at + SLACK) {
-        pdb_entries_combine(into->pool, &into->entries);
-        into->combine_at = into->entries.count * 3 / 2;
-    }
-}
-
-static void write_sum(pdb_pool *parent, profdb *db, int64_t rollup_id, const pdb_plan_steps *steps, pdb_level level) {
-    pdb_pool *pool = pdb_pool_new(parent);
-    sum total = {.pool = pool};
-    pdb_value_reader reader = {.pool = pool, .db = db, .level = level, .sink = add_to_sum, .context = &total};
+static pdb_entries sum_of(pdb_pool *pool, profdb *db, const pdb_plan_steps *steps, pdb_level level) {
+    pdb_entry_sum total = {.pool = pool};
+    pdb_value_reader reader = {.pool = pool, .db = db, .level = level, .sink = pdb_add_to_sum, .context = &total};
     PDB_EACH (step, *steps)
         pdb_read_plan_step(&reader, step);
     pdb_entries_combine(pool, &total.entries);
+    return total.entries;
+}
+
+static void write_sum(pdb_pool *pool, profdb *db, int64_t rollup_id, pdb_entries sum, pdb_level level) {
     pdb_buffer packed = pdb_buffer_new(pool);
-    pdb_entries_pack(&packed, &total.entries, level);
+    pdb_entries_pack(&packed, &sum, level);
     pdb_run(pdb_sql(db, "INSERT OR REPLACE INTO rollup_summary VALUES (?, ?)", "ib", rollup_id * 2 + level,
                     (pdb_slice){packed.data, packed.size}));
-    pdb_pool_free(pool);
+    pdb_resize(pool, sum.items, 0, 0);
+}
+
+/* One pass over the rollups that have enough waiting. */
+typedef struct refresh {
+    pdb_pool *pool;
+    pdb_catalog *catalog;
+    pdb_function_reader *functions; /* NULL until it is needed */
+} refresh;
+
+/* The steps may include the rollup's own former sums, so each is read before it is replaced. */
+static void write_sums(pdb_pool *pool, refresh *job, const stale_rollup *rollup, pdb_plan_steps *steps) {
+    profdb *db = job->catalog->db;
+    int64_t check = 0;
+    PDB_EACH (step, *steps)
+        check += pdb_vector_check(step->term.measurement->vector_id);
+    bool has_many = steps->count >= MIN_FUNCTION_VECTORS;
+    pdb_plan(db, steps);
+    pdb_entries by_path = sum_of(pool, db, steps, PDB_PATHS);
+    if (has_many || by_path.count >= MIN_FUNCTION_ENTRIES) {
+        if (!job->functions)
+            job->functions = pdb_function_reader_new(job->pool, db);
+        pdb_function_summary made = pdb_summarise_functions(pool, job->functions, steps, false);
+        pdb_run(pdb_sql(db, "INSERT OR REPLACE INTO function_summary VALUES (?, ?, ?, ?, ?)", "iiibs", rollup->id,
+                        (int64_t)pdb_function_reader_rules(job->functions)->digest, check,
+                        (pdb_slice){made.lists.data, made.lists.size}, rollup->key.tier ? NULL : made.json.data));
+    } else {
+        pdb_run(pdb_sql(db, "DELETE FROM function_summary WHERE rollup_id = ?", "i", rollup->id));
+    }
+    if (steps->count == 1 && steps->items->rollup_id == rollup->id)
+        return;
+    write_sum(pool, db, rollup->id, by_path, PDB_PATHS);
+    write_sum(pool, db, rollup->id, sum_of(pool, db, steps, PDB_STACKS), PDB_STACKS);
 }
 
 /* Its sums would only repeat those of the tier below, or a single vector. */
@@ -126,8 +163,8 @@ static bool is_needless(const pdb_plan_steps *steps, int tier) {
     return true;
 }
 
-static void sum_rollup(pdb_pool *pool, pdb_catalog *catalog, const stale_rollup *rollup, pdb_service_metric of,
-                       int64_t last_ns) {
+static void sum_rollup(pdb_pool *pool, refresh *job, const stale_rollup *rollup, pdb_service_metric of, int64_t last_ns) {
+    pdb_catalog *catalog = job->catalog;
     profdb *db = catalog->db;
     pdb_measurements measurements = {0};
     if (rollup->key.labels_id == PDB_ALL_LABELS)
@@ -152,49 +189,66 @@ static void sum_rollup(pdb_pool *pool, pdb_catalog *catalog, const stale_rollup 
     } else {
         PDB_EACH (step, steps)
             step->multiplier = pdb_power_of_ten((int)decimals - step->term.measurement->decimals);
-        pdb_plan(db, &steps);
-        write_sum(pool, db, rollup->id, &steps, PDB_PATHS);
-        write_sum(pool, db, rollup->id, &steps, PDB_STACKS);
+        write_sums(pool, job, rollup, &steps);
     }
     if (!count)
         pdb_run(pdb_sql(db, "DELETE FROM rollup WHERE id = ?", "i", rollup->id));
     else
         pdb_run(pdb_sql(db,
-                        "UPDATE rollup SET pending = 0, vector_count = ?, last_vector_id = ?, vectors_digest = ?,"
-                        " decimals = ? WHERE id = ?",
+                        "UPDATE rollup SET pending = 0, pending_samples = 0, vector_count = ?, last_vector_id = ?,"
+                        " vectors_digest = ?, decimals = ?,"
+                        " by_function = EXISTS (SELECT 1 FROM function_summary WHERE rollup_id = ?5) WHERE id = ?5",
                         "iiiii", count, last_vector_id, (int64_t)digest, decimals, rollup->id));
 }
 
-void pdb_rollups_refresh(pdb_catalog *catalog) {
-    pdb_pool *pool = pdb_scratch();
-    profdb *db = catalog->db;
-    PDB_ARRAY(stale_rollup) stale = {0};
-    sqlite3_stmt *row = pdb_sql(db,
-                                "SELECT service_id, metric_id, tier, start_ns, label_set_id, id, pending, vector_count"
-                                " FROM rollup WHERE pending >= " MIN_PENDING " AND tier BETWEEN 0 AND 2 ORDER BY tier",
-                                "");
-    while (pdb_step(row))
-        PDB_PUSH(pool, stale,
-                 (stale_rollup){.key = {.service_id = pdb_column_int(row, 0),
+/* Moves the position to the next rollup that has enough waiting, or back to the start if there is none. */
+static bool find_next(profdb *db, pdb_refresh_position *position, stale_rollup *found) {
+    for (; position->tier < PDB_TIERS; position->tier++, position->id = 0) {
+        sqlite3_stmt *row = pdb_sql(db,
+                                    "SELECT service_id, metric_id, start_ns, label_set_id, id, pending, vector_count"
+                                    " FROM rollup INDEXED BY rollup_pending WHERE " HAS_ENOUGH_WAITING
+                                    " AND tier = ? AND id > ? ORDER BY id LIMIT 1",
+                                    "ii", position->tier, position->id);
+        if (!pdb_step(row))
+            continue;
+        *found = (stale_rollup){.key = {.service_id = pdb_column_int(row, 0),
                                         .metric_id = pdb_column_int(row, 1),
-                                        .tier = pdb_column_int(row, 2),
-                                        .start_ns = pdb_column_int(row, 3),
-                                        .labels_id = pdb_column_int(row, 4)},
-                                .id = pdb_column_int(row, 5),
-                                .pending = pdb_column_int(row, 6),
-                                .vector_count = pdb_column_int(row, 7)});
-    PDB_EACH (rollup, stale) {
-        pdb_service_metric of = {pdb_catalog_service(catalog, rollup->key.service_id),
-                                 pdb_catalog_metric(catalog, rollup->key.metric_id)};
+                                        .tier = position->tier,
+                                        .start_ns = pdb_column_int(row, 2),
+                                        .labels_id = pdb_column_int(row, 3)},
+                                .id = pdb_column_int(row, 4),
+                                .pending = pdb_column_int(row, 5),
+                                .vector_count = pdb_column_int(row, 6)};
+        position->id = found->id;
+        sqlite3_reset(row);
+        return true;
+    }
+    *position = (pdb_refresh_position){0};
+    return false;
+}
+
+bool pdb_rollups_refresh(pdb_catalog *catalog, pdb_refresh which, int64_t deadline_ns, pdb_refresh_position *position) {
+    if (which == PDB_REFRESH_NONE)
+        return true;
+    refresh job = {.pool = pdb_scratch(), .catalog = catalog};
+    bool any_left = position->tier || position->id, in_time = true;
+    for (stale_rollup rollup; in_time && find_next(catalog->db, position, &rollup);) {
+        pdb_service_metric of = {pdb_catalog_service(catalog, rollup.key.service_id),
+                                 pdb_catalog_metric(catalog, rollup.key.metric_id)};
         int64_t earliest, latest, last_ns;
         pdb_catalog_time_range(catalog, of, &earliest, &latest);
-        if (__builtin_add_overflow(rollup->key.start_ns, tier_lengths[rollup->key.tier] - 1, &last_ns))
+        if (__builtin_add_overflow(rollup.key.start_ns, tier_lengths[rollup.key.tier] - 1, &last_ns))
             last_ns = INT64_MAX;
-        if (latest > last_ns || rollup->pending >= rollup->vector_count / GROWTH) {
-            pdb_pool *scratch = pdb_pool_new(pool);
-            sum_rollup(scratch, catalog, rollup, of, last_ns);
+        bool has_grown = !rollup.key.tier || rollup.pending >= rollup.vector_count / GROWTH;
+        if (which >= (latest > last_ns ? PDB_REFRESH_ENDED : has_grown ? PDB_REFRESH_GROWN : PDB_REFRESH_ALL)) {
+            pdb_pool *scratch = pdb_pool_new(job.pool);
+            sum_rollup(scratch, &job, &rollup, of, last_ns);
             pdb_pool_free(scratch);
+        } else {
+            any_left = true;
         }
+        in_time = pdb_monotonic_ns() < deadline_ns;
     }
-    pdb_pool_free(pool);
+    pdb_pool_free(job.pool);
+    return any_left || !in_time;
 }

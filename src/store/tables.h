@@ -121,10 +121,60 @@ void pdb_rollups_add(pdb_catalog *catalog, int64_t profile_id, int64_t series_id
 void pdb_rollups_remove(pdb_catalog *catalog, int64_t profile_id, int64_t series_id);
 /* Drops the rollup's sums, and has the next commit make them anew. */
 void pdb_invalidate_rollup(profdb *db, int64_t id);
-/* Sums the rollups in which enough has changed that it pays. */
-void pdb_rollups_refresh(pdb_catalog *catalog);
+
+/* Which rollups a commit sums, of those that have enough waiting. */
+typedef enum pdb_refresh {
+    PDB_REFRESH_NONE,
+    PDB_REFRESH_ENDED, /* those that later profiles have left behind */
+    PDB_REFRESH_GROWN, /* also those of one series, and those that have grown by an eighth */
+    PDB_REFRESH_ALL,
+} pdb_refresh;
+
+/* Where a refresh has stopped, and the next goes on. Zeroed is the start. */
+typedef struct pdb_refresh_position {
+    int64_t tier, id;
+} pdb_refresh_position;
+
+/* Stops after `deadline_ns` on the monotonic clock. Returns whether any rollup may be left for PDB_REFRESH_ALL. */
+bool pdb_rollups_refresh(pdb_catalog *catalog, pdb_refresh which, int64_t deadline_ns, pdb_refresh_position *position);
+/* Has the rollups that have sums by function work them out anew. */
+void pdb_redo_function_summaries(profdb *db);
 
 /* Takes a step for each measurement, and replaces those of one part that a rollup adds up by one step for it. */
 void pdb_plan(profdb *db, pdb_plan_steps *steps);
+
+/* ---- function_sums.c and function_summaries.c ---- */
+
+/* It keeps the nodes, names and rules that it has loaded, so it must not outlast a change to them. */
+typedef struct pdb_function_reader pdb_function_reader;
+pdb_function_reader *pdb_function_reader_new(pdb_pool *pool, profdb *db);
+const pdb_rules *pdb_function_reader_rules(const pdb_function_reader *reader);
+/* Delivers steps that are in order of their parts. False if some values are not positive: the routes are then wrong. */
+bool pdb_sum_functions(pdb_function_reader *reader, const pdb_plan_steps *steps, pdb_function_visitor visitor);
+/* The same for one step's sums by path, whatever function summary it has. */
+bool pdb_sum_functions_anew(pdb_function_reader *reader, const pdb_plan_step *step, pdb_function_visitor visitor);
+
+/* A row of `function_summary`, in its pool. */
+typedef struct pdb_function_summary {
+    pdb_buffer lists, json;
+} pdb_function_summary;
+
+/* The summary of the steps; `anew` takes only one, and does not trust its stored summary. */
+pdb_function_summary pdb_summarise_functions(pdb_pool *pool, pdb_function_reader *reader, const pdb_plan_steps *steps,
+                                             bool anew);
+/* Whether two values of `lists` hold the same entries, however they are compressed. */
+bool pdb_same_function_lists(pdb_slice stored, pdb_slice made);
+/* How a list's entries are packed: only self values have lines. */
+static inline pdb_level pdb_list_level(uint32_t list) {
+    return list >= PDB_SELVES ? PDB_PATHS : PDB_STACKS;
+}
+/* One vector's part in `vectors_check`. The view function_totals has the same formula. */
+static inline int64_t pdb_vector_check(int64_t vector_id) {
+    enum { PRIME = 2147483647 };
+    return (vector_id % PRIME) * (vector_id % PRIME) % PRIME;
+}
+/* Drops the summaries that have any of the functions, whose ids are the map's keys, and has them made anew. */
+void pdb_drop_function_summaries(profdb *db, const pdb_map *functions);
+void pdb_drop_function_summary(profdb *db, int64_t rollup_id);
 
 #endif

@@ -59,8 +59,8 @@ static pdb_entry entry_of(pdb_value_reader *reader, uint32_t stack) {
 
 static void deliver(void *context, pdb_entry *entries, size_t count) {
     pdb_value_reader *reader = context;
-    for (size_t at = 0; reader->level == PDB_PATHS && at < count; at++) {
-        pdb_entry path = entry_of(reader, entries[at].node);
+    for (size_t at = 0; reader->level != PDB_STACKS && at < count; at++) {
+        pdb_entry path = reader->level == PDB_PATHS ? entry_of(reader, entries[at].node) : (pdb_entry){0};
         path.value = entries[at].value;
         entries[at] = path;
     }
@@ -78,6 +78,11 @@ void pdb_read_rows(pdb_value_reader *reader, int64_t vector_id, pdb_int128 multi
 }
 
 void pdb_read_plan_step(pdb_value_reader *reader, const pdb_plan_step *step) {
+    if (reader->level == PDB_ROOT) {
+        reader->sink(reader->context,
+                     &(pdb_entry){.value = pdb_multiply(step->term.measurement->total, step->multiplier)}, 1);
+        return;
+    }
     sqlite3_stmt *row = NULL;
     if (step->rollup_id)
         row = pdb_sql(reader->db, "SELECT entries FROM rollup_summary WHERE id = ?", "i",
@@ -112,7 +117,8 @@ void pdb_read_sums(pdb_pool *parent, pdb_catalog *catalog, pdb_level level, cons
     /* Only the plain rows have sample labels, so terms that need them stay out of the plan. */
     pdb_plan_steps steps = {0};
     add_steps(pool, &steps, terms, false);
-    pdb_plan(db, &steps);
+    if (level != PDB_ROOT)
+        pdb_plan(db, &steps);
     add_steps(pool, &steps, terms, true);
     pdb_sort(steps.items, steps.count, sizeof *steps.items, compare_parts, NULL);
 
@@ -129,4 +135,16 @@ void pdb_read_sums(pdb_pool *parent, pdb_catalog *catalog, pdb_level level, cons
         }
     }
     pdb_pool_free(pool);
+}
+
+bool pdb_read_function_sums(pdb_pool *parent, pdb_catalog *catalog, const pdb_terms *terms,
+                            pdb_function_visitor visitor) {
+    pdb_pool *pool = pdb_pool_new(parent);
+    pdb_plan_steps steps = {0};
+    add_steps(pool, &steps, terms, false);
+    pdb_plan(catalog->db, &steps);
+    pdb_sort(steps.items, steps.count, sizeof *steps.items, compare_parts, NULL);
+    bool all_positive = pdb_sum_functions(pdb_function_reader_new(pool, catalog->db), &steps, visitor);
+    pdb_pool_free(pool);
+    return all_positive || !visitor.routes;
 }

@@ -6,6 +6,8 @@
 #include "base/clock.h"
 
 enum { BATCH_ROWS = 64, FIRST_LOG_WAIT_MS = 2000, LATER_LOG_WAIT_MS = 6000 };
+/* Between two transactions of a long job. Waiting writers try again every 10 ms. */
+enum { PAUSE_MS = 25 };
 
 /* The counts of nodes lie a little below those at which a map doubles. */
 const pdb_writer_bounds pdb_bulk_bounds = {
@@ -106,6 +108,8 @@ pdb_writer *pdb_writer_open(pdb_pool *pool, profdb *db, pdb_writer_size size) {
     return writer;
 }
 
+static void catch_up(pdb_writer *writer);
+
 void pdb_writer_close(pdb_writer *writer) {
     profdb *db = writer->db;
     writer->naming.ingesting = false;
@@ -113,6 +117,7 @@ void pdb_writer_close(pdb_writer *writer) {
         pdb_writer_begin(writer);
         pdb_writer_commit(writer);
     }
+    catch_up(writer);
     writer->bounds = &pdb_small_bounds;
     trim_caches(writer);
     if (db->idle_writer)
@@ -171,16 +176,52 @@ static void shorten_log(pdb_writer *writer) {
     writer->held_log_bytes = outcome == SQLITE_OK ? 0 : size;
 }
 
-void pdb_writer_commit(pdb_writer *writer) {
-    if (!writer->transaction)
+/* A small writer has someone waiting for each commit, so it gives rollups a ninth of its time, in short turns. */
+static void refresh_rollups(pdb_writer *writer, pdb_refresh which) {
+    enum { BULK_TURN_MS = 700, SMALL_TURN_MS = 50, REST = 8 };
+    bool is_bulk = writer->bounds == &pdb_bulk_bounds;
+    int64_t start_ns = pdb_monotonic_ns();
+    if (!is_bulk && start_ns < writer->rests_until_ns)
         return;
+    int64_t deadline_ns = start_ns + (is_bulk ? BULK_TURN_MS : SMALL_TURN_MS) * (PDB_SECOND / 1000);
+    writer->rollups_behind = pdb_rollups_refresh(writer->catalog, which, deadline_ns, &writer->refreshed);
+    writer->rests_until_ns = start_ns + (pdb_monotonic_ns() - start_ns) * (1 + REST);
+}
+
+static void commit(pdb_writer *writer, pdb_refresh which) {
     pdb_settle_names(writer, PDB_AT_COMMIT);
     pdb_writer_flush(writer);
-    pdb_rollups_refresh(writer->catalog);
+    refresh_rollups(writer, which);
     pdb_commit(writer->db);
     writer->revision++;
     end_transaction(writer);
     shorten_log(writer);
+}
+
+/* A bulk writer ends by summing what is left, in transactions that let other writers in. Those may add more work all
+ * the time, so it stops at the end of the first whole round. */
+static void catch_up(pdb_writer *writer) {
+    if (writer->bounds != &pdb_bulk_bounds || !writer->rollups_behind)
+        return;
+    writer->refreshed = (pdb_refresh_position){0};
+    do {
+        sqlite3_sleep(PAUSE_MS);
+        pdb_writer_begin(writer);
+        commit(writer, PDB_REFRESH_ALL);
+    } while (writer->refreshed.id);
+    writer->rollups_behind = false;
+}
+
+void pdb_writer_commit(pdb_writer *writer) {
+    if (!writer->transaction)
+        return;
+    /* An ingest that fills its transactions has more to come, which would undo the work on the latest rollups. */
+    bool is_busy = writer->naming.ingesting && pdb_monotonic_ns() - writer->began_ns > PDB_SECOND;
+    commit(writer, writer->bounds != &pdb_bulk_bounds ? PDB_REFRESH_GROWN
+                   : is_busy                          ? PDB_REFRESH_ENDED
+                                                      : PDB_REFRESH_ALL);
+    if (!writer->naming.ingesting)
+        catch_up(writer);
 }
 
 void pdb_writer_rollback(pdb_writer *writer) {
@@ -191,10 +232,12 @@ void pdb_writer_rollback(pdb_writer *writer) {
 }
 
 void pdb_writer_yield(pdb_writer *writer, bool dry_run) {
-    /* Waiting writers try again every 10 ms. */
-    enum { TRANSACTION_SECONDS = 2, PAUSE_MS = 25 };
+    enum { TRANSACTION_SECONDS = 2 };
     if (writer->transaction && pdb_monotonic_ns() - writer->began_ns > TRANSACTION_SECONDS * PDB_SECOND) {
-        (dry_run ? pdb_writer_rollback : pdb_writer_commit)(writer);
+        if (dry_run)
+            pdb_writer_rollback(writer);
+        else
+            commit(writer, PDB_REFRESH_NONE);
         sqlite3_sleep(PAUSE_MS);
     }
     pdb_writer_begin(writer);

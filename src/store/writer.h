@@ -60,6 +60,9 @@ struct pdb_writer {
     struct pdb_identity_cache *identity; /* NULL until it is needed */
     pdb_naming_state naming;
     struct pdb_copier *unsharer;
+    pdb_refresh_position refreshed;
+    int64_t rests_until_ns; /* a small writer sums no rollups before then */
+    bool rollups_behind;    /* the last commit left some unsummed */
     int64_t held_log_bytes; /* the log's size when a reader last kept it from being emptied */
 };
 

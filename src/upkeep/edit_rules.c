@@ -1,5 +1,5 @@
 /* Adding and removing the user's own rules for categories. */
-#include "query/category_rules.h"
+#include "model/category_rules.h"
 #include "store/write.h"
 
 enum { MAX_CATEGORY_BYTES = 64, MAX_PATTERN_BYTES = 4096 };
@@ -24,19 +24,21 @@ int profdb_rule_add(profdb *db, const char *category, profdb_rule_scope scope, c
     check_pattern(pdb_slice_of(pattern));
     if ((unsigned)scope > PROFDB_RULE_FALLBACK)
         pdb_fail(PROFDB_USAGE, "unknown rule scope %d", (int)scope);
-    pdb_begin_write(trap.pool, db);
+    pdb_writer *writer = pdb_writer_open(trap.pool, db, PDB_BULK_WRITER);
+    pdb_writer_begin(writer);
     pdb_store_rule(db, (pdb_stored_rule){.category = category, .scope = pdb_rule_scopes[scope], .pattern = pattern});
-    pdb_commit(db);
+    pdb_writer_commit(writer);
     return pdb_trap_leave(&trap);
 }
 
 int profdb_rule_remove(profdb *db, const char *pattern, profdb_error *error) {
     PDB_TRY(trap, error);
     check_pattern(pdb_slice_of(pattern));
-    pdb_begin_write(trap.pool, db);
+    pdb_writer *writer = pdb_writer_open(trap.pool, db, PDB_BULK_WRITER);
+    pdb_writer_begin(writer);
     if (!pdb_delete_rules(db, pattern))
         pdb_fail(PROFDB_NOT_FOUND, "no rule of your own has the pattern '%s'; to undo a built-in rule, add one for cpu",
                  pattern);
-    pdb_commit(db);
+    pdb_writer_commit(writer);
     return pdb_trap_leave(&trap);
 }

@@ -8,7 +8,9 @@ const cli_command cli_command_top = {
     .examples =
         CLI_LIST("profdb top --service api --from 7d", "profdb top --metric alloc_space --sort total --limit 50",
                  "# Cores used by one version, in samples that pass through the JSON package",
-                 "profdb top --where version=1.4 --focus encoding/json --rate"),
+                 "profdb top --where version=1.4 --focus encoding/json --rate",
+                 "# The endpoints that cost the most, and then their hotspots", "profdb top --by endpoint",
+                 "profdb top --by endpoint,@stack"),
     .group = CLI_QUERIES,
     .report = "top",
 };

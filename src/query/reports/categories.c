@@ -24,11 +24,11 @@ int profdb_categories(profdb *db, const profdb_selection *selection, const profd
     pdb_resolved_selection *resolved = pdb_resolve_selection(trap.pool, db, selection, 0);
     /* Lines play no part in a category, and cost the most to read. */
     resolved->selection.granularity = PROFDB_BY_FUNCTION;
-    pdb_merge *merge = pdb_merge_new(trap.pool, &resolved, 1, PDB_MERGE_CLASSIFY | PDB_MERGE_LOOSE);
+    pdb_merge *merge = pdb_merge_new(trap.pool, &resolved, 1, PDB_MERGE_CLASSIFY | PDB_MERGE_LOOSE | PDB_MERGE_FLAT);
 
     size_t count = pdb_category_count(merge->rules);
     pdb_int128 *sums = PDB_NEW(trap.pool, pdb_int128, count), total = 0;
-    pdb_merge_scan(merge, resolved, NULL, add_samples, sums);
+    pdb_merge_scan_sums(merge, 0, add_samples, sums);
     for (size_t category = 0; category < count; category++)
         total = pdb_add(total, sums[category]);
 

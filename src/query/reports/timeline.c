@@ -160,15 +160,18 @@ static void add_row(timeline *report, const pdb_history *history, size_t step, c
             has_duration ? pdb_exact((pdb_int128)point.bucket->duration_ns, 0) : PDB_NULL);
 }
 
+static pdb_history_options history_options(timeline *report) {
+    return (pdb_history_options){.steps = report->steps,
+                                 .keys = pdb_strings_list(report->pool, &report->keys),
+                                 .categories = report->options.categories,
+                                 .functions = &report->functions,
+                                 .self = report->options.self,
+                                 .max_sums = MAX_SUMS};
+}
+
 static void add_rows(timeline *report) {
     follow_functions(report);
-    pdb_history_options wanted = {.steps = report->steps,
-                                  .keys = pdb_strings_list(report->pool, &report->keys),
-                                  .categories = report->options.categories,
-                                  .functions = &report->functions,
-                                  .self = report->options.self,
-                                  .max_sums = MAX_SUMS};
-    const pdb_history *history = pdb_history_new(report->merge, wanted);
+    const pdb_history *history = pdb_history_new(report->merge, history_options(report));
     pdb_selection_pass_warnings(report->merge->selections[0], report->result);
     list_series(report, shown_groups(report, history));
     for (size_t step = 0; step < report->steps.count; step++)
@@ -186,8 +189,8 @@ int profdb_timeline(profdb *db, const profdb_selection *selection, const profdb_
     if (resolved->selection.granularity == PROFDB_BY_LINE)
         pdb_fail(PROFDB_USAGE, "a timeline follows functions or files, not lines, which move between versions");
     report.steps = pdb_steps_of(resolved, PROFDB_TIMELINE_MAX_STEPS);
-    report.merge =
-        pdb_merge_new(trap.pool, &resolved, 1, PDB_MERGE_LOOSE | (report.options.categories ? PDB_MERGE_CLASSIFY : 0));
+    bool follows = report.options.top || pdb_has_items(report.options.functions);
+    report.merge = pdb_merge_new(trap.pool, &resolved, 1, pdb_history_merge_flags(resolved, history_options(&report), follows));
 
     report.result = pdb_merge_result(report.merge, "timeline", PDB_ROWS, columns);
     report.result->layout = PDB_LAYOUT_TIMELINE;

@@ -1,5 +1,7 @@
 /* `profdb top`: each function's self and total. */
+#include "base/buffer.h"
 #include "model/report.h"
+#include "query/label_hotspots.h"
 #include "query/leaves.h"
 
 static const profdb_column columns[] = {
@@ -8,11 +10,12 @@ static const profdb_column columns[] = {
     {"total", PROFDB_AMOUNT, .help = "the value of the samples that have it anywhere, each counted once"},
     {"total_share", PROFDB_SHARE, .help = "that as a part of the total"},
     {"kind", PROFDB_PLAIN, .help = "the category of most of its self value, else that of its name"},
-    {"name", PROFDB_NAME, .help = "the function's stable name, or at file granularity the file"},
+    {"name", PROFDB_NAME, .help = "the function's stable name, at file granularity the file, or with --by the labels' values"},
     {"file", PROFDB_PLAIN, .detail = true, .help = "its source file"},
     {"line", PROFDB_PLAIN, .detail = true,
      .help = "at function granularity, the line with the most self value, if any"},
     {"paths", PROFDB_PLAIN, .detail = true, .help = "the distinct routes from the root to its outermost calls"},
+    {"labels", PROFDB_PLAIN, .help = "only with --by: the row's labels, as a JSON object"},
     {0},
 };
 
@@ -80,33 +83,31 @@ static void rank_rows(hotspots *top, int64_t limit) {
         top->row_of[top->rows.items[row]] = (uint32_t)row + 1;
 }
 
-/* At line granularity only the file and line tell a function's rows apart, so the table must show them. */
-static void show_file_and_line(profdb_result *result) {
-    profdb_column *shown = memcpy(pdb_alloc(result->pool, 1, sizeof columns), columns, sizeof columns);
-    shown[profdb_result_column(result, "file")].detail = false;
-    shown[profdb_result_column(result, "line")].detail = false;
-    pdb_result_set_columns(result, shown);
+/* A copy that may be changed. Only --by has the last column. */
+static profdb_column *own_columns(profdb_result *result, const profdb_selection *selection, bool has_labels) {
+    profdb_column *own = memcpy(pdb_alloc(result->pool, 1, sizeof columns), columns, sizeof columns);
+    if (!has_labels)
+        own[profdb_result_column(result, "labels")] = (profdb_column){0};
+    /* At line granularity only the file and line tell a function's rows apart, so the table must show them. */
+    own[profdb_result_column(result, "file")].detail = selection->granularity != PROFDB_BY_LINE;
+    own[profdb_result_column(result, "line")].detail = selection->granularity != PROFDB_BY_LINE;
+    pdb_result_set_columns(result, own);
+    return own;
 }
 
-int profdb_top(profdb *db, const profdb_selection *selection, const profdb_top_options *given, profdb_result **result,
-               profdb_error *error) {
-    PDB_TRY(trap, error);
-    PDB_OPTIONS(profdb_top_options, options, given);
-    if (options.limit < 0 || (unsigned)options.sort > PROFDB_SORT_TOTAL)
-        pdb_fail(PROFDB_USAGE, "the limit or the sort order is out of range");
-    pdb_resolved_selection *resolved = pdb_resolve_selection(trap.pool, db, selection, 0);
-    pdb_merge *merge = pdb_merge_new(trap.pool, &resolved, 1, pdb_leaves_flags(resolved));
-    hotspots top = {.pool = trap.pool,
+static profdb_result *top_functions(pdb_pool *pool, pdb_resolved_selection *resolved, const profdb_top_options *options) {
+    pdb_merge *merge = pdb_merge_new(pool, &resolved, 1, pdb_leaves_flags(resolved) | PDB_MERGE_FLAT | PDB_MERGE_ROUTES);
+    hotspots top = {.pool = pool,
                     .merge = merge,
-                    .sums = pdb_tree_symbol_sums(trap.pool, merge->tree),
-                    .by_total = options.sort == PROFDB_SORT_TOTAL};
-    rank_rows(&top, options.limit);
-    const pdb_leaf *leaves = pdb_leaves_of(trap.pool, merge, top.rows);
-    const int64_t *paths = count_paths(&top);
+                    .sums = merge->flat ? (pdb_symbol_sums){.self = merge->tree->self, .total = merge->flat->totals}
+                                        : pdb_tree_symbol_sums(pool, merge->tree),
+                    .by_total = options->sort == PROFDB_SORT_TOTAL};
+    rank_rows(&top, options->limit);
+    const pdb_leaf *leaves = pdb_leaves_of(pool, merge, top.rows);
+    const int64_t *paths = merge->flat ? merge->flat->routes : count_paths(&top);
 
     profdb_result *made = pdb_merge_result(merge, "top", PDB_ROWS, columns);
-    if (resolved->selection.granularity == PROFDB_BY_LINE)
-        show_file_and_line(made);
+    own_columns(made, &resolved->selection, false);
     for (size_t row = 0; row < top.rows.count; row++) {
         uint32_t at = top.rows.items[row];
         const pdb_symbol *symbol = &merge->tree->symbols->items[at];
@@ -116,7 +117,40 @@ int profdb_top(profdb *db, const profdb_selection *selection, const profdb_top_o
                 pdb_text(pdb_category_name(merge->rules, leaves[row].category)), pdb_text(symbol->name),
                 pdb_text_if_any(leaves[row].file), pdb_integer_if_any(leaves[row].line), pdb_integer(paths[at]));
     }
-    *result = pdb_result_release(made);
+    return made;
+}
+
+static profdb_result *top_labels(pdb_pool *pool, pdb_resolved_selection *resolved, const profdb_top_options *options) {
+    pdb_label_hotspots found = pdb_find_label_hotspots(resolved, options, columns);
+    profdb_result *made = found.result;
+    profdb_column *own = own_columns(made, &resolved->selection, true);
+    /* A value's self is its total, and its name says what its labels do. */
+    for (const char *const *name = (const char *const[]){"self", "self_share", "labels", NULL}; *name; name++)
+        own[profdb_result_column(made, *name)].detail = !found.has_functions;
+    PDB_EACH (row, found.rows) {
+        pdb_pool *scratch = pdb_pool_new(pool);
+        pdb_cell labels = pdb_object(scratch);
+        pdb_buffer name = pdb_buffer_new(scratch);
+        for (size_t key = 0; key < found.keys.count; key++) {
+            pdb_object_add(labels, found.keys.items[key], pdb_text(row->values[key]));
+            pdb_putf(&name, "%s%s", key ? " " : "", *row->values[key] ? row->values[key] : "(none)");
+        }
+        pdb_symbol symbol = row->symbol ? *row->symbol : (pdb_symbol){.name = name.data, .file = ""};
+        PDB_ROW(made, row->self, row->self_share, row->total, row->total_share, PDB_NULL, pdb_text(symbol.name),
+                pdb_text_if_any(symbol.file), pdb_integer_if_any(symbol.line), PDB_NULL, labels);
+        pdb_pool_free(scratch);
+    }
+    return made;
+}
+
+int profdb_top(profdb *db, const profdb_selection *selection, const profdb_top_options *given, profdb_result **result,
+               profdb_error *error) {
+    PDB_TRY(trap, error);
+    PDB_OPTIONS(profdb_top_options, options, given);
+    if (options.limit < 0 || (unsigned)options.sort > PROFDB_SORT_TOTAL)
+        pdb_fail(PROFDB_USAGE, "the limit or the sort order is out of range");
+    pdb_resolved_selection *resolved = pdb_resolve_selection(trap.pool, db, selection, 0);
+    *result = pdb_result_release((options.by && *options.by ? top_labels : top_functions)(trap.pool, resolved, &options));
     return pdb_trap_leave(&trap);
 }
 
@@ -130,6 +164,8 @@ static const pdb_parameter parameters[] = {
      .table_default = "20", .letter = 'n'},
     {"sort", PROFDB_KIND_CHOICE, offsetof(profdb_top_options, sort), .help = "the order of the rows",
      .choices = (const char *const[]){"self", "total", NULL}},
+    {"by", PROFDB_KIND_TEXT, offsetof(profdb_top_options, by), "FIELDS",
+     "rank the values of these comma-separated labels, or service; with @stack, each one's functions"},
     {0},
 };
 

@@ -263,6 +263,17 @@ static int64_t first_spelling_at_risk(const pdb_writer *writer, const pdb_renami
     return renaming->functions.count ? writer->naming.first_spelling_id : 0;
 }
 
+/* Sums by function go by names. None has a function that this transaction added. */
+static void drop_renamed_sums(pdb_pool *pool, const pdb_writer *writer, const pdb_renaming *renaming) {
+    pdb_map renamed = {.pool = pool};
+    int64_t first_new = writer->naming.first_function_id;
+    PDB_EACH (each, renaming->functions)
+        if ((!first_new || each->id < first_new) && !pdb_same(each->name, each->old_name))
+            pdb_map_add(&renamed, (uint64_t)each->id, 1);
+    if (renamed.used)
+        pdb_drop_function_summaries(writer->db, &renamed);
+}
+
 static bool can_wait(const pdb_writer *writer, pdb_occasion occasion) {
     bool is_pressed = occasion == PDB_AT_COMMIT && writer->bounds == &pdb_small_bounds && writer->naming.urgent;
     return writer->naming.debt > 0 && writer->naming.ingesting && occasion != PDB_FROM_SCRATCH && !is_pressed;
@@ -291,6 +302,7 @@ bool pdb_settle_names(pdb_writer *writer, pdb_occasion occasion) {
         needed = needed || needs_sightings(pool, db, *service_id);
     pdb_renaming renaming = needed ? pdb_find_renaming(pool, db, rules, rules_changed) : (pdb_renaming){0};
     store_renaming(db, &renaming);
+    drop_renamed_sums(pool, writer, &renaming);
     set_pending(writer, false);
     writer->naming.debt = renaming.cost > MAX_FREE_COST ? (int64_t)renaming.cost : 0;
     if (occasion != PDB_EARLY) {

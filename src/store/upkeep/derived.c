@@ -37,6 +37,10 @@ static void repair_rollup(pdb_writer *writer, pdb_fault fault) {
     pdb_invalidate_rollup(writer->db, fault.id);
 }
 
+static void repair_function_summary(pdb_writer *writer, pdb_fault fault) {
+    pdb_drop_function_summary(writer->db, fault.id);
+}
+
 /* Here and in repair_increase, `fault.id` is the measurement's profile and `fault.detail` its series. */
 static void add_to_rollups(pdb_writer *writer, pdb_fault fault) {
     pdb_rollups_add(writer->catalog, fault.id, fault.detail);
@@ -193,6 +197,51 @@ static void find_absent_parts(pdb_inspection *inspection) {
     while (pdb_step(row))
         report_absence(inspection, "rollup or its summary is absent", repair_rollup,
                        (pdb_fault){pdb_column_int(row, 0)});
+    row = pdb_sql(inspection->db,
+                  "SELECT id FROM rollup WHERE by_function AND id NOT IN (SELECT rollup_id FROM function_summary)", "");
+    while (pdb_step(row))
+        report_absence(inspection, "function_summary is absent", repair_function_summary,
+                       (pdb_fault){pdb_column_int(row, 0)});
+}
+
+typedef struct function_check {
+    pdb_function_reader *reader;
+    sqlite3_stmt *row;
+} function_check;
+
+static void verify_function_summary(pdb_inspection *inspection, void *context) {
+    const function_check *check = context;
+    (void)inspection;
+    pdb_pool *pool = pdb_scratch();
+    pdb_plan_step step = {.rollup_id = pdb_column_int(check->row, 0), .multiplier = 1};
+    pdb_function_summary made = pdb_summarise_functions(pool, check->reader, &(pdb_plan_steps){&step, 1}, true);
+    if (!pdb_same_function_lists(pdb_column_bytes(check->row, 2), (pdb_slice){made.lists.data, made.lists.size}) ||
+        !pdb_slice_is(pdb_column_bytes(check->row, 3), pdb_column_int(check->row, 4) ? "" : made.json.data))
+        pdb_fail_damaged("a summary is wrong");
+    pdb_pool_free(pool);
+}
+
+/* Each is compared with its rollup's sums by path, which are compared with the samples. */
+static void verify_function_summaries(pdb_inspection *inspection) {
+    pdb_pool *pool = pdb_scratch();
+    function_check check = {
+        pdb_function_reader_new(pool, inspection->db),
+        pdb_sql(inspection->db,
+                "SELECT rollup_id, rules_digest, lists, totals, tier,"
+                " EXISTS (SELECT 1 FROM rollup_summary WHERE id = rollup_id * 2)"
+                " FROM function_summary LEFT JOIN rollup ON rollup.id = rollup_id",
+                "")};
+    while (pdb_step(check.row)) {
+        pdb_fault fault = {.id = pdb_column_int(check.row, 0)};
+        if (pdb_column_is_null(check.row, 4) || !pdb_column_int(check.row, 5) ||
+            (uint64_t)pdb_column_int(check.row, 1) != pdb_function_reader_rules(check.reader)->digest) {
+            report_absence(inspection, "function_summary is out of date", repair_function_summary, fault);
+        } else if (pdb_attempt(inspection, verify_function_summary, &check)) {
+            pdb_report_damage(inspection, "function_summary differs from its rollup", repair_function_summary, fault);
+            check.reader = pdb_function_reader_new(pool, inspection->db);
+        }
+    }
+    pdb_pool_free(pool);
 }
 
 void pdb_verify_derived(pdb_inspection *inspection) {
@@ -223,4 +272,5 @@ void pdb_verify_derived(pdb_inspection *inspection) {
         if (pdb_attempt(inspection, unpack, &summary) || (current && summary.sum.digest != sum->digests[summary.level]))
             pdb_report_damage(inspection, "rollup_summary differs from the samples", repair_rollup, (pdb_fault){id});
     }
+    verify_function_summaries(inspection);
 }

@@ -21,16 +21,31 @@ typedef struct pdb_rules {
     PDB_ARRAY(pdb_rule) rules;             /* the user's, then the built-in ones */
     PDB_ARRAY(struct pdb_trie_node) nodes; /* node 0 is the root */
     uint32_t first[256];                   /* the root's children */
+    uint64_t digest;                       /* of the rules as they were made */
+    uint32_t joined;                       /* the category that pdb_rules_fit_metric made one with PDB_CPU, or 0 */
 } pdb_rules;
 
 /* The user's categories follow these, sorted by name. */
 enum { PDB_CPU, PDB_LOCK, PDB_IO, PDB_SLEEP, PDB_GC };
 
-/* Within a read. With no `db`, the built-in rules alone. */
-pdb_rules *pdb_rules_load(pdb_pool *pool, profdb *db);
+typedef struct pdb_stored_rule {
+    int64_t id;
+    const char *category, *scope, *pattern;
+} pdb_stored_rule;
+
+typedef PDB_ARRAY(pdb_stored_rule) pdb_stored_rules;
+
+/* The built-in rules, and the user's `own`, which are sorted by category. */
+pdb_rules *pdb_rules_new(pdb_pool *pool, pdb_stored_rules own);
 /* Names the category of unmatched samples for a type of metric. It is `cpu` only where samples are of threads that may
  * be running. Bytes, spans, events and waits that no rule matches are `other`. */
 void pdb_rules_fit_metric(pdb_rules *rules, const char *type);
+/* The number that a category has after that call. */
+static inline uint32_t pdb_fitted_category(const pdb_rules *rules, uint32_t category) {
+    if (!rules->joined || category < rules->joined)
+        return category;
+    return category == rules->joined ? PDB_CPU : category - 1;
+}
 static inline size_t pdb_category_count(const pdb_rules *rules) {
     return rules->categories.count;
 }

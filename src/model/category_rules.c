@@ -1,9 +1,8 @@
 /* Matching function names against the rules for categories. Every query matches thousands of names against hundreds of
  * patterns, so a trie indexes the patterns by the text before their first wildcard. Most names fail within a few bytes.
  */
-#include "query/category_rules.h"
+#include "model/category_rules.h"
 #include "base/embedded.h"
-#include "store/read.h"
 
 static const char *const built_in_categories[] = {"cpu", "lock", "io", "sleep", "gc", NULL};
 const char *const pdb_rule_scopes[] = {"below", "leaf", "fallback", NULL};
@@ -57,12 +56,11 @@ static void add_rule(pdb_rules *rules, pdb_rule rule) {
     rules->nodes.items[node].rule = (uint32_t)rules->rules.count;
 }
 
-static void add_stored_rules(pdb_rules *rules, profdb *db) {
-    pdb_stored_rules stored = pdb_load_rules(rules->pool, db);
+static void add_stored_rules(pdb_rules *rules, pdb_stored_rules stored) {
     PDB_EACH (rule, stored) {
         int scope = pdb_index_of(rule->scope, pdb_rule_scopes);
-        if (scope < 0)
-            pdb_fail_damaged("the rule for '%s' has the unknown scope '%s'", rule->pattern, rule->scope);
+        const char *text = pdb_format(rules->pool, "%lld %d %s %s", (long long)rule->id, scope, rule->category, rule->pattern);
+        rules->digest = pdb_mix(rules->digest + pdb_hash(text, strlen(text)));
         int category = pdb_index_of(rule->category, built_in_categories);
         if (category < 0 && !pdb_same(rule->category, rules->categories.items[rules->categories.count - 1]))
             PDB_PUSH(rules->pool, rules->categories, rule->category);
@@ -99,16 +97,16 @@ static void add_built_in_rules(pdb_rules *rules, pdb_slice text) {
     }
 }
 
-pdb_rules *pdb_rules_load(pdb_pool *pool, profdb *db) {
-    const pdb_embedded_file *file = pdb_embedded("src/query/categories.rules");
+pdb_rules *pdb_rules_new(pdb_pool *pool, pdb_stored_rules own) {
+    const pdb_embedded_file *file = pdb_embedded("src/model/categories.rules");
     pdb_rules *rules = PDB_NEW(pool, pdb_rules, 1);
     rules->pool = pool;
     for (const char *const *name = built_in_categories; *name; name++)
         PDB_PUSH(pool, rules->categories, *name);
     PDB_RESERVE(pool, rules->nodes, file->size / 2);
     PDB_PUSH(pool, rules->nodes, (trie_node){0});
-    if (db)
-        add_stored_rules(rules, db);
+    rules->digest = pdb_hash(file->data, file->size);
+    add_stored_rules(rules, own);
     add_built_in_rules(rules, (pdb_slice){file->data, file->size});
     pdb_strings_list(pool, &rules->categories);
     return rules;
@@ -125,8 +123,9 @@ void pdb_rules_fit_metric(pdb_rules *rules, const char *type) {
         return;
     memmove(&rules->categories.items[own], &rules->categories.items[own + 1],
             (rules->categories.count-- - (size_t)own) * sizeof *rules->categories.items);
+    rules->joined = (uint32_t)own;
     PDB_EACH (rule, rules->rules)
-        rule->category = rule->category == (uint32_t)own ? PDB_CPU : rule->category - (rule->category > (uint32_t)own);
+        rule->category = pdb_fitted_category(rules, rule->category);
 }
 
 /* A pattern need not spell out a parameter list, `sleep(long)`, or a symbol's version, `read@@GLIBC_2.2.5`. */

@@ -1,0 +1,161 @@
+/* As in a timeline, a mean or a rate divides by the profiles that could have held a sample: those of its cohort. */
+#include "query/label_hotspots.h"
+
+#include "query/conditions.h"
+#include "query/levels.h"
+#include <math.h>
+
+/* A value of one group: at a node of the merge's tree, and later of a symbol. */
+typedef struct group_sum {
+    uint32_t group, cohort, item;
+    pdb_int128 self, total;
+    long double weights[2]; /* those two as they are shown, to sort by */
+} group_sum;
+
+typedef PDB_ARRAY(group_sum) group_sums;
+
+typedef struct ranking {
+    pdb_pool *pool;
+    pdb_resolved_selection *resolved;
+    const pdb_tree *tree;
+    pdb_grouping *grouping;
+    size_t key_count;
+    bool has_functions, by_total;
+    pdb_map positions;
+    group_sums sums;
+    long double whole;
+} ranking;
+
+static void parse_fields(pdb_pool *pool, const char *by, pdb_label_hotspots *found) {
+    pdb_strings fields = pdb_split(pool, by, ',');
+    PDB_EACH (field, fields) {
+        if (!**field)
+            pdb_fail(PROFDB_USAGE, "--by '%.200s' has an empty field", by);
+        if (pdb_same(*field, PDB_STACK_LEVEL))
+            found->has_functions = true;
+        else
+            PDB_PUSH(pool, found->keys, *field);
+    }
+    if (!found->keys.count)
+        pdb_fail(PROFDB_USAGE, "--by needs a label or `service`; without --by, the rows are functions");
+}
+
+static void divide_into_cohorts(ranking *rank, pdb_strings keys) {
+    pdb_strings own_keys = {0};
+    PDB_EACH (key, keys)
+        if (!pdb_samples_have_label(rank->resolved, *key))
+            PDB_PUSH(rank->pool, own_keys, *key);
+    pdb_grouping *cohorts = pdb_grouping_new(rank->pool, &rank->resolved, 1, pdb_strings_list(rank->pool, &own_keys));
+    uint32_t count = 1;
+    PDB_EACH (measurement, rank->resolved->measurements) {
+        measurement->bucket = pdb_grouping_of_measurement(cohorts, measurement);
+        count += measurement->bucket == count;
+    }
+    pdb_selection_aggregate(rank->resolved, count);
+}
+
+/* A sum on a scale that all cohorts have in common. With --all-instances their values add up. */
+static long double comparable(const ranking *rank, uint32_t cohort, pdb_int128 sum) {
+    return rank->resolved->selection.all_instances ? pdb_cell_real(pdb_selection_value(rank->resolved, cohort, sum))
+                                                   : (long double)sum;
+}
+
+static void add_samples(void *context, const pdb_resolved_samples *samples) {
+    ranking *rank = context;
+    for (const pdb_resolved_sample *sample = samples->items; sample < samples->items + samples->count; sample++) {
+        uint32_t node = rank->has_functions ? sample->node : 0;
+        size_t at = pdb_map_add(&rank->positions, pdb_pair(samples->group, node), (uint32_t)rank->sums.count + 1) - 1;
+        if (at == rank->sums.count)
+            PDB_PUSH(rank->pool, rank->sums, (group_sum){samples->group, samples->bucket, node});
+        group_sum *sum = &rank->sums.items[at];
+        sum->total = sum->self = pdb_add(sum->self, sample->value);
+    }
+}
+
+static int compare_groups(const void *left, const void *right, void *context) {
+    (void)context;
+    return PDB_ORDER(((const group_sum *)left)->group, ((const group_sum *)right)->group);
+}
+
+static group_sums sum_by_symbol(const ranking *rank) {
+    const pdb_node *nodes = rank->tree->nodes.items;
+    const bool *outermost = pdb_tree_outermost(rank->pool, rank->tree);
+    uint32_t *latest = PDB_NEW(rank->pool, uint32_t, rank->tree->symbols->count); /* 1 + the symbol's last position */
+    group_sums sums = {0};
+    pdb_sort(rank->sums.items, rank->sums.count, sizeof(group_sum), compare_groups, NULL);
+    PDB_EACH (leaf, rank->sums) {
+        for (uint32_t node = leaf->item; node; node = nodes[node].parent) {
+            uint32_t *position = &latest[nodes[node].symbol];
+            if (!*position || sums.items[*position - 1].group != leaf->group) {
+                PDB_PUSH(rank->pool, sums, (group_sum){leaf->group, leaf->cohort, nodes[node].symbol});
+                *position = (uint32_t)sums.count;
+            }
+            group_sum *sum = &sums.items[*position - 1];
+            sum->self = pdb_add(sum->self, node == leaf->item ? leaf->self : 0);
+            sum->total = pdb_add(sum->total, outermost[node] ? leaf->self : 0);
+        }
+        pdb_poll();
+    }
+    return sums;
+}
+
+static int compare_rows(const void *left, const void *right, void *context) {
+    const group_sum *a = left, *b = right;
+    const ranking *rank = context;
+    int order = PDB_ORDER(b->weights[rank->by_total], a->weights[rank->by_total]);
+    if (!order)
+        order = PDB_ORDER(b->weights[!rank->by_total], a->weights[!rank->by_total]);
+    for (size_t key = 0; key < rank->key_count && !order; key++)
+        order = strverscmp(pdb_grouping_values(rank->grouping, a->group)[key],
+                           pdb_grouping_values(rank->grouping, b->group)[key]);
+    return order ? order : pdb_symbol_order(&rank->tree->symbols->items[a->item], &rank->tree->symbols->items[b->item]);
+}
+
+/* An unknown value comes last. */
+static long double weight_of(const ranking *rank, uint32_t cohort, pdb_int128 sum) {
+    long double divisor = rank->resolved->buckets[cohort].divisor;
+    return divisor > 0 ? (long double)pdb_abs(sum) / divisor : -1;
+}
+
+static pdb_cell share_of(const ranking *rank, uint32_t cohort, pdb_int128 sum) {
+    return pdb_real((double)(comparable(rank, cohort, sum) / rank->whole));
+}
+
+pdb_label_hotspots pdb_find_label_hotspots(pdb_resolved_selection *resolved, const profdb_top_options *options,
+                                           const profdb_column *columns) {
+    pdb_pool *pool = resolved->pool;
+    pdb_label_hotspots found = {0};
+    parse_fields(pool, options->by, &found);
+    ranking rank = {.pool = pool,
+                    .resolved = resolved,
+                    .grouping = pdb_grouping_new(pool, &resolved, 1, pdb_strings_list(pool, &found.keys)),
+                    .key_count = found.keys.count,
+                    .has_functions = found.has_functions,
+                    .by_total = options->sort == PROFDB_SORT_TOTAL,
+                    .positions.pool = pool};
+    const pdb_merge *merge = pdb_merge_new(pool, &resolved, 1, PDB_MERGE_LOOSE | (found.has_functions ? 0 : PDB_MERGE_ROOT));
+    rank.tree = merge->tree;
+    found.result = pdb_merge_result(merge, "top", PDB_ROWS, columns);
+    divide_into_cohorts(&rank, found.keys);
+    pdb_merge_scan(merge, resolved, rank.grouping, add_samples, &rank);
+    pdb_selection_pass_warnings(resolved, found.result);
+
+    PDB_EACH (sum, rank.sums)
+        rank.whole += comparable(&rank, sum->cohort, sum->self);
+    group_sums sums = found.has_functions ? sum_by_symbol(&rank) : rank.sums;
+    PDB_EACH (sum, sums) {
+        sum->weights[0] = weight_of(&rank, sum->cohort, sum->self);
+        sum->weights[1] = weight_of(&rank, sum->cohort, sum->total);
+    }
+    pdb_sort(sums.items, sums.count, sizeof(group_sum), compare_rows, &rank);
+    PDB_EACH (sum, sums)
+        if ((sum->self || sum->total) && (!options->limit || found.rows.count < (size_t)options->limit))
+            PDB_PUSH(pool, found.rows,
+                     (pdb_label_hotspot){.self = pdb_selection_value(resolved, sum->cohort, sum->self),
+                                         .self_share = share_of(&rank, sum->cohort, sum->self),
+                                         .total = pdb_selection_value(resolved, sum->cohort, sum->total),
+                                         .total_share = share_of(&rank, sum->cohort, sum->total),
+                                         .values = pdb_grouping_values(rank.grouping, sum->group),
+                                         .symbol = found.has_functions ? &rank.tree->symbols->items[sum->item] : NULL});
+    return found;
+}
