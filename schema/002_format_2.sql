@@ -58,6 +58,18 @@ CREATE TABLE vector_sum (
 CREATE INDEX vector_sum_by_base ON vector_sum (base_id);
 CREATE INDEX vector_sum_by_increase ON vector_sum (increase_id);
 
+-- Also a cache: the count, total, label sets and other figures of all the measurements of a service's metric in a stretch
+-- of time, where there are many. Unlike a rollup, it is always current. See src/store/tallies.c.
+CREATE TABLE tally (
+    id INTEGER PRIMARY KEY,
+    service_id INTEGER NOT NULL,
+    metric_id INTEGER NOT NULL,
+    span INTEGER NOT NULL, -- 0 a minute, 1 an hour, 2 a day, 3 sixteen days
+    start_ns INTEGER NOT NULL,
+    figures BLOB NOT NULL,
+    UNIQUE (service_id, metric_id, span, start_ns)
+);
+
 -- A label hash is a digest of a profile's service, labels and type.
 CREATE TABLE profdb_migrating AS SELECT * FROM former_profile;
 DROP TABLE former_profile;

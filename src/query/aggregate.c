@@ -77,6 +77,7 @@ typedef struct missing_fields {
 
 static void sum_buckets(pdb_pool *pool, pdb_resolved_selection *resolved) {
     missing_fields *lacking = PDB_NEW(pool, missing_fields, resolved->bucket_count), any = {0};
+    pdb_int128 *durations = PDB_NEW(pool, pdb_int128, resolved->bucket_count); /* a double would depend on the order */
     PDB_EACH (measurement, resolved->measurements) {
         pdb_bucket *bucket = &resolved->buckets[measurement->bucket];
         if (!measurement->multiplier)
@@ -86,7 +87,7 @@ static void sum_buckets(pdb_pool *pool, pdb_resolved_selection *resolved) {
             measurement->multiplier =
                 pdb_multiply(measurement->multiplier, pdb_power_of_ten(resolved->decimals - measurement->decimals));
         bucket->profiles += measurement->weight;
-        bucket->duration_ns += (double)measurement->duration_ns;
+        durations[measurement->bucket] += measurement->duration_ns;
         bucket->work += measurement->work;
         bucket->unfiltered = pdb_add(bucket->unfiltered, pdb_multiply(measurement->multiplier, measurement->total));
         lacking[measurement->bucket].duration |= !measurement->duration_ns;
@@ -94,7 +95,7 @@ static void sum_buckets(pdb_pool *pool, pdb_resolved_selection *resolved) {
         any.work |= lacking[measurement->bucket].work |= !(measurement->work > 0);
     }
     for (size_t at = 0; at < resolved->bucket_count; at++) {
-        resolved->buckets[at].duration_ns *= !lacking[at].duration;
+        resolved->buckets[at].duration_ns = lacking[at].duration ? 0 : (double)durations[at];
         resolved->buckets[at].work *= !lacking[at].work;
     }
     if (resolved->selection.rate && any.duration)

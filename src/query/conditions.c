@@ -74,6 +74,14 @@ bool pdb_conditions_hold(pdb_conditions *conditions, const pdb_series *series, c
     return true;
 }
 
+bool pdb_conditions_agree(const pdb_conditions *conditions, const pdb_series *series, const pdb_label_set *labels) {
+    pdb_series other = {.service = series->service, .labels = labels};
+    PDB_EACH (test, conditions->all)
+        if (holds(test, series, NULL) != holds(test, &other, NULL))
+            return false;
+    return true;
+}
+
 static uint64_t series_and_keys(const pdb_measurement *measurement) {
     return pdb_pair((uint32_t)measurement->series->id, (uint32_t)measurement->sample_keys->id);
 }

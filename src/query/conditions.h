@@ -19,6 +19,8 @@ typedef enum pdb_sample_match { PDB_MATCH_NONE, PDB_MATCH_SOME, PDB_MATCH_ALL } 
  */
 pdb_sample_match pdb_conditions_match(pdb_conditions *conditions, const pdb_measurement *measurement);
 bool pdb_conditions_hold(pdb_conditions *conditions, const pdb_series *series, const pdb_label_set *sample_labels);
+/* Whether each condition holds for the series just if it would with those profile labels instead of its own. */
+bool pdb_conditions_agree(const pdb_conditions *conditions, const pdb_series *series, const pdb_label_set *labels);
 
 bool pdb_has_label(const pdb_label_set *set, const char *key);
 /* Whether any of the selection's samples has the label. */

@@ -3,6 +3,7 @@
 #include "query/compaction_warnings.h"
 #include "query/conditions.h"
 #include "query/merge.h"
+#include "query/tallies.h"
 
 typedef struct group {
     const char **values;
@@ -27,6 +28,8 @@ pdb_grouping *pdb_grouping_new(pdb_pool *pool, pdb_resolved_selection **selectio
                                .by_ids = {.pool = pool},
                                .by_values = {.pool = pool},
                                .joined = pdb_buffer_new(pool)};
+    for (size_t at = 0; at < selection_count; at++)
+        pdb_split_tallies_by_labels(selections[at], keys);
     pdb_interner known = {.pool = pool};
     size_t measurements = 0;
     for (size_t at = 0; keys && at < selection_count; at++) {

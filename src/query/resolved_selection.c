@@ -7,6 +7,7 @@
 #include "query/compaction_warnings.h"
 #include "query/conditions.h"
 #include "query/instances.h"
+#include "query/tallies.h"
 
 void pdb_selection_pass_warnings(const pdb_resolved_selection *resolved, profdb_result *result) {
     pdb_copy_warnings(result->pool, &result->warnings, &resolved->warnings);
@@ -21,7 +22,7 @@ void pdb_read_window(pdb_pool *pool, const profdb_selection *selection, int64_t 
 }
 
 static pdb_resolved_selection *select_profiles(pdb_pool *pool, profdb *db, const profdb_selection *given,
-                                               bool all_metrics) {
+                                               bool all_metrics, bool wants_tallies) {
     pdb_resolved_selection *resolved = PDB_NEW(pool, pdb_resolved_selection, 1);
     profdb_selection *selection = &resolved->selection;
     pdb_copy_options(selection, sizeof *selection, given);
@@ -36,6 +37,10 @@ static pdb_resolved_selection *select_profiles(pdb_pool *pool, profdb *db, const
     resolved->db = db;
     pdb_read_window(pool, selection, &resolved->from_ns, &resolved->to_ns);
     resolved->conditions = pdb_conditions_new(pool, selection->where);
+    if (wants_tallies && all_metrics && !selection->metric && !pdb_has_items(selection->where))
+        resolved->tallies = PDB_TALLIES_TO_LIST;
+    else if (wants_tallies && !all_metrics && !selection->per_work && !pdb_selection_adds_instances(selection))
+        resolved->tallies = PDB_TALLIES_TO_ADD;
     pdb_begin_read(pool, db);
     resolved->catalog = pdb_catalog_new(pool, db);
     pdb_select_measurements(resolved, all_metrics);
@@ -48,7 +53,13 @@ static pdb_resolved_selection *select_profiles(pdb_pool *pool, profdb *db, const
 }
 
 pdb_resolved_selection *pdb_resolve_all_metrics(pdb_pool *pool, profdb *db, const profdb_selection *selection) {
-    pdb_resolved_selection *resolved = select_profiles(pool, db, selection, true);
+    pdb_resolved_selection *resolved = select_profiles(pool, db, selection, true, false);
+    pdb_warn_of_compaction(resolved, 0);
+    return resolved;
+}
+
+pdb_resolved_selection *pdb_resolve_listing(pdb_pool *pool, profdb *db, const profdb_selection *selection) {
+    pdb_resolved_selection *resolved = select_profiles(pool, db, selection, true, true);
     pdb_warn_of_compaction(resolved, 0);
     return resolved;
 }
@@ -67,7 +78,8 @@ static void resolve_aggregate(pdb_resolved_selection *resolved) {
     if (kinds[PDB_GAUGE] && (selection->rate || selection->per_work))
         pdb_fail(PROFDB_CONFLICT, "%s is a level (a gauge), which has no rate and no cost per unit of work",
                  resolved->metric->name);
-    if (kinds[PDB_GAUGE] && selection->aggregate == PROFDB_SUM && resolved->measurements.count > 1)
+    if (kinds[PDB_GAUGE] && selection->aggregate == PROFDB_SUM &&
+        (resolved->measurements.count > 1 || resolved->measurements.items->tally))
         pdb_selection_warn(resolved, "gauge_summed",
                            "%s is a level (a gauge), so its sum counts the same things once for each profile",
                            resolved->metric->name);
@@ -149,7 +161,7 @@ static pdb_measurements leave_out_baselines(pdb_resolved_selection *resolved, un
 
 static void refuse_mixed_series(pdb_resolved_selection *resolved) {
     pdb_map seen = {.pool = resolved->pool};
-    int64_t last_ns = resolved->measurements.items[resolved->measurements.count - 1].time_ns;
+    int64_t last_ns = pdb_last_time_ns(resolved->measurements.items, resolved->measurements.count);
     PDB_EACH (each, resolved->measurements) {
         const pdb_series *series = each->series;
         if (series->temporality != PDB_CUMULATIVE || each->first || pdb_map_get(&seen, (uint64_t)series->id))
@@ -196,7 +208,7 @@ static const char *unit_of(const pdb_resolved_selection *resolved) {
 
 pdb_resolved_selection *pdb_resolve_selection(pdb_pool *pool, profdb *db, const profdb_selection *selection,
                                               unsigned flags) {
-    pdb_resolved_selection *resolved = select_profiles(pool, db, selection, false);
+    pdb_resolved_selection *resolved = select_profiles(pool, db, selection, false, flags & PDB_RESOLVE_TALLIES);
     resolve_aggregate(resolved);
     if (resolved->selection.aggregate == PROFDB_LAST)
         leave_out_future(resolved);
@@ -231,7 +243,7 @@ int64_t pdb_selection_first_ns(const pdb_resolved_selection *resolved) {
 }
 
 int64_t pdb_last_profile_ns(const pdb_resolved_selection *resolved, const pdb_measurement *measurements, size_t count) {
-    int64_t last_ns = measurements[count - 1].time_ns;
+    int64_t last_ns = pdb_last_time_ns(measurements, count);
     pdb_map seen = {.pool = resolved->pool};
     pdb_stored_profile period;
     /* Only the latest compacted period of each series can hold the latest profile. */

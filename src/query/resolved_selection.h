@@ -46,6 +46,7 @@ typedef struct pdb_resolved_selection {
     pdb_bucket *buckets;
     size_t bucket_count;
     pdb_conditions *conditions;
+    pdb_tally_use tallies;
     struct pdb_instances *instances;   /* these three belong to instances.h */
     PDB_ARRAY(pdb_presence) presences; /* one for each measurement */
     bool counted_by_step;
@@ -57,6 +58,8 @@ enum {
     PDB_RESOLVE_HISTORY = 1 << 0,
     /* The report needs lines, and so warns if compaction dropped them. */
     PDB_RESOLVE_LINES = 1 << 1,
+    /* The report looks at no single profile, so a measurement may be a tally of many; see query/tallies.h. */
+    PDB_RESOLVE_TALLIES = 1 << 2,
 };
 
 /* Begins a read that lasts as long as `pool`. `selection` is the caller's sized struct, or NULL. An unknown service,
@@ -94,6 +97,8 @@ bool pdb_selection_is_filtered(const pdb_resolved_selection *resolved);
  * time and id, with nothing left out as a baseline; `metric`, if given, narrows them to those that it is a part of.
  * The result has no metric and no buckets. For listings, and for reports that visit each service and metric. */
 pdb_resolved_selection *pdb_resolve_all_metrics(pdb_pool *pool, profdb *db, const profdb_selection *selection);
+/* The same with tallies, unless --metric or --where may pick only some of a profile's measurements. */
+pdb_resolved_selection *pdb_resolve_listing(pdb_pool *pool, profdb *db, const profdb_selection *selection);
 
 /* select_metric.c: sets `metric` and `measurements`. With `all`, takes every metric that fits and leaves `metric` NULL.
  */

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "query/compaction_warnings.h"
 #include "query/conditions.h"
+#include "query/tallies.h"
 #include <sys/param.h>
 
 /* A metric of the selected services. */
@@ -92,13 +93,14 @@ static void load_measurements(selector *self, candidate *option) {
         if (pair->metric != option->metric)
             continue;
         if (!self->named_profiles.count)
-            pdb_catalog_measurements(resolved->catalog, *pair, resolved->from_ns, last_ns, resolved->pool,
-                                     &option->measurements);
+            pdb_catalog_tallies(resolved->catalog, *pair, resolved->from_ns, last_ns, resolved->tallies, resolved->pool,
+                                &option->measurements);
         PDB_EACH (measurement, self->named_profiles)
             if (measurement->series->service == pair->service && measurement->series->metric == pair->metric &&
                 measurement->time_ns >= resolved->from_ns && measurement->time_ns <= last_ns)
                 PDB_PUSH(resolved->pool, option->measurements, *measurement);
     }
+    pdb_split_tallies_by_conditions(resolved, &option->measurements);
     self->in_window += option->measurements.count;
     const char *key;
     for (size_t at = 0; (key = pdb_condition_key(resolved->conditions, at)); at++) {
@@ -230,23 +232,6 @@ static void warn_of_other_services(selector *self) {
     pdb_selection_warn(resolved, "metric_missing", "left out, having no %s: %s", resolved->metric->name, names.data);
 }
 
-static int compare_measurements(const void *left, const void *right, void *context) {
-    const pdb_measurement *a = left, *b = right;
-    (void)context;
-    if (a->time_ns != b->time_ns)
-        return PDB_ORDER(a->time_ns, b->time_ns);
-    return a->profile_id != b->profile_id ? PDB_ORDER(a->profile_id, b->profile_id)
-                                          : strcmp(a->series->metric->name, b->series->metric->name);
-}
-
-static void sort_measurements(pdb_measurements *measurements) {
-    for (size_t at = 1; at < measurements->count; at++)
-        if (compare_measurements(&measurements->items[at - 1], &measurements->items[at], NULL) > 0) {
-            pdb_sort(measurements->items, measurements->count, sizeof(pdb_measurement), compare_measurements, NULL);
-            return;
-        }
-}
-
 void pdb_select_measurements(pdb_resolved_selection *resolved, bool all) {
     selector self = {resolved, .keys = {.pool = resolved->pool}};
     find_service_metrics(&self);
@@ -275,7 +260,7 @@ void pdb_select_measurements(pdb_resolved_selection *resolved, bool all) {
                 best = each->fit;
             }
     }
-    sort_measurements(&resolved->measurements);
+    pdb_sort_measurements(&resolved->measurements);
     warn_of_unknown_keys(&self);
     if (!resolved->measurements.count)
         warn_of_no_profiles(&self);

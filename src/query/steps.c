@@ -1,6 +1,7 @@
 #include "query/steps.h"
 #include "base/clock.h"
 #include "query/compaction_warnings.h"
+#include "query/tallies.h"
 
 enum { DEFAULT_STEPS = 60 };
 
@@ -16,7 +17,7 @@ static pdb_steps covering(const pdb_measurements *measurements, int64_t step_ns)
     pdb_steps steps = {.step_ns = step_ns};
     if (measurements->count) {
         steps.start_ns = pdb_step_start(measurements->items[0].time_ns, step_ns);
-        steps.count = pdb_step_of(steps, measurements->items[measurements->count - 1].time_ns) + 1;
+        steps.count = pdb_step_of(steps, pdb_last_time_ns(measurements->items, measurements->count)) + 1;
     }
     return steps;
 }
@@ -45,6 +46,8 @@ static int64_t longest_period(pdb_resolved_selection *resolved) {
 
 static int64_t default_step(pdb_resolved_selection *resolved) {
     const pdb_measurements *measurements = &resolved->measurements;
+    /* Only so many gaps can be longer than a step, so with twice as many times no step is too short. */
+    pdb_split_tallies_by_times(resolved, 2 * DEFAULT_STEPS + 1);
     bool one_time =
         !measurements->count || measurements->items[0].time_ns == measurements->items[measurements->count - 1].time_ns;
     int64_t longest = longest_period(resolved);
@@ -62,6 +65,7 @@ pdb_steps pdb_steps_of(pdb_resolved_selection *resolved, size_t limit) {
     if (steps.count > limit)
         pdb_fail(PROFDB_LIMIT, "--step %s gives %zu steps, and the limit is %zu: use a longer step or a shorter window",
                  pdb_duration_text(resolved->pool, step_ns), steps.count, limit);
+    pdb_split_tallies_by_steps(resolved, step_ns);
     pdb_warn_of_rounded_steps(resolved, step_ns);
     return steps;
 }

@@ -51,10 +51,43 @@ const pdb_stored_metric *pdb_catalog_metric(pdb_catalog *catalog, int64_t id) {
 
 const pdb_label_set pdb_no_labels = {.json = "{}"};
 
+/* Takes the text between the next two quotes, which `closer` or a comma must follow. NULL if that is not there. */
+static const char *take_quoted(char **at, char closer) {
+    char *text = *at + 1, *end = **at == '"' ? strchr(text, '"') : NULL;
+    if (!end || (end[1] != closer && (closer != '}' || end[1] != ',')))
+        return NULL;
+    *end = 0;
+    *at = end + 2;
+    return text;
+}
+
+/* Nearly every set is an object of strings with no escapes, which takes a tenth of the time to read here as in SQL. */
+static bool read_plain_labels(pdb_pool *pool, pdb_label_set *set) {
+    enum { MAX_LABELS = 32 };
+    pdb_stored_label labels[MAX_LABELS];
+    size_t count = 0;
+    if (*set->json != '{' || strchr(set->json, '\\'))
+        return false;
+    char *at = pdb_strdup(pool, set->json) + 1;
+    for (; at[-1] != '}'; count++) {
+        const char *key = take_quoted(&at, ':'), *value = key ? take_quoted(&at, '}') : NULL;
+        if (!value || count == MAX_LABELS)
+            return false;
+        labels[count] = (pdb_stored_label){.key = key, .value = value, .unit = ""};
+    }
+    if (*at)
+        return false;
+    set->labels.items = memcpy(PDB_NEW(pool, pdb_stored_label, count), labels, count * sizeof *labels);
+    set->labels.count = count;
+    return true;
+}
+
 pdb_label_set *pdb_load_labels(pdb_pool *pool, profdb *db, int64_t id) {
     sqlite3_stmt *row = row_of(db, "label set", "SELECT labels, units FROM label_set WHERE id = ?", id);
     pdb_label_set *set = PDB_NEW(pool, pdb_label_set, 1);
     *set = (pdb_label_set){.id = id, .json = pdb_column_text(pool, row, 0)};
+    if (read_plain_labels(pool, set))
+        return set;
     sqlite3_stmt *label = pdb_sql(db,
                                   "SELECT label.key, coalesce(item.atom, label.atom),"
                                   " (SELECT atom FROM json_each(nullif(?2, '')) WHERE key = label.key)"
@@ -127,9 +160,15 @@ static int compare_service_metrics(const void *left, const void *right, void *co
 pdb_catalog *pdb_catalog_new(pdb_pool *pool, profdb *db) {
     pdb_catalog *catalog = PDB_NEW(pool, pdb_catalog, 1);
     *catalog = (pdb_catalog){.pool = pool, .db = db, .positions = {.pool = pool}};
+    return catalog;
+}
+
+const pdb_service_metrics *pdb_catalog_service_metrics(pdb_catalog *catalog) {
+    if (catalog->service_metrics.count)
+        return &catalog->service_metrics;
     /* Each step seeks the next service and metric, however many measurements lie between. */
     for (int64_t service = 0, metric = 0; metric < INT64_MAX;) {
-        sqlite3_stmt *next = pdb_sql(db,
+        sqlite3_stmt *next = pdb_sql(catalog->db,
                                      "SELECT service_id, metric_id FROM measurement"
                                      " WHERE (service_id, metric_id) >= (?, ?) ORDER BY 1, 2 LIMIT 1",
                                      "ii", service, metric + 1);
@@ -141,14 +180,10 @@ pdb_catalog *pdb_catalog_new(pdb_pool *pool, profdb *db) {
             pdb_fail_damaged("the measurements are out of order");
         service = found.service->id;
         metric = found.metric->id;
-        PDB_PUSH(pool, catalog->service_metrics, found);
+        PDB_PUSH(catalog->pool, catalog->service_metrics, found);
     }
     pdb_sort(catalog->service_metrics.items, catalog->service_metrics.count, sizeof(pdb_service_metric),
              compare_service_metrics, NULL);
-    return catalog;
-}
-
-const pdb_service_metrics *pdb_catalog_service_metrics(const pdb_catalog *catalog) {
     return &catalog->service_metrics;
 }
 
@@ -251,7 +286,7 @@ bool pdb_catalog_counters_grow(pdb_catalog *catalog, pdb_service_metric of) {
 }
 
 bool pdb_catalog_is_absorbed(pdb_catalog *catalog, const pdb_series *series, int64_t after_ns, int64_t before_ns) {
-    PDB_EACH (pair, catalog->service_metrics)
+    PDB_EACH (pair, *pdb_catalog_service_metrics(catalog))
         if (pair->service == series->service &&
             pdb_run(pdb_sql(catalog->db,
                             "SELECT 1 FROM series CROSS JOIN absorbed_stretch ON series_id = series.id"

@@ -63,10 +63,19 @@ typedef struct pdb_series {
     pdb_temporality temporality;
 } pdb_series;
 
+/* A measurement with a tally stands for all those of its service and metric from its time to `last_ns`. Its weight,
+ * total and duration are their sums, and its sample keys their union. Its series is one of theirs, and it has no work.
+ * An engine need not give any. */
+typedef struct pdb_tally {
+    int64_t last_ns;
+    int64_t defaults; /* how many of them are their profile's default */
+} pdb_tally;
+
 /* One metric of one profile, as queries count it: for a cumulative profile, its increase. */
 typedef struct pdb_measurement {
     const pdb_series *series;
     const pdb_label_set *sample_keys; /* the keys that its samples' labels have */
+    const pdb_tally *tally;           /* NULL unless the query has asked for tallies */
     int64_t profile_id, time_ns;
     int64_t duration_ns;      /* 0 if unknown */
     double work;              /* 0 if unknown */
@@ -114,10 +123,28 @@ typedef struct pdb_catalog pdb_catalog;
 pdb_catalog *pdb_catalog_new(pdb_pool *pool, profdb *db);
 
 /* The metrics that each service has profiles of, sorted by the service's name and then the metric's. */
-const pdb_service_metrics *pdb_catalog_service_metrics(const pdb_catalog *catalog);
+const pdb_service_metrics *pdb_catalog_service_metrics(pdb_catalog *catalog);
 /* Appends the measurements from `first_ns` to `last_ns` inclusive, in order of time and profile id. */
 void pdb_catalog_measurements(pdb_catalog *catalog, pdb_service_metric of, int64_t first_ns, int64_t last_ns,
                               pdb_pool *pool, pdb_measurements *measurements);
+
+/* What the measurements in a tally have in common. */
+typedef enum pdb_tally_use {
+    PDB_NO_TALLIES,
+    PDB_TALLIES_TO_ADD,  /* as the next, and they are not cumulative, and have one scale and number of decimals */
+    PDB_TALLIES_TO_LIST, /* they have one temporality, and none is a period or unmeasured */
+    PDB_TALLIES_OF_ANY_KIND,
+} pdb_tally_use;
+
+/* The same, but a tally may stand for many of them. */
+void pdb_catalog_tallies(pdb_catalog *catalog, pdb_service_metric of, int64_t first_ns, int64_t last_ns,
+                         pdb_tally_use use, pdb_pool *pool, pdb_measurements *measurements);
+/* Appends the shorter tallies and the measurements that make up a tally. They get its bucket and multiplier. */
+void pdb_catalog_split(pdb_catalog *catalog, const pdb_measurement *whole, pdb_pool *pool, pdb_measurements *parts);
+/* The distinct sets of profile labels among a tally's measurements. */
+const pdb_indexes *pdb_tally_label_ids(const pdb_tally *tally);
+const pdb_label_set *pdb_catalog_labels(pdb_catalog *catalog, int64_t id);
+
 /* Appends one profile's measurements, in no order. */
 void pdb_catalog_profile_measurements(pdb_catalog *catalog, int64_t profile_id, pdb_pool *pool,
                                       pdb_measurements *measurements);
@@ -162,7 +189,7 @@ typedef void pdb_entry_sink(void *context, const pdb_entry *entries, size_t coun
 typedef struct pdb_term {
     const pdb_measurement *measurement;
     uint64_t part;  /* the store may add up the terms of one part before it delivers them */
-    bool by_labels; /* deliver this term by itself, one set of sample labels at a time; that is slower */
+    bool by_labels; /* deliver it by itself, one set of sample labels at a time; slower, and not for a tally */
 } pdb_term;
 
 typedef PDB_ARRAY(pdb_term) pdb_terms;

@@ -1,5 +1,5 @@
 /* Keeping the rollups up to date. */
-#include "store/tables.h"
+#include "store/tallies.h"
 
 #include "base/clock.h"
 
@@ -12,7 +12,9 @@
 /* A smaller rollup is quick to sum by function when it is asked for. */
 enum { MIN_FUNCTION_ENTRIES = 256, MIN_FUNCTION_VECTORS = 32 };
 
-static const int64_t tier_lengths[PDB_TIERS] = {PDB_DAY, PDB_DAY, 16 * PDB_DAY};
+static const int64_t tier_lengths[PDB_ALL_TIERS] = {PDB_DAY, PDB_DAY, 16 * PDB_DAY, PDB_HOUR, PDB_MINUTE};
+
+const int pdb_shortest_tiers_first[PDB_ALL_TIERS] = {PDB_MINUTE_TIER, PDB_HOUR_TIER, 0, 1, 2};
 
 pdb_rollup_key pdb_rollup_of(const pdb_measurement *measurement, int tier) {
     int64_t start;
@@ -74,9 +76,10 @@ static void update_rollups(pdb_catalog *catalog, int64_t profile_id, int64_t ser
     pdb_measurements measurements = {0};
     pdb_catalog_profile_measurements(catalog, profile_id, pool, &measurements);
     PDB_EACH (each, measurements) {
-        if (!pdb_is_rolled_up(each) || (series_id && each->series->id != series_id))
+        if (series_id && each->series->id != series_id)
             continue;
-        for (int tier = 0; tier < PDB_TIERS; tier++)
+        pdb_tallies_note(catalog, each, adding);
+        for (int tier = 0; tier < PDB_TIERS && pdb_is_rolled_up(each); tier++)
             if (adding) {
                 sqlite3_stmt *insert = keyed_sql(catalog->db, add_sql, pdb_rollup_of(each, tier));
                 sqlite3_bind_int64(insert, 6, profile_id);
@@ -94,6 +97,25 @@ void pdb_rollups_add(pdb_catalog *catalog, int64_t profile_id, int64_t series_id
 
 void pdb_rollups_remove(pdb_catalog *catalog, int64_t profile_id, int64_t series_id) {
     update_rollups(catalog, profile_id, series_id, false);
+}
+
+void pdb_touch_short_rollup(profdb *db, pdb_rollup_key key) {
+    pdb_run(keyed_sql(db,
+                      "INSERT INTO rollup (service_id, metric_id, tier, start_ns, label_set_id, pending)"
+                      " VALUES (?, ?, ?, ?, ?, 1) ON CONFLICT (service_id, metric_id, tier, start_ns, label_set_id)"
+                      " DO UPDATE SET pending = 1 WHERE pending = 0",
+                      key));
+}
+
+void pdb_close_short_rollups(profdb *db, pdb_service_metric of, int tier, int64_t since_ns) {
+#define OF_TIER " (service_id, metric_id, tier) = (?1, ?2, ?3) "
+    /* One whose measurements have all gone has ended too. */
+    pdb_run(pdb_sql(db,
+                    "UPDATE rollup SET pending = " MIN_PENDING " WHERE" OF_TIER "AND pending = 1 AND start_ns >="
+                    " coalesce((SELECT max(start_ns) FROM rollup WHERE" OF_TIER "AND start_ns <= ?4 - ?5), ?4 - ?5)"
+                    " AND coalesce((SELECT max(time_ns) FROM measurement WHERE service_id = ?1 AND metric_id = ?2)"
+                    " NOT BETWEEN start_ns AND start_ns + ?5 - 1, 1)",
+                    "iiiii", of.service->id, of.metric->id, (int64_t)tier, since_ns, tier_lengths[tier]));
 }
 
 typedef struct stale_rollup {
@@ -132,7 +154,7 @@ static void write_sums(pdb_pool *pool, refresh *job, const stale_rollup *rollup,
     PDB_EACH (step, *steps)
         check += pdb_vector_check(step->term.measurement->vector_id);
     bool has_many = steps->count >= MIN_FUNCTION_VECTORS;
-    pdb_plan(db, steps);
+    pdb_plan(pool, job->catalog, steps);
     pdb_entries by_path = sum_of(pool, db, steps, PDB_PATHS);
     if (has_many || by_path.count >= MIN_FUNCTION_ENTRIES) {
         if (!job->functions)
@@ -152,11 +174,14 @@ static void write_sums(pdb_pool *pool, refresh *job, const stale_rollup *rollup,
 
 /* Its sums would only repeat those of the tier below, or a single vector. */
 static bool is_needless(const pdb_plan_steps *steps, int tier) {
-    if (!tier || steps->count < 2)
-        return steps->count < 2;
-    pdb_rollup_key first = pdb_rollup_of(steps->items->term.measurement, tier - 1);
+    if (steps->count < (tier < PDB_TIERS ? 2 : PDB_MIN_TALLIED))
+        return true;
+    if (!tier || tier == PDB_MINUTE_TIER)
+        return false;
+    int below = tier == PDB_HOUR_TIER ? PDB_MINUTE_TIER : tier - 1;
+    pdb_rollup_key first = pdb_rollup_of(steps->items->term.measurement, below);
     PDB_EACH (step, *steps) {
-        pdb_rollup_key key = pdb_rollup_of(step->term.measurement, tier - 1);
+        pdb_rollup_key key = pdb_rollup_of(step->term.measurement, below);
         if (key.start_ns != first.start_ns || key.labels_id != first.labels_id)
             return false;
     }
@@ -203,17 +228,18 @@ static void sum_rollup(pdb_pool *pool, refresh *job, const stale_rollup *rollup,
 
 /* Moves the position to the next rollup that has enough waiting, or back to the start if there is none. */
 static bool find_next(profdb *db, pdb_refresh_position *position, stale_rollup *found) {
-    for (; position->tier < PDB_TIERS; position->tier++, position->id = 0) {
+    for (; position->tier < PDB_ALL_TIERS; position->tier++, position->id = 0) {
+        int64_t tier = pdb_shortest_tiers_first[position->tier];
         sqlite3_stmt *row = pdb_sql(db,
                                     "SELECT service_id, metric_id, start_ns, label_set_id, id, pending, vector_count"
                                     " FROM rollup INDEXED BY rollup_pending WHERE " HAS_ENOUGH_WAITING
                                     " AND tier = ? AND id > ? ORDER BY id LIMIT 1",
-                                    "ii", position->tier, position->id);
+                                    "ii", tier, position->id);
         if (!pdb_step(row))
             continue;
         *found = (stale_rollup){.key = {.service_id = pdb_column_int(row, 0),
                                         .metric_id = pdb_column_int(row, 1),
-                                        .tier = position->tier,
+                                        .tier = tier,
                                         .start_ns = pdb_column_int(row, 2),
                                         .labels_id = pdb_column_int(row, 3)},
                                 .id = pdb_column_int(row, 4),

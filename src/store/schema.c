@@ -3,6 +3,7 @@
 
 #include "base/embedded.h"
 #include "store/identity/identity.h"
+#include "store/tallies.h"
 
 #define APPLICATION_ID 0x50524F46 /* "PROF" */
 
@@ -132,6 +133,8 @@ static int try_migrating(profdb *db, profdb_error *error) {
         pdb_migrate_identity(trap.pool, db);
     if (version == 1)
         pdb_migrate_restarts(db);
+    if (version == 1)
+        pdb_migrate_tallies(trap.pool, db);
     PDB_EACH (sql, own_views)
         pdb_exec(db, *sql);
     pdb_exec(db, pdb_format(trap.pool, "PRAGMA application_id = %d; PRAGMA user_version = %lld", APPLICATION_ID,

@@ -10,15 +10,16 @@
 struct pdb_catalog {
     pdb_pool *pool;
     profdb *db;
-    pdb_service_metrics service_metrics;
+    pdb_service_metrics service_metrics; /* empty until they are asked for */
     pdb_map positions;
     PDB_ARRAY(void *) items;
+    int64_t last_made_up_id;  /* of a label set that is not stored; these are negative */
+    pdb_measurements changed; /* see pdb_tallies_note; the multiplier is 1 for an addition, and else 0 */
 };
 
 const pdb_service *pdb_catalog_service(pdb_catalog *catalog, int64_t id);
 const pdb_stored_metric *pdb_catalog_metric(pdb_catalog *catalog, int64_t id);
 const pdb_series *pdb_catalog_series(pdb_catalog *catalog, int64_t id);
-const pdb_label_set *pdb_catalog_labels(pdb_catalog *catalog, int64_t id);
 /* Without the catalog's cache, for a set that may be masked: a writer can unmask it at any time. */
 pdb_label_set *pdb_load_labels(pdb_pool *pool, profdb *db, int64_t id);
 /* pdb_catalog_measurements for those with the given profile labels, in no order. */
@@ -89,6 +90,9 @@ void pdb_read_plan_step(pdb_value_reader *reader, const pdb_plan_step *step);
 
 /* Tier 0 is a day of one set of profile labels, 1 a day of the whole service, and 2 sixteen days of it. */
 #define PDB_TIERS 3
+/* Two short tiers, also of the whole service, exist only where there is a tally. */
+enum { PDB_HOUR_TIER = PDB_TIERS, PDB_MINUTE_TIER, PDB_ALL_TIERS };
+extern const int pdb_shortest_tiers_first[PDB_ALL_TIERS];
 #define PDB_ALL_LABELS (-1)
 
 typedef struct pdb_rollup_key {
@@ -132,7 +136,7 @@ typedef enum pdb_refresh {
 
 /* Where a refresh has stopped, and the next goes on. Zeroed is the start. */
 typedef struct pdb_refresh_position {
-    int64_t tier, id;
+    int64_t tier, id; /* the tier as its place in pdb_shortest_tiers_first */
 } pdb_refresh_position;
 
 /* Stops after `deadline_ns` on the monotonic clock. Returns whether any rollup may be left for PDB_REFRESH_ALL. */
@@ -140,8 +144,14 @@ bool pdb_rollups_refresh(pdb_catalog *catalog, pdb_refresh which, int64_t deadli
 /* Has the rollups that have sums by function work them out anew. */
 void pdb_redo_function_summaries(profdb *db);
 
-/* Takes a step for each measurement, and replaces those of one part that a rollup adds up by one step for it. */
-void pdb_plan(profdb *db, pdb_plan_steps *steps);
+/* A short rollup is summed only once time has moved past it. The first call notes that its measurements have changed.
+ * The second has the changed ones summed that have ended, from the last one before `since_ns` on. */
+void pdb_touch_short_rollup(profdb *db, pdb_rollup_key key);
+void pdb_close_short_rollups(profdb *db, pdb_service_metric of, int tier, int64_t since_ns);
+
+/* Takes a step for each measurement, in `pool`, and replaces those of one part that a rollup adds up by one step for
+ * it. It splits the tallies that are left. */
+void pdb_plan(pdb_pool *pool, pdb_catalog *catalog, pdb_plan_steps *steps);
 
 /* ---- function_sums.c and function_summaries.c ---- */
 

@@ -118,7 +118,7 @@ void pdb_read_sums(pdb_pool *parent, pdb_catalog *catalog, pdb_level level, cons
     pdb_plan_steps steps = {0};
     add_steps(pool, &steps, terms, false);
     if (level != PDB_ROOT)
-        pdb_plan(db, &steps);
+        pdb_plan(pool, catalog, &steps);
     add_steps(pool, &steps, terms, true);
     pdb_sort(steps.items, steps.count, sizeof *steps.items, compare_parts, NULL);
 
@@ -142,7 +142,7 @@ bool pdb_read_function_sums(pdb_pool *parent, pdb_catalog *catalog, const pdb_te
     pdb_pool *pool = pdb_pool_new(parent);
     pdb_plan_steps steps = {0};
     add_steps(pool, &steps, terms, false);
-    pdb_plan(catalog->db, &steps);
+    pdb_plan(pool, catalog, &steps);
     pdb_sort(steps.items, steps.count, sizeof *steps.items, compare_parts, NULL);
     bool all_positive = pdb_sum_functions(pdb_function_reader_new(pool, catalog->db), &steps, visitor);
     pdb_pool_free(pool);

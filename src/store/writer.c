@@ -2,6 +2,7 @@
 #include "store/writer.h"
 
 #include "store/identity/identity.h"
+#include "store/tallies.h"
 
 #include "base/clock.h"
 
@@ -191,6 +192,7 @@ static void refresh_rollups(pdb_writer *writer, pdb_refresh which) {
 static void commit(pdb_writer *writer, pdb_refresh which) {
     pdb_settle_names(writer, PDB_AT_COMMIT);
     pdb_writer_flush(writer);
+    pdb_tallies_update(writer->catalog);
     refresh_rollups(writer, which);
     pdb_commit(writer->db);
     writer->revision++;

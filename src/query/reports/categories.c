@@ -21,7 +21,7 @@ int profdb_categories(profdb *db, const profdb_selection *selection, const profd
                       profdb_result **result, profdb_error *error) {
     PDB_TRY(trap, error);
     PDB_OPTIONS(profdb_categories_options, checked, options);
-    pdb_resolved_selection *resolved = pdb_resolve_selection(trap.pool, db, selection, 0);
+    pdb_resolved_selection *resolved = pdb_resolve_selection(trap.pool, db, selection, PDB_RESOLVE_TALLIES);
     /* Lines play no part in a category, and cost the most to read. */
     resolved->selection.granularity = PROFDB_BY_FUNCTION;
     pdb_merge *merge = pdb_merge_new(trap.pool, &resolved, 1, PDB_MERGE_CLASSIFY | PDB_MERGE_LOOSE | PDB_MERGE_FLAT);

@@ -52,29 +52,45 @@ static pdb_cell labels_object(pdb_pool *pool, const pdb_label_set *set) {
     return object;
 }
 
-static pdb_cell label_values(pdb_pool *pool, const pdb_measurement *measurements, size_t count, size_t *series_count) {
-    pdb_map seen = {.pool = pool};
+/* The label values of the latest row. A service's metrics mostly have the same series, and so share them. */
+typedef struct listed_labels {
+    uint64_t digest; /* of the label sets' ids */
+    pdb_cell values;
+} listed_labels;
+
+static pdb_cell label_values(pdb_pool *pool, pdb_catalog *catalog, const pdb_indexes *ids) {
     pdb_interner keys = {.pool = pool};
     PDB_ARRAY(pdb_interner) values = {0};
-    for (uint32_t at = 0; at < count; at++) {
-        if (pdb_map_add(&seen, (uint64_t)measurements[at].series->id, at + 1) != at + 1)
-            continue;
-        PDB_EACH (label, measurements[at].series->labels->labels) {
+    PDB_EACH (id, *ids) {
+        const pdb_label_set *set = pdb_catalog_labels(catalog, *id);
+        PDB_EACH (label, set->labels) {
             uint32_t key = pdb_intern_text(&keys, label->key);
             while (key >= values.count)
                 PDB_PUSH(pool, values, (pdb_interner){.pool = pool});
             pdb_intern_text(&values.items[key], label->value);
         }
     }
-    *series_count = seen.used;
     pdb_cell object = pdb_object(pool);
     for (const char *const *key = pdb_sorted_texts(pool, &keys); *key && values.items; key++)
         pdb_object_add(object, *key, sorted_list(pool, &values.items[pdb_intern_text(&keys, *key)]));
     return object;
 }
 
+static pdb_indexes distinct_label_ids(pdb_pool *pool, const pdb_measurement *measurements, size_t count) {
+    pdb_map seen = {.pool = pool};
+    pdb_indexes ids = {0};
+    for (const pdb_measurement *each = measurements; each < measurements + count; each++) {
+        uint32_t own = (uint32_t)each->series->labels->id;
+        pdb_indexes held = each->tally ? *pdb_tally_label_ids(each->tally) : (pdb_indexes){.items = &own, .count = 1};
+        PDB_EACH (id, held)
+            if (pdb_map_add(&seen, *id, (uint32_t)ids.count + 1) > ids.count)
+                PDB_PUSH(pool, ids, *id);
+    }
+    return ids;
+}
+
 static void add_metric(pdb_resolved_selection *resolved, pdb_pool *pool, profdb_result *result,
-                       const pdb_measurement *measurements, size_t count) {
+                       const pdb_measurement *measurements, size_t count, listed_labels *labels) {
     const pdb_series *series = measurements->series;
     pdb_interner sample_keys = {.pool = pool};
     int64_t profiles = 0, last_ns = pdb_last_profile_ns(resolved, measurements, count);
@@ -85,12 +101,16 @@ static void add_metric(pdb_resolved_selection *resolved, pdb_pool *pool, profdb_
         PDB_EACH (label, measurement->sample_keys->labels)
             pdb_intern_text(&sample_keys, label->key);
     }
-    size_t series_count;
-    pdb_cell labels = label_values(pool, measurements, count, &series_count);
+    pdb_indexes ids = distinct_label_ids(pool, measurements, count);
+    uint64_t digest = 0;
+    PDB_EACH (id, ids)
+        digest += pdb_mix(*id + UINT64_C(1));
+    if (digest != labels->digest)
+        *labels = (listed_labels){digest, pdb_result_keep(result, label_values(pool, resolved->catalog, &ids))};
     PDB_ROW(result, pdb_text(series->service->name), pdb_text(series->metric->name), pdb_text(series->metric->unit),
             pdb_text(pdb_temporality_names[series->temporality - PDB_DELTA]), pdb_boolean(is_default),
-            pdb_integer(profiles), pdb_integer((int64_t)series_count), pdb_time(measurements->time_ns),
-            pdb_time(last_ns), labels, sorted_list(pool, &sample_keys));
+            pdb_integer(profiles), pdb_integer((int64_t)ids.count), pdb_time(measurements->time_ns), pdb_time(last_ns),
+            labels->values, sorted_list(pool, &sample_keys));
 }
 
 static void add_profile(pdb_resolved_selection *resolved, pdb_pool *pool, profdb_result *result,
@@ -125,11 +145,25 @@ static bool share_a_row(const pdb_measurement *a, const pdb_measurement *b, bool
     return by_profile ? a->profile_id == b->profile_id : !row_order(a->series, b->series);
 }
 
+/* A profile's measurements follow each other, unless some are in tallies. Then its one default measurement counts. */
+static int64_t count_profiles(const pdb_resolved_selection *resolved) {
+    int64_t profiles = 0, previous_id = 0;
+    PDB_EACH (each, resolved->measurements) {
+        if (each->tally)
+            profiles += each->tally->defaults;
+        else if (resolved->tallies && !each->is_period ? each->is_default : each->profile_id != previous_id)
+            profiles += each->weight;
+        previous_id = each->profile_id;
+    }
+    return profiles;
+}
+
 int profdb_list(profdb *db, const profdb_selection *selection, const profdb_list_options *given, profdb_result **result,
                 profdb_error *error) {
     PDB_TRY(trap, error);
     PDB_OPTIONS(profdb_list_options, options, given);
-    pdb_resolved_selection *resolved = pdb_resolve_all_metrics(trap.pool, db, selection);
+    pdb_resolved_selection *resolved =
+        (options.profiles ? pdb_resolve_all_metrics : pdb_resolve_listing)(trap.pool, db, selection);
     if (resolved->selection.focus || resolved->selection.ignore || resolved->selection.hide)
         pdb_fail(PROFDB_USAGE, "a listing is of whole profiles, so --focus, --ignore and --hide do not apply");
     profdb_result *made =
@@ -137,18 +171,19 @@ int profdb_list(profdb *db, const profdb_selection *selection, const profdb_list
     made->layout = options.profiles ? PDB_LAYOUT_PLAIN : PDB_LAYOUT_LS;
     pdb_measurement *measurements = resolved->measurements.items;
     size_t count = resolved->measurements.count, limit = options.limit > 0 ? (size_t)options.limit : SIZE_MAX;
-    int64_t profiles = 0;
-    for (size_t at = 0; at < count; at++)
-        profiles += at && measurements[at].profile_id == measurements[at - 1].profile_id ? 0 : measurements[at].weight;
-    pdb_result_set(made, "profiles", pdb_integer(profiles));
+    pdb_result_set(made, "profiles", pdb_integer(count_profiles(resolved)));
     pdb_selection_pass_warnings(resolved, made);
     if (!options.profiles)
         pdb_sort(measurements, count, sizeof *measurements, compare_by_metric, NULL);
+    listed_labels labels = {0};
     for (size_t start = 0, end; start < count && made->row_count < limit; start = end) {
         for (end = start + 1; end < count && share_a_row(&measurements[start], &measurements[end], options.profiles);)
             end++;
         pdb_pool *pool = pdb_pool_new(trap.pool);
-        (options.profiles ? add_profile : add_metric)(resolved, pool, made, measurements + start, end - start);
+        if (options.profiles)
+            add_profile(resolved, pool, made, measurements + start, end - start);
+        else
+            add_metric(resolved, pool, made, measurements + start, end - start, &labels);
         pdb_pool_free(pool);
     }
     *result = pdb_result_release(made);

@@ -185,7 +185,8 @@ int profdb_timeline(profdb *db, const profdb_selection *selection, const profdb_
     timeline report = {.pool = trap.pool, .functions.pool = trap.pool};
     pdb_copy_options(&report.options, sizeof report.options, options);
     check_options(&report);
-    pdb_resolved_selection *resolved = pdb_resolve_selection(trap.pool, db, selection, PDB_RESOLVE_HISTORY);
+    pdb_resolved_selection *resolved =
+        pdb_resolve_selection(trap.pool, db, selection, PDB_RESOLVE_HISTORY | PDB_RESOLVE_TALLIES);
     if (resolved->selection.granularity == PROFDB_BY_LINE)
         pdb_fail(PROFDB_USAGE, "a timeline follows functions or files, not lines, which move between versions");
     report.steps = pdb_steps_of(resolved, PROFDB_TIMELINE_MAX_STEPS);

@@ -149,7 +149,7 @@ int profdb_top(profdb *db, const profdb_selection *selection, const profdb_top_o
     PDB_OPTIONS(profdb_top_options, options, given);
     if (options.limit < 0 || (unsigned)options.sort > PROFDB_SORT_TOTAL)
         pdb_fail(PROFDB_USAGE, "the limit or the sort order is out of range");
-    pdb_resolved_selection *resolved = pdb_resolve_selection(trap.pool, db, selection, 0);
+    pdb_resolved_selection *resolved = pdb_resolve_selection(trap.pool, db, selection, PDB_RESOLVE_TALLIES);
     *result = pdb_result_release((options.by && *options.by ? top_labels : top_functions)(trap.pool, resolved, &options));
     return pdb_trap_leave(&trap);
 }

@@ -49,7 +49,7 @@ int profdb_tree(profdb *db, const profdb_selection *selection, const profdb_tree
         pdb_fail(PROFDB_USAGE, "--min-fraction must be from 0 to 1");
     if (options.function)
         pdb_levels_require_stack(trap.pool, options.by);
-    pdb_resolved_selection *selections[2] = {pdb_resolve_selection(trap.pool, db, selection, 0)};
+    pdb_resolved_selection *selections[2] = {pdb_resolve_selection(trap.pool, db, selection, PDB_RESOLVE_TALLIES)};
     if (options.height) {
         PDB_OPTIONS(profdb_selection, second, selection);
         second.metric = options.height;

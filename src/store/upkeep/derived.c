@@ -2,6 +2,8 @@
  * Values are compared by digests that add up as the values do. */
 #include "store/upkeep/verify.h"
 
+#include "store/tallies.h"
+
 typedef struct tally {
     uint64_t digest;
     pdb_int128 total;
@@ -44,6 +46,11 @@ static void repair_function_summary(pdb_writer *writer, pdb_fault fault) {
 /* Here and in repair_increase, `fault.id` is the measurement's profile and `fault.detail` its series. */
 static void add_to_rollups(pdb_writer *writer, pdb_fault fault) {
     pdb_rollups_add(writer->catalog, fault.id, fault.detail);
+}
+
+/* `fault.id` is the service. */
+static void repair_tallies(pdb_writer *writer, pdb_fault fault) {
+    pdb_tallies_rebuild(writer->catalog, fault.id);
 }
 
 static void repair_increase(pdb_writer *writer, pdb_fault fault) {
@@ -147,9 +154,9 @@ static void verify_vectors(pdb_inspection *inspection, expectations *vectors) {
 /* False if one of the measurement's rollups is absent. */
 static bool expect_in_rollups(profdb *db, const pdb_measurement *measurement, expected vector, expectations *rollups) {
     bool all_there = true;
-    for (int tier = 0; tier < PDB_TIERS; tier++) {
+    for (int tier = 0; tier < PDB_ALL_TIERS; tier++) {
         pdb_rollup rollup = pdb_load_rollup(db, pdb_rollup_of(measurement, tier));
-        all_there &= rollup.id != 0;
+        all_there &= rollup.id || tier >= PDB_TIERS;
         if (rollup.last_vector_id < measurement->vector_id || rollup.decimals < measurement->decimals ||
             rollup.decimals > PDB_MAX_DECIMALS)
             continue;
@@ -163,12 +170,24 @@ static bool expect_in_rollups(profdb *db, const pdb_measurement *measurement, ex
     return all_there;
 }
 
+static void verify_tallies(pdb_inspection *inspection, pdb_service_metric of, const pdb_measurements *measurements) {
+    pdb_tally_audit audit = pdb_audit_tallies(inspection->db, measurements);
+    pdb_fault fault = {.id = of.service->id};
+    if (audit.right !=
+        pdb_run(pdb_sql(inspection->db, "SELECT count(*) FROM tally WHERE (service_id, metric_id) = (?, ?)", "ii",
+                        of.service->id, of.metric->id)))
+        pdb_report_damage(inspection, "service's tally differs from its measurements", repair_tallies, fault);
+    else if (audit.absent)
+        report_absence(inspection, "service's tally is absent", repair_tallies, fault);
+}
+
 static void verify_measurements(pdb_inspection *inspection, expectations *vectors, expectations *rollups) {
     pdb_catalog *catalog = pdb_catalog_new(pdb_scratch(), inspection->db);
-    PDB_EACH (of, catalog->service_metrics) {
+    PDB_EACH (of, *pdb_catalog_service_metrics(catalog)) {
         pdb_pool *pool = pdb_scratch();
         pdb_measurements measurements = {0};
         pdb_catalog_measurements(catalog, *of, INT64_MIN, INT64_MAX, pool, &measurements);
+        verify_tallies(inspection, *of, &measurements);
         PDB_EACH (measurement, measurements) {
             pdb_fault fault = {.id = measurement->profile_id, .detail = measurement->series->id};
             if (pdb_is_rolled_up(measurement) &&
@@ -180,6 +199,13 @@ static void verify_measurements(pdb_inspection *inspection, expectations *vector
         }
         pdb_pool_free(pool);
     }
+    sqlite3_stmt *row = pdb_sql(inspection->db,
+                                "SELECT DISTINCT service_id FROM tally WHERE NOT EXISTS (SELECT 1 FROM measurement AS m"
+                                " WHERE m.service_id = tally.service_id AND m.metric_id = tally.metric_id)",
+                                "");
+    while (pdb_step(row))
+        pdb_report_damage(inspection, "service's tally differs from its measurements", repair_tallies,
+                          (pdb_fault){pdb_column_int(row, 0)});
 }
 
 static void find_absent_parts(pdb_inspection *inspection) {

@@ -30,7 +30,7 @@ KINDS = [
     ("cumulative", "positive", True),
     ("gauge", "signed", True),
 ]
-CACHES = ["node_block", "vector_summary", "rollup", "rollup_summary"]
+CACHES = ["tally", "node_block", "vector_summary", "rollup", "rollup_summary"]
 ALL_GRANULARITIES = ("function", "function", "line", "file")
 
 

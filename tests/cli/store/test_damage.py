@@ -15,7 +15,7 @@ from small_history import INGEST, reset, write_history
 from support import PROGRAM, Warehouse
 
 SEEDS = [f"{os.environ.get('PROFDB_SEED', '')}{n}" for n in range(int(os.environ.get("PROFDB_DAMAGES", 4)))]
-CACHES = ["node_block", "vector_summary", "rollup", "rollup_summary"]
+CACHES = ["tally", "node_block", "vector_summary", "rollup", "rollup_summary"]
 DROP_CACHES = "".join(f"DELETE FROM {table};" for table in CACHES)
 COMMANDS = [
     ["ls", "--profiles"],
