@@ -19,6 +19,7 @@ CHANGED = "tokenize"
 class Try:
     verdict: str
     blamed: list[str]
+    share: float
     pairs: int
     seconds: float
 
@@ -42,14 +43,16 @@ def try_often(bench: Bench, base: Path, head: Path, rounds: int, *flags: str) ->
             raise SystemExit(done.stderr)
         result = json.loads(done.stdout)
         blamed = [row["name"] for row in result["rows"] if row["cause"] == "regression"]
-        tries.append(Try(result["verdict"], blamed, result["profiles"], time.monotonic() - start))
+        share = next(row["base_total_share"] for row in result["rows"] if row["name"] == CHANGED)
+        tries.append(Try(result["verdict"], blamed, share, result["profiles"], time.monotonic() - start))
     return tries
 
 
 def described(tries: list[Try]) -> str:
     seconds, pairs = sorted(one.seconds for one in tries), sorted(one.pairs for one in tries)
     verdicts = ", ".join(f"{[one.verdict for one in tries].count(name)} {name}" for name in ("regression", "unknown", "ok"))
-    return f"{verdicts}; median {pairs[TRIES // 2]} pairs, {seconds[TRIES // 2]:.0f} s; longest {seconds[-1]:.0f} s"
+    times = f"median {pairs[TRIES // 2]} pairs, {seconds[TRIES // 2]:.0f} s; longest {seconds[-1]:.0f} s"
+    return f"{verdicts}; {times}; its share was {sum(one.share for one in tries) / TRIES:.1%}"
 
 
 def run(bench: Bench) -> None:

@@ -36,10 +36,11 @@ _Noreturn static void fail_to_start(pdb_pool *pool, const char *errors) {
              level.size ? (int)strcspn(level.data, "\n") : 7, level.size ? level.data : "unknown");
 }
 
-/* Returns once perf is recording, which it says by answering a command. */
-static pdb_process *start_perf(const pdb_capture *capture, const char *file) {
+/* Returns once perf is recording, which it says by answering a command. Returns NULL if it did not start and was asked
+ * for the kernel's stacks, which some kernels refuse outright where they allow only the user's. */
+static pdb_process *start_perf(const pdb_capture *capture, const char *file, bool user_only) {
     pdb_pool *pool = capture->pool;
-    const char *fifo = pdb_format(pool, "%s/control", capture->folder);
+    const char *fifo = pdb_format(pool, "%s/control%d", capture->folder, user_only);
     int control = mkfifo(fifo, 0600) ? -1 : pdb_defer_close(pool, open(fifo, O_RDWR | O_CLOEXEC));
     if (control < 0 || write(control, "enable\n", strlen("enable\n")) < 0)
         pdb_fail_errno("cannot write %s", fifo);
@@ -57,15 +58,19 @@ static pdb_process *start_perf(const pdb_capture *capture, const char *file) {
                                pdb_format(pool, "--control=fifo:%s,/dev/stdout", fifo),
                                pdb_format(pool, "--pid=%d", (int)getpid()),
                                pdb_format(pool, "--output=%s", file),
+                               user_only ? "--user-callchains" : NULL,
                                NULL};
     pdb_process *perf = pdb_process_start(
         pool, &(pdb_program){arguments, (const char *[]){"LC_ALL=C", NULL}, .own_group = true,
                              .if_missing = "install linux-perf (Debian), linux-tools-generic (Ubuntu) or perf "
                                            "(Fedora, Alpine); " OR_CALLGRIND});
     char answer[4] = "";
-    if (TEMP_FAILURE_RETRY(read(pdb_process_output(perf), answer, 3)) < 0 || !pdb_same(answer, "ack"))
-        fail_to_start(pool, pdb_process_wait(perf).errors);
-    return perf;
+    if (TEMP_FAILURE_RETRY(read(pdb_process_output(perf), answer, 3)) > 0 && pdb_same(answer, "ack"))
+        return perf;
+    const char *errors = pdb_process_wait(perf).errors;
+    if (user_only)
+        fail_to_start(pool, errors);
+    return NULL;
 }
 
 static void set_thread_name(void *name) {
@@ -78,7 +83,9 @@ static void capture_samples(pdb_capture *capture, pdb_runner *runner, const char
     prctl(PR_GET_NAME, name);
     set_thread_name(PDB_OWN_THREAD_NAME);
     const char *file = pdb_format(capture->pool, "%s/perf.data", capture->folder);
-    pdb_process *perf = start_perf(capture, file);
+    pdb_process *perf;
+    while (!(perf = start_perf(capture, file, runner->user_only)))
+        runner->user_only = true;
     capture->run = pdb_run_command(capture->pool, runner, (pdb_program){command}, repeats);
     kill(pdb_process_id(perf), SIGINT);
     pdb_process_end end = pdb_process_wait(perf);

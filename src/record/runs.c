@@ -82,6 +82,8 @@ pdb_run pdb_run_command(pdb_pool *pool, pdb_runner *runner, pdb_program program,
         pdb_pool *running = pdb_scratch();
         rewind_input(runner);
         sigset_t signals = block_signals(running);
+        if (*runner->stop_signal)
+            pdb_fail(PROFDB_CANCELLED, "interrupted");
         int64_t start_ns = pdb_monotonic_ns();
         pdb_process_end end = wait_for(runner, pdb_process_start(running, &program), &signals);
         run.wall_ns += pdb_monotonic_ns() - start_ns;

@@ -9,6 +9,7 @@
 typedef struct pdb_runner {
     bool silent;                        /* the commands get no terminal, and their output is thrown away */
     bool repeated;                      /* there will be more than one run */
+    bool user_only;                     /* perf has turned out not to get the kernel's stacks */
     volatile sig_atomic_t *stop_signal; /* set to a signal that asks us to stop, and was passed on to the command */
     int64_t runs;
     int64_t input_mark; /* where a file on standard input began, or how much waited in a pipe */

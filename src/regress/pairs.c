@@ -55,7 +55,7 @@ static void include(limits *found, const pdb_test_model *model, uint32_t candida
     double share = all->list.items[candidate].mass / all->list.items[PDB_WHOLE].mass;
     double margin = fmax(margin_of(model, share), 2 * test.tolerance);
     double now = (test.effect + pdb_t_critical(2 * PDB_ALPHA, test.degrees) * test.error) / margin;
-    double critical = pdb_sequential_critical(PDB_ALPHA, test.degrees, PDB_MIXTURE * (double)pairs);
+    double critical = pdb_sequential_critical(2 * PDB_ALPHA, test.degrees, PDB_MIXTURE * (double)pairs);
     found->always = fmax(found->always, (test.effect + critical * test.error) / margin);
     if (now > found->now) {
         found->now = now;

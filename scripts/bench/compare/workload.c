@@ -56,7 +56,7 @@ APART static uint32_t render(int fields) {
 }
 
 APART static uint32_t handle_request(void) {
-    uint32_t sum = tokenize((int)(500 * EFFORT));
+    uint32_t sum = tokenize((int)(650 * EFFORT));
     sum += look_up(400);
     sum += rank();
     return sum + render(40);

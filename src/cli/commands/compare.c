@@ -14,7 +14,7 @@ enum { BASE, HEAD, SIDES };
 /* More samples in a run cost time to read, and say little beside the noise between runs. */
 #define RUN_SAMPLES 10000.0
 #define MIN_FREQUENCY 499.0
-#define MAX_FREQUENCY 4999.0
+#define MAX_FREQUENCY 9999.0
 /* Fewer cannot show how much runs differ, so they are made whatever the budget. */
 #define MIN_PAIRS 2
 /* A pair is begun only if there is time for so many times the longest so far. */

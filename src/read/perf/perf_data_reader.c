@@ -71,6 +71,7 @@ static pdb_program perf(const char *const *arguments) {
     static const char *const environment[] = {"DEBUGINFOD_URLS=", "LC_ALL=C", NULL};
     return (pdb_program){.arguments = arguments,
                          .environment = environment,
+                         .own_group = true, /* Ctrl-C lets the file in hand finish */
                          .if_missing = "perf.data is read through it, so install it (in Debian, linux-perf)"};
 }
 
