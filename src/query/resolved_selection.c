@@ -192,7 +192,7 @@ static void warn_of_estimates(pdb_resolved_selection *resolved) {
             if (pdb_same(label->key, PDB_ESTIMATED_KEY)) {
                 pdb_selection_warn(resolved, PDB_ESTIMATED_KEY,
                                    "call paths are estimates, since the profiler recorded only pairs of caller and "
-                                   "callee; unfiltered self values are exact, as are totals outside cycles of calls");
+                                   "callee; unfiltered self values are exact, as are totals without recursion");
                 return;
             }
 }

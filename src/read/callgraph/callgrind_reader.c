@@ -307,6 +307,17 @@ static void read_line(parser *self, pdb_slice line) {
         pdb_reading_bad_line(self->reading, line, "it is no line of the Callgrind format");
 }
 
+/* Tells each `f'2` which function is its `f`. */
+static void link_nested_calls(parser *self) {
+    for (size_t at = 0; at < self->contexts.count; at++) {
+        const pdb_context *context = &self->contexts.items[at];
+        place where = *(const place *)self->places.keys.items[at].data;
+        where.name = pdb_interned(&self->texts, context->name.data, context->name.size);
+        uint32_t outer = pdb_interned(&self->places, &where, sizeof where);
+        self->graph.functions.items[at].outer = context->nested && outer != PDB_NONE ? outer + 1 : 0;
+    }
+}
+
 static void read_callgrind(pdb_reading *reading) {
     pdb_pool *pool = reading->scratch;
     parser self = {.reading = reading,
@@ -331,6 +342,7 @@ static void read_callgrind(pdb_reading *reading) {
     warn_if_unfinished(&self);
     if (!self.has_other_costs && pdb_add_invocation_stacks(&self.graph, &self.lines))
         return;
+    link_nested_calls(&self);
     if (!pdb_add_context_stacks(&self.graph, self.contexts.items))
         pdb_graph_estimate_stacks(&self.graph);
 }

@@ -71,6 +71,7 @@ static void read_entry(parser *self, const pdb_marshal_value *key, const pdb_mar
         claimed += call->number;
     }
     self->graph.functions.items[function].recursive = calls != figures[0].number;
+    self->graph.functions.items[function].total = calls != figures[0].number && total > 0 ? total : 0;
     self->graph.functions.items[function].outermost = calls > claimed;
     self->callees_ns.items[function] = total > own ? total - own : 0;
 }

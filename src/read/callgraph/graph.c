@@ -40,7 +40,7 @@ pdb_lists pdb_lists_by_key(pdb_pool *pool, const uint32_t *keys, size_t count, s
 }
 
 /* Tarjan's algorithm, with a stack of its own. */
-uint32_t *pdb_graph_components(pdb_pool *pool, const pdb_call_graph *graph, pdb_lists arcs, const uint32_t *order) {
+uint32_t *pdb_graph_components(pdb_pool *pool, const pdb_call_graph *graph, pdb_lists arcs) {
     size_t count = graph->functions.count, depth = 0, open_count = 0;
     struct visit {
         uint32_t number, lowest, arcs_done;
@@ -48,9 +48,9 @@ uint32_t *pdb_graph_components(pdb_pool *pool, const pdb_call_graph *graph, pdb_
     uint32_t *path = PDB_NEW(pool, uint32_t, count), *open = PDB_NEW(pool, uint32_t, count);
     uint32_t *components = memset(PDB_NEW(pool, uint32_t, count + 1), 0xFF, count * sizeof(uint32_t));
     uint32_t visited = 0, closed = 0;
-    for (size_t start = 0; start < count; start++) {
-        if (!visits[order[start]].number)
-            path[depth++] = order[start];
+    for (uint32_t start = 0; start < count; start++) {
+        if (!visits[start].number)
+            path[depth++] = start;
         while (depth) {
             uint32_t function = path[depth - 1];
             struct visit *visit = &visits[function];

@@ -10,6 +10,8 @@ typedef struct pdb_graph_function {
     pdb_frame frame; /* without a line */
     bool recursive;  /* it is known to have run within itself, so the costs of its calls may overlap */
     bool outermost;  /* it is known to have run with no caller */
+    int64_t total;   /* of a recursive one, in the first metric; 0 if unknown */
+    uint32_t outer;  /* if it stands for the nested calls of another function: that one's index, plus 1 */
 } pdb_graph_function;
 
 /* A line of a function, with its own cost or with that of its calls of one callee. */
@@ -48,8 +50,8 @@ typedef struct pdb_lists {
 pdb_lists pdb_lists_by_key(pdb_pool *pool, const uint32_t *keys, size_t count, size_t key_count);
 
 /* Numbers the strongly connected components, so that a callee's number is never above its caller's. `arcs` lists the
- * arcs to follow, by owner. Functions early in `order`, which has them all, get numbers as low as they can. */
-uint32_t *pdb_graph_components(pdb_pool *pool, const pdb_call_graph *graph, pdb_lists arcs, const uint32_t *order);
+ * arcs to follow, by owner. */
+uint32_t *pdb_graph_components(pdb_pool *pool, const pdb_call_graph *graph, pdb_lists arcs);
 
 /* estimate.c: adds samples whose stacks fit the graph, and labels them as estimates. */
 void pdb_graph_estimate_stacks(const pdb_call_graph *graph);

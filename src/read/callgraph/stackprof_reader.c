@@ -85,6 +85,9 @@ static uint32_t function_with_id(const document *file, int64_t id) {
 /* Samples are not multiplied by the interval: the kernel's CPU timer often ticks more slowly than was asked. */
 static void add_metrics(document *file) {
     pdb_slice mode = pdb_json_text(file->mode);
+    static const char *const modes[] = {"cpu", "wall", "object", "custom", NULL};
+    if (pdb_index_of(mode.data, modes) < 0)
+        pdb_fail_unknown(file->reading->scratch, PROFDB_BAD_INPUT, "mode", mode.data, modes);
     pdb_counted stated = {.type = pdb_slice_is(mode, "cpu") ? "cpu" : pdb_slice_is(mode, "wall") ? "wall" : "other"};
     if (pdb_slice_is(mode, "object"))
         stated = (pdb_counted){"heap", "alloc_objects", "count"};
@@ -157,8 +160,10 @@ static void add_pairs(document *file, uint32_t function, const pdb_json_value *a
         passing += count;
     }
     /* Edges count each level of a recursion, and the total only one. */
-    file->graph.functions.items[function].recursive =
-        passing > count_of(pdb_json_get(about, "total_samples"), "a frame's total_samples");
+    int64_t total = count_of(pdb_json_get(about, "total_samples"), "a frame's total_samples");
+    pdb_graph_function *it = &file->graph.functions.items[function];
+    it->recursive = passing > total;
+    it->total = it->recursive && total <= INT64_MAX / file->scale ? total * file->scale : 0;
 }
 
 static void read_stackprof(pdb_reading *reading) {

@@ -9,7 +9,7 @@
 
 typedef struct map {
     bool has_stacks;
-    pdb_table_order order;
+    pdb_printed_table table;
     PDB_ARRAY(pdb_sample) samples;
 } map;
 
@@ -85,6 +85,7 @@ static void read_keys(parser *self, pdb_slice line) {
     self->open = PDB_NONE;
     int64_t number;
     if (pdb_parse_int(value, &number)) {
+        pdb_traced_check_repeats(&self->entry, &into->table, number);
         pdb_sample sample = pdb_traced_take(&self->entry);
         sample.value = number;
         into->has_stacks |= sample.stack != 0;
@@ -141,10 +142,8 @@ static void read_maps(pdb_reading *reading) {
         if (!each->has_stacks)
             continue;
         pdb_counter counter = counter_for(&self, self.names.keys.items[each - self.maps.items].data, count == 1);
-        PDB_EACH (sample, each->samples) {
-            pdb_traced_check_order(reading, &each->order, (int64_t)sample->value);
+        PDB_EACH (sample, each->samples)
             pdb_counter_add(&counter, sample->stack, sample->labels, (pdb_decimal){.units = sample->value});
-        }
     }
 }
 

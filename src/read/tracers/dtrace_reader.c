@@ -13,7 +13,7 @@ typedef struct parser {
     pdb_reading *reading;
     pdb_traced_entry entry;
     pdb_counter counter;
-    pdb_table_order order;
+    pdb_printed_table table;
     bool has_stacks;
     /* A line that ends in a number and follows no frame. If frames follow at once, it is their keys. */
     pdb_buffer undecided;
@@ -75,8 +75,8 @@ static void read_keys(parser *self, pdb_slice text) {
 }
 
 static void end_entry(parser *self, int64_t value) {
+    pdb_traced_check_repeats(&self->entry, &self->table, value);
     pdb_sample sample = pdb_traced_take(&self->entry);
-    pdb_traced_check_order(self->reading, &self->order, value);
     pdb_counter_add(&self->counter, sample.stack, sample.labels, (pdb_decimal){.units = value});
     self->has_stacks |= sample.stack != 0;
 }

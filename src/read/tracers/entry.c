@@ -44,6 +44,7 @@ static pdb_slice cut_module(pdb_slice *text) {
 void pdb_traced_frame(pdb_traced_entry *entry, pdb_slice text) {
     pdb_recording *recording = entry->reading->recording;
     text = pdb_slice_trim(text);
+    entry->hash = pdb_mix(entry->hash) ^ pdb_hash(text.data, text.size);
     pdb_frame frame = {.flags = pdb_slice_ends(text, "_[k]") ? PDB_FRAME_KERNEL : 0};
     text.size -= frame.flags ? strlen("_[k]") : 0;
     frame.module = pdb_recording_string(recording, cut_module(&text));
@@ -68,6 +69,7 @@ void pdb_traced_next_stack(pdb_traced_entry *entry) {
 void pdb_traced_label(pdb_traced_entry *entry, const char *key, pdb_slice text) {
     pdb_recording *recording = entry->reading->recording;
     pdb_label label = {pdb_recording_text(recording, key), pdb_recording_string(recording, pdb_slice_trim(text))};
+    entry->hash = pdb_mix(entry->hash) ^ pdb_hash(text.data, text.size);
     if (entry->labels.count == MAX_KEYS)
         pdb_fail(PROFDB_LIMIT, "an entry has more than the limit of %d keys", MAX_KEYS);
     if (label.text)
@@ -82,6 +84,7 @@ void pdb_traced_key(pdb_traced_entry *entry, pdb_slice text) {
 
 void pdb_traced_clear(pdb_traced_entry *entry) {
     entry->frames.count = entry->labels.count = entry->first_size = 0;
+    entry->hash = 0;
 }
 
 /* Whether a kernel's stacks start with this frame. */
@@ -124,14 +127,18 @@ pdb_sample pdb_traced_take(pdb_traced_entry *entry) {
     return sample;
 }
 
-void pdb_traced_check_order(pdb_reading *reading, pdb_table_order *order, int64_t value) {
-    bool known = order->rose && order->fell;
-    order->rose |= order->started && value > order->last;
-    order->fell |= order->started && value < order->last;
-    order->started = true;
-    order->last = value;
-    if (order->rose && order->fell && !known)
-        pdb_recording_warn(reading->recording, "several_tables",
-                           "its values are out of order, as when a table is printed several times; all were added up, "
-                           "which is right only if they count the same thing and it was cleared after each printing");
+void pdb_traced_check_repeats(const pdb_traced_entry *entry, pdb_printed_table *table, int64_t value) {
+    if (!entry->frames.count || (table->rose && table->fell && table->repeated))
+        return;
+    uint32_t fresh = (uint32_t)table->hashes.used + 1;
+    table->hashes.pool = entry->reading->scratch;
+    table->repeated |= pdb_map_add(&table->hashes, entry->hash, fresh) != fresh;
+    table->rose |= fresh > 1 && value > table->last;
+    table->fell |= fresh > 1 && value < table->last;
+    table->last = value;
+    if (table->rose && table->fell && table->repeated)
+        pdb_recording_warn(
+            entry->reading->recording, "several_tables",
+            "it lists the same stacks again, as when a table is printed several times; all were added "
+            "up, which is right only if they count the same thing and it was cleared after each printing");
 }

@@ -12,6 +12,7 @@ typedef struct pdb_traced_entry {
     size_t first_size; /* of the first stack, if a second may follow */
     bool user_first;   /* the order in which the latest entry that showed it had its two stacks */
     PDB_ARRAY(pdb_label) labels;
+    uint64_t hash; /* of its text */
 } pdb_traced_entry;
 
 /* `text` is `name+12`, `module`name+0xc` or `address name+12 (module)`. */
@@ -25,12 +26,15 @@ void pdb_traced_clear(pdb_traced_entry *entry);
 /* The entry's stack and labels, with a value of 0. Clears the entry. */
 pdb_sample pdb_traced_take(pdb_traced_entry *entry);
 
-/* A table is printed in order of its values, so values that both rise and fall are of several. Zeroed is empty. */
-typedef struct pdb_table_order {
-    bool started, rose, fell;
+/* Zeroed is empty. */
+typedef struct pdb_printed_table {
+    pdb_map hashes;
+    bool rose, fell, repeated;
     int64_t last;
-} pdb_table_order;
+} pdb_printed_table;
 
-void pdb_traced_check_order(pdb_reading *reading, pdb_table_order *order, int64_t value);
+/* Warns of a table that was printed several times: its entries repeat, and are not in order of their values. Call it
+ * before taking the entry. */
+void pdb_traced_check_repeats(const pdb_traced_entry *entry, pdb_printed_table *table, int64_t value);
 
 #endif

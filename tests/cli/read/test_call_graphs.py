@@ -121,8 +121,9 @@ def by_place(warehouse):
     return {(row["name"].split(" (")[0], row["line"] or 0): (row["self"], row["total"]) for row in rows}
 
 
-def test_cprofile_agrees_with_pstats(warehouse):
-    path = warehouse.write("shop.prof", content("cprofile/shop.prof.gz"))
+@pytest.mark.parametrize("name", ["cprofile/shop.prof.gz", "cases/cprofile.prof"])
+def test_cprofile_agrees_with_pstats(warehouse, name):
+    path = warehouse.write("shop.prof", content(name))
     warehouse.run("ingest", path)
     ours, checked = by_place(warehouse), 0
     statistics = pstats.Stats(str(path)).stats
@@ -130,9 +131,9 @@ def test_cprofile_agrees_with_pstats(warehouse):
     for (_, line, name), (outermost, calls, own, total, _) in statistics.items():
         if places[name, line] == 1 and " at 0x" not in name:
             assert ours[name, line][0] == round(own * 1e9), name
-            assert outermost != calls or ours[name, line][1] == round(total * 1e9), name
+            assert ours[name, line][1] == pytest.approx(round(total * 1e9), rel=0.1 * (outermost != calls), abs=0), name
             checked += 1
-    assert checked > 150 and is_estimated(warehouse)
+    assert checked > 0.8 * len(statistics) and is_estimated(warehouse)
 
 
 def as_pstats(stacks):
@@ -177,6 +178,19 @@ def test_random_stacks_keep_their_self_values_and_totals(warehouse, case):
             names = stack.replace(" (a.py)", "").split(";")
             found.update(dict.fromkeys(zip(names, names[1:]), value))
         assert found == pairs
+
+
+@pytest.mark.parametrize("case", range(6))
+def test_functions_that_call_each_other_without_recursion_keep_their_totals(warehouse, case):
+    generator = random.Random(SEED * 1000 + case)
+    stacks = {("main", "a", "b"): 60, ("main", "a"): 40, ("main", "b", "a"): 30, ("main", "b"): 20}
+    # Handlers that run within each other, each through the same recursive dispatcher.
+    for _ in range(40 * case):
+        handlers = generator.sample(range(30), generator.randint(1, 3))
+        stacks[("main", *(name for n in handlers for name in ("dispatch", f"h{n}")))] = generator.randint(1, 10**6)
+    data, own, total, _ = as_pstats(stacks)
+    warehouse.ingest(data)
+    assert by_place(warehouse) == {(name, 1): (own[name], total[name]) for name in total}
 
 
 def test_a_shared_callee_is_split_in_proportion(warehouse):

@@ -1,0 +1,85 @@
+#include "read/callgraph/flow.h"
+
+enum { MAX_STEPS = 50000000, MAX_NODES = 10000000 };
+
+static int by_cost(const void *left, const void *right, void *context) {
+    const int64_t *costs = context;
+    uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
+    return costs[a] != costs[b] ? PDB_ORDER(costs[b], costs[a]) : PDB_ORDER(a, b);
+}
+
+void pdb_sort_by_cost(uint32_t *indexes, size_t count, int64_t *costs) {
+    pdb_sort(indexes, count, sizeof *indexes, by_cost, costs);
+}
+
+pdb_stack_index pdb_flow_call(pdb_flow *flow, pdb_stack_index stack, uint32_t frame) {
+    if (++flow->steps > MAX_STEPS || flow->graph->recording->stacks.count > MAX_NODES)
+        pdb_fail(PROFDB_LIMIT, "its calls are so entangled that their paths pass the limit of %d nodes or %d steps",
+                 MAX_NODES, MAX_STEPS);
+    return pdb_recording_call(flow->graph->recording, stack, frame);
+}
+
+static void pay(pdb_flow *flow, uint32_t arc, pdb_stack_index stack, int64_t amount) {
+    pdb_recording *recording = flow->graph->recording;
+    uint32_t callee = pdb_flow_arc(flow, arc)->callee;
+    stack = pdb_flow_call(flow, stack, pdb_flow_arc(flow, arc)->frame);
+    if (callee == PDB_NONE) {
+        pdb_recording_add(recording, pdb_recording_profile(recording, 0, 0), flow->metric, stack, flow->labels, amount);
+        return;
+    }
+    pdb_holding *to = &flow->holdings[callee];
+    size_t at = pdb_map_add(&flow->positions, pdb_pair(callee, stack), (uint32_t)to->shares.count + 1) - 1;
+    if (at == to->shares.count)
+        PDB_PUSH(flow->pool, to->shares, (pdb_share){.stack = stack});
+    to->shares.items[at].amount += amount;
+}
+
+void pdb_flow_pay(pdb_flow *flow) {
+    PDB_EACH (payment, flow->payments)
+        if (payment->share.amount)
+            pay(flow, payment->arc, payment->share.stack, payment->share.amount);
+    flow->payments.count = 0;
+}
+
+void pdb_flow_promise(pdb_flow *flow, uint32_t arc, pdb_share share) {
+    flow->left[arc] -= share.amount;
+    PDB_PUSH(flow->pool, flow->payments, (pdb_payment){arc, share});
+}
+
+static void promise_part(pdb_flow *flow, pdb_share *share, uint32_t arc, int64_t amount) {
+    share->amount -= amount;
+    pdb_flow_promise(flow, arc, (pdb_share){share->stack, share->trail, amount});
+}
+
+/* Large shares are split in proportion. The rest fill the arcs in turn, which bounds the number of stacks. */
+void pdb_flow_spread(pdb_flow *flow, uint32_t function) {
+    pdb_holding *from = &flow->holdings[function];
+    uint32_t *arcs = flow->out.items + flow->out.starts[function];
+    size_t count = flow->out.starts[function + 1] - flow->out.starts[function];
+    pdb_sort_by_cost(arcs, count, flow->left);
+    struct exit {
+        uint32_t arc;
+        int64_t cost;
+    } *exits = pdb_resize(flow->pool, NULL, count + 1, sizeof *exits), *end = exits;
+    pdb_int128 offered = 0, wanted = 0;
+    for (size_t at = 0; at < count; at++)
+        if (!pdb_flow_in_cycle(flow, arcs[at])) {
+            *end++ = (struct exit){arcs[at], flow->left[arcs[at]]};
+            wanted += flow->left[arcs[at]];
+        }
+    PDB_EACH (share, from->shares)
+        offered += share->amount;
+    pdb_int128 whole = offered > wanted ? offered : wanted;
+    PDB_EACH (share, from->shares) {
+        pdb_int128 amount = share->amount, part;
+        for (struct exit *it = exits; amount && it < end && (part = amount * it->cost / whole) >= flow->smallest_split;
+             it++)
+            promise_part(flow, share, it->arc, (int64_t)part);
+    }
+    for (struct exit *it = exits; it < end; it++)
+        while (flow->left[it->arc] && pdb_holds_shares(from)) {
+            pdb_share *share = &from->shares.items[from->spent];
+            promise_part(flow, share, it->arc, pdb_smaller(share->amount, flow->left[it->arc]));
+        }
+    pdb_resize(flow->pool, exits, 0, sizeof *exits);
+}
