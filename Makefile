@@ -28,7 +28,7 @@ objects = $(patsubst %.c,$(BUILD)/%.o,$(1))
 
 EMBEDDED := $(sort $(wildcard schema/*.sql src/*/*.rules $(addprefix src/web/*.,js css html svg)))
 PROTOS := $(patsubst schema/%.proto,$(GENERATED)/%.pb-c.c,$(wildcard schema/*.proto))
-LIBRARY_SOURCES := $(call sources,$(addprefix src/,base model symbols read store render ingest query regress upkeep export pages request))
+LIBRARY_SOURCES := $(call sources,$(addprefix src/,base git model symbols read store render ingest query regress upkeep export pages request))
 LIBRARY_OBJECTS := $(call objects,$(LIBRARY_SOURCES)) $(PROTOS:.c=.o) $(GENERATED)/embedded.o
 HEADERS_MADE := $(PROTOS:.c=.h) $(addprefix $(GENERATED)/,formats.inc reports.inc commands.inc)
 

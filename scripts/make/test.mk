@@ -1,6 +1,6 @@
 # Unit tests (tests/unit/*_test.c, cmocka) and tests of the built program (tests/cli, pytest).
 
-TEST_PACKAGES += libcmocka-dev python3 python3-pytest python3-pytest-xdist sqlite3 zstd lz4
+TEST_PACKAGES += git libcmocka-dev python3 python3-pytest python3-pytest-xdist sqlite3 zstd lz4
 # Debian's pytest belongs to the system's Python, which need not be the first on PATH.
 PYTHON ?= $(shell for python in /usr/bin/python3 python3; do $$python -c 'import pytest' 2>/dev/null && break; done; echo $$python)
 PYTEST = $(PYTHON) -m pytest -n $(JOBS)

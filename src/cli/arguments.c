@@ -30,10 +30,17 @@ static const pdb_parameter output_flags[] = {{"output", PROFDB_KIND_TEXT, offset
                                               "write to this file, which appears whole or not at all", .letter = 'o'},
                                              {0}};
 
+/* No URL or SQL query may name a folder to read, so this is not among the selection's parameters. */
+static const pdb_parameter repository_flags[] = {{"repo", PROFDB_KIND_TEXT, offsetof(profdb_selection, repo), "DIR",
+                                                  "the git repository whose commits or tags the versions are"},
+                                                 {0}};
+
 static void take_shared_flags(cli *call, unsigned takes) {
     for (const pdb_parameter *each = pdb_selection_parameters; each->name; each++)
         if (takes & CLI_SELECTION || (takes & CLI_WHOLE_PROFILES && each->traits & PDB_PICKS_PROFILES))
             pdb_request_add_one(call->request, each, &call->selection);
+    if (takes & CLI_REPOSITORY)
+        pdb_request_add(call->request, repository_flags, &call->selection);
     call->state->prints = takes & CLI_FORMAT;
     if (takes & CLI_FORMAT) {
         pdb_request_add(call->request, format_flags, call);
@@ -55,7 +62,8 @@ cli *cli_new(pdb_pool *pool, const cli_command *command) {
                   .state = PDB_NEW(pool, cli_state, 1)};
     const pdb_report *report = command && command->report ? pdb_report_named(command->report) : NULL;
     unsigned takes = command ? command->takes : 0;
-    take_shared_flags(call, report && !takes ? CLI_SELECTION | CLI_FORMAT | CLI_OUTPUT : takes);
+    take_shared_flags(call,
+                      report && !(takes & ~CLI_REPOSITORY) ? takes | CLI_SELECTION | CLI_FORMAT | CLI_OUTPUT : takes);
     if (report) {
         call->report_options = pdb_alloc(pool, 1, report->options_size);
         *(size_t *)call->report_options = report->options_size;

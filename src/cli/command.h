@@ -35,6 +35,7 @@ enum {
     CLI_WHOLE_PROFILES = 1 << 1, /* only --service, --from, --to, --where and --profile */
     CLI_FORMAT = 1 << 2,         /* --format, --width, --color and --details, for cli_print */
     CLI_OUTPUT = 1 << 3,         /* -o FILE, for cli_output and cli_print */
+    CLI_REPOSITORY = 1 << 4,     /* --repo DIR, which sets the selection's `repo` */
 };
 
 typedef struct cli cli;
@@ -57,7 +58,8 @@ typedef struct cli_command {
     int min_operands, max_operands; /* -1 is any number */
     bool operands_end_flags;        /* the operands are another command, with flags of its own */
 
-    /* The report whose parameters it takes. Without `takes`, that brings CLI_SELECTION, CLI_FORMAT and CLI_OUTPUT. */
+    /* The report whose parameters it takes. Without other shared flags, that brings CLI_SELECTION, CLI_FORMAT and
+     * CLI_OUTPUT. */
     const char *report;
     unsigned takes;
     /* Its own flags. One with the name of a shared flag takes its place. */

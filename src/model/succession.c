@@ -24,7 +24,7 @@ static size_t position_of(pdb_indexes list, uint32_t profile) {
 static pdb_indexes within_service(const pdb_evidence *evidence, pdb_indexes list, uint32_t profile) {
     size_t start = position_of(list, evidence->moments[profile].service_start);
     size_t end = position_of(list, evidence->moments[profile].service_end);
-    return (pdb_indexes){.items = start < end ? list.items + start : NULL, .count = end - start};
+    return start < end ? (pdb_indexes){.items = list.items + start, .count = end - start} : (pdb_indexes){0};
 }
 
 bool pdb_share_a_profile(pdb_indexes a, pdb_indexes b) {
@@ -39,12 +39,11 @@ bool pdb_share_a_profile(pdb_indexes a, pdb_indexes b) {
 
 pdb_indexes pdb_profiles_of_either(pdb_pool *pool, pdb_indexes a, pdb_indexes b) {
     pdb_indexes both = {0};
-    PDB_RESERVE(pool, both, a.count + b.count);
     for (size_t i = 0, j = 0; i < a.count || j < b.count;) {
         uint32_t next = j == b.count || (i < a.count && a.items[i] < b.items[j]) ? a.items[i] : b.items[j];
         i += i < a.count && a.items[i] == next;
         j += j < b.count && b.items[j] == next;
-        both.items[both.count++] = next;
+        PDB_PUSH(pool, both, next);
     }
     return both;
 }
@@ -60,7 +59,7 @@ bool pdb_next_debut(const pdb_evidence *evidence, pdb_indexes profiles, size_t *
 bool pdb_gives_way(const pdb_evidence *evidence, pdb_indexes earlier, pdb_indexes later, uint32_t debut) {
     pdb_indexes a = within_service(evidence, earlier, debut);
     size_t before = position_of(a, debut);
-    if (!before || debut - a.items[before - 1] > PDB_MAX_HANDOVER_GAP || pdb_share_a_profile(earlier, later))
+    if (!a.count || !before || debut - a.items[before - 1] > PDB_MAX_HANDOVER_GAP || pdb_share_a_profile(earlier, later))
         return false;
     /* A rolling deploy or a rollback switches between the two for a while. Two programs side by side always do.
      * Blue and green folders do too, but only as a new release starts. */

@@ -1,5 +1,6 @@
 #include "query/heat.h"
 #include <math.h>
+#include <stdlib.h>
 
 enum { TOP_LEVEL = 5 };
 
@@ -137,6 +138,17 @@ pdb_heat *pdb_heat_new(pdb_pool *pool, const pdb_tree *tree, double threshold) {
     find_lines(heat);
     set_levels(heat, threshold);
     return heat;
+}
+
+static int compare_lines(const void *left, const void *right) {
+    const pdb_heat_spot *a = left, *b = right;
+    return pdb_same(a->file, b->file) ? PDB_ORDER(a->line, b->line) : strcmp(a->file, b->file);
+}
+
+const pdb_heat_spot *pdb_heat_at(const pdb_heat *heat, const char *file, int64_t line) {
+    pdb_heat_spot wanted = {.file = file, .line = line};
+    return heat->lines.count ? bsearch(&wanted, heat->lines.items, heat->lines.count, sizeof wanted, compare_lines)
+                             : NULL;
 }
 
 typedef struct summary {

@@ -30,6 +30,9 @@ typedef struct pdb_heat {
 /* `tree` has one column, at line granularity. `threshold` is in (0, 1]. */
 pdb_heat *pdb_heat_new(pdb_pool *pool, const pdb_tree *tree, double threshold);
 
+/* NULL if that line has no samples. `file` must not be "". */
+const pdb_heat_spot *pdb_heat_at(const pdb_heat *heat, const char *file, int64_t line);
+
 /* Sums over the lines of each function, or else each file, counting a sample once. Levels are the highest.
  * Only the symbols marked in `matching` take part. */
 pdb_heat_spots pdb_heat_summarize(const pdb_heat *heat, const bool *matching, bool by_function);

@@ -53,7 +53,7 @@ static void divide_into_cohorts(pdb_history *history) {
     if (pdb_selection_adds_instances(&resolved->selection))
         pdb_count_instances(resolved, history->options.steps.step_ns);
     PDB_EACH (measurement, resolved->measurements) {
-        bucket_key key = {(uint32_t)pdb_step_of(history->options.steps, measurement->time_ns),
+        bucket_key key = {(uint32_t)pdb_step_of(history->options.steps, measurement),
                           cohorts ? pdb_grouping_of_measurement(cohorts, measurement) : 0};
         uint32_t next = (uint32_t)history->bucket_keys.count;
         measurement->bucket = pdb_map_add(&history->buckets, pdb_pair(key.step, key.cohort), next + 1) - 1;

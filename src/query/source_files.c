@@ -19,7 +19,9 @@ typedef struct listed_file {
 } listed_file;
 
 struct pdb_source_tree {
-    const char *root; /* absolute, free of links, and ending in a slash */
+    const char *root;                 /* absolute, free of links, and ending in a slash */
+    const pdb_repository *repository; /* with `commit`, if the files are those of a commit */
+    const char *commit;
     pdb_interner base_names;
     pdb_indexes first; /* for each base name, counted from 1 */
     PDB_ARRAY(listed_file) files;
@@ -63,6 +65,16 @@ pdb_source_tree *pdb_source_tree_open(pdb_pool *pool, const char *folder) {
     return sources;
 }
 
+pdb_source_tree *pdb_source_tree_at(pdb_pool *pool, const pdb_repository *repository, const char *commit, bool all) {
+    pdb_source_tree *sources = PDB_NEW(pool, pdb_source_tree, 1);
+    *sources = (pdb_source_tree){
+        .root = repository->folder, .repository = repository, .commit = commit, .base_names.pool = pool};
+    pdb_strings files = pdb_git_files(pool, repository, commit, all);
+    PDB_EACH (file, files)
+        list_file(pool, sources, *file);
+    return sources;
+}
+
 static bool is_separator(char byte) {
     return byte == '/' || byte == '\\';
 }
@@ -84,7 +96,7 @@ static size_t match_score(const char *listed, const char *wanted) {
     return shared * 2 + (shared == pdb_shared_ending(listed, listed));
 }
 
-static pdb_source_file best_match(pdb_pool *pool, const pdb_source_tree *sources, const char *path) {
+pdb_source_file pdb_source_file_find(pdb_pool *pool, const pdb_source_tree *sources, const char *path) {
     const char *base = pdb_base_name(path), *best = NULL, *tied = NULL;
     uint32_t exact = pdb_interned(&sources->base_names, base, strlen(base));
     /* A stable path has a star in place of a bundle's hash. */
@@ -132,9 +144,7 @@ static const char *read_file(const pdb_source_tree *sources, const char *path, p
         return "cannot be opened";
     if (!S_ISREG(status.st_mode))
         return "is not a regular file";
-    if (!pdb_put_file(text, descriptor, MAX_SOURCE_BYTES))
-        return "cannot be read";
-    return text->size > MAX_SOURCE_BYTES ? "is larger than 32 MiB" : NULL;
+    return pdb_put_file(text, descriptor, MAX_SOURCE_BYTES) ? NULL : "cannot be read";
 }
 
 static pdb_strings split_lines(pdb_pool *pool, pdb_slice text) {
@@ -148,11 +158,15 @@ static pdb_strings split_lines(pdb_pool *pool, pdb_slice text) {
 }
 
 pdb_source_file pdb_source_file_read(pdb_pool *pool, const pdb_source_tree *sources, const char *path) {
-    pdb_source_file source = best_match(pool, sources, path);
+    pdb_source_file source = pdb_source_file_find(pool, sources, path);
     if (!source.path)
         return source;
     pdb_buffer text = pdb_buffer_new(pdb_pool_new(pool));
-    const char *problem = read_file(sources, source.path, &text);
+    if (sources->commit)
+        pdb_git_read(sources->repository, sources->commit, source.path, &text, MAX_SOURCE_BYTES);
+    const char *problem = sources->commit ? NULL : read_file(sources, source.path, &text);
+    if (text.size > MAX_SOURCE_BYTES)
+        problem = "is larger than 32 MiB";
     if (problem)
         source = (pdb_source_file){.problem = pdb_format(pool, "%s %s", source.path, problem)};
     else

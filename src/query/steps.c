@@ -1,6 +1,8 @@
 #include "query/steps.h"
 #include "base/clock.h"
 #include "query/compaction_warnings.h"
+#include "query/conditions.h"
+#include "query/merge.h"
 #include "query/tallies.h"
 
 enum { DEFAULT_STEPS = 60 };
@@ -17,7 +19,8 @@ static pdb_steps covering(const pdb_measurements *measurements, int64_t step_ns)
     pdb_steps steps = {.step_ns = step_ns};
     if (measurements->count) {
         steps.start_ns = pdb_step_start(measurements->items[0].time_ns, step_ns);
-        steps.count = pdb_step_of(steps, pdb_last_time_ns(measurements->items, measurements->count)) + 1;
+        pdb_measurement last = {.time_ns = pdb_last_time_ns(measurements->items, measurements->count)};
+        steps.count = pdb_step_of(steps, &last) + 1;
     }
     return steps;
 }
@@ -68,4 +71,29 @@ pdb_steps pdb_steps_of(pdb_resolved_selection *resolved, size_t limit) {
     pdb_split_tallies_by_steps(resolved, step_ns);
     pdb_warn_of_rounded_steps(resolved, step_ns);
     return steps;
+}
+
+pdb_steps pdb_ranked_steps(pdb_resolved_selection *resolved, const char *order_by, size_t limit) {
+    pdb_pool *pool = resolved->pool;
+    const profdb_selection *selection = &resolved->selection;
+    const char *key = pdb_revision_key(resolved, order_by);
+    if (selection->step_ns || selection->all_instances || selection->aggregate == PROFDB_LAST)
+        pdb_fail(PROFDB_USAGE, "--step, --all-instances and --aggregate last need steps of time, not of '%s'", key);
+    if (pdb_samples_have_label(resolved, key))
+        pdb_fail(PROFDB_USAGE, "'%s' is a label of samples, and only one of profiles can order them", key);
+    size_t count = resolved->measurements.count;
+    if (count) /* this refuses a label that no profile has */
+        pdb_grouping_new(pool, &resolved, 1, (const char *[]){key, NULL});
+    const pdb_measurement **all = PDB_NEW(pool, const pdb_measurement *, count);
+    for (size_t at = 0; at < count; at++)
+        all[at] = &resolved->measurements.items[at];
+    const pdb_ranking *ranking =
+        pdb_ranking_new(resolved, all, count, key, order_by, pdb_repository_open(pool, selection->repo));
+    if (ranking->values.count > limit)
+        pdb_fail(PROFDB_LIMIT, "'%s' has %zu values, and the limit is %zu steps: use a shorter window", key,
+                 ranking->values.count, limit);
+    int64_t *first_times = PDB_NEW(pool, int64_t, ranking->values.count);
+    while (count--)
+        first_times[pdb_rank_of(ranking, all[count])] = all[count]->time_ns;
+    return (pdb_steps){.count = ranking->values.count, .ranking = ranking, .first_times = first_times};
 }

@@ -22,6 +22,7 @@ typedef struct pdb_finding {
     double size;     /* as a part of the service, to rank it */
     pdb_strings path, alike;
     const char *command;
+    pdb_cell commit_count, commits, changed_lines; /* see regress/commits.h */
 } pdb_finding;
 
 typedef PDB_ARRAY(pdb_finding) pdb_findings;

@@ -9,33 +9,6 @@ enum {
     MIN_UNITS = 6, /* with fewer times or ranks than this, the profiles within each are bins of their own */
 };
 
-static bool is_prerelease(const char *rest) {
-    return *rest == '~' || (*rest == '-' && rest[1] && !pdb_is_digit(rest[1]));
-}
-
-int pdb_version_order(const char *a, const char *b) {
-    const char *whole_a = a;
-    const char *whole_b = b;
-    while (*a && *b) {
-        if (!pdb_is_digit(*a) || !pdb_is_digit(*b)) {
-            if (*a != *b || is_prerelease(a) != is_prerelease(b))
-                break;
-            a++, b++;
-            continue;
-        }
-        a += strspn(a, "0");
-        b += strspn(b, "0");
-        size_t digits = strspn(a, "0123456789");
-        int order = PDB_ORDER(digits, strspn(b, "0123456789"));
-        if (order || (order = memcmp(a, b, digits)) != 0)
-            return order;
-        a += digits, b += digits;
-    }
-    if (is_prerelease(a) != is_prerelease(b))
-        return is_prerelease(a) ? -1 : 1;
-    return *a != *b ? PDB_ORDER((unsigned char)*a, (unsigned char)*b) : strcmp(whole_a, whole_b);
-}
-
 static int time_order(const void *a, const void *b, void *context) {
     (void)context;
     const pdb_measurement *x = a;
@@ -43,11 +16,11 @@ static int time_order(const void *a, const void *b, void *context) {
     return x->time_ns != y->time_ns ? PDB_ORDER(x->time_ns, y->time_ns) : PDB_ORDER(x->profile_id, y->profile_id);
 }
 
-static int rank_order(const void *a, const void *b, void *context) {
-    const pdb_point *x = a;
-    const pdb_point *y = b;
-    int order = pdb_version_order(x->rank, y->rank);
-    return order ? order : time_order(x->measurement, y->measurement, context);
+static int rank_order(const void *a, const void *b, void *ranking) {
+    const pdb_measurement *x = ((const pdb_point *)a)->measurement;
+    const pdb_measurement *y = ((const pdb_point *)b)->measurement;
+    int order = PDB_ORDER(pdb_rank_of(ranking, x), pdb_rank_of(ranking, y));
+    return order ? order : time_order(x, y, NULL);
 }
 
 int64_t pdb_sequence_span(const pdb_sequence *history, size_t first, size_t end) {
@@ -195,19 +168,19 @@ static pdb_sequence *empty_history(pdb_pool *pool, const pdb_merge *merge, const
 
 pdb_sequence *pdb_sequence_new(pdb_pool *pool, const pdb_merge *merge, const pdb_resolved_selection *resolved,
                                const pdb_measurement *const *measurements, size_t count, const char *version_label,
-                               const char *order_by) {
-    pdb_sequence *history = empty_history(pool, merge, resolved, !order_by);
+                               pdb_ranking *ranking) {
+    pdb_sequence *history = empty_history(pool, merge, resolved, !ranking);
     for (size_t i = 0; i < count; i++) {
         const pdb_label_set *labels = measurements[i]->series->labels;
         pdb_point point = {measurements[i], pdb_label_value(pool, labels, version_label),
-                           order_by ? pdb_label_value(pool, labels, order_by) : NULL};
+                           ranking ? ranking->values.items[pdb_rank_of(ranking, measurements[i])] : NULL};
         PDB_PUSH(pool, history->points, point);
     }
-    if (order_by)
-        pdb_sort(history->points.items, count, sizeof(pdb_point), rank_order, NULL);
+    if (ranking)
+        pdb_sort(history->points.items, count, sizeof(pdb_point), rank_order, ranking);
     history->version_label = version_label;
     number_releases(history);
-    if (!order_by)
+    if (!ranking)
         pdb_sort(history->points.items, count, sizeof(pdb_point), release_order, NULL);
     add_bins(history, 0, PDB_MAX_BINS);
     for (size_t point = PDB_MIN_BINS; history->bins.count > 1 && point < history->bins.items[1].end; point++)

@@ -3,6 +3,7 @@
 #define PDB_REGRESS_SEQUENCE_H
 
 #include "query/merge.h"
+#include "query/ranking.h"
 
 #define PDB_MAX_BINS 400
 
@@ -37,11 +38,11 @@ typedef struct pdb_sequence {
     bool has_seconds, has_work; /* in every profile */
 } pdb_sequence;
 
-/* `measurements` are some of the selection's, in order of time. With `order_by`, each must have that label.
+/* `measurements` are some of the selection's, in order of time. `ranking` may be NULL, or must be of them.
  * During a rollout, the old version's profiles all come before the new one's, so times need not rise. */
 pdb_sequence *pdb_sequence_new(pdb_pool *pool, const pdb_merge *merge, const pdb_resolved_selection *resolved,
                                const pdb_measurement *const *measurements, size_t count, const char *version_label,
-                               const char *order_by);
+                               pdb_ranking *ranking);
 pdb_sequence *pdb_sequence_of_sides(pdb_pool *pool, const pdb_merge *merge, const pdb_resolved_selection *base,
                                     const pdb_resolved_selection *target);
 
@@ -64,8 +65,5 @@ bool pdb_point_starts_unit(const pdb_sequence *history, size_t point);
 int64_t pdb_sequence_span(const pdb_sequence *history, size_t first, size_t end);
 /* The measurement's whole value, before any filter on samples. */
 double pdb_measurement_total(const pdb_measurement *measurement);
-
-/* Runs of digits compare as numbers, and `1.0-rc1` comes before `1.0`. */
-int pdb_version_order(const char *a, const char *b);
 
 #endif

@@ -2,6 +2,7 @@
 #include "base/buffer.h"
 #include "base/clock.h"
 #include "query/compaction_warnings.h"
+#include "regress/commits.h"
 #include "regress/leaks.h"
 #include "regress/load.h"
 #include <math.h>
@@ -168,7 +169,19 @@ static bool any_has_label(pdb_pool *pool, const measurement_list *measurements, 
     return false;
 }
 
-static void survey_group(pdb_survey *survey, const pdb_merge *merge, const pdb_setting *setting,
+/* NULL if time orders the history. A service that was deployed in the order of its commits keeps its times, since its
+ * daily load, its rollbacks and its leaks show only in those. */
+static pdb_ranking *rank(const pdb_survey *survey, pdb_resolved_selection *resolved,
+                         const measurement_list *measurements, const char *version_label) {
+    const char *order_by = survey->options.order_by;
+    if (!order_by && !survey->repository)
+        return NULL;
+    pdb_ranking *ranking = pdb_ranking_new(resolved, measurements->items, measurements->count,
+                                           order_by ? order_by : version_label, order_by, survey->repository);
+    return order_by || (ranking->by_commit && !ranking->is_deployed && ranking->values.count > 1) ? ranking : NULL;
+}
+
+static void survey_group(pdb_survey *survey, const pdb_merge *merge, pdb_setting *setting,
                          const measurement_list *measurements) {
     const profdb_regress_options *options = &survey->options;
     pdb_pool *pool = pdb_pool_new(merge->pool);
@@ -178,14 +191,21 @@ static void survey_group(pdb_survey *survey, const pdb_merge *merge, const pdb_s
     summary.group = setting->group;
     summary.silent = survey->silent;
     summary.retired = survey->retired;
-    const char *version_label = options->version_label;
-    if (!version_label)
-        version_label =
-            options->order_by && !any_has_label(pool, measurements, "version") ? options->order_by : "version";
+    const char *version_label =
+        survey->repository ? pdb_revision_key(merge->selections[0], options->version_label) : options->version_label;
+    version_label = version_label ? version_label : "version";
+    if (!options->version_label && options->order_by && !any_has_label(pool, measurements, version_label))
+        version_label = options->order_by;
+    pdb_ranking *ranking = rank(survey, merge->selections[0], measurements, version_label);
+    setting->order_by = ranking ? ranking->key : NULL;
+    size_t earlier_findings = survey->findings.count;
     pdb_sequence *history = pdb_sequence_new(pool, merge, merge->selections[0], measurements->items,
-                                             measurements->count, version_label, options->order_by);
+                                             measurements->count, version_label, ranking);
     if (has_enough_bins(history) && !survey->retired)
         search_history(survey, setting, history, &summary);
+    for (size_t at = earlier_findings; at < survey->findings.count; at++)
+        pdb_find_commits(survey->result, &survey->findings.items[at], setting, survey->db, version_label,
+                         survey->repository);
     PDB_PUSH(survey->pool, survey->histories, summary);
     pdb_pool_free(pool);
 }
@@ -193,7 +213,7 @@ static void survey_group(pdb_survey *survey, const pdb_merge *merge, const pdb_s
 /* Without keys, every series is in one group. */
 static pdb_setting setting_of(const pdb_survey *survey, pdb_strings keys, const pdb_series *series) {
     pdb_pool *pool = survey->pool;
-    pdb_setting setting = {&survey->selection, survey->options.order_by, pdb_strdup(pool, series->service->name)};
+    pdb_setting setting = {&survey->selection, .service = pdb_strdup(pool, series->service->name)};
     pdb_cell labels = keys.count ? pdb_object(pool) : PDB_NULL;
     PDB_EACH (key, keys) {
         const char *value = pdb_label_value(pool, series->labels, *key);
@@ -368,6 +388,7 @@ void pdb_survey_run(pdb_survey *survey) {
     pdb_pool *pool = survey->pool;
     pdb_resolved_selection *all = pdb_resolve_all_metrics(pool, survey->db, &survey->selection);
     survey->counted.pool = pool;
+    survey->repository = pdb_repository_open(pool, survey->selection.repo);
     pdb_strings keys = {0};
     pdb_strings given = pdb_split(pool, survey->options.by, ',');
     PDB_EACH (key, given) {

@@ -21,7 +21,8 @@ typedef struct pdb_survey {
     profdb *db;
     profdb_selection selection;
     profdb_regress_options options;
-    profdb_result *result; /* for warnings */
+    profdb_result *result;            /* for warnings */
+    const pdb_repository *repository; /* or NULL */
 
     PDB_ARRAY(pdb_surveyed) histories;
     pdb_findings findings;

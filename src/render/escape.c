@@ -106,6 +106,18 @@ static bool is_formula(const char *text) {
     return first && strchr("=+-@\t\r", first) && !pdb_parse_double(pdb_slice_of(text), &number);
 }
 
+const char *pdb_without_tabs(pdb_pool *pool, const char *text) {
+    enum { TAB_WIDTH = 4 };
+    pdb_buffer spaced = pdb_buffer_new(pool);
+    for (; *text; text++) {
+        if (*text == '\t')
+            pdb_put_repeated(&spaced, " ", TAB_WIDTH - spaced.size % TAB_WIDTH);
+        else
+            pdb_putc(&spaced, *text);
+    }
+    return spaced.data;
+}
+
 void pdb_put_csv(pdb_buffer *buffer, const char *text) {
     /* Some spreadsheets separate cells by semicolons or tabs. An empty text is quoted, to differ from null. */
     bool quoted = !*text || strpbrk(text, ",;\t\"\r\n");

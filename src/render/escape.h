@@ -14,6 +14,8 @@ size_t pdb_text_width(const char *safe);
 /* Safe text in at most `width` columns, and returns how many. A path loses its leading folders, all else its middle. */
 size_t pdb_put_shortened(pdb_buffer *buffer, const char *safe, size_t width);
 void pdb_put_repeated(pdb_buffer *buffer, const char *text, size_t count);
+/* A line of source with spaces for its tabs. */
+const char *pdb_without_tabs(pdb_pool *pool, const char *text);
 
 /* A CSV cell. One that a spreadsheet would take for a formula gets a leading apostrophe. */
 void pdb_put_csv(pdb_buffer *buffer, const char *text);

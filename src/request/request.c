@@ -94,6 +94,10 @@ profdb_request *pdb_request_new(pdb_pool *pool, const pdb_report *report) {
     return made;
 }
 
+profdb_selection *pdb_request_selection(profdb_request *request) {
+    return &request->selection;
+}
+
 int profdb_request_new(const profdb_report *report, profdb_request **request, profdb_error *error) {
     PDB_TRY(trap, error);
     *request = pdb_request_new(trap.pool, (const pdb_report *)report);

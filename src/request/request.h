@@ -26,6 +26,9 @@ const pdb_parameter *pdb_request_parameter(const profdb_request *request, size_t
 const pdb_parameter *pdb_request_find(const profdb_request *request, const char *name);
 const char *const *pdb_request_names(pdb_pool *pool, const profdb_request *request);
 
+/* A request made with a report has its own selection. */
+profdb_selection *pdb_request_selection(profdb_request *request);
+
 void pdb_request_set(profdb_request *request, const char *name, const char *value);
 bool pdb_request_has(const profdb_request *request, const char *name);
 /* Sets each parameter that has a `table_default` and was not given. */

@@ -145,7 +145,7 @@ void serve_describe_queries(pdb_pool *pool, pdb_json_writer *json) {
 /* NULL if the answer can change while the warehouse does not, because its window moves with the clock. */
 static const char *cache_key(const serve_exchange *exchange, const query *self, const char *name) {
     pdb_buffer key = pdb_buffer_new(exchange->pool);
-    bool reads_clock = self->report && self->report->reads_clock;
+    bool reads_clock = self->report && (self->report->reads_clock || exchange->server->settings.repo);
     pdb_putf(&key, "%s %lld", name, reads_clock ? (long long)(pdb_now_ns() / PDB_MINUTE) : 0);
     PDB_EACH (argument, exchange->arguments) {
         const pdb_parameter *parameter = pdb_request_find(self->request, argument->name);
@@ -199,6 +199,7 @@ void serve_query(serve_exchange *exchange, const char *name) {
     query *self = query_new(exchange->pool, name);
     pdb_set_wording(serve_wording(exchange->pool, self->request));
     serve_request_fill(self->request, exchange);
+    pdb_request_selection(self->request)->repo = server->settings.repo;
     const char *key = cache_key(exchange, self, name);
     serve_answer *answer =
         key ? serve_cache_find(exchange->pool, server->cache, key, serve_revision(server->readers)) : NULL;

@@ -9,6 +9,7 @@ typedef struct serve_settings {
     const char *address; /* a host name, or an IPv4 or IPv6 address */
     int64_t port;        /* 0 picks a free one */
     const char *token;   /* or NULL */
+    const char *repo;    /* for every query's selection, or NULL */
     const char *const *allowed_hosts;
     bool accept_pushes;
     int64_t max_body, max_connections;

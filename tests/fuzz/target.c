@@ -1,5 +1,6 @@
 #include "target.h"
 
+#include "model/identity.h"
 #include "model/names.h"
 #include "read/reader.h"
 #include "store/packed.h"
@@ -27,8 +28,14 @@ static void read_profile(pdb_pool *pool, const char *target, pdb_slice bytes) {
     const pdb_recording *recording =
         pdb_read(pool, pdb_input_from_memory(pool, bytes, INT64_MAX), "input", &options, &content);
     require(recording->default_metric < recording->metrics.count);
+    pdb_identity_rules *rules = pdb_identity_rules_new(pool);
     PDB_EACH (frame, recording->frames) {
-        pdb_slice name = pdb_slice_of(pdb_stable_name(pool, recording, frame));
+        pdb_raw_function raw = {.symbol = pdb_interner_text(&recording->strings, frame->name),
+                                .file = pdb_interner_text(&recording->strings, frame->file),
+                                .unqualified = frame->flags & PDB_FRAME_UNQUALIFIED};
+        raw = pdb_locate(pool, rules, raw, pdb_interner_text(&recording->strings, frame->module));
+        pdb_stable_path(pool, rules, raw.file);
+        pdb_slice name = pdb_slice_of(pdb_stable_symbol(pool, rules, &raw).name);
         require(name.size && pdb_utf8_prefix(name.data, name.size) == name.size);
         pdb_split_name(pool, name.data);
     }

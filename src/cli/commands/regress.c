@@ -30,10 +30,11 @@ const cli_command cli_command_regress = {
     .examples = CLI_LIST("profdb regress", "profdb regress --service api --from 30d --min-change 20%",
                          "# Nightly: fail only on what last night's run had not found",
                          "profdb regress --to now --check --known last.json --format json -o last.json",
-                         "# One profile a commit, from CI",
-                         "profdb regress --order-by build --by benchmark,runner --format markdown"),
+                         "# A few runs of each commit, from CI: name the commit that did it",
+                         "profdb regress --repo . --by benchmark,runner --format markdown"),
     .group = CLI_CHANGES,
     .report = "regress",
+    .takes = CLI_REPOSITORY,
     .flags = {{parameters, &flags}},
     .run = run,
 };

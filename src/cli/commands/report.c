@@ -57,7 +57,7 @@ const cli_command cli_command_report = {
                          "# Nightly: fail only on what last night's report had not found",
                          "profdb report -o report --check --known report/summary.json"),
     .group = CLI_SHARING,
-    .takes = CLI_SELECTION,
+    .takes = CLI_SELECTION | CLI_REPOSITORY,
     .flags = {{parameters, &flags}, {report_parameters, &options}},
     .run = run,
 };

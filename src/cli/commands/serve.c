@@ -77,6 +77,7 @@ static int run(cli *call) {
     pthread_sigmask(SIG_BLOCK, &stops, NULL);
     serve_server *server;
     options.settings.db_path = call->db_path;
+    options.settings.repo = call->selection.repo;
     cli_check(call, serve_start(&options.settings, &server, &call->error));
     cli_note("Serving %s, %s%s. Ctrl-C stops.", call->db_path,
              options.settings.accept_pushes ? "with pushes" : "read-only", options.settings.token ? ", by token" : "");
@@ -101,6 +102,7 @@ const cli_command cli_command_serve = {
                          "profdb serve --accept-pushes --address 0.0.0.0 --token-file token.txt"),
     .group = CLI_SHARING,
     .access = CLI_OPENS_ITSELF,
+    .takes = CLI_REPOSITORY,
     .flags = {{parameters, &options}},
     .run = run,
 };

@@ -9,7 +9,9 @@ const cli_command cli_command_timeline = {
                    "With no split, a table shows the total and the ten top functions, and JSON and CSV the total.",
     .examples = CLI_LIST("profdb timeline --service api --from 7d", "profdb timeline --categories --share --step 1d",
                          "# One function's cores by tenant and week",
-                         "profdb timeline --function json.Marshal --by tenant --rate --step 1w"),
+                         "profdb timeline --function json.Marshal --by tenant --rate --step 1w",
+                         "# A step for each commit", "profdb timeline --service bench --repo ."),
     .group = CLI_QUERIES,
     .report = "timeline",
+    .takes = CLI_REPOSITORY,
 };

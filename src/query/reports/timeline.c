@@ -7,7 +7,7 @@
 enum { OVERVIEW_FUNCTIONS = 10, MAX_SUMS = 4 * PROFDB_TIMELINE_MAX_ROWS };
 
 static const profdb_column columns[] = {
-    {"time", PROFDB_PLAIN, .help = "the start of the step"},
+    {"time", PROFDB_PLAIN, .help = "the start of the step; with a rank, the time of its first profile"},
     {"series", PROFDB_PLAIN, .help = "the labels, category and function in one name, or 'total'"},
     {"labels", PROFDB_PLAIN, .detail = true, .help = "the group's labels, as a JSON object"},
     {"category", PROFDB_PLAIN, .detail = true, .help = "the category, where the timeline is split by them"},
@@ -19,6 +19,8 @@ static const profdb_column columns[] = {
     {"step_share", PROFDB_SHARE, .detail = true, .help = "its part of all that is selected in the step"},
     {"profiles", PROFDB_PLAIN, .help = "how many profiles the value rests on"},
     {"duration_ns", PROFDB_DURATION, .detail = true, .help = "their recorded duration; null unless each has one"},
+    {"rank", PROFDB_PLAIN, .detail = true,
+     .help = "the step's version, or its value of the label that orders the steps"},
     {0},
 };
 
@@ -157,7 +159,8 @@ static void add_row(timeline *report, const pdb_history *history, size_t step, c
     PDB_ROW(report->result, pdb_time(pdb_step_time(report->steps, step)), pdb_text(shown->name), shown->labels,
             pdb_text(shown->category_name), pdb_text(shown->function_name), point.value, share, point.of_step,
             pdb_integer(point.bucket ? point.bucket->profiles : 0),
-            has_duration ? pdb_exact((pdb_int128)point.bucket->duration_ns, 0) : PDB_NULL);
+            has_duration ? pdb_exact((pdb_int128)point.bucket->duration_ns, 0) : PDB_NULL,
+            pdb_text(report->steps.ranking ? report->steps.ranking->values.items[step] : NULL));
 }
 
 static pdb_history_options history_options(timeline *report) {
@@ -185,17 +188,25 @@ int profdb_timeline(profdb *db, const profdb_selection *selection, const profdb_
     timeline report = {.pool = trap.pool, .functions.pool = trap.pool};
     pdb_copy_options(&report.options, sizeof report.options, options);
     check_options(&report);
+    PDB_OPTIONS(profdb_selection, given, selection);
+    given.size = sizeof given;
+    bool ranked = report.options.order_by || (given.repo && !given.step_ns);
+    /* A version is not slower for having been run more often. */
+    if (ranked && given.aggregate == PROFDB_NATURAL && !given.rate && !given.per_work)
+        given.aggregate = PROFDB_MEAN;
     pdb_resolved_selection *resolved =
-        pdb_resolve_selection(trap.pool, db, selection, PDB_RESOLVE_HISTORY | PDB_RESOLVE_TALLIES);
+        pdb_resolve_selection(trap.pool, db, &given, PDB_RESOLVE_HISTORY | (ranked ? 0 : PDB_RESOLVE_TALLIES));
     if (resolved->selection.granularity == PROFDB_BY_LINE)
         pdb_fail(PROFDB_USAGE, "a timeline follows functions or files, not lines, which move between versions");
-    report.steps = pdb_steps_of(resolved, PROFDB_TIMELINE_MAX_STEPS);
+    report.steps = ranked ? pdb_ranked_steps(resolved, report.options.order_by, PROFDB_TIMELINE_MAX_STEPS)
+                          : pdb_steps_of(resolved, PROFDB_TIMELINE_MAX_STEPS);
     bool follows = report.options.top || pdb_has_items(report.options.functions);
-    report.merge = pdb_merge_new(trap.pool, &resolved, 1, pdb_history_merge_flags(resolved, history_options(&report), follows));
+    report.merge =
+        pdb_merge_new(trap.pool, &resolved, 1, pdb_history_merge_flags(resolved, history_options(&report), follows));
 
     report.result = pdb_merge_result(report.merge, "timeline", PDB_ROWS, columns);
     report.result->layout = PDB_LAYOUT_TIMELINE;
-    pdb_result_set_quantity(report.result, "step_ns", PROFDB_DURATION, pdb_integer(report.steps.step_ns));
+    pdb_result_set_quantity(report.result, "step_ns", PROFDB_DURATION, pdb_integer_if_any(report.steps.step_ns));
     pdb_result_set(report.result, "steps", pdb_integer((int64_t)report.steps.count));
     pdb_result_set(report.result, "measure", pdb_text(report.options.self ? "self" : "total"));
     pdb_result_set(report.result, "show", pdb_text(report.options.share ? "share" : "value"));
@@ -223,6 +234,7 @@ static const pdb_parameter parameters[] = {
     {"share", PROFDB_KIND_FLAG, AT(share), .help = "draw shares, not values; JSON and CSV always hold both"},
     {"limit", PROFDB_KIND_COUNT, AT(limit), "N", "keep the N largest groups of --by; 0 is all", .table_default = "30",
      .letter = 'n'},
+    {"order-by", PROFDB_KIND_TEXT, AT(order_by), "KEY", "a step for each value of this label, such as a build number"},
     {0},
 };
 

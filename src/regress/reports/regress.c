@@ -42,6 +42,10 @@ static const profdb_column columns[] = {
     {"command", PROFDB_PLAIN, true, "the diff that shows it"},
     {"known", PROFDB_PLAIN, true, "whether --known has it"},
     {"growth_per_hour", PROFDB_AMOUNT, true, "of a leak: what one process gains in an hour"},
+    {"commit_count", PROFDB_PLAIN, true,
+     "with `profdb regress --repo`, how many commits the first bad version brought"},
+    {"commits", PROFDB_PLAIN, true, "those commits, the likeliest first, as a JSON array"},
+    {"changed_lines", PROFDB_PLAIN, true, "the lines that they changed in the finding's functions, as a JSON array"},
     {0},
 };
 
@@ -56,7 +60,8 @@ static void add_row(pdb_survey *survey, const pdb_finding *f) {
             pdb_real(f->score), pdb_integer((int64_t)f->profiles[0]), pdb_integer((int64_t)f->profiles[1]),
             pdb_text(f->part), pdb_text(f->callee), pdb_text_list(survey->pool, f->path.items, f->path.count),
             pdb_text_list(survey->pool, f->alike.items, f->alike.count), WHEN(f->from_ns), WHEN(f->to_ns),
-            pdb_text(f->command), pdb_boolean(f->known), pdb_real(f->per_hour));
+            pdb_text(f->command), pdb_boolean(f->known), pdb_real(f->per_hour), f->commit_count, f->commits,
+            f->changed_lines);
 #undef WHEN
 }
 

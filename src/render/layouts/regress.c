@@ -2,7 +2,7 @@
 #include "render/changes.h"
 #include <math.h>
 
-enum { PATH_NAMES = 4 };
+enum { PATH_NAMES = 4, MAX_COMMITS = 5, MAX_LINES = 20, HASH_DIGITS = 12 };
 
 typedef struct finding {
     pdb_printer *printer;
@@ -124,8 +124,81 @@ static void put_path(finding shown) {
     }
 }
 
-void pdb_draw_regress(pdb_printer *printer, const profdb_result *result) {
+static void put_commits(finding shown) {
+    pdb_pool *pool = shown.printer->pool;
+    const pdb_fields *commits = &cell(shown, "commits").compound->fields;
+    long long count = (long long)cell(shown, "commit_count").units;
+    next_line(shown);
+    put(shown, !count       ? "no new commits came with it"
+               : count == 1 ? "1 commit:"
+                            : pdb_format(pool, "%lld commits, the likeliest first:", count));
+    for (size_t at = 0; at < commits->count && at < MAX_COMMITS; at++) {
+        pdb_cell commit = commits->items[at].value;
+        const char *function = pdb_text_of(pdb_object_field(commit, "function"));
+        put(shown, is_markdown(shown) ? "\n    - " : "\n      ");
+        /* Forges turn a bare hash into a link. */
+        pdb_draw_text(shown.printer, PDB_YELLOW, pdb_strndup(pool, pdb_object_field(commit, "hash").text, HASH_DIGITS));
+        put(shown, " ");
+        put_name(shown, NULL, pdb_object_field(commit, "subject").text);
+        if (function) {
+            put(shown, " (changes ");
+            put_name(shown, PDB_BOLD, function);
+            put(shown, ")");
+        } else if (pdb_text_of(pdb_object_field(commit, "touches"))) {
+            put(shown, " (changes its file)");
+        }
+    }
+    if (count > MAX_COMMITS)
+        put(shown,
+            pdb_format(pool, "%sand %lld more", is_markdown(shown) ? "\n    - " : "\n      ", count - MAX_COMMITS));
+}
 
+static const char *share_in(pdb_pool *pool, pdb_cell line, const char *name) {
+    pdb_cell share = pdb_object_field(line, name);
+    return !(fabs(pdb_cell_real(share)) > 0) ? "" : pdb_human_text(pool, share, PROFDB_SHARE, NULL);
+}
+
+/* In markdown this is a code block. No line can end it, since each starts with our own text. */
+static void put_changed_lines(finding shown) {
+    pdb_pool *pool = shown.printer->pool;
+    const pdb_fields *lines = &cell(shown, "changed_lines").compound->fields;
+    const char *indent = is_markdown(shown) ? "\n    " : "\n      ", *file = "";
+    bool has_heat = false;
+    PDB_EACH (line, *lines)
+        has_heat |= *share_in(pool, line->value, "share_before") || *share_in(pool, line->value, "share_after");
+    next_line(shown);
+    put(shown, has_heat ? "changed lines, with their share before and after:" : "changed lines:");
+    put(shown, is_markdown(shown) ? "\n    ```diff" : "");
+    for (size_t at = 0; at < lines->count && at < MAX_LINES; at++) {
+        pdb_cell line = lines->items[at].value;
+        const char *change = pdb_text_of(pdb_object_field(line, "change"));
+        bool removed = change && pdb_same(change, "removed");
+        const char *text = "";
+        const char *own_file = pdb_text_of(pdb_object_field(line, "file"));
+        if (own_file && !pdb_same(file, own_file)) {
+            file = own_file;
+            put(shown, pdb_format(pool, "%s@ %s", indent, pdb_safe_text(pool, file)));
+        }
+        if (has_heat)
+            text =
+                pdb_format(pool, "%7s %7s ", share_in(pool, line, "share_before"), share_in(pool, line, "share_after"));
+        text = pdb_format(pool, "%c %s%5lld  %s",
+                          removed  ? '-'
+                          : change ? '+'
+                                   : ' ',
+                          text, (long long)pdb_object_field(line, removed ? "base_line" : "line").units,
+                          pdb_without_tabs(pool, pdb_object_field(line, "source").text));
+        put(shown, indent);
+        if (is_markdown(shown))
+            pdb_put_safe(&shown.printer->sink.text, text);
+        else
+            pdb_draw_text(shown.printer, removed ? PDB_RED : change ? PDB_GREEN : NULL, text);
+    }
+    put(shown, lines->count > MAX_LINES ? pdb_format(pool, "%s…", indent) : "");
+    put(shown, is_markdown(shown) ? "\n    ```" : "");
+}
+
+void pdb_draw_regress(pdb_printer *printer, const profdb_result *result) {
     pdb_draw_verdict(printer, result);
     for (finding shown = {printer, result, 0}; shown.row < result->row_count; shown.row++) {
         put(shown, is_markdown(shown) && shown.row ? "" : "\n");
@@ -135,6 +208,10 @@ void pdb_draw_regress(pdb_printer *printer, const profdb_result *result) {
         next_line(shown);
         put_figures(shown);
         put_path(shown);
+        if (has(shown, "commits"))
+            put_commits(shown);
+        if (has(shown, "changed_lines") && cell(shown, "changed_lines").compound->fields.count)
+            put_changed_lines(shown);
         next_line(shown);
         put_name(shown, PDB_DIM, text(shown, "command"));
         put(shown, "\n");

@@ -46,6 +46,11 @@ static void find_peaks(grid *drawn) {
 /* As much of `2026-01-05 14:00:00` as tells the steps apart. */
 static const char *step_title(const grid *drawn, size_t step, bool with_year) {
     pdb_pool *pool = drawn->printer->pool;
+    const char *rank = pdb_text_of(pdb_named_cell(drawn->result, step * drawn->series, "rank"));
+    if (rank) /* a hash needs only its start */
+        return pdb_safe_text(pool, strspn(rank, "0123456789abcdef") >= 40 ? pdb_strndup(pool, rank, 12)
+                                   : *rank                                ? rank
+                                                                          : "(none)");
     const char *time = pdb_time_text(pool, (int64_t)cell_at(drawn, step, 0, drawn->time_column).units);
     char *title = pdb_strndup(pool, time, drawn->step_ns % PDB_DAY == 0 ? 10 : drawn->step_ns % PDB_MINUTE ? 19 : 16);
     if (title[10])
@@ -142,7 +147,7 @@ static void draw_bars(grid *drawn, size_t width) {
             draw_series(drawn, series, first, end);
         pdb_putc(&drawn->printer->sink.text, '\n');
     }
-    const char *step = pdb_duration_text(drawn->printer->pool, drawn->step_ns);
+    const char *step = drawn->step_ns ? pdb_duration_text(drawn->printer->pool, drawn->step_ns) : "of one version";
     pdb_draw_text(
         drawn->printer, PDB_DIM,
         pdb_format(drawn->printer->pool, "step %s; █ is the line's peak, · is zero, blank is no profiles", step));
@@ -163,7 +168,7 @@ static pdb_table_cell step_at(void *context, pdb_pool *scratch, size_t step, siz
 /* A single series is drawn with a line for each step, which leaves room for its numbers. */
 static void draw_list(grid *drawn) {
     const pdb_table_column columns[] = {
-        {"time"},
+        {drawn->step_ns ? "time" : "version"},
         {"profiles", .right = true},
         {cell_at(drawn, 0, 0, drawn->name_column).text, .right = true, .shrinks = true},
         {"", .optional = true},

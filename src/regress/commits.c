@@ -1,0 +1,296 @@
+#include "regress/commits.h"
+#include "git/scopes.h"
+#include "model/names.h"
+#include "query/source_files.h"
+#include "regress/involved.h"
+#include <math.h>
+
+enum { MAX_READ_COMMITS = 1000, MAX_SHOWN_COMMITS = 100, MAX_SHOWN_LINES = 60, CONTEXT_LINES = 3 };
+
+/* An involved function as the source spells it. */
+typedef struct function {
+    const pdb_involved *involved;
+    const char *name, *type;
+    const char *paths[2]; /* in the repository; both NULL if the profiles name no file */
+} function;
+
+typedef struct suspect {
+    pdb_commit commit;
+    pdb_nearness nearness;
+    size_t distance; /* the position of the nearest function that it touches, among the involved */
+    bool lasts;      /* some of that change is still there in the first bad version */
+    double heat;     /* that of the lines it added, less that of those it removed */
+    size_t position;
+} suspect;
+
+/* A line of the patch from the last good version to the first bad one. */
+typedef struct shown_line {
+    pdb_patch_line line;
+    const char *path;
+    const function *owner;
+    bool by_samples; /* only they tell its function */
+    double shares[2];
+    const char *commit;
+} shown_line;
+
+typedef struct inquiry {
+    pdb_pool *pool;
+    pdb_involvement involvement;
+    PDB_ARRAY(function) functions;
+    pdb_regex *definition;
+    PDB_ARRAY(shown_line) lines;
+    pdb_interner changes; /* the sign, path and text of each changed line among those */
+    pdb_indexes first_of; /* for each of `changes`, its first position in `lines` */
+    pdb_interner hashes;  /* numbers `suspects` */
+    PDB_ARRAY(suspect) suspects;
+} inquiry;
+
+static void list_functions(inquiry *self, const pdb_repository *repository, const char *const *commits) {
+    const pdb_source_tree *sources[2];
+    for (size_t side = 0; side < 2; side++)
+        sources[side] = pdb_source_tree_at(self->pool, repository, commits[side], true);
+    PDB_EACH (involved, self->involvement.functions) {
+        pdb_name_parts parts = pdb_split_name(self->pool, involved->name);
+        /* A closure goes by the function that it is in, and Ruby writes `Type#method`. */
+        const char *name = strchr(parts.function, '#') ? strrchr(parts.function, '#') + 1 : parts.function;
+        function one = {involved, pdb_strndup(self->pool, name, strcspn(name, ".:[(<?!")), parts.type};
+        for (size_t side = 0; side < 2; side++)
+            if (involved->files[side])
+                one.paths[side] = pdb_source_file_find(self->pool, sources[side], involved->files[side]).path;
+        /* A library's function is not the repository's of the same name. */
+        if (one.paths[0] || one.paths[1] || (!involved->files[0] && !involved->files[1]))
+            PDB_PUSH(self->pool, self->functions, one);
+    }
+}
+
+static bool is_in_file(const function *one, const pdb_patch *patch) {
+    for (size_t at = 0; at < 4; at++)
+        if (one->paths[at / 2] && pdb_same(one->paths[at / 2], patch->paths[at % 2]))
+            return true;
+    return false;
+}
+
+static bool may_be_in_file(const function *one, const pdb_patch *patch) {
+    return (!one->paths[0] && !one->paths[1]) || is_in_file(one, patch);
+}
+
+/* NULL if the file can hold none of the functions. */
+static const pdb_scope *scopes_of(const inquiry *self, const pdb_patch *patch) {
+    PDB_EACH (one, self->functions)
+        if (may_be_in_file(one, patch))
+            return pdb_patch_scopes(patch, self->definition);
+    return NULL;
+}
+
+/* Types' methods often share a name, so a definition that is within another type is another function. */
+static bool is_of_type(const pdb_patch *patch, const pdb_scope *scopes, uint32_t definition, const char *type) {
+    const char *text = patch->lines.items[definition].text;
+    bool has_other = strstr(text, "func (") != NULL;
+    for (uint32_t at = definition; at != PDB_NONE; at = scopes[at].parent) {
+        text = patch->lines.items[at].text;
+        if (strstr(text, type))
+            return true;
+        has_other |= at != definition && (strstr(text, "class ") || pdb_starts(text, "impl"));
+    }
+    return !has_other || strchr(type, '$');
+}
+
+/* The nearest involved function whose definition the line lies in, or NULL. */
+static const function *owner_by_scope(const inquiry *self, const pdb_patch *patch, const pdb_scope *scopes,
+                                      uint32_t line) {
+    PDB_EACH (one, self->functions)
+        for (uint32_t at = line; at != PDB_NONE; at = scopes[at].parent)
+            if (scopes[at].function && pdb_same(scopes[at].function, one->name) && may_be_in_file(one, patch) &&
+                is_of_type(patch, scopes, at, one->type))
+                return one;
+    return NULL;
+}
+
+static const pdb_heat_spot *heat_at(const inquiry *self, const function *one, const pdb_patch_line *line, size_t side) {
+    const char *file = one->involved->files[side];
+    return file && line->sign != "+-"[side] ? pdb_heat_at(self->involvement.heats[side], file, line->numbers[side])
+                                            : NULL;
+}
+
+/* Samples place a line even in a function that has no name, or whose definition looks like none. */
+static const function *owner_by_samples(const inquiry *self, const pdb_patch *patch, const pdb_patch_line *line) {
+    PDB_EACH (one, self->functions) {
+        const pdb_heat_spot *spot = is_in_file(one, patch) ? heat_at(self, one, line, line->sign != '-') : NULL;
+        if (spot && pdb_same(spot->function, one->involved->name))
+            return one;
+    }
+    return NULL;
+}
+
+static const char *change_key(const pdb_patch *patch, const pdb_patch_line *line) {
+    return pdb_format(patch->pool, "%c%s\n%s", line->sign, pdb_base_name(patch->paths[1]), line->text);
+}
+
+static void show_line(inquiry *self, const pdb_patch *patch, size_t at, const function *owner, bool by_samples) {
+    const pdb_patch_line *line = &patch->lines.items[at];
+    shown_line shown = {*line, pdb_valid_copy(self->pool, pdb_slice_of(patch->paths[1])), owner, by_samples};
+    shown.line.text = pdb_strdup(self->pool, line->text);
+    for (size_t side = 0; side < 2; side++) {
+        const pdb_heat *heat = self->involvement.heats[side];
+        const pdb_heat_spot *spot = heat_at(self, owner, line, side);
+        bool known = line->sign != "+-"[side] && heat->lines.count && (owner->paths[0] || owner->paths[1]);
+        shown.shares[side] = !known ? NAN : spot ? (double)spot->total / (double)heat->totals[0] : 0;
+    }
+    if (line->sign != ' ' && pdb_intern_text(&self->changes, change_key(patch, line)) == self->first_of.count)
+        PDB_PUSH(self->pool, self->first_of, (uint32_t)self->lines.count);
+    PDB_PUSH(self->pool, self->lines, shown);
+}
+
+/* Keeps the changed code of the involved functions, and a few lines around it. */
+static void read_whole_change(void *context, const pdb_patch *patch) {
+    inquiry *self = context;
+    const pdb_scope *scopes = scopes_of(self, patch);
+    const function *last_owner = NULL;
+    size_t shown = 0, context_end = 0;
+    for (uint32_t at = 0; scopes && at < patch->lines.count; at++) {
+        const pdb_patch_line *line = &patch->lines.items[at];
+        bool changed = line->sign != ' ' && scopes[at].is_code;
+        const function *by_scope = changed ? owner_by_scope(self, patch, scopes, at) : NULL;
+        const function *owner = by_scope || !changed ? by_scope : owner_by_samples(self, patch, line);
+        if (owner) {
+            for (size_t near = at > shown + CONTEXT_LINES ? at - CONTEXT_LINES : shown; near < at; near++)
+                show_line(self, patch, near, owner, false);
+            last_owner = owner;
+            context_end = at + 1 + CONTEXT_LINES;
+        }
+        if (at < context_end) {
+            show_line(self, patch, at, last_owner, owner && !by_scope);
+            shown = at + 1;
+        }
+    }
+}
+
+/* The commits come latest first, so a line is credited to the last one that wrote it. */
+static void read_commit(void *context, const pdb_patch *patch) {
+    inquiry *self = context;
+    const pdb_scope *scopes = patch->commit ? scopes_of(self, patch) : NULL;
+    uint32_t number = scopes ? pdb_interned(&self->hashes, patch->commit, strlen(patch->commit)) : PDB_NONE;
+    if (number == PDB_NONE)
+        return;
+    suspect *one = &self->suspects.items[number];
+    if (!one->nearness && self->functions.items->involved->nearness == PDB_IN_FUNCTION &&
+        is_in_file(self->functions.items, patch))
+        one->nearness = PDB_IN_FILE;
+    for (uint32_t at = 0; at < patch->lines.count; at++) {
+        const pdb_patch_line *line = &patch->lines.items[at];
+        if (line->sign == ' ')
+            continue;
+        const char *key = change_key(patch, line);
+        uint32_t change = pdb_interned(&self->changes, key, strlen(key));
+        shown_line *shown = change == PDB_NONE ? NULL : &self->lines.items[self->first_of.items[change]];
+        const function *owner = shown && shown->by_samples ? shown->owner : owner_by_scope(self, patch, scopes, at);
+        while (shown && (shown->commit || shown->owner != owner || shown->line.sign != line->sign ||
+                         !pdb_same(shown->line.text, line->text)))
+            shown = shown + 1 < self->lines.items + self->lines.count ? shown + 1 : NULL;
+        if (shown)
+            shown->commit = one->commit.hash;
+        size_t distance = owner && scopes[at].is_code ? (size_t)(owner - self->functions.items) : SIZE_MAX;
+        if (distance == SIZE_MAX || distance > one->distance)
+            continue;
+        if (distance < one->distance)
+            *one = (suspect){one->commit, owner->involved->nearness, distance, .position = one->position};
+        one->lasts |= shown != NULL;
+        double share = shown ? shown->shares[line->sign == '+'] : NAN;
+        one->heat += isnan(share) ? 0 : line->sign == '+' ? share : -share;
+    }
+}
+
+static int likeliest_first(const void *left, const void *right, void *improved) {
+    const suspect *a = left, *b = right;
+    if (a->lasts != b->lasts)
+        return PDB_ORDER(b->lasts, a->lasts);
+    if (a->nearness != b->nearness || a->distance != b->distance)
+        return a->nearness != b->nearness ? PDB_ORDER(b->nearness, a->nearness) : PDB_ORDER(a->distance, b->distance);
+    if (a->heat != b->heat)
+        return *(bool *)improved ? PDB_ORDER(a->heat, b->heat) : PDB_ORDER(b->heat, a->heat);
+    return PDB_ORDER(a->position, b->position);
+}
+
+static pdb_cell list_commits(const inquiry *self) {
+    static const char *const names[] = {NULL, "file", "path", "callee", "function"};
+    pdb_cell list = pdb_list(self->pool);
+    for (size_t at = 0; at < self->suspects.count && at < MAX_SHOWN_COMMITS; at++) {
+        const suspect *one = &self->suspects.items[at];
+        pdb_cell object = pdb_object(self->pool);
+        pdb_object_add(object, "hash", pdb_text(one->commit.hash));
+        pdb_object_add(object, "subject", pdb_text(one->commit.subject));
+        pdb_object_add(object, "touches", pdb_text(names[one->nearness]));
+        pdb_object_add(object, "function",
+                       pdb_text(one->distance < self->functions.count
+                                    ? self->functions.items[one->distance].involved->name
+                                    : NULL));
+        pdb_list_add(list, object);
+    }
+    return list;
+}
+
+static pdb_cell line_object(pdb_pool *pool, const shown_line *shown) {
+    char sign = shown->line.sign;
+    pdb_cell object = pdb_object(pool);
+    pdb_object_add(object, "file", pdb_text(shown->path));
+    pdb_object_add(object, "function", pdb_text(shown->owner->involved->name));
+    pdb_object_add(object, "change", pdb_text(sign == '+' ? "added" : sign == '-' ? "removed" : NULL));
+    pdb_object_add(object, "base_line", sign == '+' ? PDB_NULL : pdb_integer(shown->line.numbers[0]));
+    pdb_object_add(object, "line", sign == '-' ? PDB_NULL : pdb_integer(shown->line.numbers[1]));
+    pdb_object_add(object, "source", pdb_text(shown->line.text));
+    pdb_object_add(object, "commit", pdb_text(shown->commit));
+    pdb_object_add(object, "share_before", pdb_real(shown->shares[0]));
+    pdb_object_add(object, "share_after", pdb_real(shown->shares[1]));
+    return object;
+}
+
+static pdb_cell list_lines(const inquiry *self) {
+    pdb_cell list = pdb_list(self->pool);
+    PDB_EACH (one, self->functions)
+        PDB_EACH (shown, self->lines)
+            if (shown->owner == one && list.compound->fields.count < MAX_SHOWN_LINES)
+                pdb_list_add(list, line_object(self->pool, shown));
+    return list;
+}
+
+void pdb_find_commits(profdb_result *result, pdb_finding *finding, const pdb_setting *setting, profdb *db,
+                      const char *version_label, const pdb_repository *repository) {
+    if (!repository || !finding->deploy || !finding->version || !finding->last_good_version)
+        return;
+    pdb_pool *pool = pdb_scratch();
+    const char *versions[] = {finding->last_good_version, finding->version};
+    const char **ends = pdb_git_resolve(pool, repository, (pdb_strings){versions, 2});
+    if (!ends[0] || !ends[1]) {
+        pdb_result_warn(result, "no_commits", "%s lacks version %s of %s, so a finding has no commits; %s",
+                        repository->folder, versions[ends[0] != NULL], finding->service, pdb_git_advice(repository));
+        pdb_pool_free(pool);
+        return;
+    }
+    inquiry self = {.pool = pool,
+                    .involvement = pdb_involvement_of(pool, db, finding, setting, version_label),
+                    .definition = pdb_definition_regex(pool),
+                    .changes.pool = pool,
+                    .hashes.pool = pool};
+    list_functions(&self, repository, ends);
+    pdb_commits commits = pdb_git_range(pool, repository, ends[0], ends[1]);
+    pdb_buffer revisions = pdb_buffer_new(pool);
+    PDB_EACH (commit, commits) {
+        size_t position = pdb_intern_text(&self.hashes, commit->hash);
+        PDB_PUSH(pool, self.suspects, (suspect){*commit, .distance = SIZE_MAX, .position = position});
+        if (position < MAX_READ_COMMITS)
+            pdb_putf(&revisions, "%s\n", commit->hash);
+    }
+    if (commits.count > MAX_READ_COMMITS)
+        pdb_result_warn(result, "too_many_commits", "only the latest %d of the %zu commits before %s were ranked",
+                        MAX_READ_COMMITS, commits.count, finding->version);
+    if (self.functions.count) {
+        pdb_git_patches(pool, repository, pdb_format(pool, "%s %s\n", ends[1], ends[0]), read_whole_change, &self);
+        pdb_git_patches(pool, repository, revisions.data, read_commit, &self);
+    }
+    bool improved = finding->cause == PDB_IMPROVEMENT;
+    pdb_sort(self.suspects.items, self.suspects.count, sizeof(suspect), likeliest_first, &improved);
+    finding->commit_count = pdb_integer((int64_t)commits.count);
+    finding->commits = pdb_result_keep(result, list_commits(&self));
+    finding->changed_lines = pdb_result_keep(result, list_lines(&self));
+    pdb_pool_free(pool);
+}
