@@ -56,24 +56,30 @@ static sigset_t block_signals(pdb_pool *pool) {
 }
 
 /* As in a shell, the command decides what a signal means, and we outlive it. */
-static pdb_process_end wait_for(pdb_runner *runner, pdb_process *process, const sigset_t *signals) {
-    pid_t id = pdb_process_id(process);
+static pdb_process_end wait_for(pdb_runner *runner, pdb_process *process, const sigset_t *signals, bool *timed_out) {
+    pid_t id = pdb_process_id(process), target = runner->silent ? -id : id;
     siginfo_t ended = {0}, signalled;
     while (waitid(P_PID, (id_t)id, &ended, WEXITED | WNOHANG | WNOWAIT) == 0 && !ended.si_pid) {
-        int number = sigwaitinfo(signals, &signalled);
+        int64_t left_ns = runner->deadline_ns ? runner->deadline_ns - pdb_monotonic_ns() : PDB_DAY;
+        if (left_ns <= 0) {
+            *timed_out = true;
+            kill(target, SIGKILL);
+            break;
+        }
+        int number = sigtimedwait(signals, &signalled, &(struct timespec){left_ns / PDB_SECOND, left_ns % PDB_SECOND});
         if (number < 0 || number == SIGCHLD)
             continue;
         *runner->stop_signal = number;
-        /* The terminal has sent its Ctrl-C to the command too. */
-        if (number != SIGINT || signalled.si_code != SI_KERNEL)
-            kill(id, number);
+        /* The terminal sends its Ctrl-C to all of our group. */
+        if (runner->silent || number != SIGINT || signalled.si_code != SI_KERNEL)
+            kill(target, number);
     }
     return pdb_process_wait(process);
 }
 
 pdb_run pdb_run_command(pdb_pool *pool, pdb_runner *runner, pdb_program program, int64_t repeats) {
     program.attached = !runner->silent;
-    program.discards_output = runner->silent;
+    program.discards_output = program.own_group = runner->silent;
     program.shares_input = !isatty(STDIN_FILENO);
     pdb_run run = {.start_ns = pdb_now_ns(), .errors = ""};
     /* Some supervisors leave SIGCHLD ignored, and there would then be no status to wait for. */
@@ -85,7 +91,7 @@ pdb_run pdb_run_command(pdb_pool *pool, pdb_runner *runner, pdb_program program,
         if (*runner->stop_signal)
             pdb_fail(PROFDB_CANCELLED, "interrupted");
         int64_t start_ns = pdb_monotonic_ns();
-        pdb_process_end end = wait_for(runner, pdb_process_start(running, &program), &signals);
+        pdb_process_end end = wait_for(runner, pdb_process_start(running, &program), &signals, &run.timed_out);
         run.wall_ns += pdb_monotonic_ns() - start_ns;
         run.cpu_ns += end.cpu_ns;
         run.system_ns += end.system_ns;
@@ -93,6 +99,6 @@ pdb_run pdb_run_command(pdb_pool *pool, pdb_runner *runner, pdb_program program,
         if (end.status)
             run.errors = pdb_strdup(pool, end.errors);
         pdb_pool_free(running);
-    } while (++run.repeats < repeats && !run.status && !*runner->stop_signal);
+    } while (++run.repeats < repeats && !run.status && !run.timed_out && !*runner->stop_signal);
     return run;
 }

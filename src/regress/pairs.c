@@ -2,8 +2,19 @@
 #include "regress/statistics.h"
 #include <math.h>
 
+static const char *const keys[] = {"comparison", "pair"};
+
+bool pdb_drop_paired_runs(pdb_pool *pool, pdb_measurements *measurements) {
+    size_t count = measurements->count, kept = 0;
+    PDB_EACH (one, *measurements)
+        if (!pdb_label_value(pool, one->series->labels, keys[0]) ||
+            !pdb_label_value(pool, one->series->labels, keys[1]))
+            measurements->items[kept++] = *one;
+    measurements->count = kept;
+    return kept < count;
+}
+
 static bool are_partners(const pdb_sequence *history, size_t base, size_t other) {
-    static const char *const keys[] = {"comparison", "pair"};
     for (size_t i = 0; i < PDB_COUNT(keys); i++) {
         const char *values[2];
         for (size_t side = 0; side < 2; side++)

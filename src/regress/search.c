@@ -285,8 +285,9 @@ static void explain(pass *p, uint32_t leader) {
     pdb_fit fit = fit_of_blamed(p, leader, blamed);
     const pdb_test *test = &fit.test;
     /* A wider candidate must not water a change down to nothing. */
+    bool fine = p->all->history->paired || p->all->sample_weight.exact;
     bool watered = (test->p_value > PDB_ALPHA && !is_suspicious(p, test)) ||
-                   fabs(test->after / test->before - 1) < pdb_min_change(p->model);
+                   (fine && fabs(test->after / test->before - 1) < pdb_min_change(p->model));
     if (p->all->list.items[blamed].mass > p->all->list.items[leader].mass && watered) {
         blame = pdb_blame_new(scratch, p->model, window_for_blame(p, leader), blamed = leader);
         fit = p->fits[leader];

@@ -5,6 +5,7 @@
 #include "regress/commits.h"
 #include "regress/leaks.h"
 #include "regress/load.h"
+#include "regress/pairs.h"
 #include <math.h>
 
 typedef PDB_ARRAY(const pdb_measurement *) measurement_list;
@@ -284,6 +285,8 @@ static int try_stream(pdb_survey *survey, const pdb_series *series, pdb_strings 
     selection.aggregate = PROFDB_NATURAL;
     selection.rate = selection.per_work = selection.all_instances = false;
     pdb_resolved_selection *resolved = pdb_resolve_selection(trap.pool, survey->db, &selection, PDB_RESOLVE_HISTORY);
+    if (pdb_drop_paired_runs(trap.pool, &resolved->measurements))
+        pdb_selection_aggregate(resolved, 1);
     if (resolved->measurements.count)
         survey_groups(survey, resolved, keys);
     else
@@ -387,6 +390,9 @@ static void add_absent_services(pdb_survey *survey) {
 void pdb_survey_run(pdb_survey *survey) {
     pdb_pool *pool = survey->pool;
     pdb_resolved_selection *all = pdb_resolve_all_metrics(pool, survey->db, &survey->selection);
+    if (pdb_drop_paired_runs(pool, &all->measurements) && !all->measurements.count)
+        pdb_result_warn(survey->result, "paired_runs",
+                        "the runs of `profdb compare` are no history, and were left out");
     survey->counted.pool = pool;
     survey->repository = pdb_repository_open(pool, survey->selection.repo);
     pdb_strings keys = {0};

@@ -7,6 +7,7 @@
 enum { BASE, HEAD, SIDES };
 
 #define DEFAULT_BUDGET PDB_MINUTE
+#define INSTRUCTIONS_BUDGET (10 * PDB_MINUTE)
 /* perf takes a while to start, so a shorter command is repeated until a run has this much CPU time. */
 #define RUN_CPU_NS (PDB_SECOND / 4.0)
 /* Repeats must not make a command that mostly waits take longer than this. */
@@ -15,8 +16,6 @@ enum { BASE, HEAD, SIDES };
 #define RUN_SAMPLES 10000.0
 #define MIN_FREQUENCY 499.0
 #define MAX_FREQUENCY 9999.0
-/* Fewer cannot show how much runs differ, so they are made whatever the budget. */
-#define MIN_PAIRS 2
 /* A pair is begun only if there is time for so many times the longest so far. */
 #define PAIR_RESERVE 1.25
 
@@ -27,12 +26,12 @@ static profdb_diff_options diff_options = {.size = sizeof diff_options};
 static struct flags {
     bool check;
     int64_t budget_ns;
-} flags = {.budget_ns = DEFAULT_BUDGET};
+} flags;
 
 static const pdb_parameter parameters[] = {
     {"check", PROFDB_KIND_FLAG, offsetof(struct flags, check), NULL, CLI_CHECK_HELP},
     {"budget", PROFDB_KIND_DURATION, offsetof(struct flags, budget_ns), "DURATION",
-     "how long to go on while it cannot tell (default 1m)"},
+     "the most time to take (default 1m; with --instructions, 10m)"},
     {0}};
 static const pdb_parameter diff_parameters[] = {
     {"min-change", PROFDB_KIND_POSITIVE, offsetof(profdb_diff_options, min_change), "X",
@@ -47,58 +46,85 @@ typedef struct comparison {
     cli *call;
     pdb_runner runner;
     const char *commands[SIDES][4];
-    int64_t repeats;
+    int64_t repeats, pairs;
     const char *label; /* that picks its runs */
-    pdb_strings labels;
     pdb_warnings warnings;
 } comparison;
 
-/* A run that broke off did less work, and would pass for a faster one. */
-static void check_run(const comparison *compared, int side, const pdb_run *run) {
+/* A run that broke off did less work, and would pass for a faster one. False if the budget ended during it. */
+static bool is_complete(const comparison *compared, int side, const pdb_run *run) {
     if (cli_stop_signal)
         pdb_fail(PROFDB_CANCELLED, "interrupted, so there is no verdict");
-    if (run->status)
+    if (run->timed_out)
+        cli_note("profdb: the budget ended during a run of the %s command, which was killed", side_names[side]);
+    else if (run->status)
         pdb_fail(PROFDB_BAD_INPUT, "the %s command, %.200s, ended with status %d%s%s", side_names[side],
                  compared->call->operands[side], run->status, *run->errors ? ": " : "", run->errors);
+    return !run->timed_out;
 }
 
 /* One run of each, which is not kept, fills the caches and shows how long the commands take. */
-static void warm_up(comparison *compared) {
+static bool warm_up(comparison *compared) {
     double cpu_ns = 0, wall_ns = 0;
     for (int side = 0; side < SIDES; side++) {
         pdb_run run =
             pdb_run_command(compared->call->pool, &compared->runner, (pdb_program){compared->commands[side]}, 1);
-        check_run(compared, side, &run);
+        if (!is_complete(compared, side, &run))
+            return false;
         cpu_ns += (double)run.cpu_ns / SIDES;
         wall_ns += (double)run.wall_ns / SIDES;
     }
     compared->repeats = options.instructions ? 1 : (int64_t)ceil(fmin(RUN_CPU_NS / cpu_ns, RUN_WALL_NS / wall_ns));
     if (!options.frequency)
         options.frequency = (int64_t)fmin(fmax(RUN_SAMPLES * PDB_SECOND / cpu_ns, MIN_FREQUENCY), MAX_FREQUENCY);
+    return true;
 }
 
 /* The sides take turns to go first, which cancels a steady drift and whatever favours one place. Nothing is stored
  * before both have run, so that the two are close in time and no pair is left half made. */
-static void run_pair(comparison *compared, int64_t pair) {
+static bool run_pair(comparison *compared, pdb_pool *pool) {
     cli *call = compared->call;
-    pdb_pool *pool = pdb_scratch();
     const pdb_capture *captures[SIDES];
     for (int turn = 0; turn < SIDES; turn++) {
-        int side = pair % 2 ? turn : HEAD - turn;
+        int side = compared->pairs % 2 ? HEAD - turn : turn;
         captures[side] =
             pdb_capture_command(pool, &compared->runner, &options, compared->commands[side], compared->repeats);
-        check_run(compared, side, pdb_capture_run(captures[side]));
+        if (!is_complete(compared, side, pdb_capture_run(captures[side])))
+            return false;
     }
+    compared->pairs++;
     for (int side = 0; side < SIDES; side++) {
         pdb_strings labels = {0};
-        PDB_EACH (label, compared->labels)
-            PDB_PUSH(pool, labels, *label);
+        pdb_add_machine_labels(pool, &labels);
+        PDB_PUSH(pool, labels, compared->label);
         PDB_PUSH(pool, labels, pdb_format(pool, "side=%s", side_names[side]));
-        PDB_PUSH(pool, labels, pdb_format(pool, "pair=%lld", (long long)pair));
+        PDB_PUSH(pool, labels, pdb_format(pool, "pair=%lld", (long long)compared->pairs));
         if (pdb_capture_store(captures[side], call->db, labels, call->pool, &compared->warnings) < 0)
             pdb_fail(PROFDB_BAD_INPUT, "the %s command left no profile", side_names[side]);
     }
-    pdb_pool_free(pool);
+    return true;
+}
+
+/* Replaces the result with the diff of the runs so far, and returns whether that has settled. */
+static bool look(cli *call, profdb_result **result) {
+    profdb_result_free(*result);
+    *result = NULL;
+    cli_check(call, profdb_diff(call->db, &call->selection, &diff_options, result, &call->error));
+    return profdb_result_field(*result, "settled").integer;
+}
+
+static void run_pairs(comparison *compared, profdb_result **result) {
+    for (double longest_ns = 0;;) {
+        int64_t began_ns = pdb_monotonic_ns();
+        if ((double)began_ns + PAIR_RESERVE * longest_ns > (double)compared->runner.deadline_ns)
+            return;
+        pdb_pool *pool = pdb_scratch();
+        bool complete = run_pair(compared, pool);
+        pdb_pool_free(pool);
+        if (!complete || look(compared->call, result))
+            return;
+        longest_ns = fmax(longest_ns, (double)(pdb_monotonic_ns() - began_ns));
+    }
 }
 
 static void check_usage(const cli *call) {
@@ -111,47 +137,49 @@ static void check_usage(const cli *call) {
             pdb_fail(PROFDB_USAGE, "the %s command is empty", side_names[side]);
 }
 
+/* What a later diff needs to give the same verdict. */
+static const char *threshold_flags(pdb_pool *pool) {
+    pdb_buffer text = pdb_buffer_new(pool);
+    if (diff_options.min_change)
+        pdb_putf(&text, " --min-change %g", diff_options.min_change);
+    if (diff_options.min_share)
+        pdb_putf(&text, " --min-share %g", diff_options.min_share);
+    return text.data;
+}
+
 static int run(cli *call) {
-    int64_t start_ns = pdb_monotonic_ns(), longest_ns = 0, pairs = 0;
+    int64_t start_ns = pdb_monotonic_ns();
     options.service = options.service ? options.service : "compare";
+    if (!flags.budget_ns)
+        flags.budget_ns = options.instructions ? INSTRUCTIONS_BUDGET : DEFAULT_BUDGET;
     check_usage(call);
     comparison compared = {.call = call,
                            .runner = {.silent = true, .repeated = true, .stop_signal = &cli_stop_signal},
                            .commands = {{"sh", "-c", call->operands[BASE]}, {"sh", "-c", call->operands[HEAD]}},
                            .label = pdb_format(call->pool, "comparison=%llx", (unsigned long long)pdb_now_ns() / 1000)};
-    PDB_PUSH(call->pool, compared.labels, compared.label);
-    pdb_add_machine_labels(call->pool, &compared.labels);
-    call->selection.services = CLI_LIST(options.service);
+    if (__builtin_add_overflow(start_ns, flags.budget_ns, &compared.runner.deadline_ns))
+        compared.runner.deadline_ns = INT64_MAX;
     call->selection.where = CLI_LIST(compared.label);
     diff_options.base.where = CLI_LIST("side=base");
     cli_open(call, PROFDB_CREATE);
     cli_catch_stop_signals();
-    warm_up(&compared);
-
     profdb_result **result = pdb_result_slot(call->pool);
-    bool settled = false;
-    while (pairs < MIN_PAIRS ||
-           (!settled &&
-            (double)(pdb_monotonic_ns() - start_ns) + PAIR_RESERVE * (double)longest_ns <= (double)flags.budget_ns)) {
-        int64_t began_ns = pdb_monotonic_ns();
-        run_pair(&compared, ++pairs);
-        profdb_result_free(*result);
-        *result = NULL;
-        cli_check(call, profdb_diff(call->db, &call->selection, &diff_options, result, &call->error));
-        settled = profdb_result_field(*result, "settled").integer;
-        int64_t took_ns = pdb_monotonic_ns() - began_ns;
-        longest_ns = took_ns > longest_ns ? took_ns : longest_ns;
-    }
+    if (warm_up(&compared))
+        run_pairs(&compared, result);
+    if (!*result)
+        look(call, result);
 
     int status = cli_print(call, *result), verdict = cli_verdict_status(*result);
     PDB_EACH (warning, compared.warnings.texts)
         cli_warn("%s", *warning);
-    cli_note("profdb: %lld pairs of runs in %s, stored for `profdb diff --where %s --base-where side=base`",
-             (long long)pairs, pdb_quantity_text(call->pool, (double)(pdb_monotonic_ns() - start_ns), "nanoseconds"),
-             compared.label);
-    if (verdict == CLI_UNDECIDED && !settled)
-        cli_note("profdb: the budget of %s ran out; give a larger --budget or --min-change%s",
-                 pdb_duration_text(call->pool, flags.budget_ns), options.instructions ? "" : ", or --instructions");
+    if (compared.pairs)
+        cli_note("profdb: %lld pair%s of runs in %s, stored for `profdb diff --where %s --base-where side=base%s`",
+                 (long long)compared.pairs, pdb_plural(compared.pairs),
+                 pdb_quantity_text(call->pool, (double)(pdb_monotonic_ns() - start_ns), "nanoseconds"), compared.label,
+                 threshold_flags(call->pool));
+    if (verdict == CLI_UNDECIDED && !profdb_result_field(*result, "settled").integer)
+        cli_note("profdb: %s was not enough to tell; give a larger --budget%s",
+                 pdb_duration_text(call->pool, flags.budget_ns), compared.pairs > 1 ? " or --min-change" : "");
     return status == CLI_DONE && flags.check ? verdict : status;
 }
 

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import select
 import shutil
 import signal
 import subprocess
@@ -219,12 +220,30 @@ def test_compare_names_a_sampled_function(warehouse, builds):
 
 
 @needs_perf
-def test_compare_repeats_short_commands_in_turns_and_cannot_tell_when_its_budget_ends(warehouse):
-    commands = [f"echo noise; printf {side} >>order" for side in "bh"]
-    done = warehouse.run("compare", "--check", "--budget", "1ms", "--min-change", "1%", *commands, status=4)
-    assert done.out.startswith("cannot tell") and "noise\n" not in done.out and "--budget" in done.err
-    (repeats,) = {row[0] for row in warehouse.sql("SELECT work FROM profiles")}
-    assert (warehouse.folder / "order").read_text() == "bh" + "".join(side * int(repeats) for side in "bhhb")
+def test_compare_repeats_short_commands_in_turns(warehouse):
+    commands = ["echo noise; printf b >>order; ! grep -Eq 'bhb+h+b' order", "echo noise; printf h >>order"]
+    done = warehouse.run("compare", "--budget", "4m", *commands, status=1)
+    ((repeats,), (same,)) = warehouse.sql("SELECT CAST(work AS INTEGER) FROM profiles")
+    assert done.out == "" and repeats == same
+    assert (warehouse.folder / "order").read_text() == "bh" + "b" * repeats + "h" * 2 * repeats + "b"
+
+
+@pytest.mark.parametrize("ending", ["budget", signal.SIGINT, signal.SIGTERM])
+def test_compare_does_not_pass_a_command_that_hangs_and_leaves_none_of_it_running(warehouse, ending):
+    os.mkfifo(warehouse.folder / "alive")
+    budget = "3s" if ending == "budget" else "4m"
+    hanging = f"{sys.executable} -ISc 'import time; print(flush=True); time.sleep(500)' >alive; true"
+    reader = os.open(warehouse.folder / "alive", os.O_RDONLY | os.O_NONBLOCK)
+    command = [PROGRAM, "compare", "--check", "--budget", budget, "true", hanging]
+    streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE}
+    with subprocess.Popen(command, cwd=warehouse.folder, env=warehouse.env, **streams) as process, open(reader, "rb") as alive:
+        if ending != "budget":
+            select.select([alive], [], [], 200)
+            process.send_signal(ending)
+        assert process.wait(timeout=200) == (4 if ending == "budget" else 1)
+        assert process.stdout.read()[:11] == (b"cannot tell" if ending == "budget" else b"")
+        os.set_blocking(reader, True)
+        assert alive.read() in (b"", b"\n")
 
 
 @pytest.mark.parametrize("failing", ["echo broken >&2; exit 3", "[ ! -e ran ] && touch ran || { echo broken >&2; exit 3; }"])

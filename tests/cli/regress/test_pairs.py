@@ -162,3 +162,15 @@ def test_one_exact_run_of_each_commit_shows_a_small_step(warehouse):
     assert [(row["function"], row["version"]) for row in warehouse.json("regress")["rows"]] == [("parse", "v6")]
     assert blamed(warehouse.json("diff", "--where", "version=v6", "--base-where", "version=v5")) == ["parse"]
     assert warehouse.json("diff", "--where", "version=v5", "--base-where", "version=v4")["verdict"] == "ok"
+
+
+def test_regress_does_not_take_paired_runs_for_a_history(warehouse):
+    draw = random.Random(10)
+    load(warehouse, [[sampled(draw, {"parse": 3 if number >= 6 else 1}) for number in range(12)]])
+    result = warehouse.json("regress")
+    assert (result["verdict"], result["profiles"], result["rows"]) == ("unknown", 0, [])
+    for run in range(8):
+        text = "".join(f"main;{name} {count}\n" for name, count in sampled(draw, samples=10**4)[0].items())
+        warehouse.ingest(text, *SAMPLED, "--work", 4, "--time", 1767225500 + run)
+    result = warehouse.json("regress")
+    assert (result["verdict"], result["profiles"]) == ("ok", 8)
