@@ -117,8 +117,34 @@ CREATE INDEX function_by_symbol ON function (file_id, symbol_digest);
 CREATE INDEX function_by_stem ON function (stem, file_id);
 CREATE INDEX function_anonymous ON function (start_line, start_column) WHERE start_line > 0;
 
--- A frame's raw_name is now NULL if it is its function's symbol.
-ALTER TABLE frame ADD COLUMN shared_id INTEGER; -- a hint: the frame that stood for it in the latest stacks
+-- A binary or library. Each frame with no symbol is of one build, so there are many frames for each of these.
+CREATE TABLE module (
+    id INTEGER PRIMARY KEY,
+    name TEXT,
+    build_id TEXT -- only for frames with no symbol
+);
+CREATE INDEX module_by_name ON module (name, build_id);
+INSERT INTO module (name, build_id) SELECT DISTINCT module, build_id FROM frame WHERE coalesce(module, build_id) NOTNULL;
+
+CREATE TABLE profdb_migrating AS SELECT frame.*, module.id AS module_id
+FROM frame LEFT JOIN module ON module.name IS frame.module AND module.build_id IS frame.build_id;
+DROP TABLE frame;
+CREATE TABLE frame (
+    id INTEGER PRIMARY KEY,
+    function_id INTEGER NOT NULL REFERENCES function,
+    line INTEGER NOT NULL,       -- 0 if unknown
+    start_line INTEGER NOT NULL, -- the function's; 0 if unknown
+    raw_name TEXT,               -- as the profiler wrote it: NULL if that is its function's symbol, '' if it gave none
+    system_name TEXT,            -- the linker's name, where it differs
+    module_id INTEGER REFERENCES module,
+    address INTEGER NOT NULL,    -- only without a symbol: the offset in the module, as a signed number
+    flags INTEGER NOT NULL,      -- 1 inlined, 2 unqualified name, 4 kernel, 8 JIT, 16 interpreted, 32 waker
+    shared_id INTEGER            -- a hint: the frame that stood for it in the latest stacks
+);
+INSERT INTO frame SELECT id, function_id, line, start_line, raw_name, system_name, module_id, address, flags, NULL
+FROM profdb_migrating;
+DROP TABLE profdb_migrating;
+CREATE INDEX frame_by_place ON frame (function_id, line, address, raw_name);
 
 -- All but `path` is derived. Each of the three further paths is NULL where it is the raw one.
 CREATE TABLE file (

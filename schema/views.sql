@@ -105,14 +105,15 @@ SELECT
     coalesce(frame.raw_name, function.symbol) AS raw_name, -- as the profiler wrote it; '' with no symbol
     nullif(function.file, '') AS file,
     nullif(frame.line, 0) AS line,
-    frame.module,
+    module.name AS module,
     frame.flags & 1 AS inlined,
     nullif(frame.start_line, 0) AS start_line,
-    frame.build_id,                                  -- only with no symbol, as is the next
+    module.build_id,                                 -- only with no symbol, as is the next
     CASE WHEN frame.address <> 0 THEN printf('0x%x', frame.address) END AS address,
     file.path AS raw_file                            -- as the profiler wrote it
 FROM frame
 JOIN function ON function.id = frame.function_id
+LEFT JOIN module ON module.id = frame.module_id
 LEFT JOIN file ON file.id = function.file_id;
 
 CREATE VIEW stacks AS

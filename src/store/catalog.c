@@ -370,10 +370,10 @@ void pdb_load_frame_place(profdb *db, int64_t id, int64_t *function_id, int64_t 
 pdb_stored_frame pdb_load_frame(pdb_pool *pool, profdb *db, int64_t id) {
     sqlite3_stmt *row =
         row_of(db, "frame",
-               "SELECT " PDB_RAW_FUNCTION ", function_id, line, frame.start_line, name, function.file,"
-               " coalesce(raw_name, symbol), system_name, module, build_id, address, frame.flags FROM frame"
+               "SELECT " PDB_RAW_FUNCTION ", function_id, line, frame.start_line, function.name, function.file,"
+               " coalesce(raw_name, symbol), system_name, module.name, build_id, address, frame.flags FROM frame"
                " CROSS JOIN function ON function.id = function_id LEFT JOIN file ON file.id = file_id"
-               " WHERE frame.id = ?",
+               " LEFT JOIN module ON module.id = module_id WHERE frame.id = ?",
                id);
     return (pdb_stored_frame){
         .raw = pdb_column_raw_function(pool, row),

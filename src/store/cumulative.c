@@ -157,7 +157,7 @@ static void rebase(pdb_writer *writer, int64_t series_id, const snapshot *base, 
     pdb_rows change = {0};
     pdb_batch_flush(writer->db, &writer->trees[PDB_STACKS].rows);
     growth outcome = subtract(pool, writer->db, writer, base, now, decimals, &change);
-    int64_t id = outcome == RESTARTED ? 0 : pdb_write_vector(writer, now->metric_id, decimals, &change, NULL);
+    int64_t id = outcome == RESTARTED ? 0 : pdb_write_bare_vector(writer, now->metric_id, decimals, &change);
     pdb_pool_free(pool);
     set_increase(writer, series_id, now, id, base->last_time_ns, true);
     if (outcome == GREW && can_be_sum(writer->db, base, now))
@@ -166,7 +166,7 @@ static void rebase(pdb_writer *writer, int64_t series_id, const snapshot *base, 
 
 /* An unmeasured profile has an empty increase and no duration. It only serves as the base of the next one. */
 static void leave_unmeasured(pdb_writer *writer, int64_t series_id, const snapshot *now, int64_t base_ns) {
-    int64_t id = pdb_write_vector(writer, now->metric_id, now->decimals, &(pdb_rows){0}, NULL);
+    int64_t id = pdb_write_bare_vector(writer, now->metric_id, now->decimals, &(pdb_rows){0});
     set_increase(writer, series_id, now, id, base_ns, false);
 }
 

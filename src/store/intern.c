@@ -1,4 +1,4 @@
-/* Finding or adding services, metrics, series and frames. */
+/* Finding or adding services, metrics, series, modules and frames. */
 #include "store/writer.h"
 
 enum { BYTES_BESIDE_A_NAME = 96 }; /* in the tables that find it, at their emptiest */
@@ -45,23 +45,33 @@ static const char *or_null(const char *text) {
     return text && *text ? text : NULL;
 }
 
-static sqlite3_stmt *frame_statement(profdb *db, const char *sql, uint32_t function, const pdb_stored_frame *frame) {
-    return pdb_sql(db, sql, "iiissssii", (int64_t)function, pdb_known_line(frame->line),
+/* 0 if the frame names none. */
+static int64_t write_module(pdb_writer *writer, const char *name, const char *build_id) {
+    profdb *db = writer->db;
+    if (!name && !build_id)
+        return 0;
+    int64_t id = pdb_run(pdb_sql(db, "SELECT id FROM module WHERE name IS ? AND build_id IS ?", "ss", name, build_id));
+    return id ? id : pdb_insert(pdb_sql(db, "INSERT INTO module VALUES (NULL, ?, ?)", "ss", name, build_id));
+}
+
+static sqlite3_stmt *frame_statement(profdb *db, const char *sql, uint32_t function, int64_t module_id,
+                                     const pdb_stored_frame *frame) {
+    return pdb_sql(db, sql, "iiissnii", (int64_t)function, pdb_known_line(frame->line),
                    pdb_known_line(frame->start_line),
                    frame->raw.symbol && pdb_same(frame->raw_name, frame->raw.symbol) ? NULL : frame->raw_name,
-                   or_null(frame->system_name), or_null(frame->module), or_null(frame->build_id),
-                   (int64_t)frame->address, (int64_t)frame->flags);
+                   or_null(frame->system_name), module_id, (int64_t)frame->address, (int64_t)frame->flags);
 }
 
 pdb_frame_ref pdb_write_frame(pdb_writer *writer, uint32_t function_id, const pdb_stored_frame *frame) {
+    int64_t module_id = write_module(writer, or_null(frame->module), or_null(frame->build_id));
     int64_t id = pdb_run(frame_statement(writer->db,
                                          "SELECT id FROM frame WHERE function_id = ? AND line = ? AND start_line = ?"
-                                         " AND raw_name IS ? AND system_name IS ? AND module IS ? AND build_id IS ?"
+                                         " AND raw_name IS ? AND system_name IS ? AND module_id IS ?"
                                          " AND address = ? AND flags = ?",
-                                         function_id, frame));
+                                         function_id, module_id, frame));
     if (!id)
-        id = pdb_insert(frame_statement(writer->db, "INSERT INTO frame VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL)",
-                                        function_id, frame));
+        id = pdb_insert(frame_statement(writer->db, "INSERT INTO frame VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, NULL)",
+                                        function_id, module_id, frame));
     return (pdb_frame_ref){
         .frame = node_symbol(id), .function = function_id, .line = (uint32_t)pdb_known_line(frame->line)};
 }

@@ -125,8 +125,10 @@ static int64_t write_column(recording_writer *store, pdb_pool *profile_pool, int
         rows.items[at].labels_id =
             pdb_add_own_labels(store->writer, store->frames.stack_labels[samples[at].stack], rows.items[at].labels_id);
     if (temporality == PDB_CUMULATIVE)
-        return pdb_hold_vector(store->writer, metric_id, column->decimals, rows, by_path);
-    int64_t id = pdb_write_vector(store->writer, metric_id, column->decimals, &rows, &by_path);
+        return pdb_hold_vector(store->writer, metric_id, column->decimals, rows);
+    int64_t id = temporality == PDB_GAUGE
+                     ? pdb_write_bare_vector(store->writer, metric_id, column->decimals, &rows)
+                     : pdb_write_vector(store->writer, metric_id, column->decimals, &rows, &by_path);
     pdb_pool_free(pool);
     return id;
 }

@@ -7,7 +7,6 @@
 typedef struct pdb_held_vector {
     int64_t id; /* 0 once it has become a sum */
     pdb_rows rows;
-    pdb_entries by_path;
 } held_vector;
 
 /* Gives its base, or 0 if it has rows. */
@@ -59,9 +58,9 @@ static held_vector *find_held(pdb_writer *writer, int64_t vector_id) {
     return NULL;
 }
 
-int64_t pdb_hold_vector(pdb_writer *writer, int64_t metric_id, int decimals, pdb_rows rows, pdb_entries by_path) {
+int64_t pdb_hold_vector(pdb_writer *writer, int64_t metric_id, int decimals, pdb_rows rows) {
     int64_t id = pdb_add_vector(writer, metric_id, decimals, &rows);
-    PDB_PUSH(writer->transaction, writer->held, (held_vector){id, rows, by_path});
+    PDB_PUSH(writer->transaction, writer->held, (held_vector){id, rows});
     return id;
 }
 
@@ -77,7 +76,7 @@ void pdb_load_snapshot(pdb_pool *pool, profdb *db, pdb_writer *writer, int64_t v
 void pdb_write_held_vectors(pdb_writer *writer) {
     PDB_EACH (held, writer->held)
         if (held->id)
-            pdb_write_rows(writer, held->id, &held->rows, &held->by_path);
+            pdb_write_rows(writer, held->id, &held->rows);
     writer->held.count = 0;
 }
 
@@ -107,7 +106,7 @@ void pdb_unlink_vector(pdb_writer *writer, int64_t vector_id) {
         pdb_rows rows = {0};
         pdb_load_rows(pool, db, id, 1, &rows);
         pdb_run(pdb_sql(db, "DELETE FROM vector_sum WHERE vector_id = ?", "i", id));
-        pdb_write_rows(writer, id, &rows, NULL);
+        pdb_write_rows(writer, id, &rows);
         pdb_pool_free(pool);
     }
     pdb_run(pdb_sql(db, "DELETE FROM vector_sum WHERE vector_id = ?", "i", vector_id));

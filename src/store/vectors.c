@@ -64,9 +64,8 @@ int64_t pdb_add_vector(pdb_writer *writer, int64_t metric_id, int decimals, pdb_
     return id;
 }
 
-void pdb_write_rows(pdb_writer *writer, int64_t vector_id, const pdb_rows *rows, pdb_entries *by_path) {
+void pdb_write_rows(pdb_writer *writer, int64_t vector_id, const pdb_rows *rows) {
     profdb *db = writer->db;
-    pdb_pool *pool = pdb_pool_new(writer->pool);
     for (size_t first = 0, end = 0; first < rows->count; first = end) {
         uint32_t labels_id = rows->items[first].labels_id;
         while (end < rows->count && rows->items[end].labels_id == labels_id)
@@ -77,13 +76,19 @@ void pdb_write_rows(pdb_writer *writer, int64_t vector_id, const pdb_rows *rows,
             pdb_fail(PROFDB_LIMIT, "the warehouse has reached its limit of 2^31 sample groups");
         pdb_write_samples(db, group, rows->items + first, end - first);
     }
-    write_summary(writer, pool, vector_id, rows, by_path);
-    pdb_pool_free(pool);
+}
+
+int64_t pdb_write_bare_vector(pdb_writer *writer, int64_t metric_id, int decimals, pdb_rows *rows) {
+    int64_t id = pdb_add_vector(writer, metric_id, decimals, rows);
+    pdb_write_rows(writer, id, rows);
+    return id;
 }
 
 int64_t pdb_write_vector(pdb_writer *writer, int64_t metric_id, int decimals, pdb_rows *rows, pdb_entries *by_path) {
-    int64_t id = pdb_add_vector(writer, metric_id, decimals, rows);
-    pdb_write_rows(writer, id, rows, by_path);
+    int64_t id = pdb_write_bare_vector(writer, metric_id, decimals, rows);
+    pdb_pool *pool = pdb_pool_new(writer->pool);
+    write_summary(writer, pool, id, rows, by_path);
+    pdb_pool_free(pool);
     return id;
 }
 

@@ -115,9 +115,12 @@ void pdb_flush_nodes(pdb_writer *writer);
 /* Stores rows and their summary, and returns the id (vectors.c). It combines the rows in place.
  * `by_path` holds the same values by path and leaf line; with NULL, those are looked up. */
 int64_t pdb_write_vector(pdb_writer *writer, int64_t metric_id, int decimals, pdb_rows *rows, pdb_entries *by_path);
+/* The same with no summary, for gauges and counters. Their profiles have much the same stacks each time, whose paths a
+ * query need look up only once, and their large values would make a summary nearly as large as the rows. */
+int64_t pdb_write_bare_vector(pdb_writer *writer, int64_t metric_id, int decimals, pdb_rows *rows);
 /* Its two halves, and the reverse of the second. */
 int64_t pdb_add_vector(pdb_writer *writer, int64_t metric_id, int decimals, pdb_rows *rows);
-void pdb_write_rows(pdb_writer *writer, int64_t vector_id, const pdb_rows *rows, pdb_entries *by_path);
+void pdb_write_rows(pdb_writer *writer, int64_t vector_id, const pdb_rows *rows);
 void pdb_delete_rows(pdb_writer *writer, int64_t vector_id);
 /* Writes the summary of a vector anew from its rows. */
 void pdb_summarise_vector(pdb_writer *writer, int64_t vector_id);
@@ -126,9 +129,9 @@ void pdb_release_vector(pdb_writer *writer, int64_t profile_id, int64_t vector_i
 
 /* ---- vector_sums.c ---- */
 
-/* pdb_write_vector for a new snapshot, which will probably become a sum. Its rows wait in the caller's memory until
- * pdb_write_held_vectors, and only pdb_load_snapshot sees them meanwhile, if it is given the writer. */
-int64_t pdb_hold_vector(pdb_writer *writer, int64_t metric_id, int decimals, pdb_rows rows, pdb_entries by_path);
+/* pdb_write_bare_vector for a new snapshot, which will probably become a sum. Its rows wait in the caller's memory
+ * until pdb_write_held_vectors, and only pdb_load_snapshot sees them meanwhile, if it is given the writer. */
+int64_t pdb_hold_vector(pdb_writer *writer, int64_t metric_id, int decimals, pdb_rows rows);
 void pdb_load_snapshot(pdb_pool *pool, profdb *db, pdb_writer *writer, int64_t vector_id, pdb_int128 multiplier,
                        pdb_rows *rows);
 void pdb_write_held_vectors(pdb_writer *writer);

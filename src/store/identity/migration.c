@@ -75,9 +75,10 @@ static void migrate_frames(migration *self) {
     PDB_ARRAY(frame_row) rows = {0};
     sqlite3_stmt *row =
         pdb_sql(db,
-                "SELECT frame.id, function_id, line, frame.start_line, coalesce(raw_name, name), file,"
-                " system_name, module, build_id, address, frame.flags FROM frame"
-                " CROSS JOIN function ON function.id = function_id WHERE frame.id > 0 ORDER BY frame.id",
+                "SELECT frame.id, function_id, line, frame.start_line, coalesce(raw_name, function.name), file,"
+                " system_name, module.name, build_id, address, frame.flags FROM frame"
+                " CROSS JOIN function ON function.id = function_id LEFT JOIN module ON module.id = module_id"
+                " WHERE frame.id > 0 ORDER BY frame.id",
                 "");
     while (pdb_step(row))
         PDB_PUSH(pool, rows,

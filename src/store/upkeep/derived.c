@@ -118,8 +118,11 @@ static void verify_vectors(pdb_inspection *inspection, expectations *vectors) {
     enum { MAX_CACHED_PATHS = 3000000 };
     tally sum;
     pdb_value_reader reader = {0};
-    sqlite3_stmt *row =
-        pdb_sql(inspection->db, "SELECT id, total, entries FROM vector LEFT JOIN vector_summary ON vector_id = id", "");
+    sqlite3_stmt *row = pdb_sql(
+        inspection->db,
+        "SELECT id, total, entries, id IN (SELECT vector_id FROM measurement JOIN series ON series.id = series_id"
+        " WHERE temporality = 'delta') FROM vector LEFT JOIN vector_summary ON vector_id = id",
+        "");
     while (pdb_step(row)) {
         if (!reader.pool || reader.paths.count > MAX_CACHED_PATHS) {
             pdb_pool_free(reader.pool);
@@ -143,9 +146,10 @@ static void verify_vectors(pdb_inspection *inspection, expectations *vectors) {
             pdb_report_damage(inspection, "vector's samples add up to more than 2^63 - 1", NULL, fault);
         else if (sum.total != pdb_column_int(row, 1))
             pdb_report_damage(inspection, "vector's total differs from its samples", repair_vector, fault);
-        else if (pdb_column_is_null(row, 2))
+        else if (pdb_column_is_null(row, 2) && pdb_column_int(row, 3))
             report_absence(inspection, "vector has no summary", repair_vector, fault);
-        else if (pdb_attempt(inspection, unpack, &summary) || summary.sum.digest != sum.digest)
+        else if (!pdb_column_is_null(row, 2) &&
+                 (pdb_attempt(inspection, unpack, &summary) || summary.sum.digest != sum.digest))
             pdb_report_damage(inspection, "vector_summary differs from the samples", repair_vector, fault);
     }
     pdb_pool_free(reader.pool);

@@ -5,7 +5,8 @@
  * anew. */
 #include "store/upkeep/upkeep.h"
 
-static const char *const name_tables[] = {"service", "metric", "label_set", "function", "frame", "file", "source"};
+static const char *const name_tables[] = {"service", "metric", "label_set", "function",
+                                          "frame",   "module", "file",      "source"};
 
 /* A service that is gone keeps its row, with a blob for a name: this digest, and then its id. */
 static pdb_slice former_name(pdb_pool *pool, const char *name) {

@@ -133,7 +133,8 @@ static void sweep_symbols(pdb_pool *pool, profdb *db) {
         if (!is_marked(&used, id))
             pdb_run(pdb_sql(db, "DELETE FROM frame WHERE id = ?", "i", (int64_t)id));
     sweep_functions(pool, db);
-    pdb_exec(db, "DELETE FROM series WHERE NOT EXISTS (SELECT 1 FROM measurement WHERE series_id = series.id)"
+    pdb_exec(db, "DELETE FROM module WHERE id NOT IN (SELECT module_id FROM frame WHERE module_id NOTNULL);"
+                 "DELETE FROM series WHERE NOT EXISTS (SELECT 1 FROM measurement WHERE series_id = series.id)"
                  " AND NOT EXISTS (SELECT 1 FROM absorbed_stretch WHERE series_id = series.id);"
                  "DELETE FROM label_set WHERE id <> 0 AND id NOT IN (SELECT label_set_id FROM profile"
                  " UNION SELECT label_set_id FROM series UNION SELECT label_set_id FROM sample_group"

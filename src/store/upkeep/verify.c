@@ -102,6 +102,7 @@ static const struct {
     const char *problem, *sql;
 } rules[] = {
     DANGLING("frame", "id", "function_id", "function"),
+    DANGLING("frame", "id", "module_id", "module"),
     DANGLING("function", "id", "nullif(file_id, 0)", "file"),
     DANGLING("sighting", "id", "profile_id", "profile"),
     DANGLING("sighting", "id", "service_id", "service"),
