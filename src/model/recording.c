@@ -88,10 +88,19 @@ static pdb_frame without_build_details(pdb_recording *recording, pdb_frame frame
     return frame;
 }
 
+/* The map mixes it further. Frames with the same hash are told apart, so it need only be quick. */
+static uint64_t hash_of_frame(const pdb_frame *frame) {
+    const uint64_t odd = 0x9E3779B97F4A7C15;
+    uint64_t hash = pdb_pair(frame->name, frame->file) * odd + (uint64_t)frame->line;
+    hash = hash * odd + frame->address;
+    hash = hash * odd + pdb_pair(frame->module ^ frame->build_id << 16, frame->system_name);
+    return (hash * odd + pdb_pair(frame->column << 8 | frame->flags, (uint32_t)frame->start_line)) * odd;
+}
+
 uint32_t pdb_recording_frame(pdb_recording *recording, pdb_frame frame) {
     frame = without_build_details(recording, frame);
     uint32_t fresh = (uint32_t)recording->frames.count;
-    for (uint64_t hash = pdb_hash(&frame, sizeof frame);; hash++) {
+    for (uint64_t hash = hash_of_frame(&frame);; hash++) {
         uint32_t index = pdb_map_add(&recording->frame_positions, hash, fresh + 1) - 1;
         if (index == fresh)
             PDB_PUSH(recording->pool, recording->frames, frame);

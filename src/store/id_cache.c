@@ -30,6 +30,11 @@ void pdb_id_cache_add(pdb_id_cache *table, size_t max_slots, pdb_id_cache_entry 
     place(table, item);
 }
 
+void pdb_id_cache_age(pdb_id_cache *table) {
+    for (size_t at = 0; at < table->size; at++)
+        table->slots[at].new_stack = table->slots[at].new_path = false;
+}
+
 void pdb_id_cache_clear(pdb_id_cache *table) {
     if (table->slots)
         pdb_resize(table->pool, table->slots, 0, 0);

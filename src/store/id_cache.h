@@ -10,9 +10,10 @@ enum { PDB_ID_CACHE_PROBES = 16 };
 
 typedef struct pdb_id_cache_entry {
     pdb_digest key;
-    uint32_t id;          /* of the stack, or the frame's position in the identity cache; never 0 */
-    uint32_t lineless_id; /* of the stack's path */
-    uint32_t line;        /* of the stack's leaf */
+    uint32_t id; /* of the stack, or the frame's position in the identity cache; never 0 */
+    /* The rest of a pdb_stack_ref. */
+    uint32_t path, line;
+    uint32_t depth : 30, new_stack : 1, new_path : 1;
 } pdb_id_cache_entry;
 
 /* Start one as `{pool}`. */
@@ -45,6 +46,8 @@ static inline const pdb_id_cache_entry *pdb_id_cache_find(const pdb_id_cache *ta
 
 /* For a key that is not there. */
 void pdb_id_cache_add(pdb_id_cache *table, size_t max_slots, pdb_id_cache_entry item);
+/* Takes the marks of being new from all its stacks. */
+void pdb_id_cache_age(pdb_id_cache *table);
 void pdb_id_cache_clear(pdb_id_cache *table);
 
 #endif

@@ -57,6 +57,7 @@ static uint32_t add_node(pdb_writer *writer, pdb_level level, int64_t service_id
     uint32_t id = (tree->block << PDB_BLOCK_BITS) + tree->count;
     tree->nodes[tree->count++] = node;
     tree->changed = true;
+    tree->added++;
     pdb_batch_add(writer->db, &tree->rows, (int64_t[]){id, node.parent, node.symbol, last_column});
     return id;
 }

@@ -5,7 +5,7 @@
 
 __extension__ typedef unsigned __int128 uint128;
 
-enum { CHECKSUM_SIZE = 4, MAX_VARINT = 19, MIN_COMPRESSED = 512, MAX_COMPRESSION = 64 };
+enum { CHECKSUM_SIZE = 4, MAX_VARINT = 19, MIN_COMPRESSED = 8192, MAX_COMPRESSION = 64 };
 
 /* The layout that entries and rows share, so that one sort serves both. */
 typedef struct __attribute__((packed, aligned(8), may_alias)) keyed_value {
@@ -22,52 +22,69 @@ static uint64_t key_of(const keyed_value *item) {
     return pdb_pair(item->major, item->minor);
 }
 
-/* Least significant digit first, passing over the bits in which all keys agree. */
-static void radix_sort(pdb_pool *pool, keyed_value *items, size_t count) {
+/* Sorts by the upper 32 bits, least significant digit first, passing over the bits in which all agree. Returns the one
+ * of the two arrays that holds the outcome. */
+static uint64_t *radix_sort(uint64_t *from, uint64_t *to, size_t count) {
+    enum { MIN_WIDTH = 6, MAX_WIDTH = 12 };
     uint64_t differing = 0;
-    bool sorted = true;
-    for (size_t at = 1; at < count; at++) {
-        differing |= key_of(&items[at]) ^ key_of(items);
-        sorted &= key_of(&items[at - 1]) <= key_of(&items[at]);
-    }
-    if (sorted)
-        return;
-    keyed_value *spare = pdb_resize(pool, NULL, count, sizeof *spare), *from = items, *to = spare;
-    /* Wide digits save passes, once the items outnumber their counters. */
-    enum { NARROW_DIGITS = 1 << 8, WIDE_DIGITS = 1 << 12 };
-    size_t starts[WIDE_DIGITS];
-    uint64_t mask = (count > 2 * (size_t)WIDE_DIGITS ? WIDE_DIGITS : NARROW_DIGITS) - 1;
-    while (differing) {
-        int shift = __builtin_ctzll(differing);
-        differing &= ~(mask << shift);
+    for (size_t at = 1; at < count; at++)
+        differing |= from[at] ^ *from;
+    if (!(differing >>= 32))
+        return from;
+    /* Wide digits save passes, until their counters outnumber the items by far. */
+    int bits = 64 - __builtin_clzll(differing), width = 65 - __builtin_clzll(count);
+    width = width < MIN_WIDTH ? MIN_WIDTH : width > MAX_WIDTH ? MAX_WIDTH : width;
+    int passes = (bits + width - 1) / width;
+    width = (bits + passes - 1) / passes;
+    uint32_t starts[1 << MAX_WIDTH], mask = (1U << width) - 1;
+    for (int shift = 32; passes--; shift += width) {
         memset(starts, 0, (mask + 1) * sizeof *starts);
         for (size_t at = 0; at < count; at++)
-            starts[key_of(&from[at]) >> shift & mask]++;
-        for (size_t digit = 0, start = 0; digit <= mask; digit++) {
-            size_t size = starts[digit];
+            starts[from[at] >> shift & mask]++;
+        for (uint32_t digit = 0, start = 0; digit <= mask; digit++) {
+            uint32_t size = starts[digit];
             starts[digit] = start;
             start += size;
         }
         for (size_t at = 0; at < count; at++)
-            to[starts[key_of(&from[at]) >> shift & mask]++] = from[at];
-        keyed_value *filled = to;
+            to[starts[from[at] >> shift & mask]++] = from[at];
+        uint64_t *filled = to;
         to = from;
         from = filled;
     }
-    if (from == spare)
-        memcpy(items, spare, count * sizeof *spare);
-    pdb_resize(pool, spare, 0, 0);
+    return from;
 }
 
-/* Returns how many are left. */
+/* Returns how many are left. It sorts the items' positions, which are a third of their size. */
 static size_t combine(pdb_pool *pool, keyed_value *items, size_t count) {
-    radix_sort(pool, items, count);
-    size_t kept = 0;
+    size_t ascending = 1;
+    while (ascending < count && key_of(&items[ascending - 1]) < key_of(&items[ascending]))
+        ascending++;
+    if (ascending >= count)
+        return count;
+    if (count > UINT32_MAX)
+        pdb_fail(PROFDB_LIMIT, "more than 4 billion values to add up");
+    uint64_t *room = pdb_resize(pool, NULL, count, 2 * sizeof *room);
+    for (uint32_t at = 0; at < count; at++)
+        room[at] = pdb_pair(items[at].minor, at);
+    uint64_t *order = radix_sort(room, room + count, count);
     for (size_t at = 0; at < count; at++)
-        if (kept && key_of(&items[kept - 1]) == key_of(&items[at]))
-            items[kept - 1].value = pdb_add(items[kept - 1].value, items[at].value);
+        order[at] = pdb_pair(items[(uint32_t)order[at]].major, (uint32_t)order[at]);
+    order = radix_sort(order, order == room ? room + count : room, count);
+    keyed_value *sums = pdb_resize(pool, NULL, count, sizeof *sums);
+    size_t kept = 0;
+    for (size_t at = 0; at < count; at++) {
+        const keyed_value *item = &items[(uint32_t)order[at]];
+        if (at + PDB_LOOK_AHEAD < count)
+            __builtin_prefetch(&items[(uint32_t)order[at + PDB_LOOK_AHEAD]]);
+        if (kept && key_of(&sums[kept - 1]) == key_of(item))
+            sums[kept - 1].value = pdb_add(sums[kept - 1].value, item->value);
         else
-            items[kept++] = items[at];
+            sums[kept++] = *item;
+    }
+    memcpy(items, sums, kept * sizeof *sums);
+    pdb_resize(pool, sums, 0, 0);
+    pdb_resize(pool, room, 0, 0);
     return kept;
 }
 

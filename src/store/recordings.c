@@ -44,34 +44,54 @@ typedef struct recording_writer {
     pdb_content_keys keys;
     pdb_recording_frames frames;
     int64_t service_id;
-    pdb_stack_ref *stacks; /* by index, for those that had to be walked */
     uint32_t *label_ids;
     pdb_indexes unwritten;
 } recording_writer;
 
-static pdb_id_cache_entry stack_for(recording_writer *store, pdb_stack_index index) {
-    if (!index)
-        return (pdb_id_cache_entry){0};
-    pdb_digest key = {.low = store->keys.stacks[index].low,
-                      .high = store->keys.stacks[index].high ^ store->frames.salt};
-    const pdb_id_cache_entry *found = pdb_id_cache_find(&store->writer->stacks, key);
-    if (found)
-        return *found;
+static pdb_digest key_of(const recording_writer *store, pdb_stack_index index) {
+    return (pdb_digest){store->keys.stacks[index].low, store->keys.stacks[index].high ^ store->frames.salt};
+}
+
+static pdb_stack_ref ref_of(const pdb_id_cache_entry *entry) {
+    return (pdb_stack_ref){entry->id, entry->path, entry->line, entry->depth, entry->new_stack, entry->new_path};
+}
+
+/* Writes a stack that is not in the cache, from its deepest caller that is. The cache gets the stack, and those of its
+ * callers that were stored already: the others are seldom seen again. */
+static pdb_stack_ref write_stack(recording_writer *store, pdb_stack_index index) {
+    enum { CALLERS_AHEAD = 4 };
+    pdb_writer *writer = store->writer;
     const pdb_stack *stacks = store->recording->stacks.items;
-    for (pdb_stack_index at = index; at && !store->stacks[at].stack; at = stacks[at].parent)
+    const pdb_id_cache_entry *found = NULL;
+    pdb_stack_index at = index, ahead = stacks[index].parent;
+    for (int count = 1; count < CALLERS_AHEAD; count++, ahead = stacks[ahead].parent)
+        pdb_id_cache_prefetch(&writer->stacks, store->keys.stacks[ahead]);
+    do {
         PDB_PUSH(store->pool, store->unwritten, at);
+        pdb_id_cache_prefetch(&writer->stacks, store->keys.stacks[ahead]);
+        ahead = stacks[ahead].parent;
+        at = stacks[at].parent;
+    } while (at && !(found = pdb_id_cache_find(&writer->stacks, key_of(store, at))));
+    pdb_stack_ref stack = found ? ref_of(found) : (pdb_stack_ref){0};
     while (store->unwritten.count) {
-        pdb_stack_index at = store->unwritten.items[--store->unwritten.count];
-        store->stacks[at] = store->stacks[stacks[at].parent];
+        at = store->unwritten.items[--store->unwritten.count];
+        uint64_t added = writer->trees[PDB_STACKS].added;
         if (!store->frames.leaves_stack || !store->frames.leaves_stack[at])
-            store->stacks[at] = pdb_write_call(store->writer, store->service_id, store->stacks[at],
-                                               pdb_frame_in_stacks(&store->frames, stacks[at].frame));
+            stack =
+                pdb_write_call(writer, store->service_id, stack, pdb_frame_in_stacks(&store->frames, stacks[at].frame));
+        if (stack.stack && (at == index || added == writer->trees[PDB_STACKS].added))
+            pdb_id_cache_add(&writer->stacks, writer->bounds->id_cache_slots,
+                             (pdb_id_cache_entry){key_of(store, at), stack.stack, stack.path, stack.line, stack.depth,
+                                                  stack.new_stack, stack.new_path});
     }
-    pdb_stack_ref written = store->stacks[index];
-    pdb_id_cache_entry made = {.key = key, .id = written.stack, .lineless_id = written.path, .line = written.line};
-    if (made.id)
-        pdb_id_cache_add(&store->writer->stacks, store->writer->bounds->id_cache_slots, made);
-    return made;
+    return stack;
+}
+
+static inline pdb_stack_ref stack_for(recording_writer *store, pdb_stack_index index) {
+    if (!index)
+        return (pdb_stack_ref){0};
+    const pdb_id_cache_entry *found = pdb_id_cache_find(&store->writer->stacks, key_of(store, index));
+    return found ? ref_of(found) : write_stack(store, index);
 }
 
 pdb_label_set pdb_stored_labels(pdb_pool *pool, const pdb_recording *recording, pdb_labels_index index) {
@@ -115,11 +135,11 @@ static int64_t write_column(recording_writer *store, pdb_pool *profile_pool, int
             __builtin_prefetch(&store->keys.stacks[samples[at + 2 * PDB_LOOK_AHEAD].stack]);
         if (at + PDB_LOOK_AHEAD < column->samples.count)
             pdb_id_cache_prefetch(&store->writer->stacks, store->keys.stacks[samples[at + PDB_LOOK_AHEAD].stack]);
-        pdb_id_cache_entry stack = stack_for(store, samples[at].stack);
+        pdb_stack_ref stack = stack_for(store, samples[at].stack);
         rows.items[rows.count++] = (pdb_row){
-            .stack = stack.id, .labels_id = labels_for(store, samples[at].labels), .value = samples[at].value};
+            .stack = stack.stack, .labels_id = labels_for(store, samples[at].labels), .value = samples[at].value};
         by_path.items[by_path.count++] =
-            (pdb_entry){.node = stack.lineless_id, .line = stack.line, .value = samples[at].value};
+            (pdb_entry){.node = stack.path, .line = stack.line, .value = samples[at].value};
     }
     for (size_t at = 0; store->frames.stack_labels && at < rows.count; at++)
         rows.items[at].labels_id =
@@ -226,7 +246,6 @@ void pdb_write_recording(pdb_writer *writer, const pdb_recording *recording, pdb
                               .recording = recording,
                               .keys = keys,
                               .frames = pdb_prepare_frames(writer, pool, recording, keys.frames, placement.time_ns),
-                              .stacks = PDB_NEW(pool, pdb_stack_ref, recording->stacks.count),
                               .label_ids = PDB_NEW(pool, uint32_t, recording->label_sets.keys.count)};
     int64_t *metric_ids = PDB_NEW(pool, int64_t, recording->metrics.count);
     for (size_t at = 0; at < recording->metrics.count; at++) {

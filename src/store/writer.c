@@ -88,6 +88,7 @@ static void trim_caches(pdb_writer *writer) {
     } else if (tree->recent.used > bounds->nodes || writer->name_bytes > bounds->name_bytes) {
         pdb_writer_flush(writer);
         age_caches(writer);
+        pdb_id_cache_age(&writer->stacks);
     }
 }
 

@@ -312,8 +312,8 @@ bool pdb_settle_names(pdb_writer *writer, pdb_occasion occasion) {
     if (rules_changed)
         pdb_run(pdb_sql(db, "UPDATE name_state SET rules_digest = ?", "i", digest));
     /* Other frames are noisy now, and a spelling that lacks them must take no more profiles. */
-    bool forget = rules_changed || renaming.files.count;
-    if (forget)
+    bool forget = occasion == PDB_FROM_SCRATCH || (rules_changed && renaming.functions.count) || renaming.files.count;
+    if (forget || rules_changed)
         pdb_exec(db, "UPDATE spelling SET service_id = NULL WHERE service_id IS NOT NULL");
     int64_t first_spelling_id = first_spelling_at_risk(writer, &renaming);
     pdb_pool_free(pool);

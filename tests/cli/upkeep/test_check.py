@@ -48,7 +48,14 @@ SCHEMA = "SELECT name, sql FROM sqlite_master ORDER BY name"
 
 @pytest.fixture(scope="module")
 def sound(tmp_path_factory):
-    return History(Warehouse(tmp_path_factory.mktemp("sound")), 1, "cumulative", "positive", long=True).warehouse
+    made = History(Warehouse(tmp_path_factory.mktemp("sound")), 1, "cumulative", "positive", long=True).warehouse
+    for text in ("main;a 1\nmain;b 2\n", "main 3\n"):  # only deltas have summaries
+        made.ingest(text, "--service", "batch", "--time", "2026-01-06")
+    return made
+
+
+def answers(warehouse):
+    return [warehouse.top("--service", service) for service in ("api", "web", "batch")]
 
 
 @pytest.mark.parametrize("edit", REPAIRABLE + BEYOND_REPAIR)
@@ -62,7 +69,7 @@ def test_damage_is_found(sound, warehouse, edit):
     assert warehouse.path.read_bytes() == before
     warehouse.run("check", "--repair", status=int(edit in BEYOND_REPAIR))
     if edit in REPAIRABLE and not edit.startswith("UPDATE sample "):
-        assert warehouse.top() == sound.top()
+        assert answers(warehouse) == answers(sound)
         assert warehouse.sql(SCHEMA) == sound.sql(SCHEMA)
 
 
@@ -74,7 +81,7 @@ def test_an_emptied_cache_is_no_damage_and_is_rebuilt(sound, warehouse, table):
     assert {row["status"] for row in warehouse.json("check", "--repair")["rows"]} == {"repaired"}
     assert warehouse.json("check")["warnings"] == []
     assert warehouse.sql(f"SELECT count(*) FROM {table}")[0][0] > 0
-    assert warehouse.top() == sound.top()
+    assert answers(warehouse) == answers(sound)
 
 
 def test_an_index_that_lacks_entries_is_rebuilt(sound, warehouse):
