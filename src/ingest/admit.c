@@ -31,7 +31,8 @@ static bool may_replace(const pdb_admission *admission, const pdb_job *job) {
 static void handle_duplicate(const pdb_admission *admission, pdb_job *job, const pdb_source *known,
                              pdb_sources *outdated) {
     bool read_alike = pdb_same_reading_options(known->reading, job->source.reading);
-    bool improved = known->reading != job->source.reading && !known->compacted;
+    /* The files that give symbols may be others than before. */
+    bool improved = (known->reading != job->source.reading || job->symbols) && !known->compacted;
     bool whole = known->compacted || known->profiles == (int64_t)job->recording->profiles.count;
     if (may_replace(admission, job) && (!read_alike || !whole || improved)) {
         PDB_PUSH(job->pool, *outdated, *known);

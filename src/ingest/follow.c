@@ -26,6 +26,9 @@ static void check_stream_options(const profdb_ingest_options *options) {
         pdb_fail(PROFDB_USAGE, "a stream is cut and timed by --interval, so --duration and --slice do not apply");
     if (options->work > 0 || options->replace || options->max_bytes)
         pdb_fail(PROFDB_USAGE, "--work, --replace and --max-size are about whole files, and do not apply to a stream");
+    if (pdb_wants_symbols(options))
+        pdb_fail(PROFDB_USAGE,
+                 "--symbols and --debuginfod do not apply to a stream; run `profdb symbolize` afterwards");
 }
 
 /* Returns the stream, or NULL for folders. */

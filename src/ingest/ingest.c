@@ -11,6 +11,7 @@
 typedef struct run {
     const profdb_ingest_options *options;
     pdb_admission admission;
+    pdb_symbolizer *symbols;
     profdb_ingest_counts *counts; /* the caller's, as far as it reaches */
     profdb_ingest_counts committed, now;
     int64_t batch_start_ns;
@@ -89,6 +90,7 @@ static bool report(run *ingest, pdb_job *job, size_t done, size_t total) {
 
 static pdb_job *open_job(pdb_pool *pool, const run *ingest, const pdb_target *target) {
     pdb_job *job = pdb_job_open(pool, target);
+    job->symbols = ingest->symbols;
     profdb *db = ingest->admission.db;
     if (!job->has_outcome && !job->is_stream && db && !ingest->options->replace && !target->replace &&
         pdb_fingerprint_is_known(db, job->source.fingerprint))
@@ -111,6 +113,7 @@ profdb_error pdb_ingest_targets(pdb_pool *pool, profdb *db, const pdb_targets *t
                                 profdb_ingest_counts *counts) {
     run ingest = {.options = options,
                   .admission = {.db = db, .replace = options->replace, .identities = {.pool = pool}},
+                  .symbols = pdb_symbolizer_new(pool, options->symbols, options->debuginfod),
                   .counts = counts};
     if (counts)
         memcpy(&ingest.now, counts, size_of(counts));

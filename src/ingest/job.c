@@ -5,6 +5,7 @@
 #include "base/future.h"
 #include "base/json_writer.h"
 #include "read/reader.h"
+#include "symbols/search_path.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -16,6 +17,7 @@
 
 void pdb_check_ingest_options(pdb_pool *pool, profdb_ingest_options *options) {
     pdb_check_reading_options(pool, options);
+    pdb_check_search_path(pool, options->symbols, options->debuginfod);
     if (options->service && !*options->service)
         pdb_fail(PROFDB_USAGE, "--service is empty");
     /* A relative time is resolved once, for all files. */
@@ -66,6 +68,7 @@ static uint64_t digest_reading(pdb_pool *pool, const profdb_ingest_options *opti
         {"values", options->values},
         {"labels", options->label_fields},
         {"time", options->time_field},
+        {"symbols", pdb_wants_symbols(options) ? "" : NULL},
         {"slice", options->slice_ns ? pdb_format_decimal(options->slice_ns, 0, numbers[0]) : NULL},
         {"duration", options->duration_ns ? pdb_format_decimal(options->duration_ns, 0, numbers[1]) : NULL},
         {"default duration",
@@ -291,6 +294,16 @@ static void put_services_and_types(pdb_buffer *fields, const pdb_recording *reco
         put_field(fields, *text);
 }
 
+static void symbolize(pdb_job *job) {
+    pdb_symbolizing how = {.symbols = job->symbols,
+                           .recorded_ns = job->local.modified_ns,
+                           .time_is_known = job->local.path,
+                           .is_local = !job->target->bytes.data};
+    PDB_EACH (metric, job->recording->metrics)
+        how.is_cumulative |= metric->temporality == PDB_CUMULATIVE;
+    pdb_symbolize(job->recording, &how);
+}
+
 static int try_decode(pdb_job *job) {
     PDB_TRY(trap, &job->error);
     pdb_input *input =
@@ -301,6 +314,7 @@ static int try_decode(pdb_job *job) {
     profdb_ingest_options options = *job->target->options;
     options.service = job->description.service;
     job->recording = pdb_read(job->pool, input, job->target->name, &options, &content);
+    symbolize(job);
     pdb_warn_of_missing_symbols(job->recording);
     if (job->target->amend)
         job->target->amend(job->target->amend_context, job->recording);

@@ -5,6 +5,7 @@
 #include "profdb/ingest.h"
 #include "read/input.h"
 #include "store/write.h"
+#include "symbols/symbols.h"
 
 /* What to load. */
 typedef struct pdb_target {
@@ -58,7 +59,8 @@ typedef struct pdb_job {
     int64_t time_ns; /* --time, else the file's modification or the stream's arrival, until the content tells */
     int descriptor;
     pdb_local_file local;
-    pdb_slice bytes; /* the whole file, where it is small or was given so */
+    pdb_symbolizer *symbols; /* or NULL */
+    pdb_slice bytes;         /* the whole file, where it is small or was given so */
     pdb_source source;
 
     pdb_recording *recording;
@@ -67,6 +69,10 @@ typedef struct pdb_job {
 
 /* Fails with PROFDB_USAGE unless the options make sense, and fills in their defaults. */
 void pdb_check_ingest_options(pdb_pool *pool, profdb_ingest_options *options);
+
+static inline bool pdb_wants_symbols(const profdb_ingest_options *options) {
+    return pdb_has_items(options->symbols) || options->debuginfod;
+}
 
 static inline void pdb_job_set_outcome(pdb_job *job, profdb_outcome outcome) {
     job->has_outcome = true;

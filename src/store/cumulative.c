@@ -64,7 +64,7 @@ static int max_decimals(int a, int b) {
     return a > b ? a : b;
 }
 
-/* The stack's raw names and lines as a hash. `known` holds those of the stacks seen so far. */
+/* The stack's addresses, or else its raw names and lines, as a hash. `known` holds those of the stacks seen so far. */
 static uint64_t hash_without_files(pdb_pool *pool, profdb *db, uint32_t stack, pdb_map *known, pdb_ids *hashes) {
     PDB_ARRAY(pdb_node) unknown = {0}; /* each with its own id in place of its parent's */
     while (stack && !pdb_map_get(known, stack)) {
@@ -78,8 +78,10 @@ static uint64_t hash_without_files(pdb_pool *pool, profdb *db, uint32_t stack, p
     uint64_t hash = stack ? (uint64_t)hashes->items[pdb_map_get(known, stack) - 1] : 0;
     while (unknown.count--) {
         pdb_stored_frame frame = pdb_load_frame(pool, db, unknown.items[unknown.count].symbol);
-        hash = pdb_mix(pdb_mix(hash ^ pdb_hash(frame.raw_name, strlen(frame.raw_name))) + (uint64_t)frame.line +
-                       frame.address);
+        if (!frame.address)
+            hash = pdb_mix(pdb_mix(hash ^ pdb_hash(frame.raw_name, strlen(frame.raw_name))) + (uint64_t)frame.line);
+        else if (!(frame.flags & PDB_FRAME_INLINED))
+            hash = pdb_mix(pdb_mix(hash + 1) + frame.address);
         PDB_PUSH(pool, *hashes, (int64_t)hash);
         pdb_map_add(known, unknown.items[unknown.count].parent, (uint32_t)hashes->count);
     }
@@ -87,8 +89,9 @@ static uint64_t hash_without_files(pdb_pool *pool, profdb *db, uint32_t stack, p
 }
 
 /* Go gives a function the file of the first of its lines that a profile meets, so with `//line` directives one
- * process's stack can vanish and come back under another file. This takes what such stacks held from their successors,
- * and returns false if something has fallen even so. */
+ * process's stack can vanish and come back under another file. It also moves where only one of the two snapshots has
+ * been symbolised. This takes what such stacks held from their successors, and returns false if something has fallen
+ * even so. */
 static bool follow_moved_stacks(pdb_pool *pool, profdb *db, pdb_rows *change) {
     pdb_map known = {.pool = pool}, kinds = {.pool = pool};
     pdb_ids hashes = {0};

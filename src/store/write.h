@@ -183,6 +183,25 @@ pdb_period_outcome pdb_period_add(pdb_period *period, int64_t id, pdb_digest kin
  * than two profiles stay as they are, and it returns 0. */
 int64_t pdb_period_finish(pdb_period *period, bool even_alone);
 
+/* ---- Symbolising ---- */
+
+/* A stored profile that has frames with an address and no file, as a recording with a column for each of its vectors.
+ * Its other frames are stand-ins, which have only their flags, and its samples' labels are not the recording's. */
+typedef struct pdb_draft {
+    pdb_recording *recording;
+    int64_t profile_id, time_ns;
+    bool is_cumulative;
+    pdb_ids vector_ids; /* by column */
+} pdb_draft;
+
+/* Serves one read. */
+typedef struct pdb_draft_loader pdb_draft_loader;
+pdb_draft_loader *pdb_draft_loader_new(pdb_pool *pool, profdb *db);
+/* False if the profile is gone, or has no such frames. */
+bool pdb_load_draft(pdb_pool *pool, pdb_draft_loader *loader, int64_t profile_id, pdb_draft *draft);
+/* Gives the profile the stacks that the recording has now. False if it has changed or gone since it was loaded. */
+bool pdb_store_draft(pdb_writer *writer, const pdb_draft *draft);
+
 /* ---- Merging ---- */
 
 /* Opens a warehouse for reading until `pool` is freed. An older format is migrated in a temporary copy. */

@@ -18,6 +18,10 @@ static void end_elf(void *elf) {
     elf_end(elf);
 }
 
+static void end_dwarf(void *dwarf) {
+    dwarf_end(dwarf);
+}
+
 const char *pdb_hex_of(pdb_pool *pool, const void *bytes, size_t size) {
     char *text = pdb_alloc(pool, 2 * size + 1, 1);
     for (size_t at = 0; at < 2 * size; at++)
@@ -70,7 +74,7 @@ static void read_segments(pdb_pool *pool, pdb_elf_file *file) {
     }
 }
 
-pdb_elf_file *pdb_elf_open(pdb_pool *pool, const char *path, bool keep_open) {
+pdb_elf_file *pdb_elf_open(pdb_pool *pool, const char *path, bool with_dwarf) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, start_libelf);
     struct stat status;
@@ -94,14 +98,17 @@ pdb_elf_file *pdb_elf_open(pdb_pool *pool, const char *path, bool keep_open) {
                                .elf = elf,
                                .build_id = pdb_hex_of(pool, id, id_size > 0 ? (size_t)id_size : 0),
                                .machine = header.e_machine,
+                               .modified_ns = pdb_timespec_ns(status.st_mtim),
                                .fixed_addresses = header.e_type == ET_EXEC,
                                .cut_short = header.e_shoff + (uint64_t)header.e_shnum * header.e_shentsize >
                                             (uint64_t)status.st_size};
         read_sections(file);
         read_segments(pool, file);
     }
-    if (!keep_open)
-        pdb_pool_free(opening);
+    /* libdw looks at the descriptor, to find the files that the DWARF names. */
+    if (file && with_dwarf && (file->dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL)))
+        pdb_defer(pool, end_dwarf, file->dwarf);
+    pdb_pool_free(opening);
     return file;
 }
 

@@ -13,17 +13,19 @@ typedef struct pdb_segment {
 typedef struct pdb_elf_file {
     const char *path;
     struct Elf *elf;
+    struct Dwarf *dwarf;  /* NULL unless it was asked for and is sound */
     const char *build_id; /* in hexadecimal; "" if it has none */
     int machine;
     bool fixed_addresses; /* it is no PIE or library */
     bool has_code, has_dwarf, has_symtab;
     bool cut_short;
+    int64_t modified_ns;
     uint64_t first_address;          /* prelinking moves it away from the debug file's */
     PDB_ARRAY(pdb_segment) segments; /* none if a debug file does not tell their offsets */
 } pdb_elf_file;
 
-/* NULL unless it is a regular file in ELF. It stays mapped, and with `keep_open` open, until the pool is freed. */
-pdb_elf_file *pdb_elf_open(pdb_pool *pool, const char *path, bool keep_open);
+/* NULL unless it is a regular file in ELF. It stays mapped until the pool is freed. */
+pdb_elf_file *pdb_elf_open(pdb_pool *pool, const char *path, bool with_dwarf);
 /* NULL if no code is there. */
 const pdb_segment *pdb_segment_at(const pdb_elf_file *file, uint64_t address);
 /* The address of the code at that offset in the binary, or 0. */

@@ -58,8 +58,19 @@ static void read_samples(pdb_legacy *legacy, word_layout words, uint64_t period_
     }
 }
 
-/* An address that calls nearly every leaf is the profiler's signal handler. The Boyer-Moore majority vote finds the
- * candidate, and the threshold is pprof's. */
+/* Where the profiler is a library, its handler is there, and the trampoline that calls it is in the system's code. */
+static bool may_handle_signals(const pdb_legacy *legacy, uint64_t address) {
+    const pdb_recording *recording = legacy->reading->recording;
+    const char *name = pdb_base_name(pdb_recording_string_at(recording, pdb_legacy_frame_at(legacy, address).module));
+    bool is_library = false;
+    PDB_EACH (mapping, legacy->mappings)
+        is_library |= strstr(pdb_base_name(pdb_recording_string_at(recording, mapping->path)), "profiler.so") != NULL;
+    return !is_library || !*name || *name == '[' || strstr(name, "profiler.so") || pdb_starts(name, "libc.so") ||
+           pdb_starts(name, "libc-") || pdb_starts(name, "libpthread") || pdb_starts(name, "ld-");
+}
+
+/* An address that calls nearly every leaf is taken for the profiler's signal handler. The Boyer-Moore majority vote
+ * finds the candidate, and the threshold is pprof's. */
 static void drop_signal_handler(pdb_legacy *legacy) {
     uint64_t candidate = 0;
     size_t lead = 0, count = 0, all = legacy->samples.count;
@@ -71,7 +82,7 @@ static void drop_signal_handler(pdb_legacy *legacy) {
         }
     PDB_EACH (sample, legacy->samples)
         count += sample->count > 1 && legacy->addresses.items[sample->first + 1] == candidate;
-    if (count < all - all / 32)
+    if (count < all - all / 32 || !may_handle_signals(legacy, candidate))
         return;
     PDB_EACH (sample, legacy->samples)
         if (sample->count > 1 && legacy->addresses.items[sample->first + 1] == candidate)
@@ -92,6 +103,7 @@ static void read_cpu(pdb_reading *reading) {
     reading->recording->default_metric = pdb_recording_metric(reading->recording, "cpu", "cpu", "us");
     pdb_legacy legacy = pdb_legacy_new(reading);
     read_samples(&legacy, words, period_us);
+    pdb_legacy_read_map(&legacy);
     drop_signal_handler(&legacy);
     drop_signal_handler(&legacy); /* the kernel's trampoline may have called it */
     pdb_legacy_drop_repeated_leaves(&legacy);

@@ -98,10 +98,10 @@ static uint64_t hex_group(const pdb_regex *regex, unsigned group) {
 
 /* A line of /proc/PID/maps, or the short form `start-limit: path (@offset) build-id`. */
 static void read_map(pdb_legacy *legacy) {
-    enum { START = 1, LIMIT, PERMISSIONS, OFFSET, PATH, SHORT_PATH, SHORT_OFFSET, BUILD_ID };
+    enum { START = 1, LIMIT, PERMISSIONS, OFFSET, INODE, PATH, SHORT_PATH, SHORT_OFFSET, BUILD_ID };
     static const char pattern[] =
         "^\\s*+(?:0x)?([0-9a-fA-F]++)[- ]\\s*+(?:0x)?([0-9a-fA-F]++):?(?:\\s++([-rwxps]{4})(?!\\S))?"
-        "(?:\\s++([0-9a-fA-F]++)\\s++\\w++:\\w++\\s++\\d++\\s*+(.*?)(?: \\(deleted\\))?$"
+        "(?:\\s++([0-9a-fA-F]++)\\s++\\w++:\\w++\\s++(\\d++)\\s*+(.*?)(?: \\(deleted\\))?$"
         "|\\s*+(\\S*+)(?:\\s++\\(@([0-9a-fA-F]++)\\))?(?:\\s++([0-9a-fA-F]++))?)";
     pdb_reading *reading = legacy->reading;
     pdb_regex *regex = pdb_regex_new(reading->scratch, pattern, false, PROFDB_BAD_INPUT, "the memory map");
@@ -120,6 +120,10 @@ static void read_map(pdb_legacy *legacy) {
             .build_id = pdb_recording_string(reading->recording, pdb_regex_group(regex, BUILD_ID)),
         };
         PDB_PUSH(reading->scratch, legacy->mappings, mapping);
+        int64_t inode;
+        if (full && pdb_parse_int(pdb_regex_group(regex, INODE), &inode) && inode)
+            PDB_PUSH(reading->recording->pool, reading->recording->mapped_files,
+                     (pdb_mapped_file){mapping.path, (uint64_t)inode});
     }
 }
 
@@ -128,7 +132,12 @@ static int compare_mappings(const void *left, const void *right, void *context) 
     return PDB_ORDER(((const pdb_legacy_mapping *)left)->start, ((const pdb_legacy_mapping *)right)->start);
 }
 
-static pdb_frame frame_in_mapping(const pdb_legacy *legacy, uint64_t address) {
+void pdb_legacy_read_map(pdb_legacy *legacy) {
+    read_map(legacy);
+    pdb_sort(legacy->mappings.items, legacy->mappings.count, sizeof(pdb_legacy_mapping), compare_mappings, NULL);
+}
+
+pdb_frame pdb_legacy_frame_at(const pdb_legacy *legacy, uint64_t address) {
     size_t low = 0, high = legacy->mappings.count;
     while (low < high) {
         size_t middle = low + (high - low) / 2;
@@ -152,7 +161,7 @@ static pdb_stack_index stack_of(pdb_legacy *legacy, const pdb_legacy_sample *sam
         uint32_t frame = pdb_map_get(&legacy->frames, address);
         if (!frame)
             frame = pdb_map_add(&legacy->frames, address,
-                                pdb_recording_frame(recording, frame_in_mapping(legacy, address)) + 1);
+                                pdb_recording_frame(recording, pdb_legacy_frame_at(legacy, address)) + 1);
         stack = pdb_recording_call(recording, stack, frame - 1);
     }
     return stack;
@@ -161,8 +170,7 @@ static pdb_stack_index stack_of(pdb_legacy *legacy, const pdb_legacy_sample *sam
 void pdb_legacy_finish(pdb_legacy *legacy) {
     pdb_recording *recording = legacy->reading->recording;
     pdb_profile *profile = pdb_recording_profile(recording, 0, 0);
-    read_map(legacy);
-    pdb_sort(legacy->mappings.items, legacy->mappings.count, sizeof(pdb_legacy_mapping), compare_mappings, NULL);
+    pdb_legacy_read_map(legacy);
     PDB_EACH (sample, legacy->samples) {
         pdb_stack_index stack = sample->stack ? sample->stack : stack_of(legacy, sample);
         for (uint32_t metric = 0; metric < recording->metrics.count; metric++)

@@ -51,7 +51,10 @@ void pdb_legacy_set_heap_values(pdb_legacy *legacy, size_t first, int64_t object
 bool pdb_legacy_scan(pdb_slice *text, const char *pattern, int64_t *numbers);
 
 bool pdb_legacy_starts_map(pdb_slice line);
-/* Takes the rest of the input as the memory map, and adds the samples to the recording. */
+/* Takes the rest of the input as the memory map. */
+void pdb_legacy_read_map(pdb_legacy *legacy);
+pdb_frame pdb_legacy_frame_at(const pdb_legacy *legacy, uint64_t address);
+/* Reads the map, unless that has been done, and adds the samples to the recording. */
 void pdb_legacy_finish(pdb_legacy *legacy);
 
 #endif

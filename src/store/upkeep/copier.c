@@ -52,6 +52,8 @@ static pdb_frame_ref copy_frame(pdb_copier *copier, uint32_t id) {
         frame.line = 0;
         /* An unqualified name may need its start line to stay distinct in an export. */
         frame.start_line = frame.raw.unqualified ? frame.start_line : 0;
+        if (*frame.raw_name)
+            frame.address = 0, frame.build_id = "";
     }
     pdb_frame_ref written =
         pdb_write_frame(copier->writer, pdb_write_function(copier->writer, &frame.raw, 0).id, &frame);

@@ -1,0 +1,214 @@
+#include "symbols/matching.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+enum {
+    MAX_OPEN_BINARIES = 64,
+    /* One in twenty places in a program follows what looks like a call, so another name needs more evidence. */
+    MIN_RETURNS = 1,
+    MIN_RETURNS_IF_RENAMED = 3,
+};
+
+struct pdb_symbolizer {
+    pthread_mutex_t lock;
+    pdb_search_path search_path; /* its pool has no parent, since threads take turns with it */
+    pdb_pool *open;
+    pdb_interner open_ids;
+    PDB_ARRAY(pdb_binary *) binaries; /* by `open_ids`; NULL after a failure */
+};
+
+static void free_symbols(void *resource) {
+    pdb_symbolizer *symbols = resource;
+    pdb_pool_free(symbols->search_path.pool);
+    pthread_mutex_destroy(&symbols->lock);
+}
+
+pdb_symbolizer *pdb_symbolizer_new(pdb_pool *pool, const char *const *paths, bool debuginfod) {
+    if (!pdb_has_items(paths) && !debuginfod)
+        return NULL;
+    pdb_symbolizer *symbols = PDB_NEW(pool, pdb_symbolizer, 1);
+    *symbols =
+        (pdb_symbolizer){.lock = PTHREAD_MUTEX_INITIALIZER, .search_path = {pdb_pool_new(NULL), paths, debuginfod}};
+    pdb_defer(pool, free_symbols, symbols);
+    return symbols;
+}
+
+static void unlock(void *lock) {
+    pthread_mutex_unlock(lock);
+}
+
+void pdb_symbolizer_lock(pdb_pool *pool, pdb_symbolizer *symbols) {
+    pthread_mutex_lock(&symbols->lock);
+    pdb_defer(pool, unlock, &symbols->lock);
+    if (symbols->open && symbols->binaries.count <= MAX_OPEN_BINARIES)
+        return;
+    pdb_pool *fresh = pdb_pool_new(symbols->search_path.pool);
+    pdb_pool_free(symbols->open);
+    symbols->open = fresh;
+    symbols->open_ids = (pdb_interner){.pool = fresh};
+    memset(&symbols->binaries, 0, sizeof symbols->binaries);
+}
+
+static pdb_binary *binary_for(pdb_symbolizer *symbols, const char *build_id, const char *other) {
+    pdb_pool *pool = pdb_scratch();
+    PDB_RESERVE(symbols->open, symbols->binaries, 1);
+    uint32_t index = pdb_intern_text(&symbols->open_ids, pdb_format(pool, "%s %s", build_id, other ? other : ""));
+    pdb_pool_free(pool);
+    if (index == symbols->binaries.count)
+        PDB_PUSH(symbols->open, symbols->binaries, NULL);
+    if (!symbols->binaries.items[index])
+        symbols->binaries.items[index] = pdb_binary_open(symbols->open, &symbols->search_path, build_id, other);
+    return symbols->binaries.items[index];
+}
+
+static size_t count_outside(const pdb_module *module, const pdb_binary *binary, pdb_addressing addressing) {
+    size_t count = 0;
+    PDB_EACH (number, module->numbers)
+        count += !pdb_address_in(binary, addressing, *number);
+    return count;
+}
+
+/* Some profiles of a program that is no PIE have its addresses, since they know nothing of its mapping. */
+static pdb_addressing addressing_in(const pdb_module *module, const pdb_binary *binary) {
+    pdb_addressing offsets = {0}, addresses = {.absolute = true};
+    bool absolute = binary->layout->fixed_addresses &&
+                    count_outside(module, binary, addresses) < count_outside(module, binary, offsets);
+    return absolute ? addresses : offsets;
+}
+
+static bool fits(pdb_pool *pool, const pdb_module *module, const pdb_binary *binary, size_t min_returns,
+                 pdb_addressing *addressing) {
+    if (!binary->layout || count_outside(module, binary, *addressing = addressing_in(module, binary)))
+        return false;
+    for (int after_calls = 0; after_calls <= 1; after_calls++) {
+        addressing->after_calls = after_calls;
+        pdb_evidence found = pdb_weigh_calls(pool, binary, *addressing, &module->calls);
+        if (found.returns >= min_returns && !found.misplaced && !found.calls_lead_elsewhere)
+            return true;
+    }
+    return false;
+}
+
+/* The build id of the file at the module's path, if it has the inode that was mapped and is no younger than the
+ * profile. Copying a profile makes it younger, so the code must agree too, but for the odd frame of a signal or a lost
+ * unwinder.
+ */
+static const char *id_of_mapped_file(pdb_pool *pool, const pdb_module *module, const pdb_symbolizing *how) {
+    if (!how->is_local || !module->inode ||
+        pdb_state_of_mapped_file(module->path, module->inode, 0, how->recorded_ns) != PDB_FILE_AS_MAPPED)
+        return NULL;
+    const pdb_elf_file *file = pdb_elf_open(pool, module->path, false);
+    const pdb_binary *binary = file && *file->build_id ? pdb_binary_open(pool, NULL, file->build_id, file->path) : NULL;
+    if (!binary || !binary->layout)
+        return NULL;
+    pdb_evidence found = pdb_weigh_calls(pool, binary, (pdb_addressing){0}, &module->calls);
+    return (how->time_is_known ? found.misplaced * 8 <= found.returns : found.returns && !found.misplaced)
+               ? file->build_id
+               : NULL;
+}
+
+static bool was_rebuilt_in_place(pdb_pool *pool, const pdb_module *module, const char *path, int64_t recorded_ns) {
+    char *real = realpath(path, NULL);
+    if (!real)
+        return false;
+    pdb_defer(pool, free, real);
+    return pdb_same(real, module->path) && pdb_state_of_mapped_file(real, 0, 0, recorded_ns) == PDB_FILE_NEWER;
+}
+
+typedef struct search {
+    pdb_pool *pool;
+    pdb_module *module;
+    const pdb_symbolizing *how;
+    const char *build_id;
+    const char *misfit, *rival; /* a file of the module's name that does not fit, and a second build that does */
+} search;
+
+static void try_file(search *self, const char *path, const char *build_id, bool is_listed) {
+    pdb_module *module = self->module;
+    bool same_name = pdb_same(pdb_base_name(path), pdb_base_name(module->path));
+    pdb_binary *binary = binary_for(self->how->symbols, build_id, is_listed ? NULL : path);
+    pdb_addressing addressing;
+    if (was_rebuilt_in_place(self->pool, module, path, self->how->recorded_ns) ||
+        !fits(self->pool, module, binary, same_name ? MIN_RETURNS : MIN_RETURNS_IF_RENAMED, &addressing)) {
+        self->misfit = same_name ? path : self->misfit;
+    } else if (!module->binary) {
+        module->binary = binary;
+        module->addressing = addressing;
+        self->build_id = build_id;
+    } else if (!pdb_same(self->build_id, build_id)) {
+        self->rival = path;
+    }
+}
+
+/* `app` may have been kept as `app.debug` or `app-1.4`. */
+static bool is_named_after(const char *path, const char *module) {
+    const char *name = pdb_base_name(path), *wanted = pdb_base_name(module);
+    return pdb_starts(name, wanted) && strchr(".-_", name[strlen(wanted)]);
+}
+
+static void match_by_code(search *self, pdb_recording *recording) {
+    pdb_module *module = self->module;
+    pdb_search_path *offered = &self->how->symbols->search_path;
+    /* Trying a file may download more, which moves the list. */
+    for (size_t at = 0; at < offered->files.count; at++) {
+        pdb_listed_file file = offered->files.items[at];
+        if (file.has_code && (file.named || is_named_after(file.path, module->path)))
+            try_file(self, file.path, file.build_id, true);
+    }
+    const pdb_elf_file *own =
+        self->how->is_local && *module->path == '/' ? pdb_elf_open(self->pool, module->path, false) : NULL;
+    if (own && *own->build_id && pdb_files_of_build(offered, own->build_id))
+        try_file(self, own->path, own->build_id, false);
+    if (self->rival)
+        pdb_recording_warn(
+            recording, "symbols_ambiguous",
+            "%.400s has no build id in the profile, and both %.400s and %.400s fit its code, so neither is "
+            "used; give just the one that ran",
+            module->path, module->binary->layout->path, self->rival);
+    else if (module->binary)
+        pdb_recording_warn(recording, "symbols_unproven",
+                           "%.400s has no build id in the profile; %.400s is used because its code fits the stacks",
+                           module->path, module->binary->layout->path);
+    else if (self->misfit)
+        pdb_recording_warn(
+            recording, "symbols_mismatch",
+            "%.400s is not used: the profile has no build id for %.400s, and its stacks do not show that "
+            "this build ran",
+            self->misfit, module->path);
+    module->binary = self->rival ? NULL : module->binary;
+    module->status = self->rival || self->misfit ? PDB_MODULE_REFUSED : PDB_MODULE_NO_FILE;
+}
+
+static void match_by_id(pdb_module *module, const char *build_id, pdb_symbolizer *symbols, pdb_recording *recording) {
+    if (*build_id != '/' && pdb_files_of_build(&symbols->search_path, build_id)) {
+        pdb_binary *binary = binary_for(symbols, build_id, NULL);
+        module->binary = binary;
+        module->addressing = binary->layout ? addressing_in(module, binary) : (pdb_addressing){0};
+        return;
+    }
+    PDB_EACH (file, symbols->search_path.files)
+        if (pdb_same(pdb_base_name(file->path), pdb_base_name(module->path))) {
+            pdb_recording_warn(
+                recording, "symbols_mismatch",
+                "%.400s is not used: it is another build than the one that ran, whose build id is %.128s", file->path,
+                build_id);
+            module->status = PDB_MODULE_REFUSED;
+            return;
+        }
+}
+
+void pdb_match_module(pdb_pool *pool, pdb_module *module, const pdb_symbolizing *how, pdb_recording *recording) {
+    module->found_id = *module->build_id ? NULL : id_of_mapped_file(pool, module, how);
+    const char *build_id = module->found_id ? module->found_id : module->build_id;
+    if (!how->symbols)
+        return;
+    pdb_list_search_path(&how->symbols->search_path);
+    if (*build_id)
+        match_by_id(module, build_id, how->symbols, recording);
+    else
+        match_by_code(&(search){.pool = pool, .module = module, .how = how}, recording);
+    if (!module->binary && how->symbols->search_path.server_failure)
+        pdb_recording_warn(recording, "debuginfod_failed", "the debuginfod servers could not be asked: %s",
+                           how->symbols->search_path.server_failure);
+}
