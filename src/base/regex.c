@@ -1,5 +1,7 @@
 #include "base/regex.h"
 
+#include "base/buffer.h"
+#include "base/go_regexp.h"
 #include "base/number.h"
 
 #define PCRE2_CODE_UNIT_WIDTH 8
@@ -17,25 +19,51 @@ static void release(void *resource) {
     pcre2_code_free(regex->code);
 }
 
+typedef struct fault {
+    int cause;
+    size_t offset;
+} fault;
+
+/* Go's reading applies only to what PCRE2 refuses, so no pattern has two meanings. */
+static pcre2_code *compile(pdb_pool *pool, const char *pattern, bool whole, fault *first) {
+    uint32_t flags = PCRE2_UTF | PCRE2_MATCH_INVALID_UTF | PCRE2_DOLLAR_ENDONLY;
+    if (whole)
+        flags |= PCRE2_ANCHORED | PCRE2_ENDANCHORED | PCRE2_DOTALL;
+    fault second = {0};
+    pcre2_code *code =
+        pcre2_compile((PCRE2_SPTR)pattern, PCRE2_ZERO_TERMINATED, flags, &first->cause, &first->offset, NULL);
+    if (!code && first->cause != PCRE2_ERROR_HEAP_FAILED)
+        code = pcre2_compile((PCRE2_SPTR)pdb_from_go_regexp(pool, pattern), PCRE2_ZERO_TERMINATED, flags, &second.cause,
+                             &second.offset, NULL);
+    if (!code && (first->cause == PCRE2_ERROR_HEAP_FAILED || second.cause == PCRE2_ERROR_HEAP_FAILED))
+        pdb_fail_memory();
+    return code;
+}
+
 pdb_regex *pdb_regex_new(pdb_pool *pool, const char *pattern, bool whole, profdb_status status, const char *what) {
     pdb_regex *regex = PDB_NEW(pool, pdb_regex, 1);
     regex->what = pdb_strdup(pool, PDB_REWORD(what));
     pdb_defer(pool, release, regex);
-    uint32_t flags = PCRE2_UTF | PCRE2_MATCH_INVALID_UTF | PCRE2_DOLLAR_ENDONLY;
-    if (whole)
-        flags |= PCRE2_ANCHORED | PCRE2_ENDANCHORED | PCRE2_DOTALL;
-    int cause;
-    size_t offset;
-    regex->code = pcre2_compile((PCRE2_SPTR)pattern, PCRE2_ZERO_TERMINATED, flags, &cause, &offset, NULL);
-    if (!regex->code && cause != PCRE2_ERROR_HEAP_FAILED) {
+    fault found;
+    if (!(regex->code = compile(pool, pattern, whole, &found))) {
         PCRE2_UCHAR reason[160];
-        pcre2_get_error_message(cause, reason, sizeof reason);
+        pcre2_get_error_message(found.cause, reason, sizeof reason);
         pdb_fail(status, "%s '%.200s' is no regular expression: %s at character %zu", regex->what, pattern, reason,
-                 offset);
+                 found.offset);
     }
-    if (!regex->code || !(regex->match = pcre2_match_data_create_from_pattern(regex->code, NULL)))
+    if (!(regex->match = pcre2_match_data_create_from_pattern(regex->code, NULL)))
         pdb_fail_memory();
     return regex;
+}
+
+const char *pdb_regex_quote(pdb_pool *pool, const char *text) {
+    pdb_buffer pattern = pdb_buffer_new(pool);
+    for (; *text; text++) {
+        if (strchr("\\^$.*+?()[]{}|", *text))
+            pdb_putc(&pattern, '\\');
+        pdb_putc(&pattern, *text);
+    }
+    return pattern.data;
 }
 
 bool pdb_regex_matches(pdb_regex *regex, pdb_slice text) {

@@ -1,5 +1,12 @@
 #include "query/symbol_cache.h"
 
+/* As an expression, a name such as `(*conn).serve` or `[libc.so.6]` is an error, or matches other functions and not
+ * its own. A name with no special character but the dot matches itself anyway. */
+static pdb_regex *filter_for(pdb_pool *pool, profdb *db, const char *pattern, const char *flag) {
+    bool is_name = strpbrk(pattern, "\\^$*+?()[{|") && pdb_function_exists(db, pattern);
+    return pdb_regex_new(pool, is_name ? pdb_regex_quote(pool, pattern) : pattern, is_name, PROFDB_USAGE, flag);
+}
+
 void pdb_symbol_cache_init(pdb_symbol_cache *cache, pdb_merge *merge, pdb_level level, bool by_frame) {
     pdb_pool *pool = merge->pool;
     const pdb_resolved_selection *resolved = merge->selections[0];
@@ -14,7 +21,7 @@ void pdb_symbol_cache_init(pdb_symbol_cache *cache, pdb_merge *merge, pdb_level 
     const char *flags[] = {"--focus", "--ignore", "--hide"};
     for (size_t at = 0; at < PDB_COUNT(patterns); at++)
         if (patterns[at] && *patterns[at])
-            cache->filters[at] = pdb_regex_new(pool, patterns[at], false, PROFDB_USAGE, flags[at]);
+            cache->filters[at] = filter_for(pool, resolved->db, patterns[at], flags[at]);
     cache->id_limit = pdb_symbol_limit(resolved->db, level);
     cache->positions = pdb_alloc_sparse(pool, cache->id_limit, sizeof(uint32_t));
     PDB_PUSH(pool, *cache->symbols, (pdb_symbol){"root", ""});

@@ -361,6 +361,10 @@ void pdb_load_function(pdb_pool *pool, profdb *db, int64_t id, const char **name
     *file = pdb_column_text(pool, row, 1);
 }
 
+bool pdb_function_exists(profdb *db, const char *name) {
+    return pdb_run(pdb_sql(db, "SELECT EXISTS (SELECT 1 FROM function WHERE name = ?)", "s", name));
+}
+
 void pdb_load_frame_place(profdb *db, int64_t id, int64_t *function_id, int64_t *line) {
     sqlite3_stmt *row = row_of(db, "frame", "SELECT function_id, line FROM frame WHERE id = ?", id);
     *function_id = pdb_column_int(row, 0);

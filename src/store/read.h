@@ -264,6 +264,8 @@ pdb_stored_frame pdb_load_frame(pdb_pool *pool, profdb *db, int64_t id);
 /* The two fields of a frame that most queries need, at a fraction of the cost. */
 void pdb_load_frame_place(profdb *db, int64_t id, int64_t *function_id, int64_t *line);
 void pdb_load_function(pdb_pool *pool, profdb *db, int64_t id, const char **name, const char **file);
+/* Whether any function has that stable name. */
+bool pdb_function_exists(profdb *db, const char *name);
 
 /* Builds of the same code share their stacks. A profile's spelling, if it is not 0, maps some of the frames in its
  * stacks to its own, which differ from those only in their raw names. */
