@@ -25,6 +25,8 @@ typedef struct profdb_export_options {
     profdb_base base;
     bool absolute, shares;
     const profdb_selection *base_selection; /* in place of `base`: see profdb_base */
+
+    bool for_pgo; /* warn of all that makes `go build -pgo` refuse the file, even if it has no Go code */
 } profdb_export_options;
 
 /* `summary`, which may be NULL, gets the fields that all reports share, and the warnings: look at those, since they

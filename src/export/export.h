@@ -13,6 +13,7 @@ typedef struct pdb_export {
     pdb_merge *merge;                 /* a base is its second selection */
     double base_factor;               /* puts the base's sums on the selection's scale */
     profdb_result *summary;
+    bool for_pgo;
 } pdb_export;
 
 /* pprof needs a merge with PDB_MERGE_FRAMES. */

@@ -140,6 +140,44 @@ static int64_t duration_of(const pdb_resolved_selection *resolved) {
     return duration < 0x1p63 ? llround(duration) : 0;
 }
 
+static bool has_dropped_lines(const pdb_resolved_selection *resolved) {
+    pdb_stored_profile period;
+    PDB_EACH (measurement, resolved->measurements)
+        if (measurement->compacted && pdb_catalog_profile(resolved->catalog, measurement->profile_id, &period) &&
+            period.lines_dropped)
+            return true;
+    return false;
+}
+
+/* Go's compiler takes one of two sample types, and finds a call by its line's distance from the function's start. */
+static void warn_for_pgo(const pdb_export *job, const Pprof__Profile *profile) {
+    bool is_go = false, has_start_lines = false;
+    for (size_t at = 0; at < profile->n_function; at++) {
+        ProtobufCBinaryData file = profile->string_table[profile->function[at]->filename];
+        is_go |= pdb_slice_ends((pdb_slice){(const char *)file.data, file.len}, ".go");
+        has_start_lines |= profile->function[at]->start_line != 0;
+    }
+    const char *sample = job->resolved->metric->sample, *unit = job->resolved->metric->unit;
+    bool is_usable = (pdb_same(sample, "cpu") && pdb_same(unit, "nanoseconds")) ||
+                     (pdb_same(sample, "samples") && pdb_same(unit, "count"));
+    if (!job->for_pgo && !(is_go && is_usable))
+        return;
+    if (!is_usable)
+        pdb_result_warn(job->summary, "unfit_for_pgo",
+                        "`go build -pgo` will reject this file, since it is no CPU "
+                        "profile; give --metric cpu");
+    else if (has_dropped_lines(job->resolved))
+        pdb_result_warn(job->summary, "unfit_for_pgo",
+                        "`go build -pgo` will %s, since compaction dropped the lines of %s profiles; choose later ones "
+                        "with --from",
+                        has_start_lines ? "miss a part of this file" : "reject this file",
+                        has_start_lines ? "some of its" : "its");
+    else if (!has_start_lines && profile->n_function)
+        pdb_result_warn(job->summary, "unfit_for_pgo",
+                        "`go build -pgo` will reject this file, since its functions have no start lines; Go's own "
+                        "profiler records those from Go 1.20 on");
+}
+
 static void write_rest(writer *self, Pprof__ValueType *type) {
     const pdb_resolved_selection *resolved = self->job->resolved;
     pdb_pool *pool = self->job->pool;
@@ -163,6 +201,7 @@ static void write_rest(writer *self, Pprof__ValueType *type) {
     rest.period_type = type;
     rest.period = 1;
     pdb_pprof_tables_fill(self->tables, &rest);
+    warn_for_pgo(self->job, &rest);
     pack(self, &rest);
 }
 

@@ -237,3 +237,23 @@ def test_the_factor_that_is_reported_is_that_between_the_values(warehouse, base,
     assert done.out == "f 7 7\n"
     said = [float(text.split()[0]) for text in done.err.split("multiplied by ")[1:]]
     assert said == ([factor] if factor else [])
+
+
+def test_a_file_that_go_would_reject_for_pgo_says_why(warehouse):
+    def warning(*arguments):
+        return warehouse.run("export", *arguments).err
+
+    [first, second, *_] = sorted((FIXTURES / "slowdown/v1.1").glob("*.pb.gz"))
+    warehouse.run("ingest", "--time", "2020-01-01", first)
+    assert warning("-o", "default.pgo") == ""
+    warehouse.run("compact", "--older-than", "1d", "--step", "1d", "--drop-lines")
+    assert "will reject this file, since compaction dropped the lines" in warning()
+    warehouse.run("ingest", "--time", "2020-02-01", second)
+    assert "will miss a part of this file" in warning()
+    assert warning("--from", "2020-02-01") == ""
+    warehouse.run("ingest", "-s", "heap", FIXTURES / "go/heap-1.pb.gz")
+    assert "no CPU profile" in warning("-s", "heap", "-o", "default.pgo")
+    warehouse.ingest(pprof([([("main.main", "main.go", 3)], 5)]), "-s", "old")
+    assert "no start lines" in warning("-s", "old")
+    warehouse.ingest("main 1\n", "-s", "other")
+    assert warning("-s", "heap") == warning("-s", "other") == ""
