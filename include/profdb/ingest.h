@@ -77,6 +77,11 @@ typedef struct profdb_ingest_options {
     /* Names and lines for frames that have only an address. An item's own options cannot change these. */
     const char *const *symbols; /* binaries, debug files and folders of them */
     bool debuginfod;            /* also ask the servers in $DEBUGINFOD_URLS */
+
+    /* What Pyroscope's agents say beside a profile. */
+    bool drop_negative_deltas; /* the sender subtracted earlier counters, so a negative value only shows a restart */
+    const void *jfr_labels;    /* the Java agent's LabelsSnapshot, which labels the samples of a JFR file */
+    size_t jfr_labels_length;
 } profdb_ingest_options;
 
 /* Counts of files, but for `profiles`. Set `size` before the call. */

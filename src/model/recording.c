@@ -41,7 +41,8 @@ void pdb_recording_expect(pdb_recording *recording, size_t strings, size_t frame
 
 static pdb_column *column_for(pdb_recording *recording, pdb_profile *profile, size_t metric) {
     while (profile->columns.count <= metric)
-        PDB_PUSH(recording->pool, profile->columns, (pdb_column){.positions = {.pool = recording->pool}});
+        PDB_PUSH(recording->pool, profile->columns,
+                 (pdb_column){.positions = {.pool = recording->pool}, .absent = profile->timed});
     return &profile->columns.items[metric];
 }
 
@@ -186,25 +187,41 @@ uint32_t pdb_recording_metric(pdb_recording *recording, const char *type, const 
 }
 
 static pdb_profile *profile_for(pdb_recording *recording, pdb_string_index service, pdb_labels_index labels,
-                                int64_t slice) {
+                                int64_t slice, int64_t duration_ns) {
     service = recording->one_service ? 0 : service;
     pdb_profile *latest = recording->latest_profile;
-    if (latest && latest->service == service && latest->labels == labels && latest->slice == slice)
+    if (latest && latest->service == service && latest->labels == labels && latest->slice == slice &&
+        latest->duration_ns == duration_ns)
         return latest;
-    int64_t key[] = {service, labels, slice};
+    int64_t key[] = {service, labels, slice, duration_ns};
     uint32_t index = pdb_intern(&recording->profile_keys, key, sizeof key);
     if (index == PDB_MAX_PROFILES)
-        pdb_fail(PROFDB_LIMIT, "the file gives more than %d profiles; use a longer --slice", PDB_MAX_PROFILES);
+        pdb_fail(PROFDB_LIMIT, "the file gives more than %d profiles; %s", PDB_MAX_PROFILES,
+                 recording->slice_ns ? PDB_REWORD("use a longer --slice") : "split it");
     if (index == recording->profiles.count) {
         pdb_profile *profile = PDB_NEW(recording->pool, pdb_profile, 1);
-        *profile = (pdb_profile){.service = service, .labels = labels, .slice = slice};
+        *profile = (pdb_profile){.service = service, .labels = labels, .slice = slice, .duration_ns = duration_ns};
         PDB_PUSH(recording->pool, recording->profiles, profile);
     }
     return recording->latest_profile = recording->profiles.items[index];
 }
 
 pdb_profile *pdb_recording_profile(pdb_recording *recording, pdb_string_index service, pdb_labels_index labels) {
-    return profile_for(recording, service, labels, 0);
+    return profile_for(recording, service, labels, 0, 0);
+}
+
+pdb_profile *pdb_recording_profile_during(pdb_recording *recording, pdb_string_index service, pdb_labels_index labels,
+                                          int64_t time_ns, int64_t duration_ns) {
+    pdb_profile *profile = profile_for(recording, service, labels, time_ns, duration_ns);
+    profile->timed = true;
+    profile->first_clock = time_ns;
+    if (time_ns && (!recording->time_ns || time_ns < recording->time_ns))
+        recording->time_ns = time_ns;
+    return profile;
+}
+
+void pdb_recording_measure(pdb_recording *recording, pdb_profile *profile, uint32_t metric) {
+    column_for(recording, profile, metric)->absent = false;
 }
 
 pdb_profile *pdb_recording_profile_at(pdb_recording *recording, pdb_string_index service, pdb_labels_index labels,
@@ -220,7 +237,7 @@ pdb_profile *pdb_recording_profile_at(pdb_recording *recording, pdb_string_index
         recording->has_start_clock = recording->start_is_edge = true;
     }
     int64_t slice = recording->slice_ns ? pdb_floor_divide(clock_ns - recording->start_clock, recording->slice_ns) : 0;
-    pdb_profile *profile = profile_for(recording, service, labels, slice);
+    pdb_profile *profile = profile_for(recording, service, labels, slice, 0);
     if (!profile->clocked || clock_ns < profile->first_clock)
         profile->first_clock = clock_ns;
     if (!profile->clocked || clock_ns > profile->last_clock)

@@ -82,6 +82,7 @@ typedef struct pdb_profile {
     pdb_labels_index labels;       /* the labels that the file gives the whole profile */
     PDB_ARRAY(pdb_column) columns; /* by metric */
     bool clocked;                  /* its samples have times: it came from pdb_recording_profile_at */
+    bool timed;                    /* the file gives its time: it came from pdb_recording_profile_during */
     int64_t first_clock, last_clock, slice;
     int64_t offset_ns, duration_ns; /* once finished: its start within the recording, and its length or 0 */
 } pdb_profile;
@@ -186,6 +187,13 @@ pdb_profile *pdb_recording_profile(pdb_recording *recording, pdb_string_index se
 /* The profile for a sample taken at `clock_ns`, on any one clock: with slicing, that of its slice. */
 pdb_profile *pdb_recording_profile_at(pdb_recording *recording, pdb_string_index service, pdb_labels_index labels,
                                       int64_t clock_ns);
+
+/* For a file whose profiles each have their own time, from 1970, and duration; either may be 0. A recording has only
+ * such profiles, or none. Each has just the metrics that pdb_recording_measure gives it, before it has samples of them.
+ */
+pdb_profile *pdb_recording_profile_during(pdb_recording *recording, pdb_string_index service, pdb_labels_index labels,
+                                          int64_t time_ns, int64_t duration_ns);
+void pdb_recording_measure(pdb_recording *recording, pdb_profile *profile, uint32_t metric);
 
 void pdb_recording_add_decimal(pdb_recording *recording, pdb_profile *profile, uint32_t metric, pdb_stack_index stack,
                                pdb_labels_index labels, pdb_decimal value);

@@ -97,10 +97,16 @@ static void set_profile_times(pdb_recording *recording) {
         set_slice_times(recording, clocks);
     } else {
         if (recording->slice_ns)
-            pdb_recording_warn(recording, "no_sample_times", "its samples have no times, so --slice does not cut it");
+            pdb_recording_warn(recording, "no_sample_times", "%s, so --slice does not cut it",
+                               recording->profiles.items[0]->timed ? "its profiles have their own times"
+                                                                   : "its samples have no times");
         recording->slice_ns = 0;
         PDB_EACH (each, recording->profiles) {
             pdb_profile *profile = *each;
+            if (profile->timed) {
+                profile->offset_ns = profile->first_clock ? profile->first_clock - recording->time_ns : 0;
+                continue;
+            }
             bool own_times = profile->clocked && !recording->duration_ns;
             if (own_times && !recording->has_start_clock)
                 profile->offset_ns = profile->first_clock - recording->start_clock;
@@ -173,7 +179,7 @@ void pdb_recording_finish(pdb_recording *recording) {
     PDB_EACH (each, recording->profiles) {
         pdb_profile *profile = *each;
         while (profile->columns.count < recording->metrics.count)
-            PDB_PUSH(recording->pool, profile->columns, (pdb_column){0});
+            PDB_PUSH(recording->pool, profile->columns, (pdb_column){.absent = profile->timed});
         for (size_t metric = 0; metric < recording->metrics.count; metric++)
             finish_column(recording, &profile->columns.items[metric], &recording->metrics.items[metric]);
     }
@@ -181,7 +187,8 @@ void pdb_recording_finish(pdb_recording *recording) {
         pdb_recording_warn(recording, "values_rounded",
                            "some weights were rounded: at most %d decimal places and 18 digits are kept",
                            PDB_MAX_DECIMALS);
-    mark_absent_metrics(recording);
+    if (!recording->profiles.items[0]->timed)
+        mark_absent_metrics(recording);
     if (recording->slice_ns)
         mark_absent_gauges(recording);
     pdb_map_clear(&recording->frame_positions);

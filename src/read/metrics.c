@@ -10,9 +10,10 @@ typedef struct type_rule {
 } type_rule;
 
 static const type_rule by_sample[] = {
+    {"offcpu off[-_]cpu off[-_]cpu[-_]*", "offcpu"},
     {"cpu cpu[-_]* *[-_]cpu", "cpu"},
     {"wall wall[-_]* wallclock* walltime", "wall"},
-    {"alloc[-_]* allocations inuse[-_]* heap[-_]* live[-_]* objects space", "heap"},
+    {"alloc[-_]* allocated[-_]* allocations inuse[-_]* heap[-_]* live[-_]* objects space", "heap"},
     {"goroutine goroutines goroutineleak", "goroutine"},
     {"threadcreate", "threadcreate"},
     {"lock[-_]*", "lock"},
@@ -41,16 +42,17 @@ static const struct synonym {
     {"cpu", "sample cpu[-_]samples", "count", "samples"},
     {"wall", "wall[-_]time walltime time", "nanoseconds", "wall"},
     {"wall", "sample wall[-_]samples", "count", "samples"},
+    {"offcpu", "off[-_]cpu", "nanoseconds", "offcpu"},
     {"heap", "space inuse-space inuse[-_]size heap[-_]space heap[-_]live[-_]size", "bytes", "inuse_space", PDB_GAUGE},
     {"heap", "objects inuse-objects", "count", "inuse_objects", PDB_GAUGE},
-    {"heap", "space alloc-space alloc[-_]size", "bytes", "alloc_space", PDB_DELTA},
-    {"heap", "objects alloc-objects", "count", "alloc_objects", PDB_DELTA},
+    {"heap", "space alloc-space alloc[-_]size allocated_space", "bytes", "alloc_space", PDB_DELTA},
+    {"heap", "objects alloc-objects allocated_objects", "count", "alloc_objects", PDB_DELTA},
     {"heap", "alloc-samples", "count", "alloc_samples"},
     {"lock", "lock[-_]time", "nanoseconds", "delay"},
     {"lock", "lock[-_]count", "count", "contentions"},
 };
 
-static const char gauges[] = "inuse[-_]* goroutine goroutines goroutineleak threadcreate threads live[-_]* "
+static const char gauges[] = "inuse[-_]* goroutine goroutines goroutineleak threadcreate threads live live[-_]* "
                              "heap[-_]live* heap[-_]space objects space resident_space swapped_space stale_space "
                              "locked_space incompressible_space zero_space waitduration";
 static const char contention[] = "contentions delay";
@@ -71,6 +73,10 @@ static const char *type_for(const char *text, const type_rule *table) {
         if (matches(text, table->patterns))
             return table->type;
     return NULL;
+}
+
+const char *pdb_type_named(const char *sample) {
+    return type_for(sample, by_sample);
 }
 
 /* The last word of the name that names a type, and is one of `among` if that is given. */
@@ -209,6 +215,30 @@ static void choose_default(pdb_recording *recording) {
     }
 }
 
+/* An agent that subtracts a counter's previous value gets negative ones when the process has restarted. */
+static void drop_negative_deltas(pdb_recording *recording) {
+    PDB_EACH (profile, recording->profiles)
+        PDB_EACH (column, (*profile)->columns) {
+            if (recording->metrics.items[column - (*profile)->columns.items].temporality != PDB_DELTA)
+                continue;
+            size_t kept = 0;
+            pdb_int128 total = 0;
+            PDB_EACH (sample, column->samples)
+                if (sample->value > 0) {
+                    total += sample->value;
+                    column->samples.items[kept++] = *sample;
+                }
+            if (!pdb_fits_int64(total))
+                pdb_fail_overflow();
+            if (kept < column->samples.count)
+                pdb_recording_warn(recording, "negative_deltas",
+                                   "its negative values were left out: the process has restarted, so this profile "
+                                   "has only a part of what happened since the previous one");
+            column->samples.count = kept;
+            column->total = (int64_t)total;
+        }
+}
+
 void pdb_classify_metrics(pdb_recording *recording, const char *name, const profdb_ingest_options *options) {
     bool ignored_duration = false, any_given = false;
     PDB_EACH (metric, recording->metrics) {
@@ -232,6 +262,8 @@ void pdb_classify_metrics(pdb_recording *recording, const char *name, const prof
             pdb_fail(PROFDB_BAD_INPUT, "two of its metrics would both be %s%s", full,
                      options->type ? PDB_REWORD("; leave out --type") : "");
     }
+    if (options->drop_negative_deltas)
+        drop_negative_deltas(recording);
     choose_default(recording);
     if (ignored_duration)
         pdb_recording_warn(recording, "counters_despite_duration",

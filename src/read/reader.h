@@ -108,6 +108,8 @@ pdb_recording *pdb_read(pdb_pool *pool, pdb_input *input, const char *name, cons
 
 /* Whether two files' names hint at the same type of profile, or both at none. */
 bool pdb_names_give_one_type(pdb_pool *pool, const char *path, const char *other);
+/* The type of profile that the name of a sample type shows, or NULL. */
+const char *pdb_type_named(const char *sample);
 /* Gives each metric of a finished recording its type and temporality. */
 void pdb_classify_metrics(pdb_recording *recording, const char *name, const profdb_ingest_options *options);
 

@@ -123,18 +123,7 @@ static int describe_failure(serve_exchange *exchange) {
         serve_log(exchange, exchange->error.message);
     if (exchange->status == 429 || (exchange->status == 503 && exchange->error.status != PROFDB_LIMIT))
         serve_add_header(exchange, "Retry-After", "1");
-    if (pdb_same(exchange->path, "/profile")) {
-        /* pprof shows the reason only if it is plain text and has this header. */
-        serve_add_header(exchange, "X-Go-Pprof", "1");
-        char *line = pdb_format(exchange->pool, "%s\n", exchange->error.message);
-        for (char *at = line; at[1]; at++)
-            *at = (unsigned char)*at < ' ' ? '?' : *at;
-        serve_reply(exchange, SERVE_TEXT, pdb_slice_of(line));
-    } else {
-        pdb_json_writer *json = serve_begin_json(exchange);
-        pdb_json_put_string(json, "error", exchange->error.message);
-        serve_reply_json(exchange, json);
-    }
+    serve_reply_with_failure(exchange);
     return pdb_trap_leave(&trap);
 }
 

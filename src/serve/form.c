@@ -1,66 +1,88 @@
-/* multipart/form-data bodies. */
+/* multipart/form-data bodies. libmicrohttpd's parser takes neither a parameter after the boundary, such as a charset,
+ * nor a name without quotes, and .NET and Spring send those. */
 #include "serve/internal.h"
 #include <strings.h>
 
-enum { MAX_PARTS = 16, WINDOW_BYTES = 64 << 10 };
+enum { MAX_PARTS = 16 };
 
-typedef struct form_reader {
-    pdb_pool *pool;
-    serve_form form;
-    profdb_error error;
-} form_reader;
-
-/* A part's first chunk may be empty, and then its second starts at 0 too. */
-static bool continues(const serve_form *form, const char *name, uint64_t offset) {
-    if (!form->count)
-        return false;
-    const serve_part *last = &form->items[form->count - 1];
-    return pdb_same(last->name, name) && (offset || !last->content.size);
+static bool is_word(pdb_slice text, const char *word) {
+    text = pdb_slice_trim(text);
+    return text.size == strlen(word) && strncasecmp(text.data, word, text.size) == 0;
 }
 
-static int append(form_reader *self, const char *name, const char *file_name, uint64_t offset, pdb_slice bytes) {
-    PDB_TRY(trap, &self->error);
-    if (!continues(&self->form, name, offset)) {
-        if (serve_part_named(&self->form, name))
-            pdb_fail(PROFDB_USAGE, "the form has two parts named '%.80s'; push one file at a time", name);
-        if (self->form.count == MAX_PARTS)
-            pdb_fail(PROFDB_USAGE, "the form has more than %d parts", MAX_PARTS);
-        serve_part part = {.name = pdb_strdup(self->pool, name),
-                           .file_name = pdb_strdup(self->pool, file_name),
-                           .content = pdb_buffer_new(self->pool)};
-        PDB_PUSH(self->pool, self->form, part); // NOLINT(clang-analyzer-core.NullDereference): no items, no capacity
-    }
-    if (bytes.size)
-        pdb_put(&self->form.items[self->form.count - 1].content, bytes.data, bytes.size);
-    return pdb_trap_leave(&trap);
-}
-
-static enum MHD_Result take_chunk(void *context, enum MHD_ValueKind kind, const char *name, const char *file_name,
-                                  const char *content_type, const char *encoding, const char *bytes, uint64_t offset,
-                                  size_t size) {
-    (void)kind, (void)content_type, (void)encoding;
-    return append(context, name ? name : "", file_name, offset, (pdb_slice){bytes, size}) < 0 ? MHD_NO : MHD_YES;
+bool serve_has_type(const serve_exchange *exchange, const char *media_type) {
+    const char *header = serve_header(exchange, "Content-Type");
+    return header && is_word((pdb_slice){header, strcspn(header, ";")}, media_type);
 }
 
 bool serve_has_form(const serve_exchange *exchange) {
-    static const char form[] = "multipart/form-data";
-    const char *type = serve_header(exchange, "Content-Type");
-    return type && strncasecmp(type, form, strlen(form)) == 0;
+    return serve_has_type(exchange, "multipart/form-data");
+}
+
+/* A parameter of a header such as `type; name="value"; other=value`, or NULL. Browsers and curl do not escape a
+ * backslash, so it is an ordinary character. */
+static const char *parameter_in(pdb_pool *pool, pdb_slice header, const char *name) {
+    bool is_quoted = false;
+    for (size_t start = 0, at = 0; at <= header.size; at++) {
+        if (at < header.size && (header.data[at] != ';' || is_quoted)) {
+            is_quoted ^= header.data[at] == '"';
+            continue;
+        }
+        const char *first = header.data + start, *equals = memchr(first, '=', at - start);
+        start = at + 1;
+        if (!equals || !is_word(pdb_slice_between(first, equals), name))
+            continue;
+        pdb_slice value = pdb_slice_trim(pdb_slice_between(equals + 1, header.data + at));
+        if (pdb_slice_take(&value, "\"") && pdb_slice_ends(value, "\""))
+            value.size--;
+        return pdb_strndup(pool, value.data, value.size);
+    }
+    return NULL;
+}
+
+/* Takes all before the separator off `rest`, and the separator too. */
+static pdb_slice take_until(pdb_slice *rest, const char *separator) {
+    const char *end = memmem(rest->data, rest->size, separator, strlen(separator));
+    if (!end)
+        pdb_fail(PROFDB_BAD_INPUT, "the form is malformed, or ends before its closing boundary");
+    pdb_slice before = pdb_slice_between(rest->data, end);
+    *rest = pdb_slice_after(*rest, before.size + strlen(separator));
+    return before;
+}
+
+static serve_part read_part(pdb_pool *pool, pdb_slice content) {
+    serve_part part = {0};
+    for (pdb_slice header, name; (header = take_until(&content, "\r\n")).size;)
+        if (pdb_slice_cut(&header, ':', &name) && is_word(name, "Content-Disposition")) {
+            part.name = parameter_in(pool, header, "name");
+            part.file_name = parameter_in(pool, header, "filename");
+        }
+    part.name = part.name ? part.name : "";
+    part.content = content;
+    return part;
 }
 
 serve_form serve_read_form(serve_exchange *exchange) {
-    form_reader self = {.pool = exchange->pool};
-    if (!serve_has_form(exchange))
-        return self.form;
-    struct MHD_PostProcessor *parser = MHD_create_post_processor(exchange->connection, WINDOW_BYTES, take_chunk, &self);
-    if (!parser)
+    pdb_pool *pool = exchange->pool;
+    const char *boundary = parameter_in(pool, pdb_slice_of(serve_header(exchange, "Content-Type")), "boundary");
+    if (!boundary || !*boundary)
         pdb_fail(PROFDB_USAGE, "the Content-Type names no usable boundary for the form");
-    bool is_read = MHD_post_process(parser, exchange->body.data, exchange->body.size) == MHD_YES;
-    bool is_whole = MHD_destroy_post_processor(parser) == MHD_YES;
-    pdb_check(self.error.status, &self.error);
-    if (!is_read || !is_whole)
-        pdb_fail(PROFDB_BAD_INPUT, "the form is malformed, or ends before its closing boundary");
-    return self.form;
+    const char *separator = pdb_format(pool, "\r\n--%s", boundary);
+    pdb_slice rest = {exchange->body.data, exchange->body.size};
+    if (!pdb_slice_take(&rest, separator + strlen("\r\n")))
+        take_until(&rest, separator);
+    serve_form form = {0};
+    while (!pdb_slice_starts(rest, "--")) {
+        if (pdb_slice_trim(take_until(&rest, "\r\n")).size)
+            pdb_fail(PROFDB_BAD_INPUT, "the form is malformed: a line of a part starts with its boundary");
+        serve_part part = read_part(pool, take_until(&rest, separator));
+        if (serve_part_named(&form, part.name))
+            pdb_fail(PROFDB_USAGE, "the form has two parts named '%.80s'; push one file at a time", part.name);
+        if (form.count == MAX_PARTS)
+            pdb_fail(PROFDB_USAGE, "the form has more than %d parts", MAX_PARTS);
+        PDB_PUSH(pool, form, part);
+    }
+    return form;
 }
 
 const serve_part *serve_part_named(const serve_form *form, const char *name) {

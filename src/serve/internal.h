@@ -80,12 +80,17 @@ enum MHD_Result serve_send(serve_exchange *exchange);
 /* guard.c: refuses a foreign Host or Origin, and a wrong token. */
 void serve_guard(serve_exchange *exchange);
 
+/* server.c: counts bytes that the exchange holds until it ends, and fails if all exchanges hold too many. */
+void serve_reserve_bytes(serve_exchange *exchange, int64_t size);
+
 /* listen.c: returns a listening socket that the server's pool owns, and sets the server's URL. */
 int serve_listen(serve_server *server);
 
 /* routes.c: the first fails unless the path and method are known, before the body is read. */
 void serve_check_route(serve_exchange *exchange);
 void serve_route(serve_exchange *exchange);
+/* Makes the failure the reply, in the form that the route's clients read. */
+void serve_reply_with_failure(serve_exchange *exchange);
 
 /* queries.c: `name` is a report's, "flame" or "export". */
 void serve_query(serve_exchange *exchange, const char *name);
@@ -134,26 +139,55 @@ typedef struct serve_push {
 } serve_push;
 
 serve_writer *serve_writer_new(pdb_pool *pool, const char *db_path, const pdb_option_name *wording);
-/* Returns once the push is durable, or fails. */
-void serve_writer_commit(serve_writer *writer, serve_push *push);
+/* Returns once each push is durable or has its `error`. */
+void serve_writer_commit(serve_writer *writer, serve_push *pushes, size_t count);
 /* Finishes the pushes that wait, and refuses later ones. */
 void serve_writer_drain(serve_writer *writer);
 
-/* push.c */
+/* push.c: the steps of every route that takes pushes, in their order, and then POST /ingest. */
+/* Refuses, with that status, a Content-Encoding that cannot be undone. */
+void serve_check_encoding(serve_exchange *exchange, unsigned status);
+/* A push of the whole body, with the server's limits. */
+serve_push serve_push_new(serve_exchange *exchange, bool from_agent);
 /* A request that takes the options of one pushed file. */
 profdb_request *serve_push_request(pdb_pool *pool, profdb_ingest_options *options);
+void serve_check_push(const serve_push *push);
+/* `key`, which may be NULL, tells apart equal files that have no time. */
+void serve_name_source(serve_push *push, const char *key);
+void serve_log_warning(const serve_exchange *exchange, const serve_push *push);
 void serve_take_push(serve_exchange *exchange);
 
 /* pyroscope.c: describes the push as the agent's request says. */
 void serve_read_pyroscope(serve_exchange *exchange, serve_push *push);
+/* What Pyroscope calls a series' labels. Of two with one name, the later counts. */
+typedef PDB_ARRAY(serve_argument) serve_tags;
+/* The value, or "". */
+const char *serve_tag_named(const serve_tags *tags, const char *name);
+/* Gives the push its service and labels. */
+void serve_apply_tags(serve_push *push, const serve_tags *tags);
 
-/* form.c: the parts of a multipart/form-data body; none for another kind of body. */
+/* connect.c and otlp.c. Both protocols name a failure by one of gRPC's codes. */
+void serve_take_connect_push(serve_exchange *exchange);
+void serve_refuse_connect_push(serve_exchange *exchange);
+void serve_take_otlp_push(serve_exchange *exchange);
+void serve_refuse_otlp_push(serve_exchange *exchange);
+
+typedef struct serve_rpc_code {
+    unsigned status; /* HTTP's */
+    int number;
+    const char *name;
+} serve_rpc_code;
+
+const serve_rpc_code *serve_rpc_code_of(unsigned status);
+
+/* form.c: a body's media type, and the parts of a multipart/form-data body. */
 typedef struct serve_part {
     const char *name, *file_name;
-    pdb_buffer content;
+    pdb_slice content;
 } serve_part;
 typedef PDB_ARRAY(serve_part) serve_form;
 
+bool serve_has_type(const serve_exchange *exchange, const char *media_type);
 bool serve_has_form(const serve_exchange *exchange);
 serve_form serve_read_form(serve_exchange *exchange);
 const serve_part *serve_part_named(const serve_form *form, const char *name);

@@ -1,8 +1,31 @@
-/* POST /ingest: a file with ingest's options as parameters, or with `name`, a Pyroscope agent's push. */
+/* What all pushes share, and POST /ingest: a file with ingest's options as parameters or, with `name`, a Pyroscope
+ * agent's push. */
 #include "base/map.h"
 #include "serve/internal.h"
+#include <strings.h>
 
 enum { MAX_EXPANSION = 16 }; /* how many times the largest body a push may decompress to */
+
+/* The body's own first bytes tell how it is compressed. */
+void serve_check_encoding(serve_exchange *exchange, unsigned status) {
+    static const char *const known[] = {"", "identity", "gzip", "zstd", "lz4"};
+    const char *encoding = serve_header(exchange, "Content-Encoding");
+    for (size_t at = 0; at < PDB_COUNT(known); at++)
+        if (!encoding || strcasecmp(encoding, known[at]) == 0)
+            return;
+    serve_add_header(exchange, "Accept-Encoding", "gzip, zstd");
+    SERVE_REFUSE(exchange, status, "the Content-Encoding is '%.80s'; use gzip, zstd, lz4 or none", encoding);
+}
+
+serve_push serve_push_new(serve_exchange *exchange, bool from_agent) {
+    serve_push push = {.pool = exchange->pool,
+                       .data = {exchange->body.data, exchange->body.size},
+                       .options.size = sizeof push.options,
+                       .from_agent = from_agent};
+    if (__builtin_mul_overflow(exchange->server->settings.max_body, MAX_EXPANSION, &push.options.max_bytes))
+        push.options.max_bytes = INT64_MAX;
+    return push;
+}
 
 profdb_request *serve_push_request(pdb_pool *pool, profdb_ingest_options *options) {
     profdb_request *request = pdb_request_new(pool, NULL);
@@ -21,7 +44,7 @@ static void read_file_push(serve_exchange *exchange, serve_push *push, profdb_re
     serve_form form = serve_read_form(exchange);
     if (form.count != 1)
         pdb_fail(PROFDB_USAGE, "the form has %zu parts; send one file, and its options in the URL", form.count);
-    push->data = (pdb_slice){form.items->content.data, form.items->content.size};
+    push->data = form.items->content;
     push->file_name = push->file_name ? push->file_name : form.items->file_name;
 }
 
@@ -39,13 +62,12 @@ static void read_agent_push(serve_exchange *exchange, serve_push *push, profdb_r
 }
 
 /* The push's source name, "push/HASH/FILE". Ingest identifies a file that has no time by its content and base name, so
- * a retry is the same profile. An Idempotency-Key goes into the base name to tell equal files apart, as letters that
+ * a retry is the same profile. The key goes into the base name to tell equal files apart, as letters that
  * cannot be read as a time or a type. HASH keeps a push that begins like an earlier one from passing for a file that
  * grew. */
-static const char *source_of(const serve_exchange *exchange, const serve_push *push) {
-    pdb_buffer source = pdb_buffer_new(exchange->pool);
+void serve_name_source(serve_push *push, const char *key) {
+    pdb_buffer source = pdb_buffer_new(push->pool);
     pdb_putf(&source, "push/%016llx/", (unsigned long long)pdb_hash(push->data.data, push->data.size));
-    const char *key = serve_header(exchange, "Idempotency-Key");
     if (key && *key) {
         uint64_t hash = pdb_hash(key, strlen(key));
         for (int shift = 0; shift < 64; shift += 4)
@@ -53,11 +75,12 @@ static const char *source_of(const serve_exchange *exchange, const serve_push *p
         pdb_putc(&source, '-');
     }
     pdb_putf(&source, "%.255s", push->file_name ? pdb_base_name(push->file_name) : "profile");
-    return source.data;
+    push->source = source.data;
 }
 
 /* Bad options would fail the whole batch that the push joins. */
-static void check_options(const profdb_ingest_options *options) {
+void serve_check_push(const serve_push *push) {
+    const profdb_ingest_options *options = &push->options;
     profdb_ingest_options trial = *options;
     profdb_error error;
     trial.dry_run = true;
@@ -67,6 +90,12 @@ static void check_options(const profdb_ingest_options *options) {
                  "the time '%.80s' would be another on a retry, which would then count twice; give a "
                  "fixed time, or none",
                  options->time);
+}
+
+/* Agents show no reply, so the operator hears their warnings. */
+void serve_log_warning(const serve_exchange *exchange, const serve_push *push) {
+    if (push->from_agent && push->warnings.count)
+        serve_log(exchange, push->warnings.items[push->warnings.count - 1]);
 }
 
 static void reply(serve_exchange *exchange, const serve_push *push, const char *outcome) {
@@ -81,25 +110,19 @@ static void reply(serve_exchange *exchange, const serve_push *push, const char *
 void serve_take_push(serve_exchange *exchange) {
     serve_server *server = exchange->server;
     serve_push *push = PDB_NEW(exchange->pool, serve_push, 1);
-    *push = (serve_push){.pool = exchange->pool,
-                         .data = {exchange->body.data, exchange->body.size},
-                         .options.size = sizeof push->options,
-                         .from_agent = serve_argument_named(exchange, "name")};
+    *push = serve_push_new(exchange, serve_argument_named(exchange, "name"));
     profdb_request *request = serve_push_request(exchange->pool, &push->options);
     pdb_set_wording(serve_wording(exchange->pool, request));
     (push->from_agent ? read_agent_push : read_file_push)(exchange, push, request);
-    if (__builtin_mul_overflow(server->settings.max_body, MAX_EXPANSION, &push->options.max_bytes))
-        push->options.max_bytes = INT64_MAX;
-    check_options(&push->options);
+    serve_check_push(push);
     if (push->from_agent && !push->data.size) {
         push->revision = serve_revision(server->readers);
         reply(exchange, push, "empty");
         return;
     }
-    push->source = source_of(exchange, push);
-    serve_writer_commit(server->writer, push);
-    /* Agents show no reply, so the operator hears their warnings. */
-    if (push->from_agent && push->warnings.count)
-        serve_log(exchange, push->warnings.items[push->warnings.count - 1]);
+    serve_name_source(push, serve_header(exchange, "Idempotency-Key"));
+    serve_writer_commit(server->writer, push, 1);
+    pdb_check(push->error.status, &push->error);
+    serve_log_warning(exchange, push);
     reply(exchange, push, push->outcome == PROFDB_ADDED ? "added" : "present");
 }

@@ -1,5 +1,6 @@
-/* Pyroscope's push protocol, put in terms of ingest's options. docs/serve.md has the same tables in words. */
+/* Pyroscope's push protocol, put in terms of ingest's options. docs/agents.md has the same tables in words. */
 #include "base/future.h"
+#include "base/map.h"
 #include "base/number.h"
 #include "base/units.h"
 #include "serve/internal.h"
@@ -61,7 +62,7 @@ typedef struct agent {
     serve_push *push;
     const char *suffix; /* of its name, or NULL */
     bool averages, took_deltas;
-    const pdb_buffer *sample_types; /* or NULL */
+    const pdb_slice *sample_types; /* or NULL */
     pdb_strings temporalities;
 } agent;
 
@@ -79,38 +80,52 @@ static const char *trimmed(pdb_pool *pool, pdb_slice text) {
     return pdb_strndup(pool, text.data, text.size);
 }
 
+const char *serve_tag_named(const serve_tags *tags, const char *name) {
+    const char *value = "";
+    PDB_EACH (tag, *tags)
+        if (pdb_same(tag->name, name))
+            value = tag->value;
+    return value;
+}
+
 /* Tags that start with `__` are Pyroscope's own, and are no labels. */
-static void read_tags(agent *self, pdb_slice tags) {
+void serve_apply_tags(serve_push *push, const serve_tags *tags) {
+    pdb_interner keys = {.pool = pdb_scratch()};
     pdb_strings labels = {0};
-    const char *session = NULL;
-    bool has_instance = false;
-    for (pdb_slice tag, name; pdb_slice_cut(&tags, ',', &tag);) {
+    for (size_t at = tags->count; at--;) {
+        const char *name = tags->items[at].name, *key = pdb_same(name, "service") ? "service_tag" : name;
+        if (!pdb_starts(key, "__") && !pdb_same(key, "service_name") && pdb_intern_text(&keys, key) == labels.count)
+            PDB_PUSH(push->pool, labels, pdb_format(push->pool, "%s=%s", key, tags->items[at].value));
+    }
+    const char *session = serve_tag_named(tags, "__session_id__"), *service = serve_tag_named(tags, "service_name");
+    if (*session && pdb_intern_text(&keys, "instance") == labels.count)
+        PDB_PUSH(push->pool, labels, pdb_format(push->pool, "instance=%s", session));
+    pdb_pool_free(keys.pool);
+    push->options.service = *service ? service : push->options.service;
+    push->options.labels = pdb_strings_list(push->pool, &labels);
+}
+
+static void read_tags(agent *self, pdb_slice text) {
+    serve_tags tags = {0};
+    for (pdb_slice tag, name; pdb_slice_cut(&text, ',', &tag);) {
         if (!pdb_slice_trim(tag).size)
             continue;
         if (!memchr(tag.data, '=', tag.size) || !pdb_slice_cut(&tag, '=', &name))
             pdb_fail(PROFDB_USAGE, "the tag '%.*s' in the name must be key=value", PDB_SHOW(tag));
-        const char *key = trimmed(self->pool, name), *value = trimmed(self->pool, tag);
-        has_instance |= pdb_same(key, "instance");
-        if (pdb_same(key, "__session_id__"))
-            session = value;
-        else if (pdb_same(key, "__delta__")) /* whether the server should take deltas */
-            self->took_deltas = pdb_same(value, "false");
-        else if (pdb_same(key, "service_name") && *value)
-            self->push->options.service = value;
-        else if (!pdb_starts(key, "__"))
-            PDB_PUSH(self->pool, labels,
-                     pdb_format(self->pool, "%s=%s", pdb_same(key, "service") ? "service_tag" : key, value));
+        PDB_PUSH(self->pool, tags, (serve_argument){trimmed(self->pool, name), trimmed(self->pool, tag)});
     }
-    if (session && !has_instance)
-        PDB_PUSH(self->pool, labels, pdb_format(self->pool, "instance=%s", session));
-    self->push->options.labels = pdb_strings_list(self->pool, &labels);
+    serve_apply_tags(self->push, &tags);
+    /* The tag says whether the server should take deltas. */
+    self->took_deltas = pdb_same(serve_tag_named(&tags, "__delta__"), "false");
 }
 
-/* "app", "app.cpu" or "app.cpu{key=value,...}" */
-static void read_name(agent *self, const char *name) {
+/* "app", "app.cpu" or "app.cpu{key=value,...}". pprof and JFR say what they hold, so with those a name has no ending.
+ */
+static void read_name(agent *self, const char *name, const char *format) {
+    bool has_endings = !format || !(pdb_same(format, "pprof") || pdb_same(format, "jfr"));
     const char *brace = name + strcspn(name, "{");
     const char *application = trimmed(self->pool, pdb_slice_between(name, brace)), *dot = strrchr(application, '.');
-    if (dot && dot > application && metric_for(dot + 1, NULL)) {
+    if (has_endings && dot && dot > application && metric_for(dot + 1, NULL)) {
         self->suffix = dot + 1;
         application = trimmed(self->pool, pdb_slice_between(application, dot));
     }
@@ -202,7 +217,7 @@ static void free_json(void *json) {
 }
 
 /* A counter that is not marked cumulative is a delta that the agent has already taken. */
-static void read_sample_types(agent *self, const pdb_buffer *text) {
+static void read_sample_types(agent *self, const pdb_slice *text) {
     cJSON *types = cJSON_ParseWithLength(text->data, text->size), *type;
     pdb_defer(self->pool, free_json, types);
     if (!cJSON_IsObject(types) && !cJSON_IsNull(types))
@@ -226,10 +241,12 @@ static const char *read_parts(agent *self, const serve_form *form) {
     const serve_part *types = serve_part_named(form, "sample_type_config"), *labels = serve_part_named(form, "labels");
     if (!profile)
         pdb_fail(PROFDB_USAGE, "the form has no part named profile or jfr");
-    self->push->data = (pdb_slice){profile->content.data, profile->content.size};
+    self->push->data = profile->content;
     self->sample_types = types && types->content.size ? &types->content : NULL;
-    if (labels && labels->content.size)
-        PDB_PUSH(self->pool, self->push->warnings, "labels set around parts of the code are not kept for JFR");
+    if (labels) {
+        self->push->options.jfr_labels = labels->content.data;
+        self->push->options.jfr_labels_length = labels->content.size;
+    }
     return jfr ? "jfr" : "pprof";
 }
 
@@ -243,7 +260,6 @@ static void read_format(agent *self, const char *format) {
         options->input_format = format;
         if (pdb_same(format, "jfr") && serve_argument_named(self->exchange, "sampleRate"))
             options->rate_hz = read_rate(self);
-        take_contention_type(self, self->suffix);
         /* The type is passed as the file's name, so that it applies only if the content states none. */
         self->push->file_name = self->suffix ? metric_for(self->suffix, NULL)->type : NULL;
         return;
@@ -277,7 +293,6 @@ void serve_read_pyroscope(serve_exchange *exchange, serve_push *push) {
     /* Pyroscope's manual has the second spelling. */
     self.averages = means_average(serve_argument_named(exchange, "aggregationType")) ||
                     means_average(serve_argument_named(exchange, "aggregrationType"));
-    read_name(&self, serve_argument_named(exchange, "name"));
     read_times(&self);
     const char *format = serve_argument_named(exchange, "format");
     if (serve_has_form(exchange)) {
@@ -285,6 +300,7 @@ void serve_read_pyroscope(serve_exchange *exchange, serve_push *push) {
         const char *implied = read_parts(&self, &form);
         format = format ? format : implied;
     }
+    read_name(&self, serve_argument_named(exchange, "name"), format);
     read_format(&self, format);
     read_temporalities(&self);
 }

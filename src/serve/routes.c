@@ -27,31 +27,56 @@ static void serve_latest_revision(serve_exchange *exchange) {
     serve_reply_json(exchange, json);
 }
 
+/* pprof shows the reason only if it is plain text and has this header. */
+static void refuse_for_pprof(serve_exchange *exchange) {
+    serve_add_header(exchange, "X-Go-Pprof", "1");
+    char *line = pdb_format(exchange->pool, "%s\n", exchange->error.message);
+    for (char *at = line; at[1]; at++)
+        *at = (unsigned char)*at < ' ' ? '?' : *at;
+    serve_reply(exchange, SERVE_TEXT, pdb_slice_of(line));
+}
+
 static const struct route {
     const char *path;
-    bool is_prefix, is_push;
+    const char *rest; /* for a path that is a prefix: a word for what follows it */
+    bool is_push;
     /* A route has one of these two. `run_named` gets `name` or, after a prefix, the rest of the path. */
     void (*run)(serve_exchange *exchange);
     void (*run_named)(serve_exchange *exchange, const char *name);
     const char *name;
+    void (*refuse)(serve_exchange *exchange); /* if its clients need a failure in their own form */
 } routes[] = {
     {"/", .run_named = serve_file, .name = "explorer.html"},
-    {"/web/", .is_prefix = true, .run_named = serve_file},
+    {"/web/", "FILE", .run_named = serve_file},
     {"/api", .run = serve_index},
     {"/api/revision", .run = serve_latest_revision},
-    {"/api/", .is_prefix = true, .run_named = serve_query},
-    {"/profile", .run_named = serve_query, .name = "export"},
+    {"/api/", "QUERY", .run_named = serve_query},
+    {"/profile", .run_named = serve_query, .name = "export", .refuse = refuse_for_pprof},
     {"/ingest", .is_push = true, .run = serve_take_push},
-    /* What an agent asks for when its address ends in a slash. */
-    {"//ingest", .is_push = true, .run = serve_take_push},
+    {"/push.v1.PusherService/Push", .is_push = true, .run = serve_take_connect_push,
+     .refuse = serve_refuse_connect_push},
+    {"/v1development/profiles", .is_push = true, .run = serve_take_otlp_push, .refuse = serve_refuse_otlp_push},
 };
 
-static const struct route *route_of(const char *path) {
-    for (const struct route *route = routes; route < routes + PDB_COUNT(routes); route++)
-        if (route->is_prefix ? pdb_starts(path, route->path) : pdb_same(path, route->path))
+static const struct route *find_route(const char *path) {
+    for (const struct route *route = routes; route < routes + PDB_COUNT(routes); route++) {
+        /* An agent doubles the slash when its address ends in one. */
+        const char *wanted = path + (route->is_push && pdb_starts(path, "//"));
+        if (route->rest ? pdb_starts(wanted, route->path) : pdb_same(wanted, route->path))
             return route;
-    pdb_fail(PROFDB_NOT_FOUND, "there is nothing at %.200s; the routes are /, /api, /api/QUERY, /profile and /ingest",
-             path);
+    }
+    return NULL;
+}
+
+static const struct route *route_of(const char *path) {
+    const struct route *route = find_route(path);
+    if (route)
+        return route;
+    pdb_buffer known = pdb_buffer_new(pdb_scratch());
+    for (route = routes; route < routes + PDB_COUNT(routes); route++)
+        pdb_putf(&known, "%s%s %s%s", known.size ? ", " : "", route->is_push ? "POST" : "GET", route->path,
+                 route->rest ? route->rest : "");
+    pdb_fail(PROFDB_NOT_FOUND, "there is nothing at %.200s; the routes are %s", path, known.data);
 }
 
 void serve_check_route(serve_exchange *exchange) {
@@ -70,5 +95,16 @@ void serve_route(serve_exchange *exchange) {
     if (route->run)
         route->run(exchange);
     else
-        route->run_named(exchange, route->is_prefix ? exchange->path + strlen(route->path) : route->name);
+        route->run_named(exchange, route->rest ? exchange->path + strlen(route->path) : route->name);
+}
+
+void serve_reply_with_failure(serve_exchange *exchange) {
+    const struct route *route = find_route(exchange->path);
+    if (route && route->refuse) {
+        route->refuse(exchange);
+        return;
+    }
+    pdb_json_writer *json = serve_begin_json(exchange);
+    pdb_json_put_string(json, "error", exchange->error.message);
+    serve_reply_json(exchange, json);
 }

@@ -76,13 +76,17 @@ static int admit(serve_exchange *exchange) {
     return pdb_trap_leave(&trap);
 }
 
+void serve_reserve_bytes(serve_exchange *exchange, int64_t size) {
+    serve_server *server = exchange->server;
+    exchange->reserved += size;
+    if ((server->body_bytes += size) / BODIES_IN_MEMORY > server->settings.max_body)
+        SERVE_REFUSE(exchange, 429, "too many bytes of pushes are waiting; try again shortly");
+}
+
 static int keep_body(serve_exchange *exchange, const char *bytes, size_t size) {
     PDB_TRY(trap, &exchange->error);
-    serve_server *server = exchange->server;
     check_size(exchange, exchange->received);
-    exchange->reserved += (int64_t)size;
-    if ((server->body_bytes += (int64_t)size) / BODIES_IN_MEMORY > server->settings.max_body)
-        SERVE_REFUSE(exchange, 429, "too many bytes of pushes are waiting; try again shortly");
+    serve_reserve_bytes(exchange, (int64_t)size);
     pdb_put(&exchange->body, bytes, size);
     return pdb_trap_leave(&trap);
 }

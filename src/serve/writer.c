@@ -118,20 +118,20 @@ static void *write_batches(void *context) {
     return NULL;
 }
 
-void serve_writer_commit(serve_writer *writer, serve_push *push) {
+void serve_writer_commit(serve_writer *writer, serve_push *pushes, size_t count) {
     pthread_mutex_lock(&writer->workers.lock);
     bool taken = !writer->workers.stopping;
-    if (taken) {
-        *writer->last = push;
-        writer->last = &push->next;
-        pthread_cond_signal(&writer->workers.work_ready);
+    for (size_t at = 0; taken && at < count; at++) {
+        *writer->last = &pushes[at];
+        writer->last = &pushes[at].next;
     }
-    while (taken && !push->done)
+    pthread_cond_signal(&writer->workers.work_ready);
+    /* They are done in their order. */
+    while (taken && count && !pushes[count - 1].done)
         pdb_workers_wait(&writer->workers, &writer->workers.work_done, 0);
     pthread_mutex_unlock(&writer->workers.lock);
     if (!taken)
         pdb_fail(PROFDB_CANCELLED, "the server is stopping");
-    pdb_check(push->error.status, &push->error);
 }
 
 void serve_writer_drain(serve_writer *writer) {

@@ -1,6 +1,7 @@
-"""Other makers' clients against the server: Pyroscope's agent for Node.js, pprof, Go's compiler and curl."""
+"""Other makers' clients against the server: Pyroscope's agent for Node.js, Connect's client, Go's tools and curl."""
 
 import os
+import random
 import re
 import shutil
 import subprocess
@@ -19,10 +20,12 @@ def warehouse(tmp_path):
     return Warehouse(tmp_path)
 
 
-def run(warehouse, *command, fails=False):
+def run(warehouse, *command, fails=False, stdin=None):
     env = {name: value for name, value in os.environ.items() if not name.lower().endswith("_proxy")}
     env |= {"PPROF_TMPDIR": str(warehouse.folder), "GOTOOLCHAIN": "local", "GOPROXY": "off", "CGO_ENABLED": "0"}
-    done = subprocess.run(command, cwd=warehouse.folder, env=env, capture_output=True, text=True, timeout=900)
+    done = subprocess.run(
+        command, cwd=warehouse.folder, env=env, input=stdin, capture_output=True, text=True, timeout=900
+    )
     assert bool(done.returncode) == fails, done.stderr
     return done
 
@@ -37,6 +40,33 @@ def test_the_nodejs_agent_needs_only_an_address(warehouse):
     assert 0.3 < warehouse.json("top", "-m", "wall:wall", "--rate")["total"] / 1e9 < 1.3
     heap = warehouse.json("top", "-m", "inuse_space", "--focus", "hoard")
     assert heap["temporality"] == "gauge" and heap["total"] > 0
+
+
+def test_connects_own_client_pushes_in_each_encoding_and_understands_refusals(warehouse):
+    file, services = FIXTURES / "go/cpu.pb.gz", ["proto", "proto-gzip", "json", "json-gzip"]
+    with Server(warehouse, "--accept-pushes", env={"PROFDB_TOKEN": "sesame"}) as server:
+        output = run(warehouse, "node", HERE / "connect.js", server.url, "sesame", file).stdout
+    refusals = {"damaged": "InvalidArgument", "stranger": "Unauthenticated"}
+    assert dict(map(str.split, output.splitlines())) == dict.fromkeys(services, "ok") | refusals
+    warehouse.run("ingest", "--service", "file", file)
+    assert all(warehouse.top("-s", service) == warehouse.top("-s", "file") for service in services)
+
+
+def test_an_expression_that_go_accepts_matches_what_it_does_in_go(warehouse):
+    names = ["ab", "a-b", "a.b", "a:b", "b=a", "a_1", "Z", "é", "a]", "b^"]
+    pieces = [*"ab-.:=^$*+?|)]]é", "[", "[", "[^", "(", "(?P<1>", "(?i)z", "[:alpha:]", "{2}", "a-z", "-"]
+    pieces += [r"\w", r"\d", r"\W", r"\pL", r"\p{Lu}", r"\b", r"\z", r"\x2d", r"\055", r"\]", r"\Q.\E"]
+    chance = random.Random(int(os.environ.get("PROFDB_SEED", 1)))
+
+    def some():
+        return "".join(chance.choices(pieces, k=chance.randint(1, 4)))
+
+    patterns = {chance.choice([some(), f"[{some()}]", f"{some()}[{some()}]"]) for _ in range(1000)} - set(names)
+    output = run(warehouse, "go", "run", HERE / "matches.go", *names, stdin="\n".join(sorted(patterns))).stdout
+    warehouse.ingest("".join(f"{name} 1\n" for name in names))
+    expected = {pattern: set(matches) for pattern, *matches in (line.split("\t") for line in output.splitlines())}
+    assert len(expected) > 300
+    assert {pattern: set(warehouse.top(f"--focus={pattern}")) for pattern in expected} == expected
 
 
 @pytest.fixture

@@ -135,11 +135,6 @@ def test_jaeger(warehouse, path):
     assert_linked_spans(warehouse, list(jaeger_spans(oracle.loads(text_of(path)))))
 
 
-@each_file("otlp-profiles", "*.json*")
-def test_otlp_profiles_are_explained(warehouse, path):
-    assert "OTLP profiles" in warehouse.run("ingest", path, status=1).err
-
-
 def chrome_cpu_profiles(events):
     chunked = defaultdict(lambda: {"nodes": [], "samples": [], "timeDeltas": []})
     for event in events:

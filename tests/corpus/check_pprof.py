@@ -184,8 +184,3 @@ def test_text_profiles_equal_pprofs(warehouse, path):
                 sample = sample.removeprefix("inuse_")
             ours = without_zeros(warehouse.top("--metric", metric))
             assert_same_functions(warehouse, ours, pprof_top(path, metric, sample=sample))
-
-
-@pytest.mark.parametrize("path", files("otlp-profiles"), ids=lambda path: path.name)
-def test_otlp_profiles_are_refused_as_what_they_are(warehouse, path):
-    assert "OTLP profiles" in warehouse.run("ingest", path, status=1).err

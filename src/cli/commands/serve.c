@@ -96,7 +96,8 @@ const cli_command cli_command_serve = {
     .summary = "run the live explorer, the JSON API and the push endpoint",
     .description = "Serves the explorer at /, every query at /api/QUERY with its flags as parameters, and pprof files "
                    "at /profile. It prints its address on standard output.\n"
-                   "With --accept-pushes, POST /ingest takes any supported file, and what Pyroscope's agents send. A "
+                   "With --accept-pushes, POST /ingest takes any supported file, and the server takes what Pyroscope's "
+                   "agents, Grafana Alloy and the OpenTelemetry Collector send. A "
                    "push is answered once it is durable, and a retry changes nothing.",
     .examples = CLI_LIST("profdb serve", "# Take pushes from other machines",
                          "profdb serve --accept-pushes --address 0.0.0.0 --token-file token.txt"),

@@ -10,8 +10,6 @@ static const struct {
     {".snapshot.meta.node_fields",
      "it is a V8 heap snapshot, a graph of objects with no call stacks; record a .heapprofile with `node --heap-prof`, "
      "or with allocation sampling in DevTools"},
-    {".resourceProfiles .resource_profiles",
-     "it holds OTLP profiles, whose format is not yet stable and which profdb does not read; export them as pprof"},
     {"[].localEndpoint [][].localEndpoint", "it holds Zipkin spans; export the traces as OTLP JSON or Jaeger JSON"},
     {".log.entries[].request", "it is a HAR file of network requests; save a trace from the Performance panel instead"},
     {".errors[].msg", "it is a server's error message, not a trace; check the address and the trace's id"},

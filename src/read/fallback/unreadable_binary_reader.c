@@ -58,24 +58,17 @@ static bool find_field(pdb_wire message, uint64_t number, pdb_wire *body) {
     return true;
 }
 
-/* Every OTLP signal starts with a resource's first attribute, unless profiles put their dictionary first. */
+/* Every OTLP signal starts with a resource's first attribute. */
 static const char *otlp_advice(pdb_slice head) {
-    static const char profiles[] =
-        "OTLP profiles in protobuf, a format that still changes with no mark of its version, so that it cannot be read "
-        "safely; have the collector or profiler write pprof";
     pdb_wire all = pdb_wire_of(head), group, resource, attribute, key, value, scope, item, id;
-    if (first_field(all, 2, &group)) {
-        pdb_wire_field zero;
-        bool dictionary = pdb_wire_next(&group, &zero) == PDB_WIRE_FIELD && zero.type == PDB_WIRE_BYTES &&
-                          zero.number <= 7 && zero.body.at == zero.body.end;
-        return dictionary ? profiles : NULL;
-    }
     if (!first_field(all, 1, &group) || !first_field(group, 1, &resource) || !first_field(resource, 1, &attribute) ||
         !first_field(attribute, 1, &key) || !first_field((pdb_wire){key.end, attribute.end}, 2, &value))
         return NULL;
     bool spans = find_field(group, 2, &scope) && find_field(scope, 2, &item) && first_field(item, 1, &id) &&
                  pdb_wire_slice(id).size == 16;
-    return spans ? "OTLP traces in protobuf; have the collector's file exporter write JSON" : profiles;
+    return spans ? "OTLP traces in protobuf; have the collector's file exporter write JSON"
+                 : "OTLP in protobuf, but seems to hold no profiles; if it does, say so with --input-format "
+                   "otlp-profiles";
 }
 
 /* A run of packets in field 1, some of which have the id of their sequence or user as a number. */

@@ -2,6 +2,7 @@
  * One chunk is in memory at a time. docs/formats/jfr.md lists the metrics. */
 #include "base/clock.h"
 #include "read/jfr/backlog.h"
+#include "read/jfr/contexts.h"
 #include "read/jfr/settings.h"
 #include "read/reader.h"
 #include <math.h>
@@ -72,6 +73,7 @@ typedef struct jfr_reader {
     pdb_map backlog_events; /* of the chunk */
     pdb_jfr_chunk *chunk;
     pdb_jfr_stacks stacks;
+    pdb_jfr_contexts *contexts; /* or NULL */
 } jfr_reader;
 
 static pdb_int128 event_weight(const jfr_reader *reader, const struct event_rule *rule, pdb_jfr_value event) {
@@ -168,6 +170,8 @@ static void add_event(jfr_reader *reader, const struct event_rule *rule, pdb_jfr
     }
     pdb_labels_index labels =
         pdb_jfr_labels(&reader->stacks, thread.type ? thread : pdb_jfr_get(event, "eventThread"), class);
+    if (reader->contexts)
+        labels = pdb_jfr_context_labels(reader->contexts, event, labels);
     pdb_profile *profile = pdb_recording_profile_at(recording, 0, 0, event_time(reader->chunk, event));
     measure_state *own = &reader->states[id];
     if (value.sum >= 0)
@@ -348,6 +352,7 @@ static void read_jfr(pdb_reading *reading) {
     jfr_reader reader = {.reading = reading,
                          .recording = reading->recording,
                          .backlog.known_threads.pool = reading->scratch,
+                         .contexts = pdb_jfr_contexts_new(reading),
                          .cpu_time_period = -1};
     /* An agent that leaves the settings out of the file sends its sampling rate beside it. */
     if (reading->options->rate_hz > 0)

@@ -71,7 +71,7 @@ static void read_resource_spans(pdb_trace *trace, pdb_json *json) {
 }
 
 /* Returns whether the request held logs or metrics. */
-static bool read_request(pdb_trace *trace, pdb_json *json) {
+static bool read_request(pdb_trace *trace, pdb_json *json, bool *has_profiles) {
     static const char *const wrappers[] = {"result", "trace", NULL};
     bool other_signals = false;
     pdb_slice key;
@@ -79,6 +79,8 @@ static bool read_request(pdb_trace *trace, pdb_json *json) {
         if (pdb_json_key_like(key, "resourceSpans") || pdb_slice_is(key, "batches")) {
             for (pdb_json_enter(json, PDB_JSON_ARRAY, "resourceSpans"); pdb_json_element(json);)
                 read_resource_spans(trace, json);
+        } else if (pdb_json_key_like(key, "resourceProfiles")) {
+            *has_profiles = true;
         } else {
             other_signals |= pdb_json_key_like(key, "resourceLogs") || pdb_json_key_like(key, "resourceMetrics");
         }
@@ -89,10 +91,17 @@ static bool read_request(pdb_trace *trace, pdb_json *json) {
 static void read_otlp(pdb_reading *reading) {
     pdb_trace *trace = pdb_trace_new(reading);
     pdb_json *json = pdb_json_new(reading->scratch, reading->input);
-    bool other_signals = false;
+    bool other_signals = false, has_profiles = false;
     for (bool in_array = false; pdb_json_next_document(json, &in_array);)
-        other_signals |= read_request(trace, json);
+        other_signals |= read_request(trace, json, &has_profiles);
     reading->input->line = 0;
+    if (has_profiles && !trace->spans.count)
+        pdb_fail(PROFDB_BAD_INPUT,
+                 "it holds OTLP profiles and no spans; read it with --input-format otlp-profiles-json");
+    if (has_profiles)
+        pdb_recording_warn(
+            reading->recording, "other_signals",
+            "it also holds profiles, which were left out; --input-format otlp-profiles-json reads those");
     if (!trace->spans.count && other_signals)
         pdb_fail(PROFDB_BAD_INPUT, "it holds OTLP logs or metrics but no spans; export the traces signal");
     pdb_trace_finish(trace);

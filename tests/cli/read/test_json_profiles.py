@@ -262,7 +262,6 @@ REFUSALS = {
     "string 4 is used": broken_gecko("frameTable", [[4]]),
     "remove the text around the JSON, which starts on line 3": "// saved by hand\r\n\r\n" + cpuprofile(),
     "V8 heap snapshot": '{"snapshot":{"meta":{"node_fields":["type"]}},"nodes":[1,2]}',
-    "OTLP profiles": '{"resourceProfiles":[{"scopeProfiles":[]}]}',
     "OTLP logs or metrics but no spans": '{"resourceLogs":[]}\n{"resourceMetrics":[]}\n',
     "it is JSON (with the keys name, scripts)": json.dumps({"name": "shop", "scripts": {"test": "x"}}, indent=2),
 }

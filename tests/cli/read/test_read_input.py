@@ -180,7 +180,7 @@ UNREADABLE = {
     "bzip2 -dc": bz2.compress(b"a;b 1\n"),
     "profdb merge": b"SQLite format 3\0" + bytes(100),
     "JSLB": b"\xdc\xdfJSLB\1\0" + bytes(20),
-    "OTLP profiles": block(1, RESOURCE + block(2, block(2, block(1, b"\x08\1")))),
+    "seems to hold no profiles": block(1, RESOURCE + block(2, block(2, block(1, b"cpu.time")))),
     "OTLP traces": block(1, RESOURCE + block(2, block(2, block(1, bytes(range(16)))))),
     "titled '502 Bad Gateway'": b"<html>\r\n<head><title>502 Bad Gateway</title></head>\r\n</html>",
     "SVG picture": b'<?xml version="1.0"?>\n<!DOCTYPE svg>\n<svg width="1200">\n</svg>',

@@ -305,12 +305,6 @@ def test_a_heap_profiles_counters_and_levels_stay_apart(warehouse, server, param
     assert [warehouse.json("top", "-m", metric)["total"] for metric, _ in HEAP] == [allocated, 30]
 
 
-def test_the_names_ending_gives_the_type_where_a_pprof_does_not(warehouse, server):
-    server.push(pprof([("main", 5)], [("samples", "count")]), window(name="app.wall", format="pprof"))
-    server.push(pprof([("main", 7)]), window(name="app.wall", format="pprof"))
-    assert stored(warehouse) == {("wall:samples:count", "delta", 5), ("cpu:cpu:nanoseconds", "delta", 7)}
-
-
 def test_the_operator_hears_what_an_agents_push_lost_but_not_of_equal_instances(server):
     for instance in "a", "b":
         assert server.push(b"main 1\n", window(name=f"app{{instance={instance}}}"))["warnings"] == []
@@ -330,7 +324,7 @@ def test_jfr_comes_raw_or_in_a_form(warehouse, server, tmp_path):
     recording, other = (FIXTURES / "jfr/work.jfr.gz").read_bytes(), Warehouse(tmp_path, "other.db")
     other.ingest(recording)
     reply = server.push_form({"jfr": recording, "labels": b"\x12\x00"}, window(name="app.itimer", format="jfr"))
-    assert any("not kept" in warning for warning in reply["warnings"])
+    assert reply["warnings"] == []
     assert server.push(recording, window(name="app.itimer", format="jfr"))["outcome"] == "present"
     assert stored(warehouse) == stored(other)
 

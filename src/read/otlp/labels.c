@@ -1,0 +1,120 @@
+#include "read/otlp/labels.h"
+
+enum { MAX_LABELS = 1024, MAX_KEY_BYTES = 1024 };
+
+/* Each list has the beginnings of keys. */
+
+/* The processor is left out, as it is for perf. A command line may hold
+ * secrets. */
+static const char *const left_out[] = {"cpu.logical_number", "process.command_line", "process.command_args", "pprof.",
+                                       NULL};
+/* These change with each process, so they would make a series of each. */
+static const char *const of_one_process[] = {"process.", "thread.", NULL};
+/* With no service, a resource is one of the many parts of a machine that a profiler sees, and it is absent while idle.
+ * Only the whole machine has a rate, so only these tell series apart. */
+static const char *const of_a_machine[] = {"host.", "os.", "cloud.", "deployment.", "k8s.node.", "k8s.cluster.", NULL};
+
+static const struct {
+    const char *attribute, *label;
+} usual_keys[] = {{"service.instance.id", "instance"}, {"service.version", "version"}, {"service", "service_tag"}};
+
+static bool is_among(const char *key, const char *const *beginnings) {
+    while (*beginnings && !pdb_starts(key, *beginnings))
+        beginnings++;
+    return *beginnings;
+}
+
+static const char *key_of(const pdb_otlp_labels *self, pdb_label label) {
+    return pdb_recording_string_at(self->recording, label.key);
+}
+
+/* A key in the form that --where and --by can name. */
+static pdb_string_index usable_key(pdb_otlp_labels *self, pdb_label label) {
+    static const char unusable[] = "=!~, \t\n\v\f\r";
+    const char *key = key_of(self, label);
+    for (size_t at = 0; at < PDB_COUNT(usual_keys); at++)
+        if (pdb_same(key, usual_keys[at].attribute))
+            return pdb_recording_text(self->recording, usual_keys[at].label);
+    char copy[MAX_KEY_BYTES + 1];
+    size_t size = strnlen(key, sizeof copy);
+    if (size > MAX_KEY_BYTES)
+        pdb_fail(PROFDB_LIMIT, "the key '%.40s...' is longer than the limit of %d bytes", key, MAX_KEY_BYTES);
+    if (*key != '@' && !strpbrk(key, unusable))
+        return label.key;
+    for (size_t at = 0; at < size; at++)
+        copy[at] = strchr(unusable, key[at]) || (!at && *key == '@') ? '_' : key[at];
+    return pdb_recording_string(self->recording, (pdb_slice){copy, size});
+}
+
+static void gather(pdb_otlp_labels *self, pdb_label label) {
+    if (!label.key || is_among(key_of(self, label), left_out))
+        return;
+    if (self->gathered.count == MAX_LABELS)
+        pdb_fail(PROFDB_LIMIT, "it has more than the limit of %d attributes", MAX_LABELS);
+    label.key = usable_key(self, label);
+    PDB_PUSH(self->pool, self->gathered, label);
+}
+
+/* The gathered labels, with those of `outer` that have other keys. Starts the next set. */
+static pdb_labels_index finish_set(pdb_otlp_labels *self, pdb_labels_index outer) {
+    size_t own = self->gathered.count, count;
+    if (!own)
+        return outer;
+    for (const pdb_label *label = pdb_recording_labels_at(self->recording, outer, &count); count--; label++) {
+        size_t at = 0;
+        while (at < own && self->gathered.items[at].key != label->key)
+            at++;
+        if (at == own)
+            PDB_PUSH(self->pool, self->gathered, *label);
+    }
+    count = self->gathered.count;
+    self->gathered.count = 0;
+    pdb_otlp_spend(self->allowance, count);
+    return pdb_recording_labels(self->recording, self->gathered.items, count);
+}
+
+static pdb_labels_index resource_labels(pdb_otlp_labels *self, const Otlp__Resource *resource, bool has_service,
+                                        bool for_profiles) {
+    PDB_OTLP_EACH (attribute, resource, attributes) {
+        pdb_label label = pdb_otlp_resource_attribute(self->dictionary, *attribute);
+        const char *key = key_of(self, label);
+        bool makes_series = has_service ? !is_among(key, of_one_process) : is_among(key, of_a_machine);
+        if (makes_series != for_profiles || pdb_same(key, "service.name"))
+            continue;
+        /* A profile's labels are text, as those that the user gives are. */
+        if (for_profiles && label.key && !label.text) {
+            const char *digits = pdb_format_decimal(label.number, 0, (char[PDB_NUMBER_SIZE]){0});
+            label = (pdb_label){label.key, pdb_recording_text(self->recording, digits)};
+        }
+        gather(self, label);
+    }
+    return finish_set(self, 0);
+}
+
+pdb_otlp_resource pdb_otlp_resource_of(pdb_otlp_labels *self, const Otlp__Resource *resource) {
+    pdb_otlp_resource found = {0};
+    if (!resource)
+        return found;
+    PDB_OTLP_EACH (attribute, resource, attributes) {
+        pdb_label label = pdb_otlp_resource_attribute(self->dictionary, *attribute);
+        if (pdb_same(key_of(self, label), "service.name"))
+            found.service = label.text;
+        else if (pdb_same(key_of(self, label), "host.name"))
+            found.host = label.text;
+    }
+    found.of_profiles = resource_labels(self, resource, found.service, true);
+    found.of_samples = resource_labels(self, resource, found.service, false);
+    return found;
+}
+
+pdb_labels_index pdb_otlp_profile_labels(pdb_otlp_labels *self, pdb_labels_index outer, const Otlp__Profile *profile) {
+    PDB_OTLP_EACH (index, profile, attribute_indices)
+        gather(self, pdb_otlp_attribute(self->dictionary, *index));
+    return finish_set(self, outer);
+}
+
+pdb_labels_index pdb_otlp_sample_labels(pdb_otlp_labels *self, pdb_labels_index outer, const Otlp__Sample *sample) {
+    PDB_OTLP_EACH (index, sample, attribute_indices)
+        gather(self, pdb_otlp_attribute(self->dictionary, *index));
+    return finish_set(self, outer);
+}
