@@ -99,7 +99,7 @@ static pdb_job *open_job(pdb_pool *pool, const run *ingest, const pdb_target *ta
 }
 
 static void erase_replaced(pdb_pool *pool, profdb *db, const profdb_ingest_options *options) {
-    const char *shortfall = pdb_reclaim_space(pool, db);
+    const char *shortfall = pdb_reclaim_space(pool, db, false);
     if (shortfall && options->observer)
         options->observer(options->context,
                           &(profdb_ingest_event){.source = pdb_warehouse_path(db),

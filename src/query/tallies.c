@@ -44,8 +44,10 @@ static bool meets_conditions_alike(pdb_resolved_selection *resolved, const pdb_m
 }
 
 void pdb_split_tallies_by_conditions(pdb_resolved_selection *resolved, pdb_measurements *measurements) {
-    if (pdb_condition_key(resolved->conditions, 0))
-        pdb_split_tallies(resolved, measurements, meets_conditions_alike, NULL);
+    if (!pdb_condition_key(resolved->conditions, 0))
+        return;
+    pdb_catalog_preload_labels(resolved->catalog, measurements);
+    pdb_split_tallies(resolved, measurements, meets_conditions_alike, NULL);
 }
 
 static bool is_one_group(pdb_resolved_selection *resolved, const pdb_measurement *tally, const void *keys) {
@@ -68,6 +70,7 @@ static bool is_one_group(pdb_resolved_selection *resolved, const pdb_measurement
 }
 
 void pdb_split_tallies_by_labels(pdb_resolved_selection *resolved, const char *const *keys) {
+    pdb_catalog_preload_labels(resolved->catalog, &resolved->measurements);
     if (pdb_split_tallies(resolved, &resolved->measurements, is_one_group, keys))
         pdb_sort_measurements(&resolved->measurements);
 }

@@ -1,4 +1,5 @@
-/* Each connection has a thread, which blocks while its query waits for a reader or its push waits for the commit. */
+/* An idle connection has no thread. A request gets one, which blocks while its query waits for a reader or its push
+ * waits for the commit. */
 #ifndef SERVE_INTERNAL_H
 #define SERVE_INTERNAL_H
 
@@ -10,6 +11,7 @@
 #include <microhttpd.h>
 #include <stdatomic.h>
 
+typedef struct serve_lanes serve_lanes;
 typedef struct serve_readers serve_readers;
 typedef struct serve_cache serve_cache;
 typedef struct serve_writer serve_writer;
@@ -24,6 +26,7 @@ struct serve_server {
     serve_settings settings;
     const char *url;
     struct MHD_Daemon *daemon;
+    serve_lanes *lanes;
     serve_readers *readers;
     serve_cache *cache;
     serve_writer *writer; /* NULL unless it accepts pushes */
@@ -44,8 +47,10 @@ typedef struct serve_exchange {
     PDB_ARRAY(serve_argument) arguments;
     bool is_push;
     pdb_buffer body;
-    int64_t received; /* bytes of the body, kept or not */
-    int64_t reserved; /* its part of the server's `body_bytes` */
+    int64_t received;            /* bytes of the body, kept or not */
+    int64_t reserved;            /* its part of the server's `body_bytes` */
+    struct serve_exchange *next; /* in its lane */
+    atomic_bool answered;
 
     profdb_error error; /* a failure becomes the reply */
     unsigned status;
@@ -96,7 +101,15 @@ void serve_reply_with_failure(serve_exchange *exchange);
 void serve_query(serve_exchange *exchange, const char *name);
 void serve_describe_queries(pdb_pool *pool, pdb_json_writer *json);
 
+/* lanes.c */
+serve_lanes *serve_lanes_new(pdb_pool *pool, const serve_settings *settings);
+/* Suspends the connection until another thread has called serve_route, and set `answered`. */
+void serve_answer_later(serve_exchange *exchange);
+/* Refuses further requests, and waits until the others have their answers. */
+void serve_lanes_drain(serve_lanes *lanes);
+
 /* readers.c */
+enum { SERVE_WAITING_PER_READER = 16 };
 serve_readers *serve_readers_new(pdb_pool *pool, const serve_settings *settings);
 /* The warehouse's latest revision, without waiting for a reader. */
 int64_t serve_revision(serve_readers *readers);

@@ -3,7 +3,7 @@
 #include "serve/internal.h"
 #include <pthread.h>
 
-enum { MAX_WAITING_PER_READER = 16, LOCK_WAIT_MS = 5000 };
+enum { LOCK_WAIT_MS = 5000 };
 
 typedef struct reader {
     serve_readers *owner;
@@ -65,7 +65,7 @@ static reader *wait_for_reader(serve_readers *readers, const serve_settings *set
     int64_t until_ns = pdb_now_ns() + (settings->query_time_ns < PDB_HOUR ? settings->query_time_ns : PDB_HOUR);
     struct timespec until = {until_ns / PDB_SECOND, until_ns % PDB_SECOND};
     pthread_mutex_lock(&readers->lock);
-    bool may_wait = readers->waiting++ < MAX_WAITING_PER_READER * settings->max_queries;
+    bool may_wait = readers->waiting++ < SERVE_WAITING_PER_READER * settings->max_queries;
     while (!readers->idle && may_wait)
         may_wait = pthread_cond_timedwait(&readers->returned, &readers->lock, &until) == 0;
     reader *taken = readers->idle;

@@ -2,12 +2,15 @@
 #include "base/number.h"
 #include "base/units.h"
 #include "serve/internal.h"
+#include <sys/resource.h>
 #include <unistd.h>
 
 enum {
     IDLE_SECONDS = 75,
-    SPARE_CONNECTIONS = 64, /* beyond the limit, so many are told why they are refused; more are closed */
-    HEADER_BYTES = 128 << 10,
+    SPARE_CONNECTIONS = 64,  /* beyond the limit, so many are told why they are refused; more are closed */
+    HEADER_BYTES = 32 << 10, /* each open connection holds so much */
+    OWN_FILES = 32,
+    FILES_PER_READER = 4,
     BODIES_IN_MEMORY = 8, /* of the largest size */
     /* Most clients read no reply until they have sent their whole body, so a refused one is read this far. */
     MAX_DISCARDED = 64 << 20,
@@ -91,13 +94,14 @@ static int keep_body(serve_exchange *exchange, const char *bytes, size_t size) {
     return pdb_trap_leave(&trap);
 }
 
-static int answer(serve_exchange *exchange) {
+static int hand_over(serve_exchange *exchange) {
     PDB_TRY(trap, &exchange->error);
-    serve_route(exchange);
+    serve_answer_later(exchange);
     return pdb_trap_leave(&trap);
 }
 
-/* Called with the headers, then with each piece of the body, then once with none. */
+/* Called with the headers, then with each piece of the body, then with none: once to start the answer, and again
+ * when that is ready. */
 static enum MHD_Result handle(void *context, struct MHD_Connection *connection, const char *path, const char *method,
                               const char *version, const char *bytes, size_t *size, void **state) {
     serve_server *server = context;
@@ -120,9 +124,23 @@ static enum MHD_Result handle(void *context, struct MHD_Connection *connection, 
         *size = 0;
         return exchange->received - MAX_DISCARDED > server->settings.max_body ? MHD_NO : MHD_YES;
     }
-    if (!exchange->error.status)
-        answer(exchange);
+    if (!exchange->answered && !exchange->error.status && hand_over(exchange) == PROFDB_OK)
+        return MHD_YES;
     return serve_send(exchange);
+}
+
+/* Connections must leave descriptors for the warehouse, and for telling further ones why they are refused. */
+static void fit_connections(serve_settings *settings) {
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) != 0 || files.rlim_cur > INT32_MAX)
+        return;
+    int64_t room = (int64_t)files.rlim_cur - OWN_FILES - SPARE_CONNECTIONS - FILES_PER_READER * settings->max_queries;
+    if (room >= settings->max_connections)
+        return;
+    settings->max_connections = room > 1 ? room : 1;
+    if (settings->accept_pushes)
+        settings->log("the hard limit of %lld open files (`ulimit -Hn`) leaves room for only %lld connections",
+                      (long long)files.rlim_cur, (long long)settings->max_connections);
 }
 
 int serve_start(const serve_settings *settings, serve_server **started, profdb_error *error) {
@@ -134,19 +152,21 @@ int serve_start(const serve_settings *settings, serve_server **started, profdb_e
     serve_server *server = PDB_NEW(pool, serve_server, 1);
     server->pool = pool;
     server->settings = *settings;
+    fit_connections(&server->settings);
     int listener = serve_listen(server);
     if (settings->accept_pushes) {
         const profdb_request *any_push = serve_push_request(trap.pool, &(profdb_ingest_options){0});
         server->writer = serve_writer_new(pool, settings->db_path, serve_wording(pool, any_push));
     }
+    server->lanes = serve_lanes_new(pool, settings);
     server->readers = serve_readers_new(pool, settings);
     server->cache = serve_cache_new(pool, settings->cache_bytes);
     /* clang-format off */
     server->daemon = MHD_start_daemon(
-        MHD_USE_INTERNAL_POLLING_THREAD | MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL | MHD_USE_ITC,
+        MHD_USE_AUTO_INTERNAL_THREAD | MHD_ALLOW_SUSPEND_RESUME,
         0, NULL, NULL, handle, server,
         MHD_OPTION_LISTEN_SOCKET, listener,
-        MHD_OPTION_CONNECTION_LIMIT, (unsigned)settings->max_connections + SPARE_CONNECTIONS,
+        MHD_OPTION_CONNECTION_LIMIT, (unsigned)server->settings.max_connections + SPARE_CONNECTIONS,
         MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_SECONDS,
         MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)HEADER_BYTES,
         MHD_OPTION_NOTIFY_CONNECTION, count_connection, server,
@@ -165,6 +185,7 @@ const char *serve_url(const serve_server *server) {
 }
 
 void serve_stop(serve_server *server) {
+    serve_lanes_drain(server->lanes);
     if (server->writer)
         serve_writer_drain(server->writer);
     for (int waited = 0; server->exchanges && waited < SHUTDOWN_GRACE_MS; waited += 10)

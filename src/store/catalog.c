@@ -82,8 +82,8 @@ static bool read_plain_labels(pdb_pool *pool, pdb_label_set *set) {
     return true;
 }
 
-pdb_label_set *pdb_load_labels(pdb_pool *pool, profdb *db, int64_t id) {
-    sqlite3_stmt *row = row_of(db, "label set", "SELECT labels, units FROM label_set WHERE id = ?", id);
+/* The row has the set's labels and units. */
+static pdb_label_set *read_labels(pdb_pool *pool, profdb *db, int64_t id, sqlite3_stmt *row) {
     pdb_label_set *set = PDB_NEW(pool, pdb_label_set, 1);
     *set = (pdb_label_set){.id = id, .json = pdb_column_text(pool, row, 0)};
     if (read_plain_labels(pool, set))
@@ -106,6 +106,36 @@ pdb_label_set *pdb_load_labels(pdb_pool *pool, profdb *db, int64_t id) {
                                     .numeric = numeric});
     }
     return set;
+}
+
+pdb_label_set *pdb_load_labels(pdb_pool *pool, profdb *db, int64_t id) {
+    return read_labels(pool, db, id, row_of(db, "label set", "SELECT labels, units FROM label_set WHERE id = ?", id));
+}
+
+void pdb_catalog_preload_labels(pdb_catalog *catalog, const pdb_measurements *measurements) {
+    enum { MAX_SKIPPED = 16 }; /* rows that take as long to step over as one takes to seek */
+    pdb_pool *pool = pdb_scratch();
+    pdb_entries wanted = {0};
+    PDB_EACH (each, *measurements)
+        if (each->tally)
+            PDB_EACH (id, *pdb_tally_label_ids(each->tally))
+                if (*id && !cached(catalog, LABELS, *id))
+                    PDB_PUSH(pool, wanted, (pdb_entry){.node = *id});
+    pdb_entries_combine(pool, &wanted);
+    pdb_map_reserve(&catalog->positions, wanted.count);
+    sqlite3_stmt *row = NULL;
+    int64_t id = 0;
+    PDB_EACH (each, wanted) {
+        if (!row || each->node - id > MAX_SKIPPED)
+            row = pdb_sql(catalog->db, "SELECT labels, units, id FROM label_set WHERE id >= ? ORDER BY id", "i",
+                          (int64_t)each->node);
+        while (id < each->node)
+            id = pdb_step(row) ? pdb_column_int(row, 2) : INT64_MAX;
+        if (id != each->node)
+            pdb_fail_damaged("label set %u is missing", each->node);
+        remember(catalog, LABELS, id, read_labels(catalog->pool, catalog->db, id, row));
+    }
+    pdb_pool_free(pool);
 }
 
 const pdb_label_set *pdb_catalog_labels(pdb_catalog *catalog, int64_t id) {

@@ -21,6 +21,7 @@ struct profdb {
     pdb_pool *snapshot; /* holds the read of profdb_snapshot_begin */
     int snapshot_depth;
     int64_t busy_since_ns;
+    int64_t first_data_version; /* of a handle that may write, when it was opened */
     pdb_map statement_positions;
     PDB_ARRAY(sqlite3_stmt *) statements;
     struct pdb_writer *idle_writer; /* see pdb_writer_close */
@@ -52,6 +53,8 @@ pdb_slice pdb_column_bytes(sqlite3_stmt *statement, int column);
 const char *pdb_column_text(pdb_pool *pool, sqlite3_stmt *statement, int column);
 
 int64_t pdb_revision(profdb *db);
+/* A number that changes when another connection has committed. */
+int64_t pdb_data_version(profdb *db);
 
 /* Resets every statement, which ends a read; with `finalize`, also frees them. */
 void pdb_release_statements(profdb *db, bool finalize);

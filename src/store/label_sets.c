@@ -151,11 +151,15 @@ int64_t pdb_write_absorbed_labels(pdb_writer *writer, const pdb_label_set *set) 
 }
 
 void pdb_mask_absorbed_labels(pdb_pool *pool, profdb *db) {
+    if (!pdb_run(pdb_sql(db, "SELECT 1 FROM absorbed_stretch LIMIT 1", "")))
+        return;
     pdb_ids ids = {0};
     sqlite3_stmt *row = pdb_sql(db,
                                 "SELECT id FROM label_set WHERE id <> 0 AND NOT " IS_MASKED
-                                " AND id IN (SELECT label_set_id FROM series EXCEPT SELECT label_set_id FROM profile"
-                                " EXCEPT SELECT label_set_id FROM sample_group EXCEPT SELECT keys_id FROM vector)",
+                                " AND id IN (SELECT label_set_id FROM series EXCEPT SELECT label_set_id FROM series"
+                                " WHERE EXISTS (SELECT 1 FROM measurement WHERE series_id = series.id)"
+                                " EXCEPT SELECT label_set_id FROM sample_group WHERE label_set_id"
+                                " EXCEPT SELECT keys_id FROM vector WHERE keys_id)",
                                 "");
     while (pdb_step(row))
         PDB_PUSH(pool, ids, pdb_column_int(row, 0));

@@ -167,6 +167,8 @@ static profdb *open_file(pdb_pool *pool, const char *path, profdb_open_options o
     if (options.access != PROFDB_READ)
         pdb_exec(db, "PRAGMA synchronous = FULL; PRAGMA cache_size = -32768; PRAGMA journal_size_limit = 67108864;"
                      "PRAGMA secure_delete = ON; PRAGMA schema_version");
+    if (options.access != PROFDB_READ)
+        db->first_data_version = pdb_data_version(db);
     share_side_files(pool, db);
     return db;
 }

@@ -144,6 +144,8 @@ void pdb_catalog_split(pdb_catalog *catalog, const pdb_measurement *whole, pdb_p
 /* The distinct sets of profile labels among a tally's measurements. */
 const pdb_indexes *pdb_tally_label_ids(const pdb_tally *tally);
 const pdb_label_set *pdb_catalog_labels(pdb_catalog *catalog, int64_t id);
+/* Loads the label sets of all these tallies, which is quicker than one at a time. */
+void pdb_catalog_preload_labels(pdb_catalog *catalog, const pdb_measurements *measurements);
 
 /* Appends one profile's measurements, in no order. */
 void pdb_catalog_profile_measurements(pdb_catalog *catalog, int64_t profile_id, pdb_pool *pool,

@@ -52,7 +52,8 @@ static void drop_sums(profdb *db, int64_t id) {
 
 void pdb_drop_function_summary(profdb *db, int64_t rollup_id) {
     pdb_run(pdb_sql(db, "DELETE FROM function_summary WHERE rollup_id = ?", "i", rollup_id));
-    pdb_run(pdb_sql(db, "UPDATE rollup SET pending = max(pending, " MIN_PENDING "), by_function = 0 WHERE id = ?", "i", rollup_id));
+    pdb_run(pdb_sql(db, "UPDATE rollup SET pending = max(pending, " MIN_PENDING "), by_function = 0 WHERE id = ?", "i",
+                    rollup_id));
 }
 
 void pdb_redo_function_summaries(profdb *db) {
@@ -62,8 +63,10 @@ void pdb_redo_function_summaries(profdb *db) {
 
 void pdb_invalidate_rollup(profdb *db, int64_t id) {
     drop_sums(db, id);
-    pdb_run(pdb_sql(
-        db, "UPDATE rollup SET pending = " MIN_PENDING ", vector_count = 0, last_vector_id = 0, by_function = 0 WHERE id = ?", "i", id));
+    pdb_run(pdb_sql(db,
+                    "UPDATE rollup SET pending = " MIN_PENDING
+                    ", vector_count = 0, last_vector_id = 0, by_function = 0 WHERE id = ?",
+                    "i", id));
 }
 
 static void update_rollups(pdb_catalog *catalog, int64_t profile_id, int64_t series_id, bool adding) {
@@ -102,20 +105,10 @@ void pdb_rollups_remove(pdb_catalog *catalog, int64_t profile_id, int64_t series
 void pdb_touch_short_rollup(profdb *db, pdb_rollup_key key) {
     pdb_run(keyed_sql(db,
                       "INSERT INTO rollup (service_id, metric_id, tier, start_ns, label_set_id, pending)"
-                      " VALUES (?, ?, ?, ?, ?, 1) ON CONFLICT (service_id, metric_id, tier, start_ns, label_set_id)"
-                      " DO UPDATE SET pending = 1 WHERE pending = 0",
+                      " VALUES (?, ?, ?, ?, ?, " MIN_PENDING ")"
+                      " ON CONFLICT (service_id, metric_id, tier, start_ns, label_set_id)"
+                      " DO UPDATE SET pending = excluded.pending WHERE pending = 0",
                       key));
-}
-
-void pdb_close_short_rollups(profdb *db, pdb_service_metric of, int tier, int64_t since_ns) {
-#define OF_TIER " (service_id, metric_id, tier) = (?1, ?2, ?3) "
-    /* One whose measurements have all gone has ended too. */
-    pdb_run(pdb_sql(db,
-                    "UPDATE rollup SET pending = " MIN_PENDING " WHERE" OF_TIER "AND pending = 1 AND start_ns >="
-                    " coalesce((SELECT max(start_ns) FROM rollup WHERE" OF_TIER "AND start_ns <= ?4 - ?5), ?4 - ?5)"
-                    " AND coalesce((SELECT max(time_ns) FROM measurement WHERE service_id = ?1 AND metric_id = ?2)"
-                    " NOT BETWEEN start_ns AND start_ns + ?5 - 1, 1)",
-                    "iiiii", of.service->id, of.metric->id, (int64_t)tier, since_ns, tier_lengths[tier]));
 }
 
 typedef struct stale_rollup {
@@ -188,7 +181,8 @@ static bool is_needless(const pdb_plan_steps *steps, int tier) {
     return true;
 }
 
-static void sum_rollup(pdb_pool *pool, refresh *job, const stale_rollup *rollup, pdb_service_metric of, int64_t last_ns) {
+static void sum_rollup(pdb_pool *pool, refresh *job, const stale_rollup *rollup, pdb_service_metric of,
+                       int64_t last_ns) {
     pdb_catalog *catalog = job->catalog;
     profdb *db = catalog->db;
     pdb_measurements measurements = {0};
@@ -265,7 +259,8 @@ bool pdb_rollups_refresh(pdb_catalog *catalog, pdb_refresh which, int64_t deadli
         pdb_catalog_time_range(catalog, of, &earliest, &latest);
         if (__builtin_add_overflow(rollup.key.start_ns, tier_lengths[rollup.key.tier] - 1, &last_ns))
             last_ns = INT64_MAX;
-        bool has_grown = !rollup.key.tier || rollup.pending >= rollup.vector_count / GROWTH;
+        bool has_grown =
+            !rollup.key.tier || (rollup.key.tier < PDB_TIERS && rollup.pending >= rollup.vector_count / GROWTH);
         if (which >= (latest > last_ns ? PDB_REFRESH_ENDED : has_grown ? PDB_REFRESH_GROWN : PDB_REFRESH_ALL)) {
             pdb_pool *scratch = pdb_pool_new(job.pool);
             sum_rollup(scratch, &job, &rollup, of, last_ns);

@@ -172,6 +172,10 @@ int64_t pdb_revision(profdb *db) {
     return pdb_run(pdb_sql(db, "SELECT revision FROM main.warehouse", ""));
 }
 
+int64_t pdb_data_version(profdb *db) {
+    return pdb_run(pdb_sql(db, "PRAGMA data_version", ""));
+}
+
 int profdb_revision(profdb *db, int64_t *revision, profdb_error *error) {
     PDB_TRY(trap, error);
     pdb_begin_read(trap.pool, db);

@@ -144,10 +144,8 @@ bool pdb_rollups_refresh(pdb_catalog *catalog, pdb_refresh which, int64_t deadli
 /* Has the rollups that have sums by function work them out anew. */
 void pdb_redo_function_summaries(profdb *db);
 
-/* A short rollup is summed only once time has moved past it. The first call notes that its measurements have changed.
- * The second has the changed ones summed that have ended, from the last one before `since_ns` on. */
+/* Notes that a short rollup's measurements have changed. It is not summed for having grown, since it soon ends. */
 void pdb_touch_short_rollup(profdb *db, pdb_rollup_key key);
-void pdb_close_short_rollups(profdb *db, pdb_service_metric of, int tier, int64_t since_ns);
 
 /* Takes a step for each measurement, in `pool`, and replaces those of one part that a rollup adds up by one step for
  * it. It splits the tallies that are left. */

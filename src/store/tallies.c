@@ -318,7 +318,6 @@ static bool update_slot(pdb_catalog *catalog, pdb_pool *pool, slot place, const 
 static void update_slots(pdb_catalog *catalog, const pdb_measurement *changed, size_t count) {
     static const int rollup_tiers[] = {[MINUTES] = PDB_MINUTE_TIER, [HOURS] = PDB_HOUR_TIER};
     for (int span = MINUTES; span < SPANS; span++) {
-        bool any_rolled_up = false;
         for (size_t start = 0, end; start < count; start = end) {
             slot place = slot_at(owner_of(changed), span, changed[start].time_ns);
             const pdb_measurement *rolled_up = NULL;
@@ -327,11 +326,8 @@ static void update_slots(pdb_catalog *catalog, const pdb_measurement *changed, s
             pdb_pool *pool = pdb_scratch();
             if (update_slot(catalog, pool, place, changed + start, end - start) && span < DAYS && rolled_up)
                 pdb_touch_short_rollup(catalog->db, pdb_rollup_of(rolled_up, rollup_tiers[span]));
-            any_rolled_up |= rolled_up != NULL;
             pdb_pool_free(pool);
         }
-        if (any_rolled_up && span < DAYS)
-            pdb_close_short_rollups(catalog->db, owner_of(changed), rollup_tiers[span], changed->time_ns);
     }
 }
 

@@ -24,7 +24,7 @@ void pdb_writer_close(pdb_writer *writer);
 
 /* Call this before each profile or recording. It waits for its turn and begins a transaction, unless one is open. */
 void pdb_writer_begin(pdb_writer *writer);
-/* The same for a long job. Every few seconds it ends the transaction and lets other writers in: with `dry_run` by
+/* The same for a long job. Twice a second it ends the transaction and lets other writers in: with `dry_run` by
  * rolling back, and else by a commit. */
 void pdb_writer_yield(pdb_writer *writer, bool dry_run);
 bool pdb_writer_in_transaction(const pdb_writer *writer);
@@ -233,8 +233,9 @@ int64_t pdb_file_bytes(profdb *db);
 int64_t pdb_fixed_bytes(profdb *db);
 /* Whether pdb_delete_source has left something for pdb_reclaim_space. */
 bool pdb_has_replaced_files(profdb *db);
-/* Erases what no profile uses from the file and its log, and shrinks them. Returns why that is incomplete, or NULL. */
-const char *pdb_reclaim_space(pdb_pool *pool, profdb *db);
+/* Erases what no profile uses from the file and its log, and shrinks them. Returns why that is incomplete, or NULL.
+ * With `at_any_cost`, it rewrites a large file to save space even if other processes are writing, which must wait. */
+const char *pdb_reclaim_space(pdb_pool *pool, profdb *db, bool at_any_cost);
 
 /* Writes one consistent state to a new file that needs no log, and returns its size. */
 int64_t pdb_write_backup(pdb_pool *pool, profdb *db, const char *path, bool replace);

@@ -235,8 +235,7 @@ void pdb_writer_rollback(pdb_writer *writer) {
 }
 
 void pdb_writer_yield(pdb_writer *writer, bool dry_run) {
-    enum { TRANSACTION_SECONDS = 2 };
-    if (writer->transaction && pdb_monotonic_ns() - writer->began_ns > TRANSACTION_SECONDS * PDB_SECOND) {
+    if (writer->transaction && pdb_monotonic_ns() - writer->began_ns > PDB_SECOND / 2) {
         if (dry_run)
             pdb_writer_rollback(writer);
         else

@@ -255,7 +255,7 @@ int profdb_compact(profdb *db, const profdb_selection *selection, const profdb_c
     pdb_result_set(made, "snapshots_kept", pdb_integer(job.left));
     pdb_result_set_quantity(made, "bytes_before", PROFDB_SIZE, pdb_integer(before));
     pdb_result_set_quantity(made, "bytes_after", PROFDB_SIZE,
-                            options.dry_run ? PDB_NULL : pdb_integer(pdb_shrink_file(trap.pool, db, made)));
+                            options.dry_run ? PDB_NULL : pdb_integer(pdb_shrink_file(trap.pool, db, false, made)));
     *result = pdb_result_release(made);
     return pdb_trap_leave(&trap);
 }

@@ -184,8 +184,8 @@ void pdb_profile_range_report(const pdb_profile_range *range, const char *name, 
     pdb_result_set(made, "last", range->profiles ? pdb_time(range->last_ns) : PDB_NULL);
 }
 
-int64_t pdb_shrink_file(pdb_pool *pool, profdb *db, profdb_result *made) {
-    const char *shortfall = pdb_reclaim_space(pool, db);
+int64_t pdb_shrink_file(pdb_pool *pool, profdb *db, bool at_any_cost, profdb_result *made) {
+    const char *shortfall = pdb_reclaim_space(pool, db, at_any_cost);
     if (shortfall)
         pdb_result_warn(made, "space_held", "%s", shortfall);
     return pdb_file_bytes(db);

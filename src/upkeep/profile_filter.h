@@ -33,6 +33,6 @@ void pdb_profile_range_add(pdb_profile_range *range, const pdb_listed_profile *p
 void pdb_profile_range_report(const pdb_profile_range *range, const char *name, profdb_result *made);
 
 /* Collects what is unused and shrinks the file. Returns its size. */
-int64_t pdb_shrink_file(pdb_pool *pool, profdb *db, profdb_result *made);
+int64_t pdb_shrink_file(pdb_pool *pool, profdb *db, bool at_any_cost, profdb_result *made);
 
 #endif

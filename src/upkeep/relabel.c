@@ -110,7 +110,7 @@ int profdb_relabel(profdb *db, const profdb_selection *selection, const profdb_r
     if (!options.dry_run && (job.one_transaction || job.moved.profiles))
         relabel_all(&job, false);
     if (!options.dry_run)
-        pdb_shrink_file(trap.pool, db, filter.made);
+        pdb_shrink_file(trap.pool, db, false, filter.made);
     warn_of_absent_keys(&job, options.drop_labels, filter.made);
     pdb_profile_range_report(&job.moved, "relabelled", filter.made);
     pdb_result_set(filter.made, "unchanged", pdb_integer((int64_t)job.selected.count - job.moved.profiles));

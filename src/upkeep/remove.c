@@ -54,7 +54,7 @@ static int64_t shrink(removal *job, int64_t bytes) {
     int64_t limit = job->options.keep_bytes;
     size_t last = job->selected.count - (job->selected.count && !job->options.all);
     if (!job->options.dry_run)
-        bytes = pdb_shrink_file(job->pool, job->db, job->made);
+        bytes = pdb_shrink_file(job->pool, job->db, bytes > limit, job->made);
     int64_t fixed_bytes = bytes > limit && !job->options.all ? pdb_fixed_bytes(job->db) : 0;
     if (fixed_bytes > limit)
         pdb_fail(PROFDB_CONFLICT,
@@ -72,7 +72,7 @@ static int64_t shrink(removal *job, int64_t bytes) {
                             "this is an estimate: profiles share their stacks, so more may have to go");
             return bytes;
         }
-        bytes = pdb_shrink_file(job->pool, job->db, job->made);
+        bytes = pdb_shrink_file(job->pool, job->db, true, job->made);
     }
     if (bytes > limit)
         pdb_result_warn(job->made, "size_not_reached", "the file still takes %s%s",
@@ -104,7 +104,7 @@ int profdb_remove(profdb *db, const profdb_selection *selection, const profdb_re
         after = shrink(&job, before);
     } else {
         remove_until(&job, job.selected.count);
-        after = options.dry_run ? 0 : pdb_shrink_file(trap.pool, db, job.made);
+        after = options.dry_run ? 0 : pdb_shrink_file(trap.pool, db, false, job.made);
     }
     pdb_profile_range_report(&job.removed, "removed", job.made);
     pdb_result_set_quantity(job.made, "bytes_before", PROFDB_SIZE, pdb_integer(before));

@@ -2,6 +2,7 @@
 
 import http.client
 import json
+import resource
 import signal
 import subprocess
 from contextlib import closing
@@ -11,7 +12,8 @@ from support import PROGRAM
 
 
 class Server:
-    def __init__(self, warehouse, *arguments, env=None):
+    def __init__(self, warehouse, *arguments, env=None, open_files=None):
+        """`open_files` is the soft and the hard limit."""
         self.log = warehouse.folder / "serve.log"
         with self.log.open("wb") as log:
             self.process = subprocess.Popen(
@@ -20,6 +22,7 @@ class Server:
                 env={**warehouse.env, **(env or {})},
                 stdout=subprocess.PIPE,
                 stderr=log,
+                preexec_fn=open_files and (lambda: resource.setrlimit(resource.RLIMIT_NOFILE, open_files)),
             )
         self.url = self.process.stdout.readline().decode().strip()
         assert self.url.startswith("http://127.0.0.1:"), self.log.read_text()

@@ -61,14 +61,20 @@ typedef struct listed_labels {
 static pdb_cell label_values(pdb_pool *pool, pdb_catalog *catalog, const pdb_indexes *ids) {
     pdb_interner keys = {.pool = pool};
     PDB_ARRAY(pdb_interner) values = {0};
+    const pdb_label_set *before = &pdb_no_labels;
     PDB_EACH (id, *ids) {
         const pdb_label_set *set = pdb_catalog_labels(catalog, *id);
-        PDB_EACH (label, set->labels) {
+        for (size_t at = 0; at < set->labels.count; at++) {
+            const pdb_stored_label *label = &set->labels.items[at];
+            if (at < before->labels.count && pdb_same(label->value, before->labels.items[at].value) &&
+                pdb_same(label->key, before->labels.items[at].key))
+                continue;
             uint32_t key = pdb_intern_text(&keys, label->key);
             while (key >= values.count)
                 PDB_PUSH(pool, values, (pdb_interner){.pool = pool});
             pdb_intern_text(&values.items[key], label->value);
         }
+        before = set;
     }
     pdb_cell object = pdb_object(pool);
     for (const char *const *key = pdb_sorted_texts(pool, &keys); *key && values.items; key++)
@@ -173,6 +179,8 @@ int profdb_list(profdb *db, const profdb_selection *selection, const profdb_list
     size_t count = resolved->measurements.count, limit = options.limit > 0 ? (size_t)options.limit : SIZE_MAX;
     pdb_result_set(made, "profiles", pdb_integer(count_profiles(resolved)));
     pdb_selection_pass_warnings(resolved, made);
+    if (!options.limit)
+        pdb_catalog_preload_labels(resolved->catalog, &resolved->measurements);
     if (!options.profiles)
         pdb_sort(measurements, count, sizeof *measurements, compare_by_metric, NULL);
     listed_labels labels = {0};

@@ -83,14 +83,14 @@ static void sweep_stacks(pdb_pool *pool, pdb_writer *writer) {
     pdb_begin_read(reading, db);
     marks used = new_node_marks(pool, db, PDB_STACKS);
     mark_samples(db, &used, 0);
-    int64_t marked_vector = last_vector(db), revision = pdb_revision(db);
+    int64_t marked_vector = last_vector(db), version = pdb_data_version(db);
     pdb_pool_free(reading);
     for (uint32_t block = (uint32_t)(used.count >> PDB_BLOCK_BITS); block-- > 0;) {
         pdb_writer_yield(writer, false);
-        if (writer->revision != revision) {
+        if (pdb_data_version(db) != version) {
             catch_up(db, &used, marked_vector, ((int64_t)block + 1) << PDB_BLOCK_BITS);
             marked_vector = last_vector(db);
-            revision = writer->revision;
+            version = pdb_data_version(db);
         }
         sweep_block(db, PDB_STACKS, block, &used);
     }
@@ -104,25 +104,35 @@ static void sweep_paths(pdb_pool *pool, profdb *db) {
 }
 
 /* A sighting keeps its files and anonymous functions, even those that no frame has. */
-static void sweep_functions(pdb_pool *pool, profdb *db) {
+typedef struct sighted {
+    pdb_map marks;
+    int64_t last_profile_id; /* whose sightings are among them */
+} sighted;
+
+static void mark_sighted(pdb_pool *pool, profdb *db, sighted *seen) {
+    sqlite3_stmt *row = pdb_sql(db, "SELECT marks FROM sighting WHERE profile_id > ?", "i", seen->last_profile_id);
+    while (pdb_step(row)) {
+        pdb_entries entries = pdb_unpack_sighting(pool, pdb_column_bytes(row, 0));
+        PDB_EACH (entry, entries)
+            pdb_map_add(&seen->marks, entry->node, 1);
+        pdb_resize(pool, entries.items, 0, 0);
+    }
+    seen->last_profile_id = pdb_highest_profile_id(db);
+}
+
+static void sweep_functions(pdb_pool *pool, profdb *db, sighted *seen) {
     static const char *const unused[] = {
         "SELECT id * 2 + 1 FROM function WHERE NOT EXISTS (SELECT 1 FROM frame WHERE function_id = function.id)",
         "SELECT id * 2 FROM file WHERE NOT EXISTS (SELECT 1 FROM function WHERE file_id = file.id)"};
     static const char *const deletion[] = {"DELETE FROM function WHERE id = ?", "DELETE FROM file WHERE id = ?"};
-    pdb_map sighted = {.pool = pool};
-    for (sqlite3_stmt *row = pdb_sql(db, "SELECT marks FROM sighting", ""); pdb_step(row);) {
-        pdb_entries entries = pdb_unpack_sighting(pool, pdb_column_bytes(row, 0));
-        PDB_EACH (entry, entries)
-            pdb_map_add(&sighted, entry->node, 1);
-        pdb_resize(pool, entries.items, 0, 0);
-    }
+    mark_sighted(pool, db, seen);
     for (size_t table = 0; table < PDB_COUNT(unused); table++)
         for (sqlite3_stmt *row = pdb_sql(db, unused[table], ""); pdb_step(row);)
-            if (!pdb_map_get(&sighted, (uint64_t)pdb_column_int(row, 0)))
+            if (!pdb_map_get(&seen->marks, (uint64_t)pdb_column_int(row, 0)))
                 pdb_run(pdb_sql(db, deletion[table], "i", pdb_column_int(row, 0) / 2));
 }
 
-static void sweep_symbols(pdb_pool *pool, profdb *db) {
+static void sweep_symbols(pdb_pool *pool, profdb *db, sighted *seen) {
     pdb_exec(db, "DELETE FROM spelling WHERE id NOT IN (SELECT spelling_id FROM spelled_profile);"
                  "DELETE FROM spelling_frame WHERE spelling_id NOT IN (SELECT id FROM spelling)");
     marks used = new_marks(pool, pdb_symbol_limit(db, PDB_STACKS));
@@ -132,24 +142,35 @@ static void sweep_symbols(pdb_pool *pool, profdb *db) {
     for (uint64_t id = 1; id < used.count; id++)
         if (!is_marked(&used, id))
             pdb_run(pdb_sql(db, "DELETE FROM frame WHERE id = ?", "i", (int64_t)id));
-    sweep_functions(pool, db);
-    pdb_exec(db, "DELETE FROM module WHERE id NOT IN (SELECT module_id FROM frame WHERE module_id NOTNULL);"
-                 "DELETE FROM series WHERE NOT EXISTS (SELECT 1 FROM measurement WHERE series_id = series.id)"
+    sweep_functions(pool, db, seen);
+    pdb_exec(db, "DELETE FROM module WHERE id NOT IN (SELECT module_id FROM frame WHERE module_id NOTNULL)");
+}
+
+/* Each profile has a series with its labels. */
+static void sweep_labels(pdb_pool *pool, profdb *db) {
+    pdb_exec(db, "DELETE FROM series WHERE NOT EXISTS (SELECT 1 FROM measurement WHERE series_id = series.id)"
                  " AND NOT EXISTS (SELECT 1 FROM absorbed_stretch WHERE series_id = series.id);"
-                 "DELETE FROM label_set WHERE id <> 0 AND id NOT IN (SELECT label_set_id FROM profile"
-                 " UNION SELECT label_set_id FROM series UNION SELECT label_set_id FROM sample_group"
-                 " UNION SELECT keys_id FROM vector)");
+                 "DELETE FROM label_set WHERE id <> 0 AND id NOT IN (SELECT label_set_id FROM series"
+                 " UNION ALL SELECT label_set_id FROM sample_group WHERE label_set_id"
+                 " UNION ALL SELECT keys_id FROM vector WHERE keys_id)");
     pdb_mask_absorbed_labels(pool, db);
 }
 
 void pdb_collect_garbage(pdb_pool *parent, profdb *db) {
     pdb_pool *pool = pdb_pool_new(parent);
     pdb_writer *writer = pdb_writer_open(pool, db, PDB_BULK_WRITER);
+    sighted seen = {.marks.pool = pool};
+    pdb_pool *reading = pdb_pool_new(pool);
+    pdb_begin_read(reading, db);
+    mark_sighted(pool, db, &seen);
+    pdb_pool_free(reading);
     sweep_stacks(pool, writer);
     pdb_writer_yield(writer, false);
     sweep_paths(pool, db);
     pdb_writer_yield(writer, false);
-    sweep_symbols(pool, db);
+    sweep_symbols(pool, db, &seen);
+    pdb_writer_yield(writer, false);
+    sweep_labels(pool, db);
     pdb_writer_commit(writer);
     pdb_pool_free(pool);
 }

@@ -1,7 +1,7 @@
 /* Giving space back: free pages a few at a time, and half-empty ones by rewriting the file where that pays. */
 #include "store/upkeep/upkeep.h"
 
-enum { SLACK_PARTS = 8, MAX_WAIT_MS = 3000, PAUSE_MS = 25 };
+enum { SLACK_PARTS = 8, QUICK_REWRITE_BYTES = 32 << 20, WAITS = 4, MAX_WAIT_MS = 750, PAUSE_MS = 25 };
 
 int64_t pdb_file_bytes(profdb *db) {
     return pdb_run(pdb_sql(db, "PRAGMA page_count", "")) * pdb_run(pdb_sql(db, "PRAGMA page_size", ""));
@@ -42,9 +42,13 @@ static void release_free_pages(pdb_pool *parent, profdb *db) {
     }
 }
 
-/* A checkpoint blocks writers while it waits for readers, so the wait is short. Returns whether the log is empty. */
+/* A checkpoint blocks writers while it waits for readers, so each wait is short. Returns whether the log is empty. */
 static bool write_back_log(profdb *db) {
     int outcome = pdb_empty_log(db, MAX_WAIT_MS);
+    for (int waits = 1; waits < WAITS && (outcome & 0xFF) == SQLITE_BUSY; waits++) {
+        sqlite3_sleep(PAUSE_MS);
+        outcome = pdb_empty_log(db, MAX_WAIT_MS);
+    }
     if (outcome != SQLITE_OK && (outcome & 0xFF) != SQLITE_BUSY)
         pdb_fail_sqlite(db->connection);
     return outcome == SQLITE_OK;
@@ -62,14 +66,17 @@ bool pdb_has_replaced_files(profdb *db) {
     return has_chore(db, "erase");
 }
 
-const char *pdb_reclaim_space(pdb_pool *pool, profdb *db) {
+/* A rewrite would keep the others waiting for long, and new rows fill the half-empty pages of indexes anyway. */
+static bool is_large_and_busy(profdb *db) {
+    return pdb_file_bytes(db) > QUICK_REWRITE_BYTES && pdb_data_version(db) != db->first_data_version;
+}
+
+const char *pdb_reclaim_space(pdb_pool *pool, profdb *db, bool at_any_cost) {
     const char *shortfall = NULL;
     pdb_collect_garbage(pool, db);
-    if (pdb_erase_names(pool, db))
-        end_chore(db, "erase");
-    else
+    if (!pdb_erase_names(pool, db))
         shortfall = "there is no room to erase the removed names from the file; run the command again when there is";
-    if (has_chore(db, "vacuum") || is_fragmented(db)) {
+    if (has_chore(db, "vacuum") || ((at_any_cost || !is_large_and_busy(db)) && is_fragmented(db))) {
         if (pdb_exec_if_room(db, "VACUUM"))
             end_chore(db, "vacuum");
         else if (!shortfall)

@@ -243,6 +243,18 @@ def test_connections_beyond_the_limit_are_told_so(loaded):
         assert any(time.sleep(0.05) or server.get("/api/ls", status=None).status == 200 for _ in range(200))
 
 
+def test_a_low_limit_on_open_files_is_raised_or_else_reported(warehouse):
+    with Server(warehouse, "--accept-pushes", open_files=(128, 1000)) as server, ExitStack() as stack:
+        agents = [stack.enter_context(closing(server.connect())) for _ in range(700)]
+        for turn in range(2):
+            for number, agent in enumerate(agents):
+                agent.request("POST", f"/ingest?label=pod={number}&time={1767225600 + turn}", b"main 1\n")
+            server.get("/api/revision")
+            assert all(json.loads(agent.getresponse().read())["outcome"] == "added" for agent in agents)
+        assert "room for only 888 connections" in server.log.read_text()
+    assert warehouse.top() == {"main": (1400, 1400)}
+
+
 @pytest.fixture(scope="module")
 def wide(tmp_path_factory):
     made = Warehouse(tmp_path_factory.mktemp("wide"))
