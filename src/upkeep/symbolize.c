@@ -138,7 +138,7 @@ int profdb_symbolize(profdb *db, const profdb_selection *selection, const profdb
     while (job.next < job.queue.count)
         run_batch(&job);
     if (job.writer && job.changed.profiles)
-        pdb_shrink_file(trap.pool, db, job.made);
+        pdb_shrink_file(trap.pool, db, false, job.made);
     pdb_result_set_columns(job.made, columns);
     pdb_sort(job.rows.items, job.rows.count, sizeof *job.rows.items, compare_rows, NULL);
     PDB_EACH (row, job.rows)
