@@ -25,6 +25,11 @@ static bool outlasts_tier(const pdb_plan_step *step, int tier) {
     return pdb_rollup_of(&last, tier).start_ns != pdb_rollup_of(step->term.measurement, tier).start_ns;
 }
 
+static bool is_beyond_tier(const pdb_plan_step *step, int tier) {
+    return step->rollup_id ||
+           (!tier && is_tally(step) && pdb_tally_label_ids(step->term.measurement->tally)->count > 1);
+}
+
 /* Of a tally, whether any of it is. */
 static bool is_in_rollup(const pdb_plan_step *step, const pdb_rollup *rollup) {
     return !step->term.measurement->first && step->term.measurement->vector_id <= rollup->last_vector_id;
@@ -59,8 +64,9 @@ static bool merge_steps(const pdb_plan_steps *run, const pdb_rollup *rollup, pdb
 /* Takes steps that have one key in the tier, and appends to `planned` what becomes of them. */
 static void plan_run(pdb_pool *pool, pdb_catalog *catalog, int tier, pdb_plan_steps *run, pdb_plan_steps *planned) {
     int64_t vectors = 0;
-    PDB_EACH (step, *run)
-        vectors += step->term.measurement->tally ? step->term.measurement->weight : 1;
+    PDB_EACH (step, *run) /* of the first part, since a rollup holds the oldest */
+        if (step->term.part == run->items->term.part)
+            vectors += step->term.measurement->tally ? step->term.measurement->weight : 1;
     pdb_rollup rollup = {0};
     if (vectors >= (tier < PDB_TIERS ? 2 : PDB_MIN_TALLIED))
         rollup = pdb_load_rollup(catalog->db, pdb_rollup_of(run->items->term.measurement, tier));
@@ -91,7 +97,7 @@ static void plan_tier(pdb_pool *pool, pdb_catalog *catalog, pdb_plan_steps *step
     pdb_plan_steps planned = {0}, run = {0};
     PDB_RESERVE(pool, planned, steps->count);
     for (uint32_t at = 0; at < steps->count; at++) {
-        if (steps->items[at].rollup_id) {
+        if (is_beyond_tier(&steps->items[at], tier)) {
             PDB_PUSH(pool, planned, steps->items[at]);
             continue;
         }
