@@ -27,7 +27,7 @@ static int64_t balance(pdb_flow *flow, const uint32_t *members, size_t count) {
     pdb_int128 unshared = spent;
     for (size_t at = 0; at < count; at++)
         PDB_EACH_OF (arc, flow->in, members[at])
-            if (!pdb_flow_in_cycle(flow, *arc) && entering > unshared) {
+            if (!pdb_flow_in_cycle(flow, *arc) && entering > unshared && entering) {
                 int64_t claimed = flow->left[*arc];
                 unshared -= flow->left[*arc] = (int64_t)(claimed * unshared / entering);
                 entering -= claimed;

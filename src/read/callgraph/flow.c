@@ -70,10 +70,10 @@ void pdb_flow_spread(pdb_flow *flow, uint32_t function) {
     PDB_EACH (share, from->shares)
         offered += share->amount;
     pdb_int128 whole = offered > wanted ? offered : wanted;
-    PDB_EACH (share, from->shares) {
+    for (size_t at = 0; whole && at < from->shares.count; at++) {
+        pdb_share *share = &from->shares.items[at];
         pdb_int128 amount = share->amount, part;
-        for (struct exit *it = exits; amount && it < end && (part = amount * it->cost / whole) >= flow->smallest_split;
-             it++)
+        for (struct exit *it = exits; it < end && (part = amount * it->cost / whole) >= flow->smallest_split; it++)
             promise_part(flow, share, it->arc, (int64_t)part);
     }
     for (struct exit *it = exits; it < end; it++)

@@ -150,7 +150,8 @@ def as_pstats(stacks):
     roots = {stack[0] for stack in stacks}
     calls = {name: len(callers[name]) + (name in roots) for name in total}
     statistics = {
-        ("a.py", 1, name): (calls[name] - (name in recursive), calls[name], own[name] / 1e9, total[name] / 1e9, callers[name])
+        ("a.py", 1, name): (
+            calls[name] - (name in recursive), calls[name], own[name] / 1e9, total[name] / 1e9, callers[name])
         for name in total
     }
     return marshal.dumps(statistics), own, total, pairs
@@ -250,7 +251,8 @@ def test_a_dense_graph_gives_a_bounded_tree(warehouse, cyclic):
 ])
 def test_stackprof_agrees_with_its_report(warehouse, mode, metric, scale, raw):
     profile = json.loads(content(f"stackprof/{mode}.json.gz"))
-    assert warehouse.ingest(json.dumps({key: value for key, value in profile.items() if raw or "raw" not in key})).err == ""
+    kept = {key: value for key, value in profile.items() if raw or "raw" not in key}
+    assert warehouse.ingest(json.dumps(kept)).err == ""
     top = {name.split(" (")[0]: values for name, values in warehouse.top("-m", metric).items()}
     rows = re.findall(r"^ +(\d+) +\S+ +(\d+) +\S+ +(.+)", content(f"stackprof/{mode}.txt").decode(), re.M)
     assert len(rows) > 10

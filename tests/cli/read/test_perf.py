@@ -214,7 +214,7 @@ def test_damaged_text_never_crashes_it(warehouse):
 
 
 @pytest.mark.parametrize("indent", ["", "  ", "\t"])
-@pytest.mark.parametrize("header", ["app 12 1.5: cpu-clock:", "app 12 cpu-clock:", "app 12 [001] cycles:", "dd 12 cycles:"])
+@pytest.mark.parametrize("header", ["app 12 1.5: cpu-clock:", "app 12 cpu-clock:", "dd 12 [001] cycles:"])
 def test_frames_with_any_indentation_under_any_header(warehouse, header, indent):
     sample = f"{header}\n{indent}ffffffff8100a0b0 read+0x1 ([kernel.kallsyms])\n{indent}4005d6 main (/bin/app)\n\n"
     warehouse.ingest(sample * 3, "--strict")

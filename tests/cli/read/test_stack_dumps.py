@@ -43,12 +43,14 @@ def test_threads_as_the_management_bean_lists_them(warehouse):
 def test_bpftrace(warehouse):
     assert warehouse.ingest(BPFTRACE).err == ""
     assert warehouse.folded("cpu:samples:count") == {
-        "": 2, "main;work": 60, "main;read;entry_SYSCALL_64_after_hwframe;vfs_read": 7, "main;Cart::price;[libz.so.1]": 11}
+        "": 2, "main;work": 60, "main;read;entry_SYSCALL_64_after_hwframe;vfs_read": 7,
+        "main;Cart::price;[libz.so.1]": 11}
     assert by_label(warehouse, "key1") == {"shop": 78, "idle": 2}
 
 
 def test_bpftrace_finds_the_kernels_stack_in_either_place(warehouse):
-    warehouse.ingest("@[sh, \n    read+1\n    main+2\n, \n    vfs_read+3\n    entry_SYSCALL_64+4\n]: 5\n", "--rate", 100)
+    text = "@[sh, \n    read+1\n    main+2\n, \n    vfs_read+3\n    entry_SYSCALL_64+4\n]: 5\n"
+    warehouse.ingest(text, "--rate", 100)
     assert warehouse.folded("cpu:cpu:%") == {"main;read;entry_SYSCALL_64;vfs_read": 5e7}
 
 
