@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import time
+from collections import Counter
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -50,7 +51,7 @@ def try_often(bench: Bench, base: Path, head: Path, rounds: int, *flags: str) ->
 
 def described(tries: list[Try]) -> str:
     seconds, pairs = sorted(one.seconds for one in tries), sorted(one.pairs for one in tries)
-    verdicts = ", ".join(f"{[one.verdict for one in tries].count(name)} {name}" for name in ("regression", "unknown", "ok"))
+    verdicts = ", ".join(f"{count} {name}" for name, count in Counter(one.verdict for one in tries).most_common())
     times = f"median {pairs[TRIES // 2]} pairs, {seconds[TRIES // 2]:.0f} s; longest {seconds[-1]:.0f} s"
     return f"{verdicts}; {times}; its share was {sum(one.share for one in tries) / TRIES:.1%}"
 

@@ -16,13 +16,16 @@ const pdb_parameter pdb_record_parameters[] = {
     {"frequency", PROFDB_KIND_COUNT, AT(frequency), "HZ", "samples for each second of CPU time", .letter = 'F'},
     {"call-graph", PROFDB_KIND_CHOICE, AT(call_graph), NULL,
      "how perf finds callers; fp is cheaper and has no limit of depth, but needs frame pointers", call_graphs},
+    {"symbols", PROFDB_KIND_LIST, AT(symbols), "PATH", "a debug file or a folder of them, for stripped binaries"},
     {0}};
 
 void pdb_check_record_options(const pdb_record_options *options) {
-    if (options->instructions && (options->frequency || options->call_graph))
-        pdb_fail(PROFDB_USAGE, "--frequency and --call-graph are for perf, and do not go with --instructions");
+    if (options->instructions && (options->frequency || options->call_graph || options->symbols))
+        pdb_fail(PROFDB_USAGE,
+                 "--frequency, --call-graph and --symbols are for perf, and do not go with --instructions");
     pdb_check_ingest_options(pdb_scratch(), &PROFDB_OPTIONS(profdb_ingest_options, .service = options->service,
-                                                            .labels = options->labels, .work = options->work));
+                                                            .labels = options->labels, .work = options->work,
+                                                            .symbols = options->symbols));
 }
 
 static const pdb_profiler *profiler_of(const pdb_capture *capture) {
@@ -133,6 +136,12 @@ int64_t pdb_capture_store(const pdb_capture *capture, profdb *db, pdb_strings la
                        .time = pdb_time_text(pool, capture->run.start_ns), .duration_ns = capture->run.wall_ns,
                        .work = (given->work > 0 ? given->work : 1) * (double)capture->run.repeats,
                        .observer = keep_warnings, .context = &stored);
+    pdb_strings symbols = {0};
+    for (const char *const *path = given->symbols; pdb_has_items(path); path++)
+        PDB_PUSH(pool, symbols, *path);
+    for (size_t i = 0; given->with_lines && i < capture->binaries.count; i++)
+        PDB_PUSH(pool, symbols, capture->binaries.items[i]);
+    options.symbols = pdb_strings_list(pool, &symbols);
     pdb_check_ingest_options(pool, &options);
     pdb_strings own = {0};
     PDB_EACH (label, labels)

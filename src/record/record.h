@@ -16,6 +16,8 @@ typedef struct pdb_record_options {
     bool instructions;
     int64_t frequency;
     int call_graph;
+    const char *const *symbols;
+    bool with_lines; /* also take lines and inlined calls from the binaries that ran */
 } pdb_record_options;
 
 /* The flags that `record` and `compare` share. */

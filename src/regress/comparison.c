@@ -191,10 +191,9 @@ pdb_comparison pdb_compare(pdb_pool *pool, const pdb_merge *merge, const double 
         note_change(&compared, change);
     note_renames(&compared, all);
 
-    bool any_named = compared.verdict.regressions > (compared.causes[0] == pdb_cause_name(PDB_REGRESSION));
     bool too_few = fmin(whole_of(all, 0, split), whole_of(all, split, all->bin_count)) < PDB_MIN_SAMPLES / 2.0;
     const char *too_noisy = history->paired
-                                ? pdb_judge_pairs(&compared.verdict, &functions, &shown, any_named)
+                                ? pdb_judge_pairs(&compared.verdict, &functions, &shown, &search)
                                 : pdb_verdict_note_power(&compared.verdict, &functions, options->min_change);
     /* One run a side has no measured noise to hold against it, so it passes if the two runs agree. */
     if (all->bin_count == 2 && !history->paired && !any_large_rise(&functions, all->list.count) &&

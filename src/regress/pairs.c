@@ -107,7 +107,7 @@ static pdb_test test_wall_time(const pdb_sequence *history) {
 }
 
 const char *pdb_judge_pairs(pdb_verdict *verdict, const pdb_test_model *functions, const pdb_test_model *whole,
-                            bool any_named) {
+                            const pdb_search *search) {
     const pdb_candidates *all = functions->candidates;
     verdict->paired = true;
     if (all->history->fixed_split < 2)
@@ -117,8 +117,11 @@ const char *pdb_judge_pairs(pdb_verdict *verdict, const pdb_test_model *function
     double reach = fmax(found.now, fmin(log1p(pdb_min_change(functions)) / margin_of(functions, PDB_LARGE_SHARE), 1));
     verdict->could_miss[0] = expm1(reach * margin_of(functions, PDB_SMALL_SHARE));
     verdict->could_miss[1] = expm1(reach * margin_of(functions, PDB_LARGE_SHARE));
+    verdict->settled = !verdict->regressions && found.always <= 1;
     /* Where only the whole is proven to cost more, further pairs may yet name the function. */
-    verdict->settled = any_named || (verdict->regressions ? found.now : found.always) <= 1;
+    PDB_EACH (change, search->changes)
+        if (verdict->regressions && change->cause == PDB_REGRESSION && change->fit.test.early)
+            verdict->settled |= change->candidate != PDB_WHOLE || found.now <= 1;
     if (found.now > 1)
         return pdb_format(verdict->pool, "the runs are too few or differ too much to rule out that %s costs more",
                           found.widest ? pdb_symbol_name(all, all->list.items[found.widest].symbol) : "the whole");

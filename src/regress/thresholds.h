@@ -46,6 +46,8 @@
 
 /* Runs that were made in pairs, and are looked at after each pair */
 
+/* The part of PDB_ALPHA that is spent on the look when time is up. All earlier looks together get the rest. */
+#define PDB_LAST_LOOK_FRACTION 0.5
 /* The mixture sequential test is keenest for changes whose square is about this many variances of one pair. */
 #define PDB_MIXTURE 4.0
 /* "Ok" must rule out this rise in a function with PDB_LARGE_SHARE, and the second in the largest and in the whole. */

@@ -160,12 +160,12 @@ static double null_change(const pdb_test *test) {
 static void conclude(pdb_test *test) {
     test->error = sqrt(test->variances[0] + test->variances[1] + test->drift * test->excess);
     double t = (fabs(test->effect) - null_change(test)) / test->error;
-    if (!(t > PDB_MIN_T))
-        test->p_value = INFINITY;
-    else if (test->pairs)
-        test->p_value = test->trials * pdb_sequential_p_value(t, test->degrees, PDB_MIXTURE * test->pairs);
-    else
-        test->p_value = test->trials * pdb_t_p_value(t, test->degrees) / 2;
+    double trials = test->trials / (test->pairs ? PDB_LAST_LOOK_FRACTION : 1);
+    test->p_value = t > PDB_MIN_T ? trials * pdb_t_p_value(t, test->degrees) / 2 : INFINITY;
+    test->early = test->pairs && t > PDB_MIN_T &&
+                  test->trials / (1 - PDB_LAST_LOOK_FRACTION) *
+                          pdb_sequential_p_value(t, test->degrees, PDB_MIXTURE * test->pairs) / 2 <=
+                      PDB_ALPHA;
 }
 
 /* The p-value if sampling were the only noise. It is the larger where counts are too few for their logarithms. */

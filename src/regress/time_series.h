@@ -70,6 +70,7 @@ typedef struct pdb_test {
     double bin_variance, excess;      /* of a bin, and how much of that is not from sampling */
     double drift, tolerance, trials;
     double pairs; /* of bins; 0 unless the runs were made in pairs */
+    bool early;   /* it is sure enough to end paired runs before their time is up */
     bool firm;    /* the tolerance is not for the machine's state, and so does not shrink */
 } pdb_test;
 

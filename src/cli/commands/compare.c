@@ -16,8 +16,6 @@ enum { BASE, HEAD, SIDES };
 #define RUN_SAMPLES 10000.0
 #define MIN_FREQUENCY 499.0
 #define MAX_FREQUENCY 9999.0
-/* A pair is begun only if there is time for so many times the longest so far. */
-#define PAIR_RESERVE 1.25
 
 static const char *const side_names[] = {"base", "head"};
 
@@ -84,7 +82,7 @@ static bool warm_up(comparison *compared) {
  * before both have run, so that the two are close in time and no pair is left half made. */
 static bool run_pair(comparison *compared, pdb_pool *pool) {
     cli *call = compared->call;
-    const pdb_capture *captures[SIDES];
+    const pdb_capture *captures[SIDES] = {0};
     for (int turn = 0; turn < SIDES; turn++) {
         int side = compared->pairs % 2 ? HEAD - turn : turn;
         captures[side] =
@@ -113,17 +111,17 @@ static bool look(cli *call, profdb_result **result) {
     return profdb_result_field(*result, "settled").integer;
 }
 
+/* A pair is begun only if there is time for an average one. */
 static void run_pairs(comparison *compared, profdb_result **result) {
-    for (double longest_ns = 0;;) {
-        int64_t began_ns = pdb_monotonic_ns();
-        if ((double)began_ns + PAIR_RESERVE * longest_ns > (double)compared->runner.deadline_ns)
-            return;
+    for (int64_t start_ns = pdb_monotonic_ns();;) {
         pdb_pool *pool = pdb_scratch();
         bool complete = run_pair(compared, pool);
         pdb_pool_free(pool);
         if (!complete || look(compared->call, result))
             return;
-        longest_ns = fmax(longest_ns, (double)(pdb_monotonic_ns() - began_ns));
+        int64_t now_ns = pdb_monotonic_ns();
+        if ((now_ns - start_ns) / compared->pairs > compared->runner.deadline_ns - now_ns)
+            return;
     }
 }
 

@@ -5,7 +5,7 @@
 /* At 8 KiB a sample, this is 8 MB of temporary file for each second of CPU time. */
 enum { DEFAULT_FREQUENCY = 999 };
 
-static pdb_record_options options;
+static pdb_record_options options = {.with_lines = true};
 static int64_t runs = 1;
 
 static const pdb_parameter parameters[] = {

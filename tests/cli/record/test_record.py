@@ -15,6 +15,7 @@ from support import PROGRAM, ROOT
 
 CAN_SAMPLE = not subprocess.run("perf stat -e cpu-clock true", shell=True, capture_output=True).returncode
 needs_perf = pytest.mark.skipif(not CAN_SAMPLE, reason="perf is not allowed here")
+PIPED = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE}
 FORKING = """
 #include <sys/wait.h>
 #include <unistd.h>
@@ -73,11 +74,24 @@ def test_stacks_are_whole_without_frame_pointers(warehouse, builds):
     done = warehouse.run("record", "--runs", 2, "sh", "-c", script, builds / "base/workload")
     assert done.out == 16 * subprocess.check_output([builds / "base/workload", "1500"], text=True)
     stacks = warehouse.folded("cpu:cpu:nanoseconds")
-    below_libc = {stack: value for stack, value in stacks.items() if stack.endswith("key_order")}
+    below_libc = {stack: value for stack, value in stacks.items() if "key_order" in stack}
     whole = sum(value for stack, value in below_libc.items() if ";main;handle_request;rank;" in stack)
     assert whole > 0.9 * sum(below_libc.values())
     assert not [stack for stack in stacks if "pdb_" in stack]
     assert [row["service"] for row in profiles(warehouse)] == ["sh"] * 2
+
+
+@needs_perf
+def test_lines_come_from_the_binary_or_from_its_debug_file(warehouse, builds):
+    program = builds / "slow/workload"
+    subprocess.run(["strip", "-o", warehouse.folder / "stripped", program], check=True)
+    warehouse.run("record", "-s", "whole", "sh", "-c", f"{program} 5000")
+    warehouse.run("record", "--symbols", program, "./stripped", 5000)
+    source = (builds / "slow/workload.c").read_text().split("\n")
+    for service in "whole", "stripped":
+        rows = warehouse.json("top", "-s", service, "--granularity", "line", "--sort", "total")["rows"]
+        hottest = next(row for row in rows if row["name"] == "tokenize")
+        assert "tokens * 31" in source[hottest["line"] - 1]
 
 
 @needs_perf
@@ -129,7 +143,7 @@ def test_every_run_reads_the_same_input_or_there_is_no_second(warehouse):
 def test_a_signal_ends_the_command_and_its_profile_is_kept(warehouse, send, number):
     script = "import signal, time\nsignal.signal(signal.SIGINT, signal.SIG_DFL)\nprint(flush=True)\ntime.sleep(200)"
     command = [PROGRAM, "record", "--runs", "2", "--", sys.executable, "-ISc", script]
-    with subprocess.Popen(command, env=warehouse.env, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, start_new_session=True) as process:
+    with subprocess.Popen(command, env=warehouse.env, start_new_session=True, **PIPED) as process:
         process.stdout.readline()
         send(process.pid, number)
         assert process.wait(timeout=100) == 128 + number
@@ -190,7 +204,8 @@ def test_a_wrong_command_line_runs_nothing(warehouse, arguments):
 
 
 def test_instructions_count_once_across_fork_and_exec(warehouse):
-    subprocess.run(["gcc", "-O1", "-fno-ipa-icf", "-o", "forks", warehouse.write("forks.c", FORKING)], cwd=warehouse.folder, check=True)
+    source = warehouse.write("forks.c", FORKING)
+    subprocess.run(["gcc", "-O1", "-fno-ipa-icf", "-o", "forks", source], cwd=warehouse.folder, check=True)
     warehouse.run("record", "--instructions", "./forks")
     stacks = warehouse.folded()
     counts = [value for stack, value in stacks.items() if re.search(";main;(before|child|after)$", stack)]
@@ -235,22 +250,21 @@ def test_compare_does_not_pass_a_command_that_hangs_and_leaves_none_of_it_runnin
     hanging = f"{sys.executable} -ISc 'import time; print(flush=True); time.sleep(500)' >alive; true"
     reader = os.open(warehouse.folder / "alive", os.O_RDONLY | os.O_NONBLOCK)
     command = [PROGRAM, "compare", "--check", "--budget", budget, "true", hanging]
-    streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE}
-    with subprocess.Popen(command, cwd=warehouse.folder, env=warehouse.env, **streams) as process, open(reader, "rb") as alive:
+    with subprocess.Popen(command, cwd=warehouse.folder, env=warehouse.env, **PIPED) as process, open(reader) as alive:
         if ending != "budget":
             select.select([alive], [], [], 200)
             process.send_signal(ending)
         assert process.wait(timeout=200) == (4 if ending == "budget" else 1)
         assert process.stdout.read()[:11] == (b"cannot tell" if ending == "budget" else b"")
         os.set_blocking(reader, True)
-        assert alive.read() in (b"", b"\n")
+        assert alive.read() in ("", "\n")
 
 
-@pytest.mark.parametrize("failing", ["echo broken >&2; exit 3", "[ ! -e ran ] && touch ran || { echo broken >&2; exit 3; }"])
+@pytest.mark.parametrize("failing", ["echo broken >&2; exit 3", "mkdir ran || { echo broken >&2; exit 3; }"])
 def test_compare_gives_no_verdict_on_a_command_that_fails(warehouse, failing):
     flags = () if CAN_SAMPLE else ("--instructions",)
     done = warehouse.run("compare", *flags, "--check", "-o", "comment.md", "true", failing, status=1)
-    assert re.search("the head command, .*, ended with status 3: broken", done.err)
+    assert re.search("the head command, .*, ended with status 3: .*broken", done.err)
     assert not (warehouse.folder / "comment.md").exists() and profiles(warehouse) == []
 
 
@@ -264,5 +278,5 @@ def test_a_job_in_the_guide_fails_a_slower_commit(warehouse, title):
         sed -i s/100000/110000/ bench.c; git commit -qam Slower; GITHUB_STEP_SUMMARY=/dev/stdout"""
     env = {**warehouse.env, "PATH": f"{PROGRAM.parent}:{os.environ['PATH']}"}
     command = ["sh", "-ec", "\n".join([script, *steps])]
-    done = subprocess.run(command, cwd=warehouse.folder, env=env, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    done = subprocess.run(command, cwd=warehouse.folder, env=env, stderr=subprocess.PIPE, text=True, **PIPED)
     assert done.returncode == 3 and re.search("regression .*main", done.stdout), done.stderr

@@ -16,7 +16,7 @@ def sampled(draw, changes=(), drift=0.0, speed=0.03, samples=2500):
     profiles = []
     for factors in {}, dict(changes):
         own = draw.gauss(0, speed)
-        means = {name: samples * share * factors.get(name, 1) * math.exp(state[name] + own) for name, share in SHARES.items()}
+        means = {name: samples * SHARES[name] * factors.get(name, 1) * math.exp(state[name] + own) for name in SHARES}
         profiles.append({name: round(draw.gauss(mean, math.sqrt(mean))) for name, mean in means.items()})
     return profiles
 
@@ -124,7 +124,8 @@ def test_runs_that_only_wait_longer_do_not_pass(warehouse):
         for side, counts, seconds in zip(("base", "head"), sampled(draw, samples=10**4), (10, 30)):
             labels = ("-l", "comparison=0", "-l", f"side={side}", "-l", f"pair={number}")
             text = "".join(f"main;{name} {count}\n" for name, count in counts.items())
-            warehouse.ingest(text, *SAMPLED, *labels, "--work", 1, "--duration", f"{seconds}s", "--time", 1767225600 + number)
+            times = ("--duration", f"{seconds}s", "--time", 1767225600 + number)
+            warehouse.ingest(text, *SAMPLED, *labels, *times, "--work", 1)
     result = looks(warehouse, 0, 8)
     assert result["verdict"] == "unknown" and "×3 as long" in result["reason"]
 
