@@ -109,6 +109,10 @@ static double merit_of(const pass *p, uint32_t candidate) {
     return merit * (whole_change * copysign(1, test->effect) < -PDB_TOLERANCE ? PDB_UNLIKELY : 1);
 }
 
+static bool has_exact_values(const pdb_test_model *model) {
+    return model->measure == PDB_BY_VALUE && model->candidates->sample_weight.exact;
+}
+
 /* Proven changes go before suspects. */
 static uint32_t find_leader(const pass *p) {
     uint32_t leader = PDB_NONE;
@@ -117,6 +121,10 @@ static uint32_t find_leader(const pass *p) {
     for (uint32_t candidate = 0; candidate < p->count; candidate++) {
         const pdb_test *test = &p->fits[candidate].test;
         double least = fmin(p->search->min_share ? p->search->min_share : 1, PDB_DEFAULT_MIN_SHARE);
+        /* Exact values need no small change taken out, and taking a caller's out could hide a larger one in a callee.
+         */
+        if (has_exact_values(p->model) && fabs(test->after / test->before - 1) < pdb_min_change(p->model))
+            continue;
         bool proven = test->p_value <= PDB_ALPHA && size_of(p, test) >= least;
         if (!proven && (best_proven || !is_suspicious(p, test)))
             continue;
@@ -324,8 +332,9 @@ static void explain(pass *p, uint32_t leader) {
 
 void pdb_search_with(pdb_search *search, const pdb_test_model *model) {
     pass p = {.search = search, .model = model, .all = model->candidates, .pool = pdb_pool_new(search->pool)};
-    bool exact_values = model->measure == PDB_BY_VALUE && p.all->sample_weight.exact;
-    p.count = model->measure == PDB_BY_SHARE || model->measure == PDB_BY_LEVEL || exact_values ? p.all->list.count : 1;
+    p.count = model->measure == PDB_BY_SHARE || model->measure == PDB_BY_LEVEL || has_exact_values(model)
+                  ? p.all->list.count
+                  : 1;
     p.fits = PDB_NEW(p.pool, pdb_fit, p.count);
     p.settled = PDB_NEW(p.pool, bool, p.count *p.all->bin_count);
     size_t rounds = 0;
