@@ -34,6 +34,14 @@ DROP TABLE period;
 DROP TABLE period_summary;
 CREATE INDEX rollup_pending ON rollup (tier) WHERE (pending >= 8 OR pending_samples >= 256);
 
+-- A vector's sums for each value of a sample label, where that has few values and they are text.
+CREATE TABLE label_summary (
+    vector_id INTEGER NOT NULL REFERENCES vector,
+    key TEXT NOT NULL,
+    sections BLOB NOT NULL, -- packed: each value, its total, and its sums by path and leaf line
+    PRIMARY KEY (vector_id, key)
+);
+
 -- A rollup's sums by function, unless it is small. They go by the functions' names, so a renaming drops them.
 CREATE TABLE function_summary (
     rollup_id INTEGER PRIMARY KEY,
@@ -46,6 +54,7 @@ CREATE TABLE function_summary (
 -- A row of `sample` may hold a run of its group's samples, which takes less than half the room. `run` is then a JSON array
 -- with an integer for each. Its low `bits` bits are added to the row's stack id, and the others, plus 1, multiply `value`.
 -- The view `vector_sample` has a row for each sample.
+-- In a group whose label_set_id is -1, `run` is an object, and each key gives its sample's labels: see src/store/tags.c.
 ALTER TABLE sample ADD COLUMN bits INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE sample ADD COLUMN run TEXT;
 

@@ -5,7 +5,9 @@ CREATE VIEW vector_sample AS
 SELECT
     g.vector_id,
     g.id AS group_id,
-    g.label_set_id,
+    g.label_set_id < 0 AS is_tagged,
+    iif(g.label_set_id < 0, CAST(item.key AS INTEGER), g.label_set_id) AS label_set_id,
+    substr(item.key, instr(item.key, ' ') + 1) || '|' AS tags, -- if it is tagged: each followed by |
     (sample.id & 4294967295) + (item.value & ((1 << sample.bits) - 1)) AS stack_id,
     sample.value * ((item.value >> sample.bits) + 1) AS value
 FROM sample_group AS g
@@ -56,7 +58,10 @@ SELECT
     metric.unit,
     series.temporality,
     sample.stack_id,  -- 0 is the empty stack
-    label_set.labels, -- the sample's own, as a JSON object
+    CASE WHEN NOT sample.is_tagged THEN label_set.labels -- the sample's own, as a JSON object
+        ELSE replace(replace(replace(replace(label_set.labels, '"#\u0001"', '\u0001'), '"#\u0002"', '\u0002'),
+            '\u0001', substr(tags, 1, instr(tags, '|') - 1)), '\u0002', rtrim(substr(tags, instr(tags, '|') + 1), '|'))
+    END AS labels,
     CASE WHEN vector.decimals = 0 AND (series.temporality <> 'gauge' OR m.weight = 1)
         THEN sample.value * iif(m.increase_id, 1, m.scale)
         ELSE sample.value * iif(m.increase_id, 1, m.scale)

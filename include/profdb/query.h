@@ -61,6 +61,7 @@ typedef struct profdb_top_options {
     int64_t limit; /* 0 is all */
     profdb_sort sort;
     const char *by; /* comma-separated "service" and label keys: a row for each value; with "@stack", and function */
+    bool no_paths;  /* leave the column `paths` null, which is quicker */
 } profdb_top_options;
 
 PROFDB_API int profdb_top(profdb *db, const profdb_selection *selection, const profdb_top_options *options,

@@ -171,7 +171,43 @@ char *pdb_format_decimal(pdb_int128 units, int decimals, char text[PDB_NUMBER_SI
     return text;
 }
 
+/* What pdb_format_double gets from printf and strtod, many times quicker, for shares: `value` is from 10^-10 to 1.
+ * The double is mantissa / 2^shift, so times a power of ten it is still a fraction of 128-bit integers. */
+static void format_fraction(double value, char *text) {
+    int exponent, zeros = 0; /* between the point and the first digit */
+    pdb_int128 mantissa = (int64_t)ldexp(frexp(value, &exponent), 53), fives = 1;
+    int shift = 53 - exponent;
+    while (mantissa * pdb_power_of_ten(zeros + 1) >> shift == 0)
+        zeros++;
+    for (int power = 0; power < zeros + 14; power++)
+        fives *= 5;
+    int64_t digits = 0;
+    int decimals = zeros + 14;
+    for (bool reads_back = false; !reads_back;) {
+        pdb_int128 one = (pdb_int128)1 << (shift - ++decimals), scaled = mantissa * (fives *= 5);
+        pdb_int128 rest = scaled & (one - 1);
+        digits = (int64_t)(scaled >> (shift - decimals));
+        bool rounds_up = rest * 2 + (digits & 1) > one;
+        digits += rounds_up;
+        /* The doubles lie twice as close below a power of two. `fives` is odd, so the error is never just half a gap. */
+        int halves = !rounds_up && mantissa == INT64_C(1) << 52 ? 4 : 2;
+        reads_back = (rounds_up ? one - rest : rest) * halves < fives || decimals == zeros + 17;
+    }
+    char first[PDB_NUMBER_SIZE];
+    int length = (int)strlen(pdb_format_decimal(digits, 0, first)), power = length - 1 - decimals;
+    if (power >= -4)
+        pdb_format_decimal(digits, decimals, text);
+    else
+        memcpy(text + strlen(pdb_format_decimal(digits, length - 1, text)),
+               (char[]){'e', '-', (char)('0' + -power / 10), (char)('0' + -power % 10), 0}, 5);
+}
+
 char *pdb_format_double(double value, char text[PDB_NUMBER_SIZE]) {
+    if (fabs(value) > 1e-10 && fabs(value) < 1) {
+        *text = '-';
+        format_fraction(fabs(value), text + (value < 0));
+        return text;
+    }
     if (fabs(value) < 0x1p53 && value == trunc(value))
         return pdb_format_decimal((int64_t)value, 0, text);
     for (int digits = 15; digits <= 17; digits++) {

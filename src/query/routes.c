@@ -7,7 +7,7 @@ enum { WORDS = PDB_BLOCK_SIZE / 64 };
 /* Nodes are numbered by their place among the reached blocks. 0 is the root, and so stands for no child or sibling. */
 typedef struct route_node {
     uint32_t child, sibling;
-    uint32_t symbol : 31, counted : 1;
+    uint32_t symbol; /* times 2, plus 1 if the node is counted */
 } route_node;
 
 typedef struct counter {
@@ -15,26 +15,33 @@ typedef struct counter {
     const pdb_symbol_cache *cache;
     int64_t *routes;
     route_node *nodes;
-    uint8_t *namesakes; /* by node: how many children have a symbol that several functions share, up to 2 */
+    uint32_t *symbols;  /* by function: its symbol times 2, plus 1 if other functions have that too */
+    pdb_indexes callers; /* of the nodes that have such a symbol */
+    bool *joined;        /* by node: its children have been looked at */
     PDB_ARRAY(uint64_t) children;
     pdb_indexes waiting; /* sets of nodes that are one route, each followed by its size */
 } counter;
 
 static void count_block(counter *count, const pdb_node *stored, uint32_t block, const uint32_t *places,
                         pdb_route_bits bits) {
-    const pdb_symbol_cache *cache = count->cache;
+    const uint32_t *symbols = count->symbols, limit = count->cache->id_limit, first = places[block];
+    route_node *nodes = count->nodes;
+    int64_t *routes = count->routes;
     for (uint32_t at = !block; at < PDB_BLOCK_SIZE; at++) {
-        size_t word = (size_t)block * WORDS + at / 64;
-        uint32_t function = stored[at].symbol, callers = places[stored[at].parent >> PDB_BLOCK_BITS];
-        bool counted = bits.words[word] >> at % 64 & 1;
-        uint32_t symbol = function < cache->id_limit ? pdb_symbol_info_of(cache, function)->symbol : 0;
-        count->routes[symbol] += counted;
-        if (!count->nodes || !symbol || !bits.reached[word] || callers == PDB_NONE)
+        uint32_t counted = bits.words[(size_t)block * WORDS + at / 64] >> at % 64 & 1;
+        uint32_t symbol = symbols[stored[at].symbol < limit ? stored[at].symbol : 0];
+        routes[symbol / 2] += counted;
+        uint32_t callers = places[stored[at].parent >> PDB_BLOCK_BITS];
+        if (!nodes)
             continue;
-        uint32_t node = places[block] + at, parent = callers + (stored[at].parent & (PDB_BLOCK_SIZE - 1));
-        count->nodes[node] = (route_node){.sibling = count->nodes[parent].child, .symbol = symbol, .counted = counted};
-        count->nodes[parent].child = node;
-        count->namesakes[parent] += cache->shared.items[symbol] && count->namesakes[parent] < 2;
+        nodes[first + at] = (route_node){.symbol = (symbol & ~1U) | counted};
+        if (!symbol || callers == PDB_NONE)
+            continue;
+        uint32_t parent = callers + (stored[at].parent & (PDB_BLOCK_SIZE - 1));
+        nodes[first + at].sibling = nodes[parent].child;
+        nodes[parent].child = first + at;
+        if (symbol & 1)
+            PDB_PUSH(count->pool, count->callers, parent);
     }
 }
 
@@ -49,17 +56,17 @@ static void join_children(counter *count) {
     count->children.count = 0;
     for (uint32_t left = size; left; left--) {
         uint32_t parent = count->waiting.items[--count->waiting.count];
-        count->namesakes[parent] = 0;
+        count->joined[parent] = true;
         for (uint32_t child = count->nodes[parent].child; child; child = count->nodes[child].sibling)
-            if (size > 1 || count->cache->shared.items[count->nodes[child].symbol])
-                PDB_PUSH(count->pool, count->children, pdb_pair(count->nodes[child].symbol, child));
+            if (size > 1 || count->cache->shared.items[count->nodes[child].symbol / 2])
+                PDB_PUSH(count->pool, count->children, pdb_pair(count->nodes[child].symbol / 2, child));
     }
     const uint64_t *children = count->children.items;
     pdb_sort(count->children.items, count->children.count, sizeof *children, compare_children, NULL);
     for (size_t start = 0, end; start < count->children.count; start = end) {
         int64_t counted = 0;
         for (end = start; end < count->children.count && children[end] >> 32 == children[start] >> 32; end++)
-            counted += count->nodes[(uint32_t)children[end]].counted;
+            counted += count->nodes[(uint32_t)children[end]].symbol & 1;
         if (end - start < 2)
             continue;
         count->routes[children[start] >> 32] -= counted ? counted - 1 : 0;
@@ -79,9 +86,16 @@ int64_t *pdb_count_routes(pdb_pool *parent, profdb *db, const pdb_symbol_cache *
         node_count += is_reached * PDB_BLOCK_SIZE;
     }
     if (memchr(cache->shared.items, true, cache->shared.count)) {
-        count.nodes = PDB_NEW(pool, route_node, node_count);
-        count.namesakes = PDB_NEW(pool, uint8_t, node_count);
+        count.nodes = pdb_resize(pool, NULL, node_count, sizeof(route_node));
+        count.nodes[0] = (route_node){0};
+        count.joined = PDB_NEW(pool, bool, node_count);
     }
+    count.symbols = pdb_alloc_sparse(pool, cache->id_limit, sizeof(uint32_t));
+    for (const pdb_map_slot *slot = cache->function_positions.slots; slot && slot <= cache->function_positions.slots + cache->function_positions.mask; slot++)
+        if (slot->value) {
+            uint32_t symbol = pdb_symbol_info_of(cache, (uint32_t)slot->key)->symbol;
+            count.symbols[slot->key] = symbol * 2 + cache->shared.items[symbol];
+        }
     pdb_node stored[PDB_BLOCK_SIZE];
     for (uint32_t block = 0; block < bits.block_count; block++)
         if (places[block] != PDB_NONE) {
@@ -90,8 +104,12 @@ int64_t *pdb_count_routes(pdb_pool *parent, profdb *db, const pdb_symbol_cache *
             pdb_poll();
         }
     /* Callers come first, so a node that is part of a larger set has been dealt with by the time it is met here. */
-    for (uint32_t node = 0; count.nodes && node < node_count; node++) {
-        if (count.namesakes[node] < 2)
+    uint8_t *namesakes = PDB_NEW(pool, uint8_t, count.nodes ? node_count : 1);
+    PDB_EACH (caller, count.callers)
+        namesakes[*caller] += namesakes[*caller] < 2;
+    for (const uint8_t *next = namesakes; count.nodes && (next = memchr(next, 2, (size_t)(namesakes + node_count - next))); next++) {
+        uint32_t node = (uint32_t)(next - namesakes);
+        if (count.joined[node])
             continue;
         PDB_PUSH(pool, count.waiting, node);
         PDB_PUSH(pool, count.waiting, 1);

@@ -24,6 +24,7 @@ struct profdb {
     int64_t first_data_version; /* of a handle that may write, when it was opened */
     pdb_map statement_positions;
     PDB_ARRAY(sqlite3_stmt *) statements;
+    pdb_interner tagged_sets;       /* see pdb_tagged_id */
     struct pdb_writer *idle_writer; /* see pdb_writer_close */
 };
 

@@ -3,7 +3,7 @@
  * An absorbed stretch needs its series' labels only to know that series again. So a set that nothing else uses is
  * masked: each value is replaced by its digest. A set has one row, masked or not, and keeps its id as it changes
  * between the two. It is unmasked when its true labels are written again. */
-#include "store/writer.h"
+#include "store/sample_labels.h"
 
 #include "base/json_writer.h"
 
@@ -110,8 +110,8 @@ uint32_t pdb_write_labels(pdb_writer *writer, const pdb_stored_label *labels, si
         bool any_masked = pdb_run(pdb_sql(db, "SELECT 1 FROM label_set WHERE " IS_MASKED " LIMIT 1", ""));
         *id = store_row(db, any_masked ? find_row(db, masked_row(pool, labels, count)) : 0, row);
     }
-    if (*id >= UINT32_MAX)
-        pdb_fail(PROFDB_LIMIT, "the warehouse has reached its limit of 2^32 label sets");
+    if (*id >= PDB_FIRST_TAGGED_ID)
+        pdb_fail(PROFDB_LIMIT, "the warehouse has reached its limit of 2^31 label sets");
     pdb_pool_free(pool);
     return (uint32_t)*id;
 }
@@ -159,7 +159,7 @@ void pdb_mask_absorbed_labels(pdb_pool *pool, profdb *db) {
                                 " AND id IN (SELECT label_set_id FROM series EXCEPT SELECT label_set_id FROM series"
                                 " WHERE EXISTS (SELECT 1 FROM measurement WHERE series_id = series.id)"
                                 " EXCEPT SELECT label_set_id FROM sample_group WHERE label_set_id"
-                                " EXCEPT SELECT keys_id FROM vector WHERE keys_id)",
+                                " EXCEPT SELECT keys_id FROM vector WHERE keys_id) AND NOT " PDB_MAY_BE_TEMPLATE,
                                 "");
     while (pdb_step(row))
         PDB_PUSH(pool, ids, pdb_column_int(row, 0));

@@ -163,6 +163,10 @@ static inline uint64_t take(cursor *from) {
         fail_packed();
     uint32_t first = from->at[0], second = from->at[1], longer = first >> 7;
     if (__builtin_expect(first & second & 0x80, 0)) {
+        if (from->end - from->at > 2 && from->at[2] < 0x80) {
+            from->at += 3;
+            return (first & 0x7F) | (second & 0x7F) << 7 | (uint32_t)from->at[-1] << 14;
+        }
         cursor rest = *from;
         uint128 value = take_long(&rest);
         if (value >> 64)

@@ -1,5 +1,6 @@
 /* Storing a finished recording. */
 #include "store/identity/identity.h"
+#include "store/sample_labels.h"
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
@@ -44,7 +45,8 @@ typedef struct recording_writer {
     pdb_content_keys keys;
     pdb_recording_frames frames;
     int64_t service_id;
-    uint32_t *label_ids;
+    uint32_t *label_ids; /* by index, for samples */
+    pdb_tag_keys tag_keys;
     pdb_indexes unwritten;
 } recording_writer;
 
@@ -116,8 +118,12 @@ static uint32_t write_labels(pdb_writer *writer, const pdb_recording *recording,
 }
 
 static uint32_t labels_for(recording_writer *store, pdb_labels_index index) {
-    if (index && !store->label_ids[index])
-        store->label_ids[index] = write_labels(store->writer, store->recording, index);
+    if (!index || store->label_ids[index])
+        return store->label_ids[index];
+    pdb_pool *pool = pdb_scratch();
+    pdb_label_set set = pdb_stored_labels(pool, store->recording, index);
+    store->label_ids[index] = pdb_write_tagged_labels(store->writer, store->tag_keys, set.labels.items, set.labels.count);
+    pdb_pool_free(pool);
     return store->label_ids[index];
 }
 
@@ -233,7 +239,7 @@ static void write_profile(recording_writer *store, size_t part, const int64_t *m
                                            .is_default = at == default_metric});
     }
     int64_t id = pdb_write_profile(store->writer, &record,
-                                   (pdb_destination){store->service_id, labels_for(store, profile->labels)}, false);
+                                   (pdb_destination){store->service_id, write_labels(store->writer, recording, profile->labels)}, false);
     pdb_find_process(store->writer, id);
     pdb_pool_free(pool);
 }
@@ -247,6 +253,8 @@ void pdb_write_recording(pdb_writer *writer, const pdb_recording *recording, pdb
                               .keys = keys,
                               .frames = pdb_prepare_frames(writer, pool, recording, keys.frames, placement.time_ns),
                               .label_ids = PDB_NEW(pool, uint32_t, recording->label_sets.keys.count)};
+    if (!store.frames.stack_labels) /* those are joined with stored sets */
+        store.tag_keys = pdb_choose_tag_keys(recording);
     int64_t *metric_ids = PDB_NEW(pool, int64_t, recording->metrics.count);
     for (size_t at = 0; at < recording->metrics.count; at++) {
         const pdb_metric *metric = &recording->metrics.items[at];

@@ -47,9 +47,29 @@ void pdb_write_samples(profdb *db, int64_t group_id, const pdb_row *rows, size_t
 typedef void pdb_sample_sink(void *context, pdb_entry *entries, size_t count);
 void pdb_read_samples(profdb *db, int64_t group_id, pdb_int128 multiplier, pdb_sample_sink *sink, void *context);
 
+/* The same for a group of tagged samples (see tags.c), which is one run. Each row's `labels_id` is that of a tagged set.
+ * Returns how many of the rows it took. */
+size_t pdb_write_tagged_samples(profdb *db, int64_t group_id, const pdb_row *rows, size_t count);
+typedef void pdb_tagged_sink(void *context, pdb_entry entry, pdb_slice tagged_set);
+void pdb_read_tagged_samples(profdb *db, int64_t group_id, pdb_int128 multiplier, pdb_tagged_sink *sink, void *context);
+
+/* ---- label_summaries.c ---- */
+
+/* The label sets of samples. They can be very many, so it does not keep all. Start one as `{pool, db}`. */
+typedef struct pdb_label_cache {
+    pdb_pool *parent;
+    profdb *db;
+    pdb_map positions;
+    PDB_ARRAY(const pdb_label_set *) sets;
+} pdb_label_cache;
+
+/* The set lasts until the next trim. */
+const pdb_label_set *pdb_cached_labels(pdb_label_cache *cache, int64_t id);
+void pdb_trim_label_cache(pdb_label_cache *cache);
+
 /* ---- vector_sums.c ---- */
 
-/* Appends the vector's rows times `multiplier`, in order of label set and stack. */
+/* Appends the vector's rows times `multiplier`, in order of label set and stack, except for tagged ones. */
 void pdb_load_rows(pdb_pool *pool, profdb *db, int64_t vector_id, pdb_int128 multiplier, pdb_rows *rows);
 /* Whether it is a snapshot with no rows or summary of its own. No query counts such a vector. */
 bool pdb_is_sum(profdb *db, int64_t vector_id);
@@ -82,6 +102,12 @@ typedef struct pdb_plan_step {
 
 typedef PDB_ARRAY(pdb_plan_step) pdb_plan_steps;
 
+/* The id and label set id of each of a vector's sample groups. */
+sqlite3_stmt *pdb_groups_of(profdb *db, int64_t vector_id);
+/* pdb_path_of_stack, through the reader's cache. */
+pdb_entry pdb_place_of(pdb_value_reader *reader, uint32_t stack);
+/* Its context is a reader, to whose sink it passes the samples at the reader's level. */
+pdb_sample_sink pdb_deliver_samples;
 /* Delivers a vector from its plain rows. */
 void pdb_read_rows(pdb_value_reader *reader, int64_t vector_id, pdb_int128 multiplier);
 void pdb_read_plan_step(pdb_value_reader *reader, const pdb_plan_step *step);

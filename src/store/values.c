@@ -1,7 +1,7 @@
 /* Reading values: from the plain rows, or from the summaries that a plan has chosen. */
-#include "store/tables.h"
+#include "store/sample_labels.h"
 
-static sqlite3_stmt *groups_of(profdb *db, int64_t vector_id) {
+sqlite3_stmt *pdb_groups_of(profdb *db, int64_t vector_id) {
     return pdb_sql(db, "SELECT id, label_set_id FROM sample_group WHERE vector_id = ? ORDER BY id", "i", vector_id);
 }
 
@@ -9,6 +9,7 @@ typedef struct row_loader {
     pdb_pool *pool;
     pdb_rows *rows;
     uint32_t labels_id;
+    profdb *db;
 } row_loader;
 
 static void add_rows(void *context, pdb_entry *entries, size_t count) {
@@ -19,13 +20,22 @@ static void add_rows(void *context, pdb_entry *entries, size_t count) {
             (pdb_row){.stack = entries[at].node, .labels_id = loader->labels_id, .value = entries[at].value};
 }
 
+static void add_tagged_row(void *context, pdb_entry entry, pdb_slice tagged_set) {
+    row_loader *loader = context;
+    loader->labels_id = pdb_tagged_id(loader->db, tagged_set);
+    add_rows(loader, &entry, 1);
+}
+
 void pdb_load_own_rows(pdb_pool *pool, profdb *db, int64_t vector_id, pdb_int128 multiplier, pdb_rows *rows) {
-    for (sqlite3_stmt *group = groups_of(db, vector_id); pdb_step(group);) {
+    for (sqlite3_stmt *group = pdb_groups_of(db, vector_id); pdb_step(group);) {
         int64_t labels_id = pdb_column_int(group, 1);
-        if (labels_id != (uint32_t)labels_id)
+        row_loader loader = {pool, rows, (uint32_t)labels_id, db};
+        if (labels_id == PDB_TAGGED_GROUP)
+            pdb_read_tagged_samples(db, pdb_column_int(group, 0), multiplier, add_tagged_row, &loader);
+        else if ((uint64_t)labels_id < PDB_FIRST_TAGGED_ID)
+            pdb_read_samples(db, pdb_column_int(group, 0), multiplier, add_rows, &loader);
+        else
             pdb_fail_damaged("the label set id %lld is out of range", (long long)labels_id);
-        pdb_read_samples(db, pdb_column_int(group, 0), multiplier, add_rows,
-                         &(row_loader){pool, rows, (uint32_t)labels_id});
     }
 }
 
@@ -47,7 +57,7 @@ pdb_entry pdb_path_of_stack(profdb *db, uint32_t stack) {
     return (pdb_entry){.node = (uint32_t)pdb_column_int(row, 0), .line = (uint32_t)pdb_column_int(row, 1)};
 }
 
-static pdb_entry entry_of(pdb_value_reader *reader, uint32_t stack) {
+pdb_entry pdb_place_of(pdb_value_reader *reader, uint32_t stack) {
     reader->path_positions.pool = reader->pool;
     size_t at = pdb_map_add(&reader->path_positions, stack, (uint32_t)reader->paths.count + 1) - 1;
     if (at == reader->paths.count) {
@@ -57,23 +67,19 @@ static pdb_entry entry_of(pdb_value_reader *reader, uint32_t stack) {
     return (pdb_entry){.node = (uint32_t)(reader->paths.items[at] >> 32), .line = (uint32_t)reader->paths.items[at]};
 }
 
-static void deliver(void *context, pdb_entry *entries, size_t count) {
+void pdb_deliver_samples(void *context, pdb_entry *entries, size_t count) {
     pdb_value_reader *reader = context;
     for (size_t at = 0; reader->level != PDB_STACKS && at < count; at++) {
-        pdb_entry path = reader->level == PDB_PATHS ? entry_of(reader, entries[at].node) : (pdb_entry){0};
+        pdb_entry path = reader->level == PDB_PATHS ? pdb_place_of(reader, entries[at].node) : (pdb_entry){0};
         path.value = entries[at].value;
         entries[at] = path;
     }
     reader->sink(reader->context, entries, count);
 }
 
-static void read_group(pdb_value_reader *reader, int64_t group_id, pdb_int128 multiplier) {
-    pdb_read_samples(reader->db, group_id, multiplier, deliver, reader);
-}
-
 void pdb_read_rows(pdb_value_reader *reader, int64_t vector_id, pdb_int128 multiplier) {
-    for (sqlite3_stmt *group = groups_of(reader->db, vector_id); pdb_step(group);)
-        read_group(reader, pdb_column_int(group, 0), multiplier);
+    for (sqlite3_stmt *group = pdb_groups_of(reader->db, vector_id); pdb_step(group);)
+        pdb_read_samples(reader->db, pdb_column_int(group, 0), multiplier, pdb_deliver_samples, reader);
     pdb_poll();
 }
 
@@ -114,7 +120,7 @@ void pdb_read_sums(pdb_pool *parent, pdb_catalog *catalog, pdb_level level, cons
                    pdb_sum_visitor visitor) {
     pdb_pool *pool = pdb_pool_new(parent);
     profdb *db = catalog->db;
-    /* Only the plain rows have sample labels, so terms that need them stay out of the plan. */
+    /* Rollups have no sample labels, so terms that need them stay out of the plan. */
     pdb_plan_steps steps = {0};
     add_steps(pool, &steps, terms, false);
     if (level != PDB_ROOT)
@@ -124,15 +130,12 @@ void pdb_read_sums(pdb_pool *parent, pdb_catalog *catalog, pdb_level level, cons
 
     pdb_value_reader reader = {
         .pool = pool, .db = db, .level = level, .sink = visitor.sink, .context = visitor.context};
+    pdb_label_cache sets = {pool, db};
     PDB_EACH (step, steps) {
-        if (step->term.by_labels) {
-            for (sqlite3_stmt *group = groups_of(db, step->term.measurement->vector_id); pdb_step(group);)
-                if (visitor.begin(visitor.context, &step->term, pdb_catalog_labels(catalog, pdb_column_int(group, 1))))
-                    read_group(&reader, pdb_column_int(group, 0), step->multiplier);
-            pdb_poll();
-        } else if (visitor.begin(visitor.context, &step->term, NULL)) {
+        if (step->term.by_labels)
+            pdb_read_by_labels(&reader, &sets, step, visitor);
+        else if (visitor.begin(visitor.context, &step->term, NULL))
             pdb_read_plan_step(&reader, step);
-        }
     }
     pdb_pool_free(pool);
 }

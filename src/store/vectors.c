@@ -1,5 +1,5 @@
 /* Writing and deleting vectors: their sample rows, and the summary of each. */
-#include "store/writer.h"
+#include "store/sample_labels.h"
 
 static int64_t narrowed(pdb_int128 value) {
     if (!pdb_fits_int64(value))
@@ -19,12 +19,10 @@ static int64_t write_keys(pdb_writer *writer, pdb_pool *pool, const pdb_rows *ro
         if (row->labels_id == previous)
             continue;
         previous = row->labels_id;
-        sqlite3_stmt *label =
-            pdb_sql(writer->db, "SELECT key FROM label_set, json_each(labels) WHERE label_set.id = ?", "i", previous);
-        while (pdb_step(label)) {
-            pdb_slice key = pdb_column_bytes(label, 0);
-            pdb_intern(&keys, key.data, key.size);
-        }
+        pdb_trim_label_cache(&writer->sample_sets);
+        const pdb_label_set *set = pdb_cached_labels(&writer->sample_sets, pdb_template_of(writer->db, row->labels_id));
+        PDB_EACH (label, set->labels)
+            pdb_intern_text(&keys, label->key);
     }
     pdb_stored_label *labels = PDB_NEW(pool, pdb_stored_label, keys.keys.count);
     for (uint32_t at = 0; at < keys.keys.count; at++)
@@ -64,18 +62,46 @@ int64_t pdb_add_vector(pdb_writer *writer, int64_t metric_id, int decimals, pdb_
     return id;
 }
 
+static int64_t add_group(profdb *db, int64_t vector_id, int64_t labels_id) {
+    int64_t id = pdb_insert(pdb_sql(db, "INSERT INTO sample_group VALUES (NULL, ?, ?)", "ii", vector_id, labels_id));
+    if (id > INT32_MAX)
+        pdb_fail(PROFDB_LIMIT, "the warehouse has reached its limit of 2^31 sample groups");
+    return id;
+}
+
+static int compare_stacks(const void *left, const void *right, void *context) {
+    const pdb_row *a = left, *b = right;
+    (void)context;
+    return PDB_ORDER(pdb_pair(a->stack, a->labels_id), pdb_pair(b->stack, b->labels_id));
+}
+
+static void write_tagged_rows(profdb *db, int64_t vector_id, const pdb_row *given, size_t count) {
+    pdb_pool *pool = pdb_scratch();
+    pdb_row *rows = memcpy(pdb_resize(pool, NULL, count, sizeof *rows), given, count * sizeof *rows);
+    pdb_sort(rows, count, sizeof *rows, compare_stacks, NULL);
+    for (size_t done = 0; done < count;)
+        done += pdb_write_tagged_samples(db, add_group(db, vector_id, PDB_TAGGED_GROUP), rows + done, count - done);
+    pdb_pool_free(pool);
+}
+
+static void write_label_summaries(pdb_writer *writer, int64_t vector_id, const pdb_rows *rows, pdb_value_reader *places) {
+    pdb_label_summaries made = pdb_summarise_labels(places, &writer->sample_sets, rows);
+    PDB_EACH (each, made)
+        pdb_run(pdb_sql(writer->db, "INSERT OR REPLACE INTO label_summary VALUES (?, ?, ?)", "isb", vector_id, each->key,
+                        (pdb_slice){each->record.data, each->record.size}));
+}
+
 void pdb_write_rows(pdb_writer *writer, int64_t vector_id, const pdb_rows *rows) {
     profdb *db = writer->db;
-    for (size_t first = 0, end = 0; first < rows->count; first = end) {
+    size_t first = 0;
+    for (size_t end = 0; first < rows->count && rows->items[first].labels_id < PDB_FIRST_TAGGED_ID; first = end) {
         uint32_t labels_id = rows->items[first].labels_id;
         while (end < rows->count && rows->items[end].labels_id == labels_id)
             end++;
-        int64_t group = pdb_insert(
-            pdb_sql(db, "INSERT INTO sample_group VALUES (NULL, ?, ?)", "ii", vector_id, (int64_t)labels_id));
-        if (group > INT32_MAX)
-            pdb_fail(PROFDB_LIMIT, "the warehouse has reached its limit of 2^31 sample groups");
-        pdb_write_samples(db, group, rows->items + first, end - first);
+        pdb_write_samples(db, add_group(db, vector_id, labels_id), rows->items + first, end - first);
     }
+    if (first < rows->count)
+        write_tagged_rows(db, vector_id, rows->items + first, rows->count - first);
 }
 
 int64_t pdb_write_bare_vector(pdb_writer *writer, int64_t metric_id, int decimals, pdb_rows *rows) {
@@ -85,10 +111,13 @@ int64_t pdb_write_bare_vector(pdb_writer *writer, int64_t metric_id, int decimal
 }
 
 int64_t pdb_write_vector(pdb_writer *writer, int64_t metric_id, int decimals, pdb_rows *rows, pdb_entries *by_path) {
+    pdb_value_reader places = {.pool = pdb_pool_new(writer->pool), .db = writer->db};
+    if (by_path)
+        pdb_remember_places(&places, rows, by_path);
     int64_t id = pdb_write_bare_vector(writer, metric_id, decimals, rows);
-    pdb_pool *pool = pdb_pool_new(writer->pool);
-    write_summary(writer, pool, id, rows, by_path);
-    pdb_pool_free(pool);
+    write_summary(writer, places.pool, id, rows, by_path);
+    write_label_summaries(writer, id, rows, &places);
+    pdb_pool_free(places.pool);
     return id;
 }
 
@@ -100,6 +129,8 @@ void pdb_summarise_vector(pdb_writer *writer, int64_t vector_id) {
     pdb_writer_flush(writer);
     pdb_load_rows(pool, writer->db, vector_id, 1, &rows);
     write_summary(writer, pool, vector_id, &rows, NULL);
+    pdb_run(pdb_sql(writer->db, "DELETE FROM label_summary WHERE vector_id = ?", "i", vector_id));
+    write_label_summaries(writer, vector_id, &rows, &(pdb_value_reader){.pool = pool, .db = writer->db});
     pdb_pool_free(pool);
 }
 
@@ -111,6 +142,7 @@ void pdb_delete_rows(pdb_writer *writer, int64_t vector_id) {
                         pdb_column_int(group, 0)));
     pdb_run(pdb_sql(db, "DELETE FROM sample_group WHERE vector_id = ?", "i", vector_id));
     pdb_run(pdb_sql(db, "DELETE FROM vector_summary WHERE vector_id = ?", "i", vector_id));
+    pdb_run(pdb_sql(db, "DELETE FROM label_summary WHERE vector_id = ?", "i", vector_id));
 }
 
 void pdb_release_vector(pdb_writer *writer, int64_t profile_id, int64_t vector_id) {

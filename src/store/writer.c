@@ -2,6 +2,7 @@
 #include "store/writer.h"
 
 #include "store/identity/identity.h"
+#include "store/sample_labels.h"
 #include "store/tallies.h"
 
 #include "base/clock.h"
@@ -60,6 +61,7 @@ static void age_caches(pdb_writer *writer) {
     writer->names = (pdb_interner){.pool = fresh};
     writer->name_ids = (pdb_ids){0};
     writer->name_bytes = 0;
+    writer->sample_sets = (pdb_label_cache){fresh, writer->db};
     age_tree(writer, PDB_PATHS, BATCH("path", "(?,?,?,?)", 4));
     age_tree(writer, PDB_STACKS, BATCH("stack", "(?,?,?,?)", 4));
 }
@@ -134,6 +136,8 @@ bool pdb_writer_in_transaction(const pdb_writer *writer) {
 
 void pdb_writer_begin(pdb_writer *writer) {
     trim_caches(writer);
+    if (writer->db)
+        pdb_forget_tags(writer->db);
     if (writer->transaction)
         return;
     writer->transaction = pdb_pool_new(writer->pool);
@@ -153,6 +157,7 @@ void pdb_writer_flush(pdb_writer *writer) {
 static void end_transaction(pdb_writer *writer) {
     pdb_pool_free(writer->transaction);
     writer->transaction = NULL;
+    pdb_forget_tags(writer->db);
     writer->naming.first_function_id = writer->naming.first_spelling_id = 0;
     writer->catalog = NULL;
     memset(&writer->held, 0, sizeof writer->held);

@@ -61,6 +61,7 @@ struct pdb_writer {
     struct pdb_identity_cache *identity; /* NULL until it is needed */
     pdb_naming_state naming;
     struct pdb_copier *unsharer;
+    pdb_label_cache sample_sets;
     pdb_refresh_position refreshed;
     int64_t rests_until_ns; /* a small writer sums no rollups before then */
     bool rollups_behind;    /* the last commit left some unsummed */
@@ -114,7 +115,7 @@ pdb_stack_ref pdb_write_call(pdb_writer *writer, int64_t service_id, pdb_stack_r
 void pdb_flush_nodes(pdb_writer *writer);
 
 /* Stores rows and their summary, and returns the id (vectors.c). It combines the rows in place.
- * `by_path` holds the same values by path and leaf line; with NULL, those are looked up. */
+ * `by_path` has each row's value at its path and leaf line, in the same order; with NULL, those are looked up. */
 int64_t pdb_write_vector(pdb_writer *writer, int64_t metric_id, int decimals, pdb_rows *rows, pdb_entries *by_path);
 /* The same with no summary, for gauges and counters. Their profiles have much the same stacks each time, whose paths a
  * query need look up only once, and their large values would make a summary nearly as large as the rows. */

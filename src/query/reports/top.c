@@ -70,14 +70,25 @@ static const int64_t *count_paths(const hotspots *top) {
     return paths;
 }
 
-static void rank_rows(hotspots *top, int64_t limit) {
-    const pdb_symbols *symbols = top->merge->tree->symbols;
-    for (uint32_t symbol = 1; symbol < symbols->count; symbol++)
-        if (top->sums.self[symbol] || top->sums.total[symbol])
-            PDB_PUSH(top->pool, top->rows, symbol);
+static void keep_best_rows(hotspots *top, size_t limit) {
     pdb_sort(top->rows.items, top->rows.count, sizeof(uint32_t), compare_rows, top);
-    if (limit && top->rows.count > (size_t)limit)
-        top->rows.count = (size_t)limit;
+    if (limit && top->rows.count > limit)
+        top->rows.count = limit;
+}
+
+static void rank_rows(hotspots *top, size_t limit) {
+    const pdb_symbols *symbols = top->merge->tree->symbols;
+    uint32_t last_kept = 0;
+    for (uint32_t symbol = 1; symbol < symbols->count; symbol++) {
+        if ((!top->sums.self[symbol] && !top->sums.total[symbol]) || (last_kept && compare_rows(&symbol, &last_kept, top) > 0))
+            continue;
+        PDB_PUSH(top->pool, top->rows, symbol);
+        if (limit && top->rows.count / 2 >= limit) {
+            keep_best_rows(top, limit);
+            last_kept = top->rows.items[limit - 1];
+        }
+    }
+    keep_best_rows(top, limit);
     top->row_of = PDB_NEW(top->pool, uint32_t, symbols->count);
     for (size_t row = 0; row < top->rows.count; row++)
         top->row_of[top->rows.items[row]] = (uint32_t)row + 1;
@@ -96,15 +107,15 @@ static profdb_column *own_columns(profdb_result *result, const profdb_selection 
 }
 
 static profdb_result *top_functions(pdb_pool *pool, pdb_resolved_selection *resolved, const profdb_top_options *options) {
-    pdb_merge *merge = pdb_merge_new(pool, &resolved, 1, pdb_leaves_flags(resolved) | PDB_MERGE_FLAT | PDB_MERGE_ROUTES);
+    pdb_merge *merge = pdb_merge_new(pool, &resolved, 1, pdb_leaves_flags(resolved) | PDB_MERGE_FLAT | (options->no_paths ? 0 : PDB_MERGE_ROUTES));
     hotspots top = {.pool = pool,
                     .merge = merge,
                     .sums = merge->flat ? (pdb_symbol_sums){.self = merge->tree->self, .total = merge->flat->totals}
                                         : pdb_tree_symbol_sums(pool, merge->tree),
                     .by_total = options->sort == PROFDB_SORT_TOTAL};
-    rank_rows(&top, options->limit);
+    rank_rows(&top, (size_t)options->limit);
     const pdb_leaf *leaves = pdb_leaves_of(pool, merge, top.rows);
-    const int64_t *paths = merge->flat ? merge->flat->routes : count_paths(&top);
+    const int64_t *paths = options->no_paths ? NULL : merge->flat ? merge->flat->routes : count_paths(&top);
 
     profdb_result *made = pdb_merge_result(merge, "top", PDB_ROWS, columns);
     own_columns(made, &resolved->selection, false);
@@ -115,7 +126,7 @@ static profdb_result *top_functions(pdb_pool *pool, pdb_resolved_selection *reso
                 pdb_share(top.sums.self[at], top.sums.total[0]), pdb_selection_value(resolved, 0, top.sums.total[at]),
                 pdb_share(top.sums.total[at], top.sums.total[0]),
                 pdb_text(pdb_category_name(merge->rules, leaves[row].category)), pdb_text(symbol->name),
-                pdb_text_if_any(leaves[row].file), pdb_integer_if_any(leaves[row].line), pdb_integer(paths[at]));
+                pdb_text_if_any(leaves[row].file), pdb_integer_if_any(leaves[row].line), paths ? pdb_integer(paths[at]) : PDB_NULL);
     }
     return made;
 }
@@ -166,6 +177,8 @@ static const pdb_parameter parameters[] = {
      .choices = (const char *const[]){"self", "total", NULL}},
     {"by", PROFDB_KIND_TEXT, offsetof(profdb_top_options, by), "FIELDS",
      "rank the values of these comma-separated labels, or service; with @stack, each one's functions"},
+    {"no-paths", PROFDB_KIND_FLAG, offsetof(profdb_top_options, no_paths),
+     .help = "leave out the count of paths, which is quicker", .table_default = "true"},
     {0},
 };
 

@@ -1,6 +1,8 @@
 /* Writing stored rows anew: into another warehouse, or into the same one with less detail. */
 #include "store/upkeep/upkeep.h"
 
+#include "store/sample_labels.h"
+
 typedef struct call {
     uint32_t id, frame;
 } call;
@@ -85,7 +87,7 @@ static pdb_stack_ref copy_stack(pdb_copier *copier, int64_t service_id, uint32_t
     return stack;
 }
 
-static uint32_t copy_labels(pdb_copier *copier, int64_t id) {
+static uint32_t copy_stored_labels(pdb_copier *copier, int64_t id) {
     uint32_t cached = pdb_map_get(&copier->cache->labels, (uint64_t)id);
     if (cached)
         return cached - 1;
@@ -95,6 +97,14 @@ static uint32_t copy_labels(pdb_copier *copier, int64_t id) {
     pdb_map_add(&copier->cache->labels, (uint64_t)id, written + 1);
     pdb_pool_free(pool);
     return written;
+}
+
+static uint32_t copy_labels(pdb_copier *copier, uint32_t id) {
+    if (id < PDB_FIRST_TAGGED_ID)
+        return copy_stored_labels(copier, id);
+    pdb_tagged_set set;
+    pdb_parse_tagged_set(pdb_tagged_text(source_of(copier)->db, id), &set);
+    return pdb_retag(copier->writer, &set, copy_stored_labels(copier, set.template_id));
 }
 
 int64_t pdb_copy_rows(pdb_copier *copier, int64_t service_id, const pdb_stored_metric *metric, int decimals,
@@ -130,6 +140,8 @@ int64_t pdb_copy_vector(pdb_copier *copier, int64_t service_id, int64_t vector_i
     profdb *db = source_of(copier)->db;
     int decimals = pdb_vector_decimals(db, vector_id);
     int64_t metric_id = pdb_run(pdb_sql(db, "SELECT metric_id FROM vector WHERE id = ?", "i", vector_id));
+    if (db != copier->writer->db)
+        pdb_forget_tags(db);
     pdb_load_rows(pool, db, vector_id, 1, rows);
     return pdb_copy_rows(copier, service_id, pdb_catalog_metric(source_of(copier), metric_id), decimals, rows);
 }

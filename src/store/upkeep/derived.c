@@ -2,6 +2,7 @@
  * Values are compared by digests that add up as the values do. */
 #include "store/upkeep/verify.h"
 
+#include "store/sample_labels.h"
 #include "store/tallies.h"
 
 typedef struct tally {
@@ -274,6 +275,56 @@ static void verify_function_summaries(pdb_inspection *inspection) {
     pdb_pool_free(pool);
 }
 
+static void repair_label_summaries(pdb_writer *writer, pdb_fault fault) {
+    if (pdb_run(pdb_sql(writer->db, "SELECT 1 FROM vector WHERE id = ?", "i", fault.id)) && !pdb_is_sum(writer->db, fault.id))
+        pdb_summarise_vector(writer, fault.id);
+    else
+        pdb_run(pdb_sql(writer->db, "DELETE FROM label_summary WHERE vector_id = ?", "i", fault.id));
+}
+
+typedef struct label_check {
+    int64_t vector_id;
+    pdb_label_summaries made;
+    size_t found;
+} label_check;
+
+static void compare_label_summaries(pdb_inspection *inspection, void *context) {
+    label_check *check = context;
+    sqlite3_stmt *row =
+        pdb_sql(inspection->db, "SELECT key, sections FROM label_summary WHERE vector_id = ?", "i", check->vector_id);
+    for (; pdb_step(row); check->found++) {
+        bool is_right = false;
+        PDB_EACH (each, check->made)
+            is_right |= pdb_slice_is(pdb_column_bytes(row, 0), each->key) &&
+                        pdb_label_summary_digest(pdb_column_bytes(row, 1)) ==
+                            pdb_label_summary_digest((pdb_slice){each->record.data, each->record.size});
+        if (!is_right)
+            pdb_fail_damaged("a summary is wrong");
+    }
+}
+
+static void verify_label_summaries(pdb_inspection *inspection) {
+    profdb *db = inspection->db;
+    pdb_label_cache sets = {pdb_scratch(), db};
+    sqlite3_stmt *vector = pdb_sql(db, "SELECT id FROM vector JOIN vector_summary ON vector_id = id WHERE keys_id"
+ " UNION SELECT vector_id FROM label_summary", "");
+    while (pdb_step(vector)) {
+        pdb_value_reader places = {.pool = pdb_scratch(), .db = db};
+        pdb_rows rows = {0};
+        label_check check = {.vector_id = pdb_column_int(vector, 0)};
+        pdb_fault fault = {.id = check.vector_id};
+        pdb_load_own_rows(places.pool, db, check.vector_id, 1, &rows);
+        check.made = pdb_summarise_labels(&places, &sets, &rows);
+        if (pdb_attempt(inspection, compare_label_summaries, &check))
+            pdb_report_damage(inspection, "label_summary differs from the samples", repair_label_summaries, fault);
+        else if (check.found < check.made.count)
+            report_absence(inspection, "label_summary is absent", repair_label_summaries, fault);
+        pdb_forget_tags(db);
+        pdb_pool_free(places.pool);
+    }
+    pdb_pool_free(sets.parent);
+}
+
 void pdb_verify_derived(pdb_inspection *inspection) {
     find_absent_parts(inspection);
     sqlite3_stmt *row =
@@ -303,4 +354,5 @@ void pdb_verify_derived(pdb_inspection *inspection) {
             pdb_report_damage(inspection, "rollup_summary differs from the samples", repair_rollup, (pdb_fault){id});
     }
     verify_function_summaries(inspection);
+    verify_label_summaries(inspection);
 }

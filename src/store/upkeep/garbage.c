@@ -146,13 +146,27 @@ static void sweep_symbols(pdb_pool *pool, profdb *db, sighted *seen) {
     pdb_exec(db, "DELETE FROM module WHERE id NOT IN (SELECT module_id FROM frame WHERE module_id NOTNULL)");
 }
 
-/* Each profile has a series with its labels. */
-static void sweep_labels(pdb_pool *pool, profdb *db) {
+/* The label sets that the tagged samples of some vectors have, as a JSON array. That reads each such sample. */
+static const char *templates_after(pdb_pool *pool, profdb *db, int64_t vector_id) {
+    sqlite3_stmt *row = pdb_sql(
+        db, "SELECT json_group_array(DISTINCT label_set_id) FROM vector_sample WHERE is_tagged AND +vector_id > ?", "i",
+        vector_id);
+    pdb_step(row);
+    const char *ids = pdb_column_text(pool, row, 0);
+    sqlite3_reset(row);
+    return ids;
+}
+
+/* Each profile has a series with its labels. `templates` are those of the vectors up to `marked_vector`. */
+static void sweep_labels(pdb_pool *pool, profdb *db, const char *templates, int64_t marked_vector) {
     pdb_exec(db, "DELETE FROM series WHERE NOT EXISTS (SELECT 1 FROM measurement WHERE series_id = series.id)"
-                 " AND NOT EXISTS (SELECT 1 FROM absorbed_stretch WHERE series_id = series.id);"
-                 "DELETE FROM label_set WHERE id <> 0 AND id NOT IN (SELECT label_set_id FROM series"
-                 " UNION ALL SELECT label_set_id FROM sample_group WHERE label_set_id"
-                 " UNION ALL SELECT keys_id FROM vector WHERE keys_id)");
+                 " AND NOT EXISTS (SELECT 1 FROM absorbed_stretch WHERE series_id = series.id)");
+    pdb_run(pdb_sql(db,
+                    "DELETE FROM label_set WHERE id <> 0 AND id NOT IN (SELECT label_set_id FROM series"
+                    " UNION ALL SELECT label_set_id FROM sample_group WHERE label_set_id > 0"
+                    " UNION ALL SELECT keys_id FROM vector WHERE keys_id"
+                    " UNION ALL SELECT value FROM json_each(?) UNION ALL SELECT value FROM json_each(?))",
+                    "ss", templates, templates_after(pool, db, marked_vector)));
     pdb_mask_absorbed_labels(pool, db);
 }
 
@@ -163,6 +177,8 @@ void pdb_collect_garbage(pdb_pool *parent, profdb *db) {
     pdb_pool *reading = pdb_pool_new(pool);
     pdb_begin_read(reading, db);
     mark_sighted(pool, db, &seen);
+    const char *templates = templates_after(pool, db, 0);
+    int64_t marked_vector = last_vector(db);
     pdb_pool_free(reading);
     sweep_stacks(pool, writer);
     pdb_writer_yield(writer, false);
@@ -170,7 +186,7 @@ void pdb_collect_garbage(pdb_pool *parent, profdb *db) {
     pdb_writer_yield(writer, false);
     sweep_symbols(pool, db, &seen);
     pdb_writer_yield(writer, false);
-    sweep_labels(pool, db);
+    sweep_labels(pool, db, templates, marked_vector);
     pdb_writer_commit(writer);
     pdb_pool_free(pool);
 }
