@@ -30,7 +30,7 @@ KINDS = [
     ("cumulative", "positive", True),
     ("gauge", "signed", True),
 ]
-CACHES = ["tally", "node_block", "vector_summary", "rollup", "rollup_summary"]
+CACHES = ["tally", "node_block", "vector_summary", "rollup", "rollup_summary", "function_summary", "label_summary"]
 ALL_GRANULARITIES = ("function", "function", "line", "file")
 
 
@@ -130,6 +130,19 @@ def test_tree_by_labels(history):
         by = rng.sample([*keys, "@stack"], rng.randint(1, len(keys) + 1))
         got = ask(history, "tree", answer, "--by", ",".join(by))
         check(flatten(got["root"], "function"), oracle.tree_by_labels(answer, by), answer)
+
+
+def test_top_by_labels(history):
+    for rng, answer, samples in cases(history, "top by"):
+        keys = {key for sample in samples for key in sample.labels}
+        keys = sorted(key for key in keys if all(";" not in sample.labels.get(key, ";") for sample in samples))
+        if not keys or not samples:
+            continue
+        by = rng.sample(keys, rng.randint(1, len(keys)))
+        rows = ask(history, "top", answer, "--by", ",".join(by))["rows"]
+        tree = oracle.tree_by_labels(answer, by)
+        expected = {path: sums[1] for path, sums in tree.items() if len(path) == len(by) and sums[1]}
+        check({tuple(row["labels"].values()): row["total"] for row in rows}, expected, answer)
 
 
 def test_pruned_tree(history):

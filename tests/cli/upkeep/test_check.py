@@ -7,7 +7,7 @@ import pytest
 from histories import History
 from support import Warehouse
 
-CACHES = ["node_block", "vector_summary", "rollup", "rollup_summary"]
+CACHES = ["node_block", "vector_summary", "rollup", "rollup_summary", "function_summary", "label_summary"]
 REPAIRABLE = [
     "UPDATE vector SET total = total + 1 WHERE id = (SELECT max(id) FROM vector)",
     "UPDATE sample SET value = value + 1",
