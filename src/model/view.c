@@ -153,6 +153,12 @@ static const pdb_int128 *carried_by(const builder *build, const walk *step) {
     return &(build->carries_totals ? viewer->totals : viewer->tree->self)[step->origin * viewer->tree->columns];
 }
 
+static inline void prefetch_row(const pdb_int128 *row, size_t columns) {
+    for (size_t column = 0; column < columns; column += 4)
+        __builtin_prefetch(row + column);
+    __builtin_prefetch(row + columns - 1);
+}
+
 /* Adds the node to the view with its self values, and leaves its walks' next steps in `moved`. With `entering`, the
  * walks have yet to reach the nodes that they start at. */
 static void visit(builder *build, const pending *item, bool entering) {
@@ -169,6 +175,8 @@ static void visit(builder *build, const pending *item, bool entering) {
     const walk *walks = build->walks.items + item->first_walk;
     for (size_t index = 0; index < item->walk_count; index++) {
         walk step = walks[index];
+        if (index + PDB_LOOK_AHEAD < item->walk_count && !entering && !build->options.invert)
+            prefetch_row(pdb_tree_self(viewer->tree, walks[index + PDB_LOOK_AHEAD].at), columns);
         if (entering || build->options.invert) {
             step.at = entering ? step.at : build->nodes[step.at].parent;
             if (step.at)
@@ -229,6 +237,8 @@ static void queue_children(builder *build, const pending *item) {
     uint32_t *group_of = build->viewer->group_of;
     build->groups.count = 0;
     PDB_EACH (step, build->moved) {
+        if (build->moved.items + build->moved.count - step > PDB_LOOK_AHEAD)
+            __builtin_prefetch(&build->nodes[step[PDB_LOOK_AHEAD].at]);
         uint32_t symbol = build->nodes[step->at].symbol;
         if (!group_of[symbol]) {
             PDB_PUSH(build->scratch, build->groups, (group){symbol});
@@ -251,12 +261,19 @@ static void queue_children(builder *build, const pending *item) {
     }
     size_t columns = build->view->columns;
     pdb_int128 *pruned = &build->view->total.items[build->view->total.count - columns];
+    size_t ended = 0;
     PDB_EACH (step, build->moved) {
         group *own = &build->groups.items[group_of[build->nodes[step->at].symbol] - 1];
         if (own->kept)
             build->walks.items[own->next_walk++] = *step;
         else
-            pdb_add_row(pruned, carried_by(build, step), columns);
+            build->moved.items[ended++] = *step;
+    }
+    for (size_t at = 0; at < ended + PDB_LOOK_AHEAD; at++) {
+        if (at < ended)
+            prefetch_row(carried_by(build, &build->moved.items[at]), columns);
+        if (at >= PDB_LOOK_AHEAD)
+            pdb_add_row(pruned, carried_by(build, &build->moved.items[at - PDB_LOOK_AHEAD]), columns);
     }
     PDB_EACH (each, build->groups)
         group_of[each->symbol] = 0;

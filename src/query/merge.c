@@ -323,6 +323,14 @@ static void deliver_samples(void *context, const pdb_entry *entries, size_t coun
     const node_mapping *mapping = pass->mapping;
     pdb_resolved_sample samples[PDB_MAX_RUN];
     size_t kept = 0;
+    /* One profile's nodes lie far apart, so their cache misses are started together. */
+    for (const pdb_entry *entry = entries; entry < entries + count; entry++) {
+        const block *own = block_if_any(mapping, entry->node);
+        if (own) {
+            __builtin_prefetch(&own->states[WITHIN(entry->node)]);
+            __builtin_prefetch(&own->mapped[WITHIN(entry->node)]);
+        }
+    }
     for (const pdb_entry *entry = entries; entry < entries + count; entry++) {
         const block *own = block_if_any(mapping, entry->node);
         uint8_t state = own ? own->states[WITHIN(entry->node)] : 0;

@@ -232,16 +232,30 @@ static inline void fold_node(const pdb_candidates *all, folding fold, uint32_t n
     fold.own[node] = fold.below[node] = 0;
 }
 
+/* Folds the nodes whose bits are set, and their ancestors, children first. A bin reaches few of the tree's nodes. */
+static void fold_waiting(const pdb_candidates *all, folding fold, uint64_t *waiting) {
+    for (size_t word = all->tree->nodes.count / 64 + 1; word-- > 0;)
+        while (waiting[word]) {
+            uint32_t node = (uint32_t)word * 64 + 63 - (uint32_t)__builtin_clzll(waiting[word]);
+            uint32_t parent = all->tree->nodes.items[node].parent;
+            waiting[parent / 64] |= UINT64_C(1) << parent % 64;
+            waiting[word] &= ~(UINT64_C(1) << node % 64);
+            fold_node(all, fold, node);
+        }
+}
+
 static void fill_table(pdb_candidates *all, pdb_pool *scratch) {
     size_t cells = all->list.count * all->bin_count;
     all->recorded = PDB_NEW(all->pool, float, cells);
     folding fold = folding_new(scratch, all);
+    uint64_t *waiting = PDB_NEW(scratch, uint64_t, all->tree->nodes.count / 64 + 1);
     for (size_t bin = 0; bin < all->bin_count; bin++) {
         pdb_poll();
-        PDB_EACH (entry, all->entries[bin])
+        PDB_EACH (entry, all->entries[bin]) {
             fold.own[entry->node] += entry->count;
-        for (size_t node = all->tree->nodes.count; node-- > 0;)
-            fold_node(all, fold, (uint32_t)node);
+            waiting[entry->node / 64] |= UINT64_C(1) << entry->node % 64;
+        }
+        fold_waiting(all, fold, waiting);
         for (uint32_t candidate = 0; candidate < all->list.count; candidate++) {
             all->recorded[candidate * all->bin_count + bin] = (float)fold.sums[candidate];
             fold.sums[candidate] = 0;

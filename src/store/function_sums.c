@@ -33,6 +33,7 @@ struct pdb_function_reader {
     pdb_interner names;
     pdb_indexes symbols; /* by name: in the current tree, or 0 */
     pdb_indexes unplaced;
+    pdb_value_reader values;
 };
 
 /* The values of one part that no summary holds. */
@@ -56,7 +57,10 @@ const pdb_rules *pdb_function_reader_rules(const pdb_function_reader *reader) {
     return reader->rules;
 }
 
+static pdb_entry_sink add_paths;
+
 static void prepare_for_trees(pdb_function_reader *reader) {
+    reader->values = (pdb_value_reader){.pool = reader->pool, .db = reader->db, .level = PDB_PATHS, .sink = add_paths};
     reader->block_count = pdb_block_count(reader->db, PDB_PATHS);
     reader->blocks = PDB_NEW(reader->pool, path_block *, reader->block_count);
     reader->function_limit = pdb_symbol_limit(reader->db, PDB_PATHS);
@@ -209,11 +213,8 @@ static bool deliver_remainder(remainder_sum *rest, const pdb_term *term, pdb_fun
 }
 
 static void add_step(remainder_sum *rest, const pdb_plan_step *step) {
-    pdb_value_reader values = {
-        .pool = rest->pool, .db = rest->reader->db, .level = PDB_PATHS, .sink = add_paths, .context = rest};
-    pdb_read_plan_step(&values, step);
-    pdb_map_clear(&values.path_positions);
-    pdb_resize(rest->pool, values.paths.items, 0, 0);
+    rest->reader->values.context = rest;
+    pdb_read_plan_step(&rest->reader->values, step);
 }
 
 /* False if the step has no summary that follows the present rules. */
