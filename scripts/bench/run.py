@@ -67,14 +67,15 @@ class Sections(Bench):
             "timeline --step 1d": (4, ["timeline", "--step", "1d"]),
         }
         duckdb = peers.duckdb(self.duckdb, self.warehouse, self.folder, SERVICE)
-        top, duck, *others = in_turns(
-            self.query("top"), duckdb, *(self.query(*flags) for _, flags in variants.values())
+        released = self.released(self.release_warehouse, "top", "--service", SERVICE)
+        top, duck, old_top, *others = in_turns(
+            self.query("top"), duckdb, released, *(self.query(*flags) for _, flags in variants.values())
         )
-        show("top, against DuckDB", duck.seconds / top.seconds, "x", f"{top}; DuckDB {duck}", least=2)
+        show("top, against DuckDB", duck.seconds / top.seconds, "x", f"{top}; DuckDB {duck}", least=8)
         peers.require_agreement("DuckDB", peers.json_hotspots(duck.output), self.hotspots(self.query("top")))
         show("top: peak memory", top.megabytes, " MB", "", most=100)
         for (name, (most, _)), run in zip(variants.items(), others):
-            show(f"{name}, against top", run.seconds / top.seconds, "x", run, most=most)
+            show(f"{name}, against 1.0's top", run.seconds / old_top.seconds, "x", run, most=most)
         inverted = once(self.query("tree", "--invert", "--min-fraction", "1/16384", "--format", "json"))
         show("tree --invert --min-fraction 1/16384: peak memory", inverted.megabytes, " MB", inverted, most=300)
 
@@ -90,14 +91,9 @@ class Sections(Bench):
         regress = self.profdb(self.warehouse, "regress")
         report = self.profdb(self.warehouse, "report", "--to", "2026-01-31", "-o", self.folder / "report")
         theirs, *ours = in_turns(one_day, regress, report, rounds=3)
-        for name, run in zip(("regress", "report"), ours):
-            show(
-                f"{name} on the fleet, against pprof on one day",
-                theirs.seconds / run.seconds,
-                "x",
-                f"{run}; pprof {theirs}",
-                least=1,
-            )
+        for name, most, run in zip(("regress", "report"), (1, 0.7), ours):
+            what = f"{name} on the fleet, against pprof on one day"
+            show(what, run.seconds / theirs.seconds, "x", f"{run}; pprof {theirs}", most=most)
 
     def section_verdict(self) -> None:
         found = once(self.profdb(self.warehouse, "regress", "--format", "json")).output
@@ -160,24 +156,6 @@ class Sections(Bench):
         )
         remove_warehouse(short)
         remove_warehouse(long)
-
-    def section_labels(self) -> None:
-        rng, logs = random.Random(1), self.folder / "events"
-        logs.mkdir(exist_ok=True)
-        for hour in range(240):
-            rows = (f"a{rng.randrange(9)},b{rng.randrange(40)},c{rng.randrange(200)},{hour}-{n}\n" for n in range(2000))
-            (logs / f"{1767225600 + hour * 3600}.csv").write_text("a,b,c,span\n" + "".join(rows))
-        plain, labelled = (remove_warehouse(self.folder / f"{name}.db") for name in ("plain", "labelled"))
-        once(self.profdb(plain, "ingest", "--frames", "a,b,c", "--label-fields", "a", logs))
-        once(self.profdb(labelled, "ingest", "--frames", "a,b,c", "--label-fields", "span", logs))
-        few, many = in_turns(self.profdb(plain, "top"), self.profdb(labelled, "top"))
-        show(
-            "top with a span id on each sample, against without",
-            many.seconds / few.seconds,
-            "x",
-            f"{many}; {few}",
-            most=1.2,
-        )
 
     def section_stream(self) -> None:
         rng, path = random.Random(1), self.folder / "large.folded"

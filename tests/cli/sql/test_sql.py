@@ -90,6 +90,7 @@ ANSWERS = {
     "Memory in use by day": [(ago(3, "%F"), 20)],
     "Cost by a sample label": [("a", 7), ("b", 5)],
     "The hottest whole stacks": [("main.main;main.parse", 7), ("main.main", 3), ("main.main;main.fresh", 2)],
+    "A week's total by function": [("main.main", 8), ("main.parse", 6), ("main.fresh", 2)],
     "A function's share by version": [("1", 0.25), ("2", 0.75)],
     "Functions that are new this week": [("main.fresh", 2 * SECOND)],
     "Each service's hottest function": [("api", "main.parse", 7 / 12), ("web", "serve", 0.8)],
@@ -109,10 +110,11 @@ def test_each_recipe_gives_the_worked_answer(shop, title):
     assert [row for row in found if row[-1] is not None] == [pytest.approx(row) for row in ANSWERS[title]]
 
 
-def test_the_first_seven_recipes_need_nothing_loaded(shop):
+def test_the_first_nine_recipes_need_nothing_loaded(shop):
     with closing(sqlite3.connect(shop.path)) as connection:
-        for title in list(RECIPES)[:7]:
-            assert connection.execute(RECIPES[title], {"service": "api"}).fetchall() == ANSWERS[title]
+        for title in list(RECIPES)[:9]:
+            parameters = {"service": "api", "function": "main.parse"}
+            assert connection.execute(RECIPES[title], parameters).fetchall() == ANSWERS[title]
 
 
 def test_the_manual_names_every_view_table_function_and_column(shop):
