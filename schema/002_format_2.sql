@@ -130,7 +130,7 @@ CREATE INDEX function_anonymous ON function (start_line, start_column) WHERE sta
 CREATE TABLE module (
     id INTEGER PRIMARY KEY,
     name TEXT,
-    build_id TEXT -- only for frames with no symbol
+    build_id TEXT -- only for frames that have an address
 );
 CREATE INDEX module_by_name ON module (name, build_id);
 INSERT INTO module (name, build_id) SELECT DISTINCT module, build_id FROM frame WHERE coalesce(module, build_id) NOTNULL;
@@ -146,8 +146,9 @@ CREATE TABLE frame (
     raw_name TEXT,               -- as the profiler wrote it: NULL if that is its function's symbol, '' if it gave none
     system_name TEXT,            -- the linker's name, where it differs
     module_id INTEGER REFERENCES module,
-    address INTEGER NOT NULL,    -- only without a symbol: the offset in the module, as a signed number
-    flags INTEGER NOT NULL,      -- 1 inlined, 2 unqualified name, 4 kernel, 8 JIT, 16 interpreted, 32 waker
+    address INTEGER NOT NULL,    -- the offset in the module, as a signed number; 0 unless docs/symbols.md says otherwise
+    flags INTEGER NOT NULL,      -- 1 inlined, 2 unqualified name, 4 kernel, 8 JIT, 16 interpreted, 32 waker,
+                                 -- 64 the address counts from where the module is loaded
     shared_id INTEGER            -- a hint: the frame that stood for it in the latest stacks
 );
 INSERT INTO frame SELECT id, function_id, line, start_line, raw_name, system_name, module_id, address, flags, NULL

@@ -113,7 +113,7 @@ SELECT
     module.name AS module,
     frame.flags & 1 AS inlined,
     nullif(frame.start_line, 0) AS start_line,
-    module.build_id,                                 -- only with no symbol, as is the next
+    module.build_id,                                 -- only for a frame that may yet be symbolised, as is the next
     CASE WHEN frame.address <> 0 THEN printf('0x%x', frame.address) END AS address,
     file.path AS raw_file                            -- as the profiler wrote it
 FROM frame

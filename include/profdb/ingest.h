@@ -77,6 +77,7 @@ typedef struct profdb_ingest_options {
     /* Names and lines for frames that have only an address. An item's own options cannot change these. */
     const char *const *symbols; /* binaries, debug files and folders of them */
     bool debuginfod;            /* also ask the servers in $DEBUGINFOD_URLS */
+    bool mapped_symbols; /* also use the binaries at the paths that the profile names; never for bytes in memory */
 
     /* What Pyroscope's agents say beside a profile. */
     bool drop_negative_deltas; /* the sender subtracted earlier counters, so a negative value only shows a restart */

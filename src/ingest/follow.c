@@ -2,6 +2,7 @@
 #include "ingest/follow.h"
 
 #include "ingest/interval_writer.h"
+#include "read/reader.h"
 #include <sys/stat.h>
 
 bool pdb_follower_should_stop(pdb_follower *run) {
@@ -27,8 +28,7 @@ static void check_stream_options(const profdb_ingest_options *options) {
     if (options->work > 0 || options->replace || options->max_bytes)
         pdb_fail(PROFDB_USAGE, "--work, --replace and --max-size are about whole files, and do not apply to a stream");
     if (pdb_wants_symbols(options))
-        pdb_fail(PROFDB_USAGE,
-                 "--symbols and --debuginfod do not apply to a stream; run `profdb symbolize` afterwards");
+        pdb_fail(PROFDB_USAGE, "a stream cannot be symbolised as it comes; run `profdb symbolize` afterwards");
 }
 
 /* Returns the stream, or NULL for folders. */

@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "base/thread.h"
 #include "ingest/job.h"
+#include "read/reader.h"
 #include <sched.h>
 
 /* A transaction holds up other writers, so it is committed after BATCH_NS, or after IDLE_MS with nothing to write. */
@@ -111,10 +112,11 @@ static void erase_replaced(pdb_pool *pool, profdb *db, const profdb_ingest_optio
 profdb_error pdb_ingest_targets(pdb_pool *pool, profdb *db, const pdb_targets *targets,
                                 const profdb_ingest_options *options, pdb_writer_size writer_size,
                                 profdb_ingest_counts *counts) {
-    run ingest = {.options = options,
-                  .admission = {.db = db, .replace = options->replace, .identities = {.pool = pool}},
-                  .symbols = pdb_symbolizer_new(pool, options->symbols, options->debuginfod),
-                  .counts = counts};
+    run ingest = {
+        .options = options,
+        .admission = {.db = db, .replace = options->replace, .identities = {.pool = pool}},
+        .symbols = pdb_wants_symbols(options) ? pdb_symbolizer_new(pool, options->symbols, options->debuginfod) : NULL,
+        .counts = counts};
     if (counts)
         memcpy(&ingest.now, counts, size_of(counts));
     ingest.committed = ingest.now;

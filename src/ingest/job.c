@@ -298,7 +298,8 @@ static void symbolize(pdb_job *job) {
     pdb_symbolizing how = {.symbols = job->symbols,
                            .recorded_ns = job->local.modified_ns,
                            .time_is_known = job->local.path,
-                           .is_local = !job->target->bytes.data};
+                           .is_local = !job->target->bytes.data,
+                           .uses_mapped_files = job->target->options->mapped_symbols};
     PDB_EACH (metric, job->recording->metrics)
         how.is_cumulative |= metric->temporality == PDB_CUMULATIVE;
     pdb_symbolize(job->recording, &how);

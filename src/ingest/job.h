@@ -70,10 +70,6 @@ typedef struct pdb_job {
 /* Fails with PROFDB_USAGE unless the options make sense, and fills in their defaults. */
 void pdb_check_ingest_options(pdb_pool *pool, profdb_ingest_options *options);
 
-static inline bool pdb_wants_symbols(const profdb_ingest_options *options) {
-    return pdb_has_items(options->symbols) || options->debuginfod;
-}
-
 static inline void pdb_job_set_outcome(pdb_job *job, profdb_outcome outcome) {
     job->has_outcome = true;
     job->outcome = outcome;

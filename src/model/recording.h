@@ -18,6 +18,7 @@ enum {
     PDB_FRAME_JIT = 1 << 3,
     PDB_FRAME_INTERPRETED = 1 << 4,
     PDB_FRAME_WAKER = 1 << 5,
+    PDB_FRAME_FROM_BASE = 1 << 6, /* its address counts from where the module is loaded, and not within its file */
 };
 
 /* A frame with no name has no symbol, unless it is UNQUALIFIED, which makes it an anonymous function. */
@@ -87,7 +88,7 @@ typedef struct pdb_profile {
     int64_t offset_ns, duration_ns; /* once finished: its start within the recording, and its length or 0 */
 } pdb_profile;
 
-/* A binary that the profile knows by its path and inode, and not by its build id. */
+/* A binary that the process had mapped. Its inode is 0 where that is not needed to find its build id. */
 typedef struct pdb_mapped_file {
     pdb_string_index path;
     uint64_t inode;

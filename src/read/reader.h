@@ -88,6 +88,10 @@ void pdb_warn_of_bad_lines(pdb_reading *reading, int64_t count);
 /* Runs one of the reader's functions, and puts the place before the message if it fails. */
 int pdb_reading_try(pdb_reading *reading, void (*step)(pdb_reading *), profdb_error *error);
 
+static inline bool pdb_wants_symbols(const profdb_ingest_options *options) {
+    return pdb_has_items(options->symbols) || options->debuginfod || options->mapped_symbols;
+}
+
 static inline pdb_limits pdb_limits_of(const profdb_ingest_options *options) {
     return (pdb_limits){.depth = options->max_depth, .name = options->max_name};
 }

@@ -73,6 +73,8 @@ const pdb_parameter pdb_ingest_parameters[] = {
     {"time-field", PROFDB_KIND_TEXT, INGEST(time_field), "FIELD[:UNIT]", "event logs: the event's time"},
     {"symbols", PROFDB_KIND_LIST, INGEST(symbols), "PATH",
      "a binary, a debug file or a folder of them, for frames that have only an address", .traits = PDB_NOT_IN_PUSH},
+    {"mapped-symbols", PROFDB_KIND_FLAG, INGEST(mapped_symbols), NULL,
+     "also use the binaries at the paths that the profile names", .traits = PDB_NOT_IN_PUSH},
     {"debuginfod", PROFDB_KIND_FLAG, INGEST(debuginfod), NULL,
      "also ask the servers in $DEBUGINFOD_URLS for such files", .traits = PDB_NOT_IN_PUSH},
     {"max-size", PROFDB_KIND_SIZE, INGEST(max_bytes), "SIZE",

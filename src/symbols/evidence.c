@@ -3,8 +3,9 @@
 #include <elf.h>
 
 uint64_t pdb_address_in(const pdb_binary *binary, pdb_addressing addressing, uint64_t number) {
-    if (!addressing.absolute)
+    if (addressing.origin == PDB_FROM_FILE)
         return pdb_address_of_offset(binary->layout, number);
+    number += addressing.origin == PDB_FROM_BASE ? binary->layout->first_address : 0;
     return pdb_segment_at(binary->layout, number) ? number : 0;
 }
 
@@ -85,7 +86,7 @@ static bool leads_to(pdb_pool *parent, const pdb_binary *binary, const pdb_code_
 }
 
 pdb_evidence pdb_weigh_calls(pdb_pool *pool, const pdb_binary *binary, pdb_addressing addressing,
-                             const pdb_seen_calls *calls) {
+                             const pdb_seen_calls *calls, bool follow_calls) {
     const pdb_elf_file *file = binary->layout;
     pdb_evidence found = {0};
     if (!file->has_code || (file->machine != EM_X86_64 && file->machine != EM_386 && file->machine != EM_AARCH64))
@@ -99,7 +100,8 @@ pdb_evidence pdb_weigh_calls(pdb_pool *pool, const pdb_binary *binary, pdb_addre
         const pdb_code_range *called = pdb_binary_function(binary, target_before(file, address, false)),
                              *seen = pdb_binary_function(
                                  binary, call->callee ? pdb_address_in(binary, addressing, call->callee) : 0);
-        if (called && seen && !found.misplaced && !pdb_map_get(&pairs, pdb_pair(called->item, seen->item))) {
+        if (follow_calls && called && seen && !found.misplaced &&
+            !pdb_map_get(&pairs, pdb_pair(called->item, seen->item))) {
             pdb_map_add(&pairs, pdb_pair(called->item, seen->item), 1);
             astray += called != seen && !leads_to(pool, binary, called, seen);
         }

@@ -7,7 +7,7 @@
 
 /* How a profile's numbers stand for a binary's addresses. */
 typedef struct pdb_addressing {
-    bool absolute;    /* they are addresses, and not offsets in the file */
+    enum { PDB_FROM_FILE, PDB_FROM_BASE, PDB_FROM_ZERO } origin; /* offsets, distances from its start, or addresses */
     bool after_calls; /* a caller's is the return address itself, and not the last byte of the call */
 } pdb_addressing;
 
@@ -26,6 +26,6 @@ typedef struct pdb_evidence {
 uint64_t pdb_address_in(const pdb_binary *binary, pdb_addressing addressing, uint64_t number);
 /* It finds no returns where it has no code, or does not know the processor. */
 pdb_evidence pdb_weigh_calls(pdb_pool *pool, const pdb_binary *binary, pdb_addressing addressing,
-                             const pdb_seen_calls *calls);
+                             const pdb_seen_calls *calls, bool follow_calls);
 
 #endif

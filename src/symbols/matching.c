@@ -5,9 +5,10 @@
 
 enum {
     MAX_OPEN_BINARIES = 64,
-    /* One in twenty places in a program follows what looks like a call, so another name needs more evidence. */
+    /* One in twenty places in a program follows what looks like a call, so a file of another name needs more evidence.
+     */
     MIN_RETURNS = 1,
-    MIN_RETURNS_IF_RENAMED = 3,
+    MIN_RETURNS_IF_DOUBTFUL = 3,
 };
 
 struct pdb_symbolizer {
@@ -25,8 +26,6 @@ static void free_symbols(void *resource) {
 }
 
 pdb_symbolizer *pdb_symbolizer_new(pdb_pool *pool, const char *const *paths, bool debuginfod) {
-    if (!pdb_has_items(paths) && !debuginfod)
-        return NULL;
     pdb_symbolizer *symbols = PDB_NEW(pool, pdb_symbolizer, 1);
     *symbols =
         (pdb_symbolizer){.lock = PTHREAD_MUTEX_INITIALIZER, .search_path = {pdb_pool_new(NULL), paths, debuginfod}};
@@ -69,12 +68,29 @@ static size_t count_outside(const pdb_module *module, const pdb_binary *binary, 
     return count;
 }
 
-/* Some profiles of a program that is no PIE have its addresses, since they know nothing of its mapping. */
+/* A profile that knows nothing of the mappings has the binary's own addresses in place of offsets. */
 static pdb_addressing addressing_in(const pdb_module *module, const pdb_binary *binary) {
-    pdb_addressing offsets = {0}, addresses = {.absolute = true};
-    bool absolute = binary->layout->fixed_addresses &&
-                    count_outside(module, binary, addresses) < count_outside(module, binary, offsets);
-    return absolute ? addresses : offsets;
+    pdb_addressing offsets = {PDB_FROM_FILE}, addresses = {PDB_FROM_ZERO};
+    if (module->from_base)
+        return (pdb_addressing){PDB_FROM_BASE};
+    size_t strays = binary->layout->fixed_addresses ? 0 : module->numbers.count / 4;
+    return count_outside(module, binary, offsets) > strays && !count_outside(module, binary, addresses) ? addresses
+                                                                                                        : offsets;
+}
+
+/* Profilers differ, and do not say how they count. Where the usual way leaves most return addresses after no call and
+ * another leaves few, that one holds. */
+static pdb_addressing likeliest_addressing(pdb_pool *pool, const pdb_module *module, const pdb_binary *binary) {
+    pdb_addressing usual = addressing_in(module, binary);
+    const pdb_addressing others[] = {{usual.origin, true}, {PDB_FROM_BASE, false}, {PDB_FROM_BASE, true}};
+    pdb_evidence found = pdb_weigh_calls(pool, binary, usual, &module->calls, false);
+    for (size_t at = 0; found.misplaced * 2 > found.returns && at < PDB_COUNT(others); at++) {
+        pdb_evidence other = pdb_weigh_calls(pool, binary, others[at], &module->calls, false);
+        if (other.misplaced * 4 <= other.returns &&
+            (others[at].origin == usual.origin || other.returns >= MIN_RETURNS_IF_DOUBTFUL))
+            return others[at];
+    }
+    return usual;
 }
 
 static bool fits(pdb_pool *pool, const pdb_module *module, const pdb_binary *binary, size_t min_returns,
@@ -83,7 +99,7 @@ static bool fits(pdb_pool *pool, const pdb_module *module, const pdb_binary *bin
         return false;
     for (int after_calls = 0; after_calls <= 1; after_calls++) {
         addressing->after_calls = after_calls;
-        pdb_evidence found = pdb_weigh_calls(pool, binary, *addressing, &module->calls);
+        pdb_evidence found = pdb_weigh_calls(pool, binary, *addressing, &module->calls, true);
         if (found.returns >= min_returns && !found.misplaced && !found.calls_lead_elsewhere)
             return true;
     }
@@ -102,7 +118,7 @@ static const char *id_of_mapped_file(pdb_pool *pool, const pdb_module *module, c
     const pdb_binary *binary = file && *file->build_id ? pdb_binary_open(pool, NULL, file->build_id, file->path) : NULL;
     if (!binary || !binary->layout)
         return NULL;
-    pdb_evidence found = pdb_weigh_calls(pool, binary, (pdb_addressing){0}, &module->calls);
+    pdb_evidence found = pdb_weigh_calls(pool, binary, (pdb_addressing){0}, &module->calls, false);
     return (how->time_is_known ? found.misplaced * 8 <= found.returns : found.returns && !found.misplaced)
                ? file->build_id
                : NULL;
@@ -130,7 +146,7 @@ static void try_file(search *self, const char *path, const char *build_id, bool 
     pdb_binary *binary = binary_for(self->how->symbols, build_id, is_listed ? NULL : path);
     pdb_addressing addressing;
     if (was_rebuilt_in_place(self->pool, module, path, self->how->recorded_ns) ||
-        !fits(self->pool, module, binary, same_name ? MIN_RETURNS : MIN_RETURNS_IF_RENAMED, &addressing)) {
+        !fits(self->pool, module, binary, same_name ? MIN_RETURNS : MIN_RETURNS_IF_DOUBTFUL, &addressing)) {
         self->misfit = same_name ? path : self->misfit;
     } else if (!module->binary) {
         module->binary = binary;
@@ -180,11 +196,12 @@ static void match_by_code(search *self, pdb_recording *recording) {
     module->status = self->rival || self->misfit ? PDB_MODULE_REFUSED : PDB_MODULE_NO_FILE;
 }
 
-static void match_by_id(pdb_module *module, const char *build_id, pdb_symbolizer *symbols, pdb_recording *recording) {
+static void match_by_id(pdb_pool *pool, pdb_module *module, const char *build_id, pdb_symbolizer *symbols,
+                        pdb_recording *recording) {
     if (*build_id != '/' && pdb_files_of_build(&symbols->search_path, build_id)) {
         pdb_binary *binary = binary_for(symbols, build_id, NULL);
         module->binary = binary;
-        module->addressing = binary->layout ? addressing_in(module, binary) : (pdb_addressing){0};
+        module->addressing = binary->layout ? likeliest_addressing(pool, module, binary) : (pdb_addressing){0};
         return;
     }
     PDB_EACH (file, symbols->search_path.files)
@@ -204,8 +221,13 @@ void pdb_match_module(pdb_pool *pool, pdb_module *module, const pdb_symbolizing 
     if (!how->symbols)
         return;
     pdb_list_search_path(&how->symbols->search_path);
+    if (how->is_local && how->uses_mapped_files) {
+        pdb_offer_file(&how->symbols->search_path, module->path);
+        PDB_EACH (file, recording->mapped_files)
+            pdb_offer_file(&how->symbols->search_path, pdb_recording_string_at(recording, file->path));
+    }
     if (*build_id)
-        match_by_id(module, build_id, how->symbols, recording);
+        match_by_id(pool, module, build_id, how->symbols, recording);
     else
         match_by_code(&(search){.pool = pool, .module = module, .how = how}, recording);
     if (!module->binary && how->symbols->search_path.server_failure)

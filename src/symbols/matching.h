@@ -9,8 +9,9 @@ typedef struct pdb_module {
     const char *path, *build_id; /* as the profile has them */
     uint64_t inode;              /* 0 if unknown */
     PDB_ARRAY(uint64_t) numbers; /* its frames' offsets or addresses */
-    pdb_seen_calls calls;        /* only without a build id */
-    bool has_inlined_calls;      /* the profiler has read its DWARF already */
+    pdb_seen_calls calls;
+    bool from_base;         /* its frames have PDB_FRAME_FROM_BASE */
+    bool has_inlined_calls; /* the profiler has read its DWARF already */
 
     /* What matching finds. */
     const char *found_id; /* the build id of the mapped file, or NULL */

@@ -75,7 +75,7 @@ static int by_name(const FTSENT **a, const FTSENT **b) {
 /* Hidden folders count too, such as .build-id. A link to a folder is followed only where the user names it, so that one
  * such as `root -> /` does not lead through the whole machine. */
 void pdb_list_search_path(pdb_search_path *self) {
-    self->keys.pool = self->asked.pool = self->pool;
+    self->keys.pool = self->asked.pool = self->offered.pool = self->pool;
     for (const char *const *path = self->paths; !self->is_listed && pdb_has_items(path); path++) {
         pdb_pool *pool = pdb_pool_new(self->pool);
         FTS *tree =
@@ -89,6 +89,13 @@ void pdb_list_search_path(pdb_search_path *self) {
         pdb_pool_free(pool);
     }
     self->is_listed = true;
+}
+
+void pdb_offer_file(pdb_search_path *self, const char *path) {
+    pdb_list_search_path(self);
+    size_t known = self->offered.keys.count;
+    if (*path == '/' && pdb_intern_text(&self->offered, path) == known)
+        add_file(self, path, false);
 }
 
 static const pdb_listed_file *first_listed(const pdb_search_path *self, const char *key) {

@@ -20,7 +20,7 @@ typedef struct pdb_search_path {
 
     bool is_listed;
     PDB_ARRAY(pdb_listed_file) files;
-    pdb_interner keys, asked;
+    pdb_interner keys, asked, offered;
     pdb_indexes first_of_build; /* by key, from 1 */
     const char *server_failure; /* after one, no server is asked again */
 } pdb_search_path;
@@ -29,6 +29,8 @@ typedef struct pdb_search_path {
 void pdb_check_search_path(pdb_pool *pool, const char *const *paths, bool debuginfod);
 /* Fills in `files`, the first time. */
 void pdb_list_search_path(pdb_search_path *self);
+/* Adds a file, once, if it is ELF. */
+void pdb_offer_file(pdb_search_path *self, const char *path);
 /* The first file of a build, or NULL. It asks the servers for what the files lack. Pointers last until the next call.
  */
 const pdb_listed_file *pdb_files_of_build(pdb_search_path *self, const char *build_id);

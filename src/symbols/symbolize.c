@@ -32,7 +32,8 @@ static const char *text_of(const rewrite *self, pdb_string_index index) {
 
 /* The kernel's addresses change with each boot. */
 static bool wants_symbols(const pdb_frame *frame) {
-    return frame->address && (frame->module || frame->build_id) && !frame->file && !frame->flags;
+    return frame->address && (frame->module || frame->build_id) && !frame->file &&
+           !(frame->flags & ~PDB_FRAME_FROM_BASE);
 }
 
 /* A frame that has a name has only the base name of its module, so those come second, and join the others. */
@@ -47,7 +48,9 @@ static void find_modules(rewrite *self) {
             uint32_t fresh = (uint32_t)self->modules.count + 1;
             self->module_of[index] = pdb_map_add(&positions, pdb_pair(frame->module, frame->build_id), fresh);
             if (self->module_of[index] == fresh) {
-                pdb_module made = {.path = text_of(self, frame->module), .build_id = text_of(self, frame->build_id)};
+                pdb_module made = {.path = text_of(self, frame->module),
+                                   .build_id = text_of(self, frame->build_id),
+                                   .from_base = frame->flags & PDB_FRAME_FROM_BASE};
                 PDB_EACH (file, recording->mapped_files)
                     made.inode = file->path == frame->module ? file->inode : made.inode;
                 PDB_PUSH(self->pool, self->modules, made);
@@ -73,7 +76,7 @@ static void find_calls(rewrite *self) {
         pdb_module *module = &self->modules.items[self->module_of[caller] - 1];
         const pdb_frame *callee = &recording->frames.items[stack->frame];
         module->has_inlined_calls |= callee->flags & PDB_FRAME_INLINED;
-        if (*module->build_id || role_above(callee) == AS_LEAF || pdb_map_get(&seen, pdb_pair(caller, stack->frame)))
+        if (role_above(callee) == AS_LEAF || pdb_map_get(&seen, pdb_pair(caller, stack->frame)))
             continue;
         pdb_map_add(&seen, pdb_pair(caller, stack->frame), 1);
         PDB_PUSH(self->pool, module->calls,
@@ -108,8 +111,9 @@ static void expand(rewrite *self, uint32_t index, role as) {
         made.build_id =
             frame.build_id ? frame.build_id : pdb_recording_text(recording, module->binary->layout->build_id);
         made.address = self->how->is_cumulative ? frame.address : number;
+        made.flags = frame.flags;
     }
-    for (size_t at = lines.count; at--; made.flags = PDB_FRAME_INLINED) {
+    for (size_t at = lines.count; at--; made.flags |= PDB_FRAME_INLINED) {
         made.name = pdb_recording_text(recording, lines.items[at].function);
         made.file = pdb_recording_text(recording, lines.items[at].file);
         made.line = lines.items[at].line;
@@ -202,7 +206,10 @@ static void warn_of_problem(pdb_recording *recording, const pdb_binary *binary) 
 }
 
 pdb_module_outcomes pdb_symbolize(pdb_recording *recording, const pdb_symbolizing *how) {
-    if (!how->symbols && !(how->is_local && recording->mapped_files.count))
+    bool has_inodes = false;
+    PDB_EACH (file, recording->mapped_files)
+        has_inodes |= file->inode != 0;
+    if (!how->symbols && !(how->is_local && has_inodes))
         return (pdb_module_outcomes){0};
     rewrite self = {.pool = pdb_scratch(), .recording = recording, .how = how};
     self.module_of = PDB_NEW(self.pool, uint32_t, recording->frames.count + 1);

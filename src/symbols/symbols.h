@@ -14,7 +14,6 @@
 /* The files on offer, and the binaries that have been opened. Any number of threads may share it. */
 typedef struct pdb_symbolizer pdb_symbolizer;
 
-/* NULL if there are no paths and no servers are to be asked. */
 pdb_symbolizer *pdb_symbolizer_new(pdb_pool *pool, const char *const *paths, bool debuginfod);
 
 typedef struct pdb_symbolizing {
@@ -22,6 +21,7 @@ typedef struct pdb_symbolizing {
     int64_t recorded_ns;     /* a binary that was written later, at the path that the profile names, is another one */
     bool time_is_known;      /* else that time is only the present */
     bool is_local;           /* the paths that the profile names may be opened */
+    bool uses_mapped_files;  /* and their symbols used */
     bool is_cumulative;      /* all frames keep their addresses, which pair them with those of unsymbolised snapshots */
 } pdb_symbolizing;
 

@@ -130,7 +130,7 @@ int profdb_symbolize(profdb *db, const profdb_selection *selection, const profdb
                        .symbols = pdb_symbolizer_new(trap.pool, options.symbols, options.debuginfod),
                        .made = filter.made,
                        .row_keys.pool = trap.pool};
-    if (!job.symbols)
+    if (!pdb_has_items(options.symbols) && !options.debuginfod)
         pdb_fail(PROFDB_USAGE, "say where the binaries or their debug files are, with --symbols or --debuginfod");
     job.writer = options.dry_run ? NULL : pdb_writer_open(trap.pool, db, PDB_BULK_WRITER);
     job.queue = pdb_filter_profiles(trap.pool, db, &filter);

@@ -113,7 +113,7 @@ def jemalloc_record(folder, prefix, options="prof_final:true"):
 def located(addresses, maps):
     mappings = re.findall(r"^([0-9a-f]+)-([0-9a-f]+) ..x. ([0-9a-f]+) \S+ \d+ +(/.*)$", maps, re.M)
     mappings = [(int(start, 16), int(end, 16), int(offset, 16), path) for start, end, offset, path in mappings]
-    return [(path, at - start + offset) for at in addresses for start, end, offset, path in mappings if start <= at < end]
+    return [(path, at - low + offset) for at in addresses for low, high, offset, path in mappings if low <= at < high]
 
 
 def gperftools_stacks(path):
@@ -136,7 +136,8 @@ def jemalloc_stacks(path):
 
 def perf_stacks(path, unwound=False):
     """Unwinding by DWARF has moved the return addresses already."""
-    text = run("perf", "script", "-i", path, "-F", "ip,dso", "--no-inline", "--show-mmap-events", cwd=path.parent).decode()
+    flags = "-F", "ip,dso", "--no-inline", "--show-mmap-events"
+    text = run("perf", "script", "-i", path, *flags, cwd=path.parent).decode()
     mappings = re.findall(r"\[(0x\w+)\((0x\w+)\) @ (\w+) .*\]: ..x. (/.*)", text)
     bases = {name: (int(start, 16), int(offset, 16)) for start, _, offset, name in mappings}
     samples = []
@@ -149,7 +150,7 @@ def perf_stacks(path, unwound=False):
 
 
 def by_addr2line(samples, whole):
-    """Each stack's value, with only its frames in the binaries of the folder `whole`: (function, file, line, inlined)."""
+    """Each stack's value, with only its frames in the binaries in `whole`: (function, file, line, inlined)."""
     answers = {}
     for binary in whole.iterdir():
         loads = re.findall(r"LOAD +(\w+) (\w+) \w+ \w+ \w+ R.E", run("readelf", "-lW", binary, cwd=whole).decode())

@@ -136,6 +136,8 @@ static pdb_frame processed_frame(const pdb_firefox_tables *tables, row of, row f
         set_location(recording, &frame, name);
     else if (!is_address(name, &frame.address))
         frame.name = pdb_recording_string(recording, name);
+    else
+        frame.flags |= PDB_FRAME_FROM_BASE;
     if (script && frame.file)
         frame.flags |= PDB_FRAME_UNQUALIFIED;
     if (has_flag(of, FRAME_INLINED) || number(of, "inlineDepth", 0) > 0)

@@ -22,6 +22,7 @@ typedef struct rewriter {
     int64_t recorded_ns;
     pdb_regex *mmap_event, *fork_event;
     pdb_interner paths;
+    pdb_map used_paths;
     pdb_strings listed_ids; /* by path, for those that perf has listed */
     PDB_ARRAY(mapping) mappings;
     pdb_map processes; /* from a pid to a position in `latest`, from 1 */
@@ -153,6 +154,9 @@ static void put_frame(rewriter *self, pdb_buffer *out, pdb_slice line, pdb_slice
     }
     if (!mapped->build_id)
         identify(self, mapped);
+    if (!pdb_map_get(&self->used_paths, mapped->path) && pdb_map_add(&self->used_paths, mapped->path, 1))
+        PDB_PUSH(self->recording->pool, self->recording->mapped_files,
+                 (pdb_mapped_file){.path = pdb_recording_string(self->recording, frame.module)});
     pdb_slice symbol = frame.symbol.size && !mapped->rebuilt ? frame.symbol : pdb_slice_of("[unknown]");
     pdb_putf(out, "%.*s%c%16llx %.*s (%.*s)", (int)(text.data - line.data), line.data, chained ? '\t' : ' ',
              (unsigned long long)(frame.address - (returns && frame.address)), (int)symbol.size, symbol.data,
@@ -217,6 +221,7 @@ pdb_input *pdb_perf_with_build_ids(pdb_input *text, pdb_slice build_ids, int64_t
                        .mmap_event = pdb_regex_new(pool, MMAP_EVENT, false, PROFDB_BAD_INPUT, "perf's output"),
                        .fork_event = pdb_regex_new(pool, FORK_EVENT, false, PROFDB_BAD_INPUT, "perf's output"),
                        .paths.pool = pool,
+                       .used_paths.pool = pool,
                        .processes.pool = pool,
                        .lowest_start = UINT64_MAX,
                        .exact_events.pool = pool};

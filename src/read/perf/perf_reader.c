@@ -330,7 +330,7 @@ static void feed_perf(pdb_reading *reading) {
     reader->recording = reading->recording;
     reader->input = reading->input;
     reader->frames = pdb_perf_frames_new(reading->recording, reading->scratch);
-    reader->frames.for_symbolizing = !reading->followed && pdb_has_items(reading->options->symbols);
+    reader->frames.for_symbolizing = pdb_wants_symbols(reading->options);
     reader->tasks = reader->blocks = (pdb_perf_cache){.pool = reading->scratch};
     reader->searched_to = reader->losses = 0;
     reader->sample = (open_sample){0};

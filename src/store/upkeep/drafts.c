@@ -38,7 +38,7 @@ static const pdb_stored_frame *frame_of(pdb_draft_loader *loader, uint32_t id) {
 }
 
 static bool is_bare(const pdb_stored_frame *frame) {
-    return frame->address && !*frame->raw.file && !frame->flags;
+    return frame->address && !*frame->raw.file && !(frame->flags & ~PDB_FRAME_FROM_BASE);
 }
 
 static bool has_bare_frame(pdb_draft_loader *loader, const pdb_rows *rows) {
@@ -76,6 +76,7 @@ static uint32_t draft_frame(pdb_draft_loader *loader, translation *into, uint32_
                             .system_name = pdb_recording_text(recording, stored->system_name),
                             .module = pdb_recording_text(recording, stored->module),
                             .build_id = pdb_recording_text(recording, stored->build_id),
+                            .flags = stored->flags,
                             .address = stored->address};
     return pdb_map_add(&into->frames, id, pdb_recording_frame(recording, frame) + 1) - 1;
 }

@@ -1,5 +1,6 @@
 """Stripped programs, recorded for real, held against `addr2line -i`."""
 
+import json
 import os
 import random
 import shutil
@@ -107,6 +108,33 @@ def test_other_ways_to_link(warehouse, flags):
     warehouse.run("ingest", "--symbols", folder / "debug", dump)
     lines = native.by_addr2line(native.jemalloc_stacks(dump), folder / "whole")
     assert native.stored_lines(warehouse, BYTES) == lines and len(lines) == 2
+
+
+def test_mapped_symbols(warehouse):
+    folder = native.build(warehouse.folder / "build")
+    path = native.perf_record(folder, "perf.data", "-g", "-B")
+    warehouse.run("ingest", "--mapped-symbols", path)
+    lines = native.by_addr2line(native.perf_stacks(path), native.split(folder) / "whole")
+    assert native.stored_lines(warehouse, SAMPLES) == lines != {}
+
+
+def test_samply_counts_from_the_load_address(warehouse):
+    """In this layout, as in lld's, that distance is not the offset in the file."""
+    folder = native.split(native.build(warehouse.folder / "build", "-no-pie", "-Wl,-Ttext=0x600000"))
+    address = int(native.run("nm", "whole/app", cwd=folder).split(b" t spin")[0].split()[-1], 16)
+    thread = {
+        "stringArray": [hex(address - 0x400000)],
+        "resourceTable": {"lib": [0], "length": 1},
+        "funcTable": {"name": [0], "resource": [0], "length": 1},
+        "frameTable": {"func": [0], "length": 1},
+        "stackTable": {"frame": [0], "prefix": [None], "length": 1},
+        "samples": {"stack": [0], "time": [1], "length": 1},
+    }
+    libs = [{"name": "app", "codeId": native.build_id(folder / "app")}]
+    meta = {"interval": 1, "preprocessedProfileVersion": 48}
+    warehouse.ingest(json.dumps({"meta": meta, "libs": libs, "threads": [thread]}))
+    warehouse.run("symbolize", "--symbols", folder / "debug")
+    assert set(warehouse.top()) == {"spin"}
 
 
 def test_cpp_names(warehouse):
@@ -271,7 +299,8 @@ def test_damaged_debug_files_lose_no_samples(warehouse, app, profile):
         for _ in range(rng.choice([3, 30])):
             data[rng.randrange(64, len(data))] = rng.choice([0, 1, 255, rng.randrange(256)])
         warehouse.run("ingest", "-l", f"try={number}", "--symbols", warehouse.write("damaged", data), profile)
-    assert len(set(warehouse.sql("SELECT sum(value) FROM samples WHERE metric LIKE ? GROUP BY profile_id", SAMPLES))) == 1
+    totals = warehouse.sql("SELECT sum(value) FROM samples WHERE metric LIKE ? GROUP BY profile_id", SAMPLES)
+    assert totals == [(sum(count for count, _ in native.gperftools_stacks(profile)),)] * 25
 
 
 def test_replace_applies_symbols_to_a_known_file(warehouse, app, profile, expected):
