@@ -14,6 +14,7 @@ typedef enum profdb_flame_format {
     PROFDB_FLAME_SVG,  /* a static picture */
     PROFDB_FLAME_DATA, /* the page's data alone, as JSON, with all its views */
     PROFDB_FLAME_VIEW, /* the same with only the view that `invert`, `function` and `path` name: for a viewer's fetch */
+    PROFDB_FLAME_FUNCTION, /* the same with a few small views: `function`'s callers and callees, and the whole */
 } profdb_flame_format;
 
 typedef enum profdb_flame_layout { PROFDB_ROOT_AT_TOP, PROFDB_ROOT_AT_BOTTOM } profdb_flame_layout;

@@ -75,7 +75,8 @@ typedef struct profdb_regress_options {
  *   command                        the `profdb diff` that shows it
  *   known                          whether `known_json` has it
  *   growth_per_hour                of a leak, in `unit`
- *   commit_count, commits, changed_lines   with the selection's `repo`: see docs/git.md */
+ *   commit_count, commits, changed_lines   with the selection's `repo`: see docs/git.md
+ *   queries                        a JSON object: the parameters of that `diff`, and of the `heatmap` of its lines */
 PROFDB_API int profdb_regress(profdb *db, const profdb_selection *selection, const profdb_regress_options *options,
                               profdb_result **result, profdb_error *error);
 

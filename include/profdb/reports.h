@@ -10,9 +10,12 @@ extern "C" {
 
 typedef struct profdb_categories_options {
     size_t size;
+    profdb_base base; /* these three as for profdb_diff */
+    bool absolute;
+    const profdb_selection *base_selection;
 } profdb_categories_options;
 
-/* A row for each category. Every sample is in exactly one. */
+/* A row for each category. Every sample is in exactly one. With a base, the rows also have its values. */
 PROFDB_API int profdb_categories(profdb *db, const profdb_selection *selection,
                                  const profdb_categories_options *options, profdb_result **result, profdb_error *error);
 
@@ -78,6 +81,8 @@ typedef struct profdb_timeline_options {
     bool share;           /* a table for people shows shares, not values */
     int64_t limit;        /* keep so many of the largest groups of `by`; 0 is all */
     const char *order_by; /* a step for each value of this label, instead of steps of time */
+    bool deploys;         /* also give the field `deploys` */
+    bool by_time;         /* steps of time, even with the selection's `repo` and no step */
 } profdb_timeline_options;
 
 /* A row for each step and series, in order of time. Beyond these limits it fails with PROFDB_LIMIT. */

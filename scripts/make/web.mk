@@ -1,10 +1,11 @@
-# The pages' tests in headless Chromium (tests/browser/*.test.js), and the linters for JavaScript.
-# CHROMIUM names the browser if it is not on PATH.
+# The pages' tests in headless Chromium and Firefox (tests/browser/*.test.js), and the linters for JavaScript.
+# CHROMIUM and FIREFOX name the browsers if they are not on PATH.
 
 BROWSER_TESTS ?= $(wildcard tests/browser/*.test.js)
 NODE_TOOLS := tests/browser/node_modules/.bin
 NODE_PACKAGES = $(if $(shell command -v node),,nodejs) $(if $(shell command -v npm),,npm)
 BROWSER_PACKAGES = $(if $(CHROMIUM)$(shell command -v chromium || command -v chromium-browser || command -v google-chrome),,chromium)
+FIREFOX_PACKAGES = $(if $(FIREFOX)$(shell command -v firefox-esr || command -v firefox),,firefox-esr)
 PRETTIER = $(NODE_TOOLS)/prettier --print-width 120 --log-level warn 'src/web/*.js' 'tests/browser/*.js' scripts/bench/pages.js
 LINTERS += lint-js
 
@@ -13,6 +14,7 @@ browser-deps: tests/browser/node_modules/.package-lock.json
 	@scripts/install-packages $(BUILD_PACKAGES) $(BROWSER_PACKAGES)
 
 test-browser: browser-deps
+	@scripts/install-packages git $(FIREFOX_PACKAGES)
 	@$(MAKE) $(QUIETLY) -j$(JOBS) all
 	PROFDB_BUILD=$(abspath $(BUILD)) node --test --test-concurrency=$(JOBS) $(BROWSER_TESTS)
 

@@ -156,6 +156,10 @@ bool pdb_time_is_likely_slip(const char *text) {
 }
 
 int64_t pdb_time_from(const char *text, const char *what) {
+    return pdb_time_at(text, what, pdb_now_ns());
+}
+
+int64_t pdb_time_at(const char *text, const char *what, int64_t now_ns) {
     pdb_slice rest = pdb_slice_trim(pdb_slice_of(text));
     int64_t time, offset = 0;
     pdb_decimal seconds;
@@ -171,7 +175,7 @@ int64_t pdb_time_from(const char *text, const char *what) {
         bool bare = from_now && !rest.size, ahead = from_now && take_any(&rest, "+");
         bool has_sign = ahead || take_any(&rest, "-");
         if ((bare || ((has_sign || !from_now) && parse_duration(rest, &offset))) &&
-            !__builtin_add_overflow(pdb_now_ns(), ahead ? offset : -offset, &time))
+            !__builtin_add_overflow(now_ns, ahead ? offset : -offset, &time))
             return time;
     }
     pdb_fail(PROFDB_USAGE,

@@ -23,6 +23,8 @@ bool pdb_parse_date(pdb_slice text, int64_t *time_ns);
 /* As profdb_parse_time and profdb_parse_duration; `what` names the option in the failure. */
 int64_t pdb_time_from(const char *text, const char *what);
 int64_t pdb_duration_from(const char *text, const char *what);
+/* As pdb_time_from, with relative times counted from `now_ns`. */
+int64_t pdb_time_at(const char *text, const char *what, int64_t now_ns);
 
 /* Whether a profile can have been recorded then: from 2000 to 2100. */
 bool pdb_time_is_plausible(int64_t time_ns);

@@ -31,16 +31,18 @@ typedef struct pdb_parameter {
 
 /* The rows for a profdb_base, in options of `type` that call it `base`. */
 /* clang-format off */
-#define PDB_BASE_PARAMETERS(type)                                                                                     \
+#define PDB_BASE_PARAMETERS(type) PDB_BASE_PARAMETERS_WITH(type, 0)
+#define PDB_BASE_PARAMETERS_WITH(type, more_traits)                                                                   \
     {"base-from", PROFDB_KIND_TEXT, offsetof(type, base.from), "TIME", "compare with the profiles from this time",    \
-     .traits = PDB_IS_TIME},                                                                                          \
+     .traits = PDB_IS_TIME | (more_traits)},                                                                          \
     {"base-to", PROFDB_KIND_TEXT, offsetof(type, base.to), "TIME", "compare with the profiles before this time",      \
-     .traits = PDB_IS_TIME},                                                                                          \
+     .traits = PDB_IS_TIME | (more_traits)},                                                                          \
     {"base-where", PROFDB_KIND_LIST, offsetof(type, base.where), "K=V",                                               \
-     "compare with the profiles that have this label"},                                                               \
-    {"base-profile", PROFDB_KIND_IDS, offsetof(type, base.profiles), "ID", "compare with these profiles"},            \
+     "compare with the profiles that have this label", .traits = (more_traits)},                                      \
+    {"base-profile", PROFDB_KIND_IDS, offsetof(type, base.profiles), "ID", "compare with these profiles",             \
+     .traits = (more_traits)},                                                                                        \
     {"base-service", PROFDB_KIND_LIST, offsetof(type, base.services), "NAME", "compare with this service",            \
-     .traits = PDB_ALTERNATIVES}
+     .traits = PDB_ALTERNATIVES | (more_traits)}
 /* clang-format on */
 
 typedef struct pdb_report {

@@ -39,6 +39,8 @@ typedef struct pdb_flame {
 } pdb_flame;
 
 pdb_flame *pdb_flame_new(pdb_pool *pool, profdb *db, const profdb_selection *selection, profdb_flame_options options);
+/* Copies the verdict of a diff of the same two sides into the graph's fields. */
+void pdb_flame_set_verdict(pdb_flame *flame, const profdb_result *diff);
 
 /* Colours are 0xRRGGBB. Pages and pictures both take them from palette.c. */
 enum { PDB_NEUTRAL = 0x9AA3AF, PDB_DISTINCT_COLORS = 12 };
@@ -91,6 +93,9 @@ pdb_indexes pdb_flame_ranking(const pdb_flame *flame);
 /* The tree and its inversion, and the callers and callees of the listed symbols' functions. */
 pdb_flame_views pdb_flame_page_views(const pdb_flame *flame, pdb_indexes listed);
 
+/* The tree and its inversion, and the callers and callees of the options' function, all small. */
+pdb_flame_views pdb_flame_function_views(const pdb_flame *flame);
+
 /* The unpruned tree without recursive calls, from which the viewer's search finds the exact weight that passes through
  * any set of functions. Its columns are the width and the base. NULL if it is too large for a page. */
 pdb_view *pdb_flame_search_tree(const pdb_flame *flame);
@@ -99,8 +104,8 @@ pdb_view *pdb_flame_search_tree(const pdb_flame *flame);
  * NULL if the samples have none, or the view is inverted or rooted at a function. */
 pdb_indexes *pdb_flame_leases(const pdb_flame *flame, const pdb_flame_view *shown, pdb_interner *names);
 
-/* Adds the viewer's data to the object that `json` has open. */
-void pdb_write_flame_data(pdb_sink *sink, pdb_json_writer *json, const pdb_flame *flame, bool single_view);
+/* Adds the viewer's data to the object that `json` has open. `format` chooses its views. */
+void pdb_write_flame_data(pdb_sink *sink, pdb_json_writer *json, const pdb_flame *flame, profdb_flame_format format);
 void pdb_write_flame_svg(pdb_sink *sink, const pdb_flame *flame);
 
 #endif

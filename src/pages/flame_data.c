@@ -4,7 +4,7 @@
 #include "query/leaves.h"
 #include <math.h>
 
-enum { MAX_LISTED = 2500, MAX_SEARCH_TREE_SYMBOLS = 8000 };
+enum { MAX_LISTED = 2500, MAX_BRIEFLY_LISTED = 300, MAX_SEARCH_TREE_SYMBOLS = 8000 };
 
 typedef struct writer {
     pdb_sink *sink;
@@ -274,14 +274,9 @@ static void put_splits(pdb_json_writer *json, const pdb_flame *flame) {
 
 static void put_base(pdb_json_writer *json, const pdb_flame *flame) {
     const pdb_resolved_selection *base = flame->base.resolved;
-    const pdb_measurements *measurements = &base->measurements;
     double units = pdb_cell_real(pdb_selection_value(flame->width.resolved, 0, 1)) /
                    pdb_cell_real(pdb_selection_value(base, 0, 1));
     pdb_json_begin_object(json, "base");
-    pdb_json_put_integer(json, "profiles", measurements->count ? base->buckets[0].profiles : 0);
-    pdb_json_put_cell(json, "first_time", measurements->count ? pdb_time(measurements->items[0].time_ns) : PDB_NULL);
-    pdb_json_put_cell(json, "last_time",
-                      measurements->count ? pdb_time(measurements->items[measurements->count - 1].time_ns) : PDB_NULL);
     pdb_json_put_cell(json, "factor", pdb_real(isfinite(units) ? flame->base_factor * units : 0));
     pdb_json_put_boolean(json, "by_share", flame->by_share);
     pdb_json_end_object(json);
@@ -312,22 +307,27 @@ static void put_description(pdb_json_writer *json, const pdb_flame *flame) {
     put_splits(json, flame);
 }
 
-void pdb_write_flame_data(pdb_sink *sink, pdb_json_writer *json, const pdb_flame *flame, bool single_view) {
+void pdb_write_flame_data(pdb_sink *sink, pdb_json_writer *json, const pdb_flame *flame, profdb_flame_format format) {
+    bool single_view = format == PROFDB_FLAME_VIEW, is_brief = format == PROFDB_FLAME_FUNCTION;
     pdb_pool *pool = flame->pool;
     writer to = {
         .sink = sink, .json = json, .flame = flame, .positions = PDB_NEW(pool, uint32_t, flame->tree->symbols->count)};
     to.files = to.packages = to.leases = (pdb_interner){.pool = pool};
     pdb_indexes ranked = pdb_flame_ranking(flame), listed = ranked;
-    bool is_part = single_view && (flame->options.function || flame->options.path);
+    bool is_part = (single_view || is_brief) && (flame->options.function || flame->options.path);
     listed.count = is_part ? 0 : listed.count < MAX_LISTED ? listed.count : MAX_LISTED;
+    listed.count = is_brief && listed.count > MAX_BRIEFLY_LISTED ? MAX_BRIEFLY_LISTED : listed.count;
     position_of(&to, 0);
+    PDB_EACH (symbol, ranked)
+        if (is_brief && is_part && pdb_same(flame->tree->symbols->items[*symbol].name, flame->options.function))
+            position_of(&to, *symbol);
     PDB_EACH (symbol, listed)
         position_of(&to, *symbol);
     pdb_flame_views views = {0};
     if (single_view)
         PDB_PUSH(pool, views, pdb_flame_single_view(flame, 0));
     else
-        views = pdb_flame_page_views(flame, listed);
+        views = is_brief ? pdb_flame_function_views(flame) : pdb_flame_page_views(flame, listed);
 
     put_description(json, flame);
     put_node_columns(&to);
@@ -336,7 +336,7 @@ void pdb_write_flame_data(pdb_sink *sink, pdb_json_writer *json, const pdb_flame
     PDB_EACH (view, views)
         put_view(&to, view);
     pdb_json_end_array(json);
-    if ((single_view ? flame->options.routes : views.items[0].view->pruned > 0) &&
+    if ((single_view ? flame->options.routes : !is_brief && views.items[0].view->pruned > 0) &&
         ranked.count <= MAX_SEARCH_TREE_SYMBOLS)
         put_search_tree(&to);
     put_symbols(&to, ranked);

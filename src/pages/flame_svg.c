@@ -65,12 +65,30 @@ static double leaf_amount(const picture *drawn, size_t node) {
     return fabs((double)pdb_view_total(drawn->shown.view, node)[drawn->flame->height.column]);
 }
 
+static int heaviest_first(const void *left, const void *right, void *boxes) {
+    uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
+    double a_size = ((const box *)boxes)[a].size, b_size = ((const box *)boxes)[b].size;
+    return a_size != b_size ? PDB_ORDER(b_size, a_size) : PDB_ORDER(a, b);
+}
+
+/* The nodes in the order in which they take their room. Either way a parent comes before its children. */
+static pdb_indexes placing_order(const picture *drawn) {
+    pdb_indexes order = {0};
+    for (size_t node = drawn->shown.root; node < drawn->shown.view->nodes.count; node++)
+        PDB_PUSH(drawn->pool, order, (uint32_t)node);
+    if (drawn->flame->options.invert)
+        pdb_sort(order.items, order.count, sizeof(uint32_t), heaviest_first, drawn->boxes);
+    return order;
+}
+
 static void place_boxes(picture *drawn) {
     const pdb_view *view = drawn->shown.view;
     size_t root = drawn->shown.root;
     double tallest = 0;
     drawn->scale = drawn->boxes[root].size > 0 ? GRAPH_WIDTH / drawn->boxes[root].size : 0;
-    for (size_t node = root; node < view->nodes.count; node++) {
+    pdb_indexes order = placing_order(drawn);
+    PDB_EACH (next, order) {
+        size_t node = *next;
         box *it = &drawn->boxes[node];
         double *next_x = node == root ? &(double){MARGIN} : &drawn->boxes[view->nodes.items[node].parent].next_x;
         it->width = it->size * drawn->scale;
@@ -293,6 +311,10 @@ static void put_captions(const picture *drawn) {
     PDB_EACH (filter, filters)
         pdb_putf(&facts, " · %s", *filter);
     pdb_puts(&facts, flame->options.invert ? " · inverted" : "");
+    const char *reason = pdb_text_of(pdb_field_cell(flame->about, "reason"));
+    long long before = (long long)pdb_field_cell(flame->about, "base_profiles").units;
+    if (reason)
+        pdb_putf(&note, "Against %lld profile%s: %s. ", before, pdb_plural(before), reason);
     if (flame->height.resolved && flame->height.resolved->metric)
         pdb_putf(&note, "Leaves are as tall as their %s. ", flame->height.resolved->metric->name);
     if (drawn->shown.view->pruned)

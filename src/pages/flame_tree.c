@@ -204,6 +204,17 @@ static void scale_base(pdb_flame *flame) {
     }
 }
 
+/* Against an empty base, as after a typo, every box would be painted as new. */
+static void drop_empty_base(pdb_flame *flame) {
+    for (uint32_t node = 0; node < flame->tree->nodes.count; node++)
+        if (pdb_tree_self(flame->tree, node)[flame->base.column])
+            return;
+    pdb_result_warn(flame->about, "empty_base", "the base has no samples, so the graph shows no change");
+    flame->base.resolved = NULL;
+    if (pdb_same(flame->options.color, "diff"))
+        flame->options.color = "package";
+}
+
 /* With label levels below the stack, the leaves are labels. This gives their self values back to the functions. */
 static void return_self_to_functions(pdb_flame *flame) {
     const pdb_tree *tree = flame->tree;
@@ -268,8 +279,12 @@ pdb_flame *pdb_flame_new(pdb_pool *pool, profdb *db, const profdb_selection *sel
     flame->tree = pdb_levels_tree(pool, flame->merge, levels);
     PDB_EACH (resolved, build.selections)
         pdb_selection_pass_warnings(*resolved, flame->about);
-    if (flame->base.resolved)
+    if (flame->base.resolved) {
+        pdb_sides_describe(flame->about, flame->merge->selections);
+        pdb_result_set(flame->about, "measure", pdb_text(flame->by_share ? "share" : "value"));
         scale_base(flame);
+        drop_empty_base(flame);
+    }
     flame->sums = pdb_tree_symbol_sums(pool, flame->tree);
     if (options.by)
         return_self_to_functions(flame);

@@ -4,6 +4,8 @@
 
 /* A node takes about 25 bytes of a page. */
 enum { MAIN_VIEW_NODES = 20000, DEEP_FUNCTION_NODES = 10000, SHALLOW_FUNCTION_NODES = 16000, SMALL_TREE_NODES = 2000 };
+/* A finding has four views, and a report has many findings. */
+enum { FINDING_VIEW_NODES = 1000 };
 /* A node of the search tree takes about 3. */
 enum { MAX_SEARCH_TREE_NODES = 250000 };
 /* Inverting a stack of depth n with weight at every level gives about n * n / 2 nodes. */
@@ -16,9 +18,9 @@ static pdb_flame_view view_with(pdb_pool *pool, const pdb_flame *flame, pdb_view
     return (pdb_flame_view){.view = pdb_viewer_view(pool, viewer, options), .options = options};
 }
 
-/* Prunes less and less while the view stays small. */
-static pdb_flame_view fitted_view(const pdb_flame *flame, pdb_viewer *viewer, pdb_view_options options) {
-    static const double fractions[] = {1e-2, 1e-3, 2e-4, 1e-4, 5e-5, 1e-5, 1e-6, 0};
+/* Prunes less and less while the view stays within `most` nodes. */
+static pdb_flame_view view_within(const pdb_flame *flame, pdb_viewer *viewer, pdb_view_options options, size_t most) {
+    static const double fractions[] = {1e-2, 3e-3, 1e-3, 2e-4, 1e-4, 5e-5, 1e-5, 1e-6, 0};
     if (options.min_fraction)
         return view_with(flame->pool, flame, viewer, options);
     pdb_flame_view best = {0};
@@ -27,17 +29,21 @@ static pdb_flame_view fitted_view(const pdb_flame *flame, pdb_viewer *viewer, pd
         pdb_pool *pool = pdb_pool_new(flame->pool);
         options.min_fraction = fractions[at];
         pdb_flame_view finer = view_with(pool, flame, viewer, options);
-        if (best.view && finer.view->nodes.count > MAIN_VIEW_NODES) {
+        if (best.view && finer.view->nodes.count > most) {
             pdb_pool_free(pool);
             break;
         }
         pdb_pool_free(best_pool);
         best = finer;
         best_pool = pool;
-        if (!best.view->pruned || best.view->nodes.count > MAIN_VIEW_NODES / 2)
+        if (!best.view->pruned || best.view->nodes.count > most / 2)
             break;
     }
     return best;
+}
+
+static pdb_flame_view fitted_view(const pdb_flame *flame, pdb_viewer *viewer, pdb_view_options options) {
+    return view_within(flame, viewer, options, MAIN_VIEW_NODES);
 }
 
 typedef struct path_filter {
@@ -139,6 +145,21 @@ pdb_flame_view pdb_flame_single_view(const pdb_flame *flame, double min_fraction
         pdb_fail(PROFDB_NOT_FOUND, "no sample follows the path that ends at '%.200s'", path[steps - 1]);
     made.root = steps;
     return made;
+}
+
+pdb_flame_views pdb_flame_function_views(const pdb_flame *flame) {
+    pdb_viewer *viewer = pdb_viewer_new(flame->pool, flame->tree, &flame->sums);
+    const char *function = flame->options.function;
+    pdb_flame_views views = {0};
+    for (int invert = 0; invert <= 1; invert++) {
+        pdb_view_options whole = main_options(flame, invert, NULL), own = main_options(flame, invert, function);
+        /* Around a function, the whole is only there to show its place. */
+        whole.min_fraction = function ? 0.01 : whole.min_fraction;
+        PDB_PUSH(flame->pool, views, view_within(flame, viewer, whole, (size_t)4 * FINDING_VIEW_NODES));
+        if (function)
+            PDB_PUSH(flame->pool, views, view_within(flame, viewer, own, FINDING_VIEW_NODES));
+    }
+    return views;
 }
 
 pdb_view *pdb_flame_search_tree(const pdb_flame *flame) {

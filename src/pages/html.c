@@ -50,8 +50,16 @@ static const char *web_text(pdb_pool *pool, const char *name) {
     return pdb_embedded(pdb_format(pool, WEB_FOLDER "%s", name))->data;
 }
 
+/* Whether the line, without its indentation, holds a comment and nothing else. */
+static bool is_comment(pdb_slice line) {
+    const char *end = memmem(line.data, line.size, "*/", 2);
+    bool in_block = pdb_slice_starts(line, "/**") || pdb_slice_starts(line, "*");
+    return pdb_slice_starts(line, "//") || (in_block && (!end || end + 2 == line.data + line.size));
+}
+
 /* Joins modules into one, each after those that it imports. So in src/web an import is one line that names a sibling
- * file and renames nothing, and no two modules of a page declare the same name. */
+ * file and renames nothing, and no two modules of a page declare the same name. Comments and
+ * indentation are left out, so no string may span lines. */
 static void put_module(pdb_buffer *out, pdb_interner *done, const char *name) { /* NOLINT(misc-no-recursion) */
     size_t known = done->keys.count;
     if (pdb_intern_text(done, name) < known)
@@ -59,10 +67,11 @@ static void put_module(pdb_buffer *out, pdb_interner *done, const char *name) { 
     pdb_buffer body = pdb_buffer_new(out->pool);
     pdb_slice rest = pdb_slice_of(web_text(out->pool, name)), line;
     while (pdb_slice_cut(&rest, '\n', &line)) {
+        line = pdb_slice_trim(line);
         if (pdb_slice_starts(line, "import ")) {
             const char *file = strstr(line.data, "\"./") + 3;
             put_module(out, done, pdb_strndup(out->pool, file, strcspn(file, "\"")));
-        } else {
+        } else if (line.size && !is_comment(line)) {
             size_t skipped = pdb_slice_starts(line, "export ") ? strlen("export ") : 0;
             pdb_put(&body, line.data + skipped, line.size - skipped);
             pdb_putc(&body, '\n');

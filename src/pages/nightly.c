@@ -171,6 +171,14 @@ static void write_service_pages(pdb_nightly *report) {
     }
 }
 
+static void write_finding_pages(const pdb_nightly *report) {
+    for (size_t row = 0; row < report->summary->row_count; row++) {
+        pdb_pool *scratch = pdb_pool_new(report->pool);
+        pdb_write_finding_page(scratch, report, row);
+        pdb_pool_free(scratch);
+    }
+}
+
 static void end_snapshot(void *db) {
     profdb_snapshot_end(db);
 }
@@ -201,6 +209,7 @@ int profdb_nightly_write(profdb *db, const profdb_selection *selection, const pr
     warn_of_unequal_sums(report);
     pdb_chart_regressions(report);
     write_service_pages(report);
+    write_finding_pages(report);
     pdb_write_summaries(report);
     pdb_folder_commit(report->folder);
     if (summary)

@@ -7,6 +7,7 @@
 #include "pages/html.h"
 #include "profdb/pages.h"
 #include "profdb/reports.h"
+#include "query/deploys.h"
 #include "query/resolved_selection.h"
 #include "render/table.h"
 
@@ -23,7 +24,9 @@ typedef struct pdb_nightly_service {
     /* Filled in while its page is written, for the index and the summaries. */
     const profdb_result *cost, *base_cost; /* from profdb_categories; the second is NULL without a base */
     const profdb_result *hottest;          /* from profdb_top */
-    pdb_cell trend, deploys;
+    pdb_cell trend;
+    pdb_deploys deploys;
+    const char *version; /* the latest in the window, or NULL */
 } pdb_nightly_service;
 
 typedef struct pdb_nightly {
@@ -38,6 +41,7 @@ typedef struct pdb_nightly {
     PDB_ARRAY(const pdb_nightly_service *) silent;
     profdb_result *summary; /* a row for each regression */
     pdb_cell *charts;       /* for each of those rows */
+
 } pdb_nightly;
 
 static inline const pdb_measurement *pdb_last_measurement(const pdb_nightly_service *service) {
@@ -62,6 +66,17 @@ void pdb_chart_regressions(pdb_nightly *report);
 
 /* Writes the service's page, and fills in its costs, hotspots, trend and deploys. */
 void pdb_write_service_page(pdb_pool *scratch, pdb_nightly *report, pdb_nightly_service *service);
+
+/* A file's name, made safe: `first`.`second`.html. Colons in `second` become dots. */
+const char *pdb_page_name(pdb_pool *pool, const char *first, const char *second);
+/* Line heat for a page, on the report's source if it has some. */
+const profdb_result *pdb_nightly_heat(pdb_pool *pool, const pdb_nightly *report, const profdb_selection *selection,
+                                      profdb_heatmap_options options);
+/* The name of the file for the regression in that row. */
+const char *pdb_finding_page(pdb_pool *pool, const profdb_result *found, size_t row);
+/* A regression's row, with its chart and the name of its page. */
+pdb_cell pdb_finding_entry(pdb_pool *pool, const pdb_nightly *report, size_t row);
+void pdb_write_finding_page(pdb_pool *scratch, const pdb_nightly *report, size_t row);
 
 /* The cost's change from the base, as a part of that; NaN if unknown. */
 double pdb_service_change(const pdb_nightly_service *service);

@@ -26,14 +26,20 @@ static pdb_table_cell regression_cell(void *context, pdb_pool *pool, size_t inde
         pdb_ratio_text(pool, pdb_cell_real(ratio)),
         pdb_named_text(pool, found, row, "time"),
         pdb_named_text(pool, found, row, "version"),
+        pdb_finding_page(pool, found, row),
     };
     return (pdb_table_cell){cells[column]};
 }
 
 static void draw_regressions(pdb_printer *printer, const profdb_result *found) {
-    static const pdb_table_column columns[] = {
-        {"service"}, {"metric"}, {"function", .code = true}, {"added", .right = true}, {"ratio", .right = true},
-        {"since"},   {"version"}};
+    static const pdb_table_column columns[] = {{"service"},
+                                               {"metric"},
+                                               {"function", .code = true},
+                                               {"added", .right = true},
+                                               {"ratio", .right = true},
+                                               {"since"},
+                                               {"version"},
+                                               {"page"}};
     new_rows unreported = {found};
     for (uint32_t row = 0; row < found->row_count; row++)
         if (!pdb_named_cell(found, row, "known").units)

@@ -1,6 +1,7 @@
 /* The page of one service and metric, which src/web/service_page.js shows. */
 #include "pages/flame.h"
 #include "pages/nightly.h"
+#include "query/conditions.h"
 
 enum { HOTSPOTS = 25, HOT_LINES = 40, SOURCE_CONTEXT = 2, MAX_NAME_PART = 60 };
 
@@ -12,7 +13,6 @@ typedef struct service_page {
     pdb_flame *flame;
     const profdb_result *changes, *heat;
     pdb_cell category_trends, function_trends;
-    const char *heat_version;
 } service_page;
 
 /* Keeps only what is safe in any file system and URL. Returns false if the text had to change. */
@@ -29,11 +29,11 @@ static bool put_name_part(pdb_buffer *name, const char *text, bool is_metric) {
     return whole;
 }
 
-static const char *page_name(pdb_pool *pool, const pdb_nightly_service *service) {
+const char *pdb_page_name(pdb_pool *pool, const char *first, const char *second) {
     pdb_buffer name = pdb_buffer_new(pool);
-    bool whole = put_name_part(&name, service->name, false);
-    if (!put_name_part(&name, service->metric, true) || !whole) {
-        const char *both = pdb_format(pool, "%s\n%s", service->name, service->metric);
+    bool whole = put_name_part(&name, first, false);
+    if (!put_name_part(&name, second, true) || !whole) {
+        const char *both = pdb_format(pool, "%s\n%s", first, second);
         pdb_putf(&name, "%016llx.", (unsigned long long)pdb_hash(both, strlen(both)));
     }
     pdb_puts(&name, "html");
@@ -71,25 +71,6 @@ static const char *version_key(const pdb_nightly *report) {
     return report->options.version_label ? report->options.version_label : "version";
 }
 
-/* A deploy is a version's first profile. The oldest version has none, since it may have begun before the history. */
-static void find_deploys(service_page *page) {
-    const pdb_nightly *report = page->report;
-    pdb_interner seen = {.pool = page->pool};
-    page->service->deploys = pdb_list(report->pool);
-    PDB_EACH (measurement, page->service->measurements) {
-        const char *version = pdb_label_value(page->pool, measurement->series->labels, version_key(report));
-        size_t known = seen.keys.count;
-        page->heat_version = version;
-        if (!version || pdb_intern_text(&seen, version) < known ||
-            measurement->time_ns == page->service->measurements.items->time_ns)
-            continue;
-        pdb_cell deploy = pdb_object(report->pool);
-        pdb_object_add(deploy, "time", pdb_time(measurement->time_ns));
-        pdb_object_add(deploy, "version", pdb_text(pdb_strdup(report->pool, version)));
-        pdb_list_add(page->service->deploys, deploy);
-    }
-}
-
 static void find_hotspots(service_page *page) {
     profdb_selection selection = selection_in(page, page->report->window);
     profdb_top_options top = PROFDB_OPTIONS(profdb_top_options, .limit = HOTSPOTS);
@@ -121,6 +102,32 @@ static void find_trends(service_page *page) {
     page->function_trends = pdb_chart_data(page->pool, timeline, "share", NULL);
 }
 
+const profdb_result *pdb_nightly_heat(pdb_pool *pool, const pdb_nightly *report, const profdb_selection *selection,
+                                      profdb_heatmap_options options) {
+    options.size = sizeof options;
+    options.limit = HOT_LINES;
+    options.source = report->options.source;
+    options.context = SOURCE_CONTEXT;
+    options.version_label = report->options.version_label;
+    profdb_result *result;
+    profdb_error error;
+    int status = profdb_heatmap(report->db, selection, &options, &result, &error);
+    pdb_check(status == PROFDB_NOT_FOUND ? PROFDB_IO : status, &error); /* a missing --source fails the report */
+    return pdb_result_adopt(pool, result);
+}
+
+/* The version that was deployed last, unless it has not reported in the window. */
+static const char *latest_version(const service_page *page) {
+    const char *key = version_key(page->report), *latest = page->service->deploys.latest;
+    pdb_measurements window = pdb_service_measurements(page->service, page->report->window);
+    for (size_t at = window.count; latest && at-- > 0;) {
+        const char *version = pdb_label_value(page->pool, window.items[at].series->labels, key);
+        if (version && pdb_same(version, latest))
+            return latest;
+    }
+    return pdb_find_deploys(page->report->pool, window, key).latest;
+}
+
 /* Lines move between versions, so only the latest is shown. */
 static void find_line_heat(service_page *page) {
     const pdb_nightly *report = page->report;
@@ -128,19 +135,11 @@ static void find_line_heat(service_page *page) {
     pdb_strings conditions = {0};
     for (const char *const *condition = selection.where; condition && *condition; condition++)
         PDB_PUSH(page->pool, conditions, *condition);
-    if (page->heat_version && *page->heat_version == '~') /* it would be read as an expression */
-        page->heat_version = NULL;
-    if (page->heat_version)
-        PDB_PUSH(page->pool, conditions, pdb_format(page->pool, "%s=%s", version_key(report), page->heat_version));
+    if (page->service->version)
+        PDB_PUSH(page->pool, conditions, pdb_equality(page->pool, version_key(report), page->service->version));
     selection.where = pdb_strings_list(page->pool, &conditions);
-    profdb_heatmap_options options =
-        PROFDB_OPTIONS(profdb_heatmap_options, .sort = PROFDB_HEAT_BY_SELF, .limit = HOT_LINES,
-                       .source = report->options.source, .context = report->options.source ? SOURCE_CONTEXT : 0);
-    profdb_result *result;
-    profdb_error error;
-    int status = profdb_heatmap(report->db, &selection, &options, &result, &error);
-    pdb_check(status == PROFDB_NOT_FOUND ? PROFDB_IO : status, &error); /* a missing --source fails the report */
-    page->heat = pdb_result_adopt(page->pool, result);
+    page->heat =
+        pdb_nightly_heat(page->pool, report, &selection, (profdb_heatmap_options){.sort = PROFDB_HEAT_BY_SELF});
 }
 
 static void put_hotspots(pdb_json_writer *json, const service_page *page) {
@@ -159,6 +158,8 @@ static void put_hotspots(pdb_json_writer *json, const service_page *page) {
             pdb_json_put_cell(json, NULL, pdb_row_object(page->pool, page->changes, row));
     }
     pdb_json_end_array(json);
+    pdb_json_put_cell(json, "suspects",
+                      page->changes ? pdb_field_cell(page->changes, "suspects") : pdb_list(page->pool));
 }
 
 static void write_page(const service_page *page) {
@@ -173,10 +174,9 @@ static void write_page(const service_page *page) {
     pdb_json_put_cell(json, "category_trends", page->category_trends);
     pdb_json_put_cell(json, "function_trends", page->function_trends);
     put_hotspots(json, page);
-    pdb_json_put_string(json, "heat_version", page->heat_version);
     pdb_write_json(&html->data, json, "heat", page->heat);
     pdb_json_begin_object(json, "flame");
-    pdb_write_flame_data(&html->data, json, page->flame, false);
+    pdb_write_flame_data(&html->data, json, page->flame, PROFDB_FLAME_DATA);
     pdb_json_end_object(json);
     pdb_page_end(html, "service_page.js");
 }
@@ -189,12 +189,15 @@ void pdb_write_service_page(pdb_pool *scratch, pdb_nightly *report, pdb_nightly_
         page.base = (profdb_base){.from = base.from, .to = base.to};
         service->base_cost = cost_in(&page, report->base);
     }
-    find_deploys(&page);
+    service->deploys = pdb_find_deploys(report->pool, service->measurements, version_key(report));
+    service->version = latest_version(&page);
     find_hotspots(&page);
     find_trends(&page);
     find_line_heat(&page);
     profdb_selection selection = selection_in(&page, report->window);
     page.flame = pdb_flame_new(scratch, report->db, &selection, (profdb_flame_options){.base = page.base});
-    service->page = page_name(report->pool, service);
+    if (page.changes)
+        pdb_flame_set_verdict(page.flame, page.changes);
+    service->page = pdb_page_name(report->pool, service->name, service->metric);
     write_page(&page);
 }

@@ -31,11 +31,12 @@ pdb_cell pdb_service_entry(pdb_pool *pool, const pdb_nightly_service *service, b
     pdb_object_add(entry, "profiles", pdb_field_cell(cost, "profiles"));
     pdb_object_add(entry, "base_profiles", base ? pdb_field_cell(base, "profiles") : pdb_integer(0));
     pdb_object_add(entry, "last_time", pdb_time(pdb_last_measurement(service)->time_ns));
+    pdb_object_add(entry, "version", pdb_text(service->version));
     pdb_object_add(entry, "categories", first_rows(pool, cost, SIZE_MAX));
     pdb_object_add(entry, "top", first_rows(pool, service->hottest, SUMMARY_HOTSPOTS));
     if (for_page) {
         pdb_object_add(entry, "trend", service->trend);
-        pdb_object_add(entry, "deploys", service->deploys);
+        pdb_object_add(entry, "deploys", service->deploys.list);
     }
     return entry;
 }
@@ -64,6 +65,16 @@ static bool is_about(const profdb_result *found, size_t row, const pdb_nightly_s
            pdb_same(pdb_named_cell(found, row, "metric").text, service->metric);
 }
 
+/* A list needs none of the long parts, which the finding's own page has. */
+static pdb_cell listed_finding(pdb_pool *pool, const pdb_nightly *report, size_t row) {
+    static const char *const unlisted[] = {"path", "alike", "command", "queries", "commits", "changed_lines", NULL};
+    pdb_cell whole = pdb_finding_entry(pool, report, row), brief = pdb_object(pool);
+    PDB_EACH (field, whole.compound->fields)
+        if (pdb_index_of(field->name, unlisted) < 0)
+            pdb_object_add(brief, field->name, field->value);
+    return brief;
+}
+
 void pdb_put_page_basics(pdb_json_writer *json, const pdb_nightly *report, const pdb_nightly_service *only) {
     const profdb_result *found = report->summary;
     pdb_pool *pool = json->out->pool;
@@ -75,18 +86,14 @@ void pdb_put_page_basics(pdb_json_writer *json, const pdb_nightly *report, const
     pdb_strings filters = pdb_filter_texts(pool, &report->selection);
     pdb_json_put_strings(json, "filters", filters.items, filters.count);
     pdb_json_begin_array(json, "findings");
-    for (size_t row = 0; row < found->row_count; row++) {
-        if (only && !is_about(found, row, only))
-            continue;
-        pdb_cell finding = pdb_row_object(pool, found, row);
-        pdb_object_add(finding, "chart", report->charts[row]);
-        pdb_json_put_cell(json, NULL, finding);
-    }
+    for (size_t row = 0; row < found->row_count; row++)
+        if (!only || is_about(found, row, only))
+            pdb_json_put_cell(json, NULL, listed_finding(pool, report, row));
     pdb_json_end_array(json);
 }
 
 static void write_index(const pdb_nightly *report) {
-    static const char *const fields[] = {"verdict", "reason", "notice", "silent"};
+    static const char *const fields[] = {"verdict", "reason", "notice", "silent", "suspects"};
     const profdb_output *file = pdb_folder_file(report->folder, "index.html");
     pdb_page *page = pdb_page_begin(report->pool, file, report->options.title, "page.css,report.css");
     pdb_json_writer *json = &page->json;

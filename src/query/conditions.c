@@ -1,5 +1,6 @@
 #include "query/conditions.h"
 
+#include "base/buffer.h"
 #include "base/regex.h"
 
 typedef struct condition {
@@ -30,6 +31,10 @@ static condition parse_condition(pdb_pool *pool, const char *text) {
     if (matching)
         parsed.regex = pdb_regex_new(pool, parsed.value, true, PROFDB_USAGE, "--where");
     return parsed;
+}
+
+const char *pdb_equality(pdb_pool *pool, const char *key, const char *value) {
+    return pdb_format(pool, *value == '~' || *value == '"' ? "%s=\"%s\"" : "%s=%s", key, value);
 }
 
 pdb_conditions *pdb_conditions_new(pdb_pool *pool, const char *const *where) {
@@ -128,6 +133,32 @@ void pdb_conditions_select(pdb_conditions *conditions, pdb_measurements *measure
         if (pdb_conditions_keep(conditions, measurement))
             measurements->items[kept++] = *measurement;
     measurements->count = kept;
+}
+
+const char *pdb_explain_unmet(pdb_pool *pool, const pdb_conditions *conditions, const pdb_measurements *measurements) {
+    PDB_EACH (test, conditions->all) {
+        bool met = test->regex || test->negated;
+        for (size_t at = 0; !met && at < measurements->count; at++)
+            met = holds(test, measurements->items[at].series, NULL) ||
+                  pdb_has_label(measurements->items[at].sample_keys, test->key);
+        pdb_interner values = {.pool = pool};
+        for (size_t at = 0; !met && at < measurements->count; at++)
+            PDB_EACH (label, measurements->items[at].series->labels->labels)
+                if (pdb_same(label->key, test->key))
+                    pdb_intern_text(&values, label->value);
+        if (!values.keys.count)
+            continue;
+        const char *const *sorted = pdb_sorted_texts(pool, &values);
+        const char *likely = pdb_suggest(test->value, sorted);
+        pdb_buffer text = pdb_buffer_new(pool);
+        pdb_putf(&text, "none in this window has %.100s=%.200s", test->key, test->value);
+        if (likely)
+            pdb_putf(&text, " (did you mean '%.200s'?)", likely);
+        pdb_puts(&text, "; there are: ");
+        pdb_put_choices(&text, sorted, 20);
+        return text.data;
+    }
+    return NULL;
 }
 
 bool pdb_samples_have_label(const pdb_resolved_selection *resolved, const char *key) {

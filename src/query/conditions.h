@@ -5,6 +5,8 @@
 #include "query/resolved_selection.h"
 
 pdb_conditions *pdb_conditions_new(pdb_pool *pool, const char *const *where);
+/* The condition k=v, written so that any value is read back as it is. */
+const char *pdb_equality(pdb_pool *pool, const char *key, const char *value);
 /* The index-th condition's key, or NULL after the last. */
 const char *pdb_condition_key(const pdb_conditions *conditions, size_t index);
 
@@ -13,6 +15,9 @@ const char *pdb_condition_key(const pdb_conditions *conditions, size_t index);
 void pdb_conditions_select(pdb_conditions *conditions, pdb_measurements *measurements);
 /* Whether the last such selection would have kept this measurement too. */
 bool pdb_conditions_keep(pdb_conditions *conditions, const pdb_measurement *measurement);
+
+/* If a condition k=v names a value that none of these profiles has, says which values they have. Else NULL. */
+const char *pdb_explain_unmet(pdb_pool *pool, const pdb_conditions *conditions, const pdb_measurements *measurements);
 
 typedef enum pdb_sample_match { PDB_MATCH_NONE, PDB_MATCH_SOME, PDB_MATCH_ALL } pdb_sample_match;
 /* How many of the measurement's samples can meet the conditions, judging by its profile labels and its samples' keys.

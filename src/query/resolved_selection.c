@@ -37,6 +37,7 @@ static pdb_resolved_selection *select_profiles(pdb_pool *pool, profdb *db, const
     resolved->db = db;
     pdb_read_window(pool, selection, &resolved->from_ns, &resolved->to_ns);
     resolved->conditions = pdb_conditions_new(pool, selection->where);
+    wants_tallies &= !selection->last_profile; /* a tally does not know its profiles' ids */
     if (wants_tallies && all_metrics && !selection->metric && !pdb_has_items(selection->where))
         resolved->tallies = PDB_TALLIES_TO_LIST;
     else if (wants_tallies && !all_metrics && !selection->per_work && !pdb_selection_adds_instances(selection))

@@ -22,6 +22,7 @@ typedef struct selector {
     pdb_measurements named_profiles; /* by --profile */
     size_t in_window;                /* the measurements that were found, before --where */
     pdb_interner keys;               /* of their labels */
+    const char *unmet;               /* about a condition k=v whose value none of them has */
 } selector;
 
 /* How well some text names a metric. */
@@ -83,6 +84,15 @@ static int64_t last_ns_of(const pdb_resolved_selection *resolved) {
     return resolved->to_ns - (resolved->to_ns != INT64_MAX);
 }
 
+/* A compacted period has a new id, but its profiles are old. */
+static void leave_out_later_profiles(int64_t last_profile, pdb_measurements *measurements) {
+    size_t kept = 0;
+    PDB_EACH (each, *measurements)
+        if (each->profile_id <= last_profile || each->is_period)
+            measurements->items[kept++] = *each;
+    measurements->count = kept;
+}
+
 static void load_measurements(selector *self, candidate *option) {
     pdb_resolved_selection *resolved = self->resolved;
     if (option->loaded)
@@ -101,6 +111,8 @@ static void load_measurements(selector *self, candidate *option) {
                 PDB_PUSH(resolved->pool, option->measurements, *measurement);
     }
     pdb_split_tallies_by_conditions(resolved, &option->measurements);
+    if (resolved->selection.last_profile)
+        leave_out_later_profiles(resolved->selection.last_profile, &option->measurements);
     self->in_window += option->measurements.count;
     const char *key;
     for (size_t at = 0; (key = pdb_condition_key(resolved->conditions, at)); at++) {
@@ -109,6 +121,8 @@ static void load_measurements(selector *self, candidate *option) {
         if (pdb_warn_of_dropped_label(resolved, &option->measurements, key))
             pdb_intern_text(&self->keys, key);
     }
+    self->unmet =
+        self->unmet ? self->unmet : pdb_explain_unmet(resolved->pool, resolved->conditions, &option->measurements);
     pdb_conditions_select(resolved->conditions, &option->measurements);
     PDB_EACH (measurement, option->measurements)
         option->is_default |= measurement->is_default;
@@ -167,6 +181,8 @@ static void warn_of_no_profiles(selector *self) {
         }
     if (!self->service_metrics.count)
         pdb_selection_warn(resolved, "no_profiles", "the warehouse holds no profiles");
+    else if (self->unmet)
+        pdb_selection_warn(resolved, "no_profiles", "no profile meets the --where conditions: %s", self->unmet);
     else if (self->in_window)
         pdb_selection_warn(resolved, "no_profiles",
                            "no profile meets the --where conditions; `profdb ls` lists the labels");

@@ -125,6 +125,16 @@ static void separate(pdb_pool *pool, pdb_resolved_selection *target, const pdb_r
                        pdb_plural((int64_t)shared));
 }
 
+/* Both sides' warnings go into one list, so the base's say whose they are. */
+static void name_base_in_warnings(pdb_resolved_selection *base, const pdb_resolved_selection *target) {
+    PDB_EACH (text, base->warnings.texts) {
+        bool shared = false;
+        PDB_EACH (other, target->warnings.texts)
+            shared |= pdb_same(*text, *other);
+        *text = shared ? *text : pdb_format(base->pool, "in the base, %s", *text);
+    }
+}
+
 void pdb_sides_new(pdb_pool *pool, profdb *db, const profdb_selection *selection, const profdb_base *base,
                    unsigned flags, pdb_resolved_selection *selections[PDB_SIDES]) {
     if (!pdb_base_is_given(base))
@@ -146,6 +156,7 @@ void pdb_sides_new(pdb_pool *pool, profdb *db, const profdb_selection *selection
     pdb_resolved_selection *earlier = selections[PDB_BASE] = pdb_resolve_selection(pool, db, &before, flags);
     if (target->metric && earlier->metric && (target->temporality == PDB_GAUGE) != (earlier->temporality == PDB_GAUGE))
         pdb_fail(PROFDB_CONFLICT, "%s is a gauge on only one side of the comparison", target->metric->name);
+    name_base_in_warnings(earlier, target);
     /* Where the sides differ in their samples' labels, the same profiles are rightly on both. */
     if (!pdb_has_items(about_samples(pool, base->where, target)) &&
         !pdb_has_items(about_samples(pool, base->where, earlier)))
@@ -156,11 +167,24 @@ static bool has_work(const pdb_resolved_selection *resolved) {
     return resolved->measurements.count && resolved->temporality != PDB_GAUGE && resolved->buckets[0].work > 0;
 }
 
+static void warn_of_unequal_sums(pdb_resolved_selection *selections[PDB_SIDES]) {
+    const profdb_selection *selection = &selections[PDB_TARGET]->selection;
+    long long before = selections[PDB_BASE]->buckets[0].profiles, after = selections[PDB_TARGET]->buckets[0].profiles;
+    bool sums = selection->aggregate == PROFDB_SUM && !selection->rate && !selection->per_work;
+    if (sums && before && after && before != after)
+        pdb_selection_warn(selections[PDB_TARGET], "unequal_sides",
+                           "the sums are of %lld profile%s in the base and %lld in the selection, which alone makes "
+                           "them differ; add --rate or --aggregate mean",
+                           before, pdb_plural(before), after);
+}
+
 bool pdb_sides_by_value(pdb_resolved_selection *selections[PDB_SIDES], bool absolute, bool shares) {
     const profdb_selection *selection = &selections[PDB_TARGET]->selection;
     bool asked = absolute || selection->rate || selection->per_work || selection->all_instances;
     if (asked && shares)
         pdb_fail(PROFDB_USAGE, "--shares cannot go with --absolute, --rate, --per-work or --all-instances");
+    if (asked)
+        warn_of_unequal_sums(selections);
     if (asked || shares || selection->aggregate != PROFDB_SUM || !has_work(selections[PDB_TARGET]) ||
         !has_work(selections[PDB_BASE]))
         return asked;
@@ -179,4 +203,25 @@ double pdb_sides_factor(pdb_resolved_selection *const selections[PDB_SIDES], boo
                                    pdb_cell_real(pdb_selection_value(selections[PDB_TARGET], 0, 1))
                              : (double)totals[PDB_TARGET] / (double)totals[PDB_BASE];
     return isfinite(factor) ? factor : 0;
+}
+
+static pdb_cell list_of(pdb_pool *pool, const char *const *texts) {
+    pdb_cell list = pdb_list(pool);
+    for (; pdb_has_items(texts); texts++)
+        pdb_list_add(list, pdb_text(*texts));
+    return list;
+}
+
+void pdb_sides_describe(profdb_result *result, pdb_resolved_selection *const selections[PDB_SIDES]) {
+    const pdb_resolved_selection *base = selections[PDB_BASE];
+    const profdb_selection *before = &base->selection, *after = &selections[PDB_TARGET]->selection;
+    size_t count = base->measurements.count;
+    pdb_result_set(result, "base_profiles", pdb_integer(count ? base->buckets[0].profiles : 0));
+    pdb_result_set(result, "base_first_time", count ? pdb_time(pdb_selection_first_ns(base)) : PDB_NULL);
+    pdb_result_set(result, "base_last_time",
+                   count ? pdb_time(pdb_last_profile_ns(base, base->measurements.items, count)) : PDB_NULL);
+    pdb_result_set(result, "base_services",
+                   before->services == after->services ? PDB_NULL : list_of(base->pool, before->services));
+    pdb_result_set(result, "base_where", list_of(base->pool, before->where));
+    pdb_result_set(result, "where", list_of(base->pool, after->where));
 }

@@ -18,11 +18,15 @@ void pdb_sides_new(pdb_pool *pool, profdb *db, const profdb_selection *selection
                    unsigned flags, pdb_resolved_selection *selections[PDB_SIDES]);
 
 /* Whether to compare values rather than shares. If nothing was asked for and every profile has its work, it makes both
- * scopes divide by that. Call it before pdb_merge_new. */
+ * scopes divide by that. It warns of sums over unequal numbers of profiles. Call it before pdb_merge_new. */
 bool pdb_sides_by_value(pdb_resolved_selection *selections[PDB_SIDES], bool absolute, bool shares);
 
 /* What the base's sums are multiplied by to compare with the target's, given each side's whole sum; 0 if unknown. */
 double pdb_sides_factor(pdb_resolved_selection *const selections[PDB_SIDES], bool by_value,
                         const pdb_int128 totals[PDB_SIDES]);
+
+/* Sets the fields that say what was compared: base_profiles, base_first_time, base_last_time, base_services (null if
+ * they are the selection's), and where and base_where, which are each side's conditions as they were applied. */
+void pdb_sides_describe(profdb_result *result, pdb_resolved_selection *const selections[PDB_SIDES]);
 
 #endif

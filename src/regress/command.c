@@ -1,6 +1,7 @@
-/* The `profdb diff` that shows a finding. */
+/* The `profdb diff` that shows a finding, as a command and as parameters, and the `heatmap` that shows its lines. */
 #include "base/buffer.h"
 #include "base/clock.h"
+#include "query/conditions.h"
 #include "regress/finding.h"
 
 /* Of the ordering label, on each side. */
@@ -16,9 +17,32 @@ const char *pdb_shell_word(pdb_pool *pool, const char *text) {
     return pdb_format(pool, "'%s'", word.data);
 }
 
-static void put_option(pdb_buffer *line, const char *flag, const char *value) {
-    if (value)
-        pdb_putf(line, *value == '-' ? " --%s=%s" : " --%s %s", flag, pdb_shell_word(line->pool, value));
+/* One comparison in both forms. */
+typedef struct comparison {
+    pdb_pool *pool;
+    pdb_buffer command;
+    pdb_cell parameters;
+} comparison;
+
+/* Conditions may be repeated, and so are lists. */
+static void add_parameter(comparison *line, const char *flag, pdb_cell value) {
+    char *name = pdb_strdup(line->pool, flag);
+    for (char *dash; (dash = strchr(name, '-'));)
+        *dash = '_';
+    if (!pdb_name_ends_in(name, "where", "_")) {
+        pdb_object_add(line->parameters, name, value);
+        return;
+    }
+    if (pdb_object_field(line->parameters, name).type == PROFDB_NULL)
+        pdb_object_add(line->parameters, name, pdb_list(line->pool));
+    pdb_list_add(pdb_object_field(line->parameters, name), value);
+}
+
+static void put_option(comparison *line, const char *flag, const char *value) {
+    if (!value)
+        return;
+    pdb_putf(&line->command, *value == '-' ? " --%s=%s" : " --%s %s", flag, pdb_shell_word(line->pool, value));
+    add_parameter(line, flag, pdb_text(pdb_strdup(line->pool, value)));
 }
 
 /* A condition for the side's ranks, or else its versions, starting from its last if `backwards`. */
@@ -41,7 +65,7 @@ static const char *ranks_of(pdb_pool *pool, const pdb_sequence *history, const c
     return condition.data;
 }
 
-static void put_sides(pdb_buffer *line, const pdb_setting *setting, const pdb_sequence *history,
+static void put_sides(comparison *line, const pdb_setting *setting, const pdb_sequence *history,
                       const pdb_change_point *placed) {
     pdb_pool *pool = line->pool;
     if (history->by_time) {
@@ -56,7 +80,7 @@ static void put_sides(pdb_buffer *line, const pdb_setting *setting, const pdb_se
             put_option(line, "where", ranks_of(pool, history, history->version_label, &placed->after, false));
         }
         PDB_EACH (label, history->points.items[placed->point].measurement->series->labels->labels)
-            put_option(line, "where", history->by_life ? pdb_format(pool, "%s=%s", label->key, label->value) : NULL);
+            put_option(line, "where", history->by_life ? pdb_equality(pool, label->key, label->value) : NULL);
         return;
     }
     const pdb_resolved_selection *resolved = history->resolved;
@@ -66,13 +90,12 @@ static void put_sides(pdb_buffer *line, const pdb_setting *setting, const pdb_se
     put_option(line, "where", ranks_of(pool, history, setting->order_by, &placed->after, false));
 }
 
-const char *pdb_diff_command(pdb_pool *pool, const pdb_setting *setting, const pdb_change *change,
-                             const pdb_change_point *placed) {
-
+static comparison comparison_of(pdb_pool *pool, const pdb_setting *setting, const pdb_change *change,
+                                const pdb_change_point *placed) {
     const pdb_sequence *history = change->model->candidates->history;
     const profdb_selection *selection = setting->selection;
-    pdb_buffer line = pdb_buffer_new(pool);
-    pdb_puts(&line, "profdb diff");
+    comparison line = {pool, pdb_buffer_new(pool), pdb_object(pool)};
+    pdb_puts(&line.command, "profdb diff");
     put_option(&line, "service", setting->service);
     put_option(&line, "metric", history->resolved->metric->name);
     for (const char *const *condition = selection->where; condition && *condition; condition++)
@@ -85,9 +108,32 @@ const char *pdb_diff_command(pdb_pool *pool, const pdb_setting *setting, const p
     put_option(&line, "granularity", selection->granularity == PROFDB_BY_FILE ? "file" : NULL);
     put_sides(&line, setting, history, placed);
     pdb_measure measure = change->model->measure;
-    pdb_puts(&line, measure == PDB_BY_LEVEL  ? " --absolute"
-                    : measure == PDB_BY_RATE ? " --rate"
-                    : history->has_work      ? " --per-work"
-                                             : "");
-    return line.data;
+    const char *flag = measure == PDB_BY_LEVEL  ? "absolute"
+                       : measure == PDB_BY_RATE ? "rate"
+                       : history->has_work      ? "per-work"
+                                                : NULL;
+    if (flag) {
+        pdb_putf(&line.command, " --%s", flag);
+        add_parameter(&line, flag, pdb_boolean(true));
+    }
+    return line;
+}
+
+void pdb_tell_comparison(pdb_pool *pool, pdb_finding *finding, const pdb_setting *setting, const pdb_change *change,
+                         const pdb_change_point *placed) {
+    const pdb_sequence *history = change->model->candidates->history;
+    comparison diff = comparison_of(pool, setting, change, placed),
+               lines = comparison_of(pool, setting, change, placed);
+    /* Lines move between versions, so each side keeps the one next to the change. A leak's sides are one process. */
+    if (finding->version && finding->last_good_version && !history->by_life) {
+        put_option(&lines, "where", pdb_equality(pool, history->version_label, finding->version));
+        put_option(&lines, "base-where", pdb_equality(pool, history->version_label, finding->last_good_version));
+    }
+    put_option(&lines, "version-label", pdb_same(history->version_label, "version") ? NULL : history->version_label);
+    put_option(&lines, "function", finding->function);
+    finding->command = diff.command.data;
+    finding->queries = pdb_object(pool);
+    pdb_object_add(finding->queries, "diff", diff.parameters);
+    pdb_object_add(finding->queries, "heatmap",
+                   setting->selection->granularity == PROFDB_BY_FILE ? PDB_NULL : lines.parameters);
 }

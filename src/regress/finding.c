@@ -95,6 +95,6 @@ pdb_finding pdb_finding_of(pdb_pool *pool, const pdb_setting *setting, const pdb
     tell_when(pool, &finding, history, placed);
     tell_costs(pool, &finding, change, placed);
     finding.change = change->fit.growth ? "growth" : change->candidate == PDB_WHOLE ? "service" : "step";
-    finding.command = pdb_diff_command(pool, setting, change, placed);
+    pdb_tell_comparison(pool, &finding, setting, change, placed);
     return finding;
 }

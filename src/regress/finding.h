@@ -23,6 +23,7 @@ typedef struct pdb_finding {
     pdb_strings path, alike;
     const char *command;
     pdb_cell commit_count, commits, changed_lines; /* see regress/commits.h */
+    pdb_cell queries; /* the parameters of that command, and of the `heatmap` that shows its lines */
 } pdb_finding;
 
 typedef PDB_ARRAY(pdb_finding) pdb_findings;
@@ -39,9 +40,9 @@ typedef struct pdb_setting {
 /* It has no id yet. All its strings are in `pool`. */
 pdb_finding pdb_finding_of(pdb_pool *pool, const pdb_setting *setting, const pdb_change *change,
                            const pdb_change_point *placed);
-/* The shell command that compares the two sides. */
-const char *pdb_diff_command(pdb_pool *pool, const pdb_setting *setting, const pdb_change *change,
-                             const pdb_change_point *placed);
+/* Sets the finding's `command` and `queries`, which compare its two sides. Its other fields must be set. */
+void pdb_tell_comparison(pdb_pool *pool, pdb_finding *finding, const pdb_setting *setting, const pdb_change *change,
+                         const pdb_change_point *placed);
 /* The text as one word for a shell. */
 const char *pdb_shell_word(pdb_pool *pool, const char *text);
 /* The end of a window whose last point is the one before `end`. */

@@ -76,6 +76,7 @@ static pdb_sequence *sequence_of(const pdb_sequence *history, life_list lives) {
     *made = (pdb_sequence){.pool = history->pool,
                            .merge = history->merge,
                            .resolved = history->resolved,
+                           .version_label = history->version_label,
                            .by_time = true,
                            .by_life = true};
     size_t most = ALL_SLICES / lives.count > MIN_SLICES ? ALL_SLICES / lives.count : MIN_SLICES;

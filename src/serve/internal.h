@@ -100,6 +100,8 @@ void serve_reply_with_failure(serve_exchange *exchange);
 /* queries.c: `name` is a report's, "flame" or "export". */
 void serve_query(serve_exchange *exchange, const char *name);
 void serve_describe_queries(pdb_pool *pool, pdb_json_writer *json);
+/* The id of the profile that was stored last, or 0. */
+int64_t serve_last_profile(serve_exchange *exchange);
 
 /* lanes.c */
 serve_lanes *serve_lanes_new(pdb_pool *pool, const serve_settings *settings);

@@ -1,9 +1,11 @@
 /* Every report, flame graph and export as a GET, with the command line's options as its parameters. */
 #include "base/clock.h"
 #include "base/map.h"
+#include "base/number.h"
 #include "profdb/export.h"
 #include "profdb/pages.h"
 #include "profdb/render.h"
+#include "profdb/sql.h"
 #include "serve/internal.h"
 
 #define LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
@@ -16,6 +18,8 @@ typedef struct query {
     int format; /* its position among the handler's */
     profdb_selection selection;
     void *options; /* the handler's options struct */
+    const char *now;
+    int64_t last_profile;
 } query;
 
 typedef struct handler {
@@ -44,7 +48,7 @@ static const pdb_parameter view_parameters[] = {{"routes", PROFDB_KIND_FLAG, off
 static int write_flame(query *self, profdb *db, const profdb_output *output, profdb_result **about,
                        profdb_error *error) {
     static const profdb_flame_format formats[] = {PROFDB_FLAME_DATA, PROFDB_FLAME_VIEW, PROFDB_FLAME_HTML,
-                                                  PROFDB_FLAME_SVG};
+                                                  PROFDB_FLAME_SVG, PROFDB_FLAME_FUNCTION};
     return profdb_flame_write(db, &self->selection, self->options, formats[self->format], output, about, error);
 }
 
@@ -64,8 +68,8 @@ static const handler reports = {
 static const handler others[] = {
     {.name = "flame",
      .summary = "a flame graph's data, page or picture",
-     .formats = LIST("json", "view", "html", "svg"),
-     .content_types = LIST(SERVE_JSON, SERVE_JSON, "text/html; charset=utf-8", "image/svg+xml"),
+     .formats = LIST("json", "view", "html", "svg", "function"),
+     .content_types = LIST(SERVE_JSON, SERVE_JSON, "text/html; charset=utf-8", "image/svg+xml", SERVE_JSON),
      .parameters = {pdb_flame_parameters, view_parameters},
      .options_size = sizeof(profdb_flame_options),
      .write = write_flame},
@@ -87,6 +91,13 @@ static const char *const *query_names(pdb_pool *pool) {
     return pdb_strings_list(pool, &names);
 }
 
+static const pdb_parameter moment_parameters[] = {
+    {"now", PROFDB_KIND_TEXT, offsetof(query, now), "TIME",
+     "count relative times from this one, as /api/moment gives it"},
+    {"last-profile", PROFDB_KIND_COUNT, offsetof(query, last_profile), "ID",
+     "leave out the profiles that were stored after this one, as /api/moment gives it"},
+    {0}};
+
 static query *query_new(pdb_pool *pool, const char *name) {
     const pdb_report *report = pdb_report_named(name);
     query *made = PDB_NEW(pool, query, 1);
@@ -106,6 +117,7 @@ static query *query_new(pdb_pool *pool, const char *name) {
         for (size_t at = 0; at < PDB_COUNT(made->handler->parameters); at++)
             pdb_request_add(made->request, made->handler->parameters[at], made->options);
     }
+    pdb_request_add(made->request, moment_parameters, made);
     pdb_parameter *format = PDB_NEW(pool, pdb_parameter, 2);
     *format = (pdb_parameter){"format", PROFDB_KIND_CHOICE, .help = "the default is the first",
                               .choices = made->handler->formats};
@@ -175,6 +187,21 @@ static bool append(void *buffer, const void *bytes, size_t size) {
     return true;
 }
 
+int64_t serve_last_profile(serve_exchange *exchange) {
+    pdb_pool *pool = pdb_pool_new(exchange->pool);
+    profdb_render_options csv = PROFDB_OPTIONS(profdb_render_options, .format = PROFDB_AS_CSV);
+    profdb_sql_options options = PROFDB_OPTIONS(profdb_sql_options, .render = &csv);
+    pdb_buffer text = pdb_buffer_new(pool);
+    profdb_error error;
+    pdb_check(profdb_sql(serve_borrow_reader(pool, exchange), "SELECT id FROM profiles ORDER BY id DESC LIMIT 1",
+                         &options, &(profdb_output){append, &text}, NULL, &error),
+              &error);
+    int64_t id = 0;
+    pdb_parse_int(pdb_slice_trim(pdb_slice_of(strchr(text.data, '\n'))), &id);
+    pdb_pool_free(pool);
+    return id;
+}
+
 /* This has its own trap, so that the limits also cover the answer's text, and the reader is returned before the reply
  * is sent. */
 static int compute(serve_exchange *exchange, query *self, serve_answer *answer, profdb_error *error) {
@@ -194,12 +221,30 @@ static int compute(serve_exchange *exchange, query *self, serve_answer *answer, 
     return pdb_trap_leave(&trap);
 }
 
+/* Makes the relative times absolute, if the request says when `now` is. */
+static void stop_clock(serve_exchange *exchange, const query *self) {
+    const char *now = serve_argument_named(exchange, "now");
+    if (!now)
+        return;
+    int64_t now_ns = pdb_time_from(now, "--now");
+    PDB_EACH (argument, exchange->arguments) {
+        const pdb_parameter *parameter = pdb_request_find(self->request, argument->name);
+        if (!parameter || !(parameter->traits & PDB_IS_TIME) || !argument->value || !serve_is_relative(argument->value))
+            continue;
+        const char *flag = pdb_format(exchange->pool, "--%s", parameter->name);
+        argument->value = pdb_time_text(exchange->pool, pdb_time_at(argument->value, flag, now_ns));
+    }
+}
+
 void serve_query(serve_exchange *exchange, const char *name) {
     serve_server *server = exchange->server;
     query *self = query_new(exchange->pool, name);
     pdb_set_wording(serve_wording(exchange->pool, self->request));
+    stop_clock(exchange, self);
     serve_request_fill(self->request, exchange);
-    pdb_request_selection(self->request)->repo = server->settings.repo;
+    profdb_selection *selection = self->report ? pdb_request_selection(self->request) : &self->selection;
+    selection->repo = server->settings.repo;
+    selection->last_profile = self->last_profile;
     const char *key = cache_key(exchange, self, name);
     serve_answer *answer =
         key ? serve_cache_find(exchange->pool, server->cache, key, serve_revision(server->readers)) : NULL;

@@ -27,6 +27,13 @@ static void serve_latest_revision(serve_exchange *exchange) {
     serve_reply_json(exchange, json);
 }
 
+static void serve_moment(serve_exchange *exchange) {
+    pdb_json_writer *json = serve_begin_json(exchange);
+    pdb_json_put_integer(json, "last_profile", serve_last_profile(exchange));
+    pdb_json_put_string(json, "now", pdb_time_text(exchange->pool, pdb_now_ns()));
+    serve_reply_json(exchange, json);
+}
+
 /* pprof shows the reason only if it is plain text and has this header. */
 static void refuse_for_pprof(serve_exchange *exchange) {
     serve_add_header(exchange, "X-Go-Pprof", "1");
@@ -50,6 +57,7 @@ static const struct route {
     {"/web/", "FILE", .run_named = serve_file},
     {"/api", .run = serve_index},
     {"/api/revision", .run = serve_latest_revision},
+    {"/api/moment", .run = serve_moment},
     {"/api/", "QUERY", .run_named = serve_query},
     {"/profile", .run_named = serve_query, .name = "export", .refuse = refuse_for_pprof},
     {"/ingest", .is_push = true, .run = serve_take_push},

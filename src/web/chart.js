@@ -2,7 +2,7 @@
 
 import { fill, html, svg, swatch } from "./dom.js";
 import { minute, percent, quantity, unitScale, shortName } from "./format.js";
-import { figures, hideTooltip, showTooltip } from "./tooltip.js";
+import { figures, hideTooltip, onPointing, showTooltip } from "./tooltip.js";
 
 /** @typedef {{name: string, values: (number | null)[], color?: string}} Series null is a step with no profiles */
 /** @typedef {{unit: string, start: string | null, step_ns: number, series: Series[]}} Timeline "share" is a unit too */
@@ -39,6 +39,20 @@ const CATEGORY_COLORS = [
   "#7378e0",
 ];
 
+/** @typedef {{time: string, version: string, rollback: boolean}} Deploy */
+
+/**
+ * @param {Deploy[]} deploys
+ * @returns {Mark[]}
+ */
+export function deployMarks(deploys) {
+  return deploys.map(({ time, version, rollback }) => ({
+    time,
+    text: (rollback ? "↩ " : "") + version,
+    kind: "deploy",
+  }));
+}
+
 /** @param {number} position among the categories */
 export function colorOfCategory(position) {
   return CATEGORY_COLORS[position % CATEGORY_COLORS.length];
@@ -66,7 +80,7 @@ export function extent({ start, step_ns, series }) {
  */
 function responsive(className, label, draw) {
   const picture = svg("svg", { role: "img", "aria-label": label });
-  const element = html("div", { class: className, pointerleave: hideTooltip }, picture);
+  const element = html("div", { class: className }, picture);
   new ResizeObserver(
     () => element.clientWidth && fill(picture, ...draw(element.clientWidth, element.clientHeight)),
   ).observe(element);
@@ -122,7 +136,7 @@ function markLines(marks, { left, right, top, bottom, x }, sparkline) {
   return marks.flatMap(({ time, text, kind }) => {
     const at = Math.round(x(Date.parse(time))) + 0.5;
     if (at < left || at > right + 1) return [];
-    const caption = text.slice(0, 18);
+    const caption = text.length > 24 ? `${text.slice(0, 10)}…${text.slice(-13)}` : text;
     const from = Math.min(at - 2, right - 6.5 * caption.length);
     const hasRoom = !sparkline && from >= free;
     if (hasRoom) free = from + 6.5 * caption.length + 8;
@@ -252,7 +266,7 @@ export function timeChart(
       cursor,
     ];
   });
-  element.addEventListener("pointermove", (event) => {
+  onPointing(element, (event) => {
     const box = element.getBoundingClientRect();
     const stepWidth = (box.width - left) / count;
     const at = Math.min(count - 1, Math.max(0, Math.floor((event.clientX - box.left - left) / stepWidth)));
@@ -305,7 +319,7 @@ export function heatMap(timeline, relative, marks) {
     return [...rows, ...timeAxis(timeline, frame), ...markLines(marks, frame, false)];
   });
   element.style.height = `${top + series.length * rowHeight + 22}px`;
-  element.addEventListener("pointermove", (event) => {
+  onPointing(element, (event) => {
     const box = element.getBoundingClientRect();
     const at = Math.floor(((event.clientX - box.left - leftFor(box.width)) / (box.width - leftFor(box.width))) * count);
     const row = series[Math.floor((event.clientY - box.top - top) / rowHeight)];

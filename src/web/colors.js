@@ -51,12 +51,14 @@ function changeColor(strength) {
 /**
  * Full colour needs a change of a third of the box and a 200th of the whole, so that small boxes' noise stays pale.
  * @param {import("./model.js").Model} model
+ * @param {Box | undefined} subject a function that the graph is about: the whole then counts as at most ten times that
  * @returns {Coloring}
  */
-function byChange(model) {
+function byChange(model, subject) {
   const factor = model.data.base?.factor ?? 1;
-  const [all] = model.symbols;
-  const whole = Math.max(Math.abs(Number(all.total)), Math.abs(Number(all.base_total) * factor));
+  const sizeOf = (/** @type {import("./model.js").Sums} */ { total, base_total }) =>
+    Math.max(Math.abs(Number(total)), Math.abs(Number(base_total) * factor));
+  const whole = Math.min(sizeOf(model.symbols[0]), subject ? 10 * sizeOf(subject.values) : Infinity);
   return {
     of({ values }) {
       const [before, after] = [Number(values.base_total) * factor, Number(values.total)];
@@ -84,7 +86,11 @@ function byPackage(model) {
     entries.set(symbol.package, entry);
   }
   const legend = [...entries.values()].filter((entry) => entry.share > 0).sort((a, b) => b.share - a.share);
-  return { of: (box) => box.symbol.color, legend: legend.slice(0, 8) };
+  // Data that lists few of the functions cannot give a package's share.
+  const isPartial =
+    model.data.symbols_left_out > 0 && model.data.views.some((view) => view.function) && !model.data.routes;
+  const shown = legend.slice(0, 8).map((entry) => (isPartial ? { ...entry, share: undefined } : entry));
+  return { of: (box) => box.symbol.color, legend: shown };
 }
 
 /**
@@ -126,8 +132,13 @@ export function colorChoices(data) {
  * @param {string} name one of the choices
  * @param {import("./model.js").Model} model
  * @param {Box} root
+ * @param {boolean} isSubject whether the root is the function that the page is about
  */
-export function coloring(name, model, root) {
+export function coloring(name, model, root, isSubject) {
   const split = model.data.splits.find((it) => it.name === name);
-  return split ? bySplit(split, root) : name === "diff" ? byChange(model) : byPackage(model);
+  return split
+    ? bySplit(split, root)
+    : name === "diff"
+      ? byChange(model, isSubject ? root : undefined)
+      : byPackage(model);
 }

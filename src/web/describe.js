@@ -2,7 +2,7 @@
 
 import { boxFill } from "./colors.js";
 import { html, swatch } from "./dom.js";
-import { exact, growth, percent, points, quantity } from "./format.js";
+import { exact, growth, percent, points, quantity, signed } from "./format.js";
 import { partsOf } from "./model.js";
 import { figures } from "./tooltip.js";
 
@@ -40,15 +40,25 @@ function sumRows({ symbol, values, data, view }, all) {
 }
 
 /**
+ * A change against the base, in the measure that the data was compared by.
+ * @param {import("./model.js").FlameData} data
+ * @param {Amount | undefined} before
+ * @param {Amount} after
+ * @param {import("./model.js").Sums} all
+ */
+export function changeOf({ base, unit }, before, after, all) {
+  const amount = Number(after) - Number(before) * (base?.factor ?? 1);
+  return { amount, text: base?.by_share ? points(amount / Number(all.total)) : signed(amount, unit) };
+}
+
+/**
  * @param {Box} box
  * @param {import("./model.js").Sums} all
  */
 function changeRows({ values, data }, all) {
   if (!data.base) return [];
   const [before, after] = [Number(values.base_total) * data.base.factor, Number(values.total)];
-  const change = data.base.by_share
-    ? points((after - before) / Number(all.total))
-    : quantity(after - before, data.unit);
+  const change = changeOf(data, values.base_total, values.total, all).text;
   return [
     amountRow("Before", values.base_total ?? 0, all.base_total ?? 0, data.unit),
     [data.base.by_share ? "Change in share" : "Change", growth(before, after), change],

@@ -1,14 +1,16 @@
 // The page that `profdb serve` shows: it keeps the controls, the timeline and the open tab in step with the address
 // and with the warehouse.
 
-import { fill, html, refill } from "./dom.js";
-import { ask, Latest, serverUrl } from "./explorer_api.js";
+import { comparisonBanner } from "./comparison.js";
+import { fill, html, menu, refill } from "./dom.js";
+import { ask, forgetRequests, holdStill, Latest, queryUrl, serverUrl } from "./explorer_api.js";
 import { Controls } from "./explorer_controls.js";
 import { flamePanel } from "./explorer_flame.js";
 import { overview } from "./explorer_history.js";
-import { reportPanels } from "./explorer_panels.js";
-import { baseQuery, isComparing, NO_BASE, NO_WINDOW, spanQuery } from "./explorer_state.js";
-import { defaultMetric, DEFAULTS, streamsOf, windowQuery } from "./explorer_state.js";
+import { askDiff, reportPanels } from "./explorer_panels.js";
+import { RegressionsPanel } from "./explorer_regressions.js";
+import { isComparing, MEASURES, NO_BASE, NO_WINDOW, spanQuery } from "./explorer_state.js";
+import { defaultMetric, DEFAULTS, streamsOf, viewQuery, windowQuery } from "./explorer_state.js";
 import { TimelinePicker } from "./explorer_timeline.js";
 import { counted, period, quantity } from "./format.js";
 import { changeAddress, readAddress, themeButton, warningList } from "./page.js";
@@ -54,32 +56,42 @@ class Explorer {
     /** @type {import("./explorer_state.js").Stream[]} */
     this.streams = [];
     this.isReady = false;
-    // The latest revision, and counters that rise when the data must be fetched again.
-    this.seen = { revision: -1, reloads: 0, ticks: 0 };
+    // Whether queries are held at one moment. Nothing is fetched while that is changing.
+    this.still = { isWanted: false, isSettled: true };
+    /** @type {import("./explorer_panels.js").Seen} */
+    this.seen = { revision: -1, ticks: 0 };
     this.drawn = { chart: "", panel: "", buttons: "" };
     /** @type {Record<string, string | undefined>} */
     this.problems = {};
     /** @type {string[]} */
     this.answerWarnings = [];
 
-    this.flame = flamePanel(() => this.state.live === "on" || this.reload());
+    this.flame = flamePanel();
+    this.regressions = new RegressionsPanel();
     /** @type {Record<string, import("./explorer_panels.js").Panel>} */
-    this.panels = { flame: this.flame, ...reportPanels((changes) => this.change(changes)) };
+    this.panels = {
+      flame: this.flame,
+      ...reportPanels((changes, step) => this.change(changes, step)),
+      regressions: this.regressions,
+    };
     this.controls = new Controls((changes) => this.change(changes));
-    this.picker = new TimelinePicker((changes, isFinal) => this.change(changes, isFinal));
+    this.picker = new TimelinePicker((changes, isFinal) => this.change(changes, isFinal ? "push" : "none"));
     this.facts = html("p", { class: "facts" });
     this.buttons = html("div", { class: "choosers" });
     this.live = html("button", { class: "button live", click: () => this.toggleLive() }, html("i"), "Live");
     this.download = html("a", { class: "button", download: "profile.pb.gz", title: "Save as a pprof file" }, "pprof ↓");
     this.tabs = html("nav", { class: "tabs", "aria-label": "View" });
     this.alert = html("p", { class: "alert", role: "alert" });
+    this.comparison = html("div", { class: "compared" });
     this.warnings = html("div", { class: "notes" });
     this.panel = html("div", { class: "panel" });
     this.timeline = html("section", { class: "card timeline" });
     this.tasks = {
       streams: this.newTask("streams"),
+      still: this.newTask("still", this.live),
       chart: this.newTask("chart", this.timeline),
       panel: this.newTask("panel", this.panel),
+      comparison: this.newTask("comparison", this.comparison),
     };
     this.element = this.assemble();
   }
@@ -103,6 +115,7 @@ class Explorer {
       { class: "app explorer" },
       html("header", { class: "top" }, brand, controls.selection, controls.filter, controls.chips, times),
       this.timeline,
+      this.comparison,
       html("div", { class: "views" }, this.tabs, controls.shape, this.download),
       this.alert,
       this.warnings,
@@ -119,6 +132,7 @@ class Explorer {
       element?.setAttribute("aria-busy", String(isBusy));
       if (isBusy) return;
       element?.classList.toggle("stale", Boolean(error));
+      if (error && name === "comparison") fill(this.comparison);
       if (error && name === "panel") {
         fill(this.facts);
         this.drawn.panel = "";
@@ -139,17 +153,34 @@ class Explorer {
 
   /**
    * @param {Partial<ExplorerState>} changes
-   * @param {boolean} isFinal false during a drag, whose steps stay out of the browser's history
+   * @param {import("./explorer_state.js").HistoryStep} step the steps of a drag stay out of the browser's history
    */
-  change(changes, isFinal = true) {
-    this.state = { ...this.state, ...changes };
-    if (isFinal) changeAddress(this.state, DEFAULTS, true);
+  change(changes, step = "push") {
+    const isOtherService = (changes.service ?? this.state.service) !== this.state.service;
+    const closesFinding = Object.keys(changes).some((name) => name !== "live");
+    this.state = { ...this.state, ...(closesFinding && { finding: "" }), ...changes };
+    if (step !== "none") changeAddress(this.state, DEFAULTS, step === "push");
+    if (isOtherService) this.flame.viewer.forget();
+    if (closesFinding) this.regressions.view.viewer.forget();
     this.update();
   }
 
-  reload() {
-    this.seen.reloads++;
-    this.update();
+  /** Holds every query at the moment when Live was turned off, or lets go. Returns whether that is settled. */
+  followLive() {
+    const isWanted = this.state.live !== "on";
+    const { still } = this;
+    if (isWanted === still.isWanted || !still.isSettled) return still.isSettled;
+    this.still = { isWanted, isSettled: false };
+    this.tasks.still.run([isWanted, this.seen], async () => {
+      await holdStill(isWanted).catch((error) => {
+        this.still = still;
+        throw error;
+      });
+      this.still = { isWanted, isSettled: true };
+      this.seen = { ...this.seen, ticks: this.seen.ticks + 1 };
+      this.update();
+    });
+    return false;
   }
 
   toggleLive() {
@@ -179,20 +210,32 @@ class Explorer {
     document.title = state.service ? `${state.service} · ${this.panels[state.tab].title} · profdb` : "profdb";
     this.element.classList.toggle("bare", !streams.length);
     this.live.setAttribute("aria-pressed", String(state.live === "on"));
-    this.download.href = serverUrl("profile", { ...windowQuery(state), ...baseQuery(state) });
+    this.download.href = queryUrl("profile", viewQuery(state));
     this.controls.show(state, streams);
     this.picker.showState(state);
     this.showButtons();
     this.showWarnings();
     if (!streams.length) return void (this.panel.querySelector(".welcome") ?? fill(this.panel, welcome()));
+    if (!this.followLive()) return;
     this.updatePanel();
+    this.updateComparison();
     this.updateChart();
   }
 
+  updateComparison() {
+    const { state } = this;
+    const comparing = isComparing(state);
+    if (!comparing) fill(this.comparison);
+    this.tasks.comparison.run(comparing && [viewQuery(state), this.seen], async () => {
+      const answer = comparing && (await askDiff(state));
+      fill(this.comparison, answer && isComparing(this.state) && comparisonBanner(answer));
+    });
+  }
+
   showButtons() {
-    const { from, to, tab } = this.state;
+    const { from, to, tab, measure } = this.state;
     const [comparing, hasWindow, canSplit] = [isComparing(this.state), Boolean(from || to), this.picker.axis.count > 1];
-    const key = JSON.stringify([comparing, hasWindow, canSplit, tab]);
+    const key = JSON.stringify([comparing, hasWindow, canSplit, tab, measure]);
     if (key === this.drawn.buttons) return;
     this.drawn.buttons = key;
     /**
@@ -208,6 +251,13 @@ class Explorer {
       !hasWindow && canSplit && html("small", {}, "Drag to pick a window"),
       hasWindow && !comparing && button("Zoom in", zoomed),
       hasWindow && button("Clear", () => ({ ...NO_WINDOW, ...NO_BASE })),
+      comparing &&
+        menu(
+          "Measure",
+          Object.entries(MEASURES).map(([value, [text]]) => [value, text]),
+          measure,
+          (chosen) => this.change({ measure: chosen }),
+        ),
       button("Compare", () => (comparing ? NO_BASE : this.picker.suggestedBase()), {
         "aria-pressed": String(comparing),
         disabled: !comparing && !canSplit,
@@ -223,9 +273,9 @@ class Explorer {
   updateChart() {
     const query = spanQuery(this.state);
     const own = streamsOf(this.streams, this.state.service);
-    const versions = new Set(own.flatMap((it) => it.labels.version ?? [])).size;
-    this.tasks.chart.run([query, versions, this.seen], async () => {
-      const chart = await overview(query, versions);
+    const hasVersions = own.some((it) => it.labels.version?.length > 1);
+    this.tasks.chart.run([query, hasVersions, this.seen], async () => {
+      const chart = await overview(query, hasVersions);
       const key = JSON.stringify([chart?.etag, chart?.marks]);
       if (key !== this.drawn.chart) this.picker.showChart(chart);
       this.drawn.chart = key;
@@ -236,9 +286,9 @@ class Explorer {
   updatePanel() {
     const { state, seen } = this;
     const panel = this.panels[state.tab];
-    const inputs = panel.wholeSpan ? [state.tab, spanQuery(state), seen.ticks] : [{ ...state, live: "" }, seen];
+    const inputs = [state.tab, panel.inputs?.(state, seen) ?? [state, seen]];
     this.tasks.panel.run(inputs, async () => {
-      const answer = await panel.load(state);
+      const answer = await panel.load(state, seen);
       while (this.panel.querySelector(IN_USE)) await pause(50);
       const key = state.tab + answer.etag;
       if (state.tab !== this.state.tab || key === this.drawn.panel) return;
@@ -246,8 +296,9 @@ class Explorer {
       const element = panel.draw(answer);
       if (element.parentElement !== this.panel) fill(this.panel, element);
       fill(this.facts, ...factsOf(answer));
-      this.answerWarnings = answer.profiles ? answer.warnings : [];
+      this.answerWarnings = answer.warnings;
       this.showWarnings();
+      panel.placed?.(element);
     });
   }
 
@@ -257,7 +308,7 @@ class Explorer {
     const counts = streamsOf(this.streams, state.service).some(
       (it) => it.metric === state.metric && it.temporality === "cumulative",
     );
-    const hasPast = counts && !panel.wholeSpan && !windowQuery(state).from && !isComparing(state);
+    const hasPast = counts && panel !== this.regressions && !windowQuery(state).from && !isComparing(state);
     const past = hasPast
       ? "this includes what each process counted before its first profile; a window leaves that out"
       : "";
@@ -270,6 +321,7 @@ class Explorer {
     const hasRecovered = this.problems.poll;
     this.setProblem("poll", undefined);
     if (revision === this.seen.revision && !isSlowTick && !hasRecovered) return;
+    forgetRequests();
     this.seen = { ...this.seen, revision, ticks: this.seen.ticks + Number(isSlowTick) };
     this.update();
     this.tasks.streams.run(this.seen, async () => {

@@ -2,6 +2,30 @@
 
 /** @typedef {Record<string, string | number | boolean | string[]>} Query empty and false values are left out */
 
+/** @type {Query} while the view is still: the server's moment that every query is about */
+let heldMoment = {};
+/** @type {Map<string, Promise<any>>} by address, so that parts of the page which ask the same share one request */
+const underWay = new Map();
+
+/** A request that began before a change may not show it, so none is shared across one. */
+export function forgetRequests() {
+  underWay.clear();
+}
+
+/** @param {boolean} isStill whether later queries are to see the warehouse and the clock as they are now */
+export async function holdStill(isStill) {
+  const { now, last_profile } = isStill ? await fetchAnswer(serverUrl("api/moment")) : { now: "", last_profile: 0 };
+  heldMoment = { now, last_profile };
+}
+
+/**
+ * @param {string} path
+ * @param {Query} query
+ */
+export function queryUrl(path, query) {
+  return serverUrl(path, { ...query, ...heldMoment });
+}
+
 /**
  * A path beside the page's own, which a proxy may have put in a folder.
  * @param {string} path
@@ -16,18 +40,26 @@ export function serverUrl(path, query = {}) {
 }
 
 /**
- * The answer, with the `revision` that it was computed from and the `etag` of its content.
+ * The answer, with the `etag` of its content.
  * @param {string} name
  * @param {Query} query
  * @returns {Promise<any>}
  */
-export async function ask(name, query = {}) {
-  const reply = await fetch(serverUrl(`api/${name}`, query)).catch(() => {
+export function ask(name, query = {}) {
+  const url = queryUrl(`api/${name}`, query);
+  const answer = underWay.get(url) ?? fetchAnswer(url).finally(() => underWay.delete(url));
+  underWay.set(url, answer);
+  return answer;
+}
+
+/** @param {string} url */
+async function fetchAnswer(url) {
+  const reply = await fetch(url).catch(() => {
     throw new Error("the server does not answer");
   });
   const body = await reply.json().catch(() => null);
   if (!reply.ok || !body) throw new Error(body?.error ?? `the server answered with status ${reply.status}`);
-  return { revision: Number(reply.headers.get("Profdb-Revision")), etag: reply.headers.get("ETag"), ...body };
+  return { etag: reply.headers.get("ETag"), ...body };
 }
 
 /** Runs one task at a time. Of those that come meanwhile only the last runs, so a drag never builds a queue. */

@@ -1,7 +1,7 @@
 // The explorer's choosers: service, metric, filters, span, levels and height.
 
 import { fill, html, menu, refill } from "./dom.js";
-import { ALL_SERVICES, NO_BASE, NO_WINDOW, streamsOf, timeOf, defaultMetric } from "./explorer_state.js";
+import { ALL_SERVICES, NO_BASE_WINDOW, NO_WINDOW, streamsOf, timeOf, defaultMetric } from "./explorer_state.js";
 import { minute } from "./format.js";
 
 /** @typedef {import("./explorer_state.js").ExplorerState} ExplorerState */
@@ -100,7 +100,7 @@ export class Controls {
    */
   show(state, streams) {
     const offered = streams.map((it) => [it.service, it.metric, it.labels, it.sample_labels]);
-    const key = JSON.stringify([{ ...state, ...NO_WINDOW, base_from: "", base_to: "" }, offered]);
+    const key = JSON.stringify([{ ...state, ...NO_WINDOW, ...NO_BASE_WINDOW, find: "" }, offered]);
     if (key === this.shown) return;
     this.shown = key;
     const own = streamsOf(streams, state.service);
@@ -144,7 +144,8 @@ export class Controls {
   showSpan({ since, until }) {
     const isUsual = !until && SPANS.some(([value]) => value === since);
     const own = until ? `${timeText(since) || "The start"} to ${timeText(until)} UTC` : `Since ${timeText(since)} UTC`;
-    const choose = (/** @type {string} */ value) => this.change({ since: value, until: "", ...NO_WINDOW, ...NO_BASE });
+    const choose = (/** @type {string} */ value) =>
+      this.change({ since: value, until: "", ...NO_WINDOW, ...NO_BASE_WINDOW });
     refill(this.span, menu("Time span", isUsual ? SPANS : [...SPANS, ["own", own]], isUsual ? since : "own", choose));
   }
 

@@ -1,6 +1,6 @@
 // The server's timelines, in the form that charts take.
 
-import { colorOfCategory } from "./chart.js";
+import { colorOfCategory, deployMarks } from "./chart.js";
 import { ask } from "./explorer_api.js";
 import { hasCategories, quantity } from "./format.js";
 
@@ -11,6 +11,14 @@ import { hasCategories, quantity } from "./format.js";
 const STEP_SECONDS = [1, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200, 86400, 604800];
 const MAX_STEPS = 250;
 const MAX_DEPLOYS = 60;
+
+/**
+ * A server with a repository would otherwise give a step for each commit.
+ * @param {Query} query
+ */
+export function askTimeline(query) {
+  return ask("timeline", { ...query, by_time: true });
+}
 
 /**
  * @param {any} answer of `timeline`
@@ -56,7 +64,7 @@ function medianDistance(rows) {
  *   whether the step is shorter than the server's default; null if there are no profiles
  */
 async function chooseStep(query) {
-  const coarse = await ask("timeline", query);
+  const coarse = await askTimeline(query);
   if (!coarse.profiles) return null;
   const rate =
     coarse.temporality !== "gauge" && coarse.rows.every((/** @type {any} */ it) => !it.profiles || it.duration_ns);
@@ -71,41 +79,24 @@ async function chooseStep(query) {
 }
 
 /**
- * @param {Query} query
- * @returns {Promise<import("./chart.js").Mark[]>} the first step of each version but the earliest
- */
-async function deploys(query) {
-  const { rows } = await ask("timeline", { ...query, by: "version" });
-  /** @type {Map<string, string>} */
-  const firsts = new Map();
-  for (const { profiles, labels, time } of rows) {
-    if (profiles && !firsts.has(labels.version)) firsts.set(labels.version, time);
-  }
-  return [...firsts]
-    .filter(([, time]) => time !== rows[0].time)
-    .map(([text, time]) => ({ text, time, kind: "deploy" }));
-}
-
-/**
  * The cost by category over time.
  * @param {Query} selection
- * @param {number} versions how many there are
+ * @param {boolean} deploys whether to look for any, which takes a pass over all the profiles
  * @returns {Promise<Overview | null>}
  */
-export async function overview(selection, versions) {
+export async function overview(selection, deploys) {
   const chosen = await chooseStep(selection);
   if (!chosen) return null;
   let { query } = chosen;
   const categories = hasCategories(selection.metric);
-  let answer = await ask("timeline", { ...query, categories });
+  let answer = await askTimeline({ ...query, categories, deploys });
   // Many instances that report together look like one that reports often, until a finer step shows the gaps.
   const gaps = answer.rows.filter((/** @type {any} */ it) => !it.profiles).length;
   if (chosen.isFiner && gaps * 5 > answer.rows.length) {
     query = { ...query, step: "" };
-    answer = await ask("timeline", { ...query, categories });
+    answer = await askTimeline({ ...query, categories, deploys });
   }
-  // The server refuses to split by a label that no profile in the span has.
-  const marks = versions > 1 && versions <= MAX_DEPLOYS ? await deploys(query).catch(() => []) : [];
+  const marks = deployMarks(answer.deploys?.slice(-MAX_DEPLOYS) ?? []);
   const isSum = !query.rate && answer.aggregate === "sum";
   const measure = isSum
     ? `Sum for each ${quantity(answer.step_ns, "nanoseconds").replace(/\.0+ /, " ")}`
@@ -114,17 +105,17 @@ export async function overview(selection, versions) {
 }
 
 /**
- * Gives each finding the chart of what it measured.
+ * Gives each finding that lacks it the chart of what it measured.
  * @param {import("./findings.js").Finding[]} findings
  * @param {Query} selection
  */
 export async function chartFindings(findings, selection) {
-  const step = (findings.length && (await chooseStep(selection))?.query.step) || "";
-  for (const finding of findings) {
-    const { service, measure, part } = finding;
-    const how = { rate: measure === "rate", per_work: measure === "work", aggregate: measure === "level" && "mean" };
-    const what = { service, function: finding.function ?? "", self: part === "self" };
-    const answer = await ask("timeline", { ...selection, ...how, ...what, step });
-    finding.chart = timelineOf(answer, measure === "share" ? "share" : "value");
+  const lacking = findings.filter((it) => !it.chart);
+  const step = (lacking.length && (await chooseStep(selection))?.query.step) || "";
+  for (const finding of lacking) {
+    const { service, metric, rate = false, per_work = false } = finding.queries.diff;
+    const what = { function: finding.function ?? "", self: finding.part === "self" };
+    const answer = await askTimeline({ ...selection, service, metric, rate, per_work, ...what, step });
+    finding.chart = timelineOf(answer, finding.measure === "share" ? "share" : "value");
   }
 }

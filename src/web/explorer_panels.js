@@ -1,33 +1,45 @@
-// The explorer's tabs, except the flame graph: what each asks the server, and how it shows the answer.
+// The explorer's tabs for hotspots, categories and line heat: what each asks the server, and how it shows the answer.
 
 import { colorOfCategory, timeChart } from "./chart.js";
+import { changeBadge } from "./comparison.js";
 import { badge, html, swatch } from "./dom.js";
 import { ask } from "./explorer_api.js";
-import { chartFindings, categoryTimeline } from "./explorer_history.js";
-import { baseQuery, isComparing, linkTo, spanQuery, windowQuery } from "./explorer_state.js";
-import { findingList } from "./findings.js";
-import { exact, hasCategories, percent, points, quantity, shortName } from "./format.js";
+import { askTimeline, categoryTimeline } from "./explorer_history.js";
+import { chosenFunction, isComparing, linkTo, viewQuery } from "./explorer_state.js";
+import { exact, hasCategories, percent, points, quantity, shortName, signed } from "./format.js";
 import { lineHeat } from "./line_heat.js";
+import { matcher } from "./search.js";
 import { amountColumn, Table } from "./table.js";
 
 /** @typedef {import("./explorer_state.js").ExplorerState} ExplorerState */
 /** @typedef {import("./explorer_state.js").ExplorerChange} ExplorerChange */
 /** @typedef {import("./table.js").Column<any>} AnyColumn */
 
+/** @typedef {{revision: number, ticks: number}} Seen counters that rise when data must be fetched again */
+
 /**
  * @typedef {object} Panel
  * @property {string} title
- * @property {(state: ExplorerState) => Promise<any>} load gives a report's shared fields, and its own
+ * @property {(state: ExplorerState, seen: Seen) => Promise<any>} load gives a report's shared fields, and its own
  * @property {(answer: any) => HTMLElement} draw
+ * @property {(element: HTMLElement) => void} [placed] called once what it drew is on the page
+ * @property {(state: ExplorerState, seen: Seen) => unknown} [inputs] it loads again when these change; by default, any
  * @property {(state: ExplorerState) => string} [caveat] what it leaves out of the choices that the page shows
- * @property {boolean} [wholeSpan] it ignores the window, and takes too long to follow every change
  */
 
 const MAX_ROWS = 1000;
 const MAX_LINES = 80;
-const MAX_CHARTS = 20;
-const STATUS_COLORS = { new: "#e8490f", grew: "#e8490f", vanished: "#1c71d8", shrank: "#1c71d8" };
+// Lines of source on each side of those with samples, if the server has a repository.
+export const SOURCE_CONTEXT = 2;
 const BUILT_IN_CATEGORIES = ["cpu", "lock", "io", "sleep", "gc"];
+
+/**
+ * The comparison that the page shows, with its causes first.
+ * @param {ExplorerState} state
+ */
+export function askDiff(state) {
+  return ask("diff", { ...viewQuery(state), limit: MAX_ROWS });
+}
 
 /**
  * @param {"self" | "total"} of
@@ -35,8 +47,7 @@ const BUILT_IN_CATEGORIES = ["cpu", "lock", "io", "sleep", "gc"];
  * @returns {AnyColumn}
  */
 function changeColumn(of, { measure, unit }) {
-  const text = (/** @type {number} */ it) =>
-    measure === "share" ? points(it) : (it > 0 ? "+" : "") + quantity(it, unit);
+  const text = (/** @type {number} */ it) => (measure === "share" ? points(it) : signed(it, unit));
   const cell = (/** @type {any} */ row) => {
     const [change, low, high] = ["", "_low", "_high"].map((part) => row[`${of}_change${part}`]);
     const tone = row.significant && low * high > 0 ? (change > 0 ? "more" : "less") : "noise";
@@ -64,9 +75,11 @@ function hotspotColumns(answer) {
     amountColumn(of, answer.rows, answer.unit, (/** @type {any} */ row) => row[`${of}_share`]),
   );
   if ("base_profiles" in answer) {
-    const verdict = (/** @type {any} */ { status, cause }) =>
-      status in STATUS_COLORS && badge(cause ?? status, STATUS_COLORS[/** @type {"new"} */ (status)]);
-    const change = { name: "category", heading: "Change", cell: verdict };
+    const change = {
+      name: "cause",
+      heading: "Change",
+      cell: (/** @type {any} */ row) => changeBadge(row, answer.suspects),
+    };
     return [name, change, self, changeColumn("self", answer), total, changeColumn("total", answer)];
   }
   const kind = (/** @type {any} */ row) => {
@@ -92,90 +105,116 @@ function hotspotsPanel(change) {
     sort: (order) => change({ order }),
     choose: ({ name }) => location.assign(linkTo({ tab: "", function: name, granularity: "" })),
   });
-  const element = html("div", { class: "card flush functions" }, table.element);
+  const input = (/** @type {any} */ event) => change({ find: event.target.value }, "replace");
+  const search = html("input", { type: "search", placeholder: "Search all functions", "aria-label": "Search", input });
+  const element = html(
+    "div",
+    { class: "card flush functions" },
+    html("div", { class: "toolbar" }, search),
+    table.element,
+  );
+  /** @type {{key: string, answer?: any}} typing filters the same answer again */
+  let last = { key: "" };
   return {
     title: "Hotspots",
-    async load(state) {
+    async load(state, seen) {
       // A diff comes with its causes first.
       const [name, usual, other] = isComparing(state) ? ["diff", "", "paths"] : ["top", "self", "_change"];
       const order = state.order.endsWith(other) ? usual : state.order || usual;
-      // Sorting by another column needs all the rows, not only the server's first ones.
-      const limit = order === usual ? MAX_ROWS : 0;
-      const answer = await ask(name, { ...windowQuery(state), ...baseQuery(state), limit });
-      return { ...answer, order, etag: answer.etag + order };
+      // Searching, and sorting by another column, need all the rows and not only the server's first ones.
+      const query = { ...viewQuery(state), limit: order === usual && !state.find ? MAX_ROWS : 0 };
+      const key = JSON.stringify([query, seen]);
+      if (key !== last.key) last = { key, answer: await ask(name, query) };
+      const { answer } = last;
+      const rows = state.find ? answer.rows.filter(matcher(state.find)) : answer.rows;
+      return { ...answer, rows, order, find: state.find, etag: answer.etag + order + state.find };
     },
     draw(answer) {
+      if (document.activeElement !== search) search.value = answer.find;
       table.show(hotspotColumns(answer), answer.rows, answer.order);
       return element;
     },
   };
 }
 
-/** @param {string} condition */
-function keyOf(condition) {
-  return condition.split(/[=!]/)[0].trim();
-}
-
 /** @param {ExplorerState} state */
 async function loadCategories(state) {
-  const query = windowQuery(state);
-  const replaced = state.base_where.map(keyOf);
-  const where = [...state.where.filter((it) => !replaced.includes(keyOf(it))), ...state.base_where];
-  const period = state.base_from || state.base_to ? { from: state.base_from, to: state.base_to || query.from } : {};
-  const [answer, history, before] = await Promise.all([
+  const query = viewQuery(state);
+  // A timeline knows nothing of a base, and so could show other profiles than the comparison has.
+  const [answer, history] = await Promise.all([
     ask("categories", query),
-    ask("timeline", { ...query, categories: true }),
-    isComparing(state) && ask("categories", { ...query, ...period, where }),
+    isComparing(state) ? null : askTimeline({ ...query, categories: true }),
   ]);
-  const etag = answer.etag + history.etag + before?.etag;
-  return { ...answer, history, before: before?.rows, base_profiles: before?.profiles, etag };
+  return { ...answer, history, etag: answer.etag + history?.etag };
+}
+
+/**
+ * @param {any} row of `categories`
+ * @param {number} at
+ * @param {string} unit
+ */
+function categoryTile({ category, value, share, base_value, base_share, share_change, value_change }, at, unit) {
+  const change =
+    typeof value_change === "number"
+      ? `, ${signed(value_change, unit)} from ${quantity(base_value, unit)}`
+      : typeof share_change === "number" && `, ${points(share_change)} from ${percent(base_share)}`;
+  const gauge = (/** @type {number} */ part, /** @type {string} */ side) =>
+    html("i", { class: `gauge ${side}`, style: `--part:${Math.max(0, part)}` });
+  return html(
+    "div",
+    { class: "card", style: `--tint:${colorOfCategory(at)}` },
+    html("h3", {}, swatch(colorOfCategory(at)), category),
+    html("b", {}, percent(share)),
+    html("small", {}, quantity(value, unit), change),
+    gauge(share, ""),
+    typeof base_share === "number" && gauge(base_share, "base"),
+  );
 }
 
 /** @param {any} answer */
-function drawCategories({ rows, unit, history, before }) {
-  const tiles = rows.map((/** @type {any} */ { category, value, share }, /** @type {number} */ at) => {
-    const was = before && (before[at]?.share ?? null);
-    const change = typeof was === "number" && share !== null && `, ${points(share - was)} from ${percent(was)}`;
-    return html(
-      "div",
-      { class: "card", style: `--tint:${colorOfCategory(at)};--part:${Math.max(0, share)}` },
-      html("h3", {}, swatch(colorOfCategory(at)), category),
-      html("b", {}, percent(share)),
-      html("small", {}, quantity(value, unit), change),
-      html("i", { class: "gauge" }),
-    );
-  });
+function drawCategories({ rows, unit, history }) {
+  const tiles = rows.map((/** @type {any} */ row, /** @type {number} */ at) => categoryTile(row, at, unit));
   const label = "Shares over the window";
-  const chart = timeChart(categoryTimeline(history, "share"), { label, stacked: true });
-  const trend = html("div", { class: "card" }, html("h3", {}, label), chart);
-  return html("div", { class: "categories" }, html("div", { class: "tiles" }, ...tiles), trend);
-}
-
-/** @param {any} answer */
-function drawLines({ rows }) {
-  const lines = rows.length ? lineHeat(rows) : html("p", { class: "empty" }, "No samples here have line numbers.");
-  return html("div", { class: "card flush" }, lines);
+  const chart = history && timeChart(categoryTimeline(history, "share"), { label, stacked: true });
+  const below = chart
+    ? html("div", { class: "card" }, html("h3", {}, label), chart)
+    : html("small", {}, "The grey bars are the base.");
+  return html("div", { class: "categories" }, html("div", { class: "tiles" }, ...tiles), below);
 }
 
 /** @param {ExplorerState} state */
-async function loadRegressions(state) {
-  const answer = await ask("regress", spanQuery(state));
-  await chartFindings(answer.rows.slice(0, MAX_CHARTS), spanQuery(state));
-  return answer;
+async function loadLines(state) {
+  const chosen = chosenFunction();
+  const answer = await ask("heatmap", {
+    ...viewQuery(state),
+    function: chosen,
+    sort: chosen ? "total" : "self",
+    limit: MAX_LINES,
+    context: SOURCE_CONTEXT,
+  });
+  return { ...answer, chosen, etag: answer.etag + chosen };
 }
 
 /** @param {any} answer */
-function drawRegressions({ rows, verdict, reason }) {
-  const heading = verdict === "ok" ? "No regressions" : "It cannot tell yet";
-  const sign = html("i", {}, verdict === "ok" ? "✓" : "?");
-  const words = html("div", {}, html("h3", {}, heading), html("p", {}, reason === heading.toLowerCase() ? "" : reason));
-  if (!rows.length) return html("div", { class: `verdict ${verdict}` }, sign, words);
-  const evidence = (/** @type {import("./findings.js").Finding} */ it) => {
-    const base = { base_from: it.from, base_to: it.time, base_where: "" };
-    const selection = { service: it.service, function: it.function ?? "", granularity: "" };
-    return linkTo({ tab: "", ...selection, from: it.time, to: it.to, ...base });
-  };
-  return findingList(rows, evidence, true);
+function drawLines(answer) {
+  const { chosen } = answer;
+  const all = html(
+    "button",
+    { class: "link", click: () => location.assign(linkTo({ function: "" })) },
+    "All functions",
+  );
+  const heading = chosen
+    ? [html("h3", {}, "The lines of ", shortName(chosen)), all]
+    : [
+        html("h3", {}, "The hottest lines"),
+        html("small", {}, "Choose a function in the graph or the hotspots to see its own."),
+      ];
+  return html(
+    "div",
+    { class: "card flush" },
+    html("header", { class: "toolbar" }, ...heading),
+    lineHeat(answer, Boolean(chosen)),
+  );
 }
 
 /**
@@ -188,16 +227,9 @@ export function reportPanels(change) {
     categories: { title: "Categories", load: loadCategories, draw: drawCategories },
     lines: {
       title: "Line heat",
-      load: (state) => ask("heatmap", { ...windowQuery(state), sort: "self", limit: MAX_LINES }),
+      load: loadLines,
       draw: drawLines,
-      caveat: (state) => (isComparing(state) ? "line heat shows no comparison, and leaves the base out" : ""),
-    },
-    regressions: {
-      title: "Regressions",
-      load: loadRegressions,
-      draw: drawRegressions,
-      caveat: ({ from, to }) => (from || to ? "regressions are searched in the whole timeline, not in the window" : ""),
-      wholeSpan: true,
+      inputs: (state, seen) => [viewQuery(state), chosenFunction(), seen],
     },
   };
 }

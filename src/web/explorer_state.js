@@ -17,7 +17,10 @@ export const DEFAULTS = {
   base_from: "",
   base_to: "",
   base_where: /** @type {string[]} */ ([]),
+  measure: "", // how a comparison weighs its sides
   tab: "flame",
+  finding: "", // the one that is open: its id or, in a comparison, its function
+  find: "", // among the hotspots
   by: "@stack",
   height: "",
   granularity: "function",
@@ -26,7 +29,8 @@ export const DEFAULTS = {
 };
 
 /** @typedef {typeof DEFAULTS} ExplorerState */
-/** @typedef {(changes: Partial<ExplorerState>) => void} ExplorerChange */
+/** @typedef {"push" | "replace" | "none"} HistoryStep what a change does to the browser's history */
+/** @typedef {(changes: Partial<ExplorerState>, step?: HistoryStep) => void} ExplorerChange */
 
 /**
  * @typedef {object} Stream a row of `profdb ls`
@@ -42,7 +46,16 @@ export const DEFAULTS = {
 
 export const ALL_SERVICES = "*";
 export const NO_WINDOW = { from: "", to: "" };
-export const NO_BASE = { base_from: "", base_to: "", base_where: [] };
+export const NO_BASE_WINDOW = { base_from: "", base_to: "" };
+export const NO_BASE = { ...NO_BASE_WINDOW, base_where: [] };
+
+/** @type {Record<string, [string, import("./explorer_api.js").Query]>} each measure's name and parameters */
+export const MEASURES = {
+  "": ["By share or work", {}],
+  absolute: ["By absolute value", { absolute: true }],
+  rate: ["By rate", { rate: true }],
+  mean: ["By mean profile", { absolute: true, aggregate: "mean" }],
+};
 
 /** @type {Record<string, number>} */
 const MILLISECONDS = { w: 6048e5, d: 864e5, h: 36e5, m: 6e4, min: 6e4, s: 1e3, ms: 1 };
@@ -69,7 +82,7 @@ export function timeOf(text) {
  */
 export function linkTo(changes) {
   const parameters = addressParameters();
-  parameters.delete("zoom");
+  for (const name of [...parameters.keys()]) if (/^(zoom$|among$|finding\.)/.test(name)) parameters.delete(name);
   for (const [name, value] of Object.entries(changes)) {
     if (value) parameters.set(name, value);
     else parameters.delete(name);
@@ -118,7 +131,20 @@ export function windowQuery(state) {
   return { ...spanQuery(state), from: state.from || state.since, to: state.to || state.until };
 }
 
-/** @param {ExplorerState} state */
-export function baseQuery({ base_from, base_to, base_where }) {
-  return { base_from, base_to, base_where };
+/**
+ * The window and, in a comparison, the base and the measure.
+ * @param {ExplorerState} state
+ * @returns {import("./explorer_api.js").Query}
+ */
+export function viewQuery(state) {
+  const { base_from, base_to, base_where, measure } = state;
+  return {
+    ...windowQuery(state),
+    ...(isComparing(state) && { base_from, base_to, base_where, ...MEASURES[measure]?.[1] }),
+  };
+}
+
+/** The function whose callers the graph shows, and whose lines Line heat shows. */
+export function chosenFunction() {
+  return addressParameters().get("function") ?? "";
 }

@@ -165,6 +165,7 @@ export class TimelinePicker {
     const move = (/** @type {PointerEvent} */ event) => {
       hasMoved ||= Math.abs(event.clientX - press.clientX) >= MIN_DRAG_PIXELS;
       if (!hasMoved) return;
+      hideTooltip();
       const at = this.positionOf(event);
       const ends = [held?.anchor ?? start, at].map((it) => Math.round(this.within(it)));
       const from = Math.min(...ends, this.axis.count - 1);
@@ -177,7 +178,6 @@ export class TimelinePicker {
       const clears = !hasMoved && !held && !this.steps("base");
       this.change(clears ? { from: "", to: "" } : {}, true);
     };
-    hideTooltip();
     this.element.setPointerCapture(press.pointerId);
     this.element.addEventListener("pointermove", move, { signal });
     for (const ending of ["pointerup", "pointercancel"]) this.element.addEventListener(ending, finish, { signal });

@@ -1,9 +1,8 @@
-// The list of regressions, each of which opens to show its evidence.
+// The list of regressions, each of which leads to its own view.
 
 import { timeChart, valueText } from "./chart.js";
 import { badge, html } from "./dom.js";
-import { counted, exact, minute, percent, period, quantity, shortName } from "./format.js";
-import { figures } from "./tooltip.js";
+import { minute, ratioText, shortName, signed } from "./format.js";
 
 /**
  * @typedef {object} Finding a row of `profdb regress`, with its chart
@@ -13,10 +12,10 @@ import { figures } from "./tooltip.js";
  * @property {string | null} function
  * @property {string} change
  * @property {string} time
- * @property {string} earliest
- * @property {string} latest
- * @property {string} from
- * @property {string} to
+ * @property {string | null} earliest these four are null in a history that a label orders
+ * @property {string | null} latest
+ * @property {string | null} from
+ * @property {string | null} to
  * @property {string | null} version
  * @property {string | null} last_good_version
  * @property {boolean} deploy
@@ -36,115 +35,105 @@ import { figures } from "./tooltip.js";
  * @property {string | null} callee
  * @property {string[] | null} path
  * @property {string | null} command
+ * @property {Record<"diff" | "heatmap", import("./explorer_api.js").Query>} queries
+ * @property {import("./commits.js").Commit[] | null} [commits]
+ * @property {number | null} [commit_count]
+ * @property {import("./commits.js").ChangedLine[] | null} [changed_lines]
  * @property {boolean} known
+ * @property {string} [page] in a report, its own file
  * @property {import("./chart.js").Timeline | null} chart
  */
-
-const MAX_INITIAL_FINDINGS = 6;
-const MAX_PATH_NAMES = 7;
-
-/**
- * A ratio of costs, as the command line writes it.
- * @param {number | null} ratio
- */
-function ratioText(ratio) {
-  if (!ratio) return ratio === 0 ? "gone" : "new";
-  return `×${ratio >= 100 ? Math.round(ratio) : Number(ratio.toPrecision(ratio >= 1 ? 3 : 2))}`;
-}
 
 /**
  * @param {Finding} finding
  * @param {boolean} sparkline
  */
-function findingChart(finding, sparkline) {
+export function findingChart(finding, sparkline) {
   const { chart, time, from, to } = finding;
   if (!chart) return html("span");
   const text = finding.change === "growth" ? "growth begins" : (finding.deploy && finding.version) || minute(time);
   // For a call, the chart shows the caller's whole total, so the finding's levels do not belong on it.
-  const hasLevels = !sparkline && finding.change !== "growth" && finding.part !== "call";
-  const levels = [
-    { from, to: time, value: finding.before },
-    { from: time, to, value: finding.after },
-  ];
+  const hasLevels = !sparkline && finding.change !== "growth" && finding.part !== "call" && from && to;
+  const levels = hasLevels
+    ? [
+        { from, to: time, value: finding.before },
+        { from: time, to, value: finding.after },
+      ]
+    : [];
   const label = `The cost of ${finding.function ?? finding.service} over time`;
   return timeChart(chart, {
     label,
     sparkline,
     marks: [{ time, text, kind: "change" }],
-    levels: hasLevels ? levels : [],
+    levels,
   });
 }
 
-/** @param {Finding} finding */
-function evidence(finding) {
-  const { part, callee, path, command, confidence, earliest, latest } = finding;
-  const parts = { self: "Its own code", total: "It and what it calls", call: `Its call of ${callee}` };
-  const lastNames = path && path.length > MAX_PATH_NAMES + 1 ? ["…", ...path.slice(-MAX_PATH_NAMES)] : (path ?? []);
-  const steps = lastNames.map((name) => html("li", { title: name }, shortName(name)));
-  const words = command?.split(" ").flatMap((word) => [html("span", {}, word), " "]) ?? [];
-  const facts = figures([
-    finding.function !== null && ["Function", finding.function],
-    part !== null && ["What grew", parts[/** @type {keyof typeof parts} */ (part)]],
-    ["Began", period(earliest, latest)],
-    finding.deploy && [
-      "Versions",
-      `${finding.last_good_version} was the last good one, ${finding.version} the first bad`,
-    ],
-    ["Confidence", confidence > 0.9999 ? "over 99.99%" : percent(confidence)],
-    ["Evidence", `${counted(finding.profiles_before, "profile")} before, ${exact(finding.profiles_after)} after`],
-    steps.length > 0 && ["Call path", html("ol", { class: "path" }, ...steps)],
-    command !== null && ["See it with", html("code", { class: "command" }, ...words)],
-  ]);
-  return html("div", { class: "evidence" }, findingChart(finding, false), facts);
+/** @param {string | null} name of a function */
+export function findingTitle(name) {
+  return name ? shortName(name) : "The whole service";
 }
 
 /**
+ * Where and since when, in parts that wrap and are never cut.
  * @param {Finding} finding
- * @param {string | undefined} link to the function in its service's page
- * @param {boolean} open
  */
-function findingRow(finding, link, open) {
-  const { cost_before, cost_after, growth_per_hour, unit, version } = finding;
-  const cost = growth_per_hour ?? finding.cost;
-  const name = finding.function ? shortName(finding.function) : "The whole service";
-  const when = `since ${minute(finding.time)}${version ? `, ${finding.deploy ? "with" : "during"} ${version}` : ""}`;
-  const levels = [cost_before, cost_after].map((value) => valueText(value, unit));
-  const place = `${finding.service} · ${finding.metric.split(":")[1]}`;
-  const summary = html(
-    "summary",
-    {},
-    html(
-      "div",
-      { class: "what" },
-      html("h3", {}, html("span", {}, name), finding.change === "growth" && badge("keeps growing", "#e8490f")),
-      html("small", {}, link ? html("a", { href: link }, place) : place, ` · ${when}`),
-    ),
-    html(
-      "div",
-      { class: "figure", title: "What it adds to one instance, at equal load" },
-      cost !== null && html("b", { class: "more" }, `+${quantity(cost, unit)}`),
-      cost !== null && html("small", {}, growth_per_hour ? "an hour" : "added"),
-    ),
-    html(
-      "div",
-      { class: "figure cost", title: "Its cost before and after, at equal load" },
-      html("b", {}, ratioText(finding.ratio)),
-      html("small", {}, levels.join(" → ")),
-    ),
-    findingChart(finding, true),
+export function findingFacts({ service, metric, time, version, deploy }) {
+  return [
+    `${service} · ${metric.split(":")[1]}`,
+    `since ${minute(time)}`,
+    version && html("span", { class: "version" }, deploy ? "with " : "during ", html("b", {}, version)),
+  ];
+}
+
+/**
+ * What it adds and its ratio, each with a note.
+ * @param {Finding} finding
+ */
+export function findingFigures({ cost, cost_before, cost_after, growth_per_hour, ratio, unit }) {
+  return [
+    [signed(growth_per_hour ?? cost, unit), growth_per_hour ? "an hour" : "added"],
+    [ratioText(ratio), [cost_before, cost_after].map((value) => valueText(value, unit)).join(" → ")],
+  ];
+}
+
+/**
+ * @typedef {object} FindingRow
+ * @property {() => string} link asked again at each click, since the address that it builds on may have changed
+ * @property {import("./dom.js").Child[]} title
+ * @property {import("./dom.js").Child[]} facts
+ * @property {string[][]} figures
+ * @property {import("./dom.js").Child} [chart]
+ */
+
+/** @param {FindingRow} row */
+export function findingRow({ link, title, facts, figures, chart }) {
+  const details = html("p", { class: "facts" }, ...facts.map((fact) => fact && html("span", {}, fact)));
+  const amounts = figures.map(([value, note], at) =>
+    html("div", { class: "figure" }, html("b", { class: !at && "more" }, value), html("small", {}, note)),
   );
-  return html("details", { class: "finding", open }, summary, evidence(finding));
+  const click = (/** @type {any} */ event) => (event.currentTarget.href = link());
+  const what = html("div", { class: "what" }, html("h3", {}, ...title), details);
+  return html("a", { class: "finding", href: link(), click }, what, ...amounts, chart || html("span"));
 }
 
 /**
  * @param {Finding[]} findings
- * @param {(finding: Finding) => string | undefined} linkOf
- * @param {boolean} openFirst
+ * @param {(finding: Finding) => string} linkOf
  */
-export function findingList(findings, linkOf, openFirst) {
-  const rows = findings.map((finding, at) => findingRow(finding, linkOf(finding), openFirst && at === 0));
-  const shown = rows.length > MAX_INITIAL_FINDINGS + 1 ? MAX_INITIAL_FINDINGS : rows.length;
-  const click = (/** @type {any} */ event) => event.target.replaceWith(...rows.slice(shown));
-  const more = shown < rows.length && html("button", { class: "link rest", click }, `Show ${rows.length - shown} more`);
-  return html("div", { class: "card flush" }, ...rows.slice(0, shown), more);
+export function findingList(findings, linkOf) {
+  const rows = findings.map((finding) =>
+    findingRow({
+      link: () => linkOf(finding),
+      title: [
+        html("span", { title: finding.function }, findingTitle(finding.function)),
+        finding.change === "growth" && badge(finding.growth_per_hour ? "leak" : "keeps growing", "#e8490f"),
+        Boolean(finding.known) && badge("known", "#9aa3af"),
+      ],
+      facts: findingFacts(finding),
+      figures: findingFigures(finding),
+      chart: findingChart(finding, true),
+    }),
+  );
+  return html("div", { class: "card flush" }, ...rows);
 }

@@ -56,6 +56,15 @@ export function quantity(amount, unit) {
 }
 
 /**
+ * A change in a quantity.
+ * @param {number | null} amount
+ * @param {string} unit
+ */
+export function signed(amount, unit) {
+  return amount ? (amount > 0 ? "+" : "−") + quantity(Math.abs(amount), unit) : quantity(amount, unit);
+}
+
+/**
  * Every digit, in groups of three.
  * @param {Amount} amount
  */
@@ -91,6 +100,15 @@ export function growth(before, after) {
   const change = (after - before) / Math.abs(before);
   if (change >= 9 && before > 0) return `×${Number((change + 1).toPrecision(3))}`;
   return Math.abs(change) < 0.00005 ? "0%" : (change > 0 ? "+" : "−") + percent(Math.abs(change));
+}
+
+/**
+ * A ratio of costs, as the command line writes it.
+ * @param {number | null} ratio
+ */
+export function ratioText(ratio) {
+  if (!ratio) return ratio === 0 ? "gone" : "new";
+  return `×${ratio >= 100 ? Math.round(ratio) : Number(ratio.toPrecision(ratio >= 1 ? 3 : 2))}`;
 }
 
 /**

@@ -4,24 +4,28 @@ import { boxFill, NEUTRAL } from "./colors.js";
 import { html } from "./dom.js";
 import { shortName } from "./format.js";
 import { layOut, ROW_HEIGHT } from "./layout.js";
+import { lineSuffix } from "./model.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
 
 /** @typedef {import("./model.js").Box} Box */
 /** @typedef {import("./layout.js").Placed} Placed */
 
+/** @typedef {Pick<Placed, "box" | "kind" | "among">} Target what is zoomed into */
+
 /**
- * @typedef {object} Scene
- * @property {Box} zoom
+ * @typedef {object} Look
  * @property {boolean} upward whether the root is at the bottom
  * @property {(box: Box) => string} colorOf
- * @property {((box: Box) => boolean) | null} isHighlighted boxes that fail it are faded
+ * @property {import("./search.js").Highlights | null} highlights the other boxes are faded
  */
+
+/** @typedef {import("./layout.js").Arrangement & Look} Scene */
 
 /**
  * @typedef {object} GraphHooks
- * @property {(box: Box) => void} zoom
+ * @property {(target: Target) => void} zoom
  * @property {(box: Box) => void} select
- * @property {(place: Placed) => import("./dom.js").Child[]} describe
+ * @property {(place: Placed, isTapped: boolean) => import("./dom.js").Child[]} describe
  * @property {(box: Box | null) => void} [point]
  */
 
@@ -70,6 +74,9 @@ export class Graph {
     this.places = [];
     /** @type {Placed | undefined} the box under the pointer, or where the arrow keys have led */
     this.cursor = undefined;
+    /** @type {Placed | undefined} a first tap gives a box's figures, and a second zooms */
+    this.tapped = undefined;
+    this.isTouched = false;
     this.height = 0;
     this.canvas = html("canvas");
     this.outline = html("div", { class: "outline", hidden: true });
@@ -81,11 +88,20 @@ export class Graph {
 
   listen() {
     const { canvas, element, hooks } = this;
-    canvas.addEventListener("pointermove", (event) => this.point(this.placeAt(event), event));
-    canvas.addEventListener("pointerleave", () => this.point(undefined));
+    const hover = (/** @type {PointerEvent} */ event) => {
+      this.isTouched = event.pointerType === "touch";
+      if (!this.isTouched) this.point(event.type === "pointerleave" ? undefined : this.placeAt(event), event);
+    };
+    for (const type of /** @type {const} */ (["pointerdown", "pointermove", "pointerleave"])) {
+      canvas.addEventListener(type, hover);
+    }
     canvas.addEventListener("click", (event) => {
       const place = this.placeAt(event);
-      if (place) hooks[event.shiftKey ? "select" : "zoom"](place.box);
+      if (this.isTouched && place !== this.tapped) {
+        this.point(place, event);
+        this.tapped = place;
+      } else if (place && event.shiftKey) hooks.select(place.box);
+      else if (place) hooks.zoom(place);
     });
     element.addEventListener("keydown", (event) => this.press(event));
     element.addEventListener("blur", () => this.point(undefined));
@@ -106,7 +122,7 @@ export class Graph {
     if (!scene || !element.clientWidth) return;
     const belowView = this.height - element.scrollTop - this.canvas.clientHeight;
     const isFirst = !this.height;
-    this.places = layOut(scene.zoom, element.clientWidth);
+    this.places = layOut(scene, element.clientWidth);
     const depth = this.places.reduce((max, place) => Math.max(max, place.y + place.height), 0);
     element.style.setProperty("--depth", `${Math.ceil(depth)}px`);
     this.height = Math.max(Math.ceil(depth), element.clientHeight);
@@ -146,18 +162,26 @@ export class Graph {
       const top = this.top(place) - scrollTop;
       if (top > clientHeight || top + height < 0) continue;
       const left = snap(place.x);
-      const gap = width > 4 ? 1 : width > 2 ? 1 / ratio : 0;
       const isMark = kind === "narrow" || kind === "pruned";
-      const isFaded = scene.isHighlighted && (isMark || !scene.isHighlighted(box));
+      const gap = isMark ? 0 : width > 4 ? 1 : width > 2 ? 1 / ratio : 0;
+      const isMatch = kind === "box" && scene.highlights?.matches.has(box);
+      const isFaded =
+        scene.highlights && (isMark || !(scene.highlights.matches.has(box) || scene.highlights.callers.has(box)));
       const isPale = isFaded || kind === "ancestor";
       context.globalAlpha = isFaded ? 0.2 : isPale ? 0.35 : kind === "narrow" ? 0.5 : 1;
       context.fillStyle = isMark ? marks[kind] : boxFill(scene.colorOf(box));
       context.fillRect(left, snap(top), snap(place.x + width) - left - gap, snap(height - 1));
+      if (isMatch) {
+        context.fillStyle = paleText;
+        context.fillRect(left, snap(top + height - 4), snap(place.x + width) - left - gap, snap(3));
+      }
       if (isMark || width < 28) continue;
       context.globalAlpha = isFaded ? 0.55 : 1;
       context.fillStyle = isPale ? paleText : TEXT_COLOR;
       const middle = top + (scene.upward ? height - ROW_HEIGHT : 0) + ROW_HEIGHT / 2;
-      context.fillText(fitName(context, box.symbol.name, width - 9), left + 4, middle);
+      const line = lineSuffix(box);
+      const room = width - 9 - (line ? context.measureText(line).width : 0);
+      if (room >= 0) context.fillText(fitName(context, box.symbol.name, room) + line, left + 4, middle);
     }
   }
 
@@ -175,6 +199,7 @@ export class Graph {
    * @param {MouseEvent} [event] without one, the place is scrolled into view
    */
   point(place, event) {
+    this.tapped = undefined;
     if (!place && this.outline.hidden) return;
     if (place?.box !== this.cursor?.box) this.hooks.point?.(place?.box ?? null);
     this.cursor = place;
@@ -185,7 +210,7 @@ export class Graph {
     for (const [name, value] of Object.entries(edges)) this.outline.style.setProperty(name, `${value}px`);
     if (!event) this.outline.scrollIntoView({ block: "nearest" });
     const { left, bottom } = this.outline.getBoundingClientRect();
-    showTooltip(event ?? { clientX: left, clientY: bottom - 12 }, ...this.hooks.describe(place));
+    showTooltip(event ?? { clientX: left, clientY: bottom - 12 }, ...this.hooks.describe(place, this.isTouched));
   }
 
   /**
@@ -207,9 +232,10 @@ export class Graph {
     const { key } = event;
     const from = this.cursor ?? this.places.find((place) => place.kind === "box");
     if (!from || !this.scene || event.ctrlKey || event.metaKey || event.altKey) return;
+    const { zoom, among } = this.scene;
     if (key.startsWith("Arrow")) this.point(this.neighbor(from, key) ?? from);
-    else if (key === "Enter") this.hooks.zoom(from.box);
-    else if (key === "Backspace") this.hooks.zoom(this.scene.zoom.parent ?? this.scene.zoom);
+    else if (key === "Enter") this.hooks.zoom(from);
+    else if (key === "Backspace") this.hooks.zoom({ box: (!among.length && zoom.parent) || zoom, kind: "box" });
     else if (key === "c") this.hooks.select(from.box);
     else return;
     event.preventDefault();

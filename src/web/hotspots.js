@@ -1,7 +1,8 @@
 // The columns of the table of functions.
 
+import { changeOf } from "./describe.js";
 import { badge, html } from "./dom.js";
-import { hasCategories, points, quantity, shortName } from "./format.js";
+import { hasCategories, shortName } from "./format.js";
 import { amountColumn } from "./table.js";
 
 /** @typedef {import("./model.js").FlameSymbol} FlameSymbol */
@@ -13,14 +14,12 @@ import { amountColumn } from "./table.js";
  * @returns {HotspotColumn}
  */
 function changeColumn({ data, symbols }) {
-  const order = (/** @type {FlameSymbol} */ it) => Number(it.total) - Number(it.base_total) * (data.base?.factor ?? 1);
+  const change = (/** @type {FlameSymbol} */ it) => changeOf(data, it.base_total, it.total, symbols[0]);
   const cell = (/** @type {FlameSymbol} */ symbol) => {
-    const change = order(symbol);
-    const share = points(change / Number(symbols[0].total));
-    const text = data.base?.by_share ? share : (change > 0 ? "+" : "") + quantity(change, data.unit);
-    return html("span", { class: text !== "0" && (change > 0 ? "more" : "less") }, text);
+    const { amount, text } = change(symbol);
+    return html("span", { class: text !== "0" && (amount > 0 ? "more" : "less") }, text);
   };
-  return { name: "change", heading: "Δ total", cell, order };
+  return { name: "change", heading: "Δ total", cell, order: (symbol) => change(symbol).amount };
 }
 
 /**

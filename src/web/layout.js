@@ -12,11 +12,21 @@ import { boxesFromRoot } from "./model.js";
  * @property {number} width
  * @property {number} y
  * @property {number} height
+ * @property {string[]} [among] of a narrow mark: the keys of the first and the last child that it stands for
+ */
+
+/**
+ * @typedef {object} Arrangement
+ * @property {Box} zoom
+ * @property {string[]} among if not empty, only the zoomed box's children from the first key to the second are shown
+ * @property {boolean} heaviest whether siblings go by size, instead of by name
  */
 
 export const ROW_HEIGHT = 20;
 const MAX_LEAF_HEIGHT = 8 * ROW_HEIGHT;
 const MIN_BOX_WIDTH = 1.5;
+// So zooming into a mark always makes its boxes several times as wide.
+const MAX_MARK_WIDTH = 60;
 
 /**
  * @param {Box} box
@@ -31,25 +41,30 @@ function placed(box, kind, x, width) {
 }
 
 /**
- * Each run of children too narrow to see becomes one mark, so that it is not mistaken for the parent's own time.
+ * Each run of children too narrow to see becomes a mark, so that it is not mistaken for the parent's own time.
  * @param {Placed} parent
+ * @param {Box[]} children
  * @param {number} scale
  * @param {Placed[]} out
+ * @returns {number} where the last child ends
  */
-function placeChildren({ box, x }, scale, out) {
-  let runStart = x;
-  const endRun = () => x - runStart >= 0.5 && out.push(placed(box, "narrow", runStart, x - runStart));
-  for (const child of box.children) {
+function placeChildren({ box, x }, children, scale, out) {
+  let run = { x, among: /** @type {string[]} */ ([]) };
+  const endRun = () => {
+    if (x - run.x >= 0.5) out.push({ ...placed(box, "narrow", run.x, x - run.x), among: run.among });
+    run = { x, among: [] };
+  };
+  for (const child of children) {
     const width = child.size * scale;
+    if (width >= MIN_BOX_WIDTH || x - run.x >= MAX_MARK_WIDTH) endRun();
     if (width >= MIN_BOX_WIDTH) {
-      endRun();
       out.push(placed(child, "box", x, width));
-      runStart = x + width;
-    }
+      run.x += width;
+    } else run.among = [run.among[0] ?? child.symbol.key, child.symbol.key];
     x += width;
   }
   endRun();
-  if (box.pruned * scale >= 0.5) out.push(placed(box, "pruned", x, box.pruned * scale));
+  return x;
 }
 
 /**
@@ -64,14 +79,25 @@ function raiseLeaves(all) {
 }
 
 /**
- * The zoomed box fills the width, below its ancestors.
- * @param {Box} zoom
+ * The zoomed box, or the chosen run of its children, fills the width below its ancestors.
+ * @param {Arrangement} arrangement
  * @param {number} width
  */
-export function layOut(zoom, width) {
-  const all = boxesFromRoot(zoom).map((box) => placed(box, box === zoom ? "box" : "ancestor", 0, width));
+export function layOut({ zoom, among, heaviest }, width) {
+  const childrenOf = (/** @type {Box} */ box) =>
+    heaviest ? box.children.toSorted((a, b) => b.size - a.size) : box.children;
+  const siblings = among.length ? childrenOf(zoom) : [];
+  const [first, last] = among.map((key) => siblings.findIndex((it) => it.symbol.key === key));
+  const run = first >= 0 && last >= first ? siblings.slice(first, last + 1) : [];
+  const runSize = run.reduce((sum, it) => sum + it.size, 0);
+  const scale = width / (runSize || zoom.size);
+  const all = boxesFromRoot(zoom).map((box) => placed(box, box === zoom && !runSize ? "box" : "ancestor", 0, width));
+  if (runSize) placeChildren(all[all.length - 1], run, scale, all);
   for (let next = 0; zoom.size > 0 && next < all.length; next++) {
-    if (all[next].kind === "box") placeChildren(all[next], width / zoom.size, all);
+    const { box, kind } = all[next];
+    if (kind !== "box") continue;
+    const end = placeChildren(all[next], childrenOf(box), scale, all);
+    if (box.pruned * scale >= 0.5) all.push(placed(box, "pruned", end, box.pruned * scale));
   }
   if (zoom.data.height) raiseLeaves(all);
   return all;

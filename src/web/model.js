@@ -17,7 +17,7 @@
  * @property {{invert: boolean, layout: string, color: string, function: string}} start
  * @property {boolean} by_line
  * @property {{metric: string, unit: string}} [height]
- * @property {{profiles: number, first_time: string, last_time: string, factor: number, by_share: boolean}} [base]
+ * @property {{factor: number, by_share: boolean}} [base] absent if the base has no samples
  * @property {Split[]} splits
  * @property {string[]} [leases]
  * @property {[string, string][]} packages each name and colour
@@ -193,6 +193,14 @@ export function boxesFromRoot(box) {
   const boxes = [box];
   for (let above = box.parent; above; above = above.parent) boxes.push(above);
   return boxes.reverse();
+}
+
+/**
+ * What follows a box's name: its line, if boxes are lines.
+ * @param {Box} box
+ */
+export function lineSuffix({ symbol, data }) {
+  return data.by_line && symbol.line ? `:${symbol.line}` : "";
 }
 
 /** @param {Box} box */

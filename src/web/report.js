@@ -3,6 +3,7 @@
 import { colorOfCategory } from "./chart.js";
 import { html } from "./dom.js";
 import { growth, period } from "./format.js";
+import { addressParameters } from "./page.js";
 
 /**
  * @typedef {object} ReportBasics
@@ -24,13 +25,15 @@ import { growth, period } from "./format.js";
  * @property {string} aggregate
  * @property {number | null} cost
  * @property {number | null} base_cost
+ * @property {number | null} change
  * @property {number} profiles
  * @property {number} base_profiles
  * @property {string} last_time
  * @property {{category: string, value: number, share: number | null}[]} categories
  * @property {{name: string, self_share: number}[]} top
  * @property {import("./chart.js").Timeline} trend
- * @property {{time: string, version: string}[]} deploys
+ * @property {import("./chart.js").Deploy[]} deploys
+ * @property {string | null} version the latest that was deployed
  */
 
 /**
@@ -74,12 +77,10 @@ export function costMeaning({ unit, aggregate }) {
   return unit.endsWith("/work") ? "per unit of work" : aggregate === "mean" ? "mean profile" : aggregate;
 }
 
-/**
- * @param {ServiceEntry} entry
- * @returns {import("./chart.js").Mark[]}
- */
-export function deployMarks(entry) {
-  return entry.deploys.map(({ time, version }) => ({ time, text: version, kind: "deploy" }));
+/** @param {import("./findings.js").Finding} finding */
+export function pageOfFinding({ page = "" }) {
+  const theme = addressParameters().get("theme");
+  return theme ? `${page}#${new URLSearchParams({ theme })}` : page;
 }
 
 /**

@@ -2,7 +2,7 @@
 
 import { walk } from "./model.js";
 
-/** @typedef {(symbol: import("./model.js").FlameSymbol) => boolean} Matcher */
+/** @typedef {(symbol: {name: string}) => boolean} Matcher */
 
 /**
  * Matches names that hold the text, or that it matches as a regular expression, in any letter case.
@@ -24,6 +24,29 @@ export function matcher(text) {
     if (!known.has(name)) known.set(name, name.toLowerCase().includes(plain) || Boolean(pattern?.test(name)));
     return Boolean(known.get(name));
   };
+}
+
+/** @typedef {Record<"matches" | "callers", Set<import("./model.js").Box>>} Highlights */
+
+/**
+ * The boxes that match, and those that call them: above them, or in an inverted tree below.
+ * @param {import("./model.js").Tree} tree
+ * @param {Matcher} matches
+ * @returns {Highlights}
+ */
+export function highlightsIn({ root, view }, matches) {
+  /** @type {Highlights} */
+  const found = { matches: new Set(), callers: new Set() };
+  walk(root, (box) => {
+    const { parent } = box;
+    if (view.invert && parent && (found.matches.has(parent) || found.callers.has(parent))) found.callers.add(box);
+    if ((!parent && !view.function) || !matches(box.symbol)) return;
+    found.matches.add(box);
+    for (let above = parent; !view.invert && above && !found.callers.has(above); above = above.parent) {
+      found.callers.add(above);
+    }
+  });
+  return found;
 }
 
 const LETTERS = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";

@@ -1,12 +1,13 @@
 // The report's page for one metric of one service.
 
-import { heatMap, timeChart } from "./chart.js";
+import { deployMarks, heatMap, timeChart } from "./chart.js";
+import { changeBadge, comparisonBanner } from "./comparison.js";
 import { badge, fill, html, legendItem, refill, segments } from "./dom.js";
 import { findingList } from "./findings.js";
 import { counted, hasCategories, minute, percent, points, quantity, shortName } from "./format.js";
 import { lineHeat } from "./line_heat.js";
 import { embeddedData, pageHeader, warningList } from "./page.js";
-import { card, categoryColor, costChange, costMeaning, deployMarks, section, windowFacts } from "./report.js";
+import { card, categoryColor, costChange, costMeaning, pageOfFinding, section, windowFacts } from "./report.js";
 import { Table } from "./table.js";
 import { Viewer } from "./viewer.js";
 
@@ -20,13 +21,15 @@ import { Viewer } from "./viewer.js";
  * @property {number | null} self_change_low
  * @property {number | null} self_change_high
  * @property {boolean | null} significant
+ * @property {string | null} cause
+ * @property {string | null} status
  */
 
 /**
  * @typedef {import("./report.js").ReportBasics & import("./report.js").ServiceEntry & {hotspots: Hotspot[],
- *   changes: Change[], category_trends: import("./chart.js").Timeline,
- *   function_trends: import("./chart.js").Timeline | null, heat_version: string | null,
- *   heat: {rows: import("./line_heat.js").HeatRow[], warnings: string[]}, flame: import("./model.js").FlameData
+ *   changes: Change[], suspects: import("./comparison.js").Suspect[], category_trends: import("./chart.js").Timeline,
+ *   function_trends: import("./chart.js").Timeline | null, heat: import("./line_heat.js").Heat,
+ *   flame: import("./model.js").FlameData
  * }} ServiceData
  */
 
@@ -53,7 +56,7 @@ function keyFigures(data) {
     ],
     [
       "Latest version",
-      data.heat_version ?? "–",
+      data.version ?? "–",
       `${counted(deploys.length, "deploy")}; last seen ${minute(data.last_time)}`,
     ],
   ];
@@ -65,7 +68,7 @@ function keyFigures(data) {
 
 /** @param {ServiceData} data */
 function trendSections(data) {
-  const marks = deployMarks(data);
+  const marks = deployMarks(data.deploys);
   const series = data.category_trends.series
     .filter(({ values }) => values.some(Boolean))
     .map((it) => ({ ...it, color: categoryColor(data, it.name) }));
@@ -112,7 +115,13 @@ function hotspotTable(data, show) {
     {
       name: "name",
       heading: "Function",
-      cell: ({ name }) => html("span", { title: name }, shortName(name)),
+      cell: ({ name }) => {
+        const [change, finding] = [changes.get(name), data.findings.find((it) => it.function === name)];
+        const mark = finding
+          ? html("a", { href: finding.page }, badge("regression ›", "#e8490f"))
+          : change && changeBadge({ ...change, status: null }, data.suspects);
+        return html("span", { title: name }, mark, mark && " ", shortName(name));
+      },
       order: ({ name }) => shortName(name),
     },
     hasCategories(data.metric) && {
@@ -150,23 +159,19 @@ function heatMapSection(data, trends) {
     refill(switcher, segments("Colour", { "Share of self": false, "Against its median": true }, relative, show));
     const [low, high] = relative ? ["half its median", "half as much again"] : ["none", "the largest share"];
     const scale = html("p", { class: "scale" }, low, html("i", { class: relative && "diverging" }), high);
-    fill(holder, heatMap(trends, relative, deployMarks(data)), scale);
+    fill(holder, heatMap(trends, relative, deployMarks(data.deploys)), scale);
   };
   show(false);
   return section("Functions over time", switcher, holder);
 }
 
 /** @param {ServiceData} data */
-function lineHeatSection({ heat, heat_version }) {
-  const note = `The hottest lines${heat_version ? ` of ${heat_version}` : ""} in the window.`;
-  const lines = heat.rows.length
-    ? lineHeat(heat.rows)
-    : html("p", { class: "empty" }, "These profiles have no line numbers.");
+function lineHeatSection({ heat, version }) {
   return section(
     "Line heat",
-    note,
-    html("div", { class: "card flush" }, lines),
-    heat.rows.length > 0 && warningList(heat.warnings),
+    `The hottest lines${version ? ` of ${version}` : ""} in the window.`,
+    warningList(heat.warnings),
+    html("div", { class: "card flush" }, lineHeat(heat, false)),
   );
 }
 
@@ -188,11 +193,7 @@ function showService(data) {
     warningList(data.flame.warnings),
     keyFigures(data),
     findings.length > 0 &&
-      section(
-        "Regressions",
-        "Lasting changes, the largest rise in share first.",
-        findingList(findings, () => undefined, true),
-      ),
+      section("Regressions", "Lasting changes, the largest rise in share first.", findingList(findings, pageOfFinding)),
     trendSections(data),
     section(
       "Hotspots",
@@ -201,7 +202,13 @@ function showService(data) {
     ),
     data.function_trends && heatMapSection(data, data.function_trends),
     section("Flame graph", "The window.", plain.element),
-    data.flame.base && section("Differential flame graph", "The window against the base.", differential.element),
+    "verdict" in data.flame &&
+      section(
+        "Differential flame graph",
+        "The window against the base. A regression from before the base shows only on its own page.",
+        comparisonBanner(data.flame),
+        data.flame.base && differential.element,
+      ),
     lineHeatSection(data),
     html("footer", {}, "Made by profdb. Times are in UTC.", html("a", { href: "index.html" }, "All services")),
   );

@@ -38,10 +38,11 @@ export function amountColumn(name, rows, unit, shareOf) {
 export class Table {
   /**
    * @param {{sort: (sort: string) => void, choose: (row: Row) => void, point?: (row: Row | null) => void}} hooks
+   * @param {number} limit how many rows it shows at first
    */
-  constructor(hooks) {
+  constructor(hooks, limit = PAGE_ROWS) {
     this.hooks = hooks;
-    this.limit = PAGE_ROWS;
+    this.limit = limit;
     /** @type {Map<Row, HTMLElement>} */
     this.shown = new Map();
     this.element = html("div", { class: "table", pointerleave: () => hooks.point?.(null) });
@@ -96,9 +97,10 @@ export class Table {
     const attributes = {
       tabindex: 0,
       "aria-current": isChosen && "true",
-      click: () => this.hooks.choose(row),
+      click: (/** @type {any} */ event) => event.target.closest("a") || this.hooks.choose(row),
       pointerenter: () => this.hooks.point?.(row),
-      keydown: (/** @type {KeyboardEvent} */ event) => event.key === "Enter" && this.hooks.choose(row),
+      keydown: (/** @type {KeyboardEvent} */ event) =>
+        event.key === "Enter" && event.target === event.currentTarget && this.hooks.choose(row),
     };
     return html("tr", attributes, ...columns.map((column) => html("td", { class: column.name }, column.cell(row))));
   }

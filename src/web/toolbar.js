@@ -3,7 +3,7 @@
 import { colorChoices } from "./colors.js";
 import { html, menu, segments } from "./dom.js";
 import { shortName } from "./format.js";
-import { boxesFromRoot, pathOf } from "./model.js";
+import { boxesFromRoot, lineSuffix, pathOf } from "./model.js";
 import { figures } from "./tooltip.js";
 
 /** @typedef {import("./viewer.js").ViewerState} ViewerState */
@@ -24,12 +24,20 @@ const KEYS = [
  * @param {import("./model.js").FlameData} data
  * @param {ViewerState} state
  * @param {Change} change
+ * @param {boolean} hasSubject whether the page is about one function
  */
-export function switches(data, state, change) {
+export function switches(data, state, change, hasSubject) {
+  const directions = hasSubject && !state.whole ? ["Callees", "Callers"] : ["Top down", "Inverted"];
   return [
-    segments("Direction", { "Top down": false, Inverted: true }, state.invert, (invert) =>
+    hasSubject &&
+      segments("Scope", { Function: false, "Whole service": true }, state.whole, (whole) =>
+        change({ whole, zoom: [] }),
+      ),
+    segments("Direction", { [directions[0]]: false, [directions[1]]: true }, state.invert, (invert) =>
       change({ invert, zoom: [] }),
     ),
+    !state.invert &&
+      segments("Order", { "A–Z": false, Heaviest: true }, state.heaviest, (heaviest) => change({ heaviest })),
     segments("Layout", { Icicle: "icicle", Flame: "flame" }, state.layout, (layout) => change({ layout })),
     data.base && segments("Widths", { Before: "before", After: "after" }, state.width, (width) => change({ width })),
     menu("Colour", colorChoices(data), state.color, (color) => change({ color })),
@@ -44,21 +52,26 @@ export function keyHelp() {
 /**
  * A long path keeps its two ends.
  * @param {import("./model.js").Box} zoom
+ * @param {boolean} isAmong whether only some of its children are shown
  * @param {Change} change
  */
-export function breadcrumb(zoom, change) {
+export function breadcrumb(zoom, isAmong, change) {
   const boxes = boxesFromRoot(zoom);
   const crumb = (/** @type {import("./model.js").Box} */ box) => {
     const click = () => change({ zoom: pathOf(box) });
-    const attributes = { title: box.symbol.name.slice(0, 1000), "aria-current": box === zoom && "true", click };
-    return html("li", {}, html("button", attributes, shortName(box.symbol.name)));
+    const attributes = {
+      title: box.symbol.name.slice(0, 1000),
+      "aria-current": box === zoom && !isAmong && "true",
+      click,
+    };
+    return html("li", {}, html("button", attributes, shortName(box.symbol.name) + lineSuffix(box)));
   };
   const isLong = boxes.length > 6;
   const crumbs = isLong ? [crumb(boxes[0]), html("li", {}, "…"), ...boxes.slice(-4).map(crumb)] : boxes.map(crumb);
   const select = () => change({ function: zoom.symbol.name });
   const isFunction = zoom.parent && !zoom.symbol.is_label;
   return [
-    html("ol", {}, ...crumbs),
+    html("ol", {}, ...crumbs, isAmong && html("li", { "aria-current": "true" }, "narrow boxes")),
     isFunction && html("button", { class: "link", click: select }, "Callers and callees"),
   ];
 }

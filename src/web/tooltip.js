@@ -12,6 +12,8 @@ export function showTooltip({ clientX, clientY }, ...children) {
   if (!tooltipElement.isConnected) {
     document.body.append(tooltipElement);
     addEventListener("scroll", hideTooltip);
+    // A finger does not hover, so what it called up stays until the next touch.
+    addEventListener("pointerdown", (event) => event.pointerType === "touch" && hideTooltip(), { capture: true });
   }
   fill(tooltipElement, ...children).hidden = false;
   const { width, height } = tooltipElement.getBoundingClientRect();
@@ -22,6 +24,17 @@ export function showTooltip({ clientX, clientY }, ...children) {
 
 export function hideTooltip() {
   tooltipElement.hidden = true;
+}
+
+/**
+ * Calls `show` as a pointer moves over the element, or a finger touches it.
+ * @param {HTMLElement} element
+ * @param {(event: PointerEvent) => void} show
+ */
+export function onPointing(element, show) {
+  element.addEventListener("pointermove", show);
+  element.addEventListener("pointerdown", show);
+  element.addEventListener("pointerleave", (event) => event.pointerType === "touch" || hideTooltip());
 }
 
 /**

@@ -10,8 +10,11 @@ import { estimatedShare, exactShare } from "./search.js";
 
 /**
  * Resolves to data whose one view is the one asked for, rooted at the end of the path: see profdb_flame_write.
- * @typedef {(wanted: ViewKey & {path: string[], routes: boolean}) => Promise<FlameData>} FetchView
+ * @typedef {(wanted: ViewKey & {path: string[], routes: boolean, min_fraction?: number}) => Promise<FlameData>} FetchView
  */
+
+// Each request for more of a box prunes this many times less.
+const REFINEMENT = 5;
 
 export class TreeSource {
   /**
@@ -25,8 +28,10 @@ export class TreeSource {
     this.changed = changed;
     /** @type {Map<string, Model | null>} each request, with its answer once that has come */
     this.fetched = new Map();
-    /** @type {WeakSet<import("./model.js").Box>} */
-    this.filled = new WeakSet();
+    /** @type {WeakMap<import("./model.js").Box, number>} the detail that it has: 0 is the usual for a zoomed box */
+    this.filled = new WeakMap();
+    /** @type {WeakMap<import("./model.js").Box, number>} the detail that the user asked for */
+    this.refined = new WeakMap();
     this.pending = 0;
   }
 
@@ -34,10 +39,10 @@ export class TreeSource {
    * Fetches a view once. Returns it if it has arrived, and calls `changed` when it does.
    * @param {ViewKey} which
    * @param {string[]} path
-   * @param {boolean} routes whether to ask for the search tree too
+   * @param {{routes?: boolean, min_fraction?: number}} more `routes` asks for the search tree too
    */
-  request(which, path, routes = false) {
-    const wanted = { invert: which.invert, function: which.function, path, routes };
+  request(which, path, more = {}) {
+    const wanted = { invert: which.invert, function: which.function, path, routes: false, ...more };
     const key = JSON.stringify(wanted);
     if (this.fetchView && !this.fetched.has(key)) {
       this.fetched.set(key, null);
@@ -70,7 +75,8 @@ export class TreeSource {
   matched(shown, matches, width) {
     const forward = { invert: false, function: "" };
     const { root, view } = this.model.tree(forward, width) ?? shown;
-    const searchable = view.pruned && (this.model.data.routes ? this.model : this.request(forward, [], true));
+    const searchable =
+      view.pruned && (this.model.data.routes ? this.model : this.request(forward, [], { routes: true }));
     return searchable && searchable.data.routes
       ? exactShare(searchable, matches, width)
       : estimatedShare(root, this.model, matches, width);
@@ -85,13 +91,24 @@ export class TreeSource {
    */
   zoom(tree, which, width, path) {
     let box = follow(tree.root, path);
-    while (this.fetchView && box.parent && !this.filled.has(box) && hasPruned(box)) {
-      const model = this.request(which, pathOf(box));
+    while (this.fetchView) {
+      const detail = this.refined.get(box) ?? (box.parent ? 0 : -1);
+      if (detail <= (this.filled.get(box) ?? -1) || !hasPruned(box)) break;
+      const finer = { min_fraction: (tree.view.min_fraction ?? 0) / REFINEMENT ** detail };
+      const model = this.request(which, pathOf(box), detail ? finer : {});
       if (!model) break;
-      this.filled.add(box);
+      this.filled.set(box, detail);
       graft(box, model.buildTree(model.data.views[0], width));
       box = follow(tree.root, path);
     }
     return box;
+  }
+
+  /**
+   * Makes the next `zoom` to this box fetch smaller branches than it has.
+   * @param {import("./model.js").Box} box
+   */
+  refine(box) {
+    this.refined.set(box, (this.filled.get(box) ?? 0) + 1);
   }
 }

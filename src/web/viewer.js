@@ -12,7 +12,7 @@ import { Graph } from "./graph.js";
 import { hotspotColumns, hotspotRows } from "./hotspots.js";
 import { pathOf } from "./model.js";
 import { changeAddress, readAddress } from "./page.js";
-import { matcher } from "./search.js";
+import { highlightsIn, matcher } from "./search.js";
 import { TreeSource } from "./tree_source.js";
 import { Table } from "./table.js";
 import { breadcrumb, keyHelp, switches } from "./toolbar.js";
@@ -20,11 +20,15 @@ import { breadcrumb, keyHelp, switches } from "./toolbar.js";
 /** @typedef {import("./model.js").Box} Box */
 /** @typedef {import("./model.js").FlameSymbol} FlameSymbol */
 /** @typedef {typeof DEFAULT_STATE} ViewerState */
+/** @typedef {Pick<ViewerState, "zoom" | "among">} Zoom */
 
 // What the viewer shows, which it keeps in the address. The data's `start` overrides these.
 const DEFAULT_STATE = {
   zoom: /** @type {string[]} */ ([]), // the keys of the boxes on the way to the zoomed one
+  among: /** @type {string[]} */ ([]), // the first and the last of its children to show, after a zoom into narrow ones
+  whole: false, // whether a viewer with a subject shows the whole profile
   invert: false,
+  heaviest: false, // whether the top-down graph goes by size, as the inverted one always does
   layout: "icicle", // or "flame"
   color: "package",
   width: "after", // or "before", in a differential graph
@@ -40,6 +44,7 @@ const DEFAULT_STATE = {
  * @property {import("./tree_source.js").FetchView} [fetchView] gets the views that the data lacks, and what was pruned
  * @property {string} [prefix] of its parameters in the address
  * @property {Partial<ViewerState>} [start] overrides the data's
+ * @property {string} [subject] the function that the page is about, at which the graph starts
  * @property {boolean} [graphOnly] leaves out the table
  */
 
@@ -53,8 +58,8 @@ export class Viewer {
     this.choices = readAddress(DEFAULT_STATE, options.prefix);
     /** @type {FlameSymbol | null} the row under the pointer */
     this.pointed = null;
-    /** @type {string[][]} the zoom of the callers and of the callees */
-    this.sandwichZooms = [[], []];
+    /** @type {Zoom[]} of the callers and of the callees */
+    this.sandwichZooms = [];
     this.failure = "";
     /** @type {unknown[]} what the table was last made from */
     this.tableInputs = [];
@@ -66,7 +71,7 @@ export class Viewer {
     this.crumbs = html("nav", { class: "crumbs", "aria-label": "Zoom" });
     this.legend = html("ul", { class: "legend" });
     this.note = html("p", { class: "note" });
-    this.graph = this.newGraph("Flame graph", (zoom) => this.change({ zoom }));
+    this.graph = this.newGraph("Flame graph", (zoom) => this.change(zoom));
     // The sandwich view shows the chosen function's callers and callees.
     this.sandwich = ["Callers", "Callees"].map((label, side) =>
       this.newGraph(label, (zoom) => {
@@ -94,10 +99,7 @@ export class Viewer {
 
   assemble() {
     addEventListener("themechange", () => this.render());
-    addEventListener("popstate", () => {
-      this.choices = readAddress(DEFAULT_STATE, this.options.prefix);
-      this.render();
-    });
+    addEventListener("popstate", () => this.followAddress());
     const toolbar = html("div", { class: "toolbar" }, this.switches, this.matched, this.search, keyHelp());
     const main = html("div", { class: "main" }, this.crumbs, this.graph.element, this.legend, this.note);
     main.append(this.sandwichPanel);
@@ -106,17 +108,35 @@ export class Viewer {
     return html("div", attributes, toolbar, html("div", { class: "panes" }, main, table));
   }
 
+  followAddress() {
+    this.choices = readAddress(DEFAULT_STATE, this.options.prefix);
+    this.render();
+  }
+
+  /** Drops the choices that name a part of the data, before it gets data about something else. */
+  forget() {
+    const { zoom, among, whole } = DEFAULT_STATE;
+    changeAddress({ zoom, among, whole, function: "" }, DEFAULT_STATE, false, this.options.prefix);
+    this.followAddress();
+  }
+
   /**
    * @param {string} label
-   * @param {(path: string[]) => void} zoomTo
+   * @param {(zoom: Zoom) => void} zoomTo
+   * @returns {Graph}
    */
   newGraph(label, zoomTo) {
-    return new Graph(label, {
-      zoom: (box) => zoomTo(pathOf(box)),
+    /** @type {Graph} */
+    const graph = new Graph(label, {
+      zoom: ({ box, kind, among = [] }) => {
+        if (kind === "pruned" && box === graph.scene?.zoom) this.source?.refine(box);
+        zoomTo({ zoom: pathOf(box), among });
+      },
       select: ({ symbol, values }) => values.symbol && !symbol.is_label && this.change({ function: symbol.name }),
-      describe: (place) => this.describe(place),
+      describe: (place, isTapped) => this.describe(place, place.box === graph.scene?.zoom, isTapped),
       point: (box) => this.table.mark((symbol) => symbol.key === box?.symbol.key),
     });
+    return graph;
   }
 
   /** @param {import("./model.js").FlameData} data */
@@ -146,8 +166,9 @@ export class Viewer {
   /** @param {Partial<ViewerState>} changes */
   change(changes) {
     if (!this.shown) return;
+    if ("zoom" in changes || "heaviest" in changes || "width" in changes) changes = { among: [], ...changes };
     Object.assign(this.choices, changes);
-    if ("function" in changes) this.sandwichZooms = [[], []];
+    if ("function" in changes) this.sandwichZooms = [];
     changeAddress(changes, this.shown.start, "zoom" in changes || "function" in changes, this.options.prefix);
     this.render();
   }
@@ -157,7 +178,10 @@ export class Viewer {
     if (!shown) return;
     const { source, state } = shown;
     if (this.search.value !== state.search) this.search.value = state.search;
-    refill(this.switches, ...switches(source.model.data, state, (changes) => this.change(changes)));
+    refill(
+      this.switches,
+      ...switches(source.model.data, state, (changes) => this.change(changes), Boolean(this.options.subject)),
+    );
     this.renderSandwichHeading(shown);
     this.renderMain(shown);
     this.drawGraphs();
@@ -175,14 +199,19 @@ export class Viewer {
     this.table.show(hotspotColumns(model), rows, sort, (symbol) => symbol.name === chosen);
   }
 
+  /** @param {ViewerState} state */
+  mainView({ invert, whole }) {
+    return { invert, function: (!whole && this.options.subject) || "" };
+  }
+
   /** @param {Shown} shown */
   renderMain({ source, state, width }) {
-    const which = { invert: state.invert, function: "" };
+    const which = this.mainView(state);
     const tree = source.tree(which, width);
     if (!tree) return void fill(this.note, this.failure);
     const zoom = source.zoom(tree, which, width, state.zoom);
-    refill(this.crumbs, ...breadcrumb(zoom, (changes) => this.change(changes)));
-    const { legend } = coloring(state.color, source.model, tree.root);
+    refill(this.crumbs, ...breadcrumb(zoom, state.among.length > 0, (changes) => this.change(changes)));
+    const { legend } = coloring(state.color, source.model, tree.root, false);
     fill(this.legend, ...legend.map((entry) => legendItem({ ...entry, color: boxFill(entry.color) })));
     fill(this.note, this.failure || this.noteOn(source, tree));
     fill(this.matched);
@@ -203,7 +232,9 @@ export class Viewer {
       !root.size && "There are no samples in this selection.",
       data.height && `Leaves are as tall as their ${data.height.metric}, scaled to the largest in view.`,
       view.pruned && `Branches${threshold} are pruned (${exact(view.pruned)}, shown hatched). ${remedy}`,
-      data.symbols_left_out > 0 && `The ${exact(data.symbols_left_out)} smallest functions are not listed.`,
+      data.symbols_left_out > 0 &&
+        !this.options.graphOnly &&
+        `The ${exact(data.symbols_left_out)} smallest functions are not listed.`,
     ];
     return notes.filter(Boolean).join(" ");
   }
@@ -229,42 +260,55 @@ export class Viewer {
   drawGraphs() {
     if (!this.shown) return;
     const { source, state, width } = this.shown;
-    const matches = state.search ? matcher(state.search) : null;
-    const highlightedName = this.pointed?.name ?? (matches ? "" : state.function);
+    const { subject } = this.options;
+    const searched = state.search ? matcher(state.search) : null;
+    const name = this.pointed?.name ?? (searched ? "" : state.function || subject);
     /**
      * @param {Graph} graph
      * @param {import("./tree_source.js").ViewKey} which
-     * @param {string[]} path
+     * @param {Zoom} zoomed
      * @param {boolean} upward
      */
-    const draw = (graph, which, path, upward) => {
+    const draw = (graph, which, { zoom: path, among }, upward) => {
       const tree = source.tree(which, width);
       if (!tree) return;
       const zoom = source.zoom(tree, which, width, path);
-      const colors = coloring(state.color, source.model, tree.root);
+      const colors = coloring(state.color, source.model, tree.root, which.function === subject);
       const colorOf = (/** @type {Box} */ box) => (box.parent || which.function ? colors.of(box) : NEUTRAL);
-      const highlights =
-        highlightedName && !which.function ? (/** @type {FlameSymbol} */ it) => it.name === highlightedName : matches;
-      graph.show({ zoom, upward, colorOf, isHighlighted: highlights && ((box) => highlights(box.symbol)) });
+      const named = name && !which.function && ((/** @type {{name: string}} */ it) => it.name === name);
+      // All of a function's own graph belongs to a search that finds the function.
+      const matches = which.function && searched?.(tree.root.symbol) ? null : named || searched;
+      const highlights = matches && highlightsIn(tree, matches);
+      graph.show({ zoom, among, heaviest: state.heaviest || which.invert, upward, colorOf, highlights });
     };
-    draw(this.graph, { invert: state.invert, function: "" }, state.zoom, state.layout === "flame");
+    draw(this.graph, this.mainView(state), state, state.layout === "flame");
     if (!state.function) return;
     for (const [side, graph] of this.sandwich.entries()) {
-      draw(graph, { invert: side === 0, function: state.function }, this.sandwichZooms[side], false);
+      draw(graph, { invert: side === 0, function: state.function }, this.sandwichZooms[side] ?? DEFAULT_STATE, false);
     }
   }
 
-  /** @param {import("./layout.js").Placed} place */
-  describe({ box, kind }) {
+  /**
+   * @param {import("./layout.js").Placed} place
+   * @param {boolean} isZoomed whether its box is the zoomed one
+   * @param {boolean} isTapped
+   */
+  describe({ box, kind }, isZoomed, isTapped) {
     if (!this.shown) return [];
     const { source, state, width } = this.shown;
     const [all] = source.model.symbols;
-    if (kind === "box" || kind === "ancestor") return describeBox(box, all, state.color);
+    const invite = (/** @type {string} */ to) =>
+      html("p", { class: "place" }, `${isTapped ? "Tap again" : "Click"} to ${to}.`);
+    if (kind === "narrow") return [html("h4", {}, "Boxes too narrow to draw"), invite("zoom in")];
+    if (kind !== "pruned") {
+      const zooms = isTapped && (!isZoomed || kind === "ancestor");
+      return [...describeBox(box, all, state.color), zooms && invite(kind === "box" ? "zoom in" : "zoom out")];
+    }
     const share = percent(box.pruned / Math.abs(Number(all[width])));
-    const pruned = `${quantity(box.pruned, box.data.unit)} (${share}) in pruned branches`;
+    const atZoom = source.fetchView ? invite("load more of them") : html("p", {}, "This page does not hold them.");
     return [
-      html("h4", {}, kind === "pruned" ? pruned : "Boxes too narrow to draw"),
-      html("p", {}, "Click to zoom in."),
+      html("h4", {}, `${quantity(box.pruned, box.data.unit)} (${share}) in pruned branches`),
+      isZoomed ? atZoom : invite("zoom in"),
     ];
   }
 

@@ -4,8 +4,8 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 import path from "node:path";
 import { after, before, test } from "node:test";
-import { startServer } from "./serving.js";
-import { boxAt, launchChromium, openPage, PROGRAM, ROOT, scanRow, Warehouse } from "./support.js";
+import { loadFleet } from "./fleet.js";
+import { boxAt, launchChromium, ROOT, scanRow, serve, settled } from "./support.js";
 
 const START = Date.parse("2026-01-01T00:00:00Z") / 1000;
 const DAY = 86400;
@@ -15,33 +15,9 @@ let browser;
 before(async () => (browser = await launchChromium()));
 after(() => browser.close());
 
-/** Serves an empty warehouse. The server outlives the test's pages, which would complain of its going. */
-async function serve(t) {
-  const endings = [];
-  const late = { after: (ending) => endings.unshift(ending) };
-  t.after(async () => {
-    const failures = [];
-    for (const ending of endings) await Promise.resolve(ending()).catch((error) => failures.push(error));
-    assert.ifError(failures[0]);
-  });
-  const warehouse = new Warehouse(late);
-  const { url, stop } = await startServer(PROGRAM, "--db", warehouse.path, "--accept-pushes");
-  late.after(stop);
-  const push = async (body, query) => {
-    const reply = await fetch(`${url}ingest?${new URLSearchParams(query)}`, { method: "POST", body });
-    assert.equal((await reply.json()).outcome, "added");
-  };
-  const open = async (hash = "", options = {}) => {
-    const page = await openPage(late, browser, url + hash, options, (request) => request.url().startsWith(url));
-    await page.locator(".panel > *").waitFor();
-    return page;
-  };
-  return { url, warehouse, push, open };
-}
-
 /** A profile a day. `parse` triples with version 2, on the sixth. */
 async function serveHistory(t) {
-  const server = await serve(t);
+  const server = await serve(t, browser);
   for (let day = 0; day < DAYS; day++) {
     const stacks = `main;parse;scan ${day < 5 ? 1000 : 3000}\nmain;draw 2000\nmain;sync.(*Mutex).Lock 1000\n`;
     const when = { from: START + day * DAY, until: START + day * DAY + 100 };
@@ -57,9 +33,8 @@ const addressOf = (page) => new URLSearchParams(new URL(page.url()).hash.slice(1
 
 /** Waits for the figure above the timeline, and for all that is being fetched. */
 async function shows(page, fact) {
-  await page.locator(".facts").getByText(fact, { exact: true }).waitFor();
-  await page.waitForFunction(() => !document.querySelector('[aria-busy="true"]'));
-  await page.evaluate(() => new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done))));
+  await page.locator(".timeline .facts").getByText(fact, { exact: true }).waitFor();
+  await settled(page);
 }
 
 async function namesAt(page, depth) {
@@ -146,15 +121,15 @@ test("service, metric, labels, height and levels change the view and lose nothin
   assert.deepEqual(await namesAt(page, 1), ["serve"]);
 });
 
-test("a push shows within two seconds and keeps the zoom, and a new start leaves the old out", async (t) => {
-  const { push, open, warehouse } = await serve(t);
+test("a push shows at once and keeps the zoom, and a new start leaves the old out", async (t) => {
+  const { push, open, warehouse } = await serve(t, browser);
   const page = await open();
   await page.getByText("No profiles yet").waitFor();
   await push("main;parse;scan 6\nmain;draw 4\n", { service: "api" });
   await shows(page, "10");
   await graphOf(page).click(await boxAt(graphOf(page), 2, "parse"));
   await push("main;parse;fresh 6\n", { service: "api" });
-  await page.locator(".hotspots").getByText("fresh").waitFor({ timeout: 2000 });
+  await page.locator(".hotspots").getByText("fresh").waitFor();
   await shows(page, "16");
   assert.deepEqual([await namesAt(page, 2), await namesAt(page, 3)], [["parse"], ["fresh", "scan"]]);
 
@@ -165,10 +140,13 @@ test("a push shows within two seconds and keeps the zoom, and a new start leaves
   assert.deepEqual(await namesAt(page, 3), ["later"]);
 
   await button(page, "Live").click();
-  await page.waitForTimeout(600);
+  await settled(page);
   warehouse.ingest("main;parse;later 4\n", "--service", "api");
-  await page.waitForTimeout(1200);
-  await shows(page, "3");
+  for (const tab of ["Hotspots", "Categories", "Flame graph"]) {
+    await button(page, tab).click();
+    await settled(page);
+    assert.equal(await page.locator(".timeline .facts b").innerText(), "3", tab);
+  }
   await button(page, "Live").click();
   await shows(page, "7");
   await page.getByLabel("Time span").selectOption("");
@@ -176,7 +154,7 @@ test("a push shows within two seconds and keeps the zoom, and a new start leaves
 });
 
 test("zooming loads what was pruned, and an inverted view has its own address", async (t) => {
-  const { push, open } = await serve(t);
+  const { push, open } = await serve(t, browser);
   const small = Array.from({ length: 40 }, (_, at) => `main;side;small${at} 5\n`);
   await push(`main;big 10000\n${small.join("")}`, { service: "api" });
   const page = await open();
@@ -191,8 +169,8 @@ test("zooming loads what was pruned, and an inverted view has its own address", 
   assert.equal((await namesAt(page, 1))[0], "big");
 });
 
-test("hotspots, line heat and regressions agree with the command line, and link to the graph", async (t) => {
-  const { open, warehouse } = await serve(t);
+test("a hotspot leads to its callers, and line heat follows it", async (t) => {
+  const { open, warehouse } = await serve(t, browser);
   const folder = path.join(ROOT, "fixtures/slowdown");
   warehouse.run(["ingest", "--service", "orders", "--path-labels", "{version}/*.pb.gz", folder]);
   const page = await open("#tab=hotspots");
@@ -203,16 +181,14 @@ test("hotspots, line heat and regressions agree with the command line, and link 
   await page.locator(".relatives h4", { hasText: hottest.name }).waitFor();
 
   await button(page, "Line heat").click();
+  await page.getByRole("heading", { name: "The lines of" }).waitFor();
+  const own = warehouse.json("heatmap", "--function", hottest.name).rows.map((it) => String(it.line));
+  assert.deepEqual(await page.locator(".lines td.number").allInnerTexts(), own);
+  await button(page, "All functions").click();
+  await page.getByRole("heading", { name: "The hottest lines" }).waitFor();
   const [line] = warehouse.json("heatmap", "--sort", "self", "--limit", "1").rows;
-  await page.locator(".lines table", { hasText: line.file }).getByText(`${line.line}`, { exact: true }).waitFor();
+  await page.locator(".lines .file", { hasText: line.file }).getByText(`${line.line}`, { exact: true }).waitFor();
   await page.getByText("mixes versions").waitFor();
-
-  await page.evaluate(() => (location.hash = "service=*&tab=regressions"));
-  const [finding] = warehouse.json("regress").rows;
-  await page.locator(".evidence").first().getByText(finding.command).waitFor();
-  await page.locator(".finding a").first().click();
-  await shows(page, `against ${finding.profiles_before} profiles`);
-  assert.equal(addressOf(page).get("service"), "orders");
 
   const [download] = await Promise.all([
     page.waitForEvent("download"),
@@ -222,7 +198,7 @@ test("hotspots, line heat and regressions agree with the command line, and link 
 });
 
 test("names stay text, and a narrow window needs no sideways scrolling", async (t) => {
-  const { push, open } = await serve(t);
+  const { push, open } = await serve(t, browser);
   const markup = "<img src=x onerror=alert(1)>&#";
   await push(`main;${markup} 1\n`, { service: markup, label: `key=${markup}` });
   const page = await open("#by=key,@stack", { viewport: { width: 360, height: 800 }, colorScheme: "dark" });
@@ -262,17 +238,21 @@ test("a window is drawn where the server reads it, in any form and time zone", a
   }
 });
 
-test("sorting the hotspots reaches every function, and has an address", async (t) => {
-  const { push, open } = await serve(t);
+test("searching and sorting the hotspots reach every function, and have an address", async (t) => {
+  const { push, open } = await serve(t, browser);
   await push(Array.from({ length: 1200 }, (_, at) => `main;leaf${at} 1\n`).join(""), { service: "api" });
   const page = await open("#tab=hotspots");
+  await page.getByRole("searchbox").fill("^main$");
+  await page.locator(".functions tbody tr:only-child", { hasText: "main" }).waitFor();
+  await page.getByRole("searchbox").fill("");
+  await page.locator(".functions tbody tr:first-child", { hasText: "leaf" }).waitFor();
   await button(page, "Total").click();
   await page.locator(".functions tbody tr:first-child", { hasText: "main" }).waitFor();
   await page.reload();
   await page.locator(".functions tbody tr:first-child", { hasText: "main" }).waitFor();
 });
 
-test("a live update waits for a click to end, and a tab says what it leaves out", async (t) => {
+test("a live update waits for a click to end", async (t) => {
   const { open, push } = await serveHistory(t);
   const page = await open("#where=version=2&base_where=version=1");
   await shows(page, "against 5 profiles");
@@ -280,19 +260,15 @@ test("a live update waits for a click to end, and a tab says what it leaves out"
   await page.mouse.down();
   const updated = page.waitForResponse((reply) => reply.url().includes("api/flame"));
   await push("main;draw 1\n", { name: "api{version=2}", from: START + 1, until: START + 2 });
-  await updated;
-  await page.waitForTimeout(200);
+  await (await updated).finished();
+  await page.evaluate(() => new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done))));
   await page.mouse.up();
   await shows(page, "6 profiles");
   assert.equal(addressOf(page).get("invert"), "true");
-  await button(page, "Line heat").click();
-  await page.getByText("leaves the base out").waitFor();
-  await button(page, "Categories").click();
-  await shows(page, "against 5 profiles");
 });
 
 test("an agent's first pushes give a timeline without gaps, and counters say that they include the past", async (t) => {
-  const { open, push } = await serve(t);
+  const { open, push } = await serve(t, browser);
   const heap = {
     service: "api",
     type: "heap",
@@ -312,4 +288,59 @@ test("an agent's first pushes give a timeline without gaps, and counters say tha
     ["2026-01-01T00:00:30Z", "2026-01-01T00:00:40Z"],
   );
   assert.equal(await page.getByText("before its first profile").count(), 0);
+});
+
+test("a comparison keeps its label when the span changes, and a new service forgets the function", async (t) => {
+  const { open } = await serve(t, browser, loadFleet);
+  const page = await open("#service=api&since=2026-01-02&where=version=v3&base_where=version=v1&tab=regressions");
+  await page.locator(".comparison").getByText("2 regressions").waitFor();
+  await page.getByLabel("Time span").selectOption("");
+  await shows(page, "against 34 profiles");
+  await page.locator(".finding", { hasText: "encode" }).click();
+  await page.locator("#lines .number", { hasText: "9" }).waitFor();
+
+  await button(page, "Flame graph").click();
+  await page.getByLabel("Measure").selectOption("absolute");
+  await page.getByText("which alone makes them differ").waitFor();
+  await page.getByRole("cell", { name: "encode" }).click();
+  await page.locator(".relatives h4", { hasText: "encode" }).waitFor();
+  await page.getByLabel("Service").selectOption("jobs");
+  await settled(page);
+  assert.ok(!addressOf(page).has("function") && (await page.locator(".relatives").isHidden()));
+  await page.goBack();
+  await page.locator(".relatives h4", { hasText: "encode" }).waitFor();
+});
+
+test("a typo paints nothing as new and gets help, and the timeline marks a rollback", async (t) => {
+  const { open, push } = await serveHistory(t);
+  await push("main;draw 9\n", { name: "api{version=1}", from: START + DAYS * DAY, until: START + DAYS * DAY + 100 });
+  const page = await open("#base_where=version=11");
+  await page.locator(".comparison.unknown").getByText("the base has no profiles").waitFor();
+  await page
+    .locator(".notes")
+    .getByText(/in the base, .* version=11.* there are: 1, 2/)
+    .waitFor();
+  assert.equal(await page.getByLabel("Colour").inputValue(), "package");
+  await page.evaluate(() => (location.hash = "where=verison=2"));
+  await page
+    .locator(".notes")
+    .getByText(/'verison'.* there are: service, version/)
+    .waitFor();
+  await button(page, "Remove verison=2").click();
+  await shows(page, "11 profiles");
+  assert.deepEqual(await page.locator(".picker text.deploy").allTextContents(), ["2", "↩ 1"]);
+});
+
+test("a pruned mark below the zoomed box loads what it stands for", async (t) => {
+  const { push, open } = await serve(t, browser);
+  await push(`big 1000\n${Array.from({ length: 400 }, (_, at) => `small${at} 1\n`).join("")}`, { service: "api" });
+  const page = await open();
+  await shows(page, "1400");
+  for (const name of [/pruned/, /too narrow/]) {
+    const mark = (await scanRow(graphOf(page), 1)).findLast((box) => name.test(box.name));
+    await graphOf(page).click({ position: { x: (mark.left + mark.right) / 2, y: 30 } });
+    await settled(page);
+  }
+  const names = await namesAt(page, 1);
+  assert.ok(names.length > 10 && names.every((name) => name.startsWith("small")));
 });

@@ -27,12 +27,12 @@ async function openFlame(t, load, flags = [], options = {}) {
 }
 
 /** Checks that the rows below `depth` show the children of `tree`, a node of `profdb tree`, across the whole width. */
-async function assertShows(graph, tree, depth = 0) {
+async function assertShows(graph, tree, depth = 0, order = (nodes) => nodes) {
   const width = await graph.locator("canvas").evaluate((canvas) => canvas.clientWidth);
   let row = [{ node: tree, left: 0 }];
   for (let level = depth + 1; row.length && level < depth + 4; level++) {
     row = row.flatMap(({ node, left }) =>
-      (node.c ?? []).map((child) => ({
+      order(node.c ?? []).map((child) => ({
         node: child,
         left: (left += (width * child.t) / tree.t) - (width * child.t) / tree.t,
       })),
@@ -55,6 +55,7 @@ async function assertShows(graph, tree, depth = 0) {
   }
 }
 
+const heaviestFirst = (nodes) => nodes.toSorted((a, b) => b.t - a.t);
 const child = (node, name) => node.c.find((it) => it.n === name);
 const tooltipOf = (page) => page.getByRole("tooltip").innerText();
 const tableNames = (page) => page.locator("tbody .name").allInnerTexts();
@@ -66,8 +67,11 @@ test("boxes lie where tree's numbers put them, also zoomed and inverted", async 
   await graph.click(await boxAt(graph, 1, "b"));
   await assertShows(graph, child(root, "b"), 1);
   assert.deepEqual(await page.locator(".crumbs li").allInnerTexts(), ["all", "b"]);
+  await page.getByRole("button", { name: "Heaviest" }).click();
+  await assertShows(graph, child(root, "b"), 1, heaviestFirst);
+  await page.getByRole("button", { name: "A–Z" }).click();
   await page.getByRole("button", { name: "Inverted" }).click();
-  await assertShows(graph, warehouse.json("tree", "--invert").root);
+  await assertShows(graph, warehouse.json("tree", "--invert").root, 0, heaviestFirst);
 });
 
 test("boxes too narrow to draw and pruned ones keep their room", async (t) => {
@@ -101,13 +105,52 @@ test("a search counts each sample once, and exactly even in a pruned page", asyn
     );
   }
   assert.deepEqual((await tableNames(page)).sort(), ["a", "b"]);
-  const lit = (await scanRow(graph, 1)).filter((box) => box.color[3] === 255);
-  assert.deepEqual(
-    lit.map((box) => box.name),
-    ["a", "b"],
-  );
   await page.getByRole("searchbox").fill("(*");
   assert.equal(await page.locator(".matched").innerText(), "No match");
+});
+
+test("a search fades all but its matches and their callers, whichever way the graph runs", async (t) => {
+  const { page, graph } = await openFlame(t, SMALL);
+  const lit = async (within, depth) =>
+    (await scanRow(within, depth)).filter((box) => box.color[3] === 255).map((box) => box.name);
+  await page.getByRole("searchbox").fill("parse");
+  assert.deepEqual([await lit(graph, 1), await lit(graph, 2), await lit(graph, 3)], [["main"], ["parse"], []]);
+  await page.getByRole("cell", { name: "parse" }).click();
+  assert.deepEqual(await lit(page.getByRole("application", { name: "Callers" }), 1), ["main"]);
+  await page.getByRole("button", { name: "Inverted" }).click();
+  assert.deepEqual([await lit(graph, 1), await lit(graph, 2)], [["parse"], ["parse", "main"]]);
+});
+
+test("a mark of narrow boxes zooms until they can be read, and Back undoes that", async (t) => {
+  const { page, graph } = await openFlame(t, Array.from({ length: 2000 }, (_, n) => `tiny${n} 1\n`).join(""));
+  await graph.hover({ position: { x: 300, y: 30 } });
+  assert.match(await tooltipOf(page), /too narrow[^]*Click to zoom/);
+  await graph.click({ position: { x: 300, y: 30 } });
+  await page.reload();
+  await graph.hover({ position: { x: 200, y: 30 } });
+  assert.match(await tooltipOf(page), /^tiny\d+\s+Total\s+0.05%/);
+  await page.goBack();
+  assert.deepEqual(await page.locator(".crumbs li").allInnerTexts(), ["all"]);
+});
+
+test("a tap gives a box's figures and a second zooms, and boxes by line show the line", async (t) => {
+  const options = { hasTouch: true, viewport: { width: 400, height: 800 } };
+  const { page, graph } = await openFlame(t, "run (a.py:3) 30\nrun (a.py:4) 10\n", ["--granularity", "line"], options);
+  await page.evaluate(() => {
+    const { fillText } = CanvasRenderingContext2D.prototype;
+    window.captions = new Set();
+    CanvasRenderingContext2D.prototype.fillText = function (text, ...place) {
+      window.captions.add(text);
+      fillText.call(this, text, ...place);
+    };
+  });
+  await page.getByRole("button", { name: "Heaviest" }).tap();
+  assert.match(await page.evaluate(() => [...window.captions].join("|")), /^all\|run \(a.py\):3\|run.*:4$/);
+  await graph.tap({ position: { x: 50, y: 30 } });
+  assert.match(await tooltipOf(page), /a.py:3\s+Total\s+75.0%[^]*Tap again to zoom in/);
+  assert.deepEqual(await page.locator(".crumbs li").allInnerTexts(), ["all"]);
+  await graph.tap({ position: { x: 50, y: 30 } });
+  assert.deepEqual(await page.locator(".crumbs li").allInnerTexts(), ["all", "run (a.py):3"]);
 });
 
 test("the table sorts, and a row shows its function's callers and callees", async (t) => {
@@ -127,6 +170,8 @@ test("the table sorts, and a row shows its function's callers and callees", asyn
     await assertShows(
       page.getByRole("application", { name: side }),
       warehouse.json("tree", "--function", name, ...flags).root,
+      0,
+      flags.length ? heaviestFirst : undefined,
     );
   }
 });
@@ -192,6 +237,9 @@ test("a differential graph is orange where it grew and blue where it shrank, in 
     (await scanRow(graph, 1)).map(({ color: [red, , blue] }) => Math.trunc((red - blue) / 60)).map(Math.sign);
   const background = () => page.evaluate(() => parseInt(getComputedStyle(document.body).backgroundColor.slice(4)));
   assert.equal(String(await warmth()), "1,-1,0");
+  const banner = await page.locator(".comparison").textContent();
+  assert.ok(banner.includes(warehouse.json("diff", "--where", "v=2", "--base-where", "v=1").reason));
+  assert.match(banner, /Base v=1 1 profile.*Selection v=2 1 profile/);
   assert.ok((await background()) < 50);
   await page.getByRole("button", { name: "Light or dark" }).click();
   await page.getByRole("button", { name: "Before" }).click();

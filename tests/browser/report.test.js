@@ -37,17 +37,22 @@ test("the index leads from the verdict to a service's page, whose parts are link
   const warehouse = loadHistory(t);
   warehouse.run(["report", "-o", "out", "--to", "2026-01-13"]);
   const page = await openPage(t, browser, warehouse.url("out/index.html"));
-  assert.deepEqual(await headings(page), ["1 new regression", "New regressions", "Services", "Gone silent"]);
+  assert.deepEqual(await headings(page), ["1 new regression", "Services", "New regressions", "Each service"]);
   assert.equal(await page.locator(".finding h3").innerText(), SLOW);
-  assert.match(await page.locator(".silent").innerText(), /^quiet\s+last profile 2026-01-08 18:00/);
+  assert.equal(await page.locator(".verdict .silent").innerText(), "Gone silent: quiet");
+  assert.match(
+    await page.locator(".services tbody tr").last().innerText(),
+    /^quiet\s+silent\s+last profile 2026-01-08 18:00/,
+  );
 
+  await page.locator(".finding").click();
   const chart = page.locator(".evidence .chart");
   const [line, mark] = [await chart.locator(".line").boundingBox(), await chart.locator("line.change").boundingBox()];
   assert.ok(Math.abs((mark.x - line.x) / line.width - 10 / 12) < 0.01, "the change point is ten days into twelve");
   await chart.hover({ position: { x: 200, y: 100 } });
   assert.match(await page.getByRole("tooltip").innerText(), /encode\s+20.0%/);
 
-  await page.locator(".service-card").click();
+  await page.locator("h1").getByRole("link", { name: SERVICE }).click();
   await page.getByRole("heading", { name: "Line heat" }).waitFor();
   assert.deepEqual(await headings(page), [
     "Regressions",
@@ -68,8 +73,44 @@ test("the index leads from the verdict to a service's page, whose parts are link
   await page.locator("#hotspots").getByRole("cell", { name: SLOW }).first().click();
   const [caller] = await scanRow(page.locator("#flame-graph").getByRole("application", { name: "Callers" }), 1);
   assert.equal(caller.name, "main");
+  assert.match(await page.locator("#differential-flame-graph .comparison").innerText(), /1 regression/);
   const [grown] = await scanRow(page.locator("#differential-flame-graph .graph").first(), 2);
   assert.ok(grown.name === SLOW && grown.color[0] > grown.color[2] + 60);
+});
+
+test("forty services have a line and a card each, which sort, and a phone cuts no version", async (t) => {
+  const warehouse = new Warehouse(t);
+  const version = "2026.01.12-rc1+0123456789abcdef0123456789abcdef";
+  const write = (service, type, day, cost) => {
+    const folder = path.join(warehouse.folder, type, service);
+    fs.mkdirSync(folder, { recursive: true });
+    fs.writeFileSync(path.join(folder, `2026-01-${day}T12:00:00Z.folded`), `main;work ${cost}\n`);
+  };
+  for (let at = 10; at < 50; at++) {
+    for (const type of ["cpu", "wall"]) write(`service-${at}`, type, at % 20 ? 12 : 10, at);
+  }
+  for (const type of ["cpu", "wall"]) {
+    warehouse.run(["ingest", "--type", type, "--label", `version=${version}`, "--path-labels", "{service}/*", type]);
+  }
+  warehouse.run(["report", "-o", "out", "--to", "2026-01-13"]);
+  const page = await openPage(t, browser, warehouse.url("out/index.html"));
+  assert.deepEqual(
+    [await page.locator(".services tbody tr").count(), await page.locator(".service-card").count()],
+    [40, 38],
+  );
+  assert.equal(await page.locator(".service-card").first().getByRole("link").count(), 2);
+  await page.getByRole("button", { name: "Cost" }).click();
+  assert.deepEqual((await page.locator("td.service").allInnerTexts()).slice(0, 2), ["service-49", "service-48"]);
+
+  await page.setViewportSize({ width: 360, height: 740 });
+  const silent = page.locator(".verdict .silent");
+  assert.equal(await silent.innerText(), "Gone silent: service-20, service-40");
+  assert.ok((await silent.boundingBox()).y < 400);
+  const isWhole = (element) =>
+    element.scrollWidth <= element.clientWidth && element.getBoundingClientRect().right <= innerWidth;
+  assert.ok(await page.locator("td.version").first().evaluate(isWhole));
+  await page.locator("td.change").first().click();
+  assert.ok(await page.locator(".tiles b", { hasText: version }).evaluate(isWhole));
 });
 
 test("no page is wider than a phone", async (t) => {
@@ -77,7 +118,7 @@ test("no page is wider than a phone", async (t) => {
   warehouse.run(["report", "-o", "out", "--to", "2026-01-13"]);
   warehouse.run(["flame", "-o", "out/flame.html", "--from", "2026-01-11", "--base-from", "2026-01-01"]);
   const files = fs.readdirSync(path.join(warehouse.folder, "out")).filter((name) => name.endsWith(".html"));
-  assert.equal(files.length, 3);
+  assert.equal(files.length, 4);
   for (const file of files) {
     const options = { viewport: { width: 360, height: 740 }, colorScheme: "dark" };
     assert.equal(await overflows(await openPage(t, browser, warehouse.url(`out/${file}`), options)), false, file);

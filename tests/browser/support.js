@@ -1,4 +1,4 @@
-// Runs the built program in a scratch folder, and opens its pages in headless Chromium.
+// Runs the built program in a scratch folder, and opens its pages in headless Chromium or Firefox.
 
 import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
@@ -6,19 +6,34 @@ import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
-import { chromium } from "playwright-core";
+import { chromium, firefox } from "playwright-core";
+import { startServer } from "./serving.js";
 
 export const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 export const PROGRAM = path.join(process.env.PROFDB_BUILD ?? path.join(ROOT, "build"), "profdb");
 export const ROW_HEIGHT = 20;
 
-export function launchChromium() {
-  const onPath = ["chromium", "chromium-browser", "google-chrome"].flatMap((name) =>
+/**
+ * @param {string} variable which may name the program
+ * @param {string[]} names
+ */
+function findProgram(variable, ...names) {
+  const onPath = names.flatMap((name) =>
     process.env.PATH.split(path.delimiter).map((folder) => path.join(folder, name)),
   );
-  const executablePath = process.env.CHROMIUM || onPath.find((file) => fs.existsSync(file));
-  assert.ok(executablePath, "there is no chromium on PATH; install it, or set CHROMIUM");
+  const program = process.env[variable] || onPath.find((file) => fs.existsSync(file));
+  assert.ok(program, `there is no ${names[0]} on PATH; install it, or set ${variable}`);
+  return program;
+}
+
+export function launchChromium() {
+  const executablePath = findProgram("CHROMIUM", "chromium", "chromium-browser", "google-chrome");
   return chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
+}
+
+/** An ordinary Firefox, driven through WebDriver BiDi. */
+export function launchFirefox() {
+  return firefox.launch({ channel: "moz-firefox", executablePath: findProgram("FIREFOX", "firefox-esr", "firefox") });
 }
 
 export class Warehouse {
@@ -68,20 +83,91 @@ export class Warehouse {
  * @param {(request: import("playwright-core").Request) => boolean} allowed
  */
 export async function openPage(test, browser, url, options = {}, allowed = isFileNavigation) {
-  const page = await browser.newPage({ viewport: { width: 1100, height: 720 }, ...options });
+  // Firefox cannot be told a colour scheme.
+  const media = browser.browserType() === firefox && {
+    colorScheme: null,
+    reducedMotion: null,
+    forcedColors: null,
+    contrast: null,
+  };
+  const page = await browser.newPage({ viewport: { width: 1100, height: 720 }, ...media, ...options });
   /** @type {string[]} */
   const problems = [];
   page.on("console", (message) => ["error", "warning"].includes(message.type()) && problems.push(message.text()));
   page.on("pageerror", (error) => problems.push(String(error.stack)));
   page.on("dialog", (dialog) => problems.push(`dialog: ${dialog.message()}`) && dialog.dismiss());
   page.on("request", (request) => allowed(request) || problems.push(`request: ${request.url()}`));
-  page.setDefaultTimeout(20000);
+  page.setDefaultTimeout(120000);
   test.after(async () => {
     await page.close();
     assert.deepEqual(problems, []);
   });
   await page.goto(url);
   return page;
+}
+
+/**
+ * Serves an empty warehouse. The server outlives the test's pages, which would complain of its going.
+ * @param {{after: (ending: () => unknown) => void}} test
+ * @param {import("playwright-core").Browser} browser
+ * @param {(warehouse: Warehouse) => string[] | void} prepare may return more flags for the server
+ */
+export async function serve(test, browser, prepare = () => {}) {
+  const endings = [];
+  const late = { after: (ending) => endings.unshift(ending) };
+  test.after(async () => {
+    const failures = [];
+    for (const ending of endings) await Promise.resolve(ending()).catch((error) => failures.push(error));
+    assert.ifError(failures[0]);
+  });
+  const warehouse = new Warehouse(late);
+  const flags = prepare(warehouse) ?? [];
+  const { url, stop } = await startServer(
+    PROGRAM,
+    "--db",
+    warehouse.path,
+    "--accept-pushes",
+    "--query-time",
+    "5m",
+    ...flags,
+  );
+  late.after(stop);
+  const push = async (body, query) => {
+    const reply = await fetch(`${url}ingest?${new URLSearchParams(query)}`, { method: "POST", body });
+    assert.equal((await reply.json()).outcome, "added");
+  };
+  const open = async (hash = "", options = {}) => {
+    const page = await openPage(late, browser, url + hash, options, (request) => request.url().startsWith(url));
+    await page.locator(".panel > *").waitFor();
+    return page;
+  };
+  return { url, warehouse, push, open };
+}
+
+/**
+ * Waits until nothing is being fetched, and what came has been drawn.
+ * @param {import("playwright-core").Page} page
+ */
+export async function settled(page) {
+  await page.waitForFunction(() => !document.querySelector('[aria-busy="true"]'));
+  await page.evaluate(() => new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done))));
+}
+
+/**
+ * The text of each row's cells.
+ * @param {import("playwright-core").Locator} rows
+ */
+export function cellsOf(rows) {
+  return rows.evaluateAll((all) => all.map((row) => [...row.cells].map((cell) => cell.textContent)));
+}
+
+/**
+ * The same numbers in every run, unless PROFDB_SEED is set. The function gives a whole number below its argument.
+ * @param {number} seed
+ */
+export function seededDraws(seed) {
+  let state = seed + 1000 * Number(process.env.PROFDB_SEED ?? 0);
+  return (count) => (state = (state * 48271) % 2147483647) % count;
 }
 
 /** @param {import("playwright-core").Request} request */

@@ -1,11 +1,9 @@
 #include "cli/command.h"
 
-/* These read the user's files, so the report does not offer them to SQL and HTTP. */
+/* This reads the user's files, so the report does not offer it to SQL and HTTP. */
 static const pdb_parameter parameters[] = {
     {"source", PROFDB_KIND_TEXT, offsetof(profdb_heatmap_options, source), "DIR",
      "show the lines' text, from the files under DIR"},
-    {"context", PROFDB_KIND_COUNT, offsetof(profdb_heatmap_options, context), "N",
-     "with --source or --repo, N more lines on each side", .table_default = "5"},
     {0},
 };
 

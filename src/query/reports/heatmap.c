@@ -284,7 +284,7 @@ int profdb_heatmap(profdb *db, const profdb_selection *selection, const profdb_h
     pdb_result_set(report.result, "commit", pdb_text(report.commits[PDB_TARGET]));
     if (sides[PDB_BASE]) {
         pdb_selection_pass_warnings(sides[PDB_BASE], report.result);
-        pdb_result_set(report.result, "base_profiles", pdb_integer(sides[PDB_BASE]->buckets[0].profiles));
+        pdb_sides_describe(report.result, sides);
         pdb_result_set_quantity(report.result, "base_total", PROFDB_AMOUNT,
                                 pdb_selection_value(sides[PDB_BASE], 0, view->heats[PDB_BASE]->totals[0]));
         pdb_result_set(report.result, "measure", pdb_text(view->by_value ? "value" : "share"));
@@ -317,6 +317,8 @@ static const pdb_parameter parameters[] = {
     {"function", PROFDB_KIND_TEXT, AT(function), "NAME", "only this function's lines"},
     {"package", PROFDB_KIND_TEXT, AT(package), "NAME", "only functions in this package or namespace"},
     {"type", PROFDB_KIND_TEXT, AT(type), "NAME", "only methods of this type or class"},
+    {"context", PROFDB_KIND_COUNT, AT(context), "N", "with --source or --repo, N more lines on each side",
+     .table_default = "5", .traits = PDB_NOT_IN_SQL},
     PDB_BASE_PARAMETERS(profdb_heatmap_options),
     {"absolute", PROFDB_KIND_FLAG, AT(absolute), NULL, "compare values with the base instead of shares"},
     {"shares", PROFDB_KIND_FLAG, AT(shares), NULL, "compare shares even if every profile has its work"},

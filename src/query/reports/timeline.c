@@ -2,6 +2,7 @@
 #include "base/buffer.h"
 #include "model/report.h"
 #include "profdb/reports.h"
+#include "query/deploys.h"
 #include "query/history.h"
 
 enum { OVERVIEW_FUNCTIONS = 10, MAX_SUMS = 4 * PROFDB_TIMELINE_MAX_ROWS };
@@ -182,6 +183,16 @@ static void add_rows(timeline *report) {
             add_row(report, history, step, shown);
 }
 
+/* Different services have versions of their own, so only one service's timeline has deploys. The profiles are listed
+ * again, since the timeline's own may be tallies, which hide when each instance reported. */
+static pdb_cell deploys_of(pdb_pool *pool, profdb *db, const profdb_selection *selection) {
+    const pdb_resolved_selection *resolved = pdb_resolve_selection(pool, db, selection, PDB_RESOLVE_HISTORY);
+    PDB_EACH (each, resolved->measurements)
+        if (each->series->service != resolved->measurements.items->series->service)
+            return PDB_NULL;
+    return pdb_find_deploys(resolved->pool, resolved->measurements, "version").list;
+}
+
 int profdb_timeline(profdb *db, const profdb_selection *selection, const profdb_timeline_options *options,
                     profdb_result **result, profdb_error *error) {
     PDB_TRY(trap, error);
@@ -190,7 +201,7 @@ int profdb_timeline(profdb *db, const profdb_selection *selection, const profdb_
     check_options(&report);
     PDB_OPTIONS(profdb_selection, given, selection);
     given.size = sizeof given;
-    bool ranked = report.options.order_by || (given.repo && !given.step_ns);
+    bool ranked = report.options.order_by || (given.repo && !given.step_ns && !report.options.by_time);
     /* A version is not slower for having been run more often. */
     if (ranked && given.aggregate == PROFDB_NATURAL && !given.rate && !given.per_work)
         given.aggregate = PROFDB_MEAN;
@@ -210,6 +221,8 @@ int profdb_timeline(profdb *db, const profdb_selection *selection, const profdb_
     pdb_result_set(report.result, "steps", pdb_integer((int64_t)report.steps.count));
     pdb_result_set(report.result, "measure", pdb_text(report.options.self ? "self" : "total"));
     pdb_result_set(report.result, "show", pdb_text(report.options.share ? "share" : "value"));
+    if (report.options.deploys)
+        pdb_result_set(report.result, "deploys", deploys_of(trap.pool, db, selection));
     if (report.steps.count)
         add_rows(&report);
     *result = pdb_result_release(report.result);
@@ -231,6 +244,10 @@ static const pdb_parameter parameters[] = {
     {"overview", PROFDB_KIND_FLAG, AT(overview), .help = "with no other split, follow the total and the top ten",
      .table_default = "true"},
     {"self", PROFDB_KIND_FLAG, AT(self), .help = "give functions' self values, not their totals"},
+    {"by-time", PROFDB_KIND_FLAG, AT(by_time), .help = "with --repo, keep steps of time instead of commits",
+     .traits = PDB_NOT_IN_SQL},
+    {"deploys", PROFDB_KIND_FLAG, AT(deploys), .help = "in JSON, also list the deploys and rollbacks",
+     .traits = PDB_NOT_IN_SQL},
     {"share", PROFDB_KIND_FLAG, AT(share), .help = "draw shares, not values; JSON and CSV always hold both"},
     {"limit", PROFDB_KIND_COUNT, AT(limit), "N", "keep the N largest groups of --by; 0 is all", .table_default = "30",
      .letter = 'n'},

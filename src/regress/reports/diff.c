@@ -101,6 +101,9 @@ static bool is_significant(const diff *d, pdb_candidate_kind kind, uint32_t symb
 
 static const char *status_of(const diff *d, uint32_t symbol) {
     const pdb_int128 *total = sums_of(d, PDB_TOTAL_OF, symbol);
+    /* Against a side with no profiles, nothing is new and nothing has vanished. */
+    if (!d->selections[PDB_BASE]->measurements.count || !d->selections[PDB_TARGET]->measurements.count)
+        return NULL;
     if (!total[PDB_BASE] != !total[PDB_TARGET])
         return total[PDB_BASE] ? "vanished" : "new";
     if (!d->compared.estimates[PDB_TOTAL_OF])
@@ -214,26 +217,9 @@ static void add_nodes(const diff *d) {
 }
 
 static void set_base_fields(const diff *d) {
-    const pdb_resolved_selection *base = d->selections[PDB_BASE];
-    size_t count = base->measurements.count;
-    pdb_result_set(d->result, "base_profiles", pdb_integer(count ? base->buckets[0].profiles : 0));
-    pdb_result_set(d->result, "base_first_time", count ? pdb_time(pdb_selection_first_ns(base)) : PDB_NULL);
-    pdb_result_set(d->result, "base_last_time",
-                   count ? pdb_time(pdb_last_profile_ns(base, base->measurements.items, count)) : PDB_NULL);
+    pdb_sides_describe(d->result, d->selections);
     pdb_result_set_quantity(d->result, "base_total", PROFDB_AMOUNT, value_of(d, d->sums.total, PDB_BASE));
     pdb_result_set(d->result, "measure", pdb_text(d->by_value ? "value" : "share"));
-}
-
-static void warn_of_unequal_sums(const diff *d) {
-    const profdb_selection *selection = &d->selections[PDB_TARGET]->selection;
-    long long before = d->selections[PDB_BASE]->buckets[0].profiles,
-              after = d->selections[PDB_TARGET]->buckets[0].profiles;
-    bool sums = d->by_value && selection->aggregate == PROFDB_SUM && !selection->rate && !selection->per_work;
-    if (sums && before && after && before != after)
-        pdb_result_warn(d->result, "unequal_sides",
-                        "the sums are of %lld profile%s in the base and %lld in the selection, which alone makes them "
-                        "differ; add --rate or --aggregate mean",
-                        before, pdb_plural(before), after);
 }
 
 static void set_verdict(diff *d) {
@@ -274,7 +260,6 @@ int profdb_diff(profdb *db, const profdb_selection *selection, const profdb_diff
     set_base_fields(&d);
     double totals[PDB_SIDES] = {measured(&d, d.sums.total, PDB_TARGET), measured(&d, d.sums.total, PDB_BASE)};
     d.compared = pdb_compare(d.pool, d.merge, d.by_value ? totals : NULL, &d.options, d.result);
-    warn_of_unequal_sums(&d);
     set_verdict(&d);
     d.options.tree ? add_nodes(&d) : add_functions(&d);
     *result = pdb_result_release(d.result);

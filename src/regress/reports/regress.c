@@ -46,6 +46,7 @@ static const profdb_column columns[] = {
      "with `profdb regress --repo`, how many commits the first bad version brought"},
     {"commits", PROFDB_PLAIN, true, "those commits, the likeliest first, as a JSON array"},
     {"changed_lines", PROFDB_PLAIN, true, "the lines that they changed in the finding's functions, as a JSON array"},
+    {"queries", PROFDB_PLAIN, true, "the parameters of that diff, and of the heatmap of its lines, as a JSON object"},
     {0},
 };
 
@@ -61,7 +62,7 @@ static void add_row(pdb_survey *survey, const pdb_finding *f) {
             pdb_text(f->part), pdb_text(f->callee), pdb_text_list(survey->pool, f->path.items, f->path.count),
             pdb_text_list(survey->pool, f->alike.items, f->alike.count), WHEN(f->from_ns), WHEN(f->to_ns),
             pdb_text(f->command), pdb_boolean(f->known), pdb_real(f->per_hour), f->commit_count, f->commits,
-            f->changed_lines);
+            f->changed_lines, f->queries);
 #undef WHEN
 }
 

@@ -67,7 +67,7 @@ def test_a_page_has_the_deploys_the_change_point_and_the_source(fleet):
     fleet.write("code/m.go", "func main() {\n\n\tdecode()\n\tstore()\n\tencode() // <b>\n}\n")
     summary = report(fleet, *END, "--service", "api", "--source", "code")
     data = page_data(fleet.folder / "out" / summary["services"][0]["page"])
-    assert data["deploys"] == [{"time": "2026-01-10T00:00:00Z", "version": "v2"}]
+    assert data["deploys"] == [{"time": "2026-01-10T00:00:00Z", "version": "v2", "rollback": False}]
     assert data["findings"][0]["chart"]["series"][0]["values"] == pytest.approx([0.2] * 36 + [1 / 3] * 20, abs=0.015)
     assert {row["line"]: row["source"] for row in data["heat"]["rows"]}[5].strip() == "encode() // <b>"
     assert "nowhere" in fleet.run("report", "-o", "out", *END, "--source", "nowhere", status=1).err
