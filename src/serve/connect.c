@@ -10,7 +10,7 @@
 enum { MAX_PROFILES = 10000, MAX_LABEL_BYTES = 64 << 10, SPARE_BYTES = 1 << 20 };
 
 /* What these values of `__name__` suggest, where the content does not tell. Any other value is the type itself: that
- * tells mutex from block, and keeps .NET's `gc` apart from the CPU profile that has the same sample types. */
+ * tells mutex from block, and keeps .NET's `gc` apart from its CPU profile. */
 static const struct {
     const char *name, *type;
 } hints[] = {{"process_cpu", "cpu"}, {"memory", "heap"},   {"fgprof", "wall"},     {"goroutines", "goroutine"},

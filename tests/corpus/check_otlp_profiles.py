@@ -1,10 +1,12 @@
 """Holds the reader of OTLP profiles to Pyroscope's results for the same bytes, and to a short decoder."""
 
+import gzip
 import json
 from collections import Counter
 
 import pytest
 from corpus import content, files
+from serving import Server
 
 
 def varint(data, at):
@@ -91,3 +93,14 @@ def test_stacks_are_pyroscopes(warehouse, path, kind):
     selection = "--metric", f"{kind}:nanoseconds", "--where", "process.executable.name="
     warehouse.run("export", *selection, "-o", "ours.pb.gz")
     assert stacks_in(content(warehouse.folder / "ours.pb.gz")) == expected
+
+
+@pytest.mark.parametrize("path", [path for path in files("otlp-profiles") if "v1.7" not in path.name], ids=name_of)
+def test_a_recorded_request_is_the_same_profile_over_http(warehouse, path):
+    media_type = "application/json" if ".json" in path.name else "application/x-protobuf"
+    headers = {"Content-Type": media_type, "Content-Encoding": "gzip"}
+    with Server(warehouse, "--accept-pushes") as server:
+        server.request("POST", "/v1development/profiles", (), gzip.compress(content(path)), headers)
+    pushed = our_totals(warehouse)
+    assert pushed and "already present" in warehouse.run("ingest", path).err
+    assert our_totals(warehouse) == pushed
