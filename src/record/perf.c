@@ -95,7 +95,7 @@ static void capture_samples(pdb_capture *capture, pdb_runner *runner, const char
                  end.errors);
     capture->file = file;
     /* perf's reader refuses a file with no samples, so these collapsed stacks stand in for one. */
-    if (!pdb_correct_perf_file(capture))
+    if (!pdb_correct_perf_file(file))
         capture->bytes = pdb_slice_of("no;samples 0\n");
 }
 

@@ -5,7 +5,6 @@
  * making that reach down to address 0 has perf drop the old ones. */
 #include "base/text.h"
 #include "record/profiler.h"
-#include "symbols/elf_file.h"
 #include <fcntl.h>
 #include <linux/perf_event.h>
 #include <sys/mman.h>
@@ -57,25 +56,7 @@ static pdb_slice map_file(pdb_pool *pool, const char *path) {
     return *file;
 }
 
-static void list_binaries(pdb_capture *capture, const timed_record *records, size_t count) {
-    pdb_pool *pool = pdb_scratch();
-    pdb_interner seen = {.pool = pool};
-    for (size_t i = 0; i < count; i++) {
-        const mapping_record *mapped = records[i].record;
-        size_t known = seen.keys.count;
-        if (mapped->header.type != PERF_RECORD_MMAP2 || !(mapped->protection & PROT_EXEC) ||
-            pdb_intern_text(&seen, mapped->name) < known)
-            continue;
-        pdb_pool *opened = pdb_pool_new(pool);
-        if (*mapped->name == '/' && pdb_elf_open(opened, mapped->name, false))
-            PDB_PUSH(capture->pool, capture->binaries, pdb_strdup(capture->pool, mapped->name));
-        pdb_pool_free(opened);
-    }
-    pdb_pool_free(pool);
-}
-
-int64_t pdb_correct_perf_file(pdb_capture *capture) {
-    const char *path = capture->file;
+int64_t pdb_correct_perf_file(const char *path) {
     pdb_pool *pool = pdb_scratch();
     pdb_slice file = map_file(pool, path);
     const file_header *header = (const file_header *)file.data;
@@ -99,7 +80,6 @@ int64_t pdb_correct_perf_file(pdb_capture *capture) {
             PDB_PUSH(pool, records,
                      (timed_record){(mapping_record *)at, ((const uint64_t *)(at + next.size))[-words_from_end]});
     }
-    list_binaries(capture, records.items, records.count);
     pdb_sort(records.items, records.count, sizeof *records.items, process_order, NULL);
     for (size_t i = 1; i < records.count; i++) {
         mapping_record *exec = records.items[i - 1].record, *stack = records.items[i].record;

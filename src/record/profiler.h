@@ -17,14 +17,13 @@ struct pdb_capture {
     const pdb_record_options *options;
     const char *folder, *file; /* `file` is NULL if the profiler left none */
     pdb_slice bytes;           /* the file, if it is held in memory */
-    pdb_strings binaries;      /* whose code was mapped, where the profiler does not read their lines itself */
     pdb_run run;
 };
 
 extern const pdb_profiler pdb_perf_profiler, pdb_callgrind_profiler;
 
-/* perf_file.c: changes the capture's file in place, lists its binaries, and returns how many samples it has. */
-int64_t pdb_correct_perf_file(pdb_capture *capture);
+/* perf_file.c: changes the file in place, and returns how many samples it has. */
+int64_t pdb_correct_perf_file(const char *path);
 
 /* The name of our own threads while a profiler watches them. */
 #define PDB_OWN_THREAD_NAME "profdb-record"

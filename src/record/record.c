@@ -136,12 +136,8 @@ int64_t pdb_capture_store(const pdb_capture *capture, profdb *db, pdb_strings la
                        .time = pdb_time_text(pool, capture->run.start_ns), .duration_ns = capture->run.wall_ns,
                        .work = (given->work > 0 ? given->work : 1) * (double)capture->run.repeats,
                        .observer = keep_warnings, .context = &stored);
-    pdb_strings symbols = {0};
-    for (const char *const *path = given->symbols; pdb_has_items(path); path++)
-        PDB_PUSH(pool, symbols, *path);
-    for (size_t i = 0; given->with_lines && i < capture->binaries.count; i++)
-        PDB_PUSH(pool, symbols, capture->binaries.items[i]);
-    options.symbols = pdb_strings_list(pool, &symbols);
+    options.symbols = given->symbols;
+    options.mapped_symbols = given->with_lines && !given->instructions;
     pdb_check_ingest_options(pool, &options);
     pdb_strings own = {0};
     PDB_EACH (label, labels)
