@@ -54,6 +54,13 @@ typedef enum profdb_access {
     PROFDB_CREATE, /* read and write, creating the file if need be */
 } profdb_access;
 
+/* How far the migration of an older warehouse has come. The last event, after success or failure, has no step. */
+typedef struct profdb_migration_event {
+    const char *step;    /* in words */
+    int64_t done, total; /* within the step; the total is 0 if it is unknown */
+    bool in_copy;        /* the file stays as it is, and a temporary copy is migrated */
+} profdb_migration_event;
+
 typedef struct profdb_open_options {
     size_t size;
     profdb_access access;
@@ -61,6 +68,9 @@ typedef struct profdb_open_options {
     int64_t query_time_ms;      /* a query that takes longer fails with PROFDB_LIMIT; default no limit */
     int64_t query_memory_bytes; /* likewise for its memory */
     bool keep_format; /* a file of an older format is not migrated: a temporary copy serves queries and dry runs */
+    /* It is called often, also by later calls that migrate a copy, and must not use the handle. */
+    void (*migration_observer)(void *context, const profdb_migration_event *event);
+    void *context;
 } profdb_open_options;
 
 /* The library's version, which may be later than the header's PROFDB_VERSION. */

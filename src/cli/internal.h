@@ -55,4 +55,7 @@ const pdb_parameter *cli_next_flag(const cli *call, cli_section section, size_t 
 bool cli_flag_repeats(const pdb_parameter *parameter);
 extern const char *const cli_group_titles[], *const cli_section_titles[];
 
+/* Has a long migration show its progress on standard error. */
+void cli_show_migration(cli *call, profdb_open_options *options);
+
 #endif

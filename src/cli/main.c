@@ -25,8 +25,9 @@ const cli_command *cli_command_named(const char *name) {
 
 void cli_open(cli *call, profdb_access access) {
     bool keep_format = call->keep_format || pdb_request_has(call->request, "dry-run");
-    call->db = pdb_open_in_pool(call->pool, call->db_path,
-                                &PROFDB_OPTIONS(profdb_open_options, .access = access, .keep_format = keep_format));
+    profdb_open_options options = PROFDB_OPTIONS(profdb_open_options, .access = access, .keep_format = keep_format);
+    cli_show_migration(call, &options);
+    call->db = pdb_open_in_pool(call->pool, call->db_path, &options);
 }
 
 const profdb_result *cli_run_report(cli *call) {

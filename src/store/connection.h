@@ -16,7 +16,8 @@ struct profdb {
     sqlite3 *original;       /* to a file of an older format, of which `connection` has a migrated copy; or NULL */
     int64_t copied_revision; /* of the original, or PDB_NOT_COPIED */
     bool migrating;          /* writes are allowed, and join the migration's transaction */
-    int depth;               /* of nested pdb_begin_* calls */
+    profdb_migration_event migration; /* the latest */
+    int depth;                        /* of nested pdb_begin_* calls */
     bool writing;
     pdb_pool *snapshot; /* holds the read of profdb_snapshot_begin */
     int snapshot_depth;
@@ -75,6 +76,8 @@ void pdb_check_header(profdb *db);
 /* Refuses a foreign or newer file, and creates or migrates the schema. A file that is to stay as it is, or that is
  * opened for reading and cannot be written, is migrated in a temporary copy. */
 void pdb_prepare_schema(profdb *db, bool keep_file);
+/* Tells the caller how far the current step of a migration has come. */
+void pdb_report_migration(profdb *db, int64_t done, int64_t total);
 /* Copies and migrates the original anew if it has changed. */
 void pdb_refresh_copy(profdb *db);
 

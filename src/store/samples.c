@@ -151,3 +151,28 @@ void pdb_read_tagged_samples(profdb *db, int64_t group_id, pdb_int128 multiplier
         for (size_t count = read_run(row, multiplier, entries, keys), at = 0; at < count; at++)
             sink(context, entries[at], keys[at]);
 }
+
+void pdb_migrate_samples(pdb_pool *parent, profdb *db) {
+    pdb_pool *pool = pdb_pool_new(parent);
+    pdb_rows rows = {0};
+    int64_t last = pdb_run(pdb_sql(db, "SELECT max(id) FROM sample_group", ""));
+    sqlite3_stmt *group = pdb_sql(db, "SELECT id FROM sample_group WHERE id BETWEEN 0 AND 2147483647", "");
+    while (pdb_step(group)) {
+        int64_t id = pdb_column_int(group, 0), first = id << 32;
+        rows.count = 0;
+        sqlite3_stmt *row =
+            pdb_sql(db, "SELECT id, value FROM sample WHERE id BETWEEN ? AND ?", "ii", first, first | UINT32_MAX);
+        while (pdb_step(row)) {
+            if (sqlite3_column_type(row, 1) != SQLITE_INTEGER || !pdb_column_int(row, 1) ||
+                (uint32_t)pdb_column_int(row, 0) >= PDB_NODE_LIMIT)
+                fail_run(pdb_column_int(row, 0));
+            PDB_PUSH(pool, rows, (pdb_row){.stack = (uint32_t)pdb_column_int(row, 0), .value = pdb_column_int(row, 1)});
+        }
+        if (rows.count < 2)
+            continue;
+        pdb_run(pdb_sql(db, "DELETE FROM sample WHERE id BETWEEN ? AND ?", "ii", first, first | UINT32_MAX));
+        pdb_write_samples(db, id, rows.items, rows.count);
+        pdb_report_migration(db, id, last);
+    }
+    pdb_pool_free(pool);
+}

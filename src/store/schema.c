@@ -111,8 +111,52 @@ static pdb_strings drop_views(pdb_pool *pool, profdb *db) {
     return creates;
 }
 
-static void end_migration(void *db) {
-    ((profdb *)db)->migrating = false;
+void pdb_report_migration(profdb *db, int64_t done, int64_t total) {
+    db->migration.done = done;
+    db->migration.total = total;
+    if (db->options.migration_observer)
+        db->options.migration_observer(db->options.context, &db->migration);
+}
+
+/* A single statement can take long. */
+static int report_again(void *handle) {
+    profdb *db = handle;
+    pdb_report_migration(db, db->migration.done, db->migration.total);
+    return 0;
+}
+
+static void begin_step(profdb *db, const char *step) {
+    enum { INSTRUCTIONS_A_REPORT = 100000 };
+    db->migration = (profdb_migration_event){.step = step, .in_copy = db->original != NULL};
+    sqlite3_progress_handler(db->connection, INSTRUCTIONS_A_REPORT, step ? report_again : NULL, db);
+    pdb_report_migration(db, 0, 0);
+}
+
+static void end_migration(void *handle) {
+    profdb *db = handle;
+    db->migrating = false;
+    if (db->migration.step)
+        begin_step(db, NULL);
+}
+
+/* Their writers join the migration's transaction. */
+static void migrate_rows_of_format_1(pdb_pool *pool, profdb *db) {
+    if (!db->original) {
+        begin_step(db, "packing samples");
+        pdb_migrate_samples(pool, db);
+    }
+    begin_step(db, "naming functions");
+    pdb_migrate_identity(pool, db);
+    begin_step(db, "checking restarts");
+    pdb_migrate_restarts(db);
+    begin_step(db, "adding up profiles");
+    pdb_migrate_tallies(pool, db);
+}
+
+/* The first `rm` would otherwise do this, and hold up a server's pushes. It still does if this fails. */
+static void shrink_file(profdb *db) {
+    begin_step(db, "shrinking the file");
+    sqlite3_exec(db->connection, "VACUUM; DELETE FROM chore WHERE name = 'vacuum'", NULL, NULL, NULL);
 }
 
 static int try_migrating(profdb *db, profdb_error *error) {
@@ -120,26 +164,29 @@ static int try_migrating(profdb *db, profdb_error *error) {
     pdb_suspend_diagnosis(trap.pool);
     db->migrating = true;
     pdb_defer(trap.pool, end_migration, db);
-    pdb_begin_write(trap.pool, db);
+    pdb_pool *transaction = pdb_pool_new(trap.pool);
+    pdb_begin_write(transaction, db);
     int64_t version = stored_version(db);
     if (version == latest_version()) /* another process did it while this one waited */
         return pdb_trap_leave(&trap);
-    if (version)
+    if (version) {
+        begin_step(db, "changing tables");
+        pdb_exec(db, "PRAGMA cache_size = -32768");
         pdb_restore_schema(db, false);
-    pdb_strings own_views = drop_views(trap.pool, db);
+    }
+    pdb_strings own_views = drop_views(transaction, db);
     run_migrations(db, version, latest_version());
-    /* Steps in C belong here, where the schema is the one that the code knows. Their writers join this transaction. */
+    /* Steps in C belong here, where the schema is the one that the code knows. */
     if (version == 1)
-        pdb_migrate_identity(trap.pool, db);
-    if (version == 1)
-        pdb_migrate_restarts(db);
-    if (version == 1)
-        pdb_migrate_tallies(trap.pool, db);
+        migrate_rows_of_format_1(transaction, db);
     PDB_EACH (sql, own_views)
         pdb_exec(db, *sql);
     pdb_exec(db, pdb_format(trap.pool, "PRAGMA application_id = %d; PRAGMA user_version = %lld", APPLICATION_ID,
                             (long long)latest_version()));
     pdb_commit(db);
+    pdb_pool_free(transaction);
+    if (version && !db->original)
+        shrink_file(db);
     return pdb_trap_leave(&trap);
 }
 

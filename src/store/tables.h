@@ -47,6 +47,9 @@ void pdb_write_samples(profdb *db, int64_t group_id, const pdb_row *rows, size_t
 typedef void pdb_sample_sink(void *context, pdb_entry *entries, size_t count);
 void pdb_read_samples(profdb *db, int64_t group_id, pdb_int128 multiplier, pdb_sample_sink *sink, void *context);
 
+/* Format 1 has a row for each sample. This makes runs of them. */
+void pdb_migrate_samples(pdb_pool *pool, profdb *db);
+
 /* The same for a group of tagged samples (see tags.c), which is one run. Each row's `labels_id` is that of a tagged set.
  * Returns how many of the rows it took. */
 size_t pdb_write_tagged_samples(profdb *db, int64_t group_id, const pdb_row *rows, size_t count);

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 enum { MAX_TOKEN = 1024 };
 
@@ -69,6 +70,9 @@ static void prepare_for_many_connections(void) {
 
 static int run(cli *call) {
     options.settings.token = read_token(call);
+    /* The server would migrate an older file too, but in silence. */
+    if (access(call->db_path, W_OK) == 0)
+        cli_open(call, options.settings.accept_pushes ? PROFDB_CREATE : PROFDB_READ);
     prepare_for_many_connections();
     sigset_t stops;
     sigemptyset(&stops);

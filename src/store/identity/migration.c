@@ -176,7 +176,7 @@ void pdb_migrate_identity(pdb_pool *parent, profdb *db) {
     pdb_listing profiles = pdb_list_profiles(pool, db, NULL, INT64_MIN, INT64_MAX);
     PDB_EACH (profile, profiles) {
         pdb_pool *scratch = pdb_pool_new(pool);
-        self.profile_number++;
+        pdb_report_migration(db, ++self.profile_number, (int64_t)profiles.count);
         self.sighting = (pdb_sighting){.seen.pool = scratch};
         pdb_stored_profile row;
         pdb_catalog_profile(writer->catalog, profile->id, &row);

@@ -1,13 +1,17 @@
 """How a warehouse of format 1 becomes one of the current format."""
 
 import gzip
+import os
+import random
+import resource
+import signal
 import sqlite3
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
-from support import BUILD, FIXTURES, Warehouse, needs_plain_build
+from support import BUILD, FIXTURES, PROGRAM, Warehouse, needs_plain_build
 
 FORMAT_1 = gzip.decompress((FIXTURES / "formats/1.db.gz").read_bytes())
 SCHEMA = "SELECT name, sql FROM sqlite_master ORDER BY name"
@@ -42,6 +46,55 @@ def test_a_query_leaves_the_schema_of_a_new_warehouse(migrated, warehouse):
 def test_many_processes_may_open_it_at_once(old, migrated):
     with ThreadPoolExecutor(4) as threads:
         assert list(threads.map(lambda _: old.top(*TOP), range(4))) == [migrated.top(*TOP)] * 4
+
+
+def run_doomed(warehouse, point):
+    """With a fast clock, and killed at that file operation unless it is 0."""
+    return subprocess.run([BUILD / "tests/faults/doomed", "ls"], env={**warehouse.env, "KILL_AT": f"file:{point}"},
+                          capture_output=True, text=True, timeout=300)
+
+
+def start_again(warehouse):
+    for file in warehouse.folder.glob("profiles.db*"):
+        file.unlink()
+    warehouse.path.write_bytes(FORMAT_1)
+
+
+def require_whole(warehouse, migrated):
+    """It is wholly of one format or the other, and the next command finishes the job."""
+    if warehouse.sql("PRAGMA user_version") == [(1,)]:
+        assert not warehouse.sql("SELECT 1 FROM sqlite_master WHERE name = 'rollup'")
+    assert warehouse.top(*TOP) == migrated.top(*TOP)
+    assert warehouse.folded() == migrated.folded()
+    warehouse.run("check")
+
+
+def test_a_long_migration_shows_its_progress_and_a_short_one_nothing(old):
+    assert "igrating" not in old.run("ls").err
+    start_again(old)
+    said = run_doomed(old, 0).stderr
+    assert "Migrating" in said and "naming functions: " in said and "%" in said
+    assert "igrating" not in run_doomed(old, 0).stderr
+
+
+def test_a_migration_survives_a_kill(old, migrated):
+    points, formats = int(run_doomed(old, 0).stderr.split()[-1]), set()
+    chance = random.Random(os.environ.get("PROFDB_SEED", ""))
+    for point in [points // 20, points - 2, *chance.sample(range(1, points), int(os.environ.get("PROFDB_KILLS", 24)) // 8)]:
+        start_again(old)
+        assert run_doomed(old, point).returncode == -signal.SIGKILL
+        formats.add(old.sql("PRAGMA user_version")[0][0])
+        require_whole(old, migrated)
+    assert formats == {1, 2}
+
+
+@pytest.mark.parametrize("share", [0.1, 0.6, 1, 1.5, 2.5])
+def test_a_migration_survives_a_full_disk(old, migrated, share):
+    room = int(share * len(FORMAT_1))
+    done = subprocess.run([PROGRAM, "rules", "add", "mine", "^never$"], env=old.env, capture_output=True, text=True,
+                          preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room)))
+    assert (done.returncode == 0 and share >= 1) or "File too large" in done.stderr, done.stderr
+    require_whole(old, migrated)
 
 
 def test_the_users_own_views_and_triggers_stay(old):
