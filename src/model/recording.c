@@ -69,24 +69,23 @@ pdb_string_index pdb_recording_string(pdb_recording *recording, pdb_slice text) 
     return index;
 }
 
-static pdb_frame without_build_details(pdb_recording *recording, pdb_frame frame) {
-    if (!frame.name)
-        frame.name = frame.system_name;
-    if (frame.column && frame.name && !strstr(pdb_recording_string_at(recording, frame.name), "anonymous"))
-        frame.column = 0;
-    if (frame.system_name == frame.name)
-        frame.system_name = 0;
-    if (!frame.name && !(frame.flags & PDB_FRAME_UNQUALIFIED))
-        return frame;
+static void drop_build_details(pdb_recording *recording, pdb_frame *frame) {
+    if (!frame->name)
+        frame->name = frame->system_name;
+    if (frame->column && frame->name && !strstr(pdb_recording_string_at(recording, frame->name), "anonymous"))
+        frame->column = 0;
+    if (frame->system_name == frame->name)
+        frame->system_name = 0;
+    if (!frame->name && !(frame->flags & PDB_FRAME_UNQUALIFIED))
+        return;
     if (!recording->keeps_addresses)
-        frame.address = frame.build_id = 0;
-    if (frame.module && frame.module != recording->last_module) {
-        const char *path = pdb_recording_string_at(recording, frame.module), *name = pdb_base_name(path);
+        frame->address = frame->build_id = 0;
+    if (frame->module && frame->module != recording->last_module) {
+        const char *path = pdb_recording_string_at(recording, frame->module), *name = pdb_base_name(path);
         if (name != path)
-            frame.module = pdb_recording_text(recording, name);
-        recording->last_module = frame.module;
+            frame->module = pdb_recording_text(recording, name);
+        recording->last_module = frame->module;
     }
-    return frame;
 }
 
 /* The map mixes it further. Frames with the same hash are told apart, so it need only be quick. */
@@ -98,14 +97,14 @@ static uint64_t hash_of_frame(const pdb_frame *frame) {
     return (hash * odd + pdb_pair(frame->column << 8 | frame->flags, (uint32_t)frame->start_line)) * odd;
 }
 
-uint32_t pdb_recording_frame(pdb_recording *recording, pdb_frame frame) {
-    frame = without_build_details(recording, frame);
+uint32_t pdb_recording_frame_from(pdb_recording *recording, pdb_frame *frame) {
+    drop_build_details(recording, frame);
     uint32_t fresh = (uint32_t)recording->frames.count;
-    for (uint64_t hash = hash_of_frame(&frame);; hash++) {
+    for (uint64_t hash = hash_of_frame(frame);; hash++) {
         uint32_t index = pdb_map_add(&recording->frame_positions, hash, fresh + 1) - 1;
         if (index == fresh)
-            PDB_PUSH(recording->pool, recording->frames, frame);
-        if (index == fresh || memcmp(&recording->frames.items[index], &frame, sizeof frame) == 0)
+            PDB_PUSH(recording->pool, recording->frames, *frame);
+        if (index == fresh || memcmp(&recording->frames.items[index], frame, sizeof *frame) == 0)
             return index;
     }
 }
@@ -246,8 +245,9 @@ pdb_profile *pdb_recording_profile_at(pdb_recording *recording, pdb_string_index
     return profile;
 }
 
-void pdb_recording_add_decimal(pdb_recording *recording, pdb_profile *profile, uint32_t metric, pdb_stack_index stack,
-                               pdb_labels_index labels, pdb_decimal value) {
+static inline __attribute__((always_inline)) void add_value(pdb_recording *recording, pdb_profile *profile,
+                                                            uint32_t metric, pdb_stack_index stack,
+                                                            pdb_labels_index labels, pdb_decimal value) {
     recording->rounded |= value.rounded;
     if (!value.units)
         return;
@@ -267,4 +267,14 @@ void pdb_recording_add_decimal(pdb_recording *recording, pdb_profile *profile, u
         PDB_PUSH(recording->pool, column->samples, (pdb_sample){value.units, stack, labels});
     else
         column->samples.items[at].value = pdb_add(column->samples.items[at].value, value.units);
+}
+
+void pdb_recording_add_decimal(pdb_recording *recording, pdb_profile *profile, uint32_t metric, pdb_stack_index stack,
+                               pdb_labels_index labels, pdb_decimal value) {
+    add_value(recording, profile, metric, stack, labels, value);
+}
+
+void pdb_recording_add(pdb_recording *recording, pdb_profile *profile, uint32_t metric, pdb_stack_index stack,
+                       pdb_labels_index labels, pdb_int128 value) {
+    add_value(recording, profile, metric, stack, labels, (pdb_decimal){.units = value});
 }

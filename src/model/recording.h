@@ -161,7 +161,11 @@ static inline const char *pdb_recording_string_at(const pdb_recording *recording
     return pdb_interner_text(&recording->strings, index);
 }
 
-uint32_t pdb_recording_frame(pdb_recording *recording, pdb_frame frame);
+/* It takes from the frame what a recording does not keep. */
+uint32_t pdb_recording_frame_from(pdb_recording *recording, pdb_frame *frame);
+static inline uint32_t pdb_recording_frame(pdb_recording *recording, pdb_frame frame) {
+    return pdb_recording_frame_from(recording, &frame);
+}
 /* The stack in which `parent`'s leaf calls `frame`. */
 pdb_stack_index pdb_recording_call(pdb_recording *recording, pdb_stack_index parent, uint32_t frame);
 /* The stack of `frames`, which are listed leaf first. Empties the list. */
@@ -198,10 +202,8 @@ void pdb_recording_measure(pdb_recording *recording, pdb_profile *profile, uint3
 
 void pdb_recording_add_decimal(pdb_recording *recording, pdb_profile *profile, uint32_t metric, pdb_stack_index stack,
                                pdb_labels_index labels, pdb_decimal value);
-static inline void pdb_recording_add(pdb_recording *recording, pdb_profile *profile, uint32_t metric,
-                                     pdb_stack_index stack, pdb_labels_index labels, pdb_int128 value) {
-    pdb_recording_add_decimal(recording, profile, metric, stack, labels, (pdb_decimal){.units = value});
-}
+void pdb_recording_add(pdb_recording *recording, pdb_profile *profile, uint32_t metric, pdb_stack_index stack,
+                       pdb_labels_index labels, pdb_int128 value);
 
 #define pdb_recording_warn(recording, ...) pdb_warn((recording)->pool, &(recording)->warnings, __VA_ARGS__)
 

@@ -11,8 +11,11 @@ enum { PDB_ID_CACHE_PROBES = 16 };
 typedef struct pdb_id_cache_entry {
     pdb_digest key;
     uint32_t id; /* of the stack, or the frame's position in the identity cache; never 0 */
-    /* The rest of a pdb_stack_ref. */
-    uint32_t path, line;
+    union {
+        uint32_t path;    /* this and the following are the rest of a pdb_stack_ref */
+        uint32_t file_id; /* of a frame that is in no way special, else PDB_NONE */
+    };
+    uint32_t line;
     uint32_t depth : 30, new_stack : 1, new_path : 1;
 } pdb_id_cache_entry;
 

@@ -3,8 +3,18 @@
 
 #define MADE_HERE PDB_NODE_LIMIT
 
+/* Nodes go into the map only before the next search, so that the waits for their slots overlap. */
+static void map_new_nodes(pdb_tree_writer *tree) {
+    for (; tree->mapped < tree->count; tree->mapped++) {
+        pdb_node node = tree->nodes[tree->mapped];
+        pdb_map_add(&tree->recent, pdb_pair(node.parent, node.symbol),
+                    ((tree->block << PDB_BLOCK_BITS) + tree->mapped) | MADE_HERE);
+    }
+}
+
 static void save_block(pdb_writer *writer, pdb_level level, bool open) {
     pdb_tree_writer *tree = &writer->trees[level];
+    map_new_nodes(tree);
     pdb_save_block(writer->db, level, tree->block, tree->nodes, tree->count, open ? tree->service_id : 0);
     tree->changed = false;
 }
@@ -26,7 +36,7 @@ static void start_block(pdb_writer *writer, pdb_level level) {
     if (tree->next_block >= PDB_NODE_LIMIT >> PDB_BLOCK_BITS)
         pdb_fail(PROFDB_LIMIT, "the warehouse has reached its limit of 2^31 stacks");
     tree->block = tree->next_block++;
-    tree->count = 0;
+    tree->count = tree->mapped = 0;
 }
 
 static void open_block(pdb_writer *writer, pdb_level level, int64_t service_id) {
@@ -41,7 +51,7 @@ static void open_block(pdb_writer *writer, pdb_level level, int64_t service_id) 
         return;
     }
     tree->block = (uint32_t)pdb_column_int(row, 0);
-    tree->count = (uint32_t)pdb_block_unpack(pdb_column_bytes(row, 1), tree->block, tree->nodes);
+    tree->count = tree->mapped = (uint32_t)pdb_block_unpack(pdb_column_bytes(row, 1), tree->block, tree->nodes);
     sqlite3_reset(row);
 }
 
@@ -79,13 +89,19 @@ static uint32_t write_node(pdb_writer *writer, pdb_level level, int64_t service_
                            int64_t last_column) {
     pdb_tree_writer *tree = &writer->trees[level];
     uint64_t key = pdb_pair(node.parent, node.symbol);
+    /* The latest node has no children yet. */
+    if (tree->mapped < tree->count && node.parent == (tree->block << PDB_BLOCK_BITS) + tree->count - 1) {
+        pdb_map_prefetch(&tree->recent, key);
+        return add_node(writer, level, service_id, node, last_column) | MADE_HERE;
+    }
+    map_new_nodes(tree);
     uint32_t id = pdb_map_get(&tree->recent, key);
     if (id)
         return id;
     if (!parent_is_new && !(id = pdb_map_get(&tree->older, key) & ~MADE_HERE))
         id = stored_node(writer->db, level, node);
-    return pdb_map_add(&tree->recent, key,
-                       id ? id : add_node(writer, level, service_id, node, last_column) | MADE_HERE);
+    return id ? pdb_map_add(&tree->recent, key, id)
+              : add_node(writer, level, service_id, node, last_column) | MADE_HERE;
 }
 
 pdb_stack_ref pdb_write_call(pdb_writer *writer, int64_t service_id, pdb_stack_ref parent, pdb_frame_ref frame) {

@@ -83,8 +83,13 @@ static pdb_stack_ref write_stack(recording_writer *store, pdb_stack_index index)
                 pdb_write_call(writer, store->service_id, stack, pdb_frame_in_stacks(&store->frames, stacks[at].frame));
         if (stack.stack && (at == index || added == writer->trees[PDB_STACKS].added))
             pdb_id_cache_add(&writer->stacks, writer->bounds->id_cache_slots,
-                             (pdb_id_cache_entry){key_of(store, at), stack.stack, stack.path, stack.line, stack.depth,
-                                                  stack.new_stack, stack.new_path});
+                             (pdb_id_cache_entry){key_of(store, at),
+                                                  stack.stack,
+                                                  {stack.path},
+                                                  stack.line,
+                                                  stack.depth,
+                                                  stack.new_stack,
+                                                  stack.new_path});
     }
     return stack;
 }
@@ -201,6 +206,13 @@ static int64_t count_samples(pdb_pool *pool, const pdb_profile *profile, const s
     return (int64_t)distinct.used;
 }
 
+static bool has_counters(const pdb_recording *recording) {
+    PDB_EACH (metric, recording->metrics)
+        if (metric->temporality == PDB_CUMULATIVE)
+            return true;
+    return false;
+}
+
 static void write_profile(recording_writer *store, size_t part, const int64_t *metric_ids, pdb_placement placement) {
     const pdb_recording *recording = store->recording;
     const pdb_profile *profile = recording->profiles.items[part];
@@ -240,7 +252,8 @@ static void write_profile(recording_writer *store, size_t part, const int64_t *m
     }
     int64_t id = pdb_write_profile(store->writer, &record,
                                    (pdb_destination){store->service_id, write_labels(store->writer, recording, profile->labels)}, false);
-    pdb_find_process(store->writer, id);
+    if (has_counters(recording))
+        pdb_find_process(store->writer, id);
     pdb_pool_free(pool);
 }
 
@@ -282,6 +295,8 @@ static bool any_snapshot_collides(pdb_writer *writer, const pdb_recording *recor
 
 /* Looking writes the recording's labels. That is undone for one that collides, since they may have been erased. */
 bool pdb_recording_splits_compacted(pdb_writer *writer, const pdb_recording *recording, int64_t time_ns) {
+    if (!has_counters(recording))
+        return false;
     pdb_run(pdb_sql(writer->db, "SAVEPOINT looking", ""));
     bool collides = any_snapshot_collides(writer, recording, time_ns);
     if (collides) {

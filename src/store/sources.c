@@ -22,6 +22,14 @@ bool pdb_fingerprint_is_known(profdb *db, pdb_digest fingerprint) {
 pdb_sources pdb_related_sources(pdb_pool *pool, profdb *db, const pdb_source *source) {
     pdb_sources related = {0};
     digest_bytes room, fingerprint;
+    /* Most files have none, and the list below takes a temporary table. */
+    if (!pdb_run(pdb_sql(
+            db,
+            "SELECT EXISTS (SELECT 1 FROM source WHERE identity = ?) OR EXISTS (SELECT 1 FROM source WHERE content = ?)"
+            " OR EXISTS (SELECT 1 FROM source WHERE place = ?) OR EXISTS (SELECT 1 FROM source WHERE fingerprint = ?)",
+            "biib", blob_of(source->identity, &room), source->content, source->place,
+            blob_of(source->fingerprint, &fingerprint))))
+        return related;
     sqlite3_stmt *row = pdb_sql(
         db,
         "SELECT id, identity = ?1 OR fingerprint = ?4, content, reading, place, size, bytes_digest, name, compacted,"

@@ -20,7 +20,8 @@ typedef struct pdb_tree_writer {
     uint32_t next_block; /* 0 until it is needed */
     int64_t service_id;  /* whose block is open, or 0 */
     uint32_t block, count;
-    uint64_t added; /* how many nodes */
+    uint32_t mapped; /* the block's nodes from here on have yet to be put in `recent` */
+    uint64_t added;  /* how many nodes */
     bool changed;
     pdb_node nodes[PDB_BLOCK_SIZE];
 } pdb_tree_writer;

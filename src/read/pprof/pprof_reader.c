@@ -61,6 +61,8 @@ typedef struct decoder {
     PDB_ARRAY(pdb_label) labels;
     pdb_wires lines;
     integers location_ids, values;
+    pdb_wire last_list;      /* the previous sample's locations, if they were one packed list */
+    pdb_indexes last_stacks; /* its stack after each of them, from the root */
     bool names_default, go_heap, holds_more_than_allocated;
 } decoder;
 
@@ -133,19 +135,23 @@ static const function *function_for(decoder *self, uint64_t id, pdb_wire line) {
     return found;
 }
 
-static void add_line(decoder *self, location *loc, pdb_frame frame, const mapping *mapped, pdb_wire line) {
+static void add_line(decoder *self, location *loc, const mapping *mapped, uint64_t address, bool inlined,
+                     pdb_wire line) {
     uint64_t fields[LINE_FIELDS];
     pdb_pprof_numbers(&self->file, line, fields, LINE_FIELDS);
     const function *called = function_for(self, fields[LINE_FUNCTION], line);
-    frame.name = called->name;
-    frame.system_name = called->system_name;
-    frame.file = called->file;
-    frame.start_line = called->start_line;
-    frame.line = line_number(fields[LINE_NUMBER]);
-    frame.module = called->name ? mapped->base_name : mapped->path;
-    PDB_PUSH(self->scratch, self->frames, pdb_recording_frame(self->recording, frame));
+    pdb_frame frame = {.name = called->name,
+                       .system_name = called->system_name,
+                       .file = called->file,
+                       .module = called->name ? mapped->base_name : mapped->path,
+                       .build_id = mapped->build_id,
+                       .flags = mapped->flags | (inlined ? PDB_FRAME_INLINED : 0),
+                       .line = line_number(fields[LINE_NUMBER]),
+                       .start_line = called->start_line,
+                       .address = address};
+    PDB_PUSH(self->scratch, self->frames, pdb_recording_frame_from(self->recording, &frame));
     if (called->dropped)
-        loc->pruning = frame.flags & PDB_FRAME_INLINED ? DROP_CALLEES : DROP_ALL;
+        loc->pruning = inlined ? DROP_CALLEES : DROP_ALL;
     if (called->dropped && loc->pruning == DROP_CALLEES)
         self->frames.count = loc->first;
 }
@@ -165,21 +171,19 @@ static void decode_location(decoder *self, location *loc, pdb_wire message) {
         }
     }
     const mapping *mapped = mapping_for(self, mapping_id);
-    pdb_frame frame = {.module = mapped->path,
-                       .build_id = mapped->build_id,
-                       .flags = mapped->flags,
-                       .address = address >= mapped->start ? address - mapped->start + mapped->offset : address};
+    address = address >= mapped->start ? address - mapped->start + mapped->offset : address;
     loc->first = (uint32_t)self->frames.count;
-    if (!self->lines.count)
-        PDB_PUSH(self->scratch, self->frames, pdb_recording_frame(self->recording, frame));
-    for (size_t at = 0; at < self->lines.count; at++) {
-        frame.flags = mapped->flags | (at + 1 < self->lines.count ? PDB_FRAME_INLINED : 0);
-        add_line(self, loc, frame, mapped, self->lines.items[at]);
+    if (!self->lines.count) {
+        pdb_frame frame = {
+            .module = mapped->path, .build_id = mapped->build_id, .flags = mapped->flags, .address = address};
+        PDB_PUSH(self->scratch, self->frames, pdb_recording_frame_from(self->recording, &frame));
     }
+    for (size_t at = 0; at < self->lines.count; at++)
+        add_line(self, loc, mapped, address, at + 1 < self->lines.count, self->lines.items[at]);
     loc->count = (uint32_t)self->frames.count - loc->first;
 }
 
-static location *location_for(decoder *self, uint64_t id) {
+static inline __attribute__((always_inline)) location *location_for(decoder *self, uint64_t id) {
     uint32_t position = pdb_pprof_find(&self->file.locations, id);
     if (position == PDB_NONE)
         pdb_fail(PROFDB_BAD_INPUT, "it refers to location %llu, which the profile lacks", (unsigned long long)id);
@@ -189,7 +193,8 @@ static location *location_for(decoder *self, uint64_t id) {
     return found;
 }
 
-static pdb_stack_index call_location(decoder *self, pdb_stack_index caller, location *loc) {
+static inline __attribute__((always_inline)) pdb_stack_index call_location(decoder *self, pdb_stack_index caller,
+                                                                           location *loc) {
     if (loc->last_caller == caller && loc->last_stack)
         return loc->last_stack;
     if ((self->frames_left -= loc->count) < 0)
@@ -201,8 +206,34 @@ static pdb_stack_index call_location(decoder *self, pdb_stack_index caller, loca
     return loc->last_stack = stack;
 }
 
+/* Cuts off the locations at the root that the previous sample had too, and returns their number. */
+static size_t cut_shared_root(pdb_wire *list, pdb_wire last) {
+    const uint8_t *own = list->end, *other = last.end;
+    size_t count = 0;
+    for (; own > list->at && other > last.at && own[-1] == other[-1]; own--, other--)
+        count += own[-1] < 0x80;
+    if (count && ((own > list->at && own[-1] >= 0x80) || (other > last.at && other[-1] >= 0x80))) {
+        while (*own++ >= 0x80) /* only the ends of these two ids are the same */
+            continue;
+        count--;
+    }
+    list->end = own;
+    return count;
+}
+
+/* `shared` is how many locations were cut off. */
+static pdb_stack_index decode_whole_stack(decoder *self, size_t shared) {
+    self->last_stacks.count = shared;
+    PDB_RESERVE(self->scratch, self->last_stacks, self->location_ids.count);
+    pdb_stack_index *stacks = self->last_stacks.items, stack = shared ? stacks[shared - 1] : 0;
+    const uint64_t *ids = self->location_ids.items;
+    for (size_t at = self->location_ids.count; at--;)
+        stacks[shared++] = stack = call_location(self, stack, location_for(self, ids[at]));
+    return stack;
+}
+
 /* As in pprof, drop_frames does not apply to the frames at the root, so that it never empties a stack. */
-static pdb_stack_index decode_stack(decoder *self) {
+static pdb_stack_index decode_pruned_stack(decoder *self) {
     pdb_stack_index stack = 0;
     bool past_root = false;
     for (size_t at = self->location_ids.count; at--;) {
@@ -269,11 +300,14 @@ static void append_integers(decoder *self, integers *list, const pdb_wire_field 
 static void decode_sample(decoder *self, pdb_profile *profile, pdb_wire message) {
     const size_t metrics = self->recording->metrics.count, deepest = (size_t)self->recording->limits.depth;
     pdb_wire labels = {0};
-    pdb_wire_field field;
+    pdb_wire_field field, locations = {.type = PDB_WIRE_BYTES, .body = {message.at, message.at}};
+    size_t location_fields = 0;
     self->location_ids.count = self->values.count = 0;
     for (const uint8_t *start = message.at; pdb_pprof_next(&self->file, &message, &field); start = message.at) {
         if (field.number == SAMPLE_LOCATIONS) {
-            append_integers(self, &self->location_ids, &field, deepest);
+            if (location_fields++)
+                append_integers(self, &self->location_ids, &locations, deepest);
+            locations = field;
         } else if (field.number == SAMPLE_VALUES) {
             append_integers(self, &self->values, &field, PDB_MAX_METRICS);
         } else if (field.number == SAMPLE_LABEL) {
@@ -281,7 +315,12 @@ static void decode_sample(decoder *self, pdb_profile *profile, pdb_wire message)
             labels = (pdb_wire){labels.at ? labels.at : start, message.at};
         }
     }
-    if (self->location_ids.count > deepest)
+    pdb_wire list =
+        location_fields == 1 && locations.type == PDB_WIRE_BYTES && !self->drop ? locations.body : (pdb_wire){0};
+    size_t shared = list.at && self->last_list.at ? cut_shared_root(&locations.body, self->last_list) : 0;
+    self->last_list = list;
+    append_integers(self, &self->location_ids, &locations, deepest);
+    if (shared + self->location_ids.count > deepest)
         pdb_recording_fail_depth(self->recording);
     if (self->values.count != metrics)
         pdb_fail(PROFDB_BAD_INPUT, "it has %zu value%s, but the profile has %zu sample type%s", self->values.count,
@@ -291,7 +330,7 @@ static void decode_sample(decoder *self, pdb_profile *profile, pdb_wire message)
         int64_t allocated = (int64_t)self->values.items[ALLOC_SPACE], held = (int64_t)self->values.items[INUSE_SPACE];
         self->holds_more_than_allocated |= held > 0 && held - held / 100 > allocated;
     }
-    pdb_stack_index stack = decode_stack(self);
+    pdb_stack_index stack = self->drop ? decode_pruned_stack(self) : decode_whole_stack(self, shared);
     pdb_labels_index label_set = labels.at ? decode_labels(self, labels) : 0;
     for (uint32_t metric = 0; metric < metrics; metric++)
         pdb_recording_add(self->recording, profile, metric, stack, label_set, (int64_t)self->values.items[metric]);

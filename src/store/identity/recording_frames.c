@@ -15,7 +15,7 @@ static pdb_raw_function located(const pdb_recording_frames *self, pdb_pool *pool
     return pdb_locate(pool, self->writer->identity->rules, raw, text_of(self, frame->module));
 }
 
-static uint32_t learn_frame(pdb_recording_frames *self, uint32_t index) {
+static pdb_id_cache_entry learn_frame(pdb_recording_frames *self, uint32_t index) {
     pdb_writer *writer = self->writer;
     const pdb_frame *frame = &self->recording->frames.items[index];
     const char *module = text_of(self, frame->module);
@@ -33,9 +33,11 @@ static uint32_t learn_frame(pdb_recording_frames *self, uint32_t index) {
     }
     PDB_PUSH(writer->identity->pool, writer->identity->frames, known);
     uint32_t position = (uint32_t)writer->identity->frames.count;
-    pdb_id_cache_add(&writer->frames, writer->bounds->id_cache_slots,
-                     (pdb_id_cache_entry){.key = self->keys[index], .id = position});
-    return position;
+    bool is_special = known.labels || known.function.noisy || known.function.anonymous;
+    pdb_id_cache_entry entry = {
+        .key = self->keys[index], .id = position, .file_id = is_special ? PDB_NONE : known.function.file_id};
+    pdb_id_cache_add(&writer->frames, writer->bounds->id_cache_slots, entry);
+    return entry;
 }
 
 static pdb_known_frame *known_frame(const pdb_recording_frames *self, uint32_t index) {
@@ -44,27 +46,25 @@ static pdb_known_frame *known_frame(const pdb_recording_frames *self, uint32_t i
 
 /* Also collects the sighting of the whole recording. */
 static void look_up_frames(pdb_recording_frames *self, pdb_sighting *sighting) {
-    const pdb_identity_cache *cache = pdb_identity_cache_of(self->writer);
+    pdb_identity_cache_of(self->writer);
     const pdb_id_cache *known = &self->writer->frames;
     self->noisy.count = 0;
     uint32_t count = (uint32_t)self->recording->frames.count;
-    for (uint32_t index = 0; index < count; index++) {
+    for (uint32_t index = 0, last_file = 0; index < count; index++) {
         if (index + PDB_LOOK_AHEAD < count)
             pdb_id_cache_prefetch(known, self->keys[index + PDB_LOOK_AHEAD]);
         const pdb_id_cache_entry *found = pdb_id_cache_find(known, self->keys[index]);
-        self->positions[index] = found ? found->id : learn_frame(self, index);
-    }
-    /* The known frames lie far apart, so they get a pass of their own, in which each can be fetched early. */
-    for (uint32_t index = 0, last_file = 0; index < count; index++) {
-        if (index + PDB_LOOK_AHEAD < count)
-            __builtin_prefetch(&cache->frames.items[self->positions[index + PDB_LOOK_AHEAD] - 1]);
-        const pdb_known_frame *frame = &cache->frames.items[self->positions[index] - 1];
-        self->has_labels |= frame->labels != NULL;
-        if (frame->function.noisy)
-            PDB_PUSH(self->pool, self->noisy, index);
-        if (frame->function.file_id != last_file || frame->function.anonymous)
+        pdb_id_cache_entry entry = found ? *found : learn_frame(self, index);
+        self->positions[index] = entry.id;
+        if (entry.file_id == PDB_NONE) {
+            const pdb_known_frame *frame = known_frame(self, index);
+            self->has_labels |= frame->labels != NULL;
+            if (frame->function.noisy)
+                PDB_PUSH(self->pool, self->noisy, index);
             pdb_sight(sighting, frame->function);
-        last_file = frame->function.file_id;
+        } else if (entry.file_id != last_file) {
+            pdb_sight(sighting, (pdb_function_ref){.file_id = last_file = entry.file_id});
+        }
     }
 }
 

@@ -92,6 +92,20 @@ def test_fields_come_in_any_order_packed_or_not_among_unknown_ones(warehouse):
     assert warehouse.folded() == {"a;b;c": 24, "a": 6}
 
 
+def test_stacks_whose_encoded_ids_end_alike_stay_apart(warehouse):
+    ids = {1: "a", 129: "b", 130: "c", 2**14 + 1: "b", 2**14 + 129: "c", 2: "a"}
+    rng, samples, wanted = random.Random(1), [], {}
+    for _ in range(2000):
+        stack = rng.choices(list(ids), k=rng.randint(0, 4))
+        samples.append(sample(stack, 1) if rng.random() < 0.9 else block(2, number(2, 1) + b"".join(
+            number(1, each) for each in stack)))
+        folded = ";".join(ids[each] for each in reversed(stack))
+        wanted[folded] = wanted.get(folded, 0) + 1
+    places = b"".join(location(each, STRINGS.index(name)) for each, name in ids.items())
+    warehouse.ingest(CPU + b"".join(samples) + places + b"".join(function(name, name) for name in (A, B, C)) + table())
+    assert warehouse.folded() == wanted
+
+
 def test_ids_may_be_sparse_and_huge(warehouse):
     huge = 2**64 - 1
     warehouse.ingest(CPU + sample([huge, 1], 5) + location(1, 2**63) + location(huge, 9) + function(9, B)

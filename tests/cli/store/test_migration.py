@@ -79,8 +79,8 @@ def test_a_long_migration_shows_its_progress_and_a_short_one_nothing(old):
 
 def test_a_migration_survives_a_kill(old, migrated):
     points, formats = int(run_doomed(old, 0).stderr.split()[-1]), set()
-    chance = random.Random(os.environ.get("PROFDB_SEED", ""))
-    for point in [points // 20, points - 2, *chance.sample(range(1, points), int(os.environ.get("PROFDB_KILLS", 24)) // 8)]:
+    chance, kills = random.Random(os.environ.get("PROFDB_SEED", "")), int(os.environ.get("PROFDB_KILLS", 24)) // 8
+    for point in [points // 20, points - 2, *chance.sample(range(1, points), kills)]:
         start_again(old)
         assert run_doomed(old, point).returncode == -signal.SIGKILL
         formats.add(old.sql("PRAGMA user_version")[0][0])

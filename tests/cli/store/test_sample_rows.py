@@ -31,7 +31,7 @@ def test_any_values_come_back_exactly(warehouse, values):
     warehouse.run("check")
 
 
-@pytest.mark.parametrize("run", ["[]", "[1,", "[01]", "[1.5]", "[1]x", "[" + "0," * 40 + "0]", "[99999999999999999999]"])
+@pytest.mark.parametrize("run", ["[]", "[1,", "[01]", "[1.5]", "[1]x", "[" + "0," * 40 + "0]", f"[{2**64}]"])
 def test_a_broken_run_is_reported_as_damage(warehouse, run):
     warehouse.ingest("a 1\nb 2\nc 3\n")
     warehouse.sql("UPDATE sample SET run = ?", run)
@@ -69,7 +69,7 @@ def require_snapshots(warehouse, made):
 def test_snapshots_stay_whole_whatever_comes_and_goes(warehouse, order):
     rng = random.Random(SEED)
     made = write_snapshots(warehouse, rng, 80, restart_at=70)
-    minutes = {"forward": list(made), "backward": list(made)[::-1], "shuffled": rng.sample(list(made), len(made))}[order]
+    minutes = rng.sample(list(made), len(made)) if order == "shuffled" else sorted(made, reverse=order == "backward")
     for at, minute in enumerate(minutes):
         made[minute][0].rename(made[minute][0].with_name(f"heap-{at:02}.pb"))
     warehouse.run("ingest", *sorted(warehouse.folder.glob("heap-*.pb")))
