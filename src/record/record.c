@@ -44,7 +44,8 @@ static void remove_folder(void *path) {
 
 /* Its path is absolute, since the command may change its folder. */
 static const char *make_folder(pdb_pool *pool) {
-    const char *parent = getenv("TMPDIR") && *getenv("TMPDIR") ? getenv("TMPDIR") : "/tmp";
+    const char *parent = getenv("TMPDIR");
+    parent = parent && *parent ? parent : "/tmp";
     char *absolute = realpath(parent, NULL);
     if (absolute)
         pdb_defer(pool, free, absolute);
