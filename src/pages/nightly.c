@@ -119,15 +119,20 @@ static void find_silent_services(pdb_nightly *report) {
 
 static void find_regressions(pdb_nightly *report) {
     const profdb_nightly_options *ours = &report->options;
-    profdb_regress_options options =
-        PROFDB_OPTIONS(profdb_regress_options, .min_change = ours->min_change, .min_share = ours->min_share,
-                       .version_label = ours->version_label, .known_json = ours->known_json);
+    profdb_regress_options options = PROFDB_OPTIONS(profdb_regress_options, .min_change = ours->min_change,
+                                                    .min_share = ours->min_share, .version_label = ours->version_label,
+                                                    .known_json = ours->known_json, .order_by = ours->order_by);
     profdb_selection selection = pdb_nightly_selection(report->pool, report, NULL, report->history);
     /* These options only say how pages show costs. regress chooses its own measure. */
     selection.aggregate = PROFDB_NATURAL;
     selection.rate = selection.all_instances = false;
     selection.step_ns = 0;
     report->summary = pdb_nightly_run(report->pool, report->db, &pdb_report_regress, selection, &options);
+    PDB_EACH (history, pdb_field_cell(report->summary, "histories").compound->fields)
+        PDB_EACH (service, report->services)
+            if (pdb_same(service->name, pdb_object_field(history->value, "service").text))
+                service->order_by =
+                    service->order_by ? service->order_by : pdb_text_of(pdb_object_field(history->value, "order_by"));
 }
 
 static void warn_of_rounded_windows(pdb_nightly *report) {

@@ -19,6 +19,7 @@ typedef struct pdb_window {
 typedef struct pdb_nightly_service {
     const char *name, *metric;
     pdb_measurements measurements; /* of the whole history */
+    const char *order_by;          /* the label that orders that history, or NULL for time */
     const char *page;              /* the file's name; NULL until that is written */
 
     /* Filled in while its page is written, for the index and the summaries. */
@@ -58,8 +59,10 @@ profdb_result *pdb_nightly_run(pdb_pool *pool, profdb *db, const pdb_report *que
 /* The service's measurements in the window. */
 pdb_measurements pdb_service_measurements(const pdb_nightly_service *service, pdb_window window);
 
-/* A round step that gives a chart enough points, but no more than the service has profiles for. */
-int64_t pdb_chart_step(pdb_pool *pool, const pdb_nightly_service *service, pdb_window window);
+/* Sets the steps of a chart of the window: the service's versions if those order it, else a round time that gives
+ * enough points, but no more than it has profiles for. Returns the timeline's `order_by`. */
+const char *pdb_set_chart_steps(pdb_pool *pool, const pdb_nightly_service *service, pdb_window window,
+                                profdb_selection *selection);
 /* A chart's data: a list of `column` for each of the timeline's series, or for that of `function` unless it is NULL. */
 pdb_cell pdb_chart_data(pdb_pool *pool, const profdb_result *timeline, const char *column, const char *function);
 void pdb_chart_regressions(pdb_nightly *report);

@@ -9,7 +9,7 @@ static int ascending(const void *left, const void *right, void *context) {
     return PDB_ORDER(*(const int64_t *)left, *(const int64_t *)right);
 }
 
-int64_t pdb_chart_step(pdb_pool *pool, const pdb_nightly_service *service, pdb_window window) {
+static int64_t time_step(pdb_pool *pool, const pdb_nightly_service *service, pdb_window window) {
     static const int64_t seconds[] = {1,   2,    5,    10,   15,    30,    60,    120,   300,   600,
                                       900, 1800, 3600, 7200, 10800, 21600, 43200, 86400, 172800};
     pdb_measurements measurements = pdb_service_measurements(service, window);
@@ -30,10 +30,22 @@ int64_t pdb_chart_step(pdb_pool *pool, const pdb_nightly_service *service, pdb_w
     return (min_step / (7 * PDB_DAY) + 1) * 7 * PDB_DAY;
 }
 
+const char *pdb_set_chart_steps(pdb_pool *pool, const pdb_nightly_service *service, pdb_window window,
+                                profdb_selection *selection) {
+    if (service->order_by) {
+        selection->step_ns = 0;
+        selection->all_instances = false;
+        selection->aggregate = selection->aggregate == PROFDB_LAST ? PROFDB_NATURAL : selection->aggregate;
+    } else if (!selection->step_ns) {
+        selection->step_ns = time_step(pool, service, window);
+    }
+    return service->order_by;
+}
+
 pdb_cell pdb_chart_data(pdb_pool *pool, const profdb_result *timeline, const char *column, const char *function) {
     pdb_interner names = {.pool = pool};
     PDB_ARRAY(pdb_cell) values = {0};
-    pdb_cell all_series = pdb_list(pool), chart = pdb_object(pool);
+    pdb_cell all_series = pdb_list(pool), chart = pdb_object(pool), ranks = pdb_list(pool);
     for (size_t row = 0; row < timeline->row_count; row++) {
         pdb_cell followed = pdb_named_cell(timeline, row, "function");
         const char *name = followed.type == PROFDB_TEXT ? followed.text : pdb_named_cell(timeline, row, "series").text;
@@ -47,12 +59,17 @@ pdb_cell pdb_chart_data(pdb_pool *pool, const profdb_result *timeline, const cha
             pdb_object_add(series, "values", values.items[number]);
             pdb_list_add(all_series, series);
         }
+        const char *rank = pdb_text_of(pdb_named_cell(timeline, row, "rank"));
+        if (rank && !number)
+            pdb_list_add(ranks, pdb_text(pdb_strdup(pool, rank)));
         pdb_list_add(values.items[number], pdb_real(pdb_cell_real(pdb_named_cell(timeline, row, column))));
     }
     const char *unit = pdb_same(column, "value") ? pdb_text_of(pdb_field_cell(timeline, "unit")) : "share";
     pdb_object_add(chart, "unit", pdb_text(pdb_strdup(pool, unit)));
     pdb_object_add(chart, "start", timeline->row_count ? pdb_named_cell(timeline, 0, "time") : PDB_NULL);
     pdb_object_add(chart, "step_ns", pdb_field_cell(timeline, "step_ns"));
+    if (ranks.compound->fields.count)
+        pdb_object_add(chart, "ranks", ranks);
     pdb_object_add(chart, "series", all_series);
     return chart;
 }
@@ -84,14 +101,15 @@ static void chart_together(pdb_pool *scratch, pdb_nightly *report, const pdb_nig
         if (use_same_timeline(found, first, row) && *text_at(found, row, "function"))
             PDB_PUSH(scratch, functions, text_at(found, row, "function"));
     profdb_selection selection = pdb_nightly_selection(scratch, report, service, report->history);
-    selection.step_ns = pdb_chart_step(scratch, service, report->history);
+    selection.step_ns = 0;
     selection.rate = pdb_same(measure, "rate");
     selection.per_work = pdb_same(measure, "work");
     selection.aggregate = pdb_same(measure, "level") ? PROFDB_MEAN : PROFDB_NATURAL;
     selection.all_instances = false;
     profdb_timeline_options options =
         PROFDB_OPTIONS(profdb_timeline_options, .functions = pdb_strings_list(scratch, &functions),
-                       .self = functions.count && is_of_self(found, first));
+                       .self = functions.count && is_of_self(found, first),
+                       .order_by = pdb_set_chart_steps(scratch, service, report->history, &selection));
     const profdb_result *timeline = pdb_nightly_run(scratch, report->db, &pdb_report_timeline, selection, &options);
     for (size_t row = first; row < found->row_count; row++) {
         if (!use_same_timeline(found, first, row))

@@ -85,11 +85,11 @@ static void find_trends(service_page *page) {
     profdb *db = page->report->db;
     const profdb_result *hottest = page->service->hottest;
     profdb_selection selection = cost_selection(page, base_and_window(page->report));
-    if (!selection.step_ns)
-        selection.step_ns = pdb_chart_step(page->pool, page->service, base_and_window(page->report));
-    const profdb_result *timeline = pdb_nightly_run(page->pool, db, &pdb_report_timeline, selection, NULL);
+    const char *order_by = pdb_set_chart_steps(page->pool, page->service, base_and_window(page->report), &selection);
+    profdb_timeline_options options = PROFDB_OPTIONS(profdb_timeline_options, .order_by = order_by);
+    const profdb_result *timeline = pdb_nightly_run(page->pool, db, &pdb_report_timeline, selection, &options);
     page->service->trend = pdb_chart_data(page->report->pool, timeline, "value", NULL);
-    profdb_timeline_options options = PROFDB_OPTIONS(profdb_timeline_options, .categories = true);
+    options.categories = true;
     timeline = pdb_nightly_run(page->pool, db, &pdb_report_timeline, selection, &options);
     page->category_trends = pdb_chart_data(page->pool, timeline, "share", NULL);
     pdb_strings names = {0};
@@ -97,7 +97,8 @@ static void find_trends(service_page *page) {
         PDB_PUSH(page->pool, names, pdb_named_cell(hottest, row, "name").text);
     if (!names.count)
         return;
-    options = PROFDB_OPTIONS(profdb_timeline_options, .functions = pdb_strings_list(page->pool, &names), .self = true);
+    options = PROFDB_OPTIONS(profdb_timeline_options, .functions = pdb_strings_list(page->pool, &names), .self = true,
+                             .order_by = order_by);
     timeline = pdb_nightly_run(page->pool, db, &pdb_report_timeline, selection, &options);
     page->function_trends = pdb_chart_data(page->pool, timeline, "share", NULL);
 }
@@ -114,6 +115,24 @@ const profdb_result *pdb_nightly_heat(pdb_pool *pool, const pdb_nightly *report,
     int status = profdb_heatmap(report->db, selection, &options, &result, &error);
     pdb_check(status == PROFDB_NOT_FOUND ? PROFDB_IO : status, &error); /* a missing --source fails the report */
     return pdb_result_adopt(pool, result);
+}
+
+/* Of the window's profiles, the one that comes last in the history's order. */
+static const char *furthest_version(const service_page *page) {
+    const pdb_nightly_service *service = page->service;
+    profdb_selection selection = selection_in(page, page->report->window);
+    profdb_timeline_options options =
+        PROFDB_OPTIONS(profdb_timeline_options,
+                       .order_by = pdb_set_chart_steps(page->pool, service, page->report->window, &selection));
+    const profdb_result *steps =
+        pdb_nightly_run(page->pool, page->report->db, &pdb_report_timeline, selection, &options);
+    const char *version = NULL;
+    PDB_EACH (each, service->measurements) {
+        const char *rank = pdb_label_value(page->pool, each->series->labels, service->order_by);
+        if (rank && steps->row_count && pdb_same(rank, pdb_named_cell(steps, steps->row_count - 1, "rank").text))
+            version = pdb_label_value(page->report->pool, each->series->labels, version_key(page->report));
+    }
+    return version;
 }
 
 /* The version that was deployed last, unless it has not reported in the window. */
@@ -190,7 +209,7 @@ void pdb_write_service_page(pdb_pool *scratch, pdb_nightly *report, pdb_nightly_
         service->base_cost = cost_in(&page, report->base);
     }
     service->deploys = pdb_find_deploys(report->pool, service->measurements, version_key(report));
-    service->version = latest_version(&page);
+    service->version = service->order_by ? furthest_version(&page) : latest_version(&page);
     find_hotspots(&page);
     find_trends(&page);
     find_line_heat(&page);

@@ -1,4 +1,5 @@
 #include "regress/involved.h"
+#include "query/conditions.h"
 #include "query/merge.h"
 
 /* A callee is involved if it carries this much of the change below the blamed function. */
@@ -82,7 +83,7 @@ pdb_involvement pdb_involvement_of(pdb_pool *pool, profdb *db, const pdb_finding
     for (size_t side = 0; side < 2; side++)
         all.heats[side] =
             heat_of(pool, db, finding, setting,
-                    pdb_format(pool, "%s=%s", version_label, side ? finding->version : finding->last_good_version));
+                    pdb_equality(pool, version_label, side ? finding->version : finding->last_good_version));
     if (!finding->function)
         return all;
     involve(pool, &all, finding->function, PDB_IN_FUNCTION);

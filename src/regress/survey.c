@@ -199,6 +199,7 @@ static void survey_group(pdb_survey *survey, const pdb_merge *merge, pdb_setting
         version_label = options->order_by;
     pdb_ranking *ranking = rank(survey, merge->selections[0], measurements, version_label);
     setting->order_by = ranking ? ranking->key : NULL;
+    summary.order_by = setting->order_by;
     size_t earlier_findings = survey->findings.count;
     pdb_sequence *history = pdb_sequence_new(pool, merge, merge->selections[0], measurements->items,
                                              measurements->count, version_label, ranking);

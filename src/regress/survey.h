@@ -8,6 +8,7 @@
 typedef struct pdb_surveyed {
     const char *service, *metric;
     pdb_cell group;
+    const char *order_by; /* the label that orders it, or NULL for time */
     int64_t profiles, first_ns, last_ns;
     bool searched;     /* it had enough data to show a change worth reporting */
     const char *doubt; /* why a change could hide in it, or NULL */

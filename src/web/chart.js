@@ -5,8 +5,16 @@ import { minute, percent, quantity, unitScale, shortName } from "./format.js";
 import { figures, hideTooltip, onPointing, showTooltip } from "./tooltip.js";
 
 /** @typedef {{name: string, values: (number | null)[], color?: string}} Series null is a step with no profiles */
-/** @typedef {{unit: string, start: string | null, step_ns: number, series: Series[]}} Timeline "share" is a unit too */
-/** @typedef {{time: string, text: string, kind: "deploy" | "change"}} Mark */
+/** @typedef {{time: string, text: string, kind: "deploy" | "change", rank?: string | null}} Mark */
+
+/**
+ * @typedef {object} Timeline
+ * @property {string} unit "share" is one too
+ * @property {string | null} start
+ * @property {number} step_ns
+ * @property {string[]} [ranks] the versions that the steps are, if they are not times
+ * @property {Series[]} series
+ */
 
 /**
  * @typedef {object} ChartOptions
@@ -67,9 +75,24 @@ export function valueText(value, unit) {
 }
 
 /** @param {Timeline} timeline */
-export function extent({ start, step_ns, series }) {
-  const [first, step, count] = [Date.parse(start ?? ""), step_ns / 1e6, series[0]?.values.length ?? 0];
+export function extent({ start, step_ns, ranks, series }) {
+  // Versions are drawn as if each took an hour.
+  const [first, step] = ranks ? [0, HOUR] : [Date.parse(start ?? ""), step_ns / 1e6];
+  const count = series[0]?.values.length ?? 0;
   return { first, step, count, last: first + step * count };
+}
+
+/**
+ * Among versions, only the marks that name one have a place.
+ * @param {Timeline} timeline
+ * @param {Mark[]} marks
+ */
+function marksOn({ ranks }, marks) {
+  if (!ranks) return marks;
+  return marks.flatMap((mark) => {
+    const at = typeof mark.rank === "string" ? ranks.indexOf(mark.rank) : -1;
+    return at < 0 ? [] : [{ ...mark, time: new Date(at * HOUR).toISOString() }];
+  });
 }
 
 /**
@@ -111,7 +134,15 @@ function valueTicks(values, unit) {
  * @param {Frame} frame
  */
 function timeAxis(timeline, { left, right, bottom, x }) {
-  const { first, last } = extent(timeline);
+  const { first, last, count } = extent(timeline);
+  if (timeline.ranks) {
+    const stride = Math.ceil((count * 84) / (right - left));
+    return timeline.ranks.flatMap((rank, at) => {
+      const middle = x((at + 0.5) * HOUR);
+      const fits = at % stride === stride >> 1 && middle < right - 36;
+      return fits ? [svg("text", { x: middle, y: bottom + 16, "text-anchor": "middle" }, rank.slice(0, 12))] : [];
+    });
+  }
   const minHours = ((last - first) * 70) / (right - left) / HOUR;
   const step =
     HOUR *
@@ -196,10 +227,8 @@ function describeStep(timeline, at, marks) {
     ]);
   const within = marks.filter(({ time }) => Date.parse(time) >= start && Date.parse(time) < start + step);
   const events = within.map(({ kind, text }) => [kind === "deploy" ? "Deploy" : "Change", text]);
-  return [
-    html("h4", {}, `${minute(start)}${step < 60000 ? new Date(start).toISOString().slice(16, 19) : ""} UTC`),
-    figures([...rows, ...events]),
-  ];
+  const time = `${minute(start)}${step < 60000 ? new Date(start).toISOString().slice(16, 19) : ""} UTC`;
+  return [html("h4", {}, timeline.ranks?.[at] ?? time), figures([...rows, ...events])];
 }
 
 /**
@@ -212,6 +241,7 @@ export function timeChart(
 ) {
   const { first, last, count, step } = extent(timeline);
   if (count < (sparkline ? 2 : 1)) return sparkline ? html("span") : html("p", { class: "empty" }, "No data.");
+  marks = marksOn(timeline, marks);
   const sums = timeline.series[0].values.map((_, at) =>
     timeline.series.reduce((sum, it) => sum + (it.values[at] ?? 0), 0),
   );
@@ -245,6 +275,7 @@ export function timeChart(
     ]);
     return [
       windowFrom &&
+        !timeline.ranks &&
         Date.parse(windowFrom) > first &&
         svg("rect", {
           class: "window",
@@ -291,6 +322,7 @@ function median(values) {
 export function heatMap(timeline, relative, marks) {
   const { first, last, count } = extent(timeline);
   const { series } = timeline;
+  marks = marksOn(timeline, marks);
   const [top, rowHeight] = [20, 17];
   const largest = Math.max(...series.flatMap((it) => it.values.map((value) => Math.abs(value ?? 0)))) || 1;
   const leftFor = (/** @type {number} */ width) => Math.min(300, Math.round(width * 0.36));

@@ -33,7 +33,8 @@ function timelineOf(answer, column) {
     series.get(row.series)?.values.push(row[column]);
   }
   const unit = column === "share" ? "share" : answer.unit;
-  return { unit, start: answer.rows[0]?.time ?? null, step_ns: answer.step_ns, series: [...series.values()] };
+  const ranks = answer.step_ns ? undefined : [...new Set(answer.rows.map((/** @type {any} */ row) => row.rank))];
+  return { unit, start: answer.rows[0]?.time ?? null, step_ns: answer.step_ns, ranks, series: [...series.values()] };
 }
 
 /**
@@ -115,7 +116,8 @@ export async function chartFindings(findings, selection) {
   for (const finding of lacking) {
     const { service, metric, rate = false, per_work = false } = finding.queries.diff;
     const what = { function: finding.function ?? "", self: finding.part === "self" };
-    const answer = await askTimeline({ ...selection, service, metric, rate, per_work, ...what, step });
+    const query = { ...selection, service, metric, rate, per_work, ...what };
+    const answer = await (finding.rank === null ? askTimeline({ ...query, step }) : ask("timeline", query));
     finding.chart = timelineOf(answer, finding.measure === "share" ? "share" : "value");
   }
 }

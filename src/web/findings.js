@@ -41,6 +41,7 @@ import { minute, ratioText, shortName, signed } from "./format.js";
  * @property {import("./commits.js").ChangedLine[] | null} [changed_lines]
  * @property {boolean} known
  * @property {string} [page] in a report, its own file
+ * @property {string | null} rank
  * @property {import("./chart.js").Timeline | null} chart
  */
 
@@ -64,7 +65,7 @@ export function findingChart(finding, sparkline) {
   return timeChart(chart, {
     label,
     sparkline,
-    marks: [{ time, text, kind: "change" }],
+    marks: [{ time, text, kind: "change", rank: finding.rank }],
     levels,
   });
 }

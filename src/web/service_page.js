@@ -78,7 +78,7 @@ function trendSections(data) {
     { ...data.category_trends, series },
     { label: "Categories over time", stacked: true, marks },
   );
-  const note = `${data.unit}, with deploys marked and the window shaded`;
+  const note = `${data.unit}, ${data.trend.ranks ? "by version" : "with deploys marked and the window shaded"}`;
   return html(
     "div",
     { class: "pair" },

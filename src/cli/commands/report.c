@@ -21,6 +21,7 @@ static const pdb_parameter report_parameters[] = {
      "the smallest regression, as a part of the function's cost"},
     {"min-share", PROFDB_KIND_POSITIVE, AT(min_share), "F", "and as a part of the service's"},
     {"version-label", PROFDB_KIND_TEXT, AT(version_label), "KEY", "the label that names a deploy; default: version"},
+    {"order-by", PROFDB_KIND_TEXT, AT(order_by), "KEY", "order by this label, such as a build number, instead of time"},
     {"source", PROFDB_KIND_TEXT, AT(source), "DIR", "show line heat on the source files in this folder"},
     {"title", PROFDB_KIND_TEXT, AT(title), "TEXT", "the heading"},
     {0}};

@@ -95,6 +95,7 @@ static pdb_cell list_histories(const pdb_survey *survey) {
         pdb_object_add(object, "last_time", history->profiles ? pdb_time(history->last_ns) : PDB_NULL);
         pdb_object_add(object, "status", pdb_text(status_of(history)));
         pdb_object_add(object, "detectable", pdb_real(history->detectable));
+        pdb_object_add(object, "order_by", pdb_text(history->order_by));
         pdb_list_add(list, object);
     }
     return list;

@@ -6,6 +6,7 @@ import shlex
 
 import pytest
 from repositories import START, Repository
+from serving import Server
 from support import Warehouse
 
 MAIN = """#include "shop.h"
@@ -139,6 +140,32 @@ def test_a_timeline_has_a_step_for_each_commit(history):
         assert row["value"] == pytest.approx(warehouse.top("--where", "version=" + row["rank"])["parse"][1] / 3)
     assert commits[18][:12] in warehouse.run("timeline", "--repo", "repo").out
     assert {row["rank"] for row in warehouse.json("timeline", "--repo", "repo", "--step", "1h")["rows"]} == {None}
+
+
+def test_a_report_follows_the_commits_too(history):
+    warehouse, _, commits = history
+    warehouse.run("report", "--repo", "repo", "--to", START + 3600, "-o", "out", "--check", status=3)
+    summary = json.loads((warehouse.folder / "out/summary.json").read_text())
+    assert summary["rows"][0]["commits"][0]["hash"] == commits[GUILTY]
+    assert summary["services"][0]["version"] == commits[18][:12]
+    ranks = json.dumps([commit[:12] for commit in commits[::3]], separators=(",", ":"))
+    assert all(f'"ranks":{ranks}' in page.read_text() for page in (warehouse.folder / "out").glob("*.html"))
+
+
+def test_a_report_takes_a_label_s_order(history):
+    warehouse, repository, commits = other(history, "builds"), *history[1:]
+    load(warehouse, repository, commits[18::-3], lambda commit: str(commits.index(commit)))
+    warehouse.run("report", "--order-by", "version", "--to", START + 3600, "-o", "builds-out")
+    summary = json.loads((warehouse.folder / "builds-out/summary.json").read_text())
+    assert [(row["function"], row["last_good_rank"], row["rank"]) for row in summary["rows"]] == [("parse", "9", "12")]
+    assert summary["services"][0]["version"] == "18"
+
+
+def test_a_server_s_repository_serves_its_queries_but_no_url_names_one(history):
+    warehouse, _, commits = history
+    with Server(warehouse, "--repo", "repo") as server:
+        assert server.get("/api/regress").json["rows"][0]["commits"][0]["hash"] == commits[GUILTY]
+        server.get("/api/heatmap", {"repo": "."}, status=400)
 
 
 def test_a_timeline_by_a_label_orders_numbers_and_refuses_what_needs_time(warehouse):
