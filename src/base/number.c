@@ -156,12 +156,12 @@ char *pdb_format_decimal(pdb_int128 units, int decimals, char text[PDB_NUMBER_SI
     int count = 0, length = 0;
     if (units < 0)
         text[length++] = '-';
-    for (; decimals && units % 10 == 0; decimals--)
+    for (; decimals && (pdb_fits_int64(units) ? (int64_t)units % 10 : units % 10) == 0; decimals--)
         units /= 10;
     for (; !pdb_fits_int64(units); units /= 10)
         reversed[count++] = (char)('0' + abs((int)(units % 10)));
-    for (int64_t rest = (int64_t)units; rest || count <= decimals; rest /= 10)
-        reversed[count++] = (char)('0' + abs((int)(rest % 10)));
+    for (uint64_t rest = (uint64_t)pdb_abs(units); rest || count <= decimals; rest /= 10)
+        reversed[count++] = (char)('0' + rest % 10);
     while (count > 0) {
         if (count == decimals)
             text[length++] = '.';

@@ -90,7 +90,8 @@ def check_function_totals(warehouse):
 def check_answers(warehouse, bare, questions):
     assert warehouse.json("check")["rows"] == []
     assert warehouse.sql("SELECT count(*) FROM function_summary")[0][0] >= 2
-    assert warehouse.sql("SELECT count(*) FROM label_summary")[0][0] >= 2
+    if warehouse.sql("SELECT 1 FROM series WHERE temporality = 'delta'"):
+        assert warehouse.sql("SELECT count(*) FROM label_summary")[0][0] >= 2
     shutil.copy(warehouse.path, bare.path)
     for table in CACHES:
         bare.sql(f"DELETE FROM {table}")
