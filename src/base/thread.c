@@ -2,8 +2,14 @@
 
 #include "base/clock.h"
 #include <errno.h>
+#include <sched.h>
 #include <signal.h>
 #include <time.h>
+
+size_t pdb_processor_count(void) {
+    cpu_set_t allowed;
+    return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? (size_t)CPU_COUNT(&allowed) : 1;
+}
 
 void pdb_workers_stop(pdb_workers *workers) {
     pthread_mutex_lock(&workers->lock);

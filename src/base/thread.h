@@ -24,6 +24,9 @@ typedef struct pdb_workers {
     size_t count;
 } pdb_workers;
 
+/* How many processors this process may use. */
+size_t pdb_processor_count(void);
+
 /* Freeing the pool stops the workers. Defer the release of what they use before this call, so that it comes later. */
 void pdb_workers_init(pdb_pool *pool, pdb_workers *workers);
 /* Starts one more worker. If the system refuses, it sets errno and returns false. */

@@ -3,7 +3,6 @@
 #include "base/thread.h"
 #include "ingest/job.h"
 #include "read/reader.h"
-#include <sched.h>
 
 /* A transaction holds up other writers, so it is committed after BATCH_NS, or after IDLE_MS with nothing to write. */
 #define BATCH_NS (2 * PDB_SECOND)
@@ -20,10 +19,9 @@ typedef struct run {
 } run;
 
 static size_t decoder_count(const profdb_ingest_options *options, size_t files) {
-    cpu_set_t allowed;
     int64_t threads = options->threads;
     if (threads <= 0)
-        threads = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
+        threads = (int64_t)pdb_processor_count();
     threads = threads > PDB_MAX_WORKERS ? PDB_MAX_WORKERS : threads;
     return threads == 1 || files < 2 ? 0 : files < (size_t)threads ? files : (size_t)threads;
 }

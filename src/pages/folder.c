@@ -108,7 +108,7 @@ static void open_staging(pdb_folder *folder) {
     if (folder->staging < 0 || fstat(folder->staging, &status) || status.st_uid != geteuid())
         pdb_fail(PROFDB_CONFLICT, "'%s' is in the way of the report", folder->staging_path);
     delete_listed(folder->staging); /* what a killed run left */
-    folder->list = openat(folder->staging, LIST_NAME, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    folder->list = openat(folder->staging, LIST_NAME, O_WRONLY | O_APPEND | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     if (folder->list < 0)
         pdb_fail_errno("cannot write in '%s'", folder->staging_path);
 }
@@ -171,7 +171,23 @@ pdb_folder *pdb_folder_begin(pdb_pool *pool, const char *path, const char *wareh
     return folder;
 }
 
-static void finish_file(pdb_folder *folder) {
+static void close_file(void *resource) {
+    const pdb_folder *folder = resource;
+    if (folder->file >= 0)
+        close(folder->file);
+}
+
+pdb_folder *pdb_folder_share(pdb_pool *pool, const pdb_folder *folder) {
+    pdb_folder *share = PDB_NEW(pool, pdb_folder, 1);
+    *share = *folder;
+    share->pool = pool;
+    share->file = -1;
+    share->output.context = share;
+    pdb_defer(pool, close_file, share);
+    return share;
+}
+
+void pdb_folder_finish_file(pdb_folder *folder) {
     if (folder->file < 0)
         return;
     if (fsync(folder->file))
@@ -181,7 +197,7 @@ static void finish_file(pdb_folder *folder) {
 }
 
 const profdb_output *pdb_folder_file(pdb_folder *folder, const char *name) {
-    finish_file(folder);
+    pdb_folder_finish_file(folder);
     folder->file_name = pdb_strdup(folder->pool, name);
     write_all(folder, folder->list, pdb_format(folder->pool, "%s\n", name), strlen(name) + 1);
     folder->file = openat(folder->staging, name, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0666);
@@ -208,7 +224,7 @@ static bool exchange(const pdb_folder *folder) {
 }
 
 void pdb_folder_commit(pdb_folder *folder) {
-    finish_file(folder);
+    pdb_folder_finish_file(folder);
     pdb_access_apply(&folder->access, folder->staging);
     if (fsync(folder->list) || fsync(folder->staging) ||
         !(folder->old >= 0 ? exchange(folder) : rename(folder->staging_path, folder->path) == 0))

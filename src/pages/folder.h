@@ -16,4 +16,8 @@ pdb_folder *pdb_folder_begin(pdb_pool *pool, const char *path, const char *wareh
 const profdb_output *pdb_folder_file(pdb_folder *folder, const char *name);
 void pdb_folder_commit(pdb_folder *folder);
 
+/* A handle through which another thread can write files meanwhile. Its last file must be finished. */
+pdb_folder *pdb_folder_share(pdb_pool *pool, const pdb_folder *folder);
+void pdb_folder_finish_file(pdb_folder *folder);
+
 #endif

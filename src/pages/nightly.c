@@ -155,33 +155,33 @@ static void warn_of_unequal_sums(pdb_nightly *report) {
                         "differ; without --aggregate sum, costs are rates or means");
 }
 
-static int try_service_page(pdb_nightly *report, pdb_nightly_service *service, profdb_error *error) {
-    PDB_TRY(trap, error);
-    pdb_write_service_page(trap.pool, report, service);
-    return pdb_trap_leave(&trap);
+static void write_service_page(pdb_pool *scratch, pdb_nightly *report, size_t index) {
+    pdb_nightly_service *service = &report->services.items[index];
+    if (pdb_service_measurements(service, report->window).count && !repeats_another(report, service))
+        pdb_write_service_page(scratch, report, service);
 }
 
 /* If one service's data is inconsistent, the report warns of it and still has the other services' pages. */
-static void write_service_pages(pdb_nightly *report) {
+static void write_service_pages(pdb_nightly *report, pdb_crew *crew) {
+    const profdb_error *outcomes = pdb_crew_run(crew, write_service_page, report->services.count);
     PDB_EACH (service, report->services) {
-        if (!pdb_service_measurements(service, report->window).count || repeats_another(report, service))
-            continue;
-        profdb_error error;
-        int status = try_service_page(report, service, &error);
-        if (status == PROFDB_CONFLICT || status == PROFDB_NOT_FOUND)
+        const profdb_error *error = &outcomes[service - report->services.items];
+        if (error->status == PROFDB_CONFLICT || error->status == PROFDB_NOT_FOUND)
             pdb_result_warn(report->summary, "page_failed", "%s has no page for %s: %s", service->name, service->metric,
-                            error.message);
+                            error->message);
         else
-            pdb_check(status, &error);
+            pdb_check(error->status, error);
     }
 }
 
-static void write_finding_pages(const pdb_nightly *report) {
-    for (size_t row = 0; row < report->summary->row_count; row++) {
-        pdb_pool *scratch = pdb_pool_new(report->pool);
-        pdb_write_finding_page(scratch, report, row);
-        pdb_pool_free(scratch);
-    }
+static void write_finding_page(pdb_pool *scratch, pdb_nightly *report, size_t row) {
+    pdb_write_finding_page(scratch, report, row);
+}
+
+static void run_all(pdb_crew *crew, pdb_nightly_task *task, size_t count) {
+    const profdb_error *outcomes = pdb_crew_run(crew, task, count);
+    for (size_t at = 0; at < count; at++)
+        pdb_check(outcomes[at].status, &outcomes[at]);
 }
 
 static void end_snapshot(void *db) {
@@ -204,6 +204,7 @@ int profdb_nightly_write(profdb *db, const profdb_selection *selection, const pr
     profdb_error failure;
     pdb_check(profdb_snapshot_begin(db, &failure), &failure);
     pdb_defer(trap.pool, end_snapshot, db);
+    pdb_crew *crew = pdb_crew_new(report);
 
     find_services(report, report->history);
     if (!report->services.count)
@@ -212,9 +213,10 @@ int profdb_nightly_write(profdb *db, const profdb_selection *selection, const pr
     find_regressions(report);
     warn_of_rounded_windows(report);
     warn_of_unequal_sums(report);
-    pdb_chart_regressions(report);
-    write_service_pages(report);
-    write_finding_pages(report);
+    report->charts = PDB_NEW(trap.pool, pdb_cell, report->summary->row_count);
+    run_all(crew, pdb_chart_regressions, report->services.count);
+    write_service_pages(report, crew);
+    run_all(crew, write_finding_page, report->summary->row_count);
     pdb_write_summaries(report);
     pdb_folder_commit(report->folder);
     if (summary)

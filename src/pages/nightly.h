@@ -65,7 +65,17 @@ const char *pdb_set_chart_steps(pdb_pool *pool, const pdb_nightly_service *servi
                                 profdb_selection *selection);
 /* A chart's data: a list of `column` for each of the timeline's series, or for that of `function` unless it is NULL. */
 pdb_cell pdb_chart_data(pdb_pool *pool, const profdb_result *timeline, const char *column, const char *function);
-void pdb_chart_regressions(pdb_nightly *report);
+
+/* One part of the work, such as a page. `report` is its thread's copy, whose pool lasts as long as the report's. */
+typedef void pdb_nightly_task(pdb_pool *scratch, pdb_nightly *report, size_t index);
+typedef struct pdb_crew pdb_crew;
+/* Call it as soon as the snapshot is held. */
+pdb_crew *pdb_crew_new(pdb_nightly *report);
+/* Runs the tasks from 0 to `count` in any order, and gives each one's outcome. */
+const profdb_error *pdb_crew_run(pdb_crew *crew, pdb_nightly_task *task, size_t count);
+
+/* Fills in the `charts` of the service at that index. */
+pdb_nightly_task pdb_chart_regressions;
 
 /* Writes the service's page, and fills in its costs, hotspots, trend and deploys. */
 void pdb_write_service_page(pdb_pool *scratch, pdb_nightly *report, pdb_nightly_service *service);

@@ -120,16 +120,11 @@ static void chart_together(pdb_pool *scratch, pdb_nightly *report, const pdb_nig
     }
 }
 
-void pdb_chart_regressions(pdb_nightly *report) {
+void pdb_chart_regressions(pdb_pool *scratch, pdb_nightly *report, size_t index) {
     const profdb_result *found = report->summary;
-    report->charts = PDB_NEW(report->pool, pdb_cell, found->row_count);
+    const pdb_nightly_service *service = &report->services.items[index];
     for (size_t row = 0; row < found->row_count; row++)
-        PDB_EACH (service, report->services) {
-            if (report->charts[row].type != PROFDB_NULL || !pdb_same(service->name, text_at(found, row, "service")) ||
-                !pdb_same(service->metric, text_at(found, row, "metric")))
-                continue;
-            pdb_pool *scratch = pdb_pool_new(report->pool);
+        if (pdb_same(service->name, text_at(found, row, "service")) &&
+            pdb_same(service->metric, text_at(found, row, "metric")) && report->charts[row].type == PROFDB_NULL)
             chart_together(scratch, report, service, row);
-            pdb_pool_free(scratch);
-        }
 }

@@ -185,6 +185,27 @@ profdb *pdb_open_unchanged(pdb_pool *pool, const char *path) {
     return db;
 }
 
+static int try_twin(pdb_pool *pool, profdb *db, profdb **twin) {
+    PDB_TRY(trap, NULL);
+    profdb *opened = pdb_open_unchanged(pool, pdb_file_name(db));
+    pdb_begin_read(pool, opened);
+    opened->path = db->path;
+    *twin = pdb_revision(opened) == pdb_revision(db) ? opened : NULL;
+    return pdb_trap_leave(&trap);
+}
+
+profdb *pdb_open_twin(pdb_pool *parent, profdb *db) {
+    /* A handle's limits hold for one thread. */
+    if (db->borrowed || db->original || db->options.query_time_ms || db->options.query_memory_bytes)
+        return NULL;
+    pdb_pool *pool = pdb_pool_new(parent);
+    profdb *twin = NULL;
+    try_twin(pool, db, &twin);
+    if (!twin)
+        pdb_pool_free(pool);
+    return twin;
+}
+
 int profdb_open(const char *path, const profdb_open_options *given, profdb **opened, profdb_error *error) {
     PDB_TRY(trap, error);
     PDB_OPTIONS(profdb_open_options, options, given);

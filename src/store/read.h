@@ -14,6 +14,9 @@
 /* Until `pool` is freed, all reads see one consistent state, under the handle's limits on time and memory. Reads nest.
  * Every function below that takes a handle or a catalog needs one. */
 void pdb_begin_read(pdb_pool *pool, profdb *db);
+/* Within a read: a second handle, for another thread, that sees the same state until `pool` is freed. NULL if there can
+ * be none, as when a writer has committed since the read began. */
+profdb *pdb_open_twin(pdb_pool *pool, profdb *db);
 /* The name under which the warehouse was opened, or NULL for a NULL handle. It needs no read. */
 const char *pdb_warehouse_path(const profdb *db);
 /* Fails with PROFDB_CORRUPT, for a caller that finds the store's answers inconsistent. */
