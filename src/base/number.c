@@ -189,7 +189,8 @@ static void format_fraction(double value, char *text) {
         digits = (int64_t)(scaled >> (shift - decimals));
         bool rounds_up = rest * 2 + (digits & 1) > one;
         digits += rounds_up;
-        /* The doubles lie twice as close below a power of two. `fives` is odd, so the error is never just half a gap. */
+        /* The doubles lie twice as close below a power of two. `fives` is odd, so the error is never just half a gap.
+         */
         int halves = !rounds_up && mantissa == INT64_C(1) << 52 ? 4 : 2;
         reads_back = (rounds_up ? one - rest : rest) * halves < fives || decimals == zeros + 17;
     }

@@ -59,7 +59,8 @@ static void add_rule(pdb_rules *rules, pdb_rule rule) {
 static void add_stored_rules(pdb_rules *rules, pdb_stored_rules stored) {
     PDB_EACH (rule, stored) {
         int scope = pdb_index_of(rule->scope, pdb_rule_scopes);
-        const char *text = pdb_format(rules->pool, "%lld %d %s %s", (long long)rule->id, scope, rule->category, rule->pattern);
+        const char *text =
+            pdb_format(rules->pool, "%lld %d %s %s", (long long)rule->id, scope, rule->category, rule->pattern);
         rules->digest = pdb_mix(rules->digest + pdb_hash(text, strlen(text)));
         int category = pdb_index_of(rule->category, built_in_categories);
         if (category < 0 && !pdb_same(rule->category, rules->categories.items[rules->categories.count - 1]))

@@ -25,7 +25,8 @@ static pdb_resolved_sample sample_of(pdb_symbol_cache *cache, uint32_t list, pdb
     return (pdb_resolved_sample){.value = entry.value,
                                  .node = info->symbol,
                                  .symbol = info->symbol,
-                                 .category = rules && list >= PDB_SELVES ? pdb_fitted_category(rules, list - PDB_SELVES) : 0,
+                                 .category =
+                                     rules && list >= PDB_SELVES ? pdb_fitted_category(rules, list - PDB_SELVES) : 0,
                                  .file = info->file,
                                  .line = entry.line};
 }
@@ -121,7 +122,8 @@ static void deliver(void *context, const pdb_entry *entries, size_t count) {
     const flat_scan *pass = context;
     pdb_resolved_sample samples[PDB_MAX_RUN];
     for (size_t at = 0; at < count; at++)
-        if ((samples[at] = sample_of(pass->merge->flat->cache, pass->list, entries[at])).node >= pass->merge->tree->nodes.count)
+        if ((samples[at] = sample_of(pass->merge->flat->cache, pass->list, entries[at])).node >=
+            pass->merge->tree->nodes.count)
             pdb_fail_damaged("its summaries disagree with its samples");
     pass->visit(pass->context, &(pdb_resolved_samples){.bucket = (uint32_t)(pass->part >> 32),
                                                        .group = (uint32_t)pass->part,

@@ -1,5 +1,5 @@
-/* A merge without stacks, from the store's sums by function. Its tree has a node below the root for each symbol, with the
- * symbol's number. Only merge.c uses this. */
+/* A merge without stacks, from the store's sums by function. Its tree has a node below the root for each symbol, with
+ * the symbol's number. Only merge.c uses this. */
 #ifndef PDB_QUERY_FLAT_MERGE_H
 #define PDB_QUERY_FLAT_MERGE_H
 

@@ -53,9 +53,13 @@ bool *pdb_heat_look_up(const pdb_heat *heat, const profdb_heatmap_options *optio
     const pdb_symbols *symbols = heat->tree->symbols;
     bool *matching = PDB_NEW(heat->pool, bool, symbols->count);
     pdb_pool *scratch = pdb_pool_new(heat->pool);
-    for (size_t i = 0; i < symbols->count; i++)
-        matching[i] = heat->line_of[i] != PDB_NONE && accepts_file(options->file, symbols->items[i].file) &&
-                      accepts_name(scratch, options, symbols->items[i].name);
+    pdb_map firsts = {.pool = scratch}; /* by the address of a name, which all of a function's lines share */
+    for (uint32_t i = 1; i < symbols->count; i++) {
+        if (heat->line_of[i] == PDB_NONE || !accepts_file(options->file, symbols->items[i].file))
+            continue;
+        uint32_t first = pdb_map_add(&firsts, (uintptr_t)symbols->items[i].name, i);
+        matching[i] = first == i ? accepts_name(scratch, options, symbols->items[i].name) : matching[first];
+    }
     pdb_pool_free(scratch);
     if (options->function)
         prefer_whole_name(symbols, matching, options->function);

@@ -133,7 +133,8 @@ pdb_label_hotspots pdb_find_label_hotspots(pdb_resolved_selection *resolved, con
                     .has_functions = found.has_functions,
                     .by_total = options->sort == PROFDB_SORT_TOTAL,
                     .positions.pool = pool};
-    const pdb_merge *merge = pdb_merge_new(pool, &resolved, 1, PDB_MERGE_LOOSE | (found.has_functions ? 0 : PDB_MERGE_ROOT));
+    const pdb_merge *merge =
+        pdb_merge_new(pool, &resolved, 1, PDB_MERGE_LOOSE | (found.has_functions ? 0 : PDB_MERGE_ROOT));
     rank.tree = merge->tree;
     found.result = pdb_merge_result(merge, "top", PDB_ROWS, columns);
     divide_into_cohorts(&rank, found.keys);

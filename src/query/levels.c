@@ -48,8 +48,9 @@ static pdb_strings fields_of(pdb_pool *pool, const char *by) {
 void pdb_levels_require_stack(pdb_pool *pool, const char *by) {
     pdb_strings fields = fields_of(pool, by);
     if (pdb_index_of(PDB_STACK_LEVEL, pdb_strings_list(pool, &fields)) < 0)
-        pdb_fail(PROFDB_USAGE, "--function needs " PDB_STACK_LEVEL " among the fields of --by; to split a function's cost "
-                               "by labels, use --focus");
+        pdb_fail(PROFDB_USAGE,
+                 "--function needs " PDB_STACK_LEVEL " among the fields of --by; to split a function's cost "
+                 "by labels, use --focus");
 }
 
 static void parse_levels(builder *build) {

@@ -1,6 +1,6 @@
 /* `profdb rules`: lists the rules for categories, or those that decide one function's category. */
-#include "model/result.h"
 #include "model/category_rules.h"
+#include "model/result.h"
 #include "store/read.h"
 
 static const profdb_column columns[] = {

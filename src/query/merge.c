@@ -131,8 +131,9 @@ static const char *const *keys_of(pdb_pool *pool, const scan *pass) {
 static void read_selection(scan *pass, pdb_entry_sink *sink) {
     pdb_pool *pool = pdb_pool_new(pass->mapping->pool);
     pdb_terms terms = list_terms(pool, pass);
-    pdb_read_sums(pool, pass->resolved->catalog, pass->mapping->root_only ? PDB_ROOT : pass->mapping->level, &terms,
-                  (pdb_sum_visitor){.begin = begin_entries, .sink = sink, .context = pass, .keys = keys_of(pool, pass)});
+    pdb_read_sums(
+        pool, pass->resolved->catalog, pass->mapping->root_only ? PDB_ROOT : pass->mapping->level, &terms,
+        (pdb_sum_visitor){.begin = begin_entries, .sink = sink, .context = pass, .keys = keys_of(pool, pass)});
     pdb_pool_free(pool);
 }
 
@@ -293,7 +294,8 @@ pdb_merge *pdb_merge_new(pdb_pool *pool, pdb_resolved_selection **selections, si
     *merge = (pdb_merge){pool, PDB_NEW(pool, pdb_resolved_selection *, selection_count), selection_count,
                          .files.pool = pool, .mapping = mapping};
     memcpy(merge->selections, selections, selection_count * sizeof *selections);
-    if ((flags & PDB_MERGE_CLASSIFY) && pdb_category_count(merge->rules = pdb_rules_new(pool, pdb_load_rules(pool, db))) > INT16_MAX)
+    if ((flags & PDB_MERGE_CLASSIFY) &&
+        pdb_category_count(merge->rules = pdb_rules_new(pool, pdb_load_rules(pool, db))) > INT16_MAX)
         pdb_fail(PROFDB_LIMIT, "there are more than %d categories", INT16_MAX);
     if (merge->rules && selections[0]->metric)
         pdb_rules_fit_metric(merge->rules, selections[0]->metric->type);

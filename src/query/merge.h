@@ -4,8 +4,8 @@
 #ifndef PDB_QUERY_MERGE_H
 #define PDB_QUERY_MERGE_H
 
-#include "model/tree.h"
 #include "model/category_rules.h"
+#include "model/tree.h"
 #include "query/resolved_selection.h"
 
 enum {
@@ -43,9 +43,9 @@ typedef struct pdb_merge {
     pdb_pool *pool;
     pdb_resolved_selection **selections;
     size_t selection_count;
-    pdb_tree *tree;     /* it may have nodes whose values are all zero */
-    pdb_rules *rules;   /* with PDB_MERGE_CLASSIFY */
-    pdb_interner files; /* indexed by a sample's `file`; the first is "" */
+    pdb_tree *tree;      /* it may have nodes whose values are all zero */
+    pdb_rules *rules;    /* with PDB_MERGE_CLASSIFY */
+    pdb_interner files;  /* indexed by a sample's `file`; the first is "" */
     pdb_flat_sums *flat; /* NULL unless it is flat */
     struct pdb_node_mapping *mapping;
 } pdb_merge;

@@ -15,7 +15,7 @@ typedef struct counter {
     const pdb_symbol_cache *cache;
     int64_t *routes;
     route_node *nodes;
-    uint32_t *symbols;  /* by function: its symbol times 2, plus 1 if other functions have that too */
+    uint32_t *symbols;   /* by function: its symbol times 2, plus 1 if other functions have that too */
     pdb_indexes callers; /* of the nodes that have such a symbol */
     bool *joined;        /* by node: its children have been looked at */
     PDB_ARRAY(uint64_t) children;
@@ -91,7 +91,8 @@ int64_t *pdb_count_routes(pdb_pool *parent, profdb *db, const pdb_symbol_cache *
         count.joined = PDB_NEW(pool, bool, node_count);
     }
     count.symbols = pdb_alloc_sparse(pool, cache->id_limit, sizeof(uint32_t));
-    for (const pdb_map_slot *slot = cache->function_positions.slots; slot && slot <= cache->function_positions.slots + cache->function_positions.mask; slot++)
+    for (const pdb_map_slot *slot = cache->function_positions.slots;
+         slot && slot <= cache->function_positions.slots + cache->function_positions.mask; slot++)
         if (slot->value) {
             uint32_t symbol = pdb_symbol_info_of(cache, (uint32_t)slot->key)->symbol;
             count.symbols[slot->key] = symbol * 2 + cache->shared.items[symbol];
@@ -107,7 +108,8 @@ int64_t *pdb_count_routes(pdb_pool *parent, profdb *db, const pdb_symbol_cache *
     uint8_t *namesakes = PDB_NEW(pool, uint8_t, count.nodes ? node_count : 1);
     PDB_EACH (caller, count.callers)
         namesakes[*caller] += namesakes[*caller] < 2;
-    for (const uint8_t *next = namesakes; count.nodes && (next = memchr(next, 2, (size_t)(namesakes + node_count - next))); next++) {
+    for (const uint8_t *next = namesakes;
+         count.nodes && (next = memchr(next, 2, (size_t)(namesakes + node_count - next))); next++) {
         uint32_t node = (uint32_t)(next - namesakes);
         if (count.joined[node])
             continue;

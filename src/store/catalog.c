@@ -396,9 +396,20 @@ bool pdb_function_exists(profdb *db, const char *name) {
 }
 
 void pdb_load_frame_place(profdb *db, int64_t id, int64_t *function_id, int64_t *line) {
-    sqlite3_stmt *row = row_of(db, "frame", "SELECT function_id, line FROM frame WHERE id = ?", id);
-    *function_id = pdb_column_int(row, 0);
-    *line = pdb_column_int(row, 1);
+    if (db->snapshot_depth && !db->frame_places) {
+        db->frame_limit = pdb_symbol_limit(db, PDB_STACKS);
+        db->frame_places = pdb_alloc_sparse(db->snapshot, db->frame_limit, sizeof *db->frame_places);
+    }
+    uint64_t unkept = 0,
+             *place = db->snapshot_depth && (uint64_t)id < db->frame_limit ? &db->frame_places[id] : &unkept;
+    if (!*place) {
+        sqlite3_stmt *row = row_of(db, "frame", "SELECT function_id, line FROM frame WHERE id = ?", id);
+        if ((uint64_t)pdb_column_int(row, 0) >= PDB_NODE_LIMIT)
+            pdb_fail_damaged("the function of frame %lld is missing", (long long)id);
+        *place = pdb_pair((uint32_t)pdb_column_int(row, 0), (uint32_t)pdb_column_int(row, 1));
+    }
+    *function_id = (int64_t)(*place >> 32);
+    *line = (uint32_t)*place;
 }
 
 pdb_stored_frame pdb_load_frame(pdb_pool *pool, profdb *db, int64_t id) {

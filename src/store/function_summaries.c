@@ -51,7 +51,8 @@ static void put_json(pdb_pool *pool, pdb_buffer *json, const pdb_entry_sum *list
     size_t next = 0;
     pdb_putc(json, '{');
     PDB_EACH (function, lists[PDB_TOTALS].entries) {
-        pdb_int128 self = next < selves.count && selves.items[next].node == function->node ? selves.items[next++].value : 0;
+        pdb_int128 self =
+            next < selves.count && selves.items[next].node == function->node ? selves.items[next++].value : 0;
         pdb_int128 total = function->node ? function->value : self;
         if (!self && !total)
             continue;
@@ -69,8 +70,10 @@ pdb_function_summary pdb_summarise_functions(pdb_pool *pool, pdb_function_reader
     collector into = {PDB_NEW(pool, pdb_entry_sum, count)};
     for (size_t list = 0; list < count; list++)
         into.lists[list].pool = pool;
-    pdb_function_visitor visitor = {.totals = true, .routes = true, .begin = begin_list, .sink = collect, .context = &into};
-    bool has_routes = anew ? pdb_sum_functions_anew(reader, steps->items, visitor) : pdb_sum_functions(reader, steps, visitor);
+    pdb_function_visitor visitor = {
+        .totals = true, .routes = true, .begin = begin_list, .sink = collect, .context = &into};
+    bool has_routes =
+        anew ? pdb_sum_functions_anew(reader, steps->items, visitor) : pdb_sum_functions(reader, steps, visitor);
     join_routes(pool, &into.lists[PDB_ROUTES].entries);
     pdb_function_summary made = {pdb_buffer_new(pool), pdb_buffer_new(pool)};
     for (uint32_t list = 0; list < count; list++)

@@ -177,7 +177,8 @@ static pdb_entries list_totals(const remainder_sum *rest, const bool *outermost,
 
 static pdb_entries list_routes(const remainder_sum *rest, const bool *outermost, const pdb_int128 *below) {
     pdb_entries words = {0};
-    uint32_t *positions = pdb_alloc_sparse(rest->pool, rest->reader->block_count, PDB_BLOCK_SIZE / 64 * sizeof(uint32_t));
+    uint32_t *positions =
+        pdb_alloc_sparse(rest->pool, rest->reader->block_count, PDB_BLOCK_SIZE / 64 * sizeof(uint32_t));
     for (size_t node = 1; node < rest->facts.count; node++) {
         uint32_t path = rest->facts.items[node].path;
         if (!positions[path / 64]) {
@@ -223,8 +224,9 @@ static bool deliver_summary(pdb_function_reader *reader, const pdb_plan_step *st
     /* A step that counts for nothing adds no routes. */
     if (!step->rollup_id || (visitor.routes && !step->multiplier))
         return false;
-    sqlite3_stmt *row = pdb_sql(reader->db, "SELECT lists FROM function_summary WHERE rollup_id = ? AND rules_digest = ?",
-                                "ii", step->rollup_id, (int64_t)reader->rules->digest);
+    sqlite3_stmt *row =
+        pdb_sql(reader->db, "SELECT lists FROM function_summary WHERE rollup_id = ? AND rules_digest = ?", "ii",
+                step->rollup_id, (int64_t)reader->rules->digest);
     if (!pdb_step(row))
         return false;
     pdb_slice rest = pdb_record_open(pdb_column_bytes(row, 0));

@@ -77,7 +77,8 @@ static void add_set(survey *found, const pdb_label_set *set, uint32_t number) {
     }
 }
 
-static pdb_buffer summarise_key(const survey *found, const key_values *key, pdb_value_reader *places, const pdb_rows *rows) {
+static pdb_buffer summarise_key(const survey *found, const key_values *key, pdb_value_reader *places,
+                                const pdb_rows *rows) {
     pdb_pool *pool = pdb_pool_new(found->pool);
     size_t count = key->values.keys.count + 1;
     pdb_entries *lists = PDB_NEW(pool, pdb_entries, count);
@@ -248,7 +249,8 @@ void pdb_read_by_labels(pdb_value_reader *reader, pdb_label_cache *sets, const p
     pdb_poll();
     if (read_summary(reader, step, visitor))
         return;
-    tagged_reader tagged = {.pool = pdb_scratch(), .values = reader, .sets = sets, .term = &step->term, .visitor = visitor};
+    tagged_reader tagged = {
+        .pool = pdb_scratch(), .values = reader, .sets = sets, .term = &step->term, .visitor = visitor};
     for (sqlite3_stmt *group = pdb_groups_of(reader->db, step->term.measurement->vector_id); pdb_step(group);) {
         int64_t id = pdb_column_int(group, 0), labels_id = pdb_column_int(group, 1);
         pdb_trim_label_cache(sets);

@@ -188,7 +188,8 @@ profdb *pdb_open_unchanged(pdb_pool *pool, const char *path) {
 static int try_twin(pdb_pool *pool, profdb *db, profdb **twin) {
     PDB_TRY(trap, NULL);
     profdb *opened = pdb_open_unchanged(pool, pdb_file_name(db));
-    pdb_begin_read(pool, opened);
+    profdb_error error;
+    pdb_check(profdb_snapshot_begin(opened, &error), &error);
     opened->path = db->path;
     *twin = pdb_revision(opened) == pdb_revision(db) ? opened : NULL;
     return pdb_trap_leave(&trap);

@@ -26,7 +26,8 @@ void pdb_entries_pack(pdb_buffer *buffer, const pdb_entries *entries, pdb_level 
 /* Delivers the entries in order, with their values multiplied. */
 void pdb_entries_unpack(pdb_slice packed, pdb_level level, pdb_int128 multiplier, pdb_entry_sink *sink, void *context);
 
-/* Adds up entries in any order, in bounded memory. Start one as `{.pool = pool}`, and combine its entries at the end. */
+/* Adds up entries in any order, in bounded memory. Start one as `{.pool = pool}`, and combine its entries at the end.
+ */
 typedef struct pdb_entry_sum {
     pdb_pool *pool;
     pdb_entries entries;

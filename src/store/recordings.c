@@ -127,7 +127,8 @@ static uint32_t labels_for(recording_writer *store, pdb_labels_index index) {
         return store->label_ids[index];
     pdb_pool *pool = pdb_scratch();
     pdb_label_set set = pdb_stored_labels(pool, store->recording, index);
-    store->label_ids[index] = pdb_write_tagged_labels(store->writer, store->tag_keys, set.labels.items, set.labels.count);
+    store->label_ids[index] =
+        pdb_write_tagged_labels(store->writer, store->tag_keys, set.labels.items, set.labels.count);
     pdb_pool_free(pool);
     return store->label_ids[index];
 }
@@ -250,8 +251,9 @@ static void write_profile(recording_writer *store, size_t part, const int64_t *m
                                            .work = placement.work,
                                            .is_default = at == default_metric});
     }
-    int64_t id = pdb_write_profile(store->writer, &record,
-                                   (pdb_destination){store->service_id, write_labels(store->writer, recording, profile->labels)}, false);
+    int64_t id = pdb_write_profile(
+        store->writer, &record,
+        (pdb_destination){store->service_id, write_labels(store->writer, recording, profile->labels)}, false);
     if (has_counters(recording))
         pdb_find_process(store->writer, id);
     pdb_pool_free(pool);

@@ -60,6 +60,8 @@ typedef PDB_ARRAY(pdb_label_summary) pdb_label_summaries;
 pdb_label_summaries pdb_summarise_labels(pdb_value_reader *places, pdb_label_cache *sets, const pdb_rows *rows);
 /* Equal for two records that hold the same values. */
 uint64_t pdb_label_summary_digest(pdb_slice record);
+/* Format 1 had none (vectors.c). */
+void pdb_migrate_label_summaries(pdb_pool *pool, profdb *db);
 /* Delivers a step whose term is `by_labels`. */
 void pdb_read_by_labels(pdb_value_reader *reader, pdb_label_cache *sets, const pdb_plan_step *step,
                         pdb_sum_visitor visitor);

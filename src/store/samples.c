@@ -144,7 +144,8 @@ void pdb_read_samples(profdb *db, int64_t group_id, pdb_int128 multiplier, pdb_s
         sink(context, entries, count);
 }
 
-void pdb_read_tagged_samples(profdb *db, int64_t group_id, pdb_int128 multiplier, pdb_tagged_sink *sink, void *context) {
+void pdb_read_tagged_samples(profdb *db, int64_t group_id, pdb_int128 multiplier, pdb_tagged_sink *sink,
+                             void *context) {
     pdb_entry entries[RUN_LENGTH];
     pdb_slice keys[RUN_LENGTH];
     for (sqlite3_stmt *row = runs_of(db, group_id); pdb_step(row);)

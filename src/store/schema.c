@@ -3,6 +3,7 @@
 
 #include "base/embedded.h"
 #include "store/identity/identity.h"
+#include "store/sample_labels.h"
 #include "store/tallies.h"
 
 #define APPLICATION_ID 0x50524F46 /* "PROF" */
@@ -151,6 +152,8 @@ static void migrate_rows_of_format_1(pdb_pool *pool, profdb *db) {
     pdb_migrate_restarts(db);
     begin_step(db, "adding up profiles");
     pdb_migrate_tallies(pool, db);
+    begin_step(db, "adding up sample labels");
+    pdb_migrate_label_summaries(pool, db);
 }
 
 /* The first `rm` would otherwise do this, and hold up a server's pushes. It still does if this fails. */

@@ -187,8 +187,10 @@ int profdb_snapshot_begin(profdb *db, profdb_error *error) {
     PDB_TRY(trap, error);
     pdb_pool *held = pdb_pool_new(trap.pool);
     pdb_begin_read(held, db);
-    if (!db->snapshot_depth++)
+    if (!db->snapshot_depth++) {
         pdb_pool_move(db->snapshot = held, NULL);
+        db->frame_places = NULL;
+    }
     return pdb_trap_leave(&trap);
 }
 

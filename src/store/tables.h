@@ -50,8 +50,8 @@ void pdb_read_samples(profdb *db, int64_t group_id, pdb_int128 multiplier, pdb_s
 /* Format 1 has a row for each sample. This makes runs of them. */
 void pdb_migrate_samples(pdb_pool *pool, profdb *db);
 
-/* The same for a group of tagged samples (see tags.c), which is one run. Each row's `labels_id` is that of a tagged set.
- * Returns how many of the rows it took. */
+/* The same for a group of tagged samples (see tags.c), which is one run. Each row's `labels_id` is that of a tagged
+ * set. Returns how many of the rows it took. */
 size_t pdb_write_tagged_samples(profdb *db, int64_t group_id, const pdb_row *rows, size_t count);
 typedef void pdb_tagged_sink(void *context, pdb_entry entry, pdb_slice tagged_set);
 void pdb_read_tagged_samples(profdb *db, int64_t group_id, pdb_int128 multiplier, pdb_tagged_sink *sink, void *context);

@@ -66,9 +66,10 @@ void pdb_fill_template(pdb_pool *pool, const pdb_label_set *template, const pdb_
     PDB_EACH (label, template->labels) {
         int tag = tag_of(label);
         PDB_PUSH(pool, whole->labels,
-                 tag < 0 ? *label
-                         : (pdb_stored_label){
-                               .key = label->key, .value = set->tags[tag], .unit = "", .numeric = *label->value == '#'});
+                 tag < 0
+                     ? *label
+                     : (pdb_stored_label){
+                           .key = label->key, .value = set->tags[tag], .unit = "", .numeric = *label->value == '#'});
     }
 }
 
@@ -161,7 +162,8 @@ pdb_tag_keys pdb_choose_tag_keys(const pdb_recording *recording) {
     pdb_map positions = {.pool = pool}, seen = {.pool = pool};
     for (pdb_labels_index index = 1; index < recording->label_sets.keys.count; index++) {
         size_t count;
-        for (const pdb_label *label = pdb_recording_labels_at(recording, index, &count); uses[index] && count--; label++) {
+        for (const pdb_label *label = pdb_recording_labels_at(recording, index, &count); uses[index] && count--;
+             label++) {
             if (label->unit)
                 continue;
             size_t at = pdb_map_add(&positions, label->key, (uint32_t)keys.count + 1) - 1, known = seen.used;

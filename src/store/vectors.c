@@ -84,11 +84,12 @@ static void write_tagged_rows(profdb *db, int64_t vector_id, const pdb_row *give
     pdb_pool_free(pool);
 }
 
-static void write_label_summaries(pdb_writer *writer, int64_t vector_id, const pdb_rows *rows, pdb_value_reader *places) {
+static void write_label_summaries(pdb_writer *writer, int64_t vector_id, const pdb_rows *rows,
+                                  pdb_value_reader *places) {
     pdb_label_summaries made = pdb_summarise_labels(places, &writer->sample_sets, rows);
     PDB_EACH (each, made)
-        pdb_run(pdb_sql(writer->db, "INSERT OR REPLACE INTO label_summary VALUES (?, ?, ?)", "isb", vector_id, each->key,
-                        (pdb_slice){each->record.data, each->record.size}));
+        pdb_run(pdb_sql(writer->db, "INSERT OR REPLACE INTO label_summary VALUES (?, ?, ?)", "isb", vector_id,
+                        each->key, (pdb_slice){each->record.data, each->record.size}));
 }
 
 void pdb_write_rows(pdb_writer *writer, int64_t vector_id, const pdb_rows *rows) {
@@ -131,6 +132,22 @@ void pdb_summarise_vector(pdb_writer *writer, int64_t vector_id) {
     write_summary(writer, pool, vector_id, &rows, NULL);
     pdb_run(pdb_sql(writer->db, "DELETE FROM label_summary WHERE vector_id = ?", "i", vector_id));
     write_label_summaries(writer, vector_id, &rows, &(pdb_value_reader){.pool = pool, .db = writer->db});
+    pdb_pool_free(pool);
+}
+
+void pdb_migrate_label_summaries(pdb_pool *parent, profdb *db) {
+    pdb_pool *pool = pdb_pool_new(parent);
+    pdb_writer *writer = pdb_writer_open(pool, db, PDB_BULK_WRITER);
+    pdb_writer_begin(writer);
+    pdb_ids ids = {0};
+    sqlite3_stmt *row = pdb_sql(db, "SELECT id FROM vector JOIN vector_summary ON vector_id = id WHERE keys_id", "");
+    while (pdb_step(row))
+        PDB_PUSH(pool, ids, pdb_column_int(row, 0));
+    PDB_EACH (id, ids) {
+        pdb_summarise_vector(writer, *id);
+        pdb_report_migration(db, id - ids.items + 1, (int64_t)ids.count);
+    }
+    pdb_writer_commit(writer);
     pdb_pool_free(pool);
 }
 

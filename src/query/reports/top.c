@@ -10,7 +10,8 @@ static const profdb_column columns[] = {
     {"total", PROFDB_AMOUNT, .help = "the value of the samples that have it anywhere, each counted once"},
     {"total_share", PROFDB_SHARE, .help = "that as a part of the total"},
     {"kind", PROFDB_PLAIN, .help = "the category of most of its self value, else that of its name"},
-    {"name", PROFDB_NAME, .help = "the function's stable name, at file granularity the file, or with --by the labels' values"},
+    {"name", PROFDB_NAME,
+     .help = "the function's stable name, at file granularity the file, or with --by the labels' values"},
     {"file", PROFDB_PLAIN, .detail = true, .help = "its source file"},
     {"line", PROFDB_PLAIN, .detail = true,
      .help = "at function granularity, the line with the most self value, if any"},
@@ -80,7 +81,8 @@ static void rank_rows(hotspots *top, size_t limit) {
     const pdb_symbols *symbols = top->merge->tree->symbols;
     uint32_t last_kept = 0;
     for (uint32_t symbol = 1; symbol < symbols->count; symbol++) {
-        if ((!top->sums.self[symbol] && !top->sums.total[symbol]) || (last_kept && compare_rows(&symbol, &last_kept, top) > 0))
+        if ((!top->sums.self[symbol] && !top->sums.total[symbol]) ||
+            (last_kept && compare_rows(&symbol, &last_kept, top) > 0))
             continue;
         PDB_PUSH(top->pool, top->rows, symbol);
         if (limit && top->rows.count / 2 >= limit) {
@@ -106,8 +108,10 @@ static profdb_column *own_columns(profdb_result *result, const profdb_selection 
     return own;
 }
 
-static profdb_result *top_functions(pdb_pool *pool, pdb_resolved_selection *resolved, const profdb_top_options *options) {
-    pdb_merge *merge = pdb_merge_new(pool, &resolved, 1, pdb_leaves_flags(resolved) | PDB_MERGE_FLAT | (options->no_paths ? 0 : PDB_MERGE_ROUTES));
+static profdb_result *top_functions(pdb_pool *pool, pdb_resolved_selection *resolved,
+                                    const profdb_top_options *options) {
+    pdb_merge *merge = pdb_merge_new(
+        pool, &resolved, 1, pdb_leaves_flags(resolved) | PDB_MERGE_FLAT | (options->no_paths ? 0 : PDB_MERGE_ROUTES));
     hotspots top = {.pool = pool,
                     .merge = merge,
                     .sums = merge->flat ? (pdb_symbol_sums){.self = merge->tree->self, .total = merge->flat->totals}
@@ -126,7 +130,8 @@ static profdb_result *top_functions(pdb_pool *pool, pdb_resolved_selection *reso
                 pdb_share(top.sums.self[at], top.sums.total[0]), pdb_selection_value(resolved, 0, top.sums.total[at]),
                 pdb_share(top.sums.total[at], top.sums.total[0]),
                 pdb_text(pdb_category_name(merge->rules, leaves[row].category)), pdb_text(symbol->name),
-                pdb_text_if_any(leaves[row].file), pdb_integer_if_any(leaves[row].line), paths ? pdb_integer(paths[at]) : PDB_NULL);
+                pdb_text_if_any(leaves[row].file), pdb_integer_if_any(leaves[row].line),
+                paths ? pdb_integer(paths[at]) : PDB_NULL);
     }
     return made;
 }
@@ -161,7 +166,8 @@ int profdb_top(profdb *db, const profdb_selection *selection, const profdb_top_o
     if (options.limit < 0 || (unsigned)options.sort > PROFDB_SORT_TOTAL)
         pdb_fail(PROFDB_USAGE, "the limit or the sort order is out of range");
     pdb_resolved_selection *resolved = pdb_resolve_selection(trap.pool, db, selection, PDB_RESOLVE_TALLIES);
-    *result = pdb_result_release((options.by && *options.by ? top_labels : top_functions)(trap.pool, resolved, &options));
+    *result =
+        pdb_result_release((options.by && *options.by ? top_labels : top_functions)(trap.pool, resolved, &options));
     return pdb_trap_leave(&trap);
 }
 

@@ -255,13 +255,12 @@ static void verify_function_summary(pdb_inspection *inspection, void *context) {
 /* Each is compared with its rollup's sums by path, which are compared with the samples. */
 static void verify_function_summaries(pdb_inspection *inspection) {
     pdb_pool *pool = pdb_scratch();
-    function_check check = {
-        pdb_function_reader_new(pool, inspection->db),
-        pdb_sql(inspection->db,
-                "SELECT rollup_id, rules_digest, lists, totals, tier,"
-                " EXISTS (SELECT 1 FROM rollup_summary WHERE id = rollup_id * 2)"
-                " FROM function_summary LEFT JOIN rollup ON rollup.id = rollup_id",
-                "")};
+    function_check check = {pdb_function_reader_new(pool, inspection->db),
+                            pdb_sql(inspection->db,
+                                    "SELECT rollup_id, rules_digest, lists, totals, tier,"
+                                    " EXISTS (SELECT 1 FROM rollup_summary WHERE id = rollup_id * 2)"
+                                    " FROM function_summary LEFT JOIN rollup ON rollup.id = rollup_id",
+                                    "")};
     while (pdb_step(check.row)) {
         pdb_fault fault = {.id = pdb_column_int(check.row, 0)};
         if (pdb_column_is_null(check.row, 4) || !pdb_column_int(check.row, 5) ||
@@ -276,7 +275,8 @@ static void verify_function_summaries(pdb_inspection *inspection) {
 }
 
 static void repair_label_summaries(pdb_writer *writer, pdb_fault fault) {
-    if (pdb_run(pdb_sql(writer->db, "SELECT 1 FROM vector WHERE id = ?", "i", fault.id)) && !pdb_is_sum(writer->db, fault.id))
+    if (pdb_run(pdb_sql(writer->db, "SELECT 1 FROM vector WHERE id = ?", "i", fault.id)) &&
+        !pdb_is_sum(writer->db, fault.id))
         pdb_summarise_vector(writer, fault.id);
     else
         pdb_run(pdb_sql(writer->db, "DELETE FROM label_summary WHERE vector_id = ?", "i", fault.id));
@@ -306,8 +306,10 @@ static void compare_label_summaries(pdb_inspection *inspection, void *context) {
 static void verify_label_summaries(pdb_inspection *inspection) {
     profdb *db = inspection->db;
     pdb_label_cache sets = {pdb_scratch(), db};
-    sqlite3_stmt *vector = pdb_sql(db, "SELECT id FROM vector JOIN vector_summary ON vector_id = id WHERE keys_id"
- " UNION SELECT vector_id FROM label_summary", "");
+    sqlite3_stmt *vector = pdb_sql(db,
+                                   "SELECT id FROM vector JOIN vector_summary ON vector_id = id WHERE keys_id"
+                                   " UNION SELECT vector_id FROM label_summary",
+                                   "");
     while (pdb_step(vector)) {
         pdb_value_reader places = {.pool = pdb_scratch(), .db = db};
         pdb_rows rows = {0};
