@@ -1,5 +1,7 @@
 #include "pages/folder.h"
 #include "base/access.h"
+#include "base/buffer.h"
+#include "base/text.h"
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -108,7 +110,7 @@ static void open_staging(pdb_folder *folder) {
     if (folder->staging < 0 || fstat(folder->staging, &status) || status.st_uid != geteuid())
         pdb_fail(PROFDB_CONFLICT, "'%s' is in the way of the report", folder->staging_path);
     delete_listed(folder->staging); /* what a killed run left */
-    folder->list = openat(folder->staging, LIST_NAME, O_WRONLY | O_APPEND | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    folder->list = openat(folder->staging, LIST_NAME, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     if (folder->list < 0)
         pdb_fail_errno("cannot write in '%s'", folder->staging_path);
 }
@@ -223,8 +225,30 @@ static bool exchange(const pdb_folder *folder) {
     return placed;
 }
 
+static int compare_names(const void *left, const void *right, void *context) {
+    (void)context;
+    return strcmp(*(const char *const *)left, *(const char *const *)right);
+}
+
+/* Threads add to the list in any order, and the same data should give the same bytes. */
+static void sort_list(pdb_folder *folder) {
+    pdb_buffer text = pdb_buffer_new(folder->pool);
+    folder->file_name = LIST_NAME;
+    if (lseek(folder->list, 0, SEEK_SET) || !pdb_put_file(&text, folder->list, SIZE_MAX / 2) ||
+        lseek(folder->list, 0, SEEK_SET))
+        pdb_fail_errno("cannot read '%s/%s'", folder->staging_path, LIST_NAME);
+    pdb_strings names = pdb_split(folder->pool, text.data, '\n');
+    pdb_sort(names.items, names.count, sizeof *names.items, compare_names, NULL);
+    text = pdb_buffer_new(folder->pool);
+    PDB_EACH (name, names)
+        if (**name)
+            pdb_putf(&text, "%s\n", *name);
+    write_all(folder, folder->list, text.data, text.size);
+}
+
 void pdb_folder_commit(pdb_folder *folder) {
     pdb_folder_finish_file(folder);
+    sort_list(folder);
     pdb_access_apply(&folder->access, folder->staging);
     if (fsync(folder->list) || fsync(folder->staging) ||
         !(folder->old >= 0 ? exchange(folder) : rename(folder->staging_path, folder->path) == 0))

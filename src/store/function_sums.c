@@ -161,6 +161,7 @@ static void deliver(pdb_function_visitor visitor, const pdb_term *term, uint32_t
 
 static pdb_entries list_totals(const remainder_sum *rest, const bool *outermost, const pdb_int128 *below) {
     pdb_entries totals = {0};
+    PDB_RESERVE(rest->pool, totals, 1);
     for (size_t node = 0; node < rest->facts.count; node++) {
         known_function *function = &rest->reader->functions.items[rest->facts.items[node].function];
         if (!function->total_at) {
