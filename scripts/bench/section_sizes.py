@@ -130,5 +130,5 @@ def measure(bench: Bench, what: str, profiles: Callable[[int], Iterator[bytes]],
 def run(bench: Bench) -> None:
     for times in (1, 10):
         measure(bench, "heap snapshots", partial(heap_snapshots, busy=0.1), 100 * times, most=1)
-        measure(bench, "heap snapshots, all stacks busy", partial(heap_snapshots, busy=1), 100 * times, most=1)
         measure(bench, "unsymbolised profiles", unsymbolised_profiles, 250 * times, most=2)
+    measure(bench, "heap snapshots, all stacks busy", partial(heap_snapshots, busy=1), 100, most=1)
