@@ -7,7 +7,16 @@
 #include "render/escape.h"
 #include <math.h>
 
-enum { WIDTH = 1200, MARGIN = 12, HEADER = 56, FOOTER = 52, ROW = 18, MAX_LEAF_HEIGHT = 8 * ROW };
+enum {
+    WIDTH = 1200,
+    MARGIN = 12,
+    HEADER = 56,
+    FOOTER = 52,
+    NOTE_HEIGHT = 15,
+    NOTE_COLUMNS = 160,
+    ROW = 18,
+    MAX_LEAF_HEIGHT = 8 * ROW
+};
 enum { LESS = 0x1C71D8, UNCHANGED = 0xC3C8D0, MORE = 0xE8490F };
 #define GRAPH_WIDTH (WIDTH - 2.0 * MARGIN)
 #define MIN_BOX_WIDTH 0.5
@@ -295,10 +304,39 @@ static void put_legend(const picture *drawn) {
     }
 }
 
-static void put_captions(const picture *drawn) {
+/* Notes are broken into lines, since a shortened warning would lose its point. */
+static void add_note(const picture *drawn, pdb_strings *lines, const char *text) {
+    for (size_t left = strlen(text); left;) {
+        const char *space = left > NOTE_COLUMNS ? memrchr(text, ' ', NOTE_COLUMNS) : NULL;
+        size_t size = space ? (size_t)(space - text) + 1 : left;
+        PDB_PUSH(drawn->pool, *lines, pdb_strndup(drawn->pool, text, size));
+        text += size;
+        left -= size;
+    }
+}
+
+static pdb_strings note_lines(const picture *drawn) {
+    const pdb_flame *flame = drawn->flame;
+    pdb_strings lines = {0};
+    PDB_EACH (warning, flame->about->warnings.texts)
+        add_note(drawn, &lines, pdb_format(drawn->pool, "Warning: %s.", *warning));
+    const char *reason = pdb_text_of(pdb_field_cell(flame->about, "reason"));
+    long long before = (long long)pdb_field_cell(flame->about, "base_profiles").units;
+    if (reason)
+        add_note(drawn, &lines,
+                 pdb_format(drawn->pool, "Against %lld profile%s: %s.", before, pdb_plural(before), reason));
+    if (flame->height.resolved && flame->height.resolved->metric)
+        add_note(drawn, &lines,
+                 pdb_format(drawn->pool, "Leaves are as tall as their %s.", flame->height.resolved->metric->name));
+    if (drawn->shown.view->pruned)
+        add_note(drawn, &lines, "Hatching stands for branches too small to draw; every total includes them.");
+    return lines;
+}
+
+static void put_captions(const picture *drawn, const pdb_strings *notes) {
     const pdb_flame *flame = drawn->flame;
     const pdb_resolved_selection *resolved = flame->width.resolved;
-    pdb_buffer facts = pdb_buffer_new(drawn->pool), note = pdb_buffer_new(drawn->pool);
+    pdb_buffer facts = pdb_buffer_new(drawn->pool);
     if (resolved->measurements.count) {
         int64_t profiles = resolved->buckets[0].profiles;
         pdb_putf(&facts, "%s · %s · %lld profile%s · %s to %s", resolved->metric->name,
@@ -311,19 +349,11 @@ static void put_captions(const picture *drawn) {
     PDB_EACH (filter, filters)
         pdb_putf(&facts, " · %s", *filter);
     pdb_puts(&facts, flame->options.invert ? " · inverted" : "");
-    const char *reason = pdb_text_of(pdb_field_cell(flame->about, "reason"));
-    long long before = (long long)pdb_field_cell(flame->about, "base_profiles").units;
-    if (reason)
-        pdb_putf(&note, "Against %lld profile%s: %s. ", before, pdb_plural(before), reason);
-    if (flame->height.resolved && flame->height.resolved->metric)
-        pdb_putf(&note, "Leaves are as tall as their %s. ", flame->height.resolved->metric->name);
-    if (drawn->shown.view->pruned)
-        pdb_puts(&note, "Hatching stands for branches too small to draw; every total includes them. ");
-    PDB_EACH (warning, flame->about->warnings.texts)
-        pdb_putf(&note, "Warning: %s. ", *warning);
     put_text(drawn, MARGIN, 26, GRAPH_WIDTH * 0.6, "heading", flame->options.title);
     put_text(drawn, MARGIN, 44, GRAPH_WIDTH, "muted", facts.data);
-    put_text(drawn, MARGIN, HEADER + drawn->graph_height + 40, GRAPH_WIDTH, "muted", note.data);
+    double y = HEADER + drawn->graph_height + 40;
+    for (size_t at = 0; at < notes->count; at++)
+        put_text(drawn, MARGIN, y + (double)at * NOTE_HEIGHT, GRAPH_WIDTH, "muted", notes->items[at]);
 }
 
 void pdb_write_flame_svg(pdb_sink *sink, const pdb_flame *flame) {
@@ -336,11 +366,14 @@ void pdb_write_flame_svg(pdb_sink *sink, const pdb_flame *flame) {
         if (pdb_same(split->name, flame->options.color))
             drawn.split = split;
     }
-    drawn.lease_names.pool = flame->pool;
-    drawn.leases = pdb_flame_leases(flame, &drawn.shown, &drawn.lease_names);
+    pdb_interner lease_names = {.pool = flame->pool};
+    drawn.leases = pdb_flame_leases(flame, &drawn.shown, &lease_names);
+    drawn.lease_names = lease_names;
     measure_boxes(&drawn);
     place_boxes(&drawn);
-    long height = HEADER + lround(drawn.graph_height) + FOOTER;
+    pdb_strings notes = note_lines(&drawn);
+    long height =
+        HEADER + lround(drawn.graph_height) + FOOTER + (notes.count ? (long)notes.count - 1 : 0) * NOTE_HEIGHT;
     pdb_putf(drawn.out,
              "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%ld\" viewBox=\"0 0 %d %ld\">\n"
              "<style>text{font:11px Menlo,Consolas,'Liberation Mono',monospace;fill:#181c24}.muted{fill:#626b7a}"
@@ -349,7 +382,7 @@ void pdb_write_flame_svg(pdb_sink *sink, const pdb_flame *flame) {
              "<path d=\"M0 5L5 0\" stroke=\"#%06x\" stroke-width=\"0.7\"/></pattern>\n"
              "<rect width=\"100%%\" height=\"100%%\" fill=\"#fff\"/>\n",
              WIDTH, height, WIDTH, height, PDB_NEUTRAL);
-    put_captions(&drawn);
+    put_captions(&drawn, &notes);
     put_legend(&drawn);
     for (size_t node = drawn.shown.root; node < drawn.shown.view->nodes.count; node++) {
         if (drawn.boxes[node].width >= MIN_BOX_WIDTH)

@@ -16,6 +16,9 @@ pdb_counter pdb_counter_new(pdb_reading *reading, pdb_counted stated) {
         stated.rate_hz = options->rate_hz;
     bool named = options->sample_type && !pdb_same(options->sample_type, "samples");
     const char *type = named ? NULL : stated.type;
+    const char *sampled = options->type ? options->type : type;
+    counter.samples_cpu = !named && !stated.unit && !(stated.sample && *stated.sample && !(stated.rate_hz > 0)) &&
+                          (!sampled || pdb_same(sampled, "cpu"));
     if (!(stated.rate_hz > 0)) {
         counter.metric = pdb_recording_metric(recording, type,
                                               options->sample_type ? options->sample_type : stated.sample, stated.unit);

@@ -13,6 +13,7 @@ typedef struct pdb_counted {
 typedef struct pdb_counter {
     pdb_recording *recording;
     uint32_t metric, time_metric;
+    bool samples_cpu;  /* the numbers are taken for samples of CPUs */
     int64_t period_ns; /* of a sample; 0 if there is no metric of time */
 } pdb_counter;
 

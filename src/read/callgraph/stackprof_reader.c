@@ -95,9 +95,19 @@ static void add_metrics(document *file) {
     file->counter = pdb_counter_new(file->reading, stated);
 }
 
+/* The header may count a few samples more, which were still pending when the profiler stopped. */
+static bool has_gap_for_each_sample(const document *file) {
+    pdb_int128 samples = 0;
+    for (size_t at = 0; at < file->raw.count && (uint64_t)file->raw.items[at] < file->raw.count - at - 1; at++) {
+        at += (size_t)file->raw.items[at] + 1;
+        samples += file->raw.items[at];
+    }
+    return samples == (pdb_int128)file->gaps.count;
+}
+
 static void add_stacks(document *file) {
     pdb_recording *recording = file->reading->recording;
-    bool has_gaps = file->gaps.count == (size_t)file->samples;
+    bool has_gaps = has_gap_for_each_sample(file);
     bool timed = has_gaps && pdb_slice_is(pdb_json_text(file->mode), "wall") && !file->counter.period_ns &&
                  !file->reading->options->sample_type && !file->reading->options->unit;
     if (timed)
@@ -119,7 +129,7 @@ static void add_stacks(document *file) {
             pdb_fail(PROFDB_BAD_INPUT, "a count in raw is negative");
         pdb_counter_add(&file->counter, stack, 0, (pdb_decimal){.units = (pdb_int128)count * file->scale});
         pdb_int128 time = 0;
-        for (pdb_int128 gap = seen; has_gaps && gap < seen + count && gap < file->samples; gap++)
+        for (pdb_int128 gap = seen; has_gaps && gap < seen + count && gap < (pdb_int128)file->gaps.count; gap++)
             time += file->gaps.items[gap];
         if (timed)
             pdb_recording_add(recording, pdb_recording_profile(recording, 0, 0), recording->default_metric, stack, 0,

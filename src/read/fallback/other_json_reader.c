@@ -15,6 +15,7 @@ static const struct {
     {".errors[].msg", "it is a server's error message, not a trace; check the address and the trace's id"},
     {".ticks[].vm .code[].timestamp&.code[].type", "it is a preprocessed log of `node --prof`; open it in speedscope "
                                                    "and export it, or record with `node --cpu-prof`"},
+    {".type&.data.probes", "it is bpftrace's JSON; run bpftrace without `-f json`"},
     {".flamebearer.levels", "it is a flame graph from Pyroscope's UI; export the profile as pprof"},
 };
 

@@ -135,8 +135,7 @@ static bool is_idle_task(const pdb_recording *recording, pdb_labels_index labels
     return false;
 }
 
-/* The kernel's idle task also serves interrupts, which is work. The innermost frame that tells decides. */
-static bool is_idle_stack(const pdb_recording *recording, pdb_stack_index stack) {
+bool pdb_perf_is_idle_stack(const pdb_recording *recording, pdb_stack_index stack) {
     static const char *const work[] = {"softirq", "interrupt", "sysvec", "IRQ", "handle_irq", "irq_handler"};
     bool named = false;
     for (; stack; stack = recording->stacks.items[stack].parent) {
@@ -155,7 +154,7 @@ static void flush_tally(pdb_perf_events *events, const tally *each) {
     pdb_recording *recording = events->recording;
     pdb_perf_event *event = &events->all.items[each->event];
     if ((!*event->name || pdb_same(event->kind->type, "cpu")) && is_idle_task(recording, each->labels) &&
-        is_idle_stack(recording, each->stack)) {
+        pdb_perf_is_idle_stack(recording, each->stack)) {
         if (event->idle_metric == PDB_NONE) {
             event->idle_has_sum = event->sum_metric != PDB_NONE;
             event->idle_metric = new_metric(events, event, event->idle_has_sum ? unit_of(event) : "count");

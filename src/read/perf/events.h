@@ -43,4 +43,7 @@ void pdb_perf_events_add(pdb_perf_events *events, uint32_t index, int64_t period
 /* Gives the metrics their final names, which depend on the other events so far, and picks the default. */
 void pdb_perf_events_end_batch(pdb_perf_events *events);
 
+/* The kernel's idle task also serves interrupts, which is work. The innermost frame that tells decides. */
+bool pdb_perf_is_idle_stack(const pdb_recording *recording, pdb_stack_index stack);
+
 #endif

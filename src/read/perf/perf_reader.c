@@ -26,6 +26,7 @@ typedef struct open_sample {
     bool open;
     bool chained;     /* it has frames on lines of their own */
     bool unconfirmed; /* its header may be any text, unless frames follow */
+    bool bare_task;   /* its header is just `comm pid` */
     bool is_future;
     bool timed;
     pdb_perf_anchor anchor;
@@ -202,11 +203,16 @@ static void close_sample(perf_reader *reader) {
     sample->block_end = sample->whole.line_before = sample->after_leaf.line_before = 0;
 }
 
+static bool is_bare_task(const pdb_perf_header *header) {
+    return header->anchor == PDB_PERF_BARE && !header->frame.size && pdb_perf_parse_task(header->task).tid.size;
+}
+
 static void open_sample_at(perf_reader *reader, const pdb_perf_header *header, pdb_slice line) {
     close_sample(reader);
     open_sample *sample = &reader->sample;
     sample->open = true;
     sample->anchor = header->anchor;
+    sample->bare_task = is_bare_task(header);
     sample->timed = header->anchor == PDB_PERF_TIME && header->time_ns != PDB_PERF_NO_TIME;
     if (__builtin_add_overflow(header->time_ns, reader->clock_offset, &sample->time_ns))
         sample->time_ns = INT64_MAX;
@@ -289,7 +295,8 @@ static bool is_untabbed_frame(const perf_reader *reader, pdb_slice line, const p
         return false;
     bool expected = reader->sample.open && (reader->sample.chained || !reader->frames.chain.count);
     return end > INDENTED_ADDRESS || (expected && header->anchor < reader->sample.anchor) ||
-           (expected && !header->frame.size && is_whole_frame(line, header));
+           (expected && !header->frame.size && is_whole_frame(line, header)) ||
+           (expected && reader->sample.bare_task && header->anchor == PDB_PERF_BARE && !is_bare_task(header));
 }
 
 static void read_untabbed_line(perf_reader *reader, pdb_slice line) {
@@ -383,6 +390,13 @@ static bool ends_in_count(pdb_slice line) {
     return pdb_parse_decimal(word, 0, &count);
 }
 
+/* The small numbers that start a report's rows would pass for addresses. */
+static bool starts_with_count(pdb_slice line) {
+    pdb_slice rest = pdb_slice_trim(line), word;
+    int64_t count;
+    return pdb_slice_cut(&rest, ' ', &word) && pdb_parse_int(word, &count) && count < 400000;
+}
+
 static pdb_certainty detect_perf(const pdb_head *head) {
     if (pdb_slice_starts(head->text, "# ========") && strstr(head->text.data, "# captured on") &&
         !strstr(head->text.data, "# Overhead"))
@@ -390,10 +404,11 @@ static pdb_certainty detect_perf(const pdb_head *head) {
     if (pdb_slice_starts(head->text, "# tracer:"))
         return PDB_NO;
     pdb_input *input = pdb_input_from_memory(head->scratch, head->text, INT64_MAX);
-    bool named = false;
-    int lines = 0, frames = 0, timed = 0, whole_samples = 0;
+    bool named = false, after_blank = true, under_task = false, addressed = false;
+    int lines = 0, frames = 0, bare_samples = 0, bare_frames = 0, timed = 0, whole_samples = 0;
     for (pdb_slice line; lines < LINES_TO_DETECT && pdb_input_line(input, &line);) {
-        if (!pdb_slice_trim(line).size || line.data[0] == '#')
+        bool first = after_blank;
+        if ((after_blank = !pdb_slice_trim(line).size || line.data[0] == '#'))
             continue;
         /* bpftrace prints the same frames between `@[` and `]: count`, and JSON may quote anything. */
         if (strchr("@]{\"", pdb_slice_trim(line).data[0]))
@@ -407,6 +422,11 @@ static pdb_certainty detect_perf(const pdb_head *head) {
         timed += has_time;
         whole_samples +=
             has_time && pdb_perf_parse_task(header.task).tid.size && (header.event.size || header.record.size);
+        under_task = first ? is_bare_task(&header) || header.anchor == PDB_PERF_EVENT
+                           : under_task && pdb_perf_address_end(line) && !ends_in_count(line);
+        bare_samples += first && under_task;
+        bare_frames += !first && under_task;
+        addressed |= !first && under_task && !starts_with_count(line);
         if (!timed && ends_in_count(line))
             continue;
         size_t address_end = has_time ? 0 : pdb_perf_address_end(line);
@@ -416,7 +436,9 @@ static pdb_certainty detect_perf(const pdb_head *head) {
     }
     if (whole_samples && (whole_samples + frames) * 2 > lines)
         return PDB_CERTAIN;
-    if (frames && frames * 3 >= lines)
+    /* Short addresses with no module say little, so every line must fit `comm pid` and its frames. */
+    bool bare = addressed && bare_samples + bare_frames == lines && bare_frames >= bare_samples - 1 && bare_frames > 1;
+    if (bare || (frames && frames * 3 >= lines))
         return PDB_LIKELY;
     return timed && timed == lines ? PDB_LIKELY : PDB_NO;
 }

@@ -97,8 +97,7 @@ static void end_entry(parser *self, int64_t value) {
                                "it lacks the tool's first line, so its numbers were taken for samples; for offcputime, "
                                "add --type offcpu --sample-type offcpu --unit us");
     }
-    pdb_sample sample = pdb_traced_take(&self->entry);
-    pdb_counter_add(&self->counter, sample.stack, sample.labels, (pdb_decimal){.units = value});
+    pdb_traced_count(&self->counter, pdb_traced_take(&self->entry), value);
     self->has_stacks = true;
 }
 
@@ -139,6 +138,9 @@ static void read_bcc(pdb_reading *reading) {
     for (pdb_slice line; pdb_input_line(reading->input, &line);) {
         pdb_slice text = pdb_slice_trim(line = pdb_without_marks(line));
         bool banner = is_banner(text, &stated);
+        /* wakeuptime starts with its target. Its Python version, which indents with spaces, prints the root first. */
+        if (pdb_slice_starts(text, "target:") && !self.entry.labels.count && !self.entry.frames.count)
+            self.entry.root_first = line.data[0] == ' ';
         if (text.size && pdb_is_space(line.data[0]) && !banner) {
             read_indented_line(&self, text);
             continue;

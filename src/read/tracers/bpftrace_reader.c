@@ -7,10 +7,24 @@
  */
 #include "read/tracers/entry.h"
 
+/* Were a map cleared, it would hardly happen that so many of its values came again and none was lower. */
+enum { MIN_KEPT = 8 };
+
+/* The values of one key in the previous printing and in this one. */
+typedef struct history {
+    pdb_int128 before, now;
+    size_t printing; /* the latest that had the key, from 1 */
+} history;
+
 typedef struct map {
     bool has_stacks;
-    pdb_printed_table table;
     PDB_ARRAY(pdb_sample) samples;
+
+    pdb_map keys; /* an entry's hash, to its index in `histories` plus 1 */
+    PDB_ARRAY(history) histories;
+    size_t printings, latest; /* how many have ended, and where the latest starts in `samples` */
+    size_t repeats;           /* keys that came again in a later printing */
+    bool paused, cleared;     /* a blank line followed its latest entry; a value fell or vanished */
 } map;
 
 typedef struct parser {
@@ -18,7 +32,9 @@ typedef struct parser {
     pdb_traced_entry entry;
     pdb_interner names;
     PDB_ARRAY(map) maps;
-    uint32_t open; /* the map whose entry is being read, or PDB_NONE */
+    pdb_counted stated;
+    uint32_t latest; /* the map of the latest entry, or PDB_NONE */
+    uint32_t open;   /* the map whose entry is being read, or PDB_NONE */
 } parser;
 
 /* Takes `@name[` off the line. */
@@ -72,6 +88,48 @@ static void open_entry(parser *self, pdb_slice name) {
     pdb_traced_clear(&self->entry);
 }
 
+static void end_printing(map *it) {
+    it->printings++;
+    for (size_t at = 0; !it->cleared && at < it->histories.count; at++) {
+        history *key = &it->histories.items[at];
+        it->cleared = key->printing != it->printings || key->now < key->before;
+        key->before = key->now;
+        key->now = 0;
+    }
+}
+
+/* A printing lists its entries by rising value, with no blank line between them. */
+static void add_entry(parser *self, map *into, int64_t value) {
+    pdb_pool *pool = into->keys.pool = self->reading->scratch;
+    if (into->samples.count && (into->paused || value < into->samples.items[into->samples.count - 1].value)) {
+        end_printing(into);
+        into->latest = into->samples.count;
+    }
+    into->paused = false;
+    size_t at = pdb_map_add(&into->keys, self->entry.hash, (uint32_t)into->histories.count + 1) - 1;
+    if (at == into->histories.count)
+        PDB_PUSH(pool, into->histories, (history){0});
+    history *key = &into->histories.items[at];
+    into->repeats += key->printing && key->printing <= into->printings;
+    key->printing = into->printings + 1;
+    key->now += value;
+    pdb_sample sample = pdb_traced_take(&self->entry);
+    sample.value = value;
+    into->has_stacks |= sample.stack != 0;
+    PDB_PUSH(pool, into->samples, sample);
+}
+
+/* The first sample that counts. bpftrace prints each map once more as it exits, so without clear() it comes twice. */
+static size_t first_counted(parser *self, map *it) {
+    end_printing(it);
+    bool kept = !it->cleared && it->repeats >= MIN_KEPT;
+    if (it->repeats)
+        pdb_recording_warn(self->reading->recording, "several_tables", "a map is printed several times; %s",
+                           kept ? "its values only grow, so it was not cleared, and the last printing was taken"
+                                : "all were added up, which is right only if it was cleared after each printing");
+    return kept ? it->latest : 0;
+}
+
 /* A line of keys between stacks, which may end the entry. */
 static void read_keys(parser *self, pdb_slice line) {
     pdb_slice keys = line, value, key;
@@ -82,17 +140,13 @@ static void read_keys(parser *self, pdb_slice line) {
     if (!closes)
         return;
     map *into = &self->maps.items[self->open];
+    self->latest = self->open;
     self->open = PDB_NONE;
     int64_t number;
-    if (pdb_parse_int(value, &number)) {
-        pdb_traced_check_repeats(&self->entry, &into->table, number);
-        pdb_sample sample = pdb_traced_take(&self->entry);
-        sample.value = number;
-        into->has_stacks |= sample.stack != 0;
-        PDB_PUSH(self->reading->scratch, into->samples, sample);
-    } else if (self->entry.frames.count) {
+    if (pdb_parse_int(value, &number))
+        add_entry(self, into, number);
+    else if (self->entry.frames.count)
         pdb_reading_bad_line(self->reading, line, "a stack's value must be one number, as from count() or sum()");
-    }
 }
 
 static void read_line(parser *self, pdb_slice line) {
@@ -105,6 +159,8 @@ static void read_line(parser *self, pdb_slice line) {
     } else if (self->open == PDB_NONE) {
         if (pdb_slice_starts(line, "]:"))
             pdb_reading_bad_line(self->reading, line, "this value belongs to no map");
+        else if (pdb_slice_starts(line, "Tracing nanosecond time in off-CPU stacks")) /* offcputime.bt */
+            self->stated = (pdb_counted){"offcpu", "offcpu", "ns"};
     } else if (line.data[0] == ',' || line.data[0] == ']') {
         read_keys(self, line);
     } else {
@@ -117,18 +173,25 @@ static pdb_counter counter_for(parser *self, const char *name, bool alone) {
     pdb_reading *reading = self->reading;
     const profdb_ingest_options *options = reading->options;
     if (alone)
-        return pdb_counter_new(reading, (pdb_counted){.sample = name});
+        return pdb_counter_new(reading, self->stated.unit ? self->stated : (pdb_counted){.sample = name});
     if (options->sample_type || options->unit || options->rate_hz > 0)
         pdb_recording_warn(reading->recording, "unused_option",
                            "it has several maps of stacks, so --sample-type, --unit and --rate are unused");
-    return (pdb_counter){reading->recording, pdb_recording_metric(reading->recording, NULL, name, "count")};
+    return (pdb_counter){reading->recording, pdb_recording_metric(reading->recording, NULL, name, "count"),
+                         .samples_cpu = !*name};
 }
 
 static void read_maps(pdb_reading *reading) {
-    parser self = {.reading = reading, .entry = {reading}, .names = {.pool = reading->scratch}, .open = PDB_NONE};
+    parser self = {.reading = reading,
+                   .entry = {reading},
+                   .names = {.pool = reading->scratch},
+                   .latest = PDB_NONE,
+                   .open = PDB_NONE};
     for (pdb_slice line; pdb_input_line(reading->input, &line);)
         if ((line = pdb_slice_trim(pdb_without_marks(line))).size)
             read_line(&self, line);
+        else if (self.open == PDB_NONE && self.latest != PDB_NONE)
+            self.maps.items[self.latest].paused = true;
     reading->input->line = 0;
     if (self.open != PDB_NONE)
         pdb_warn_of_truncation(reading, "its last stack has no value");
@@ -142,8 +205,8 @@ static void read_maps(pdb_reading *reading) {
         if (!each->has_stacks)
             continue;
         pdb_counter counter = counter_for(&self, self.names.keys.items[each - self.maps.items].data, count == 1);
-        PDB_EACH (sample, each->samples)
-            pdb_counter_add(&counter, sample->stack, sample->labels, (pdb_decimal){.units = sample->value});
+        for (size_t at = first_counted(&self, each); at < each->samples.count; at++)
+            pdb_traced_count(&counter, each->samples.items[at], each->samples.items[at].value);
     }
 }
 

@@ -13,7 +13,9 @@ typedef struct parser {
     pdb_reading *reading;
     pdb_traced_entry entry;
     pdb_counter counter;
-    pdb_printed_table table;
+    pdb_map hashes; /* of the entries so far */
+    bool rose, fell, repeated;
+    int64_t last;
     bool has_stacks;
     /* A line that ends in a number and follows no frame. If frames follow at once, it is their keys. */
     pdb_buffer undecided;
@@ -53,6 +55,8 @@ static pdb_certainty detect(const pdb_head *head) {
             continue;
         headed |= pdb_slice_starts(text, "dtrace: ") || pdb_slice_ends(text, "FUNCTION:NAME");
         bool valued = cut_value(&text, &value), collapsed = memchr(text.data, ';', text.size);
+        if (collapsed && !pdb_is_space(line.data[0]) && memchr(text.data, '`', text.size))
+            return PDB_NO;
         bool has_module = text.size && text.data[0] != '`' && memchr(text.data, '`', text.size) && !collapsed;
         if (valued && (has_module ? headed : after_frame))
             return PDB_LIKELY;
@@ -74,10 +78,26 @@ static void read_keys(parser *self, pdb_slice text) {
     }
 }
 
+/* One table is in order of its values, which may be up or down, and has a stack twice only for two processes. */
+static void check_repeats(parser *self, int64_t value) {
+    if (!self->entry.frames.count || (self->rose && self->fell && self->repeated))
+        return;
+    uint32_t fresh = (uint32_t)self->hashes.used + 1;
+    self->repeated |= pdb_map_add(&self->hashes, self->entry.hash, fresh) != fresh;
+    self->rose |= fresh > 1 && value > self->last;
+    self->fell |= fresh > 1 && value < self->last;
+    self->last = value;
+    if (self->rose && self->fell && self->repeated)
+        pdb_recording_warn(
+            self->reading->recording, "several_tables",
+            "it lists the same stacks again, as when a table is printed several times; all were added "
+            "up, which is right only if they count the same thing and it was cleared after each printing");
+}
+
 static void end_entry(parser *self, int64_t value) {
-    pdb_traced_check_repeats(&self->entry, &self->table, value);
+    check_repeats(self, value);
     pdb_sample sample = pdb_traced_take(&self->entry);
-    pdb_counter_add(&self->counter, sample.stack, sample.labels, (pdb_decimal){.units = value});
+    pdb_traced_count(&self->counter, sample, value);
     self->has_stacks |= sample.stack != 0;
 }
 
@@ -124,6 +144,7 @@ static void read_line(parser *self, pdb_slice line) {
 static void read_dtrace(pdb_reading *reading) {
     parser self = {.reading = reading,
                    .entry = {reading},
+                   .hashes = {.pool = reading->scratch},
                    .counter = pdb_counter_new(reading, (pdb_counted){0}),
                    .undecided = pdb_buffer_new(reading->scratch)};
     for (pdb_slice line; pdb_input_line(reading->input, &line);)

@@ -1,5 +1,6 @@
 #include "read/tracers/entry.h"
 
+#include "read/perf/events.h"
 #include "read/perf/frames.h"
 
 enum { MAX_KEYS = 64, MIN_ADDRESS = 4 };
@@ -22,6 +23,12 @@ static pdb_slice without_address(pdb_slice text) {
         text = pdb_slice_trim(rest);
     }
     return text;
+}
+
+/* Under Python 3, many releases of bcc print a name as `b'schedule'`. */
+static pdb_slice without_quotes(pdb_slice text) {
+    bool quoted = text.size > 3 && pdb_slice_starts(text, "b'") && pdb_slice_ends(text, "'");
+    return quoted ? (pdb_slice){text.data + 2, text.size - 3} : text;
 }
 
 static pdb_slice cut_module(pdb_slice *text) {
@@ -48,7 +55,7 @@ void pdb_traced_frame(pdb_traced_entry *entry, pdb_slice text) {
     pdb_frame frame = {.flags = pdb_slice_ends(text, "_[k]") ? PDB_FRAME_KERNEL : 0};
     text.size -= frame.flags ? strlen("_[k]") : 0;
     frame.module = pdb_recording_string(recording, cut_module(&text));
-    text = without_offset(without_address(text));
+    text = without_offset(without_quotes(without_address(text)));
     uint64_t address;
     if (pdb_slice_starts(text, "0x") && pdb_parse_hex(text, &address)) {
         frame.address = frame.module ? address : 0;
@@ -68,7 +75,8 @@ void pdb_traced_next_stack(pdb_traced_entry *entry) {
 
 void pdb_traced_label(pdb_traced_entry *entry, const char *key, pdb_slice text) {
     pdb_recording *recording = entry->reading->recording;
-    pdb_label label = {pdb_recording_text(recording, key), pdb_recording_string(recording, pdb_slice_trim(text))};
+    pdb_label label = {pdb_recording_text(recording, key),
+                       pdb_recording_string(recording, without_quotes(pdb_slice_trim(text)))};
     entry->hash = pdb_mix(entry->hash) ^ pdb_hash(text.data, text.size);
     if (entry->labels.count == MAX_KEYS)
         pdb_fail(PROFDB_LIMIT, "an entry has more than the limit of %d keys", MAX_KEYS);
@@ -115,6 +123,11 @@ static pdb_stack_index call_all(pdb_traced_entry *entry, pdb_stack_index stack, 
 pdb_sample pdb_traced_take(pdb_traced_entry *entry) {
     pdb_recording *recording = entry->reading->recording;
     size_t middle = entry->first_size, end = entry->frames.count;
+    for (size_t at = 0; entry->root_first && at < end / 2; at++) {
+        pdb_frame frame = entry->frames.items[at];
+        entry->frames.items[at] = entry->frames.items[end - 1 - at];
+        entry->frames.items[end - 1 - at] = frame;
+    }
     if (middle && middle < end) {
         bool first = enters_kernel(recording, &entry->frames.items[middle - 1]),
              second = enters_kernel(recording, &entry->frames.items[end - 1]);
@@ -127,18 +140,26 @@ pdb_sample pdb_traced_take(pdb_traced_entry *entry) {
     return sample;
 }
 
-void pdb_traced_check_repeats(const pdb_traced_entry *entry, pdb_printed_table *table, int64_t value) {
-    if (!entry->frames.count || (table->rose && table->fell && table->repeated))
+static bool is_idle(const pdb_recording *recording, pdb_stack_index leaf) {
+    static const char *const loops[] = {"cpu_idle_loop", "cpu_startup_entry", "sched_idletd", NULL};
+    for (pdb_stack_index stack = leaf; stack; stack = recording->stacks.items[stack].parent) {
+        const pdb_frame *frame = pdb_recording_leaf(recording, stack);
+        const char *name = pdb_recording_string_at(recording, frame->name);
+        if (pdb_index_of(name, loops) >= 0 ||
+            ((frame->flags & PDB_FRAME_KERNEL) && (pdb_same(name, "idle") || pdb_same(name, "do_idle"))))
+            return pdb_perf_is_idle_stack(recording, leaf);
+    }
+    return false;
+}
+
+void pdb_traced_count(const pdb_counter *counter, pdb_sample sample, int64_t value) {
+    pdb_recording *recording = counter->recording;
+    if (!counter->samples_cpu || !is_idle(recording, sample.stack)) {
+        pdb_counter_add(counter, sample.stack, sample.labels, (pdb_decimal){.units = value});
         return;
-    uint32_t fresh = (uint32_t)table->hashes.used + 1;
-    table->hashes.pool = entry->reading->scratch;
-    table->repeated |= pdb_map_add(&table->hashes, entry->hash, fresh) != fresh;
-    table->rose |= fresh > 1 && value > table->last;
-    table->fell |= fresh > 1 && value < table->last;
-    table->last = value;
-    if (table->rose && table->fell && table->repeated)
-        pdb_recording_warn(
-            entry->reading->recording, "several_tables",
-            "it lists the same stacks again, as when a table is printed several times; all were added "
-            "up, which is right only if they count the same thing and it was cleared after each printing");
+    }
+    uint32_t metric = counter->period_ns ? pdb_recording_metric(recording, "idle", "idle", "nanoseconds")
+                                         : pdb_recording_metric(recording, "idle", "idle_samples", "count");
+    pdb_recording_add(recording, pdb_recording_profile(recording, 0, 0), metric, sample.stack, sample.labels,
+                      (pdb_int128)value * (counter->period_ns ? counter->period_ns : 1));
 }

@@ -13,6 +13,7 @@ typedef struct pdb_traced_entry {
     bool user_first;   /* the order in which the latest entry that showed it had its two stacks */
     PDB_ARRAY(pdb_label) labels;
     uint64_t hash; /* of its text */
+    bool root_first;
 } pdb_traced_entry;
 
 /* `text` is `name+12`, `module`name+0xc` or `address name+12 (module)`. */
@@ -25,16 +26,7 @@ void pdb_traced_key(pdb_traced_entry *entry, pdb_slice text);
 void pdb_traced_clear(pdb_traced_entry *entry);
 /* The entry's stack and labels, with a value of 0. Clears the entry. */
 pdb_sample pdb_traced_take(pdb_traced_entry *entry);
-
-/* Zeroed is empty. */
-typedef struct pdb_printed_table {
-    pdb_map hashes;
-    bool rose, fell, repeated;
-    int64_t last;
-} pdb_printed_table;
-
-/* Warns of a table that was printed several times: its entries repeat, and are not in order of their values. Call it
- * before taking the entry. */
-void pdb_traced_check_repeats(const pdb_traced_entry *entry, pdb_printed_table *table, int64_t value);
+/* Counts a sample. Those of an idle CPU go to a metric of their own, as they do for perf. */
+void pdb_traced_count(const pdb_counter *counter, pdb_sample sample, int64_t value);
 
 #endif

@@ -288,3 +288,18 @@ def test_estimates_say_so_everywhere(warehouse):
         again = Warehouse(warehouse.folder, f"{form}.db")
         again.run("ingest", f"out.{form}")
         assert is_estimated(again), form
+
+
+def test_a_picture_has_room_for_the_whole_warning(warehouse, tmp_path):
+    warehouse.ingest(content("callgrind/pairs.callgrind.gz"))
+    warning = warehouse.run("flame", "-o", tmp_path / "flame.svg").err.split("warning: ")[1].splitlines()[0]
+    picture = (tmp_path / "flame.svg").read_text()
+    notes = re.findall(r'<text class="muted" x="12" y="([\d.]+)">([^<]*)', picture)
+    assert NOTE in warning and warning in "".join(text for _, text in notes)
+    assert "Hatching" in notes[-1][1] and float(notes[-1][0]) < int(re.search(r'height="(\d+)"', picture)[1])
+
+
+def test_stackprof_keeps_its_times_when_a_sample_was_pending(warehouse):
+    profile = json.loads(content("stackprof/wall.json.gz"))
+    warehouse.ingest(json.dumps(profile | {"samples": profile["samples"] + 1}))
+    assert warehouse.json("top", "-m", "wall:wall:nanoseconds")["total"] == 1000 * sum(profile["raw_timestamp_deltas"])

@@ -2,6 +2,7 @@
 
 import gzip
 import random
+import re
 from collections import Counter
 
 import pytest
@@ -214,11 +215,20 @@ def test_damaged_text_never_crashes_it(warehouse):
 
 
 @pytest.mark.parametrize("indent", ["", "  ", "\t"])
-@pytest.mark.parametrize("header", ["app 12 1.5: cpu-clock:", "app 12 cpu-clock:", "dd 12 [001] cycles:"])
-def test_frames_with_any_indentation_under_any_header(warehouse, header, indent):
+@pytest.mark.parametrize("header", [
+    "app 12 1.5: cpu-clock:", "app 12 cpu-clock:", "dd 12 [001] cycles:", "app 12", "dd 12"])
+@pytest.mark.parametrize("modules", [True, False])
+def test_frames_with_any_indentation_under_any_header(warehouse, header, indent, modules):
     sample = f"{header}\n{indent}ffffffff8100a0b0 read+0x1 ([kernel.kallsyms])\n{indent}4005d6 main (/bin/app)\n\n"
+    sample = sample if modules else re.sub(r" \(.*", "", sample)
     warehouse.ingest(sample * 3, "--strict")
     assert warehouse.folded("%samples%") == {"main;read": 3}
+
+
+def test_a_process_id_is_no_count(warehouse):
+    warehouse.ingest("app 123\n  401000 work\n\napp 123\n  401200 other\n\n", "--strict")
+    assert warehouse.folded() == {"work": 1, "other": 1}
+    warehouse.ingest("Total 12\n  10 foo\n  2 bar\n\nTotal 13\n  13 foo\n", "--strict", status=1)
 
 
 @pytest.mark.parametrize("name", ["default", "untimed"])

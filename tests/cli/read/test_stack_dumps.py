@@ -77,6 +77,14 @@ def test_bcc(warehouse):
     ("Tracing blocked time (us) by kernel off-CPU and waker stack for 5 secs.\n\n    waker:           sh 4\n"
      "    write\n    wake\n    --               --\n    schedule\n    read\n    target:          cat 5\n        9\n",
      "offcpu:offcpu:nanoseconds", {"read;schedule;wake;write": 9000}),
+    ("Tracing blocked time (us) by kernel stack for 5 secs.\n\n    target:          cat\n    ffffffff81000010 write\n"
+     "    ffffffff81000020 pipe\n    ffffffff81000030 wake\n    waker:           sh\n        9\n",
+     "offcpu:wakeup:nanoseconds", {"write;pipe;wake": 9000}),
+    ("Tracing blocked time (us) by kernel stack\n\ttarget:          cat\n\tffffffff81000030 wake\n"
+     "\tffffffff81000010 write\n\t          waker: sh\n\t9\n", "offcpu:wakeup:nanoseconds", {"write;wake": 9000}),
+    ("Tracing off-CPU time (us) of PID 3 by user + kernel stack for 5 secs.\n\n    b'schedule'\n    b'[unknown]'\n"
+     "    main\n    -                sh (3)\n        13\n", "offcpu:offcpu:nanoseconds",
+     {"main;<unknown>;schedule": 13000}),
     ("    #0  0xffffffff81000010 schedule+0x10\n    #1  0x00007f0000000010 read+0x12 (libc.so.6+0xf8010)\n"
      "    -                sh (3)\n        6\n", "cpu:samples:count", {"read;schedule": 6}),
 ])
@@ -87,8 +95,9 @@ def test_bccs_other_tools(warehouse, text, metric, stacks):
 
 def test_dtrace(warehouse):
     assert "no symbols" in warehouse.ingest(DTRACE, "--strict").err
-    assert warehouse.folded() == {
-        "": 1, "main;read;sys_syscall;fop_read": 4, "thread_start;idle": 9, "<unknown>;main;Cart::price;[shop]": 30}
+    assert warehouse.folded("cpu:%") == {
+        "": 1, "main;read;sys_syscall;fop_read": 4, "<unknown>;main;Cart::price;[shop]": 30}
+    assert warehouse.folded("idle:idle_samples:count") == {"thread_start;idle": 9}
 
 
 @pytest.mark.parametrize("entry, labels", [
@@ -118,8 +127,53 @@ def test_a_table_that_is_printed_twice_is_noticed(warehouse, text):
 
 
 @pytest.mark.parametrize("text, message", [
+    ('{"type": "attached_probes", "data": {"probes": 1}}\n{"type": "map", "data": {"@": {"f": 2}}}\n', "-f json"),
     ("Attaching 1 probe...\n\n@[sh]: 3\n@[cat]: 4\n", "no map has a stack"),
     ("@[\n    f+1\n]: \n[0, 1]     7 |@@@@|\n", "no map has a stack"),
 ])
 def test_maps_without_stacks_and_numbers_are_refused(warehouse, text, message):
     assert message in warehouse.ingest(text, status=1).err
+
+
+def printing(values):
+    return "".join(f"@[\n    f{at}+1\n]: {value}\n" for value, at in sorted(zip(values, range(99)))) + "\n"
+
+
+@pytest.mark.parametrize("printings, total, message", [
+    ([range(1, 11), range(1, 11)], 55, "last printing"),
+    ([range(1, 11), range(20, 31), range(40, 52)], sum(range(40, 52)), "last printing"),
+    ([range(1, 11), range(10, 0, -1)], 110, "added up"),
+    ([range(1, 11), range(2, 11)], 109, "added up"),
+    ([[2], [6], [16]], 24, "added up"),
+])
+def test_a_map_that_was_not_cleared_counts_once(warehouse, printings, total, message):
+    assert message in warehouse.ingest("".join(map(printing, printings))).err
+    assert warehouse.json("top")["total"] == total
+
+
+def test_one_stack_in_two_processes_is_no_second_printing(warehouse):
+    assert warehouse.ingest("@[\n    f+1\n]: 2\n@[\n    f+1\n]: 3\n").err == ""
+    assert warehouse.folded() == {"f": 5}
+
+
+def test_the_nanoseconds_of_offcputime_bt_are_no_cpu_samples(warehouse):
+    warehouse.ingest("Attached 3 probes\nTracing nanosecond time in off-CPU stacks. Ctrl-C to end.\n" + printing([7]))
+    assert warehouse.sql("SELECT metric, total FROM profile_totals") == [("offcpu:offcpu:nanoseconds", 7)]
+
+
+@pytest.mark.parametrize("entry, heading", [
+    ("@[\n{}]: {}\n", ""),
+    ("{}    -                swapper/1 (0)\n        {}\n\n", "Sampling at 100 Hertz of all threads by kernel stack.\n"),
+], ids=["bpftrace", "bcc"])
+def test_an_idle_cpu_is_not_busy(warehouse, entry, heading):
+    loop = ["native_safe_halt", "do_idle", "secondary_startup_64"]
+    stacks = [(["net_rx_action", "__do_softirq", *loop], 2), (["do_idle", "main"], 3), (loop, 400)]
+    text = heading + "".join(entry.format("".join(f"    {name}\n" for name in names), n) for names, n in stacks)
+    warehouse.ingest(text, "--rate", 100)
+    assert dict(warehouse.sql("SELECT metric, total FROM profile_totals")) == {
+        "cpu:samples:count": 5, "cpu:cpu:nanoseconds": 5e7, "idle:idle:nanoseconds": 4e9}
+
+
+def test_collapsed_stacks_under_dtraces_message_stay_collapsed(warehouse):
+    warehouse.ingest("dtrace: matched 1 probe\na`main;a`work 12\na`main  3\n")
+    assert warehouse.json("top")["total"] == 15
