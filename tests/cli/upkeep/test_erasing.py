@@ -162,11 +162,19 @@ def test_relabelling_joins_an_erased_cumulative_series(absorbed):
 
 def test_nothing_is_left_of_what_release_1_0_deleted(warehouse):
     warehouse.path.write_bytes(gzip.decompress((FIXTURES / "formats/1.db.gz").read_bytes()))
-    with closing(sqlite3.connect(warehouse.path)) as connection:
-        connection.executescript("""PRAGMA secure_delete = OFF;
-            INSERT INTO category_rule VALUES (99, printf('%50s', 'SECRET'), 'leaf', 'x');
-            DELETE FROM category_rule WHERE id = 99""")
+
+    def leave_trace():
+        with closing(sqlite3.connect(warehouse.path)) as connection:
+            connection.executescript("""PRAGMA secure_delete = OFF;
+                INSERT INTO category_rule VALUES (99, printf('%50s', 'SECRET'), 'leaf', 'x');
+                DELETE FROM category_rule WHERE id = 99""")
+        assert traces(warehouse)
+
+    leave_trace()
     warehouse.run("ls")
-    assert traces(warehouse)
+    assert traces(warehouse) == 0
+    # As after a migration that had no room to rewrite the file.
+    warehouse.sql("INSERT INTO chore VALUES ('vacuum')")
+    leave_trace()
     warehouse.run("rm", "--service", "costs")
     assert traces(warehouse) == traces(warehouse, b"dollars") == 0
