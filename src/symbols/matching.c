@@ -206,10 +206,9 @@ static void match_by_id(pdb_pool *pool, pdb_module *module, const char *build_id
     }
     PDB_EACH (file, symbols->search_path.files)
         if (pdb_same(pdb_base_name(file->path), pdb_base_name(module->path))) {
-            pdb_recording_warn(
-                recording, "symbols_mismatch",
-                "%.400s is not used: it is another build than the one that ran, whose build id is %.128s", file->path,
-                build_id);
+            pdb_recording_warn(recording, "symbols_mismatch",
+                               "%.400s is not used: by its build id, it is another build than the one that ran",
+                               file->path);
             module->status = PDB_MODULE_REFUSED;
             return;
         }
@@ -229,7 +228,7 @@ void pdb_match_module(pdb_pool *pool, pdb_module *module, const pdb_symbolizing 
     if (*build_id)
         match_by_id(pool, module, build_id, how->symbols, recording);
     else
-        match_by_code(&(search){.pool = pool, .module = module, .how = how}, recording);
+        match_by_code(&(search){.pool = pool, .module = module, .how = how, .build_id = ""}, recording);
     if (!module->binary && how->symbols->search_path.server_failure)
         pdb_recording_warn(recording, "debuginfod_failed", "the debuginfod servers could not be asked: %s",
                            how->symbols->search_path.server_failure);

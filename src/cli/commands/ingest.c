@@ -47,8 +47,8 @@ static void check_usage(cli *call) {
         cli_check(call, profdb_follow(NULL, call->operands, &options, &check, NULL, &call->error));
     else if (following.interval_ns)
         pdb_fail(PROFDB_USAGE, "--interval goes with --follow; to cut a finished recording, use --slice");
-    else if (profdb_ingest(NULL, (const char *[]){NULL}, &trial, NULL, &call->error) == PROFDB_USAGE)
-        cli_check(call, PROFDB_USAGE);
+    else
+        cli_check(call, profdb_ingest(NULL, (const char *[]){NULL}, &trial, NULL, &call->error));
 }
 
 static bool was_signalled(void *context) {

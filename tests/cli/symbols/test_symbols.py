@@ -1,17 +1,21 @@
 """Stripped programs, recorded for real, held against `addr2line -i`."""
 
+import itertools
 import json
 import os
 import random
 import shutil
+import signal
 import socket
+import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import native
 import pytest
+from otlp_writer import Message
 from serving import Server
-from support import Warehouse
+from support import BUILD, Warehouse
 
 GROWN = '__asm__(".text; .type grown, @function; grown: .fill 128, 1, 0x90; .size grown, 128");'
 SAMPLES, BYTES = "cpu:samples:%", "heap:inuse_space:%"
@@ -108,6 +112,29 @@ def test_other_ways_to_link(warehouse, flags):
     warehouse.run("ingest", "--symbols", folder / "debug", dump)
     lines = native.by_addr2line(native.jemalloc_stacks(dump), folder / "whole")
     assert native.stored_lines(warehouse, BYTES) == lines and len(lines) == 2
+
+
+def test_a_prelinked_binary_lies_elsewhere_than_its_debug_file_says(warehouse):
+    flags = "-no-pie", "-Wl,--build-id=0x0123456789abcdef"
+    linked = native.split(native.build(warehouse.folder / "build", *flags)).rename(warehouse.folder / "linked")
+    moved = native.split(native.build(warehouse.folder / "build", *flags, "-Wl,-Ttext-segment=0x10000000"))
+    (dump,) = native.jemalloc_record(moved, "heap")
+    warehouse.run("ingest", "--symbols", moved / "app", "--symbols", linked / "debug", dump)
+    assert native.stored_lines(warehouse, BYTES) == native.by_addr2line(native.jemalloc_stacks(dump), moved / "whole")
+
+
+@pytest.mark.parametrize("past_call", [0, 1])
+def test_otlp_whose_callers_may_be_return_addresses(warehouse, app, profile, expected, past_call):
+    message, ids = Message(), {name: native.build_id(app / name) for name in ("app", "libwork.so")}
+    samples = []
+    for count, stack in native.gperftools_stacks(profile):
+        frames = []
+        for depth, (path, offset) in enumerate(stack):
+            mapping = path, 0x7F0000001000, 0x1000, {"gnu": ids.get(os.path.basename(path), "00")}
+            frames.insert(0, {"address": 0x7F0000000000 + offset + (depth and past_call), "mapping": mapping})
+        samples.append(message.sample(frames, [count]))
+    path = warehouse.write("profile.otlp", message.resource({}, message.profile(samples)).binary())
+    assert_both_ways(warehouse, path, app, "cpu:cpu:%", expected)
 
 
 def test_mapped_symbols(warehouse):
@@ -261,6 +288,23 @@ def test_compacted_periods_and_rollups(warehouse, app, profile, dumps, flags):
     warehouse.run("check")
 
 
+def test_a_killed_run_leaves_whole_profiles_and_can_be_finished(warehouse, app, dumps):
+    for path, when in dumps:
+        warehouse.run("ingest", "--time", when, path)
+    before, command = increases(warehouse), ["symbolize", "--symbols", app / "debug"]
+    shutil.copy(warehouse.path, warehouse.folder / "whole.db")
+    whole = Warehouse(warehouse.folder, "whole.db")
+    whole.run(*command)
+    for kills in itertools.count():
+        env = {**warehouse.env, "KILL_AT": f"file:{10 + 20 * kills}"}
+        status = subprocess.run([BUILD / "tests/faults/doomed", *command], env=env, capture_output=True).returncode
+        warehouse.run("check")
+        assert increases(warehouse) == before and status in (0, -signal.SIGKILL)
+        if not status:
+            break
+    assert kills > 1 and warehouse.folded() == whole.folded()
+
+
 def test_release_folders_are_one_history(warehouse):
     for number in 1, 2:
         folder = native.split(native.build(warehouse.folder / "releases" / f"2026010{number}120000"))
@@ -288,6 +332,8 @@ def test_a_folder_may_hold_anything(warehouse, app, profile, expected):
     cut = folder / f"cut{len(debug) - 100}"
     assert "is cut short" in warehouse.run("ingest", "-s", "b", "--symbols", cut, profile).err
     assert "neither a folder nor" in warehouse.run("ingest", "--symbols", profile, profile, status=1).err
+    warehouse.run("ingest", "--db", "new.db", "--symbols", "missing", profile, status=1)
+    assert not (warehouse.folder / "new.db").exists()
     assert "cannot open missing" in warehouse.run("symbolize", "--symbols", "missing", status=1).err
     assert "--symbols or --debuginfod" in warehouse.run("symbolize", status=2).err
 
