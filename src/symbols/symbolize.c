@@ -47,7 +47,7 @@ static void find_modules(rewrite *self) {
                 continue;
             uint32_t fresh = (uint32_t)self->modules.count + 1;
             self->module_of[index] = pdb_map_add(&positions, pdb_pair(frame->module, frame->build_id), fresh);
-            if (self->module_of[index] == fresh) {
+            if (self->module_of[index] == fresh || !self->modules.items) {
                 pdb_module made = {.path = text_of(self, frame->module),
                                    .build_id = text_of(self, frame->build_id),
                                    .from_base = frame->flags & PDB_FRAME_FROM_BASE};

@@ -58,7 +58,7 @@ static const char *path_for_perf(pdb_reading *reading, const file_header *header
     }
     if (header->data.offset + header->data.size > (uint64_t)input->produced)
         pdb_fail(PROFDB_BAD_INPUT, "it is cut short: its samples end at byte %llu, but it has only %lld",
-                 (unsigned long long)(header->data.offset + header->data.size), (long long)input->produced);
+                 (unsigned long long)header->data.offset + header->data.size, (long long)input->produced);
     if (!(header->features & IS_FOLDER))
         return path ? path : pdb_format(reading->scratch, "/proc/%d/fd/%d", (int)getpid(), copy);
     if (!path || !pdb_same(pdb_base_name(path), "data"))
