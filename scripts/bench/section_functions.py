@@ -40,6 +40,12 @@ QUESTIONS = {
 }
 
 
+def same_rows(ours: str, theirs: str) -> bool:
+    """In the keys that release 1.0 has."""
+    new, old = (json.loads(text)["rows"] for text in (ours, theirs))
+    return len(new) == len(old) and all(row | known == row for row, known in zip(new, old))
+
+
 def compare_commands(bench: Bench, name: str, ours: Path, theirs: Path) -> None:
     commands = [
         (4, ["top"]),
@@ -49,7 +55,7 @@ def compare_commands(bench: Bench, name: str, ours: Path, theirs: Path) -> None:
     for least, command in commands:
         arguments = [*command, "--service", SERVICE]
         new, old = in_turns(bench.profdb(ours, *arguments), bench.released(theirs, *arguments), rounds=9)
-        if "json" in command and json.loads(new.output)["rows"] != json.loads(old.output)["rows"]:
+        if "json" in command and not same_rows(new.output, old.output):
             sys.exit(f"{command[0]} differs from release 1.0's")
         what = f"{name}: {command[0]}{' as JSON' if 'json' in command else ''}, against release 1.0"
         show(what, old.seconds / new.seconds, "x", f"{new}; {old}", least=least)

@@ -103,7 +103,7 @@ bool pdb_same_function_lists(pdb_slice stored, pdb_slice made) {
         pdb_slice packed = pdb_record_take_slice(&stored);
         pdb_entries a = unpacked(pool, packed, list), b = unpacked(pool, pdb_record_take_slice(&made), list);
         same = (list == PDB_ROUTES && !packed.size) ||
-               (a.count == b.count && (!a.count || !memcmp(a.items, b.items, a.count * sizeof *a.items)));
+               (a.count == b.count && (!a.items || !b.items || !memcmp(a.items, b.items, a.count * sizeof *a.items)));
     }
     pdb_pool_free(pool);
     return same;

@@ -80,9 +80,9 @@ def check_function_totals(warehouse):
         for name in set(names):
             expected[*key, name, "total"] += value
     got = {}
-    for *key, own, total in warehouse.sql("""
-        SELECT service, metric, labels, day, is_baseline, function, sum(self), sum(total)
-        FROM function_totals GROUP BY 1, 2, 3, 4, 5, 6"""):
+    query = """SELECT service, metric, labels, day, is_baseline, function, sum(self), sum(total)
+               FROM function_totals GROUP BY 1, 2, 3, 4, 5, 6"""
+    for *key, own, total in warehouse.sql(query):
         got |= {(*key, "self"): own, (*key, "total"): total}
     assert {key: value for key, value in got.items() if value} == {key: round(n) for key, n in expected.items()}
 
@@ -206,7 +206,10 @@ def test_compaction_drops_a_unique_label_and_keeps_the_others(tagged, dropped):
 )
 def test_check_finds_and_repairs_a_wrong_summary(tagged, edit, harmless):
     warehouse, _ = tagged
-    tables = "SELECT * FROM function_summary ORDER BY 1", "SELECT vector_id, key, length(sections) FROM label_summary ORDER BY 1, 2"
+    tables = [
+        "SELECT * FROM function_summary ORDER BY 1",
+        "SELECT vector_id, key, length(sections) FROM label_summary ORDER BY 1, 2",
+    ]
     before = [warehouse.sql(query) for query in tables]
     warehouse.sql(edit)
     found = warehouse.json("check", status=None)
