@@ -250,7 +250,8 @@ static void put_tooltip_facts(const picture *drawn, size_t node) {
     }
     if (drawn->leases)
         PDB_EACH (lease, drawn->leases[node])
-            put_fact(drawn, "lease", *lease == PDB_NONE ? "…" : pdb_interner_text(&drawn->lease_names, *lease));
+            put_fact(drawn, "lease",
+                     *lease < drawn->lease_names.keys.count ? pdb_interner_text(&drawn->lease_names, *lease) : "…");
 }
 
 static void put_box(const picture *drawn, size_t node) {

@@ -27,7 +27,8 @@ typedef struct finder {
     pdb_interner names;
     PDB_ARRAY(version) versions; /* by their number in `names`, which is their order of first appearance */
     PDB_ARRAY(report) reports;   /* the profiles that have a version */
-    PDB_ARRAY(stint) stints;     /* in order of their start */
+    stint *stints;               /* in order of their start */
+    uint32_t stint_count;
 } finder;
 
 static int ascending(const void *left, const void *right, void *context) {
@@ -37,15 +38,16 @@ static int ascending(const void *left, const void *right, void *context) {
 
 static void list_reports(finder *self, pdb_measurements measurements, const char *key) {
     pdb_map series = {.pool = self->pool};
-    PDB_ARRAY(report) latest = {0}; /* of each series */
+    report *latest = PDB_NEW(self->pool, report, measurements.count); /* of each series */
+    uint32_t series_count = 0;
     PDB_EACH (each, measurements) {
-        size_t at = pdb_map_add(&series, (uint64_t)each->series->id, (uint32_t)latest.count + 1) - 1;
-        if (at == latest.count) {
+        uint32_t at = pdb_map_add(&series, (uint64_t)each->series->id, series_count + 1) - 1;
+        report *last = &latest[at];
+        if (at == series_count) {
             const char *name = pdb_label_value(self->pool, each->series->labels, key);
-            PDB_PUSH(self->pool, latest,
-                     (report){each->time_ns, name ? pdb_intern_text(&self->names, name) : PDB_NONE});
+            *last = (report){each->time_ns, name ? pdb_intern_text(&self->names, name) : PDB_NONE};
+            series_count++;
         }
-        report *last = &latest.items[at];
         if (last->version == PDB_NONE)
             continue;
         while (last->version >= self->versions.count)
@@ -58,7 +60,8 @@ static void list_reports(finder *self, pdb_measurements measurements, const char
     }
     PDB_EACH (each, self->versions) {
         pdb_sort(each->gaps.items, each->gaps.count, sizeof(int64_t), ascending, NULL);
-        each->turn_ns = each->gaps.count ? (double)each->gaps.items[(each->gaps.count - 1) * 9 / 10] : 0;
+        size_t usual = (each->gaps.count - 1) * 9 / 10;
+        each->turn_ns = each->gaps.count ? (double)each->gaps.items[usual] : 0;
     }
 }
 
@@ -72,17 +75,18 @@ static double between(int64_t earlier_ns, int64_t later_ns) {
 
 /* A pause is a break only if a version that was deployed later ran meanwhile. */
 static void list_stints(finder *self) {
+    self->stints = PDB_NEW(self->pool, stint, self->reports.count);
     PDB_EACH (each, self->reports) {
         version *own = &self->versions.items[each->version];
-        const stint *last = own->stint ? &self->stints.items[own->stint - 1] : NULL;
-        bool returns = last && own->stint < self->stints.count && each[-1].time_ns > last->last_ns &&
-                       own->turn_ns > 0 && between(last->last_ns, each->time_ns) > MISSED_TURNS * own->turn_ns;
+        const stint *last = own->stint ? &self->stints[own->stint - 1] : NULL;
+        bool returns = last && own->stint < self->stint_count && each[-1].time_ns > last->last_ns && own->turn_ns > 0 &&
+                       between(last->last_ns, each->time_ns) > MISSED_TURNS * own->turn_ns;
         if (!last || returns) {
-            PDB_PUSH(self->pool, self->stints, (stint){each->version, each->time_ns});
-            own->stint = (uint32_t)self->stints.count;
+            self->stints[self->stint_count] = (stint){each->version, each->time_ns};
+            own->stint = ++self->stint_count;
         }
         each->stint = own->stint - 1;
-        self->stints.items[each->stint].last_ns = each->time_ns;
+        self->stints[each->stint].last_ns = each->time_ns;
     }
 }
 
@@ -105,7 +109,7 @@ static const char *name_of(const finder *self, const stint *of) {
 
 /* Instances report in turn, so a version first seen within a turn of the start may have run all along. */
 static bool was_there_at_start(const finder *self, const stint *of) {
-    const stint *first = self->stints.items;
+    const stint *first = self->stints;
     return of->first_ns == first->first_ns ||
            (of->first_ns < first->last_ns && between(first->first_ns, of->first_ns) < turn_of(self, first));
 }
@@ -118,7 +122,7 @@ pdb_deploys pdb_find_deploys(pdb_pool *pool, pdb_measurements measurements, cons
     pdb_deploys found = {pdb_list(pool)};
     const stint *current = NULL;
     PDB_EACH (each, self.reports) {
-        stint *own = &self.stints.items[each->stint];
+        stint *own = &self.stints[each->stint];
         bool begins = !own->seen;
         own->seen = true;
         if (!current || (begins && was_there_at_start(&self, own))) {

@@ -57,7 +57,8 @@ export function sideList(answer, titles = ["Base", "Selection"]) {
 /** @param {any} answer of `diff`, or a flame graph with its verdict */
 export function comparisonBanner(answer) {
   const { verdict, reason, measure, unit } = answer;
-  const heading = verdict === "unknown" ? `Cannot tell: ${reason}` : reason;
+  const heading =
+    verdict === "unknown" ? `Cannot tell: ${reason}` : verdict === "ok" ? `${reason} against the base` : reason;
   const how = html("small", {}, measure === "share" ? "compared by share" : `compared by value, in ${unit}`);
   const banner = verdictBanner(verdict, html("span", {}, heading, " ", how), sideList(answer));
   banner.classList.add("comparison");

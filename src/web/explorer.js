@@ -82,7 +82,8 @@ class Explorer {
     this.download = html("a", { class: "button", download: "profile.pb.gz", title: "Save as a pprof file" }, "pprof ↓");
     this.tabs = html("nav", { class: "tabs", "aria-label": "View" });
     this.alert = html("p", { class: "alert", role: "alert" });
-    this.comparison = html("div", { class: "compared" });
+    this.comparison = html("div");
+    this.measure = html("div");
     this.warnings = html("div", { class: "notes" });
     this.panel = html("div", { class: "panel" });
     this.timeline = html("section", { class: "card timeline" });
@@ -115,7 +116,7 @@ class Explorer {
       { class: "app explorer" },
       html("header", { class: "top" }, brand, controls.selection, controls.filter, controls.chips, times),
       this.timeline,
-      this.comparison,
+      html("div", { class: "compared" }, this.comparison, this.measure),
       html("div", { class: "views" }, this.tabs, controls.shape, this.download),
       this.alert,
       this.warnings,
@@ -251,19 +252,15 @@ class Explorer {
       !hasWindow && canSplit && html("small", {}, "Drag to pick a window"),
       hasWindow && !comparing && button("Zoom in", zoomed),
       hasWindow && button("Clear", () => ({ ...NO_WINDOW, ...NO_BASE })),
-      comparing &&
-        menu(
-          "Measure",
-          Object.entries(MEASURES).map(([value, [text]]) => [value, text]),
-          measure,
-          (chosen) => this.change({ measure: chosen }),
-        ),
       button("Compare", () => (comparing ? NO_BASE : this.picker.suggestedBase()), {
         "aria-pressed": String(comparing),
         disabled: !comparing && !canSplit,
         title: "Compare the window with a base; Shift-drag picks one too",
       }),
     );
+    /** @type {[string, string][]} */
+    const measures = Object.entries(MEASURES).map(([value, [text]]) => [value, text]);
+    refill(this.measure, comparing && menu("Measure", measures, measure, (chosen) => this.change({ measure: chosen })));
     const tabs = Object.entries(this.panels).map(([name, { title }]) =>
       button(title, () => ({ tab: name }), { class: false, "aria-current": name === tab && "page" }),
     );

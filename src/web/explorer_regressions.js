@@ -96,8 +96,9 @@ export class RegressionsPanel {
    */
   async load(state, seen) {
     const [comparing, key] = [isComparing(state), JSON.stringify(this.inputs(state, seen)[0])];
-    if (key !== this.search.key)
+    if (key !== this.search.key) {
       this.search = { key, answer: await (comparing ? askDiff(state) : ask("regress", spanQuery(state))) };
+    }
     const { answer } = this.search;
     const row = answer.rows.find((/** @type {any} */ it) => state.finding === (comparing ? it.name : it.id));
     if (!comparing) await chartFindings(row ? [row] : answer.rows.slice(0, MAX_CHARTS), spanQuery(state));

@@ -129,20 +129,25 @@ export class FindingView {
     fill(
       this.element,
       finding && findingSummary(finding),
-      warningList([...new Set([...flame.warnings, ...heat.warnings])]),
+      warningList(flame.warnings),
       section("Graph", sideList(flame, sides), viewer.element),
       html(
         "div",
         { class: "pair" },
-        section("Lines", "Each line with all that it calls.", lines),
+        section(
+          "Lines",
+          "Each line with all that it calls.",
+          lines,
+          warningList(heat.warnings.filter((it) => !flame.warnings.includes(it))),
+        ),
         section(name ? "Callers and callees" : "Functions", "The largest change first.", this.relatives(name)),
       ),
       commits &&
         html(
           "div",
           { class: "pair" },
-          section("Commits", "The likeliest first.", commitList(commits, commit_count ?? 0)),
           changed_lines?.length ? section("Changed lines", "", changedLines(changed_lines)) : null,
+          section("Commits", "The likeliest first.", commitList(commits, commit_count ?? 0)),
         ),
     );
   }

@@ -92,9 +92,11 @@ export function findingFacts({ service, metric, time, version, deploy }) {
  * @param {Finding} finding
  */
 export function findingFigures({ cost, cost_before, cost_after, growth_per_hour, ratio, unit }) {
+  const [before, after] = [cost_before, cost_after].map((value) => valueText(value, unit));
+  const sharedUnit = before.replace(/^\S+/, "") === after.replace(/^\S+/, "");
   return [
     [signed(growth_per_hour ?? cost, unit), growth_per_hour ? "an hour" : "added"],
-    [ratioText(ratio), [cost_before, cost_after].map((value) => valueText(value, unit)).join(" → ")],
+    [ratioText(ratio), `${sharedUnit ? before.split(" ")[0] : before} → ${after}`],
   ];
 }
 

@@ -77,8 +77,9 @@ function indexBanners({ verdict, reason, notice, findings, silent, warnings }) {
   ];
   if (!notice) return [verdictBanner(verdict, heading, ...details)];
   const empty = html("p", {}, notice);
-  if (verdict !== "regression")
+  if (verdict !== "regression") {
     return [verdictBanner("unknown", "No profiles in this window", empty, ...details.slice(1))];
+  }
   return [verdictBanner("unknown", "No profiles in this window", empty), verdictBanner(verdict, heading, ...details)];
 }
 

@@ -25,6 +25,7 @@ import { boxesFromRoot } from "./model.js";
 export const ROW_HEIGHT = 20;
 const MAX_LEAF_HEIGHT = 8 * ROW_HEIGHT;
 const MIN_BOX_WIDTH = 1.5;
+const READABLE_WIDTH = 100;
 // So zooming into a mark always makes its boxes several times as wide.
 const MAX_MARK_WIDTH = 60;
 
@@ -76,6 +77,18 @@ function raiseLeaves(all) {
   const amount = (/** @type {Placed} */ leaf) => Math.abs(Number(leaf.box.values.height));
   const largest = leaves.reduce((max, leaf) => Math.max(max, amount(leaf)), 0);
   if (largest > 0) for (const leaf of leaves) leaf.height += ((MAX_LEAF_HEIGHT - ROW_HEIGHT) * amount(leaf)) / largest;
+}
+
+/**
+ * An inverted graph of a large program has thousands of thin roots. If not even the heaviest could be read, this gives
+ * those that can be, at the full width; otherwise none.
+ * @param {Box} root
+ * @param {number} width
+ */
+export function heaviestLeaves(root, width) {
+  const count = Math.max(3, Math.floor(width / READABLE_WIDTH));
+  const sorted = root.children.toSorted((a, b) => b.size - a.size);
+  return sorted.length > count && (width * sorted[0].size) / root.size < READABLE_WIDTH ? sorted.slice(0, count) : [];
 }
 
 /**

@@ -52,16 +52,16 @@ export function keyHelp() {
 /**
  * A long path keeps its two ends.
  * @param {import("./model.js").Box} zoom
- * @param {boolean} isAmong whether only some of its children are shown
+ * @param {string} part names those of its children that are shown, unless all are
  * @param {Change} change
  */
-export function breadcrumb(zoom, isAmong, change) {
+export function breadcrumb(zoom, part, change) {
   const boxes = boxesFromRoot(zoom);
   const crumb = (/** @type {import("./model.js").Box} */ box) => {
     const click = () => change({ zoom: pathOf(box) });
     const attributes = {
       title: box.symbol.name.slice(0, 1000),
-      "aria-current": box === zoom && !isAmong && "true",
+      "aria-current": box === zoom && !part && "true",
       click,
     };
     return html("li", {}, html("button", attributes, shortName(box.symbol.name) + lineSuffix(box)));
@@ -71,7 +71,7 @@ export function breadcrumb(zoom, isAmong, change) {
   const select = () => change({ function: zoom.symbol.name });
   const isFunction = zoom.parent && !zoom.symbol.is_label;
   return [
-    html("ol", {}, ...crumbs, isAmong && html("li", { "aria-current": "true" }, "narrow boxes")),
+    html("ol", {}, ...crumbs, part && html("li", { "aria-current": "true" }, part)),
     isFunction && html("button", { class: "link", click: select }, "Callers and callees"),
   ];
 }

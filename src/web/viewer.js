@@ -10,6 +10,7 @@ import { fill, html, legendItem, refill } from "./dom.js";
 import { exact, percent, quantity } from "./format.js";
 import { Graph } from "./graph.js";
 import { hotspotColumns, hotspotRows } from "./hotspots.js";
+import { heaviestLeaves } from "./layout.js";
 import { pathOf } from "./model.js";
 import { changeAddress, readAddress } from "./page.js";
 import { highlightsIn, matcher } from "./search.js";
@@ -29,6 +30,7 @@ const DEFAULT_STATE = {
   whole: false, // whether a viewer with a subject shows the whole profile
   invert: false,
   heaviest: false, // whether the top-down graph goes by size, as the inverted one always does
+  leaves: "heaviest", // or "all": the inverted graph's roots, where they are too many to read
   layout: "icicle", // or "flame"
   color: "package",
   width: "after", // or "before", in a differential graph
@@ -71,7 +73,9 @@ export class Viewer {
     this.crumbs = html("nav", { class: "crumbs", "aria-label": "Zoom" });
     this.legend = html("ul", { class: "legend" });
     this.note = html("p", { class: "note" });
-    this.graph = this.newGraph("Flame graph", (zoom) => this.change(zoom));
+    this.graph = this.newGraph("Flame graph", (zoom) =>
+      this.change({ ...zoom, ...(this.topLeaves().length > 0 && !zoom.zoom.length && { leaves: "all" }) }),
+    );
     // The sandwich view shows the chosen function's callers and callees.
     this.sandwich = ["Callers", "Callees"].map((label, side) =>
       this.newGraph(label, (zoom) => {
@@ -167,6 +171,7 @@ export class Viewer {
   change(changes) {
     if (!this.shown) return;
     if ("zoom" in changes || "heaviest" in changes || "width" in changes) changes = { among: [], ...changes };
+    if ("invert" in changes) changes = { ...changes, leaves: DEFAULT_STATE.leaves };
     Object.assign(this.choices, changes);
     if ("function" in changes) this.sandwichZooms = [];
     changeAddress(changes, this.shown.start, "zoom" in changes || "function" in changes, this.options.prefix);
@@ -204,13 +209,32 @@ export class Viewer {
     return { invert, function: (!whole && this.options.subject) || "" };
   }
 
+  /** The boxes that the main graph is narrowed to, if it is inverted and could not be read whole. */
+  topLeaves() {
+    const { shown } = this;
+    if (!shown) return [];
+    const { source, state, width } = shown;
+    const which = this.mainView(state);
+    const isWhole = which.invert && !which.function && !state.zoom.length && !state.among.length;
+    const tree = isWhole && state.leaves !== "all" && source.tree(which, width);
+    return tree ? heaviestLeaves(tree.root, this.graph.element.clientWidth || innerWidth) : [];
+  }
+
   /** @param {Shown} shown */
   renderMain({ source, state, width }) {
     const which = this.mainView(state);
     const tree = source.tree(which, width);
     if (!tree) return void fill(this.note, this.failure);
     const zoom = source.zoom(tree, which, width, state.zoom);
-    refill(this.crumbs, ...breadcrumb(zoom, state.among.length > 0, (changes) => this.change(changes)));
+    const top = this.topLeaves();
+    const topShare = percent(top.reduce((sum, it) => sum + it.size, 0) / tree.root.size);
+    const part = top.length
+      ? `the ${top.length} heaviest, ${topShare} of it`
+      : state.among.length
+        ? "narrow boxes"
+        : "";
+    const leaves = top.length > 0 && { leaves: "all" };
+    refill(this.crumbs, ...breadcrumb(zoom, part, (changes) => this.change({ ...changes, ...leaves })));
     const { legend } = coloring(state.color, source.model, tree.root, false);
     fill(this.legend, ...legend.map((entry) => legendItem({ ...entry, color: boxFill(entry.color) })));
     fill(this.note, this.failure || this.noteOn(source, tree));
@@ -281,7 +305,9 @@ export class Viewer {
       const highlights = matches && highlightsIn(tree, matches);
       graph.show({ zoom, among, heaviest: state.heaviest || which.invert, upward, colorOf, highlights });
     };
-    draw(this.graph, this.mainView(state), state, state.layout === "flame");
+    const top = this.topLeaves().map((box) => box.symbol.key);
+    const among = top.length ? [top[0], top[top.length - 1]] : state.among;
+    draw(this.graph, this.mainView(state), { zoom: state.zoom, among }, state.layout === "flame");
     if (!state.function) return;
     for (const [side, graph] of this.sandwich.entries()) {
       draw(graph, { invert: side === 0, function: state.function }, this.sandwichZooms[side] ?? DEFAULT_STATE, false);

@@ -52,8 +52,9 @@ async function assertFacts(page, answer, message) {
   );
   const shown = await page.locator(".notes li").allTextContents();
   const words = (text) => text.replace(/--|[`_-]/g, "");
-  for (const warning of answer.warnings)
+  for (const warning of answer.warnings) {
     assert.ok(shown.map(words).includes(words(warning)), `${message}: ${warning} in ${shown}`);
+  }
 }
 
 const CHECKS = {
@@ -73,8 +74,9 @@ const CHECKS = {
     const changes = await cellsOf(page.locator(".hotspots tbody tr:has(.change)"));
     const { rows } = tree.base_profiles ? run("diff") : { rows: [] };
     assert.equal(changes.length, rows.length);
-    for (const cells of tree.profiles ? changes : [])
+    for (const cells of tree.profiles ? changes : []) {
       assertFigure(cells.at(-1), rows.find((it) => it.name === cells[0]).total_change, cells[0]);
+    }
   },
 
   async hotspots(page, run, { compares }) {
@@ -137,8 +139,9 @@ const CHECKS = {
     const banner = page.locator(".verdict");
     assert.ok((await banner.getAttribute("class")).split(" ").includes(answer.verdict));
     assert.ok((await banner.textContent()).includes(answer.reason.replace(/.*--.*/, "")), answer.reason);
-    if (compares)
+    if (compares) {
       assert.deepEqual(await banner.locator("code").allInnerTexts(), [...answer.base_where, ...answer.where]);
+    }
     return names.length;
   },
 };

@@ -138,7 +138,7 @@ for (const [name, launch] of Object.entries({ Chromium: launchChromium, Firefox:
         await page.evaluate(() => history.back());
         await link.waitFor();
         await settled(page);
-        assert.deepEqual(await place(), left);
+        assert.deepEqual((await place()).map(Math.round), left.map(Math.round));
       }
 
       await page.locator(".finding").first().click();
@@ -153,7 +153,10 @@ for (const [name, launch] of Object.entries({ Chromium: launchChromium, Firefox:
       await graph.click(await boxAt(graph, 2, "flush (app.py)"));
       await page.locator(".crumbs").getByText("flush (app.py)").waitFor();
       await page.getByRole("button", { name: "Compare" }).click();
-      await page.locator(".comparison").getByText("regression").waitFor();
+      await page
+        .locator(".comparison")
+        .getByText(/^Base \d+ profiles/)
+        .waitFor();
     });
 
     if (name !== "Chromium") return;

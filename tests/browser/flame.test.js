@@ -95,7 +95,7 @@ test("boxes too narrow to draw and pruned ones keep their room", async (t) => {
 });
 
 test("a search counts each sample once, and exactly even in a pruned page", async (t) => {
-  const { warehouse, page, graph } = await openFlame(t, bushyStacks(), ["--min-fraction", "0.05"]);
+  const { warehouse, page } = await openFlame(t, bushyStacks(), ["--min-fraction", "0.05"]);
   for (const pattern of ["small1", "^[ab]$"]) {
     await page.getByRole("searchbox").fill(pattern);
     const { total, unfiltered_total } = warehouse.json("top", "--focus", pattern);
@@ -118,7 +118,20 @@ test("a search fades all but its matches and their callers, whichever way the gr
   await page.getByRole("cell", { name: "parse" }).click();
   assert.deepEqual(await lit(page.getByRole("application", { name: "Callers" }), 1), ["main"]);
   await page.getByRole("button", { name: "Inverted" }).click();
-  assert.deepEqual([await lit(graph, 1), await lit(graph, 2)], [["parse"], ["parse", "main"]]);
+  assert.deepEqual([await lit(graph, 1), await lit(graph, 3)], [["parse"], ["main"]]);
+});
+
+test("an inverted graph of many small leaves opens at the heaviest, which can be read", async (t) => {
+  const { page, graph } = await openFlame(
+    t,
+    Array.from({ length: 100 }, (_, n) => `main;leaf${n} ${100 + n}\n`).join(""),
+    ["--invert"],
+  );
+  const boxes = await scanRow(graph, 1);
+  assert.ok(boxes.every((box, at) => box.name === `leaf${99 - at}` && box.right - box.left > 90));
+  assert.match(await page.locator(".crumbs").innerText(), new RegExp(`the ${boxes.length} heaviest`));
+  await page.getByRole("button", { name: "all", exact: true }).click();
+  assert.match((await scanRow(graph, 1)).at(-1).name, /^leaf\d$/);
 });
 
 test("a mark of narrow boxes zooms until they can be read, and Back undoes that", async (t) => {
@@ -232,7 +245,9 @@ test("a differential graph is orange where it grew and blue where it shrank, in 
     warehouse.ingest("grew 100\nshrank 300\nsteady 200\nvanished 200\n", "--label", "v=1");
     warehouse.ingest("grew 250\nshrank 50\nsteady 100\n", "--label", "v=2");
   };
-  const { page, graph } = await openFlame(t, load, ["--where", "v=2", "--base-where", "v=1"], { colorScheme: "dark" });
+  const { warehouse, page, graph } = await openFlame(t, load, ["--where", "v=2", "--base-where", "v=1"], {
+    colorScheme: "dark",
+  });
   const warmth = async () =>
     (await scanRow(graph, 1)).map(({ color: [red, , blue] }) => Math.trunc((red - blue) / 60)).map(Math.sign);
   const background = () => page.evaluate(() => parseInt(getComputedStyle(document.body).backgroundColor.slice(4)));

@@ -30,7 +30,7 @@ function loadHistory(t) {
   return warehouse;
 }
 
-const headings = (page) => page.locator("h2").allInnerTexts();
+const headings = (page) => page.locator("h2:not(.comparison *)").allInnerTexts();
 const overflows = (page) => page.evaluate(() => document.documentElement.scrollWidth > innerWidth);
 
 test("the index leads from the verdict to a service's page, whose parts are linked", async (t) => {
@@ -73,7 +73,9 @@ test("the index leads from the verdict to a service's page, whose parts are link
   await page.locator("#hotspots").getByRole("cell", { name: SLOW }).first().click();
   const [caller] = await scanRow(page.locator("#flame-graph").getByRole("application", { name: "Callers" }), 1);
   assert.equal(caller.name, "main");
-  assert.match(await page.locator("#differential-flame-graph .comparison").innerText(), /1 regression/);
+  const sides = ["--from", "2026-01-12", "--to", "2026-01-13", "--base-from", "2026-01-05"];
+  const { reason } = warehouse.json("diff", "--service", SERVICE, ...sides);
+  assert.ok((await page.locator("#differential-flame-graph .comparison").textContent()).includes(reason));
   const [grown] = await scanRow(page.locator("#differential-flame-graph .graph").first(), 2);
   assert.ok(grown.name === SLOW && grown.color[0] > grown.color[2] + 60);
 });

@@ -31,9 +31,15 @@ export function launchChromium() {
   return chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
 }
 
-/** An ordinary Firefox, driven through WebDriver BiDi. */
+/** An ordinary Firefox, driven through WebDriver BiDi. Playwright 1.66 sends a command that Firefox 153 lacks. */
 export function launchFirefox() {
-  return firefox.launch({ channel: "moz-firefox", executablePath: findProgram("FIREFOX", "firefox-esr", "firefox") });
+  // Playwright would wait in vain for a page that Back takes from memory to load.
+  const firefoxUserPrefs = { "browser.sessionhistory.max_total_viewers": 0 };
+  return firefox.launch({
+    channel: "moz-firefox",
+    firefoxUserPrefs,
+    executablePath: findProgram("FIREFOX", "firefox-esr", "firefox"),
+  });
 }
 
 export class Warehouse {
@@ -83,21 +89,14 @@ export class Warehouse {
  * @param {(request: import("playwright-core").Request) => boolean} allowed
  */
 export async function openPage(test, browser, url, options = {}, allowed = isFileNavigation) {
-  // Firefox cannot be told a colour scheme.
-  const media = browser.browserType() === firefox && {
-    colorScheme: null,
-    reducedMotion: null,
-    forcedColors: null,
-    contrast: null,
-  };
-  const page = await browser.newPage({ viewport: { width: 1100, height: 720 }, ...media, ...options });
+  const page = await browser.newPage({ viewport: { width: 1100, height: 720 }, ...options });
   /** @type {string[]} */
   const problems = [];
   page.on("console", (message) => ["error", "warning"].includes(message.type()) && problems.push(message.text()));
   page.on("pageerror", (error) => problems.push(String(error.stack)));
   page.on("dialog", (dialog) => problems.push(`dialog: ${dialog.message()}`) && dialog.dismiss());
   page.on("request", (request) => allowed(request) || problems.push(`request: ${request.url()}`));
-  page.setDefaultTimeout(120000);
+  page.setDefaultTimeout(60000);
   test.after(async () => {
     await page.close();
     assert.deepEqual(problems, []);
