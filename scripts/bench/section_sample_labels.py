@@ -22,7 +22,7 @@ STRINGS = [
 
 
 def label(key: str, value: int) -> bytes:
-    return bytes(block(3, number(1, NAMES.index(key)) + number(2, value)))
+    return block(3, number(1, NAMES.index(key)) + number(2, value))
 
 
 def make_files(folder: Path, count: int) -> None:

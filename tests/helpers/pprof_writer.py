@@ -1,7 +1,7 @@
 """Writes small pprof files for tests, with no code in common with the program."""
 
 
-def varint(value):
+def varint(value: int) -> bytes:
     value &= (1 << 64) - 1
     out = bytearray()
     while value > 0x7F:
@@ -10,11 +10,11 @@ def varint(value):
     return bytes([*out, value])
 
 
-def number(field, value):
+def number(field: int, value: int) -> bytes:
     return varint(field << 3) + varint(value)
 
 
-def block(field, body):
+def block(field: int, body: bytes) -> bytes:
     return varint(field << 3 | 2) + varint(len(body)) + body
 
 
