@@ -83,6 +83,8 @@ typedef struct profdb_ingest_options {
     bool drop_negative_deltas; /* the sender subtracted earlier counters, so a negative value only shows a restart */
     const void *jfr_labels;    /* the Java agent's LabelsSnapshot, which labels the samples of a JFR file */
     size_t jfr_labels_length;
+    const char *unique_id; /* the same on a retry; it tells apart profiles that have the same content and time */
+    bool omits_idle;       /* beside its CPU profile, the sender sends only the types that had samples */
 } profdb_ingest_options;
 
 /* Counts of files, but for `profiles`. Set `size` before the call. */

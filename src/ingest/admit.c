@@ -112,7 +112,10 @@ static void store(pdb_admission *admission, pdb_job *job, const pdb_sources *out
     if (!admission->first_source_id)
         admission->first_source_id = id;
     pdb_write_recording(writer, job->recording, job->keys,
-                        (pdb_placement){.source_id = id, .time_ns = job->time_ns, .work = job->target->options->work});
+                        (pdb_placement){.source_id = id,
+                                        .time_ns = job->time_ns,
+                                        .work = job->target->options->work,
+                                        .omits_idle = job->target->options->omits_idle});
 }
 
 void pdb_admit(pdb_admission *admission, pdb_job *job) {

@@ -112,6 +112,11 @@ static void put_description(pdb_buffer *fields, const pdb_job *job) {
         put_field(fields, *label);
 }
 
+static void put_unique_id(pdb_buffer *fields, const pdb_job *job) {
+    if (job->target->options->unique_id)
+        put_field(fields, job->target->options->unique_id);
+}
+
 int64_t pdb_job_place(const pdb_job *job, const char *name) {
     pdb_buffer fields = pdb_buffer_new(job->pool);
     put_description(&fields, job);
@@ -190,6 +195,7 @@ static int try_open(pdb_job *job) {
         put_digest(&fields, bytes);
         put_number(&fields, options_digest);
         put_number(&fields, target->options->strict);
+        put_unique_id(&fields, job);
         job->source.fingerprint = digest_fields(&fields);
     }
     return pdb_trap_leave(&trap);
@@ -327,6 +333,7 @@ static int try_decode(pdb_job *job) {
     put_digest(&fields, content);
     put_field(&fields, by_modification ? pdb_base_name(job->target->name) : "");
     put_number(&fields, by_modification ? 0 : (uint64_t)job->time_ns);
+    put_unique_id(&fields, job);
     job->source.content = (int64_t)digest_fields(&fields).low;
     put_services_and_types(&fields, job->recording);
     job->source.identity = digest_fields(&fields);

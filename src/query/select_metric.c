@@ -26,14 +26,14 @@ typedef struct selector {
 } selector;
 
 /* How well some text names a metric. */
-enum { NO_FIT, UNIT_FITS, TYPE_FITS, SAMPLE_FITS, NAME_FITS };
+enum { NO_FIT, UNIT_FITS, TYPE_FITS, SAMPLE_FITS, SAMPLE_AND_TYPE_FIT, NAME_FITS };
 
 static int fit_of(pdb_pool *pool, const pdb_stored_metric *metric, const char *text) {
     if (!text || pdb_same(text, metric->name))
         return NAME_FITS;
     if (pdb_same(text, metric->sample) || pdb_same(text, pdb_format(pool, "%s:%s", metric->type, metric->sample)) ||
         pdb_same(text, pdb_format(pool, "%s:%s", metric->sample, metric->unit)))
-        return SAMPLE_FITS;
+        return pdb_same(metric->type, metric->sample) ? SAMPLE_AND_TYPE_FIT : SAMPLE_FITS;
     if (pdb_same(text, metric->type))
         return TYPE_FITS;
     return pdb_same(text, metric->unit) || pdb_same(text, pdb_format(pool, "%s:%s", metric->type, metric->unit))

@@ -6,6 +6,7 @@
 #include <pthread.h>
 
 #define PROTO "application/proto"
+#define SDK_SCOPE "com.grafana.pyroscope/"
 
 enum { MAX_PROFILES = 10000, MAX_LABEL_BYTES = 64 << 10, SPARE_BYTES = 1 << 20 };
 
@@ -38,7 +39,7 @@ static void read_temporalities(serve_push *push, bool took_deltas, bool is_from_
 }
 
 /* All that the series' profiles share. */
-static serve_push read_series(serve_exchange *exchange, const Pyroscope__Series *series) {
+static serve_push read_series(serve_exchange *exchange, const Pyroscope__Series *series, bool *is_from_sdk) {
     serve_push push = serve_push_new(exchange, true);
     serve_tags tags = {0};
     size_t bytes = 0;
@@ -54,8 +55,11 @@ static serve_push read_series(serve_exchange *exchange, const Pyroscope__Series 
     pdb_slice name = pdb_slice_of(serve_tag_named(&tags, "__name__"));
     bool took_deltas = pdb_slice_take(&name, "godeltaprof_") || pdb_same(serve_tag_named(&tags, "__delta__"), "false");
     read_type(&push, name.data);
-    read_temporalities(&push, took_deltas,
-                       pdb_starts(serve_tag_named(&tags, "otel.scope.name"), "com.grafana.pyroscope/"));
+    const char *scope = serve_tag_named(&tags, "otel.scope.name"), *client = serve_header(exchange, "User-Agent");
+    *is_from_sdk = pdb_starts(scope, SDK_SCOPE) || (client && pdb_starts(client, "pyroscope-rs/"));
+    read_temporalities(&push, took_deltas, *is_from_sdk);
+    /* The tag `jfr_event` marks Alloy's pyroscope.java. */
+    push.options.omits_idle = pdb_same(scope, SDK_SCOPE "dotnet") || *serve_tag_named(&tags, "jfr_event");
     push.options.input_format = "pprof";
     serve_check_push(&push);
     return push;
@@ -93,11 +97,15 @@ static push_list read_pushes(serve_exchange *exchange, const Pyroscope__PushRequ
             continue;
         if (at >= MAX_PROFILES || pushes.count + series->n_samples > MAX_PROFILES)
             pdb_fail(PROFDB_LIMIT, "the request has more than the limit of %d profiles", MAX_PROFILES);
-        serve_push push = read_series(exchange, series);
+        bool is_from_sdk;
+        serve_push push = read_series(exchange, series, &is_from_sdk);
         for (Pyroscope__Sample **sample = series->samples; sample < series->samples + series->n_samples; sample++) {
             push.data = (pdb_slice){(const char *)(*sample)->raw_profile.data, (*sample)->raw_profile.len};
             if (!push.data.size)
                 continue;
+            /* An SDK's processes report at the same round times, so two can send the same bytes. profilecli gives a
+             * new id each time that it uploads a file. */
+            push.options.unique_id = is_from_sdk && *(*sample)->id ? (*sample)->id : NULL;
             serve_name_source(&push, *(*sample)->id ? (*sample)->id : serve_header(exchange, "Idempotency-Key"));
             PDB_PUSH(exchange->pool, pushes, push);
             bytes += (double)push.data.size;

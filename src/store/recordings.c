@@ -1,5 +1,6 @@
 /* Storing a finished recording. */
 #include "store/identity/identity.h"
+#include "store/idle_reports.h"
 #include "store/sample_labels.h"
 
 #define XXH_INLINE_ALL
@@ -214,9 +215,9 @@ static bool has_counters(const pdb_recording *recording) {
     return false;
 }
 
-static void write_profile(recording_writer *store, size_t part, const int64_t *metric_ids, pdb_placement placement) {
+static void write_profile(recording_writer *store, const pdb_profile *profile, size_t part, const int64_t *metric_ids,
+                          pdb_placement placement) {
     const pdb_recording *recording = store->recording;
-    const pdb_profile *profile = recording->profiles.items[part];
     size_t count = recording->metrics.count;
     pdb_pool *pool = pdb_pool_new(store->pool);
     size_t *owners = PDB_NEW(pool, size_t, count);
@@ -275,8 +276,12 @@ void pdb_write_recording(pdb_writer *writer, const pdb_recording *recording, pdb
         const pdb_metric *metric = &recording->metrics.items[at];
         metric_ids[at] = pdb_write_metric(writer, metric->type, metric->sample, metric->unit);
     }
-    for (size_t part = 0; part < recording->profiles.count; part++)
-        write_profile(&store, part, metric_ids, placement);
+    size_t part = 0;
+    PDB_EACH (profile, recording->profiles)
+        write_profile(&store, *profile, part++, metric_ids, placement);
+    pdb_idle_finder *finder = pdb_idle_finder_new(pool, writer, recording, placement);
+    for (const pdb_profile *idle; finder && part < PDB_MAX_PROFILES && (idle = pdb_next_idle_report(finder));)
+        write_profile(&store, idle, part++, metric_ids, placement);
     pdb_pool_free(pool);
 }
 

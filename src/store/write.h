@@ -99,6 +99,7 @@ typedef struct pdb_placement {
     int64_t source_id;
     int64_t time_ns; /* of the recording's start */
     double work;
+    bool omits_idle; /* as in profdb_ingest_options */
 } pdb_placement;
 
 /* Each of the recording's profiles must have its final service, labels and duration. */

@@ -237,8 +237,8 @@ const Otlp__Profiles *pdb_otlp_unpack(pdb_pool *pool, pdb_slice bytes) {
     return message;
 }
 
-const Otlp__Profiles *pdb_otlp_unpack_json(pdb_pool *pool, struct pdb_json *json) {
-    const Otlp__Profiles *message = unpack(pool, pdb_protobuf_from_json(pool, &otlp__profiles__descriptor, json));
+const Otlp__Profiles *pdb_otlp_unpack_json(pdb_pool *pool, pdb_slice bytes) {
+    const Otlp__Profiles *message = unpack(pool, bytes);
     PDB_OTLP_EACH (resource, message, resource_profiles)
         PDB_OTLP_EACH (scope, *resource, scope_profiles)
             PDB_OTLP_EACH (profile, *scope, profiles)

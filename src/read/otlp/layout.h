@@ -11,8 +11,8 @@ pdb_certainty pdb_otlp_detect(pdb_slice start);
 
 /* Both give a message in the layout of 1.10, and fail on one that is too old or that could be read in two ways. */
 const Otlp__Profiles *pdb_otlp_unpack(pdb_pool *pool, pdb_slice bytes);
-struct pdb_json;
-const Otlp__Profiles *pdb_otlp_unpack_json(pdb_pool *pool, struct pdb_json *json);
+/* The bytes are from pdb_protobuf_from_json. */
+const Otlp__Profiles *pdb_otlp_unpack_json(pdb_pool *pool, pdb_slice bytes);
 
 /* Visits a list of an unpacked message: PDB_OTLP_EACH (sample, profile, samples). */
 #define PDB_OTLP_EACH(item, message, list)                        \

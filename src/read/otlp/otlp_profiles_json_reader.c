@@ -7,7 +7,7 @@ static void read_profiles(pdb_reading *reading) {
     pdb_json *json = pdb_json_new(reading->scratch, reading->input);
     for (bool in_array = false; pdb_json_next_document(json, &in_array);) {
         pdb_pool *pool = pdb_pool_new(reading->scratch);
-        pdb_otlp_add(file, pool, pdb_otlp_unpack_json(pool, json));
+        pdb_otlp_add_json(file, pool, json);
         pdb_pool_free(pool);
     }
     reading->input->line = 0;

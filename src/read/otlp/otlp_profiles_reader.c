@@ -23,10 +23,13 @@ static void add_framed(pdb_reading *reading, pdb_otlp_file *file, pdb_slice byte
         bytes = pdb_input_rest(input);
         pdb_otlp_count_expanded(file, bytes.size);
     }
-    pdb_json *json = pdb_slice_starts(bytes, "{") ? pdb_json_over(pool, bytes) : NULL;
-    pdb_otlp_add(file, pool, json ? pdb_otlp_unpack_json(pool, json) : pdb_otlp_unpack(pool, bytes));
-    if (json)
+    if (pdb_slice_starts(bytes, "{")) {
+        pdb_json *json = pdb_json_over(pool, bytes);
+        pdb_otlp_add_json(file, pool, json);
         pdb_json_finish(json);
+    } else {
+        pdb_otlp_add(file, pool, bytes);
+    }
     pdb_pool_free(pool);
 }
 
@@ -57,7 +60,7 @@ static void read_profiles(pdb_reading *reading) {
     if (is_framed(pdb_input_peek(reading->input, SIZE_BYTES)))
         read_framed(reading, file);
     else
-        pdb_otlp_add(file, reading->scratch, pdb_otlp_unpack(reading->scratch, pdb_input_rest(reading->input)));
+        pdb_otlp_add(file, reading->scratch, pdb_input_rest(reading->input));
     pdb_otlp_finish(file);
 }
 

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/units.h"
 #include "read/otlp/labels.h"
+#include "read/protobuf.h"
 
 enum { OTLP_DELTA = 1, OTLP_CUMULATIVE = 2 };
 
@@ -23,6 +24,7 @@ struct pdb_otlp_file {
     pdb_otlp_allowance allowance;
     pdb_interner kinds;
     PDB_ARRAY(metrics) metrics; /* by kind */
+    pdb_interner messages;      /* their digests */
     bool has_spans, heap_has_durations;
 };
 
@@ -44,8 +46,8 @@ typedef PDB_ARRAY(part) parts;
 
 pdb_otlp_file *pdb_otlp_file_new(pdb_reading *reading) {
     pdb_otlp_file *file = PDB_NEW(reading->scratch, pdb_otlp_file, 1);
-    *file =
-        (pdb_otlp_file){reading, reading->recording, .allowance.input = reading->input, .kinds.pool = reading->scratch};
+    *file = (pdb_otlp_file){reading, reading->recording, .allowance.input = reading->input,
+                            .kinds.pool = reading->scratch, .messages.pool = reading->scratch};
     reading->recording->has_synonyms = true;
     reading->recording->symbol_advice = PDB_SYMBOLS_ADVICE;
     return file;
@@ -175,7 +177,7 @@ static void add_part(pdb_otlp_file *file, pdb_otlp_labels *labels, const part *e
     }
 }
 
-void pdb_otlp_add(pdb_otlp_file *file, pdb_pool *pool, const Otlp__Profiles *message) {
+static void add_message(pdb_otlp_file *file, pdb_pool *pool, const Otlp__Profiles *message) {
     static const Otlp__Dictionary none = OTLP__DICTIONARY__INIT;
     pdb_otlp_dictionary *dictionary = pdb_otlp_dictionary_new(
         pool, file->recording, message->dictionary ? message->dictionary : &none, &file->allowance);
@@ -206,6 +208,24 @@ void pdb_otlp_add(pdb_otlp_file *file, pdb_pool *pool, const Otlp__Profiles *mes
             into.time = PDB_NONE;
         add_part(file, &labels, each, into);
     }
+}
+
+/* A Collector writes a message again when its sender retries. Only messages that have times are known to be repeats. */
+static bool is_retry(pdb_otlp_file *file, pdb_slice bytes) {
+    pdb_digest digest = pdb_digest_of(bytes.data, bytes.size);
+    size_t known = file->messages.keys.count;
+    return pdb_intern(&file->messages, &digest, sizeof digest) < known && file->recording->time_ns;
+}
+
+void pdb_otlp_add(pdb_otlp_file *file, pdb_pool *pool, pdb_slice bytes) {
+    if (!is_retry(file, bytes))
+        add_message(file, pool, pdb_otlp_unpack(pool, bytes));
+}
+
+void pdb_otlp_add_json(pdb_otlp_file *file, pdb_pool *pool, struct pdb_json *json) {
+    pdb_slice bytes = pdb_protobuf_from_json(pool, &otlp__profiles__descriptor, json);
+    if (!is_retry(file, bytes))
+        add_message(file, pool, pdb_otlp_unpack_json(pool, bytes));
 }
 
 void pdb_otlp_finish(pdb_otlp_file *file) {

@@ -145,6 +145,40 @@ def test_containers_that_were_timed_by_their_own_samples_share_their_machines_ti
     assert warehouse.json("top", "--service", "quiet", "--rate")["total"] == 0.05 / 4
 
 
+def report(turn, services):
+    """A machine's report of five seconds, with a little jitter. Each service has one sample."""
+    message = Message()
+    for name in services:
+        start = 5 * turn + turn % 3 / 1000
+        profile = message.profile([message.sample("f", (), [start + 1], {"thread.id": 1})], start=start, **CPU)
+        message.resource({"service.name": name} if name else {}, profile)
+    return message.binary()
+
+
+@pytest.mark.parametrize("witness", ["", "steady"])
+@pytest.mark.parametrize("in_one_file", [False, True])
+def test_a_rate_covers_the_reports_in_which_a_service_was_idle_and_none_that_were_lost(warehouse, witness, in_one_file):
+    turns = [turn for turn in range(13) if turn not in (4, 5, 6)]
+    reports = [report(turn, [witness, "cron"] if turn in (0, 9, 12) else [witness]) for turn in turns]
+    for content in [framed(*reports)] if in_one_file else reports + reports[-1:]:
+        warehouse.ingest(content)
+    assert warehouse.json("top", "-s", "cron", "--rate")["total"] == pytest.approx(3 * 0.05 / 50, rel=1e-3)
+    assert warehouse.json("top", "-s", "cron", "--aggregate", "mean")["total"] == 3 * 50 * MS / 10
+    assert warehouse.json("top", "-s", witness or "default", "--rate")["total"] == pytest.approx(0.01)
+    warehouse.run("check")
+
+
+def test_a_service_that_was_away_for_over_an_hour_was_not_idle(warehouse):
+    warehouse.ingest(framed(*(report(turn, ["", "cron"] if turn in (0, 730) else [""]) for turn in (0, 1, 729, 730))))
+    assert warehouse.json("top", "-s", "cron", "--rate")["total"] == pytest.approx(0.01)
+
+
+@pytest.mark.parametrize("join", [lambda ms: framed(*map(Message.binary, ms)), lambda ms: b"".join(map(as_json, ms))])
+def test_a_message_that_was_sent_again_counts_once(warehouse, join):
+    warehouse.ingest(join([host_report(), host_report(5), host_report()]))
+    assert warehouse.json("top")["total"] == 700 * MS
+
+
 @pytest.mark.parametrize("release", ["1.9", "1.10"])
 @pytest.mark.parametrize("packed", [True, False])
 def test_no_layout_is_taken_for_the_other(warehouse, release, packed):

@@ -90,6 +90,36 @@ def test_the_dotnet_sdk_sends_a_request_for_each_type(warehouse, server):
     expected = {"cpu:cpu:nanoseconds": 3, "heap:alloc_space:bytes": 5, "lock:delay:nanoseconds": 5}
     assert totals.items() > expected.items() and totals["gc:cpu:nanoseconds"] == 3
     assert series_of(warehouse) == {("app", '{"spy_name":"mine"}')}
+    assert warehouse.json("top", "-m", "cpu")["metric"] == "cpu:cpu:nanoseconds"
+
+
+@pytest.mark.parametrize(
+    "mark, rate",
+    [({"otel.scope.name": "com.grafana.pyroscope/dotnet"}, 0.4), ({"jfr_event": "itimer"}, 0.4), ({}, 1)],
+)
+def test_a_rate_covers_the_reports_that_left_out_a_type_with_no_samples(warehouse, server, mark, rate):
+    """The third report is lost."""
+    for turn in 0, 1, 3, 4, 5:
+        time = START + 10 * SECOND * turn
+        if turn in (0, 5):
+            post(server, series({"__name__": "mutex", **mark}, pprof([("f", [10, 9])], CONTENTION, time, 10 * SECOND)))
+        cpu = pprof([("f", 7)], time_ns=time, duration_ns=10 * SECOND)
+        post(server, series({"__name__": "process_cpu", **mark}, cpu))
+    assert warehouse.json("top", "-m", "contentions", "--rate")["total"] == rate
+
+
+@pytest.mark.parametrize(
+    "labels, client, total",
+    [
+        ({"otel.scope.name": "com.grafana.pyroscope/python"}, "Alloy/v1", 14),
+        ({}, "pyroscope-rs/rbspy/1.0 reqwest", 14),
+        ({}, "pyroscope/1.14", 7),
+    ],
+)
+def test_two_workers_may_send_the_same_bytes_but_a_file_is_uploaded_once(warehouse, server, labels, client, total):
+    for each in "a", "b", "a":
+        post(server, series(labels, CPU, ids=[each]), {**RUST, "User-Agent": client})
+    assert warehouse.json("top")["total"] == total
 
 
 @pytest.mark.parametrize(
