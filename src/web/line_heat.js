@@ -84,8 +84,9 @@ function heatLine(row, above, { columns, weight }, hottest) {
  */
 export function lineHeat(heat, ofFunction) {
   const { rows } = heat;
-  if (!rows.length)
+  if (!rows.length) {
     return html("p", { class: "empty" }, `No samples ${ofFunction ? "of this function" : "here"} have line numbers.`);
+  }
   const look = heatLook(heat, ofFunction);
   /** @type {Map<string, HeatRow[]>} */
   const files = new Map();
