@@ -26,10 +26,6 @@ static pdb_flame_view view_within(const pdb_flame *flame, pdb_viewer *viewer, pd
     pdb_flame_view best = {0};
     pdb_pool *best_pool = NULL;
     for (size_t at = 0; at < PDB_COUNT(fractions); at++) {
-        /* A view grows at most about as fast as its fraction falls, so steps that must fit need not be built. */
-        while (best.view && at + 1 < PDB_COUNT(fractions) &&
-               (double)best.view->nodes.count * best.options.min_fraction < (double)most / 2 * fractions[at + 1])
-            at++;
         pdb_pool *pool = pdb_pool_new(flame->pool);
         options.min_fraction = fractions[at];
         pdb_flame_view finer = view_with(pool, flame, viewer, options);
