@@ -111,8 +111,10 @@ static void note_renames(pdb_comparison *compared, const pdb_candidates *all) {
     }
 }
 
-/* Whether any of the first `count` candidates that is large rose as much as a suspect, however unsure that is. */
-static bool any_large_rise(const pdb_test_model *model, size_t count) {
+/* The smallest of the first `count` candidates that is large and rose as much as a suspect, however unsure that is; or
+ * NULL. */
+static const pdb_candidate *find_large_rise(const pdb_test_model *model, size_t count) {
+    const pdb_candidate *risen = NULL;
     const pdb_candidates *all = model->candidates;
     size_t split = all->history->fixed_split;
     pdb_time_series series;
@@ -124,10 +126,10 @@ static bool any_large_rise(const pdb_test_model *model, size_t count) {
             continue;
         pdb_time_series_load(&series, model, all->remaining, candidate, PDB_WHOLE);
         if (pdb_time_series_cost(&series, split, all->bin_count) >=
-            PDB_SUSPECT_RATIO * pdb_time_series_cost(&series, 0, split))
-            return true;
+            fmax(PDB_SUSPECT_RATIO, 1 + model->min_change) * pdb_time_series_cost(&series, 0, split))
+            risen = !risen || one->mass < risen->mass ? one : risen;
     }
-    return false;
+    return risen;
 }
 
 static const char *find_obstacle(const pdb_candidates *all, const double *totals, double *exposures) {
@@ -196,9 +198,18 @@ pdb_comparison pdb_compare(pdb_pool *pool, const pdb_merge *merge, const double 
                                 ? pdb_judge_pairs(&compared.verdict, &functions, &shown, &search)
                                 : pdb_verdict_note_power(&compared.verdict, &functions, options->min_change);
     /* One run a side has no measured noise to hold against it, so it passes if the two runs agree. */
-    if (all->bin_count == 2 && !history->paired && !any_large_rise(&functions, all->list.count) &&
-        !any_large_rise(&shown, 1))
+    const pdb_candidate *risen = history->paired ? NULL : find_large_rise(&functions, all->list.count);
+    if (all->bin_count == 2 && !history->paired && !risen && !find_large_rise(&shown, 1))
         too_noisy = NULL;
+    /* What could be missed is worked out for a typical function. One that changed within a side is far noisier. */
+    bool explained = false;
+    PDB_EACH (change, search.changes)
+        explained |= change->cause != PDB_IMPROVEMENT;
+    if (risen && risen->symbol && !explained && !too_noisy)
+        too_noisy = pdb_format(pool,
+                               "%s costs more, but differs too much within a side to prove it; `profdb regress` finds "
+                               "a change that lies within one",
+                               pdb_symbol_name(all, risen->symbol));
     if (too_few && history->resolved->temporality == PDB_DELTA)
         *doubt = pdb_format(pool, "too little data: a comparison needs %d samples a side", PDB_MIN_SAMPLES / 2);
     else

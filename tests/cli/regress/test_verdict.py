@@ -3,6 +3,7 @@
 import itertools
 import json
 import lzma
+import os
 import random
 import shlex
 
@@ -252,3 +253,17 @@ def test_a_real_slowdown_across_release_folders(warehouse):
     warehouse.run("ingest", "--path-labels", "{version}/*", FIXTURES / "identity/release-folders")
     (row,) = warehouse.json("regress", "--check", status=3)["rows"]
     assert (row["function"].split()[0], row["version"]) == ("price", "5")
+
+
+def test_a_rise_that_began_within_the_base_is_not_passed(warehouse):
+    noise = random.Random(1)
+    for at in range(32):
+        costs = {"encode": 4000 if at >= 24 else 2000, "decode": 5000, "store": 3000}
+        text = "".join(f"main;{name} {cost + noise.randrange(40)}\n" for name, cost in costs.items())
+        warehouse.write(f"in/{at}.txt", text)
+        os.utime(warehouse.folder / f"in/{at}.txt", (1_760_000_000 + at * 21_600,) * 2)
+    warehouse.run("ingest", "in")
+    result = warehouse.json("diff", "--base-to", 1_760_000_000 + 28 * 21_600, "--check", status=4)
+    assert "encode" in result["reason"]
+    assert warehouse.json("diff", "--to", 1_760_000_000 + 24 * 21_600, "--base-to", 1_760_000_000 + 20 * 21_600)[
+        "verdict"] == "ok"
