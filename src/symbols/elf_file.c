@@ -133,6 +133,10 @@ pdb_file_state pdb_state_of_mapped_file(const char *path, uint64_t inode, uint64
         return PDB_FILE_UNKNOWN;
     if (pdb_timespec_ns(status.st_mtim) > time_ns)
         return PDB_FILE_NEWER;
+    /* Installers put an old time on a new file, which only its ctime shows. A link, as in perf's cache, sets that too.
+     */
+    if (pdb_timespec_ns(status.st_ctim) > time_ns && status.st_nlink == 1)
+        return PDB_FILE_UNKNOWN;
     /* An overlay file system may use the inode's high bits for the layer. */
     if (!inode || (uint32_t)status.st_ino != (uint32_t)inode)
         return PDB_FILE_UNKNOWN;

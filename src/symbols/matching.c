@@ -49,15 +49,13 @@ void pdb_symbolizer_lock(pdb_pool *pool, pdb_symbolizer *symbols) {
     memset(&symbols->binaries, 0, sizeof symbols->binaries);
 }
 
-static pdb_binary *binary_for(pdb_symbolizer *symbols, const char *build_id, const char *other) {
-    pdb_pool *pool = pdb_scratch();
+static pdb_binary *binary_for(pdb_symbolizer *symbols, const char *build_id) {
     PDB_RESERVE(symbols->open, symbols->binaries, 1);
-    uint32_t index = pdb_intern_text(&symbols->open_ids, pdb_format(pool, "%s %s", build_id, other ? other : ""));
-    pdb_pool_free(pool);
+    uint32_t index = pdb_intern_text(&symbols->open_ids, build_id);
     if (index == symbols->binaries.count)
         PDB_PUSH(symbols->open, symbols->binaries, NULL);
     if (!symbols->binaries.items[index])
-        symbols->binaries.items[index] = pdb_binary_open(symbols->open, &symbols->search_path, build_id, other);
+        symbols->binaries.items[index] = pdb_binary_open(symbols->open, &symbols->search_path, build_id, NULL);
     return symbols->binaries.items[index];
 }
 
@@ -106,22 +104,22 @@ static bool fits(pdb_pool *pool, const pdb_module *module, const pdb_binary *bin
     return false;
 }
 
-/* The build id of the file at the module's path, if it has the inode that was mapped and is no younger than the
- * profile. Copying a profile makes it younger, so the code must agree too, but for the odd frame of a signal or a lost
- * unwinder.
- */
+/* The build id of the file at the module's path, or its path if it has none; NULL unless it is the file that was
+ * mapped. Copying a profile makes it younger than a rebuilt binary, so the code must agree too, but for the odd frame
+ * of a signal or a lost unwinder. */
 static const char *id_of_mapped_file(pdb_pool *pool, const pdb_module *module, const pdb_symbolizing *how) {
-    if (!how->is_local || !module->inode ||
+    if (!how->is_local || !how->time_is_known || !module->inode ||
         pdb_state_of_mapped_file(module->path, module->inode, 0, how->recorded_ns) != PDB_FILE_AS_MAPPED)
         return NULL;
     const pdb_elf_file *file = pdb_elf_open(pool, module->path, false);
-    const pdb_binary *binary = file && *file->build_id ? pdb_binary_open(pool, NULL, file->build_id, file->path) : NULL;
-    if (!binary || !binary->layout)
+    if (!file)
         return NULL;
-    pdb_evidence found = pdb_weigh_calls(pool, binary, (pdb_addressing){0}, &module->calls, false);
-    return (how->time_is_known ? found.misplaced * 8 <= found.returns : found.returns && !found.misplaced)
-               ? file->build_id
-               : NULL;
+    const char *id = *file->build_id ? file->build_id : file->path;
+    const pdb_binary *binary = pdb_binary_open(pool, NULL, id, file->path);
+    if (!binary->layout)
+        return NULL;
+    pdb_evidence found = pdb_weigh_calls(pool, binary, (pdb_addressing){0}, &module->calls, true);
+    return found.misplaced * 8 <= found.returns && !found.calls_lead_elsewhere ? id : NULL;
 }
 
 static bool was_rebuilt_in_place(pdb_pool *pool, const pdb_module *module, const char *path, int64_t recorded_ns) {
@@ -132,78 +130,71 @@ static bool was_rebuilt_in_place(pdb_pool *pool, const pdb_module *module, const
     return pdb_same(real, module->path) && pdb_state_of_mapped_file(real, 0, 0, recorded_ns) == PDB_FILE_NEWER;
 }
 
-typedef struct search {
-    pdb_pool *pool;
-    pdb_module *module;
-    const pdb_symbolizing *how;
-    const char *build_id;
-    const char *misfit, *rival; /* a file of the module's name that does not fit, and a second build that does */
-} search;
-
-static void try_file(search *self, const char *path, const char *build_id, bool is_listed) {
-    pdb_module *module = self->module;
-    bool same_name = pdb_same(pdb_base_name(path), pdb_base_name(module->path));
-    pdb_binary *binary = binary_for(self->how->symbols, build_id, is_listed ? NULL : path);
-    pdb_addressing addressing;
-    if (was_rebuilt_in_place(self->pool, module, path, self->how->recorded_ns) ||
-        !fits(self->pool, module, binary, same_name ? MIN_RETURNS : MIN_RETURNS_IF_DOUBTFUL, &addressing)) {
-        self->misfit = same_name ? path : self->misfit;
-    } else if (!module->binary) {
-        module->binary = binary;
-        module->addressing = addressing;
-        self->build_id = build_id;
-    } else if (!pdb_same(self->build_id, build_id)) {
-        self->rival = path;
-    }
-}
-
-/* `app` may have been kept as `app.debug` or `app-1.4`. */
-static bool is_named_after(const char *path, const char *module) {
-    const char *name = pdb_base_name(path), *wanted = pdb_base_name(module);
-    return pdb_starts(name, wanted) && strchr(".-_", name[strlen(wanted)]);
-}
-
-static void match_by_code(search *self, pdb_recording *recording) {
-    pdb_module *module = self->module;
-    pdb_search_path *offered = &self->how->symbols->search_path;
+/* Two builds can have the same code and other lines or names, so code that fits proves nothing. It only checks a file
+ * that the user has named. */
+static void match_named_files(pdb_pool *pool, pdb_module *module, const pdb_symbolizing *how,
+                              pdb_recording *recording) {
+    pdb_search_path *offered = &how->symbols->search_path;
+    const char *unnamed = NULL, *misfit = NULL, *rival = NULL;
     /* Trying a file may download more, which moves the list. */
     for (size_t at = 0; at < offered->files.count; at++) {
         pdb_listed_file file = offered->files.items[at];
-        if (file.has_code && (file.named || is_named_after(file.path, module->path)))
-            try_file(self, file.path, file.build_id, true);
+        bool same_name = file.has_code && pdb_same(pdb_base_name(file.path), pdb_base_name(module->path));
+        if (!file.named || !file.has_code) {
+            unnamed = same_name ? file.path : unnamed;
+            continue;
+        }
+        pdb_binary *binary = binary_for(how->symbols, file.build_id);
+        pdb_addressing addressing;
+        if (was_rebuilt_in_place(pool, module, file.path, how->recorded_ns) ||
+            !fits(pool, module, binary, same_name ? MIN_RETURNS : MIN_RETURNS_IF_DOUBTFUL, &addressing)) {
+            misfit = same_name ? file.path : misfit;
+        } else if (!module->binary) {
+            module->binary = binary;
+            module->addressing = addressing;
+        } else if (module->binary != binary) {
+            rival = file.path;
+        }
     }
-    const pdb_elf_file *own =
-        self->how->is_local && *module->path == '/' ? pdb_elf_open(self->pool, module->path, false) : NULL;
-    if (own && *own->build_id && pdb_files_of_build(offered, own->build_id))
-        try_file(self, own->path, own->build_id, false);
-    if (self->rival)
+    if (rival)
         pdb_recording_warn(
             recording, "symbols_ambiguous",
             "%.400s has no build id in the profile, and both %.400s and %.400s fit its code, so neither is "
             "used; give just the one that ran",
-            module->path, module->binary->layout->path, self->rival);
+            module->path, module->binary->layout->path, rival);
     else if (module->binary)
         pdb_recording_warn(recording, "symbols_unproven",
-                           "%.400s has no build id in the profile; %.400s is used because its code fits the stacks",
+                           "%.400s has no build id in the profile; %.400s is used because you named it and its code "
+                           "fits the stacks",
                            module->path, module->binary->layout->path);
-    else if (self->misfit)
+    else if (misfit)
         pdb_recording_warn(
             recording, "symbols_mismatch",
             "%.400s is not used: the profile has no build id for %.400s, and its stacks do not show that "
             "this build ran",
-            self->misfit, module->path);
-    module->binary = self->rival ? NULL : module->binary;
-    module->status = self->rival || self->misfit ? PDB_MODULE_REFUSED : PDB_MODULE_NO_FILE;
+            misfit, module->path);
+    else if (unnamed)
+        pdb_recording_warn(recording, "symbols_unnamed",
+                           "%.400s is not used: the profile has no build id for %.400s; if you know that this very "
+                           "build ran, name the file itself with --symbols",
+                           unnamed, module->path);
+    module->binary = rival ? NULL : module->binary;
+    module->status = rival || misfit || unnamed ? PDB_MODULE_REFUSED : PDB_MODULE_NO_FILE;
+}
+
+static bool use_build(pdb_pool *pool, pdb_module *module, const char *build_id, pdb_symbolizer *symbols) {
+    if (!pdb_files_of_build(&symbols->search_path, build_id))
+        return false;
+    module->binary = binary_for(symbols, build_id);
+    if (module->binary->layout)
+        module->addressing = likeliest_addressing(pool, module, module->binary);
+    return true;
 }
 
 static void match_by_id(pdb_pool *pool, pdb_module *module, const char *build_id, pdb_symbolizer *symbols,
                         pdb_recording *recording) {
-    if (*build_id != '/' && pdb_files_of_build(&symbols->search_path, build_id)) {
-        pdb_binary *binary = binary_for(symbols, build_id, NULL);
-        module->binary = binary;
-        module->addressing = binary->layout ? likeliest_addressing(pool, module, binary) : (pdb_addressing){0};
+    if (*build_id != '/' && use_build(pool, module, build_id, symbols))
         return;
-    }
     PDB_EACH (file, symbols->search_path.files)
         if (pdb_same(pdb_base_name(file->path), pdb_base_name(module->path))) {
             pdb_recording_warn(recording, "symbols_mismatch",
@@ -215,7 +206,8 @@ static void match_by_id(pdb_pool *pool, pdb_module *module, const char *build_id
 }
 
 void pdb_match_module(pdb_pool *pool, pdb_module *module, const pdb_symbolizing *how, pdb_recording *recording) {
-    module->found_id = *module->build_id ? NULL : id_of_mapped_file(pool, module, how);
+    const char *mapped = *module->build_id ? NULL : id_of_mapped_file(pool, module, how);
+    module->found_id = mapped && *mapped != '/' ? mapped : NULL;
     const char *build_id = module->found_id ? module->found_id : module->build_id;
     if (!how->symbols)
         return;
@@ -227,8 +219,8 @@ void pdb_match_module(pdb_pool *pool, pdb_module *module, const pdb_symbolizing 
     }
     if (*build_id)
         match_by_id(pool, module, build_id, how->symbols, recording);
-    else
-        match_by_code(&(search){.pool = pool, .module = module, .how = how, .build_id = ""}, recording);
+    else if (!mapped || !use_build(pool, module, mapped, how->symbols))
+        match_named_files(pool, module, how, recording);
     if (!module->binary && how->symbols->search_path.server_failure)
         pdb_recording_warn(recording, "debuginfod_failed", "the debuginfod servers could not be asked: %s",
                            how->symbols->search_path.server_failure);

@@ -36,6 +36,17 @@ static bool wants_symbols(const pdb_frame *frame) {
            !(frame->flags & ~PDB_FRAME_FROM_BASE);
 }
 
+/* Fills in the inode of the mapped file, and its whole path. */
+static void find_mapped_file(const rewrite *self, pdb_module *module) {
+    PDB_EACH (file, self->recording->mapped_files) {
+        const char *path = text_of(self, file->path);
+        if (file->inode && (pdb_same(path, module->path) || pdb_same(pdb_base_name(path), module->path))) {
+            module->path = path;
+            module->inode = file->inode;
+        }
+    }
+}
+
 /* A frame that has a name has only the base name of its module, so those come second, and join the others. */
 static void find_modules(rewrite *self) {
     pdb_recording *recording = self->recording;
@@ -51,8 +62,7 @@ static void find_modules(rewrite *self) {
                 pdb_module made = {.path = text_of(self, frame->module),
                                    .build_id = text_of(self, frame->build_id),
                                    .from_base = frame->flags & PDB_FRAME_FROM_BASE};
-                PDB_EACH (file, recording->mapped_files)
-                    made.inode = file->path == frame->module ? file->inode : made.inode;
+                find_mapped_file(self, &made);
                 PDB_PUSH(self->pool, self->modules, made);
                 pdb_map_add(&positions,
                             pdb_pair(pdb_recording_text(recording, pdb_base_name(made.path)), frame->build_id), fresh);

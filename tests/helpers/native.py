@@ -86,6 +86,14 @@ def build_id(path):
     return run("readelf", "-n", path, cwd=path.parent).decode().split("Build ID: ")[1].split()[0]
 
 
+def wait_until_later_than(path):
+    """Returns once a new file would be younger, which takes a tick of the file system's clock."""
+    probe = path.with_name("probe")
+    probe.touch()
+    while probe.stat().st_mtime_ns <= path.stat().st_mtime_ns:
+        probe.touch()
+
+
 def perf_record(folder, name, *flags, command=("./app",)):
     try:
         run("perf", "record", "-e", "cpu-clock:u", "-F", "999", "--no-bpf-event", "-o", name, *flags, "--", *command,

@@ -79,6 +79,16 @@ def test_a_binary_that_was_rebuilt_since_gives_no_names(warehouse):
     assert "[app]" in warehouse.top() and "other" not in warehouse.top()
 
 
+def test_an_older_binary_in_its_place_gives_no_names(warehouse):
+    """As on another machine, the file at the path is older than the recording, and is another one."""
+    older = native.build(warehouse.folder / "older", program=native.PROGRAM.replace("spin", "other"))
+    folder = native.build(warehouse.folder / "build")
+    path = native.perf_record(folder, "perf.data", "-g", "-B", "-N")
+    (older / "app").rename(folder / "app")
+    assert "its names are not used" in warehouse.run("ingest", path).err
+    assert "[app]" in warehouse.top() and "other" not in warehouse.top()
+
+
 @pytest.fixture
 def watched_perf(warehouse):
     """An environment whose perf notes the servers that it may ask, in the file `calls`."""
