@@ -64,16 +64,35 @@ static int max_decimals(int a, int b) {
     return a > b ? a : b;
 }
 
+/* Returns the stack's last frame, and moves on to its parent. */
+static uint32_t pop_frame(profdb *db, uint32_t *stack) {
+    sqlite3_stmt *row =
+        pdb_sql(db, "SELECT parent_id, frame_id FROM stack WHERE id = ? AND parent_id < id", "i", (int64_t)*stack);
+    if (!pdb_step(row))
+        pdb_fail_damaged("stack %u is missing", *stack);
+    *stack = (uint32_t)pdb_column_int(row, 0);
+    uint32_t frame = (uint32_t)pdb_column_int(row, 1);
+    sqlite3_reset(row);
+    return frame;
+}
+
+unsigned pdb_address_form(pdb_pool *pool, profdb *db, uint32_t stack) {
+    unsigned form = 0;
+    while (stack) {
+        pdb_stored_frame frame = pdb_load_frame(pool, db, pop_frame(db, &stack));
+        if (frame.address)
+            form |= 1 | (frame.build_id && *frame.build_id ? 2 : 0) | (*frame.raw_name ? 4 : 0) | (frame.line ? 8 : 0);
+    }
+    return form;
+}
+
 /* The stack's addresses, or else its raw names and lines, as a hash. `known` holds those of the stacks seen so far. */
 static uint64_t hash_without_files(pdb_pool *pool, profdb *db, uint32_t stack, pdb_map *known, pdb_ids *hashes) {
     PDB_ARRAY(pdb_node) unknown = {0}; /* each with its own id in place of its parent's */
     while (stack && !pdb_map_get(known, stack)) {
-        sqlite3_stmt *row =
-            pdb_sql(db, "SELECT parent_id, frame_id FROM stack WHERE id = ? AND parent_id < id", "i", (int64_t)stack);
-        if (!pdb_step(row))
-            pdb_fail_damaged("stack %u is missing", stack);
-        PDB_PUSH(pool, unknown, (pdb_node){.parent = stack, .symbol = (uint32_t)pdb_column_int(row, 1)});
-        stack = (uint32_t)pdb_column_int(row, 0);
+        pdb_node node = {.parent = stack};
+        node.symbol = pop_frame(db, &stack);
+        PDB_PUSH(pool, unknown, node);
     }
     uint64_t hash = stack ? (uint64_t)hashes->items[pdb_map_get(known, stack) - 1] : 0;
     while (unknown.count--) {
@@ -86,6 +105,16 @@ static uint64_t hash_without_files(pdb_pool *pool, profdb *db, uint32_t stack, p
         pdb_map_add(known, unknown.items[unknown.count].parent, (uint32_t)hashes->count);
     }
     return hash;
+}
+
+void pdb_key_by_addresses(pdb_pool *pool, profdb *db, pdb_rows *rows) {
+    pdb_pool *scratch = pdb_pool_new(pool);
+    pdb_map known = {.pool = scratch};
+    pdb_ids hashes = {0};
+    PDB_EACH (row, *rows)
+        row->stack = (uint32_t)hash_without_files(scratch, db, row->stack, &known, &hashes);
+    pdb_pool_free(scratch);
+    pdb_rows_combine(pool, rows);
 }
 
 /* Go gives a function the file of the first of its lines that a profile meets, so with `//line` directives one

@@ -21,7 +21,8 @@ typedef struct snapshot {
     bool restarted, compacted;
     struct counters {
         pdb_pool *parent, *pool; /* the second is NULL until the rows are loaded */
-        pdb_rows rows;
+        pdb_rows rows, by_addresses;
+        unsigned form; /* of its largest stack */
     } * counters;
 } snapshot;
 
@@ -58,14 +59,31 @@ static snapshots load_snapshots(pdb_pool *pool, profdb *db, int64_t series_id, i
     return all;
 }
 
-static const pdb_rows *rows_of(profdb *db, const snapshot *own) {
+static struct counters *counters_of(profdb *db, const snapshot *own) {
     struct counters *counters = own->counters;
     if (!counters->pool) {
         counters->pool = pdb_pool_new(counters->parent);
         pdb_load_rows(counters->pool, db, own->vector_id, 1, &counters->rows);
         pdb_rows_combine(counters->pool, &counters->rows);
+        pdb_row largest = {0};
+        PDB_EACH (row, counters->rows)
+            largest = row->value > largest.value ? *row : largest;
+        counters->form = pdb_address_form(counters->pool, db, largest.stack);
     }
-    return &counters->rows;
+    return counters;
+}
+
+/* Symbolising changes a stack's id, so snapshots that have got unequally far are compared by their addresses. */
+static const pdb_rows *rows_against(profdb *db, const snapshot *own, const snapshot *other) {
+    struct counters *counters = counters_of(db, own);
+    if (counters->form == counters_of(db, other)->form)
+        return &counters->rows;
+    if (!counters->by_addresses.count) {
+        PDB_EACH (row, counters->rows)
+            PDB_PUSH(counters->pool, counters->by_addresses, *row);
+        pdb_key_by_addresses(counters->pool, db, &counters->by_addresses);
+    }
+    return &counters->by_addresses;
 }
 
 static void unload(const snapshot *own) {
@@ -75,10 +93,10 @@ static void unload(const snapshot *own) {
 
 /* How much of the earlier snapshot is just the same in the later one. With `must_cover`, it is -1 if a stack fell. */
 static int64_t compare_stacks(profdb *db, const snapshot *earlier, const snapshot *later, bool must_cover) {
-    const pdb_rows *new = rows_of(db, later);
+    const pdb_rows *new = rows_against(db, later, earlier), *before_rows = rows_against(db, earlier, later);
     pdb_int128 same = 0;
     size_t at = 0;
-    PDB_EACH (old, *rows_of(db, earlier)) {
+    PDB_EACH (old, *before_rows) {
         uint64_t key = pdb_pair(old->labels_id, old->stack);
         while (at < new->count && pdb_pair(new->items[at].labels_id, new->items[at].stack) < key)
             at++;
@@ -319,6 +337,7 @@ static void sort_snapshot(pdb_pool *pool, pdb_writer *writer, const pdb_series *
     }
     if (is_split || !any_restart)
         return;
+    pdb_batch_flush(db, &writer->trees[PDB_STACKS].rows);
     near = load_snapshots(pool, db, series->id, time_ns, time_ns, MIN_ROUNDS * MAX_PROCESSES);
     PDB_EACH (each, near)
         if (each->profile_id == id && skips_neighbour(db, near, each) && falls_into_processes(db, near))

@@ -228,6 +228,11 @@ void pdb_supply_increase(pdb_writer *writer, int64_t series_id, int64_t profile_
 bool pdb_increase_is_right(profdb *db, int64_t series_id, int64_t profile_id);
 void pdb_redo_increase(pdb_writer *writer, int64_t series_id, int64_t profile_id);
 
+/* How far the stack's addresses have been symbolised, as a number to compare; 0 if it has none. */
+unsigned pdb_address_form(pdb_pool *pool, profdb *db, uint32_t stack);
+/* Replaces each stack's id with a hash that symbolising does not change. */
+void pdb_key_by_addresses(pdb_pool *pool, profdb *db, pdb_rows *rows);
+
 /* ---- processes.c ---- */
 
 /* If the new profile's series holds the counters of several processes that can be told apart, labels each of them. */

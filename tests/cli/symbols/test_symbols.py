@@ -4,6 +4,7 @@ import itertools
 import json
 import os
 import random
+import re
 import shutil
 import signal
 import socket
@@ -40,6 +41,10 @@ def elsewhere(warehouse, profile):
     """A copy as from another machine, whose binaries are not at their paths."""
     folder = bytes(profile.parent)
     return warehouse.write("far.prof", profile.read_bytes().replace(folder, b"/" + b"x" * (len(folder) - 1)))
+
+
+def naming(folder):
+    return "--symbols", folder / "app", "--symbols", folder / "libwork.so"
 
 
 def outcomes(result):
@@ -91,7 +96,7 @@ def test_the_text_of_perf_script(warehouse, app):
     text = native.run("perf", "script", "-i", path, cwd=app)
     if b"\t    7f" in text:
         pytest.skip("this perf prints addresses, which mean nothing without the mappings")
-    warehouse.ingest(text, "--symbols", app / "debug")
+    warehouse.ingest(text, "--symbols", app / "debug", *naming(app))
     assert native.stored_lines(warehouse, SAMPLES) == native.by_addr2line(native.perf_stacks(path), app / "whole")
     assert not warehouse.sql("SELECT * FROM frames WHERE raw_name <> '' AND address NOTNULL AND build_id ISNULL")
 
@@ -213,13 +218,50 @@ def test_without_a_build_id_the_code_must_fit(warehouse, app, profile, expected)
     twin = native.build(warehouse.folder / "twin", program="\n" + native.PROGRAM)
     done = warehouse.run("symbolize", "--symbols", twin / "app", "--symbols", app / "whole" / "app")
     assert "neither is used" in done.err and not functions(warehouse)
-    assert "because its code fits" in warehouse.run("symbolize", "--symbols", app).err
+    assert "because you named it" in warehouse.run("symbolize", "--symbols", app / "debug", *naming(app)).err
     assert native.stored_lines(warehouse, SAMPLES) == expected
+
+
+def test_a_twin_with_the_same_code_is_not_picked_from_a_folder(warehouse, profile):
+    twin = native.build(warehouse.folder / "twin", program=native.PROGRAM.replace("spin", "other"))
+    done = warehouse.run("ingest", "--symbols", twin, elsewhere(warehouse, profile))
+    assert "name the file itself" in done.err
+    assert outcomes(warehouse.json("symbolize", "--symbols", twin))["app"] == "refused"
+    assert not functions(warehouse)
+
+
+@pytest.mark.parametrize("way", ["moved", "old time", "piped"])
+def test_a_twin_at_the_mapped_path_is_not_taken_for_the_mapped_file(warehouse, way):
+    twin = native.build(warehouse.folder / "twin", program=native.PROGRAM.replace("spin", "other"))
+    folder = native.build(warehouse.folder / "build")
+    (dump,) = native.jemalloc_record(folder, "heap")
+    native.wait_until_later_than(dump)
+    if way == "moved":
+        shutil.copy2(twin / "app", folder / "new").rename(folder / "app")
+    else:
+        (shutil.copy2 if way == "old time" else shutil.copy)(twin / "app", folder / "app")
+    flags = "--mapped-symbols", "--symbols", folder
+    warehouse.ingest(dump.read_bytes(), *flags) if way == "piped" else warehouse.run("ingest", *flags, dump)
+    assert not functions(warehouse) & {"main", "other"}
+    assert (native.build_id(twin / "app"),) not in warehouse.sql("SELECT build_id FROM frames")
+
+
+def test_a_binary_with_no_build_id_is_used_where_it_was_mapped(warehouse):
+    folder = native.build(warehouse.folder / "build", "-Wl,--build-id=none")
+    (dump,) = native.jemalloc_record(folder, "heap")
+    (folder / "whole").mkdir()
+    native.run("cp", "app", "libwork.so", "whole", cwd=folder)
+    assert "build id" not in warehouse.run("ingest", "--symbols", folder, dump).err
+    assert native.stored_lines(warehouse, BYTES) == native.by_addr2line(native.jemalloc_stacks(dump), folder / "whole")
+    path = native.perf_record(folder, "perf.data", "-g")
+    warehouse.run("ingest", "--mapped-symbols", path)
+    assert native.stored_lines(warehouse, SAMPLES) == native.by_addr2line(native.perf_stacks(path), folder / "whole")
 
 
 def test_a_binary_rebuilt_in_its_place_is_not_taken_for_the_old(warehouse):
     folder = native.build(warehouse.folder / "build")
     (dump,) = native.jemalloc_record(folder, "heap")
+    native.wait_until_later_than(dump)
     (folder / "app").write_bytes(
         (native.build(warehouse.folder / "new", program=native.PROGRAM.replace("spin", "other")) / "app").read_bytes()
     )
@@ -266,6 +308,28 @@ def test_counters_go_on_across_symbolised_and_bare_snapshots(warehouse, app, dum
     assert increases(warehouse) == increases(bare)
     assert warehouse.top("-m", "alloc_space") == named.top("-m", "alloc_space")
     assert warehouse.top("-m", "alloc_space")["spin"][1] > 0
+    warehouse.run("check")
+
+
+@pytest.mark.parametrize("symbolised_after", [2, 4])
+def test_processes_in_one_series_are_told_apart_across_symbolising(warehouse, app, symbolised_after):
+    """Two processes take turns. Each has a stack that stands still, and one that grows."""
+    (dump,) = native.jemalloc_record(app, f"turns{symbolised_after}")
+    text = dump.read_text()
+    stacks = re.findall(r"^@ .*\n(?= +t\*: \d+: \d{7})", text, re.M)[:2]
+    bare = Warehouse(warehouse.folder, "bare.db")
+    for turn in range(14):
+        round, process = divmod(turn, 2)
+        sizes = 5000 + 700 * process, (9000 - 4000 * process) + (10 + process) * round
+        records = "".join(f"{stack}  t*: 1: 8 [{size}: {size << 20}]\n" for stack, size in zip(stacks, sizes))
+        total = f"heap_v2/1\n  t*: 2: 16 [{sum(sizes)}: {sum(sizes) << 20}]\n"
+        path = warehouse.write(f"{turn}.heap", total + records + text[text.index("\nMAPPED_LIBRARIES") :])
+        for each in warehouse, bare:
+            each.run("ingest", "--time", f"2026-01-05T{turn:02}:00:00Z", path)
+        if turn == 2 * symbolised_after - 1:
+            assert warehouse.json("symbolize", "--symbols", app / "debug")["symbolized"]
+    assert increases(warehouse) == increases(bare)
+    assert sorted(increases(bare))[:-2] == [(10 << 20,)] * 6 + [(11 << 20,)] * 6
     warehouse.run("check")
 
 
