@@ -22,11 +22,11 @@ static void close_reader(void *resource) {
     free(self->line);
 }
 
-/* `a/PATH`, which git ends with a tab if it has a space, and quotes if it has a quote or a backslash. */
-static const char *path_in(pdb_pool *pool, pdb_slice text) {
+/* Git ends a path with a tab if it has a space, and quotes it if it has a quote or a backslash. */
+static const char *path_in(pdb_pool *pool, pdb_slice text, const char *prefix) {
     text.size -= pdb_slice_ends(text, "\t");
     bool quoted = pdb_slice_take(&text, "\"");
-    if (!pdb_slice_take(&text, "a/") && !pdb_slice_take(&text, "b/"))
+    if (!pdb_slice_take(&text, prefix))
         return NULL;
     pdb_buffer path = pdb_buffer_new(pool);
     for (size_t at = 0; at + quoted < text.size; at++)
@@ -38,7 +38,10 @@ static void end_file(reader *self) {
     pdb_patch *patch = &self->patch;
     for (size_t side = 0; side < 2; side++)
         patch->paths[side] = patch->paths[side] ? patch->paths[side] : patch->paths[!side];
-    if (patch->paths[0] && patch->lines.count && patch->lines.count <= MAX_LINES)
+    patch->too_long = patch->lines.count > MAX_LINES;
+    if (patch->too_long)
+        patch->lines.count = 0;
+    if (patch->paths[0])
         self->visit(self->context, patch);
     pdb_pool_free(patch->pool);
     *patch = (pdb_patch){.pool = pdb_pool_new(self->pool), .commit = patch->commit};
@@ -61,8 +64,14 @@ static void take_line(reader *self, pdb_slice line) {
         add_line(self, *line.data, pdb_slice_after(line, 1));
     } else if (pdb_slice_starts(line, "@@ ")) {
         self->next[0] = self->next[1] = 1;
-    } else if (pdb_slice_starts(line, "--- ") || pdb_slice_starts(line, "+++ ")) {
-        self->patch.paths[*line.data == '+'] = path_in(self->patch.pool, pdb_slice_after(line, 4));
+    } else if (pdb_slice_take(&line, "--- ")) {
+        self->patch.paths[0] = path_in(self->patch.pool, line, "a/");
+    } else if (pdb_slice_take(&line, "+++ ")) {
+        self->patch.paths[1] = path_in(self->patch.pool, line, "b/");
+    } else if (pdb_slice_take(&line, "rename from ")) {
+        self->patch.paths[0] = path_in(self->patch.pool, line, "");
+    } else if (pdb_slice_take(&line, "rename to ")) {
+        self->patch.paths[1] = path_in(self->patch.pool, line, "");
     } else if (pdb_slice_starts(line, "diff ")) {
         end_file(self);
     } else if (strspn(line.data, "0123456789abcdef") == line.size) {

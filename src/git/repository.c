@@ -145,10 +145,11 @@ static pdb_strings walk(pdb_pool *pool, const pdb_repository *repository, const 
 pdb_strings pdb_git_order(pdb_pool *pool, const pdb_repository *repository, pdb_strings commits, pdb_strings *tips) {
     pdb_interner wanted = {.pool = pool};
     pdb_buffer input = pdb_buffer_new(pool);
-    PDB_EACH (commit, commits) {
+    PDB_EACH (commit, commits)
         pdb_intern_text(&wanted, *commit);
-        pdb_putf(&input, "%s\n", *commit);
-    }
+    /* Git keeps this order where neither ancestry nor dates give one, and its list is reversed in the end. */
+    for (uint32_t at = (uint32_t)wanted.keys.count; at--;)
+        pdb_putf(&input, "%s\n", pdb_interner_text(&wanted, at));
     if (!wanted.keys.count)
         return commits;
     /* The walk of a long history can stop below the oldest commit, unless the dates mislead. */
@@ -177,6 +178,12 @@ pdb_commits pdb_git_range(pdb_pool *pool, const pdb_repository *repository, cons
                  (pdb_commit){pdb_valid_copy(pool, hash), subject.size ? pdb_valid_copy(pool, subject) : ""});
     }
     return commits;
+}
+
+bool pdb_git_range_is_cut(pdb_pool *pool, const pdb_repository *repository, const char *base, const char *last) {
+    return repository->shallow && records(pool, repository, ARGUMENTS("rev-list", "--max-parents=0", "--stdin"),
+                                          pdb_format(pool, "%s\n^%s\n", last, base), '\n')
+                                      .count;
 }
 
 pdb_strings pdb_git_files(pdb_pool *pool, const pdb_repository *repository, const char *commit, bool all) {

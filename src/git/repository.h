@@ -36,6 +36,8 @@ typedef PDB_ARRAY(pdb_commit) pdb_commits;
 
 /* The commits that `last` has and `base` lacks, the latest first. */
 pdb_commits pdb_git_range(pdb_pool *pool, const pdb_repository *repository, const char *base, const char *last);
+/* Whether a shallow clone lacks some of those. Its oldest commit then seems to have written every file. */
+bool pdb_git_range_is_cut(pdb_pool *pool, const pdb_repository *repository, const char *base, const char *last);
 
 /* The commit's regular files, by their paths from the repository's top: all, or those below its folder. */
 pdb_strings pdb_git_files(pdb_pool *pool, const pdb_repository *repository, const char *commit, bool all);

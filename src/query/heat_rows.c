@@ -1,14 +1,14 @@
 #include "query/heat_rows.h"
 #include <math.h>
 
-static const char *place_of(pdb_pool *pool, const pdb_heat_spot *spot, int64_t line, bool by_function) {
-    return pdb_format(pool, "%s\n%s\n%lld", spot->file, by_function || !*spot->file ? spot->function : "",
-                      (long long)line);
+/* Line 0 is the whole function. */
+static const char *place_of(pdb_pool *pool, const char *file, const char *function, int64_t line) {
+    return pdb_format(pool, "%s\n%s\n%lld", file, !line || !*file ? function : "", (long long)line);
 }
 
 static pdb_line_move move_of(const pdb_heat_view *view, size_t base_line) {
-    return view->moves ? view->moves[base_line]
-                       : (pdb_line_move){.line = view->heats[PDB_BASE]->lines.items[base_line].line};
+    const pdb_heat_spot *spot = &view->heats[PDB_BASE]->lines.items[base_line];
+    return view->moves ? view->moves[base_line] : (pdb_line_move){spot->file, spot->line};
 }
 
 void pdb_heat_pair(pdb_heat_view *view, const pdb_line_move *moves) {
@@ -17,8 +17,8 @@ void pdb_heat_pair(pdb_heat_view *view, const pdb_line_move *moves) {
     view->places.pool = base->pool;
     for (uint32_t at = 0; at < base->lines.count; at++) {
         pdb_line_move move = move_of(view, at);
-        if (!move.gone && pdb_intern_text(&view->places, place_of(base->pool, &base->lines.items[at], move.line,
-                                                                  false)) == view->base_lines.count)
+        const char *place = place_of(base->pool, move.file, base->lines.items[at].function, move.line);
+        if (!move.gone && pdb_intern_text(&view->places, place) == view->base_lines.count)
             PDB_PUSH(base->pool, view->base_lines, at);
     }
 }
@@ -26,7 +26,7 @@ void pdb_heat_pair(pdb_heat_view *view, const pdb_line_move *moves) {
 static pdb_heat_row paired(const pdb_heat_view *view, pdb_heat_spot spot) {
     pdb_heat_row row = {spot};
     const pdb_heat *base = view->heats[PDB_BASE];
-    const char *place = base ? place_of(base->pool, &spot, spot.line, false) : NULL;
+    const char *place = base ? place_of(base->pool, spot.file, spot.function, spot.line) : NULL;
     uint32_t number = place ? pdb_interned(&view->places, place, strlen(place)) : PDB_NONE;
     if (number != PDB_NONE) {
         row.base = &base->lines.items[view->base_lines.items[number]];
@@ -88,8 +88,8 @@ static pdb_heat_rows matching_lines(const pdb_heat_view *view, const profdb_heat
             continue;
         pdb_line_move move = move_of(view, at);
         const pdb_heat_spot *line = &base->lines.items[at];
-        const pdb_heat_spot *now = move.gone || !*line->file ? NULL : pdb_heat_at(heat, line->file, move.line);
-        pdb_heat_spot cold = {.file = line->file, .function = base_names[at], .line = move.line};
+        const pdb_heat_spot *now = move.gone || !*line->file ? NULL : pdb_heat_at(heat, move.file, move.line);
+        pdb_heat_spot cold = {.file = move.file, .function = base_names[at], .line = move.line};
         PDB_PUSH(heat->pool, rows, (pdb_heat_row){now ? *now : cold, line, move.gone, move.estimated});
     }
     return rows;
@@ -106,13 +106,15 @@ pdb_heat_rows pdb_heat_matching_rows(const pdb_heat_view *view, const profdb_hea
     pdb_heat_rows rows = {0};
     pdb_interner places = {.pool = heat->pool};
     PDB_EACH (spot, spots) {
-        pdb_intern_text(&places, place_of(heat->pool, spot, 0, true));
+        pdb_intern_text(&places, place_of(heat->pool, spot->file, spot->function, 0));
         PDB_PUSH(heat->pool, rows, (pdb_heat_row){*spot});
     }
     PDB_EACH (spot, base_spots) {
-        uint32_t at = pdb_intern_text(&places, place_of(heat->pool, spot, 0, true));
+        const pdb_heat_spot *line = *spot->file ? pdb_heat_at(base, spot->file, spot->line) : NULL;
+        const char *file = line ? move_of(view, (size_t)(line - base->lines.items)).file : spot->file;
+        uint32_t at = pdb_intern_text(&places, place_of(heat->pool, file, spot->function, 0));
         while (at >= rows.count)
-            PDB_PUSH(heat->pool, rows, (pdb_heat_row){{.file = spot->file, .function = spot->function}, .gone = true});
+            PDB_PUSH(heat->pool, rows, (pdb_heat_row){{.file = file, .function = spot->function}, .gone = true});
         rows.items[at].base = spot;
     }
     return rows;

@@ -56,11 +56,13 @@ static const alignment *align(pdb_pool *pool, const pdb_heat *base, const pdb_he
     return best[after.count];
 }
 
-/* The lines of each function, in order. `functions` numbers them. */
-static line_list *by_function(pdb_pool *pool, const pdb_heat *heat, pdb_interner *functions, size_t limit) {
+/* The lines of each function, in order. `functions` numbers them. Only the base has `moves`. */
+static line_list *by_function(pdb_pool *pool, const pdb_heat *heat, const pdb_line_move *moves, pdb_interner *functions,
+                              size_t limit) {
     line_list *lists = PDB_NEW(pool, line_list, limit);
     PDB_EACH (line, heat->lines) {
-        line_list *own = &lists[pdb_intern_text(functions, pdb_format(pool, "%s\n%s", line->file, line->function))];
+        const char *file = moves ? moves[line - heat->lines.items].file : line->file;
+        line_list *own = &lists[pdb_intern_text(functions, pdb_format(pool, "%s\n%s", file, line->function))];
         PDB_PUSH(pool, *own, line);
     }
     return lists;
@@ -70,7 +72,8 @@ static void estimate(const pdb_heat *base, const pdb_heat *heat, pdb_line_move *
     pdb_pool *pool = pdb_pool_new(base->pool);
     pdb_interner functions = {.pool = pool};
     size_t limit = base->lines.count + heat->lines.count;
-    line_list *before = by_function(pool, base, &functions, limit), *after = by_function(pool, heat, &functions, limit);
+    line_list *before = by_function(pool, base, moves, &functions, limit);
+    line_list *after = by_function(pool, heat, NULL, &functions, limit);
     for (size_t at = 0; at < functions.keys.count; at++) {
         bool too_many = before[at].count * after[at].count > MAX_PAIRS;
         pdb_pool *scratch = pdb_pool_new(pool);
@@ -84,52 +87,106 @@ static void estimate(const pdb_heat *base, const pdb_heat *heat, pdb_line_move *
             pair = paired ? pair->previous : pair;
             pdb_line_move *move = &moves[line - base->lines.items];
             if (move->estimated)
-                *move = (pdb_line_move){.line = line->line + shift, .gone = !paired && !too_many, .estimated = true};
+                *move = (pdb_line_move){move->file, line->line + shift, .gone = !paired && !too_many, .estimated = true};
         }
         pdb_pool_free(scratch);
     }
     pdb_pool_free(pool);
 }
 
+/* The lines of one file in a heat. */
+typedef struct heated_file {
+    const pdb_heat_spot *first, *end;
+    const char *path, *later_path; /* in the repository, or NULL; a file of the base may since have been renamed */
+    bool shared;                   /* the other side has a file of the same name */
+} heated_file;
+
+typedef PDB_ARRAY(heated_file) file_list;
+
 typedef struct follower {
     const pdb_heat *base;
     pdb_line_move *moves;
-    const char **paths; /* in the repository, of each of the base's lines */
+    file_list before, after;
 } follower;
+
+static file_list files_of(pdb_pool *pool, const pdb_heat *heat, const pdb_repository *repository, const char *commit) {
+    const pdb_source_tree *sources = commit ? pdb_source_tree_at(pool, repository, commit, true) : NULL;
+    file_list files = {0};
+    for (const pdb_heat_spot *first = heat->lines.items, *end = first; (size_t)(first - heat->lines.items) < heat->lines.count;
+         first = end) {
+        while (end < heat->lines.items + heat->lines.count && end->file_index == first->file_index)
+            end++;
+        const char *path = sources ? pdb_source_file_find(pool, sources, first->file).path : NULL;
+        PDB_PUSH(pool, files, (heated_file){first, end, path, path});
+    }
+    return files;
+}
 
 static void follow_patch(void *context, const pdb_patch *patch) {
     const follower *self = context;
-    const pdb_patch_line *end = patch->lines.items + patch->lines.count, *line = patch->lines.items;
-    for (size_t at = 0; at < self->base->lines.count; at++) {
-        if (!self->paths[at] || !pdb_same(self->paths[at], patch->paths[0]))
+    PDB_EACH (file, self->before) {
+        if (!file->path || !pdb_same(file->path, patch->paths[0]))
             continue;
-        int64_t number = self->base->lines.items[at].line;
-        if (at && self->paths[at] != self->paths[at - 1])
-            line = patch->lines.items;
-        while (line < end && (line->sign == '+' || line->numbers[0] < number))
-            line++;
-        if (line < end)
-            self->moves[at] = (pdb_line_move){.line = line->numbers[1], .gone = line->sign == '-'};
+        file->later_path = pdb_strdup(self->base->pool, patch->paths[1]);
+        size_t at = 0;
+        for (const pdb_heat_spot *spot = file->first; spot < file->end; spot++) {
+            const pdb_patch_line *lines = patch->lines.items;
+            while (at < patch->lines.count && (lines[at].sign == '+' || lines[at].numbers[0] < spot->line))
+                at++;
+            pdb_line_move *move = &self->moves[spot - self->base->lines.items];
+            move->estimated = patch->too_long;
+            if (at < patch->lines.count)
+                *move = (pdb_line_move){spot->file, lines[at].numbers[1], .gone = lines[at].sign == '-'};
+        }
+    }
+}
+
+/* Without git, a file of the same base name is the same one if it has one of the same functions. */
+static bool has_become(const heated_file *before, const heated_file *after) {
+    if (before->later_path && after->path)
+        return pdb_same(before->later_path, after->path);
+    if (!*before->first->file || !pdb_same(pdb_base_name(before->first->file), pdb_base_name(after->first->file)))
+        return false;
+    for (const pdb_heat_spot *then = before->first; then < before->end; then++)
+        for (const pdb_heat_spot *now = after->first; now < after->end; now++)
+            if (pdb_same(then->function, now->function))
+                return true;
+    return false;
+}
+
+/* Pairs the files that only one side names, where there is no doubt. */
+static void follow_files(const follower *self) {
+    PDB_EACH (before, self->before)
+        PDB_EACH (after, self->after)
+            if (pdb_same(before->first->file, after->first->file))
+                before->shared = after->shared = true;
+    PDB_EACH (before, self->before) {
+        heated_file *found = NULL;
+        size_t count = 0;
+        PDB_EACH (after, self->after)
+            if (!before->shared && !after->shared && has_become(before, after))
+                found = after, count++;
+        if (count != 1)
+            continue;
+        found->shared = true;
+        for (const pdb_heat_spot *spot = before->first; spot < before->end; spot++)
+            self->moves[spot - self->base->lines.items].file = found->first->file;
     }
 }
 
 pdb_line_move *pdb_line_moves(const pdb_heat *base, const pdb_heat *heat, const pdb_repository *repository,
                               const char *base_commit, const char *commit) {
     pdb_pool *pool = base->pool;
+    bool exact = base_commit && commit;
     follower self = {base, PDB_NEW(pool, pdb_line_move, base->lines.count),
-                     PDB_NEW(pool, const char *, base->lines.count)};
-    const pdb_source_tree *sources =
-        base_commit && commit ? pdb_source_tree_at(pool, repository, base_commit, true) : NULL;
-    for (size_t at = 0; at < base->lines.count; at++) {
-        const pdb_heat_spot *line = &base->lines.items[at];
-        if (sources)
-            self.paths[at] = at && line->file_index == line[-1].file_index
-                                 ? self.paths[at - 1]
-                                 : pdb_source_file_find(pool, sources, line->file).path;
-        self.moves[at] = (pdb_line_move){.line = line->line, .estimated = !self.paths[at]};
-    }
-    if (sources)
+                     files_of(pool, base, repository, exact ? base_commit : NULL),
+                     files_of(pool, heat, repository, exact ? commit : NULL)};
+    PDB_EACH (file, self.before)
+        for (const pdb_heat_spot *spot = file->first; spot < file->end; spot++)
+            self.moves[spot - base->lines.items] = (pdb_line_move){spot->file, spot->line, .estimated = !file->path};
+    if (exact)
         pdb_git_patches(pool, repository, pdb_format(pool, "%s %s\n", commit, base_commit), follow_patch, &self);
+    follow_files(&self);
     estimate(base, heat, self.moves);
     return self.moves;
 }

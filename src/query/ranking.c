@@ -81,9 +81,9 @@ static bool place_commits(pdb_resolved_selection *resolved, version_list version
     }
     if (tips.count > 1)
         pdb_selection_warn(resolved, "several_branches",
-                           "the versions of %s lie on %zu branches, two of which end in %.12s and %.12s; --where can "
-                           "choose one",
-                           service, tips.count, tips.items[0], tips.items[1]);
+                           "the versions of %s lie on %zu branches, two of which end in %.12s and %.12s; %s", service,
+                           tips.count, tips.items[0], tips.items[1],
+                           repository->shallow ? pdb_git_advice(repository) : "--where can choose one");
     return true;
 }
 

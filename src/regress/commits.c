@@ -11,7 +11,7 @@ enum { MAX_READ_COMMITS = 1000, MAX_SHOWN_COMMITS = 100, MAX_SHOWN_LINES = 60, C
 typedef struct function {
     const pdb_involved *involved;
     const char *name, *type;
-    const char *paths[2]; /* in the repository; both NULL if the profiles name no file */
+    pdb_strings paths; /* that its file has had in the repository; none if the profiles name no file */
 } function;
 
 typedef struct suspect {
@@ -39,8 +39,9 @@ typedef struct inquiry {
     PDB_ARRAY(function) functions;
     pdb_regex *definition;
     PDB_ARRAY(shown_line) lines;
-    pdb_interner changes; /* the sign, path and text of each changed line among those */
+    pdb_interner changes; /* the key of each changed line among those, and of its earlier forms */
     pdb_indexes first_of; /* for each of `changes`, its first position in `lines` */
+    bool dirty[2];        /* the version had changes that no commit has, so its lines' numbers are not the commit's */
     pdb_interner hashes;  /* numbers `suspects` */
     PDB_ARRAY(suspect) suspects;
 } inquiry;
@@ -54,24 +55,27 @@ static void list_functions(inquiry *self, const pdb_repository *repository, cons
         /* A closure goes by the function that it is in, and Ruby writes `Type#method`. */
         const char *name = strchr(parts.function, '#') ? strrchr(parts.function, '#') + 1 : parts.function;
         function one = {involved, pdb_strndup(self->pool, name, strcspn(name, ".:[(<?!")), parts.type};
-        for (size_t side = 0; side < 2; side++)
-            if (involved->files[side])
-                one.paths[side] = pdb_source_file_find(self->pool, sources[side], involved->files[side]).path;
+        for (size_t side = 0; side < 2; side++) {
+            const char *file = involved->files[side];
+            const char *path = file ? pdb_source_file_find(self->pool, sources[side], file).path : NULL;
+            if (path)
+                PDB_PUSH(self->pool, one.paths, path);
+        }
         /* A library's function is not the repository's of the same name. */
-        if (one.paths[0] || one.paths[1] || (!involved->files[0] && !involved->files[1]))
+        if (one.paths.count || (!involved->files[0] && !involved->files[1]))
             PDB_PUSH(self->pool, self->functions, one);
     }
 }
 
 static bool is_in_file(const function *one, const pdb_patch *patch) {
-    for (size_t at = 0; at < 4; at++)
-        if (one->paths[at / 2] && pdb_same(one->paths[at / 2], patch->paths[at % 2]))
+    PDB_EACH (path, one->paths)
+        if (pdb_same(*path, patch->paths[0]) || pdb_same(*path, patch->paths[1]))
             return true;
     return false;
 }
 
 static bool may_be_in_file(const function *one, const pdb_patch *patch) {
-    return (!one->paths[0] && !one->paths[1]) || is_in_file(one, patch);
+    return !one->paths.count || is_in_file(one, patch);
 }
 
 /* NULL if the file can hold none of the functions. */
@@ -107,7 +111,7 @@ static const function *owner_by_scope(const inquiry *self, const pdb_patch *patc
 }
 
 static const pdb_heat_spot *heat_at(const inquiry *self, const function *one, const pdb_patch_line *line, size_t side) {
-    const char *file = one->involved->files[side];
+    const char *file = self->dirty[side] ? NULL : one->involved->files[side];
     return file && line->sign != "+-"[side] ? pdb_heat_at(self->involvement.heats[side], file, line->numbers[side])
                                             : NULL;
 }
@@ -122,8 +126,42 @@ static const function *owner_by_samples(const inquiry *self, const pdb_patch *pa
     return NULL;
 }
 
-static const char *change_key(const pdb_patch *patch, const pdb_patch_line *line) {
-    return pdb_format(patch->pool, "%c%s\n%s", line->sign, pdb_base_name(patch->paths[1]), line->text);
+/* A formatter changes only spaces. Those that begin a line of Python are its structure. */
+static const char *change_key(const pdb_patch *patch, char sign, const char *text) {
+    pdb_buffer key = pdb_buffer_new(patch->pool);
+    pdb_putc(&key, sign);
+    if (pdb_slice_ends(pdb_slice_of(patch->paths[1]), ".py"))
+        pdb_put(&key, text, strspn(text, " \t"));
+    for (; *text; text++)
+        if (*text != ' ' && *text != '\t')
+            pdb_putc(&key, *text);
+    return key.data;
+}
+
+static void remember_change(inquiry *self, const char *key, size_t position) {
+    if (pdb_intern_text(&self->changes, key) == self->first_of.count)
+        PDB_PUSH(self->pool, self->first_of, (uint32_t)position);
+}
+
+/* Changed lines that follow one another: those that were removed, and then those that replace them. */
+typedef struct block {
+    uint32_t start, first_added, end;
+    pdb_interner keys;
+} block;
+
+static block block_at(const pdb_patch *patch, uint32_t start) {
+    block found = {start, start, start, {.pool = patch->pool}};
+    for (; found.end < patch->lines.count && patch->lines.items[found.end].sign != ' '; found.end++) {
+        const pdb_patch_line *line = &patch->lines.items[found.end];
+        found.first_added += line->sign == '-';
+        pdb_intern_text(&found.keys, change_key(patch, line->sign, line->text));
+    }
+    return found;
+}
+
+static bool is_only_respaced(const pdb_patch *patch, const block *within, const pdb_patch_line *line) {
+    const char *opposite = change_key(patch, line->sign == '+' ? '-' : '+', line->text);
+    return pdb_interned(&within->keys, opposite, strlen(opposite)) != PDB_NONE;
 }
 
 static void show_line(inquiry *self, const pdb_patch *patch, size_t at, const function *owner, bool by_samples) {
@@ -133,11 +171,11 @@ static void show_line(inquiry *self, const pdb_patch *patch, size_t at, const fu
     for (size_t side = 0; side < 2; side++) {
         const pdb_heat *heat = self->involvement.heats[side];
         const pdb_heat_spot *spot = heat_at(self, owner, line, side);
-        bool known = line->sign != "+-"[side] && heat->lines.count && (owner->paths[0] || owner->paths[1]);
+        bool known = line->sign != "+-"[side] && heat->lines.count && owner->paths.count && !self->dirty[side];
         shown.shares[side] = !known ? NAN : spot ? (double)spot->total / (double)heat->totals[0] : 0;
     }
-    if (line->sign != ' ' && pdb_intern_text(&self->changes, change_key(patch, line)) == self->first_of.count)
-        PDB_PUSH(self->pool, self->first_of, (uint32_t)self->lines.count);
+    if (line->sign != ' ')
+        remember_change(self, change_key(patch, line->sign, line->text), self->lines.count);
     PDB_PUSH(self->pool, self->lines, shown);
 }
 
@@ -165,10 +203,56 @@ static void read_whole_change(void *context, const pdb_patch *patch) {
     }
 }
 
+/* The line of the whole change that this line of a commit is, or was later edited into. Sets the line's function. */
+static shown_line *fate_of(const inquiry *self, const pdb_patch *patch, const pdb_scope *scopes, uint32_t at,
+                           const function **owner) {
+    const pdb_patch_line *line = &patch->lines.items[at];
+    const char *key = change_key(patch, line->sign, line->text);
+    uint32_t change = pdb_interned(&self->changes, key, strlen(key));
+    shown_line *first = change == PDB_NONE ? NULL : &self->lines.items[self->first_of.items[change]];
+    bool by_samples = first && first->by_samples && is_in_file(first->owner, patch);
+    *owner = by_samples ? first->owner : owner_by_scope(self, patch, scopes, at);
+    if (!first || !pdb_same(change_key(patch, first->line.sign, first->line.text), key))
+        return first && first->owner == *owner ? first : NULL;
+    for (shown_line *shown = first; shown < self->lines.items + self->lines.count; shown++)
+        if (!shown->commit && shown->owner == *owner && shown->line.sign == line->sign &&
+            pdb_same(change_key(patch, line->sign, shown->line.text), key))
+            return shown;
+    return NULL;
+}
+
+static void weigh_line(inquiry *self, suspect *one, const pdb_patch *patch, const pdb_scope *scopes,
+                       const block *within, uint32_t at) {
+    const pdb_patch_line *line = &patch->lines.items[at];
+    const function *owner;
+    shown_line *shown = fate_of(self, patch, scopes, at, &owner);
+    if (shown && !shown->commit)
+        shown->commit = one->commit.hash;
+    /* An edited line lives on, so the commit that wrote it before has not been undone, unless it only put back a line
+     * of the last good version. */
+    uint32_t removed = within->first_added - within->start;
+    if (shown && line->sign == '+' && removed == within->end - within->first_added) {
+        const char *earlier = patch->lines.items[at - removed].text, *gone = change_key(patch, '-', earlier);
+        if (pdb_interned(&self->changes, gone, strlen(gone)) == PDB_NONE)
+            remember_change(self, change_key(patch, '+', earlier), (size_t)(shown - self->lines.items));
+    }
+    size_t distance = owner && scopes[at].is_code ? (size_t)(owner - self->functions.items) : SIZE_MAX;
+    if (distance == SIZE_MAX || distance > one->distance)
+        return;
+    if (distance < one->distance)
+        *one = (suspect){one->commit, owner->involved->nearness, distance, .position = one->position};
+    one->lasts |= shown != NULL;
+    double share = shown ? shown->shares[line->sign == '+'] : NAN;
+    one->heat += isnan(share) ? 0 : line->sign == '+' ? share : -share;
+}
+
 /* The commits come latest first, so a line is credited to the last one that wrote it. */
 static void read_commit(void *context, const pdb_patch *patch) {
     inquiry *self = context;
-    const pdb_scope *scopes = patch->commit ? scopes_of(self, patch) : NULL;
+    PDB_EACH (one, self->functions)
+        if (!pdb_same(patch->paths[0], patch->paths[1]) && is_in_file(one, patch))
+            PDB_PUSH(self->pool, one->paths, pdb_strdup(self->pool, patch->paths[0]));
+    const pdb_scope *scopes = patch->commit && patch->lines.count ? scopes_of(self, patch) : NULL;
     uint32_t number = scopes ? pdb_interned(&self->hashes, patch->commit, strlen(patch->commit)) : PDB_NONE;
     if (number == PDB_NONE)
         return;
@@ -176,27 +260,15 @@ static void read_commit(void *context, const pdb_patch *patch) {
     if (!one->nearness && self->functions.items->involved->nearness == PDB_IN_FUNCTION &&
         is_in_file(self->functions.items, patch))
         one->nearness = PDB_IN_FILE;
+    block within = {0};
     for (uint32_t at = 0; at < patch->lines.count; at++) {
         const pdb_patch_line *line = &patch->lines.items[at];
         if (line->sign == ' ')
             continue;
-        const char *key = change_key(patch, line);
-        uint32_t change = pdb_interned(&self->changes, key, strlen(key));
-        shown_line *shown = change == PDB_NONE ? NULL : &self->lines.items[self->first_of.items[change]];
-        const function *owner = shown && shown->by_samples ? shown->owner : owner_by_scope(self, patch, scopes, at);
-        while (shown && (shown->commit || shown->owner != owner || shown->line.sign != line->sign ||
-                         !pdb_same(shown->line.text, line->text)))
-            shown = shown + 1 < self->lines.items + self->lines.count ? shown + 1 : NULL;
-        if (shown)
-            shown->commit = one->commit.hash;
-        size_t distance = owner && scopes[at].is_code ? (size_t)(owner - self->functions.items) : SIZE_MAX;
-        if (distance == SIZE_MAX || distance > one->distance)
-            continue;
-        if (distance < one->distance)
-            *one = (suspect){one->commit, owner->involved->nearness, distance, .position = one->position};
-        one->lasts |= shown != NULL;
-        double share = shown ? shown->shares[line->sign == '+'] : NAN;
-        one->heat += isnan(share) ? 0 : line->sign == '+' ? share : -share;
+        if (at >= within.end)
+            within = block_at(patch, at);
+        if (!is_only_respaced(patch, &within, line))
+            weigh_line(self, one, patch, scopes, &within, at);
     }
 }
 
@@ -208,7 +280,8 @@ static int likeliest_first(const void *left, const void *right, void *improved) 
         return a->nearness != b->nearness ? PDB_ORDER(b->nearness, a->nearness) : PDB_ORDER(a->distance, b->distance);
     if (a->heat != b->heat)
         return *(bool *)improved ? PDB_ORDER(a->heat, b->heat) : PDB_ORDER(b->heat, a->heat);
-    return PDB_ORDER(a->position, b->position);
+    /* Of two that share a hot line, the earlier wrote it and the later edited it. */
+    return a->heat != 0 ? PDB_ORDER(b->position, a->position) : PDB_ORDER(a->position, b->position);
 }
 
 static pdb_cell list_commits(const inquiry *self) {
@@ -260,9 +333,10 @@ void pdb_find_commits(profdb_result *result, pdb_finding *finding, const pdb_set
     pdb_pool *pool = pdb_scratch();
     const char *versions[] = {finding->last_good_version, finding->version};
     const char **ends = pdb_git_resolve(pool, repository, (pdb_strings){versions, 2});
-    if (!ends[0] || !ends[1]) {
-        pdb_result_warn(result, "no_commits", "%s lacks version %s of %s, so a finding has no commits; %s",
-                        repository->folder, versions[ends[0] != NULL], finding->service, pdb_git_advice(repository));
+    if (!ends[0] || !ends[1] || pdb_git_range_is_cut(pool, repository, ends[0], ends[1])) {
+        pdb_result_warn(result, "no_commits", "%s lacks %sversion %s of %s, so a finding has no commits; %s",
+                        repository->folder, ends[0] && ends[1] ? "the history of " : "", versions[ends[0] != NULL],
+                        finding->service, pdb_git_advice(repository));
         pdb_pool_free(pool);
         return;
     }
@@ -271,6 +345,13 @@ void pdb_find_commits(profdb_result *result, pdb_finding *finding, const pdb_set
                     .definition = pdb_definition_regex(pool),
                     .changes.pool = pool,
                     .hashes.pool = pool};
+    for (size_t side = 0; side < 2; side++) {
+        self.dirty[side] = pdb_version_is_dirty(versions[side]);
+        if (self.dirty[side])
+            pdb_result_warn(result, "dirty_version",
+                            "version %s of %s had changes that no commit has, and they may be the cause of a finding",
+                            versions[side], finding->service);
+    }
     list_functions(&self, repository, ends);
     pdb_commits commits = pdb_git_range(pool, repository, ends[0], ends[1]);
     pdb_buffer revisions = pdb_buffer_new(pool);

@@ -40,16 +40,20 @@ class Repository:
         self.snapshots[commit] = dict(self.files)
         return commit
 
+    def rename(self, path, new_path):
+        (self.folder / path).unlink()
+        return self.commit("Rename", (new_path, self.files.pop(path)))
+
     def line_of(self, commit, path, text):
         numbers = [at for at, line in enumerate(self.snapshots[commit][path].splitlines(), 1) if text in line]
         assert len(numbers) <= 1
         return numbers[0] if numbers else None
 
-    def profile(self, commit, costs, run, lines=True):
+    def profile(self, commit, costs, run, lines=True, root="/build/"):
         """`costs` maps stacks of (function, path, text on the line) to samples. Absent text costs nothing."""
         noise = random.Random(f"{commit} {run}")
         files = self.snapshots[commit]
-        samples = [([(name, "/build/" + path, self.line_of(commit, path, text)) if lines else name
+        samples = [([(name, root + path, self.line_of(commit, path, text)) if lines else name
                      for name, path, text in stack], round(noise.gauss(count, count ** 0.5)) * SAMPLE_NS)
                    for stack, count in costs.items() if all(text in files.get(path, "") for _, path, text in stack)]
         return pprof(samples, time_ns=(START + run * 60) * 10 ** 9, period=("cpu", "nanoseconds", SAMPLE_NS))

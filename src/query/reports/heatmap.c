@@ -163,7 +163,7 @@ static bool add_file(heat_report *report, const sources *from, const pdb_heat_ro
     for (const pdb_heat_row *row = rows; row < rows + count; row++) {
         last = row->gone ? last : row->spot.line;
         if (row->gone && from->revisions[PDB_BASE] && !base.path)
-            base = pdb_source_file_read(scratch, from->revisions[PDB_BASE], file);
+            base = pdb_source_file_read(scratch, from->revisions[PDB_BASE], row->base->file);
     }
     if (source.path && last > (int64_t)source.lines.count)
         pdb_result_warn(report->result, "source_mismatch",

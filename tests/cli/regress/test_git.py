@@ -279,6 +279,80 @@ def test_functions_compare_with_a_base_in_sql_too(history):
         name: (before[name][1], after[name][1], after[name][1] - before[name][1]) for name in after}
 
 
+def profile_pair(warehouse, repository, good, bad, path="src/shop.c", costs=COSTS, suffix=""):
+    """Measures two commits. The shop's file is at `path` in the second."""
+    moved = {tuple((name, file.replace("src/shop.c", path), text) for name, file, text in stack): count
+             for stack, count in costs.items()}
+    for run in range(12):
+        version, data = (good, repository.profile(good, costs, run)) if run < 6 else (
+            bad + suffix, repository.profile(bad, moved, run))
+        warehouse.write(f"runs/{version}/{run}.pb", data)
+    warehouse.run("ingest", "--path-labels", "{version}/*.pb", "runs")
+
+
+@pytest.mark.parametrize("later", ["renames", "formatter", "edit", "revert"])
+def test_later_commits_do_not_hide_the_guilty_one(warehouse, tmp_path, later):
+    repository, path = Repository(tmp_path / "repo"), "src/shop.c"
+    good = repository.commit(*CHANGES[0])
+    repository.commit("Before", (path, "return sum;", "return (sum);"))
+    if later == "renames":
+        repository.rename(path, path := "src/store.c")
+    guilty = repository.commit("Guilty", (path, *CHANGES[GUILTY][1][1:]))
+    if later == "renames":
+        repository.rename(path, path := "lib/market.c")
+    elif later == "formatter":
+        repository.commit("Format", (path, repository.files[path].replace("    ", "\t").replace(", ", ",")))
+    elif later == "edit":
+        repository.commit("Edit", (path, "recount(request, size)", "recount(request, (size))"))
+    else:
+        repository.commit("Try", (path, "measure(request)", "measure(request) * 9"))
+        repository.git("revert", "--no-edit", "HEAD")
+        repository.files[path] = (repository.folder / path).read_text()
+    bad = repository.commit("After", (path, "return (sum);", "return +sum;"))
+    profile_pair(warehouse, repository, good, bad, path)
+    (row,) = warehouse.json("regress", "--repo", "repo")["rows"]
+    assert (row["commits"][0]["hash"], row["commits"][0]["touches"]) == (guilty, "function")
+    rows = warehouse.json("heatmap", "--repo", "repo", "--where", "version=" + bad, "--base-where", "version=" + good,
+                          "--function", "parse")["rows"]
+    if later != "formatter":
+        assert [(row["file"], row["base_line"], row["line"]) for row in rows] == [
+            ("/build/" + path, *lines) for lines in ((5, 5), (7, 7), (None, 8))]
+
+
+def test_lines_are_paired_between_builds_in_different_folders(warehouse, tmp_path):
+    repository = Repository(tmp_path / "repo")
+    commits = [repository.commit(*CHANGES[at]) for at in (0, 4)]
+    for commit, root in zip(commits, ("/ci/base/", "/ci/")):
+        warehouse.write(f"runs/{commit}/0.pb", repository.profile(commit, COSTS, 0, root=root))
+    warehouse.run("ingest", "--path-labels", "{version}/*.pb", "runs")
+    command = ("heatmap", "--where", "version=" + commits[1], "--base-where", "version=" + commits[0])
+    for flags in (), ("--repo", "repo"):
+        rows = warehouse.json(*command, *flags, "--function", "parse")["rows"]
+        assert [(row["file"], row["base_line"], row["line"]) for row in rows] == [
+            ("/ci/src/shop.c", 5, 7), ("/ci/src/shop.c", 7, 9)]
+        rows = warehouse.json(*command, *flags, "--list", "functions")["rows"]
+        assert len(rows) == 4 and all(row["total"] and row["base_total"] for row in rows)
+
+
+def test_a_dirty_version_lends_no_heat_to_its_commit_s_lines(history):
+    _, repository, commits = history
+    warehouse = other(history, "dirty")
+    load(warehouse, repository, commits[3:15:3], lambda commit: commit + "-dirty" * (commit == commits[12]))
+    result = warehouse.json("regress", "--repo", "repo")
+    assert {line["share_after"] for line in result["rows"][0]["changed_lines"]} == {None}
+    assert "changes that no commit has" in result["warnings"][0]
+
+
+def test_a_shallow_clone_s_oldest_commit_is_not_blamed_for_all_before_it(history):
+    warehouse, repository, commits = history
+    repository.git("init", "-q", "../cut")
+    repository.git("-C", "../cut", "fetch", "-q", "--depth", "1", f"file://{repository.folder}", commits[9], commits[12])
+    warehouse = load(other(history, "cut-runs"), repository, commits[9:13:3], runs=6)
+    result = warehouse.json("regress", "--repo", "cut")
+    assert [row["commits"] for row in result["rows"]] == [None]
+    assert all("--unshallow" in warning for warning in result["warnings"]) and result["warnings"]
+
+
 LANGUAGES = {
     "go": ("main.(*Cart).Price", """
 func (o *Order) Price() int {
