@@ -87,7 +87,8 @@ static void estimate(const pdb_heat *base, const pdb_heat *heat, pdb_line_move *
             pair = paired ? pair->previous : pair;
             pdb_line_move *move = &moves[line - base->lines.items];
             if (move->estimated)
-                *move = (pdb_line_move){move->file, line->line + shift, .gone = !paired && !too_many, .estimated = true};
+                *move =
+                    (pdb_line_move){move->file, line->line + shift, .gone = !paired && !too_many, .estimated = true};
         }
         pdb_pool_free(scratch);
     }
@@ -112,8 +113,8 @@ typedef struct follower {
 static file_list files_of(pdb_pool *pool, const pdb_heat *heat, const pdb_repository *repository, const char *commit) {
     const pdb_source_tree *sources = commit ? pdb_source_tree_at(pool, repository, commit, true) : NULL;
     file_list files = {0};
-    for (const pdb_heat_spot *first = heat->lines.items, *end = first; (size_t)(first - heat->lines.items) < heat->lines.count;
-         first = end) {
+    for (const pdb_heat_spot *first = heat->lines.items, *end = first;
+         (size_t)(first - heat->lines.items) < heat->lines.count; first = end) {
         while (end < heat->lines.items + heat->lines.count && end->file_index == first->file_index)
             end++;
         const char *path = sources ? pdb_source_file_find(pool, sources, first->file).path : NULL;

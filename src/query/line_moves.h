@@ -7,7 +7,7 @@
 
 typedef struct pdb_line_move {
     const char *file; /* the selection's name for it, which differs after a rename or a build in another folder */
-    int64_t line; /* where it is now; if it is gone, the line that follows its place */
+    int64_t line;     /* where it is now; if it is gone, the line that follows its place */
     bool gone;
     bool estimated;
 } pdb_line_move;

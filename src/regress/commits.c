@@ -317,12 +317,38 @@ static pdb_cell line_object(pdb_pool *pool, const shown_line *shown) {
     return object;
 }
 
+/* Shown lines of one function that follow one another in their file. */
+typedef struct hunk {
+    const shown_line *first, *end;
+    double change; /* of their heat */
+} hunk;
+
+static int nearest_and_hottest_first(const void *left, const void *right, void *context) {
+    const hunk *a = left, *b = right;
+    (void)context;
+    if (a->first->owner != b->first->owner)
+        return PDB_ORDER(a->first->owner, b->first->owner);
+    return fabs(a->change) != fabs(b->change) ? PDB_ORDER(fabs(b->change), fabs(a->change))
+                                              : PDB_ORDER(a->first, b->first);
+}
+
+/* The list is cut short, so the lines whose heat changed the most must come early. */
 static pdb_cell list_lines(const inquiry *self) {
+    PDB_ARRAY(hunk) hunks = {0};
+    PDB_EACH (shown, self->lines) {
+        if (!hunks.count || shown->owner != shown[-1].owner || !pdb_same(shown->path, shown[-1].path) ||
+            shown->line.numbers[1] > shown[-1].line.numbers[1] + 1)
+            PDB_PUSH(self->pool, hunks, (hunk){shown});
+        hunk *last = &hunks.items[hunks.count - 1];
+        last->end = shown + 1;
+        last->change += fmax(shown->shares[1], 0) - fmax(shown->shares[0], 0);
+    }
+    pdb_sort(hunks.items, hunks.count, sizeof(hunk), nearest_and_hottest_first, NULL);
     pdb_cell list = pdb_list(self->pool);
-    PDB_EACH (one, self->functions)
-        PDB_EACH (shown, self->lines)
-            if (shown->owner == one && list.compound->fields.count < MAX_SHOWN_LINES)
-                pdb_list_add(list, line_object(self->pool, shown));
+    PDB_EACH (one, hunks)
+        for (const shown_line *shown = one->first; shown < one->end && list.compound->fields.count < MAX_SHOWN_LINES;
+             shown++)
+            pdb_list_add(list, line_object(self->pool, shown));
     return list;
 }
 

@@ -284,6 +284,16 @@ static pdb_contrast window_for_blame(const pass *p, uint32_t leader) {
     return window;
 }
 
+/* Exact counts show what is left once the moved cost is set aside, as when a function is inlined and made slower. */
+static bool outgrew_move(const pass *p, const pdb_change *change, double moved) {
+    if (!p->all->sample_weight.exact || change->cause != PDB_REGRESSION)
+        return false;
+    pdb_contrast window = change->fit.test.window;
+    double whole_rise = 1 - whole_cost(p, window.first, window.split) / whole_cost(p, window.resume, window.end);
+    double left = fmin((1 - moved) * change->size, whole_rise);
+    return left >= fmax(pdb_min_change(p->model) * change->size, fmax(p->search->min_share, PDB_EXACT_SHARE_FLOOR));
+}
+
 static void explain(pass *p, uint32_t leader) {
     pdb_pool *scratch = pdb_pool_new(p->pool);
     pdb_blame blame = pdb_blame_new(scratch, p->model, window_for_blame(p, leader), leader);
@@ -309,7 +319,7 @@ static void explain(pass *p, uint32_t leader) {
     change.ratio = test->after / test->before;
     bool real = test->p_value <= PDB_SUSPECT_ALPHA && is_recorded(p, blamed, test) && !is_remainder(p, &blame, &fit);
     double moved = pdb_blame_moved(&blame);
-    if (moved >= PDB_MOVED_FRACTION) {
+    if (moved >= PDB_MOVED_FRACTION && !outgrew_move(p, &change, moved)) {
         change.cause = PDB_MOVED;
     } else if (p->count > 1 && test->p_value <= PDB_SUSPECT_ALPHA) {
         /* Moved cost stays in the counts, where its later changes can be seen. */

@@ -2,7 +2,7 @@
 #include "render/changes.h"
 #include <math.h>
 
-enum { PATH_NAMES = 4, MAX_COMMITS = 5, MAX_LINES = 20, HASH_DIGITS = 12 };
+enum { PATH_NAMES = 4, MAX_COMMITS = 5, MAX_LINES = 20, HASH_DIGITS = 12, FULL_HASH_DIGITS = 40 };
 
 typedef struct finding {
     pdb_printer *printer;
@@ -72,7 +72,11 @@ static void put_title(finding shown) {
 /* A build's number orders it, but its version is what people look up. */
 static void put_build(finding shown, const char *style, const char *rank_key, const char *version_key) {
     bool ranked = has(shown, rank_key);
-    put_name(shown, style, text(shown, ranked ? rank_key : version_key));
+    const char *name = text(shown, ranked ? rank_key : version_key);
+    size_t digits = strspn(name, "0123456789abcdef");
+    put_name(shown, style,
+             digits < FULL_HASH_DIGITS ? name
+                                       : pdb_format(shown.printer->pool, "%.*s%s", HASH_DIGITS, name, name + digits));
     if (ranked && has(shown, version_key) && !pdb_same(text(shown, rank_key), text(shown, version_key))) {
         put(shown, ", ");
         put_name(shown, style, text(shown, version_key));
@@ -169,6 +173,7 @@ static void put_changed_lines(finding shown) {
     next_line(shown);
     put(shown, has_heat ? "changed lines, with their share before and after:" : "changed lines:");
     put(shown, is_markdown(shown) ? "\n    ```diff" : "");
+    int64_t next[2] = {0}; /* the numbers that would follow in the old file and the new; 0 if unknown */
     for (size_t at = 0; at < lines->count && at < MAX_LINES; at++) {
         pdb_cell line = lines->items[at].value;
         const char *change = pdb_text_of(pdb_object_field(line, "change"));
@@ -178,7 +183,16 @@ static void put_changed_lines(finding shown) {
         if (own_file && !pdb_same(file, own_file)) {
             file = own_file;
             put(shown, pdb_format(pool, "%s@ %s", indent, pdb_safe_text(pool, file)));
+            next[0] = next[1] = 0;
         }
+        int64_t numbers[] = {(int64_t)pdb_object_field(line, "base_line").units,
+                             (int64_t)pdb_object_field(line, "line").units};
+        bool skips = false;
+        for (size_t side = 0; side < 2; side++)
+            skips |= numbers[side] && next[side] && numbers[side] != next[side];
+        put(shown, skips ? pdb_format(pool, "%s…", indent) : "");
+        for (size_t side = 0; side < 2; side++)
+            next[side] = numbers[side] ? numbers[side] + 1 : skips ? 0 : next[side];
         if (has_heat)
             text =
                 pdb_format(pool, "%7s %7s ", share_in(pool, line, "share_before"), share_in(pool, line, "share_after"));
@@ -186,7 +200,7 @@ static void put_changed_lines(finding shown) {
                           removed  ? '-'
                           : change ? '+'
                                    : ' ',
-                          text, (long long)pdb_object_field(line, removed ? "base_line" : "line").units,
+                          text, (long long)numbers[!removed],
                           pdb_without_tabs(pool, pdb_object_field(line, "source").text));
         put(shown, indent);
         if (is_markdown(shown))

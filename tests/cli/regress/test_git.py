@@ -319,6 +319,18 @@ def test_later_commits_do_not_hide_the_guilty_one(warehouse, tmp_path, later):
             ("/build/" + path, *lines) for lines in ((5, 5), (7, 7), (None, 8))]
 
 
+def test_the_hot_line_is_shown_among_many_changes(warehouse, tmp_path):
+    repository = Repository(tmp_path / "repo")
+    steps = "".join(f"    step({at}, {'OLD' if at % 10 == 0 else 0});\n" for at in range(119))
+    good = repository.commit("Start", ("main.c", MAIN), ("src/shop.c", SHOP.replace("    int size", steps + "    int size")))
+    repository.commit("Busy", ("src/shop.c", repository.files["src/shop.c"].replace("OLD", "NEW")))
+    bad = repository.commit(*CHANGES[GUILTY])
+    profile_pair(warehouse, repository, good, bad)
+    text = warehouse.run("regress", "--repo", "repo").out
+    assert SLOW_LINE in text and f"since {bad[:12]} (last good {good[:12]})" in text
+    assert text.count("\n      …\n") == 3  # between three groups of lines, and at the end
+
+
 def test_lines_are_paired_between_builds_in_different_folders(warehouse, tmp_path):
     repository = Repository(tmp_path / "repo")
     commits = [repository.commit(*CHANGES[at]) for at in (0, 4)]
@@ -344,7 +356,7 @@ def test_a_dirty_version_lends_no_heat_to_its_commit_s_lines(history):
 
 
 def test_a_shallow_clone_s_oldest_commit_is_not_blamed_for_all_before_it(history):
-    warehouse, repository, commits = history
+    _, repository, commits = history
     repository.git("init", "-q", "../cut")
     repository.git("-C", "../cut", "fetch", "-q", "--depth", "1", f"file://{repository.folder}", commits[9], commits[12])
     warehouse = load(other(history, "cut-runs"), repository, commits[9:13:3], runs=6)

@@ -149,6 +149,20 @@ def test_two_pairs_of_exact_counts_settle_it(warehouse, changes, expected):
     assert result["verdict"] == ("regression" if expected else "ok")
 
 
+@pytest.mark.parametrize("factor, verdict", [(1, "ok"), (1.005, "ok"), (1.03, "regression"), (1.2, "regression")])
+@pytest.mark.parametrize("move", ["inlined", "split"])
+def test_exact_counts_that_moved_must_not_have_grown(warehouse, move, factor, verdict):
+    base, head = exact(random.Random(0))
+    if move == "inlined":
+        base["sort;parse"] = base.pop("parse")
+        head["sort"] += round(head.pop("parse") * factor)
+    else:
+        head["sort;split_off"] = round(10**8 * factor)
+        head["sort"] -= 10**8
+    load(warehouse, [[[base, head]] * 2], EXACT)
+    assert diff(warehouse)["verdict"] == verdict
+
+
 def test_a_count_that_varies_by_itself_is_no_regression(warehouse):
     draw = random.Random(9)
     load(warehouse, [[exact(draw, noise={"look_up": 0.05}) for _ in range(4)] for _ in range(15)], EXACT)
