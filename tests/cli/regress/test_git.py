@@ -322,7 +322,8 @@ def test_later_commits_do_not_hide_the_guilty_one(warehouse, tmp_path, later):
 def test_the_hot_line_is_shown_among_many_changes(warehouse, tmp_path):
     repository = Repository(tmp_path / "repo")
     steps = "".join(f"    step({at}, {'OLD' if at % 10 == 0 else 0});\n" for at in range(119))
-    good = repository.commit("Start", ("main.c", MAIN), ("src/shop.c", SHOP.replace("    int size", steps + "    int size")))
+    repository.commit(*CHANGES[0])
+    good = repository.commit("Steps", ("src/shop.c", "    int size", steps + "    int size"))
     repository.commit("Busy", ("src/shop.c", repository.files["src/shop.c"].replace("OLD", "NEW")))
     bad = repository.commit(*CHANGES[GUILTY])
     profile_pair(warehouse, repository, good, bad)
@@ -358,7 +359,7 @@ def test_a_dirty_version_lends_no_heat_to_its_commit_s_lines(history):
 def test_a_shallow_clone_s_oldest_commit_is_not_blamed_for_all_before_it(history):
     _, repository, commits = history
     repository.git("init", "-q", "../cut")
-    repository.git("-C", "../cut", "fetch", "-q", "--depth", "1", f"file://{repository.folder}", commits[9], commits[12])
+    repository.git("-C", "../cut", "fetch", "-q", "--depth", "1", f"file://{repository.folder}", *commits[9:13:3])
     warehouse = load(other(history, "cut-runs"), repository, commits[9:13:3], runs=6)
     result = warehouse.json("regress", "--repo", "cut")
     assert [row["commits"] for row in result["rows"]] == [None]
