@@ -21,11 +21,11 @@ static const char *last_outside(pdb_slice text, const char *separator) {
     size_t depth = 0;
     for (const char *at = text.data; at < end; at++) {
         pdb_slice rest = pdb_slice_between(at, end);
-        if (!depth && pdb_slice_starts(rest, separator))
+        if (!depth && *at == *separator && pdb_slice_starts(rest, separator))
             found = at;
-        if (!depth && pdb_slice_starts(rest, "::operator") && rest.size > 10 && strchr(" <>(-[", at[10]))
+        if (!depth && *at == ':' && pdb_slice_starts(rest, "::operator") && rest.size > 10 && strchr(" <>(-[", at[10]))
             break;
-        if (strchr("<([{", *at))
+        if (*at == '<' || *at == '(' || *at == '[' || *at == '{')
             depth++;
         else if (depth && strchr(">)]}", *at) && !(*at == '>' && at[-1] == '-'))
             depth--;

@@ -155,15 +155,32 @@ static void warn_of_unequal_sums(pdb_nightly *report) {
                         "differ; without --aggregate sum, costs are rates or means");
 }
 
-static void write_service_page(pdb_pool *scratch, pdb_nightly *report, size_t index) {
+static void check_all(const profdb_error *outcomes, size_t count) {
+    for (size_t at = 0; at < count; at++)
+        pdb_check(outcomes[at].status, &outcomes[at]);
+}
+
+static void run_all(pdb_crew *crew, pdb_nightly_task *task, size_t count) {
+    check_all(pdb_crew_run(crew, task, count), count);
+}
+
+/* The findings follow the services in one list, so that no thread is idle while a large service's page is made. */
+static void write_page(pdb_pool *scratch, pdb_nightly *report, size_t index) {
+    if (index >= report->services.count) {
+        pdb_write_finding_page(scratch, report, index - report->services.count);
+        return;
+    }
     pdb_nightly_service *service = &report->services.items[index];
     if (pdb_service_measurements(service, report->window).count && !repeats_another(report, service))
         pdb_write_service_page(scratch, report, service);
+    atomic_store(&service->is_settled, true);
 }
 
 /* If one service's data is inconsistent, the report warns of it and still has the other services' pages. */
-static void write_service_pages(pdb_nightly *report, pdb_crew *crew) {
-    const profdb_error *outcomes = pdb_crew_run(crew, write_service_page, report->services.count);
+static void write_pages(pdb_nightly *report, pdb_crew *crew) {
+    size_t findings = report->summary->row_count;
+    report->findings_begun = PDB_NEW(report->pool, bool, findings);
+    const profdb_error *outcomes = pdb_crew_run(crew, write_page, report->services.count + findings);
     PDB_EACH (service, report->services) {
         const profdb_error *error = &outcomes[service - report->services.items];
         if (error->status == PROFDB_CONFLICT || error->status == PROFDB_NOT_FOUND)
@@ -171,17 +188,10 @@ static void write_service_pages(pdb_nightly *report, pdb_crew *crew) {
                             error->message);
         else
             pdb_check(error->status, error);
+        atomic_store(&service->is_settled, true);
     }
-}
-
-static void write_finding_page(pdb_pool *scratch, pdb_nightly *report, size_t row) {
-    pdb_write_finding_page(scratch, report, row);
-}
-
-static void run_all(pdb_crew *crew, pdb_nightly_task *task, size_t count) {
-    const profdb_error *outcomes = pdb_crew_run(crew, task, count);
-    for (size_t at = 0; at < count; at++)
-        pdb_check(outcomes[at].status, &outcomes[at]);
+    check_all(outcomes + report->services.count, findings);
+    run_all(crew, pdb_write_finding_page, findings);
 }
 
 static void end_snapshot(void *db) {
@@ -215,8 +225,7 @@ int profdb_nightly_write(profdb *db, const profdb_selection *selection, const pr
     warn_of_unequal_sums(report);
     report->charts = PDB_NEW(trap.pool, pdb_cell, report->summary->row_count);
     run_all(crew, pdb_chart_regressions, report->services.count);
-    write_service_pages(report, crew);
-    run_all(crew, write_finding_page, report->summary->row_count);
+    write_pages(report, crew);
     pdb_write_summaries(report);
     pdb_folder_commit(report->folder);
     if (summary)

@@ -10,6 +10,7 @@
 #include "query/deploys.h"
 #include "query/resolved_selection.h"
 #include "render/table.h"
+#include <stdatomic.h>
 
 typedef struct pdb_window {
     int64_t from_ns, to_ns;
@@ -21,6 +22,7 @@ typedef struct pdb_nightly_service {
     pdb_measurements measurements; /* of the whole history */
     const char *order_by;          /* the label that orders that history, or NULL for time */
     const char *page;              /* the file's name; NULL until that is written */
+    atomic_bool is_settled;        /* `page` will not change */
 
     /* Filled in while its page is written, for the index and the summaries. */
     const profdb_result *cost, *base_cost; /* from profdb_categories; the second is NULL without a base */
@@ -42,7 +44,7 @@ typedef struct pdb_nightly {
     PDB_ARRAY(const pdb_nightly_service *) silent;
     profdb_result *summary; /* a row for each regression */
     pdb_cell *charts;       /* for each of those rows */
-
+    bool *findings_begun;   /* likewise: whether a thread has taken on its page */
 } pdb_nightly;
 
 static inline const pdb_measurement *pdb_last_measurement(const pdb_nightly_service *service) {
@@ -89,7 +91,8 @@ const profdb_result *pdb_nightly_heat(pdb_pool *pool, const pdb_nightly *report,
 const char *pdb_finding_page(pdb_pool *pool, const profdb_result *found, size_t row);
 /* A regression's row, with its chart and the name of its page. */
 pdb_cell pdb_finding_entry(pdb_pool *pool, const pdb_nightly *report, size_t row);
-void pdb_write_finding_page(pdb_pool *scratch, const pdb_nightly *report, size_t row);
+/* Writes the page in that row, unless it is begun, or the service's page that it may link to is not settled yet. */
+pdb_nightly_task pdb_write_finding_page;
 
 /* The cost's change from the base, as a part of that; NaN if unknown. */
 double pdb_service_change(const pdb_nightly_service *service);

@@ -52,12 +52,11 @@ pdb_cell pdb_finding_entry(pdb_pool *pool, const pdb_nightly *report, size_t row
     return finding;
 }
 
-/* NULL if the service has none for the metric, as when it is silent. */
-static const char *service_page_of(const pdb_nightly *report, pdb_cell finding) {
+static const pdb_nightly_service *service_of(const pdb_nightly *report, pdb_cell finding) {
     PDB_EACH (service, report->services)
         if (pdb_same(service->name, text_in(finding, "service")) &&
             pdb_same(service->metric, text_in(finding, "metric")))
-            return service->page;
+            return service;
     return NULL;
 }
 
@@ -81,15 +80,19 @@ static void put_lines(pdb_pool *pool, pdb_page *html, const pdb_nightly *report,
     pdb_write_json(&html->data, &html->json, "heat", pdb_nightly_heat(pool, report, &sides.selection, options));
 }
 
-void pdb_write_finding_page(pdb_pool *scratch, const pdb_nightly *report, size_t row) {
+void pdb_write_finding_page(pdb_pool *scratch, pdb_nightly *report, size_t row) {
     pdb_cell finding = pdb_finding_entry(scratch, report, row);
+    const pdb_nightly_service *service = service_of(report, finding);
+    if (report->findings_begun[row] || (service && !atomic_load(&service->is_settled)))
+        return;
+    report->findings_begun[row] = true;
     const char *function = text_in(finding, "function");
     const char *title = pdb_format(scratch, "%.300s · %s · %s", function ? function : "The whole service",
                                    text_in(finding, "service"), report->options.title);
     const profdb_output *file = pdb_folder_file(report->folder, pdb_strdup(report->pool, text_in(finding, "page")));
     pdb_page *html = pdb_page_begin(scratch, file, title, "page.css,viewer.css,report.css");
     pdb_json_put_string(&html->json, "title", report->options.title);
-    pdb_json_put_string(&html->json, "service_page", service_page_of(report, finding));
+    pdb_json_put_string(&html->json, "service_page", service ? service->page : NULL);
     pdb_json_put_cell(&html->json, "finding", finding);
     put_graph(scratch, html, report, row, function);
     put_lines(scratch, html, report, row, function);

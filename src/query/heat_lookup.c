@@ -40,29 +40,32 @@ static bool accepts_file(const char *wanted, const char *file) {
     return pdb_shared_ending(file, wanted) == pdb_shared_ending(wanted, wanted);
 }
 
-/* If a function has exactly the given name, those whose names only end in it do not match. */
-static void prefer_whole_name(const pdb_symbols *symbols, bool *matching, const char *function) {
+/* Returns whether any symbol matches. */
+static bool mark_matching(const pdb_heat *heat, const profdb_heatmap_options *options, bool whole_name,
+                          bool *matching) {
+    const pdb_symbols *symbols = heat->tree->symbols;
     bool found = false;
-    for (size_t i = 0; i < symbols->count && !found; i++)
-        found = matching[i] && pdb_same(symbols->items[i].name, function);
-    for (size_t i = 0; i < symbols->count && found; i++)
-        matching[i] = matching[i] && pdb_same(symbols->items[i].name, function);
+    pdb_pool *scratch = pdb_pool_new(heat->pool);
+    pdb_map firsts = {.pool = scratch}; /* by the address of a name, which all of a function's lines share */
+    for (uint32_t i = 1; i < symbols->count; i++) {
+        const pdb_symbol *symbol = &symbols->items[i];
+        if (heat->line_of[i] == PDB_NONE || (whole_name && !pdb_same(symbol->name, options->function)) ||
+            !accepts_file(options->file, symbol->file))
+            continue;
+        uint32_t first = pdb_map_add(&firsts, (uintptr_t)symbol->name, i);
+        matching[i] = first == i ? accepts_name(scratch, options, symbol->name) : matching[first];
+        found |= matching[i];
+    }
+    pdb_pool_free(scratch);
+    return found;
 }
 
 bool *pdb_heat_look_up(const pdb_heat *heat, const profdb_heatmap_options *options) {
     const pdb_symbols *symbols = heat->tree->symbols;
     bool *matching = PDB_NEW(heat->pool, bool, symbols->count);
-    pdb_pool *scratch = pdb_pool_new(heat->pool);
-    pdb_map firsts = {.pool = scratch}; /* by the address of a name, which all of a function's lines share */
-    for (uint32_t i = 1; i < symbols->count; i++) {
-        if (heat->line_of[i] == PDB_NONE || !accepts_file(options->file, symbols->items[i].file))
-            continue;
-        uint32_t first = pdb_map_add(&firsts, (uintptr_t)symbols->items[i].name, i);
-        matching[i] = first == i ? accepts_name(scratch, options, symbols->items[i].name) : matching[first];
-    }
-    pdb_pool_free(scratch);
-    if (options->function)
-        prefer_whole_name(symbols, matching, options->function);
+    /* If a function has exactly the given name, those whose names only end in it do not match. */
+    if (!options->function || !mark_matching(heat, options, true, matching))
+        mark_matching(heat, options, false, matching);
 
     pdb_line_range range = pdb_line_range_from(options->line);
     for (size_t i = 0; i < symbols->count; i++)

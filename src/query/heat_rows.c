@@ -11,14 +11,29 @@ static pdb_line_move move_of(const pdb_heat_view *view, size_t base_line) {
     return view->moves ? view->moves[base_line] : (pdb_line_move){spot->file, spot->line};
 }
 
-void pdb_heat_pair(pdb_heat_view *view, const pdb_line_move *moves) {
+pdb_interner pdb_heat_matching_files(const pdb_heat_view *view, profdb_heatmap_options options) {
+    pdb_interner files = {.pool = view->heats[PDB_TARGET]->pool};
+    options.line = NULL; /* which of the base's lines are in the range depends on their moves */
+    for (size_t side = 0; side < PDB_SIDES && view->heats[side]; side++) {
+        const pdb_symbols *symbols = view->heats[side]->tree->symbols;
+        const bool *matching = pdb_heat_look_up(view->heats[side], &options);
+        for (size_t symbol = 0; symbol < symbols->count; symbol++)
+            if (matching[symbol])
+                pdb_intern_text(&files, symbols->items[symbol].file);
+    }
+    return files;
+}
+
+void pdb_heat_pair(pdb_heat_view *view, const pdb_interner *files, const pdb_line_move *moves) {
     const pdb_heat *base = view->heats[PDB_BASE];
     view->moves = moves;
     view->places.pool = base->pool;
     for (uint32_t at = 0; at < base->lines.count; at++) {
         pdb_line_move move = move_of(view, at);
+        if (move.gone || pdb_interned(files, move.file, strlen(move.file)) == PDB_NONE)
+            continue;
         const char *place = place_of(base->pool, move.file, base->lines.items[at].function, move.line);
-        if (!move.gone && pdb_intern_text(&view->places, place) == view->base_lines.count)
+        if (pdb_intern_text(&view->places, place) == view->base_lines.count)
             PDB_PUSH(base->pool, view->base_lines, at);
     }
 }

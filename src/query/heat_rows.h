@@ -24,11 +24,13 @@ typedef struct pdb_heat_view {
     pdb_indexes base_lines; /* the position of the one at each place */
 } pdb_heat_view;
 
-/* Call this once if there is a base. NULL says that no line has moved. */
-void pdb_heat_pair(pdb_heat_view *view, const pdb_line_move *moves);
+/* The files in which the look-ups may find rows, on either side. */
+pdb_interner pdb_heat_matching_files(const pdb_heat_view *view, profdb_heatmap_options options);
+/* Call this once if there is a base. It pairs the lines of those files. NULL says that no line has moved. */
+void pdb_heat_pair(pdb_heat_view *view, const pdb_interner *files, const pdb_line_move *moves);
 
 pdb_heat_rows pdb_heat_matching_rows(const pdb_heat_view *view, const profdb_heatmap_options *options);
-/* Any line of a file, with or without samples. */
+/* Any line of a matching file, with or without samples. */
 pdb_heat_row pdb_heat_row_at(const pdb_heat_view *view, const char *file, int64_t line);
 
 /* Of the row's total or self; NaN without a base, or with a side that is empty. */

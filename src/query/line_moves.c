@@ -56,24 +56,26 @@ static const alignment *align(pdb_pool *pool, const pdb_heat *base, const pdb_he
     return best[after.count];
 }
 
-/* The lines of each function, in order. `functions` numbers them. Only the base has `moves`. */
-static line_list *by_function(pdb_pool *pool, const pdb_heat *heat, const pdb_line_move *moves, pdb_interner *functions,
-                              size_t limit) {
+/* The lines of each function in `files`, in order. `functions` numbers them. Only the base has `moves`. */
+static line_list *by_function(pdb_pool *pool, const pdb_heat *heat, const pdb_line_move *moves,
+                              const pdb_interner *files, pdb_interner *functions, size_t limit) {
     line_list *lists = PDB_NEW(pool, line_list, limit);
     PDB_EACH (line, heat->lines) {
         const char *file = moves ? moves[line - heat->lines.items].file : line->file;
+        if (pdb_interned(files, file, strlen(file)) == PDB_NONE)
+            continue;
         line_list *own = &lists[pdb_intern_text(functions, pdb_format(pool, "%s\n%s", file, line->function))];
         PDB_PUSH(pool, *own, line);
     }
     return lists;
 }
 
-static void estimate(const pdb_heat *base, const pdb_heat *heat, pdb_line_move *moves) {
+static void estimate(const pdb_heat *base, const pdb_heat *heat, const pdb_interner *files, pdb_line_move *moves) {
     pdb_pool *pool = pdb_pool_new(base->pool);
     pdb_interner functions = {.pool = pool};
     size_t limit = base->lines.count + heat->lines.count;
-    line_list *before = by_function(pool, base, moves, &functions, limit);
-    line_list *after = by_function(pool, heat, NULL, &functions, limit);
+    line_list *before = by_function(pool, base, moves, files, &functions, limit);
+    line_list *after = by_function(pool, heat, NULL, files, &functions, limit);
     for (size_t at = 0; at < functions.keys.count; at++) {
         bool too_many = before[at].count * after[at].count > MAX_PAIRS;
         pdb_pool *scratch = pdb_pool_new(pool);
@@ -175,8 +177,8 @@ static void follow_files(const follower *self) {
     }
 }
 
-pdb_line_move *pdb_line_moves(const pdb_heat *base, const pdb_heat *heat, const pdb_repository *repository,
-                              const char *base_commit, const char *commit) {
+pdb_line_move *pdb_line_moves(const pdb_heat *base, const pdb_heat *heat, pdb_interner *files,
+                              const pdb_repository *repository, const char *base_commit, const char *commit) {
     pdb_pool *pool = base->pool;
     bool exact = base_commit && commit;
     follower self = {base, PDB_NEW(pool, pdb_line_move, base->lines.count),
@@ -188,6 +190,9 @@ pdb_line_move *pdb_line_moves(const pdb_heat *base, const pdb_heat *heat, const 
     if (exact)
         pdb_git_patches(pool, repository, pdb_format(pool, "%s %s\n", commit, base_commit), follow_patch, &self);
     follow_files(&self);
-    estimate(base, heat, self.moves);
+    PDB_EACH (line, base->lines)
+        if (pdb_interned(files, line->file, strlen(line->file)) != PDB_NONE)
+            pdb_intern_text(files, self.moves[line - base->lines.items].file);
+    estimate(base, heat, files, self.moves);
     return self.moves;
 }

@@ -13,8 +13,9 @@ typedef struct pdb_line_move {
 } pdb_line_move;
 
 /* One for each of the base's lines. Git's patch between the two commits is exact. Where there is none, as when a commit
- * is NULL or the repository lacks the file, the pattern of each function's sampled lines gives an estimate. */
-pdb_line_move *pdb_line_moves(const pdb_heat *base, const pdb_heat *heat, const pdb_repository *repository,
-                              const char *base_commit, const char *commit);
+ * is NULL or the repository lacks the file, the pattern of each function's sampled lines gives an estimate, for the
+ * lines in `files` alone. That gains the files to which they have moved. */
+pdb_line_move *pdb_line_moves(const pdb_heat *base, const pdb_heat *heat, pdb_interner *files,
+                              const pdb_repository *repository, const char *base_commit, const char *commit);
 
 #endif

@@ -289,9 +289,11 @@ int profdb_heatmap(profdb *db, const profdb_selection *selection, const profdb_h
                                 pdb_selection_value(sides[PDB_BASE], 0, view->heats[PDB_BASE]->totals[0]));
         pdb_result_set(report.result, "measure", pdb_text(view->by_value ? "value" : "share"));
         bool same = versions[0] && versions[1] && pdb_same(versions[0], versions[1]);
-        pdb_heat_pair(view, same ? NULL
-                                 : pdb_line_moves(view->heats[PDB_BASE], view->heats[PDB_TARGET], report.repository,
-                                                  report.commits[PDB_BASE], report.commits[PDB_TARGET]));
+        pdb_interner files = pdb_heat_matching_files(view, wanted);
+        pdb_heat_pair(view, &files,
+                      same ? NULL
+                           : pdb_line_moves(view->heats[PDB_BASE], view->heats[PDB_TARGET], &files, report.repository,
+                                            report.commits[PDB_BASE], report.commits[PDB_TARGET]));
     }
     add_rows(&report);
     *result = pdb_result_release(report.result);
