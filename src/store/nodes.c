@@ -3,6 +3,51 @@
 
 #define MADE_HERE PDB_NODE_LIMIT
 
+/* With four bits a node, a sixth of new nodes pass the filter. It then starts afresh. */
+enum { FILTER_WORDS = 1 << 18, MAX_FORGOTTEN = FILTER_WORDS * 16 };
+
+static uint64_t filter_bits(uint64_t hash) {
+    return UINT64_C(1) << (hash >> 58) | UINT64_C(1) << (hash >> 52 & 63) | UINT64_C(1) << (hash >> 46 & 63);
+}
+
+static void clear_forgotten(pdb_writer *writer, pdb_forgotten_nodes *forgotten) {
+    if (forgotten->words)
+        pdb_resize(writer->pool, forgotten->words, 0, 0);
+    *forgotten = (pdb_forgotten_nodes){0};
+}
+
+void pdb_forget_older_nodes(pdb_writer *writer, pdb_level level) {
+    pdb_map *older = &writer->trees[level].older;
+    pdb_forgotten_nodes *forgotten = &writer->trees[level].forgotten;
+    if (older->used && !forgotten->words)
+        forgotten->words =
+            memset(pdb_resize(writer->pool, NULL, FILTER_WORDS, sizeof(uint64_t)), 0, FILTER_WORDS * sizeof(uint64_t));
+    for (size_t at = 0; older->used && at <= older->mask; at++)
+        if (older->slots[at].value >= MADE_HERE) {
+            uint64_t hash = pdb_mix(older->slots[at].key);
+            forgotten->words[hash % FILTER_WORDS] |= filter_bits(hash);
+            forgotten->count++;
+        }
+    pdb_map_clear(older);
+    if (forgotten->count > MAX_FORGOTTEN)
+        clear_forgotten(writer, forgotten);
+}
+
+void pdb_forget_all_nodes(pdb_writer *writer, pdb_level level) {
+    pdb_tree_writer *tree = &writer->trees[level];
+    pdb_map_clear(&tree->recent);
+    pdb_map_clear(&tree->older);
+    clear_forgotten(writer, &tree->forgotten);
+}
+
+/* For a node that neither map has. */
+static bool may_be_stored(const pdb_forgotten_nodes *forgotten, pdb_node node) {
+    if (!forgotten->first_block || node.parent >> PDB_BLOCK_BITS < forgotten->first_block)
+        return true;
+    uint64_t hash = pdb_mix(pdb_pair(node.parent, node.symbol));
+    return forgotten->words && (forgotten->words[hash % FILTER_WORDS] & filter_bits(hash)) == filter_bits(hash);
+}
+
 /* Nodes go into the map only before the next search, so that the waits for their slots overlap. */
 static void map_new_nodes(pdb_tree_writer *tree) {
     for (; tree->mapped < tree->count; tree->mapped++) {
@@ -37,6 +82,8 @@ static void start_block(pdb_writer *writer, pdb_level level) {
         pdb_fail(PROFDB_LIMIT, "the warehouse has reached its limit of 2^31 stacks");
     tree->block = tree->next_block++;
     tree->count = tree->mapped = 0;
+    if (!tree->forgotten.first_block)
+        tree->forgotten.first_block = tree->block;
 }
 
 static void open_block(pdb_writer *writer, pdb_level level, int64_t service_id) {
@@ -98,7 +145,7 @@ static uint32_t write_node(pdb_writer *writer, pdb_level level, int64_t service_
     uint32_t id = pdb_map_get(&tree->recent, key);
     if (id)
         return id;
-    if (!parent_is_new && !(id = pdb_map_get(&tree->older, key) & ~MADE_HERE))
+    if (!parent_is_new && !(id = pdb_map_get(&tree->older, key) & ~MADE_HERE) && may_be_stored(&tree->forgotten, node))
         id = stored_node(writer->db, level, node);
     return id ? pdb_map_add(&tree->recent, key, id)
               : add_node(writer, level, service_id, node, last_column) | MADE_HERE;

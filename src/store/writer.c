@@ -15,7 +15,7 @@ enum { PAUSE_MS = 25 };
 const pdb_writer_bounds pdb_bulk_bounds = {
     .nodes = 3000000, .name_bytes = 64 << 20, .id_cache_slots = 1 << 21, .log_bytes = 256 << 20};
 const pdb_writer_bounds pdb_small_bounds = {
-    .nodes = 350000, .name_bytes = 8 << 20, .id_cache_slots = 1 << 18, .log_bytes = 96 << 20};
+    .nodes = 350000, .name_bytes = 8 << 20, .id_cache_slots = 1 << 19, .log_bytes = 96 << 20};
 
 #define TIMES_4(row) row "," row "," row "," row
 #define TIMES_64(row) TIMES_4(TIMES_4(TIMES_4(row)))
@@ -50,8 +50,9 @@ void pdb_batch_flush(profdb *db, pdb_batch *batch) {
 static void age_tree(pdb_writer *writer, pdb_level level, pdb_batch rows) {
     pdb_tree_writer *tree = &writer->trees[level];
     pdb_map used = tree->recent;
-    pdb_map_clear(&tree->older);
-    *tree = (pdb_tree_writer){.recent = {.pool = writer->pool}, .older = used, .rows = rows};
+    pdb_forget_older_nodes(writer, level);
+    *tree =
+        (pdb_tree_writer){.recent = {.pool = writer->pool}, .older = used, .forgotten = tree->forgotten, .rows = rows};
 }
 
 static void age_caches(pdb_writer *writer) {
@@ -67,9 +68,9 @@ static void age_caches(pdb_writer *writer) {
 }
 
 static void reset_caches(pdb_writer *writer) {
+    pdb_forget_all_nodes(writer, PDB_PATHS);
+    pdb_forget_all_nodes(writer, PDB_STACKS);
     age_caches(writer);
-    pdb_map_clear(&writer->trees[PDB_PATHS].older);
-    pdb_map_clear(&writer->trees[PDB_STACKS].older);
     if (writer->identity)
         pdb_pool_free(writer->identity->pool);
     writer->identity = NULL;

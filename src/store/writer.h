@@ -13,9 +13,18 @@ typedef struct pdb_batch {
     int64_t values[64 * 4];
 } pdb_batch;
 
+/* A Bloom filter of the nodes that the writer has added and since forgotten. With the two maps, it knows every child of
+ * the nodes from `first_block` on, and so spares most searches of the table for a node that turns out to be new. */
+typedef struct pdb_forgotten_nodes {
+    uint64_t *words; /* NULL while it is empty */
+    size_t count;
+    uint32_t first_block; /* the first that was started since the filter was cleared, or 0 */
+} pdb_forgotten_nodes;
+
 typedef struct pdb_tree_writer {
     pdb_map recent; /* (parent, symbol) to id */
     pdb_map older;  /* what was recent before the last trim, from which the nodes that are still in use come back */
+    pdb_forgotten_nodes forgotten;
     pdb_batch rows;
     uint32_t next_block; /* 0 until it is needed */
     int64_t service_id;  /* whose block is open, or 0 */
@@ -114,6 +123,10 @@ typedef struct pdb_stack_ref {
 /* The stack in which `parent` calls `frame`; new nodes go into the service's blocks (nodes.c). */
 pdb_stack_ref pdb_write_call(pdb_writer *writer, int64_t service_id, pdb_stack_ref parent, pdb_frame_ref frame);
 void pdb_flush_nodes(pdb_writer *writer);
+/* Empties the tree's `older` map into its `forgotten`. */
+void pdb_forget_older_nodes(pdb_writer *writer, pdb_level level);
+/* Empties both maps, and `forgotten` too. */
+void pdb_forget_all_nodes(pdb_writer *writer, pdb_level level);
 
 /* Stores rows and their summary, and returns the id (vectors.c). It combines the rows in place.
  * `by_path` has each row's value at its path and leaf line, in the same order; with NULL, those are looked up. */
