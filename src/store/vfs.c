@@ -1,4 +1,5 @@
-/* Keeps checkpoints and writes apart, and notices a change to a file that is read without locks.
+/* Keeps checkpoints and writes apart, notices a change to a file that is read without locks, and keeps stale copies of
+ * rows out of the file.
  *
  * SQLite before 3.51.3 can lose commits if one connection restarts the log while another is beginning a checkpoint
  * (https://sqlite.org/wal.html#the_wal_reset_bug). That takes a checkpoint without the log's write lock, which every
@@ -67,6 +68,31 @@ bool pdb_unlocked_file_changed(sqlite3 *connection) {
            (stat(sqlite3_filename_wal(own->name), &log) == 0 && log.st_size > 0);
 }
 
+/* When SQLite moves rows between a table's pages, it can leave copies in a page's unallocated region, where they would
+ * outlast the rows' deletion (https://sqlite.org/fileformat.html#b_tree_pages). So a leaf is written without them.
+ * Any other page with a leaf's first byte starts with a page number, which only a file of terabytes could have. */
+static int write_clean(sqlite3_file *file, const void *bytes, int size, sqlite3_int64 offset) {
+    enum { TABLE_LEAF = 13, HEADER_SIZE = 8, MIN_PAGE_SIZE = 512, MAX_PAGES = 1 << 27 };
+    const sqlite3_io_methods *plain = guard_of(file)->plain;
+    const unsigned char *page = bytes;
+    if (size < MIN_PAGE_SIZE || page[0] != TABLE_LEAF)
+        return plain->xWrite(file, bytes, size, offset);
+    int start = HEADER_SIZE + 2 * (page[3] << 8 | page[4]), end = page[5] << 8 | page[6];
+    while (start < end && end <= size && !page[start])
+        start++;
+    sqlite3_int64 file_size;
+    if (start >= end || end > size || plain->xFileSize(file, &file_size) != SQLITE_OK || file_size / size > MAX_PAGES)
+        return plain->xWrite(file, bytes, size, offset);
+    unsigned char *clean = sqlite3_malloc(size);
+    if (!clean)
+        return SQLITE_IOERR_NOMEM;
+    memcpy(clean, page, size);
+    memset(clean + start, 0, end - start);
+    int outcome = plain->xWrite(file, clean, size, offset);
+    sqlite3_free(clean);
+    return outcome;
+}
+
 static int open_guarded(sqlite3_vfs *vfs, const char *name, sqlite3_file *file, int flags, int *granted) {
     (void)vfs;
     int outcome = plain_vfs->xOpen(plain_vfs, name, file, flags, granted);
@@ -78,6 +104,7 @@ static int open_guarded(sqlite3_vfs *vfs, const char *name, sqlite3_file *file, 
             own->methods.xRead = read_unlocked;
         }
         own->methods.xShmLock = lock_log;
+        own->methods.xWrite = write_clean;
         file->pMethods = &own->methods;
     }
     return outcome;

@@ -1,9 +1,9 @@
 /* Erasing the names that no profile has any longer, so that they cannot be read from the file's bytes.
  *
- * Writers overwrite whatever they delete (secure_delete). But when SQLite moves rows between a table's pages, it can
- * leave copies in their unused parts. So the tables that hold names, which are a small part of the file, are written
- * anew. The exception is `source`, which has a row for each file: new rows go at its end and none grows, so they move
- * only when one is deleted. */
+ * Writers overwrite whatever they delete (secure_delete). But when SQLite moves rows between pages, it can leave copies
+ * in their unused parts. The VFS clears those from tables, which covers tags and sums by label, but not from indexes.
+ * So the tables that hold names, which are a small part of the file, are written anew. The exception is `source`, which
+ * has a row for each file: new rows go at its end and none grows, so they move only when one is deleted. */
 #include "store/upkeep/upkeep.h"
 
 static const char *const name_tables[] = {"service", "metric", "label_set", "function", "frame", "module", "file"};

@@ -2,6 +2,7 @@
 
 import gzip
 import random
+import re
 import sqlite3
 import subprocess
 from contextlib import closing
@@ -83,6 +84,23 @@ def test_nothing_is_left_of_a_wrong_service_or_label(busy, command):
     busy.run("ingest", "--service", "SECRET", "--label", "user=SECRET", "new.folded")
     busy.run(*command.split())
     assert traces(busy) == 0 and busy.top("--service", "web") == {"main": (1, 1)}
+
+
+def test_nothing_is_left_of_tags_whose_rows_had_moved(warehouse):
+    """With this seed, SQLite leaves a copy of a row behind when it joins pages, and a later removal takes that row."""
+    draw, kept = random.Random(2), set(range(120))
+    for pod in kept:
+        samples = [(f"main;f{n}", 1, {"span": f"SPAN{pod}x{n}y", "ten": str(n % (1 + pod % 50))})
+                   for n in range(draw.choice([9, 40, 200, 400]))]
+        warehouse.write(f"in/{pod}/a.pb", pprof(samples, time_ns=(START + pod * 60) * 10**9))
+    warehouse.run("ingest", "--path-labels={pod}/*", "--threads=1", "in")
+    warehouse.sql("CREATE TABLE ballast AS SELECT zeroblob(9000000)")  # so that the file is not rewritten
+    for _ in range(3):
+        removed = draw.sample(sorted(kept), 35)
+        kept -= set(removed)
+        warehouse.run("rm", "--where=pod=~" + "|".join(map(str, removed)))
+        assert {int(pod) for pod in re.findall(rb"SPAN(\d+)x", warehouse.path.read_bytes())} == kept
+    assert warehouse.sql("PRAGMA integrity_check") == [("ok",)]
 
 
 def snapshots(warehouse, hours, zone="east", status=0):
