@@ -2,6 +2,7 @@
 
 #include "base/buffer.h"
 #include "base/regex.h"
+#include "query/tallies.h"
 
 typedef struct condition {
     const char *key, *value;
@@ -135,15 +136,19 @@ void pdb_conditions_select(pdb_conditions *conditions, pdb_measurements *measure
     measurements->count = kept;
 }
 
-const char *pdb_explain_unmet(pdb_pool *pool, const pdb_conditions *conditions, const pdb_measurements *measurements) {
-    PDB_EACH (test, conditions->all) {
+const char *pdb_explain_unmet(const pdb_resolved_selection *resolved, const pdb_measurements *measurements) {
+    pdb_pool *pool = resolved->pool;
+    PDB_EACH (test, resolved->conditions->all) {
         bool met = test->regex || test->negated;
         for (size_t at = 0; !met && at < measurements->count; at++)
             met = holds(test, measurements->items[at].series, NULL) ||
                   pdb_has_label(measurements->items[at].sample_keys, test->key);
+        if (met)
+            continue;
         pdb_interner values = {.pool = pool};
-        for (size_t at = 0; !met && at < measurements->count; at++)
-            PDB_EACH (label, measurements->items[at].series->labels->labels)
+        pdb_indexes ids = pdb_distinct_label_ids(pool, measurements->items, measurements->count);
+        PDB_EACH (id, ids)
+            PDB_EACH (label, pdb_catalog_labels(resolved->catalog, *id)->labels)
                 if (pdb_same(label->key, test->key))
                     pdb_intern_text(&values, label->value);
         if (!values.keys.count)

@@ -17,7 +17,7 @@ void pdb_conditions_select(pdb_conditions *conditions, pdb_measurements *measure
 bool pdb_conditions_keep(pdb_conditions *conditions, const pdb_measurement *measurement);
 
 /* If a condition k=v names a value that none of these profiles has, says which values they have. Else NULL. */
-const char *pdb_explain_unmet(pdb_pool *pool, const pdb_conditions *conditions, const pdb_measurements *measurements);
+const char *pdb_explain_unmet(const pdb_resolved_selection *resolved, const pdb_measurements *measurements);
 
 typedef enum pdb_sample_match { PDB_MATCH_NONE, PDB_MATCH_SOME, PDB_MATCH_ALL } pdb_sample_match;
 /* How many of the measurement's samples can meet the conditions, judging by its profile labels and its samples' keys.

@@ -121,8 +121,7 @@ static void load_measurements(selector *self, candidate *option) {
         if (pdb_warn_of_dropped_label(resolved, &option->measurements, key))
             pdb_intern_text(&self->keys, key);
     }
-    self->unmet =
-        self->unmet ? self->unmet : pdb_explain_unmet(resolved->pool, resolved->conditions, &option->measurements);
+    self->unmet = self->unmet ? self->unmet : pdb_explain_unmet(resolved, &option->measurements);
     pdb_conditions_select(resolved->conditions, &option->measurements);
     PDB_EACH (measurement, option->measurements)
         option->is_default |= measurement->is_default;

@@ -1,6 +1,7 @@
 /* `profdb ls`: what the warehouse holds, by service and metric or by profile. */
 #include "model/report.h"
 #include "query/conditions.h"
+#include "query/tallies.h"
 
 static const profdb_column metric_columns[] = {
     {"service", PROFDB_PLAIN, .help = "the service"},
@@ -82,19 +83,6 @@ static pdb_cell label_values(pdb_pool *pool, pdb_catalog *catalog, const pdb_ind
     return object;
 }
 
-static pdb_indexes distinct_label_ids(pdb_pool *pool, const pdb_measurement *measurements, size_t count) {
-    pdb_map seen = {.pool = pool};
-    pdb_indexes ids = {0};
-    for (const pdb_measurement *each = measurements; each < measurements + count; each++) {
-        uint32_t own = (uint32_t)each->series->labels->id;
-        pdb_indexes held = each->tally ? *pdb_tally_label_ids(each->tally) : (pdb_indexes){.items = &own, .count = 1};
-        PDB_EACH (id, held)
-            if (pdb_map_add(&seen, *id, (uint32_t)ids.count + 1) > ids.count)
-                PDB_PUSH(pool, ids, *id);
-    }
-    return ids;
-}
-
 static void add_metric(pdb_resolved_selection *resolved, pdb_pool *pool, profdb_result *result,
                        const pdb_measurement *measurements, size_t count, listed_labels *labels) {
     const pdb_series *series = measurements->series;
@@ -107,7 +95,7 @@ static void add_metric(pdb_resolved_selection *resolved, pdb_pool *pool, profdb_
         PDB_EACH (label, measurement->sample_keys->labels)
             pdb_intern_text(&sample_keys, label->key);
     }
-    pdb_indexes ids = distinct_label_ids(pool, measurements, count);
+    pdb_indexes ids = pdb_distinct_label_ids(pool, measurements, count);
     uint64_t digest = 0;
     PDB_EACH (id, ids)
         digest += pdb_mix(*id + UINT64_C(1));

@@ -122,6 +122,14 @@ def test_tallied_answers_are_those_of_the_files(crowd):
         assert (row["profiles"], row["series"], set(row["labels"]["pod"])) == (len(own), len(set(own)), set(own))
 
 
+def test_a_mistyped_value_is_answered_with_all_that_a_tally_has(warehouse):
+    for pod in range(18):
+        warehouse.write(f"in/v{pod % 3}/{pod}.pb", pprof([("main", 1)], time_ns=(START + pod) * 10**9))
+    warehouse.run("ingest", "--path-labels={version}/*", "in")
+    [warning] = warehouse.json("top", "--where=version=v11")["warnings"]
+    assert warning.endswith("there are: v0, v1, v2")
+
+
 @pytest.mark.parametrize(
     "damage",
     [
