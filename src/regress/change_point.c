@@ -54,8 +54,7 @@ static void add_samples(void *context, size_t point, const pdb_resolved_samples 
     closeup *near = context;
     pdb_int128 sums[2] = {0, 0};
     for (const pdb_resolved_sample *sample = samples->items; sample < samples->items + samples->count; sample++)
-        if (sample->value > 0)
-            sums[near->inside[sample->node]] = pdb_add(sums[near->inside[sample->node]], sample->value);
+        sums[near->inside[sample->node]] = pdb_add(sums[near->inside[sample->node]], sample->value);
     near->counts[point - near->first] += (double)sums[1] * unit / near->all->sample_weight.size;
     near->others[point - near->first] += (double)sums[0] * unit / near->all->sample_weight.size;
 }
@@ -66,6 +65,11 @@ static void read_points(pdb_pool *pool, closeup *near) {
     near->others = PDB_NEW(pool, double, near->count);
     near->references = PDB_NEW(pool, double, near->count);
     pdb_sequence_scan_points(near->history, near->first, near->first + near->count, add_samples, near);
+    /* Negative values are dropped only from the sums, which are the same with and without summaries. */
+    for (size_t i = 0; i < near->count; i++) {
+        near->counts[i] = fmax(near->counts[i], 0);
+        near->others[i] = fmax(near->others[i], 0);
+    }
     /* A bin's reference allows for the other changes, so it is shared out among its points. */
     bool by_share = near->change->model->measure == PDB_BY_SHARE;
     for (size_t bin = near->first_bin; bin < near->end_bin; bin++) {

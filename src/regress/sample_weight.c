@@ -38,22 +38,25 @@ static bool counts_instructions(const pdb_sequence *history) {
     return true;
 }
 
+/* A profile's values come summed by path and line if it has a summary, and else one by one. So they are summed here. */
 typedef struct probe {
     pdb_pool *pool;
-    PDB_ARRAY(double) values;
-    pdb_int128 divisor;
+    size_t first;
+    pdb_map positions[PROBED_POINTS]; /* in `sums`, by node and line */
+    PDB_ARRAY(pdb_int128) sums;
     double unit;
 } probe;
 
 static void collect(void *context, size_t point, const pdb_resolved_samples *samples, double unit) {
-    (void)point;
     probe *seen = context;
     seen->unit = unit;
-    for (size_t i = 0; i < samples->count; i++) {
-        if (samples->items[i].value <= 0)
-            continue;
-        seen->divisor = pdb_gcd(seen->divisor, samples->items[i].value);
-        PDB_PUSH(seen->pool, seen->values, (double)samples->items[i].value * unit);
+    pdb_map *positions = &seen->positions[point - seen->first];
+    positions->pool = seen->pool;
+    for (const pdb_resolved_sample *each = samples->items; each < samples->items + samples->count; each++) {
+        size_t at = pdb_map_add(positions, pdb_pair(each->node, each->line), (uint32_t)seen->sums.count + 1) - 1;
+        while (at >= seen->sums.count)
+            PDB_PUSH(seen->pool, seen->sums, 0);
+        seen->sums.items[at] = pdb_add(seen->sums.items[at], each->value);
     }
 }
 
@@ -63,17 +66,23 @@ static int value_order(const void *a, const void *b, void *context) {
 }
 
 static pdb_sample_weight by_values(const pdb_sequence *history, pdb_pool *pool) {
-    probe seen = {.pool = pool, .unit = 1};
     size_t end = history->points.count;
     size_t first = history->fixed_split ? history->bins.items[history->fixed_split].first : 0;
-    size_t probed = end - first < PROBED_POINTS ? end - first : PROBED_POINTS;
-    pdb_sequence_scan_points(history, end - probed, end, collect, &seen);
-    if (!seen.values.count)
+    probe seen = {.pool = pool, .first = end - first < PROBED_POINTS ? first : end - PROBED_POINTS};
+    pdb_sequence_scan_points(history, seen.first, end, collect, &seen);
+    PDB_ARRAY(double) values = {0};
+    pdb_int128 common = 0;
+    PDB_EACH (sum, seen.sums)
+        if (*sum > 0) {
+            common = pdb_gcd(common, *sum);
+            PDB_PUSH(pool, values, (double)*sum * seen.unit);
+        }
+    if (!values.count)
         return (pdb_sample_weight){.size = 1};
-    pdb_sort(seen.values.items, seen.values.count, sizeof(double), value_order, NULL);
-    double divisor = (double)seen.divisor * seen.unit;
-    double small = seen.values.items[seen.values.count / 10];
-    bool enough = seen.values.count >= ENOUGH_VALUES;
+    pdb_sort(values.items, values.count, sizeof(double), value_order, NULL);
+    double divisor = (double)common * seen.unit;
+    double small = values.items[values.count / 10];
+    bool enough = values.count >= ENOUGH_VALUES;
     bool time = pdb_same(history->resolved->metric->unit, "nanoseconds");
     /* No sampler ticks this fast, or samples the heap this densely. */
     bool heap = pdb_same(history->resolved->metric->type, "heap") && pdb_same(history->resolved->metric->unit, "bytes");

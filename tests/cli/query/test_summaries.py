@@ -260,3 +260,26 @@ def test_shares_have_the_fewest_digits_that_read_back(warehouse):
         for row in csv.DictReader(io.StringIO(warehouse.run("top", "--service", service, "--format=csv").out)):
             share = int(row["self"]) / whole
             assert row["self_share"] == next(t for t in (f"{share:.{n}g}" for n in (15, 16, 17)) if float(t) == share)
+
+
+def test_a_comparison_judges_noise_alike_without_summaries(warehouse):
+    """A sample's weight is told from the values, which a summary holds as sums."""
+    rng = random.Random(SEED)
+    write_history(warehouse, rng, "first", "delta")
+    load(warehouse, "first", "delta")
+    question = ["diff", "--service=api", "--metric=cost:cost", "--base-where=version=v1", "--where=version=v2"]
+    answer = warehouse.json(*question)
+    warehouse.sql("DELETE FROM vector_summary")
+    assert warehouse.json(*question)["detectable"] == pytest.approx(answer["detectable"], rel=1e-5)
+
+
+def test_a_regression_is_measured_alike_without_summaries_where_values_cancel(warehouse):
+    for hour in range(40):
+        own = 1000 * (1 + (hour >= 20)) + hour % 3
+        samples = [("main;f", own + 500, {"k": "a"}), ("main;f", -500, {"k": "b"}), ("main;g", 9000)]
+        warehouse.write(f"in/{hour}.pb", pprof(samples, [("samples", "count")], time_ns=(START + hour * HOUR) * 10**9))
+    warehouse.run("ingest", "in")
+    found = warehouse.json("regress", status=None)["rows"]
+    for table in CACHES:
+        warehouse.sql(f"DELETE FROM {table}")
+    assert found and warehouse.json("regress", status=None)["rows"] == found
