@@ -27,10 +27,10 @@ void pdb_flame_set_verdict(pdb_flame *flame, const profdb_result *diff) {
     pdb_result_set(flame->about, "verdict", pdb_field_cell(diff, "verdict"));
     pdb_result_set(flame->about, "reason", pdb_field_cell(diff, "reason"));
     pdb_result_set(flame->about, "measure", pdb_field_cell(diff, "measure"));
+    pdb_copy_warnings(flame->about->pool, &flame->about->warnings, &diff->warnings);
 }
 
-/* Colours are no test of significance, so a differential graph that stands alone also gets the verdict. */
-static void judge(pdb_flame *flame, profdb *db, const profdb_selection *selection) {
+void pdb_flame_judge(pdb_flame *flame, profdb *db, const profdb_selection *selection) {
     const profdb_flame_options *ours = &flame->options;
     profdb_diff_options options = PROFDB_OPTIONS(profdb_diff_options, .base = ours->base, .absolute = ours->absolute,
                                                  .shares = ours->shares, .limit = 1);
@@ -56,8 +56,10 @@ int profdb_flame_write(profdb *db, const profdb_selection *selection, const prof
         pdb_fail(PROFDB_USAGE,
                  "--path is for pictures and single views; in a page, click to zoom, or narrow it with --focus");
     pdb_flame *flame = pdb_flame_new(trap.pool, db, selection, ours);
-    if (pdb_base_is_given(&ours.base) && format != PROFDB_FLAME_VIEW && format != PROFDB_FLAME_FUNCTION)
-        judge(flame, db, selection);
+    /* Colours are no test of significance, so a differential page also gets the verdict. A picture has no place for it.
+     */
+    if (pdb_base_is_given(&ours.base) && (format == PROFDB_FLAME_HTML || format == PROFDB_FLAME_DATA))
+        pdb_flame_judge(flame, db, selection);
     write_flame(flame, format, output);
     if (about)
         *about = pdb_result_release(flame->about);

@@ -177,7 +177,7 @@ static void put_hotspots(pdb_json_writer *json, const service_page *page) {
             pdb_json_put_cell(json, NULL, pdb_row_object(page->pool, page->changes, row));
     }
     pdb_json_end_array(json);
-    pdb_json_put_cell(json, "suspects",
+    pdb_json_put_cell(json, "change_suspects",
                       page->changes ? pdb_field_cell(page->changes, "suspects") : pdb_list(page->pool));
 }
 
@@ -215,8 +215,10 @@ void pdb_write_service_page(pdb_pool *scratch, pdb_nightly *report, pdb_nightly_
     find_line_heat(&page);
     profdb_selection selection = selection_in(&page, report->window);
     page.flame = pdb_flame_new(scratch, report->db, &selection, (profdb_flame_options){.base = page.base});
-    if (page.changes)
+    if (page.changes && page.flame->by_share)
         pdb_flame_set_verdict(page.flame, page.changes);
+    else if (page.changes) /* the hotspots' shares would hide a slowdown of the whole */
+        pdb_flame_judge(page.flame, report->db, &selection);
     service->page = pdb_page_name(report->pool, service->name, service->metric);
     write_page(&page);
 }

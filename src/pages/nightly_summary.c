@@ -60,9 +60,18 @@ static pdb_cell list_silent(const pdb_nightly *report) {
     return list;
 }
 
-static bool is_about(const profdb_result *found, size_t row, const pdb_nightly_service *service) {
-    return pdb_same(pdb_named_cell(found, row, "service").text, service->name) &&
-           pdb_same(pdb_named_cell(found, row, "metric").text, service->metric);
+static bool is_about(pdb_cell service, pdb_cell metric, const pdb_nightly_service *only) {
+    return !only || (pdb_same(pdb_text_of(service), only->name) && pdb_same(pdb_text_of(metric), only->metric));
+}
+
+/* One of the summary's lists, for all services or for one. */
+static void put_list(pdb_json_writer *json, const pdb_nightly *report, const char *name,
+                     const pdb_nightly_service *only) {
+    pdb_json_begin_array(json, name);
+    PDB_EACH (item, pdb_field_cell(report->summary, name).compound->fields)
+        if (is_about(pdb_object_field(item->value, "service"), pdb_object_field(item->value, "metric"), only))
+            pdb_json_put_cell(json, NULL, item->value);
+    pdb_json_end_array(json);
 }
 
 /* A list needs none of the long parts, which the finding's own page has. */
@@ -87,13 +96,15 @@ void pdb_put_page_basics(pdb_json_writer *json, const pdb_nightly *report, const
     pdb_json_put_strings(json, "filters", filters.items, filters.count);
     pdb_json_begin_array(json, "findings");
     for (size_t row = 0; row < found->row_count; row++)
-        if (!only || is_about(found, row, only))
+        if (is_about(pdb_named_cell(found, row, "service"), pdb_named_cell(found, row, "metric"), only))
             pdb_json_put_cell(json, NULL, listed_finding(pool, report, row));
     pdb_json_end_array(json);
+    put_list(json, report, "suspects", only);
+    put_list(json, report, "histories", only);
 }
 
 static void write_index(const pdb_nightly *report) {
-    static const char *const fields[] = {"verdict", "reason", "notice", "silent", "suspects"};
+    static const char *const fields[] = {"verdict", "reason", "notice", "silent"};
     const profdb_output *file = pdb_folder_file(report->folder, "index.html");
     pdb_page *page = pdb_page_begin(report->pool, file, report->options.title, "page.css,report.css");
     pdb_json_writer *json = &page->json;

@@ -338,7 +338,9 @@ export function heatMap(timeline, relative, marks) {
           ? (2 * ((value ?? 0) - usual)) / (Math.abs(usual) || largest)
           : (value ?? 0) / largest;
         const opacity = relative ? Math.min(1, Math.abs(strength)) ** 1.5 : Math.abs(strength) ** 0.6;
-        const place = { x: left + at * width, y, width: width - (width > 6 ? 1 : 0), height: rowHeight - 1 };
+        // As in a line, a single empty step is jitter. Left blank, it would read as a share of nothing.
+        const steps = values[at + 1] === null && (values[at + 2] ?? null) !== null ? 2 : 1;
+        const place = { x: left + at * width, y, width: steps * width - (width > 6 ? 1 : 0), height: rowHeight - 1 };
         return (
           value !== null &&
           svg("rect", { ...place, class: strength < 0 ? "cold" : "hot", opacity: 0.03 + 0.97 * opacity })

@@ -53,6 +53,20 @@ export function fill(element, ...children) {
   return element;
 }
 
+/**
+ * A link that asks for its address again at each click, since the address that it builds on may have changed.
+ * @param {() => string} address
+ * @param {Attributes} attributes
+ * @param {Child[]} children
+ */
+export function liveLink(address, attributes, ...children) {
+  return html(
+    "a",
+    { ...attributes, href: address(), click: (event) => (event.currentTarget.href = address()) },
+    ...children,
+  );
+}
+
 /** @param {string} color */
 export function swatch(color) {
   return html("i", { class: "swatch", style: `background:${color}` });

@@ -65,6 +65,8 @@ class Explorer {
     this.problems = {};
     /** @type {string[]} */
     this.answerWarnings = [];
+    /** @type {string[]} those of `diff`, whose verdict stands above every tab */
+    this.verdictWarnings = [];
 
     this.flame = flamePanel();
     this.regressions = new RegressionsPanel();
@@ -133,7 +135,10 @@ class Explorer {
       element?.setAttribute("aria-busy", String(isBusy));
       if (isBusy) return;
       element?.classList.toggle("stale", Boolean(error));
-      if (error && name === "comparison") fill(this.comparison);
+      if (error && name === "comparison") {
+        fill(this.comparison);
+        this.verdictWarnings = [];
+      }
       if (error && name === "panel") {
         fill(this.facts);
         this.drawn.panel = "";
@@ -230,6 +235,8 @@ class Explorer {
     this.tasks.comparison.run(comparing && [viewQuery(state), this.seen], async () => {
       const answer = comparing && (await askDiff(state));
       fill(this.comparison, answer && isComparing(this.state) && comparisonBanner(answer));
+      this.verdictWarnings = answer ? answer.warnings : [];
+      this.showWarnings();
     });
   }
 
@@ -309,7 +316,8 @@ class Explorer {
     const past = hasPast
       ? "this includes what each process counted before its first profile; a window leaves that out"
       : "";
-    fill(this.warnings, warningList([panel.caveat?.(state) ?? "", past, ...this.answerWarnings].filter(Boolean)));
+    const all = new Set([panel.caveat?.(state) ?? "", past, ...this.answerWarnings, ...this.verdictWarnings]);
+    fill(this.warnings, warningList([...all].filter(Boolean)));
   }
 
   /** @param {boolean} isSlowTick */

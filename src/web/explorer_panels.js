@@ -2,7 +2,7 @@
 
 import { colorOfCategory, timeChart } from "./chart.js";
 import { changeBadge } from "./comparison.js";
-import { badge, html, swatch } from "./dom.js";
+import { badge, html, liveLink, swatch } from "./dom.js";
 import { ask } from "./explorer_api.js";
 import { askTimeline, categoryTimeline } from "./explorer_history.js";
 import { chosenFunction, isComparing, linkTo, viewQuery } from "./explorer_state.js";
@@ -78,7 +78,12 @@ function hotspotColumns(answer) {
     const change = {
       name: "cause",
       heading: "Change",
-      cell: (/** @type {any} */ row) => changeBadge(row, answer.suspects),
+      cell: (/** @type {any} */ row) => {
+        const mark = changeBadge(row, answer.suspects);
+        return row.cause === "regression"
+          ? liveLink(() => linkTo({ tab: "regressions", finding: row.name }), {}, mark)
+          : mark;
+      },
     };
     return [name, change, self, changeColumn("self", answer), total, changeColumn("total", answer)];
   }

@@ -1,7 +1,7 @@
 // The explorer's Regressions tab: the findings of the whole span or the causes in a comparison, and one of them open.
 
 import { suspectList, verdictBanner } from "./comparison.js";
-import { fill, html } from "./dom.js";
+import { fill, html, liveLink } from "./dom.js";
 import { ask } from "./explorer_api.js";
 import { MIN_FRACTION } from "./explorer_flame.js";
 import { chartFindings } from "./explorer_history.js";
@@ -162,14 +162,13 @@ export class RegressionsPanel {
       scrollTo(0, 0);
     }
     const { finding, flame } = evidence;
-    const click = (/** @type {any} */ event) => (event.currentTarget.href = linkTo({ finding: "" }));
     const facts = finding ? findingFacts(finding) : [];
     fill(
       this.heading,
       html(
         "h2",
         {},
-        html("a", { href: linkTo({ finding: "" }), click }, "Regressions"),
+        liveLink(() => linkTo({ finding: "" }), {}, "Regressions"),
         " › ",
         findingTitle(flame.start.function),
       ),

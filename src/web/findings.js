@@ -1,7 +1,7 @@
 // The list of regressions, each of which leads to its own view.
 
 import { timeChart, valueText } from "./chart.js";
-import { badge, html } from "./dom.js";
+import { badge, html, liveLink } from "./dom.js";
 import { minute, ratioText, shortName, signed } from "./format.js";
 
 /**
@@ -102,7 +102,7 @@ export function findingFigures({ cost, cost_before, cost_after, growth_per_hour,
 
 /**
  * @typedef {object} FindingRow
- * @property {() => string} link asked again at each click, since the address that it builds on may have changed
+ * @property {() => string} link
  * @property {import("./dom.js").Child[]} title
  * @property {import("./dom.js").Child[]} facts
  * @property {string[][]} figures
@@ -115,9 +115,8 @@ export function findingRow({ link, title, facts, figures, chart }) {
   const amounts = figures.map(([value, note], at) =>
     html("div", { class: "figure" }, html("b", { class: !at && "more" }, value), html("small", {}, note)),
   );
-  const click = (/** @type {any} */ event) => (event.currentTarget.href = link());
   const what = html("div", { class: "what" }, html("h3", {}, ...title), details);
-  return html("a", { class: "finding", href: link(), click }, what, ...amounts, chart || html("span"));
+  return liveLink(link, { class: "finding" }, what, ...amounts, chart || html("span"));
 }
 
 /**

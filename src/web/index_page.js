@@ -6,15 +6,14 @@ import { badge, html, legendItem } from "./dom.js";
 import { findingList } from "./findings.js";
 import { counted, minute, percent, quantity, shortName } from "./format.js";
 import { changeAddress, embeddedData, pageHeader, readAddress, warningList } from "./page.js";
-import { costChange, costMeaning, pageOfFinding, section, windowFacts } from "./report.js";
+import { costChange, costMeaning, pageOfFinding, section, whyUnsearched, windowFacts } from "./report.js";
 import { Table } from "./table.js";
 
 /** @typedef {import("./report.js").ServiceEntry} ServiceEntry */
 
 /**
  * @typedef {import("./report.js").ReportBasics & {verdict: string, reason: string, notice: string | null,
- *   warnings: string[], services: ServiceEntry[], silent: {service: string, last_time: string}[],
- *   suspects: import("./comparison.js").Suspect[]}} IndexData
+ *   warnings: string[], services: ServiceEntry[], silent: {service: string, last_time: string}[]}} IndexData
  */
 
 /**
@@ -24,6 +23,7 @@ import { Table } from "./table.js";
  * @property {import("./findings.js").Finding[]} unreported
  * @property {number} known
  * @property {number} suspects
+ * @property {string} doubt why the metric that stands for it was not searched
  * @property {string | undefined} silentSince
  */
 
@@ -34,19 +34,24 @@ const MAX_NAMED_SERVICES = 8;
  * @param {IndexData} data
  * @returns {Service[]}
  */
-function servicesOf({ services, silent, findings, suspects }) {
+function servicesOf(data) {
+  const { services, silent, findings, suspects } = data;
   // CPU time says most about a service, and then any other time or size.
   const rank = (/** @type {ServiceEntry} */ { metric }) =>
     2 * Number(!metric.startsWith("cpu:")) + Number(metric.endsWith(":count"));
   const names = [...new Set([...services, ...silent, ...findings].map((it) => it.service))].sort();
-  return names.map((name) => ({
-    name,
-    metrics: services.filter((it) => it.service === name).sort((a, b) => rank(a) - rank(b)),
-    unreported: findings.filter((it) => it.service === name && !it.known),
-    known: findings.filter((it) => it.service === name && it.known).length,
-    suspects: suspects.filter((it) => it.service === name).length,
-    silentSince: silent.find((it) => it.service === name)?.last_time,
-  }));
+  return names.map((name) => {
+    const metrics = services.filter((it) => it.service === name).sort((a, b) => rank(a) - rank(b));
+    return {
+      name,
+      metrics,
+      doubt: metrics.length ? whyUnsearched(data, metrics[0]) : "",
+      unreported: findings.filter((it) => it.service === name && !it.known),
+      known: findings.filter((it) => it.service === name && it.known).length,
+      suspects: suspects.filter((it) => it.service === name).length,
+      silentSince: silent.find((it) => it.service === name)?.last_time,
+    };
+  });
 }
 
 /**
@@ -84,11 +89,12 @@ function indexBanners({ verdict, reason, notice, findings, silent, warnings }) {
 }
 
 /** @param {Service} service */
-function statusBadges({ unreported, known, suspects, silentSince }) {
+function statusBadges({ unreported, known, suspects, doubt, silentSince }) {
   const marks = [
     unreported.length > 0 && badge(`${unreported.length} new`, "#e8490f"),
     silentSince && badge("silent", "#f0a81c"),
     suspects > 0 && badge(counted(suspects, "suspect"), "#f0a81c"),
+    doubt && badge(doubt, "#f0a81c"),
     known > 0 && badge(`${known} known`, "#9aa3af"),
   ];
   const only = unreported.length === 1 ? unreported[0].page : undefined;
@@ -124,7 +130,8 @@ function serviceTable(data, services) {
       name: "status",
       heading: "Regressions",
       cell: statusBadges,
-      order: (it) => it.unreported.length * 1e6 + (it.silentSince ? 1e5 : 0) + it.suspects * 1e3 + it.known,
+      order: (it) =>
+        it.unreported.length * 1e6 + (it.silentSince ? 1e5 : 0) + it.suspects * 1e3 + (it.doubt ? 500 : 0) + it.known,
     },
     {
       name: "cost",
@@ -141,7 +148,7 @@ function serviceTable(data, services) {
     {
       name: "version",
       heading: "Version",
-      cell: (it) => it.metrics[0]?.version,
+      cell: (it) => html("span", {}, it.metrics[0]?.version),
       order: (it) => it.metrics[0]?.version ?? "~",
     },
     { name: "trend", heading: "Trend", cell: (it) => trends.get(it) },

@@ -14,6 +14,8 @@ import { addressParameters } from "./page.js";
  * @property {string} base_to
  * @property {string[]} filters
  * @property {import("./findings.js").Finding[]} findings
+ * @property {import("./comparison.js").Suspect[]} suspects
+ * @property {{service: string, metric: string, status: string}[]} histories
  */
 
 /**
@@ -64,6 +66,16 @@ export function windowFacts(data) {
     `against ${period(data.base_from, data.base_to)}`,
     ...data.filters.map((filter) => html("code", {}, filter)),
   ];
+}
+
+/**
+ * Why the lack of findings says nothing about this metric, or "" if it was searched.
+ * @param {ReportBasics} data
+ * @param {ServiceEntry} entry
+ */
+export function whyUnsearched({ histories }, { service, metric }) {
+  const status = histories.find((it) => it.service === service && it.metric === metric)?.status ?? "not searched";
+  return status === "searched" ? "" : status.replaceAll("_", " ");
 }
 
 /** @param {ServiceEntry} entry */

@@ -1,13 +1,14 @@
 // The report's page for one metric of one service.
 
 import { deployMarks, heatMap, timeChart } from "./chart.js";
-import { changeBadge, comparisonBanner } from "./comparison.js";
+import { changeBadge, comparisonBanner, suspectList } from "./comparison.js";
 import { badge, fill, html, legendItem, refill, segments } from "./dom.js";
 import { findingList } from "./findings.js";
 import { counted, hasCategories, minute, percent, points, quantity, shortName } from "./format.js";
 import { lineHeat } from "./line_heat.js";
 import { embeddedData, pageHeader, warningList } from "./page.js";
 import { card, categoryColor, costChange, costMeaning, pageOfFinding, section, windowFacts } from "./report.js";
+import { whyUnsearched } from "./report.js";
 import { Table } from "./table.js";
 import { Viewer } from "./viewer.js";
 
@@ -27,7 +28,8 @@ import { Viewer } from "./viewer.js";
 
 /**
  * @typedef {import("./report.js").ReportBasics & import("./report.js").ServiceEntry & {hotspots: Hotspot[],
- *   changes: Change[], suspects: import("./comparison.js").Suspect[], category_trends: import("./chart.js").Timeline,
+ *   changes: Change[], change_suspects: import("./comparison.js").Suspect[],
+ *   category_trends: import("./chart.js").Timeline,
  *   function_trends: import("./chart.js").Timeline | null, heat: import("./line_heat.js").Heat,
  *   flame: import("./model.js").FlameData
  * }} ServiceData
@@ -36,6 +38,10 @@ import { Viewer } from "./viewer.js";
 /** @param {ServiceData} data */
 function keyFigures(data) {
   const deploys = data.deploys.filter(({ time }) => Date.parse(time) >= Date.parse(data.from));
+  const doubt = whyUnsearched(data, data);
+  const known = data.findings.filter((it) => it.known).length;
+  const unreported = data.findings.length - known;
+  const suspects = data.suspects.length ? `; ${counted(data.suspects.length, "suspect")}` : "";
   const tiles = [
     [
       `Cost, ${costMeaning(data)}`,
@@ -51,13 +57,13 @@ function keyFigures(data) {
     ],
     [
       "New regressions",
-      String(data.findings.filter((it) => !it.known).length),
-      `${data.findings.filter((it) => it.known).length} known before`,
+      doubt && !unreported ? "Cannot tell" : String(unreported),
+      doubt || `${known} known before${suspects}`,
     ],
     [
       "Latest version",
       data.version ?? "–",
-      `${counted(deploys.length, "deploy")}; last seen ${minute(data.last_time)}`,
+      `${counted(deploys.length, "deploy")} in the window; last seen ${minute(data.last_time)}`,
     ],
   ];
   const cards = tiles.map(([heading, value, note]) =>
@@ -119,7 +125,7 @@ function hotspotTable(data, show) {
         const [change, finding] = [changes.get(name), data.findings.find((it) => it.function === name)];
         const mark = finding
           ? html("a", { href: finding.page }, badge("regression ›", "#e8490f"))
-          : change && changeBadge({ ...change, status: null }, data.suspects);
+          : change && changeBadge({ ...change, status: null }, data.change_suspects);
         return html("span", { title: name }, mark, mark && " ", shortName(name));
       },
       order: ({ name }) => shortName(name),
@@ -166,11 +172,11 @@ function heatMapSection(data, trends) {
 }
 
 /** @param {ServiceData} data */
-function lineHeatSection({ heat, version }) {
+function lineHeatSection({ heat, flame, version }) {
   return section(
     "Line heat",
     `The hottest lines${version ? ` of ${version}` : ""} in the window.`,
-    warningList(heat.warnings),
+    warningList(heat.warnings.filter((it) => !flame.warnings.includes(it))),
     html("div", { class: "card flush" }, lineHeat(heat, false)),
   );
 }
@@ -194,6 +200,7 @@ function showService(data) {
     keyFigures(data),
     findings.length > 0 &&
       section("Regressions", "Lasting changes, the largest rise in share first.", findingList(findings, pageOfFinding)),
+    data.suspects.length > 0 && section("Suspects", "Large, but not proven yet.", suspectList(data.suspects)),
     trendSections(data),
     section(
       "Hotspots",

@@ -207,6 +207,7 @@ test("names stay text, and a narrow window needs no sideways scrolling", async (
     await shows(page, "1 profile");
     assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 360, tab);
   }
+  assert.ok((await page.getByLabel("Metric").boundingBox()).width > 150, "a long service leaves room for the metric");
   assert.equal(addressOf(page).get("service"), markup);
   assert.equal(await page.locator("img").count(), 1);
 });
@@ -228,7 +229,7 @@ test("a refused query shows its reason, and the page recovers", async (t) => {
 test("a window is drawn where the server reads it, in any form and time zone", async (t) => {
   const { open } = await serveHistory(t);
   const page = await open("", { timezoneId: "Asia/Tokyo" });
-  const ago = Math.round((Date.now() / 1000 - START - 2 * DAY) / 60) + 1;
+  const ago = Math.round((Date.now() / 1000 - START - 2 * DAY) / 60) + 10; // the clock runs on, by under a pixel
   for (const from of ["2026-01-03 00:00", "2026-01-03", "2026-01-03T09:00:00+09:00", START + 2 * DAY, `now-${ago}m`]) {
     await page.evaluate((hash) => (location.hash = hash), `${new URLSearchParams({ from, to: START + 5 * DAY })}`);
     await shows(page, "3 profiles");
@@ -309,6 +310,27 @@ test("a comparison keeps its label when the span changes, and a new service forg
   assert.ok(!addressOf(page).has("function") && (await page.locator(".relatives").isHidden()));
   await page.goBack();
   await page.locator(".relatives h4", { hasText: "encode" }).waitFor();
+});
+
+test("the warnings of a verdict stand on every tab, and keep their letters", async (t) => {
+  const { open } = await serveHistory(t);
+  const page = await open("#from=2026-01-10&base_from=2026-01-01&base_to=2026-01-02");
+  const warning = page.locator(".notes li", { hasText: "with one profile a side" });
+  for (const tab of ["Flame graph", "Hotspots", "Categories", "Line heat", "Regressions"]) {
+    await button(page, tab).click();
+    await shows(page, "against 1 profile");
+    assert.equal(await warning.count(), 1, tab);
+  }
+  assert.match(await warning.innerText(), /^with/);
+  await button(page, "Clear").click();
+  await warning.waitFor({ state: "detached" });
+});
+
+test("a regression's mark among the hotspots leads to its view", async (t) => {
+  const { open } = await serve(t, browser, loadFleet);
+  const page = await open("#service=api&where=version=v2&base_where=version=v1&tab=hotspots");
+  await page.locator(".functions").getByRole("link", { name: "regression" }).click();
+  await page.locator(".opened h2", { hasText: "encode" }).waitFor();
 });
 
 test("a typo paints nothing as new and gets help, and the timeline marks a rollback", async (t) => {

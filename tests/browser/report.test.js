@@ -115,6 +115,54 @@ test("forty services have a line and a card each, which sort, and a phone cuts n
   assert.ok(await page.locator(".tiles b", { hasText: version }).evaluate(isWhole));
 });
 
+test("a service that was not searched is never shown as having no regressions", async (t) => {
+  const warehouse = loadHistory(t);
+  const [young, version] = [
+    "young-service-with-a-long-name-eu-west-1-canary",
+    "2026.01.12-rc1+0123456789abcdef0123456",
+  ];
+  warehouse.ingest("main;work 9\n", "--service", young, "--label", `version=${version}`, "--time", "2026-01-12 12:00");
+  warehouse.run(["report", "-o", "out", "--to", "2026-01-13"]);
+  const page = await openPage(t, browser, warehouse.url("out/index.html"));
+  const line = page.locator(".services tr", { hasText: young });
+  assert.equal(await line.locator(".status").innerText(), "too little data");
+  assert.ok((await line.locator(".name").boundingBox()).width > 100, "long names leave room for the last column");
+  await line.getByRole("link").click();
+  assert.match(await page.locator(".tiles").innerText(), /New regressions\s+Cannot tell\s+too little data/);
+});
+
+test("a service's page has its suspects, a heat map without stripes, and its hotspots' names on a phone", async (t) => {
+  const warehouse = new Warehouse(t);
+  for (let hour = 0; hour < 8 * 24; hour += 3) {
+    const folder = path.join(warehouse.folder, "in");
+    fs.mkdirSync(folder, { recursive: true });
+    for (const second of [0, 9]) {
+      const stacks = `main;decode 9000\nmain;encode ${hour < 96 ? 2000 : 4000}\nmain;store ${hour < 189 ? 3000 : 9000}\n`;
+      fs.writeFileSync(
+        path.join(folder, `${1767225600 + hour * 3600 + second}.folded`),
+        `${stacks}main ${1 + hour + second}\n`,
+      );
+    }
+  }
+  warehouse.run(["ingest", "--service", "api", "in"]);
+  warehouse.run(["report", "-o", "out", "--to", "2026-01-09"]);
+  const { services, suspects } = JSON.parse(fs.readFileSync(path.join(warehouse.folder, "out/summary.json"), "utf8"));
+  const page = await openPage(t, browser, warehouse.url(`out/${services[0].page}`), {
+    viewport: { width: 360, height: 740 },
+  });
+  assert.deepEqual(
+    [suspects.map((it) => it.function), await page.locator("#suspects b").allInnerTexts()],
+    [["store"], ["store"]],
+  );
+  const cells = page.locator("#functions-over-time rect[y='20']");
+  await cells.first().waitFor();
+  const edges = await cells.evaluateAll((all) =>
+    all.map((it) => [it.x.baseVal.value, it.x.baseVal.value + it.width.baseVal.value]),
+  );
+  assert.ok(edges.slice(1).every(([left], at) => left - edges[at][1] < 1.1));
+  assert.ok(await page.locator("#hotspots td.name:has(a)").evaluate((it) => it.scrollWidth <= it.clientWidth));
+});
+
 test("no page is wider than a phone", async (t) => {
   const warehouse = loadHistory(t);
   warehouse.run(["report", "-o", "out", "--to", "2026-01-13"]);

@@ -135,6 +135,18 @@ def test_every_way_of_weighing_keeps_every_page(warehouse, flags):
     assert changes == [("cpu:cpu:nanoseconds", 0), ("goroutine:goroutine:count", 0)]
 
 
+def test_a_page_judges_by_work_as_diff_does_and_passes_on_its_warnings(warehouse):
+    for day, factor in ((13, 1), (14, 3)):
+        warehouse.write("p.folded", f"main;a {60000 * factor}\nmain;b {40000 * factor}\n")
+        warehouse.run("ingest", "--service", "api", "--time", f"2026-01-{day} 12:00", "--work", 10, "p.folded")
+    sides = ["--from", "2026-01-14", "--base-from", "2026-01-07"]
+    diff = warehouse.json("diff", *sides)
+    assert diff["verdict"] != "ok" and diff["warning_codes"] == ["single_run"]
+    service = page_data(warehouse.folder / "out" / report(warehouse, *END)["services"][0]["page"])
+    for graph in (service["flame"], warehouse.json("flame", *sides)):
+        assert all(graph[key] == diff[key] for key in ("verdict", "reason", "measure", "warnings"))
+
+
 def test_a_folder_that_is_no_report_is_never_replaced(fleet):
     fleet.write("site/index.html", "mine")
     fleet.write("file", "mine")
