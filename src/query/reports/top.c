@@ -16,7 +16,7 @@ static const profdb_column columns[] = {
     {"line", PROFDB_PLAIN, .detail = true,
      .help = "at function granularity, the line with the most self value, if any"},
     {"paths", PROFDB_PLAIN, .detail = true, .help = "the distinct routes from the root to its outermost calls"},
-    {"labels", PROFDB_PLAIN, .help = "only with --by: the row's labels, as a JSON object"},
+    {"labels", PROFDB_PLAIN, .detail = true, .help = "with --by, the row's labels, as a JSON object"},
     {0},
 };
 
@@ -96,11 +96,9 @@ static void rank_rows(hotspots *top, size_t limit) {
         top->row_of[top->rows.items[row]] = (uint32_t)row + 1;
 }
 
-/* A copy that may be changed. Only --by has the last column. */
-static profdb_column *own_columns(profdb_result *result, const profdb_selection *selection, bool has_labels) {
+/* A copy that may be changed. */
+static profdb_column *own_columns(profdb_result *result, const profdb_selection *selection) {
     profdb_column *own = memcpy(pdb_alloc(result->pool, 1, sizeof columns), columns, sizeof columns);
-    if (!has_labels)
-        own[profdb_result_column(result, "labels")] = (profdb_column){0};
     /* At line granularity only the file and line tell a function's rows apart, so the table must show them. */
     own[profdb_result_column(result, "file")].detail = selection->granularity != PROFDB_BY_LINE;
     own[profdb_result_column(result, "line")].detail = selection->granularity != PROFDB_BY_LINE;
@@ -122,7 +120,7 @@ static profdb_result *top_functions(pdb_pool *pool, pdb_resolved_selection *reso
     const int64_t *paths = options->no_paths ? NULL : merge->flat ? merge->flat->routes : count_paths(&top);
 
     profdb_result *made = pdb_merge_result(merge, "top", PDB_ROWS, columns);
-    own_columns(made, &resolved->selection, false);
+    own_columns(made, &resolved->selection);
     for (size_t row = 0; row < top.rows.count; row++) {
         uint32_t at = top.rows.items[row];
         const pdb_symbol *symbol = &merge->tree->symbols->items[at];
@@ -139,7 +137,8 @@ static profdb_result *top_functions(pdb_pool *pool, pdb_resolved_selection *reso
 static profdb_result *top_labels(pdb_pool *pool, pdb_resolved_selection *resolved, const profdb_top_options *options) {
     pdb_label_hotspots found = pdb_find_label_hotspots(resolved, options, columns);
     profdb_result *made = found.result;
-    profdb_column *own = own_columns(made, &resolved->selection, true);
+    profdb_column *own = own_columns(made, &resolved->selection);
+    own[profdb_result_column(made, "labels")].detail = false;
     /* A value's self is its total, and its name says what its labels do. */
     for (const char *const *name = (const char *const[]){"self", "self_share", "labels", NULL}; *name; name++)
         own[profdb_result_column(made, *name)].detail = !found.has_functions;

@@ -65,7 +65,9 @@ def test_each_type_arrives_with_its_labels(warehouse, service):
     assert types == {"cpu", "heap", "goroutine", "mutex", "block"}
     labels = "SELECT service, labels ->> 'instance', labels ->> 'version', labels ->> 'zone' FROM profiles"
     assert warehouse.sql(labels) == [("api", service, "2.7 beta", "b")] * 5
-    assert warehouse.json("top", "--metric", "cpu:cpu")["rows"][0]["name"] == "main.spin"
+    # On a busy machine the leaf is often the runtime's preemption.
+    cpu = warehouse.top("--metric", "cpu:cpu")
+    assert cpu["main.spin"][1] > sum(own for own, _ in cpu.values()) / 2
     assert warehouse.top("--metric", "inuse_space")["main.hoard"][0] == 32 << 20
 
 

@@ -113,8 +113,7 @@ def test_answers_are_the_same_without_summaries_after_each_change(tmp_path, temp
     check_function_totals(check_answers(warehouse, bare, QUESTIONS))
 
     def replace():
-        write_history(warehouse, rng, "first", temporality)
-        load(warehouse, "first", temporality, "--replace")
+        load(warehouse, "first", temporality, "--replace", "--label=pass=2")
 
     def merge():
         write_history(other, rng, "second", temporality)

@@ -5,6 +5,7 @@ from contextlib import closing
 
 import pytest
 from histories import History
+from pprof_writer import pprof
 from support import Warehouse
 
 CACHES = ["node_block", "vector_summary", "rollup", "rollup_summary", "function_summary", "label_summary"]
@@ -51,6 +52,8 @@ def sound(tmp_path_factory):
     made = History(Warehouse(tmp_path_factory.mktemp("sound")), 1, "cumulative", "positive", long=True).warehouse
     for text in ("main;a 1\nmain;b 2\n", "main 3\n"):  # only deltas have summaries
         made.ingest(text, "--service", "batch", "--time", "2026-01-06")
+    labelled = [(f"main;f{at // 2}", at + 1, {"endpoint": f"e{at % 2}"}) for at in range(80)]
+    made.ingest(pprof(labelled), "--service", "labelled", "--time", "2026-01-06")
     return made
 
 
