@@ -59,7 +59,8 @@ bool pdb_next_debut(const pdb_evidence *evidence, pdb_indexes profiles, size_t *
 bool pdb_gives_way(const pdb_evidence *evidence, pdb_indexes earlier, pdb_indexes later, uint32_t debut) {
     pdb_indexes a = within_service(evidence, earlier, debut);
     size_t before = position_of(a, debut);
-    if (!a.count || !before || debut - a.items[before - 1] > PDB_MAX_HANDOVER_GAP || pdb_share_a_profile(earlier, later))
+    if (!a.count || !before || debut - a.items[before - 1] > PDB_MAX_HANDOVER_GAP ||
+        pdb_share_a_profile(earlier, later))
         return false;
     /* A rolling deploy or a rollback switches between the two for a while. Two programs side by side always do.
      * Blue and green folders do too, but only as a new release starts. */
