@@ -33,11 +33,11 @@ lint-tidy: $(HEADERS_MADE) $(FILES)
 lint-shell:
 	shellcheck $(call scripts_for,sh|bash)
 
-# mypy takes a script without an ending for the module __main__, so each of those needs a run of its own.
+# To mypy, scripts without an ending have one name, as do some fixtures, so each of those needs a run of its own.
 lint-python:
 	flake8 $(PYTHON_SOURCES) tests
-	$(MYPY) $(filter %.py,$(PYTHON_SOURCES))
-	printf '%s\n' $(filter-out %.py,$(PYTHON_SOURCES)) | xargs -n1 env $(MYPY) --no-error-summary
+	$(MYPY) $(filter scripts/%.py,$(PYTHON_SOURCES))
+	printf '%s\n' $(filter-out scripts/%.py,$(PYTHON_SOURCES)) | xargs -n1 env $(MYPY) --no-error-summary
 
 format:
 	clang-format -i $(FILES)
