@@ -276,7 +276,8 @@ def test_a_job_in_the_guide_fails_a_slower_commit(warehouse, title):
     script = """git init -q; git remote add origin .; git config user.name Test; git config user.email test@example.com
         git add bench.c; git commit -qm Base; CI_MERGE_REQUEST_DIFF_BASE_SHA=$(git rev-parse HEAD); git branch target
         sed -i s/100000/110000/ bench.c; git commit -qam Slower; GITHUB_STEP_SUMMARY=/dev/stdout"""
-    env = {**warehouse.env, "PATH": f"{PROGRAM.parent}:{os.environ['PATH']}"}
+    # The job runs make, which must not get the flags of a sanitized build.
+    env = {**warehouse.env, "PATH": f"{PROGRAM.parent}:{os.environ['PATH']}", "CFLAGS": "", "MAKEFLAGS": ""}
     command = ["sh", "-ec", "\n".join([script, *steps])]
     done = subprocess.run(command, cwd=warehouse.folder, env=env, stderr=subprocess.PIPE, text=True, **PIPED)
     assert done.returncode == 3 and re.search("regression .*main", done.stdout), done.stderr
