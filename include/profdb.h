@@ -15,6 +15,7 @@
 #include "profdb/reports.h"
 #include "profdb/request.h"
 #include "profdb/result.h"
+#include "profdb/ship.h"
 #include "profdb/sql.h"
 #include "profdb/upkeep.h"
 

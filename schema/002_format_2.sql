@@ -6,6 +6,16 @@
 CREATE TABLE chore (name TEXT PRIMARY KEY) WITHOUT ROWID;
 INSERT INTO chore SELECT 'vacuum' FROM warehouse WHERE revision > 0;
 
+-- For `profdb ship`. The id tells a cluster which warehouse a profile came from.
+CREATE TABLE collector (id INTEGER PRIMARY KEY);
+INSERT INTO collector VALUES (random());
+-- A file that was loaded anew, and the time that its profiles spanned. A cluster must lose them too.
+CREATE TABLE replaced_source (
+    identity BLOB PRIMARY KEY,
+    first_ns INTEGER NOT NULL,
+    last_ns INTEGER NOT NULL
+) WITHOUT ROWID;
+
 -- A period is a stretch of compacted profiles. The cached sums over a day or more are rollups.
 CREATE TABLE rollup (
     id INTEGER PRIMARY KEY,

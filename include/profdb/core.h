@@ -76,10 +76,14 @@ typedef struct profdb_open_options {
 /* The library's version, which may be later than the header's PROFDB_VERSION. */
 PROFDB_API const char *profdb_version(void);
 
+/* Whether the text starts with `clickhouse://` or `clickhouses://`. It may be NULL. */
+PROFDB_API bool profdb_is_cluster_url(const char *path);
+/* `path` names a file or, for PROFDB_READ, a cluster (see profdb/ship.h). */
 PROFDB_API int profdb_open(const char *path, const profdb_open_options *options, profdb **db, profdb_error *error);
 PROFDB_API void profdb_close(profdb *db);
 
-/* The warehouse's SQLite connection, which stays the handle's. With `keep_format`, NULL if the copy cannot be made. */
+/* The warehouse's SQLite connection, which stays the handle's. With `keep_format`, NULL if the copy cannot be made. A
+ * cluster has none. */
 struct sqlite3;
 PROFDB_API struct sqlite3 *profdb_connection(profdb *db);
 /* A handle for queries over the warehouse in the `main` schema of the caller's connection, which must outlive it.

@@ -30,6 +30,7 @@
     ROW(profdb_rules_options, own)               \
     ROW(profdb_sample, labels)                   \
     ROW(profdb_selection, step_ns)               \
+    ROW(profdb_ship_options, context)            \
     ROW(profdb_sql_options, render)              \
     ROW(profdb_symbolize_options, dry_run)       \
     ROW(profdb_timeline_options, limit)          \

@@ -8,7 +8,8 @@
 enum { COLOR_AUTO, COLOR_ALWAYS, COLOR_NEVER };
 
 static const pdb_parameter database_flags[] = {
-    {"db", PROFDB_KIND_TEXT, offsetof(cli, db_path), "FILE", "the warehouse; the default is $PROFDB, else profiles.db"},
+    {"db", PROFDB_KIND_TEXT, offsetof(cli, db_path), "FILE",
+     "the warehouse, or a cluster's URL; the default is $PROFDB, else profiles.db"},
     {0}};
 static const pdb_parameter help_flags[] = {
     {"help", PROFDB_KIND_FLAG, offsetof(cli_state, help), NULL, "show this help", .letter = 'h'},

@@ -55,6 +55,7 @@ typedef struct cli_command {
     const char *const *examples; /* command lines; one that starts with "# " says what the next does */
     cli_group group;
     cli_access access;
+    bool reads_clusters;            /* although it opens the warehouse itself */
     int min_operands, max_operands; /* -1 is any number */
     bool operands_end_flags;        /* the operands are another command, with flags of its own */
 

@@ -59,6 +59,9 @@ static int run(cli *call) {
         return call->state->help ? CLI_DONE : CLI_USAGE;
     }
     cli_apply_defaults(call);
+    /* The library refuses to write to a cluster, and says why. */
+    if (profdb_is_cluster_url(call->db_path) && call->command->access != CLI_READS && !call->command->reads_clusters)
+        cli_open(call, PROFDB_WRITE);
     cli_begin_output(call);
     if (call->command->access != CLI_OPENS_ITSELF)
         cli_open(call, call->command->access == CLI_WRITES ? PROFDB_WRITE : PROFDB_READ);

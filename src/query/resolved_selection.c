@@ -43,6 +43,8 @@ static pdb_resolved_selection *select_profiles(pdb_pool *pool, profdb *db, const
     else if (wants_tallies && !all_metrics && !selection->per_work && !pdb_selection_adds_instances(selection))
         resolved->tallies = PDB_TALLIES_TO_ADD;
     pdb_begin_read(pool, db);
+    if (selection->last_profile && !pdb_is_file(db))
+        pdb_fail(PROFDB_USAGE, "a cluster does not number its profiles in order, so it cannot stop at a last profile");
     resolved->catalog = pdb_catalog_new(pool, db);
     pdb_select_measurements(resolved, all_metrics);
     if (pdb_time_is_likely_slip(resolved->selection.from) && resolved->measurements.count &&
@@ -165,6 +167,13 @@ static void refuse_mixed_series(pdb_resolved_selection *resolved) {
     int64_t last_ns = pdb_last_time_ns(resolved->measurements.items, resolved->measurements.count);
     PDB_EACH (each, resolved->measurements) {
         const pdb_series *series = each->series;
+        if (each->overlaps)
+            pdb_fail(
+                PROFDB_CONFLICT,
+                "%s of %.100s %.100s reached more than one collector, so its increase at %s is unknown. Send each "
+                "instance to one collector; to mend the past, `profdb merge` the collectors' files and ship the result",
+                series->metric->name, series->service->name, series->labels->json,
+                pdb_time_text(resolved->pool, each->time_ns));
         if (series->temporality != PDB_CUMULATIVE || each->first || pdb_map_get(&seen, (uint64_t)series->id))
             continue;
         pdb_map_add(&seen, (uint64_t)series->id, 1);

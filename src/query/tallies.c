@@ -31,10 +31,12 @@ static bool meets_conditions_alike(pdb_resolved_selection *resolved, const pdb_m
                                    const void *context) {
     const char *key;
     (void)context;
+    if (tally->tally->uniform)
+        return true;
     for (size_t at = 0; (key = pdb_condition_key(resolved->conditions, at)); at++)
         if (pdb_has_label(tally->sample_keys, key))
             return false;
-    PDB_EACH (id, *pdb_tally_label_ids(tally->tally)) {
+    PDB_EACH (id, tally->tally->label_ids) {
         const pdb_label_set *labels = pdb_catalog_labels(resolved->catalog, *id);
         if (!has_same_keys(labels, tally->series->labels) ||
             !pdb_conditions_agree(resolved->conditions, tally->series, labels))
@@ -52,12 +54,14 @@ void pdb_split_tallies_by_conditions(pdb_resolved_selection *resolved, pdb_measu
 
 static bool is_one_group(pdb_resolved_selection *resolved, const pdb_measurement *tally, const void *keys) {
     const pdb_label_set *own = tally->series->labels;
+    if (tally->tally->uniform)
+        return true;
     for (const char *const *key = keys; key && *key; key++)
         if (pdb_has_label(tally->sample_keys, *key))
             return false;
     if (!keys)
         return !tally->sample_keys->id;
-    PDB_EACH (id, *pdb_tally_label_ids(tally->tally)) {
+    PDB_EACH (id, tally->tally->label_ids) {
         const pdb_label_set *labels = pdb_catalog_labels(resolved->catalog, *id);
         if (!has_same_keys(labels, own))
             return false;
@@ -129,7 +133,7 @@ pdb_indexes pdb_distinct_label_ids(pdb_pool *pool, const pdb_measurement *measur
     pdb_indexes ids = {0};
     for (const pdb_measurement *each = measurements; each < measurements + count; each++) {
         uint32_t own = (uint32_t)each->series->labels->id;
-        pdb_indexes held = each->tally ? *pdb_tally_label_ids(each->tally) : (pdb_indexes){.items = &own, .count = 1};
+        pdb_indexes held = each->tally ? each->tally->label_ids : (pdb_indexes){.items = &own, .count = 1};
         PDB_EACH (id, held)
             if (pdb_map_add(&seen, *id, (uint32_t)ids.count + 1) > ids.count)
                 PDB_PUSH(pool, ids, *id);

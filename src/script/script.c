@@ -320,6 +320,7 @@ int profdb_sql(profdb *db, const char *sql, const profdb_sql_options *options, c
                    .sink = pdb_sink_new(trap.pool, output),
                    .summary = pdb_result_new(trap.pool, "sql", PDB_ROWS, NULL)};
     profdb_error failure;
+    pdb_need_file(db);
     if (!self.connection) { /* any read says why */
         pdb_check(profdb_revision(db, &(int64_t){0}, &failure), &failure);
         self.connection = profdb_connection(db);

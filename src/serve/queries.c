@@ -188,6 +188,8 @@ static bool append(void *buffer, const void *bytes, size_t size) {
 }
 
 int64_t serve_last_profile(serve_exchange *exchange) {
+    if (profdb_is_cluster_url(exchange->server->settings.db_path))
+        return 0;
     pdb_pool *pool = pdb_pool_new(exchange->pool);
     profdb_render_options csv = PROFDB_OPTIONS(profdb_render_options, .format = PROFDB_AS_CSV);
     profdb_sql_options options = PROFDB_OPTIONS(profdb_sql_options, .render = &csv);

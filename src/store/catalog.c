@@ -112,13 +112,13 @@ pdb_label_set *pdb_load_labels(pdb_pool *pool, profdb *db, int64_t id) {
     return read_labels(pool, db, id, row_of(db, "label set", "SELECT labels, units FROM label_set WHERE id = ?", id));
 }
 
-void pdb_catalog_preload_labels(pdb_catalog *catalog, const pdb_measurements *measurements) {
+void pdb_file_preload_labels(pdb_catalog *catalog, const pdb_measurements *measurements) {
     enum { MAX_SKIPPED = 16 }; /* rows that take as long to step over as one takes to seek */
     pdb_pool *pool = pdb_scratch();
     pdb_entries wanted = {0};
     PDB_EACH (each, *measurements)
         if (each->tally)
-            PDB_EACH (id, *pdb_tally_label_ids(each->tally))
+            PDB_EACH (id, each->tally->label_ids)
                 if (*id && !cached(catalog, LABELS, *id))
                     PDB_PUSH(pool, wanted, (pdb_entry){.node = *id});
     pdb_entries_combine(pool, &wanted);
@@ -138,7 +138,7 @@ void pdb_catalog_preload_labels(pdb_catalog *catalog, const pdb_measurements *me
     pdb_pool_free(pool);
 }
 
-const pdb_label_set *pdb_catalog_labels(pdb_catalog *catalog, int64_t id) {
+const pdb_label_set *pdb_file_labels(pdb_catalog *catalog, int64_t id) {
     if (!id)
         return &pdb_no_labels;
     pdb_label_set *set = cached(catalog, LABELS, id);
@@ -193,7 +193,7 @@ pdb_catalog *pdb_catalog_new(pdb_pool *pool, profdb *db) {
     return catalog;
 }
 
-const pdb_service_metrics *pdb_catalog_service_metrics(pdb_catalog *catalog) {
+const pdb_service_metrics *pdb_file_service_metrics(pdb_catalog *catalog) {
     if (catalog->service_metrics.count)
         return &catalog->service_metrics;
     /* Each step seeks the next service and metric, however many measurements lie between. */
@@ -259,8 +259,8 @@ static void read_measurements(pdb_catalog *catalog, sqlite3_stmt *row, pdb_pool 
     }
 }
 
-void pdb_catalog_measurements(pdb_catalog *catalog, pdb_service_metric of, int64_t first_ns, int64_t last_ns,
-                              pdb_pool *pool, pdb_measurements *measurements) {
+void pdb_file_measurements(pdb_catalog *catalog, pdb_service_metric of, int64_t first_ns, int64_t last_ns,
+                           pdb_pool *pool, pdb_measurements *measurements) {
     read_measurements(catalog,
                       pdb_sql(catalog->db,
                               MEASUREMENT_COLUMNS
@@ -283,8 +283,8 @@ void pdb_catalog_labelled_measurements(pdb_catalog *catalog, pdb_service_metric 
                       pool, measurements);
 }
 
-void pdb_catalog_profile_measurements(pdb_catalog *catalog, int64_t profile_id, pdb_pool *pool,
-                                      pdb_measurements *measurements) {
+void pdb_file_profile_measurements(pdb_catalog *catalog, int64_t profile_id, pdb_pool *pool,
+                                   pdb_measurements *measurements) {
     read_measurements(catalog,
                       pdb_sql(catalog->db,
                               MEASUREMENT_COLUMNS " FROM measurement AS m" COUNTED_VECTOR " WHERE m.profile_id = ?",
@@ -292,7 +292,7 @@ void pdb_catalog_profile_measurements(pdb_catalog *catalog, int64_t profile_id, 
                       pool, measurements);
 }
 
-void pdb_catalog_time_range(pdb_catalog *catalog, pdb_service_metric of, int64_t *first_ns, int64_t *last_ns) {
+void pdb_file_time_range(pdb_catalog *catalog, pdb_service_metric of, int64_t *first_ns, int64_t *last_ns) {
     sqlite3_stmt *row =
         pdb_sql(catalog->db,
                 "SELECT (SELECT min(time_ns) FROM measurement WHERE service_id = ?1 AND metric_id = ?2),"
@@ -303,19 +303,19 @@ void pdb_catalog_time_range(pdb_catalog *catalog, pdb_service_metric of, int64_t
     *last_ns = pdb_column_int(row, 1);
 }
 
-bool pdb_catalog_has_sibling(pdb_catalog *catalog, const pdb_measurement *measurement) {
+bool pdb_file_has_sibling(pdb_catalog *catalog, const pdb_measurement *measurement) {
     return pdb_run(pdb_sql(catalog->db, "SELECT 1 FROM measurement WHERE series_id = ? AND profile_id <> ? LIMIT 1",
                            "ii", measurement->series->id, measurement->profile_id));
 }
 
-bool pdb_catalog_counters_grow(pdb_catalog *catalog, pdb_service_metric of) {
+bool pdb_file_counters_grow(pdb_catalog *catalog, pdb_service_metric of) {
     return pdb_run(pdb_sql(catalog->db,
                            "SELECT 1 FROM measurement AS m CROSS JOIN vector ON vector.id = increase_id"
                            " WHERE m.service_id = ? AND m.metric_id = ? AND total > 0 LIMIT 1",
                            "ii", of.service->id, of.metric->id));
 }
 
-bool pdb_catalog_is_absorbed(pdb_catalog *catalog, const pdb_series *series, int64_t after_ns, int64_t before_ns) {
+bool pdb_file_is_absorbed(pdb_catalog *catalog, const pdb_series *series, int64_t after_ns, int64_t before_ns) {
     PDB_EACH (pair, *pdb_catalog_service_metrics(catalog))
         if (pair->service == series->service &&
             pdb_run(pdb_sql(catalog->db,
@@ -327,7 +327,7 @@ bool pdb_catalog_is_absorbed(pdb_catalog *catalog, const pdb_series *series, int
     return false;
 }
 
-pdb_lives pdb_catalog_lives(pdb_catalog *catalog, int64_t period_id, int64_t metric_id, pdb_pool *pool) {
+pdb_lives pdb_file_lives(pdb_catalog *catalog, int64_t period_id, int64_t metric_id, pdb_pool *pool) {
     pdb_lives lives = {0};
     sqlite3_stmt *row = pdb_sql(catalog->db,
                                 "SELECT first_ns, last_ns, interval_ns, instances FROM life"
@@ -346,7 +346,7 @@ pdb_lives pdb_catalog_lives(pdb_catalog *catalog, int64_t period_id, int64_t met
     return lives;
 }
 
-bool pdb_catalog_period_spans(pdb_catalog *catalog, pdb_service_metric of, int64_t time_ns) {
+bool pdb_file_period_spans(pdb_catalog *catalog, pdb_service_metric of, int64_t time_ns) {
     return pdb_run(pdb_sql(catalog->db,
                            "SELECT 1 FROM profile AS p INDEXED BY profile_periods CROSS JOIN measurement AS m"
                            " ON (m.service_id, m.metric_id, m.time_ns, m.profile_id) = (?1, ?2, p.time_ns, p.id)"
@@ -354,7 +354,7 @@ bool pdb_catalog_period_spans(pdb_catalog *catalog, pdb_service_metric of, int64
                            "iii", of.service->id, of.metric->id, time_ns));
 }
 
-bool pdb_catalog_profile(pdb_catalog *catalog, int64_t id, pdb_stored_profile *profile) {
+bool pdb_file_profile(pdb_catalog *catalog, int64_t id, pdb_stored_profile *profile) {
     sqlite3_stmt *row =
         pdb_sql(catalog->db,
                 "SELECT time_ns, duration_ns, sample_count, merged_count, coalesce(last_time_ns, time_ns),"
@@ -386,16 +386,19 @@ bool pdb_catalog_profile(pdb_catalog *catalog, int64_t id, pdb_stored_profile *p
 }
 
 void pdb_load_function(pdb_pool *pool, profdb *db, int64_t id, const char **name, const char **file) {
+    db = db->engine->symbols(db, PDB_REACHED_SYMBOLS);
     sqlite3_stmt *row = row_of(db, "function", "SELECT name, file FROM function WHERE id = ?", id);
     *name = pdb_column_text(pool, row, 0);
     *file = pdb_column_text(pool, row, 1);
 }
 
 bool pdb_function_exists(profdb *db, const char *name) {
+    db = db->engine->symbols(db, PDB_ALL_SYMBOLS);
     return pdb_run(pdb_sql(db, "SELECT EXISTS (SELECT 1 FROM function WHERE name = ?)", "s", name));
 }
 
 void pdb_load_frame_place(profdb *db, int64_t id, int64_t *function_id, int64_t *line) {
+    db = db->engine->symbols(db, PDB_REACHED_SYMBOLS);
     if (db->snapshot_depth && !db->frame_places) {
         db->frame_limit = pdb_symbol_limit(db, PDB_STACKS);
         db->frame_places = pdb_alloc_sparse(db->snapshot, db->frame_limit, sizeof *db->frame_places);
@@ -413,6 +416,7 @@ void pdb_load_frame_place(profdb *db, int64_t id, int64_t *function_id, int64_t 
 }
 
 pdb_stored_frame pdb_load_frame(pdb_pool *pool, profdb *db, int64_t id) {
+    db = db->engine->symbols(db, PDB_REACHED_SYMBOLS);
     sqlite3_stmt *row =
         row_of(db, "frame",
                "SELECT " PDB_RAW_FUNCTION ", function_id, line, frame.start_line, function.name, function.file,"

@@ -1,6 +1,7 @@
 #include "store/tables.h"
 
 pdb_stored_rules pdb_load_rules(pdb_pool *pool, profdb *db) {
+    db = db->engine->symbols(db, PDB_RULES_ONLY);
     pdb_stored_rules rules = {0};
     sqlite3_stmt *row = pdb_sql(db, "SELECT id, category, scope, pattern FROM category_rule ORDER BY category, id", "");
     while (pdb_step(row))

@@ -5,11 +5,15 @@
 #include "store/write.h"
 #include <sqlite3.h>
 
+#define PDB_NEEDS_FILE \
+    "this needs a warehouse file, and a cluster can only be queried; profiles reach it by `profdb ship`"
 #define PDB_NOT_COPIED INT64_MIN
 
 struct profdb {
     pdb_pool *pool;
-    sqlite3 *connection;
+    const struct pdb_engine *engine;
+    struct pdb_cluster *cluster; /* NULL for a file */
+    sqlite3 *connection;         /* NULL for a cluster */
     const char *path;
     profdb_open_options options;
     bool borrowed;
@@ -94,6 +98,8 @@ typedef PDB_ARRAY(pdb_schema_fault) pdb_schema_faults;
 
 /* An empty warehouse of the same version, which lasts as long as `pool`. */
 profdb *pdb_model_warehouse(pdb_pool *pool, profdb *like);
+/* An empty warehouse that can be written, and is gone when `pool` is freed. */
+profdb *pdb_temporary_warehouse(pdb_pool *pool);
 pdb_schema_faults pdb_find_schema_faults(pdb_pool *pool, profdb *db);
 /* Applies the remedies, within a write. */
 void pdb_restore_schema(profdb *db, bool drop_added);

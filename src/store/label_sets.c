@@ -65,6 +65,10 @@ static label_row plain_row(pdb_pool *pool, const pdb_stored_label *labels, size_
                        .digest = (int32_t)pdb_hash(key.data, key.size)};
 }
 
+const char *pdb_labels_json(pdb_pool *pool, const pdb_label_set *set) {
+    return plain_row(pool, set->labels.items, set->labels.count).json;
+}
+
 static bool is_masked(const pdb_stored_label *label) {
     return label->numeric && label->unit && pdb_same(label->unit, MASK_UNIT);
 }
@@ -84,6 +88,11 @@ static label_row masked_row(pdb_pool *pool, const pdb_stored_label *labels, size
     label_row row = plain_row(pool, masked, count);
     row.digest += MASKED_DIGEST_OFFSET;
     return row;
+}
+
+uint64_t pdb_labels_digest(pdb_pool *pool, const pdb_label_set *set) {
+    pdb_buffer key = masked_row(pool, set->labels.items, set->labels.count).key;
+    return pdb_hash(key.data, key.size);
 }
 
 static int64_t find_row(profdb *db, label_row row) {

@@ -8,13 +8,13 @@ static uint32_t highest_id(profdb *db, const char *sql) {
     return (uint32_t)id;
 }
 
-uint32_t pdb_block_count(profdb *db, pdb_level level) {
+uint32_t pdb_file_block_count(profdb *db, pdb_level level) {
     return (highest_id(db, level == PDB_PATHS ? "SELECT max(id) FROM path" : "SELECT max(id) FROM stack") >>
             PDB_BLOCK_BITS) +
            1;
 }
 
-uint32_t pdb_symbol_limit(profdb *db, pdb_level level) {
+uint32_t pdb_file_symbol_limit(profdb *db, pdb_level level) {
     return highest_id(db, level == PDB_PATHS ? "SELECT max(id) FROM function" : "SELECT max(id) FROM frame") + 1;
 }
 
@@ -36,7 +36,7 @@ size_t pdb_load_block_rows(profdb *db, pdb_level level, uint32_t block, pdb_node
     return count;
 }
 
-void pdb_load_block(profdb *db, pdb_level level, uint32_t block, pdb_node nodes[PDB_BLOCK_SIZE]) {
+void pdb_file_load_block(profdb *db, pdb_level level, uint32_t block, pdb_node nodes[PDB_BLOCK_SIZE]) {
     sqlite3_stmt *row = pdb_sql(db, "SELECT nodes FROM node_block WHERE id = ?", "i", pdb_block_id(level, block));
     if (!pdb_step(row)) {
         pdb_load_block_rows(db, level, block, nodes);

@@ -1,5 +1,5 @@
 /* Opening and closing a warehouse. */
-#include "store/connection.h"
+#include "store/cluster/cluster.h"
 
 #include "base/buffer.h"
 #include "base/clock.h"
@@ -34,7 +34,10 @@ static void close_connection(void *handle) {
 static profdb *new_handle(pdb_pool *parent, const char *path) {
     pdb_pool *pool = pdb_pool_new(parent);
     profdb *db = PDB_NEW(pool, profdb, 1);
-    *db = (profdb){.pool = pool, .path = pdb_strdup(pool, path), .statement_positions = {.pool = pool}};
+    *db = (profdb){.pool = pool,
+                   .engine = &pdb_file_engine,
+                   .path = pdb_strdup(pool, path),
+                   .statement_positions = {.pool = pool}};
     pdb_defer(pool, close_connection, db);
     return db;
 }
@@ -145,6 +148,8 @@ static void share_side_files(pdb_pool *pool, profdb *db) {
 static profdb *open_file(pdb_pool *pool, const char *path, profdb_open_options options) {
     if (!path || !*path)
         pdb_fail(PROFDB_USAGE, "the warehouse's file name is empty");
+    if (profdb_is_cluster_url(path))
+        pdb_fail(PROFDB_USAGE, PDB_NEEDS_FILE);
     profdb *db = new_handle(pool, path);
     db->options = options;
     if (options.wait_ms <= 0)
@@ -173,6 +178,16 @@ static profdb *open_file(pdb_pool *pool, const char *path, profdb_open_options o
     return db;
 }
 
+static profdb *open_cluster(pdb_pool *pool, const char *url, profdb_open_options options) {
+    profdb *db = new_handle(pool, url);
+    db->options = options;
+    db->engine = &pdb_cluster_engine;
+    db->cluster = pdb_cluster_new(db->pool, url);
+    db->cluster->time_limit_ms = options.query_time_ms;
+    pdb_require_tables(pool, db->cluster);
+    return db;
+}
+
 static void close_handle(void *db) {
     profdb_close(db);
 }
@@ -197,7 +212,7 @@ static int try_twin(pdb_pool *pool, profdb *db, profdb **twin) {
 
 profdb *pdb_open_twin(pdb_pool *parent, profdb *db) {
     /* A handle's limits hold for one thread. */
-    if (db->borrowed || db->original || db->options.query_time_ms || db->options.query_memory_bytes)
+    if (db->cluster || db->borrowed || db->original || db->options.query_time_ms || db->options.query_memory_bytes)
         return NULL;
     pdb_pool *pool = pdb_pool_new(parent);
     profdb *twin = NULL;
@@ -210,7 +225,8 @@ profdb *pdb_open_twin(pdb_pool *parent, profdb *db) {
 int profdb_open(const char *path, const profdb_open_options *given, profdb **opened, profdb_error *error) {
     PDB_TRY(trap, error);
     PDB_OPTIONS(profdb_open_options, options, given);
-    profdb *db = open_file(trap.pool, path, options);
+    bool is_cluster = profdb_is_cluster_url(path) && options.access == PROFDB_READ;
+    profdb *db = (is_cluster ? open_cluster : open_file)(trap.pool, path, options);
     pdb_pool_move(db->pool, NULL);
     *opened = db;
     return pdb_trap_leave(&trap);
@@ -251,5 +267,6 @@ const char *pdb_warehouse_path(const profdb *db) {
 }
 
 const char *pdb_file_name(const profdb *db) {
+    pdb_need_file(db);
     return sqlite3_db_filename(db->original ? db->original : db->connection, "main");
 }

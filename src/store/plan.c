@@ -26,8 +26,7 @@ static bool outlasts_tier(const pdb_plan_step *step, int tier) {
 }
 
 static bool is_beyond_tier(const pdb_plan_step *step, int tier) {
-    return step->rollup_id ||
-           (!tier && is_tally(step) && pdb_tally_label_ids(step->term.measurement->tally)->count > 1);
+    return step->rollup_id || (!tier && is_tally(step) && step->term.measurement->tally->label_ids.count > 1);
 }
 
 /* Of a tally, whether any of it is. */

@@ -181,7 +181,7 @@ static bool is_mixed_between(profdb *db, snapshots all, size_t first, size_t end
            (found.close * 2 >= found.examined && found.close >= (found.abrupt ? 1 : MIN_ROUNDS));
 }
 
-bool pdb_catalog_is_mixed(pdb_catalog *catalog, const pdb_series *series, int64_t first_ns, int64_t last_ns) {
+bool pdb_file_is_mixed(pdb_catalog *catalog, const pdb_series *series, int64_t first_ns, int64_t last_ns) {
     enum { BLOCK = 2 * MAX_PROCESSES }; /* judged at a time, so that a long, sound history hides no mixed stretch */
     profdb *db = catalog->db;
     if (!pdb_run(pdb_sql(db,

@@ -1,4 +1,4 @@
-/* Reading a warehouse. This is all that a query knows of storage, and all that another engine has to implement.
+/* Reading a warehouse. This is all that a query knows of storage, whether that is a file or a cluster.
  *
  * A query begins a read and opens a catalog, lists the measurements that it wants, asks for their sums by stack, and
  * resolves the stacks that the sums reach. An id is only a name for a thing: equal ids mean the same thing, within one
@@ -19,6 +19,8 @@ void pdb_begin_read(pdb_pool *pool, profdb *db);
 profdb *pdb_open_twin(pdb_pool *pool, profdb *db);
 /* The name under which the warehouse was opened, or NULL for a NULL handle. It needs no read. */
 const char *pdb_warehouse_path(const profdb *db);
+/* False for a cluster, whose profiles' ids do not tell in which order they were stored. */
+bool pdb_is_file(const profdb *db);
 /* Fails with PROFDB_CORRUPT, for a caller that finds the store's answers inconsistent. */
 _Noreturn void pdb_fail_damaged(const char *format, ...) PDB_PRINTF(1, 2);
 
@@ -71,7 +73,10 @@ typedef struct pdb_series {
  * An engine need not give any. */
 typedef struct pdb_tally {
     int64_t last_ns;
-    int64_t defaults; /* how many of them are their profile's default */
+    int64_t defaults;      /* how many of them are their profile's default */
+    pdb_indexes label_ids; /* their distinct sets of profile labels */
+    bool
+        uniform; /* it stands for only those that have its series and just its sample keys, and can be read by labels */
 } pdb_tally;
 
 /* One metric of one profile, as queries count it: for a cumulative profile, its increase. */
@@ -92,6 +97,7 @@ typedef struct pdb_measurement {
     bool first;      /* a cumulative series' first profile, which holds an unknown stretch of the past */
     bool restarted;  /* a cumulative profile in which a stack fell */
     bool unmeasured; /* a cumulative profile that counts nothing, since the snapshot before it was compacted away */
+    bool overlaps;   /* a cumulative profile whose increase reaches across a snapshot that another collector took in */
 
     /* The query sets these. */
     uint32_t bucket;       /* see pdb_selection_aggregate */
@@ -144,8 +150,6 @@ void pdb_catalog_tallies(pdb_catalog *catalog, pdb_service_metric of, int64_t fi
                          pdb_tally_use use, pdb_pool *pool, pdb_measurements *measurements);
 /* Appends the shorter tallies and the measurements that make up a tally. They get its bucket and multiplier. */
 void pdb_catalog_split(pdb_catalog *catalog, const pdb_measurement *whole, pdb_pool *pool, pdb_measurements *parts);
-/* The distinct sets of profile labels among a tally's measurements. */
-const pdb_indexes *pdb_tally_label_ids(const pdb_tally *tally);
 const pdb_label_set *pdb_catalog_labels(pdb_catalog *catalog, int64_t id);
 /* Loads the label sets of all these tallies, which is quicker than one at a time. */
 void pdb_catalog_preload_labels(pdb_catalog *catalog, const pdb_measurements *measurements);
@@ -194,14 +198,15 @@ typedef void pdb_entry_sink(void *context, const pdb_entry *entries, size_t coun
 typedef struct pdb_term {
     const pdb_measurement *measurement;
     uint64_t part;  /* the store may add up the terms of one part before it delivers them */
-    bool by_labels; /* deliver it by itself, one set of sample labels at a time; slower, and not for a tally */
+    bool by_labels; /* deliver it one set of sample labels at a time; slower; of tallies, only uniform ones */
 } pdb_term;
 
 typedef PDB_ARRAY(pdb_term) pdb_terms;
 
 typedef struct pdb_sum_visitor {
     /* Announces the entries that follow, and returns whether they are wanted. Without `by_labels`, `sample_labels` is
-     * NULL and the term may stand for others of its part. A set with the id PDB_PASSING lasts only for the call. */
+     * NULL. The term may stand for others of its part, which with `by_labels` have its series. A set with the id
+     * PDB_PASSING lasts only for the call. */
     bool (*begin)(void *context, const pdb_term *term, const pdb_label_set *sample_labels);
     pdb_entry_sink *sink;
     void *context;
@@ -247,11 +252,11 @@ bool pdb_read_function_sums(pdb_pool *pool, pdb_catalog *catalog, const pdb_term
 #define PDB_BLOCK_BITS 10
 #define PDB_BLOCK_SIZE (1 << PDB_BLOCK_BITS)
 
-/* How many blocks the tree's ids reach into: at least one. */
+/* How many blocks the tree's ids may reach into: at least one. */
 uint32_t pdb_block_count(profdb *db, pdb_level level);
 /* A node's symbol is its function's id among paths, and its frame's among stacks. An unused node has the symbol 0. */
 void pdb_load_block(profdb *db, pdb_level level, uint32_t block, pdb_node nodes[PDB_BLOCK_SIZE]);
-/* One more than the highest symbol. */
+/* More than any symbol. */
 uint32_t pdb_symbol_limit(profdb *db, pdb_level level);
 
 /* Strings are never NULL. */

@@ -92,6 +92,17 @@ profdb *pdb_model_warehouse(pdb_pool *pool, profdb *like) {
     return model;
 }
 
+profdb *pdb_temporary_warehouse(pdb_pool *pool) {
+    sqlite3 *connection = connect_temporary();
+    pdb_defer(pool, pdb_disconnect, connection);
+    profdb *db = pdb_wrap_connection(pool, connection);
+    pdb_exec(db, "BEGIN");
+    run_migrations(db, 0, latest_version());
+    pdb_exec(db, "COMMIT");
+    db->migrating = true;
+    return db;
+}
+
 /* Drops all views and triggers, and returns the SQL that makes the user's own again. ALTER TABLE fails on any view
  * that it cannot resolve, such as one over a view of ours or over a table function. */
 static pdb_strings drop_views(pdb_pool *pool, profdb *db) {

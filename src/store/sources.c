@@ -106,6 +106,13 @@ int64_t pdb_write_source(pdb_writer *writer, const pdb_source *source) {
 }
 
 void pdb_delete_source(pdb_writer *writer, int64_t id) {
+    /* The times of profiles that are gone are unknown. */
+    pdb_run(pdb_sql(writer->db,
+                    "INSERT OR REPLACE INTO replaced_source SELECT identity, iif(any_gone, ?2, coalesce(first_ns, 0)),"
+                    " iif(any_gone, ?3, coalesce(last_ns, 0)) FROM source,"
+                    " (SELECT min(time_ns) AS first_ns, max(time_ns) AS last_ns FROM profile WHERE source_id = ?1),"
+                    " (SELECT count(*) AS any_gone FROM former_profile WHERE source_id = ?1) WHERE id = ?1",
+                    "iii", id, -INT64_MAX, INT64_MAX));
     for (int64_t profile;
          (profile = pdb_run(pdb_sql(writer->db, "SELECT id FROM profile WHERE source_id = ? LIMIT 1", "i", id)));)
         pdb_delete_profile(writer, profile);

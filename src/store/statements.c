@@ -1,9 +1,15 @@
 /* Statements and transactions. */
-#include "store/connection.h"
+#include "store/engine.h"
 
 #include <stdarg.h>
 
+void pdb_need_file(const profdb *db) {
+    if (db->cluster)
+        pdb_fail(PROFDB_USAGE, PDB_NEEDS_FILE);
+}
+
 static sqlite3_stmt *prepared(profdb *db, const char *sql) {
+    pdb_need_file(db);
     PDB_RESERVE(db->pool, db->statements, 1);
     size_t at = pdb_map_add(&db->statement_positions, (uintptr_t)sql, (uint32_t)db->statements.count + 1) - 1;
     if (at == db->statements.count)
@@ -64,6 +70,7 @@ int64_t pdb_insert(sqlite3_stmt *statement) {
 }
 
 void pdb_exec(profdb *db, const char *sql) {
+    pdb_need_file(db);
     if (sqlite3_exec(db->connection, sql, NULL, NULL, NULL) != SQLITE_OK)
         pdb_fail_sqlite(db->connection);
 }
@@ -121,9 +128,7 @@ static void end_transaction(void *handle) {
 }
 
 /* A statement left standing holds the snapshot. Unlike BEGIN, that also works inside a statement of the caller's. */
-void pdb_begin_read(pdb_pool *pool, profdb *db) {
-    if (!db)
-        pdb_fail(PROFDB_USAGE, "no warehouse was given");
+void pdb_file_begin_read(pdb_pool *pool, profdb *db) {
     finish_rollback(db);
     if (!db->depth)
         pdb_follow_unlocked_file(pool, db);
@@ -179,7 +184,7 @@ int64_t pdb_data_version(profdb *db) {
 int profdb_revision(profdb *db, int64_t *revision, profdb_error *error) {
     PDB_TRY(trap, error);
     pdb_begin_read(trap.pool, db);
-    *revision = pdb_revision(db);
+    *revision = db->engine->revision(db);
     return pdb_trap_leave(&trap);
 }
 

@@ -2,7 +2,7 @@
 #ifndef PDB_STORE_TABLES_H
 #define PDB_STORE_TABLES_H
 
-#include "store/connection.h"
+#include "store/engine.h"
 #include "store/packed.h"
 
 /* ---- catalog.c ---- */

@@ -167,7 +167,9 @@ static const pdb_label_set *joined_keys(pdb_catalog *catalog, pdb_pool *pool, co
 }
 
 static pdb_measurement as_measurement(pdb_catalog *catalog, pdb_pool *pool, tally *own) {
-    own->shown = (pdb_tally){.last_ns = own->greatest[TIME], .defaults = (int64_t)own->sums[DEFAULTS]};
+    own->shown = (pdb_tally){.last_ns = own->greatest[TIME],
+                             .defaults = (int64_t)own->sums[DEFAULTS],
+                             .label_ids = own->lists[PROFILE_LABELS]};
     return (pdb_measurement){.series = pdb_catalog_series(catalog, own->least[SERIES]),
                              .sample_keys = joined_keys(catalog, pool, &own->lists[SAMPLE_KEYS]),
                              .tally = &own->shown,
@@ -217,8 +219,8 @@ static void list_range(pdb_catalog *catalog, slot range, pdb_tally_use use, pdb_
     list_range(catalog, rest, use, pool, found);
 }
 
-void pdb_catalog_tallies(pdb_catalog *catalog, pdb_service_metric of, int64_t first_ns, int64_t last_ns,
-                         pdb_tally_use use, pdb_pool *pool, pdb_measurements *measurements) {
+void pdb_file_tallies(pdb_catalog *catalog, pdb_service_metric of, int64_t first_ns, int64_t last_ns, pdb_tally_use use,
+                      pdb_pool *pool, pdb_measurements *measurements) {
     slot range = {.of = of, .span = use == PDB_NO_TALLIES ? MINUTES - 1 : SIXTEEN_DAYS};
     pdb_catalog_time_range(catalog, of, &range.first_ns, &range.last_ns);
     range.first_ns = MAX(range.first_ns, first_ns);
@@ -227,7 +229,7 @@ void pdb_catalog_tallies(pdb_catalog *catalog, pdb_service_metric of, int64_t fi
         list_range(catalog, range, use, pool, measurements);
 }
 
-void pdb_catalog_split(pdb_catalog *catalog, const pdb_measurement *whole, pdb_pool *pool, pdb_measurements *parts) {
+void pdb_file_split(pdb_catalog *catalog, const pdb_measurement *whole, pdb_pool *pool, pdb_measurements *parts) {
     size_t before = parts->count;
     int64_t weight = 0;
     slot range = {owner_of(whole), ((const tally *)whole->tally)->span - 1, whole->time_ns, whole->tally->last_ns};
@@ -240,10 +242,6 @@ void pdb_catalog_split(pdb_catalog *catalog, const pdb_measurement *whole, pdb_p
     if (weight != whole->weight)
         pdb_fail_damaged("a tally disagrees with its measurements");
     pdb_poll();
-}
-
-const pdb_indexes *pdb_tally_label_ids(const pdb_tally *shown) {
-    return &((const tally *)shown)->lists[PROFILE_LABELS];
 }
 
 pdb_vector_set pdb_vectors_of(const pdb_measurement *measurement) {

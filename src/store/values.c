@@ -116,8 +116,8 @@ static void add_steps(pdb_pool *pool, pdb_plan_steps *steps, const pdb_terms *te
             PDB_PUSH(pool, *steps, (pdb_plan_step){.term = *term, .multiplier = term->measurement->multiplier});
 }
 
-void pdb_read_sums(pdb_pool *parent, pdb_catalog *catalog, pdb_level level, const pdb_terms *terms,
-                   pdb_sum_visitor visitor) {
+void pdb_file_read_sums(pdb_pool *parent, pdb_catalog *catalog, pdb_level level, const pdb_terms *terms,
+                        pdb_sum_visitor visitor) {
     pdb_pool *pool = pdb_pool_new(parent);
     profdb *db = catalog->db;
     /* Rollups have no sample labels, so terms that need them stay out of the plan. */
@@ -140,8 +140,8 @@ void pdb_read_sums(pdb_pool *parent, pdb_catalog *catalog, pdb_level level, cons
     pdb_pool_free(pool);
 }
 
-bool pdb_read_function_sums(pdb_pool *parent, pdb_catalog *catalog, const pdb_terms *terms,
-                            pdb_function_visitor visitor) {
+bool pdb_file_read_function_sums(pdb_pool *parent, pdb_catalog *catalog, const pdb_terms *terms,
+                                 pdb_function_visitor visitor) {
     pdb_pool *pool = pdb_pool_new(parent);
     pdb_plan_steps steps = {0};
     add_steps(pool, &steps, terms, false);

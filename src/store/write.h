@@ -38,6 +38,8 @@ void pdb_begin_write(pdb_pool *pool, profdb *db);
 void pdb_commit(profdb *db);
 /* False for a NULL handle, a borrowed one, and one that was opened for reading. */
 bool pdb_is_writable(const profdb *db);
+/* Fails if the handle is a cluster's. */
+void pdb_need_file(const profdb *db);
 /* Fails with the status and the cause of the last error on profdb_connection. */
 _Noreturn void pdb_fail_connection(profdb *db);
 
@@ -225,6 +227,28 @@ pdb_merger *pdb_merger_new(pdb_writer *writer, profdb *other);
  * missing here, and `*increases` counts those. */
 pdb_merge_outcome pdb_merge_profile(pdb_pool *scratch, pdb_merger *merger, int64_t id, bool dry_run,
                                     int64_t *increases);
+
+/* ---- Shipping to a cluster. Call these outside transactions. ---- */
+
+typedef struct pdb_shipping {
+    const char *cluster; /* as in profdb_ship_options, as is the next */
+    int64_t retention_ns;
+    bool drops;
+} pdb_shipping;
+
+/* Rounds add to the first two. */
+typedef struct pdb_shipment {
+    int64_t shipped, withdrawn, refused;
+    char refusal[320]; /* of the first */
+} pdb_shipment;
+
+/* It remembers what has arrived, and can go on after a failure. It does not connect yet. */
+typedef struct pdb_shipper pdb_shipper;
+pdb_shipper *pdb_shipper_new(pdb_pool *pool, profdb *db, const char *url, pdb_shipping settings);
+/* False if it has left some for the next round. */
+bool pdb_ship_round(pdb_shipper *shipper, pdb_shipment *outcome);
+/* Removes the profiles that have arrived and that no later one needs, and returns their number. */
+int64_t pdb_drop_shipped(pdb_shipper *shipper);
 
 /* ---- The file. Call these outside transactions. ---- */
 

@@ -97,6 +97,9 @@ int64_t pdb_write_metric(pdb_writer *writer, const char *type, const char *sampl
 uint32_t pdb_write_labels(pdb_writer *writer, const pdb_stored_label *labels, size_t count);
 /* The same for an absorbed stretch's labels, some of which may be masked (see label_sets.c). */
 int64_t pdb_write_absorbed_labels(pdb_writer *writer, const pdb_label_set *set);
+const char *pdb_labels_json(pdb_pool *pool, const pdb_label_set *set);
+/* The same in every warehouse, and whether the set is masked or not. */
+uint64_t pdb_labels_digest(pdb_pool *pool, const pdb_label_set *set);
 /* Masks the sets that series use and no profile does. */
 void pdb_mask_absorbed_labels(pdb_pool *pool, profdb *db);
 int64_t pdb_write_series(pdb_writer *writer, int64_t service_id, int64_t metric_id, int64_t labels_id,

@@ -36,6 +36,7 @@ const cli_command cli_command_help = {
     .examples = CLI_LIST("profdb help top", "source <(profdb help --format bash)"),
     .group = CLI_SHARING,
     .access = CLI_OPENS_ITSELF,
+    .reads_clusters = true,
     .max_operands = 1,
     .takes = CLI_OUTPUT,
     .flags = {{parameters, &format}},

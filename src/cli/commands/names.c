@@ -65,6 +65,7 @@ const cli_command cli_command_names = {
                          "profdb names remove '\\.constprop\\.'"),
     .group = CLI_UPKEEP,
     .access = CLI_OPENS_ITSELF,
+    .reads_clusters = true,
     .max_operands = 3,
     .takes = CLI_FORMAT | CLI_OUTPUT,
     .flags = {{parameters, &options}},

@@ -19,7 +19,8 @@ static const pdb_parameter parameters[] = {
 
 static int list(cli *call) {
     /* The built-in rules need no warehouse, but one that was named must be there. */
-    if (pdb_request_has(call->request, "db") || access(call->db_path, F_OK) == 0)
+    if (pdb_request_has(call->request, "db") || profdb_is_cluster_url(call->db_path) ||
+        access(call->db_path, F_OK) == 0)
         cli_open(call, PROFDB_READ);
     else
         cli_warn("there is no %s, so these are only the built-in rules", call->db_path);
@@ -90,6 +91,7 @@ const cli_command cli_command_rules = {
                          "profdb rules remove 'encoding/json.*'"),
     .group = CLI_QUERIES,
     .access = CLI_OPENS_ITSELF,
+    .reads_clusters = true,
     .max_operands = 3,
     .takes = CLI_FORMAT | CLI_OUTPUT,
     .flags = {{parameters, &flags}},

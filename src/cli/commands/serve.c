@@ -1,6 +1,7 @@
 #include "serve/serve.h"
 
-#include "cli/command.h"
+#include "base/thread.h"
+#include "cli/shipping.h"
 #include <malloc.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -12,7 +13,7 @@ enum { MAX_TOKEN = 1024 };
 
 static struct serve_options {
     serve_settings settings;
-    const char *token_file;
+    const char *token_file, *ship_url;
 } options = {{.address = "127.0.0.1",
               .port = 4040,
               .max_body = 32 << 20,
@@ -37,6 +38,8 @@ static const pdb_parameter parameters[] = {
     {"query-time", PROFDB_KIND_DURATION, AT(query_time_ns), "DURATION", "limit on a query's time (default 30s)"},
     {"query-memory", PROFDB_KIND_SIZE, AT(query_memory), "SIZE", "limit on a query's memory (default 1G)"},
     {"cache-size", PROFDB_KIND_SIZE, AT(cache_bytes), "SIZE", "memory for finished answers (default 64M)"},
+    {"ship", PROFDB_KIND_TEXT, offsetof(struct serve_options, ship_url), "URL",
+     "also send the profiles to this cluster, as `ship --follow` does"},
     {0}};
 
 /* NULL if none is given. */
@@ -68,10 +71,56 @@ static void prepare_for_many_connections(void) {
 #endif
 }
 
+static profdb_ship_options ship_options = {.size = sizeof ship_options, .follow = true};
+
+typedef struct shipper {
+    pdb_workers workers;
+    profdb *db;
+    profdb_error error;
+} shipper;
+
+static bool observe_shipper(void *context, const char *news) {
+    shipper *self = context;
+    if (news)
+        cli_warn("%s", news);
+    pthread_mutex_lock(&self->workers.lock);
+    bool goes_on = !self->workers.stopping;
+    pthread_mutex_unlock(&self->workers.lock);
+    return goes_on;
+}
+
+/* It ends early only on a mistake in the options, and then the server must not seem to be shipping. */
+static void *ship(void *context) {
+    shipper *self = context;
+    profdb_result *result = NULL;
+    ship_options.observer = observe_shipper;
+    ship_options.context = self;
+    profdb_ship(self->db, options.ship_url, &ship_options, &result, &self->error);
+    profdb_result_free(result);
+    if (observe_shipper(self, NULL))
+        kill(getpid(), SIGTERM);
+    return NULL;
+}
+
+static shipper *prepare_shipper(cli *call) {
+    if (!options.ship_url) {
+        for (const pdb_parameter *flag = cli_ship_parameters; flag->name; flag++)
+            if (pdb_request_has(call->request, flag->name))
+                pdb_fail(PROFDB_USAGE, "--%s goes with --ship", flag->name);
+        return NULL;
+    }
+    shipper *self = PDB_NEW(call->pool, shipper, 1);
+    cli_open(call, options.settings.accept_pushes ? PROFDB_CREATE : PROFDB_WRITE);
+    self->db = call->db;
+    pdb_workers_init(call->pool, &self->workers);
+    return self;
+}
+
 static int run(cli *call) {
     options.settings.token = read_token(call);
+    shipper *shipping = prepare_shipper(call);
     /* The server would migrate an older file too, but in silence. */
-    if (access(call->db_path, W_OK) == 0)
+    if (!call->db && access(call->db_path, W_OK) == 0)
         cli_open(call, options.settings.accept_pushes ? PROFDB_CREATE : PROFDB_READ);
     prepare_for_many_connections();
     sigset_t stops;
@@ -87,11 +136,19 @@ static int run(cli *call) {
              options.settings.accept_pushes ? "with pushes" : "read-only", options.settings.token ? ", by token" : "");
     cli_printf(call, "%s\n", serve_url(server));
     fflush(stdout);
+    if (shipping && !pdb_workers_try_start(&shipping->workers, ship, shipping)) {
+        serve_stop(server);
+        pdb_fail(PROFDB_NO_MEMORY, "cannot start a thread");
+    }
     int caught;
     sigwait(&stops, &caught);
     /* A second signal ends the program at once. */
     pthread_sigmask(SIG_UNBLOCK, &stops, NULL);
     serve_stop(server);
+    if (shipping) {
+        pdb_workers_stop(&shipping->workers);
+        pdb_check(shipping->error.status, &shipping->error);
+    }
     return CLI_DONE;
 }
 
@@ -107,7 +164,8 @@ const cli_command cli_command_serve = {
                          "profdb serve --accept-pushes --address 0.0.0.0 --token-file token.txt"),
     .group = CLI_SHARING,
     .access = CLI_OPENS_ITSELF,
+    .reads_clusters = true,
     .takes = CLI_REPOSITORY,
-    .flags = {{parameters, &options}},
+    .flags = {{parameters, &options}, {cli_ship_parameters, &ship_options}},
     .run = run,
 };

@@ -3,6 +3,7 @@
 #include "store/identity/identity.h"
 
 pdb_name_rules pdb_load_name_rules(pdb_pool *pool, profdb *db) {
+    db = db->engine->symbols(db, PDB_RULES_ONLY);
     pdb_name_rules rules = {0};
     sqlite3_stmt *row = pdb_sql(db, "SELECT kind, pattern, replacement FROM name_rule ORDER BY id", "");
     while (pdb_step(row)) {
@@ -65,6 +66,7 @@ static pdb_strings reasons_for(pdb_pool *pool, pdb_identity_rules *rules, const 
 }
 
 pdb_raw_names pdb_load_raw_names(pdb_pool *pool, profdb *db, const char *wanted) {
+    db = db->engine->symbols(db, PDB_ALL_SYMBOLS);
     pdb_identity_rules *rules = pdb_load_identity_rules(pool, db);
     pdb_raw_names names = {0};
     for (int64_t step = 0; step < MATCH_STEPS && !names.count; step++) {
@@ -90,6 +92,7 @@ pdb_raw_names pdb_load_raw_names(pdb_pool *pool, profdb *db, const char *wanted)
 
 /* A name of format 1, or one from before a rule or new evidence, is a raw spelling as far as today's rules go. */
 pdb_strings pdb_current_names(pdb_pool *pool, profdb *db, const char *old_name) {
+    db = db->engine->symbols(db, PDB_ALL_SYMBOLS);
     pdb_identity_rules *rules = pdb_load_identity_rules(pool, db);
     pdb_raw_function raw = pdb_locate(pool, rules, (pdb_raw_function){.symbol = old_name, .file = ""}, "");
     const char *open = !*raw.file && pdb_slice_ends(pdb_slice_of(old_name), ")") ? strstr(old_name, " (") : NULL;

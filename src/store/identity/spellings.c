@@ -104,13 +104,15 @@ static pdb_map assign_stand_ins(pdb_writer *writer, pdb_pool *pool, const pdb_fr
 }
 
 void pdb_load_spelling(profdb *db, int64_t id, pdb_map *frames) {
+    if (!id)
+        return;
     sqlite3_stmt *row = pdb_sql(db, "SELECT frame_id, own_frame_id FROM spelling_frame WHERE spelling_id = ?", "i", id);
     while (pdb_step(row))
         if ((uint32_t)pdb_column_int(row, 1))
             pdb_map_add(frames, (uint64_t)pdb_column_int(row, 0), (uint32_t)pdb_column_int(row, 1));
 }
 
-int64_t pdb_spelling_of(profdb *db, int64_t profile_id) {
+int64_t pdb_file_spelling_of(profdb *db, int64_t profile_id) {
     return pdb_run(pdb_sql(db, "SELECT spelling_id FROM spelled_profile WHERE profile_id = ?", "i", profile_id));
 }
 

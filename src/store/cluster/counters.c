@@ -1,0 +1,169 @@
+/* Cumulative series and compacted periods in a cluster.
+ *
+ * A collector works out each increase from the snapshots that it has. That is the true increase unless another
+ * collector has a snapshot of the series from in between. Such a measurement is marked, and queries refuse it. */
+#include "store/cluster/reading.h"
+
+#include "base/clock.h"
+#include <sys/param.h>
+
+/* The time that an increase covers. */
+typedef struct interval {
+    uint64_t labels_id;
+    int64_t base_ns, last_ns, profile_id;
+} interval;
+
+typedef PDB_ARRAY(interval) intervals;
+
+static int compare_intervals(const void *left, const void *right, void *context) {
+    const interval *a = left, *b = right;
+    (void)context;
+    return a->labels_id != b->labels_id ? PDB_ORDER(a->labels_id, b->labels_id)
+           : a->last_ns != b->last_ns   ? PDB_ORDER(a->last_ns, b->last_ns)
+                                        : PDB_ORDER(a->base_ns, b->base_ns);
+}
+
+/* Of those before `first_ns`, only each series' latest end matters. */
+static intervals load_intervals(pdb_pool *pool, pdb_cluster_read *read, pdb_stream *stream, int64_t first_ns,
+                                int64_t last_ns) {
+    pdb_slice rows = pdb_ask(pool, read->cluster,
+                             "SELECT labels_id, max(base_ns), max(last_ns), if(last_ns < %lld, 0, id) AS own"
+                             " FROM %s.measurements FINAL WHERE %s AND time_ns <= %lld AND temporality_id = %d"
+                             " AND bitAnd(flags, %d) = 0 GROUP BY labels_id, own",
+                             (long long)first_ns, read->cluster->database, pdb_rows_of(pool, stream),
+                             (long long)last_ns, PDB_CUMULATIVE, PDB_ROW_ABSORBS);
+    intervals all = {0};
+    while (rows.size) {
+        interval each = {.labels_id = pdb_take_number(&rows, 8)};
+        each.base_ns = pdb_take_int(&rows);
+        each.last_ns = pdb_take_int(&rows);
+        each.profile_id = pdb_take_int(&rows);
+        PDB_PUSH(pool, all, each);
+    }
+    pdb_list_periods(read, stream);
+    PDB_EACH (period, stream->periods)
+        PDB_EACH (stretch, (*period)->details.absorbed)
+            PDB_PUSH(
+                pool, all,
+                (interval){stretch->labels_id, stretch->base_ns, stretch->last_ns, (*period)->measurement.profile_id});
+    pdb_sort(all.items, all.count, sizeof(interval), compare_intervals, NULL);
+    return all;
+}
+
+/* A shipper looks before it sends, so this takes two that send a profile and its period at the same moment. */
+static void refuse_shared_members(pdb_pool *pool, pdb_cluster_read *read, const pdb_stream *stream, int64_t first_ns,
+                                  int64_t last_ns) {
+    pdb_slice row =
+        pdb_ask(pool, read->cluster,
+                "SELECT count() - uniqExact(member) FROM %s.measurements FINAL ARRAY JOIN members AS member"
+                " WHERE %s AND time_ns >= %lld AND time_ns <= %lld",
+                read->cluster->database, pdb_rows_of(pool, stream), (long long)first_ns, (long long)last_ns);
+    if (row.size && pdb_take_int(&row))
+        pdb_fail(PROFDB_CONFLICT,
+                 "%s of %.100s has profiles from %s to %s both alone and in a compacted period, from two collectors",
+                 stream->of.metric->name, stream->of.service->name, pdb_time_text(pool, first_ns),
+                 pdb_time_text(pool, last_ns));
+}
+
+static void include(pdb_time_range *range, const pdb_listed *row) {
+    int64_t first_ns = row->measurement.time_ns, last_ns = row->tally.last_ns;
+    *range = (pdb_time_range){.first = range->known ? MIN(range->first, first_ns) : first_ns,
+                              .last = range->known ? MAX(range->last, last_ns) : last_ns,
+                              .known = true};
+}
+
+static bool is_increase(const pdb_listed *row) {
+    return row->measurement.series->temporality == PDB_CUMULATIVE && !row->measurement.tally;
+}
+
+void pdb_find_overlaps(pdb_cluster_read *read, const pdb_listed_rows *rows) {
+    pdb_time_range increases = {0}, periods = {0};
+    PDB_EACH (row, *rows) {
+        if (is_increase(*row))
+            include(&increases, *row);
+        if ((*row)->measurement.is_period)
+            include(&periods, *row);
+    }
+    pdb_pool *pool = pdb_scratch();
+    if (periods.known)
+        refuse_shared_members(pool, read, rows->items[0]->stream, periods.first, periods.last);
+    intervals all = increases.known
+                        ? load_intervals(pool, read, rows->items[0]->stream, increases.first, increases.last)
+                        : (intervals){0};
+    pdb_map overlapping = {.pool = pool};
+    PDB_EACH (each, all)
+        if (each > all.items && each[-1].labels_id == each->labels_id && each[-1].last_ns > each->base_ns)
+            pdb_map_add(&overlapping, (uint64_t)each->profile_id, 1);
+    PDB_EACH (row, *rows)
+        if (is_increase(*row))
+            (*row)->measurement.overlaps = pdb_map_get(&overlapping, (uint64_t)(*row)->measurement.profile_id);
+    pdb_pool_free(pool);
+}
+
+static const pdb_stream *with_counters(pdb_cluster_read *read, const pdb_service *service,
+                                       const pdb_stored_metric *metric) {
+    pdb_stream *stream = pdb_stream_of(read, service, metric);
+    if (stream->knows_counters)
+        return stream;
+    pdb_pool *pool = pdb_scratch();
+    pdb_slice rows = pdb_ask(pool, read->cluster,
+                             "SELECT labels_id, count(), max(bitAnd(flags, %d)) FROM %s.measurements FINAL"
+                             " WHERE %s AND temporality_id = %d GROUP BY labels_id",
+                             PDB_ROW_GREW, read->cluster->database, pdb_rows_of(pool, stream), PDB_CUMULATIVE);
+    while (rows.size) {
+        uint64_t labels_id = pdb_take_number(&rows, 8);
+        if (pdb_take_int(&rows) == 1)
+            pdb_map_add(&stream->lone_series, labels_id, 1);
+        stream->counters_grow |= pdb_take_number(&rows, 1) != 0;
+    }
+    pdb_pool_free(pool);
+    stream->knows_counters = true;
+    return stream;
+}
+
+bool pdb_cluster_has_sibling(pdb_catalog *catalog, const pdb_measurement *measurement) {
+    pdb_cluster_read *read = pdb_read_of(catalog->db);
+    const pdb_stream *stream = with_counters(read, measurement->series->service, measurement->series->metric);
+    return !pdb_map_get(&stream->lone_series, pdb_listed_of(read, measurement)->labels_id);
+}
+
+bool pdb_cluster_counters_grow(pdb_catalog *catalog, pdb_service_metric of) {
+    return with_counters(pdb_read_of(catalog->db), of.service, of.metric)->counters_grow;
+}
+
+/* That takes the snapshots, so their collector has judged it. */
+bool pdb_cluster_is_mixed(pdb_catalog *catalog, const pdb_series *series, int64_t first_ns, int64_t last_ns) {
+    PDB_EACH (each, pdb_read_of(catalog->db)->mixed)
+        if ((*each)->series == series && (*each)->time_ns >= first_ns && (*each)->time_ns <= last_ns)
+            return true;
+    return false;
+}
+
+bool pdb_cluster_is_absorbed(pdb_catalog *catalog, const pdb_series *series, int64_t after_ns, int64_t before_ns) {
+    pdb_cluster_read *read = pdb_read_of(catalog->db);
+    pdb_pool *pool = pdb_scratch();
+    uint64_t labels_id = pdb_labels_digest(pool, series->labels);
+    pdb_pool_free(pool);
+    for (pdb_stream *stream = read->streams; stream < read->streams + read->service_metrics.count; stream++) {
+        if (stream->of.service != series->service)
+            continue;
+        pdb_list_periods(read, stream);
+        PDB_EACH (period, stream->periods)
+            PDB_EACH (stretch, (*period)->details.absorbed)
+                if (stretch->labels_id == labels_id && stretch->last_ns > after_ns && stretch->last_ns < before_ns)
+                    return true;
+    }
+    return false;
+}
+
+bool pdb_cluster_period_spans(pdb_catalog *catalog, pdb_service_metric of, int64_t time_ns) {
+    pdb_cluster_read *read = pdb_read_of(catalog->db);
+    pdb_stream *stream = pdb_stream_of(read, of.service, of.metric);
+    if (!stream)
+        return false;
+    pdb_list_periods(read, stream);
+    PDB_EACH (period, stream->periods)
+        if ((*period)->measurement.time_ns < time_ns && (*period)->tally.last_ns >= time_ns)
+            return true;
+    return false;
+}

@@ -1,0 +1,125 @@
+/* The cluster as an engine. The cluster selects and sums; a read keeps what it has learnt of the names in the sums.
+ *
+ *   reading.c   beginning a read; services, metrics and labels
+ *   listing.c   measurements and tallies
+ *   counters.c  what queries ask about cumulative series and compacted periods
+ *   sums.c      sums by stack
+ *   stacks.c    from the ids of stacks to nodes
+ *   symbols.c   rules, functions and frames, in a temporary file that derives their names
+ *
+ * ClickHouse has no snapshots. So a tally covers only rows that had settled when the read began, newer rows are named
+ * one by one, and each sum is checked against the totals that were listed. */
+#ifndef PDB_STORE_CLUSTER_READING_H
+#define PDB_STORE_CLUSTER_READING_H
+
+#include "store/cluster/cluster.h"
+
+typedef PDB_ARRAY(struct pdb_listed *) pdb_listed_rows;
+
+/* A service's metric. */
+typedef struct pdb_stream {
+    pdb_service_metric of;
+    int64_t first_ns, last_ns;
+    bool has_periods, knows_periods, knows_counters, counters_grow;
+    pdb_listed_rows periods;
+    pdb_map lone_series; /* the `labels_id` of each cumulative series that has only one profile */
+} pdb_stream;
+
+/* A row of a listing: a measurement, or a tally of several that have one kind. */
+typedef struct pdb_listed {
+    pdb_tally tally; /* first, so that a measurement's tally leads here */
+    pdb_measurement measurement;
+    pdb_stream *stream;
+    uint64_t kind, labels_id, sample_count;
+    const pdb_stored_metric *holder;
+    int64_t base_ns;
+    unsigned flags;
+    bool is_huge; /* its sums may have passed 64 bits */
+    int span;     /* of a tally */
+    struct pdb_cluster_listing *listing;
+    pdb_details details; /* not of a tally */
+} pdb_listed;
+
+typedef struct pdb_node_table {
+    PDB_ARRAY(pdb_node) nodes;
+    pdb_map by_hash, children;
+    pdb_map symbols; /* from the cluster's ids to those of the temporary file */
+} pdb_node_table;
+
+typedef struct pdb_cluster_read {
+    pdb_pool *pool;
+    pdb_cluster *cluster;
+    int64_t settled_s; /* rows that arrived until then are all visible */
+    int64_t revision;
+    pdb_slice rules; /* rows of that table */
+    pdb_service_metrics service_metrics;
+    pdb_stream *streams; /* in the same order */
+    pdb_interner names;  /* of the services, metrics, label sets, series and streams; an id is a number here plus 1 */
+    PDB_ARRAY(void *) named;
+    pdb_map positions; /* in `singles`, from 1: by profile, and by profile and metric */
+    pdb_listed_rows singles;
+    PDB_ARRAY(const pdb_measurement *) mixed;
+    pdb_node_table levels[2];
+    pdb_writer *symbols; /* NULL until it is needed */
+    pdb_symbol_need symbols_known;
+} pdb_cluster_read;
+
+static inline pdb_cluster_read *pdb_read_of(const profdb *db) {
+    return db->cluster->read;
+}
+
+/* ---- reading.c ---- */
+
+const pdb_stored_metric *pdb_metric_named(pdb_cluster_read *read, pdb_slice name);
+/* NULL for one that has appeared since the read began. */
+pdb_stream *pdb_stream_named(pdb_cluster_read *read, pdb_slice service, pdb_slice metric);
+pdb_stream *pdb_stream_of(pdb_cluster_read *read, const pdb_service *service, const pdb_stored_metric *metric);
+const pdb_label_set *pdb_labels_named(pdb_cluster_read *read, pdb_slice packed);
+const pdb_series *pdb_series_named(pdb_cluster_read *read, const pdb_stream *stream, const pdb_label_set *labels,
+                                   pdb_temporality temporality);
+/* A condition that picks the stream's rows. */
+const char *pdb_rows_of(pdb_pool *pool, const pdb_stream *stream);
+_Noreturn void pdb_fail_changed(void);
+
+/* ---- listing.c ---- */
+
+enum { PDB_SPANS = 4, PDB_SINGLES = -1 };
+extern const int64_t pdb_span_lengths[PDB_SPANS];
+
+/* The row that a measurement was made from. */
+const pdb_listed *pdb_listed_of(const pdb_cluster_read *read, const pdb_measurement *measurement);
+/* Fills the stream's `periods`. */
+void pdb_list_periods(pdb_cluster_read *read, pdb_stream *stream);
+
+pdb_measurements_call pdb_cluster_measurements;
+pdb_tallies_call pdb_cluster_tallies;
+pdb_split_call pdb_cluster_split;
+pdb_profile_measurements_call pdb_cluster_profile_measurements;
+pdb_profile_call pdb_cluster_profile;
+pdb_lives_call pdb_cluster_lives;
+
+/* ---- counters.c ---- */
+
+/* Marks the cumulative rows that overlap others, and fails if a period shares a profile with another row. The rows are
+ * all of one stream. */
+void pdb_find_overlaps(pdb_cluster_read *read, const pdb_listed_rows *rows);
+
+pdb_period_spans_call pdb_cluster_period_spans;
+pdb_has_sibling_call pdb_cluster_has_sibling;
+pdb_counters_grow_call pdb_cluster_counters_grow;
+pdb_series_test_call pdb_cluster_is_mixed, pdb_cluster_is_absorbed;
+
+/* ---- sums.c, stacks.c and symbols.c ---- */
+
+pdb_read_sums_call pdb_cluster_read_sums;
+
+/* Makes the stacks or paths with these ids nodes of the read. `scope` is a condition on their service and month. */
+void pdb_resolve_stacks(pdb_cluster_read *read, pdb_level level, const char *scope, pdb_hashes wanted);
+pdb_id_limit_call pdb_cluster_block_count, pdb_cluster_symbol_limit;
+pdb_load_block_call pdb_cluster_load_block;
+
+/* The same for frames or functions. */
+void pdb_resolve_symbols(pdb_cluster_read *read, pdb_level level, const char *scope, const pdb_hashes *wanted);
+profdb *pdb_cluster_symbols(profdb *db, pdb_symbol_need need);
+
+#endif

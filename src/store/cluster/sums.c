@@ -1,0 +1,241 @@
+/* Sums by stack. Terms that can be added up form a group, and the cluster sums each group. */
+#include "store/cluster/reading.h"
+
+#include <math.h>
+#include <sys/param.h>
+
+/* A request takes in further groups only up to these, which bounds the memory on both sides. */
+enum { MAX_SAMPLES = 4 << 20, MAX_TERMS = 100000 };
+
+typedef struct group {
+    const pdb_term *terms;
+    size_t count;
+    pdb_int128 total;
+} group;
+
+typedef struct request {
+    pdb_pool *pool;
+    pdb_cluster_read *read;
+    pdb_level level;
+    pdb_sum_visitor visitor;
+    PDB_ARRAY(group) groups;
+    pdb_interner services, holders;
+    int64_t first_ns, last_ns;
+    struct lookup {
+        pdb_hashes keys, groups; /* the groups count from 1 */
+    } by_span[PDB_SPANS + 1];    /* from PDB_SINGLES on */
+    uint64_t sample_count, term_count;
+} request;
+
+static int compare_terms(const void *left, const void *right, void *context) {
+    const pdb_term *a = left, *b = right;
+    const pdb_measurement *x = a->measurement, *y = b->measurement;
+    (void)context;
+    return a->part != b->part               ? PDB_ORDER(a->part, b->part)
+           : a->by_labels != b->by_labels   ? PDB_ORDER(a->by_labels, b->by_labels)
+           : x->multiplier != y->multiplier ? PDB_ORDER(x->multiplier, y->multiplier)
+           : a->by_labels                   ? PDB_ORDER(x->series->id, y->series->id)
+                                            : 0;
+}
+
+static void add_group(request *self, group own) {
+    PDB_PUSH(self->pool, self->groups, own);
+    for (const pdb_term *term = own.terms; term < own.terms + own.count; term++) {
+        const pdb_measurement *measurement = term->measurement;
+        const pdb_listed *row = pdb_listed_of(self->read, measurement);
+        int span = measurement->tally ? row->span : PDB_SINGLES;
+        int64_t place = measurement->tally ? measurement->time_ns / pdb_span_lengths[span] : measurement->profile_id;
+        uint64_t holder = pdb_intern_text(&self->holders, row->holder->name) + 1;
+        pdb_intern_text(&self->services, measurement->series->service->name);
+        struct lookup *lookup = &self->by_span[span - PDB_SINGLES];
+        PDB_PUSH(self->pool, lookup->keys, row->kind + (uint64_t)place + (holder << 40));
+        PDB_PUSH(self->pool, lookup->groups, self->groups.count);
+        self->first_ns = MIN(self->first_ns, measurement->time_ns);
+        self->last_ns = MAX(self->last_ns, row->tally.last_ns);
+        self->sample_count += row->sample_count;
+    }
+    self->term_count += own.count;
+}
+
+/* The number of a row's group, or 0. The keys are those of add_group. */
+static const char *group_of_row(const request *self) {
+    pdb_buffer sql = pdb_buffer_new(self->pool);
+    for (int span = PDB_SINGLES; span < PDB_SPANS; span++) {
+        const struct lookup *lookup = &self->by_span[span - PDB_SINGLES];
+        if (!lookup->keys.count)
+            continue;
+        pdb_puts(&sql, sql.size ? " + " : "");
+        if (span != PDB_SINGLES)
+            pdb_putf(&sql, "(toUInt32(arrived) <= %lld) * ", (long long)self->read->settled_s);
+        pdb_putf(&sql, "transform(kind + toUInt64(%s) + bitShiftLeft(toUInt64(indexOf([%s], metric)), 40), %s, %s, 0)",
+                 span == PDB_SINGLES
+                     ? "id"
+                     : pdb_format(self->pool, "intDiv(time_ns, %lld)", (long long)pdb_span_lengths[span]),
+                 pdb_text_literals(self->pool, &self->holders), pdb_array_literal(self->pool, &lookup->keys),
+                 pdb_array_literal(self->pool, &lookup->groups));
+    }
+    return sql.data;
+}
+
+/* A sample's labels, with only the keys that the visitor looks at. */
+static const char *labels_of_sample(const request *self) {
+    pdb_interner keys = {.pool = self->pool};
+    for (const char *const *key = self->visitor.keys; key && *key; key++)
+        pdb_intern_text(&keys, *key);
+    if (!keys.keys.count)
+        return "own_labels";
+    return pdb_format(self->pool,
+                      "arrayStringConcat(arrayFilter(label -> has([%s], splitByChar('\\xFF', label)[1]),"
+                      " arrayPopBack(splitByChar('\\xFE', own_labels))), '\\xFE')",
+                      pdb_text_literals(self->pool, &keys));
+}
+
+/* Integer sums wrap around, so a rough sum beside each tells its high bits. */
+static pdb_slice fetch_sums(const request *self) {
+    static const char *const arrays[] = {
+        [PDB_PATHS] = ", paths AS node, lines AS line", [PDB_STACKS] = ", stacks AS node", [PDB_ROOT] = ""};
+    static const char *const columns[] = {[PDB_PATHS] = ", node, line", [PDB_STACKS] = ", node", [PDB_ROOT] = ""};
+    pdb_pool *pool = self->pool;
+    bool by_labels = self->groups.items->terms->by_labels;
+    const char *own = by_labels ? ", own" : "";
+    return pdb_ask(pool, self->read->cluster,
+                   "SELECT part%s%s, sum(amount), toFloat32(sum(toFloat64(amount))) FROM %s.measurements FINAL"
+                   " ARRAY JOIN amounts AS amount%s%s WHERE service IN (%s) AND metric IN (%s) AND time_ns >= %lld"
+                   " AND time_ns <= %lld AND NOT gone AND (toUInt32(%s) AS part) > 0 GROUP BY part%s%s ORDER BY part%s"
+                   " SETTINGS max_block_size = 64",
+                   by_labels ? pdb_format(pool, ", %s AS own", labels_of_sample(self)) : "", columns[self->level],
+                   self->read->cluster->database, arrays[self->level], by_labels ? ", sample_labels AS own_labels" : "",
+                   pdb_text_literals(pool, &self->services), pdb_text_literals(pool, &self->holders),
+                   (long long)self->first_ns, (long long)self->last_ns, group_of_row(self), own, columns[self->level],
+                   own);
+}
+
+typedef struct sum {
+    group *group;
+    pdb_slice labels;
+    uint64_t stack;
+    uint32_t line;
+    pdb_int128 value;
+} sum;
+
+static sum take_sum(const request *self, pdb_slice *rows) {
+    uint64_t number = pdb_take_number(rows, 4) - 1;
+    if (number >= self->groups.count)
+        pdb_fail_reply();
+    sum taken = {.group = &self->groups.items[number], .labels = pdb_slice_of("")};
+    if (taken.group->terms->by_labels)
+        taken.labels = pdb_take_string(rows);
+    taken.stack = self->level == PDB_ROOT ? 0 : pdb_take_number(rows, 8);
+    taken.line = self->level == PDB_PATHS ? (uint32_t)pdb_take_number(rows, 4) : 0;
+    int64_t low = pdb_take_int(rows);
+    uint32_t bits = (uint32_t)pdb_take_number(rows, 4);
+    float rough;
+    memcpy(&rough, &bits, sizeof rough);
+    taken.value = low + (pdb_int128)llround(((double)rough - (double)low) * 0x1p-64) * ((pdb_int128)1 << 64);
+    return taken;
+}
+
+static void check_and_resolve(request *self, pdb_slice rows) {
+    pdb_hashes stacks = {0};
+    while (rows.size) {
+        sum each = take_sum(self, &rows);
+        each.group->total -= each.value;
+        if (each.stack)
+            PDB_PUSH(self->pool, stacks, each.stack);
+    }
+    PDB_EACH (each, self->groups)
+        if (each->total)
+            pdb_fail_changed();
+    if (stacks.count)
+        pdb_resolve_stacks(self->read, self->level,
+                           pdb_format(self->pool, "service IN (%s) AND month >= toDate(%d) AND month <= toDate(%d)",
+                                      pdb_text_literals(self->pool, &self->services), pdb_month_of(self->first_ns),
+                                      pdb_month_of(self->last_ns)),
+                           stacks);
+}
+
+static bool begin_run(const request *self, const sum *first) {
+    pdb_pool *pool = pdb_scratch();
+    pdb_label_set labels = pdb_unpack_labels(pool, first->labels);
+    labels.id = labels.labels.count ? PDB_PASSING : 0;
+    labels.json = "{}";
+    const pdb_term *term = first->group->terms;
+    bool wanted = self->visitor.begin(self->visitor.context, term, term->by_labels ? &labels : NULL);
+    pdb_pool_free(pool);
+    return wanted;
+}
+
+static void deliver(const request *self, pdb_slice rows) {
+    pdb_entry entries[PDB_MAX_RUN];
+    size_t count = 0;
+    bool wanted = false;
+    for (sum run = {0}; rows.size;) {
+        sum each = take_sum(self, &rows);
+        bool is_new = each.group != run.group || each.labels.size != run.labels.size ||
+                      memcmp(each.labels.data, run.labels.data, each.labels.size) != 0;
+        if (count && (is_new || count == PDB_MAX_RUN)) {
+            self->visitor.sink(self->visitor.context, entries, count);
+            count = 0;
+        }
+        if (is_new) {
+            run = each;
+            wanted = begin_run(self, &run);
+        }
+        if (wanted)
+            entries[count++] =
+                (pdb_entry){.node = each.stack ? pdb_map_get(&self->read->levels[self->level].by_hash, each.stack) : 0,
+                            .line = each.line,
+                            .value = pdb_multiply(each.value, each.group->terms->measurement->multiplier)};
+    }
+    if (count)
+        self->visitor.sink(self->visitor.context, entries, count);
+}
+
+static group group_at(const pdb_term *first, const pdb_term *end) {
+    group own = {.terms = first};
+    for (; first + own.count < end && !compare_terms(first, first + own.count, NULL); own.count++)
+        own.total += first[own.count].measurement->total;
+    return own;
+}
+
+/* Delivers the groups from `next` on that one request can take, and returns the first term that is left. */
+static const pdb_term *read_some(request *self, const pdb_term *next, const pdb_term *end) {
+    bool by_labels = next->by_labels;
+    while (next < end && next->by_labels == by_labels && self->sample_count < MAX_SAMPLES &&
+           self->term_count < MAX_TERMS) {
+        group own = group_at(next, end);
+        next += own.count;
+        if (by_labels || self->level != PDB_ROOT)
+            add_group(self, own);
+        else if (self->visitor.begin(self->visitor.context, own.terms, NULL))
+            self->visitor.sink(self->visitor.context,
+                               &(pdb_entry){.value = pdb_multiply(own.total, own.terms->measurement->multiplier)}, 1);
+    }
+    if (self->groups.count && self->sample_count) {
+        pdb_slice rows = fetch_sums(self);
+        check_and_resolve(self, rows);
+        deliver(self, rows);
+    }
+    return next;
+}
+
+void pdb_cluster_read_sums(pdb_pool *parent, pdb_catalog *catalog, pdb_level level, const pdb_terms *given,
+                           pdb_sum_visitor visitor) {
+    pdb_terms terms = {0};
+    PDB_EACH (term, *given)
+        PDB_PUSH(parent, terms, *term);
+    pdb_sort(terms.items, terms.count, sizeof(pdb_term), compare_terms, NULL);
+    for (const pdb_term *next = terms.items; next && next < terms.items + terms.count;) {
+        pdb_pool *pool = pdb_pool_new(parent);
+        next = read_some(&(request){.pool = pool,
+                                    .read = pdb_read_of(catalog->db),
+                                    .level = level,
+                                    .visitor = visitor,
+                                    .services.pool = pool,
+                                    .holders.pool = pool,
+                                    .first_ns = INT64_MAX,
+                                    .last_ns = INT64_MIN},
+                         next, terms.items + terms.count);
+        pdb_pool_free(pool);
+    }
+}
