@@ -14,6 +14,7 @@ CREATE TABLE IF NOT EXISTS {database}.measurements{local} {on_cluster} (
     is_period UInt8,
     day Date,                -- of last_ns
     last_ns Int64,           -- the time of a period's last profile; else time_ns
+    arrival Int64,           -- the shipper's clock, which orders the profiles of one moment
     collector UInt64,
     source UInt64,           -- the file that it came from; 0 for a period
     content UInt64,          -- tells the shipper whether its copy differs
@@ -102,20 +103,18 @@ SELECT id AS profile_id, service, metric, toDateTime(intDiv(time_ns, 1000000000)
 FROM {database}.measurements FINAL WHERE NOT gone;
 
 CREATE VIEW IF NOT EXISTS {database}.samples {on_cluster} AS
-SELECT id AS profile_id, service, sharer AS metric, toDateTime(intDiv(time_ns, 1000000000), 'UTC') AS time,
+SELECT id AS profile_id, service, arrayJoin(sharers) AS metric, toDateTime(intDiv(time_ns, 1000000000), 'UTC') AS time,
     bitAnd(flags, 4) != 0 AS is_baseline, path AS path_id, line,
     arrayMap(pair -> splitByChar('\xFF', pair)[1], arrayPopBack(splitByChar('\xFE', concat(own_labels, labels)))) AS label_keys,
     arrayMap(pair -> splitByChar('\xFF', pair)[2], arrayPopBack(splitByChar('\xFE', concat(own_labels, labels)))) AS label_values,
-    toFloat64(amount) * factor / exp10(decimals) AS value
-FROM (
-    SELECT id, service, sharer, factor, time_ns, flags, labels, decimals, paths, lines, amounts, sample_labels
-    FROM {database}.measurements FINAL ARRAY JOIN sharers AS sharer, scales AS factor WHERE NOT gone
-) ARRAY JOIN paths AS path, lines AS line, amounts AS amount, sample_labels AS own_labels;
+    toFloat64(amount) * scales[indexOf(sharers, metric)] / exp10(decimals) AS value
+FROM {database}.measurements FINAL
+ARRAY JOIN paths AS path, lines AS line, amounts AS amount, sample_labels AS own_labels WHERE NOT gone;
 
 CREATE VIEW IF NOT EXISTS {database}.leaves {on_cluster} AS
 SELECT path_id, symbol AS function, file
-FROM (SELECT DISTINCT id AS path_id, symbols[-1] AS function_id FROM {database}.stacks WHERE level = 0)
-ALL INNER JOIN (SELECT DISTINCT function_id, symbol, file FROM {database}.frames) USING function_id;
+FROM (SELECT DISTINCT id AS path_id, symbols[-1] AS function_id FROM {database}.stacks WHERE level = 0) AS paths
+ALL INNER JOIN (SELECT DISTINCT function_id, symbol, file FROM {database}.frames) AS functions USING function_id;
 
 -- Made last, so that it also says that the rest is there.
 CREATE VIEW IF NOT EXISTS {database}.format {on_cluster} AS SELECT toUInt64(1) AS version, '{cluster}' AS cluster,

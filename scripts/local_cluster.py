@@ -17,7 +17,7 @@ import sys
 import time
 import urllib.error
 import urllib.request
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from xml.sax.saxutils import escape
 
@@ -145,6 +145,7 @@ class Cluster(ExitStack):
         return f"clickhouse://{','.join(f'127.0.0.1:{server.port}' for server in self.servers)}/{database}"
 
     def start_keeper(self) -> None:
+        """Waits until it serves, since ClickHouse 18.16 crashes on one that only listens."""
         settings = self.folder / "zoo.cfg"
         settings.write_text(
             f"dataDir={self.folder}/keeper\nclientPortAddress=127.0.0.1\nclientPort={self.keeper_port}\nforceSync=no\n"
@@ -153,8 +154,9 @@ class Cluster(ExitStack):
         keeper.start()
         self.callback(keeper.stop)
         for _ in range(START_SECONDS * 10):
-            with socket.socket() as probe:
-                if probe.connect_ex(("127.0.0.1", self.keeper_port)) == 0:
+            with suppress(OSError), socket.create_connection(("127.0.0.1", self.keeper_port), timeout=2) as probe:
+                probe.sendall(b"srvr")
+                if b"Mode:" in probe.makefile("rb").read():
                     return
             time.sleep(0.1)
 

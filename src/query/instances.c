@@ -26,7 +26,7 @@ typedef struct pdb_instances {
 static int compare_times(const void *left, const void *right, void *context) {
     const pdb_measurement *a = left, *b = right;
     (void)context;
-    return a->time_ns != b->time_ns ? PDB_ORDER(a->time_ns, b->time_ns) : PDB_ORDER(a->profile_id, b->profile_id);
+    return pdb_profile_order(a, b);
 }
 
 static int compare_starts(const void *left, const void *right, void *context) {

@@ -106,10 +106,8 @@ void pdb_split_tallies_by_times(pdb_resolved_selection *resolved, size_t times) 
 static int compare_measurements(const void *left, const void *right, void *context) {
     const pdb_measurement *a = left, *b = right;
     (void)context;
-    if (a->time_ns != b->time_ns)
-        return PDB_ORDER(a->time_ns, b->time_ns);
-    return a->profile_id != b->profile_id ? PDB_ORDER(a->profile_id, b->profile_id)
-                                          : strcmp(a->series->metric->name, b->series->metric->name);
+    int order = pdb_profile_order(a, b);
+    return order ? order : strcmp(a->series->metric->name, b->series->metric->name);
 }
 
 void pdb_sort_measurements(pdb_measurements *measurements) {

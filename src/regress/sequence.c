@@ -11,9 +11,7 @@ enum {
 
 static int time_order(const void *a, const void *b, void *context) {
     (void)context;
-    const pdb_measurement *x = a;
-    const pdb_measurement *y = b;
-    return x->time_ns != y->time_ns ? PDB_ORDER(x->time_ns, y->time_ns) : PDB_ORDER(x->profile_id, y->profile_id);
+    return pdb_profile_order(a, b);
 }
 
 static int rank_order(const void *a, const void *b, void *ranking) {

@@ -232,6 +232,7 @@ static void read_measurements(pdb_catalog *catalog, sqlite3_stmt *row, pdb_pool 
         pdb_measurement measurement = {
             .series = series,
             .profile_id = pdb_column_int(row, 1),
+            .arrival = pdb_column_int(row, 1),
             .time_ns = pdb_column_int(row, 2),
             .duration_ns = pdb_column_int(row, 3),
             .work = sqlite3_column_double(row, 4),

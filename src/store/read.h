@@ -85,6 +85,7 @@ typedef struct pdb_measurement {
     const pdb_label_set *sample_keys; /* the keys that its samples' labels have */
     const pdb_tally *tally;           /* NULL unless the query has asked for tallies */
     int64_t profile_id, time_ns;
+    int64_t arrival; /* rises in the order in which profiles were stored */
     int64_t duration_ns;      /* 0 if unknown */
     double work;              /* 0 if unknown */
     int64_t weight;           /* how many profiles it adds up: more than 1 after compaction */
@@ -105,6 +106,13 @@ typedef struct pdb_measurement {
 } pdb_measurement;
 
 typedef PDB_ARRAY(pdb_measurement) pdb_measurements;
+
+/* By time, and then by arrival. It is 0 only for the same profile. */
+static inline int pdb_profile_order(const pdb_measurement *a, const pdb_measurement *b) {
+    return a->time_ns != b->time_ns   ? PDB_ORDER(a->time_ns, b->time_ns)
+           : a->arrival != b->arrival ? PDB_ORDER(a->arrival, b->arrival)
+                                      : PDB_ORDER(a->profile_id, b->profile_id);
+}
 
 typedef struct pdb_stored_profile {
     int64_t id, time_ns, duration_ns, sample_count, merged_count;
@@ -133,7 +141,7 @@ pdb_catalog *pdb_catalog_new(pdb_pool *pool, profdb *db);
 
 /* The metrics that each service has profiles of, sorted by the service's name and then the metric's. */
 const pdb_service_metrics *pdb_catalog_service_metrics(pdb_catalog *catalog);
-/* Appends the measurements from `first_ns` to `last_ns` inclusive, in order of time and profile id. */
+/* Appends the measurements from `first_ns` to `last_ns` inclusive, in pdb_profile_order. */
 void pdb_catalog_measurements(pdb_catalog *catalog, pdb_service_metric of, int64_t first_ns, int64_t last_ns,
                               pdb_pool *pool, pdb_measurements *measurements);
 

@@ -48,7 +48,7 @@ static pdb_listed *keep_single(pdb_cluster_read *read, const pdb_listed *row, pd
 }
 
 #define COLUMNS                                                                                                 \
-    "service, metric, kind, count(), min(time_ns), max(last_ns), min(id), any(labels), any(sample_keys),"       \
+    "service, metric, kind, count(), min(time_ns), max(last_ns), min(id), min(arrival), any(labels), any(sample_keys),"       \
     " any(temporality_id), any(labels_id), any(flags), any(is_period), any(holder), any(scale), any(decimals)," \
     " sum(weight), sum(total), if(min(duration_ns) > 0, sum(duration_ns), 0), any(work), any(base_ns),"         \
     " sum(sample_count), sum(abs(toFloat64(total)) + duration_ns) > 4e18, if(count() = 1, any(details), '')"
@@ -63,6 +63,7 @@ static pdb_listed *take_row(pdb_cluster_read *read, pdb_cluster_listing *listing
     own->time_ns = pdb_take_int(rows);
     row.tally.last_ns = pdb_take_int(rows);
     own->profile_id = pdb_take_int(rows);
+    own->arrival = pdb_take_int(rows);
     const pdb_label_set *labels = pdb_labels_named(read, pdb_take_string(rows));
     own->sample_keys = pdb_labels_named(read, pdb_take_string(rows));
     uint64_t temporality = pdb_take_number(rows, 1);
@@ -116,7 +117,7 @@ static pdb_listed_rows fetch(pdb_cluster_read *read, pdb_pool *pool, const char 
                                          listing->tallied, (long long)pdb_span_lengths[span]);
     pdb_slice rows = pdb_ask(scratch, read->cluster,
                              "SELECT " COLUMNS " FROM %s.measurements FINAL WHERE %s"
-                             " GROUP BY service, metric, kind, %s ORDER BY %smin(time_ns), min(id)",
+                             " GROUP BY service, metric, kind, %s ORDER BY %smin(time_ns), min(arrival), min(id)",
                              read->cluster->database, wanted, place, order);
     pdb_listed_rows found = {0};
     while (rows.size) {

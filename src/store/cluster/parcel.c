@@ -91,6 +91,7 @@ static void put_key(pdb_buffer *row, const pdb_row_head *head) {
     pdb_put_number(row, head->is_period, 1);
     pdb_put_number(row, pdb_day_of(head->last_ns), 2);
     pdb_put_number(row, (uint64_t)head->last_ns, 8);
+    pdb_put_number(row, (uint64_t)head->arrival, 8);
 }
 
 void pdb_put_tombstone(pdb_buffer *rows, pdb_row_head head) {

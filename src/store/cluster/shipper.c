@@ -61,7 +61,7 @@ static void send_if_full(shipping_round *self, int64_t last_ns) {
 /* ---- What the cluster has ---- */
 
 #define HEAD_COLUMNS \
-    "service, metric, time_ns, last_ns, base_ns, id, version, collector, content, labels_id, flags, gone, is_period"
+    "service, metric, time_ns, last_ns, base_ns, arrival, id, version, collector, content, labels_id, flags, gone, is_period"
 
 static pdb_row_head take_head(pdb_pool *pool, pdb_slice *rows) {
     pdb_row_head head = {.service = pdb_take_text(pool, rows)};
@@ -69,6 +69,7 @@ static pdb_row_head take_head(pdb_pool *pool, pdb_slice *rows) {
     head.time_ns = pdb_take_int(rows);
     head.last_ns = pdb_take_int(rows);
     head.base_ns = pdb_take_int(rows);
+    head.arrival = pdb_take_int(rows);
     head.id = pdb_take_number(rows, 8);
     head.version = pdb_take_number(rows, 8);
     head.collector = pdb_take_number(rows, 8);
@@ -183,6 +184,9 @@ static void ship_parcel(shipping_round *self, pdb_parcel *parcel, const holdings
         set_value(&self->shipper->arrived, parcel->spooled.id, parcel->spooled.state);
         return;
     }
+    int64_t now_ns = pdb_now_ns();
+    self->shipper->last_arrival = MAX(self->shipper->last_arrival + 1, now_ns);
+    own->arrival = theirs.gone ? self->shipper->last_arrival : theirs.arrival;
     /* Where two collectors send at once, the later base wins here too. */
     own->version = (theirs.version / GENERATION + 1) * GENERATION + (uint32_t)(MAX(own->base_ns, 0) / PDB_SECOND);
     PDB_EACH (row, old)

@@ -18,6 +18,7 @@ struct pdb_shipper {
     pdb_shipping settings;
     int64_t tables_created; /* 0 until the cluster has been reached */
     int64_t revision;       /* of the file, when the last round left nothing to do */
+    int64_t last_arrival;
     uint64_t collector, rules_digest;
     pdb_map arrived;   /* by profile id: the state in which the cluster has it */
     pdb_map sent;      /* the stacks and frames that it has */
@@ -64,7 +65,7 @@ void pdb_dictionary_send(pdb_dictionary *self);
 /* What picks a row of `measurements`, and what tells whether it is to be replaced. */
 typedef struct pdb_row_head {
     const char *service, *metric;
-    int64_t time_ns, last_ns, base_ns;
+    int64_t time_ns, last_ns, base_ns, arrival;
     uint64_t id, version, collector, content, labels_id;
     unsigned flags;
     bool gone, is_period;
@@ -93,7 +94,7 @@ void pdb_put_parcel(pdb_buffer *rows, pdb_catalog *catalog, pdb_dictionary *dict
 void pdb_put_tombstone(pdb_buffer *rows, pdb_row_head head);
 
 #define PDB_MEASUREMENT_ROWS                                                                                        \
-    "measurements(service,metric,time_ns,id,version,gone,is_period,day,last_ns,collector,source,content,members,"   \
+    "measurements(service,metric,time_ns,id,version,gone,is_period,day,last_ns,arrival,collector,source,content,members,"   \
     "labels,sample_keys,labels_id,temporality_id,flags,kind,tally_use,base_ns,duration_ns,work,weight,total,scale," \
     "decimals,holder,sample_count,details,sightings,sharers,scales,stacks,paths,lines,amounts,sample_labels)"
 

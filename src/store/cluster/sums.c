@@ -6,10 +6,11 @@
 
 /* A request takes in further groups only up to these, which bounds the memory on both sides. */
 enum { MAX_SAMPLES = 4 << 20, MAX_TERMS = 100000 };
+/* A measurement may be in several terms. Each layer of look-ups has it at most once. */
+enum { MAX_LAYERS = 8 };
 
 typedef struct group {
-    const pdb_term *terms;
-    size_t count;
+    const pdb_term *term; /* its first */
     pdb_int128 total;
 } group;
 
@@ -23,8 +24,10 @@ typedef struct request {
     int64_t first_ns, last_ns;
     struct lookup {
         pdb_hashes keys, groups; /* the groups count from 1 */
-    } by_span[PDB_SPANS + 1];    /* from PDB_SINGLES on */
-    uint64_t sample_count, term_count;
+    } layers[MAX_LAYERS][PDB_SPANS + 1]; /* by span, from PDB_SINGLES on */
+    pdb_map uses; /* by key */
+    uint32_t layer_count;
+    uint64_t sample_count;
 } request;
 
 static int compare_terms(const void *left, const void *right, void *context) {
@@ -38,43 +41,58 @@ static int compare_terms(const void *left, const void *right, void *context) {
                                             : 0;
 }
 
-static void add_group(request *self, group own) {
-    PDB_PUSH(self->pool, self->groups, own);
-    for (const pdb_term *term = own.terms; term < own.terms + own.count; term++) {
-        const pdb_measurement *measurement = term->measurement;
-        const pdb_listed *row = pdb_listed_of(self->read, measurement);
-        int span = measurement->tally ? row->span : PDB_SINGLES;
-        int64_t place = measurement->tally ? measurement->time_ns / pdb_span_lengths[span] : measurement->profile_id;
-        uint64_t holder = pdb_intern_text(&self->holders, row->holder->name) + 1;
-        pdb_intern_text(&self->services, measurement->series->service->name);
-        struct lookup *lookup = &self->by_span[span - PDB_SINGLES];
-        PDB_PUSH(self->pool, lookup->keys, row->kind + (uint64_t)place + (holder << 40));
-        PDB_PUSH(self->pool, lookup->groups, self->groups.count);
-        self->first_ns = MIN(self->first_ns, measurement->time_ns);
-        self->last_ns = MAX(self->last_ns, row->tally.last_ns);
-        self->sample_count += row->sample_count;
-    }
-    self->term_count += own.count;
+/* False if the request is full. */
+static bool add_term(request *self, const pdb_term *term) {
+    const pdb_listed *row = pdb_listed_of(self->read, term->measurement);
+    const pdb_measurement *measurement = &row->measurement; /* the query may have moved its own copy in time */
+    int span = measurement->tally ? row->span : PDB_SINGLES;
+    int64_t place = measurement->tally ? measurement->time_ns / pdb_span_lengths[span] : measurement->profile_id;
+    uint64_t key = row->kind + (uint64_t)place + ((pdb_intern_text(&self->holders, row->holder->name) + UINT64_C(1)) << 40);
+    uint32_t layer = pdb_map_get(&self->uses, key);
+    bool is_new = !self->groups.count || compare_terms(term - 1, term, NULL);
+    if (layer == MAX_LAYERS || self->uses.used >= MAX_TERMS || (is_new && self->sample_count >= MAX_SAMPLES))
+        return false;
+    pdb_map_add(&self->uses, key, 1);
+    pdb_map_probe(&self->uses, key)->value = layer + 1;
+    self->layer_count = MAX(self->layer_count, layer + 1);
+    if (is_new)
+        PDB_PUSH(self->pool, self->groups, (group){.term = term});
+    self->groups.items[self->groups.count - 1].total += measurement->total;
+    struct lookup *lookup = &self->layers[layer][span - PDB_SINGLES];
+    PDB_PUSH(self->pool, lookup->keys, key);
+    PDB_PUSH(self->pool, lookup->groups, self->groups.count);
+    pdb_intern_text(&self->services, measurement->series->service->name);
+    self->first_ns = MIN(self->first_ns, measurement->time_ns);
+    self->last_ns = MAX(self->last_ns, row->tally.last_ns);
+    self->sample_count += row->sample_count;
+    return true;
 }
 
-/* The number of a row's group, or 0. The keys are those of add_group. */
-static const char *group_of_row(const request *self) {
-    pdb_buffer sql = pdb_buffer_new(self->pool);
+/* The number of a row's group in the layer, or 0. The keys are those of add_term. */
+static void put_layer(const request *self, uint32_t layer, pdb_buffer *sql) {
+    pdb_puts(sql, "toUInt32(0");
     for (int span = PDB_SINGLES; span < PDB_SPANS; span++) {
-        const struct lookup *lookup = &self->by_span[span - PDB_SINGLES];
+        const struct lookup *lookup = &self->layers[layer][span - PDB_SINGLES];
         if (!lookup->keys.count)
             continue;
-        pdb_puts(&sql, sql.size ? " + " : "");
+        pdb_puts(sql, " + ");
         if (span != PDB_SINGLES)
-            pdb_putf(&sql, "(toUInt32(arrived) <= %lld) * ", (long long)self->read->settled_s);
-        pdb_putf(&sql, "transform(kind + toUInt64(%s) + bitShiftLeft(toUInt64(indexOf([%s], metric)), 40), %s, %s, 0)",
-                 span == PDB_SINGLES
-                     ? "id"
-                     : pdb_format(self->pool, "intDiv(time_ns, %lld)", (long long)pdb_span_lengths[span]),
+            pdb_putf(sql, "(toUInt32(arrived) <= %lld) * ", (long long)self->read->settled_s);
+        pdb_putf(sql, "transform(kind + toUInt64(%s) + bitShiftLeft(toUInt64(indexOf([%s], metric)), 40), %s, %s, 0)",
+                 span == PDB_SINGLES ? "id" : pdb_format(self->pool, "intDiv(time_ns, %lld)", (long long)pdb_span_lengths[span]),
                  pdb_text_literals(self->pool, &self->holders), pdb_array_literal(self->pool, &lookup->keys),
                  pdb_array_literal(self->pool, &lookup->groups));
     }
-    return sql.data;
+    pdb_putc(sql, ')');
+}
+
+static const char *group_of_row(const request *self) {
+    pdb_buffer sql = pdb_buffer_new(self->pool);
+    for (uint32_t layer = 0; layer < self->layer_count; layer++) {
+        pdb_puts(&sql, layer ? ", " : "");
+        put_layer(self, layer, &sql);
+    }
+    return self->layer_count > 1 ? pdb_format(self->pool, "arrayJoin([%s])", sql.data) : sql.data;
 }
 
 /* A sample's labels, with only the keys that the visitor looks at. */
@@ -96,12 +114,12 @@ static pdb_slice fetch_sums(const request *self) {
         [PDB_PATHS] = ", paths AS node, lines AS line", [PDB_STACKS] = ", stacks AS node", [PDB_ROOT] = ""};
     static const char *const columns[] = {[PDB_PATHS] = ", node, line", [PDB_STACKS] = ", node", [PDB_ROOT] = ""};
     pdb_pool *pool = self->pool;
-    bool by_labels = self->groups.items->terms->by_labels;
+    bool by_labels = self->groups.items->term->by_labels;
     const char *own = by_labels ? ", own" : "";
     return pdb_ask(pool, self->read->cluster,
                    "SELECT part%s%s, sum(amount), toFloat32(sum(toFloat64(amount))) FROM %s.measurements FINAL"
                    " ARRAY JOIN amounts AS amount%s%s WHERE service IN (%s) AND metric IN (%s) AND time_ns >= %lld"
-                   " AND time_ns <= %lld AND NOT gone AND (toUInt32(%s) AS part) > 0 GROUP BY part%s%s ORDER BY part%s"
+                   " AND time_ns <= %lld AND NOT gone AND (%s AS part) > 0 GROUP BY part%s%s ORDER BY part%s"
                    " SETTINGS max_block_size = 64",
                    by_labels ? pdb_format(pool, ", %s AS own", labels_of_sample(self)) : "", columns[self->level],
                    self->read->cluster->database, arrays[self->level], by_labels ? ", sample_labels AS own_labels" : "",
@@ -123,7 +141,7 @@ static sum take_sum(const request *self, pdb_slice *rows) {
     if (number >= self->groups.count)
         pdb_fail_reply();
     sum taken = {.group = &self->groups.items[number], .labels = pdb_slice_of("")};
-    if (taken.group->terms->by_labels)
+    if (taken.group->term->by_labels)
         taken.labels = pdb_take_string(rows);
     taken.stack = self->level == PDB_ROOT ? 0 : pdb_take_number(rows, 8);
     taken.line = self->level == PDB_PATHS ? (uint32_t)pdb_take_number(rows, 4) : 0;
@@ -159,7 +177,7 @@ static bool begin_run(const request *self, const sum *first) {
     pdb_label_set labels = pdb_unpack_labels(pool, first->labels);
     labels.id = labels.labels.count ? PDB_PASSING : 0;
     labels.json = "{}";
-    const pdb_term *term = first->group->terms;
+    const pdb_term *term = first->group->term;
     bool wanted = self->visitor.begin(self->visitor.context, term, term->by_labels ? &labels : NULL);
     pdb_pool_free(pool);
     return wanted;
@@ -185,33 +203,25 @@ static void deliver(const request *self, pdb_slice rows) {
             entries[count++] =
                 (pdb_entry){.node = each.stack ? pdb_map_get(&self->read->levels[self->level].by_hash, each.stack) : 0,
                             .line = each.line,
-                            .value = pdb_multiply(each.value, each.group->terms->measurement->multiplier)};
+                            .value = pdb_multiply(each.value, each.group->term->measurement->multiplier)};
     }
     if (count)
         self->visitor.sink(self->visitor.context, entries, count);
 }
 
-static group group_at(const pdb_term *first, const pdb_term *end) {
-    group own = {.terms = first};
-    for (; first + own.count < end && !compare_terms(first, first + own.count, NULL); own.count++)
-        own.total += first[own.count].measurement->total;
-    return own;
-}
-
-/* Delivers the groups from `next` on that one request can take, and returns the first term that is left. */
+/* Delivers the terms from `next` on that one request can take, and returns the first that is left. */
 static const pdb_term *read_some(request *self, const pdb_term *next, const pdb_term *end) {
     bool by_labels = next->by_labels;
-    while (next < end && next->by_labels == by_labels && self->sample_count < MAX_SAMPLES &&
-           self->term_count < MAX_TERMS) {
-        group own = group_at(next, end);
-        next += own.count;
-        if (by_labels || self->level != PDB_ROOT)
-            add_group(self, own);
-        else if (self->visitor.begin(self->visitor.context, own.terms, NULL))
-            self->visitor.sink(self->visitor.context,
-                               &(pdb_entry){.value = pdb_multiply(own.total, own.terms->measurement->multiplier)}, 1);
+    for (; next < end && next->by_labels == by_labels; next++) {
+        const pdb_measurement *own = next->measurement;
+        if (by_labels || self->level != PDB_ROOT) {
+            if (!add_term(self, next))
+                break;
+        } else if (self->visitor.begin(self->visitor.context, next, NULL)) {
+            self->visitor.sink(self->visitor.context, &(pdb_entry){.value = pdb_multiply(own->total, own->multiplier)}, 1);
+        }
     }
-    if (self->groups.count && self->sample_count) {
+    if (self->sample_count) {
         pdb_slice rows = fetch_sums(self);
         check_and_resolve(self, rows);
         deliver(self, rows);
@@ -233,6 +243,7 @@ void pdb_cluster_read_sums(pdb_pool *parent, pdb_catalog *catalog, pdb_level lev
                                     .visitor = visitor,
                                     .services.pool = pool,
                                     .holders.pool = pool,
+.uses.pool = pool,
                                     .first_ns = INT64_MAX,
                                     .last_ns = INT64_MIN},
                          next, terms.items + terms.count);
