@@ -8,7 +8,7 @@ RELEASE ?= $(BENCH_FOLDER)/release/build/profdb
 
 .PHONY: bench
 bench: $(DUCKDB) $(RELEASE) browser-deps
-	@scripts/install-packages $(BUILD_PACKAGES) python3 sqlite3 time $(if $(shell command -v go),,golang-go)
+	@scripts/install-packages $(BUILD_PACKAGES) python3 sqlite3 time clickhouse-server $(if $(shell command -v go),,golang-go)
 	@$(MAKE) $(QUIETLY) -j$(JOBS) all
 	@python3 scripts/bench/run.py --duckdb $(DUCKDB) --release $(RELEASE) $(BUILD)/profdb $(BENCH_FOLDER) $(SECTIONS)
 

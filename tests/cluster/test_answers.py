@@ -8,10 +8,11 @@ import time
 
 import pytest
 import simulation
-from clusters import Database, Relay, assert_same, comparable
+from clusters import Database, assert_same, comparable
 from deploys import load
 from histories import History, arguments
 from pprof_writer import pprof
+from relay import Relay
 from serving import Server
 from support import FIXTURES, Warehouse
 
@@ -190,7 +191,7 @@ def test_what_a_query_transfers_does_not_grow_with_the_profiles(cluster, tmp_pat
     for command in ["ls"], ["top"], ["top", "--where=tenant=x"], ["tree", "--rate"], ["timeline", "--step=1d", "--by=tenant"]:
         sizes = []
         for database in databases:
-            with Relay(cluster.servers[0]) as relay:
+            with Relay(cluster.servers[0].port) as relay:
                 database.run(*command, "--db", f"clickhouse://{relay.host}/{database.name}")
                 sizes.append(relay.bytes)
         assert sizes[1] < sizes[0] * 1.1, command

@@ -6,9 +6,10 @@ import subprocess
 import time
 
 import pytest
-from clusters import Database, Relay, assert_same
+from clusters import Database, assert_same
 from local_cluster import NAME, Cluster, free_ports
 from pprof_writer import pprof
+from relay import Relay
 from serving import Server
 from support import PROGRAM
 
@@ -62,7 +63,7 @@ def test_a_killed_shipper_loses_and_doubles_nothing(database):
                 process.kill()
             return number != last
 
-        with Relay(database.cluster.servers[0], kill) as relay:
+        with Relay(database.cluster.servers[0].port, kill) as relay:
             process = subprocess.Popen([PROGRAM, "ship", f"clickhouse://{relay.host}/{database.name}"], env=file.env)
             assert process.wait() in (-signal.SIGKILL, 0)
         counts.add(assert_whole(database))
@@ -76,7 +77,7 @@ def test_lost_replies_and_shippers_side_by_side(database):
     database.ship(history(database, "first", [0]))
     database.stop_merges()
     other = subprocess.Popen([PROGRAM, "ship", database.url], env=twin.env)
-    with Relay(database.cluster.servers[0], lambda number: number % 2 == 0) as relay:
+    with Relay(database.cluster.servers[0].port, lambda number: number % 2 == 0) as relay:
         database.ship(file, url=f"clickhouse://{relay.host},{relay.host}/{database.name}")
     assert other.wait() == 0
     assert int(database.ask("SELECT count() FROM DB.measurements")) > 2 * 80, "some rows are there twice"
@@ -93,7 +94,7 @@ def test_a_shard_that_is_killed_midway(tmp_path, victim):
         database, shard = Database(cluster, tmp_path), cluster.servers[victim]
         file = history(database)
         database.ship(history(database, "first", [0]))
-        with Relay(cluster.servers[0], lambda number: number != 5 or not shard.stop()) as relay:
+        with Relay(cluster.servers[0].port, lambda number: number != 5 or not shard.stop()) as relay:
             url = f"clickhouse://{relay.host},127.0.0.1:{cluster.servers[1].port}/{database.name}"
             database.ship(file, "--drop", url=url, status=1)
         for command in "top", "ls", "regress":
@@ -283,7 +284,7 @@ def test_failover_and_tls(two_shards, tmp_path):
                    " -addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out cert.pem".split(), cwd=tmp_path, check=True)
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(tmp_path / "cert.pem", tmp_path / "key.pem")
-    with Relay(two_shards.servers[0], tls=context) as relay:
+    with Relay(two_shards.servers[0].port, tls=context) as relay:
         url = f"clickhouses://{relay.host}/{database.name}"
         assert "certificate" in database.run("top", "--db", url, status=1).err
         assert database.run("top", "--db", url, env={"SSL_CERT_FILE": str(tmp_path / "cert.pem")}).out == file.run("top").out

@@ -2,11 +2,6 @@
 
 import itertools
 import json
-import select
-import socket
-import socketserver
-import threading
-from contextlib import suppress
 
 from local_cluster import NAME, Cluster, Server, free_ports
 from support import ROOT, Warehouse
@@ -73,36 +68,3 @@ def assert_same(file, database, *command):
     answer = json.loads(theirs.stdout)
     assert comparable(json.loads(ours.stdout)) == comparable(answer)
     return answer
-
-
-class Relay(socketserver.ThreadingTCPServer):
-    """Stands before one of the tests' servers, and counts the bytes. `on_insert` gets the number of each insert that
-    the server has answered, and returns whether the client is to have the reply."""
-
-    daemon_threads = True
-
-    def __init__(self, server, on_insert=lambda number: True, tls=None):
-        super().__init__(("127.0.0.1", 0), Forwarder)
-        self.target, self.on_insert, self.bytes, self.inserts = server.port, on_insert, 0, itertools.count(1)
-        self.tls = tls
-        self.host = f"127.0.0.1:{self.server_address[1]}"
-        threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
-
-    def __exit__(self, *failure):
-        self.shutdown()
-        self.server_close()
-
-
-class Forwarder(socketserver.BaseRequestHandler):
-    def handle(self):
-        relay, is_insert = self.server, False
-        with suppress(OSError), socket.create_connection(("127.0.0.1", relay.target)) as server:
-            with relay.tls.wrap_socket(self.request, server_side=True) if relay.tls else self.request as client:
-                while True:
-                    source = select.select([client, server], [], [])[0][0]
-                    data = source.recv(1 << 16)
-                    relay.bytes += len(data)
-                    if not data or (source is server and is_insert and not relay.on_insert(next(relay.inserts))):
-                        return
-                    is_insert = source is client and (is_insert or b"query=INSERT" in data)
-                    (server if source is client else client).sendall(data)

@@ -10,6 +10,7 @@
 #define PDB_STORE_CLUSTER_CLUSTER_H
 
 #include "store/upkeep/upkeep.h"
+#include <endian.h>
 
 /* ---- connection.c ---- */
 
@@ -42,8 +43,16 @@ void pdb_put_length(pdb_buffer *row, size_t length);
 void pdb_put_string(pdb_buffer *row, pdb_slice bytes);
 void pdb_put_text(pdb_buffer *row, const char *text);
 
-/* Each fails if the row ends too soon. */
-uint64_t pdb_take_number(pdb_slice *rows, size_t size);
+_Noreturn void pdb_fail_reply(void);
+/* Each fails so if the row ends too soon. */
+static inline uint64_t pdb_take_number(pdb_slice *rows, size_t size) {
+    uint64_t number = 0;
+    if (rows->size < size)
+        pdb_fail_reply();
+    memcpy(&number, rows->data, size);
+    *rows = pdb_slice_after(*rows, size);
+    return le64toh(number);
+}
 static inline int64_t pdb_take_int(pdb_slice *rows) {
     return (int64_t)pdb_take_number(rows, sizeof(int64_t));
 }
@@ -51,7 +60,6 @@ double pdb_take_real(pdb_slice *rows);
 size_t pdb_take_length(pdb_slice *rows);
 pdb_slice pdb_take_string(pdb_slice *rows);
 const char *pdb_take_text(pdb_pool *pool, pdb_slice *rows);
-_Noreturn void pdb_fail_reply(void);
 
 typedef PDB_ARRAY(uint64_t) pdb_hashes;
 

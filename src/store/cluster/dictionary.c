@@ -1,8 +1,6 @@
 /* Hashing a file's stacks, frames and functions by their content, and sending those that the cluster may lack. */
 #include "store/cluster/shipper.h"
 
-#include <endian.h>
-
 /* Forgetting only costs time: the cluster takes a row twice. */
 enum { MAX_CALLS = 3000000, MAX_SENT = 6000000 };
 

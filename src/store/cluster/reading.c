@@ -151,7 +151,7 @@ static void begin_read(pdb_pool *pool, profdb *db) {
     pdb_cluster_read *read = PDB_NEW(own, pdb_cluster_read, 1);
     *read = (pdb_cluster_read){.pool = own, .cluster = cluster, .names.pool = own, .positions.pool = own};
     for (pdb_node_table *level = read->levels; level < read->levels + PDB_COUNT(read->levels); level++) {
-        level->by_hash.pool = level->children.pool = level->symbols.pool = own;
+        level->by_hash.pool = level->symbols.pool = own;
         PDB_PUSH(own, level->nodes, (pdb_node){0});
     }
     read->settled_s = pdb_require_tables(own, cluster).now_s - SETTLING_S;

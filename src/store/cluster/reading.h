@@ -42,9 +42,15 @@ typedef struct pdb_listed {
 
 typedef struct pdb_node_table {
     PDB_ARRAY(pdb_node) nodes;
-    pdb_map by_hash, children;
+    pdb_map by_hash;
     pdb_map symbols; /* from the cluster's ids to those of the temporary file */
 } pdb_node_table;
+
+typedef struct pdb_reply_cache {
+    pdb_map positions; /* by the statement's hash, from 1 */
+    PDB_ARRAY(pdb_slice) rows;
+    size_t bytes;
+} pdb_reply_cache;
 
 typedef struct pdb_cluster_read {
     pdb_pool *pool;
@@ -59,6 +65,7 @@ typedef struct pdb_cluster_read {
     pdb_map positions; /* in `singles`, from 1: by profile, and by profile and metric */
     pdb_listed_rows singles;
     PDB_ARRAY(const pdb_measurement *) mixed;
+    pdb_reply_cache replies;
     pdb_node_table levels[2];
     pdb_writer *symbols; /* NULL until it is needed */
     pdb_symbol_need symbols_known;

@@ -2,7 +2,6 @@
 #include "store/cluster/cluster.h"
 
 #include "base/clock.h"
-#include <endian.h>
 #include <sys/param.h>
 
 void pdb_put_number(pdb_buffer *row, uint64_t number, size_t size) {
@@ -33,15 +32,6 @@ void pdb_put_text(pdb_buffer *row, const char *text) {
 
 void pdb_fail_reply(void) {
     pdb_fail(PROFDB_CORRUPT, "the cluster's reply is not what profdb's tables give; is this ClickHouse's HTTP port?");
-}
-
-uint64_t pdb_take_number(pdb_slice *rows, size_t size) {
-    uint64_t number = 0;
-    if (rows->size < size)
-        pdb_fail_reply();
-    memcpy(&number, rows->data, size);
-    *rows = pdb_slice_after(*rows, size);
-    return le64toh(number);
 }
 
 double pdb_take_real(pdb_slice *rows) {

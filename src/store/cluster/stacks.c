@@ -10,6 +10,10 @@ typedef struct segment {
     pdb_slice symbols; /* NULL until it has come */
 } segment;
 
+typedef struct call {
+    uint64_t id, symbol;
+} call;
+
 typedef struct resolver {
     pdb_pool *pool;
     pdb_cluster_read *read;
@@ -17,6 +21,7 @@ typedef struct resolver {
     PDB_ARRAY(segment) segments;
     pdb_map positions, asked_symbols;
     pdb_hashes symbols;
+    PDB_ARRAY(call) calls; /* leaf first */
 } resolver;
 
 static void want(resolver *self, uint64_t id) {
@@ -35,10 +40,12 @@ static void take_segment(resolver *self, pdb_slice *rows) {
         if (pdb_map_add(&self->asked_symbols, symbol, (uint32_t)self->asked_symbols.used + 1) > self->symbols.count)
             PDB_PUSH(self->pool, self->symbols, symbol);
     }
+    want(self, own.id);
     uint32_t position = pdb_map_get(&self->positions, own.id);
-    if (!position || position > self->segments.count || !own.symbols.size)
+    if (!own.symbols.size)
         pdb_fail_reply();
-    self->segments.items[position - 1] = own;
+    if (position)
+        self->segments.items[position - 1] = own;
     want(self, own.base);
 }
 
@@ -47,52 +54,83 @@ static _Noreturn void fail_missing(const char *what, uint64_t id) {
              (unsigned long long)id);
 }
 
-/* NOLINTNEXTLINE(misc-no-recursion): once for each bit of the stack's depth */
-static uint32_t node_of(resolver *self, uint64_t id, int bits_left) {
-    pdb_node_table *table = self->table;
-    uint32_t node = id ? pdb_map_get(&table->by_hash, id) : 0;
-    if (node || !id)
-        return node;
-    segment own = self->segments.items[pdb_map_get(&self->positions, id) - 1];
-    if (!own.symbols.data || !bits_left)
-        fail_missing("stack", id);
-    node = node_of(self, own.base, bits_left - 1);
-    while (own.symbols.size) {
-        uint64_t hash = pdb_take_number(&own.symbols, 8);
-        pdb_node next = {.parent = node, .symbol = pdb_map_get(&table->symbols, hash)};
-        if (!next.symbol)
-            fail_missing("frame", hash);
-        if (table->nodes.count >= MAX_NODES || next.symbol >= MAX_SYMBOLS)
-            pdb_fail(PROFDB_LIMIT, "the selection has more than 2^26 calls or frames; narrow it");
-        PDB_RESERVE(self->read->pool, table->nodes, 1);
-        node = pdb_map_add(&table->children, pdb_pair(next.parent, next.symbol), (uint32_t)table->nodes.count);
-        if (node == table->nodes.count)
-            table->nodes.items[table->nodes.count++] = next;
+/* Lists the calls from the stack's leaf up to the first that is a node already, and returns that node. */
+static uint32_t list_new_calls(resolver *self, uint64_t id) {
+    uint32_t node = 0;
+    while (id && !(node = pdb_map_get(&self->table->by_hash, id))) {
+        segment own = self->segments.items[pdb_map_get(&self->positions, id) - 1];
+        size_t count = own.symbols.size / sizeof(uint64_t);
+        PDB_RESERVE(self->pool, self->calls, count + 1);
+        call *calls = self->calls.items + self->calls.count;
+        uint64_t hash = own.base;
+        for (size_t at = count; at--;) {
+            calls[at].symbol = pdb_take_number(&own.symbols, 8);
+            calls[at].id = hash = pdb_hash_on(hash, calls[at].symbol);
+            pdb_map_prefetch(&self->table->by_hash, hash);
+        }
+        if (hash != id)
+            fail_missing("stack", id);
+        for (size_t at = 0; at < count; at++, self->calls.count++)
+            if ((node = pdb_map_get(&self->table->by_hash, calls[at].id)))
+                return node;
+        id = own.base;
     }
-    return pdb_map_add(&table->by_hash, id, node);
+    return node;
+}
+
+static void add_nodes(resolver *self, uint64_t id) {
+    pdb_node_table *table = self->table;
+    for (uint32_t parent = list_new_calls(self, id); self->calls.count;) {
+        call own = self->calls.items[--self->calls.count];
+        pdb_node node = {.parent = parent, .symbol = pdb_map_get(&table->symbols, own.symbol)};
+        if (!node.symbol)
+            fail_missing("frame", own.symbol);
+        if (table->nodes.count >= MAX_NODES || node.symbol >= MAX_SYMBOLS)
+            pdb_fail(PROFDB_LIMIT, "the selection has more than 2^26 calls or frames; narrow it");
+        PDB_PUSH(self->read->pool, table->nodes, node);
+        parent = pdb_map_add(&table->by_hash, own.id, (uint32_t)table->nodes.count - 1);
+    }
+}
+
+static void fetch(resolver *self, const char *scope, const char *condition) {
+    pdb_slice rows = pdb_ask(self->pool, self->read->cluster, "SELECT id, base, symbols FROM %s.stacks WHERE %s%s",
+                             self->read->cluster->database, scope, condition);
+    while (rows.size)
+        take_segment(self, &rows);
+}
+
+/* Naming a stack costs several times as much as reading its row. */
+static bool wants_most(const resolver *self, const char *scope) {
+    enum { MIN_WANTED = 5000, ROWS_FOR_A_NAME = 6 };
+    if (self->segments.count < MIN_WANTED)
+        return false;
+    pdb_slice row = pdb_ask(self->pool, self->read->cluster, "SELECT count() FROM %s.stacks WHERE %s", self->read->cluster->database, scope);
+    return row.size && pdb_take_number(&row, 8) < self->segments.count * ROWS_FOR_A_NAME;
 }
 
 void pdb_resolve_stacks(pdb_cluster_read *read, pdb_level level, const char *scope, pdb_hashes wanted) {
     pdb_pool *pool = pdb_scratch();
-    resolver self = {
-        .pool = pool, .read = read, .table = &read->levels[level], .positions.pool = pool, .asked_symbols.pool = pool};
+    resolver self = {.pool = pool, .read = read, .table = &read->levels[level], .positions.pool = pool, .asked_symbols.pool = pool};
+    const char *of_level = pdb_format(pool, "%s AND level = %d", scope, (int)level);
+    pdb_map_reserve(&self.positions, wanted.count < MAX_ASKED ? wanted.count : MAX_ASKED);
     PDB_EACH (id, wanted)
         want(&self, *id);
+    size_t wanted_count = self.segments.count;
+    if (wants_most(&self, of_level))
+        fetch(&self, of_level, "");
     /* Each round asks for the bases that the one before has named. */
     for (size_t asked = 0; asked < self.segments.count;) {
         pdb_hashes ids = {0};
         for (; asked < self.segments.count && ids.count < MAX_ASKED; asked++)
-            PDB_PUSH(pool, ids, self.segments.items[asked].id);
-        pdb_slice rows =
-            pdb_ask(pool, read->cluster,
-                    "SELECT id, base, symbols FROM %s.stacks WHERE %s AND level = %d AND id IN %s LIMIT 1 BY id",
-                    read->cluster->database, scope, (int)level, pdb_set_literal(pool, &ids));
-        while (rows.size)
-            take_segment(&self, &rows);
+            if (!self.segments.items[asked].symbols.data)
+                PDB_PUSH(pool, ids, self.segments.items[asked].id);
+        if (ids.count)
+            fetch(&self, of_level, pdb_format(pool, " AND id IN %s LIMIT 1 BY id", pdb_set_literal(pool, &ids)));
     }
     pdb_resolve_symbols(read, level, scope, &self.symbols);
-    PDB_EACH (each, self.segments)
-        node_of(&self, each->id, 64);
+    pdb_map_reserve(&self.table->by_hash, self.segments.count * 2);
+    for (size_t at = 0; at < wanted_count; at++)
+        add_nodes(&self, self.segments.items[at].id);
     pdb_pool_free(pool);
 }
 

@@ -5,7 +5,7 @@
 #include <sys/param.h>
 
 /* A request takes in further groups only up to these, which bounds the memory on both sides. */
-enum { MAX_SAMPLES = 4 << 20, MAX_TERMS = 100000 };
+enum { MAX_SAMPLES = 4 << 20, MAX_TERMS = 100000, MAX_KEPT_BYTES = 64 << 20 };
 /* A measurement may be in several terms. Each layer of look-ups has it at most once. */
 enum { MAX_LAYERS = 8 };
 
@@ -108,24 +108,46 @@ static const char *labels_of_sample(const request *self) {
                       pdb_text_literals(self->pool, &keys));
 }
 
-/* Integer sums wrap around, so a rough sum beside each tells its high bits. */
-static pdb_slice fetch_sums(const request *self) {
-    static const char *const arrays[] = {
-        [PDB_PATHS] = ", paths AS node, lines AS line", [PDB_STACKS] = ", stacks AS node", [PDB_ROOT] = ""};
-    static const char *const columns[] = {[PDB_PATHS] = ", node, line", [PDB_STACKS] = ", node", [PDB_ROOT] = ""};
+/* ClickHouse groups by one number nearly twice as fast as by three, so the line and the group are added to the stack's
+ * id. Integer sums wrap around, so a rough sum beside each tells its high bits. */
+static const char *statement_for(const request *self) {
+    static const char *const arrays[] = {[PDB_PATHS] = ", paths AS node, lines AS line", [PDB_STACKS] = ", stacks AS node", [PDB_ROOT] = ""};
+    static const char *const places[] = {[PDB_PATHS] = " + node + line", [PDB_STACKS] = " + node", [PDB_ROOT] = ""};
     pdb_pool *pool = self->pool;
-    bool by_labels = self->groups.items->term->by_labels;
+    bool by_labels = self->groups.items->term->by_labels, is_one = self->groups.count == 1;
     const char *own = by_labels ? ", own" : "";
-    return pdb_ask(pool, self->read->cluster,
-                   "SELECT part%s%s, sum(amount), toFloat32(sum(toFloat64(amount))) FROM %s.measurements FINAL"
-                   " ARRAY JOIN amounts AS amount%s%s WHERE service IN (%s) AND metric IN (%s) AND time_ns >= %lld"
-                   " AND time_ns <= %lld AND NOT gone AND (%s AS part) > 0 GROUP BY part%s%s ORDER BY part%s"
-                   " SETTINGS max_block_size = 64",
-                   by_labels ? pdb_format(pool, ", %s AS own", labels_of_sample(self)) : "", columns[self->level],
+    return pdb_format(pool,
+                   "SELECT %s AS number%s, bitShiftLeft(toUInt64(part), 32)%s AS key%s, sum(amount), toFloat32(sum(toFloat64(amount)))"
+                   " FROM %s.measurements FINAL ARRAY JOIN amounts AS amount%s%s"
+                   " WHERE service IN (%s) AND metric IN (%s) AND time_ns >= %lld AND time_ns <= %lld AND NOT gone"
+                   " AND (%s AS part) > 0 GROUP BY key%s%s%s SETTINGS max_block_size = 64",
+                   is_one ? "toUInt32(1)" : "any(part)",
+                   by_labels ? pdb_format(pool, ", %s AS own", labels_of_sample(self)) : "", places[self->level],
+                   self->level == PDB_PATHS ? ", any(line)" : "",
                    self->read->cluster->database, arrays[self->level], by_labels ? ", sample_labels AS own_labels" : "",
                    pdb_text_literals(pool, &self->services), pdb_text_literals(pool, &self->holders),
-                   (long long)self->first_ns, (long long)self->last_ns, group_of_row(self), own, columns[self->level],
-                   own);
+                   (long long)self->first_ns, (long long)self->last_ns, group_of_row(self), own,
+                   is_one && !by_labels ? "" : " ORDER BY number", own);
+}
+
+/* Most reports go over the same sums twice. */
+static pdb_slice fetch_sums(const request *self) {
+    pdb_cluster_read *read = self->read;
+    pdb_reply_cache *cache = &read->replies;
+    const char *sql = statement_for(self);
+    uint32_t position = pdb_map_get(&cache->positions, pdb_hash_text(sql));
+    if (position)
+        return cache->rows.items[position - 1];
+    if (!cache->positions.pool || cache->bytes > MAX_KEPT_BYTES) {
+        pdb_pool *fresh = pdb_pool_new(read->pool);
+        pdb_pool_free(cache->positions.pool);
+        *cache = (pdb_reply_cache){.positions.pool = fresh};
+    }
+    pdb_slice rows = pdb_ask(cache->positions.pool, read->cluster, "%s", sql);
+    PDB_PUSH(cache->positions.pool, cache->rows, rows);
+    pdb_map_add(&cache->positions, pdb_hash_text(sql), (uint32_t)cache->rows.count);
+    cache->bytes += rows.size + strlen(sql);
+    return rows;
 }
 
 typedef struct sum {
@@ -143,8 +165,9 @@ static sum take_sum(const request *self, pdb_slice *rows) {
     sum taken = {.group = &self->groups.items[number], .labels = pdb_slice_of("")};
     if (taken.group->term->by_labels)
         taken.labels = pdb_take_string(rows);
-    taken.stack = self->level == PDB_ROOT ? 0 : pdb_take_number(rows, 8);
+    taken.stack = pdb_take_number(rows, 8) - ((number + 1) << 32);
     taken.line = self->level == PDB_PATHS ? (uint32_t)pdb_take_number(rows, 4) : 0;
+    taken.stack -= taken.line;
     int64_t low = pdb_take_int(rows);
     uint32_t bits = (uint32_t)pdb_take_number(rows, 4);
     float rough;
