@@ -85,7 +85,7 @@ typedef struct pdb_measurement {
     const pdb_label_set *sample_keys; /* the keys that its samples' labels have */
     const pdb_tally *tally;           /* NULL unless the query has asked for tallies */
     int64_t profile_id, time_ns;
-    int64_t arrival; /* rises in the order in which profiles were stored */
+    int64_t arrival;          /* rises in the order in which profiles were stored */
     int64_t duration_ns;      /* 0 if unknown */
     double work;              /* 0 if unknown */
     int64_t weight;           /* how many profiles it adds up: more than 1 after compaction */

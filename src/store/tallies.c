@@ -174,7 +174,7 @@ static pdb_measurement as_measurement(pdb_catalog *catalog, pdb_pool *pool, tall
                              .sample_keys = joined_keys(catalog, pool, &own->lists[SAMPLE_KEYS]),
                              .tally = &own->shown,
                              .profile_id = own->least[PROFILE],
-.arrival = own->least[PROFILE],
+                             .arrival = own->least[PROFILE],
                              .time_ns = own->least[TIME],
                              .duration_ns = own->least[DURATION] ? (int64_t)own->sums[DURATIONS] : 0,
                              .weight = (int64_t)own->sums[COUNT],

@@ -48,7 +48,8 @@ static pdb_listed *keep_single(pdb_cluster_read *read, const pdb_listed *row, pd
 }
 
 #define COLUMNS                                                                                                 \
-    "service, metric, kind, count(), min(time_ns), max(last_ns), min(id), min(arrival), any(labels), any(sample_keys),"       \
+    "service, metric, kind, count(), min(time_ns), max(last_ns), min(id), min(arrival), any(labels), "          \
+    "any(sample_keys),"                                                                                         \
     " any(temporality_id), any(labels_id), any(flags), any(is_period), any(holder), any(scale), any(decimals)," \
     " sum(weight), sum(total), if(min(duration_ns) > 0, sum(duration_ns), 0), any(work), any(base_ns),"         \
     " sum(sample_count), sum(abs(toFloat64(total)) + duration_ns) > 4e18, if(count() = 1, any(details), '')"

@@ -60,8 +60,9 @@ static void send_if_full(shipping_round *self, int64_t last_ns) {
 
 /* ---- What the cluster has ---- */
 
-#define HEAD_COLUMNS \
-    "service, metric, time_ns, last_ns, base_ns, arrival, id, version, collector, content, labels_id, flags, gone, is_period"
+#define HEAD_COLUMNS                                                                                                 \
+    "service, metric, time_ns, last_ns, base_ns, arrival, id, version, collector, content, labels_id, flags, gone, " \
+    "is_period"
 
 static pdb_row_head take_head(pdb_pool *pool, pdb_slice *rows) {
     pdb_row_head head = {.service = pdb_take_text(pool, rows)};

@@ -94,7 +94,8 @@ void pdb_put_parcel(pdb_buffer *rows, pdb_catalog *catalog, pdb_dictionary *dict
 void pdb_put_tombstone(pdb_buffer *rows, pdb_row_head head);
 
 #define PDB_MEASUREMENT_ROWS                                                                                        \
-    "measurements(service,metric,time_ns,id,version,gone,is_period,day,last_ns,arrival,collector,source,content,members,"   \
+    "measurements(service,metric,time_ns,id,version,gone,is_period,day,last_ns,arrival,collector,source,content,"   \
+    "members,"                                                                                                      \
     "labels,sample_keys,labels_id,temporality_id,flags,kind,tally_use,base_ns,duration_ns,work,weight,total,scale," \
     "decimals,holder,sample_count,details,sightings,sharers,scales,stacks,paths,lines,amounts,sample_labels)"
 

@@ -104,13 +104,15 @@ static bool wants_most(const resolver *self, const char *scope) {
     enum { MIN_WANTED = 5000, ROWS_FOR_A_NAME = 6 };
     if (self->segments.count < MIN_WANTED)
         return false;
-    pdb_slice row = pdb_ask(self->pool, self->read->cluster, "SELECT count() FROM %s.stacks WHERE %s", self->read->cluster->database, scope);
+    pdb_slice row = pdb_ask(self->pool, self->read->cluster, "SELECT count() FROM %s.stacks WHERE %s",
+                            self->read->cluster->database, scope);
     return row.size && pdb_take_number(&row, 8) < self->segments.count * ROWS_FOR_A_NAME;
 }
 
 void pdb_resolve_stacks(pdb_cluster_read *read, pdb_level level, const char *scope, pdb_hashes wanted) {
     pdb_pool *pool = pdb_scratch();
-    resolver self = {.pool = pool, .read = read, .table = &read->levels[level], .positions.pool = pool, .asked_symbols.pool = pool};
+    resolver self = {
+        .pool = pool, .read = read, .table = &read->levels[level], .positions.pool = pool, .asked_symbols.pool = pool};
     const char *of_level = pdb_format(pool, "%s AND level = %d", scope, (int)level);
     pdb_map_reserve(&self.positions, wanted.count < MAX_ASKED ? wanted.count : MAX_ASKED);
     PDB_EACH (id, wanted)

@@ -23,9 +23,9 @@ typedef struct request {
     pdb_interner services, holders;
     int64_t first_ns, last_ns;
     struct lookup {
-        pdb_hashes keys, groups; /* the groups count from 1 */
+        pdb_hashes keys, groups;         /* the groups count from 1 */
     } layers[MAX_LAYERS][PDB_SPANS + 1]; /* by span, from PDB_SINGLES on */
-    pdb_map uses; /* by key */
+    pdb_map uses;                        /* by key */
     uint32_t layer_count;
     uint64_t sample_count;
 } request;
@@ -47,7 +47,8 @@ static bool add_term(request *self, const pdb_term *term) {
     const pdb_measurement *measurement = &row->measurement; /* the query may have moved its own copy in time */
     int span = measurement->tally ? row->span : PDB_SINGLES;
     int64_t place = measurement->tally ? measurement->time_ns / pdb_span_lengths[span] : measurement->profile_id;
-    uint64_t key = row->kind + (uint64_t)place + ((pdb_intern_text(&self->holders, row->holder->name) + UINT64_C(1)) << 40);
+    uint64_t key =
+        row->kind + (uint64_t)place + ((pdb_intern_text(&self->holders, row->holder->name) + UINT64_C(1)) << 40);
     uint32_t layer = pdb_map_get(&self->uses, key);
     bool is_new = !self->groups.count || compare_terms(term - 1, term, NULL);
     if (layer == MAX_LAYERS || self->uses.used >= MAX_TERMS || (is_new && self->sample_count >= MAX_SAMPLES))
@@ -79,7 +80,9 @@ static void put_layer(const request *self, uint32_t layer, pdb_buffer *sql) {
         if (span != PDB_SINGLES)
             pdb_putf(sql, "(toUInt32(arrived) <= %lld) * ", (long long)self->read->settled_s);
         pdb_putf(sql, "transform(kind + toUInt64(%s) + bitShiftLeft(toUInt64(indexOf([%s], metric)), 40), %s, %s, 0)",
-                 span == PDB_SINGLES ? "id" : pdb_format(self->pool, "intDiv(time_ns, %lld)", (long long)pdb_span_lengths[span]),
+                 span == PDB_SINGLES
+                     ? "id"
+                     : pdb_format(self->pool, "intDiv(time_ns, %lld)", (long long)pdb_span_lengths[span]),
                  pdb_text_literals(self->pool, &self->holders), pdb_array_literal(self->pool, &lookup->keys),
                  pdb_array_literal(self->pool, &lookup->groups));
     }
@@ -111,23 +114,24 @@ static const char *labels_of_sample(const request *self) {
 /* ClickHouse groups by one number nearly twice as fast as by three, so the line and the group are added to the stack's
  * id. Integer sums wrap around, so a rough sum beside each tells its high bits. */
 static const char *statement_for(const request *self) {
-    static const char *const arrays[] = {[PDB_PATHS] = ", paths AS node, lines AS line", [PDB_STACKS] = ", stacks AS node", [PDB_ROOT] = ""};
+    static const char *const arrays[] = {
+        [PDB_PATHS] = ", paths AS node, lines AS line", [PDB_STACKS] = ", stacks AS node", [PDB_ROOT] = ""};
     static const char *const places[] = {[PDB_PATHS] = " + node + line", [PDB_STACKS] = " + node", [PDB_ROOT] = ""};
     pdb_pool *pool = self->pool;
     bool by_labels = self->groups.items->term->by_labels, is_one = self->groups.count == 1;
     const char *own = by_labels ? ", own" : "";
     return pdb_format(pool,
-                   "SELECT %s AS number%s, bitShiftLeft(toUInt64(part), 32)%s AS key%s, sum(amount), toFloat32(sum(toFloat64(amount)))"
-                   " FROM %s.measurements FINAL ARRAY JOIN amounts AS amount%s%s"
-                   " WHERE service IN (%s) AND metric IN (%s) AND time_ns >= %lld AND time_ns <= %lld AND NOT gone"
-                   " AND (%s AS part) > 0 GROUP BY key%s%s%s SETTINGS max_block_size = 64",
-                   is_one ? "toUInt32(1)" : "any(part)",
-                   by_labels ? pdb_format(pool, ", %s AS own", labels_of_sample(self)) : "", places[self->level],
-                   self->level == PDB_PATHS ? ", any(line)" : "",
-                   self->read->cluster->database, arrays[self->level], by_labels ? ", sample_labels AS own_labels" : "",
-                   pdb_text_literals(pool, &self->services), pdb_text_literals(pool, &self->holders),
-                   (long long)self->first_ns, (long long)self->last_ns, group_of_row(self), own,
-                   is_one && !by_labels ? "" : " ORDER BY number", own);
+                      "SELECT %s AS number%s, bitShiftLeft(toUInt64(part), 32)%s AS key%s, sum(amount), "
+                      "toFloat32(sum(toFloat64(amount)))"
+                      " FROM %s.measurements FINAL ARRAY JOIN amounts AS amount%s%s"
+                      " WHERE service IN (%s) AND metric IN (%s) AND time_ns >= %lld AND time_ns <= %lld AND NOT gone"
+                      " AND (%s AS part) > 0 GROUP BY key%s%s%s SETTINGS max_block_size = 64",
+                      is_one ? "toUInt32(1)" : "any(part)",
+                      by_labels ? pdb_format(pool, ", %s AS own", labels_of_sample(self)) : "", places[self->level],
+                      self->level == PDB_PATHS ? ", any(line)" : "", self->read->cluster->database, arrays[self->level],
+                      by_labels ? ", sample_labels AS own_labels" : "", pdb_text_literals(pool, &self->services),
+                      pdb_text_literals(pool, &self->holders), (long long)self->first_ns, (long long)self->last_ns,
+                      group_of_row(self), own, is_one && !by_labels ? "" : " ORDER BY number", own);
 }
 
 /* Most reports go over the same sums twice. */
@@ -241,7 +245,8 @@ static const pdb_term *read_some(request *self, const pdb_term *next, const pdb_
             if (!add_term(self, next))
                 break;
         } else if (self->visitor.begin(self->visitor.context, next, NULL)) {
-            self->visitor.sink(self->visitor.context, &(pdb_entry){.value = pdb_multiply(own->total, own->multiplier)}, 1);
+            self->visitor.sink(self->visitor.context, &(pdb_entry){.value = pdb_multiply(own->total, own->multiplier)},
+                               1);
         }
     }
     if (self->sample_count) {
@@ -266,7 +271,7 @@ void pdb_cluster_read_sums(pdb_pool *parent, pdb_catalog *catalog, pdb_level lev
                                     .visitor = visitor,
                                     .services.pool = pool,
                                     .holders.pool = pool,
-.uses.pool = pool,
+                                    .uses.pool = pool,
                                     .first_ns = INT64_MAX,
                                     .last_ns = INT64_MIN},
                          next, terms.items + terms.count);
