@@ -78,7 +78,7 @@ def measure_transfers(bench: Bench, cluster: Cluster) -> None:
     for command, size in zip(TRANSFERS, before):
         after = transferred(bench, cluster, command)
         detail = f"{size / 1e3:,.0f} kB, then {after / 1e3:,.0f} kB"
-        if command[0] in ("top", "tree"):
+        if command[0] in ("top", "tree", "flame"):
             show(f"bytes of {command[0]}, with {COPIES} times the profiles", after / size, "x", detail, most=1.05)
         else:
             print(f"  {command[0]}: {detail}", flush=True)

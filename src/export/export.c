@@ -99,6 +99,7 @@ int profdb_export(profdb *db, const profdb_selection *selection, const profdb_ex
         require_profiles(selections[PDB_BASE], "nothing to compare with");
         by_value = pdb_sides_by_value(selections, given.absolute, given.shares);
     } else {
+        flags |= given.format == PROFDB_EXPORT_JSONL ? 0 : PDB_RESOLVE_UNIFORM_TALLIES;
         selections[PDB_TARGET] = pdb_resolve_selection(trap.pool, db, selection, flags);
     }
     if (compares || format->needs_profiles)

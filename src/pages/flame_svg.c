@@ -4,6 +4,7 @@
 #include "model/names.h"
 #include "pages/flame.h"
 #include "pages/html.h"
+#include "query/tallies.h"
 #include "render/escape.h"
 #include <math.h>
 
@@ -340,11 +341,11 @@ static void put_captions(const picture *drawn, const pdb_strings *notes) {
     pdb_buffer facts = pdb_buffer_new(drawn->pool);
     if (resolved->measurements.count) {
         int64_t profiles = resolved->buckets[0].profiles;
-        pdb_putf(&facts, "%s · %s · %lld profile%s · %s to %s", resolved->metric->name,
-                 amount_text(drawn, flame->width, pdb_view_total(drawn->shown.view, drawn->shown.root)),
-                 (long long)profiles, pdb_plural(profiles),
-                 pdb_time_text(drawn->pool, resolved->measurements.items[0].time_ns),
-                 pdb_time_text(drawn->pool, resolved->measurements.items[resolved->measurements.count - 1].time_ns));
+        pdb_putf(
+            &facts, "%s · %s · %lld profile%s · %s to %s", resolved->metric->name,
+            amount_text(drawn, flame->width, pdb_view_total(drawn->shown.view, drawn->shown.root)), (long long)profiles,
+            pdb_plural(profiles), pdb_time_text(drawn->pool, resolved->measurements.items[0].time_ns),
+            pdb_time_text(drawn->pool, pdb_last_time_ns(resolved->measurements.items, resolved->measurements.count)));
     }
     pdb_strings filters = pdb_filter_texts(flame->pool, &flame->width.resolved->selection);
     PDB_EACH (filter, filters)

@@ -38,7 +38,8 @@ static void add_widths(builder *build, profdb *db, const profdb_selection *selec
         if (options->absolute || options->shares || (options->color && pdb_same(options->color, "diff")))
             pdb_fail(PROFDB_USAGE, "a differential graph needs a base: give --base-from, --base-to, --base-where, "
                                    "--base-profile or --base-service");
-        flame->width = add_measure(build, pdb_resolve_selection(flame->pool, db, selection, 0));
+        flame->width =
+            add_measure(build, pdb_resolve_selection(flame->pool, db, selection, PDB_RESOLVE_UNIFORM_TALLIES));
         flame->pruning_columns = 1;
         return;
     }
@@ -69,7 +70,8 @@ static void add_other_metrics(builder *build, profdb *db, const profdb_selection
         profdb_selection counting = selection;
         counting.metric = SPAN_COUNT;
         counting.rate = counting.per_work = false;
-        pdb_resolved_selection *resolved = pdb_resolve_selection(flame->pool, db, &counting, 0);
+        pdb_resolved_selection *resolved =
+            pdb_resolve_selection(flame->pool, db, &counting, PDB_RESOLVE_UNIFORM_TALLIES);
         if (pdb_samples_have_label(resolved, SPAN_DURATION)) {
             flame->spans = add_measure(build, resolved);
             flame->span_duration = (pdb_flame_measure){resolved, build->columns++};
@@ -78,7 +80,8 @@ static void add_other_metrics(builder *build, profdb *db, const profdb_selection
     if (flame->options.height) {
         selection.metric = flame->options.height;
         selection.aggregate = asked.aggregate;
-        flame->height = add_measure(build, pdb_resolve_selection(flame->pool, db, &selection, 0));
+        flame->height =
+            add_measure(build, pdb_resolve_selection(flame->pool, db, &selection, PDB_RESOLVE_UNIFORM_TALLIES));
     }
 }
 

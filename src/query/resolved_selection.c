@@ -218,7 +218,8 @@ static const char *unit_of(const pdb_resolved_selection *resolved) {
 
 pdb_resolved_selection *pdb_resolve_selection(pdb_pool *pool, profdb *db, const profdb_selection *selection,
                                               unsigned flags) {
-    pdb_resolved_selection *resolved = select_profiles(pool, db, selection, false, flags & PDB_RESOLVE_TALLIES);
+    bool wants_tallies = flags & PDB_RESOLVE_TALLIES || (flags & PDB_RESOLVE_UNIFORM_TALLIES && db && !pdb_is_file(db));
+    pdb_resolved_selection *resolved = select_profiles(pool, db, selection, false, wants_tallies);
     resolve_aggregate(resolved);
     if (resolved->selection.aggregate == PROFDB_LAST)
         leave_out_future(resolved);

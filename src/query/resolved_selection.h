@@ -60,6 +60,8 @@ enum {
     PDB_RESOLVE_LINES = 1 << 1,
     /* The report looks at no single profile, so a measurement may be a tally of many; see query/tallies.h. */
     PDB_RESOLVE_TALLIES = 1 << 2,
+    /* The same, but it looks at each series, so only a cluster's tallies will do: they are uniform. */
+    PDB_RESOLVE_UNIFORM_TALLIES = 1 << 3,
 };
 
 /* Begins a read that lasts as long as `pool`. `selection` is the caller's sized struct, or NULL. An unknown service,

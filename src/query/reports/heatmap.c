@@ -259,7 +259,8 @@ int profdb_heatmap(profdb *db, const profdb_selection *selection, const profdb_h
         pdb_sides_new(trap.pool, db, selection, &wanted.base, PDB_RESOLVE_LINES, sides);
         view->by_value = pdb_sides_by_value(sides, wanted.absolute, wanted.shares);
     } else {
-        sides[PDB_TARGET] = pdb_resolve_selection(trap.pool, db, selection, PDB_RESOLVE_LINES);
+        sides[PDB_TARGET] =
+            pdb_resolve_selection(trap.pool, db, selection, PDB_RESOLVE_LINES | PDB_RESOLVE_UNIFORM_TALLIES);
     }
     const profdb_selection *given = &sides[PDB_TARGET]->selection;
     if (given->granularity == PROFDB_BY_FILE)

@@ -53,7 +53,7 @@ int profdb_tree(profdb *db, const profdb_selection *selection, const profdb_tree
     if (options.height) {
         PDB_OPTIONS(profdb_selection, second, selection);
         second.metric = options.height;
-        selections[1] = pdb_resolve_selection(trap.pool, db, &second, 0);
+        selections[1] = pdb_resolve_selection(trap.pool, db, &second, PDB_RESOLVE_UNIFORM_TALLIES);
     }
     pdb_merge *merge = pdb_merge_new(trap.pool, selections, options.height ? 2 : 1, 0);
     const char *function = options.function ? pdb_merge_function(merge, options.function) : NULL;

@@ -93,8 +93,9 @@ static void add_nodes(resolver *self, uint64_t id) {
 }
 
 static void fetch(resolver *self, const char *scope, const char *condition) {
-    pdb_slice rows = pdb_ask(self->pool, self->read->cluster, "SELECT id, base, symbols FROM %s.stacks WHERE %s%s",
-                             self->read->cluster->database, scope, condition);
+    pdb_slice rows =
+        pdb_ask(self->pool, self->read->cluster, "SELECT id, base, symbols FROM %s.stacks WHERE %s%s LIMIT 1 BY id",
+                self->read->cluster->database, scope, condition);
     while (rows.size)
         take_segment(self, &rows);
 }
@@ -104,7 +105,7 @@ static bool wants_most(const resolver *self, const char *scope) {
     enum { MIN_WANTED = 5000, ROWS_FOR_A_NAME = 6 };
     if (self->segments.count < MIN_WANTED)
         return false;
-    pdb_slice row = pdb_ask(self->pool, self->read->cluster, "SELECT count() FROM %s.stacks WHERE %s",
+    pdb_slice row = pdb_ask(self->pool, self->read->cluster, "SELECT uniq(id) FROM %s.stacks WHERE %s",
                             self->read->cluster->database, scope);
     return row.size && pdb_take_number(&row, 8) < self->segments.count * ROWS_FOR_A_NAME;
 }
@@ -127,7 +128,7 @@ void pdb_resolve_stacks(pdb_cluster_read *read, pdb_level level, const char *sco
             if (!self.segments.items[asked].symbols.data)
                 PDB_PUSH(pool, ids, self.segments.items[asked].id);
         if (ids.count)
-            fetch(&self, of_level, pdb_format(pool, " AND id IN %s LIMIT 1 BY id", pdb_set_literal(pool, &ids)));
+            fetch(&self, of_level, pdb_format(pool, " AND id IN %s", pdb_set_literal(pool, &ids)));
     }
     pdb_resolve_symbols(read, level, scope, &self.symbols);
     pdb_map_reserve(&self.table->by_hash, self.segments.count * 2);
