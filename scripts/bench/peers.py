@@ -74,3 +74,9 @@ def require_agreement(peer: str, theirs: Hotspots, ours: Hotspots) -> None:
     if differing or not theirs:
         sys.exit(f"{peer} and profdb disagree: {[(name, theirs[name], ours.get(name)) for name in differing[:5]]}")
     print(f"  {peer} agrees on all {len(theirs)} functions that it lists", flush=True)
+
+
+def same_rows(ours: str, theirs: str) -> bool:
+    """In the keys that release 1.0 has."""
+    new, old = (json.loads(text)["rows"] for text in (ours, theirs))
+    return len(new) == len(old) and all(row | known == row for row, known in zip(new, old))

@@ -1,11 +1,11 @@
 """What the sums by function speed up: `top` and `timeline` against release 1.0, and stock SQL against recursion."""
 
-import json
 import sys
 from pathlib import Path
 
 from harness import SERVICE, Bench
 from measure import in_turns, once, show
+from peers import same_rows
 
 METRIC, FUNCTION = "cpu:cpu:nanoseconds", "runtime.mallocgc"
 WANTED = f"service = '{SERVICE}' AND metric = '{METRIC}'"
@@ -38,12 +38,6 @@ QUESTIONS = {
             FROM sums GROUP BY version ORDER BY version""",
     ),
 }
-
-
-def same_rows(ours: str, theirs: str) -> bool:
-    """In the keys that release 1.0 has."""
-    new, old = (json.loads(text)["rows"] for text in (ours, theirs))
-    return len(new) == len(old) and all(row | known == row for row, known in zip(new, old))
 
 
 def compare_commands(bench: Bench, name: str, ours: Path, theirs: Path) -> None:

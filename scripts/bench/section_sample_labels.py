@@ -1,12 +1,12 @@
 """Samples that each have an endpoint, a tenant and a span id of their own, against the same samples with no labels."""
 
-import json
 import random
 import sys
 from pathlib import Path
 
 from harness import HERE, Bench, remove_warehouse
 from measure import in_turns, once, show
+from peers import same_rows
 
 sys.path.append(str(HERE.parents[1] / "tests" / "helpers"))
 from pprof_writer import block, number, varint  # noqa: E402
@@ -85,7 +85,7 @@ def run(bench: Bench) -> None:
     loading = once(bench.released(old, "ingest", "--service", "api", folder / "labelled"))
     question = ["top", "--where", "endpoint=e1", "--format", "json"]
     ours, theirs = once(bench.profdb(folder / "labelled.db", *question)), once(bench.released(old, *question))
-    if json.loads(ours.output)["rows"] != json.loads(theirs.output)["rows"]:
+    if not same_rows(ours.output, theirs.output):
         sys.exit("top --where differs from release 1.0's")
     detail = f"{ours}; 1.0 {theirs}, in a file of {old.stat().st_size / 1e6:.0f} MB that loads in {loading}"
     show("  top --where, against release 1.0", theirs.seconds / ours.seconds, "x", detail, least=1)
