@@ -16,22 +16,28 @@ struct pdb_thread_pool {
     /* These change under the workers' lock. */
     pdb_job *jobs[MAX_JOBS]; /* a ring */
     bool done[MAX_JOBS];
-    size_t added, taken;
+    size_t added, taken, running;
+    bool is_awaited; /* the caller had to wait for its latest job */
 };
 
 static void *work(void *context) {
     pdb_thread_pool *self = context;
     pdb_workers *workers = &self->workers;
+    size_t processors = pdb_processor_count();
     pthread_mutex_lock(&workers->lock);
     while (!workers->stopping) {
-        if (self->taken == self->added) {
+        /* While the writing thread is the slower side, it keeps a processor to itself. */
+        bool is_spare = !self->is_awaited && self->running && self->running + 1 >= processors;
+        if (self->taken == self->added || is_spare) {
             pdb_workers_wait(workers, &workers->work_ready, 0);
             continue;
         }
         size_t at = self->taken++ % MAX_JOBS;
+        self->running++;
         pthread_mutex_unlock(&workers->lock);
         pdb_job_decode(self->jobs[at]);
         pthread_mutex_lock(&workers->lock);
+        self->running--;
         self->done[at] = true;
         pthread_cond_signal(&workers->work_done);
     }
@@ -84,6 +90,9 @@ pdb_job *pdb_thread_pool_oldest(pdb_thread_pool *self, int64_t timeout_ms) {
     }
     int64_t until_ns = timeout_ms ? pdb_monotonic_ns() + timeout_ms * (PDB_SECOND / 1000) : 0;
     pthread_mutex_lock(&workers->lock);
+    self->is_awaited = !self->done[at];
+    if (self->is_awaited)
+        pthread_cond_broadcast(&workers->work_ready);
     while (!self->done[at] && pdb_workers_wait(workers, &workers->work_done, until_ns))
         continue;
     job = self->done[at] ? job : NULL;
