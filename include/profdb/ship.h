@@ -7,7 +7,7 @@
 #ifndef PROFDB_SHIP_H
 #define PROFDB_SHIP_H
 
-#include "profdb/result.h"
+#include "result.h"
 
 #ifdef __cplusplus
 extern "C" {
