@@ -210,6 +210,36 @@ def test_relabelled_and_replaced_profiles_count_once(database):
     assert_same(file, database, "ls")
 
 
+def test_a_profile_that_another_file_has_relabelled_counts_once(database):
+    file, twin = history(database, numbers=range(2)), history(database, "twin", range(2))
+    database.ship(twin)
+    file.run("relabel", "--all", "--set-service", "api")
+    assert database.ship(file)["shipped"] == 2
+    assert database.ship(twin)["shipped"] == 0
+    assert_same(file, database, "ls")
+
+
+def test_a_snapshot_whose_base_was_relabelled_becomes_the_first(database):
+    file = database.collector("file")
+    for minute in range(5):
+        snapshot(file, minute)
+    database.ship(file)
+    file.run("relabel", "--to", START + 100, "--set-label", "pod=b")
+    database.ship(file)
+    assert assert_same(file, database, "top")["total"] == 22 + 52
+
+
+def test_an_old_backup_does_not_undo_a_late_snapshot(database):
+    file = database.collector("file")
+    for minute in 0, 4:
+        snapshot(file, minute)
+    file.run("backup", "restored.db")
+    snapshot(file, 2)
+    database.ship(file)
+    assert database.ship(database.collector("restored"))["shipped"] == 0
+    assert assert_same(file, database, "top")["total"] == 52
+
+
 def test_a_period_is_left_out_if_the_cluster_has_its_profiles(database):
     file = database.collector("file")
     for number in range(4):

@@ -35,9 +35,10 @@ static void load_members(pdb_pool *pool, profdb *db, pdb_parcel *parcel) {
     pdb_load_origins(pool, db, &parcel->record, &origins);
     uint64_t sum = parcel->head.is_period;
     PDB_EACH (origin, origins) {
-        sqlite3_stmt *row = pdb_sql(
-            db, "SELECT identity, EXISTS (SELECT 1 FROM source_alias WHERE source_id = ?1) FROM source WHERE id = ?1",
-            "i", origin->source_id);
+        sqlite3_stmt *row = pdb_sql(db,
+                                    "SELECT identity, EXISTS (SELECT 1 FROM source_alias WHERE source_id = ?1),"
+                                    " identity IN (SELECT identity FROM replaced_source) FROM source WHERE id = ?1",
+                                    "i", origin->source_id);
         if (!pdb_step(row))
             pdb_fail_damaged("source %lld is missing", (long long)origin->source_id);
         uint64_t source = pdb_source_key(pdb_column_bytes(row, 0)),
@@ -46,6 +47,7 @@ static void load_members(pdb_pool *pool, profdb *db, pdb_parcel *parcel) {
         sum += member;
         parcel->source = parcel->head.is_period ? 0 : source;
         parcel->was_relabelled |= pdb_column_int(row, 1);
+        parcel->was_replaced |= pdb_column_int(row, 2);
     }
     if (!origins.count)
         pdb_fail_damaged("profile %lld has no source", (long long)parcel->spooled.id);

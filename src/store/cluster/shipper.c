@@ -88,25 +88,21 @@ typedef struct holdings {
     pdb_map members; /* those of the parcels' that any row holds */
 } holdings;
 
+/* It looks in all services, since another file may have relabelled the profiles. */
 static holdings ask_for(pdb_pool *pool, pdb_cluster *cluster, const parcels *batch) {
     pdb_hashes ids = {0}, members = {0};
-    pdb_interner services = {.pool = pool};
     int64_t first_ns = INT64_MAX, last_ns = INT64_MIN + 1;
-    bool any_relabelled = false, any_period = false;
+    bool any_period = false;
     PDB_EACH (parcel, *batch) {
         PDB_PUSH(pool, ids, parcel->head.id);
         PDB_EACH (member, parcel->members)
             PDB_PUSH(pool, members, *member);
-        pdb_intern_text(&services, parcel->head.service);
         first_ns = MIN(first_ns, parcel->head.time_ns);
         last_ns = MAX(last_ns, parcel->head.last_ns);
-        any_relabelled |= parcel->was_relabelled;
         any_period |= parcel->head.is_period;
     }
     const char *until =
-        pdb_format(pool, "%s AND time_ns <= %lld",
-                   any_relabelled ? "1" : pdb_format(pool, "service IN (%s)", pdb_text_literals(pool, &services)),
-                   (long long)last_ns);
+        pdb_format(pool, "day >= toDate(%d) AND time_ns <= %lld", pdb_day_of(first_ns), (long long)last_ns);
     holdings found = {.starts.pool = pool, .members.pool = pool};
     pdb_slice rows = pdb_ask(pool, cluster,
                              "SELECT " HEAD_COLUMNS
@@ -142,15 +138,34 @@ static pdb_row_head joined_head(const row_heads *rows) {
     return joined;
 }
 
-/* A file is the truth about its own profiles. Of two collectors' increases, the one over the later snapshot is true. */
-static bool supersedes(const pdb_shipper *self, const pdb_row_head *own, const pdb_row_head *theirs) {
-    bool same_series = pdb_same(own->service, theirs->service) && own->labels_id == theirs->labels_id;
-    if (own->collector != theirs->collector)
-        return same_series && own->base_ns > theirs->base_ns;
+/* Whether the snapshot from which the row counts is still in its series. If it has left, it did so earlier in the
+ * round. */
+static bool has_base(shipping_round *self, const pdb_row_head *row) {
+    pdb_cluster *cluster = self->shipper->cluster;
+    send_rows(self);
+    return pdb_ask(self->pool, cluster,
+                   "SELECT id FROM %s.measurements FINAL WHERE service = %s AND day = toDate(%d) AND last_ns = %lld"
+                   " AND (is_period OR time_ns = %lld) AND labels_id = %llu AND id != %llu AND NOT gone LIMIT 1",
+                   cluster->database, pdb_text_literal(self->pool, row->service), pdb_day_of(row->base_ns),
+                   (long long)row->base_ns, (long long)row->base_ns, (unsigned long long)row->labels_id,
+                   (unsigned long long)row->id)
+        .size;
+}
+
+/* A file is the truth about the profiles that it has sent, relabelled or replaced. Of two increases, the one over the
+ * later snapshot is true. */
+static bool supersedes(shipping_round *self, const pdb_parcel *parcel, const pdb_row_head *theirs) {
+    const pdb_row_head *own = &parcel->head;
+    bool is_own = own->collector == theirs->collector || parcel->was_replaced;
+    if (!pdb_same(own->service, theirs->service) || own->labels_id != theirs->labels_id)
+        return is_own || parcel->was_relabelled;
+    if (!is_own)
+        return own->base_ns > theirs->base_ns;
     /* A file that has dropped a series' earlier snapshots knows less than it did. */
-    bool knows_less = (own->flags & ~theirs->flags & PDB_ROW_FIRST) ||
-                      (self->settings.drops && theirs->flags & ~own->flags & PDB_ROW_MIXED);
-    return own->content != theirs->content && !(same_series && knows_less);
+    if (own->content == theirs->content ||
+        (self->shipper->settings.drops && theirs->flags & ~own->flags & PDB_ROW_MIXED))
+        return false;
+    return own->base_ns >= theirs->base_ns || !has_base(self, theirs);
 }
 
 static bool has_metric(const pdb_parcel *parcel, const char *name) {
@@ -181,7 +196,7 @@ static void ship_parcel(shipping_round *self, pdb_parcel *parcel, const holdings
         refuse(self, parcel);
         return;
     }
-    if (theirs.gone ? covered != 0 : !supersedes(self->shipper, own, &theirs)) {
+    if (theirs.gone ? covered != 0 : !supersedes(self, parcel, &theirs)) {
         set_value(&self->shipper->arrived, parcel->spooled.id, parcel->spooled.state);
         return;
     }

@@ -79,7 +79,7 @@ typedef struct pdb_parcel {
     pdb_row_head head;        /* its `base_ns` is the latest of its metrics, and its `flags` the union */
     uint64_t source;
     pdb_hashes members;
-    bool was_relabelled;
+    bool was_relabelled, was_replaced;
 } pdb_parcel;
 
 pdb_parcel pdb_load_parcel(pdb_pool *pool, pdb_catalog *catalog, pdb_spooled spooled);
