@@ -240,6 +240,37 @@ def test_an_old_backup_does_not_undo_a_late_snapshot(database):
     assert assert_same(file, database, "top")["total"] == 52
 
 
+def test_a_file_that_is_cut_anew_counts_once(database):
+    file, copy = database.collector("file"), database.collector("copy")
+    file.write("log.jsonl", "".join(f'{{"t": {START + 7 * number}, "op": "get", "ms": 2}}\n' for number in range(30)))
+    reading = ["ingest", "--replace", "--frames=op", "--values=ms:milliseconds", "--time-field=t:s", "log.jsonl"]
+    for options in ["--slice=30s"], ["--slice=2m"], ["--slice=10s"], [], ["--slice=30s"]:
+        file.run(*reading, *options)
+        database.ship(file)
+        assert assert_same(file, database, "top", "--metric=ms")["total"] == 60 * 10**6
+    assert database.ship(file)["withdrawn"] == 0
+    copy.run("merge", file.path)
+    for options in ["--slice=1m"], ["--label=pod=a"]:
+        copy.run(*reading, *options)
+        database.ship(copy)
+        assert assert_same(copy, database, "top", "--metric=ms")["total"] == 60 * 10**6
+
+
+def test_a_replaced_file_stays_in_the_cluster_when_the_spool_forgets_it(database):
+    file = database.collector("file")
+    file.write("a.folded", "main;a 5\n")
+    for duration in "1s", "2s":
+        file.run("ingest", "--replace", "--time", START, "--duration", duration, "a.folded")
+    database.ship(file, "--drop")
+    database.ship(file)
+    file.sql("UPDATE sqlite_sequence SET seq = seq + 2000000 WHERE name = 'source'")
+    file.ingest("main;b 1\n", "--time", START + 1)
+    database.ship(file, "--drop")
+    assert file.sql("SELECT count(*) FROM source") == [(1,)]
+    database.ship(file)
+    assert database.top()["main"] == (0, 6)
+
+
 def test_a_period_is_left_out_if_the_cluster_has_its_profiles(database):
     file = database.collector("file")
     for number in range(4):

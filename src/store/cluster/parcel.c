@@ -30,6 +30,14 @@ static int compare_metrics(const void *left, const void *right, void *context) {
                   ((const pdb_measurement *)right)->series->metric->name);
 }
 
+static uint64_t id_of(uint64_t members_sum) {
+    return MAX(pdb_mix(members_sum) >> (64 - ID_BITS), 1);
+}
+
+uint64_t pdb_part_id(uint64_t source, int64_t part) {
+    return id_of(pdb_hash_on(source, (uint64_t)part));
+}
+
 static void load_members(pdb_pool *pool, profdb *db, pdb_parcel *parcel) {
     pdb_origins origins = {0};
     pdb_load_origins(pool, db, &parcel->record, &origins);
@@ -51,7 +59,7 @@ static void load_members(pdb_pool *pool, profdb *db, pdb_parcel *parcel) {
     }
     if (!origins.count)
         pdb_fail_damaged("profile %lld has no source", (long long)parcel->spooled.id);
-    parcel->head.id = MAX(pdb_mix(sum) >> (64 - ID_BITS), 1);
+    parcel->head.id = id_of(sum);
 }
 
 pdb_parcel pdb_load_parcel(pdb_pool *pool, pdb_catalog *catalog, pdb_spooled spooled) {

@@ -267,36 +267,50 @@ static size_t ship_some(shipping_round *self, const pdb_spooled *pending, size_t
     return batch.count;
 }
 
+/* A file that has been read anew keeps its identity, but may be cut into other profiles. This adds the id of each, with
+ * its time if that is still known. */
+static void add_parts(profdb *db, uint64_t source, int64_t source_id, pdb_map *parts) {
+    sqlite3_stmt *row = pdb_sql(db,
+                                "SELECT part, time_ns FROM profile WHERE source_id = ?1"
+                                " UNION ALL SELECT part, NULL FROM former_profile WHERE source_id = ?1",
+                                "i", source_id);
+    while (pdb_step(row)) {
+        uint64_t id = pdb_part_id(source, pdb_column_int(row, 0));
+        pdb_map_add(parts, pdb_column_is_null(row, 1) ? id : pdb_hash_on(id, (uint64_t)pdb_column_int(row, 1)), 1);
+    }
+}
+
 /* Takes back the profiles of files that have been replaced. That comes first, so that none counts twice meanwhile. */
 static void withdraw_replaced(shipping_round *self) {
     pdb_shipper *shipper = self->shipper;
     pdb_hashes sources = {0};
+    pdb_map parts = {.pool = self->pool};
     int64_t first_ns = INT64_MAX, last_ns = INT64_MIN;
-    sqlite3_stmt *row = pdb_sql(
-        shipper->db,
-        "SELECT identity, first_ns, last_ns, identity IN (SELECT identity FROM source) FROM replaced_source", "");
+    sqlite3_stmt *row =
+        pdb_sql(shipper->db,
+                "SELECT identity, first_ns, last_ns, id FROM replaced_source LEFT JOIN source USING (identity)", "");
     while (pdb_step(row)) {
-        enum { IS_BACK = 1, WITHDRAWN };
         uint64_t source = pdb_source_key(pdb_column_bytes(row, 0));
-        if (pdb_column_int(row, 3))
-            set_value(&shipper->withdrawn, (int64_t)source, IS_BACK);
-        if (pdb_column_int(row, 3) || pdb_map_get(&shipper->withdrawn, source) == WITHDRAWN)
+        int64_t new_id = pdb_column_int(row, 3);
+        if (pdb_map_get(&shipper->withdrawn, source) == (uint32_t)new_id + 1)
             continue;
-        set_value(&shipper->withdrawn, (int64_t)source, WITHDRAWN);
+        set_value(&shipper->withdrawn, (int64_t)source, (uint32_t)new_id + 1);
+        add_parts(shipper->db, source, new_id, &parts);
         PDB_PUSH(self->pool, sources, source);
         first_ns = MIN(first_ns, pdb_column_int(row, 1));
         last_ns = MAX(last_ns, pdb_column_int(row, 2));
     }
     if (!sources.count)
         return;
-    pdb_slice rows =
-        pdb_ask(self->pool, shipper->cluster,
-                "SELECT " HEAD_COLUMNS " FROM %s.measurements FINAL WHERE time_ns >= %lld AND time_ns <= %lld"
-                " AND collector = %llu AND source IN %s ORDER BY time_ns, id",
-                shipper->cluster->database, (long long)first_ns, (long long)last_ns,
-                (unsigned long long)shipper->collector, pdb_set_literal(self->pool, &sources));
+    pdb_slice rows = pdb_ask(
+        self->pool, shipper->cluster,
+        "SELECT " HEAD_COLUMNS " FROM %s.measurements FINAL WHERE time_ns >= %lld AND time_ns <= %lld"
+        " AND source IN %s ORDER BY time_ns, id",
+        shipper->cluster->database, (long long)first_ns, (long long)last_ns, pdb_set_literal(self->pool, &sources));
     for (pdb_row_head previous = {0}; rows.size;) {
         pdb_row_head head = take_head(self->pool, &rows);
+        if (pdb_map_get(&parts, head.id) || pdb_map_get(&parts, pdb_hash_on(head.id, (uint64_t)head.time_ns)))
+            continue;
         if (previous.id && previous.id != head.id)
             send_if_full(self, previous.last_ns);
         self->outcome->withdrawn += previous.id != head.id;

@@ -22,7 +22,7 @@ struct pdb_shipper {
     uint64_t collector, rules_digest;
     pdb_map arrived;   /* by profile id: the state in which the cluster has it */
     pdb_map sent;      /* the stacks and frames that it has */
-    pdb_map withdrawn; /* the rows of `replaced_source` that have been dealt with */
+    pdb_map withdrawn; /* the rows of `replaced_source` that have been dealt with: 1 more than the source's new id */
     pdb_map mixed;     /* by series id: 1 more than the latest verdict of pdb_catalog_is_mixed */
 };
 
@@ -87,6 +87,8 @@ pdb_parcel pdb_load_parcel(pdb_pool *pool, pdb_catalog *catalog, pdb_spooled spo
 static inline uint64_t pdb_source_key(pdb_slice identity) {
     return pdb_hash(identity.data, identity.size);
 }
+/* And the one that it has for a profile of that source. */
+uint64_t pdb_part_id(uint64_t source, int64_t part);
 
 /* Both append rows for PDB_MEASUREMENT_ROWS. */
 void pdb_put_parcel(pdb_buffer *rows, pdb_catalog *catalog, pdb_dictionary *dictionary, const pdb_parcel *parcel);

@@ -68,6 +68,10 @@ static bool is_last_snapshot(profdb *db, int64_t id) {
 
 static void forget_old_sources(profdb *db) {
     int64_t last = pdb_run(pdb_sql(db, "SELECT max(id) FROM source", "")) - KEPT_SOURCES;
+    /* Otherwise a file that was read anew would now seem to be gone, and the cluster would lose it. */
+    pdb_run(pdb_sql(
+        db, "DELETE FROM replaced_source WHERE identity IN (SELECT identity FROM source WHERE id IN " FORGOTTEN ")",
+        "i", last));
     pdb_run(pdb_sql(db, "DELETE FROM former_profile WHERE source_id IN " FORGOTTEN, "i", last));
     pdb_run(pdb_sql(db, "DELETE FROM source_alias WHERE source_id IN " FORGOTTEN, "i", last));
     pdb_run(pdb_sql(db, "DELETE FROM source WHERE id IN " FORGOTTEN, "i", last));
