@@ -7,6 +7,8 @@
 #define DEFAULT_INTERVAL_NS (5 * PDB_SECOND)
 /* Finding the stacks that nothing uses any more takes a pass over the whole file. */
 #define SHRINK_EVERY_NS (10 * PDB_MINUTE)
+/* ClickHouse's dates wrap around, so a far longer time would delete everything at once. */
+#define MAX_RETENTION_NS (10000 * PDB_DAY)
 
 typedef struct shipping {
     profdb *db;
@@ -78,8 +80,9 @@ int profdb_ship(profdb *db, const char *url, const profdb_ship_options *given, p
     if (!db || (options.drop && !pdb_is_writable(db)))
         pdb_fail(PROFDB_USAGE, "shipping needs a warehouse, which with --drop must be open for writing");
     pdb_need_file(db);
-    if (options.interval_ns < 0 || (options.retention_ns && options.retention_ns < PDB_DAY))
-        pdb_fail(PROFDB_USAGE, "--retention must be at least 1d, and --interval positive");
+    if (options.interval_ns < 0 || (options.retention_ns && options.retention_ns < PDB_DAY) ||
+        options.retention_ns > MAX_RETENTION_NS)
+        pdb_fail(PROFDB_USAGE, "--retention must be from 1d to 10000d, and --interval positive");
     pdb_shipping settings = {.cluster = options.cluster, .retention_ns = options.retention_ns, .drops = options.drop};
     shipping self = {.db = db,
                      .options = options,

@@ -1,12 +1,13 @@
 """Each profile counts once and whole, whatever happens to a shipper, a shard or a collector's file."""
 
+import re
 import signal
 import ssl
 import subprocess
 import time
 
 import pytest
-from clusters import Database, assert_same
+from clusters import CurrentCluster, Database, assert_same
 from local_cluster import NAME, Cluster, free_ports
 from pprof_writer import pprof
 from relay import Relay
@@ -301,6 +302,28 @@ def test_retention_is_a_ttl(current, two_shards, tmp_path):
     database.ship(file, "--retention=30d")
     assert database.ask("SELECT count() FROM system.mutations") == before
     assert "needs ClickHouse 20" in Database(two_shards, tmp_path).ship(file, "--retention=30d", status=2).err
+    assert "to 10000d" in database.ship(file, "--retention=50000d", status=2).err
+
+
+def test_a_running_collector_leaves_a_later_retention_alone(current, tmp_path):
+    database = Database(current, tmp_path)
+    file = database.collector("file")
+    file.ingest(profile(0, time.time()))
+    database.ship(file)
+    with Server(file, "--accept-pushes", "--ship", database.url, "--retention=30d", "--interval=50ms") as server:
+        server.push(profile(1, time.time()))
+        wait_until(lambda: database.json("ls")["profiles"] == 2)
+        database.ship(file, "--retention=90d")
+    assert "toIntervalDay(91)" in database.ask("SHOW CREATE TABLE DB.measurements_local")
+
+
+def test_retention_is_not_set_on_only_some_shards(tmp_path):
+    cluster = CurrentCluster(tmp_path / "shards")
+    config = cluster.folder / "config.xml"
+    config.write_text(re.sub("(?s)<shard>.*</shard>", r"\g<0>\g<0>", config.read_text()))
+    with cluster:
+        database = Database(cluster, tmp_path)
+        assert "a host of each shard" in database.ship(history(database, numbers=[0]), "--retention=30d", status=2).err
 
 
 def test_one_server_needs_no_cluster_and_a_later_format_is_refused(database):

@@ -361,14 +361,14 @@ static void forget_if_failed(void *context) {
 }
 
 static void reach_cluster(pdb_pool *pool, pdb_shipper *self) {
-    int64_t created =
-        pdb_prepare_tables(pool, self->cluster, self->settings.cluster, self->settings.retention_ns).created;
-    if (created == self->tables_created)
+    const char *name = self->settings.cluster;
+    /* The retention is set once. Collectors that disagree would otherwise have the tables rewritten in every round. */
+    if (self->tables_created && pdb_prepare_tables(pool, self->cluster, name, 0).created == self->tables_created)
         return;
+    self->tables_created = pdb_prepare_tables(pool, self->cluster, name, self->settings.retention_ns).created;
     pdb_map_clear(&self->arrived);
     pdb_map_clear(&self->sent);
     self->rules_digest = 0;
-    self->tables_created = created;
     self->revision = -1;
 }
 

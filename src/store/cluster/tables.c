@@ -57,23 +57,25 @@ pdb_cluster_state pdb_require_tables(pdb_pool *pool, pdb_cluster *cluster) {
 typedef struct layout {
     const char *name; /* as in pdb_cluster_state */
     bool has_keeper, has_replicas;
-    int64_t created;
+    int64_t shards, created;
 } layout;
 
 static layout layout_of(pdb_pool *pool, pdb_cluster *cluster, const char *name) {
     layout found = {.name = name, .created = pdb_now_ns()};
     if (!*name)
         return found;
-    pdb_slice row = pdb_ask(pool, cluster,
-                            "SELECT toInt64(max(replica_num)), (SELECT toInt64(count()) FROM system.tables"
-                            " WHERE database = 'system' AND name = 'zookeeper')"
-                            " FROM system.clusters WHERE cluster = '%s'",
-                            name);
+    pdb_slice row =
+        pdb_ask(pool, cluster,
+                "SELECT toInt64(max(replica_num)), toInt64(max(shard_num)), (SELECT toInt64(count()) FROM system.tables"
+                " WHERE database = 'system' AND name = 'zookeeper')"
+                " FROM system.clusters WHERE cluster = '%s'",
+                name);
     int64_t replicas = row.size ? pdb_take_int(&row) : 0;
     if (!replicas)
         pdb_fail(PROFDB_NOT_FOUND, "%s knows no cluster '%s'; its table system.clusters lists them",
                  cluster->hosts.items[cluster->host], name);
     found.has_replicas = replicas > 1;
+    found.shards = pdb_take_int(&row);
     found.has_keeper = pdb_take_int(&row);
     if (found.has_replicas && !found.has_keeper)
         pdb_fail(PROFDB_CONFLICT, "the cluster '%s' has replicas, but no Keeper to keep them alike", name);
@@ -171,6 +173,19 @@ static void create_tables(pdb_pool *pool, pdb_cluster *cluster, const char *name
     }
 }
 
+/* Without a Keeper, an earlier attempt may have reached only some of the hosts. */
+static bool has_rule(pdb_cluster *cluster, const layout *shape, const char *table, const char *rule) {
+    pdb_pool *pool = pdb_scratch();
+    bool all_have = true;
+    for (size_t left = shape->has_keeper ? 1 : cluster->hosts.count; left--;) {
+        pdb_slice row = pdb_ask(pool, cluster, "SHOW CREATE TABLE %s.%s", cluster->database, table);
+        all_have &= strstr(pdb_take_text(pool, &row), rule) != NULL;
+        cluster->host = (cluster->host + !shape->has_keeper) % cluster->hosts.count;
+    }
+    pdb_pool_free(pool);
+    return all_have;
+}
+
 static void set_retention(pdb_pool *pool, pdb_cluster *cluster, const char *name, int64_t retention_ns) {
     layout shape = layout_of(pool, cluster, name);
     for (const struct table *each = tables; each->expires_from; each++) {
@@ -178,11 +193,14 @@ static void set_retention(pdb_pool *pool, pdb_cluster *cluster, const char *name
         const char *rule = pdb_format(pool, "TTL %s + toIntervalDay(%lld)", each->expires_from,
                                       (long long)((retention_ns - 1) / PDB_DAY + 1 + each->extra_days));
         /* Setting it again would rewrite the table. */
-        pdb_slice row = pdb_ask(pool, cluster, "SHOW CREATE TABLE %s.%s", cluster->database, table);
-        if (!strstr(pdb_take_text(pool, &row), rule))
-            run_everywhere(cluster, &shape,
-                           pdb_format(pool, "ALTER TABLE %s.%s %s MODIFY %s", cluster->database, table,
-                                      on_cluster(pool, &shape), rule));
+        if (has_rule(cluster, &shape, table, rule))
+            continue;
+        /* Only some shards would lose their old profiles, and sums would be too small. */
+        if (!shape.has_keeper && (int64_t)cluster->hosts.count < shape.shards)
+            pdb_fail(PROFDB_USAGE, "with no Keeper, --retention needs a URL that names a host of each shard");
+        run_everywhere(cluster, &shape,
+                       pdb_format(pool, "ALTER TABLE %s.%s %s MODIFY %s", cluster->database, table,
+                                  on_cluster(pool, &shape), rule));
     }
 }
 
