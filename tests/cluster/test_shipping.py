@@ -185,6 +185,40 @@ def test_a_cumulative_series_at_two_collectors_is_refused_until_mended(database,
     assert assert_same(whole, database, "top", "--service=api")["total"] == 62
 
 
+def two_processes(file, minute):
+    """No label tells them apart."""
+    for number in 0, 1:
+        samples = [("main;grow", 1000 * (number + 1) + 10 * minute), (f"main;start{number}", 7), ("main;init", 5 + number)]
+        file.ingest(pprof(samples, [("cost", "bytes")], time_ns=(START + 60 * minute + 20 * number) * 10**9), *COUNTERS)
+
+
+def test_inferred_processes_at_two_collectors_are_refused(database):
+    files = [database.collector(name) for name in "ab"]
+    for minute in range(12):
+        two_processes(files[minute % 2], minute)
+    for file in files:
+        assert "inferred_process" in file.run("ls").out
+        database.ship(file)
+    for window in [], ["--from", START + 200]:
+        assert "reached more than one collector" in database.run("top", *window, status=1).err
+
+
+def test_dropping_keeps_the_snapshots_that_tell_processes_apart(database):
+    file, whole = database.collector("file"), database.collector("whole")
+    for minute in range(6):
+        for each in file, whole:
+            two_processes(each, minute)
+        database.ship(file, "--drop")
+    assert file.sql("SELECT count(*) FROM profiles") == [(2,)]
+    assert assert_same(whole, database, "top")["total"] == 3125
+    successor = database.collector("successor")
+    successor.run("merge", file.path)
+    for each in successor, whole:
+        two_processes(each, 6)
+    database.ship(successor)
+    assert assert_same(whole, database, "top")["total"] == 3145
+
+
 def test_a_mixed_series_is_refused_as_in_a_file(database):
     file = database.collector("file")
     for minute in range(12):

@@ -76,15 +76,78 @@ static bool is_increase(const pdb_listed *row) {
     return row->measurement.series->temporality == PDB_CUMULATIVE && !row->measurement.tally;
 }
 
-void pdb_find_overlaps(pdb_cluster_read *read, const pdb_listed_rows *rows) {
-    pdb_time_range increases = {0}, periods = {0};
+/* Each collector has its own names for the processes that it tells apart (see store/processes.c). So series that differ
+ * only in that label are kin, and may be one process. */
+#define PROCESS_KEY "inferred_process"
+
+typedef struct kinsman {
+    uint64_t family, labels_id, collectors[2]; /* those of its first and its last snapshot */
+    int64_t first_ns, last_ns;
+} kinsman;
+
+typedef PDB_ARRAY(kinsman) kin;
+
+static kin load_kin(pdb_pool *pool, pdb_cluster_read *read, const pdb_stream *stream) {
+    pdb_slice rows = pdb_ask(pool, read->cluster,
+                             "SELECT any(labels), labels_id, argMin(collector, time_ns), argMax(collector, time_ns),"
+                             " min(time_ns), max(last_ns) FROM %s.measurements FINAL WHERE %s AND temporality_id = %d"
+                             " GROUP BY labels_id",
+                             read->cluster->database, pdb_rows_of(pool, stream), PDB_CUMULATIVE);
+    kin all = {0};
+    while (rows.size) {
+        pdb_label_set labels = pdb_labels_without(pool, pdb_labels_named(read, pdb_take_string(&rows)),
+                                                  (const char *const[]){PROCESS_KEY, NULL});
+        kinsman each = {.family = pdb_labels_digest(pool, &labels)};
+        each.labels_id = pdb_take_number(&rows, 8);
+        each.collectors[0] = pdb_take_number(&rows, 8);
+        each.collectors[1] = pdb_take_number(&rows, 8);
+        each.first_ns = pdb_take_int(&rows);
+        each.last_ns = pdb_take_int(&rows);
+        PDB_PUSH(pool, all, each);
+    }
+    return all;
+}
+
+static int compare_families(const void *left, const void *right, void *context) {
+    (void)context;
+    return PDB_ORDER(((const kinsman *)left)->family, ((const kinsman *)right)->family);
+}
+
+static bool has_collector(const kinsman *own, uint64_t collector) {
+    return own->collectors[0] == collector || own->collectors[1] == collector;
+}
+
+static void find_overlaps_with_kin(pdb_pool *pool, pdb_cluster_read *read, const pdb_listed_rows *rows) {
+    kin all = load_kin(pool, read, rows->items[0]->stream);
+    pdb_sort(all.items, all.count, sizeof(kinsman), compare_families, NULL);
+    pdb_map starts = {.pool = pool}, positions = {.pool = pool};
+    PDB_EACH (each, all) {
+        pdb_map_add(&starts, each->family, (uint32_t)(each - all.items) + 1);
+        pdb_map_add(&positions, each->labels_id, (uint32_t)(each - all.items) + 1);
+    }
     PDB_EACH (row, *rows) {
+        uint32_t position = is_increase(*row) ? pdb_map_get(&positions, (*row)->labels_id) : 0;
+        if (!position)
+            continue;
+        const kinsman *own = &all.items[position - 1], *other = &all.items[pdb_map_get(&starts, own->family) - 1];
+        for (; other < all.items + all.count && other->family == own->family; other++)
+            (*row)->measurement.overlaps |=
+                other->first_ns <= (*row)->tally.last_ns && other->last_ns > (*row)->base_ns &&
+                !has_collector(other, own->collectors[0]) && !has_collector(other, own->collectors[1]);
+    }
+}
+
+void pdb_find_overlaps(pdb_cluster_read *read, const pdb_listed_rows *rows) {
+    pdb_pool *pool = pdb_scratch();
+    pdb_time_range increases = {0}, periods = {0};
+    bool any_inferred = false;
+    PDB_EACH (row, *rows) {
+        any_inferred |= is_increase(*row) && pdb_label_value(pool, (*row)->measurement.series->labels, PROCESS_KEY);
         if (is_increase(*row))
             include(&increases, *row);
         if ((*row)->measurement.is_period)
             include(&periods, *row);
     }
-    pdb_pool *pool = pdb_scratch();
     if (periods.known)
         refuse_shared_members(pool, read, rows->items[0]->stream, periods.first, periods.last);
     intervals all = increases.known
@@ -97,6 +160,8 @@ void pdb_find_overlaps(pdb_cluster_read *read, const pdb_listed_rows *rows) {
     PDB_EACH (row, *rows)
         if (is_increase(*row))
             (*row)->measurement.overlaps = pdb_map_get(&overlapping, (uint64_t)(*row)->measurement.profile_id);
+    if (any_inferred)
+        find_overlaps_with_kin(pool, read, rows);
     pdb_pool_free(pool);
 }
 

@@ -7,6 +7,8 @@
 #define KEPT_NS PDB_HOUR
 /* For so long after a cumulative series has ended, its last snapshot waits for a next one. */
 #define BASE_KEPT_NS (7 * PDB_DAY)
+/* A series that restarts may hold several processes. It takes so many snapshots to tell, however old they are. */
+enum { KEPT_SNAPSHOTS = 100 };
 /* The latest files stay known, so that they are not loaded again. The cluster knows the others. */
 enum { KEPT_SOURCES = 1000000 };
 
@@ -50,16 +52,21 @@ static bool has_arrived(const pdb_shipper *self, int64_t id) {
     return state == pdb_map_get(&self->arrived, (uint64_t)id);
 }
 
-/* Whether the next snapshot of one of its series would be measured from it. */
-static bool is_last_snapshot(profdb *db, int64_t id) {
-    sqlite3_stmt *row = pdb_sql(db,
-                                "SELECT series_id FROM measurement CROSS JOIN series ON series.id = series_id"
-                                " WHERE profile_id = ? AND temporality = 'cumulative'",
-                                "i", id);
-    bool is_last = false;
+/* Whether the next snapshot of one of its series would be measured from it, or compared with it to find processes. */
+static bool is_recent_snapshot(profdb *db, int64_t id) {
+    sqlite3_stmt *row =
+        pdb_sql(db,
+                "SELECT series_id, EXISTS (SELECT 1 FROM measurement INDEXED BY measurement_restarts"
+                "  WHERE series_id = series.id AND increase_id IS NULL AND base_time_ns IS NOT NULL) AND"
+                " NOT EXISTS (SELECT 1 FROM measurement WHERE series_id = series.id AND time_ns > own.time_ns"
+                "  LIMIT 1 OFFSET ?2)"
+                " FROM measurement AS own CROSS JOIN series ON series.id = series_id"
+                " WHERE profile_id = ?1 AND temporality = 'cumulative'",
+                "ii", id, (int64_t)KEPT_SNAPSHOTS - 1);
+    bool is_recent = false;
     while (pdb_step(row))
-        is_last |= !pdb_next_in_series(db, pdb_column_int(row, 0), id);
-    return is_last;
+        is_recent |= pdb_column_int(row, 1) || !pdb_next_in_series(db, pdb_column_int(row, 0), id);
+    return is_recent;
 }
 
 #define FORGOTTEN                                                                                                      \
@@ -88,7 +95,7 @@ int64_t pdb_drop_shipped(pdb_shipper *self) {
     PDB_EACH (each, old) {
         pdb_writer_yield(writer, false);
         bool may_go_on = (pdb_int128)newest_ns - each->last_time_ns < BASE_KEPT_NS;
-        if (has_arrived(self, each->id) && !(may_go_on && is_last_snapshot(self->db, each->id)))
+        if (has_arrived(self, each->id) && !(may_go_on && is_recent_snapshot(self->db, each->id)))
             dropped += pdb_remove_profile(writer, each->id);
     }
     if (dropped) {
