@@ -120,18 +120,20 @@ static const char *statement_for(const request *self) {
     pdb_pool *pool = self->pool;
     bool by_labels = self->groups.items->term->by_labels, is_one = self->groups.count == 1;
     const char *own = by_labels ? ", own" : "";
+    /* Small blocks stay in the processor's cache, but ClickHouse copies the look-ups for each. */
+    size_t block_size = MAX(64, (size_t)self->uses.used / 100);
     return pdb_format(pool,
                       "SELECT %s AS number%s, bitShiftLeft(toUInt64(part), 32)%s AS key%s, sum(amount), "
                       "toFloat32(sum(toFloat64(amount)))"
                       " FROM %s.measurements FINAL ARRAY JOIN amounts AS amount%s%s"
                       " WHERE service IN (%s) AND metric IN (%s) AND time_ns >= %lld AND time_ns <= %lld AND NOT gone"
-                      " AND (%s AS part) > 0 GROUP BY key%s%s%s SETTINGS max_block_size = 64",
+                      " AND (%s AS part) > 0 GROUP BY key%s%s%s SETTINGS max_block_size = %zu",
                       is_one ? "toUInt32(1)" : "any(part)",
                       by_labels ? pdb_format(pool, ", %s AS own", labels_of_sample(self)) : "", places[self->level],
                       self->level == PDB_PATHS ? ", any(line)" : "", self->read->cluster->database, arrays[self->level],
                       by_labels ? ", sample_labels AS own_labels" : "", pdb_text_literals(pool, &self->services),
                       pdb_text_literals(pool, &self->holders), (long long)self->first_ns, (long long)self->last_ns,
-                      group_of_row(self), own, is_one && !by_labels ? "" : " ORDER BY number", own);
+                      group_of_row(self), own, is_one && !by_labels ? "" : " ORDER BY number", own, block_size);
 }
 
 /* Most reports go over the same sums twice. */
