@@ -9,11 +9,12 @@ INSERT INTO chore SELECT 'vacuum' FROM warehouse WHERE revision > 0;
 -- For `profdb ship`. The id tells a cluster which warehouse a profile came from.
 CREATE TABLE collector (id INTEGER PRIMARY KEY);
 INSERT INTO collector VALUES (random());
--- A file that was loaded anew, and the time that its profiles spanned. A cluster must lose them too.
+-- A file whose profiles were replaced or found to be duplicates, and the time that those spanned. A cluster must lose them.
 CREATE TABLE replaced_source (
     identity BLOB PRIMARY KEY,
     first_ns INTEGER NOT NULL,
-    last_ns INTEGER NOT NULL
+    last_ns INTEGER NOT NULL,
+    changes INTEGER NOT NULL -- how often that has happened
 ) WITHOUT ROWID;
 
 -- A period is a stretch of compacted profiles. The cached sums over a day or more are rollups.
@@ -97,9 +98,10 @@ CREATE TABLE former_profile (
     part INTEGER NOT NULL,
     period_id INTEGER REFERENCES profile, -- the compacted period that holds it; NULL if it was removed
     label_hash INTEGER NOT NULL,
+    reason INTEGER NOT NULL DEFAULT 0,    -- why it was removed: 1 shipped, 2 shipped in a period, 3 a duplicate
     PRIMARY KEY (source_id, part)
 ) WITHOUT ROWID;
-INSERT INTO former_profile SELECT * FROM profdb_migrating;
+INSERT INTO former_profile SELECT *, 0 FROM profdb_migrating;
 DROP TABLE profdb_migrating;
 CREATE INDEX former_profile_by_period ON former_profile (period_id) WHERE period_id IS NOT NULL;
 CREATE TABLE profdb_migrating AS SELECT * FROM source_alias;

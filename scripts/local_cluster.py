@@ -79,7 +79,9 @@ class Server:
 
     def ask(self, sql: str) -> str:
         request = urllib.request.Request(
-            f"http://127.0.0.1:{self.port}/", sql.encode(), {"X-ClickHouse-User": "default", "X-ClickHouse-Key": self.password}
+            f"http://127.0.0.1:{self.port}/",
+            sql.encode(),
+            {"X-ClickHouse-User": "default", "X-ClickHouse-Key": self.password},
         )
         try:
             with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request, timeout=300) as reply:
@@ -119,9 +121,12 @@ class Cluster(ExitStack):
         (self.folder / "password").write_text(self.password + "\n")
         count = shards * replicas
         ports = free_ports(3 * count + 1)
-        http, tcp, own = (ports[at * count:(at + 1) * count] for at in range(3))
+        http, tcp, own = (ports[at::3][:count] for at in range(3))
         self.keeper_port = ports[-1] if replicas > 1 else 0
-        members = [f"<replica><host>127.0.0.1</host><port>{port}</port><password>{self.password}</password></replica>" for port in tcp]
+        members = [
+            f"<replica><host>127.0.0.1</host><port>{port}</port><password>{self.password}</password></replica>"
+            for port in tcp
+        ]
         layout = "".join(
             f"<shard><internal_replication>true</internal_replication>{''.join(members[at:at + replicas])}</shard>"
             for at in range(0, count, replicas)
@@ -134,7 +139,11 @@ class Cluster(ExitStack):
             keeper = REPLICATION.format(port=self.keeper_port, own=own[at], shard=at // replicas, replica=at)
             (home / "config.xml").write_text(
                 SERVER.format(
-                    folder=escape(str(home)), http=http[at], tcp=tcp[at], name=NAME, shards=layout,
+                    folder=escape(str(home)),
+                    http=http[at],
+                    tcp=tcp[at],
+                    name=NAME,
+                    shards=layout,
                     keeper=keeper if self.keeper_port else "",
                 )
             )
@@ -150,7 +159,12 @@ class Cluster(ExitStack):
         settings.write_text(
             f"dataDir={self.folder}/keeper\nclientPortAddress=127.0.0.1\nclientPort={self.keeper_port}\nforceSync=no\n"
         )
-        keeper = Server(self.folder, self.keeper_port, "", [*KEEPER, "org.apache.zookeeper.server.ZooKeeperServerMain", str(settings)])
+        keeper = Server(
+            self.folder,
+            self.keeper_port,
+            "",
+            [*KEEPER, "org.apache.zookeeper.server.ZooKeeperServerMain", str(settings)],
+        )
         keeper.start()
         self.callback(keeper.stop)
         for _ in range(START_SECONDS * 10):

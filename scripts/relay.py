@@ -11,8 +11,8 @@ from contextlib import suppress
 
 
 class Relay(socketserver.ThreadingTCPServer):
-    """Counts the bytes in both directions. `on_insert` gets the number of each insert that the server has answered, and
-    returns whether the client is to have the reply."""
+    """Counts the requests, and the bytes in both directions. `on_insert` gets the number of each insert that the
+    server has answered, and returns whether the client is to have the reply."""
 
     daemon_threads = True
 
@@ -21,7 +21,7 @@ class Relay(socketserver.ThreadingTCPServer):
     ) -> None:
         super().__init__(("127.0.0.1", 0), socketserver.BaseRequestHandler)
         self.port, self.on_insert, self.tls = port, on_insert, tls
-        self.bytes, self.inserts = 0, itertools.count(1)
+        self.bytes, self.requests, self.inserts = 0, 0, itertools.count(1)
         self.host = f"127.0.0.1:{self.server_address[1]}"
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
 
@@ -41,6 +41,7 @@ class Relay(socketserver.ThreadingTCPServer):
             source = select.select([client, server], [], [])[0][0]
             data = source.recv(1 << 16)
             self.bytes += len(data)
+            self.requests += data.startswith(b"POST /")
             if not data or (source is server and is_insert and not self.on_insert(next(self.inserts))):
                 return
             is_insert = source is client and (is_insert or b"query=INSERT" in data)

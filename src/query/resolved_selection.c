@@ -168,12 +168,12 @@ static void refuse_mixed_series(pdb_resolved_selection *resolved) {
     PDB_EACH (each, resolved->measurements) {
         const pdb_series *series = each->series;
         if (each->overlaps)
-            pdb_fail(
-                PROFDB_CONFLICT,
-                "%s of %.100s %.100s reached more than one collector, so its increase at %s is unknown. Send each "
-                "instance to one collector; to mend the past, `profdb merge` the collectors' files and ship the result",
-                series->metric->name, series->service->name, series->labels->json,
-                pdb_time_text(resolved->pool, each->time_ns));
+            pdb_fail(PROFDB_CONFLICT,
+                     "%s of %.100s %.100s reached more than one collector, or one that no longer had its earlier "
+                     "snapshots, so its increase at %s is unknown. Leave that out with --from, --to or --where, or "
+                     "`profdb merge` files that have all its snapshots and ship the result",
+                     series->metric->name, series->service->name, series->labels->json,
+                     pdb_time_text(resolved->pool, each->time_ns));
         if (series->temporality != PDB_CUMULATIVE || each->first || pdb_map_get(&seen, (uint64_t)series->id))
             continue;
         pdb_map_add(&seen, (uint64_t)series->id, 1);

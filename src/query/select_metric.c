@@ -99,17 +99,19 @@ static void load_measurements(selector *self, candidate *option) {
         return;
     option->loaded = true;
     int64_t last_ns = last_ns_of(resolved);
+    pdb_service_metrics pairs = {0};
     PDB_EACH (pair, self->service_metrics) {
         if (pair->metric != option->metric)
             continue;
-        if (!self->named_profiles.count)
-            pdb_catalog_tallies(resolved->catalog, *pair, resolved->from_ns, last_ns, resolved->tallies, resolved->pool,
-                                &option->measurements);
+        PDB_PUSH(resolved->pool, pairs, *pair);
         PDB_EACH (measurement, self->named_profiles)
             if (measurement->series->service == pair->service && measurement->series->metric == pair->metric &&
                 measurement->time_ns >= resolved->from_ns && measurement->time_ns <= last_ns)
                 PDB_PUSH(resolved->pool, option->measurements, *measurement);
     }
+    if (!self->named_profiles.count)
+        pdb_catalog_tallies(resolved->catalog, &pairs, resolved->from_ns, last_ns, resolved->tallies, resolved->pool,
+                            &option->measurements);
     pdb_split_tallies_by_conditions(resolved, &option->measurements);
     if (resolved->selection.last_profile)
         leave_out_later_profiles(resolved->selection.last_profile, &option->measurements);

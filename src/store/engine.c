@@ -52,7 +52,7 @@ void pdb_catalog_measurements(pdb_catalog *catalog, pdb_service_metric of, int64
     catalog->db->engine->measurements(catalog, of, first_ns, last_ns, pool, measurements);
 }
 
-void pdb_catalog_tallies(pdb_catalog *catalog, pdb_service_metric of, int64_t first_ns, int64_t last_ns,
+void pdb_catalog_tallies(pdb_catalog *catalog, const pdb_service_metrics *of, int64_t first_ns, int64_t last_ns,
                          pdb_tally_use use, pdb_pool *pool, pdb_measurements *measurements) {
     catalog->db->engine->tallies(catalog, of, first_ns, last_ns, use, pool, measurements);
 }

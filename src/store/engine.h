@@ -6,7 +6,7 @@
 
 typedef void pdb_begin_read_call(pdb_pool *pool, profdb *db);
 typedef const pdb_service_metrics *pdb_service_metrics_call(pdb_catalog *catalog);
-typedef void pdb_tallies_call(pdb_catalog *catalog, pdb_service_metric of, int64_t first_ns, int64_t last_ns,
+typedef void pdb_tallies_call(pdb_catalog *catalog, const pdb_service_metrics *of, int64_t first_ns, int64_t last_ns,
                               pdb_tally_use use, pdb_pool *pool, pdb_measurements *measurements);
 typedef void pdb_measurements_call(pdb_catalog *catalog, pdb_service_metric of, int64_t first_ns, int64_t last_ns,
                                    pdb_pool *pool, pdb_measurements *measurements);

@@ -153,8 +153,8 @@ typedef enum pdb_tally_use {
     PDB_TALLIES_OF_ANY_KIND,
 } pdb_tally_use;
 
-/* The same, but a tally may stand for many of them. */
-void pdb_catalog_tallies(pdb_catalog *catalog, pdb_service_metric of, int64_t first_ns, int64_t last_ns,
+/* The same for one metric of several services, in any order. A tally may stand for many measurements. */
+void pdb_catalog_tallies(pdb_catalog *catalog, const pdb_service_metrics *of, int64_t first_ns, int64_t last_ns,
                          pdb_tally_use use, pdb_pool *pool, pdb_measurements *measurements);
 /* Appends the shorter tallies and the measurements that make up a tally. They get its bucket and multiplier. */
 void pdb_catalog_split(pdb_catalog *catalog, const pdb_measurement *whole, pdb_pool *pool, pdb_measurements *parts);

@@ -32,8 +32,10 @@ pdb_sources pdb_related_sources(pdb_pool *pool, profdb *db, const pdb_source *so
         return related;
     sqlite3_stmt *row = pdb_sql(
         db,
-        "SELECT id, identity = ?1 OR fingerprint = ?4, content, reading, place, size, bytes_digest, name, compacted,"
-        " (SELECT count(*) FROM profile WHERE source_id = source.id) FROM source WHERE id IN ("
+        "SELECT id, identity = ?1 OR fingerprint = ?4, content, reading, place, size, bytes_digest, name,"
+        " compacted OR EXISTS (SELECT 1 FROM former_profile WHERE source_id = source.id AND reason = 2),"
+        " (SELECT count(*) FROM profile WHERE source_id = source.id)"
+        " + (SELECT count(*) FROM former_profile WHERE source_id = source.id AND reason = 1) FROM source WHERE id IN ("
         " SELECT id FROM source WHERE identity = ?1 UNION ALL"
         " SELECT id FROM source WHERE fingerprint = ?4 UNION ALL"
         " SELECT * FROM (SELECT id FROM source WHERE content = ?2 ORDER BY id DESC LIMIT 64) UNION ALL"
@@ -105,14 +107,24 @@ int64_t pdb_write_source(pdb_writer *writer, const pdb_source *source) {
                 source->place, source->size, source->bytes_digest, blob_of(source->fingerprint, &fingerprint)));
 }
 
+void pdb_note_replaced(profdb *db, int64_t source_id, int64_t first_ns, int64_t last_ns) {
+    pdb_run(
+        pdb_sql(db,
+                "INSERT INTO replaced_source SELECT identity, ?2, ?3, 1 FROM source WHERE id = ?1 ON CONFLICT DO UPDATE"
+                " SET first_ns = min(first_ns, ?2), last_ns = max(last_ns, ?3), changes = changes + 1",
+                "iii", source_id, first_ns, last_ns));
+}
+
 void pdb_delete_source(pdb_writer *writer, int64_t id) {
-    /* The times of profiles that are gone are unknown. */
-    pdb_run(pdb_sql(writer->db,
-                    "INSERT OR REPLACE INTO replaced_source SELECT identity, iif(any_gone, ?2, coalesce(first_ns, 0)),"
-                    " iif(any_gone, ?3, coalesce(last_ns, 0)) FROM source,"
-                    " (SELECT min(time_ns) AS first_ns, max(time_ns) AS last_ns FROM profile WHERE source_id = ?1),"
-                    " (SELECT count(*) AS any_gone FROM former_profile WHERE source_id = ?1) WHERE id = ?1",
-                    "iii", id, -INT64_MAX, INT64_MAX));
+    sqlite3_stmt *times =
+        pdb_sql(writer->db,
+                "SELECT min(time_ns), max(time_ns), EXISTS (SELECT 1 FROM former_profile WHERE source_id = ?1)"
+                " FROM profile WHERE source_id = ?1",
+                "i", id);
+    pdb_step(times);
+    bool any_gone = pdb_column_int(times, 2); /* and their times are unknown */
+    pdb_note_replaced(writer->db, id, any_gone ? -INT64_MAX : pdb_column_int(times, 0),
+                      any_gone ? INT64_MAX : pdb_column_int(times, 1));
     for (int64_t profile;
          (profile = pdb_run(pdb_sql(writer->db, "SELECT id FROM profile WHERE source_id = ? LIMIT 1", "i", id)));)
         pdb_delete_profile(writer, profile);

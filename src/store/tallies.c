@@ -220,14 +220,16 @@ static void list_range(pdb_catalog *catalog, slot range, pdb_tally_use use, pdb_
     list_range(catalog, rest, use, pool, found);
 }
 
-void pdb_file_tallies(pdb_catalog *catalog, pdb_service_metric of, int64_t first_ns, int64_t last_ns, pdb_tally_use use,
-                      pdb_pool *pool, pdb_measurements *measurements) {
-    slot range = {.of = of, .span = use == PDB_NO_TALLIES ? MINUTES - 1 : SIXTEEN_DAYS};
-    pdb_catalog_time_range(catalog, of, &range.first_ns, &range.last_ns);
-    range.first_ns = MAX(range.first_ns, first_ns);
-    range.last_ns = MIN(range.last_ns, last_ns);
-    if (range.first_ns <= range.last_ns)
-        list_range(catalog, range, use, pool, measurements);
+void pdb_file_tallies(pdb_catalog *catalog, const pdb_service_metrics *of, int64_t first_ns, int64_t last_ns,
+                      pdb_tally_use use, pdb_pool *pool, pdb_measurements *measurements) {
+    PDB_EACH (pair, *of) {
+        slot range = {.of = *pair, .span = use == PDB_NO_TALLIES ? MINUTES - 1 : SIXTEEN_DAYS};
+        pdb_catalog_time_range(catalog, *pair, &range.first_ns, &range.last_ns);
+        range.first_ns = MAX(range.first_ns, first_ns);
+        range.last_ns = MIN(range.last_ns, last_ns);
+        if (range.first_ns <= range.last_ns)
+            list_range(catalog, range, use, pool, measurements);
+    }
 }
 
 void pdb_file_split(pdb_catalog *catalog, const pdb_measurement *whole, pdb_pool *pool, pdb_measurements *parts) {

@@ -70,7 +70,7 @@ typedef struct pdb_source {
     int64_t content, reading, place, size, bytes_digest;
     const char *name;
     bool compacted;
-    int64_t profiles; /* how many of its profiles are there under their own ids */
+    int64_t profiles; /* how many of its profiles are there under their own ids, or in a cluster */
 } pdb_source;
 
 typedef PDB_ARRAY(pdb_source) pdb_sources;

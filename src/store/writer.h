@@ -209,6 +209,8 @@ void pdb_delete_profile(pdb_writer *writer, int64_t profile_id);
 uint64_t pdb_label_hash(const char *type, const char *service, const pdb_label_set *labels);
 /* The recording's labels as they are stored, with no id and no JSON (recordings.c). */
 pdb_label_set pdb_stored_labels(pdb_pool *pool, const pdb_recording *recording, pdb_labels_index index);
+/* Tells `ship` to look for profiles of the source from that time, which a cluster should no longer have. */
+void pdb_note_replaced(profdb *db, int64_t source_id, int64_t first_ns, int64_t last_ns);
 bool pdb_source_has_alias(profdb *db, int64_t source_id, uint64_t label_hash);
 
 /* ---- cumulative.c, which explains the words. Each function is about one profile's measurement in one series. ---- */

@@ -19,7 +19,12 @@ from support import FIXTURES, Warehouse
 SEED = int(os.environ.get("PROFDB_SEED", 0))
 SETTLING_SECONDS = 6  # newer rows are listed one by one, and older ones in tallies
 START = 1767571200
-KINDS = [("delta", "signed", True), ("delta", "fractional", False), ("gauge", "positive", False), ("cumulative", "positive", False)]
+KINDS = [
+    ("delta", "signed", True),
+    ("delta", "fractional", False),
+    ("gauge", "positive", False),
+    ("cumulative", "positive", False),
+]
 REPORTS = [
     ["top", "--limit=0"],
     ["top", "--by=tenant"],
@@ -46,6 +51,14 @@ def compare_randomly(history, database, name, count):
     assert_same(history.warehouse, database, "ls")
 
 
+def drawn(warehouse, *command):
+    done = warehouse.run(*command, status=None)
+    return (
+        done.err,
+        (warehouse.folder / command[2]).read_text() if "-o" in command and not done.returncode else done.out,
+    )
+
+
 @pytest.mark.parametrize("kind", KINDS, ids=lambda kind: "-".join(kind[:2]))
 def test_two_collectors_give_one_files_answers(database, kind):
     """Both collectors have the profiles of one instance."""
@@ -61,6 +74,13 @@ def test_two_collectors_give_one_files_answers(database, kind):
     compare_randomly(history, database, "fresh", 10)
     time.sleep(max(0, settled - time.monotonic()))
     compare_randomly(history, database, "settled", 30)
+    for command in (
+        ["flame"],
+        ["flame", "-o", "graph.svg", "--rate"],
+        ["export", "--format=collapsed", "--where=tenant!=x"],
+    ):
+        ours, theirs = (drawn(each, *command) for each in (database, history.warehouse))
+        assert ours == theirs
     assert database.ship(original)["shipped"] == 0
 
 
@@ -88,9 +108,13 @@ def test_real_recordings_through_every_command(database):
         assert_same(file, database, "top", "--limit=0", "--granularity=line", *selection)
     for service in "go", "spans":
         for form in "collapsed", "jsonl":
-            ours, theirs = (each.run("export", "--format", form, "--service", service).out.splitlines() for each in (database, file))
+            ours, theirs = (
+                each.run("export", "--format", form, "--service", service).out.splitlines() for each in (database, file)
+            )
             if form == "jsonl":
-                ours, theirs = ([json.dumps(comparable(json.loads(line))) for line in lines] for lines in (ours, theirs))
+                ours, theirs = (
+                    [json.dumps(comparable(json.loads(line))) for line in lines] for lines in (ours, theirs)
+                )
             assert sorted(ours) == sorted(theirs) != []
         assert database.run("flame", "--service", service).out == file.run("flame", "--service", service).out
     copy = database.collector("copy")
@@ -144,13 +168,18 @@ def test_regress_report_and_serve(database):
     assert assert_same(file, database, "regress")["rows"]
     for each, folder in (file, "theirs"), (database, "ours"):
         each.run("report", "-o", folder)
-    pages = [sorted(path.relative_to(database.folder / name) for path in (database.folder / name).rglob("*")) for name in ("ours", "theirs")]
+    pages = [
+        sorted(path.relative_to(database.folder / name) for path in (database.folder / name).rglob("*"))
+        for name in ("ours", "theirs")
+    ]
     assert pages[0] == pages[1] and len(pages[0]) > 3
     with Server(database) as server:
         assert comparable(server.get("/api/top").json) == comparable(file.json("top"))
         assert server.get("/api/moment").json["last_profile"] == 0
         server.get("/api/top", {"last-profile": 5}, status=400)
-        file.ingest("main;late 1000000000000\n", "--service=shop", "--type=cpu", "--sample-type=cpu", "--unit=nanoseconds")
+        file.ingest(
+            "main;late 1000000000000\n", "--service=shop", "--type=cpu", "--sample-type=cpu", "--unit=nanoseconds"
+        )
         database.ship(file)
         assert server.get("/api/top").json["rows"][0]["name"] == "late"
         assert gzip.decompress(server.get("/profile").body)
@@ -162,7 +191,12 @@ def test_users_text_is_data(database):
     samples = [([(nasty, nasty, 3)], 5, {nasty: nasty, "size": 7}), ("main", 2, {nasty: "other"})]
     file.ingest(pprof(samples, [(nasty, "count")]), "--service", nasty, "--label", f"pod={nasty}")
     database.ship(file)
-    for command in ["ls"], ["top", "--service", nasty, "--where", f"pod={nasty}"], ["top", "--by", nasty], ["top", "--where=size=7"]:
+    for command in (
+        ["ls"],
+        ["top", "--service", nasty, "--where", f"pod={nasty}"],
+        ["top", "--by", nasty],
+        ["top", "--where=size=7"],
+    ):
         assert assert_same(file, database, *command)["rows"]
 
 
@@ -170,7 +204,11 @@ def test_sums_beyond_64_bits_and_very_deep_stacks(database):
     file = database.collector("file")
     deep = ";".join(f"f{number % 7}" for number in range(3000))
     for number in range(5):
-        file.ingest(pprof([(deep, 2**62 + number), ("low", -(2**61))], [("cost", "count")], time_ns=(START + number) * 10**9))
+        file.ingest(
+            pprof(
+                [(deep, 2**62 + number), ("low", -(2**61))], [("cost", "count")], time_ns=(START + number) * 10**9
+            )
+        )
     database.ship(file)
     time.sleep(SETTLING_SECONDS)
     assert database.top() == file.top() and database.top()["f0"][1] == 5 * 2**62 + 10
@@ -183,18 +221,47 @@ def test_what_a_query_transfers_does_not_grow_with_the_profiles(cluster, tmp_pat
         database = Database(cluster, tmp_path)
         file = database.collector(f"of{count}")
         for number in range(count):
-            file.write(f"{count}/{number}.pb", pprof(samples, time_ns=(START + number * 172800 // count) * 10**9, duration_ns=10**10))
+            file.write(
+                f"{count}/{number}.pb",
+                pprof(samples, time_ns=(START + number * 172800 // count) * 10**9, duration_ns=10**10),
+            )
         file.run("ingest", count)
         database.ship(file)
         databases.append(database)
     time.sleep(SETTLING_SECONDS)
-    for command in ["ls"], ["top"], ["top", "--where=tenant=x"], ["tree", "--rate"], ["timeline", "--step=1d", "--by=tenant"]:
+    for command in (
+        ["ls"],
+        ["top"],
+        ["top", "--where=tenant=x"],
+        ["tree", "--rate"],
+        ["flame"],
+        ["heatmap"],
+        ["export", "--format=pprof"],
+        ["timeline", "--step=1d", "--by=tenant"],
+    ):
         sizes = []
         for database in databases:
             with Relay(cluster.servers[0].port) as relay:
                 database.run(*command, "--db", f"clickhouse://{relay.host}/{database.name}")
                 sizes.append(relay.bytes)
         assert sizes[1] < sizes[0] * 1.1, command
+
+
+def test_many_services_take_no_more_requests(database):
+    file, counts = database.collector("file"), []
+    for services in 2, 20:
+        for number in range(services):
+            for minute in range(2):
+                file.write(
+                    f"all/s{number}/{minute}.pb",
+                    pprof([("main", 5 + minute)], [("cost", "bytes")], time_ns=(START + 60 * minute) * 10**9),
+                )
+        file.run("ingest", "--temporality=cost=cumulative", "--path-labels={service}/*", "all")
+        database.ship(file)
+        with Relay(database.cluster.servers[0].port) as relay:
+            assert database.top("--db", f"clickhouse://{relay.host}/{database.name}")["main"] == (6 * services,) * 2
+            counts.append(relay.requests)
+    assert counts[0] == counts[1] > 0
 
 
 def test_the_documented_views(database):

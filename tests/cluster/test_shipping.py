@@ -22,7 +22,9 @@ def profile(number, time_s=None):
     """Two metrics with samples of their own, and a stack that no other profile has."""
     samples = [(f"main;work{number}", [number + 1, 1]), ("main;shared", [1, 3])]
     time_ns = int(START + number * WEEK if time_s is None else time_s) * 10**9
-    return pprof(samples, [("cpu", "nanoseconds"), ("calls", "count")], time_ns=time_ns, duration_ns=10**9, default="cpu")
+    return pprof(
+        samples, [("cpu", "nanoseconds"), ("calls", "count")], time_ns=time_ns, duration_ns=10**9, default="cpu"
+    )
 
 
 def history(database, name="file", numbers=range(80)):
@@ -59,6 +61,7 @@ def test_a_killed_shipper_loses_and_doubles_nothing(database):
     database.ship(history(database, "first", [0]))
     database.stop_merges()
     for last in 1, 2, 3, 3, 4:
+
         def kill(number):
             if number == last:
                 process.kill()
@@ -113,7 +116,9 @@ def test_a_collector_takes_pushes_while_the_cluster_is_down(tmp_path):
         database = Database(cluster, tmp_path)
         file = database.collector("spool")
         cluster.servers[1].stop()
-        with Server(file, "--accept-pushes", "--ship", database.url, "--cluster", NAME, "--drop", "--interval=100ms") as server:
+        with Server(
+            file, "--accept-pushes", "--ship", database.url, "--cluster", NAME, "--drop", "--interval=100ms"
+        ) as server:
             for number in range(5):
                 server.push(profile(number))
             wait_until(lambda: "cannot reach" in server.log.read_text())
@@ -131,7 +136,9 @@ def test_replicas_stand_in_for_each_other(tmp_path):
         database = Database(cluster, tmp_path)
         file = history(database, numbers=range(10))
         database.ship(file, url=f"clickhouse://127.0.0.1:{cluster.servers[0].port}/{database.name}")
-        assert "ReplicatedReplacingMergeTree" in cluster.servers[3].ask(f"SHOW CREATE TABLE {database.name}.stacks_local")
+        assert "ReplicatedReplacingMergeTree" in cluster.servers[3].ask(
+            f"SHOW CREATE TABLE {database.name}.stacks_local"
+        )
         for server in cluster.servers:
             for table in "measurements", "stacks", "frames":
                 server.ask(f"SYSTEM SYNC REPLICA {database.name}.{table}_local")
@@ -188,8 +195,14 @@ def test_a_cumulative_series_at_two_collectors_is_refused_until_mended(database,
 def two_processes(file, minute):
     """No label tells them apart."""
     for number in 0, 1:
-        samples = [("main;grow", 1000 * (number + 1) + 10 * minute), (f"main;start{number}", 7), ("main;init", 5 + number)]
-        file.ingest(pprof(samples, [("cost", "bytes")], time_ns=(START + 60 * minute + 20 * number) * 10**9), *COUNTERS)
+        samples = [
+            ("main;grow", 1000 * (number + 1) + 10 * minute),
+            (f"main;start{number}", 7),
+            ("main;init", 5 + number),
+        ]
+        file.ingest(
+            pprof(samples, [("cost", "bytes")], time_ns=(START + 60 * minute + 20 * number) * 10**9), *COUNTERS
+        )
 
 
 def test_inferred_processes_at_two_collectors_are_refused(database):
@@ -243,6 +256,29 @@ def test_relabelled_and_replaced_profiles_count_once(database):
     file.run("ingest", "--replace", "file/0.pb")
     database.ship(file)
     assert_same(file, database, "ls")
+
+
+def test_a_duplicate_that_relabel_finds_leaves_the_cluster(database):
+    file = history(database, numbers=range(2))
+    file.run("ingest", "--service=api", "file/0.pb")
+    database.ship(file)
+    file.run("relabel", "--service=default", "--set-service=api")
+    assert database.ship(file)["withdrawn"] == 1
+    assert assert_whole(database) == 2
+    assert_same(file, database, "top")
+
+
+def test_a_dropped_file_is_still_replaced_and_not_loaded_twice(database):
+    file = history(database, numbers=[0])
+    file.write("log.folded", "main;a 5\n")
+    file.run("ingest", "--service=log", "--time", START, "log.folded")
+    assert database.ship(file, "--drop")["dropped"] == 2
+    file.write("log.folded", "main;a 5\nmain;b 1\n")
+    assert "has grown" in file.run("ingest", "--service=log", "--time", START, "log.folded", status=1).err
+    file.run("ingest", "--replace", "--service=log", "--time", START, "log.folded")
+    file.run("ingest", "--replace", "--label=v=1", "file/0.pb")
+    assert database.ship(file)["withdrawn"] == 2
+    assert assert_same(file, database, "ls")["profiles"] == 2
 
 
 def test_a_profile_that_another_file_has_relabelled_counts_once(database):
@@ -373,8 +409,21 @@ def test_one_server_needs_no_cluster_and_a_later_format_is_refused(database):
     assert "upgrade profdb" in database.run("top", "--db", url, status=1).err
 
 
-@pytest.mark.parametrize("command", ["ingest x", "ingest --dry-run x", "sql SELECT(1)", "rm --all", "check", "backup x.db", "merge file.db",
-                                     "rules add a b", "serve --accept-pushes --port=0", "record -- true"])
+@pytest.mark.parametrize(
+    "command",
+    [
+        "ingest x",
+        "ingest --dry-run x",
+        "sql SELECT(1)",
+        "rm --all",
+        "check",
+        "backup x.db",
+        "merge file.db",
+        "rules add a b",
+        "serve --accept-pushes --port=0",
+        "record -- true",
+    ],
+)
 def test_a_command_that_needs_a_file_says_so(two_shards, tmp_path, command):
     database = Database(two_shards, tmp_path)
     assert "needs a warehouse file" in database.run(*command.split(), status=2).err
@@ -387,9 +436,17 @@ def test_passwords_stay_secret(two_shards, tmp_path):
     done = database.run("top", env={"PROFDB_CLICKHOUSE_PASSWORD": "hunter2"}, status=1)
     assert "refused the user 'default' or the password" in done.err and "hunter2" not in done.err
     secret = file.write("secret", f"\ufeff{two_shards.password}\r\n")
-    assert database.run("top", env={"PROFDB_CLICKHOUSE_PASSWORD": "", "PROFDB_CLICKHOUSE_PASSWORD_FILE": str(secret)}).out
+    assert database.run(
+        "top", env={"PROFDB_CLICKHOUSE_PASSWORD": "", "PROFDB_CLICKHOUSE_PASSWORD_FILE": str(secret)}
+    ).out
     for url in database.url.replace("//", "//default:hunter2@"), database.url + "?password=hunter2":
-        for command in ["ship", url], ["top", "--db", url], ["merge", url], ["rules", "--db", url], ["serve", "--port=0", "--ship", url]:
+        for command in (
+            ["ship", url],
+            ["top", "--db", url],
+            ["merge", url],
+            ["rules", "--db", url],
+            ["serve", "--port=0", "--ship", url],
+        ):
             assert "hunter2" not in file.run(*command, status=2).err
 
 
@@ -398,16 +455,26 @@ def test_failover_and_tls(two_shards, tmp_path):
     file = history(database, numbers=[0])
     database.ship(file)
     assert database.top("--db", database.url.replace("//", f"//127.0.0.1:{free_ports(1)[0]},")) == file.top()
-    subprocess.run("openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -subj /CN=test"
-                   " -addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out cert.pem".split(), cwd=tmp_path, check=True)
+    subprocess.run(
+        "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -subj /CN=test"
+        " -addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out cert.pem".split(),
+        cwd=tmp_path,
+        check=True,
+    )
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(tmp_path / "cert.pem", tmp_path / "key.pem")
     with Relay(two_shards.servers[0].port, tls=context) as relay:
         url = f"clickhouses://{relay.host}/{database.name}"
         assert "certificate" in database.run("top", "--db", url, status=1).err
-        assert database.run("top", "--db", url, env={"SSL_CERT_FILE": str(tmp_path / "cert.pem")}).out == file.run("top").out
+        assert (
+            database.run("top", "--db", url, env={"SSL_CERT_FILE": str(tmp_path / "cert.pem")}).out
+            == file.run("top").out
+        )
 
 
 def test_the_library_does_not_link_libcurl():
     for name in "libprofdb.so", "profdb.so", "profdb":
-        assert "curl" not in subprocess.run(["ldd", PROGRAM.parent / name], capture_output=True, text=True, check=True).stdout
+        assert (
+            "curl"
+            not in subprocess.run(["ldd", PROGRAM.parent / name], capture_output=True, text=True, check=True).stdout
+        )

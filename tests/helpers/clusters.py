@@ -38,7 +38,9 @@ class Database(Warehouse):
         return file
 
     def ship(self, file, *arguments, url=None, **options):
-        done = file.run("ship", "--cluster", NAME, url or self.url, "--format=json", *arguments, env=self.secret, **options)
+        done = file.run(
+            "ship", "--cluster", NAME, url or self.url, "--format=json", *arguments, env=self.secret, **options
+        )
         return json.loads(done.stdout) if done.returncode == 0 else done
 
     def ask(self, sql):

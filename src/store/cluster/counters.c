@@ -9,7 +9,7 @@
 
 /* The time that an increase covers. */
 typedef struct interval {
-    uint64_t labels_id;
+    uint64_t series; /* see series_key */
     int64_t base_ns, last_ns, profile_id;
 } interval;
 
@@ -18,58 +18,73 @@ typedef PDB_ARRAY(interval) intervals;
 static int compare_intervals(const void *left, const void *right, void *context) {
     const interval *a = left, *b = right;
     (void)context;
-    return a->labels_id != b->labels_id ? PDB_ORDER(a->labels_id, b->labels_id)
-           : a->last_ns != b->last_ns   ? PDB_ORDER(a->last_ns, b->last_ns)
-                                        : PDB_ORDER(a->base_ns, b->base_ns);
+    return a->series != b->series     ? PDB_ORDER(a->series, b->series)
+           : a->last_ns != b->last_ns ? PDB_ORDER(a->last_ns, b->last_ns)
+                                      : PDB_ORDER(a->base_ns, b->base_ns);
 }
 
-/* Of those before `first_ns`, only each series' latest end matters. */
-static intervals load_intervals(pdb_pool *pool, pdb_cluster_read *read, pdb_stream *stream, int64_t first_ns,
-                                int64_t last_ns) {
+static uint64_t series_key(pdb_slice service, uint64_t labels_id) {
+    return pdb_hash_on(pdb_hash(service.data, service.size), labels_id);
+}
+
+/* The streams that some rows of one metric are of, and the time that they span. */
+typedef struct extent {
+    pdb_interner services;
+    PDB_ARRAY(pdb_stream *) streams;
+    int64_t first_ns, last_ns;
+} extent;
+
+static void include(extent *own, const pdb_listed *row) {
+    own->first_ns = own->streams.count ? MIN(own->first_ns, row->measurement.time_ns) : row->measurement.time_ns;
+    own->last_ns = own->streams.count ? MAX(own->last_ns, row->tally.last_ns) : row->tally.last_ns;
+    if (pdb_intern_text(&own->services, row->stream->of.service->name) >= own->streams.count)
+        PDB_PUSH(own->services.pool, own->streams, row->stream);
+}
+
+/* Of those before the extent, only each series' latest end matters. */
+static intervals load_intervals(pdb_pool *pool, pdb_cluster_read *read, const extent *within) {
     pdb_slice rows = pdb_ask(pool, read->cluster,
-                             "SELECT labels_id, max(base_ns), max(last_ns), if(last_ns < %lld, 0, id) AS own"
+                             "SELECT service, labels_id, max(base_ns), max(last_ns), if(last_ns < %lld, 0, id) AS own"
                              " FROM %s.measurements FINAL WHERE %s AND time_ns <= %lld AND temporality_id = %d"
-                             " AND bitAnd(flags, %d) = 0 GROUP BY labels_id, own",
-                             (long long)first_ns, read->cluster->database, pdb_rows_of(pool, stream),
-                             (long long)last_ns, PDB_CUMULATIVE, PDB_ROW_ABSORBS);
+                             " AND bitAnd(flags, %d) = 0 GROUP BY service, labels_id, own",
+                             (long long)within->first_ns, read->cluster->database,
+                             pdb_rows_of_all(pool, &within->services, within->streams.items[0]->of.metric),
+                             (long long)within->last_ns, PDB_CUMULATIVE, PDB_ROW_ABSORBS);
     intervals all = {0};
     while (rows.size) {
-        interval each = {.labels_id = pdb_take_number(&rows, 8)};
+        pdb_slice service = pdb_take_string(&rows);
+        interval each = {.series = series_key(service, pdb_take_number(&rows, 8))};
         each.base_ns = pdb_take_int(&rows);
         each.last_ns = pdb_take_int(&rows);
         each.profile_id = pdb_take_int(&rows);
         PDB_PUSH(pool, all, each);
     }
-    pdb_list_periods(read, stream);
-    PDB_EACH (period, stream->periods)
-        PDB_EACH (stretch, (*period)->details.absorbed)
-            PDB_PUSH(
-                pool, all,
-                (interval){stretch->labels_id, stretch->base_ns, stretch->last_ns, (*period)->measurement.profile_id});
+    PDB_EACH (stream, within->streams) {
+        pdb_list_periods(read, *stream);
+        PDB_EACH (period, (*stream)->periods)
+            PDB_EACH (stretch, (*period)->details.absorbed)
+                PDB_PUSH(pool, all,
+                         (interval){series_key(pdb_slice_of((*stream)->of.service->name), stretch->labels_id),
+                                    stretch->base_ns, stretch->last_ns, (*period)->measurement.profile_id});
+    }
     pdb_sort(all.items, all.count, sizeof(interval), compare_intervals, NULL);
     return all;
 }
 
 /* A shipper looks before it sends, so this takes two that send a profile and its period at the same moment. */
-static void refuse_shared_members(pdb_pool *pool, pdb_cluster_read *read, const pdb_stream *stream, int64_t first_ns,
-                                  int64_t last_ns) {
+static void refuse_shared_members(pdb_pool *pool, pdb_cluster_read *read, const extent *within) {
+    const pdb_stored_metric *metric = within->streams.items[0]->of.metric;
     pdb_slice row =
         pdb_ask(pool, read->cluster,
-                "SELECT count() - uniqExact(member) FROM %s.measurements FINAL ARRAY JOIN members AS member"
-                " WHERE %s AND time_ns >= %lld AND time_ns <= %lld",
-                read->cluster->database, pdb_rows_of(pool, stream), (long long)first_ns, (long long)last_ns);
-    if (row.size && pdb_take_int(&row))
+                "SELECT service FROM %s.measurements FINAL ARRAY JOIN members AS member"
+                " WHERE %s AND time_ns >= %lld AND time_ns <= %lld GROUP BY service HAVING count() > uniqExact(member)",
+                read->cluster->database, pdb_rows_of_all(pool, &within->services, metric), (long long)within->first_ns,
+                (long long)within->last_ns);
+    if (row.size)
         pdb_fail(PROFDB_CONFLICT,
                  "%s of %.100s has profiles from %s to %s both alone and in a compacted period, from two collectors",
-                 stream->of.metric->name, stream->of.service->name, pdb_time_text(pool, first_ns),
-                 pdb_time_text(pool, last_ns));
-}
-
-static void include(pdb_time_range *range, const pdb_listed *row) {
-    int64_t first_ns = row->measurement.time_ns, last_ns = row->tally.last_ns;
-    *range = (pdb_time_range){.first = range->known ? MIN(range->first, first_ns) : first_ns,
-                              .last = range->known ? MAX(range->last, last_ns) : last_ns,
-                              .known = true};
+                 metric->name, pdb_take_text(pool, &row), pdb_time_text(pool, within->first_ns),
+                 pdb_time_text(pool, within->last_ns));
 }
 
 static bool is_increase(const pdb_listed *row) {
@@ -117,8 +132,9 @@ static bool has_collector(const kinsman *own, uint64_t collector) {
     return own->collectors[0] == collector || own->collectors[1] == collector;
 }
 
-static void find_overlaps_with_kin(pdb_pool *pool, pdb_cluster_read *read, const pdb_listed_rows *rows) {
-    kin all = load_kin(pool, read, rows->items[0]->stream);
+static void find_overlaps_with_kin(pdb_pool *pool, pdb_cluster_read *read, const pdb_stream *stream,
+                                   const pdb_listed_rows *rows) {
+    kin all = load_kin(pool, read, stream);
     pdb_sort(all.items, all.count, sizeof(kinsman), compare_families, NULL);
     pdb_map starts = {.pool = pool}, positions = {.pool = pool};
     PDB_EACH (each, all) {
@@ -126,7 +142,8 @@ static void find_overlaps_with_kin(pdb_pool *pool, pdb_cluster_read *read, const
         pdb_map_add(&positions, each->labels_id, (uint32_t)(each - all.items) + 1);
     }
     PDB_EACH (row, *rows) {
-        uint32_t position = is_increase(*row) ? pdb_map_get(&positions, (*row)->labels_id) : 0;
+        uint32_t position =
+            is_increase(*row) && (*row)->stream == stream ? pdb_map_get(&positions, (*row)->labels_id) : 0;
         if (!position)
             continue;
         const kinsman *own = &all.items[position - 1], *other = &all.items[pdb_map_get(&starts, own->family) - 1];
@@ -139,29 +156,27 @@ static void find_overlaps_with_kin(pdb_pool *pool, pdb_cluster_read *read, const
 
 void pdb_find_overlaps(pdb_cluster_read *read, const pdb_listed_rows *rows) {
     pdb_pool *pool = pdb_scratch();
-    pdb_time_range increases = {0}, periods = {0};
-    bool any_inferred = false;
+    extent increases = {.services.pool = pool}, inferred = increases, periods = increases;
     PDB_EACH (row, *rows) {
-        any_inferred |= is_increase(*row) && pdb_label_value(pool, (*row)->measurement.series->labels, PROCESS_KEY);
         if (is_increase(*row))
             include(&increases, *row);
+        if (is_increase(*row) && pdb_label_value(pool, (*row)->measurement.series->labels, PROCESS_KEY))
+            include(&inferred, *row);
         if ((*row)->measurement.is_period)
             include(&periods, *row);
     }
-    if (periods.known)
-        refuse_shared_members(pool, read, rows->items[0]->stream, periods.first, periods.last);
-    intervals all = increases.known
-                        ? load_intervals(pool, read, rows->items[0]->stream, increases.first, increases.last)
-                        : (intervals){0};
+    if (periods.streams.count)
+        refuse_shared_members(pool, read, &periods);
+    intervals all = increases.streams.count ? load_intervals(pool, read, &increases) : (intervals){0};
     pdb_map overlapping = {.pool = pool};
     PDB_EACH (each, all)
-        if (each > all.items && each[-1].labels_id == each->labels_id && each[-1].last_ns > each->base_ns)
+        if (each > all.items && each[-1].series == each->series && each[-1].last_ns > each->base_ns)
             pdb_map_add(&overlapping, (uint64_t)each->profile_id, 1);
     PDB_EACH (row, *rows)
         if (is_increase(*row))
             (*row)->measurement.overlaps = pdb_map_get(&overlapping, (uint64_t)(*row)->measurement.profile_id);
-    if (any_inferred)
-        find_overlaps_with_kin(pool, read, rows);
+    PDB_EACH (stream, inferred.streams)
+        find_overlaps_with_kin(pool, read, *stream, rows);
     pdb_pool_free(pool);
 }
 

@@ -3,6 +3,7 @@
 #include "store/cluster/reading.h"
 
 #include "base/clock.h"
+#include <sys/param.h>
 
 const int64_t pdb_span_lengths[PDB_SPANS] = {PDB_MINUTE, PDB_HOUR, PDB_DAY, 16 * PDB_DAY};
 
@@ -170,29 +171,40 @@ void pdb_cluster_split(pdb_catalog *catalog, const pdb_measurement *whole, pdb_p
         pdb_fail_changed();
 }
 
-void pdb_cluster_tallies(pdb_catalog *catalog, pdb_service_metric of, int64_t first_ns, int64_t last_ns,
+void pdb_cluster_tallies(pdb_catalog *catalog, const pdb_service_metrics *of, int64_t first_ns, int64_t last_ns,
                          pdb_tally_use use, pdb_pool *pool, pdb_measurements *measurements) {
     pdb_cluster_read *read = pdb_read_of(catalog->db);
-    const pdb_stream *stream = pdb_stream_of(read, of.service, of.metric);
-    if (!stream || first_ns > stream->last_ns || last_ns < stream->first_ns)
+    pdb_interner services = {.pool = pool};
+    int64_t earliest_ns = INT64_MAX, latest_ns = INT64_MIN;
+    PDB_EACH (pair, *of) {
+        const pdb_stream *stream = pdb_stream_of(read, pair->service, pair->metric);
+        if (!stream || first_ns > stream->last_ns || last_ns < stream->first_ns)
+            continue;
+        pdb_intern_text(&services, pair->service->name);
+        earliest_ns = MIN(earliest_ns, stream->first_ns);
+        latest_ns = MAX(latest_ns, stream->last_ns);
+    }
+    if (!services.keys.count)
         return;
-    const char *wanted = pdb_format(pool, "%s AND time_ns >= %lld AND time_ns <= %lld", pdb_rows_of(pool, stream),
-                                    (long long)(first_ns > stream->first_ns ? first_ns : stream->first_ns),
-                                    (long long)(last_ns < stream->last_ns ? last_ns : stream->last_ns));
+    const char *wanted = pdb_format(pool, "%s AND time_ns >= %lld AND time_ns <= %lld",
+                                    pdb_rows_of_all(pool, &services, of->items->metric),
+                                    (long long)MAX(first_ns, earliest_ns), (long long)MIN(last_ns, latest_ns));
     pdb_cluster_listing *listing = PDB_NEW(pool, pdb_cluster_listing, 1);
     *listing = (pdb_cluster_listing){
         .pool = pool,
         .tallied = pdb_format(pool, "%s AND tally_use > 0 AND tally_use <= %d AND toUInt32(arrived) <= %lld", wanted,
                               (int)use, (long long)read->settled_s)};
     pdb_listed_rows rows = fetch(read, pool, wanted, listing, use ? PDB_SPANS - 1 : PDB_SINGLES, "");
-    pdb_find_overlaps(read, &rows);
+    if (use != PDB_TALLIES_TO_LIST)
+        pdb_find_overlaps(read, &rows);
     PDB_EACH (row, rows)
         append(catalog, *row, &(pdb_measurement){0}, pool, measurements);
 }
 
 void pdb_cluster_measurements(pdb_catalog *catalog, pdb_service_metric of, int64_t first_ns, int64_t last_ns,
                               pdb_pool *pool, pdb_measurements *measurements) {
-    pdb_cluster_tallies(catalog, of, first_ns, last_ns, PDB_NO_TALLIES, pool, measurements);
+    pdb_cluster_tallies(catalog, &(pdb_service_metrics){.items = &of, .count = 1}, first_ns, last_ns, PDB_NO_TALLIES,
+                        pool, measurements);
 }
 
 void pdb_list_periods(pdb_cluster_read *read, pdb_stream *stream) {

@@ -88,10 +88,15 @@ const pdb_series *pdb_series_named(pdb_cluster_read *read, const pdb_stream *str
     return *place;
 }
 
+const char *pdb_rows_of_all(pdb_pool *pool, const pdb_interner *services, const pdb_stored_metric *metric) {
+    return pdb_format(pool, "service IN (%s) AND metric = %s AND NOT gone", pdb_text_literals(pool, services),
+                      pdb_text_literal(pool, metric->name));
+}
+
 const char *pdb_rows_of(pdb_pool *pool, const pdb_stream *stream) {
-    return pdb_format(pool, "service = %s AND metric = %s AND NOT gone",
-                      pdb_text_literal(pool, stream->of.service->name),
-                      pdb_text_literal(pool, stream->of.metric->name));
+    pdb_interner services = {.pool = pool};
+    pdb_intern_text(&services, stream->of.service->name);
+    return pdb_rows_of_all(pool, &services, stream->of.metric);
 }
 
 /* FINAL is slower, and matters here only if a row has been taken back. */

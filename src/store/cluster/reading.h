@@ -86,6 +86,7 @@ const pdb_series *pdb_series_named(pdb_cluster_read *read, const pdb_stream *str
                                    pdb_temporality temporality);
 /* A condition that picks the stream's rows. */
 const char *pdb_rows_of(pdb_pool *pool, const pdb_stream *stream);
+const char *pdb_rows_of_all(pdb_pool *pool, const pdb_interner *services, const pdb_stored_metric *metric);
 _Noreturn void pdb_fail_changed(void);
 
 /* ---- listing.c ---- */
@@ -108,7 +109,7 @@ pdb_lives_call pdb_cluster_lives;
 /* ---- counters.c ---- */
 
 /* Marks the cumulative rows that overlap others, and fails if a period shares a profile with another row. The rows are
- * all of one stream. */
+ * all of one metric. */
 void pdb_find_overlaps(pdb_cluster_read *read, const pdb_listed_rows *rows);
 
 pdb_period_spans_call pdb_cluster_period_spans;

@@ -270,10 +270,11 @@ static size_t ship_some(shipping_round *self, const pdb_spooled *pending, size_t
 /* A file that has been read anew keeps its identity, but may be cut into other profiles. This adds the id of each, with
  * its time if that is still known. */
 static void add_parts(profdb *db, uint64_t source, int64_t source_id, pdb_map *parts) {
-    sqlite3_stmt *row = pdb_sql(db,
-                                "SELECT part, time_ns FROM profile WHERE source_id = ?1"
-                                " UNION ALL SELECT part, NULL FROM former_profile WHERE source_id = ?1",
-                                "i", source_id);
+    sqlite3_stmt *row =
+        pdb_sql(db,
+                "SELECT part, time_ns FROM profile WHERE source_id = ?1"
+                " UNION ALL SELECT part, NULL FROM former_profile WHERE source_id = ?1 AND reason <> ?2",
+                "ii", source_id, (int64_t)PDB_DUPLICATE);
     while (pdb_step(row)) {
         uint64_t id = pdb_part_id(source, pdb_column_int(row, 0));
         pdb_map_add(parts, pdb_column_is_null(row, 1) ? id : pdb_hash_on(id, (uint64_t)pdb_column_int(row, 1)), 1);
@@ -286,15 +287,16 @@ static void withdraw_replaced(shipping_round *self) {
     pdb_hashes sources = {0};
     pdb_map parts = {.pool = self->pool};
     int64_t first_ns = INT64_MAX, last_ns = INT64_MIN;
-    sqlite3_stmt *row =
-        pdb_sql(shipper->db,
-                "SELECT identity, first_ns, last_ns, id FROM replaced_source LEFT JOIN source USING (identity)", "");
+    sqlite3_stmt *row = pdb_sql(
+        shipper->db,
+        "SELECT identity, first_ns, last_ns, id, changes FROM replaced_source LEFT JOIN source USING (identity)", "");
     while (pdb_step(row)) {
         uint64_t source = pdb_source_key(pdb_column_bytes(row, 0));
         int64_t new_id = pdb_column_int(row, 3);
-        if (pdb_map_get(&shipper->withdrawn, source) == (uint32_t)new_id + 1)
+        uint32_t state = (uint32_t)pdb_hash_on((uint64_t)new_id, (uint64_t)pdb_column_int(row, 4)) | 1;
+        if (pdb_map_get(&shipper->withdrawn, source) == state)
             continue;
-        set_value(&shipper->withdrawn, (int64_t)source, (uint32_t)new_id + 1);
+        set_value(&shipper->withdrawn, (int64_t)source, state);
         add_parts(shipper->db, source, new_id, &parts);
         PDB_PUSH(self->pool, sources, source);
         first_ns = MIN(first_ns, pdb_column_int(row, 1));

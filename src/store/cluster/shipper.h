@@ -22,7 +22,7 @@ struct pdb_shipper {
     uint64_t collector, rules_digest;
     pdb_map arrived;   /* by profile id: the state in which the cluster has it */
     pdb_map sent;      /* the stacks and frames that it has */
-    pdb_map withdrawn; /* the rows of `replaced_source` that have been dealt with: 1 more than the source's new id */
+    pdb_map withdrawn; /* the rows of `replaced_source` that have been dealt with, and in which state */
     pdb_map mixed;     /* by series id: 1 more than the latest verdict of pdb_catalog_is_mixed */
 };
 

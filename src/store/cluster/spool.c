@@ -96,7 +96,7 @@ int64_t pdb_drop_shipped(pdb_shipper *self) {
         pdb_writer_yield(writer, false);
         bool may_go_on = (pdb_int128)newest_ns - each->last_time_ns < BASE_KEPT_NS;
         if (has_arrived(self, each->id) && !(may_go_on && is_recent_snapshot(self->db, each->id)))
-            dropped += pdb_remove_profile(writer, each->id);
+            dropped += pdb_remove_profile_as(writer, each->id, PDB_SHIPPED);
     }
     if (dropped) {
         forget_old_sources(self->db);

@@ -165,7 +165,7 @@ static void create_tables(pdb_pool *pool, pdb_cluster *cluster, const char *name
     layout shape = layout_of(pool, cluster, name);
     pdb_strings statements = creating_statements(pool, cluster, &shape);
     PDB_EACH (statement, statements) {
-        profdb_error error;
+        profdb_error error = {0};
         if (strstr(*statement, "CREATE VIEW") && try_all_shards(cluster, &error) < 0)
             pdb_fail(error.status, "not every shard has the tables%s: %s",
                      shape.has_keeper ? "" : "; with no Keeper, the URL must name a host of each", error.message);
@@ -190,8 +190,8 @@ static void set_retention(pdb_pool *pool, pdb_cluster *cluster, const char *name
     layout shape = layout_of(pool, cluster, name);
     for (const struct table *each = tables; each->expires_from; each++) {
         const char *table = pdb_format(pool, "%s%s", each->name, local_suffix(&shape));
-        const char *rule = pdb_format(pool, "TTL %s + toIntervalDay(%lld)", each->expires_from,
-                                      (long long)((retention_ns - 1) / PDB_DAY + 1 + each->extra_days));
+        int days = (int)((retention_ns - 1) / PDB_DAY) + 1 + each->extra_days;
+        const char *rule = pdb_format(pool, "TTL %s + toIntervalDay(%d)", each->expires_from, days);
         /* Setting it again would rewrite the table. */
         if (has_rule(cluster, &shape, table, rule))
             continue;

@@ -35,7 +35,7 @@ pdb_origins pdb_relabelled_origins(pdb_pool *pool, profdb *db, const pdb_profile
 
 void pdb_set_ingest_status(profdb *db, const pdb_origins *origins, int64_t period_id) {
     PDB_EACH (origin, *origins) {
-        pdb_run(pdb_sql(db, "INSERT OR REPLACE INTO former_profile VALUES (?, ?, ?, ?)", "iini", origin->source_id,
+        pdb_run(pdb_sql(db, "INSERT OR REPLACE INTO former_profile VALUES (?, ?, ?, ?, 0)", "iini", origin->source_id,
                         origin->part, period_id, (int64_t)origin->label_hash));
     }
     PDB_EACH (origin, *origins)

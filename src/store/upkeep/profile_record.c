@@ -123,6 +123,10 @@ void pdb_delete_record(pdb_writer *writer, const pdb_profile_record *record, boo
 }
 
 bool pdb_remove_profile(pdb_writer *writer, int64_t id) {
+    return pdb_remove_profile_as(writer, id, PDB_UNWANTED);
+}
+
+bool pdb_remove_profile_as(pdb_writer *writer, int64_t id, pdb_removal reason) {
     pdb_pool *pool = pdb_scratch();
     pdb_profile_record record;
     pdb_origins origins = {0};
@@ -131,6 +135,14 @@ bool pdb_remove_profile(pdb_writer *writer, int64_t id) {
         pdb_load_origins(pool, writer->db, &record, &origins);
         pdb_set_ingest_status(writer->db, &origins, 0);
         pdb_delete_record(writer, &record, false);
+        reason = reason == PDB_SHIPPED && !record.source_id ? PDB_SHIPPED_IN_PERIOD : reason;
+    }
+    PDB_EACH (origin, origins) {
+        if (reason)
+            pdb_run(pdb_sql(writer->db, "UPDATE former_profile SET reason = ? WHERE source_id = ? AND part = ?", "iii",
+                            (int64_t)reason, origin->source_id, origin->part));
+        if (reason == PDB_DUPLICATE)
+            pdb_note_replaced(writer->db, origin->source_id, record.row.time_ns, record.row.last_time_ns);
     }
     pdb_pool_free(pool);
     return found;
@@ -220,7 +232,7 @@ pdb_relabel_outcome pdb_relabel_profile(pdb_pool *pool, pdb_writer *writer, int6
         if (!record.source_id)
             pdb_set_ingest_status(writer->db, &origins, id);
         if (duplicates)
-            pdb_remove_profile(writer, id);
+            pdb_remove_profile_as(writer, id, PDB_DUPLICATE);
         else
             move_record(writer, &record, destination, change->profile_ids);
     }

@@ -11,6 +11,10 @@ bool pdb_load_record(pdb_pool *pool, pdb_catalog *catalog, int64_t id, pdb_profi
 pdb_destination pdb_write_destination(pdb_writer *writer, const char *service, const pdb_label_set *labels);
 /* The remaining profiles keep their increases. With `replaced`, a period takes its place in its cumulative series. */
 void pdb_delete_record(pdb_writer *writer, const pdb_profile_record *record, bool replaced);
+/* The column `reason` of `former_profile`. */
+typedef enum pdb_removal { PDB_UNWANTED, PDB_SHIPPED, PDB_SHIPPED_IN_PERIOD, PDB_DUPLICATE } pdb_removal;
+/* As pdb_remove_profile. PDB_SHIPPED does for a period too. */
+bool pdb_remove_profile_as(pdb_writer *writer, int64_t id, pdb_removal reason);
 /* Whether, at that destination, the record and a compacted increase would count the same stretch of time. */
 bool pdb_record_collides(pdb_writer *writer, const pdb_profile_record *record, pdb_destination destination);
 /* A copy of the set without the keys, which may be NULL. It has no id and no JSON. */
