@@ -5,7 +5,7 @@ BUILD_PACKAGES += libcurl4-openssl-dev
 CLUSTER_PACKAGES := clickhouse-server zookeeper openssl
 
 .PHONY: test-cluster cluster
-test-cluster: tests/cluster/node_modules/.package-lock.json
+test-cluster: tests/cluster/node_modules/chdb
 	@scripts/install-packages $(BUILD_PACKAGES) $(TEST_PACKAGES) $(CLUSTER_PACKAGES)
 	@$(MAKE) $(QUIETLY) -j$(JOBS) all
 	@PROFDB_BUILD=$(abspath $(BUILD)) PROFDB_SANITIZER=$(SANITIZER) $(PYTEST) tests/cluster $(PYTEST_FLAGS)
@@ -14,6 +14,8 @@ cluster:
 	@scripts/install-packages python3 clickhouse-server
 	@python3 scripts/local_cluster.py $(BUILD)/cluster
 
-tests/cluster/node_modules/.package-lock.json: tests/cluster/package-lock.json
+# chdb pins its engine, which is a package for each platform. A lock file would hold only one of them.
+tests/cluster/node_modules/chdb: tests/cluster/package.json
 	@scripts/install-packages $(NODE_PACKAGES)
-	cd tests/cluster && npm ci --no-audit --no-fund --ignore-scripts
+	cd tests/cluster && npm install --no-package-lock --no-audit --no-fund --ignore-scripts
+	touch $@
