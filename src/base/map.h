@@ -60,6 +60,12 @@ static inline uint32_t pdb_map_add(pdb_map *map, uint64_t key, uint32_t value) {
     return slot->value;
 }
 
+/* Gives the key that value, whether or not it has one. */
+static inline void pdb_map_set(pdb_map *map, uint64_t key, uint32_t value) {
+    pdb_map_add(map, key, value);
+    pdb_map_probe(map, key)->value = value;
+}
+
 /* Numbers keys from 0 in order of first sight, and keeps a terminated, aligned copy of each.
  * Start one as `{.pool = pool}`. A struct used as a key must have no padding. */
 typedef struct pdb_interner {

@@ -127,8 +127,7 @@ bool pdb_paths_may_succeed(pdb_pool *pool, const pdb_seen_file *files, size_t co
                     return true;
             }
             PDB_PUSH(pool, entries, (struct entry){.file = file, .previous = previous});
-            pdb_map_add(&latest, key, 1);
-            pdb_map_probe(&latest, key)->value = (uint32_t)entries.count;
+            pdb_map_set(&latest, key, (uint32_t)entries.count);
             part = rest;
         }
     }

@@ -7,9 +7,6 @@
 
 #include <sys/param.h>
 
-/* The index label_set_of_process has this key too. */
-#define PROCESS_KEY "inferred_process"
-
 enum {
     MAX_PROCESSES = 32, /* so far from a snapshot, the search for its process's previous or next one goes */
     MIN_ROUNDS = 3,     /* so many snapshots make a process; two can fit by chance */
@@ -268,8 +265,8 @@ static pdb_ids processes_of(pdb_pool *pool, profdb *db, const pdb_series *series
                                 "SELECT series.id FROM label_set INDEXED BY label_set_of_process CROSS JOIN series"
                                 " ON (service_id, metric_id, label_set_id, temporality)"
                                 "  = (?, ?, label_set.id, 'cumulative')"
-                                " WHERE instr(labels, '\"" PROCESS_KEY "\":')"
-                                " AND json_remove(labels, '$." PROCESS_KEY "') = json(?)"
+                                " WHERE instr(labels, '\"" PDB_PROCESS_KEY "\":')"
+                                " AND json_remove(labels, '$." PDB_PROCESS_KEY "') = json(?)"
                                 " AND EXISTS (SELECT 1 FROM measurement WHERE series_id = series.id)",
                                 "iis", series->service->id, series->metric->id, series->labels->json);
     pdb_ids ids = {0};
@@ -294,7 +291,7 @@ static const char *process_for(pdb_pool *pool, pdb_writer *writer, const pdb_ser
             kept = MIN(kept, fit);
         }
         if (kept > best) {
-            name = pdb_label_value(pool, pdb_catalog_series(writer->catalog, *id)->labels, PROCESS_KEY);
+            name = pdb_label_value(pool, pdb_catalog_series(writer->catalog, *id)->labels, PDB_PROCESS_KEY);
             best = kept;
         }
     }
@@ -313,7 +310,7 @@ static void move_to_processes(pdb_writer *writer, const pdb_series *series, snap
         if (each->compacted)
             continue;
         pdb_pool *scratch = pdb_scratch();
-        pdb_stored_label label = {.key = PROCESS_KEY,
+        pdb_stored_label label = {.key = PDB_PROCESS_KEY,
                                   .value = process_for(scratch, writer, series, each, moving.items + moving.count),
                                   .unit = ""};
         pdb_relabelling change = {.added.labels = {.items = &label, .count = 1},
@@ -356,7 +353,7 @@ void pdb_find_process(pdb_writer *writer, int64_t profile_id) {
     sqlite3_reset(row);
     pdb_pool *pool = pdb_scratch();
     const pdb_series *series = pdb_catalog_series(writer->catalog, series_id);
-    if (!pdb_label_value(pool, series->labels, PROCESS_KEY))
+    if (!pdb_label_value(pool, series->labels, PDB_PROCESS_KEY))
         sort_snapshot(pool, writer, series, profile_id, time_ns);
     pdb_pool_free(pool);
 }

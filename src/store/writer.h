@@ -253,6 +253,9 @@ void pdb_key_by_addresses(pdb_pool *pool, profdb *db, pdb_rows *rows);
 
 /* ---- processes.c ---- */
 
+/* The label that tells them apart. The index label_set_of_process has this key too. */
+#define PDB_PROCESS_KEY "inferred_process"
+
 /* If the new profile's series holds the counters of several processes that can be told apart, labels each of them. */
 void pdb_find_process(pdb_writer *writer, int64_t profile_id);
 /* Format 1 took every fall of a counter for a restart. This looks at each again. */

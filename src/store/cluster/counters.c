@@ -92,9 +92,7 @@ static bool is_increase(const pdb_listed *row) {
 }
 
 /* Each collector has its own names for the processes that it tells apart (see store/processes.c). So series that differ
- * only in that label are kin, and may be one process. */
-#define PROCESS_KEY "inferred_process"
-
+ * only in PDB_PROCESS_KEY are kin, and may be one process. */
 typedef struct kinsman {
     uint64_t family, labels_id, collectors[2]; /* those of its first and its last snapshot */
     int64_t first_ns, last_ns;
@@ -111,7 +109,7 @@ static kin load_kin(pdb_pool *pool, pdb_cluster_read *read, const pdb_stream *st
     kin all = {0};
     while (rows.size) {
         pdb_label_set labels = pdb_labels_without(pool, pdb_labels_named(read, pdb_take_string(&rows)),
-                                                  (const char *const[]){PROCESS_KEY, NULL});
+                                                  (const char *const[]){PDB_PROCESS_KEY, NULL});
         kinsman each = {.family = pdb_labels_digest(pool, &labels)};
         each.labels_id = pdb_take_number(&rows, 8);
         each.collectors[0] = pdb_take_number(&rows, 8);
@@ -160,7 +158,7 @@ void pdb_find_overlaps(pdb_cluster_read *read, const pdb_listed_rows *rows) {
     PDB_EACH (row, *rows) {
         if (is_increase(*row))
             include(&increases, *row);
-        if (is_increase(*row) && pdb_label_value(pool, (*row)->measurement.series->labels, PROCESS_KEY))
+        if (is_increase(*row) && pdb_label_value(pool, (*row)->measurement.series->labels, PDB_PROCESS_KEY))
             include(&inferred, *row);
         if ((*row)->measurement.is_period)
             include(&periods, *row);

@@ -199,17 +199,10 @@ pdb_hashed_stack pdb_hash_stack(pdb_dictionary *self, uint32_t stack) {
 }
 
 static uint64_t mark_hash(pdb_dictionary *self, uint32_t mark) {
-    static const char *const sql[] = {"SELECT path FROM file WHERE id = ?",
-                                      "SELECT " PDB_RAW_FUNCTION
-                                      " FROM function CROSS JOIN file ON file_id = file.id WHERE function.id = ?"};
     uint32_t at = pdb_map_add(&self->mark_positions, mark, (uint32_t)self->marks.count + 1) - 1;
     while (at >= self->marks.count) {
-        sqlite3_stmt *row = pdb_sql(self->shipper->db, sql[mark % 2], "i", (int64_t)mark / 2);
-        if (!pdb_step(row))
-            pdb_fail_damaged("a sighting refers to a missing file or function");
-        pdb_raw_function raw = mark % 2 ? pdb_column_raw_function(self->pool, row) : (pdb_raw_function){0};
-        PDB_PUSH(self->pool, self->marks,
-                 mark % 2 ? function_hash(&raw) : pdb_hash_text(pdb_column_text(self->pool, row, 0)));
+        pdb_raw_function raw = pdb_load_mark(self->pool, self->shipper->db, mark);
+        PDB_PUSH(self->pool, self->marks, mark % 2 ? function_hash(&raw) : pdb_hash_text(raw.file));
     }
     return self->marks.items[at];
 }

@@ -30,22 +30,16 @@ typedef struct shipping_round {
 
 pdb_shipper *pdb_shipper_new(pdb_pool *pool, profdb *db, const char *url, pdb_shipping settings) {
     pdb_shipper *self = PDB_NEW(pool, pdb_shipper, 1);
-    *self = (pdb_shipper){
-        .pool = pool, .db = db, .cluster = pdb_cluster_new(pool, url), .settings = settings, .revision = -1};
+    *self = (pdb_shipper){.db = db, .cluster = pdb_cluster_new(pool, url), .settings = settings, .revision = -1};
     self->arrived.pool = self->sent.pool = self->withdrawn.pool = self->mixed.pool = pool;
     return self;
-}
-
-static void set_value(pdb_map *map, int64_t id, uint32_t value) {
-    pdb_map_add(map, (uint64_t)id, value);
-    pdb_map_probe(map, (uint64_t)id)->value = value;
 }
 
 static void send_rows(shipping_round *self) {
     pdb_dictionary_send(self->dictionary);
     pdb_send_rows(self->shipper->cluster, PDB_MEASUREMENT_ROWS, &self->rows);
     PDB_EACH (each, self->unconfirmed)
-        set_value(&self->shipper->arrived, each->id, each->state);
+        pdb_map_set(&self->shipper->arrived, (uint64_t)each->id, each->state);
     self->outcome->shipped += (int64_t)self->unconfirmed.count;
     self->unconfirmed.count = 0;
     pdb_map_clear(&self->weeks);
@@ -197,7 +191,7 @@ static void ship_parcel(shipping_round *self, pdb_parcel *parcel, const holdings
         return;
     }
     if (theirs.gone ? covered != 0 : !supersedes(self, parcel, &theirs)) {
-        set_value(&self->shipper->arrived, parcel->spooled.id, parcel->spooled.state);
+        pdb_map_set(&self->shipper->arrived, (uint64_t)parcel->spooled.id, parcel->spooled.state);
         return;
     }
     int64_t now_ns = pdb_now_ns();
@@ -236,10 +230,10 @@ static bool is_mixed(shipping_round *self, const pdb_measurement *own) {
     bool mixed = uses % PROFILES_A_VERDICT
                      ? known % 2
                      : pdb_catalog_is_mixed(self->catalog, own->series, own->time_ns, own->time_ns);
-    set_value(&self->verdicts, id, (uses + 1) * 2 + mixed);
+    pdb_map_set(&self->verdicts, (uint64_t)id, (uses + 1) * 2 + mixed);
     if (!pdb_map_get(&shipper->arrived, (uint64_t)own->profile_id) &&
         mixed != (pdb_map_get(&shipper->mixed, (uint64_t)id) == 2)) {
-        set_value(&shipper->mixed, id, mixed + 1);
+        pdb_map_set(&shipper->mixed, (uint64_t)id, mixed + 1);
         reconsider_earlier(self, own);
     }
     return mixed;
@@ -296,7 +290,7 @@ static void withdraw_replaced(shipping_round *self) {
         uint32_t state = (uint32_t)pdb_hash_on((uint64_t)new_id, (uint64_t)pdb_column_int(row, 4)) | 1;
         if (pdb_map_get(&shipper->withdrawn, source) == state)
             continue;
-        set_value(&shipper->withdrawn, (int64_t)source, state);
+        pdb_map_set(&shipper->withdrawn, source, state);
         add_parts(shipper->db, source, new_id, &parts);
         PDB_PUSH(self->pool, sources, source);
         first_ns = MIN(first_ns, pdb_column_int(row, 1));
@@ -420,7 +414,7 @@ bool pdb_ship_round(pdb_shipper *shipper, pdb_shipment *outcome) {
         done += ship_some(self, pending.items + done, pending.count - done);
     send_rows(self);
     PDB_EACH (id, self->stale)
-        set_value(&shipper->arrived, *id, PDB_STALE);
+        pdb_map_set(&shipper->arrived, (uint64_t)*id, PDB_STALE);
     bool is_done = done == pending.count && !self->stale.count;
     shipper->revision = is_done ? revision : -1;
     self->shipper = NULL;

@@ -12,7 +12,6 @@
 #include "store/cluster/cluster.h"
 
 struct pdb_shipper {
-    pdb_pool *pool;
     profdb *db;
     pdb_cluster *cluster;
     pdb_shipping settings;

@@ -53,8 +53,7 @@ static bool add_term(request *self, const pdb_term *term) {
     bool is_new = !self->groups.count || compare_terms(term - 1, term, NULL);
     if (layer == MAX_LAYERS || self->uses.used >= MAX_TERMS || (is_new && self->sample_count >= MAX_SAMPLES))
         return false;
-    pdb_map_add(&self->uses, key, 1);
-    pdb_map_probe(&self->uses, key)->value = layer + 1;
+    pdb_map_set(&self->uses, key, layer + 1);
     self->layer_count = MAX(self->layer_count, layer + 1);
     if (is_new)
         PDB_PUSH(self->pool, self->groups, (group){.term = term});

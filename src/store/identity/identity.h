@@ -105,6 +105,9 @@ static inline uint32_t pdb_anonymous_mark(uint32_t function_id) {
     return function_id * 2 + 1;
 }
 
+/* The function that a mark stands for. Of a file's mark, only `file` is set. */
+pdb_raw_function pdb_load_mark(pdb_pool *pool, profdb *db, uint32_t mark);
+
 /* Collects one profile's marks. Start it as `{.seen.pool = pool}`. */
 typedef struct pdb_sighting {
     pdb_map seen;

@@ -93,17 +93,20 @@ void pdb_pass_sightings(profdb *db, int64_t from_profile_id, int64_t to_profile_
         pdb_sql(db, "UPDATE sighting SET profile_id = ? WHERE profile_id = ?", "ii", to_profile_id, from_profile_id));
 }
 
-static uint32_t copy_mark(pdb_writer *writer, pdb_pool *pool, profdb *from, uint32_t mark) {
-    static const char *const sql[] = {"SELECT path FROM file WHERE id = ?",
+pdb_raw_function pdb_load_mark(pdb_pool *pool, profdb *db, uint32_t mark) {
+    static const char *const sql[] = {"SELECT '', path, 0, 0, 0 FROM file WHERE id = ?",
                                       "SELECT " PDB_RAW_FUNCTION
                                       " FROM function CROSS JOIN file ON file_id = file.id WHERE function.id = ?"};
-    sqlite3_stmt *row = pdb_sql(from, sql[mark % 2], "i", (int64_t)mark / 2);
+    sqlite3_stmt *row = pdb_sql(db, sql[mark % 2], "i", (int64_t)mark / 2);
     if (!pdb_step(row))
         pdb_fail_damaged("a sighting refers to a missing file or function");
-    if (mark % 2 == 0)
-        return pdb_file_mark(pdb_write_file(writer, pdb_column_text(pool, row, 0)));
-    pdb_raw_function raw = pdb_column_raw_function(pool, row);
-    return pdb_anonymous_mark(pdb_write_function(writer, &raw, 0).id);
+    return pdb_column_raw_function(pool, row);
+}
+
+static uint32_t copy_mark(pdb_writer *writer, pdb_pool *pool, profdb *from, uint32_t mark) {
+    pdb_raw_function raw = pdb_load_mark(pool, from, mark);
+    return mark % 2 ? pdb_anonymous_mark(pdb_write_function(writer, &raw, 0).id)
+                    : pdb_file_mark(pdb_write_file(writer, raw.file));
 }
 
 void pdb_copy_sightings(pdb_writer *writer, profdb *from, int64_t from_profile_id, pdb_sighting_place to) {
