@@ -2,6 +2,7 @@
  *
  * perf is attached to this process, and follows the children that we start. Had it started the command itself, its own
  * time, messages and failures would be mixed with the command's. */
+#include "base/clock.h"
 #include "record/profiler.h"
 #include <errno.h>
 #include <fcntl.h>
@@ -12,6 +13,7 @@
 
 #define PARANOID_FILE "/proc/sys/kernel/perf_event_paranoid"
 #define OR_CALLGRIND "--instructions works without perf"
+#define MAX_FREQUENCY 100000 /* the kernel's, by default */
 
 /* A sample with its stack takes 8 KiB, so perf's usual buffers overflow whenever it has to wait for a core. Larger ones
  * count against the limit on locked memory, of which this takes half. */
@@ -23,6 +25,28 @@ static long long buffer_kib(void) {
     while (2 * size <= allowed && size < MOST_KIB)
         size *= 2;
     return (long long)size;
+}
+
+/* A fast timer falls into step with a program's loop, and then keeps hitting the same part of it: at 10 kHz, shares
+ * vary five times as much as chance would have it. Several slower timers do not. They are no slower than need be, since
+ * a process that ends within a timer's first period is never sampled. */
+static int64_t timer_count(const pdb_record_options *options) {
+    enum { TIMER_FREQUENCY = 2500, MAX_TIMERS = 4 };
+    return options->frequency >= MAX_TIMERS * TIMER_FREQUENCY ? MAX_TIMERS : options->frequency / TIMER_FREQUENCY + 1;
+}
+
+/* Each period is within a tenth of the mean, and differs by run, so that no loop meets the same timers twice. Unlike
+ * cycles, the clock is there in virtual machines too, so every machine gives the same metric. */
+static const char *timer_events(pdb_pool *pool, const pdb_record_options *options) {
+    pdb_buffer events = pdb_buffer_new(pool);
+    int64_t frequency = options->frequency < MAX_FREQUENCY ? options->frequency : MAX_FREQUENCY;
+    uint64_t mean_ns = (uint64_t)(timer_count(options) * PDB_SECOND / frequency), drawn = (uint64_t)pdb_now_ns();
+    for (int64_t timer = 0; timer < timer_count(options); timer++) {
+        drawn = pdb_mix(drawn);
+        pdb_putf(&events, "%scpu-clock/period=%llu,name=cpu-clock/",
+                 timer ? "," : "--event=", (unsigned long long)(mean_ns - mean_ns / 10 + drawn % (mean_ns / 5 + 1)));
+    }
+    return events.data;
 }
 
 _Noreturn static void fail_to_start(pdb_pool *pool, const char *errors) {
@@ -44,11 +68,9 @@ static pdb_process *start_perf(const pdb_capture *capture, const char *file, boo
     int control = mkfifo(fifo, 0600) ? -1 : pdb_defer_close(pool, open(fifo, O_RDWR | O_CLOEXEC));
     if (control < 0 || write(control, "enable\n", strlen("enable\n")) < 0)
         pdb_fail_errno("cannot write %s", fifo);
-    /* Unlike cycles, the clock is there in virtual machines too, so every machine gives the same metric. */
     const char *arguments[] = {"perf",
                                "record",
-                               "--event=cpu-clock",
-                               pdb_format(pool, "--freq=%lld", (long long)capture->options->frequency),
+                               timer_events(pool, capture->options),
                                capture->options->call_graph == PDB_BY_DWARF ? "--call-graph=dwarf" : "--call-graph=fp",
                                pdb_format(pool, "--mmap-pages=%lldK", buffer_kib()),
                                "--no-buildid",
@@ -106,6 +128,29 @@ static bool saw_kernel(const pdb_recording *recording) {
     return false;
 }
 
+/* All samples get the same part of `measured_ns`, whichever timer took them. */
+static void weigh_samples(const pdb_capture *capture, pdb_recording *recording, uint32_t metric, int64_t measured_ns) {
+    pdb_profile *profile = recording->profiles.items[0];
+    pdb_column counts = profile->columns.items[pdb_recording_metric(recording, "cpu", "samples", "count")];
+    pdb_int128 count = 0, sampled_ns = 0;
+    PDB_EACH (sample, counts.samples)
+        count += sample->value;
+    /* Each timer covers all of the time. */
+    PDB_EACH (sample, profile->columns.items[metric].samples)
+        sampled_ns += sample->value / timer_count(capture->options);
+    pdb_int128 period_ns = sampled_ns / count;
+    if (sampled_ns + period_ns < measured_ns / 2)
+        pdb_recording_warn(
+            recording, "few_samples",
+            "perf missed over half of the command's CPU time, so the shares may be off; a lower --frequency may help");
+    /* Far more was sampled than measured if the command left children running, whose time nobody waited for. */
+    if (sampled_ns - period_ns <= capture->run.cpu_ns + capture->run.cpu_ns / 10 && measured_ns > 0)
+        period_ns = pdb_divide_rounded(measured_ns, count);
+    profile->columns.items[metric] = (pdb_column){.positions = {.pool = recording->pool}};
+    PDB_EACH (sample, counts.samples)
+        pdb_recording_add(recording, profile, metric, sample->stack, sample->labels, sample->value * period_ns);
+}
+
 /* Makes the profile add up to the CPU time that the kernel measured. Otherwise samples that were lost, or a kernel that
  * may not be sampled, would hide cost. */
 static void fit_to_cpu_time(const pdb_capture *capture, pdb_recording *recording) {
@@ -113,23 +158,12 @@ static void fit_to_cpu_time(const pdb_capture *capture, pdb_recording *recording
     uint32_t metric = pdb_recording_metric(recording, "cpu", "cpu", "nanoseconds");
     recording->default_metric = metric;
     int64_t kernel_ns = saw_kernel(recording) ? 0 : capture->run.system_ns, rest_ns = capture->run.cpu_ns - kernel_ns;
-    pdb_int128 sampled_ns = 0, period_ns = 0;
-    pdb_column none = {0}, *column = metric < profile->columns.count ? &profile->columns.items[metric] : &none;
-    PDB_EACH (sample, column->samples) {
-        sampled_ns += sample->value;
-        period_ns = pdb_gcd(period_ns, sample->value);
-    }
-    if (sampled_ns && sampled_ns + period_ns < rest_ns / 2)
-        pdb_recording_warn(
-            recording, "few_samples",
-            "perf missed over half of the command's CPU time, so the shares may be off; a lower --frequency may help");
-    /* Far more was sampled than measured if the command left children running, whose time nobody waited for. */
-    if (sampled_ns && sampled_ns - period_ns <= capture->run.cpu_ns + capture->run.cpu_ns / 10 && rest_ns > 0)
-        PDB_EACH (sample, column->samples)
-            sample->value = sample->value / period_ns * pdb_divide_rounded(rest_ns * period_ns, sampled_ns);
+    bool sampled = metric < profile->columns.count && profile->columns.items[metric].samples.count;
+    if (sampled)
+        weigh_samples(capture, recording, metric, rest_ns);
     pdb_frame frames[] = {{.name = pdb_recording_text(recording, "[kernel]"), .flags = PDB_FRAME_KERNEL},
                           {.name = pdb_recording_text(recording, "[not sampled]")}};
-    int64_t values[] = {kernel_ns, sampled_ns ? 0 : rest_ns};
+    int64_t values[] = {kernel_ns, sampled ? 0 : rest_ns};
     for (size_t i = 0; i < PDB_COUNT(frames); i++)
         pdb_recording_add(recording, profile, metric,
                           pdb_recording_call(recording, 0, pdb_recording_frame(recording, frames[i])), 0, values[i]);

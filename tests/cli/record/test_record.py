@@ -30,6 +30,19 @@ int main(void) {
     execl("/bin/true", "true", NULL);
 }
 """
+IN_STEP = """
+#include <time.h>
+static long now(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return time.tv_sec * 1000000000 + time.tv_nsec;
+}
+#define HALF(name, odd) __attribute__((noinline)) void name(void) { while (now() / 50000 % 2 == odd) ; }
+HALF(first, 0) HALF(second, 1)
+int main(void) {
+    for (int i = 0; i < 3000; i++) first(), second();
+}
+"""
 
 
 @pytest.fixture(scope="module")
@@ -102,6 +115,14 @@ def test_the_total_and_the_duration_are_the_commands_own_times(warehouse):
     elapsed = time.monotonic() - started
     assert own <= warehouse.json("top")["total"] / 1e9 <= own + 0.05
     assert 0.5 <= warehouse.sql("SELECT duration_ns FROM profiles")[0][0] / 1e9 < elapsed
+
+
+@needs_perf
+def test_a_loop_that_runs_at_the_frequency_of_sampling_gets_its_true_shares(warehouse):
+    subprocess.run(["gcc", "-O1", "-xc", "-o", "loop", "-"], input=IN_STEP, text=True, cwd=warehouse.folder, check=True)
+    warehouse.run("record", "--frequency", 10000, "./loop")
+    totals = {row["name"]: row["total"] for row in warehouse.json("top", "--limit", 0)["rows"]}
+    assert 0.5 < totals["first"] / totals["second"] < 2
 
 
 @needs_perf
