@@ -28,8 +28,7 @@ static bool inflate_at_once(pdb_input *input) {
     pdb_slice all = pdb_input_peek(input->below, MAX_AT_ONCE / 8);
     if (!input->below->ended || all.size < 18)
         return false;
-    const unsigned char *tail = (const unsigned char *)all.data + all.size - 4;
-    size_t size = tail[0] | tail[1] << 8 | tail[2] << 16 | (size_t)tail[3] << 24, used;
+    size_t size = pdb_load_unsigned(pdb_end_of(all) - 4, 4, false), used;
     if (size > MAX_AT_ONCE)
         return false;
     struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();

@@ -70,7 +70,7 @@ static size_t convert(pdb_decoder *decoder, pdb_slice bytes, bool last, pdb_buff
 size_t pdb_decode(pdb_decoder *decoder, pdb_slice bytes, bool last, pdb_buffer *text) {
     size_t mark = !decoder->offset && bytes.size >= decoder->mark_size ? decoder->mark_size : 0;
     decoder->offset += (int64_t)mark;
-    bytes = (pdb_slice){bytes.data + mark, bytes.size - mark};
+    bytes = pdb_slice_after(bytes, mark);
     size_t used = (decoder->encoding ? convert : copy_utf8)(decoder, bytes, last, text);
     decoder->offset += (int64_t)used;
     return mark + used;

@@ -5,6 +5,7 @@
 
 #include "base/buffer.h"
 #include "base/map.h"
+#include "read/scan.h"
 
 typedef struct pdb_input pdb_input;
 /* Appends more to the input's window; false at the end. */
@@ -65,22 +66,5 @@ pdb_slice pdb_input_rest(pdb_input *input);
 #define PDB_MAX_LINE (64 << 20)
 /* The next line without its LF, CRLF or CR; false at the end. */
 bool pdb_input_line(pdb_input *input, pdb_slice *line);
-/* The line without what joining files leaves at its start: a byte order mark, or the Ctrl-Z that ends old files. */
-static inline pdb_slice pdb_without_marks(pdb_slice line) {
-    return pdb_slice_after(line, pdb_slice_starts(line, "\xEF\xBB\xBF") ? 3 : pdb_slice_starts(line, "\x1A"));
-}
-
-/* Takes the last word off `line`, if white space comes before it. */
-static inline bool pdb_cut_last_word(pdb_slice *line, pdb_slice *word) {
-    size_t end = line->size, start;
-    while (end && pdb_is_space(line->data[end - 1]))
-        end--;
-    for (start = end; start && !pdb_is_space(line->data[start - 1]);)
-        start--;
-    *word = (pdb_slice){line->data + start, end - start};
-    if (start)
-        line->size = start;
-    return start > 0;
-}
 
 #endif

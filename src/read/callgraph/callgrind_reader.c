@@ -44,15 +44,6 @@ typedef struct parser {
 
 static const place no_target = {PDB_NONE, PDB_NONE, PDB_NONE};
 
-static pdb_slice next_word(pdb_slice *rest) {
-    *rest = pdb_slice_trim(*rest);
-    pdb_slice word = {rest->data, 0};
-    while (word.size < rest->size && !pdb_is_space(word.data[word.size]))
-        word.size++;
-    *rest = pdb_slice_after(*rest, word.size);
-    return word;
-}
-
 static int64_t number_of(pdb_slice word) {
     int64_t number;
     uint64_t bits;
@@ -130,9 +121,8 @@ static event event_named(parser *self, pdb_slice word) {
     /* Converters name an event by its unit, as `ns`, or put that in brackets, as `cpu(ms)`. */
     pdb_slice unit = word, sample;
     pdb_slice_cut(&unit, '(', &sample);
-    if (sample.size && pdb_slice_ends(unit, ")")) {
-        sample.size -= pdb_slice_ends(sample, "_");
-        unit.size--;
+    if (sample.size && pdb_take_suffix(&unit, ")")) {
+        pdb_take_suffix(&sample, "_");
         return (event){pdb_recording_metric(recording, NULL, pdb_valid_copy(self->graph.pool, sample),
                                             pdb_valid_copy(self->graph.pool, unit)),
                        1};
@@ -149,7 +139,7 @@ static void warn_if_unfinished(parser *self) {
 static void read_events(parser *self, pdb_slice rest) {
     self->event_count = 0;
     uint64_t seen = 0;
-    for (pdb_slice word; (word = next_word(&rest)).size;) {
+    for (pdb_slice word; (word = pdb_take_word(&rest)).size;) {
         event it = event_named(self, word);
         if (it.metric >= PDB_GRAPH_MAX_METRICS)
             pdb_fail(PROFDB_LIMIT, "there are more than %d events", PDB_GRAPH_MAX_METRICS);
@@ -165,7 +155,7 @@ static void read_events(parser *self, pdb_slice rest) {
 static void read_positions(parser *self, pdb_slice rest) {
     self->position_count = 0;
     self->line_column = MAX_POSITIONS;
-    for (pdb_slice word; (word = next_word(&rest)).size; self->position_count++) {
+    for (pdb_slice word; (word = pdb_take_word(&rest)).size; self->position_count++) {
         if (self->position_count == MAX_POSITIONS)
             pdb_fail(PROFDB_BAD_INPUT, "it names more positions than instr, bb and line");
         if (pdb_slice_is(word, "line"))
@@ -176,7 +166,7 @@ static void read_positions(parser *self, pdb_slice rest) {
 static void check_totals(parser *self, pdb_slice rest) {
     char sum[PDB_NUMBER_SIZE];
     for (event *it = self->events; it < self->events + self->event_count; it++) {
-        pdb_slice word = next_word(&rest);
+        pdb_slice word = pdb_take_word(&rest);
         if (word.size && number_of(word) != it->sum)
             pdb_fail(PROFDB_BAD_INPUT, "it gives a total of %.*s, but the costs before it add up to %s", PDB_SHOW(word),
                      pdb_format_decimal(it->sum, 0, sum));
@@ -242,7 +232,7 @@ static bool read_specification(parser *self, pdb_slice key, pdb_slice value) {
 /* The line in the function's own file, or 0. */
 static int64_t read_position(parser *self, pdb_slice *rest) {
     for (uint64_t *it = self->positions; it < self->positions + self->position_count; it++) {
-        pdb_slice word = next_word(rest);
+        pdb_slice word = pdb_take_word(rest);
         if (pdb_slice_take(&word, "+"))
             *it += (uint64_t)number_of(word);
         else if (pdb_slice_take(&word, "-"))
@@ -261,7 +251,7 @@ static void read_costs(parser *self, pdb_slice rest) {
     uint32_t arc = pdb_graph_arc(&self->graph, self->function, read_position(self, &rest), self->callee);
     pdb_cost_line line = {arc};
     event *it = self->events;
-    for (pdb_slice word; (word = next_word(&rest)).size; it++) {
+    for (pdb_slice word; (word = pdb_take_word(&rest)).size; it++) {
         if (it == self->events + self->event_count)
             pdb_fail(PROFDB_BAD_INPUT, "it has more costs than the events: line names");
         pdb_int128 cost = number_of(word);
@@ -334,7 +324,7 @@ static void read_callgrind(pdb_reading *reading) {
                    .callee = PDB_NONE};
     pdb_intern(&self.texts, "", 0);
     for (pdb_slice line; pdb_input_line(reading->input, &line);)
-        if (!is_blank_or_comment(line = pdb_slice_trim(pdb_without_marks(line))))
+        if (!is_blank_or_comment(line = pdb_slice_trim(pdb_without_bom(line))))
             read_line(&self, line);
     reading->input->line = 0;
     if (!self.event_count)

@@ -19,10 +19,7 @@ static pdb_slice take(loader *self, uint64_t size) {
 }
 
 static uint64_t take_unsigned(loader *self, size_t size) {
-    uint64_t value = 0;
-    for (pdb_slice bytes = take(self, size); bytes.size;)
-        value = value << 8 | (unsigned char)bytes.data[--bytes.size];
-    return value;
+    return pdb_load_unsigned(take(self, size).data, size, false);
 }
 
 static pdb_marshal_value number(double value) {

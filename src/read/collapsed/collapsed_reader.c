@@ -56,8 +56,8 @@ static bool next_whole_line(pdb_slice *rest, bool whole, pdb_slice *line) {
         while (size < rest->size && rest->data[size] != '\n' && rest->data[size] != '\r')
             size++;
         bool ended = size < rest->size;
-        *line = pdb_without_marks((pdb_slice){rest->data, size});
-        *rest = (pdb_slice){rest->data + size + ended, rest->size - size - ended};
+        *line = pdb_without_bom((pdb_slice){rest->data, size});
+        *rest = pdb_slice_after(*rest, size + ended);
         if ((ended || whole) && !is_blank_or_comment(*line))
             return true;
     }
@@ -288,10 +288,9 @@ static bool read_line(parser *self, pdb_slice line) {
 }
 
 static void read_austin_duration(pdb_recording *recording, pdb_slice comment) {
-    pdb_slice key;
     int64_t microseconds;
-    if (pdb_slice_cut(&comment, ':', &key) && pdb_slice_is(key, "# duration") &&
-        pdb_parse_int(pdb_slice_trim(comment), &microseconds) && microseconds > 0 && microseconds < INT64_MAX / 1000)
+    if (pdb_slice_take(&comment, "# duration:") && pdb_parse_int(pdb_slice_trim(comment), &microseconds) &&
+        microseconds > 0 && microseconds < INT64_MAX / 1000)
         recording->duration_ns = microseconds * 1000;
 }
 
@@ -303,7 +302,7 @@ static void feed_collapsed(pdb_reading *reading) {
     self->labels = 0;
     add_metrics(self);
     for (pdb_slice line; pdb_input_line(reading->input, &line);)
-        if (!is_blank_or_comment(line = pdb_without_marks(line)))
+        if (!is_blank_or_comment(line = pdb_without_bom(line)))
             self->has_stacks |= read_line(self, line);
         else if (pdb_slice_is(pdb_slice_trim(line), "# " PDB_ESTIMATED_NOTE))
             self->labels = pdb_estimated_labels(reading->recording);

@@ -18,7 +18,7 @@ static pdb_slice last_part(pdb_slice name) {
     size_t start = name.size;
     while (start && name.data[start - 1] != '.' && name.data[start - 1] != '/')
         start--;
-    return (pdb_slice){name.data + start, name.size - start};
+    return pdb_slice_after(name, start);
 }
 
 static bool is_java_class(pdb_slice name) {
@@ -59,10 +59,10 @@ static bool closes_a_bracket_first(pdb_slice text) {
 
 /* `function (file:12)` or `function (file)`, and not `thread (7): a.b (run)` or the copy `function (.cold)` */
 static bool as_py_spy(pdb_slice text, source *found) {
-    const char *open = pdb_slice_ends(text, ")") ? memmem(text.data, text.size, " (", 2) : NULL;
+    const char *open = pdb_slice_ends(text, ")") ? pdb_search(text, " (") : NULL;
     if (!open)
         return false;
-    *found = (source){pdb_slice_between(text.data, open), pdb_slice_between(open + 2, text.data + text.size - 1)};
+    *found = (source){pdb_slice_between(text.data, open), pdb_slice_between(open + 2, pdb_end_of(text) - 1)};
     bool located = pdb_cut_line_number(&found->file, &found->line);
     if (closes_a_bracket_first(found->file) ||
         (!located && pdb_slice_starts(found->file, ".") && !has_any(found->file, "/\\")))
@@ -73,10 +73,10 @@ static bool as_py_spy(pdb_slice text, source *found) {
 
 /* `function - file.rb:12` */
 static bool as_rbspy(pdb_slice text, source *found) {
-    const char *dash = memmem(text.data, text.size, " - ", 3);
+    const char *dash = pdb_search(text, " - ");
     if (!dash)
         return false;
-    *found = (source){pdb_slice_between(text.data, dash), pdb_slice_between(dash + 3, text.data + text.size)};
+    *found = (source){pdb_slice_between(text.data, dash), pdb_tail(text, dash + 3)};
     return pdb_cut_line_number(&found->file, &found->line) && pdb_slice_ends(found->file, ".rb");
 }
 
@@ -86,7 +86,7 @@ static bool as_austin(pdb_slice text, source *found) {
     if (!colon)
         return false;
     found->file = pdb_slice_between(text.data, colon);
-    found->name = pdb_slice_between(colon + 1, text.data + text.size);
+    found->name = pdb_tail(text, colon + 1);
     return found->name.size > 0;
 }
 

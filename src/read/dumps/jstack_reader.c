@@ -25,7 +25,7 @@ static bool is_header(pdb_slice line, pdb_slice *name, pdb_slice *details) {
     if (!close)
         return false;
     *name = pdb_slice_between(line.data + 1, close);
-    *details = pdb_slice_between(close + 1, line.data + line.size);
+    *details = pdb_tail(line, close + 1);
     return !details->size || details->data[0] == ' ';
 }
 
@@ -106,7 +106,7 @@ static void read_frame(parser *self, pdb_slice line) {
     self->interrupted = false;
     const char *open = memrchr(line.data, '(', line.size);
     pdb_slice method = without_module(pdb_slice_trim(pdb_slice_between(line.data + strlen("at "), open))), source,
-              rest = pdb_slice_between(open + 1, line.data + line.size);
+              rest = pdb_tail(line, open + 1);
     pdb_frame frame = {.name = pdb_recording_string(recording, method)};
     if (pdb_slice_cut(&rest, ')', &source)) {
         source = without_module(source);
@@ -137,7 +137,7 @@ static void read_dumps(pdb_reading *reading) {
                    .counter = pdb_counter_new(reading, (pdb_counted){.type = "wall"}),
                    .path = pdb_buffer_new(reading->scratch)};
     for (pdb_slice line, name, details; pdb_input_line(reading->input, &line);) {
-        line = pdb_slice_trim(pdb_without_marks(line));
+        line = pdb_slice_trim(pdb_without_bom(line));
         bool begins = pdb_slice_starts(line, "Full thread dump ");
         self.unfinished += (begins && pdb_slice_ends(line, "):")) - pdb_slice_starts(line, "JNI global ref");
         if (begins) {

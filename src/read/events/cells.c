@@ -1,6 +1,7 @@
 #include "read/events/cells.h"
 
 #include "base/clock.h"
+#include "read/scan.h"
 #include <stdio.h>
 #include <strings.h>
 
@@ -22,14 +23,6 @@ static bool take_space(pdb_slice *text) {
            pdb_slice_take(text, "\xE2\x80\x89");
 }
 
-static pdb_slice take_digits(pdb_slice *text) {
-    pdb_slice digits = {text->data, 0};
-    while (digits.size < text->size && pdb_is_digit(text->data[digits.size]))
-        digits.size++;
-    *text = pdb_slice_after(*text, digits.size);
-    return digits;
-}
-
 /* Runs of digits, and the marks between them. A space stands for any mark that can only group. */
 typedef struct digit_runs {
     pdb_slice runs[MAX_CELL];
@@ -38,14 +31,14 @@ typedef struct digit_runs {
 } digit_runs;
 
 static void take_runs(pdb_slice *text, digit_runs *all) {
-    all->runs[0] = take_digits(text);
+    all->runs[0] = pdb_take_digits(text);
     for (all->count = 1;; all->count++) {
         pdb_slice rest = *text;
         char mark = pdb_slice_take(&rest, ".") ? '.' : pdb_slice_take(&rest, ",") ? ',' : 0;
         if (!mark && (take_space(&rest) || pdb_slice_take(&rest, "'") || pdb_slice_take(&rest, "’") ||
                       pdb_slice_take(&rest, "_")))
             mark = ' ';
-        all->runs[all->count] = take_digits(&rest);
+        all->runs[all->count] = pdb_take_digits(&rest);
         if (!mark || !all->runs[all->count].size)
             return;
         all->marks[all->count] = mark;
@@ -70,7 +63,7 @@ static pdb_slice take_exponent(pdb_slice *text) {
     pdb_slice rest = *text;
     const char *start = text->data;
     if ((pdb_slice_take(&rest, "e") || pdb_slice_take(&rest, "E")) &&
-        (pdb_slice_take(&rest, "+") || pdb_slice_take(&rest, "-") || rest.size) && take_digits(&rest).size)
+        (pdb_slice_take(&rest, "+") || pdb_slice_take(&rest, "-") || rest.size) && pdb_take_digits(&rest).size)
         *text = rest;
     return pdb_slice_between(start, text->data);
 }
@@ -117,7 +110,7 @@ bool pdb_cell_number(pdb_slice cell, pdb_written_number *number) {
 }
 
 static bool take_small(pdb_slice *text, size_t max_digits, int *number) {
-    pdb_slice digits = take_digits(text);
+    pdb_slice digits = pdb_take_digits(text);
     int64_t value;
     if (digits.size > max_digits || !pdb_parse_int(digits, &value))
         return false;

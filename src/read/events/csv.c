@@ -48,9 +48,7 @@ static bool read_cell(pdb_csv *csv, pdb_slice *rest) {
 static pdb_slice trimmed(pdb_slice cell) {
     for (;;) {
         cell = pdb_slice_trim(cell);
-        if (pdb_slice_ends(cell, NO_BREAK_SPACE))
-            cell.size -= strlen(NO_BREAK_SPACE);
-        else if (!pdb_slice_take(&cell, NO_BREAK_SPACE))
+        if (!pdb_take_suffix(&cell, NO_BREAK_SPACE) && !pdb_slice_take(&cell, NO_BREAK_SPACE))
             return cell;
     }
 }
@@ -61,7 +59,7 @@ bool pdb_csv_next(pdb_csv *csv) {
     csv->cells.count = csv->filled = 0;
     csv->stray = 0;
     pdb_buffer_set_size(&csv->text, 0);
-    pdb_slice rest = pdb_without_marks(csv->line);
+    pdb_slice rest = pdb_without_bom(csv->line);
     for (bool more = true; more;) {
         if (csv->cells.count == PDB_CSV_MAX_CELLS)
             pdb_fail(PROFDB_LIMIT, "a row has more than %d cells", PDB_CSV_MAX_CELLS);

@@ -110,7 +110,7 @@ static bool is_comment(pdb_slice line) {
 
 /* A line of JSON without what may surround a record; empty if it holds none. */
 static pdb_slice record_in(pdb_slice line, bool in_array) {
-    line = pdb_without_marks(line);
+    line = pdb_without_bom(line);
     pdb_slice_take(&line, "\x1E");
     line = pdb_slice_trim(line);
     if (in_array) {

@@ -92,12 +92,9 @@ static bool is_perfetto(pdb_slice head) {
 }
 
 static bool is_workbook(pdb_slice head) {
-    static const pdb_slice markers[] = {BYTES("xl/worksheets/"), BYTES("xl/workbook.xml"),
-                                        BYTES("opendocument.spreadsheet")};
-    for (size_t index = 0; index < PDB_COUNT(markers) && pdb_slice_starts(head, "PK\3\4"); index++)
-        if (memmem(head.data, head.size, markers[index].data, markers[index].size))
-            return true;
-    return false;
+    return pdb_slice_starts(head, "PK\3\4") &&
+           (pdb_search(head, "xl/worksheets/") || pdb_search(head, "xl/workbook.xml") ||
+            pdb_search(head, "opendocument.spreadsheet"));
 }
 
 static const char *advice_by_signature(pdb_slice head) {

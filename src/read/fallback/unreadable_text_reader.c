@@ -71,7 +71,7 @@ static bool is_http_error(pdb_slice text) {
     const char *space = memrchr(text.data, ' ', text.size);
     int64_t status;
     return (starts_as(text, "error ") || starts_as(text, "http ") || starts_as(text, "status ")) && space &&
-           pdb_parse_int(pdb_slice_between(space + 1, text.data + text.size), &status) && status >= 400 && status < 600;
+           pdb_parse_int(pdb_tail(text, space + 1), &status) && status >= 400 && status < 600;
 }
 
 static pdb_certainty detect(const pdb_head *head) {

@@ -1,6 +1,7 @@
 #include "read/jfr/chunk.h"
 
 #include "base/clock.h"
+#include "read/scan.h"
 
 enum { METADATA_EVENT, CONSTANTS_EVENT };
 enum { NULL_STRING, EMPTY_STRING, POOLED_STRING, UTF8_STRING, UTF16_STRING, LATIN1_STRING };
@@ -22,17 +23,10 @@ static const unsigned char *take_bytes(pdb_jfr_cursor *cursor, size_t size) {
     return cursor->chunk->bytes + cursor->at - size;
 }
 
-static uint64_t big_endian(const void *bytes, size_t width) {
-    uint64_t value = 0;
-    for (size_t at = 0; at < width; at++)
-        value = value << 8 | ((const unsigned char *)bytes)[at];
-    return value;
-}
-
 /* Unlike protobuf's, a varint ends at its ninth byte, which carries eight bits. */
 int64_t pdb_jfr_read_integer(pdb_jfr_cursor *cursor, unsigned width) {
     if (width == 1 || !cursor->chunk->header.varints)
-        return (int64_t)big_endian(take_bytes(cursor, width), width);
+        return (int64_t)pdb_load_unsigned(take_bytes(cursor, width), width, true);
     uint64_t value = 0;
     for (unsigned shift = 0; shift < 56; shift += 7) {
         unsigned char byte = *take_bytes(cursor, 1);
@@ -242,17 +236,18 @@ static void index_constants(pdb_jfr_cursor *cursor) {
 }
 
 pdb_jfr_header pdb_jfr_read_header(const char bytes[PDB_JFR_HEADER_SIZE]) {
-    unsigned major = (unsigned)big_endian(bytes + 4, 2), minor = (unsigned)big_endian(bytes + 6, 2);
+    unsigned major = (unsigned)pdb_load_unsigned(bytes + 4, 2, true),
+             minor = (unsigned)pdb_load_unsigned(bytes + 6, 2, true);
     if (major != 1 && major != 2)
         pdb_fail(PROFDB_BAD_INPUT, "it is in version %u.%u of the JFR format, and profdb reads versions 1 and 2%s",
                  major, minor, major ? "" : "; record with OpenJDK 8u272 or later");
     return (pdb_jfr_header){
-        .size = (int64_t)big_endian(bytes + 8, 8),
-        .metadata_at = (int64_t)big_endian(bytes + 24, 8),
-        .start_ns = (int64_t)big_endian(bytes + 32, 8),
-        .duration_ns = (int64_t)big_endian(bytes + 40, 8),
-        .start_ticks = (int64_t)big_endian(bytes + 48, 8),
-        .ticks_per_second = (int64_t)big_endian(bytes + 56, 8),
+        .size = (int64_t)pdb_load_unsigned(bytes + 8, 8, true),
+        .metadata_at = (int64_t)pdb_load_unsigned(bytes + 24, 8, true),
+        .start_ns = (int64_t)pdb_load_unsigned(bytes + 32, 8, true),
+        .duration_ns = (int64_t)pdb_load_unsigned(bytes + 40, 8, true),
+        .start_ticks = (int64_t)pdb_load_unsigned(bytes + 48, 8, true),
+        .ticks_per_second = (int64_t)pdb_load_unsigned(bytes + 56, 8, true),
         .varints = bytes[67] & 1,
     };
 }

@@ -167,24 +167,18 @@ static pdb_slice take_string(pdb_json *json) {
     return (pdb_slice){json->unescaped.data, json->unescaped.size};
 }
 
-static bool skip_digits(const char **at, const char *end) {
-    const char *first = *at;
-    while (*at < end && pdb_is_digit(**at))
-        ++*at;
-    return *at > first;
-}
-
 static bool is_number(pdb_slice word) {
-    const char *at = word.data + (word.data[0] == '-'), *end = word.data + word.size;
-    if (!skip_digits(&at, end))
-        return pdb_slice_is(word, "NaN") || pdb_slice_is(pdb_slice_between(at, end), "Infinity");
-    if (at < end && *at == '.' && (at++, !skip_digits(&at, end)))
+    pdb_slice rest = word;
+    pdb_slice_take(&rest, "-");
+    if (!pdb_take_digits(&rest).size)
+        return pdb_slice_is(word, "NaN") || pdb_slice_is(rest, "Infinity");
+    if (pdb_slice_take(&rest, ".") && !pdb_take_digits(&rest).size)
         return false;
-    if (at < end && (*at | 0x20) == 'e') {
-        at += 1 + (at + 1 < end && (at[1] == '-' || at[1] == '+'));
-        return skip_digits(&at, end) && at == end;
+    if (pdb_slice_take(&rest, "e") || pdb_slice_take(&rest, "E")) {
+        (void)(pdb_slice_take(&rest, "-") || pdb_slice_take(&rest, "+"));
+        return pdb_take_digits(&rest).size && !rest.size;
     }
-    return at == end;
+    return !rest.size;
 }
 
 static inline bool is_in_word(int byte) {

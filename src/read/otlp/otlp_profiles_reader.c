@@ -10,8 +10,7 @@ static bool is_framed(pdb_slice start) {
 }
 
 static size_t framed_size(pdb_slice start) {
-    const unsigned char *bytes = (const unsigned char *)start.data;
-    return (size_t)bytes[0] << 24 | (size_t)bytes[1] << 16 | (size_t)bytes[2] << 8 | bytes[3];
+    return pdb_load_unsigned(start.data, SIZE_BYTES, true);
 }
 
 static void add_framed(pdb_reading *reading, pdb_otlp_file *file, pdb_slice bytes) {

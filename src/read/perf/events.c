@@ -1,6 +1,7 @@
 #include "read/perf/events.h"
 
 #include "base/clock.h"
+#include "read/scan.h"
 
 /* In order of preference for the default metric. */
 static const struct pdb_perf_kind {
@@ -90,12 +91,8 @@ uint32_t pdb_perf_event_named(pdb_perf_events *events, pdb_slice name) {
 }
 
 static pdb_slice value_after(pdb_slice text, const char *key) {
-    const char *found = memmem(text.data, text.size, key, strlen(key)), *end = text.data + text.size;
-    if (!found)
-        return pdb_slice_of("");
-    found += strlen(key);
-    const char *comma = memmem(found, (size_t)(end - found), ", ", 2);
-    return pdb_slice_trim(pdb_slice_between(found, comma ? comma : end));
+    const char *found = pdb_search(text, key);
+    return found ? pdb_slice_trim(pdb_before(pdb_tail(text, found + strlen(key)), ", ")) : pdb_slice_of("");
 }
 
 void pdb_perf_events_describe(pdb_perf_events *events, pdb_slice comment) {

@@ -25,8 +25,7 @@ static const char *last_inlining(pdb_slice symbol, uint32_t flags) {
 }
 
 pdb_slice pdb_perf_without_parameters(pdb_slice symbol) {
-    const char *clone = memmem(symbol.data, symbol.size, " [clone .", strlen(" [clone ."));
-    pdb_slice name = clone ? pdb_slice_between(symbol.data, clone) : symbol;
+    pdb_slice name = pdb_before(symbol, " [clone .");
     name.size -= pdb_slice_ends(name, ") const") ? strlen(" const") : 0;
     if (!pdb_slice_ends(name, ")"))
         return symbol;
@@ -38,14 +37,14 @@ pdb_slice pdb_perf_without_parameters(pdb_slice symbol) {
 
 /* `Ljava/io/Writer;::write` becomes `java.io.Writer.write`, as JFR has it. */
 static pdb_slice as_java_name(pdb_buffer *name, pdb_slice symbol) {
-    const char *end = pdb_slice_starts(symbol, "L") ? memmem(symbol.data, symbol.size, ";::", 3) : NULL;
+    const char *end = pdb_slice_starts(symbol, "L") ? pdb_search(symbol, ";::") : NULL;
     if (!end)
         return symbol;
     pdb_buffer_set_size(name, 0);
     for (const char *at = symbol.data + 1; at < end; at++)
         pdb_putc(name, *at == '/' ? '.' : *at);
     pdb_putc(name, '.');
-    pdb_put(name, end + 3, (size_t)(symbol.data + symbol.size - end - 3));
+    pdb_put(name, end + 3, (size_t)(pdb_end_of(symbol) - end - 3));
     return (pdb_slice){name->data, name->size};
 }
 
@@ -66,7 +65,7 @@ static void expand(pdb_perf_frames *frames, const pdb_perf_frame *parsed) {
         frame.address = 0;
     for (pdb_slice rest = parsed->symbol;;) {
         const char *arrow = last_inlining(rest, flags);
-        pdb_slice symbol = arrow ? pdb_slice_between(arrow + 2, rest.data + rest.size) : rest;
+        pdb_slice symbol = arrow ? pdb_tail(rest, arrow + 2) : rest;
         frame.system_name = pdb_recording_string(recording, symbol);
         frame.name = pdb_recording_string(recording, flags & PDB_FRAME_JIT ? as_java_name(&frames->name, symbol)
                                                                            : pdb_perf_without_parameters(symbol));

@@ -15,12 +15,8 @@ typedef struct words {
     size_t count;
 } words;
 
-static const char *end_of(pdb_slice text) {
-    return text.data + text.size;
-}
-
 static inline bool next_word(pdb_slice *rest, pdb_slice *word) {
-    const char *at = rest->data, *end = end_of(*rest);
+    const char *at = rest->data, *end = pdb_end_of(*rest);
     while (at < end && (unsigned char)*at <= ' ')
         at++;
     const char *start = at;
@@ -29,13 +25,6 @@ static inline bool next_word(pdb_slice *rest, pdb_slice *word) {
     *word = pdb_slice_between(start, at);
     *rest = pdb_slice_between(at, end);
     return word->size > 0;
-}
-
-static size_t count_digits(pdb_slice text, size_t from) {
-    size_t at = from;
-    while (at < text.size && pdb_is_digit(text.data[at]))
-        at++;
-    return at - from;
 }
 
 static size_t count_hex_digits(pdb_slice text) {
@@ -50,7 +39,7 @@ static bool is_address(pdb_slice word) {
 }
 
 static bool is_number(pdb_slice word) {
-    return word.size && count_digits(word, 0) == word.size;
+    return pdb_take_digits(&word).size && !word.size;
 }
 
 /* -1 unless it is a number; INT64_MAX if it is too large. */
@@ -72,15 +61,15 @@ static bool is_id(pdb_slice word) {
 
 static bool split_ids(pdb_slice word, pdb_slice *pid, pdb_slice *tid) {
     const char *slash = memchr(word.data, '/', word.size);
-    if (!slash || !is_id(pdb_slice_between(word.data, slash)) || !is_id(pdb_slice_between(slash + 1, end_of(word))))
+    if (!slash || !is_id(pdb_slice_between(word.data, slash)) || !is_id(pdb_tail(word, slash + 1)))
         return false;
     *pid = pdb_slice_between(word.data, slash);
-    *tid = pdb_slice_between(slash + 1, end_of(word));
+    *tid = pdb_tail(word, slash + 1);
     return true;
 }
 
 static bool is_cpu(pdb_slice word) {
-    return word.size > 2 && word.data[0] == '[' && end_of(word)[-1] == ']' &&
+    return word.size > 2 && word.data[0] == '[' && pdb_end_of(word)[-1] == ']' &&
            is_id((pdb_slice){word.data + 1, word.size - 2});
 }
 
@@ -122,13 +111,13 @@ static void split_words(pdb_slice text, words *all) {
 
 /* With the spaces that pad it on the left. */
 static size_t width_of(const words *all, size_t index) {
-    return (size_t)(end_of(all->items[index]) - (index ? end_of(all->items[index - 1]) + 1 : all->line.data));
+    return (size_t)(pdb_end_of(all->items[index]) - (index ? pdb_end_of(all->items[index - 1]) + 1 : all->line.data));
 }
 
 /* A command may hold a colon too ("tmux: server"), but then more of its name follows. */
 static bool is_event(const words *all, size_t index) {
     pdb_slice word = all->items[index];
-    return word.size > 1 && end_of(word)[-1] == ':' &&
+    return word.size > 1 && pdb_end_of(word)[-1] == ':' &&
            (index + 1 == all->count || (index && ends_a_task(all->items[index - 1])) ||
             memchr(word.data, ':', word.size - 1) ||
             (is_address(all->items[index + 1]) && width_of(all, index + 1) >= ADDRESS_WIDTH));
@@ -153,7 +142,7 @@ pdb_perf_task pdb_perf_parse_task(pdb_slice text) {
     else if (count && split_ids(word[count - 1], &task.pid, &task.tid))
         count--;
     if (count)
-        task.comm = pdb_slice_between(word[0].data, end_of(word[count - 1]));
+        task.comm = pdb_slice_between(word[0].data, pdb_end_of(word[count - 1]));
     return task;
 }
 
@@ -172,7 +161,7 @@ static bool take_period(const words *all, size_t index, int64_t *period) {
 /* The sampled address is the last of full width: a data address may precede it, and a branch's target follow. */
 pdb_slice pdb_perf_find_frame(pdb_slice text) {
     pdb_slice frame = {text.data, 0}, rest = text, word;
-    const char *end = end_of(text);
+    const char *end = pdb_end_of(text);
     for (const char *after = text.data; next_word(&rest, &word); after = rest.data) {
         if (frame.size && pdb_slice_is(word, "=>"))
             return pdb_slice_between(frame.data, after);
@@ -198,7 +187,7 @@ static void parse_after_time(pdb_slice rest, pdb_perf_header *header) {
         header->record = word;
         return;
     }
-    if (word.size > 1 && end_of(word)[-1] == ':') {
+    if (word.size > 1 && pdb_end_of(word)[-1] == ':') {
         header->event = (pdb_slice){word.data, word.size - 1};
         rest = ahead;
     }
@@ -216,22 +205,22 @@ static void parse_without_time(const words *all, pdb_perf_header *header) {
         if (is_event(all, count)) {
             header->anchor = PDB_PERF_EVENT;
             header->event = (pdb_slice){word.data, word.size - 1};
-            header->frame = pdb_perf_find_frame(pdb_slice_between(end_of(word), end_of(all->line)));
+            header->frame = pdb_perf_find_frame(pdb_tail(all->line, pdb_end_of(word)));
             break;
         }
         /* A command such as `dd` is padded to the same width, but an address has a space before it as well. */
         if (is_address(word) && width_of(all, count) >= ADDRESS_WIDTH + !count) {
-            header->frame = pdb_perf_find_frame(pdb_slice_between(end_of(word) - ADDRESS_WIDTH - 1, end_of(all->line)));
+            header->frame = pdb_perf_find_frame(pdb_tail(all->line, pdb_end_of(word) - ADDRESS_WIDTH - 1));
             break;
         }
     }
     count -= count && take_period(all, count - 1, &header->period);
-    header->task = pdb_slice_between(all->line.data, count ? end_of(all->items[count - 1]) : all->line.data);
+    header->task = pdb_slice_between(all->line.data, count ? pdb_end_of(all->items[count - 1]) : all->line.data);
 }
 
 pdb_perf_header pdb_perf_parse_header(pdb_slice line) {
     pdb_perf_header header = {.period = -1};
-    const char *end = end_of(line), *last = line.size < PDB_PERF_MAX_TASK ? end : line.data + PDB_PERF_MAX_TASK;
+    const char *end = pdb_end_of(line), *last = line.size < PDB_PERF_MAX_TASK ? end : line.data + PDB_PERF_MAX_TASK;
     for (const char *colon = line.data; (colon = memchr(colon, ':', (size_t)(last - colon))); colon++) {
         const char *time =
             colon + 1 == end || pdb_is_space(colon[1]) ? parse_time(line.data, colon, &header.time_ns) : NULL;
@@ -250,8 +239,8 @@ pdb_perf_header pdb_perf_parse_header(pdb_slice line) {
 
 /* The parts all start with a space or a slash, which are few, so this beats memmem's preparations. */
 static inline const char *find(pdb_slice text, const char *part) {
-    for (const char *at = text.data; (at = memchr(at, part[0], (size_t)(end_of(text) - at))); at++)
-        if (pdb_slice_starts(pdb_slice_between(at, end_of(text)), part))
+    for (const char *at = text.data; (at = memchr(at, part[0], (size_t)(pdb_end_of(text) - at))); at++)
+        if (pdb_slice_starts(pdb_tail(text, at), part))
             return at;
     return NULL;
 }
@@ -270,7 +259,7 @@ static pdb_slice without_trailer(pdb_slice text) {
 
 /* Takes the module off `text`, along with any fields after it. Symbols and paths both may hold parentheses. */
 static pdb_slice take_module(pdb_slice *text) {
-    const char *open = find(*text, " (/"), *end = end_of(*text);
+    const char *open = find(*text, " (/"), *end = pdb_end_of(*text);
     if (open || (open = find(*text, " (["))) {
         open++;
         const char *close = open;
@@ -288,14 +277,13 @@ static pdb_slice take_module(pdb_slice *text) {
     }
     *text = pdb_slice_between(text->data, open);
     pdb_slice module = pdb_slice_between(open + 1, end);
-    module.size -= pdb_slice_ends(module, " (deleted)") ? strlen(" (deleted)") : 0;
+    pdb_take_suffix(&module, " (deleted)");
     return module;
 }
 
 static pdb_slice without_offset(pdb_slice symbol) {
     const char *plus = memrchr(symbol.data, '+', symbol.size);
-    if (!plus || !pdb_slice_starts(pdb_slice_between(plus, end_of(symbol)), "+0x") ||
-        !is_address(pdb_slice_between(plus + 3, end_of(symbol))))
+    if (!plus || !pdb_slice_starts(pdb_tail(symbol, plus), "+0x") || !is_address(pdb_tail(symbol, plus + 3)))
         return symbol;
     return pdb_slice_between(symbol.data, plus);
 }
@@ -306,17 +294,15 @@ bool pdb_perf_parse_frame(pdb_slice line, pdb_perf_frame *frame) {
     if (!next_word(&line, &address) || !is_address(address) || !pdb_parse_hex(address, &frame->address))
         return false;
     line = without_trailer(line);
-    while (line.size && pdb_is_space(end_of(line)[-1]))
+    while (line.size && pdb_is_space(pdb_end_of(line)[-1]))
         line.size--;
     const char *build_id = pdb_slice_ends(line, ">") ? find(line, ") <") : NULL;
-    if (build_id &&
-        build_id + 3 + count_hex_digits(pdb_slice_between(build_id + 3, end_of(line))) == end_of(line) - 1) {
-        frame->build_id = pdb_slice_between(build_id + 3, end_of(line) - 1);
+    if (build_id && build_id + 3 + count_hex_digits(pdb_tail(line, build_id + 3)) == pdb_end_of(line) - 1) {
+        frame->build_id = pdb_slice_between(build_id + 3, pdb_end_of(line) - 1);
         line = pdb_slice_between(line.data, build_id + 1);
     }
-    if ((frame->inlined = pdb_slice_ends(line, " (inlined)")))
-        line.size -= strlen(" (inlined)");
-    else
+    frame->inlined = pdb_take_suffix(&line, " (inlined)");
+    if (!frame->inlined)
         frame->module = take_module(&line);
     if ((frame->unmapped = pdb_slice_is(frame->module, "[unknown]") || pdb_slice_is(frame->module, "unknown")))
         frame->module.size = 0;
@@ -330,20 +316,19 @@ bool pdb_perf_parse_source(pdb_slice line, pdb_perf_source *source) {
     if (line.size < 3 || !pdb_slice_starts(line, "  ") || line.data[2] == ' ')
         return false;
     line = pdb_slice_trim(without_trailer(line));
-    *source = (pdb_perf_source){.inlined = pdb_slice_ends(line, " (inlined)")};
-    line.size -= source->inlined ? strlen(" (inlined)") : 0;
+    *source = (pdb_perf_source){.inlined = pdb_take_suffix(&line, " (inlined)")};
     const char *note = find(line, " (discriminator ");
     if (note)
         line = pdb_slice_between(line.data, note);
     const char *colon = memrchr(line.data, ':', line.size);
-    pdb_slice number = pdb_slice_between(colon ? colon + 1 : line.data, end_of(line));
+    pdb_slice number = pdb_tail(line, colon ? colon + 1 : line.data);
     if (colon && (pdb_slice_is(number, "?") || (is_number(number) && pdb_parse_int(number, &source->line)))) {
         source->file = pdb_slice_between(line.data, pdb_slice_starts(line, "??:") ? line.data : colon);
         return true;
     }
     /* With no debugging information: `module[address]` or `symbol+offset`. */
     return line.size && !memchr(line.data, ' ', line.size) &&
-           (end_of(line)[-1] == ']' || memchr(line.data, '+', line.size));
+           (pdb_end_of(line)[-1] == ']' || memchr(line.data, '+', line.size));
 }
 
 size_t pdb_perf_address_end(pdb_slice line) {
@@ -356,6 +341,6 @@ bool pdb_perf_is_trailer(pdb_slice line) {
     if (!next_word(&rest, &word))
         return false;
     bool branch = pdb_is_space(line.data[0]) && (find(word, "/P/") || find(word, "/M/") || find(word, "/-/"));
-    bool source_code = line.data[0] == '|' && count_digits(line, 1);
+    bool source_code = line.data[0] == '|' && line.size > 1 && pdb_is_digit(line.data[1]);
     return branch || source_code || !pdb_slice_trim(without_trailer(line)).size;
 }

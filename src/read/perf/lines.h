@@ -3,7 +3,7 @@
 #ifndef PDB_READ_PERF_LINES_H
 #define PDB_READ_PERF_LINES_H
 
-#include "base/text.h"
+#include "read/scan.h"
 
 /* The strongest evidence that a line starts a sample, from weakest to strongest: none, an event name, a time. */
 typedef enum pdb_perf_anchor { PDB_PERF_BARE, PDB_PERF_EVENT, PDB_PERF_TIME } pdb_perf_anchor;

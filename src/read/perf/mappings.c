@@ -3,6 +3,7 @@
 #include "base/regex.h"
 #include "read/perf/lines.h"
 #include "symbols/elf_file.h"
+#include <stdlib.h>
 #include <unistd.h>
 
 enum { BATCH = 256 << 10, LOOK_AHEAD = 4 << 20 };
@@ -57,12 +58,10 @@ static uint32_t *latest_mapping(rewriter *self, int64_t pid) {
     return &self->latest.items[at];
 }
 
-static uint64_t number_in(const pdb_regex *match, unsigned group, bool hexadecimal) {
-    uint64_t number = 0;
-    for (pdb_slice text = pdb_regex_group(match, group); text.size; text = pdb_slice_after(text, 1))
-        number =
-            number * (hexadecimal ? 16 : 10) + (uint64_t)(*text.data - (pdb_is_digit(*text.data) ? '0' : 'a' - 10));
-    return number;
+/* In the patterns below, no digit follows a group. */
+static uint64_t number_in(const pdb_regex *match, unsigned group, int base) {
+    pdb_slice digits = pdb_regex_group(match, group);
+    return digits.size ? strtoull(digits.data, NULL, base) : 0;
 }
 
 enum { PID = 1, START, SIZE, OFFSET, INODE, GENERATION, BUILD_ID, PATH };
@@ -75,21 +74,21 @@ static void read_record(rewriter *self, pdb_slice line) {
     const pdb_regex *match = self->mmap_event;
     if (pdb_regex_matches(self->mmap_event, line)) {
         pdb_slice path = pdb_regex_group(match, PATH), id = pdb_regex_group(match, BUILD_ID);
-        uint32_t *latest = latest_mapping(self, (int64_t)number_in(match, PID, false));
+        uint32_t *latest = latest_mapping(self, (int64_t)number_in(match, PID, 10));
         mapping made = {.earlier = *latest,
                         .path = pdb_intern(&self->paths, path.data, path.size),
-                        .start = number_in(match, START, true),
-                        .size = number_in(match, SIZE, true),
-                        .offset = number_in(match, OFFSET, true),
-                        .inode = number_in(match, INODE, false),
-                        .generation = number_in(match, GENERATION, false),
+                        .start = number_in(match, START, 16),
+                        .size = number_in(match, SIZE, 16),
+                        .offset = number_in(match, OFFSET, 16),
+                        .inode = number_in(match, INODE, 10),
+                        .generation = number_in(match, GENERATION, 10),
                         .build_id = id.size ? pdb_strndup(self->pool, id.data, id.size) : NULL};
         PDB_PUSH(self->pool, self->mappings, made);
         *latest = (uint32_t)self->mappings.count;
         self->lowest_start = made.start < self->lowest_start ? made.start : self->lowest_start;
     } else if (pdb_regex_matches(self->fork_event, line)) {
-        uint32_t inherited = *latest_mapping(self, (int64_t)number_in(self->fork_event, 2, false));
-        *latest_mapping(self, (int64_t)number_in(self->fork_event, 1, false)) = inherited;
+        uint32_t inherited = *latest_mapping(self, (int64_t)number_in(self->fork_event, 2, 10));
+        *latest_mapping(self, (int64_t)number_in(self->fork_event, 1, 10)) = inherited;
     }
 }
 
@@ -183,8 +182,8 @@ static void put_frame(rewriter *self, pdb_buffer *out, pdb_slice line, pdb_slice
 static void read_comment(rewriter *self, pdb_slice line) {
     if (!pdb_slice_take(&line, "# event : name = "))
         return;
-    const char *end = memmem(line.data, line.size, ", ", 2);
-    if (end && (memmem(line.data, line.size, "STACK_USER", 10) || memmem(line.data, line.size, "CALL_STACK", 10)))
+    const char *end = pdb_search(line, ", ");
+    if (end && (pdb_search(line, "STACK_USER") || pdb_search(line, "CALL_STACK")))
         pdb_intern(&self->exact_events, line.data, (size_t)(end - line.data));
 }
 

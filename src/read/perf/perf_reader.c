@@ -285,7 +285,7 @@ static void read_comment(perf_reader *reader, pdb_slice line) {
 /* `address symbol (module)`, however it is indented. */
 static bool is_whole_frame(pdb_slice line, const pdb_perf_header *header) {
     return header->anchor == PDB_PERF_BARE && pdb_perf_address_end(line) && pdb_slice_ends(pdb_slice_trim(line), ")") &&
-           memmem(line.data, line.size, " (", 2);
+           pdb_search(line, " (");
 }
 
 /* A frame whose tab has become spaces or is gone, as against a sample that has its one frame on its own line. */

@@ -70,7 +70,7 @@ void pdb_perf_read_header(pdb_perf_shape *shape, pdb_slice line, pdb_perf_header
         return;
     }
     const char *start = colon - shape->before, *end = start + shape->size;
-    pdb_slice rest = pdb_slice_between(end, line.data + line.size);
+    pdb_slice rest = pdb_tail(line, end);
     header->anchor = PDB_PERF_TIME;
     header->task = pdb_slice_between(line.data, start + 1);
     header->time_ns = pdb_perf_time_of(number_before(colon - shape->fraction_digits - 1, shape->seconds_digits),

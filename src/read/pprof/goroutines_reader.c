@@ -21,19 +21,17 @@ typedef struct parser {
 /* `details` is the text in square brackets. */
 static bool is_header(pdb_slice line, int64_t *id, pdb_slice *details) {
     pdb_slice word;
-    if (!pdb_slice_starts(line, "goroutine ") || !pdb_slice_ends(line, ":"))
+    if (!pdb_slice_take(&line, "goroutine ") || !pdb_slice_ends(line, ":"))
         return false;
-    pdb_slice_cut(&line, ' ', &word);
     pdb_slice_cut(&line, ' ', &word);
     const char *open = line.size ? memchr(line.data, '[', line.size) : NULL;
     if (open)
-        *details = pdb_slice_between(open + 1, line.data + line.size);
+        *details = pdb_tail(line, open + 1);
     return open && memchr(details->data, ']', details->size) && pdb_parse_int(word, id);
 }
 
 static bool resembles_header(pdb_slice line) {
-    return memmem(line.data, line.size, "goroutine", strlen("goroutine")) && memmem(line.data, line.size, "]:", 2) &&
-           line.data[0] != '[';
+    return pdb_search(line, "goroutine") && pdb_search(line, "]:") && line.data[0] != '[';
 }
 
 static pdb_certainty detect(const pdb_head *head) {
@@ -78,20 +76,15 @@ static void begin_goroutine(parser *self, int64_t id, pdb_slice details) {
     self->in_goroutine = true;
     size_t size = 0;
     while (details.data[size] != ',' && details.data[size] != ']' &&
-           !pdb_slice_starts((pdb_slice){details.data + size, details.size - size}, " labels:"))
+           !pdb_slice_starts(pdb_slice_after(details, size), " labels:"))
         size++;
     add_label(self, "state", (pdb_slice){details.data, size});
     pdb_go_parse_labels(self->reading, details, &self->labels);
 }
 
-static pdb_slice before(pdb_slice text, const char *mark) {
-    const char *at = memmem(text.data, text.size, mark, strlen(mark));
-    return at ? pdb_slice_between(text.data, at) : text;
-}
-
 static bool read_position(parser *self, pdb_slice line) {
     pdb_recording *recording = self->reading->recording;
-    if (!self->call.name || !pdb_go_position(recording, before(before(line, " +0x"), " fp=0x"), &self->call))
+    if (!self->call.name || !pdb_go_position(recording, pdb_before(pdb_before(line, " +0x"), " fp=0x"), &self->call))
         return false;
     if (self->interrupted)
         pdb_reading_bad_line(self->reading, line, "other text comes before it, within a goroutine");
@@ -104,11 +97,9 @@ static bool read_position(parser *self, pdb_slice line) {
 
 /* Other text within a goroutine is a bad line only if more frames follow it. */
 static void read_line(parser *self, pdb_slice line) {
-    static const char creator[] = "created by ";
     const char *arguments = pdb_slice_ends(line, ")") ? memrchr(line.data, '(', line.size) : NULL;
-    if (pdb_slice_starts(line, creator)) {
-        pdb_slice name = pdb_slice_between(line.data + strlen(creator), line.data + line.size);
-        add_label(self, "created_by", before(name, " in "));
+    if (pdb_slice_take(&line, "created by ")) {
+        add_label(self, "created_by", pdb_before(line, " in "));
         end_goroutine(self);
     } else if (!line.size || pdb_slice_starts(line, "[originating from")) {
         end_goroutine(self);

@@ -10,11 +10,7 @@ typedef struct word_layout {
 } word_layout;
 
 static uint64_t word_at(pdb_slice bytes, word_layout words, size_t index) {
-    const unsigned char *start = (const unsigned char *)bytes.data + index * words.width;
-    uint64_t word = 0;
-    for (size_t at = 0; at < words.width; at++)
-        word = word << 8 | start[words.big_endian ? at : words.width - 1 - at];
-    return word;
+    return pdb_load_unsigned(bytes.data + index * words.width, words.width, words.big_endian);
 }
 
 /* The width is 0 if the header fits no machine. */

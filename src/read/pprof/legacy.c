@@ -96,8 +96,13 @@ static uint64_t hex_group(const pdb_regex *regex, unsigned group) {
     return pdb_parse_hex(pdb_regex_group(regex, group), &number) ? number : 0;
 }
 
-/* A line of /proc/PID/maps, or the short form `start-limit: path (@offset) build-id`. */
-static void read_map(pdb_legacy *legacy) {
+static int compare_mappings(const void *left, const void *right, void *context) {
+    (void)context;
+    return PDB_ORDER(((const pdb_legacy_mapping *)left)->start, ((const pdb_legacy_mapping *)right)->start);
+}
+
+/* Each line is one of /proc/PID/maps, or the short form `start-limit: path (@offset) build-id`. */
+void pdb_legacy_read_map(pdb_legacy *legacy) {
     enum { START = 1, LIMIT, PERMISSIONS, OFFSET, INODE, PATH, SHORT_PATH, SHORT_OFFSET, BUILD_ID };
     static const char pattern[] =
         "^\\s*+(?:0x)?([0-9a-fA-F]++)[- ]\\s*+(?:0x)?([0-9a-fA-F]++):?(?:\\s++([-rwxps]{4})(?!\\S))?"
@@ -125,15 +130,6 @@ static void read_map(pdb_legacy *legacy) {
             PDB_PUSH(reading->recording->pool, reading->recording->mapped_files,
                      (pdb_mapped_file){mapping.path, (uint64_t)inode});
     }
-}
-
-static int compare_mappings(const void *left, const void *right, void *context) {
-    (void)context;
-    return PDB_ORDER(((const pdb_legacy_mapping *)left)->start, ((const pdb_legacy_mapping *)right)->start);
-}
-
-void pdb_legacy_read_map(pdb_legacy *legacy) {
-    read_map(legacy);
     pdb_sort(legacy->mappings.items, legacy->mappings.count, sizeof(pdb_legacy_mapping), compare_mappings, NULL);
 }
 

@@ -139,30 +139,20 @@ static bool read_sample(parser *self, pdb_slice line) {
     return self->in_sample = true;
 }
 
-/* Takes the text up to the next white space off `rest`. */
-static pdb_slice cut_word(pdb_slice *rest) {
-    size_t size = 0;
-    while (size < rest->size && !pdb_is_space(rest->data[size]))
-        size++;
-    pdb_slice word = {rest->data, size};
-    *rest = pdb_slice_trim((pdb_slice){rest->data + size, rest->size - size});
-    return word;
-}
-
 /* `# 0x4a1b2c main.work+0x2c /src/main.go:12`, with only the address if it has no symbol. */
 static void read_comment(parser *self, pdb_slice line) {
     pdb_recording *recording = self->reading->recording;
-    pdb_slice rest = pdb_slice_trim((pdb_slice){line.data + 1, line.size - 1}), word = cut_word(&rest);
+    pdb_slice rest = pdb_slice_trim(pdb_slice_after(line, 1)), word = pdb_take_word(&rest);
     pdb_frame frame = {0};
     if (pdb_slice_is(word, "labels:"))
         pdb_go_parse_labels(self->reading, rest, &self->labels);
     if (!pdb_slice_starts(word, "0x") || !pdb_parse_hex(word, &frame.address))
         return;
-    const char *offset = memmem(rest.data, rest.size, "+0x", 3);
+    const char *offset = pdb_search(rest, "+0x");
     if (offset) {
         frame.name = pdb_recording_string(recording, pdb_slice_between(rest.data, offset));
-        rest = pdb_slice_between(offset, rest.data + rest.size);
-        cut_word(&rest);
+        rest = pdb_tail(rest, offset);
+        pdb_take_word(&rest);
         pdb_go_position(recording, rest, &frame);
     }
     pdb_go_push_frame(self->reading, &self->frames, frame);
@@ -183,12 +173,12 @@ static void end_sample(parser *self) {
 static bool read_java_symbol(parser *self, pdb_slice line) {
     pdb_recording *recording = self->reading->recording;
     uint64_t address;
-    if (!pdb_slice_starts(line, "0x") || !pdb_parse_hex(cut_word(&line), &address))
+    if (!pdb_slice_starts(line, "0x") || !pdb_parse_hex(pdb_take_word(&line), &address))
         return false;
     pdb_frame frame = {0};
-    const char *open = pdb_slice_ends(line, ")") ? memmem(line.data, line.size, " (", 2) : NULL;
+    const char *open = pdb_slice_ends(line, ")") ? pdb_search(line, " (") : NULL;
     if (open)
-        pdb_go_position(recording, pdb_slice_between(open + 2, line.data + line.size - 1), &frame);
+        pdb_go_position(recording, pdb_slice_between(open + 2, pdb_end_of(line) - 1), &frame);
     frame.name = pdb_recording_string(recording, open ? pdb_slice_between(line.data, open) : line);
     pdb_map_add(&self->legacy.frames, address, pdb_recording_frame(recording, frame) + 1);
     return true;

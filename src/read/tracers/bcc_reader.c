@@ -17,25 +17,21 @@ typedef struct parser {
     bool has_stacks;
 } parser;
 
-static bool has(pdb_slice line, const char *part) {
-    return memmem(line.data, line.size, part, strlen(part));
-}
-
 /* The tool's first line says what it counts. */
 static bool is_banner(pdb_slice line, pdb_counted *stated) {
     pdb_slice word;
     int64_t rate;
-    if (pdb_slice_take(&line, "Sampling at ") && has(line, " stack")) {
+    if (pdb_slice_take(&line, "Sampling at ") && pdb_search(line, " stack")) {
         *stated = (pdb_counted){.type = "cpu"};
         if (pdb_slice_cut(&line, ' ', &word) && pdb_parse_int(word, &rate) && rate <= PDB_SECOND &&
             pdb_slice_starts(line, "Hertz"))
             stated->rate_hz = (double)rate;
-    } else if (pdb_slice_starts(line, "Tracing blocked time (us)") && !has(line, "off-CPU")) {
+    } else if (pdb_slice_starts(line, "Tracing blocked time (us)") && !pdb_search(line, "off-CPU")) {
         *stated = (pdb_counted){"offcpu", "wakeup", "us"};
     } else if (pdb_slice_starts(line, "Tracing off-CPU time (us)") ||
                pdb_slice_starts(line, "Tracing blocked time (us)")) {
         *stated = (pdb_counted){"offcpu", "offcpu", "us"};
-    } else if (pdb_slice_starts(line, "Tracing ") && has(line, " functions for \"")) {
+    } else if (pdb_slice_starts(line, "Tracing ") && pdb_search(line, " functions for \"")) {
         *stated = (pdb_counted){"other", "calls", "count"};
     } else {
         return false;
@@ -136,7 +132,7 @@ static void read_bcc(pdb_reading *reading) {
     parser self = {.reading = reading, .entry = {reading}};
     pdb_counted stated;
     for (pdb_slice line; pdb_input_line(reading->input, &line);) {
-        pdb_slice text = pdb_slice_trim(line = pdb_without_marks(line));
+        pdb_slice text = pdb_slice_trim(line = pdb_without_bom(line));
         bool banner = is_banner(text, &stated);
         /* wakeuptime starts with its target. Its Python version, which indents with spaces, prints the root first. */
         if (pdb_slice_starts(text, "target:") && !self.entry.labels.count && !self.entry.frames.count)

@@ -68,7 +68,7 @@ static pdb_certainty detect(const pdb_head *head) {
     bool attached = false, open = false;
     for (pdb_slice rest = head->text, line, name, value; pdb_slice_cut(&rest, '\n', &line);) {
         line = pdb_slice_trim(line);
-        attached |= pdb_slice_starts(line, "Attach") && memmem(line.data, line.size, " probe", strlen(" probe"));
+        attached |= pdb_slice_starts(line, "Attach") && pdb_search(line, " probe");
         if (cut_opening(&line, &name)) {
             open = !line.size || pdb_slice_ends(line, ",");
             certainty = attached ? PDB_LIKELY : certainty;
@@ -188,7 +188,7 @@ static void read_maps(pdb_reading *reading) {
                    .latest = PDB_NONE,
                    .open = PDB_NONE};
     for (pdb_slice line; pdb_input_line(reading->input, &line);)
-        if ((line = pdb_slice_trim(pdb_without_marks(line))).size)
+        if ((line = pdb_slice_trim(pdb_without_bom(line))).size)
             read_line(&self, line);
         else if (self.open == PDB_NONE && self.latest != PDB_NONE)
             self.maps.items[self.latest].paused = true;

@@ -68,8 +68,7 @@ static pdb_certainty detect(const pdb_head *head) {
 /* Columns have at least two spaces between them. */
 static void read_keys(parser *self, pdb_slice text) {
     while ((text = pdb_slice_trim(text)).size) {
-        const char *gap = memmem(text.data, text.size, "  ", 2);
-        pdb_slice key = gap ? pdb_slice_between(text.data, gap) : text;
+        pdb_slice key = pdb_before(text, "  ");
         if (memchr(key.data, '`', key.size))
             pdb_traced_frame(&self->entry, key);
         else
@@ -124,7 +123,7 @@ static void read_line(parser *self, pdb_slice line) {
         pdb_traced_next_stack(&self->entry);
     } else if (is_heading(text)) {
         return;
-    } else if (memmem(text.data, text.size, "- Distribution -", strlen("- Distribution -"))) {
+    } else if (pdb_search(text, "- Distribution -")) {
         if (self->entry.frames.count)
             pdb_reading_bad_line(self->reading, line, "a stack's value must be one number, as from count() or sum()");
         pdb_traced_clear(&self->entry);
@@ -133,7 +132,7 @@ static void read_line(parser *self, pdb_slice line) {
     } else if (valued && (self->entry.frames.count || memchr(keys.data, '`', keys.size))) {
         read_keys(self, keys);
         end_entry(self, value);
-    } else if (valued || memmem(text.data, text.size, " |", 2)) {
+    } else if (valued || pdb_search(text, " |")) {
         pdb_put(&self->undecided, text.data, text.size);
     } else if (pdb_is_space(line.data[0])) {
         self->entry.labels.count = self->entry.frames.count ? self->entry.labels.count : 0;
@@ -148,7 +147,7 @@ static void read_dtrace(pdb_reading *reading) {
                    .counter = pdb_counter_new(reading, (pdb_counted){0}),
                    .undecided = pdb_buffer_new(reading->scratch)};
     for (pdb_slice line; pdb_input_line(reading->input, &line);)
-        read_line(&self, pdb_without_marks(line));
+        read_line(&self, pdb_without_bom(line));
     decide(&self, false);
     if (!self.has_stacks)
         pdb_fail(PROFDB_BAD_INPUT, "the file ends with no stack and count found; record with @[ustack()] = count()");

@@ -8,8 +8,8 @@ enum { MAX_KEYS = 64, MIN_ADDRESS = 4 };
 static pdb_slice without_offset(pdb_slice symbol) {
     const char *plus = memrchr(symbol.data, '+', symbol.size);
     uint64_t offset;
-    bool found = plus && plus + 1 < symbol.data + symbol.size && pdb_is_digit(plus[1]) &&
-                 pdb_parse_hex(pdb_slice_between(plus + 1, symbol.data + symbol.size), &offset);
+    bool found = plus && plus + 1 < pdb_end_of(symbol) && pdb_is_digit(plus[1]) &&
+                 pdb_parse_hex(pdb_tail(symbol, plus + 1), &offset);
     return found ? pdb_slice_between(symbol.data, plus) : symbol;
 }
 
@@ -52,8 +52,7 @@ void pdb_traced_frame(pdb_traced_entry *entry, pdb_slice text) {
     pdb_recording *recording = entry->reading->recording;
     text = pdb_slice_trim(text);
     entry->hash = pdb_mix(entry->hash) ^ pdb_hash(text.data, text.size);
-    pdb_frame frame = {.flags = pdb_slice_ends(text, "_[k]") ? PDB_FRAME_KERNEL : 0};
-    text.size -= frame.flags ? strlen("_[k]") : 0;
+    pdb_frame frame = {.flags = pdb_take_suffix(&text, "_[k]") ? PDB_FRAME_KERNEL : 0};
     frame.module = pdb_recording_string(recording, cut_module(&text));
     text = without_offset(without_quotes(without_address(text)));
     uint64_t address;
