@@ -105,10 +105,7 @@ static const char *contention_type(const pdb_recording *recording, size_t metric
     bool unlocks = false, waits = false;
     PDB_EACH (profile, recording->profiles)
         PDB_EACH (sample, (*profile)->columns.items[metric].samples) {
-            if (!sample->stack)
-                continue;
-            const pdb_frame *frame = &recording->frames.items[recording->stacks.items[sample->stack].frame];
-            const char *leaf = pdb_recording_string_at(recording, frame->name);
+            const char *leaf = pdb_leaf_name(recording, sample->stack);
             bool unlocking = matches(leaf, "*sync.*unlock* runtime.unlock* runtime._LostContended*");
             unlocks |= unlocking;
             waits |= !unlocking && matches(leaf, "*sync.*lock *sync.*Wait runtime.chan* runtime.select* runtime.block");

@@ -1,7 +1,7 @@
 /* Protobuf's JSON encoding, rewritten as the binary one by a message's descriptor, so that one decoder serves both. */
 #include "read/json/cursor.h"
-#include "read/pprof/wire.h"
 #include "read/protobuf.h"
+#include "read/wire.h"
 #include <math.h>
 
 enum { LENGTH_BYTES = 5 };
@@ -86,17 +86,6 @@ static void put_number(pdb_buffer *out, const ProtobufCFieldDescriptor *field, c
     (is_fixed(field) ? put_fixed64 : put_varint)(out, number.bits);
 }
 
-/* Writers differ in letter case and underscores. */
-static bool is_named(const ProtobufCFieldDescriptor *field, pdb_slice key) {
-    const char *name = field->name;
-    for (size_t at = 0; at < key.size; at++) {
-        name += *name == '_';
-        if (key.data[at] != '_' && (!*name || (key.data[at] | 0x20) != (*name++ | 0x20)))
-            return false;
-    }
-    return !*name;
-}
-
 /* NOLINTBEGIN(misc-no-recursion): the depth is the schema's, and no message there contains itself. */
 static void put_message(pdb_buffer *out, const ProtobufCMessageDescriptor *type, pdb_json *json);
 
@@ -141,7 +130,7 @@ static void put_message(pdb_buffer *out, const ProtobufCMessageDescriptor *type,
     pdb_json_enter(json, PDB_JSON_OBJECT, type->short_name);
     for (pdb_slice key; pdb_json_member(json, &key);) {
         size_t at = 0;
-        while (at < type->n_fields && !is_named(&type->fields[at], key))
+        while (at < type->n_fields && !pdb_json_key_like(key, type->fields[at].name))
             at++;
         if (at < type->n_fields && pdb_json_peek(json) != PDB_JSON_NULL)
             put_field(out, &type->fields[at], json);

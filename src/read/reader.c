@@ -45,14 +45,15 @@ static const pdb_reader *reader_named(pdb_pool *pool, const char *name) {
     pdb_fail_unknown(pool, PROFDB_USAGE, "input format", name, format_names(pool));
 }
 
+const char *const pdb_counts_choices[] = {"one", "before", "after", "diff", "none", NULL};
+
 void pdb_check_reading_options(pdb_pool *pool, profdb_ingest_options *options) {
-    static const char *const counts[] = {"one", "before", "after", "diff", "none", NULL};
     if (options->input_format)
         reader_named(pool, options->input_format);
     if (options->encoding)
         pdb_decoder_new(pool, pdb_slice_of(""), options->encoding);
-    if (options->counts && pdb_index_of(options->counts, counts) < 0)
-        pdb_fail_unknown(pool, PROFDB_USAGE, "--counts", options->counts, counts);
+    if (options->counts && pdb_index_of(options->counts, pdb_counts_choices) < 0)
+        pdb_fail_unknown(pool, PROFDB_USAGE, "--counts", options->counts, pdb_counts_choices);
     if (options->type && (!*options->type || strchr(options->type, ':')))
         pdb_fail(PROFDB_USAGE, "--type '%s' must be one word with no colon, such as cpu, heap or mutex", options->type);
     for (const char *const *each = options->temporalities; each && *each; each++) {
@@ -160,6 +161,14 @@ void pdb_warn_of_truncation(pdb_reading *reading, const char *sign) {
     if (reading->options->strict)
         pdb_fail(PROFDB_BAD_INPUT, "it is cut short: %s", sign);
     pdb_recording_warn(reading->recording, "truncated", "it is cut short, so its values are low: %s", sign);
+}
+
+void pdb_warn_of_incomplete_chunk(pdb_reading *reading) {
+    if (reading->position == 1 || reading->options->strict)
+        pdb_fail(PROFDB_BAD_INPUT, "it is incomplete: the file was cut short, or is still being written");
+    pdb_recording_warn(reading->recording, "incomplete_chunk",
+                       "%s %lld is incomplete and was left out (--strict refuses such files)", reading->place,
+                       (long long)reading->position);
 }
 
 void pdb_warn_of_bad_lines(pdb_reading *reading, int64_t count) {

@@ -5,9 +5,9 @@
 #ifndef PDB_READ_READER_H
 #define PDB_READ_READER_H
 
-#include "model/recording.h"
 #include "profdb/ingest.h"
 #include "read/encoding.h"
+#include "read/samples.h"
 
 #define PDB_HEAD_SIZE (64 << 10)
 /* The `symbol_advice` for the formats that keep addresses. */
@@ -84,6 +84,9 @@ void pdb_reading_bad_line(pdb_reading *reading, pdb_slice line, const char *caus
 bool pdb_reading_skips_future(pdb_reading *reading, pdb_slice line, int64_t clock_ns);
 /* For a file that is readable up to where it was cut short, as `sign` shows. With `strict`, it fails. */
 void pdb_warn_of_truncation(pdb_reading *reading, const char *sign);
+/* For a file of chunks, whose last, at `place` and `position`, is cut short. Fails if it is the first, or with
+ * `strict`. */
+void pdb_warn_of_incomplete_chunk(pdb_reading *reading);
 void pdb_warn_of_bad_lines(pdb_reading *reading, int64_t count);
 /* Runs one of the reader's functions, and puts the place before the message if it fails. */
 int pdb_reading_try(pdb_reading *reading, void (*step)(pdb_reading *), profdb_error *error);
@@ -101,6 +104,9 @@ const pdb_reader *pdb_choose_reader(pdb_input *input, const profdb_ingest_option
 
 /* The first reader of a JSON format whose paths are in the outline, or NULL. */
 const pdb_reader *pdb_json_reader_for(const struct pdb_json_outline *outline);
+
+/* The values of --counts. */
+extern const char *const pdb_counts_choices[];
 
 /* Fails with PROFDB_USAGE unless `options` make sense, and fills in the default limits on depth and names. */
 void pdb_check_reading_options(pdb_pool *pool, profdb_ingest_options *options);

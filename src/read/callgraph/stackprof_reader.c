@@ -17,13 +17,6 @@ typedef struct document {
     int64_t scale;
 } document;
 
-static int64_t count_of(const pdb_json_value *value, const char *what) {
-    int64_t count = pdb_json_int_or(value, what, 0);
-    if (count < 0)
-        pdb_fail(PROFDB_BAD_INPUT, "%s is negative", what);
-    return count;
-}
-
 static void read_numbers(document *file, pdb_ids *numbers, const char *what) {
     for (pdb_json_enter(file->json, PDB_JSON_ARRAY, what); pdb_json_element(file->json);) {
         int64_t number = pdb_json_int(pdb_json_read(file->json), what);
@@ -40,9 +33,9 @@ static void read_document(document *file) {
         else if (pdb_slice_is(key, "mode"))
             file->mode = pdb_json_keep(json, NULL);
         else if (pdb_slice_is(key, "interval"))
-            file->interval = count_of(pdb_json_read(json), "interval");
+            file->interval = pdb_json_natural(pdb_json_read(json), "interval");
         else if (pdb_slice_is(key, "samples"))
-            file->samples = count_of(pdb_json_read(json), "samples");
+            file->samples = pdb_json_natural(pdb_json_read(json), "samples");
         else if (pdb_slice_is(key, "raw"))
             read_numbers(file, &file->raw, "raw");
         else if (pdb_slice_is(key, "raw_lines"))
@@ -65,9 +58,9 @@ static void read_functions(document *file) {
     for (uint32_t at = 0; at < pdb_json_count(file->frames); at++) {
         const pdb_json_value *about = pdb_json_required(pdb_json_at(file->frames, at), PDB_JSON_OBJECT, "a frame");
         pdb_slice path = pdb_json_get_text(about, "file");
-        pdb_frame frame = {.name = pdb_recording_string(recording, pdb_json_get_text(about, "name")),
+        pdb_frame frame = {.name = pdb_json_get_string(recording, about, "name"),
                            .file = pdb_slice_is(path, "<cfunc>") ? 0 : pdb_recording_string(recording, path),
-                           .start_line = count_of(pdb_json_get(about, "line"), "a frame's line")};
+                           .start_line = pdb_json_natural(pdb_json_get(about, "line"), "a frame's line")};
         frame.flags = frame.file ? PDB_FRAME_UNQUALIFIED : 0;
         if (pdb_map_add(&file->functions, (uint64_t)number_in_key(file->frames, at), at + 1) != at + 1)
             pdb_fail(PROFDB_BAD_INPUT, "two frames have the id %s", pdb_json_key(file->frames, at).data);
@@ -154,10 +147,10 @@ static void add_cost(document *file, uint32_t owner, int64_t line, uint32_t call
 static void add_pairs(document *file, uint32_t function, const pdb_json_value *about) {
     const pdb_json_value *edges = pdb_json_optional(pdb_json_get(about, "edges"), PDB_JSON_OBJECT, "edges"),
                          *lines = pdb_json_optional(pdb_json_get(about, "lines"), PDB_JSON_OBJECT, "lines");
-    pdb_int128 unplaced = count_of(pdb_json_get(about, "samples"), "a frame's samples"), passing = unplaced;
+    pdb_int128 unplaced = pdb_json_natural(pdb_json_get(about, "samples"), "a frame's samples"), passing = unplaced;
     for (size_t at = 0; at < pdb_json_count(lines); at++) {
         int64_t line = number_in_key(lines, at),
-                own = count_of(pdb_json_at(pdb_json_at(lines, at), 1), "a line's samples");
+                own = pdb_json_natural(pdb_json_at(pdb_json_at(lines, at), 1), "a line's samples");
         if (own && own <= unplaced && line > 0) {
             add_cost(file, function, line, PDB_NONE, own);
             unplaced -= own;
@@ -165,12 +158,12 @@ static void add_pairs(document *file, uint32_t function, const pdb_json_value *a
     }
     add_cost(file, function, 0, PDB_NONE, unplaced);
     for (size_t at = 0; at < pdb_json_count(edges); at++) {
-        int64_t count = count_of(pdb_json_at(edges, at), "an edge's samples");
+        int64_t count = pdb_json_natural(pdb_json_at(edges, at), "an edge's samples");
         add_cost(file, function, 0, function_with_id(file, number_in_key(edges, at)), count);
         passing += count;
     }
     /* Edges count each level of a recursion, and the total only one. */
-    int64_t total = count_of(pdb_json_get(about, "total_samples"), "a frame's total_samples");
+    int64_t total = pdb_json_natural(pdb_json_get(about, "total_samples"), "a frame's total_samples");
     pdb_graph_function *it = &file->graph.functions.items[function];
     it->recursive = passing > total;
     it->total = it->recursive && total <= INT64_MAX / file->scale ? total * file->scale : 0;

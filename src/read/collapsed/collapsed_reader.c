@@ -6,6 +6,7 @@
 /* How much of a file decides whether it has two counts a line. */
 enum { LOOKAHEAD = 4 << 20, MAX_COLUMNS = 16 };
 
+/* The first five are in the order of pdb_counts_choices. */
 typedef enum counting { ONE, BEFORE, AFTER, DIFF, NONE, HEADED, AUSTIN_FULL } counting;
 
 typedef struct parser {
@@ -168,7 +169,6 @@ static bool read_austin_header(parser *self, pdb_slice start) {
 }
 
 static void open_collapsed(pdb_reading *reading) {
-    static const char *const names[] = {"one", "before", "after", "diff", "none", NULL};
     parser *self = reading->state = PDB_NEW(reading->scratch, parser, 1);
     self->reading = reading;
     int counts;
@@ -177,7 +177,7 @@ static void open_collapsed(pdb_reading *reading) {
     if (full) {
         self->counting = AUSTIN_FULL;
     } else if (reading->options->counts) {
-        self->counting = (counting)pdb_index_of(reading->options->counts, names);
+        self->counting = (counting)pdb_index_of(reading->options->counts, pdb_counts_choices);
     } else if (next_whole_line(&rest, reading->input->ended, &line) && read_heading(self, line)) {
         while (pdb_input_line(reading->input, &line) && is_blank_or_comment(line))
             continue;

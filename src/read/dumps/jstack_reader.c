@@ -53,14 +53,9 @@ static void end_thread(parser *self) {
     pdb_stack_index stack = self->carrier;
     while (self->frames.count)
         stack = pdb_recording_call(recording, stack, self->frames.items[--self->frames.count]);
-    pdb_label labels[2];
-    size_t count = 0;
-    if (self->thread)
-        labels[count++] = (pdb_label){pdb_recording_text(recording, "thread"), self->thread};
-    if (self->state)
-        labels[count++] = (pdb_label){pdb_recording_text(recording, "state"), self->state};
     if (stack)
-        pdb_counter_add(&self->counter, stack, pdb_recording_labels(recording, labels, count),
+        pdb_counter_add(&self->counter, stack,
+                        PDB_TEXT_LABELS(recording, {"thread", self->thread}, {"state", self->state}),
                         (pdb_decimal){.units = 1});
     self->has_stacks |= stack != 0;
     self->in_thread = self->interrupted = false;
@@ -113,9 +108,7 @@ static void read_frame(parser *self, pdb_slice line) {
         pdb_cut_line_number(&source, &frame.line);
         frame.file = memchr(source.data, '.', source.size) ? source_path(self, method, source) : 0;
     }
-    PDB_PUSH(self->reading->scratch, self->frames, pdb_recording_frame(recording, frame));
-    if (self->frames.count > (size_t)recording->limits.depth)
-        pdb_recording_fail_depth(recording);
+    pdb_push_frame(recording, self->reading->scratch, &self->frames, pdb_recording_frame(recording, frame));
 }
 
 /* Other text within a thread is a bad line only if more frames follow it. */

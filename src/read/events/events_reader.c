@@ -419,18 +419,13 @@ static void read_json_lines(pdb_event_log *log, const dialect *file, pdb_buffer 
 static void read_json_documents(pdb_event_log *log, dialect *file, pdb_buffer *step) {
     pdb_pool *pool = log->reading->scratch;
     pdb_json *json = pdb_json_new(pool, log->reading->input);
-    for (pdb_json_kind kind; (kind = pdb_json_peek(json)) != PDB_JSON_NONE;) {
-        bool array = kind == PDB_JSON_ARRAY;
-        if (array)
-            pdb_json_enter(json, kind, "the file");
-        for (bool first = true; array ? pdb_json_element(json) : first; first = false) {
-            const pdb_json_value *record = pdb_json_read(json);
-            if (!file->names.count && record->kind == PDB_JSON_OBJECT)
-                list_members(pool, record, &(pdb_interner){.pool = pool}, file);
-            if (!log->reading->options->frames)
-                return;
-            add_object(log, record, pdb_slice_of("{...}"), step);
-        }
+    for (bool in_array = false; pdb_json_next_document(json, &in_array);) {
+        const pdb_json_value *record = pdb_json_read(json);
+        if (!file->names.count && record->kind == PDB_JSON_OBJECT)
+            list_members(pool, record, &(pdb_interner){.pool = pool}, file);
+        if (!log->reading->options->frames)
+            return;
+        add_object(log, record, pdb_slice_of("{...}"), step);
     }
 }
 

@@ -1,6 +1,6 @@
 /* Binary files that people may take for profiles: says what each is and what to do instead. */
-#include "read/pprof/wire.h"
 #include "read/reader.h"
+#include "read/wire.h"
 
 #define BYTES(literal) \
     { literal, sizeof(literal) - 1 }
@@ -50,21 +50,13 @@ static bool first_field(pdb_wire message, uint64_t number, pdb_wire *body) {
     return true;
 }
 
-/* Skips to a message's first field with that number, which the end of the head may have cut short. */
-static bool find_field(pdb_wire message, uint64_t number, pdb_wire *body) {
-    for (pdb_wire_field field; !first_field(message, number, body);)
-        if (pdb_wire_next(&message, &field) != PDB_WIRE_FIELD)
-            return false;
-    return true;
-}
-
 /* Every OTLP signal starts with a resource's first attribute. */
 static const char *otlp_advice(pdb_slice head) {
     pdb_wire all = pdb_wire_of(head), group, resource, attribute, key, value, scope, item, id;
     if (!first_field(all, 1, &group) || !first_field(group, 1, &resource) || !first_field(resource, 1, &attribute) ||
         !first_field(attribute, 1, &key) || !first_field((pdb_wire){key.end, attribute.end}, 2, &value))
         return NULL;
-    bool spans = find_field(group, 2, &scope) && find_field(scope, 2, &item) && first_field(item, 1, &id) &&
+    bool spans = pdb_wire_find(&group, 2, &scope) && pdb_wire_find(&scope, 2, &item) && first_field(item, 1, &id) &&
                  pdb_wire_slice(id).size == 16;
     return spans ? "OTLP traces in protobuf; have the collector's file exporter write JSON"
                  : "OTLP in protobuf, but seems to hold no profiles; if it does, say so with --input-format "

@@ -363,12 +363,8 @@ static void read_jfr(pdb_reading *reading) {
         reading->position++;
         pdb_jfr_header header;
         const char *bytes = peek_chunk(reading->input, &header);
-        if (!bytes && (reading->position == 1 || reading->options->strict))
-            pdb_fail(PROFDB_BAD_INPUT, "it is incomplete: the file was cut short, or is still being written");
         if (!bytes) {
-            pdb_recording_warn(reading->recording, "incomplete_chunk",
-                               "chunk %lld is incomplete and was left out (--strict refuses such files)",
-                               (long long)reading->position);
+            pdb_warn_of_incomplete_chunk(reading);
             break;
         }
         read_chunk(&reader, bytes, header);

@@ -146,11 +146,6 @@ pdb_labels_index pdb_jfr_labels(pdb_jfr_stacks *stacks, pdb_jfr_value thread, pd
     uint32_t known = pdb_map_get(&stacks->label_sets, key);
     if (known)
         return known - 1;
-    pdb_label labels[2];
-    size_t count = 0;
-    for (size_t at = 0; at < 2; at++)
-        if (names[at])
-            labels[count++] = (pdb_label){pdb_recording_text(stacks->recording, at ? "class" : "thread"), names[at]};
-    pdb_labels_index index = pdb_recording_labels(stacks->recording, labels, count);
+    pdb_labels_index index = PDB_TEXT_LABELS(stacks->recording, {"thread", names[0]}, {"class", names[1]});
     return pdb_map_add(&stacks->label_sets, key, index + 1) - 1;
 }

@@ -2,8 +2,8 @@
 #ifndef PDB_READ_JFR_STACKS_H
 #define PDB_READ_JFR_STACKS_H
 
-#include "model/recording.h"
 #include "read/jfr/chunk.h"
+#include "read/samples.h"
 
 typedef struct pdb_jfr_stacks {
     pdb_recording *recording;

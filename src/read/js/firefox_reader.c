@@ -2,7 +2,7 @@
  * and samply save. Every thread is sampled whether it runs or not, so samples measure wall time, and CPU time comes
  * only from the threads' own clocks. */
 #include "read/js/firefox_tables.h"
-#include "read/js/timed_samples.h"
+#include "read/timed_samples.h"
 
 enum { NEWEST_KNOWN_VERSION = 75 };
 
@@ -43,8 +43,7 @@ static const pdb_json_value *parsed(const document *file, const pdb_json_value *
 }
 
 static int64_t milliseconds_in(const pdb_json_value *meta, const char *key) {
-    const pdb_json_value *value = pdb_json_get(meta, key);
-    return pdb_json_given(value) ? pdb_json_nanoseconds(value, 6, key) : 0;
+    return pdb_json_nanoseconds_or(pdb_json_get(meta, key), 6, key, 0);
 }
 
 static void gather_process(document *file, const pdb_json_value *process) {
@@ -180,11 +179,11 @@ static void record_thread(document *file, const thread_profile *thread) {
         file->stacks = pdb_firefox_stacks(&thread->tables);
     file->stacks_owner = thread->tables.owner;
     const pdb_json_value *json = thread->json;
-    pdb_thread_names names = {.name = pdb_json_get_text(json, "name"),
-                              .process = pdb_json_get_text(json, "processName"),
-                              .pid = pdb_json_get_text(json, "pid"),
-                              .tid = pdb_json_get_text(json, "tid")};
-    pdb_sample_target target = {.labels = pdb_thread_labels(recording, names)};
+    pdb_sample_target target = {.labels =
+                                    PDB_TEXT_LABELS(recording, {"thread", pdb_json_get_string(recording, json, "name")},
+                                                    {"process", pdb_json_get_string(recording, json, "processName")},
+                                                    {"pid", pdb_json_get_string(recording, json, "pid")},
+                                                    {"tid", pdb_json_get_string(recording, json, "tid")})};
     const thread_metrics metrics = metrics_of(recording, thread);
     pdb_firefox_column weights = pdb_firefox_column_of(thread->samples, "weight"),
                        cpu_times = pdb_firefox_column_of(thread->samples, "threadCPUDelta");
@@ -194,10 +193,9 @@ static void record_thread(document *file, const thread_profile *thread) {
         target.stack = stack_at(file, pdb_firefox_cell(at.stacks, row));
         add_weight(recording, profile, &metrics, target, pdb_firefox_cell(weights, row));
         /* The first sample's CPU time was spent before the recording, on unknown stacks. */
-        const pdb_json_value *cpu_time = pdb_firefox_cell(cpu_times, row);
-        int64_t spent = metrics.cpu != PDB_NONE && row && pdb_json_given(cpu_time)
-                            ? pdb_json_nanoseconds(cpu_time, metrics.cpu_shift, "threadCPUDelta")
-                            : 0;
+        int64_t spent = metrics.cpu != PDB_NONE && row ? pdb_json_nanoseconds_or(pdb_firefox_cell(cpu_times, row),
+                                                                                 metrics.cpu_shift, "threadCPUDelta", 0)
+                                                       : 0;
         if (spent > 0) {
             pdb_recording_add(recording, profile, metrics.cpu, target.stack, target.labels, spent);
             recording->default_metric = metrics.cpu;

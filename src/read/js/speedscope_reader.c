@@ -1,7 +1,7 @@
 /* speedscope's own format, with sampled and evented profiles. The frames, and a profile's unit, may come after the
  * samples, so these are gathered first. */
-#include "read/js/timed_samples.h"
 #include "read/json/cursor.h"
+#include "read/timed_samples.h"
 
 #include "base/units.h"
 #include "model/estimates.h"
@@ -172,8 +172,8 @@ static bool exported_by(const document *file, const char *tool) {
 
 static uint32_t frame_from(const document *file, const pdb_json_value *value) {
     pdb_recording *recording = file->reading->recording;
-    pdb_frame frame = {.name = pdb_recording_string(recording, pdb_json_get_text(value, "name")),
-                       .file = pdb_recording_string(recording, pdb_json_get_text(value, "file")),
+    pdb_frame frame = {.name = pdb_json_get_string(recording, value, "name"),
+                       .file = pdb_json_get_string(recording, value, "file"),
                        .line = pdb_json_int_or(pdb_json_get(value, "line"), "a frame's line", 0)};
     frame.line = frame.line < 0 ? 0 : frame.line;
     /* Our own exports hold stable names already. */
@@ -249,10 +249,6 @@ static uint32_t metric_of(const document *file, const thread_profile *thread) {
     return pdb_recording_metric(file->reading->recording, type, sample, thread->unit.name);
 }
 
-static bool is_idle(const pdb_recording *recording, pdb_stack_index stack) {
-    return pdb_same(pdb_recording_string_at(recording, pdb_recording_leaf(recording, stack)->name), "(idle)");
-}
-
 static pdb_decimal weight_of(const thread_profile *thread, pdb_int128 billionths) {
     if (is_time(thread) && thread->unit.factor > 1)
         return (pdb_decimal){.units = clock_of(thread, billionths)};
@@ -265,10 +261,9 @@ static pdb_decimal weight_of(const thread_profile *thread, pdb_int128 billionths
 static void record_thread(const document *file, const thread_profile *thread, const pdb_stack_index *stacks) {
     pdb_recording *recording = file->reading->recording;
     uint32_t metric = metric_of(file, thread);
-    pdb_labels_index labels =
-        exported_by(file, "profdb")
-            ? file->mark
-            : pdb_thread_labels(recording, (pdb_thread_names){.name = pdb_slice_of(thread->name)});
+    pdb_labels_index labels = exported_by(file, "profdb")
+                                  ? file->mark
+                                  : PDB_TEXT_LABELS(recording, {"thread", pdb_recording_text(recording, thread->name)});
     const pdb_int128 *values = thread->values.items;
     for (size_t index = 0; index < thread->stacks.count; index++) {
         pdb_sample_target target = {.stack = stacks[thread->stacks.items[index]], .labels = labels};
@@ -279,7 +274,8 @@ static void record_thread(const document *file, const thread_profile *thread, co
                              clock_of(thread, values[index + 1]));
             continue;
         }
-        bool idle = is_time(thread) && is_idle(recording, target.stack) && !exported_by(file, "profdb");
+        bool idle = is_time(thread) && pdb_same(pdb_leaf_name(recording, target.stack), "(idle)") &&
+                    !exported_by(file, "profdb");
         pdb_recording_add_decimal(
             recording, pdb_recording_profile(recording, 0, 0), idle ? pdb_idle_metric(recording) : metric, target.stack,
             target.labels, weight_of(thread, thread->evented ? values[index + 1] - values[index] : values[index]));

@@ -52,13 +52,6 @@ static pdb_v8_node *node_at(pdb_v8_profile *profile, uint32_t index) {
     return &profile->nodes.items[index];
 }
 
-static int64_t count_in(const pdb_json_value *object, const char *key) {
-    int64_t count = pdb_json_int_or(pdb_json_get(object, key), key, 0);
-    if (count < 0)
-        pdb_fail(PROFDB_BAD_INPUT, "%s is negative", key);
-    return count;
-}
-
 uint32_t pdb_v8_add_node(pdb_v8_profile *profile, const pdb_json_value *node, int64_t id) {
     pdb_call_nodes *tree = &profile->tree;
     uint32_t index = pdb_call_node_define(tree, id, pdb_v8_frame(profile->reading, node));
@@ -70,13 +63,14 @@ uint32_t pdb_v8_add_node(pdb_v8_profile *profile, const pdb_json_value *node, in
             pdb_call_node_link(tree, index, pdb_call_node_with_id(tree, pdb_json_int(child, "a child's id")));
     size_t first = profile->ticks.count;
     PDB_JSON_EACH (tick, pdb_json_get(node, "positionTicks")) {
-        pdb_portion portion = {.weight = count_in(tick, "ticks"),
+        pdb_portion portion = {.weight = pdb_json_natural(pdb_json_get(tick, "ticks"), "ticks"),
                                .key = pdb_json_int(pdb_json_get(tick, "line"), "a tick's line")};
         if (portion.weight)
             PDB_PUSH(profile->reading->scratch, profile->ticks, portion);
     }
-    *node_at(profile, index) = (pdb_v8_node){
-        .hits = count_in(node, "hitCount"), .first_tick = first, .tick_count = profile->ticks.count - first};
+    *node_at(profile, index) = (pdb_v8_node){.hits = pdb_json_natural(pdb_json_get(node, "hitCount"), "hitCount"),
+                                             .first_tick = first,
+                                             .tick_count = profile->ticks.count - first};
     return index;
 }
 

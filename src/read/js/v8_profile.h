@@ -3,8 +3,8 @@
 #define PDB_READ_JS_V8_PROFILE_H
 
 #include "read/js/call_nodes.h"
-#include "read/js/timed_samples.h"
 #include "read/json/cursor.h"
+#include "read/timed_samples.h"
 
 typedef struct pdb_v8_sample {
     int64_t gap;   /* since the previous sample */

@@ -108,7 +108,7 @@ static void set_times(const document *file) {
         profile->end = file->times.items[file->times.count - 1];
     } else if (pdb_json_given(file->start)) {
         profile->start = pdb_json_nanoseconds(file->start, shift, "startTime");
-        profile->end = pdb_json_given(file->end) ? pdb_json_nanoseconds(file->end, shift, "endTime") : 0;
+        profile->end = pdb_json_nanoseconds_or(file->end, shift, "endTime", 0);
     }
 }
 

@@ -72,6 +72,11 @@ const pdb_json_value *pdb_json_get(const pdb_json_value *object, const char *key
 static inline pdb_slice pdb_json_get_text(const pdb_json_value *object, const char *key) {
     return pdb_json_text(pdb_json_get(object, key));
 }
+/* The member's text, as one of the recording's strings. */
+static inline pdb_string_index pdb_json_get_string(pdb_recording *recording, const pdb_json_value *object,
+                                                   const char *key) {
+    return pdb_recording_string(recording, pdb_json_get_text(object, key));
+}
 /* Whether the key is `word` but for letter case and underscores, as writers of protobuf's JSON differ in both. */
 bool pdb_json_key_like(pdb_slice key, const char *word);
 const pdb_json_value *pdb_json_get_like(const pdb_json_value *object, const char *word);
@@ -87,11 +92,14 @@ static inline pdb_slice pdb_json_get_text_like(const pdb_json_value *object, con
 /* These take a number or a string that holds one, and otherwise fail, naming `what`. */
 int64_t pdb_json_int(const pdb_json_value *value, const char *what);
 int64_t pdb_json_int_or(const pdb_json_value *value, const char *what, int64_t if_not_given);
+/* Not negative, and 0 if it is not given. */
+int64_t pdb_json_natural(const pdb_json_value *value, const char *what);
 /* Times 10^shift. */
 pdb_decimal pdb_json_decimal(const pdb_json_value *value, int shift, const char *what);
 /* A time or duration that is written in units of 10^shift ns, to the nearest nanosecond. It is below 2^62, so the sum
  * or difference of two cannot overflow. */
 int64_t pdb_json_nanoseconds(const pdb_json_value *value, int shift, const char *what);
+int64_t pdb_json_nanoseconds_or(const pdb_json_value *value, int shift, const char *what, int64_t if_not_given);
 /* Returns `value`, having checked that it is of that kind or not given. */
 const pdb_json_value *pdb_json_optional(const pdb_json_value *value, pdb_json_kind kind, const char *what);
 /* Returns `value`, having checked that it is of that kind. */

@@ -17,9 +17,11 @@ const pdb_json_value *pdb_json_get(const pdb_json_value *object, const char *key
 }
 
 bool pdb_json_key_like(pdb_slice key, const char *word) {
-    for (size_t at = 0; at < key.size; at++)
+    for (size_t at = 0; at < key.size; at++) {
+        word += *word == '_';
         if (key.data[at] != '_' && (!*word || (key.data[at] | 0x20) != (*word++ | 0x20)))
             return false;
+    }
     return !*word;
 }
 
@@ -68,6 +70,13 @@ int64_t pdb_json_int_or(const pdb_json_value *value, const char *what, int64_t i
     return pdb_json_given(value) ? pdb_json_int(value, what) : if_not_given;
 }
 
+int64_t pdb_json_natural(const pdb_json_value *value, const char *what) {
+    int64_t count = pdb_json_int_or(value, what, 0);
+    if (count < 0)
+        pdb_fail(PROFDB_BAD_INPUT, "%s is negative", what);
+    return count;
+}
+
 int64_t pdb_json_nanoseconds(const pdb_json_value *value, int shift, const char *what) {
     pdb_decimal number = pdb_json_decimal(value, shift, what);
     if (number.decimals)
@@ -75,4 +84,8 @@ int64_t pdb_json_nanoseconds(const pdb_json_value *value, int shift, const char 
     if (pdb_abs(number.units) >= INT64_MAX / 2)
         fail_number(value, what, "a time of less than 146 years; is it in another unit?");
     return (int64_t)number.units;
+}
+
+int64_t pdb_json_nanoseconds_or(const pdb_json_value *value, int shift, const char *what, int64_t if_not_given) {
+    return pdb_json_given(value) ? pdb_json_nanoseconds(value, shift, what) : if_not_given;
 }

@@ -1,7 +1,7 @@
 #include "read/otlp/layout.h"
 
-#include "read/pprof/wire.h"
 #include "read/protobuf.h"
+#include "read/wire.h"
 
 /* The fields that lead from a message to its samples. */
 enum { RESOURCE = 1, DICTIONARY = 2, SCOPE = 2, PROFILE = 2, SAMPLE_TYPE = 1, SAMPLE = 2, LAST_TABLE = 7 };
@@ -18,21 +18,6 @@ typedef struct survey {
     shape profiles, samples;
     size_t dictionaries;
 } survey;
-
-/* Steps to the next field with that number, of which the end of the bytes may have left only a part. */
-static bool find_block(pdb_wire *rest, uint64_t number, pdb_wire *body) {
-    for (pdb_wire_field field;;) {
-        pdb_wire_status status = pdb_wire_next(rest, &field);
-        if (status == PDB_WIRE_END || status == PDB_WIRE_INVALID)
-            return false;
-        if (status == PDB_WIRE_CUT)
-            rest->at = rest->end;
-        if (field.number == number && field.type == PDB_WIRE_BYTES) {
-            *body = field.body;
-            return true;
-        }
-    }
-}
 
 static bool is_value_type(pdb_wire message) {
     pdb_wire_field field;
@@ -57,12 +42,12 @@ pdb_certainty pdb_otlp_detect(pdb_slice start) {
     pdb_wire rest = pdb_wire_of(start), resource, scope, profile, part;
     if (!start.size || (*rest.at != (RESOURCE << 3 | PDB_WIRE_BYTES) && *rest.at != (DICTIONARY << 3 | PDB_WIRE_BYTES)))
         return PDB_NO;
-    while (find_block(&rest, RESOURCE, &resource))
-        if (find_block(&resource, SCOPE, &scope) && find_block(&scope, PROFILE, &profile) &&
-            find_block(&profile, SAMPLE_TYPE, &part) && is_value_type(part))
+    while (pdb_wire_find(&rest, RESOURCE, &resource))
+        if (pdb_wire_find(&resource, SCOPE, &scope) && pdb_wire_find(&scope, PROFILE, &profile) &&
+            pdb_wire_find(&profile, SAMPLE_TYPE, &part) && is_value_type(part))
             return PDB_CERTAIN;
     rest = pdb_wire_of(start);
-    return find_block(&rest, DICTIONARY, &part) && starts_as_dictionary(part) ? PDB_LIKELY : PDB_NO;
+    return pdb_wire_find(&rest, DICTIONARY, &part) && starts_as_dictionary(part) ? PDB_LIKELY : PDB_NO;
 }
 
 static bool next_field(const survey *self, pdb_wire *rest, pdb_wire_field *field, shape *seen) {

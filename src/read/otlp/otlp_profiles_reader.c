@@ -41,11 +41,7 @@ static void read_framed(pdb_reading *reading, pdb_otlp_file *file) {
                      (long long)pdb_input_offset(reading->input));
         size_t size = SIZE_BYTES + (is_framed(rest) ? framed_size(rest) : 0);
         if ((rest = pdb_input_peek(reading->input, size)).size < size) {
-            if (reading->position == 1 || reading->options->strict)
-                pdb_fail(PROFDB_BAD_INPUT, "it is incomplete: the file was cut short, or is still being written");
-            pdb_recording_warn(reading->recording, "incomplete_chunk",
-                               "message %lld is incomplete and was left out (--strict refuses such files)",
-                               (long long)reading->position);
+            pdb_warn_of_incomplete_chunk(reading);
             break;
         }
         add_framed(reading, file, (pdb_slice){rest.data + SIZE_BYTES, size - SIZE_BYTES});

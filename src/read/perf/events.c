@@ -1,6 +1,7 @@
 #include "read/perf/events.h"
 
 #include "base/clock.h"
+#include "read/samples.h"
 #include "read/scan.h"
 
 /* In order of preference for the default metric. */
@@ -136,7 +137,7 @@ bool pdb_perf_is_idle_stack(const pdb_recording *recording, pdb_stack_index stac
     static const char *const work[] = {"softirq", "interrupt", "sysvec", "IRQ", "handle_irq", "irq_handler"};
     bool named = false;
     for (; stack; stack = recording->stacks.items[stack].parent) {
-        const char *name = pdb_recording_string_at(recording, pdb_recording_leaf(recording, stack)->name);
+        const char *name = pdb_leaf_name(recording, stack);
         for (size_t at = 0; at < PDB_COUNT(work); at++)
             if (strstr(name, work[at]))
                 return false;

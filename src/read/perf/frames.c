@@ -48,12 +48,6 @@ static pdb_slice as_java_name(pdb_buffer *name, pdb_slice symbol) {
     return (pdb_slice){name->data, name->size};
 }
 
-static void extend_chain(pdb_perf_frames *frames, uint32_t frame) {
-    PDB_PUSH(frames->pool, frames->chain, frame);
-    if (frames->chain.count > (size_t)frames->recording->limits.depth)
-        pdb_recording_fail_depth(frames->recording);
-}
-
 static void expand(pdb_perf_frames *frames, const pdb_perf_frame *parsed) {
     pdb_recording *recording = frames->recording;
     pdb_frame frame = {.module = pdb_recording_string(recording, parsed->module)};
@@ -70,7 +64,7 @@ static void expand(pdb_perf_frames *frames, const pdb_perf_frame *parsed) {
         frame.name = pdb_recording_string(recording, flags & PDB_FRAME_JIT ? as_java_name(&frames->name, symbol)
                                                                            : pdb_perf_without_parameters(symbol));
         frame.flags = flags | (arrow || parsed->inlined ? PDB_FRAME_INLINED : 0);
-        extend_chain(frames, pdb_recording_frame(recording, frame));
+        pdb_push_frame(recording, frames->pool, &frames->chain, pdb_recording_frame(recording, frame));
         if (!arrow)
             return;
         rest = pdb_slice_between(rest.data, arrow);
@@ -81,7 +75,7 @@ bool pdb_perf_frames_add(pdb_perf_frames *frames, pdb_slice line) {
     pdb_digest digest = pdb_digest_of(line.data, line.size);
     pdb_perf_cached known = pdb_perf_cache_get(&frames->lines, digest);
     if (known.lines) {
-        extend_chain(frames, known.value);
+        pdb_push_frame(frames->recording, frames->pool, &frames->chain, known.value);
         return true;
     }
     pdb_perf_frame parsed;

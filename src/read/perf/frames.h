@@ -3,9 +3,9 @@
 #define PDB_READ_PERF_FRAMES_H
 
 #include "base/buffer.h"
-#include "model/recording.h"
 #include "read/perf/lines.h"
 #include "read/perf/stack_cache.h"
+#include "read/samples.h"
 
 typedef struct pdb_perf_frames {
     pdb_recording *recording;

@@ -67,17 +67,12 @@ static pdb_labels_index task_labels(perf_reader *reader, const pdb_perf_header *
     if (known.lines)
         return known.value;
     const pdb_perf_task task = pdb_perf_parse_task(header->task);
-    const char *const keys[] = {"comm", "pid", "tid"};
-    const pdb_slice values[] = {task.comm, task.pid, task.tid};
-    pdb_label labels[PDB_COUNT(keys)];
-    size_t count = 0;
-    for (size_t at = 0; at < PDB_COUNT(keys); at++)
-        if (values[at].size)
-            labels[count++] = (pdb_label){pdb_recording_text(reader->recording, keys[at]),
-                                          pdb_recording_string(reader->recording, values[at])};
-    known = (pdb_perf_cached){pdb_recording_labels(reader->recording, labels, count), 1};
-    pdb_perf_cache_put(&reader->tasks, digest, known);
-    return known.value;
+    pdb_recording *recording = reader->recording;
+    pdb_labels_index labels = PDB_TEXT_LABELS(recording, {"comm", pdb_recording_string(recording, task.comm)},
+                                              {"pid", pdb_recording_string(recording, task.pid)},
+                                              {"tid", pdb_recording_string(recording, task.tid)});
+    pdb_perf_cache_put(&reader->tasks, digest, (pdb_perf_cached){labels, 1});
+    return labels;
 }
 
 static pdb_stack_index call_chain(perf_reader *reader, pdb_stack_index stack, size_t from, size_t to) {

@@ -2,12 +2,6 @@
 
 #include "model/names.h"
 
-void pdb_go_push_frame(pdb_reading *reading, pdb_indexes *frames, pdb_frame frame) {
-    if (frames->count == (size_t)reading->recording->limits.depth)
-        pdb_recording_fail_depth(reading->recording);
-    PDB_PUSH(reading->scratch, *frames, pdb_recording_frame(reading->recording, frame));
-}
-
 bool pdb_go_position(pdb_recording *recording, pdb_slice text, pdb_frame *frame) {
     if (!pdb_cut_line_number(&text, &frame->line))
         return false;

@@ -1,10 +1,8 @@
-/* Parsing that Go's text profiles and goroutine dumps share: frames, source positions and labels. */
+/* Parsing that Go's text profiles and goroutine dumps share: source positions and labels. */
 #ifndef PDB_READ_PPROF_GO_TEXT_H
 #define PDB_READ_PPROF_GO_TEXT_H
 
 #include "read/reader.h"
-
-void pdb_go_push_frame(pdb_reading *reading, pdb_indexes *frames, pdb_frame frame);
 
 /* Sets the frame's file and line from `file:12`, or returns false. */
 bool pdb_go_position(pdb_recording *recording, pdb_slice text, pdb_frame *frame);

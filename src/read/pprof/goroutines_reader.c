@@ -89,7 +89,7 @@ static bool read_position(parser *self, pdb_slice line) {
     if (self->interrupted)
         pdb_reading_bad_line(self->reading, line, "other text comes before it, within a goroutine");
     if (!pdb_same(pdb_recording_string_at(recording, self->call.name), "runtime.goexit"))
-        pdb_go_push_frame(self->reading, &self->frames, self->call);
+        pdb_push_frame(recording, self->reading->scratch, &self->frames, pdb_recording_frame(recording, self->call));
     self->call.name = 0;
     self->interrupted = false;
     return true;

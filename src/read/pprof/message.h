@@ -3,8 +3,8 @@
 #ifndef PDB_READ_PPROF_MESSAGE_H
 #define PDB_READ_PPROF_MESSAGE_H
 
-#include "read/pprof/wire.h"
 #include "read/reader.h"
+#include "read/wire.h"
 
 enum {
     PDB_PPROF_SAMPLE_TYPE = 1,

@@ -155,7 +155,7 @@ static void read_comment(parser *self, pdb_slice line) {
         pdb_take_word(&rest);
         pdb_go_position(recording, rest, &frame);
     }
-    pdb_go_push_frame(self->reading, &self->frames, frame);
+    pdb_push_frame(recording, self->reading->scratch, &self->frames, pdb_recording_frame(recording, frame));
 }
 
 static void end_sample(parser *self) {

@@ -38,10 +38,6 @@ typedef struct document {
     int64_t zero_time, start_time; /* from 1970: when the clock read 0, or when the recording began */
 } document;
 
-static pdb_string_index text_in(document *file, const pdb_json_value *object, const char *key) {
-    return pdb_recording_string(file->recording, pdb_json_get_text(object, key));
-}
-
 static uint32_t thread_at(document *file, pdb_string_index pid, pdb_string_index tid) {
     uint32_t index = pdb_map_add(&file->thread_positions, pdb_pair(pid, tid), (uint32_t)file->threads.count + 1) - 1;
     if (index == file->threads.count)
@@ -50,8 +46,8 @@ static uint32_t thread_at(document *file, pdb_string_index pid, pdb_string_index
 }
 
 static uint32_t thread_of(document *file, const pdb_json_value *event) {
-    pdb_string_index pid = text_in(file, event, "pid");
-    return thread_at(file, pid, text_in(file, event, "tid"));
+    pdb_string_index pid = pdb_json_get_string(file->recording, event, "pid");
+    return thread_at(file, pid, pdb_json_get_string(file->recording, event, "tid"));
 }
 
 static uint32_t intern_texts(document *file, pdb_interner *interner, const pdb_slice *texts, size_t count) {
@@ -86,7 +82,7 @@ static void add_span_event(document *file, const pdb_json_value *event, char pha
     if (is_clang_total(event, args))
         return;
     pdb_trace_span span = {.start = clock_of(event),
-                           .name = text_in(file, event, "name"),
+                           .name = pdb_json_get_string(file->recording, event, "name"),
                            .thread = thread_of(file, event),
                            .asynchronous = !strchr("XBE", phase)};
     span.track = track_of(file, event, span.asynchronous);
@@ -99,7 +95,7 @@ static void add_span_event(document *file, const pdb_json_value *event, char pha
     }
     duration = pdb_json_given(duration) ? duration : pdb_json_get(event, "tdur");
     /* An event that was under way when tracing stopped has no duration, or -1. */
-    int64_t length = pdb_json_given(duration) ? pdb_json_nanoseconds(duration, 3, "`dur`") : -1;
+    int64_t length = pdb_json_nanoseconds_or(duration, 3, "`dur`", -1);
     span.end = length < 0 ? INT64_MAX : span.start + length;
     pdb_time_range_include(&file->range, length < 0 ? span.start : span.end);
     pdb_chrome_complete(&file->spans, span);
@@ -109,8 +105,9 @@ static void add_name(document *file, const pdb_json_value *event, pdb_slice kind
     bool of_process = pdb_slice_is(kind, "process_name");
     if (!of_process && !pdb_slice_is(kind, "thread_name"))
         return;
-    uint32_t index = of_process ? thread_at(file, text_in(file, event, "pid"), PDB_NONE) : thread_of(file, event);
-    file->threads.items[index].name = text_in(file, pdb_json_get(event, "args"), "name");
+    uint32_t index = of_process ? thread_at(file, pdb_json_get_string(file->recording, event, "pid"), PDB_NONE)
+                                : thread_of(file, event);
+    file->threads.items[index].name = pdb_json_get_string(file->recording, pdb_json_get(event, "args"), "name");
 }
 
 /* The chunks of a profile share its process and id, but come from the profiler's own thread. */
@@ -192,7 +189,7 @@ static void read_stack_frames(document *file) {
     for (pdb_slice key; pdb_json_member(file->json, &key);) {
         int64_t id = frame_id(file, key);
         const pdb_json_value *entry = pdb_json_read(file->json);
-        pdb_frame frame = {.name = text_in(file, entry, "name")};
+        pdb_frame frame = {.name = pdb_json_get_string(file->recording, entry, "name")};
         uint32_t node = pdb_call_node_define(tree, id, pdb_recording_frame(file->recording, frame));
         pdb_slice parent = pdb_json_get_text(entry, "parent");
         if (parent.size)
@@ -237,21 +234,14 @@ static void read_object(document *file) {
             read_metadata(file);
 }
 
-static pdb_slice text_at(const document *file, pdb_string_index index) {
-    return pdb_slice_of(pdb_recording_string_at(file->recording, index));
-}
-
 static void label_threads(document *file) {
     PDB_EACH (each, file->threads) {
         if (each->tid == PDB_NONE)
             continue;
         uint32_t process = pdb_map_get(&file->thread_positions, pdb_pair(each->pid, PDB_NONE));
         each->service = process ? file->threads.items[process - 1].name : 0;
-        pdb_thread_names names = {.name = text_at(file, each->name),
-                                  .process = text_at(file, each->service),
-                                  .pid = text_at(file, each->pid),
-                                  .tid = text_at(file, each->tid)};
-        each->labels = pdb_thread_labels(file->recording, names);
+        each->labels = PDB_TEXT_LABELS(file->recording, {"thread", each->name}, {"process", each->service},
+                                       {"pid", each->pid}, {"tid", each->tid});
     }
 }
 

@@ -25,7 +25,7 @@ static int64_t duration_of(const pdb_json_value *value) {
             digits.size -= (uint32_t)strlen(units[index].suffix);
             return pdb_json_nanoseconds(&digits, units[index].shift, "duration");
         }
-    return pdb_json_given(value) ? pdb_json_nanoseconds(value, 3, "duration") : 0;
+    return pdb_json_nanoseconds_or(value, 3, "duration", 0);
 }
 
 /* The id of a span's parent: its first CHILD_OF reference within the trace, or else its first other one. */

@@ -23,8 +23,7 @@ static void read_attribute_list(pdb_trace *trace, const pdb_json_value *list, ui
 
 /* Protobuf's JSON leaves out a zero. */
 static int64_t time_in(const pdb_json_value *span, const char *key) {
-    const pdb_json_value *value = pdb_json_get_like(span, key);
-    return pdb_json_given(value) ? pdb_json_nanoseconds(value, 0, key) : 0;
+    return pdb_json_nanoseconds_or(pdb_json_get_like(span, key), 0, key, 0);
 }
 
 static void add_span(pdb_trace *trace, const pdb_json_value *value) {
@@ -32,7 +31,7 @@ static void add_span(pdb_trace *trace, const pdb_json_value *value) {
     pdb_trace_span span = {
         .start = time_in(value, "startTimeUnixNano"),
         .end = time_in(value, "endTimeUnixNano"),
-        .name = pdb_recording_string(trace->reading->recording, pdb_json_get_text(value, "name")),
+        .name = pdb_json_get_string(trace->reading->recording, value, "name"),
         .id = pdb_trace_id(trace, trace_id, pdb_json_get_text_like(value, "spanId")),
         .parent_id = pdb_trace_id(trace, trace_id, pdb_json_get_text_like(value, "parentSpanId")),
     };

@@ -3,8 +3,8 @@
 #ifndef PDB_READ_TRACE_SPANS_H
 #define PDB_READ_TRACE_SPANS_H
 
-#include "read/js/timed_samples.h"
 #include "read/json/cursor.h"
+#include "read/timed_samples.h"
 
 typedef struct pdb_trace_span {
     int64_t start, end;

@@ -157,7 +157,7 @@ void pdb_traced_count(const pdb_counter *counter, pdb_sample sample, int64_t val
         pdb_counter_add(counter, sample.stack, sample.labels, (pdb_decimal){.units = value});
         return;
     }
-    uint32_t metric = counter->period_ns ? pdb_recording_metric(recording, "idle", "idle", "nanoseconds")
+    uint32_t metric = counter->period_ns ? pdb_idle_metric(recording)
                                          : pdb_recording_metric(recording, "idle", "idle_samples", "count");
     pdb_recording_add(recording, pdb_recording_profile(recording, 0, 0), metric, sample.stack, sample.labels,
                       (pdb_int128)value * (counter->period_ns ? counter->period_ns : 1));

@@ -1,7 +1,7 @@
 /* A walk over protobuf's wire format, in place. Unpacking whole messages with protobuf-c costs more than all the rest
  * of reading a profile, and cannot say where a file is damaged. */
-#ifndef PDB_READ_PPROF_WIRE_H
-#define PDB_READ_PPROF_WIRE_H
+#ifndef PDB_READ_WIRE_H
+#define PDB_READ_WIRE_H
 
 #include "base/text.h"
 
@@ -81,6 +81,21 @@ static inline __attribute__((always_inline)) pdb_wire_status pdb_wire_next(pdb_w
         return PDB_WIRE_CUT;
     wire->at = field->body.end = rest.at + size;
     return PDB_WIRE_FIELD;
+}
+
+/* Steps over the next length-delimited field with that number. For detection: its `body` may be cut short. */
+static inline bool pdb_wire_find(pdb_wire *rest, uint64_t number, pdb_wire *body) {
+    for (pdb_wire_field field;;) {
+        pdb_wire_status status = pdb_wire_next(rest, &field);
+        if (status == PDB_WIRE_END || status == PDB_WIRE_INVALID)
+            return false;
+        if (status == PDB_WIRE_CUT)
+            rest->at = rest->end;
+        if (field.number == number && field.type == PDB_WIRE_BYTES) {
+            *body = field.body;
+            return true;
+        }
+    }
 }
 
 #endif

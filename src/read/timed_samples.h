@@ -1,7 +1,6 @@
-/* Helpers for readers whose samples have times: the recording's time range, intervals that cross slices, thread labels,
- * and dividing a value in proportion to weights. */
-#ifndef PDB_READ_JS_TIMED_SAMPLES_H
-#define PDB_READ_JS_TIMED_SAMPLES_H
+/* For readers whose samples have times: the recording's time range, and dividing a value among slices or by weights. */
+#ifndef PDB_READ_TIMED_SAMPLES_H
+#define PDB_READ_TIMED_SAMPLES_H
 
 #include "base/clock.h"
 #include "model/recording.h"
@@ -32,16 +31,6 @@ typedef struct pdb_sample_target {
 
 /* Adds the nanoseconds from `from` to `to`, each to the slice that it falls in. */
 void pdb_add_interval(pdb_recording *recording, uint32_t metric, pdb_sample_target target, int64_t from, int64_t to);
-
-/* The metric for time in which a sampled thread had nothing to do, which is never part of its CPU time. */
-uint32_t pdb_idle_metric(pdb_recording *recording);
-
-typedef struct pdb_thread_names {
-    pdb_slice name, process, pid, tid;
-} pdb_thread_names;
-
-/* The labels `thread`, `process`, `pid` and `tid`, where they are not empty. */
-pdb_labels_index pdb_thread_labels(pdb_recording *recording, pdb_thread_names thread);
 
 typedef struct pdb_portion {
     int64_t key; /* the caller's name for it, such as a line number */

@@ -1,4 +1,4 @@
-#include "read/js/timed_samples.h"
+#include "read/timed_samples.h"
 
 #include <sys/param.h>
 
@@ -49,22 +49,6 @@ void pdb_add_interval(pdb_recording *recording, uint32_t metric, pdb_sample_targ
         pdb_recording_add(recording, profile, metric, target.stack, target.labels, end - from);
         from = end;
     }
-}
-
-uint32_t pdb_idle_metric(pdb_recording *recording) {
-    return pdb_recording_metric(recording, "idle", "idle", "nanoseconds");
-}
-
-pdb_labels_index pdb_thread_labels(pdb_recording *recording, pdb_thread_names thread) {
-    static const char *const keys[] = {"thread", "process", "pid", "tid"};
-    const pdb_slice texts[] = {thread.name, thread.process, thread.pid, thread.tid};
-    pdb_label labels[PDB_COUNT(keys)];
-    size_t count = 0;
-    for (size_t index = 0; index < PDB_COUNT(keys); index++)
-        if (texts[index].size)
-            labels[count++] =
-                (pdb_label){pdb_recording_text(recording, keys[index]), pdb_recording_string(recording, texts[index])};
-    return pdb_recording_labels(recording, labels, count);
 }
 
 static int compare_carries(const void *left, const void *right, void *context) {
