@@ -1,4 +1,5 @@
-#include "read/encoding.h"
+/* Bytes as UTF-8 text. A byte order mark names the encoding, else --encoding, else it is UTF-8. Nothing is guessed. */
+#include "read/input.h"
 
 #include <errno.h>
 
@@ -77,7 +78,7 @@ size_t pdb_decode(pdb_decoder *decoder, pdb_slice bytes, bool last, pdb_buffer *
 }
 
 void pdb_decoder_check(const pdb_decoder *decoder) {
-    if (pdb_decoder_failed(decoder))
+    if (decoder->encoding && decoder->first_invalid >= 0)
         pdb_fail(PROFDB_BAD_INPUT, "byte %lld: it is not valid %.80s, which %s", (long long)decoder->first_invalid,
                  decoder->encoding, decoder->mark_size ? "its byte order mark names" : PDB_REWORD("--encoding names"));
 }

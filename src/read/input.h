@@ -6,6 +6,7 @@
 #include "base/buffer.h"
 #include "base/map.h"
 #include "read/scan.h"
+#include <iconv.h>
 
 typedef struct pdb_input pdb_input;
 /* Appends more to the input's window; false at the end. */
@@ -66,5 +67,26 @@ pdb_slice pdb_input_rest(pdb_input *input);
 #define PDB_MAX_LINE (64 << 20)
 /* The next line without its LF, CRLF or CR; false at the end. */
 bool pdb_input_line(pdb_input *input, pdb_slice *line);
+
+/* encoding.c */
+
+typedef struct pdb_decoder {
+    const char *encoding; /* NULL lets all bytes through: the recording escapes those that are not UTF-8 */
+    iconv_t converter;
+    size_t mark_size;
+    int64_t offset;        /* of the next byte */
+    int64_t first_invalid; /* the offset of the first byte that does not fit the encoding, or -1 */
+    bool has_nul;
+} pdb_decoder;
+
+/* `start` is the text's first four bytes, or more. `encoding` may be NULL; an unknown one fails with PROFDB_USAGE. */
+pdb_decoder *pdb_decoder_new(pdb_pool *pool, pdb_slice start, const char *encoding);
+/* Appends the text, and returns how many bytes it used. It stops at a byte that is invalid in a named encoding and,
+ * unless these bytes are the `last`, before a character that is cut short. */
+size_t pdb_decode(pdb_decoder *decoder, pdb_slice bytes, bool last, pdb_buffer *text);
+/* Fails if the decoder has stopped at an invalid byte. */
+void pdb_decoder_check(const pdb_decoder *decoder);
+/* The decoder as a layer of input. */
+pdb_input *pdb_input_text(pdb_input *input, pdb_decoder *decoder);
 
 #endif

@@ -6,7 +6,7 @@
 #define PDB_READ_READER_H
 
 #include "profdb/ingest.h"
-#include "read/encoding.h"
+#include "read/input.h"
 #include "read/samples.h"
 
 #define PDB_HEAD_SIZE (64 << 10)

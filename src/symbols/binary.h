@@ -2,9 +2,43 @@
 #ifndef PDB_SYMBOLS_BINARY_H
 #define PDB_SYMBOLS_BINARY_H
 
-#include "symbols/dwarf_lines.h"
-#include "symbols/ranges.h"
+#include "symbols/elf_file.h"
 #include "symbols/search_path.h"
+
+/* ranges.c */
+
+typedef struct pdb_code_range {
+    uint64_t start, end;
+    uint32_t item, rank;
+    uint64_t reach; /* once sorted: the highest end up to here */
+} pdb_code_range;
+
+typedef PDB_ARRAY(pdb_code_range) pdb_code_ranges;
+
+void pdb_code_ranges_sort(pdb_code_ranges *ranges);
+/* Of those that hold the address, the one with the highest rank, then the latest start, then the lowest item; or NULL.
+ */
+const pdb_code_range *pdb_code_ranges_find(const pdb_code_ranges *ranges, uint64_t address);
+
+/* dwarf_lines.c */
+
+typedef struct pdb_source_line {
+    const char *function; /* mangled, where the language does that; NULL if unknown, as is the next */
+    const char *file;
+    int line, start_line;
+} pdb_source_line;
+
+/* Innermost first: each but the last was inlined into the next. */
+typedef PDB_ARRAY(pdb_source_line) pdb_source_lines;
+
+typedef struct pdb_dwarf_lines pdb_dwarf_lines;
+
+/* The file's DWARF must be open; NULL if it is damaged. What the lookups give lasts as long as it and `pool`. */
+pdb_dwarf_lines *pdb_dwarf_lines_new(pdb_pool *pool, const pdb_elf_file *file);
+/* Appends nothing if the DWARF does not cover the address. */
+void pdb_dwarf_lines_at(pdb_dwarf_lines *self, uint64_t address, pdb_source_lines *lines);
+
+/* binary.c */
 
 typedef struct pdb_binary {
     pdb_pool *pool;

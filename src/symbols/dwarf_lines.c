@@ -1,9 +1,8 @@
-/* libdw's own search needs .debug_aranges, which clang does not write, and reads a unit anew for each address. So this
- * keeps the ranges of all units, and those of the functions in each unit that has been needed. */
-#include "symbols/dwarf_lines.h"
+/* From an address to its source line and the calls inlined there. libdw's own search needs .debug_aranges, which clang
+ * does not write, and reads a unit anew for each address. So this keeps the ranges of all units, and those of the
+ * functions in each unit that has been needed. */
+#include "symbols/binary.h"
 
-#include "base/map.h"
-#include "symbols/ranges.h"
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 

@@ -1,4 +1,6 @@
-#include "symbols/evidence.h"
+/* Judging whether a binary is the one that was profiled, where the profile has no build id. In the right binary, each
+ * return address follows a call, and that call leads to the function below it in the stack. */
+#include "symbols/matching.h"
 
 #include <elf.h>
 

@@ -1,4 +1,5 @@
-#include "symbols/ranges.h"
+/* Ranges of addresses, which may overlap. Add them, sort them, then search. Zeroed is empty. */
+#include "symbols/binary.h"
 
 static int compare_ranges(const void *left, const void *right, void *context) {
     const pdb_code_range *a = left, *b = right;

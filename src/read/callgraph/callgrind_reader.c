@@ -1,7 +1,6 @@
 /* The Callgrind format, as Valgrind's Callgrind and Cachegrind, Xdebug and others write it. */
 #include "base/units.h"
-#include "read/callgraph/contexts.h"
-#include "read/callgraph/invocations.h"
+#include "read/callgraph/callgrind.h"
 #include "read/reader.h"
 
 enum { MAX_POSITIONS = 3 };

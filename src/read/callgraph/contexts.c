@@ -1,4 +1,6 @@
-#include "read/callgraph/contexts.h"
+/* Callgrind's names for a function in a context: `f'2` is f within itself, and with --separate-callers `f'g'main` is f
+ * as called by g from main. */
+#include "read/callgraph/callgrind.h"
 
 #include "base/buffer.h"
 

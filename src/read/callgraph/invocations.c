@@ -1,4 +1,6 @@
-#include "read/callgraph/invocations.h"
+/* Xdebug writes each call of a function by itself, as it returns. So its callees are the calls just before it, and the
+ * order gives the true stacks. Fibers break that order. */
+#include "read/callgraph/callgrind.h"
 
 enum { TICK_NS = 1000 }; /* each time is rounded to this or less */
 

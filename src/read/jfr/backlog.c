@@ -1,4 +1,7 @@
-#include "read/jfr/backlog.h"
+/* Finds allocation samples that weigh what a thread allocated before the recording began. The JDK weighs a sample by
+ * all that its thread has allocated since its previous one, so a thread's first sample can put its whole past on one
+ * stack. */
+#include "read/jfr/jfr.h"
 
 enum { BACKLOG_WEIGHT_RATIO = 2 };
 

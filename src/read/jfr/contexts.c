@@ -1,4 +1,6 @@
-#include "read/jfr/contexts.h"
+/* The labels that a Java program sets around parts of its code. Pyroscope's agent puts only their ids in the events,
+ * and sends the texts beside the file. */
+#include "read/jfr/jfr.h"
 
 #include "pyroscope.pb-c.h"
 #include "read/protobuf.h"

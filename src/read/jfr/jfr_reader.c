@@ -1,10 +1,7 @@
 /* Java Flight Recorder files, from the JDK and from async-profiler: which events count towards which metric.
  * One chunk is in memory at a time. docs/formats/jfr.md lists the metrics. */
 #include "base/clock.h"
-#include "read/jfr/backlog.h"
-#include "read/jfr/contexts.h"
-#include "read/jfr/settings.h"
-#include "read/reader.h"
+#include "read/jfr/jfr.h"
 #include <math.h>
 
 #define LOST_SAMPLES "jdk.CPUTimeSamplesLost"

@@ -1,4 +1,6 @@
-#include "read/jfr/settings.h"
+/* What a recorder's settings say about its events: which are switched on, what they measure, and how they were sampled.
+ * A setting holds until a later chunk states another. */
+#include "read/jfr/jfr.h"
 
 #include "base/clock.h"
 #include "base/units.h"

@@ -1,4 +1,5 @@
-#include "read/jfr/stacks.h"
+/* A chunk's stack traces, threads and classes as the recording's stacks and labels. Each is converted once. */
+#include "read/jfr/jfr.h"
 
 static const struct frame_kind {
     const char *description;

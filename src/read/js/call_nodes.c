@@ -1,4 +1,5 @@
-#include "read/js/call_nodes.h"
+/* A call tree whose nodes name each other by id and come in any order, as in V8's profiles and Chrome's traces. */
+#include "read/js/v8_profile.h"
 
 uint32_t pdb_call_node_with_id(pdb_call_nodes *tree, int64_t id) {
     uint32_t index = pdb_map_add(&tree->positions, (uint64_t)id, (uint32_t)tree->nodes.count + 1) - 1;

@@ -1,4 +1,6 @@
-#include "read/otlp/dictionary.h"
+/* A message's dictionary as the recording's strings, stacks and labels. Each entry is converted once, when it is first
+ * needed. Any index may be given: one that is beyond its table fails. */
+#include "read/otlp/otlp.h"
 
 #include <math.h>
 
@@ -11,27 +13,14 @@ static const char *const build_id_keys[] = {"process.executable.build_id.gnu", "
 /* Runtimes whose functions' names are unique only within their files. */
 static const char *const unqualified_kinds[] = {"cpython", "ruby", "v8js", "luajit", NULL};
 
-typedef struct mapping {
+typedef struct pdb_otlp_mapping {
     bool converted;
     pdb_string_index path, base_name, build_id;
 } mapping;
 
-typedef struct location {
+typedef struct pdb_otlp_location {
     uint32_t first, count; /* in `frames`, outermost first; a count of 0 is not yet converted */
 } location;
-
-struct pdb_otlp_dictionary {
-    pdb_pool *pool;
-    pdb_recording *recording;
-    const Otlp__Dictionary *tables;
-    pdb_otlp_allowance *allowance;
-    pdb_string_index *strings;
-    pdb_stack_index *stacks;
-    pdb_label *attributes;
-    mapping *mappings;
-    location *locations;
-    pdb_indexes frames;
-};
 
 void pdb_otlp_spend(pdb_otlp_allowance *allowance, size_t items) {
     int64_t bytes = allowance->input->produced + allowance->expanded;

@@ -1,4 +1,5 @@
-#include "read/otlp/labels.h"
+/* Which of OTLP's attributes name the service, which tell series apart, and which only label samples. */
+#include "read/otlp/otlp.h"
 
 enum { MAX_LABELS = 1024, MAX_KEY_BYTES = 1024 };
 
@@ -24,12 +25,12 @@ static bool is_among(const char *key, const char *const *beginnings) {
     return *beginnings;
 }
 
-static const char *key_of(const pdb_otlp_labels *self, pdb_label label) {
+static const char *key_of(const pdb_otlp_dictionary *self, pdb_label label) {
     return pdb_recording_string_at(self->recording, label.key);
 }
 
 /* A key in the form that --where and --by can name. */
-static pdb_string_index usable_key(pdb_otlp_labels *self, pdb_label label) {
+static pdb_string_index usable_key(pdb_otlp_dictionary *self, pdb_label label) {
     static const char unusable[] = "=!~, \t\n\v\f\r";
     const char *key = key_of(self, label);
     for (size_t at = 0; at < PDB_COUNT(usual_keys); at++)
@@ -46,7 +47,7 @@ static pdb_string_index usable_key(pdb_otlp_labels *self, pdb_label label) {
     return pdb_recording_string(self->recording, (pdb_slice){copy, size});
 }
 
-static void gather(pdb_otlp_labels *self, pdb_label label) {
+static void gather(pdb_otlp_dictionary *self, pdb_label label) {
     if (!label.key || is_among(key_of(self, label), left_out))
         return;
     if (self->gathered.count == MAX_LABELS)
@@ -56,7 +57,7 @@ static void gather(pdb_otlp_labels *self, pdb_label label) {
 }
 
 /* The gathered labels, with those of `outer` that have other keys. Starts the next set. */
-static pdb_labels_index finish_set(pdb_otlp_labels *self, pdb_labels_index outer) {
+static pdb_labels_index finish_set(pdb_otlp_dictionary *self, pdb_labels_index outer) {
     size_t own = self->gathered.count, count;
     if (!own)
         return outer;
@@ -73,10 +74,10 @@ static pdb_labels_index finish_set(pdb_otlp_labels *self, pdb_labels_index outer
     return pdb_recording_labels(self->recording, self->gathered.items, count);
 }
 
-static pdb_labels_index resource_labels(pdb_otlp_labels *self, const Otlp__Resource *resource, bool has_service,
+static pdb_labels_index resource_labels(pdb_otlp_dictionary *self, const Otlp__Resource *resource, bool has_service,
                                         bool for_profiles) {
     PDB_OTLP_EACH (attribute, resource, attributes) {
-        pdb_label label = pdb_otlp_resource_attribute(self->dictionary, *attribute);
+        pdb_label label = pdb_otlp_resource_attribute(self, *attribute);
         const char *key = key_of(self, label);
         bool makes_series = has_service ? !is_among(key, of_one_process) : is_among(key, of_a_machine);
         if (makes_series != for_profiles || pdb_same(key, "service.name"))
@@ -91,12 +92,12 @@ static pdb_labels_index resource_labels(pdb_otlp_labels *self, const Otlp__Resou
     return finish_set(self, 0);
 }
 
-pdb_otlp_resource pdb_otlp_resource_of(pdb_otlp_labels *self, const Otlp__Resource *resource) {
+pdb_otlp_resource pdb_otlp_resource_of(pdb_otlp_dictionary *self, const Otlp__Resource *resource) {
     pdb_otlp_resource found = {0};
     if (!resource)
         return found;
     PDB_OTLP_EACH (attribute, resource, attributes) {
-        pdb_label label = pdb_otlp_resource_attribute(self->dictionary, *attribute);
+        pdb_label label = pdb_otlp_resource_attribute(self, *attribute);
         if (pdb_same(key_of(self, label), "service.name"))
             found.service = label.text;
         else if (pdb_same(key_of(self, label), "host.name"))
@@ -107,14 +108,15 @@ pdb_otlp_resource pdb_otlp_resource_of(pdb_otlp_labels *self, const Otlp__Resour
     return found;
 }
 
-pdb_labels_index pdb_otlp_profile_labels(pdb_otlp_labels *self, pdb_labels_index outer, const Otlp__Profile *profile) {
+pdb_labels_index pdb_otlp_profile_labels(pdb_otlp_dictionary *self, pdb_labels_index outer,
+                                         const Otlp__Profile *profile) {
     PDB_OTLP_EACH (index, profile, attribute_indices)
-        gather(self, pdb_otlp_attribute(self->dictionary, *index));
+        gather(self, pdb_otlp_attribute(self, *index));
     return finish_set(self, outer);
 }
 
-pdb_labels_index pdb_otlp_sample_labels(pdb_otlp_labels *self, pdb_labels_index outer, const Otlp__Sample *sample) {
+pdb_labels_index pdb_otlp_sample_labels(pdb_otlp_dictionary *self, pdb_labels_index outer, const Otlp__Sample *sample) {
     PDB_OTLP_EACH (index, sample, attribute_indices)
-        gather(self, pdb_otlp_attribute(self->dictionary, *index));
+        gather(self, pdb_otlp_attribute(self, *index));
     return finish_set(self, outer);
 }

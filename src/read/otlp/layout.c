@@ -1,4 +1,6 @@
-#include "read/otlp/layout.h"
+/* Which release of OTLP wrote a message of profiles. Its fields were renumbered under one name, with no mark of the
+ * version, so only their shapes and values can tell. docs/formats/otlp.md has the rules in words. */
+#include "read/otlp/otlp.h"
 
 #include "read/protobuf.h"
 #include "read/wire.h"

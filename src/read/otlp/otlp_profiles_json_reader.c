@@ -1,6 +1,5 @@
 /* OpenTelemetry profiles in OTLP's JSON encoding: one message, an array of them, or one on each line. */
-#include "read/json/cursor.h"
-#include "read/otlp/profiles.h"
+#include "read/otlp/otlp.h"
 
 static void read_profiles(pdb_reading *reading) {
     pdb_otlp_file *file = pdb_otlp_file_new(reading);

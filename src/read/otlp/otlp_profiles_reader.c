@@ -1,7 +1,6 @@
 /* OpenTelemetry profiles in protobuf: one message, or the many of the Collector's file exporter. That puts each
  * message's size before it, and may compress each by itself, also if it is JSON. */
-#include "read/json/cursor.h"
-#include "read/otlp/profiles.h"
+#include "read/otlp/otlp.h"
 
 enum { SIZE_BYTES = 4, FIRST_TAG = 0x0A /* a message starts with no lower byte, and no real size with this one */ };
 

@@ -1,9 +1,8 @@
 /* An OTLP profile has one metric of one resource. Those with the same service, labels and time become one of ours. */
-#include "read/otlp/profiles.h"
 
 #include "base/clock.h"
 #include "base/units.h"
-#include "read/otlp/labels.h"
+#include "read/otlp/otlp.h"
 #include "read/protobuf.h"
 
 enum { OTLP_DELTA = 1, OTLP_CUMULATIVE = 2 };
@@ -152,7 +151,7 @@ static pdb_int128 value_of(const Otlp__Sample *sample) {
     return sample->n_values ? sum : sample->n_timestamps_unix_nano;
 }
 
-static void add_part(pdb_otlp_file *file, pdb_otlp_labels *labels, const part *each, metrics into) {
+static void add_part(pdb_otlp_file *file, pdb_otlp_dictionary *dictionary, const part *each, metrics into) {
     pdb_recording *recording = file->recording;
     const Otlp__Profile *given = each->given;
     int64_t duration = each->window.end - each->window.start;
@@ -166,10 +165,10 @@ static void add_part(pdb_otlp_file *file, pdb_otlp_labels *labels, const part *e
     pdb_recording_measure(recording, profile, into.own);
     if (into.time != PDB_NONE)
         pdb_recording_measure(recording, profile, into.time);
-    pdb_labels_index outer = pdb_otlp_profile_labels(labels, each->resource.of_samples, given);
+    pdb_labels_index outer = pdb_otlp_profile_labels(dictionary, each->resource.of_samples, given);
     PDB_OTLP_EACH (sample, given, samples) {
-        pdb_stack_index stack = pdb_otlp_stack(labels->dictionary, (*sample)->stack_index);
-        pdb_labels_index own = pdb_otlp_sample_labels(labels, outer, *sample);
+        pdb_stack_index stack = pdb_otlp_stack(dictionary, (*sample)->stack_index);
+        pdb_labels_index own = pdb_otlp_sample_labels(dictionary, outer, *sample);
         pdb_int128 value = value_of(*sample);
         pdb_recording_add(recording, profile, into.own, stack, own, value);
         if (into.time != PDB_NONE)
@@ -181,12 +180,11 @@ static void add_message(pdb_otlp_file *file, pdb_pool *pool, const Otlp__Profile
     static const Otlp__Dictionary none = OTLP__DICTIONARY__INIT;
     pdb_otlp_dictionary *dictionary = pdb_otlp_dictionary_new(
         pool, file->recording, message->dictionary ? message->dictionary : &none, &file->allowance);
-    pdb_otlp_labels labels = {pool, file->recording, dictionary, &file->allowance};
     pdb_map stated = {.pool = pool}; /* each resource's own metrics */
     parts all = {0};
     file->has_spans |= message->n_resource_spans > 0;
     PDB_OTLP_EACH (resource, message, resource_profiles) {
-        part each = {.resource = pdb_otlp_resource_of(&labels, (*resource)->resource),
+        part each = {.resource = pdb_otlp_resource_of(dictionary, (*resource)->resource),
                      .resource_number = (uint32_t)(resource - message->resource_profiles)};
         PDB_OTLP_EACH (scope, *resource, scope_profiles)
             PDB_OTLP_EACH (profile, *scope, profiles) {
@@ -206,7 +204,7 @@ static void add_message(pdb_otlp_file *file, pdb_pool *pool, const Otlp__Profile
         /* A profile that was converted from pprof has its time beside its count, and that must count only once. */
         if (each->given->period <= 0 || pdb_map_get(&stated, pdb_pair(each->resource_number, into.time)))
             into.time = PDB_NONE;
-        add_part(file, &labels, each, into);
+        add_part(file, dictionary, each, into);
     }
 }
 
@@ -222,7 +220,7 @@ void pdb_otlp_add(pdb_otlp_file *file, pdb_pool *pool, pdb_slice bytes) {
         add_message(file, pool, pdb_otlp_unpack(pool, bytes));
 }
 
-void pdb_otlp_add_json(pdb_otlp_file *file, pdb_pool *pool, struct pdb_json *json) {
+void pdb_otlp_add_json(pdb_otlp_file *file, pdb_pool *pool, pdb_json *json) {
     pdb_slice bytes = pdb_protobuf_from_json(pool, &otlp__profiles__descriptor, json);
     if (!is_retry(file, bytes))
         add_message(file, pool, pdb_otlp_unpack_json(pool, bytes));

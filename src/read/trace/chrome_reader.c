@@ -1,6 +1,6 @@
 /* Chrome's trace event format: spans, embedded V8 CPU profiles, and the `samples` that Hermes writes. */
 #include "read/js/v8_profile.h"
-#include "read/trace/chrome_spans.h"
+#include "read/trace/spans.h"
 
 #include "base/clock.h"
 
@@ -90,7 +90,7 @@ static void add_span_event(document *file, const pdb_json_value *event, char pha
         pdb_trace_attribute(file->spans.trace, &span.attributes, pdb_json_key(args, index), pdb_json_at(args, index));
     pdb_time_range_include(&file->range, span.start);
     if (phase != 'X') {
-        (strchr("BbS", phase) ? pdb_chrome_begin : pdb_chrome_end)(&file->spans, span);
+        pdb_chrome_add_boundary(&file->spans, span, strchr("BbS", phase));
         return;
     }
     duration = pdb_json_given(duration) ? duration : pdb_json_get(event, "tdur");

@@ -1,7 +1,17 @@
-#include "read/trace/chrome_spans.h"
+/* Chrome trace events as spans. They name no parents: within a track, nesting follows from their times. */
+#include "read/trace/spans.h"
 
 /* How far down the open spans an end looks for its name; and the overlap that rounding to microseconds explains. */
 enum { MAX_MATCH_DEPTH = 256, ROUNDING_NS = 1000 };
+
+/* The beginning or end of a span whose other half is another event. */
+typedef struct pdb_chrome_boundary {
+    int64_t clock;
+    uint32_t track, position;
+    uint32_t span; /* the one that it begins, or PDB_NONE */
+    pdb_string_index name;
+    uint32_t attributes;
+} pdb_chrome_boundary;
 
 static bool strictly_contains(const pdb_trace_span *outer, const pdb_trace_span *inner) {
     return outer->track == inner->track && outer->start < inner->start && inner->end < outer->end &&
@@ -17,25 +27,18 @@ void pdb_chrome_complete(pdb_chrome_spans *all, pdb_trace_span span) {
     PDB_PUSH(trace->reading->scratch, trace->spans, span);
 }
 
-static void add_boundary(pdb_chrome_spans *all, const pdb_trace_span *span, uint32_t begun) {
-    pdb_chrome_boundary boundary = {.clock = span->start,
-                                    .track = span->track,
+void pdb_chrome_add_boundary(pdb_chrome_spans *all, pdb_trace_span span, bool begins) {
+    pdb_trace *trace = all->trace;
+    pdb_chrome_boundary boundary = {.clock = span.start,
+                                    .track = span.track,
                                     .position = (uint32_t)all->boundaries.count,
-                                    .span = begun,
-                                    .name = span->name,
-                                    .attributes = span->attributes};
-    PDB_PUSH(all->trace->reading->scratch, all->boundaries, boundary);
-}
-
-void pdb_chrome_begin(pdb_chrome_spans *all, pdb_trace_span span) {
-    add_boundary(all, &span, (uint32_t)all->trace->spans.count);
-    /* It keeps this end until an event gives it another. */
-    span.end = INT64_MAX;
-    PDB_PUSH(all->trace->reading->scratch, all->trace->spans, span);
-}
-
-void pdb_chrome_end(pdb_chrome_spans *all, pdb_trace_span span) {
-    add_boundary(all, &span, PDB_NONE);
+                                    .span = begins ? (uint32_t)trace->spans.count : PDB_NONE,
+                                    .name = span.name,
+                                    .attributes = span.attributes};
+    PDB_PUSH(trace->reading->scratch, all->boundaries, boundary);
+    span.end = INT64_MAX; /* until an event ends it */
+    if (begins)
+        PDB_PUSH(trace->reading->scratch, trace->spans, span);
 }
 
 static int compare_boundaries(const void *left, const void *right, void *context) {

@@ -70,4 +70,19 @@ void pdb_trace_finish(pdb_trace *trace);
 /* Warns "N SUBJECT(s) REST", unless `count` is 0. */
 void pdb_trace_warn(pdb_trace *trace, const char *code, int64_t count, const char *subject, const char *rest);
 
+/* chrome_spans.c */
+
+typedef struct pdb_chrome_spans {
+    pdb_trace *trace;
+    PDB_ARRAY(struct pdb_chrome_boundary) boundaries;
+    int64_t inner_first; /* how much more often a complete event comes before its parent than after it */
+} pdb_chrome_spans;
+
+void pdb_chrome_complete(pdb_chrome_spans *all, pdb_trace_span span);
+/* Takes an event that begins or ends a span, at `span.start`. */
+void pdb_chrome_add_boundary(pdb_chrome_spans *all, pdb_trace_span span, bool begins);
+
+/* Ends the spans, at `last_clock` if no event does, and gives them their parents. */
+void pdb_chrome_nest(pdb_chrome_spans *all, int64_t last_clock);
+
 #endif

@@ -1,9 +1,29 @@
-/* What a recorder's settings say about its events: which are switched on, what they measure, and how they were sampled.
- * A setting holds until a later chunk states another. */
-#ifndef PDB_READ_JFR_SETTINGS_H
-#define PDB_READ_JFR_SETTINGS_H
+/* The parts of the JFR reader that interpret a chunk's events. */
+#ifndef PDB_READ_JFR_JFR_H
+#define PDB_READ_JFR_JFR_H
 
-#include "read/jfr/stacks.h"
+#include "read/jfr/chunk.h"
+#include "read/reader.h"
+
+/* stacks.c */
+
+typedef struct pdb_jfr_stacks {
+    pdb_recording *recording;
+    pdb_pool *pool;
+    bool from_async_profiler;
+    pdb_map stacks, methods, frame_kinds, threads, classes, label_sets; /* from positions, to indexes plus 1 */
+    pdb_indexes frames;
+    pdb_buffer text;
+} pdb_jfr_stacks;
+
+pdb_jfr_stacks pdb_jfr_stacks_new(pdb_recording *recording, const pdb_jfr_chunk *chunk);
+pdb_stack_index pdb_jfr_stack(pdb_jfr_stacks *stacks, pdb_jfr_value trace);
+/* `thread` and `class`; either may be missing. */
+pdb_labels_index pdb_jfr_labels(pdb_jfr_stacks *stacks, pdb_jfr_value thread, pdb_jfr_value class);
+/* The value's text, which lasts until the next call on `stacks`. */
+char *pdb_jfr_text(pdb_jfr_stacks *stacks, pdb_jfr_value value);
+
+/* settings.c */
 
 /* What an event measures, in order of preference for the default metric. */
 typedef enum pdb_jfr_measure {
@@ -54,5 +74,25 @@ bool pdb_jfr_outruns_timer(const pdb_jfr_settings *settings);
 /* The time that a sample stands for; -1 if the settings cannot tell. */
 int64_t pdb_jfr_sample_interval(const pdb_jfr_settings *settings, const pdb_jfr_stacks *stacks, pdb_jfr_measure measure,
                                 pdb_jfr_value event);
+
+/* backlog.c */
+
+/* Start one as `{.known_threads.pool = pool}`. */
+typedef struct pdb_jfr_backlog {
+    pdb_map known_threads; /* by Java id: those whose start, or an earlier sample, is in the file */
+    int64_t heaviest;      /* of the samples that are not such a first one */
+} pdb_jfr_backlog;
+
+/* The positions of the chunk's events that are a thread's first sample, and far heavier than any later one. */
+pdb_map pdb_jfr_find_backlog(pdb_jfr_backlog *backlog, pdb_jfr_chunk *chunk);
+
+/* contexts.c */
+
+typedef struct pdb_jfr_contexts pdb_jfr_contexts;
+
+/* NULL if the options have no `jfr_labels`. */
+pdb_jfr_contexts *pdb_jfr_contexts_new(pdb_reading *reading);
+/* `own`, with the labels of the event's context and the name of its span. */
+pdb_labels_index pdb_jfr_context_labels(pdb_jfr_contexts *self, pdb_jfr_value event, pdb_labels_index own);
 
 #endif

@@ -1,9 +1,21 @@
-/* Xdebug writes each call of a function by itself, as it returns. So its callees are the calls just before it, and the
- * order gives the true stacks. Fibers break that order. */
-#ifndef PDB_READ_CALLGRAPH_INVOCATIONS_H
-#define PDB_READ_CALLGRAPH_INVOCATIONS_H
+/* Two kinds of Callgrind file hold the true stacks, which then need no estimate. */
+#ifndef PDB_READ_CALLGRAPH_CALLGRIND_H
+#define PDB_READ_CALLGRAPH_CALLGRIND_H
 
 #include "read/callgraph/graph.h"
+
+/* contexts.c */
+
+typedef struct pdb_context {
+    pdb_slice name, callers;
+    bool nested;
+} pdb_context;
+
+pdb_context pdb_context_of(pdb_slice text);
+/* If each function's context is its whole stack, adds the samples and returns true. `contexts` is by function. */
+bool pdb_add_context_stacks(const pdb_call_graph *graph, const pdb_context *contexts);
+
+/* invocations.c */
 
 enum { PDB_INVOCATION_METRICS = 2 }; /* time, then memory */
 
