@@ -1,8 +1,8 @@
-/* Scanning slices of text and bytes, for all readers. It extends base/text.h. */
+/* Scanning slices of text and bytes, for all readers. It adds to base/text.h. */
 #ifndef PDB_READ_SCAN_H
 #define PDB_READ_SCAN_H
 
-#include "base/text.h"
+#include "base/number.h"
 
 static inline const char *pdb_end_of(pdb_slice text) {
     return text.data + text.size;
@@ -65,6 +65,24 @@ static inline bool pdb_cut_last_word(pdb_slice *line, pdb_slice *word) {
 /* The line without what joining files leaves at its start: a byte order mark, or the Ctrl-Z that ends old files. */
 static inline pdb_slice pdb_without_bom(pdb_slice line) {
     return pdb_slice_after(line, pdb_slice_starts(line, "\xEF\xBB\xBF") ? 3 : pdb_slice_starts(line, "\x1A"));
+}
+
+/* `prefixes` is NULL-terminated. */
+static inline bool pdb_starts_with_any(const char *text, const char *const *prefixes) {
+    while (*prefixes && !pdb_starts(text, *prefixes))
+        prefixes++;
+    return *prefixes;
+}
+
+/* Hexadecimal that must start with 0x. */
+static inline bool pdb_parse_0x(pdb_slice text, uint64_t *number) {
+    return pdb_slice_starts(text, "0x") && pdb_parse_hex(text, number);
+}
+
+static inline char *pdb_replace_byte(char *text, char old, char new) {
+    for (char *at = text; (at = strchr(at, old));)
+        *at = new;
+    return text;
 }
 
 /* An unsigned integer of up to eight bytes. */

@@ -98,7 +98,6 @@ pdb_elf_file *pdb_elf_open(pdb_pool *pool, const char *path, bool with_dwarf) {
                                .elf = elf,
                                .build_id = pdb_hex_of(pool, id, id_size > 0 ? (size_t)id_size : 0),
                                .machine = header.e_machine,
-                               .modified_ns = pdb_timespec_ns(status.st_mtim),
                                .fixed_addresses = header.e_type == ET_EXEC,
                                .cut_short = header.e_shoff + (uint64_t)header.e_shnum * header.e_shentsize >
                                             (uint64_t)status.st_size};

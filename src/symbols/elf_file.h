@@ -19,7 +19,6 @@ typedef struct pdb_elf_file {
     bool fixed_addresses; /* it is no PIE or library */
     bool has_code, has_dwarf, has_symtab;
     bool cut_short;
-    int64_t modified_ns;
     uint64_t first_address;          /* prelinking moves it away from the debug file's */
     PDB_ARRAY(pdb_segment) segments; /* none if a debug file does not tell their offsets */
 } pdb_elf_file;

@@ -3,13 +3,10 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-enum {
-    MAX_OPEN_BINARIES = 64,
-    /* One in twenty places in a program follows what looks like a call, so a file of another name needs more evidence.
-     */
-    MIN_RETURNS = 1,
-    MIN_RETURNS_IF_DOUBTFUL = 3,
-};
+enum { MAX_OPEN_BINARIES = 64 };
+
+/* One in twenty places in a program follows what looks like a call, so a file of another name needs more evidence. */
+enum { MIN_RETURNS = 1, MIN_RETURNS_IF_DOUBTFUL = 3 };
 
 struct pdb_symbolizer {
     pthread_mutex_t lock;

@@ -45,10 +45,8 @@ static void add_file(pdb_search_path *self, const char *path, bool named) {
         char *real = *file->build_id ? NULL : realpath(path, NULL);
         if (real)
             pdb_defer(pool, free, real);
-        PDB_RESERVE(self->pool, self->first_of_build, 1);
+        pdb_map_reserve(&self->first_of_build, 1);
         uint32_t key = pdb_intern_text(&self->keys, real ? real : key_of(pool, file->build_id));
-        if (key == self->first_of_build.count)
-            PDB_PUSH(self->pool, self->first_of_build, 0);
         PDB_PUSH(self->pool, self->files,
                  (pdb_listed_file){.path = pdb_strdup(self->pool, path),
                                    .build_id = pdb_strdup(self->pool, real ? real : file->build_id),
@@ -58,8 +56,8 @@ static void add_file(pdb_search_path *self, const char *path, bool named) {
                                    .has_segments = file->segments.count,
                                    .cut_short = file->cut_short,
                                    .named = named,
-                                   .next_of_build = self->first_of_build.items[key]});
-        self->first_of_build.items[key] = (uint32_t)self->files.count;
+                                   .next_of_build = pdb_map_get(&self->first_of_build, key)});
+        pdb_map_set(&self->first_of_build, key, (uint32_t)self->files.count);
     }
     pdb_pool_free(pool);
 }
@@ -75,7 +73,7 @@ static int by_name(const FTSENT **a, const FTSENT **b) {
 /* Hidden folders count too, such as .build-id. A link to a folder is followed only where the user names it, so that one
  * such as `root -> /` does not lead through the whole machine. */
 void pdb_list_search_path(pdb_search_path *self) {
-    self->keys.pool = self->asked.pool = self->offered.pool = self->pool;
+    self->keys.pool = self->first_of_build.pool = self->asked.pool = self->offered.pool = self->pool;
     for (const char *const *path = self->paths; !self->is_listed && pdb_has_items(path); path++) {
         pdb_pool *pool = pdb_pool_new(self->pool);
         FTS *tree =
@@ -99,8 +97,7 @@ void pdb_offer_file(pdb_search_path *self, const char *path) {
 }
 
 static const pdb_listed_file *first_listed(const pdb_search_path *self, const char *key) {
-    uint32_t index = pdb_interned(&self->keys, key, strlen(key));
-    uint32_t first = index == PDB_NONE ? 0 : self->first_of_build.items[index];
+    uint32_t first = pdb_map_get(&self->first_of_build, pdb_interned(&self->keys, key, strlen(key)));
     return first ? &self->files.items[first - 1] : NULL;
 }
 

@@ -21,7 +21,7 @@ typedef struct pdb_search_path {
     bool is_listed;
     PDB_ARRAY(pdb_listed_file) files;
     pdb_interner keys, asked, offered;
-    pdb_indexes first_of_build; /* by key, from 1 */
+    pdb_map first_of_build;     /* from a key's number to a position in `files`, from 1 */
     const char *server_failure; /* after one, no server is asked again */
 } pdb_search_path;
 

@@ -46,7 +46,7 @@ static const place no_target = {PDB_NONE, PDB_NONE, PDB_NONE};
 static int64_t number_of(pdb_slice word) {
     int64_t number;
     uint64_t bits;
-    if (pdb_slice_starts(word, "0x") && pdb_parse_hex(word, &bits))
+    if (pdb_parse_0x(word, &bits))
         return (int64_t)bits;
     if (pdb_slice_is(word, "."))
         return 0;
@@ -88,8 +88,7 @@ static uint32_t function_at(parser *self, place where) {
     pdb_slice text = self->texts.keys.items[where.name];
     pdb_context context = self->valgrind ? pdb_context_of(text) : (pdb_context){text, pdb_slice_of("")};
     pdb_frame frame = {.file = path_of(self, where.file), .module = path_of(self, where.object)};
-    if (!pdb_slice_is(context.name, "???") &&
-        !(pdb_slice_starts(context.name, "0x") && pdb_parse_hex(context.name, &frame.address)))
+    if (!pdb_slice_is(context.name, "???") && !pdb_parse_0x(context.name, &frame.address))
         frame.name = pdb_recording_string(self->graph.recording, context.name);
     PDB_PUSH(self->graph.pool, self->contexts, context);
     PDB_PUSH(self->graph.pool, self->graph.functions,

@@ -76,7 +76,7 @@ static size_t append(char *text, size_t size, pdb_slice more) {
 bool pdb_cell_number(pdb_slice cell, pdb_written_number *number) {
     *number = (pdb_written_number){0};
     uint64_t bits;
-    if (pdb_slice_starts(cell, "0x") && pdb_parse_hex(cell, &bits)) {
+    if (pdb_parse_0x(cell, &bits)) {
         number->value.units = bits;
         return true;
     }

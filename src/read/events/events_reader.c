@@ -197,8 +197,7 @@ _Noreturn static void fail_without_frames(pdb_pool *pool, const dialect *file) {
         pdb_puts(&frames, "FIELD");
     pdb_fail(PROFDB_BAD_INPUT,
              "it looks like an event log; name the fields that make its stacks with --frames, as in `profdb ingest%s%s "
-             "FILE` "
-             "(see also --label-fields and --time-field). Its fields are %s",
+             "FILE` (see also --label-fields and --time-field). Its fields are %s",
              flag(pool, "--frames", &frames), flag(pool, "--values", &values), listed(pool, file->names));
 }
 
@@ -366,21 +365,22 @@ static const pdb_json_value *member_at(const pdb_json_value *object, const char 
 }
 
 /* An API's answer holds its records in a list under some key. */
-static void refuse_if_wrapped(const pdb_event_log *log, const pdb_json_value *record, pdb_buffer *step) {
+static void refuse_if_wrapped(events_reader *self, const pdb_json_value *record) {
     for (size_t at = 0; record->kind == PDB_JSON_OBJECT && at < pdb_json_count(record); at++) {
         const pdb_json_value *list = pdb_json_at(record, at);
         if (list->kind == PDB_JSON_ARRAY &&
-            member_at(pdb_json_at(list, 0), log->fields.items[0].name, step)->kind != PDB_JSON_NONE)
+            member_at(pdb_json_at(list, 0), self->log.fields.items[0].name, &self->step)->kind != PDB_JSON_NONE)
             pdb_fail(PROFDB_BAD_INPUT, "its records are in the list '%.*s'; take them out with `jq -c '.%.*s[]' FILE`",
                      PDB_SHOW(pdb_json_key(record, at)), PDB_SHOW(pdb_json_key(record, at)));
     }
 }
 
-static void add_object(pdb_event_log *log, const pdb_json_value *record, pdb_slice line, pdb_buffer *step) {
+static void add_object(events_reader *self, const pdb_json_value *record, pdb_slice line) {
+    pdb_event_log *log = &self->log;
     const char *fault = record->kind == PDB_JSON_OBJECT ? "it has none of the fields" : "it is not an object";
     bool compound = false;
     PDB_EACH (field, log->fields) {
-        const pdb_json_value *value = member_at(record, field->name, step);
+        const pdb_json_value *value = member_at(record, field->name, &self->step);
         field->cell = pdb_slice_trim(pdb_json_text(value));
         field->is_json_number = value->kind == PDB_JSON_NUMBER;
         field->parts.count = 0;
@@ -393,39 +393,40 @@ static void add_object(pdb_event_log *log, const pdb_json_value *record, pdb_sli
         fault = value->kind != PDB_JSON_NONE ? NULL : fault;
     }
     if (fault && !log->records)
-        refuse_if_wrapped(log, record, step);
+        refuse_if_wrapped(self, record);
     if (fault || compound)
         pdb_reading_bad_line(log->reading, line, fault ? fault : "a field holds an object or a list, not one value");
     else
         pdb_event_log_add(log, line);
 }
 
-static void read_json_lines(pdb_event_log *log, const dialect *file, pdb_buffer *step) {
-    pdb_json *json = pdb_json_over(log->reading->scratch, pdb_slice_of(""));
+static void read_json_lines(events_reader *self) {
+    pdb_reading *reading = self->log.reading;
+    pdb_json *json = pdb_json_over(reading->scratch, pdb_slice_of(""));
     const char *cause;
-    for (pdb_slice line; pdb_input_line(log->reading->input, &line);) {
-        line = record_in(line, file->array);
+    for (pdb_slice line; pdb_input_line(reading->input, &line);) {
+        line = record_in(line, self->file.array);
         if (!line.size)
             continue;
         const pdb_json_value *record = pdb_json_parse(json, line, &cause);
         if (record)
-            add_object(log, record, line, step);
+            add_object(self, record, line);
         else
-            pdb_reading_bad_line(log->reading, line, cause);
+            pdb_reading_bad_line(reading, line, cause);
     }
 }
 
 /* An array of records, or records spread over several lines each. */
-static void read_json_documents(pdb_event_log *log, dialect *file, pdb_buffer *step) {
-    pdb_pool *pool = log->reading->scratch;
-    pdb_json *json = pdb_json_new(pool, log->reading->input);
+static void read_json_documents(events_reader *self) {
+    pdb_reading *reading = self->log.reading;
+    pdb_json *json = pdb_json_new(reading->scratch, reading->input);
     for (bool in_array = false; pdb_json_next_document(json, &in_array);) {
         const pdb_json_value *record = pdb_json_read(json);
-        if (!file->names.count && record->kind == PDB_JSON_OBJECT)
-            list_members(pool, record, &(pdb_interner){.pool = pool}, file);
-        if (!log->reading->options->frames)
+        if (!self->file.names.count && record->kind == PDB_JSON_OBJECT)
+            list_members(reading->scratch, record, &(pdb_interner){.pool = reading->scratch}, &self->file);
+        if (!reading->options->frames)
             return;
-        add_object(log, record, pdb_slice_of("{...}"), step);
+        add_object(self, record, pdb_slice_of("{...}"));
     }
 }
 
@@ -445,7 +446,7 @@ static void open_events(pdb_reading *reading) {
     if (reading->followed && (file->json || file->array) && !file->json_lines)
         pdb_fail(PROFDB_BAD_INPUT, "only JSON with one record a line can be followed");
     if (!reading->options->frames && file->json && !file->json_lines)
-        read_json_documents(log, file, &self->step);
+        read_json_documents(self);
     if (!log->fields.count || log->fields.items[0].role != PDB_AS_FRAME) {
         reading->input->line = 0;
         reading->guessed = false;
@@ -461,9 +462,9 @@ static void feed_events(pdb_reading *reading) {
     events_reader *self = reading->state;
     pdb_event_log_begin_batch(&self->log);
     if (self->file.json_lines)
-        read_json_lines(&self->log, &self->file, &self->step);
+        read_json_lines(self);
     else if (self->file.json)
-        read_json_documents(&self->log, &self->file, &self->step);
+        read_json_documents(self);
     else
         read_rows(self);
     pdb_event_log_end_batch(&self->log);

@@ -283,8 +283,7 @@ static void name_metrics(jfr_reader *reader, pdb_jfr_measure id) {
     const char *prefix = measure->prefix && own[-1].count_metric ? measure->prefix : "";
     char *count = id == PDB_JFR_COUNTER ? pdb_format(recording->pool, "%s_samples", reader->counter)
                                         : pdb_format(recording->pool, "%s%s", prefix, measure->count);
-    for (char *colon; (colon = strchr(count, ':'));)
-        *colon = '_';
+    pdb_replace_byte(count, ':', '_');
     recording->metrics.items[own->count_metric - 1].sample = count;
     if (!own->sum_metric)
         return;

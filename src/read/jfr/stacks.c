@@ -35,11 +35,6 @@ static pdb_string_index keep_text(pdb_jfr_stacks *stacks) {
     return pdb_recording_string(stacks->recording, (pdb_slice){stacks->text.data, stacks->text.size});
 }
 
-static void make_dotted(char *class_name) {
-    for (char *slash = class_name; (slash = strchr(slash, '/'));)
-        *slash = '.';
-}
-
 static uint32_t kind_of(pdb_jfr_stacks *stacks, pdb_jfr_value type) {
     uint32_t known = pdb_map_get(&stacks->frame_kinds, type.cursor.at);
     if (known)
@@ -71,7 +66,7 @@ static pdb_frame describe_method(pdb_jfr_stacks *stacks, pdb_jfr_value method, c
         pdb_buffer_set_size(&stacks->text, 0);
     } else {
         frame.file = source_file(stacks, class_name);
-        make_dotted(pdb_jfr_text(stacks, class_name));
+        pdb_replace_byte(pdb_jfr_text(stacks, class_name), '/', '.');
         if (stacks->text.size)
             pdb_putc(&stacks->text, '.');
     }
@@ -136,7 +131,7 @@ static pdb_string_index class_name(pdb_jfr_stacks *stacks, pdb_jfr_value class) 
     uint32_t known = pdb_map_get(&stacks->classes, class.cursor.at);
     if (known)
         return known - 1;
-    make_dotted(pdb_jfr_text(stacks, pdb_jfr_get(class, "name")));
+    pdb_replace_byte(pdb_jfr_text(stacks, pdb_jfr_get(class, "name")), '/', '.');
     spell_array(&stacks->text);
     return pdb_map_add(&stacks->classes, class.cursor.at, keep_text(stacks) + 1) - 1;
 }

@@ -93,14 +93,10 @@ static void set_location(pdb_recording *recording, pdb_frame *frame, pdb_slice t
     frame->name = pdb_recording_string(recording, text);
 }
 
-static bool is_address(pdb_slice name, uint64_t *address) {
-    return pdb_slice_starts(name, "0x") && pdb_parse_hex(name, address);
-}
-
 static pdb_frame gecko_frame(const pdb_firefox_tables *tables, row of, pdb_slice location) {
     pdb_frame frame = {0};
     uint64_t address;
-    if (!is_address(location, &address)) {
+    if (!pdb_parse_0x(location, &address)) {
         set_location(tables->reading->recording, &frame, location);
         frame.line = number(of, "line", 0);
         return frame;
@@ -134,7 +130,7 @@ static pdb_frame processed_frame(const pdb_firefox_tables *tables, row of, row f
     bool script = has_flag(func, FUNC_IS_JS) || pdb_slice_is(pdb_json_text(cell(func, "isJS")), "true");
     if (script && !frame.file)
         set_location(recording, &frame, name);
-    else if (!is_address(name, &frame.address))
+    else if (!pdb_parse_0x(name, &frame.address))
         frame.name = pdb_recording_string(recording, name);
     else
         frame.flags |= PDB_FRAME_FROM_BASE;

@@ -19,12 +19,6 @@ static const struct {
     const char *attribute, *label;
 } usual_keys[] = {{"service.instance.id", "instance"}, {"service.version", "version"}, {"service", "service_tag"}};
 
-static bool is_among(const char *key, const char *const *beginnings) {
-    while (*beginnings && !pdb_starts(key, *beginnings))
-        beginnings++;
-    return *beginnings;
-}
-
 static const char *key_of(const pdb_otlp_dictionary *self, pdb_label label) {
     return pdb_recording_string_at(self->recording, label.key);
 }
@@ -48,7 +42,7 @@ static pdb_string_index usable_key(pdb_otlp_dictionary *self, pdb_label label) {
 }
 
 static void gather(pdb_otlp_dictionary *self, pdb_label label) {
-    if (!label.key || is_among(key_of(self, label), left_out))
+    if (!label.key || pdb_starts_with_any(key_of(self, label), left_out))
         return;
     if (self->gathered.count == MAX_LABELS)
         pdb_fail(PROFDB_LIMIT, "it has more than the limit of %d attributes", MAX_LABELS);
@@ -79,7 +73,8 @@ static pdb_labels_index resource_labels(pdb_otlp_dictionary *self, const Otlp__R
     PDB_OTLP_EACH (attribute, resource, attributes) {
         pdb_label label = pdb_otlp_resource_attribute(self, *attribute);
         const char *key = key_of(self, label);
-        bool makes_series = has_service ? !is_among(key, of_one_process) : is_among(key, of_a_machine);
+        bool makes_series =
+            has_service ? !pdb_starts_with_any(key, of_one_process) : pdb_starts_with_any(key, of_a_machine);
         if (makes_series != for_profiles || pdb_same(key, "service.name"))
             continue;
         /* A profile's labels are text, as those that the user gives are. */

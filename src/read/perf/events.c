@@ -203,10 +203,7 @@ static const char *own_name(const pdb_perf_events *events, const pdb_perf_event 
     PDB_EACH (other, events->all)
         if (other != event && other->sampled && pdb_same(other->plain_name, event->plain_name))
             name = event->name;
-    char *copy = pdb_strdup(events->recording->pool, name);
-    for (char *colon; (colon = strchr(copy, ':'));)
-        *colon = '_';
-    return copy;
+    return pdb_replace_byte(pdb_strdup(events->recording->pool, name), ':', '_');
 }
 
 static bool precedes(const pdb_perf_event *a, const pdb_perf_event *b) {

@@ -1,7 +1,5 @@
 #include "read/perf/lines.h"
 
-#include "base/number.h"
-
 enum {
     MAX_WORDS = 24, /* up to the event's name */
     PERIOD_WIDTH = 10,

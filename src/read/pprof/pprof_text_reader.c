@@ -146,7 +146,7 @@ static void read_comment(parser *self, pdb_slice line) {
     pdb_frame frame = {0};
     if (pdb_slice_is(word, "labels:"))
         pdb_go_parse_labels(self->reading, rest, &self->labels);
-    if (!pdb_slice_starts(word, "0x") || !pdb_parse_hex(word, &frame.address))
+    if (!pdb_parse_0x(word, &frame.address))
         return;
     const char *offset = pdb_search(rest, "+0x");
     if (offset) {
@@ -173,7 +173,7 @@ static void end_sample(parser *self) {
 static bool read_java_symbol(parser *self, pdb_slice line) {
     pdb_recording *recording = self->reading->recording;
     uint64_t address;
-    if (!pdb_slice_starts(line, "0x") || !pdb_parse_hex(pdb_take_word(&line), &address))
+    if (!pdb_parse_0x(pdb_take_word(&line), &address))
         return false;
     pdb_frame frame = {0};
     const char *open = pdb_slice_ends(line, ")") ? pdb_search(line, " (") : NULL;

@@ -179,15 +179,15 @@ static void declare_cost_metric(recorder *to) {
     for (int more = 0; more < EXTRA_COST_DECIMALS && to->cost_decimals && to->cost_decimals < PDB_MAX_DECIMALS; more++)
         to->cost_decimals += pdb_fits_int64(billionths / pdb_power_of_ten(PDB_MAX_DECIMALS - to->cost_decimals - 1));
     const char *name = to->trace->cost_name;
-    if (any)
+    if (any) {
         to->cost = to->recording->default_metric = span_metric(
             to->recording, name, pdb_slice_ends(pdb_slice_of(name), "byte_secs") ? "byte-seconds" : "count");
-    else if (to->trace->reading->options->cost_attr)
-        pdb_recording_warn(to->recording, "unused_option", "no span has the attribute '%s' that --cost-attr names",
-                           name);
-    if (any)
         pdb_trace_warn(to->trace, "bad_attribute", to->trace->bad_operations, "`ops.` attribute",
                        "with no count as value: ignored");
+    } else if (to->trace->reading->options->cost_attr) {
+        pdb_recording_warn(to->recording, "unused_option", "no span has the attribute '%s' that --cost-attr names",
+                           name);
+    }
 }
 
 static int compare_children(const void *left, const void *right, void *context) {

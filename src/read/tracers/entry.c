@@ -56,7 +56,7 @@ void pdb_traced_frame(pdb_traced_entry *entry, pdb_slice text) {
     frame.module = pdb_recording_string(recording, cut_module(&text));
     text = without_offset(without_quotes(without_address(text)));
     uint64_t address;
-    if (pdb_slice_starts(text, "0x") && pdb_parse_hex(text, &address)) {
+    if (pdb_parse_0x(text, &address)) {
         frame.address = frame.module ? address : 0;
     } else if (!pdb_slice_is(text, "[unknown]")) {
         frame.system_name = pdb_recording_string(recording, text);
@@ -98,14 +98,11 @@ void pdb_traced_clear(pdb_traced_entry *entry) {
 static bool enters_kernel(const pdb_recording *recording, const pdb_frame *frame) {
     static const char *const modules[] = {"unix", "genunix", "kernel", "mach_kernel", "vmlinux", NULL};
     static const char *const starts[] = {
-        "entry_SYS", "entry_INT80", "asm_exc_",          "asm_sysvec_",    "asm_common_",   "ret_from_",
-        "el0t_",     "el0_",        "secondary_startup", "common_startup", "do_syscall_64", "system_call_",
-    };
+        "entry_SYS", "entry_INT80",       "asm_exc_",       "asm_sysvec_",   "asm_common_",  "ret_from_", "el0t_",
+        "el0_",      "secondary_startup", "common_startup", "do_syscall_64", "system_call_", NULL};
     const char *module = pdb_recording_string_at(recording, frame->module);
-    bool found = pdb_index_of(module, modules) >= 0 || pdb_starts(module, "kernel.");
-    for (size_t at = 0; at < PDB_COUNT(starts); at++)
-        found |= pdb_starts(pdb_recording_string_at(recording, frame->name), starts[at]);
-    return found;
+    return pdb_index_of(module, modules) >= 0 || pdb_starts(module, "kernel.") ||
+           pdb_starts_with_any(pdb_recording_string_at(recording, frame->name), starts);
 }
 
 static pdb_stack_index call_all(pdb_traced_entry *entry, pdb_stack_index stack, size_t first, size_t end) {
