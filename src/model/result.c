@@ -18,6 +18,12 @@ void pdb_result_set_columns(profdb_result *result, const profdb_column *columns)
         result->column_count++;
 }
 
+profdb_column *pdb_result_edit_column(profdb_result *result, const char *name) {
+    profdb_column *own = PDB_NEW(result->pool, profdb_column, result->column_count + 1);
+    result->columns = memcpy(own, result->columns, result->column_count * sizeof *own);
+    return &own[profdb_result_column(result, name)];
+}
+
 static const char *kept_text(profdb_result *result, const char *text) {
     pdb_slice valid = pdb_slice_of(text);
     if (pdb_utf8_prefix(valid.data, valid.size) < valid.size)

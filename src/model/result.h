@@ -41,6 +41,8 @@ struct profdb_result {
 /* `name` and `columns` must outlast the result: static, or allocated from its pool and set with the next call. */
 profdb_result *pdb_result_new(pdb_pool *pool, const char *name, pdb_shape shape, const profdb_column *columns);
 void pdb_result_set_columns(profdb_result *result, const profdb_column *columns);
+/* For changing how a column is shown in this result alone. It must exist. The pointer lasts until the next call. */
+profdb_column *pdb_result_edit_column(profdb_result *result, const char *name);
 /* Adds a field, or replaces the one of that name. `name` must be static. */
 void pdb_result_set(profdb_result *result, const char *name, pdb_cell value);
 /* The same for a field that people read in units, such as a size or a duration. */

@@ -2,8 +2,7 @@
 #ifndef PDB_REGRESS_CANDIDATES_H
 #define PDB_REGRESS_CANDIDATES_H
 
-#include "regress/renames.h"
-#include "regress/sample_weight.h"
+#include "regress/sequence.h"
 #include "regress/thresholds.h"
 
 typedef enum pdb_candidate_kind {
@@ -40,6 +39,18 @@ typedef struct pdb_node_count {
 
 typedef PDB_ARRAY(pdb_node_count) pdb_node_counts;
 
+typedef struct pdb_sample_weight {
+    double size; /* in the metric's unit */
+    bool known;  /* if not, `size` is a floor, and only the spread between profiles can show the noise */
+    bool varies; /* samples vary in size, as a heap profile's do */
+    bool exact;  /* everything was counted, and nothing sampled */
+} pdb_sample_weight;
+
+typedef struct pdb_renames {
+    uint32_t *latest;  /* for each symbol, the one that took its place in the end, or itself */
+    const char *doubt; /* why a regression could hide among those that could not be paired, and what to do; or NULL */
+} pdb_renames;
+
 typedef struct pdb_candidates {
     pdb_pool *pool;
     const pdb_sequence *history;
@@ -51,16 +62,24 @@ typedef struct pdb_candidates {
     PDB_ARRAY(pdb_candidate) list;
 
     uint32_t *of_symbol[2]; /* each symbol's total and self, or PDB_NONE */
-    uint32_t
-        *of_node[PDB_CANDIDATE_KINDS]; /* the candidate that the node's subtree (or its self) adds to, or PDB_NONE */
-    double *node_mass;                 /* each node's own count in all bins */
-    pdb_node_counts *entries;          /* of each bin, less what has been explained */
+    /* The candidate that a node's subtree (or its self) adds to, or PDB_NONE. */
+    uint32_t *of_node[PDB_CANDIDATE_KINDS];
+    double *node_mass;           /* each node's own count in all bins */
+    pdb_node_counts *entries;    /* of each bin, less what has been explained */
     float *recorded, *remaining; /* [candidate * bin_count + bin]: as recorded, and less what has been explained */
 } pdb_candidates;
 
 /* Rare candidates are left out, unless `every_function` keeps their total and self. */
 pdb_candidates *pdb_candidates_new(pdb_pool *pool, const pdb_sequence *history, bool every_function);
 
+/* Two steps of that call. The second needs only the tree, the entries and `node_mass`. */
+pdb_sample_weight pdb_sample_weight_of(const pdb_sequence *history);
+pdb_renames pdb_find_renames(const pdb_candidates *all);
+
+/* Its share of the service's samples, in all bins. */
+static inline double pdb_candidate_share(const pdb_candidates *all, uint32_t candidate) {
+    return all->list.items[candidate].mass / all->list.items[PDB_WHOLE].mass;
+}
 static inline const float *pdb_candidate_row(const pdb_candidates *all, const float *table, uint32_t candidate) {
     return &table[candidate * all->bin_count];
 }

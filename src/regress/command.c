@@ -1,6 +1,7 @@
 /* The `profdb diff` that shows a finding, as a command and as parameters, and the `heatmap` that shows its lines. */
 #include "base/buffer.h"
 #include "base/clock.h"
+#include "base/regex.h"
 #include "query/conditions.h"
 #include "regress/finding.h"
 
@@ -57,11 +58,9 @@ static const char *ranks_of(pdb_pool *pool, const pdb_sequence *history, const c
     }
     pdb_buffer condition = pdb_buffer_new(pool);
     pdb_putf(&condition, "%s=~", key);
-    for (size_t i = 0; i < ranks.count; i++) {
-        pdb_puts(&condition, i ? "|" : "");
-        for (const char *at = ranks.items[backwards ? ranks.count - 1 - i : i]; *at; at++)
-            pdb_putf(&condition, strchr("\\^$.|?*+()[]{}", *at) ? "\\%c" : "%c", *at);
-    }
+    for (size_t i = 0; i < ranks.count; i++)
+        pdb_putf(&condition, "%s%s", i ? "|" : "",
+                 pdb_regex_quote(pool, ranks.items[backwards ? ranks.count - 1 - i : i]));
     return condition.data;
 }
 
@@ -76,8 +75,8 @@ static void put_sides(comparison *line, const pdb_setting *setting, const pdb_se
         /* In a rollout the two windows overlap, and the versions tell the sides apart. */
         if (placed->deploy && !history->by_life &&
             pdb_point_time(history, placed->point - 1) >= pdb_point_time(history, placed->point)) {
-            put_option(line, "base-where", ranks_of(pool, history, history->version_label, &placed->before, true));
-            put_option(line, "where", ranks_of(pool, history, history->version_label, &placed->after, false));
+            put_option(line, "base-where", ranks_of(pool, history, setting->version_label, &placed->before, true));
+            put_option(line, "where", ranks_of(pool, history, setting->version_label, &placed->after, false));
         }
         PDB_EACH (label, history->points.items[placed->point].measurement->series->labels->labels)
             put_option(line, "where", history->by_life ? pdb_equality(pool, label->key, label->value) : NULL);
@@ -93,14 +92,12 @@ static void put_sides(comparison *line, const pdb_setting *setting, const pdb_se
 static comparison comparison_of(pdb_pool *pool, const pdb_setting *setting, const pdb_change *change,
                                 const pdb_change_point *placed) {
     const pdb_sequence *history = change->model->candidates->history;
-    const profdb_selection *selection = setting->selection;
+    const profdb_selection *selection = &setting->selection;
     comparison line = {pool, pdb_buffer_new(pool), pdb_object(pool)};
     pdb_puts(&line.command, "profdb diff");
     put_option(&line, "service", setting->service);
     put_option(&line, "metric", history->resolved->metric->name);
     for (const char *const *condition = selection->where; condition && *condition; condition++)
-        put_option(&line, "where", *condition);
-    PDB_EACH (condition, setting->conditions)
         put_option(&line, "where", *condition);
     put_option(&line, "focus", selection->focus);
     put_option(&line, "ignore", selection->ignore);
@@ -126,14 +123,14 @@ void pdb_tell_comparison(pdb_pool *pool, pdb_finding *finding, const pdb_setting
                lines = comparison_of(pool, setting, change, placed);
     /* Lines move between versions, so each side keeps the one next to the change. A leak's sides are one process. */
     if (finding->version && finding->last_good_version && !history->by_life) {
-        put_option(&lines, "where", pdb_equality(pool, history->version_label, finding->version));
-        put_option(&lines, "base-where", pdb_equality(pool, history->version_label, finding->last_good_version));
+        put_option(&lines, "where", pdb_equality(pool, setting->version_label, finding->version));
+        put_option(&lines, "base-where", pdb_equality(pool, setting->version_label, finding->last_good_version));
     }
-    put_option(&lines, "version-label", pdb_same(history->version_label, "version") ? NULL : history->version_label);
+    put_option(&lines, "version-label", pdb_same(setting->version_label, "version") ? NULL : setting->version_label);
     put_option(&lines, "function", finding->function);
     finding->command = diff.command.data;
     finding->queries = pdb_object(pool);
     pdb_object_add(finding->queries, "diff", diff.parameters);
     pdb_object_add(finding->queries, "heatmap",
-                   setting->selection->granularity == PROFDB_BY_FILE ? PDB_NULL : lines.parameters);
+                   setting->selection.granularity == PROFDB_BY_FILE ? PDB_NULL : lines.parameters);
 }

@@ -2,7 +2,6 @@
 #include "git/scopes.h"
 #include "model/names.h"
 #include "query/source_files.h"
-#include "regress/involved.h"
 #include <math.h>
 
 enum { MAX_READ_COMMITS = 1000, MAX_SHOWN_COMMITS = 100, MAX_SHOWN_LINES = 60, CONTEXT_LINES = 3 };
@@ -353,7 +352,7 @@ static pdb_cell list_lines(const inquiry *self) {
 }
 
 void pdb_find_commits(profdb_result *result, pdb_finding *finding, const pdb_setting *setting, profdb *db,
-                      const char *version_label, const pdb_repository *repository) {
+                      const pdb_repository *repository) {
     if (!repository || !finding->deploy || !finding->version || !finding->last_good_version)
         return;
     pdb_pool *pool = pdb_scratch();
@@ -367,7 +366,7 @@ void pdb_find_commits(profdb_result *result, pdb_finding *finding, const pdb_set
         return;
     }
     inquiry self = {.pool = pool,
-                    .involvement = pdb_involvement_of(pool, db, finding, setting, version_label),
+                    .involvement = pdb_involvement_of(pool, db, finding, setting),
                     .definition = pdb_definition_regex(pool),
                     .changes.pool = pool,
                     .hashes.pool = pool};

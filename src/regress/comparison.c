@@ -120,7 +120,7 @@ static const pdb_candidate *find_large_rise(const pdb_test_model *model, size_t 
     pdb_time_series series;
     for (uint32_t candidate = 0; candidate < count; candidate++) {
         const pdb_candidate *one = &all->list.items[candidate];
-        double share = one->mass / all->list.items[PDB_WHOLE].mass;
+        double share = pdb_candidate_share(all, candidate);
         /* The odds of a function that is nearly everything are as noisy as those of a small one. */
         if (candidate == PDB_WHOLE ? model->measure == PDB_BY_SHARE : fmin(share, 1 - share) < PDB_LARGE_SHARE)
             continue;
@@ -153,8 +153,7 @@ pdb_comparison pdb_compare(pdb_pool *pool, const pdb_merge *merge, const double 
     compared.causes = PDB_NEW(pool, const char *, symbols);
     compared.sizes = PDB_NEW(pool, double, symbols);
     const char **doubt = &compared.verdict.doubt;
-    pdb_sequence *history =
-        pdb_sequence_of_sides(pool, merge, merge->selections[PDB_BASE], merge->selections[PDB_TARGET]);
+    pdb_sequence *history = pdb_sequence_of_sides(pool, merge);
     size_t split = history->fixed_split;
     if (split == 0 || split == history->bins.count) {
         *doubt = split ? "the selection has no profiles" : "the base has no profiles";
@@ -194,9 +193,8 @@ pdb_comparison pdb_compare(pdb_pool *pool, const pdb_merge *merge, const double 
     note_renames(&compared, all);
 
     bool too_few = fmin(whole_of(all, 0, split), whole_of(all, split, all->bin_count)) < PDB_MIN_SAMPLES / 2.0;
-    const char *too_noisy = history->paired
-                                ? pdb_judge_pairs(&compared.verdict, &functions, &shown, &search)
-                                : pdb_verdict_note_power(&compared.verdict, &functions, options->min_change);
+    const char *too_noisy = history->paired ? pdb_judge_pairs(&compared.verdict, &functions, &shown, &search)
+                                            : pdb_verdict_note_power(&compared.verdict, &functions);
     /* One run a side has no measured noise to hold against it, so it passes if the two runs agree. */
     const pdb_candidate *risen = history->paired ? NULL : find_large_rise(&functions, all->list.count);
     if (all->bin_count == 2 && !history->paired && !risen && !find_large_rise(&shown, 1))

@@ -30,11 +30,10 @@ typedef PDB_ARRAY(pdb_finding) pdb_findings;
 
 /* Which history a finding is in. */
 typedef struct pdb_setting {
-    const profdb_selection *selection;
-    const char *order_by;
+    profdb_selection selection; /* the user's, with further conditions that pick the group */
     const char *service;
-    pdb_cell group;         /* the labels of --by, as an object kept in the result; null without --by */
-    pdb_strings conditions; /* that pick the group */
+    pdb_cell group; /* the labels of --by, as an object kept in the result; null without --by */
+    const char *version_label, *order_by;
 } pdb_setting;
 
 /* It has no id yet. All its strings are in `pool`. */

@@ -1,20 +1,19 @@
-#include "regress/involved.h"
+/* The functions that a finding involves, and their lines' heat in the versions before and after it. */
 #include "query/conditions.h"
 #include "query/merge.h"
+#include "regress/commits.h"
 
 /* A callee is involved if it carries this much of the change below the blamed function. */
 #define MIN_CALLEE_PART 0.25
 enum { MAX_CALLEES = 32 };
 
 static const pdb_heat *heat_of(pdb_pool *pool, profdb *db, const pdb_finding *finding, const pdb_setting *setting,
-                               const char *condition) {
-    profdb_selection selection = *setting->selection;
+                               const char *version) {
+    profdb_selection selection = setting->selection;
     pdb_strings conditions = {0}, services = {0};
     for (const char *const *own = selection.where; pdb_has_items(own); own++)
         PDB_PUSH(pool, conditions, *own);
-    PDB_EACH (own, setting->conditions)
-        PDB_PUSH(pool, conditions, *own);
-    PDB_PUSH(pool, conditions, condition);
+    PDB_PUSH(pool, conditions, pdb_equality(pool, setting->version_label, version));
     PDB_PUSH(pool, services, finding->service);
     selection.where = pdb_strings_list(pool, &conditions);
     selection.services = pdb_strings_list(pool, &services);
@@ -77,13 +76,10 @@ static void involve_callees(pdb_pool *pool, pdb_involvement *all, const pdb_find
             involve(pool, all, callees.items[at].name, PDB_IN_CALLEE);
 }
 
-pdb_involvement pdb_involvement_of(pdb_pool *pool, profdb *db, const pdb_finding *finding, const pdb_setting *setting,
-                                   const char *version_label) {
+pdb_involvement pdb_involvement_of(pdb_pool *pool, profdb *db, const pdb_finding *finding, const pdb_setting *setting) {
     pdb_involvement all = {0};
     for (size_t side = 0; side < 2; side++)
-        all.heats[side] =
-            heat_of(pool, db, finding, setting,
-                    pdb_equality(pool, version_label, side ? finding->version : finding->last_good_version));
+        all.heats[side] = heat_of(pool, db, finding, setting, side ? finding->version : finding->last_good_version);
     if (!finding->function)
         return all;
     involve(pool, &all, finding->function, PDB_IN_FUNCTION);

@@ -5,23 +5,25 @@
 #include <cjson/cJSON.h>
 #include <inttypes.h>
 
-/* The names that a row's function and callee had, and those that they have been given since. */
-typedef struct known_names {
-    const char *const *function, *const *callee;
-} known_names;
+typedef struct known_finding {
+    const cJSON *row;
+    const char *const *functions, *const *callees; /* the names that they had, and those they have been given since */
+} known_finding;
 
 struct pdb_known_findings {
-    PDB_ARRAY(const cJSON *) rows;
-    PDB_ARRAY(known_names) names; /* by row */
+    PDB_ARRAY(known_finding) all;
 };
 
 static void delete_json(void *json) {
     cJSON_Delete(json);
 }
 
-static const char *text_in(const cJSON *row, const char *key) {
-    const char *text = cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(row, key));
+static const char *or_empty(const char *text) {
     return text ? text : "";
+}
+
+static const char *text_in(const cJSON *row, const char *key) {
+    return or_empty(cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(row, key)));
 }
 
 static const char *const *names_since(pdb_pool *pool, profdb *db, const char *name) {
@@ -45,17 +47,12 @@ pdb_known_findings *pdb_known_read(pdb_pool *pool, profdb *db, const char *json)
     pdb_begin_read(pool, db);
     for (const cJSON *row = rows->child; row; row = row->next) {
         if (!cJSON_IsString(cJSON_GetObjectItemCaseSensitive(row, "id")))
-            pdb_fail(PROFDB_BAD_INPUT, "--known: finding %zu has no id", known->rows.count + 1);
-        PDB_PUSH(pool, known->rows, row);
-        PDB_PUSH(pool, known->names,
-                 (known_names){.function = names_since(pool, db, text_in(row, "function")),
-                               .callee = names_since(pool, db, text_in(row, "callee"))});
+            pdb_fail(PROFDB_BAD_INPUT, "--known: finding %zu has no id", known->all.count + 1);
+        PDB_PUSH(pool, known->all,
+                 (known_finding){row, names_since(pool, db, text_in(row, "function")),
+                                 names_since(pool, db, text_in(row, "callee"))});
     }
     return known;
-}
-
-static const char *or_empty(const char *text) {
-    return text ? text : "";
 }
 
 static bool has_group(const cJSON *row, pdb_cell group) {
@@ -70,15 +67,15 @@ static bool has_group(const cJSON *row, pdb_cell group) {
 }
 
 /* With more data the blame may pass to a neighbour on the same stacks. */
-static bool names_function(known_names names, const pdb_finding *finding) {
-    bool named = pdb_index_of(or_empty(finding->function), names.function) >= 0 ||
-                 (finding->callee && pdb_index_of(finding->callee, names.function) >= 0);
+static bool names_function(known_finding known, const pdb_finding *finding) {
+    bool named = pdb_index_of(or_empty(finding->function), known.functions) >= 0 ||
+                 (finding->callee && pdb_index_of(finding->callee, known.functions) >= 0);
     PDB_EACH (other, finding->alike)
-        named |= pdb_index_of(*other, names.function) >= 0;
-    return named || (finding->function && pdb_index_of(finding->function, names.callee) >= 0);
+        named |= pdb_index_of(*other, known.functions) >= 0;
+    return named || (finding->function && pdb_index_of(finding->function, known.callees) >= 0);
 }
 
-/* And its start may move, but not far. A row with no time stands for any. */
+/* With more data a finding's start may move, but not far. A row with no time stands for any. */
 static bool is_at_time(const cJSON *row, const pdb_finding *finding) {
     if (pdb_same(text_in(row, "change"), "growth") || pdb_same(finding->change, "growth"))
         return true;
@@ -97,15 +94,16 @@ static bool is_at_time(const cJSON *row, const pdb_finding *finding) {
            (double)finding->earliest_ns <= (double)latest + slack;
 }
 
-static bool is_same(const cJSON *row, known_names names, const pdb_finding *finding) {
+static bool is_same(known_finding known, const pdb_finding *finding) {
+    const cJSON *row = known.row;
     bool same_place = pdb_same(text_in(row, "service"), finding->service) &&
                       pdb_same(text_in(row, "metric"), finding->metric) &&
                       pdb_same(text_in(row, "direction"), pdb_cause_name(finding->cause)) &&
-                      names_function(names, finding) && has_group(row, finding->group);
+                      names_function(known, finding) && has_group(row, finding->group);
     return (same_place || pdb_same(text_in(row, "id"), finding->id)) && is_at_time(row, finding);
 }
 
-/* Nothing in it moves as data arrives: not the time, nor the size. */
+/* The id leaves out the time and the size, which change as data arrives. */
 static const char *id_of(pdb_pool *pool, const pdb_finding *finding, int repeat) {
     bool growth = pdb_same(finding->change, "growth");
     const char *key =
@@ -134,18 +132,18 @@ void pdb_findings_identify(pdb_pool *pool, pdb_findings *findings, const pdb_kno
     pdb_sort(findings->items, findings->count, sizeof(pdb_finding), time_order, NULL);
     pdb_interner first_ids = {.pool = pool};
     pdb_interner used = {.pool = pool};
-    bool *taken = PDB_NEW(pool, bool, known->rows.count);
+    bool *taken = PDB_NEW(pool, bool, known->all.count);
     PDB_EACH (finding, *findings) {
         give_unused_id(pool, finding, &first_ids);
-        for (size_t i = 0; i < known->rows.count && !finding->known; i++) {
-            if (!taken[i] && is_same(known->rows.items[i], known->names.items[i], finding)) {
+        for (size_t i = 0; i < known->all.count && !finding->known; i++) {
+            if (!taken[i] && is_same(known->all.items[i], finding)) {
                 taken[i] = finding->known = true;
-                finding->id = text_in(known->rows.items[i], "id");
+                finding->id = text_in(known->all.items[i].row, "id");
             }
         }
     }
-    PDB_EACH (row, known->rows)
-        pdb_intern_text(&used, text_in(*row, "id"));
+    PDB_EACH (each, known->all)
+        pdb_intern_text(&used, text_in(each->row, "id"));
     PDB_EACH (finding, *findings)
         if (!finding->known)
             give_unused_id(pool, finding, &used);

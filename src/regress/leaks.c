@@ -76,7 +76,6 @@ static pdb_sequence *sequence_of(const pdb_sequence *history, life_list lives) {
     *made = (pdb_sequence){.pool = history->pool,
                            .merge = history->merge,
                            .resolved = history->resolved,
-                           .version_label = history->version_label,
                            .by_time = true,
                            .by_life = true};
     size_t most = ALL_SLICES / lives.count > MIN_SLICES ? ALL_SLICES / lives.count : MIN_SLICES;
@@ -166,7 +165,7 @@ static double test_leak(const pdb_search *search, const pdb_candidates *all, uin
     }
     /* A leak that has been fixed is no finding: the latest lives must rise, together or one of them clearly. */
     current |= current_score > PDB_MIN_T * sqrt(current_variance);
-    double share = all->list.items[candidate].mass / all->list.items[PDB_WHOLE].mass;
+    double share = pdb_candidate_share(all, candidate);
     double relative = 1 - sum->start / sum->end;
     if (!current || fmin(sum->late_rises[0], sum->late_rises[1]) < PDB_STILL_GROWING * sum->rise ||
         sum->end < sum->start * (1 + (search->min_change ? search->min_change : PDB_DEFAULT_MIN_CHANGE)) ||

@@ -63,7 +63,7 @@ static void include(limits *found, const pdb_test_model *model, uint32_t candida
     /* The search has judged a change that is proven: it is a finding, too small for one, or cost that only moved. */
     if (test.p_value <= PDB_ALPHA)
         return;
-    double share = all->list.items[candidate].mass / all->list.items[PDB_WHOLE].mass;
+    double share = pdb_candidate_share(all, candidate);
     double margin = fmax(margin_of(model, share), 2 * test.tolerance);
     double now = (test.effect + pdb_t_critical(2 * PDB_ALPHA, test.degrees) * test.error) / margin;
     double critical = pdb_sequential_critical(2 * PDB_ALPHA, test.degrees, PDB_MIXTURE * (double)pairs);
@@ -81,7 +81,7 @@ static limits limits_of(const pdb_test_model *functions, const pdb_test_model *w
         include(&found, whole, PDB_WHOLE);
     for (uint32_t candidate = 1; candidate < all->list.count; candidate++) {
         const pdb_candidate *one = &all->list.items[candidate];
-        double share = one->mass / all->list.items[PDB_WHOLE].mass;
+        double share = pdb_candidate_share(all, candidate);
         /* The odds of a function that is most of the cost are those of the rest, so the whole stands for it. */
         bool most = functions->measure == PDB_BY_SHARE && share > PDB_MAX_BUDGET;
         if (one->testable && one->kind != PDB_CALL_OF && share >= PDB_SMALL_SHARE && !most)

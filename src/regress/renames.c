@@ -1,12 +1,17 @@
-#include "base/buffer.h"
-#include "regress/candidates.h"
+/* Functions that changed their names, found by their place in the call tree. */
+#include "base/regex.h"
 #include "regress/finding.h"
 #include <ctype.h>
 #include <math.h>
 
+/* Empty if `end` is 0. */
+typedef struct bin_range {
+    uint32_t first, end;
+} bin_range;
+
 /* When and where a function ran. */
 typedef struct presence {
-    uint32_t first, end;    /* bins */
+    bin_range bins;
     double mass, share;     /* its share is of the bins in which it ran */
     uint32_t neighbours[2]; /* its main caller and callee */
     double calls[2];        /* their counts */
@@ -16,9 +21,9 @@ typedef struct presence {
 enum { CALLER, CALLEE };
 enum { APPEARED, VANISHED };
 
-static void widen(presence *span, uint32_t first, uint32_t end) {
-    span->first = span->end && span->first < first ? span->first : first;
-    span->end = span->end > end ? span->end : end;
+static void widen(bin_range *range, bin_range other) {
+    range->first = range->end && range->first < other.first ? range->first : other.first;
+    range->end = range->end > other.end ? range->end : other.end;
 }
 
 static void note_call(presence *function, int role, uint32_t other, double count) {
@@ -38,35 +43,32 @@ static presence *find_presences(pdb_pool *pool, const pdb_candidates *all) {
     size_t count = all->tree->nodes.count, symbols = all->tree->symbols->count;
     presence *functions = PDB_NEW(pool, presence, symbols);
     struct {
-        uint32_t first, end;
+        bin_range bins;
         double mass;
     } *below = pdb_alloc(pool, count, sizeof *below);
     double earlier[PDB_MAX_BINS + 1] = {0};
     for (uint32_t bin = 0; bin < all->bin_count; bin++) {
         earlier[bin + 1] = earlier[bin];
         PDB_EACH (entry, all->entries[bin]) {
-            below[entry->node].first = below[entry->node].end ? below[entry->node].first : bin;
-            below[entry->node].end = bin + 1;
+            widen(&below[entry->node].bins, (bin_range){bin, bin + 1});
             earlier[bin + 1] += entry->count;
         }
     }
     const bool *outermost = pdb_tree_outermost(pool, all->tree);
     for (size_t node = count - 1; node > 0; node--) {
         uint32_t parent = nodes[node].parent;
-        if (!below[node].end)
+        if (!below[node].bins.end)
             continue;
         below[parent].mass += below[node].mass += all->node_mass[node];
-        below[parent].first =
-            below[parent].end && below[parent].first < below[node].first ? below[parent].first : below[node].first;
-        below[parent].end = below[parent].end > below[node].end ? below[parent].end : below[node].end;
-        widen(&functions[nodes[node].symbol], below[node].first, below[node].end);
+        widen(&below[parent].bins, below[node].bins);
+        widen(&functions[nodes[node].symbol].bins, below[node].bins);
         functions[nodes[node].symbol].mass += outermost[node] ? below[node].mass : 0;
     }
     for (presence *function = functions + 1; function < functions + symbols; function++) {
-        function->share = function->mass / (earlier[function->end] - earlier[function->first]);
-        function->open[APPEARED] = function->end && is_missing(function, earlier[function->first]);
+        function->share = function->mass / (earlier[function->bins.end] - earlier[function->bins.first]);
+        function->open[APPEARED] = function->bins.end && is_missing(function, earlier[function->bins.first]);
         function->open[VANISHED] =
-            function->end && is_missing(function, earlier[all->bin_count] - earlier[function->end]);
+            function->bins.end && is_missing(function, earlier[all->bin_count] - earlier[function->bins.end]);
     }
     pdb_map calls = {.pool = pool};
     PDB_ARRAY(double) counts = {0};
@@ -108,9 +110,9 @@ static place_list list_places(pdb_pool *pool, const presence *functions, pdb_ind
     PDB_EACH (symbol, open) {
         const presence *function = &functions[*symbol];
         for (int event = APPEARED; event <= VANISHED; event++) {
-            if (!function->open[event] || (overlap && function->end - function->first < 2))
+            if (!function->open[event] || (overlap && function->bins.end - function->bins.first < 2))
                 continue;
-            uint32_t key[] = {event == APPEARED ? function->first : function->end - overlap,
+            uint32_t key[] = {event == APPEARED ? function->bins.first : function->bins.end - overlap,
                               latest_of(latest, function->neighbours[CALLER]),
                               by_callee ? latest_of(latest, function->neighbours[CALLEE]) : 0};
             uint32_t number = pdb_intern(&keys, key, sizeof key);
@@ -123,11 +125,6 @@ static place_list list_places(pdb_pool *pool, const presence *functions, pdb_ind
         }
     }
     return places;
-}
-
-static void put_pattern(pdb_buffer *pattern, const char *text, size_t length) {
-    for (size_t i = 0; i < length; i++)
-        pdb_putf(pattern, strchr("\\^$.|?*+()[]{}", text[i]) ? "\\%c" : "%c", text[i]);
 }
 
 /* Sets how many bytes the names share at the start and at the end. */
@@ -162,19 +159,17 @@ static const char *suggest_rule(pdb_pool *pool, const char *a, const char *b) {
     size_t start = head > first ? head - 1 : head;
     while (start > first && is_in_word(longer[start - 1]))
         start--;
-    pdb_buffer pattern = pdb_buffer_new(pool);
-    put_pattern(&pattern, longer + start, length - tail - start);
+    const char *pattern = pdb_regex_quote(pool, pdb_strndup(pool, longer + start, length - tail - start));
     const char *replacement =
         pdb_strndup(pool, shorter + start, strlen(shorter) > tail + start ? strlen(shorter) - tail - start : 0);
     const char *word = pdb_strndup(pool, longer + head, length - tail - head);
     if (head > start && strpbrk(word, "0123456789") && !strpbrk(word, "./")) {
-        pattern = pdb_buffer_new(pool);
-        put_pattern(&pattern, longer + start, head - start);
-        pdb_puts(&pattern, "[\\w-]*\\d[\\w-]*");
-        replacement = pdb_format(pool, "%.*s*", (int)(head - start), longer + start);
+        const char *context = pdb_strndup(pool, longer + start, head - start);
+        pattern = pdb_format(pool, "%s[\\w-]*\\d[\\w-]*", pdb_regex_quote(pool, context));
+        replacement = pdb_format(pool, "%s*", context);
     }
-    return pdb_format(pool, "profdb names rewrite %s%s %s", in_path ? "--paths " : "",
-                      pdb_shell_word(pool, pattern.data), pdb_shell_word(pool, replacement));
+    return pdb_format(pool, "profdb names rewrite %s%s %s", in_path ? "--paths " : "", pdb_shell_word(pool, pattern),
+                      pdb_shell_word(pool, replacement));
 }
 
 /* One function that took the place of several, or the reverse, is a refactoring. Several for several may be renames. */
@@ -194,7 +189,7 @@ static const char *find_doubt(const pdb_candidates *all, const presence *functio
     size_t most = 0, head, tail;
     PDB_EACH (symbol, open) {
         compare_names(name, pdb_symbol_name(all, *symbol), &head, &tail);
-        if (functions[*symbol].open[VANISHED] && functions[*symbol].first < worst->bin && head + tail >= most) {
+        if (functions[*symbol].open[VANISHED] && functions[*symbol].bins.first < worst->bin && head + tail >= most) {
             most = head + tail;
             former = pdb_symbol_name(all, *symbol);
         }

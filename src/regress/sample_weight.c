@@ -1,5 +1,7 @@
-#include "regress/sample_weight.h"
+/* What one sample is worth, which sets the least noise that a history can have. */
 #include "base/clock.h"
+#include "regress/candidates.h"
+#include "regress/statistics.h"
 #include <math.h>
 
 enum {
@@ -38,7 +40,8 @@ static bool counts_instructions(const pdb_sequence *history) {
     return true;
 }
 
-/* A profile's values come summed by path and line if it has a summary, and else one by one. So they are summed here. */
+/* The store sums a profile's values by path and line only if it has a summary. Summing them here makes both cases
+ * equal. */
 typedef struct probe {
     pdb_pool *pool;
     size_t first;
@@ -60,11 +63,6 @@ static void collect(void *context, size_t point, const pdb_resolved_samples *sam
     }
 }
 
-static int value_order(const void *a, const void *b, void *context) {
-    (void)context;
-    return PDB_ORDER(*(const double *)a, *(const double *)b);
-}
-
 static pdb_sample_weight by_values(const pdb_sequence *history, pdb_pool *pool) {
     size_t end = history->points.count;
     size_t first = history->fixed_split ? history->bins.items[history->fixed_split].first : 0;
@@ -79,9 +77,8 @@ static pdb_sample_weight by_values(const pdb_sequence *history, pdb_pool *pool) 
         }
     if (!values.count)
         return (pdb_sample_weight){.size = 1};
-    pdb_sort(values.items, values.count, sizeof(double), value_order, NULL);
     double divisor = (double)common * seen.unit;
-    double small = values.items[values.count / 10];
+    double small = pdb_nth_smallest(values.items, values.count, values.count / 10);
     bool enough = values.count >= ENOUGH_VALUES;
     bool time = pdb_same(history->resolved->metric->unit, "nanoseconds");
     /* No sampler ticks this fast, or samples the heap this densely. */

@@ -1,5 +1,7 @@
 #include "regress/sequence.h"
 #include "base/clock.h"
+#include "query/sides.h"
+#include "query/tallies.h"
 #include "regress/thresholds.h"
 #include <math.h>
 
@@ -9,16 +11,11 @@ enum {
     MIN_UNITS = 6, /* with fewer times or ranks than this, the profiles within each are bins of their own */
 };
 
-static int time_order(const void *a, const void *b, void *context) {
-    (void)context;
-    return pdb_profile_order(a, b);
-}
-
 static int rank_order(const void *a, const void *b, void *ranking) {
     const pdb_measurement *x = ((const pdb_point *)a)->measurement;
     const pdb_measurement *y = ((const pdb_point *)b)->measurement;
     int order = PDB_ORDER(pdb_rank_of(ranking, x), pdb_rank_of(ranking, y));
-    return order ? order : time_order(x, y, NULL);
+    return order ? order : pdb_profile_order(x, y);
 }
 
 int64_t pdb_sequence_span(const pdb_sequence *history, size_t first, size_t end) {
@@ -35,7 +32,8 @@ typedef struct version_span {
     double first_ns, last_ns, profiles;
 } version_span;
 
-/* A version that outlasts the one that followed it has been rolled back to, which makes it a new release. */
+/* A version that outlasts the one that followed it has been rolled back to, which makes it a new release. This is
+ * simpler than query/deploys.c: it must give every profile a release, and it also orders histories by rank. */
 static void number_releases(pdb_sequence *history) {
     pdb_interner names = {.pool = history->pool};
     PDB_ARRAY(version_span) spans = {0};
@@ -64,10 +62,10 @@ static void number_releases(pdb_sequence *history) {
 }
 
 static int release_order(const void *a, const void *b, void *context) {
-    const pdb_point *x = a;
-    const pdb_point *y = b;
+    const pdb_point *x = a, *y = b;
+    (void)context;
     return x->release != y->release ? PDB_ORDER(x->release, y->release)
-                                    : time_order(x->measurement, y->measurement, context);
+                                    : pdb_profile_order(x->measurement, y->measurement);
 }
 
 bool pdb_point_starts_unit(const pdb_sequence *history, size_t point) {
@@ -156,18 +154,16 @@ static void add_bins(pdb_sequence *history, size_t first, size_t most) {
         bin_by_count(history, first, end);
 }
 
-static pdb_sequence *empty_history(pdb_pool *pool, const pdb_merge *merge, const pdb_resolved_selection *resolved,
-                                   bool by_time) {
+static pdb_sequence *empty_history(pdb_pool *pool, const pdb_merge *merge, bool by_time) {
     pdb_sequence *history = PDB_NEW(pool, pdb_sequence, 1);
-    *history = (pdb_sequence){.pool = pool, .merge = merge, .resolved = resolved, .by_time = by_time};
+    *history = (pdb_sequence){.pool = pool, .merge = merge, .resolved = merge->selections[0], .by_time = by_time};
     history->has_seconds = history->has_work = true;
     return history;
 }
 
-pdb_sequence *pdb_sequence_new(pdb_pool *pool, const pdb_merge *merge, const pdb_resolved_selection *resolved,
-                               const pdb_measurement *const *measurements, size_t count, const char *version_label,
-                               pdb_ranking *ranking) {
-    pdb_sequence *history = empty_history(pool, merge, resolved, !ranking);
+pdb_sequence *pdb_sequence_new(pdb_pool *pool, const pdb_merge *merge, const pdb_measurement *const *measurements,
+                               size_t count, const char *version_label, pdb_ranking *ranking) {
+    pdb_sequence *history = empty_history(pool, merge, !ranking);
     for (size_t i = 0; i < count; i++) {
         const pdb_label_set *labels = measurements[i]->series->labels;
         pdb_point point = {measurements[i], pdb_label_value(pool, labels, version_label),
@@ -176,7 +172,6 @@ pdb_sequence *pdb_sequence_new(pdb_pool *pool, const pdb_merge *merge, const pdb
     }
     if (ranking)
         pdb_sort(history->points.items, count, sizeof(pdb_point), rank_order, ranking);
-    history->version_label = version_label;
     number_releases(history);
     if (!ranking)
         pdb_sort(history->points.items, count, sizeof(pdb_point), release_order, NULL);
@@ -194,13 +189,12 @@ static void add_side(pdb_sequence *history, const pdb_resolved_selection *resolv
     add_bins(history, first, PDB_MAX_BINS / 2);
 }
 
-pdb_sequence *pdb_sequence_of_sides(pdb_pool *pool, const pdb_merge *merge, const pdb_resolved_selection *base,
-                                    const pdb_resolved_selection *target) {
-    pdb_sequence *history = empty_history(pool, merge, target, true);
-    history->base = base;
-    add_side(history, base);
+pdb_sequence *pdb_sequence_of_sides(pdb_pool *pool, const pdb_merge *merge) {
+    pdb_sequence *history = empty_history(pool, merge, true);
+    history->base = merge->selections[PDB_BASE];
+    add_side(history, history->base);
     history->fixed_split = history->bins.count;
-    add_side(history, target);
+    add_side(history, merge->selections[PDB_TARGET]);
     return history;
 }
 
@@ -238,7 +232,7 @@ static void scan(const pdb_sequence *history, const pdb_resolved_selection *reso
             PDB_PUSH(pool, part.measurements, measurement);
         }
     }
-    pdb_sort(part.measurements.items, part.measurements.count, sizeof(pdb_measurement), time_order, NULL);
+    pdb_sort_measurements(&part.measurements);
     pdb_selection_aggregate(&part, count);
     to.unit = pow(10, -part.decimals);
     pdb_merge_scan(history->merge, &part, NULL, pass_on, &to);

@@ -29,7 +29,6 @@ typedef struct pdb_sequence {
     const pdb_resolved_selection *resolved, *base; /* a comparison's base has the bins before `fixed_split` */
     PDB_ARRAY(pdb_point) points;
     PDB_ARRAY(pdb_bin) bins;
-    const char *version_label;
     bool early_deploy;  /* within the first two bins, after enough profiles to compare with */
     size_t fixed_split; /* 0 unless it is a comparison */
     bool paired;        /* see pdb_sides_are_paired */
@@ -38,13 +37,11 @@ typedef struct pdb_sequence {
     bool has_seconds, has_work; /* in every profile */
 } pdb_sequence;
 
-/* `measurements` are some of the selection's, in order of time. `ranking` may be NULL, or must be of them.
+/* `measurements` are some of the merged selection's, in order of time. `ranking` is of them, or NULL.
  * During a rollout, the old version's profiles all come before the new one's, so times need not rise. */
-pdb_sequence *pdb_sequence_new(pdb_pool *pool, const pdb_merge *merge, const pdb_resolved_selection *resolved,
-                               const pdb_measurement *const *measurements, size_t count, const char *version_label,
-                               pdb_ranking *ranking);
-pdb_sequence *pdb_sequence_of_sides(pdb_pool *pool, const pdb_merge *merge, const pdb_resolved_selection *base,
-                                    const pdb_resolved_selection *target);
+pdb_sequence *pdb_sequence_new(pdb_pool *pool, const pdb_merge *merge, const pdb_measurement *const *measurements,
+                               size_t count, const char *version_label, pdb_ranking *ranking);
+pdb_sequence *pdb_sequence_of_sides(pdb_pool *pool, const pdb_merge *merge);
 
 /* Makes a bin of some points. */
 void pdb_sequence_add_bin(pdb_sequence *history, size_t first, size_t end);

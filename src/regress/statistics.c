@@ -61,9 +61,10 @@ double pdb_sequential_critical(double p_value, double degrees, double spread) {
     return ratio < 1 + spread ? sqrt(degrees * (ratio - 1) / (1 - ratio / (1 + spread))) : INFINITY;
 }
 
-/* Leaves the k-th least value at k, and none greater before it. */
-static void select_nth(double *values, ptrdiff_t count, ptrdiff_t k) {
-    for (ptrdiff_t low = 0, high = count - 1; low < high;) {
+/* Quickselect. It leaves no greater value before the nth. */
+double pdb_nth_smallest(double *values, size_t count, size_t n) {
+    ptrdiff_t k = (ptrdiff_t)n;
+    for (ptrdiff_t low = 0, high = (ptrdiff_t)count - 1; low < high;) {
         double pivot = values[k];
         ptrdiff_t i = low;
         ptrdiff_t j = high;
@@ -81,14 +82,12 @@ static void select_nth(double *values, ptrdiff_t count, ptrdiff_t k) {
         low = j < k ? i : low;
         high = k < i ? j : high;
     }
+    return count ? values[n] : 0;
 }
 
 double pdb_median(double *values, size_t count) {
-    if (!count)
-        return 0;
-    select_nth(values, (ptrdiff_t)count, (ptrdiff_t)count / 2);
-    double upper = values[count / 2];
-    if (count % 2)
+    double upper = pdb_nth_smallest(values, count, count / 2);
+    if (!count || count % 2)
         return upper;
     double lower = values[0];
     for (size_t i = 1; i < count / 2; i++)

@@ -15,7 +15,8 @@ double pdb_t_critical(double p_value, double degrees);
 double pdb_sequential_p_value(double t, double degrees, double spread);
 double pdb_sequential_critical(double p_value, double degrees, double spread);
 
-/* Both reorder the values, and give 0 if there are none. */
+/* These three reorder the values, and give 0 if there are none. `n` counts from 0. */
+double pdb_nth_smallest(double *values, size_t count, size_t n);
 double pdb_median(double *values, size_t count);
 
 typedef struct pdb_weighted_value {

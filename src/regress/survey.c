@@ -1,11 +1,12 @@
 #include "regress/survey.h"
-#include "base/buffer.h"
 #include "base/clock.h"
 #include "query/compaction_warnings.h"
+#include "query/conditions.h"
 #include "regress/commits.h"
 #include "regress/leaks.h"
 #include "regress/load.h"
 #include "regress/pairs.h"
+#include "regress/statistics.h"
 #include <math.h>
 
 typedef PDB_ARRAY(const pdb_measurement *) measurement_list;
@@ -17,6 +18,7 @@ typedef struct stream {
     bool is_default;
     measurement_list measurements;
     double silence, absence; /* from silence_of: by its gaps as stored, and by those between its profiles */
+    bool silent, retired;
 } stream;
 
 typedef PDB_ARRAY(stream) stream_list;
@@ -63,27 +65,23 @@ static bool repeats(const stream *one, const stream *other) {
     return one->is_default != other->is_default ? other->is_default : one > other;
 }
 
-static int gap_order(const void *a, const void *b, void *context) {
-    (void)context;
-    return PDB_ORDER(*(const int64_t *)a, *(const int64_t *)b);
-}
-
-/* Few gaps are longer. With `per_profile`, the gap after a compacted period is shared among its profiles. */
+/* The 95th percentile. With `per_profile`, the gap after a compacted period is shared among its profiles. */
 static double usual_gap(pdb_pool *pool, const measurement_list *measurements, bool per_profile) {
-    pdb_ids gaps = {0};
+    PDB_ARRAY(double) gaps = {0};
     for (size_t at = 1; at < measurements->count; at++) {
         const pdb_measurement *previous = measurements->items[at - 1];
         int64_t gap = measurements->items[at]->time_ns - previous->time_ns;
         if (gap > 0)
-            PDB_PUSH(pool, gaps, per_profile && previous->weight > 1 ? gap / previous->weight : gap);
+            PDB_PUSH(pool, gaps, (double)(per_profile && previous->weight > 1 ? gap / previous->weight : gap));
     }
-    pdb_sort(gaps.items, gaps.count, sizeof(int64_t), gap_order, NULL);
-    size_t usual = gaps.count * 19 / 20;
-    return gaps.count ? (double)gaps.items[usual] : 0;
+    return pdb_nth_smallest(gaps.items, gaps.count, gaps.count * 19 / 20);
 }
 
-static pdb_surveyed summary_of(const measurement_list *measurements) {
-    pdb_surveyed summary = {.first_ns = measurements->items[0]->time_ns, .detectable = NAN};
+/* `measurements` are some or all of the stream's. */
+static pdb_surveyed summary_of(const stream *one, const measurement_list *measurements) {
+    pdb_surveyed summary = {one->series->service->name, one->series->metric->name, .retired = one->retired,
+                            .detectable = NAN};
+    summary.first_ns = measurements->items[0]->time_ns;
     summary.last_ns = measurements->items[measurements->count - 1]->time_ns;
     PDB_EACH (measurement, *measurements)
         summary.profiles += (*measurement)->weight;
@@ -154,19 +152,16 @@ static void search_history(pdb_survey *survey, const pdb_setting *setting, pdb_s
     if (!gauge && (history->has_work || history->has_seconds))
         pdb_search_with(&search, &whole);
     report_changes(survey, setting, &search);
-    const char *too_noisy = pdb_verdict_note_power(&survey->verdict, &functions, search.min_change);
+    const char *too_noisy = pdb_verdict_note_power(&survey->verdict, &functions);
     summary->searched = !too_noisy || !sampled;
     summary->detectable = pdb_could_miss(&functions, PDB_SMALL_SHARE);
     summary->doubt = all->renames.doubt || summary->searched ? pdb_strdup(survey->pool, all->renames.doubt) : too_noisy;
 }
 
-static bool any_has_label(pdb_pool *pool, const measurement_list *measurements, const char *key) {
-    const pdb_series *last = NULL;
-    PDB_EACH (measurement, *measurements) {
-        if ((*measurement)->series != last && pdb_label_value(pool, (*measurement)->series->labels, key))
+static bool any_has_label(const measurement_list *measurements, const char *key) {
+    PDB_EACH (measurement, *measurements)
+        if (pdb_has_label((*measurement)->series->labels, key))
             return true;
-        last = (*measurement)->series;
-    }
     return false;
 }
 
@@ -182,46 +177,47 @@ static pdb_ranking *rank(const pdb_survey *survey, pdb_resolved_selection *resol
     return order_by || (ranking->by_commit && !ranking->is_deployed && ranking->values.count > 1) ? ranking : NULL;
 }
 
-static void survey_group(pdb_survey *survey, const pdb_merge *merge, pdb_setting *setting,
+static void survey_group(pdb_survey *survey, const stream *one, const pdb_merge *merge, pdb_setting *setting,
                          const measurement_list *measurements) {
     const profdb_regress_options *options = &survey->options;
     pdb_pool *pool = pdb_pool_new(merge->pool);
-    pdb_surveyed summary = summary_of(measurements);
-    summary.service = setting->service;
-    summary.metric = pdb_strdup(survey->pool, merge->selections[0]->metric->name);
-    summary.group = setting->group;
-    summary.silent = survey->silent;
-    summary.retired = survey->retired;
     const char *version_label =
         survey->repository ? pdb_revision_key(merge->selections[0], options->version_label) : options->version_label;
     version_label = version_label ? version_label : "version";
-    if (!options->version_label && options->order_by && !any_has_label(pool, measurements, version_label))
+    if (!options->version_label && options->order_by && !any_has_label(measurements, version_label))
         version_label = options->order_by;
     pdb_ranking *ranking = rank(survey, merge->selections[0], measurements, version_label);
+    setting->version_label = version_label;
     setting->order_by = ranking ? ranking->key : NULL;
+    pdb_surveyed summary = summary_of(one, measurements);
+    summary.group = setting->group;
     summary.order_by = setting->order_by;
+    summary.silent = one->silent;
     size_t earlier_findings = survey->findings.count;
-    pdb_sequence *history = pdb_sequence_new(pool, merge, merge->selections[0], measurements->items,
-                                             measurements->count, version_label, ranking);
-    if (has_enough_bins(history) && !survey->retired)
+    pdb_sequence *history =
+        pdb_sequence_new(pool, merge, measurements->items, measurements->count, version_label, ranking);
+    if (has_enough_bins(history) && !one->retired)
         search_history(survey, setting, history, &summary);
     for (size_t at = earlier_findings; at < survey->findings.count; at++)
-        pdb_find_commits(survey->result, &survey->findings.items[at], setting, survey->db, version_label,
-                         survey->repository);
+        pdb_find_commits(survey->result, &survey->findings.items[at], setting, survey->db, survey->repository);
     PDB_PUSH(survey->pool, survey->histories, summary);
     pdb_pool_free(pool);
 }
 
 /* Without keys, every series is in one group. */
-static pdb_setting setting_of(const pdb_survey *survey, pdb_strings keys, const pdb_series *series) {
+static pdb_setting setting_of(const pdb_survey *survey, const pdb_series *series) {
     pdb_pool *pool = survey->pool;
-    pdb_setting setting = {&survey->selection, .service = pdb_strdup(pool, series->service->name)};
-    pdb_cell labels = keys.count ? pdb_object(pool) : PDB_NULL;
-    PDB_EACH (key, keys) {
+    pdb_setting setting = {survey->selection, pdb_strdup(pool, series->service->name)};
+    pdb_strings conditions = {0};
+    for (const char *const *given = survey->selection.where; pdb_has_items(given); given++)
+        PDB_PUSH(pool, conditions, *given);
+    pdb_cell labels = survey->keys.count ? pdb_object(pool) : PDB_NULL;
+    PDB_EACH (key, survey->keys) {
         const char *value = pdb_label_value(pool, series->labels, *key);
-        PDB_PUSH(pool, setting.conditions, pdb_format(pool, "%s=%s", *key, value ? value : ""));
+        PDB_PUSH(pool, conditions, pdb_format(pool, "%s=%s", *key, value ? value : ""));
         pdb_object_add(labels, *key, pdb_text(value ? value : ""));
     }
+    setting.selection.where = pdb_strings_list(pool, &conditions);
     setting.group = pdb_result_keep(survey->result, labels);
     return setting;
 }
@@ -236,7 +232,7 @@ static int group_order(const void *a, const void *b, void *context) {
     return strcmp(pdb_text_of(((const group *)a)->setting.group), pdb_text_of(((const group *)b)->setting.group));
 }
 
-static void survey_groups(pdb_survey *survey, pdb_resolved_selection *resolved, pdb_strings keys) {
+static void survey_groups(pdb_survey *survey, const stream *one, pdb_resolved_selection *resolved) {
     pdb_pool *pool = resolved->pool;
     const char *order_by = survey->options.order_by;
     PDB_ARRAY(group) groups = {0};
@@ -251,8 +247,8 @@ static void survey_groups(pdb_survey *survey, pdb_resolved_selection *resolved, 
         PDB_RESERVE(pool, groups, 1);
         uint32_t number = pdb_map_get(&of_series, (uint64_t)measurement->series->id);
         if (!number) {
-            pdb_setting setting = setting_of(survey, keys, measurement->series);
-            number = pdb_intern_text(&names, keys.count ? pdb_text_of(setting.group) : "") + 1;
+            pdb_setting setting = setting_of(survey, measurement->series);
+            number = pdb_intern_text(&names, survey->keys.count ? pdb_text_of(setting.group) : "") + 1;
             pdb_map_add(&of_series, (uint64_t)measurement->series->id, number);
             if (number > groups.count)
                 groups.items[groups.count++] = (group){setting};
@@ -264,8 +260,7 @@ static void survey_groups(pdb_survey *survey, pdb_resolved_selection *resolved, 
     }
     if (unordered)
         pdb_result_warn(survey->result, "unordered_profiles", "left out %lld profile%s of %s with no label '%s'",
-                        (long long)unordered, pdb_plural(unordered),
-                        resolved->measurements.items[0].series->service->name, order_by);
+                        (long long)unordered, pdb_plural(unordered), one->series->service->name, order_by);
     pdb_sort(groups.items, groups.count, sizeof(group), group_order, NULL);
     const pdb_merge *merge = pdb_merge_new(pool, &resolved, 1, PDB_MERGE_LOOSE);
     pdb_int128 total = 0;
@@ -273,12 +268,13 @@ static void survey_groups(pdb_survey *survey, pdb_resolved_selection *resolved, 
         total = pdb_add(total, merge->tree->self[node]);
     survey->total =
         pdb_add(survey->total, pdb_multiply(total, pdb_power_of_ten(PDB_MAX_DECIMALS - resolved->decimals)));
-    PDB_EACH (one, groups)
-        survey_group(survey, merge, &one->setting, &one->measurements);
+    PDB_EACH (each, groups)
+        survey_group(survey, one, merge, &each->setting, &each->measurements);
 }
 
-static int try_stream(pdb_survey *survey, const pdb_series *series, pdb_strings keys, profdb_error *error) {
+static int try_stream(pdb_survey *survey, const stream *one, profdb_error *error) {
     PDB_TRY(trap, error);
+    const pdb_series *series = one->series;
     const char *services[] = {series->service->name, NULL};
     profdb_selection selection = survey->selection;
     selection.services = services;
@@ -289,7 +285,7 @@ static int try_stream(pdb_survey *survey, const pdb_series *series, pdb_strings 
     if (pdb_drop_paired_runs(trap.pool, &resolved->measurements))
         pdb_selection_aggregate(resolved, 1);
     if (resolved->measurements.count)
-        survey_groups(survey, resolved, keys);
+        survey_groups(survey, one, resolved);
     else
         PDB_PUSH(survey->pool, survey->histories,
                  (pdb_surveyed){series->service->name, series->metric->name, .detectable = NAN});
@@ -298,19 +294,16 @@ static int try_stream(pdb_survey *survey, const pdb_series *series, pdb_strings 
 }
 
 /* A stream whose data is inconsistent cannot be judged, but the others still can. */
-static void survey_stream(pdb_survey *survey, const stream *one, pdb_strings keys) {
+static void survey_stream(pdb_survey *survey, const stream *one) {
     profdb_error error;
-    int status = try_stream(survey, one->series, keys, &error);
+    int status = try_stream(survey, one, &error);
     if (status != PROFDB_CONFLICT) {
         pdb_check(status, &error);
         return;
     }
-    pdb_surveyed summary = summary_of(&one->measurements);
-    summary.service = one->series->service->name;
-    summary.metric = one->series->metric->name;
+    pdb_surveyed summary = summary_of(one, &one->measurements);
     summary.doubt = pdb_strdup(survey->pool, error.message);
     summary.inconsistent = true;
-    summary.retired = survey->retired;
     PDB_PUSH(survey->pool, survey->histories, summary);
     survey->metric = NULL; /* its total is unknown */
 }
@@ -319,15 +312,12 @@ static void require_label(pdb_pool *pool, pdb_resolved_selection *all, const cha
     if (!key || !all->measurements.count || pdb_warn_of_dropped_label(all, &all->measurements, key))
         return;
     pdb_interner known = {.pool = pool};
-    pdb_map seen = {.pool = pool};
-    PDB_EACH (measurement, all->measurements) {
-        uint32_t fresh = (uint32_t)seen.used + 1;
-        if (pdb_map_add(&seen, (uint64_t)measurement->series->labels->id, fresh) == fresh)
-            PDB_EACH (label, measurement->series->labels->labels)
-                pdb_intern_text(&known, label->key);
-    }
-    if (pdb_interned(&known, key, strlen(key)) != PDB_NONE)
-        return;
+    PDB_EACH (measurement, all->measurements)
+        PDB_EACH (label, measurement->series->labels->labels) {
+            if (pdb_same(label->key, key))
+                return;
+            pdb_intern_text(&known, label->key);
+        }
     pdb_strings choices = {0};
     PDB_EACH (name, known.keys)
         PDB_PUSH(pool, choices, name->data);
@@ -338,32 +328,30 @@ static void require_label(pdb_pool *pool, pdb_resolved_selection *all, const cha
  * end, or without one to the latest profile of any service. */
 static double silence_of(const pdb_survey *survey, const pdb_resolved_selection *all, const stream *one,
                          bool per_profile) {
+    if (survey->options.order_by)
+        return 0;
     int64_t now = pdb_now_ns();
     /* A profile from a wrong clock, far in the future, must not make all others silent. */
     size_t last = all->measurements.count - 1;
     while (last && all->measurements.items[last].time_ns > now + PDB_DAY)
         last--;
     int64_t end = all->to_ns == INT64_MAX ? all->measurements.items[last].time_ns : all->to_ns;
-    pdb_surveyed summary = summary_of(&one->measurements);
+    int64_t last_ns = one->measurements.items[one->measurements.count - 1]->time_ns;
     double gap = usual_gap(survey->pool, &one->measurements, per_profile);
-    return survey->options.order_by
-               ? 0
-               : ((double)(end < now ? end : now) - (double)summary.last_ns) / fmax(PDB_DAY, PDB_SILENT_GAPS * gap);
+    return ((double)(end < now ? end : now) - (double)last_ns) / fmax(PDB_DAY, PDB_SILENT_GAPS * gap);
 }
 
 /* Nothing is retired that was asked for by name, nor if all is silent: then the collector has stopped. */
-static void classify_silence(pdb_survey *survey, const pdb_resolved_selection *all, stream_list streams,
-                             const stream *one) {
+static void classify_silence(const pdb_resolved_selection *all, stream_list streams, stream *one) {
     bool any_alive = false, service_alive = false;
     PDB_EACH (other, streams) {
         any_alive |= other->silence <= 1;
         service_alive |= other->silence <= 1 && other->series->service == one->series->service;
     }
     bool named = !service_alive && pdb_has_items(all->selection.services);
-    survey->retired = one->silence > 1 && one->absence > PDB_RETIRED_AFTER && any_alive && !named;
+    one->retired = one->silence > 1 && one->absence > PDB_RETIRED_AFTER && any_alive && !named;
     /* A few stray profiles of another metric were never a stream. */
-    survey->silent =
-        one->silence > 1 && !survey->retired && (!service_alive || one->measurements.count >= PDB_MIN_BINS);
+    one->silent = one->silence > 1 && !one->retired && (!service_alive || one->measurements.count >= PDB_MIN_BINS);
 }
 
 /* The counters show restarts even if another metric was asked for. */
@@ -396,12 +384,11 @@ void pdb_survey_run(pdb_survey *survey) {
                         "the runs of `profdb compare` are no history, and were left out");
     survey->counted.pool = pool;
     survey->repository = pdb_repository_open(pool, survey->selection.repo);
-    pdb_strings keys = {0};
     pdb_strings given = pdb_split(pool, survey->options.by, ',');
     PDB_EACH (key, given) {
         if (!pdb_same(*key, "service")) {
             require_label(pool, all, *key);
-            PDB_PUSH(pool, keys, *key);
+            PDB_PUSH(pool, survey->keys, *key);
         }
     }
     require_label(pool, all, survey->options.order_by);
@@ -423,8 +410,8 @@ void pdb_survey_run(pdb_survey *survey) {
         bool same = !survey->histories.count || survey->metric == one->series->metric;
         survey->metric = same ? one->series->metric : NULL;
         survey->temporality = one->series->temporality;
-        classify_silence(survey, all, streams, one);
-        survey_stream(survey, one, keys);
+        classify_silence(all, streams, one);
+        survey_stream(survey, one);
     }
 
     add_absent_services(survey);

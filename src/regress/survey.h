@@ -22,9 +22,10 @@ typedef struct pdb_survey {
     profdb *db;
     profdb_selection selection;
     profdb_regress_options options;
-    profdb_result *result;            /* for warnings */
-    const pdb_repository *repository; /* or NULL */
+    profdb_result *result; /* for warnings */
 
+    const pdb_repository *repository; /* or NULL */
+    pdb_strings keys;                 /* the labels of --by */
     PDB_ARRAY(pdb_surveyed) histories;
     pdb_findings findings;
     pdb_verdict verdict;
@@ -34,7 +35,6 @@ typedef struct pdb_survey {
     pdb_int128 total; /* of their values, with PDB_MAX_DECIMALS */
     int64_t profiles; /* each counted once, whatever its metrics */
     pdb_map counted;
-    bool silent, retired; /* the stream that is being searched */
 } pdb_survey;
 
 /* Fills in what follows `result`. */

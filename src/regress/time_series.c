@@ -23,7 +23,7 @@ static double load_counts(pdb_time_series *series, const float *table, uint32_t 
         series->counts[bin] = counts[bin];
         series->references[bin] = by_share ? fmax(within[bin] - own[bin], 0) : series->model->exposures[bin];
     }
-    return all->list.items[candidate].mass / all->list.items[PDB_WHOLE].mass;
+    return pdb_candidate_share(all, candidate);
 }
 
 /* The pseudocount follows a bin's size, so that a rare function's logarithm does not follow the load. */
@@ -279,7 +279,7 @@ static double estimate_prior(const pdb_test_model *model) {
     pdb_weighted_values excesses = {0};
     pdb_time_series series;
     for (uint32_t candidate = 1; bins > 2 && candidate < all->list.count; candidate++) {
-        double share = all->list.items[candidate].mass / all->list.items[PDB_WHOLE].mass;
+        double share = pdb_candidate_share(all, candidate);
         if (!all->list.items[candidate].testable || share < PDB_SMALL_SHARE)
             continue;
         pdb_time_series_load(&series, model, all->remaining, candidate, PDB_WHOLE);

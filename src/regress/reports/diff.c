@@ -1,3 +1,4 @@
+/* `profdb diff`: its columns, options and rows. regress/comparison.c has the statistics. */
 #include "model/report.h"
 #include "regress/comparison.h"
 #include <math.h>
@@ -197,10 +198,7 @@ static pdb_view *balanced_view(const diff *d) {
 }
 
 static void add_nodes(const diff *d) {
-    profdb_column *shown =
-        memcpy(pdb_alloc(d->result->pool, 1, sizeof tree_columns), tree_columns, sizeof tree_columns);
-    shown[PDB_COUNT(tree_columns) - 2].role = d->by_value ? PROFDB_AMOUNT : PROFDB_SHARE;
-    pdb_result_set_columns(d->result, shown);
+    pdb_result_edit_column(d->result, "change")->role = d->by_value ? PROFDB_AMOUNT : PROFDB_SHARE;
     const pdb_view *view = balanced_view(d);
     bool lines = d->selections[PDB_TARGET]->selection.granularity == PROFDB_BY_LINE;
     for (size_t i = 0; i < view->nodes.count; i++) {

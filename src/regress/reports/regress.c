@@ -1,3 +1,4 @@
+/* `profdb regress`: its columns, options, rows and verdict. regress/histories.c runs the search. */
 #include "base/clock.h"
 #include "model/report.h"
 #include "regress/survey.h"
