@@ -34,7 +34,7 @@ static bool is_comment(pdb_slice text) {
 
 /* These stand further left than the block that they are in: a lone brace, the end of a list of parameters, a label and
  * the preprocessor's lines. */
-static bool hangs_out(pdb_slice text) {
+static bool is_outdented(pdb_slice text) {
     return strchr("{)#", *text.data) || pdb_slice_is(text, "where") ||
            (pdb_slice_ends(text, ":") && !memchr(text.data, ' ', text.size));
 }
@@ -53,7 +53,7 @@ const pdb_scope *pdb_patch_scopes(const pdb_patch *patch, pdb_regex *definition)
     for (uint32_t at = 0; at < patch->lines.count; at++) {
         pdb_slice text = pdb_slice_trim(pdb_slice_of(lines[at].text));
         scopes[at].is_code = !is_comment(text);
-        bool opens = scopes[at].is_code && !hangs_out(text);
+        bool opens = scopes[at].is_code && !is_outdented(text);
         if (opens && pdb_regex_matches(definition, pdb_slice_of(lines[at].text)))
             scopes[at].function = pdb_valid_copy(patch->pool, pdb_regex_group(definition, 1));
         size_t depth = indentation(lines[at].text);

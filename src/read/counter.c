@@ -3,12 +3,12 @@
 #include "base/clock.h"
 #include <math.h>
 
-pdb_counter pdb_counter_new(pdb_reading *reading, pdb_counted stated) {
+pdb_counter pdb_counter_new(pdb_reading *reading, pdb_count_meaning stated) {
     const profdb_ingest_options *options = reading->options;
     pdb_recording *recording = reading->recording;
     pdb_counter counter = {.recording = recording};
     if (options->unit)
-        stated = (pdb_counted){
+        stated = (pdb_count_meaning){
             .sample = stated.unit ? NULL : stated.sample, .unit = options->unit, .rate_hz = options->rate_hz};
     else if (stated.unit && options->rate_hz > 0)
         pdb_recording_warn(recording, "unused_option", "its numbers are not counts of samples, so --rate is unused");

@@ -5,10 +5,10 @@
 #include "read/reader.h"
 
 /* What the file says of its numbers. Any part may be left out. */
-typedef struct pdb_counted {
+typedef struct pdb_count_meaning {
     const char *type, *sample, *unit;
     double rate_hz;
-} pdb_counted;
+} pdb_count_meaning;
 
 typedef struct pdb_counter {
     pdb_recording *recording;
@@ -18,7 +18,7 @@ typedef struct pdb_counter {
 } pdb_counter;
 
 /* With a rate, the time becomes the recording's default metric. */
-pdb_counter pdb_counter_new(pdb_reading *reading, pdb_counted stated);
+pdb_counter pdb_counter_new(pdb_reading *reading, pdb_count_meaning stated);
 /* Adds to the recording's one profile. */
 void pdb_counter_add(const pdb_counter *counter, pdb_stack_index stack, pdb_labels_index labels, pdb_decimal count);
 

@@ -10,20 +10,20 @@ static void close_converter(void *converter) {
 }
 
 pdb_decoder *pdb_decoder_new(pdb_pool *pool, pdb_slice start, const char *encoding) {
-    /* UTF-32LE's mark starts with UTF-16LE's, so the last that fits counts. */
+    /* UTF-32LE's byte order mark starts with UTF-16LE's, so the last match wins. */
     static const struct {
         pdb_slice bytes;
         const char *encoding;
-    } marks[] = {{{"\xEF\xBB\xBF", 3}, NULL},
-                 {{"\xFF\xFE", 2}, "UTF-16LE"},
-                 {{"\xFE\xFF", 2}, "UTF-16BE"},
-                 {{"\xFF\xFE\0\0", 4}, "UTF-32LE"},
-                 {{"\0\0\xFE\xFF", 4}, "UTF-32BE"}};
+    } boms[] = {{{"\xEF\xBB\xBF", 3}, NULL},
+                {{"\xFF\xFE", 2}, "UTF-16LE"},
+                {{"\xFE\xFF", 2}, "UTF-16BE"},
+                {{"\xFF\xFE\0\0", 4}, "UTF-32LE"},
+                {{"\0\0\xFE\xFF", 4}, "UTF-32BE"}};
     pdb_decoder *decoder = PDB_NEW(pool, pdb_decoder, 1);
     *decoder = (pdb_decoder){.encoding = encoding, .first_invalid = -1};
-    for (size_t at = 0; at < PDB_COUNT(marks); at++)
-        if (start.size >= marks[at].bytes.size && memcmp(start.data, marks[at].bytes.data, marks[at].bytes.size) == 0)
-            decoder->encoding = marks[at].encoding, decoder->mark_size = marks[at].bytes.size;
+    for (size_t at = 0; at < PDB_COUNT(boms); at++)
+        if (start.size >= boms[at].bytes.size && memcmp(start.data, boms[at].bytes.data, boms[at].bytes.size) == 0)
+            decoder->encoding = boms[at].encoding, decoder->bom_size = boms[at].bytes.size;
     if (!decoder->encoding)
         return decoder;
     /* To iconv, an empty name is the locale's encoding, and a slash starts options such as //IGNORE. */
@@ -69,7 +69,7 @@ static size_t convert(pdb_decoder *decoder, pdb_slice bytes, bool last, pdb_buff
 }
 
 size_t pdb_decode(pdb_decoder *decoder, pdb_slice bytes, bool last, pdb_buffer *text) {
-    size_t mark = !decoder->offset && bytes.size >= decoder->mark_size ? decoder->mark_size : 0;
+    size_t mark = !decoder->offset && bytes.size >= decoder->bom_size ? decoder->bom_size : 0;
     decoder->offset += (int64_t)mark;
     bytes = pdb_slice_after(bytes, mark);
     size_t used = (decoder->encoding ? convert : copy_utf8)(decoder, bytes, last, text);
@@ -80,7 +80,7 @@ size_t pdb_decode(pdb_decoder *decoder, pdb_slice bytes, bool last, pdb_buffer *
 void pdb_decoder_check(const pdb_decoder *decoder) {
     if (decoder->encoding && decoder->first_invalid >= 0)
         pdb_fail(PROFDB_BAD_INPUT, "byte %lld: it is not valid %.80s, which %s", (long long)decoder->first_invalid,
-                 decoder->encoding, decoder->mark_size ? "its byte order mark names" : PDB_REWORD("--encoding names"));
+                 decoder->encoding, decoder->bom_size ? "its byte order mark names" : PDB_REWORD("--encoding names"));
 }
 
 static bool refill_text(pdb_input *input) {

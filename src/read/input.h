@@ -73,7 +73,7 @@ bool pdb_input_line(pdb_input *input, pdb_slice *line);
 typedef struct pdb_decoder {
     const char *encoding; /* NULL lets all bytes through: the recording escapes those that are not UTF-8 */
     iconv_t converter;
-    size_t mark_size;
+    size_t bom_size;
     int64_t offset;        /* of the next byte */
     int64_t first_invalid; /* the offset of the first byte that does not fit the encoding, or -1 */
     bool has_nul;

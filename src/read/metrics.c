@@ -181,7 +181,7 @@ static bool has_sample_type(const pdb_recording *recording, const char *sample) 
     return false;
 }
 
-/* A name that another of the file's metrics has stays with that one, so that --type cannot make the two alike. */
+/* A metric is not renamed to a sample type that another has, since --type could then give both one name. */
 static const char *usual_name(const pdb_recording *recording, const pdb_metric *metric) {
     for (const struct synonym *row = synonyms; recording->has_synonyms && row < synonyms + PDB_COUNT(synonyms); row++)
         if (pdb_same(row->type, metric->type) && pdb_same(row->unit, metric->unit) &&
@@ -198,8 +198,8 @@ static bool has_values(const pdb_recording *recording, size_t metric) {
     return false;
 }
 
-/* An empty default gives way to a metric with data: CPU before others, sums before counts, and then the last. Idle time
- * is no such data, since a CPU time of zero is then the answer. */
+/* If the default metric is empty, picks one that has data: CPU before others, sums before counts, and then the last.
+ * Idle time is never picked, since zero CPU time is the right answer for an idle program. */
 static void choose_default(pdb_recording *recording) {
     if (has_values(recording, recording->default_metric))
         return;

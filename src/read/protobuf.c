@@ -20,7 +20,7 @@ typedef struct arena {
     profdb_status failure;
 } arena;
 
-static void *take(void *context, size_t size) {
+static void *arena_alloc(void *context, size_t size) {
     arena *self = context;
     size = (size + 7) & ~(size_t)7;
     if (!self->latest || size > self->size - self->used) {
@@ -41,7 +41,7 @@ static void *take(void *context, size_t size) {
     return self->latest->bytes + self->used - size;
 }
 
-static void leave(void *context, void *block) {
+static void arena_free(void *context, void *block) {
     (void)context, (void)block;
 }
 
@@ -57,7 +57,7 @@ void *pdb_protobuf_unpack(pdb_pool *pool, const ProtobufCMessageDescriptor *type
     int64_t usual = (int64_t)bytes.size * MAX_GROWTH + SPARE_BYTES;
     memory->limit = usual < *budget ? usual : *budget;
     pdb_defer(pool, free_chunks, memory);
-    ProtobufCAllocator allocator = {take, leave, memory};
+    ProtobufCAllocator allocator = {arena_alloc, arena_free, memory};
     void *message = protobuf_c_message_unpack(type, &allocator, bytes.size, (const uint8_t *)bytes.data);
     if (memory->failure == PROFDB_NO_MEMORY)
         pdb_fail_memory();

@@ -209,7 +209,7 @@ int pdb_reading_try(pdb_reading *reading, void (*step)(pdb_reading *), profdb_er
                            "byte %lld is not UTF-8, and such bytes are kept as \\xNN; %sname the encoding with "
                            "--encoding, as in --encoding windows-1252",
                            (long long)decoder->first_invalid,
-                           decoder->mark_size ? "remove the byte order mark, which says UTF-8, and " : "");
+                           decoder->bom_size ? "remove the byte order mark, which says UTF-8, and " : "");
     return pdb_trap_leave(&trap);
 }
 

@@ -80,7 +80,7 @@ typedef struct pdb_reader {
 
 /* Counts the current line as unreadable, for a closing warning that shows the first. With `strict`, it fails. */
 void pdb_reading_bad_line(pdb_reading *reading, pdb_slice line, const char *cause);
-/* A followed stream must outlast a record from a wrong clock, so this makes such a record a bad line. */
+/* In a followed stream, counts a record from the future as a bad line, so that a wrong clock does not stop it. */
 bool pdb_reading_skips_future(pdb_reading *reading, pdb_slice line, int64_t clock_ns);
 /* For a file that is readable up to where it was cut short, as `sign` shows. With `strict`, it fails. */
 void pdb_warn_of_truncation(pdb_reading *reading, const char *sign);

@@ -29,7 +29,7 @@ static void begin_batch(pdb_text_stream *stream, pdb_pool *pool, pdb_slice text)
     reading->place = reading->first_bad_line = NULL;
 }
 
-/* The text and its bytes differ in size, but have the same lines. This uses as many as `text` holds. */
+/* Decoding changes sizes but not lines, so the batch consumes as many lines of `bytes` as `text` has. */
 static pdb_text_batch end_batch(pdb_text_stream *stream, pdb_slice bytes, pdb_slice text) {
     pdb_slice rest = bytes, line;
     size_t size = 0;

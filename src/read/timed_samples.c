@@ -2,7 +2,7 @@
 
 #include <sys/param.h>
 
-void pdb_recording_cover(pdb_recording *recording, pdb_time_range range) {
+void pdb_set_time_range(pdb_recording *recording, pdb_time_range range) {
     if (!range.known)
         return;
     recording->has_start_clock = true;
@@ -27,7 +27,7 @@ void pdb_time_extremes_include(pdb_time_extremes *extremes, int64_t clock_ns) {
     }
 }
 
-pdb_time_range pdb_range_without_strays(const pdb_time_extremes *extremes) {
+pdb_time_range pdb_range_without_outliers(const pdb_time_extremes *extremes) {
     /* A few samples do not show what is usual, and a gap of under a second may be a pause. */
     enum { MIN_SAMPLES = 20 };
     pdb_time_range range = {.first = extremes->first, .last = extremes->last, .known = extremes->count > 0};

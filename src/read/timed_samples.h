@@ -6,7 +6,7 @@
 #include "model/recording.h"
 
 /* Sets the recording's start and duration, and its time if the clock plausibly counts from 1970. */
-void pdb_recording_cover(pdb_recording *recording, pdb_time_range range);
+void pdb_set_time_range(pdb_recording *recording, pdb_time_range range);
 
 /* The two earliest and the two latest of some samples' distinct times. Zeroed is empty. */
 typedef struct pdb_time_extremes {
@@ -15,9 +15,9 @@ typedef struct pdb_time_extremes {
 } pdb_time_extremes;
 
 void pdb_time_extremes_include(pdb_time_extremes *extremes, int64_t clock_ns);
-/* Their range, without a stray time at either end: one that lies further from the others than those are long. Hermes,
- * for one, can date its first sample 0. */
-pdb_time_range pdb_range_without_strays(const pdb_time_extremes *extremes);
+/* Their range, without an outlier at either end: a time whose gap from the others is longer than their whole range.
+ * Hermes, for one, can date its first sample 0. */
+pdb_time_range pdb_range_without_outliers(const pdb_time_extremes *extremes);
 static inline int64_t pdb_clamp_time(int64_t clock_ns, pdb_time_range range) {
     return clock_ns < range.first ? range.first : clock_ns > range.last ? range.last : clock_ns;
 }

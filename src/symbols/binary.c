@@ -70,7 +70,7 @@ static const pdb_elf_file *open_file(pdb_binary *self, const char *path, const c
     return NULL;
 }
 
-static void consider(pdb_binary *self, const pdb_listed_file *listed) {
+static void add_file(pdb_binary *self, const pdb_listed_file *listed) {
     bool better_layout = listed->has_segments && (!self->layout || (listed->has_code && !self->layout->has_code));
     bool better_names = listed->has_symtab && !self->symbol_file;
     if (listed->has_dwarf && !listed->cut_short)
@@ -88,10 +88,10 @@ pdb_binary *pdb_binary_open(pdb_pool *pool, pdb_search_path *search_path, const 
     pdb_binary *self = PDB_NEW(pool, pdb_binary, 1);
     *self = (pdb_binary){.pool = pool, .search_path = search_path, .positions.pool = pool};
     if (other)
-        consider(self, &(pdb_listed_file){.path = other, .build_id = build_id, .has_code = true, .has_segments = true});
+        add_file(self, &(pdb_listed_file){.path = other, .build_id = build_id, .has_code = true, .has_segments = true});
     const pdb_listed_file *first = search_path ? pdb_files_of_build(search_path, build_id) : NULL;
     for (const pdb_listed_file *file = first; file; file = pdb_next_of_build(search_path, file))
-        consider(self, file);
+        add_file(self, file);
     if (!self->layout && first && !self->problem)
         add_problem(self, first->path, "does not tell where its code lies in the binary; give the binary too");
     if (self->layout) {

@@ -44,7 +44,7 @@ typedef struct pdb_binary {
     pdb_pool *pool;
     pdb_search_path *search_path;
     const pdb_elf_file *layout; /* has segments, and is the binary itself if that is there; NULL if none will do */
-    const char *source;         /* the file that tells the most */
+    const char *source;         /* the file with the most detail: DWARF, else symbols, else only the layout */
     const char *problem;        /* why a file of this build is of no use, or NULL */
 
     const pdb_elf_file *symbol_file, *debug_file;

@@ -103,7 +103,7 @@ static bool read_number(Dwarf_Die *die, unsigned name, Dwarf_Word *number) {
     return dwarf_formudata(dwarf_attr(die, name, &attribute), number) == 0;
 }
 
-/* libdw has put the folder of compilation before some paths already, which shows where that is relative too. */
+/* Prefixes a relative path with the compilation directory, unless libdw has: that directory may be relative too. */
 static const char *whole_path(pdb_dwarf_lines *self, unit *own, const char *path) {
     const char *folder = text_of(&own->die, DW_AT_comp_dir);
     if (!path || *path == '/' || !folder || !*folder || (pdb_starts(path, folder) && path[strlen(folder)] == '/'))

@@ -51,14 +51,14 @@ static size_t indirect_call_size(unsigned operand, unsigned index) {
 }
 
 static bool follows_call(const pdb_elf_file *file, uint64_t address) {
-    enum { LONGEST = 7 };
-    const unsigned char *code = code_at(file, address - LONGEST, LONGEST);
+    enum { MAX_CALL_BYTES = 7 };
+    const unsigned char *code = code_at(file, address - MAX_CALL_BYTES, MAX_CALL_BYTES);
     if (!code || target_before(file, address, false))
         return code;
     if (file->machine == EM_AARCH64) /* BLR, also with pointer authentication */
-        return address % 4 == 0 && (word_at(code + LONGEST - 4) & 0xFEFFF000) == 0xD63F0000;
-    for (size_t size = 2; size <= LONGEST; size++) {
-        const unsigned char *start = code + LONGEST - size;
+        return address % 4 == 0 && (word_at(code + MAX_CALL_BYTES - 4) & 0xFEFFF000) == 0xD63F0000;
+    for (size_t size = 2; size <= MAX_CALL_BYTES; size++) {
+        const unsigned char *start = code + MAX_CALL_BYTES - size;
         if (start[0] == 0xFF && indirect_call_size(start[1], size > 2 ? start[2] : 0) == size)
             return true;
     }
@@ -87,14 +87,14 @@ static bool leads_to(pdb_pool *parent, const pdb_binary *binary, const pdb_code_
     return found;
 }
 
-pdb_evidence pdb_weigh_calls(pdb_pool *pool, const pdb_binary *binary, pdb_addressing addressing,
-                             const pdb_seen_calls *calls, bool follow_calls) {
+pdb_evidence pdb_check_call_sites(pdb_pool *pool, const pdb_binary *binary, pdb_addressing addressing,
+                                  const pdb_seen_calls *calls, bool follow_calls) {
     const pdb_elf_file *file = binary->layout;
     pdb_evidence found = {0};
     if (!file->has_code || (file->machine != EM_X86_64 && file->machine != EM_386 && file->machine != EM_AARCH64))
         return found;
     pdb_map returns = {.pool = pool}, pairs = {.pool = pool};
-    size_t astray = 0;
+    size_t unreachable_callees = 0;
     PDB_EACH (call, *calls) {
         uint64_t address = pdb_address_in(binary, addressing, call->caller - addressing.after_calls) + 1;
         if (!pdb_map_get(&returns, address) && pdb_map_add(&returns, address, 1))
@@ -105,11 +105,11 @@ pdb_evidence pdb_weigh_calls(pdb_pool *pool, const pdb_binary *binary, pdb_addre
         if (follow_calls && called && seen && !found.misplaced &&
             !pdb_map_get(&pairs, pdb_pair(called->item, seen->item))) {
             pdb_map_add(&pairs, pdb_pair(called->item, seen->item), 1);
-            astray += called != seen && !leads_to(pool, binary, called, seen);
+            unreachable_callees += called != seen && !leads_to(pool, binary, called, seen);
         }
     }
     found.returns = returns.used;
     /* A few may go through a pointer on the way. */
-    found.calls_lead_elsewhere = astray * 4 > pairs.used;
+    found.calls_lead_elsewhere = unreachable_callees * 4 > pairs.used;
     return found;
 }

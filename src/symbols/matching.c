@@ -68,19 +68,19 @@ static pdb_addressing addressing_in(const pdb_module *module, const pdb_binary *
     pdb_addressing offsets = {PDB_FROM_FILE}, addresses = {PDB_FROM_ZERO};
     if (module->from_base)
         return (pdb_addressing){PDB_FROM_BASE};
-    size_t strays = binary->layout->fixed_addresses ? 0 : module->numbers.count / 4;
-    return count_outside(module, binary, offsets) > strays && !count_outside(module, binary, addresses) ? addresses
-                                                                                                        : offsets;
+    size_t max_outside = binary->layout->fixed_addresses ? 0 : module->numbers.count / 4;
+    return count_outside(module, binary, offsets) > max_outside && !count_outside(module, binary, addresses) ? addresses
+                                                                                                             : offsets;
 }
 
-/* Profilers differ, and do not say how they count. Where the usual way leaves most return addresses after no call and
- * another leaves few, that one holds. */
+/* Profilers do not say what their addresses count from. If most return addresses follow no call in the usual
+ * addressing, and nearly all do in another, the other is used. */
 static pdb_addressing likeliest_addressing(pdb_pool *pool, const pdb_module *module, const pdb_binary *binary) {
     pdb_addressing usual = addressing_in(module, binary);
     const pdb_addressing others[] = {{usual.origin, true}, {PDB_FROM_BASE, false}, {PDB_FROM_BASE, true}};
-    pdb_evidence found = pdb_weigh_calls(pool, binary, usual, &module->calls, false);
+    pdb_evidence found = pdb_check_call_sites(pool, binary, usual, &module->calls, false);
     for (size_t at = 0; found.misplaced * 2 > found.returns && at < PDB_COUNT(others); at++) {
-        pdb_evidence other = pdb_weigh_calls(pool, binary, others[at], &module->calls, false);
+        pdb_evidence other = pdb_check_call_sites(pool, binary, others[at], &module->calls, false);
         if (other.misplaced * 4 <= other.returns &&
             (others[at].origin == usual.origin || other.returns >= MIN_RETURNS_IF_DOUBTFUL))
             return others[at];
@@ -94,7 +94,7 @@ static bool fits(pdb_pool *pool, const pdb_module *module, const pdb_binary *bin
         return false;
     for (int after_calls = 0; after_calls <= 1; after_calls++) {
         addressing->after_calls = after_calls;
-        pdb_evidence found = pdb_weigh_calls(pool, binary, *addressing, &module->calls, true);
+        pdb_evidence found = pdb_check_call_sites(pool, binary, *addressing, &module->calls, true);
         if (found.returns >= min_returns && !found.misplaced && !found.calls_lead_elsewhere)
             return true;
     }
@@ -102,8 +102,8 @@ static bool fits(pdb_pool *pool, const pdb_module *module, const pdb_binary *bin
 }
 
 /* The build id of the file at the module's path, or its path if it has none; NULL unless it is the file that was
- * mapped. Copying a profile makes it younger than a rebuilt binary, so the code must agree too, but for the odd frame
- * of a signal or a lost unwinder. */
+ * mapped. A copied profile can be newer than a rebuilt binary, so the call sites must match too. A few may not, because
+ * of signal frames and failed unwinding. */
 static const char *id_of_mapped_file(pdb_pool *pool, const pdb_module *module, const pdb_symbolizing *how) {
     if (!how->is_local || !how->time_is_known || !module->inode ||
         pdb_state_of_mapped_file(module->path, module->inode, 0, how->recorded_ns) != PDB_FILE_AS_MAPPED)
@@ -115,7 +115,7 @@ static const char *id_of_mapped_file(pdb_pool *pool, const pdb_module *module, c
     const pdb_binary *binary = pdb_binary_open(pool, NULL, id, file->path);
     if (!binary->layout)
         return NULL;
-    pdb_evidence found = pdb_weigh_calls(pool, binary, (pdb_addressing){0}, &module->calls, true);
+    pdb_evidence found = pdb_check_call_sites(pool, binary, (pdb_addressing){0}, &module->calls, true);
     return found.misplaced * 8 <= found.returns && !found.calls_lead_elsewhere ? id : NULL;
 }
 
@@ -132,7 +132,7 @@ static bool was_rebuilt_in_place(pdb_pool *pool, const pdb_module *module, const
 static void match_named_files(pdb_pool *pool, pdb_module *module, const pdb_symbolizing *how,
                               pdb_recording *recording) {
     pdb_search_path *offered = &how->symbols->search_path;
-    const char *unnamed = NULL, *misfit = NULL, *rival = NULL;
+    const char *unnamed = NULL, *mismatch = NULL, *second_match = NULL;
     /* Trying a file may download more, which moves the list. */
     for (size_t at = 0; at < offered->files.count; at++) {
         pdb_listed_file file = offered->files.items[at];
@@ -145,38 +145,38 @@ static void match_named_files(pdb_pool *pool, pdb_module *module, const pdb_symb
         pdb_addressing addressing;
         if (was_rebuilt_in_place(pool, module, file.path, how->recorded_ns) ||
             !fits(pool, module, binary, same_name ? MIN_RETURNS : MIN_RETURNS_IF_DOUBTFUL, &addressing)) {
-            misfit = same_name ? file.path : misfit;
+            mismatch = same_name ? file.path : mismatch;
         } else if (!module->binary) {
             module->binary = binary;
             module->addressing = addressing;
         } else if (module->binary != binary) {
-            rival = file.path;
+            second_match = file.path;
         }
     }
-    if (rival)
+    if (second_match)
         pdb_recording_warn(
             recording, "symbols_ambiguous",
             "%.400s has no build id in the profile, and both %.400s and %.400s fit its code, so neither is "
             "used; give just the one that ran",
-            module->path, module->binary->layout->path, rival);
+            module->path, module->binary->layout->path, second_match);
     else if (module->binary)
         pdb_recording_warn(recording, "symbols_unproven",
                            "%.400s has no build id in the profile; %.400s is used because you named it and its code "
                            "fits the stacks",
                            module->path, module->binary->layout->path);
-    else if (misfit)
+    else if (mismatch)
         pdb_recording_warn(
             recording, "symbols_mismatch",
             "%.400s is not used: the profile has no build id for %.400s, and its stacks do not show that "
             "this build ran",
-            misfit, module->path);
+            mismatch, module->path);
     else if (unnamed)
         pdb_recording_warn(recording, "symbols_unnamed",
                            "%.400s is not used: the profile has no build id for %.400s; if you know that this very "
                            "build ran, name the file itself with --symbols",
                            unnamed, module->path);
-    module->binary = rival ? NULL : module->binary;
-    module->status = rival || misfit || unnamed ? PDB_MODULE_REFUSED : PDB_MODULE_NO_FILE;
+    module->binary = second_match ? NULL : module->binary;
+    module->status = second_match || mismatch || unnamed ? PDB_MODULE_REFUSED : PDB_MODULE_NO_FILE;
 }
 
 static bool use_build(pdb_pool *pool, pdb_module *module, const char *build_id, pdb_symbolizer *symbols) {
@@ -210,9 +210,9 @@ void pdb_match_module(pdb_pool *pool, pdb_module *module, const pdb_symbolizing 
         return;
     pdb_list_search_path(&how->symbols->search_path);
     if (how->is_local && how->uses_mapped_files) {
-        pdb_offer_file(&how->symbols->search_path, module->path);
+        pdb_search_path_add(&how->symbols->search_path, module->path);
         PDB_EACH (file, recording->mapped_files)
-            pdb_offer_file(&how->symbols->search_path, pdb_recording_string_at(recording, file->path));
+            pdb_search_path_add(&how->symbols->search_path, pdb_recording_string_at(recording, file->path));
     }
     if (*build_id)
         match_by_id(pool, module, build_id, how->symbols, recording);

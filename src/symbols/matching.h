@@ -27,8 +27,8 @@ typedef struct pdb_evidence {
 /* 0 if there is no code there. */
 uint64_t pdb_address_in(const pdb_binary *binary, pdb_addressing addressing, uint64_t number);
 /* It finds no returns where it has no code, or does not know the processor. */
-pdb_evidence pdb_weigh_calls(pdb_pool *pool, const pdb_binary *binary, pdb_addressing addressing,
-                             const pdb_seen_calls *calls, bool follow_calls);
+pdb_evidence pdb_check_call_sites(pdb_pool *pool, const pdb_binary *binary, pdb_addressing addressing,
+                                  const pdb_seen_calls *calls, bool follow_calls);
 
 /* matching.c */
 

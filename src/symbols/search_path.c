@@ -89,7 +89,7 @@ void pdb_list_search_path(pdb_search_path *self) {
     self->is_listed = true;
 }
 
-void pdb_offer_file(pdb_search_path *self, const char *path) {
+void pdb_search_path_add(pdb_search_path *self, const char *path) {
     pdb_list_search_path(self);
     size_t known = self->offered.keys.count;
     if (*path == '/' && pdb_intern_text(&self->offered, path) == known)

@@ -30,7 +30,7 @@ void pdb_check_search_path(pdb_pool *pool, const char *const *paths, bool debugi
 /* Fills in `files`, the first time. */
 void pdb_list_search_path(pdb_search_path *self);
 /* Adds a file, once, if it is ELF. */
-void pdb_offer_file(pdb_search_path *self, const char *path);
+void pdb_search_path_add(pdb_search_path *self, const char *path);
 /* The first file of a build, or NULL. It asks the servers for what the files lack. Pointers last until the next call.
  */
 const pdb_listed_file *pdb_files_of_build(pdb_search_path *self, const char *build_id);

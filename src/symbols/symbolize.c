@@ -11,7 +11,7 @@ typedef struct expansion {
     uint32_t first, count;
 } expansion;
 
-typedef struct rewrite {
+typedef struct rewriter {
     pdb_pool *pool;
     pdb_recording *recording;
     const pdb_symbolizing *how;
@@ -24,9 +24,9 @@ typedef struct rewrite {
     expansion (*expansions)[2]; /* by frame and role */
 
     pdb_indexes replacements;
-} rewrite;
+} rewriter;
 
-static const char *text_of(const rewrite *self, pdb_string_index index) {
+static const char *text_of(const rewriter *self, pdb_string_index index) {
     return pdb_recording_string_at(self->recording, index);
 }
 
@@ -37,7 +37,7 @@ static bool wants_symbols(const pdb_frame *frame) {
 }
 
 /* Fills in the inode of the mapped file, and its whole path. */
-static void find_mapped_file(const rewrite *self, pdb_module *module) {
+static void find_mapped_file(const rewriter *self, pdb_module *module) {
     PDB_EACH (file, self->recording->mapped_files) {
         const char *path = text_of(self, file->path);
         if (file->inode && (pdb_same(path, module->path) || pdb_same(pdb_base_name(path), module->path))) {
@@ -48,7 +48,7 @@ static void find_mapped_file(const rewrite *self, pdb_module *module) {
 }
 
 /* A frame that has a name has only the base name of its module, so those come second, and join the others. */
-static void find_modules(rewrite *self) {
+static void find_modules(rewriter *self) {
     pdb_recording *recording = self->recording;
     pdb_map positions = {.pool = self->pool};
     for (int named = 0; named <= 1; named++)
@@ -76,7 +76,7 @@ static role role_above(const pdb_frame *callee) {
     return callee->flags & PDB_FRAME_KERNEL ? AS_LEAF : AS_CALLER;
 }
 
-static void find_calls(rewrite *self) {
+static void find_calls(rewriter *self) {
     const pdb_recording *recording = self->recording;
     pdb_map seen = {.pool = self->pool};
     PDB_EACH (stack, recording->stacks) {
@@ -95,13 +95,13 @@ static void find_calls(rewrite *self) {
     }
 }
 
-static void replace_with(rewrite *self, pdb_frame frame) {
+static void replace_with(rewriter *self, pdb_frame frame) {
     if (frame.name && !frame.build_id && !self->how->is_cumulative)
         frame.address = 0;
     PDB_PUSH(self->pool, self->replacements, pdb_recording_frame(self->recording, frame));
 }
 
-static void expand(rewrite *self, uint32_t index, role as) {
+static void expand(rewriter *self, uint32_t index, role as) {
     pdb_recording *recording = self->recording;
     pdb_frame frame = self->frames[index];
     pdb_module *module = self->module_of[index] ? &self->modules.items[self->module_of[index] - 1] : NULL;
@@ -132,7 +132,7 @@ static void expand(rewrite *self, uint32_t index, role as) {
     }
 }
 
-static pdb_stack_index call_expanded(rewrite *self, pdb_stack_index stack, uint32_t frame, role as) {
+static pdb_stack_index call_expanded(rewriter *self, pdb_stack_index stack, uint32_t frame, role as) {
     expansion *own = &self->expansions[frame][as];
     if (!own->count) {
         own->first = (uint32_t)self->replacements.count;
@@ -164,7 +164,7 @@ static void move_samples(pdb_column *column, pdb_stack_index (*moved)[2], pdb_po
     pdb_map_clear(&positions);
 }
 
-static void rewrite_stacks(rewrite *self) {
+static void rewrite_stacks(rewriter *self) {
     pdb_recording *recording = self->recording;
     size_t frames = recording->frames.count, stacks = recording->stacks.count;
     self->frames = memcpy(PDB_NEW(self->pool, pdb_frame, frames), recording->frames.items, frames * sizeof(pdb_frame));
@@ -198,7 +198,7 @@ static void rewrite_stacks(rewrite *self) {
             move_samples(column, moved, self->pool);
 }
 
-static pdb_module_outcomes outcomes_of(const rewrite *self) {
+static pdb_module_outcomes outcomes_of(const rewriter *self) {
     pdb_pool *pool = self->recording->pool;
     pdb_module_outcomes outcomes = {0};
     PDB_EACH (module, self->modules)
@@ -221,13 +221,13 @@ pdb_module_outcomes pdb_symbolize(pdb_recording *recording, const pdb_symbolizin
         has_inodes |= file->inode != 0;
     if (!how->symbols && !(how->is_local && has_inodes))
         return (pdb_module_outcomes){0};
-    rewrite self = {.pool = pdb_scratch(), .recording = recording, .how = how};
+    rewriter self = {.pool = pdb_scratch(), .recording = recording, .how = how};
     self.module_of = PDB_NEW(self.pool, uint32_t, recording->frames.count + 1);
     find_modules(&self);
     find_calls(&self);
     if (how->symbols && self.modules.count)
         pdb_symbolizer_lock(self.pool, how->symbols);
-    /* A reader may have kept addresses just for this, which must go again. */
+    /* A reader may have kept addresses only for symbolising, and rewriting drops them. */
     bool changes = how->symbols && recording->keeps_addresses && recording->frames.count;
     PDB_EACH (module, self.modules) {
         if (!module->has_inlined_calls)

@@ -77,8 +77,8 @@ static void read_entry(parser *self, const pdb_marshal_value *key, const pdb_mar
 }
 
 /* Of several functions with one file, line and name, such as the __init__ of each dataclass, cProfile saves only the
- * last. The others' callers then lack a callee, and their callees seem called by that last one. A stand-in takes their
- * place, so that the totals are right. */
+ * last. The others' callers then lack a callee, and their callees seem called by that last one. A placeholder function
+ * replaces them, so that the totals are right. */
 static void add_lost_functions(parser *self) {
     pdb_call_graph *graph = &self->graph;
     size_t count = graph->functions.count, arc_count = graph->arcs.count;

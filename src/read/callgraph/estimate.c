@@ -12,24 +12,24 @@ static int64_t balance(pdb_flow *flow, const uint32_t *members, size_t count) {
     for (size_t at = 0; at < count; at++) {
         pdb_int128 surplus = (pdb_int128)flow->graph->functions.items[members[at]].outermost << 100;
         PDB_EACH_OF (arc, flow->out, members[at]) {
-            surplus += flow->left[*arc];
-            spent += pdb_flow_in_cycle(flow, *arc) ? 0 : flow->left[*arc];
+            surplus += flow->residual[*arc];
+            spent += pdb_flow_in_cycle(flow, *arc) ? 0 : flow->residual[*arc];
         }
         PDB_EACH_OF (arc, flow->in, members[at]) {
-            surplus -= flow->left[*arc];
-            entering += pdb_flow_in_cycle(flow, *arc) ? 0 : flow->left[*arc];
+            surplus -= flow->residual[*arc];
+            entering += pdb_flow_in_cycle(flow, *arc) ? 0 : flow->residual[*arc];
         }
         if (root == PDB_NONE || surplus > best)
             root = members[at], best = surplus;
     }
     if (spent > entering)
-        PDB_PUSH(flow->pool, flow->holdings[root].shares, (pdb_share){.amount = (int64_t)(spent - entering)});
+        PDB_PUSH(flow->pool, flow->queues[root].shares, (pdb_share){.amount = (int64_t)(spent - entering)});
     pdb_int128 unshared = spent;
     for (size_t at = 0; at < count; at++)
         PDB_EACH_OF (arc, flow->in, members[at])
             if (!pdb_flow_in_cycle(flow, *arc) && entering > unshared && entering) {
-                int64_t claimed = flow->left[*arc];
-                unshared -= flow->left[*arc] = (int64_t)(claimed * unshared / entering);
+                int64_t claimed = flow->residual[*arc];
+                unshared -= flow->residual[*arc] = (int64_t)(claimed * unshared / entering);
                 entering -= claimed;
             }
     return (int64_t)spent;
@@ -43,7 +43,7 @@ static void load_costs(pdb_flow *flow) {
     pdb_int128 total = 0;
     for (uint32_t at = 0; at < graph->arcs.count; at++) {
         const pdb_arc *arc = pdb_flow_arc(flow, at);
-        int64_t cost = flow->left[at] = pdb_graph_cost(graph, at, flow->metric);
+        int64_t cost = flow->residual[at] = pdb_graph_cost(graph, at, flow->metric);
         bool flows = cost > 0 && arc->callee != arc->owner;
         owners[at] = flows ? arc->owner : PDB_NONE;
         callees[at] = flows ? arc->callee : PDB_NONE;
@@ -60,22 +60,22 @@ static void load_costs(pdb_flow *flow) {
 
 static void estimate_metric(pdb_flow *flow) {
     size_t count = flow->graph->functions.count;
-    flow->left = PDB_NEW(flow->pool, int64_t, flow->graph->arcs.count);
-    flow->holdings = PDB_NEW(flow->pool, pdb_holding, count);
+    flow->residual = PDB_NEW(flow->pool, int64_t, flow->graph->arcs.count);
+    flow->queues = PDB_NEW(flow->pool, pdb_share_queue, count);
     load_costs(flow);
     flow->components = pdb_graph_components(flow->pool, flow->graph, flow->out);
     pdb_lists members = pdb_lists_by_key(flow->pool, flow->components, count, count);
     pdb_int128 passing = 0;
     for (size_t at = 0; at < count; at++)
         passing += balance(flow, members.items + members.starts[at], members.starts[at + 1] - members.starts[at]);
-    flow->smallest_split = (int64_t)(passing / MAX_SPLITS < INT64_MAX ? passing / MAX_SPLITS + 1 : INT64_MAX);
+    flow->min_split = (int64_t)(passing / MAX_SPLITS < INT64_MAX ? passing / MAX_SPLITS + 1 : INT64_MAX);
     for (size_t at = count; at-- > 0;) {
         size_t size = members.starts[at + 1] - members.starts[at];
         if (size == 1)
             pdb_flow_spread(flow, members.items[members.starts[at]]);
         else if (size)
             pdb_flow_through_cycle(flow, members.items + members.starts[at], size);
-        pdb_flow_pay(flow);
+        pdb_flow_commit(flow);
     }
 }
 

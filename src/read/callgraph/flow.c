@@ -19,7 +19,7 @@ pdb_stack_index pdb_flow_call(pdb_flow *flow, pdb_stack_index stack, uint32_t fr
     return pdb_recording_call(flow->graph->recording, stack, frame);
 }
 
-static void pay(pdb_flow *flow, uint32_t arc, pdb_stack_index stack, int64_t amount) {
+static void commit(pdb_flow *flow, uint32_t arc, pdb_stack_index stack, int64_t amount) {
     pdb_recording *recording = flow->graph->recording;
     uint32_t callee = pdb_flow_arc(flow, arc)->callee;
     stack = pdb_flow_call(flow, stack, pdb_flow_arc(flow, arc)->frame);
@@ -27,36 +27,36 @@ static void pay(pdb_flow *flow, uint32_t arc, pdb_stack_index stack, int64_t amo
         pdb_recording_add(recording, pdb_recording_profile(recording, 0, 0), flow->metric, stack, flow->labels, amount);
         return;
     }
-    pdb_holding *to = &flow->holdings[callee];
+    pdb_share_queue *to = &flow->queues[callee];
     size_t at = pdb_map_add(&flow->positions, pdb_pair(callee, stack), (uint32_t)to->shares.count + 1) - 1;
     if (at == to->shares.count)
         PDB_PUSH(flow->pool, to->shares, (pdb_share){.stack = stack});
     to->shares.items[at].amount += amount;
 }
 
-void pdb_flow_pay(pdb_flow *flow) {
-    PDB_EACH (payment, flow->payments)
-        if (payment->share.amount)
-            pay(flow, payment->arc, payment->share.stack, payment->share.amount);
-    flow->payments.count = 0;
+void pdb_flow_commit(pdb_flow *flow) {
+    PDB_EACH (assignment, flow->assignments)
+        if (assignment->share.amount)
+            commit(flow, assignment->arc, assignment->share.stack, assignment->share.amount);
+    flow->assignments.count = 0;
 }
 
-void pdb_flow_promise(pdb_flow *flow, uint32_t arc, pdb_share share) {
-    flow->left[arc] -= share.amount;
-    PDB_PUSH(flow->pool, flow->payments, (pdb_payment){arc, share});
+void pdb_flow_assign(pdb_flow *flow, uint32_t arc, pdb_share share) {
+    flow->residual[arc] -= share.amount;
+    PDB_PUSH(flow->pool, flow->assignments, (pdb_assignment){arc, share});
 }
 
-static void promise_part(pdb_flow *flow, pdb_share *share, uint32_t arc, int64_t amount) {
+static void assign_part(pdb_flow *flow, pdb_share *share, uint32_t arc, int64_t amount) {
     share->amount -= amount;
-    pdb_flow_promise(flow, arc, (pdb_share){share->stack, share->trail, amount});
+    pdb_flow_assign(flow, arc, (pdb_share){share->stack, share->path, amount});
 }
 
 /* Large shares are split in proportion. The rest fill the arcs in turn, which bounds the number of stacks. */
 void pdb_flow_spread(pdb_flow *flow, uint32_t function) {
-    pdb_holding *from = &flow->holdings[function];
+    pdb_share_queue *from = &flow->queues[function];
     uint32_t *arcs = flow->out.items + flow->out.starts[function];
     size_t count = flow->out.starts[function + 1] - flow->out.starts[function];
-    pdb_sort_by_cost(arcs, count, flow->left);
+    pdb_sort_by_cost(arcs, count, flow->residual);
     struct exit {
         uint32_t arc;
         int64_t cost;
@@ -64,8 +64,8 @@ void pdb_flow_spread(pdb_flow *flow, uint32_t function) {
     pdb_int128 offered = 0, wanted = 0;
     for (size_t at = 0; at < count; at++)
         if (!pdb_flow_in_cycle(flow, arcs[at])) {
-            *end++ = (struct exit){arcs[at], flow->left[arcs[at]]};
-            wanted += flow->left[arcs[at]];
+            *end++ = (struct exit){arcs[at], flow->residual[arcs[at]]};
+            wanted += flow->residual[arcs[at]];
         }
     PDB_EACH (share, from->shares)
         offered += share->amount;
@@ -73,13 +73,13 @@ void pdb_flow_spread(pdb_flow *flow, uint32_t function) {
     for (size_t at = 0; whole && at < from->shares.count; at++) {
         pdb_share *share = &from->shares.items[at];
         pdb_int128 amount = share->amount, part;
-        for (struct exit *it = exits; it < end && (part = amount * it->cost / whole) >= flow->smallest_split; it++)
-            promise_part(flow, share, it->arc, (int64_t)part);
+        for (struct exit *it = exits; it < end && (part = amount * it->cost / whole) >= flow->min_split; it++)
+            assign_part(flow, share, it->arc, (int64_t)part);
     }
     for (struct exit *it = exits; it < end; it++)
-        while (flow->left[it->arc] && pdb_holds_shares(from)) {
-            pdb_share *share = &from->shares.items[from->spent];
-            promise_part(flow, share, it->arc, pdb_smaller(share->amount, flow->left[it->arc]));
+        while (flow->residual[it->arc] && pdb_has_shares(from)) {
+            pdb_share *share = &from->shares.items[from->first];
+            assign_part(flow, share, it->arc, pdb_min64(share->amount, flow->residual[it->arc]));
         }
     pdb_resize(flow->pool, exits, 0, sizeof *exits);
 }

@@ -81,9 +81,11 @@ static void add_metrics(document *file) {
     static const char *const modes[] = {"cpu", "wall", "object", "custom", NULL};
     if (pdb_index_of(mode.data, modes) < 0)
         pdb_fail_unknown(file->reading->scratch, PROFDB_BAD_INPUT, "mode", mode.data, modes);
-    pdb_counted stated = {.type = pdb_slice_is(mode, "cpu") ? "cpu" : pdb_slice_is(mode, "wall") ? "wall" : "other"};
+    pdb_count_meaning stated = {.type = pdb_slice_is(mode, "cpu")    ? "cpu"
+                                        : pdb_slice_is(mode, "wall") ? "wall"
+                                                                     : "other"};
     if (pdb_slice_is(mode, "object"))
-        stated = (pdb_counted){"heap", "alloc_objects", "count"};
+        stated = (pdb_count_meaning){"heap", "alloc_objects", "count"};
     file->scale = stated.unit && file->interval ? file->interval : 1;
     file->counter = pdb_counter_new(file->reading, stated);
 }

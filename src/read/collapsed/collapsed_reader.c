@@ -28,7 +28,7 @@ typedef struct parser {
 /* Austin's numbers are no counts. In its memory mode, each is the change in the process's resident size. */
 static const struct austin_mode {
     const char *line;
-    pdb_counted counted;
+    pdb_count_meaning counted;
 } austin_modes[] = {
     {"# mode: wall", {"wall", "wall", "us"}},
     {"# mode: cpu", {"cpu", "cpu", "us"}},
@@ -206,7 +206,7 @@ static void add_metrics(parser *self) {
         for (const struct austin_mode *mode = austin_modes; mode < austin_modes + PDB_COUNT(austin_modes); mode++)
             pdb_recording_metric(recording, mode->counted.type, mode->counted.sample, mode->counted.unit);
     } else {
-        self->counter = pdb_counter_new(self->reading, self->mode ? self->mode->counted : (pdb_counted){0});
+        self->counter = pdb_counter_new(self->reading, self->mode ? self->mode->counted : (pdb_count_meaning){0});
     }
     if (self->counting >= HEADED && (options->sample_type || options->unit || options->rate_hz > 0))
         pdb_recording_warn(recording, "unused_option",

@@ -127,7 +127,7 @@ static void read_thread_line(parser *self, pdb_slice line) {
 
 static void read_dumps(pdb_reading *reading) {
     parser self = {.reading = reading,
-                   .counter = pdb_counter_new(reading, (pdb_counted){.type = "wall"}),
+                   .counter = pdb_counter_new(reading, (pdb_count_meaning){.type = "wall"}),
                    .path = pdb_buffer_new(reading->scratch)};
     for (pdb_slice line, name, details; pdb_input_line(reading->input, &line);) {
         line = pdb_slice_trim(pdb_without_bom(line));

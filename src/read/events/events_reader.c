@@ -44,7 +44,7 @@ static size_t count_found(const pdb_strings *names, const pdb_event_fields *fiel
     PDB_EACH (field, *fields) {
         bool any = false;
         PDB_EACH (name, *names)
-            any |= pdb_event_name_fit(pdb_slice_of(*name), field->name) > 0;
+            any |= pdb_event_name_score(pdb_slice_of(*name), field->name) > 0;
         found += any;
     }
     return found;
@@ -147,15 +147,15 @@ static dialect detect_json_lines(pdb_pool *pool, pdb_slice text, bool array) {
 static dialect detect_dialect(pdb_pool *pool, pdb_slice text, const pdb_event_fields *fields) {
     text.size = text.size < PDB_HEAD_SIZE ? text.size : PDB_HEAD_SIZE;
     pdb_slice start = pdb_slice_trim(text), line;
-    size_t remarks = 0;
-    for (; is_comment(start) && pdb_slice_cut(&start, '\n', &line); remarks++)
+    size_t comments = 0;
+    for (; is_comment(start) && pdb_slice_cut(&start, '\n', &line); comments++)
         start = pdb_slice_trim(start);
     bool array = pdb_slice_starts(start, "[") && pdb_slice_starts(pdb_slice_trim(pdb_slice_after(start, 1)), "{");
     dialect found = array ? (dialect){0} : detect_json_lines(pool, text, false);
     if (found.json)
         return found;
     if (array || pdb_slice_starts(start, "{"))
-        return (dialect){.json = true, .array = array, .commented = remarks > 0};
+        return (dialect){.json = true, .array = array, .commented = comments > 0};
     found = (dialect){0};
     for (const char *delimiter = delimiters; *delimiter; delimiter++)
         find_header(pool, text, *delimiter, fields, &found);
@@ -215,7 +215,7 @@ static void find_column(pdb_event_log *log, pdb_event_field *field, pdb_strings 
     int best = 0;
     size_t equals = 0;
     for (size_t at = 0; at < names.count; at++) {
-        int fit = pdb_event_name_fit(pdb_slice_of(names.items[at]), field->name);
+        int fit = pdb_event_name_score(pdb_slice_of(names.items[at]), field->name);
         if (fit > best)
             best = fit, field->column = at, equals = 0;
         equals += fit == best;
@@ -235,7 +235,7 @@ static void find_column(pdb_event_log *log, pdb_event_field *field, pdb_strings 
 
 static bool repeats_header(const pdb_csv *csv, const pdb_strings *names) {
     for (size_t at = 0; at < names->count; at++)
-        if (*names->items[at] && !pdb_event_name_fit(pdb_csv_cell(csv, at), names->items[at]))
+        if (*names->items[at] && !pdb_event_name_score(pdb_csv_cell(csv, at), names->items[at]))
             return false;
     return true;
 }
@@ -244,7 +244,7 @@ static bool repeats_header(const pdb_csv *csv, const pdb_strings *names) {
 static bool says_total(pdb_slice cell) {
     static const char *const words[] = {"total", "totals", "total:", "grand total", "subtotal", "sum"};
     for (size_t index = 0; index < PDB_COUNT(words); index++)
-        if (pdb_event_name_fit(cell, words[index]) >= 2)
+        if (pdb_event_name_score(cell, words[index]) >= 2)
             return true;
     return pdb_slice_ends(cell, " Total");
 }
@@ -345,7 +345,7 @@ static void read_rows(events_reader *self) {
 static const pdb_json_value *best_member(const pdb_json_value *object, const char *name) {
     const pdb_json_value *best = pdb_json_get(object, name);
     for (size_t at = 0; best->kind == PDB_JSON_NONE && at < pdb_json_count(object); at++)
-        if (pdb_event_name_fit(pdb_json_key(object, at), name) >= 2)
+        if (pdb_event_name_score(pdb_json_key(object, at), name) >= 2)
             best = pdb_json_at(object, at);
     return best;
 }

@@ -35,7 +35,7 @@ static pdb_slice take_bracketed(pdb_slice *header) {
     return pdb_slice_trim(bracketed);
 }
 
-int pdb_event_name_fit(pdb_slice header, const char *name) {
+int pdb_event_name_score(pdb_slice header, const char *name) {
     if (pdb_slice_is(header, name))
         return 3;
     if (header.size && same_but_for_separators(header, pdb_slice_of(name)))

@@ -26,7 +26,7 @@ void pdb_event_log_begin_batch(pdb_event_log *log) {
     memset(&log->pending, 0, sizeof log->pending);
     const char *count = "count";
     PDB_EACH (field, log->fields)
-        if (field->role == PDB_AS_VALUE && pdb_event_name_fit(pdb_slice_of("count"), field->name))
+        if (field->role == PDB_AS_VALUE && pdb_event_name_score(pdb_slice_of("count"), field->name))
             count = "records";
     log->count_metric = recording->default_metric = pdb_recording_metric(recording, "event", count, "count");
     PDB_EACH (field, log->fields) {
@@ -37,7 +37,7 @@ void pdb_event_log_begin_batch(pdb_event_log *log) {
             field->metric = pdb_recording_metric(recording, "event", field->name, pdb_unit_from(field->unit).name);
             if (field->metric == log->count_metric)
                 pdb_fail(PROFDB_USAGE, "--values cannot name both 'count' and 'records'");
-            if (pdb_event_name_fit(pdb_slice_of("count"), field->name))
+            if (pdb_event_name_score(pdb_slice_of("count"), field->name))
                 recording->default_metric = field->metric;
         }
         /* The stack's fields are labels too, so that --by can put them in another order. */
@@ -45,7 +45,7 @@ void pdb_event_log_begin_batch(pdb_event_log *log) {
         for (const pdb_event_field *other = log->fields.items; other < field; other++)
             labelled &= !(other->key && pdb_same(other->name, field->name));
         for (size_t index = 0; index < PDB_COUNT(id_names); index++)
-            field->is_id |= pdb_event_name_fit(pdb_slice_of(field->name), id_names[index]) > 0;
+            field->is_id |= pdb_event_name_score(pdb_slice_of(field->name), id_names[index]) > 0;
         field->key = labelled ? pdb_recording_text(recording, field->name) : 0;
     }
 }

@@ -52,7 +52,7 @@ typedef struct pdb_event_log {
 pdb_event_fields pdb_event_fields_from(pdb_pool *pool, const profdb_ingest_options *options);
 
 /* How well a header or key fits a field's name: 0 is not at all, and more is better. */
-int pdb_event_name_fit(pdb_slice header, const char *name);
+int pdb_event_name_score(pdb_slice header, const char *name);
 /* The unit that a header shows, as in `dur_us`, `Size (KB)` and `bytes`; else NULL. */
 const char *pdb_event_unit_in(pdb_pool *pool, pdb_slice header);
 

@@ -43,13 +43,13 @@ pdb_map pdb_jfr_find_backlog(pdb_jfr_backlog *backlog, pdb_jfr_chunk *chunk) {
     PDB_EACH (sample, all) {
         if (sample->thread && !pdb_map_get(&backlog->known_threads, (uint64_t)sample->thread))
             PDB_PUSH(chunk->pool, firsts, *sample);
-        else if (sample->weight > backlog->heaviest)
-            backlog->heaviest = sample->weight;
+        else if (sample->weight > backlog->max_weight)
+            backlog->max_weight = sample->weight;
         pdb_map_add(&backlog->known_threads, (uint64_t)sample->thread, 1);
     }
     pdb_map found = {.pool = chunk->pool};
     PDB_EACH (sample, firsts)
-        if (sample->weight / BACKLOG_WEIGHT_RATIO > backlog->heaviest)
+        if (sample->weight / BACKLOG_WEIGHT_RATIO > backlog->max_weight)
             pdb_map_add(&found, sample->position, 1);
     return found;
 }

@@ -80,7 +80,7 @@ int64_t pdb_jfr_sample_interval(const pdb_jfr_settings *settings, const pdb_jfr_
 /* Start one as `{.known_threads.pool = pool}`. */
 typedef struct pdb_jfr_backlog {
     pdb_map known_threads; /* by Java id: those whose start, or an earlier sample, is in the file */
-    int64_t heaviest;      /* of the samples that are not such a first one */
+    int64_t max_weight;    /* of the samples that are not such a first one */
 } pdb_jfr_backlog;
 
 /* The positions of the chunk's events that are a thread's first sample, and far heavier than any later one. */

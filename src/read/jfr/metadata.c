@@ -38,9 +38,9 @@ static void read_strings(metadata *all) {
         if (!pdb_jfr_read_string(all->cursor, &text))
             pdb_jfr_fail(all->cursor, "a string of the metadata refers to a pool");
         /* Only names and numbers matter here, and cutting the rest short bounds the cost of comparing them. */
-        const size_t longest = 200;
+        const size_t max_size = 200;
         PDB_PUSH(pool, all->strings,
-                 text.size ? pdb_strndup(pool, text.data, text.size < longest ? text.size : longest) : "");
+                 text.size ? pdb_strndup(pool, text.data, text.size < max_size ? text.size : max_size) : "");
     }
 }
 

@@ -110,7 +110,7 @@ static void cover_samples(document *file) {
         }
     }
     pdb_recording *recording = file->reading->recording;
-    pdb_recording_cover(recording, range);
+    pdb_set_time_range(recording, range);
     /* For Firefox, startTime is when its clock read 0; for samply, whose clock may count from boot, it is the start. */
     bool from_zero = pdb_json_given(pdb_json_get(file->meta, "toolkit")) ||
                      pdb_json_given(pdb_json_get(file->meta, "profilingStartTime")) ||

@@ -232,7 +232,7 @@ static void cover_events(document *file) {
                 pdb_time_range_include(&range, bound);
         }
     }
-    pdb_recording_cover(file->reading->recording, range);
+    pdb_set_time_range(file->reading->recording, range);
 }
 
 /* The format gives a unit but no profile type. Events measure wall time, and py-spy by default samples only running

@@ -107,10 +107,10 @@ void pdb_v8_resolve_times(pdb_v8_profile *profile, pdb_time_range *range) {
         PDB_EACH (sample, profile->samples)
             pdb_time_extremes_include(&extremes, sample->clock = clock += sample->gap);
     }
-    /* A start of 0 may be a stray itself. Within any other bounds, a long gap between samples is real. */
+    /* A start of 0 may itself be an outlier. Within any other bounds, a long gap between samples is real. */
     if (has_start && !profile->start)
         pdb_time_extremes_include(&extremes, 0);
-    pdb_time_range usual = pdb_range_without_strays(&extremes);
+    pdb_time_range usual = pdb_range_without_outliers(&extremes);
     if (profile->start && profile->start <= extremes.first)
         usual.first = extremes.first;
     if (!has_end || profile->end >= extremes.last)

@@ -140,7 +140,7 @@ static void read_v8(pdb_reading *reading) {
     add_samples(&file);
     pdb_time_range range = {0};
     pdb_v8_resolve_times(file.profile, &range);
-    pdb_recording_cover(recording, range);
+    pdb_set_time_range(recording, range);
     recording->default_metric = pdb_v8_record(file.profile);
 }
 

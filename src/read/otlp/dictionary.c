@@ -22,17 +22,17 @@ typedef struct pdb_otlp_location {
     uint32_t first, count; /* in `frames`, outermost first; a count of 0 is not yet converted */
 } location;
 
-void pdb_otlp_spend(pdb_otlp_allowance *allowance, size_t items) {
-    int64_t bytes = allowance->input->produced + allowance->expanded;
-    if ((allowance->spent += (int64_t)items) > bytes * MAX_ITEMS_PER_BYTE + SPARE_ITEMS)
+void pdb_otlp_charge(pdb_otlp_budget *budget, size_t items) {
+    int64_t bytes = budget->input->produced + budget->expanded;
+    if ((budget->spent += (int64_t)items) > bytes * MAX_ITEMS_PER_BYTE + SPARE_ITEMS)
         pdb_fail(PROFDB_LIMIT, "its samples come to more than %d frames and labels for each byte of the file",
                  MAX_ITEMS_PER_BYTE);
 }
 
 pdb_otlp_dictionary *pdb_otlp_dictionary_new(pdb_pool *pool, pdb_recording *recording, const Otlp__Dictionary *tables,
-                                             pdb_otlp_allowance *allowance) {
+                                             pdb_otlp_budget *budget) {
     pdb_otlp_dictionary *self = PDB_NEW(pool, pdb_otlp_dictionary, 1);
-    *self = (pdb_otlp_dictionary){.pool = pool, .recording = recording, .tables = tables, .allowance = allowance};
+    *self = (pdb_otlp_dictionary){.pool = pool, .recording = recording, .tables = tables, .budget = budget};
     self->strings = PDB_NEW(pool, pdb_string_index, tables->n_string_table);
     self->stacks = PDB_NEW(pool, pdb_stack_index, tables->n_stack_table);
     self->attributes = PDB_NEW(pool, pdb_label, tables->n_attribute_table);
@@ -117,7 +117,7 @@ static const mapping *mapping_at(pdb_otlp_dictionary *self, int32_t index) {
         return found;
     *found = (mapping){.converted = true, .path = pdb_otlp_string(self, given->filename_strindex)};
     const char *path = pdb_recording_string_at(self->recording, found->path);
-    pdb_otlp_spend(self->allowance, strlen(path) / 64);
+    pdb_otlp_charge(self->budget, strlen(path) / 64);
     found->base_name = pdb_recording_text(self->recording, pdb_base_name(path));
     for (const char *const *key = build_id_keys; *key && !found->build_id; key++)
         found->build_id = text_of(self, given->attribute_indices, given->n_attribute_indices, *key);
@@ -183,7 +183,7 @@ pdb_stack_index pdb_otlp_stack(pdb_otlp_dictionary *self, int32_t index) {
     pdb_stack_index *stack = &self->stacks[index];
     for (size_t at = *stack ? 0 : given->n_location_indices; at--;) {
         location found = location_at(self, given->location_indices[at]);
-        pdb_otlp_spend(self->allowance, found.count);
+        pdb_otlp_charge(self->budget, found.count);
         for (uint32_t frame = found.first; frame < found.first + found.count; frame++)
             *stack = pdb_recording_call(self->recording, *stack, self->frames.items[frame]);
     }

@@ -3,21 +3,20 @@
 
 enum { MAX_LABELS = 1024, MAX_KEY_BYTES = 1024 };
 
-/* Each list has the beginnings of keys. */
+/* These lists hold prefixes of keys. */
 
-/* The processor is left out, as it is for perf. A command line may hold
- * secrets. */
-static const char *const left_out[] = {"cpu.logical_number", "process.command_line", "process.command_args", "pprof.",
-                                       NULL};
+/* The CPU's number is dropped, as it is for perf. A command line may hold secrets. */
+static const char *const dropped_keys[] = {"cpu.logical_number", "process.command_line", "process.command_args",
+                                           "pprof.", NULL};
 /* These change with each process, so they would make a series of each. */
-static const char *const of_one_process[] = {"process.", "thread.", NULL};
-/* With no service, a resource is one of the many parts of a machine that a profiler sees, and it is absent while idle.
- * Only the whole machine has a rate, so only these tell series apart. */
-static const char *const of_a_machine[] = {"host.", "os.", "cloud.", "deployment.", "k8s.node.", "k8s.cluster.", NULL};
+static const char *const process_keys[] = {"process.", "thread.", NULL};
+/* A resource with no service is one container or process under a whole-host profiler, and sends nothing while it is
+ * idle. Rates are right only for the whole host, so only these keys identify its series. */
+static const char *const host_keys[] = {"host.", "os.", "cloud.", "deployment.", "k8s.node.", "k8s.cluster.", NULL};
 
 static const struct {
     const char *attribute, *label;
-} usual_keys[] = {{"service.instance.id", "instance"}, {"service.version", "version"}, {"service", "service_tag"}};
+} renamed_keys[] = {{"service.instance.id", "instance"}, {"service.version", "version"}, {"service", "service_tag"}};
 
 static const char *key_of(const pdb_otlp_dictionary *self, pdb_label label) {
     return pdb_recording_string_at(self->recording, label.key);
@@ -27,9 +26,9 @@ static const char *key_of(const pdb_otlp_dictionary *self, pdb_label label) {
 static pdb_string_index usable_key(pdb_otlp_dictionary *self, pdb_label label) {
     static const char unusable[] = "=!~, \t\n\v\f\r";
     const char *key = key_of(self, label);
-    for (size_t at = 0; at < PDB_COUNT(usual_keys); at++)
-        if (pdb_same(key, usual_keys[at].attribute))
-            return pdb_recording_text(self->recording, usual_keys[at].label);
+    for (size_t at = 0; at < PDB_COUNT(renamed_keys); at++)
+        if (pdb_same(key, renamed_keys[at].attribute))
+            return pdb_recording_text(self->recording, renamed_keys[at].label);
     char copy[MAX_KEY_BYTES + 1];
     size_t size = strnlen(key, sizeof copy);
     if (size > MAX_KEY_BYTES)
@@ -41,31 +40,31 @@ static pdb_string_index usable_key(pdb_otlp_dictionary *self, pdb_label label) {
     return pdb_recording_string(self->recording, (pdb_slice){copy, size});
 }
 
-static void gather(pdb_otlp_dictionary *self, pdb_label label) {
-    if (!label.key || pdb_starts_with_any(key_of(self, label), left_out))
+static void add_label(pdb_otlp_dictionary *self, pdb_label label) {
+    if (!label.key || pdb_starts_with_any(key_of(self, label), dropped_keys))
         return;
-    if (self->gathered.count == MAX_LABELS)
+    if (self->pending_labels.count == MAX_LABELS)
         pdb_fail(PROFDB_LIMIT, "it has more than the limit of %d attributes", MAX_LABELS);
     label.key = usable_key(self, label);
-    PDB_PUSH(self->pool, self->gathered, label);
+    PDB_PUSH(self->pool, self->pending_labels, label);
 }
 
 /* The gathered labels, with those of `outer` that have other keys. Starts the next set. */
 static pdb_labels_index finish_set(pdb_otlp_dictionary *self, pdb_labels_index outer) {
-    size_t own = self->gathered.count, count;
+    size_t own = self->pending_labels.count, count;
     if (!own)
         return outer;
     for (const pdb_label *label = pdb_recording_labels_at(self->recording, outer, &count); count--; label++) {
         size_t at = 0;
-        while (at < own && self->gathered.items[at].key != label->key)
+        while (at < own && self->pending_labels.items[at].key != label->key)
             at++;
         if (at == own)
-            PDB_PUSH(self->pool, self->gathered, *label);
+            PDB_PUSH(self->pool, self->pending_labels, *label);
     }
-    count = self->gathered.count;
-    self->gathered.count = 0;
-    pdb_otlp_spend(self->allowance, count);
-    return pdb_recording_labels(self->recording, self->gathered.items, count);
+    count = self->pending_labels.count;
+    self->pending_labels.count = 0;
+    pdb_otlp_charge(self->budget, count);
+    return pdb_recording_labels(self->recording, self->pending_labels.items, count);
 }
 
 static pdb_labels_index resource_labels(pdb_otlp_dictionary *self, const Otlp__Resource *resource, bool has_service,
@@ -73,8 +72,7 @@ static pdb_labels_index resource_labels(pdb_otlp_dictionary *self, const Otlp__R
     PDB_OTLP_EACH (attribute, resource, attributes) {
         pdb_label label = pdb_otlp_resource_attribute(self, *attribute);
         const char *key = key_of(self, label);
-        bool makes_series =
-            has_service ? !pdb_starts_with_any(key, of_one_process) : pdb_starts_with_any(key, of_a_machine);
+        bool makes_series = has_service ? !pdb_starts_with_any(key, process_keys) : pdb_starts_with_any(key, host_keys);
         if (makes_series != for_profiles || pdb_same(key, "service.name"))
             continue;
         /* A profile's labels are text, as those that the user gives are. */
@@ -82,7 +80,7 @@ static pdb_labels_index resource_labels(pdb_otlp_dictionary *self, const Otlp__R
             const char *digits = pdb_format_decimal(label.number, 0, (char[PDB_NUMBER_SIZE]){0});
             label = (pdb_label){label.key, pdb_recording_text(self->recording, digits)};
         }
-        gather(self, label);
+        add_label(self, label);
     }
     return finish_set(self, 0);
 }
@@ -106,12 +104,12 @@ pdb_otlp_resource pdb_otlp_resource_of(pdb_otlp_dictionary *self, const Otlp__Re
 pdb_labels_index pdb_otlp_profile_labels(pdb_otlp_dictionary *self, pdb_labels_index outer,
                                          const Otlp__Profile *profile) {
     PDB_OTLP_EACH (index, profile, attribute_indices)
-        gather(self, pdb_otlp_attribute(self, *index));
+        add_label(self, pdb_otlp_attribute(self, *index));
     return finish_set(self, outer);
 }
 
 pdb_labels_index pdb_otlp_sample_labels(pdb_otlp_dictionary *self, pdb_labels_index outer, const Otlp__Sample *sample) {
     PDB_OTLP_EACH (index, sample, attribute_indices)
-        gather(self, pdb_otlp_attribute(self, *index));
+        add_label(self, pdb_otlp_attribute(self, *index));
     return finish_set(self, outer);
 }

@@ -9,17 +9,17 @@
 enum { RESOURCE = 1, DICTIONARY = 2, SCOPE = 2, PROFILE = 2, SAMPLE_TYPE = 1, SAMPLE = 2, LAST_TABLE = 7 };
 
 /* Which field numbers a kind of message had, as a bit for each, by wire type. */
-typedef struct shape {
+typedef struct field_set {
     uint32_t varints, blocks, others;
-} shape;
+} field_set;
 
 #define FIELD(number) (1U << (number))
 
-typedef struct survey {
+typedef struct wire_summary {
     pdb_wire whole;
-    shape profiles, samples;
+    field_set profiles, samples;
     size_t dictionaries;
-} survey;
+} wire_summary;
 
 static bool is_value_type(pdb_wire message) {
     pdb_wire_field field;
@@ -52,7 +52,7 @@ pdb_certainty pdb_otlp_detect(pdb_slice start) {
     return pdb_wire_find(&rest, DICTIONARY, &part) && starts_as_dictionary(part) ? PDB_LIKELY : PDB_NO;
 }
 
-static bool next_field(const survey *self, pdb_wire *rest, pdb_wire_field *field, shape *seen) {
+static bool next_field(const wire_summary *self, pdb_wire *rest, pdb_wire_field *field, field_set *seen) {
     pdb_wire_status status = pdb_wire_next(rest, field);
     if (status > PDB_WIRE_END)
         pdb_fail(PROFDB_BAD_INPUT, "byte %td: the message is %s", rest->at - self->whole.at,
@@ -64,7 +64,7 @@ static bool next_field(const survey *self, pdb_wire *rest, pdb_wire_field *field
     return status == PDB_WIRE_FIELD;
 }
 
-static bool next_block(const survey *self, pdb_wire *rest, uint64_t number, pdb_wire *body, shape *seen) {
+static bool next_block(const wire_summary *self, pdb_wire *rest, uint64_t number, pdb_wire *body, field_set *seen) {
     for (pdb_wire_field field; next_field(self, rest, &field, seen);)
         if (field.number == number && field.type == PDB_WIRE_BYTES) {
             *body = field.body;
@@ -73,8 +73,8 @@ static bool next_block(const survey *self, pdb_wire *rest, uint64_t number, pdb_
     return false;
 }
 
-static survey survey_of(pdb_slice bytes) {
-    survey self = {.whole = pdb_wire_of(bytes)};
+static wire_summary summarize_wire(pdb_slice bytes) {
+    wire_summary self = {.whole = pdb_wire_of(bytes)};
     pdb_wire resource, scope, profile, sample;
     pdb_wire_field field;
     for (pdb_wire rest = self.whole; next_block(&self, &rest, DICTIONARY, &resource, NULL);)
@@ -97,8 +97,8 @@ static _Noreturn void fail_old(const char *releases) {
 
 /* 1.8 differs from 1.9 only from a profile's field 7 on, and of those only the attributes are read. So a message of 1.8
  * is refused only if it has attributes, or a payload where 1.9 has those. */
-static void refuse_older(const survey *self) {
-    shape profiles = self->profiles, samples = self->samples;
+static void refuse_older(const wire_summary *self) {
+    field_set profiles = self->profiles, samples = self->samples;
     if (!self->dictionaries && (profiles.blocks | profiles.varints | profiles.others))
         pdb_fail(PROFDB_BAD_INPUT, "it has no dictionary, so it is cut short, or holds another signal, or profiles of "
                                    "OTLP 1.6 or earlier; profdb reads the profiles of 1.9 and later");
@@ -186,7 +186,7 @@ static layout by_unused_attributes(pdb_pool *pool, const Otlp__Profiles *message
 }
 
 /* A link is one number, and a list is packed into a block. 1.9 has its link in field 4, and 1.10 in field 3. */
-static layout layout_of(pdb_pool *pool, const Otlp__Profiles *message, shape fields, const sample_list *samples) {
+static layout layout_of(pdb_pool *pool, const Otlp__Profiles *message, field_set fields, const sample_list *samples) {
     if (fields.blocks & (FIELD(3) | FIELD(4)))
         return only_one(fields.blocks & FIELD(3), fields.blocks & FIELD(4));
     if (!((fields.blocks | fields.varints) & (FIELD(2) | FIELD(3) | FIELD(4))))
@@ -205,7 +205,7 @@ static Otlp__Profiles *unpack(pdb_pool *pool, pdb_slice bytes) {
 }
 
 const Otlp__Profiles *pdb_otlp_unpack(pdb_pool *pool, pdb_slice bytes) {
-    survey found = survey_of(bytes);
+    wire_summary found = summarize_wire(bytes);
     refuse_older(&found);
     Otlp__Profiles *message = unpack(pool, bytes);
     sample_list samples = {0};

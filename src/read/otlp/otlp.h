@@ -22,32 +22,32 @@ const Otlp__Profiles *pdb_otlp_unpack_json(pdb_pool *pool, pdb_slice bytes);
 
 /* dictionary.c */
 
-/* References let one byte of a file stand for many frames or labels, so a file has an allowance of them. */
-typedef struct pdb_otlp_allowance {
+/* References let one byte of a file stand for many frames or labels, so a file has a budget of them. */
+typedef struct pdb_otlp_budget {
     const pdb_input *input;
     int64_t expanded; /* the bytes of messages that were compressed by themselves */
     int64_t spent;
-} pdb_otlp_allowance;
+} pdb_otlp_budget;
 
-void pdb_otlp_spend(pdb_otlp_allowance *allowance, size_t items);
+void pdb_otlp_charge(pdb_otlp_budget *budget, size_t items);
 
 /* One message's tables, and what their entries have become in the recording. */
 typedef struct pdb_otlp_dictionary {
     pdb_pool *pool;
     pdb_recording *recording;
     const Otlp__Dictionary *tables;
-    pdb_otlp_allowance *allowance;
+    pdb_otlp_budget *budget;
     pdb_string_index *strings;
     pdb_stack_index *stacks;
     pdb_label *attributes;
     struct pdb_otlp_mapping *mappings;
     struct pdb_otlp_location *locations;
     pdb_indexes frames;
-    PDB_ARRAY(pdb_label) gathered; /* of the label set being made */
+    PDB_ARRAY(pdb_label) pending_labels; /* of the label set being made */
 } pdb_otlp_dictionary;
 
 pdb_otlp_dictionary *pdb_otlp_dictionary_new(pdb_pool *pool, pdb_recording *recording, const Otlp__Dictionary *tables,
-                                             pdb_otlp_allowance *allowance);
+                                             pdb_otlp_budget *budget);
 
 pdb_string_index pdb_otlp_string(pdb_otlp_dictionary *self, int32_t index);
 pdb_stack_index pdb_otlp_stack(pdb_otlp_dictionary *self, int32_t index);

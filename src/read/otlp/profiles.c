@@ -7,10 +7,10 @@
 
 enum { OTLP_DELTA = 1, OTLP_CUMULATIVE = 2 };
 
-/* What a profile's values are. Its parts are the recording's strings, since it serves as a key. */
-typedef struct kind {
+/* A profile's sample type and period type, as the recording's strings so that it can be a key. */
+typedef struct value_types {
     pdb_string_index sample, unit, period_type, period_unit;
-} kind;
+} value_types;
 
 typedef struct metrics {
     uint32_t own;
@@ -20,9 +20,9 @@ typedef struct metrics {
 struct pdb_otlp_file {
     pdb_reading *reading;
     pdb_recording *recording;
-    pdb_otlp_allowance allowance;
-    pdb_interner kinds;
-    PDB_ARRAY(metrics) metrics; /* by kind */
+    pdb_otlp_budget budget;
+    pdb_interner value_types;
+    PDB_ARRAY(metrics) metrics; /* by `value_types` */
     pdb_interner messages;      /* their digests */
     bool has_spans, heap_has_durations;
 };
@@ -33,33 +33,33 @@ typedef struct window {
 } window;
 
 /* One profile of a message. */
-typedef struct part {
+typedef struct source_profile {
     const Otlp__Profile *given;
     pdb_otlp_resource resource;
     uint32_t resource_number;
     metrics metrics;
     window window;
-} part;
+} source_profile;
 
-typedef PDB_ARRAY(part) parts;
+typedef PDB_ARRAY(source_profile) source_profiles;
 
 pdb_otlp_file *pdb_otlp_file_new(pdb_reading *reading) {
     pdb_otlp_file *file = PDB_NEW(reading->scratch, pdb_otlp_file, 1);
-    *file = (pdb_otlp_file){reading, reading->recording, .allowance.input = reading->input,
-                            .kinds.pool = reading->scratch, .messages.pool = reading->scratch};
+    *file = (pdb_otlp_file){reading, reading->recording, .budget.input = reading->input,
+                            .value_types.pool = reading->scratch, .messages.pool = reading->scratch};
     reading->recording->has_synonyms = true;
     reading->recording->symbol_advice = PDB_SYMBOLS_ADVICE;
     return file;
 }
 
 void pdb_otlp_count_expanded(pdb_otlp_file *file, size_t bytes) {
-    if ((file->allowance.expanded += (int64_t)bytes) > file->reading->input->limit)
+    if ((file->budget.expanded += (int64_t)bytes) > file->reading->input->limit)
         pdb_fail(PROFDB_LIMIT, "decompressed, it is larger than the limit of %lld bytes (--max-size)",
                  (long long)file->reading->input->limit);
 }
 
-static kind kind_of(pdb_otlp_dictionary *dictionary, const Otlp__Profile *given) {
-    kind found = {0};
+static value_types value_types_of(pdb_otlp_dictionary *dictionary, const Otlp__Profile *given) {
+    value_types found = {0};
     if (given->sample_type) {
         found.sample = pdb_otlp_string(dictionary, given->sample_type->type_strindex);
         found.unit = pdb_otlp_string(dictionary, given->sample_type->unit_strindex);
@@ -78,7 +78,7 @@ static const char *unit_at(const pdb_recording *recording, pdb_string_index inde
 }
 
 /* A file can hold unrelated profiles, so one never takes its type from another, as the columns of a pprof file do. */
-static metrics new_metrics(pdb_recording *recording, kind given) {
+static metrics new_metrics(pdb_recording *recording, value_types given) {
     const char *sample = pdb_recording_string_at(recording, given.sample), *unit = unit_at(recording, given.unit);
     const char *period_type = pdb_recording_string_at(recording, given.period_type);
     const char *period_unit = unit_at(recording, given.period_unit);
@@ -96,8 +96,8 @@ static metrics new_metrics(pdb_recording *recording, kind given) {
     return made;
 }
 
-static metrics metrics_of(pdb_otlp_file *file, kind given) {
-    uint32_t at = pdb_intern(&file->kinds, &given, sizeof given);
+static metrics metrics_of(pdb_otlp_file *file, value_types given) {
+    uint32_t at = pdb_intern(&file->value_types, &given, sizeof given);
     if (at == PDB_MAX_METRICS)
         pdb_fail(PROFDB_LIMIT, "there are more than %d metrics", PDB_MAX_METRICS);
     if (at == file->metrics.count) {
@@ -126,9 +126,9 @@ static window window_of(const Otlp__Profile *given, const char *type) {
                     of_time && sampled.known && sampled.first == start && sampled.last == start + duration};
 }
 
-/* Before 1.10, the eBPF profiler timed each container by its own samples, so a quiet one would seem busy. They were all
- * recorded for as long as any on their machine. */
-static void widen_windows(pdb_pool *pool, parts *all) {
+/* Before 1.10, the eBPF profiler timed each container by its own samples, so a quiet one would seem busy. All on one
+ * host were recorded for equally long, so each such window is widened to cover the others. */
+static void widen_windows(pdb_pool *pool, source_profiles *all) {
     pdb_map hosts = {.pool = pool};
     pdb_time_range *ranges = PDB_NEW(pool, pdb_time_range, all->count + 1);
     PDB_EACH (each, *all)
@@ -151,7 +151,8 @@ static pdb_int128 value_of(const Otlp__Sample *sample) {
     return sample->n_values ? sum : sample->n_timestamps_unix_nano;
 }
 
-static void add_part(pdb_otlp_file *file, pdb_otlp_dictionary *dictionary, const part *each, metrics into) {
+static void add_profile(pdb_otlp_file *file, pdb_otlp_dictionary *dictionary, const source_profile *each,
+                        metrics into) {
     pdb_recording *recording = file->recording;
     const Otlp__Profile *given = each->given;
     int64_t duration = each->window.end - each->window.start;
@@ -179,17 +180,17 @@ static void add_part(pdb_otlp_file *file, pdb_otlp_dictionary *dictionary, const
 static void add_message(pdb_otlp_file *file, pdb_pool *pool, const Otlp__Profiles *message) {
     static const Otlp__Dictionary none = OTLP__DICTIONARY__INIT;
     pdb_otlp_dictionary *dictionary = pdb_otlp_dictionary_new(
-        pool, file->recording, message->dictionary ? message->dictionary : &none, &file->allowance);
+        pool, file->recording, message->dictionary ? message->dictionary : &none, &file->budget);
     pdb_map stated = {.pool = pool}; /* each resource's own metrics */
-    parts all = {0};
+    source_profiles all = {0};
     file->has_spans |= message->n_resource_spans > 0;
     PDB_OTLP_EACH (resource, message, resource_profiles) {
-        part each = {.resource = pdb_otlp_resource_of(dictionary, (*resource)->resource),
-                     .resource_number = (uint32_t)(resource - message->resource_profiles)};
+        source_profile each = {.resource = pdb_otlp_resource_of(dictionary, (*resource)->resource),
+                               .resource_number = (uint32_t)(resource - message->resource_profiles)};
         PDB_OTLP_EACH (scope, *resource, scope_profiles)
             PDB_OTLP_EACH (profile, *scope, profiles) {
                 each.given = *profile;
-                kind values = kind_of(dictionary, *profile);
+                value_types values = value_types_of(dictionary, *profile);
                 if (!values.sample && !(*profile)->n_samples)
                     continue;
                 each.metrics = metrics_of(file, values);
@@ -204,7 +205,7 @@ static void add_message(pdb_otlp_file *file, pdb_pool *pool, const Otlp__Profile
         /* A profile that was converted from pprof has its time beside its count, and that must count only once. */
         if (each->given->period <= 0 || pdb_map_get(&stated, pdb_pair(each->resource_number, into.time)))
             into.time = PDB_NONE;
-        add_part(file, dictionary, each, into);
+        add_profile(file, dictionary, each, into);
     }
 }
 

@@ -13,16 +13,17 @@ static const struct pdb_perf_kind {
     {"instructions", "cpu"},     {"offcpu-time", "offcpu", "offcpu"}, {NULL, "perf"},
 };
 
-/* Equal samples are added up here first, which costs one cache line against the four of two metrics' columns. */
-typedef struct pdb_perf_tally {
+/* Equal samples are added up here first. That touches one cache line, and adding to two metrics' columns touches four.
+ */
+typedef struct pdb_perf_accumulator {
     pdb_profile *profile;
     pdb_stack_index stack;
     pdb_labels_index labels;
     uint64_t sum;
     uint32_t count, event;
-} tally;
+} accumulator;
 
-enum { TALLIES = 1 << 17 };
+enum { ACCUMULATORS = 1 << 17 };
 
 /* `cpu_core/cycles/P` as `cycles:P`. A raw event keeps its kind of core, since its number means nothing without it. */
 static const char *without_core(pdb_pool *pool, const char *event) {
@@ -54,8 +55,8 @@ static const char *plain_name(pdb_pool *pool, const char *event) {
 void pdb_perf_events_begin_batch(pdb_perf_events *events, pdb_recording *recording, pdb_pool *scratch) {
     events->recording = recording;
     events->scratch = scratch;
-    events->tallies = pdb_alloc_sparse(scratch, TALLIES, sizeof(tally));
-    events->used_tallies = (pdb_indexes){0};
+    events->accumulators = pdb_alloc_sparse(scratch, ACCUMULATORS, sizeof(accumulator));
+    events->used_slots = (pdb_indexes){0};
     PDB_EACH (event, events->all)
         event->sum_metric = event->count_metric = event->idle_metric = PDB_NONE, event->unweighted = 0;
 }
@@ -83,8 +84,8 @@ uint32_t pdb_perf_event_named(pdb_perf_events *events, pdb_slice name) {
                             .sum_metric = PDB_NONE,
                             .count_metric = PDB_NONE,
                             .idle_metric = PDB_NONE};
-    while (event.first_alike < index && !pdb_same(events->all.items[event.first_alike].name, valid))
-        event.first_alike++;
+    while (event.canonical < index && !pdb_same(events->all.items[event.canonical].name, valid))
+        event.canonical++;
     while (event.kind->event && !pdb_same(event.kind->event, event.plain_name))
         event.kind++;
     PDB_PUSH(events->pool, events->all, event);
@@ -148,7 +149,7 @@ bool pdb_perf_is_idle_stack(const pdb_recording *recording, pdb_stack_index stac
     return !named;
 }
 
-static void flush_tally(pdb_perf_events *events, const tally *each) {
+static void flush_accumulator(pdb_perf_events *events, const accumulator *each) {
     pdb_recording *recording = events->recording;
     pdb_perf_event *event = &events->all.items[each->event];
     if ((!*event->name || pdb_same(event->kind->type, "cpu")) && is_idle_task(recording, each->labels) &&
@@ -179,20 +180,20 @@ void pdb_perf_events_add(pdb_perf_events *events, uint32_t index, int64_t period
                          pdb_stack_index stack, pdb_labels_index labels) {
     if (period < 0)
         period = events->all.items[index].stated_period;
-    index = events->all.items[index].first_alike;
+    index = events->all.items[index].canonical;
     pdb_perf_event *event = &events->all.items[index];
     add_metrics(events, event, period >= 0);
     event->unweighted += period < 0;
 
-    uint32_t slot = (uint32_t)(stack + pdb_mix(pdb_pair(labels, index))) % TALLIES;
-    tally *own = &events->tallies[slot];
+    uint32_t slot = (uint32_t)(stack + pdb_mix(pdb_pair(labels, index))) % ACCUMULATORS;
+    accumulator *own = &events->accumulators[slot];
     if (own->profile != profile || own->stack != stack || own->labels != labels || own->event != index ||
         own->sum > INT64_MAX || own->count == UINT32_MAX) {
         if (own->profile)
-            flush_tally(events, own);
+            flush_accumulator(events, own);
         else
-            PDB_PUSH(events->scratch, events->used_tallies, slot);
-        *own = (tally){.profile = profile, .stack = stack, .labels = labels, .event = index};
+            PDB_PUSH(events->scratch, events->used_slots, slot);
+        *own = (accumulator){.profile = profile, .stack = stack, .labels = labels, .event = index};
     }
     own->sum += period > 0 ? (uint64_t)period : 0;
     own->count++;
@@ -243,12 +244,12 @@ static void name_metrics(pdb_perf_events *events, const pdb_perf_event *event) {
 }
 
 void pdb_perf_events_end_batch(pdb_perf_events *events) {
-    PDB_EACH (slot, events->used_tallies)
-        flush_tally(events, &events->tallies[*slot]);
+    PDB_EACH (slot, events->used_slots)
+        flush_accumulator(events, &events->accumulators[*slot]);
     /* An event that the header names and that never came is a zero. Without it, rates would skip the quiet times. */
     PDB_EACH (event, events->all) {
-        pdb_perf_event *first = &events->all.items[event->first_alike];
-        if (event->described && !first->sampled && events->used_tallies.count)
+        pdb_perf_event *first = &events->all.items[event->canonical];
+        if (event->described && !first->sampled && events->used_slots.count)
             add_metrics(events, first, true);
     }
     const pdb_perf_event *best = NULL;

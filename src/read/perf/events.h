@@ -7,7 +7,7 @@
 typedef struct pdb_perf_event {
     const char *name, *plain_name; /* `cycles:ppp` and `cycles` */
     const struct pdb_perf_kind *kind;
-    uint32_t first_alike;  /* the event that takes its samples: a hybrid CPU has one event for each kind of core */
+    uint32_t canonical;    /* the event that takes its samples: a hybrid CPU has one event for each kind of core */
     int64_t stated_period; /* from the file's header; -1 if unknown */
     bool described;        /* the header names it */
     bool sampled;          /* it has had metrics */
@@ -28,8 +28,8 @@ typedef struct pdb_perf_events {
     /* Of the batch. */
     pdb_recording *recording;
     pdb_pool *scratch;
-    struct pdb_perf_tally *tallies;
-    pdb_indexes used_tallies;
+    struct pdb_perf_accumulator *accumulators;
+    pdb_indexes used_slots;
 } pdb_perf_events;
 
 void pdb_perf_events_begin_batch(pdb_perf_events *events, pdb_recording *recording, pdb_pool *scratch);
@@ -43,7 +43,7 @@ void pdb_perf_events_add(pdb_perf_events *events, uint32_t index, int64_t period
 /* Gives the metrics their final names, which depend on the other events so far, and picks the default. */
 void pdb_perf_events_end_batch(pdb_perf_events *events);
 
-/* The kernel's idle task also serves interrupts, which is work. The innermost frame that tells decides. */
+/* The kernel's idle task also serves interrupts, which is work. The innermost frame that shows either one decides. */
 bool pdb_perf_is_idle_stack(const pdb_recording *recording, pdb_stack_index stack);
 
 #endif

@@ -235,7 +235,7 @@ pdb_perf_header pdb_perf_parse_header(pdb_slice line) {
     return header;
 }
 
-/* The parts all start with a space or a slash, which are few, so this beats memmem's preparations. */
+/* Faster than memmem here, which has a cost to start: each part begins with a space or a slash, and a line has few. */
 static inline const char *find(pdb_slice text, const char *part) {
     for (const char *at = text.data; (at = memchr(at, part[0], (size_t)(pdb_end_of(text) - at))); at++)
         if (pdb_slice_starts(pdb_tail(text, at), part))

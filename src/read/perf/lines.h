@@ -1,4 +1,4 @@
-/* The lines that `perf script` prints, taken apart. Which fields it printed (-F) shows only in their shapes and widths.
+/* The lines that `perf script` prints, taken apart. Only their shapes and widths show which fields it printed.
  */
 #ifndef PDB_READ_PERF_LINES_H
 #define PDB_READ_PERF_LINES_H

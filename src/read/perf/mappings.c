@@ -13,7 +13,7 @@ typedef struct mapping {
     uint32_t path;
     uint64_t start, size, offset, inode, generation;
     const char *build_id; /* NULL until it is needed; "" if unknown */
-    bool unproven;        /* perf may have taken its names from another file */
+    bool unverified;      /* perf may have taken its names from another file */
 } mapping;
 
 typedef enum chain_style { UNDECIDED, ADDRESSES, OFFSETS } chain_style;
@@ -105,8 +105,8 @@ static void identify(rewriter *self, mapping *mapped) {
     const pdb_elf_file *file = state == PDB_FILE_AS_MAPPED ? pdb_elf_open(pool, path, false) : NULL;
     mapped->build_id = file ? pdb_strdup(self->pool, file->build_id) : "";
     pdb_pool_free(pool);
-    mapped->unproven = state != PDB_FILE_AS_MAPPED;
-    if (mapped->unproven && access(path, F_OK) == 0)
+    mapped->unverified = state != PDB_FILE_AS_MAPPED;
+    if (mapped->unverified && access(path, F_OK) == 0)
         pdb_recording_warn(self->recording, "binary_changed",
                            "%.400s has changed since it was recorded, or is another machine's, so its names are not "
                            "used; `perf record --buildid-all` keeps every build id",
@@ -116,7 +116,7 @@ static void identify(rewriter *self, mapping *mapped) {
 /* A file that has no build id is known by its inode. Named frames keep only its base name, so that must be its own. */
 static void add_mapped_file(rewriter *self, const mapping *mapped) {
     const char *path = pdb_interner_text(&self->paths, mapped->path);
-    bool by_inode = !*mapped->build_id && !mapped->unproven && mapped->path >= self->listed_ids.count;
+    bool by_inode = !*mapped->build_id && !mapped->unverified && mapped->path >= self->listed_ids.count;
     pdb_mapped_file made = {pdb_recording_text(self->recording, path), by_inode ? mapped->inode : 0};
     PDB_EACH (file, self->recording->mapped_files)
         if (pdb_same(pdb_base_name(pdb_recording_string_at(self->recording, file->path)), pdb_base_name(path)))
@@ -170,7 +170,7 @@ static void put_frame(rewriter *self, pdb_buffer *out, pdb_slice line, pdb_slice
         identify(self, mapped);
     if (!pdb_map_get(&self->used_paths, mapped->path) && pdb_map_add(&self->used_paths, mapped->path, 1))
         add_mapped_file(self, mapped);
-    pdb_slice symbol = frame.symbol.size && !mapped->unproven ? frame.symbol : pdb_slice_of("[unknown]");
+    pdb_slice symbol = frame.symbol.size && !mapped->unverified ? frame.symbol : pdb_slice_of("[unknown]");
     pdb_putf(out, "%.*s%c%16llx %.*s (%.*s)", (int)(text.data - line.data), line.data, chained ? '\t' : ' ',
              (unsigned long long)(frame.address - (returns && frame.address)), (int)symbol.size, symbol.data,
              (int)frame.module.size, frame.module.data);

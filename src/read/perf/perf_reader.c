@@ -14,7 +14,7 @@ enum {
     LINES_TO_DETECT = 64,
 };
 
-/* A block is a sample's lines from some frame to its end. This one was not in the cache, and goes in once it is read.
+/* A block is a sample's lines from some frame to its end. This one is added to the cache once it has been read.
  */
 typedef struct uncached_block {
     pdb_digest digest;
@@ -191,7 +191,7 @@ static void close_sample(perf_reader *reader) {
         reader->has_samples = true;
     }
     reader->frames.chain.count = 0;
-    /* Field by field, since clearing all of it takes a slow instruction. */
+    /* Field by field, since the compiler clears a whole struct with a slow string instruction. */
     sample->open = sample->chained = sample->unconfirmed = false;
     sample->anchor = PDB_PERF_BARE;
     sample->unlocated = sample->callers = 0;

@@ -145,7 +145,7 @@ static bool has_pprof_shape(const pdb_wire_field *outer) {
 
 /* Protobuf has no magic number, so the evidence is messages of the right shape, and the empty first string. */
 pdb_certainty pdb_pprof_detect(const pdb_head *head) {
-    enum { ENOUGH_SIGNS = 8 };
+    enum { MIN_SIGNS = 8 };
     pdb_wire rest = pdb_wire_of(head->bytes);
     pdb_wire_field field;
     pdb_wire_status status;
@@ -159,10 +159,10 @@ pdb_certainty pdb_pprof_detect(const pdb_head *head) {
             signs += !strings++ && field.body.at == field.body.end;
         else
             signs += has_pprof_shape(&field);
-        if (signs == ENOUGH_SIGNS)
+        if (signs == MIN_SIGNS)
             return PDB_CERTAIN;
     }
     if (status == PDB_WIRE_INVALID)
         return signs >= 2 ? PDB_MAYBE : PDB_NO;
-    return signs >= 2 || (signs && strings > ENOUGH_SIGNS) ? PDB_LIKELY : signs ? PDB_MAYBE : PDB_NO;
+    return signs >= 2 || (signs && strings > MIN_SIGNS) ? PDB_LIKELY : signs ? PDB_MAYBE : PDB_NO;
 }

@@ -298,7 +298,7 @@ static void append_integers(decoder *self, integers *list, const pdb_wire_field 
 }
 
 static void decode_sample(decoder *self, pdb_profile *profile, pdb_wire message) {
-    const size_t metrics = self->recording->metrics.count, deepest = (size_t)self->recording->limits.depth;
+    const size_t metrics = self->recording->metrics.count, max_depth = (size_t)self->recording->limits.depth;
     pdb_wire labels = {0};
     pdb_wire_field field, locations = {.type = PDB_WIRE_BYTES, .body = {message.at, message.at}};
     size_t location_fields = 0;
@@ -306,7 +306,7 @@ static void decode_sample(decoder *self, pdb_profile *profile, pdb_wire message)
     for (const uint8_t *start = message.at; pdb_pprof_next(&self->file, &message, &field); start = message.at) {
         if (field.number == SAMPLE_LOCATIONS) {
             if (location_fields++)
-                append_integers(self, &self->location_ids, &locations, deepest);
+                append_integers(self, &self->location_ids, &locations, max_depth);
             locations = field;
         } else if (field.number == SAMPLE_VALUES) {
             append_integers(self, &self->values, &field, PDB_MAX_METRICS);
@@ -319,8 +319,8 @@ static void decode_sample(decoder *self, pdb_profile *profile, pdb_wire message)
         location_fields == 1 && locations.type == PDB_WIRE_BYTES && !self->drop ? locations.body : (pdb_wire){0};
     size_t shared = list.at && self->last_list.at ? cut_shared_root(&locations.body, self->last_list) : 0;
     self->last_list = list;
-    append_integers(self, &self->location_ids, &locations, deepest);
-    if (shared + self->location_ids.count > deepest)
+    append_integers(self, &self->location_ids, &locations, max_depth);
+    if (shared + self->location_ids.count > max_depth)
         pdb_recording_fail_depth(self->recording);
     if (self->values.count != metrics)
         pdb_fail(PROFDB_BAD_INPUT, "it has %zu value%s, but the profile has %zu sample type%s", self->values.count,
@@ -404,14 +404,14 @@ static void suggest_temporality(pdb_metric *metric, pdb_temporality temporality)
 }
 
 /* pprof has no field for temporality, but the shapes of Go's profiles tell it. With `?seconds=N`, Go subtracts one
- * profile from another and gives the result a duration, so that even its levels become changes. */
+ * profile from another and gives the result a duration, so that even its gauges become deltas. */
 static void recognise_go_profile(const decoder *self) {
     static const char *const counted[] = {"goroutine", "goroutineleak", "threadcreate", NULL};
     pdb_recording *recording = self->recording;
     pdb_metric *metrics = recording->metrics.items;
     if (self->holds_more_than_allocated) {
-        /* Neither a counter nor a change can fall short of what it holds: godeltaprof or Datadog took only the deltas
-         * of the allocations. */
+        /* More in use than allocated shows that only the allocations are deltas, as godeltaprof and Datadog write them.
+         */
         suggest_temporality(&metrics[ALLOC_OBJECTS], PDB_DELTA);
         suggest_temporality(&metrics[ALLOC_SPACE], PDB_DELTA);
     } else if (self->go_heap && recording->duration_ns > 0) {

@@ -294,10 +294,10 @@ static void record_all(document *file) {
     label_threads(file);
     PDB_EACH (profile, file->profiles)
         pdb_v8_resolve_times(profile->v8, &file->range);
-    pdb_time_range sampled = pdb_range_without_strays(&file->sample_times);
+    pdb_time_range sampled = pdb_range_without_outliers(&file->sample_times);
     PDB_EACH (sample, file->samples)
         pdb_time_range_include(&file->range, sample->clock = pdb_clamp_time(sample->clock, sampled));
-    pdb_recording_cover(recording, file->range);
+    pdb_set_time_range(recording, file->range);
     if (!recording->time_ns)
         recording->time_ns = file->zero_time ? file->zero_time + file->range.first : file->start_time;
     if (file->samples.count)

@@ -66,7 +66,7 @@ static bool close_span(pdb_trace *trace, pdb_indexes *open, const pdb_chrome_bou
 static void pair_boundaries(pdb_chrome_spans *all, int64_t last_clock) {
     pdb_trace *trace = all->trace;
     pdb_indexes open = {0};
-    int64_t unbegun = 0, unended = 0;
+    int64_t unmatched_ends = 0, unfinished = 0;
     pdb_sort(all->boundaries.items, all->boundaries.count, sizeof *all->boundaries.items, compare_boundaries, NULL);
     PDB_EACH (boundary, all->boundaries) {
         if (boundary > all->boundaries.items && boundary->track != boundary[-1].track)
@@ -74,15 +74,16 @@ static void pair_boundaries(pdb_chrome_spans *all, int64_t last_clock) {
         if (boundary->span != PDB_NONE)
             PDB_PUSH(trace->reading->scratch, open, boundary->span);
         else
-            unbegun += !close_span(trace, &open, boundary);
+            unmatched_ends += !close_span(trace, &open, boundary);
     }
     PDB_EACH (span, trace->spans)
         if (span->end == INT64_MAX) {
             span->end = last_clock;
-            unended++;
+            unfinished++;
         }
-    pdb_trace_warn(trace, "unmatched_end", unbegun, "end event", "with no beginning: ignored");
-    pdb_trace_warn(trace, "unfinished_span", unended, "span", "with no end: counted until the last event of the trace");
+    pdb_trace_warn(trace, "unmatched_end", unmatched_ends, "end event", "with no beginning: ignored");
+    pdb_trace_warn(trace, "unfinished_span", unfinished, "span",
+                   "with no end: counted until the last event of the trace");
 }
 
 /* Outer spans come first. Two spans with the same times nest in the order that the rest of the file uses. */

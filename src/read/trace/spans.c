@@ -234,7 +234,7 @@ void pdb_trace_finish(pdb_trace *trace) {
     if (recording->slice_ns) {
         if (recording->clock_is_epoch)
             range.first = pdb_step_start(range.first, recording->slice_ns);
-        pdb_recording_cover(recording, range);
+        pdb_set_time_range(recording, range);
         recording->start_is_edge = true;
     }
     pdb_trace_record(trace);

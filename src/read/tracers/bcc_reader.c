@@ -18,21 +18,21 @@ typedef struct parser {
 } parser;
 
 /* The tool's first line says what it counts. */
-static bool is_banner(pdb_slice line, pdb_counted *stated) {
+static bool is_banner(pdb_slice line, pdb_count_meaning *stated) {
     pdb_slice word;
     int64_t rate;
     if (pdb_slice_take(&line, "Sampling at ") && pdb_search(line, " stack")) {
-        *stated = (pdb_counted){.type = "cpu"};
+        *stated = (pdb_count_meaning){.type = "cpu"};
         if (pdb_slice_cut(&line, ' ', &word) && pdb_parse_int(word, &rate) && rate <= PDB_SECOND &&
             pdb_slice_starts(line, "Hertz"))
             stated->rate_hz = (double)rate;
     } else if (pdb_slice_starts(line, "Tracing blocked time (us)") && !pdb_search(line, "off-CPU")) {
-        *stated = (pdb_counted){"offcpu", "wakeup", "us"};
+        *stated = (pdb_count_meaning){"offcpu", "wakeup", "us"};
     } else if (pdb_slice_starts(line, "Tracing off-CPU time (us)") ||
                pdb_slice_starts(line, "Tracing blocked time (us)")) {
-        *stated = (pdb_counted){"offcpu", "offcpu", "us"};
+        *stated = (pdb_count_meaning){"offcpu", "offcpu", "us"};
     } else if (pdb_slice_starts(line, "Tracing ") && pdb_search(line, " functions for \"")) {
-        *stated = (pdb_counted){"other", "calls", "count"};
+        *stated = (pdb_count_meaning){"other", "calls", "count"};
     } else {
         return false;
     }
@@ -60,7 +60,7 @@ static bool is_process(pdb_slice line, pdb_slice *comm, pdb_slice *pid) {
 
 static pdb_certainty detect(const pdb_head *head) {
     bool after_process = false;
-    pdb_counted stated;
+    pdb_count_meaning stated;
     int64_t count;
     for (pdb_slice rest = head->text, line, comm, pid; pdb_slice_cut(&rest, '\n', &line);) {
         line = pdb_slice_trim(line);
@@ -74,7 +74,7 @@ static pdb_certainty detect(const pdb_head *head) {
     return PDB_NO;
 }
 
-static void read_banner(parser *self, pdb_slice line, pdb_counted stated) {
+static void read_banner(parser *self, pdb_slice line, pdb_count_meaning stated) {
     pdb_recording *recording = self->reading->recording;
     self->counter = pdb_counter_new(self->reading, stated);
     pdb_slice word;
@@ -87,7 +87,7 @@ static void read_banner(parser *self, pdb_slice line, pdb_counted stated) {
 static void end_entry(parser *self, int64_t value) {
     const profdb_ingest_options *options = self->reading->options;
     if (!self->counter.recording) {
-        self->counter = pdb_counter_new(self->reading, (pdb_counted){0});
+        self->counter = pdb_counter_new(self->reading, (pdb_count_meaning){0});
         if (!options->sample_type && !options->unit && !(options->rate_hz > 0))
             pdb_recording_warn(self->reading->recording, "not_counts",
                                "it lacks the tool's first line, so its numbers were taken for samples; for offcputime, "
@@ -130,7 +130,7 @@ static void read_indented_line(parser *self, pdb_slice line) {
 
 static void read_bcc(pdb_reading *reading) {
     parser self = {.reading = reading, .entry = {reading}};
-    pdb_counted stated;
+    pdb_count_meaning stated;
     for (pdb_slice line; pdb_input_line(reading->input, &line);) {
         pdb_slice text = pdb_slice_trim(line = pdb_without_bom(line));
         bool banner = is_banner(text, &stated);

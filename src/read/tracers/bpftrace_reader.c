@@ -7,8 +7,8 @@
  */
 #include "read/tracers/entry.h"
 
-/* Were a map cleared, it would hardly happen that so many of its values came again and none was lower. */
-enum { MIN_KEPT = 8 };
+/* If this many keys come again and no value is lower, the map is taken to be cumulative: it was not cleared. */
+enum { MIN_REPEATS = 8 };
 
 /* The values of one key in the previous printing and in this one. */
 typedef struct history {
@@ -32,7 +32,7 @@ typedef struct parser {
     pdb_traced_entry entry;
     pdb_interner names;
     PDB_ARRAY(map) maps;
-    pdb_counted stated;
+    pdb_count_meaning stated;
     uint32_t latest; /* the map of the latest entry, or PDB_NONE */
     uint32_t open;   /* the map whose entry is being read, or PDB_NONE */
 } parser;
@@ -122,12 +122,12 @@ static void add_entry(parser *self, map *into, int64_t value) {
 /* The first sample that counts. bpftrace prints each map once more as it exits, so without clear() it comes twice. */
 static size_t first_counted(parser *self, map *it) {
     end_printing(it);
-    bool kept = !it->cleared && it->repeats >= MIN_KEPT;
+    bool cumulative = !it->cleared && it->repeats >= MIN_REPEATS;
     if (it->repeats)
         pdb_recording_warn(self->reading->recording, "several_tables", "a map is printed several times; %s",
-                           kept ? "its values only grow, so it was not cleared, and the last printing was taken"
-                                : "all were added up, which is right only if it was cleared after each printing");
-    return kept ? it->latest : 0;
+                           cumulative ? "its values only grow, so it was not cleared, and the last printing was taken"
+                                      : "all were added up, which is right only if it was cleared after each printing");
+    return cumulative ? it->latest : 0;
 }
 
 /* A line of keys between stacks, which may end the entry. */
@@ -160,7 +160,7 @@ static void read_line(parser *self, pdb_slice line) {
         if (pdb_slice_starts(line, "]:"))
             pdb_reading_bad_line(self->reading, line, "this value belongs to no map");
         else if (pdb_slice_starts(line, "Tracing nanosecond time in off-CPU stacks")) /* offcputime.bt */
-            self->stated = (pdb_counted){"offcpu", "offcpu", "ns"};
+            self->stated = (pdb_count_meaning){"offcpu", "offcpu", "ns"};
     } else if (line.data[0] == ',' || line.data[0] == ']') {
         read_keys(self, line);
     } else {
@@ -173,7 +173,7 @@ static pdb_counter counter_for(parser *self, const char *name, bool alone) {
     pdb_reading *reading = self->reading;
     const profdb_ingest_options *options = reading->options;
     if (alone)
-        return pdb_counter_new(reading, self->stated.unit ? self->stated : (pdb_counted){.sample = name});
+        return pdb_counter_new(reading, self->stated.unit ? self->stated : (pdb_count_meaning){.sample = name});
     if (options->sample_type || options->unit || options->rate_hz > 0)
         pdb_recording_warn(reading->recording, "unused_option",
                            "it has several maps of stacks, so --sample-type, --unit and --rate are unused");

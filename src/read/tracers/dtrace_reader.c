@@ -77,7 +77,8 @@ static void read_keys(parser *self, pdb_slice text) {
     }
 }
 
-/* One table is in order of its values, which may be up or down, and has a stack twice only for two processes. */
+/* Warns if the file seems to hold several tables: one table is sorted by value, up or down, so a repeated stack in
+ * unsorted values shows a second. */
 static void check_repeats(parser *self, int64_t value) {
     if (!self->entry.frames.count || (self->rose && self->fell && self->repeated))
         return;
@@ -100,7 +101,8 @@ static void end_entry(parser *self, int64_t value) {
     self->has_stacks |= sample.stack != 0;
 }
 
-/* With no frames after it, a number alone is the value of an empty stack, and other rows are of tables without stacks.
+/* Resolves `undecided`. If no frames follow, a lone number is an empty stack's value, and any other row is from a table
+ * without stacks.
  */
 static void decide(parser *self, bool frames_follow) {
     pdb_slice text = {self->undecided.data, self->undecided.size};
@@ -144,7 +146,7 @@ static void read_dtrace(pdb_reading *reading) {
     parser self = {.reading = reading,
                    .entry = {reading},
                    .hashes = {.pool = reading->scratch},
-                   .counter = pdb_counter_new(reading, (pdb_counted){0}),
+                   .counter = pdb_counter_new(reading, (pdb_count_meaning){0}),
                    .undecided = pdb_buffer_new(reading->scratch)};
     for (pdb_slice line; pdb_input_line(reading->input, &line);)
         read_line(&self, pdb_without_bom(line));

@@ -10,7 +10,7 @@ typedef struct pdb_traced_entry {
     pdb_reading *reading;
     PDB_ARRAY(pdb_frame) frames;
     size_t first_size; /* of the first stack, if a second may follow */
-    bool user_first;   /* the order in which the latest entry that showed it had its two stacks */
+    bool user_first;   /* the user stack comes before the kernel's, by the latest entry that showed the order */
     PDB_ARRAY(pdb_label) labels;
     uint64_t hash; /* of its text */
     bool root_first;
