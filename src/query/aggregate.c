@@ -155,3 +155,8 @@ pdb_cell pdb_selection_value(const pdb_resolved_selection *resolved, size_t buck
                ? pdb_real((double)((long double)sum / (divisor * (long double)pdb_power_of_ten(resolved->decimals))))
                : PDB_NULL;
 }
+
+long double pdb_comparable_sum(const pdb_resolved_selection *resolved, size_t bucket, pdb_int128 sum) {
+    return resolved->selection.all_instances ? pdb_cell_real(pdb_selection_value(resolved, bucket, sum))
+                                             : (long double)sum;
+}

@@ -24,12 +24,11 @@ bool pdb_warn_of_dropped_label(pdb_resolved_selection *resolved, const pdb_measu
 }
 
 void pdb_warn_of_rounded_edge(pdb_resolved_selection *resolved, int64_t edge_ns) {
-    const char *const *services = resolved->selection.services;
     if (edge_ns == INT64_MIN || edge_ns == INT64_MAX)
         return;
     PDB_EACH (pair, *pdb_catalog_service_metrics(resolved->catalog)) {
-        bool selected = (!resolved->metric || pair->metric == resolved->metric) &&
-                        (!pdb_has_items(services) || pdb_index_of(pair->service->name, services) >= 0);
+        bool selected =
+            (!resolved->metric || pair->metric == resolved->metric) && pdb_selects_service(resolved, pair->service);
         if (selected && pdb_catalog_period_spans(resolved->catalog, *pair, edge_ns))
             pdb_selection_warn(
                 resolved, "compacted_edge",

@@ -41,7 +41,7 @@ const char *pdb_equality(pdb_pool *pool, const char *key, const char *value) {
 pdb_conditions *pdb_conditions_new(pdb_pool *pool, const char *const *where) {
     pdb_conditions *conditions = PDB_NEW(pool, pdb_conditions, 1);
     conditions->match_cache.pool = pool;
-    for (; where && *where; where++)
+    for (; pdb_has_items(where); where++)
         PDB_PUSH(pool, conditions->all, parse_condition(pool, *where));
     return conditions;
 }
@@ -171,6 +171,14 @@ bool pdb_samples_have_label(const pdb_resolved_selection *resolved, const char *
         if (measurement->sample_keys && pdb_has_label(measurement->sample_keys, key))
             return true;
     return false;
+}
+
+const char *const *pdb_profile_keys(const pdb_resolved_selection *resolved, const char *const *keys) {
+    pdb_strings own = {0};
+    for (; *keys; keys++)
+        if (!pdb_samples_have_label(resolved, *keys))
+            PDB_PUSH(resolved->pool, own, *keys);
+    return pdb_strings_list(resolved->pool, &own);
 }
 
 void pdb_collect_keys(const pdb_measurements *measurements, pdb_interner *keys) {

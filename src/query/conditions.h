@@ -30,6 +30,8 @@ bool pdb_conditions_agree(const pdb_conditions *conditions, const pdb_series *se
 bool pdb_has_label(const pdb_label_set *set, const char *key);
 /* Whether any of the selection's samples has the label. */
 bool pdb_samples_have_label(const pdb_resolved_selection *resolved, const char *key);
+/* Those of the keys that no sample has, and that so divide whole profiles. Both lists are NULL-terminated. */
+const char *const *pdb_profile_keys(const pdb_resolved_selection *resolved, const char *const *keys);
 /* Adds "service" and the keys of the measurements' profile and sample labels. */
 void pdb_collect_keys(const pdb_measurements *measurements, pdb_interner *keys);
 /* The interner's texts as a sorted, NULL-terminated list. */

@@ -1,7 +1,6 @@
 #include "query/history.h"
 #include "base/clock.h"
 #include "query/conditions.h"
-#include "query/function_sets.h"
 #include "query/instances.h"
 #include <math.h>
 
@@ -19,10 +18,16 @@ typedef struct sum_block {
     pdb_int128 total, *sums;
 } sum_block;
 
+/* The followed functions that are on a stack. Set 0 is empty; any other is the set `rest` and one more function. */
+typedef struct function_set {
+    uint32_t rest, function;
+} function_set;
+
 struct pdb_history {
     pdb_pool *pool;
     pdb_history_options options;
     pdb_resolved_selection *resolved;
+    const pdb_tree *tree;
     pdb_grouping *grouping; /* NULL with no keys */
     bool has_sample_keys, totals_apart;
     size_t categories, stride;
@@ -33,23 +38,27 @@ struct pdb_history {
     PDB_ARRAY(sum_block) blocks;
     step_sums *steps;
 
-    pdb_function_sets sets;
+    /* Each sample is added to its node's set, so no stack is ever walked. */
+    PDB_ARRAY(function_set) sets;
+    pdb_map set_extensions; /* by set and added function */
+    pdb_indexes set_of_node, function_of_symbol;
     PDB_ARRAY(pdb_int128) pending; /* by set and category: the samples not yet spread over the set's functions */
     PDB_ARRAY(size_t) touched;
 };
 
+static bool has_sample_keys(const pdb_resolved_selection *resolved, const char *const *keys) {
+    for (; *keys; keys++)
+        if (pdb_samples_have_label(resolved, *keys))
+            return true;
+    return false;
+}
+
 static void divide_into_cohorts(pdb_history *history) {
     pdb_pool *pool = history->pool;
     pdb_resolved_selection *resolved = history->resolved;
-    pdb_strings own_keys = {0};
-    for (const char *const *key = history->options.keys; *key; key++) {
-        if (pdb_samples_have_label(resolved, *key))
-            history->has_sample_keys = true;
-        else
-            PDB_PUSH(pool, own_keys, *key);
-    }
-    pdb_grouping *cohorts =
-        own_keys.count ? pdb_grouping_new(pool, &resolved, 1, pdb_strings_list(pool, &own_keys)) : NULL;
+    history->has_sample_keys = has_sample_keys(resolved, history->options.keys);
+    const char *const *own_keys = pdb_profile_keys(resolved, history->options.keys);
+    pdb_grouping *cohorts = *own_keys ? pdb_grouping_new(pool, &resolved, 1, own_keys) : NULL;
     if (pdb_selection_adds_instances(&resolved->selection))
         pdb_count_instances(resolved, history->options.steps.step_ns);
     PDB_EACH (measurement, resolved->measurements) {
@@ -76,8 +85,39 @@ static sum_block *block_for(pdb_history *history, uint32_t bucket, uint32_t grou
     return &history->blocks.items[position - 1];
 }
 
+static uint32_t set_with(pdb_history *history, uint32_t set, uint32_t function) {
+    uint32_t known = pdb_map_get(&history->set_extensions, pdb_pair(set, function));
+    if (known)
+        return known;
+    uint32_t holder = set;
+    while (holder && history->sets.items[holder].function != function)
+        holder = history->sets.items[holder].rest;
+    if (!holder)
+        PDB_PUSH(history->pool, history->sets, (function_set){set, function});
+    return pdb_map_add(&history->set_extensions, pdb_pair(set, function),
+                       holder ? set : (uint32_t)history->sets.count - 1);
+}
+
+/* Covers the symbols and nodes that the tree has gained. For self values, a node's set has at most its own function. */
+static void update_sets(pdb_history *history) {
+    const pdb_tree *tree = history->tree;
+    while (history->function_of_symbol.count < tree->symbols->count) {
+        const char *name = tree->symbols->items[history->function_of_symbol.count].name;
+        PDB_PUSH(history->pool, history->function_of_symbol,
+                 pdb_interned(history->options.functions, name, strlen(name)));
+    }
+    pdb_indexes *of_node = &history->set_of_node;
+    PDB_RESERVE(history->pool, *of_node, tree->nodes.count - of_node->count);
+    while (of_node->count < tree->nodes.count) {
+        pdb_node node = tree->nodes.items[of_node->count];
+        uint32_t set = history->options.self ? 0 : of_node->items[node.parent];
+        uint32_t function = history->function_of_symbol.items[node.symbol];
+        of_node->items[of_node->count++] = function == PDB_NONE ? set : set_with(history, set, function);
+    }
+}
+
 static void spread_pending(pdb_history *history, sum_block *block) {
-    const pdb_function_set *sets = history->sets.sets.items;
+    const function_set *sets = history->sets.items;
     PDB_EACH (at, history->touched) {
         pdb_int128 value = history->pending.items[*at];
         history->pending.items[*at] = 0;
@@ -93,7 +133,7 @@ static void spread_pending(pdb_history *history, sum_block *block) {
 /* A flat merge has no stacks to find the functions in, and gives their totals apart from the samples. */
 static void add_totals(pdb_history *history, const pdb_resolved_samples *samples) {
     for (const pdb_resolved_sample *sample = samples->items; sample < samples->items + samples->count; sample++) {
-        uint32_t function = history->sets.function_of_symbol.items[sample->symbol];
+        uint32_t function = history->function_of_symbol.items[sample->symbol];
         if (function == PDB_NONE || !sample->value)
             continue;
         pdb_int128 *sum = &block_for(history, samples->bucket, samples->group)->sums[1 + function];
@@ -105,18 +145,18 @@ static void add_samples(void *context, const pdb_resolved_samples *samples) {
     pdb_history *history = context;
     bool follows = history->stride > 1, classifies = history->options.categories;
     if (follows)
-        pdb_function_sets_update(&history->sets);
+        update_sets(history);
     if (samples->are_totals) {
         if (follows)
             add_totals(history, samples);
         return;
     }
     follows &= !history->totals_apart;
-    while (history->pending.count < (follows ? history->sets.sets.count : 1) * history->categories)
+    while (history->pending.count < (follows ? history->sets.count : 1) * history->categories)
         PDB_PUSH(history->pool, history->pending, 0);
 
     for (const pdb_resolved_sample *sample = samples->items; sample < samples->items + samples->count; sample++) {
-        size_t set = follows ? history->sets.of_node.items[sample->node] : 0;
+        size_t set = follows ? history->set_of_node.items[sample->node] : 0;
         size_t at = set * history->categories + (classifies ? sample->category : 0);
         if (!history->pending.items[at] && sample->value)
             PDB_PUSH(history->pool, history->touched, at);
@@ -126,22 +166,14 @@ static void add_samples(void *context, const pdb_resolved_samples *samples) {
         spread_pending(history, block_for(history, samples->bucket, samples->group));
 }
 
-/* A sum on a scale that all of a step's buckets have in common. With --all-instances their values add up. */
-static long double comparable(const pdb_history *history, uint32_t bucket, pdb_int128 sum) {
-    const pdb_resolved_selection *resolved = history->resolved;
-    return resolved->selection.all_instances ? pdb_cell_real(pdb_selection_value(resolved, bucket, sum))
-                                             : (long double)sum;
-}
-
 unsigned pdb_history_merge_flags(const pdb_resolved_selection *resolved, pdb_history_options options, bool follows) {
     unsigned flags = PDB_MERGE_LOOSE | (options.categories ? PDB_MERGE_CLASSIFY : 0);
     if (!follows && !options.categories)
         return flags | PDB_MERGE_ROOT;
     /* Sums by function are kept for whole days, and not by sample label. Their totals have no category. */
     bool needs_totals = follows && !options.self;
-    bool fits = options.steps.step_ns % PDB_DAY == 0 && !(needs_totals && options.categories);
-    for (const char *const *key = options.keys; *key; key++)
-        fits = fits && !pdb_samples_have_label(resolved, *key);
+    bool fits = options.steps.step_ns % PDB_DAY == 0 && !(needs_totals && options.categories) &&
+                !has_sample_keys(resolved, options.keys);
     return flags | (fits ? PDB_MERGE_FLAT : 0) | (needs_totals ? PDB_MERGE_SCAN_TOTALS : 0);
 }
 
@@ -152,6 +184,7 @@ pdb_history *pdb_history_new(const pdb_merge *merge, pdb_history_options options
         .pool = pool,
         .options = options,
         .resolved = merge->selections[0],
+        .tree = merge->tree,
         .grouping = *options.keys ? pdb_grouping_new(pool, merge->selections, 1, options.keys) : NULL,
         .totals_apart = merge->flat && merge->flat->scans_totals,
         .categories = options.categories ? pdb_category_count(merge->rules) : 1,
@@ -159,8 +192,11 @@ pdb_history *pdb_history_new(const pdb_merge *merge, pdb_history_options options
         .buckets.pool = pool,
         .positions.pool = pool,
         .steps = PDB_NEW(pool, step_sums, options.steps.count),
-        .sets = {.pool = pool, .tree = merge->tree, .followed = options.functions, .leaves_only = options.self},
+        .set_extensions.pool = pool,
     };
+    PDB_PUSH(pool, history->sets, (function_set){0, PDB_NONE});
+    PDB_PUSH(pool, history->function_of_symbol, PDB_NONE);
+    PDB_PUSH(pool, history->set_of_node, 0);
     divide_into_cohorts(history);
     if (!history->has_sample_keys)
         PDB_EACH (measurement, history->resolved->measurements)
@@ -170,10 +206,10 @@ pdb_history *pdb_history_new(const pdb_merge *merge, pdb_history_options options
 
     PDB_EACH (block, history->blocks)
         history->steps[history->bucket_keys.items[block->bucket].step].selected +=
-            comparable(history, block->bucket, block->total);
+            pdb_comparable_sum(history->resolved, block->bucket, block->total);
     for (uint32_t bucket = 0; bucket < history->bucket_keys.count; bucket++)
         history->steps[history->bucket_keys.items[bucket].step].unfiltered +=
-            comparable(history, bucket, history->resolved->buckets[bucket].unfiltered);
+            pdb_comparable_sum(history->resolved, bucket, history->resolved->buckets[bucket].unfiltered);
     return history;
 }
 
@@ -197,7 +233,7 @@ pdb_history_groups pdb_history_list_groups(const pdb_history *history) {
             PDB_PUSH(history->pool, groups,
                      (pdb_history_group){values, block->group, history->bucket_keys.items[block->bucket].cohort});
         }
-        double weight = fabs((double)comparable(history, block->bucket, block->total));
+        double weight = fabs((double)pdb_comparable_sum(history->resolved, block->bucket, block->total));
         groups.items[position - 1].weight += isnan(weight) ? 0 : weight;
     }
     return groups;
@@ -216,7 +252,7 @@ pdb_history_point pdb_history_at(const pdb_history *history, size_t step, const 
         if (category == PDB_NONE || category == each)
             sum = pdb_add(sum, block->sums[each * history->stride + (function == PDB_NONE ? 0 : 1 + function)]);
 
-    long double part = comparable(history, bucket, sum);
+    long double part = pdb_comparable_sum(history->resolved, bucket, sum);
     return (pdb_history_point){
         .bucket = &history->resolved->buckets[bucket],
         .value = pdb_selection_value(history->resolved, bucket, sum),

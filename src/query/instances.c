@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "query/conditions.h"
 #include "query/lives.h"
+#include "query/tallies.h"
 #include <math.h>
 #include <sys/param.h>
 
@@ -22,12 +23,6 @@ typedef struct pdb_cover {
 typedef struct pdb_instances {
     PDB_ARRAY(cover) covers;
 } instances;
-
-static int compare_times(const void *left, const void *right, void *context) {
-    const pdb_measurement *a = left, *b = right;
-    (void)context;
-    return pdb_profile_order(a, b);
-}
 
 static int compare_starts(const void *left, const void *right, void *context) {
     (void)context;
@@ -67,7 +62,7 @@ static pdb_sightings trace_service(pdb_resolved_selection *resolved, pdb_service
             add_nearby(pool, resolved, of, resolved->from_ns - margin_ns, (pdb_int128)resolved->from_ns - 1, &all);
             add_nearby(pool, resolved, of, resolved->to_ns, resolved->to_ns + margin_ns, &all);
         }
-        pdb_sort(all.items, all.count, sizeof *all.items, compare_times, NULL);
+        pdb_sort_measurements(&all);
         pdb_sightings found = pdb_trace_lives(pool, resolved->catalog, &all, firsts_count);
         pdb_int128 needed_ns =
             found.guessed || !found.all.count ? MIN(MAX(16 * margin_ns, PDB_MINUTE), MAX_SEARCH_NS) : found.reach_ns;
@@ -149,13 +144,11 @@ static void borrow_profiles(pdb_resolved_selection *resolved) {
 }
 
 void pdb_find_instances(pdb_resolved_selection *resolved, const pdb_measurements *baselines) {
-    const char *const *services = resolved->selection.services;
     resolved->instances = PDB_NEW(resolved->pool, instances, 1);
     if (!resolved->measurements.count)
         return;
     PDB_EACH (pair, *pdb_catalog_service_metrics(resolved->catalog))
-        if (pair->metric == resolved->metric &&
-            (!pdb_has_items(services) || pdb_index_of(pair->service->name, services) >= 0)) {
+        if (pair->metric == resolved->metric && pdb_selects_service(resolved, pair->service)) {
             pdb_sightings found = trace_service(resolved, *pair, baselines);
             add_covers(resolved, &found, pair->service->name);
         }

@@ -1,9 +1,9 @@
 /* As in a timeline, a mean or a rate divides by the profiles that could have held a sample: those of its cohort. */
 #include "query/label_hotspots.h"
 
+#include "base/buffer.h"
 #include "query/conditions.h"
 #include "query/levels.h"
-#include <math.h>
 
 /* A value of one group: at a node of the merge's tree, and later of a symbol. */
 typedef struct group_sum {
@@ -19,45 +19,36 @@ typedef struct ranking {
     pdb_resolved_selection *resolved;
     const pdb_tree *tree;
     pdb_grouping *grouping;
-    size_t key_count;
+    pdb_strings keys;
     bool has_functions, by_total;
     pdb_map positions;
     group_sums sums;
     long double whole;
 } ranking;
 
-static void parse_fields(pdb_pool *pool, const char *by, pdb_label_hotspots *found) {
-    pdb_strings fields = pdb_split(pool, by, ',');
+static void parse_fields(ranking *rank, const char *by) {
+    pdb_strings fields = pdb_split(rank->pool, by, ',');
     PDB_EACH (field, fields) {
         if (!**field)
             pdb_fail(PROFDB_USAGE, "--by '%.200s' has an empty field", by);
         if (pdb_same(*field, PDB_STACK_LEVEL))
-            found->has_functions = true;
+            rank->has_functions = true;
         else
-            PDB_PUSH(pool, found->keys, *field);
+            PDB_PUSH(rank->pool, rank->keys, *field);
     }
-    if (!found->keys.count)
+    if (!rank->keys.count)
         pdb_fail(PROFDB_USAGE, "--by needs a label or `service`; without --by, the rows are functions");
 }
 
-static void divide_into_cohorts(ranking *rank, pdb_strings keys) {
-    pdb_strings own_keys = {0};
-    PDB_EACH (key, keys)
-        if (!pdb_samples_have_label(rank->resolved, *key))
-            PDB_PUSH(rank->pool, own_keys, *key);
-    pdb_grouping *cohorts = pdb_grouping_new(rank->pool, &rank->resolved, 1, pdb_strings_list(rank->pool, &own_keys));
+static void divide_into_cohorts(ranking *rank) {
+    const char *const *own_keys = pdb_profile_keys(rank->resolved, pdb_grouping_keys(rank->grouping));
+    pdb_grouping *cohorts = pdb_grouping_new(rank->pool, &rank->resolved, 1, own_keys);
     uint32_t count = 1;
     PDB_EACH (measurement, rank->resolved->measurements) {
         measurement->bucket = pdb_grouping_of_measurement(cohorts, measurement);
         count += measurement->bucket == count;
     }
     pdb_selection_aggregate(rank->resolved, count);
-}
-
-/* A sum on a scale that all cohorts have in common. With --all-instances their values add up. */
-static long double comparable(const ranking *rank, uint32_t cohort, pdb_int128 sum) {
-    return rank->resolved->selection.all_instances ? pdb_cell_real(pdb_selection_value(rank->resolved, cohort, sum))
-                                                   : (long double)sum;
 }
 
 static void add_samples(void *context, const pdb_resolved_samples *samples) {
@@ -105,7 +96,7 @@ static int compare_rows(const void *left, const void *right, void *context) {
     int order = PDB_ORDER(b->weights[rank->by_total], a->weights[rank->by_total]);
     if (!order)
         order = PDB_ORDER(b->weights[!rank->by_total], a->weights[!rank->by_total]);
-    for (size_t key = 0; key < rank->key_count && !order; key++)
+    for (size_t key = 0; key < rank->keys.count && !order; key++)
         order = strverscmp(pdb_grouping_values(rank->grouping, a->group)[key],
                            pdb_grouping_values(rank->grouping, b->group)[key]);
     return order ? order : pdb_symbol_order(&rank->tree->symbols->items[a->item], &rank->tree->symbols->items[b->item]);
@@ -118,45 +109,53 @@ static long double weight_of(const ranking *rank, uint32_t cohort, pdb_int128 su
 }
 
 static pdb_cell share_of(const ranking *rank, uint32_t cohort, pdb_int128 sum) {
-    return pdb_real((double)(comparable(rank, cohort, sum) / rank->whole));
+    return pdb_real((double)(pdb_comparable_sum(rank->resolved, cohort, sum) / rank->whole));
 }
 
-pdb_label_hotspots pdb_find_label_hotspots(pdb_resolved_selection *resolved, const profdb_top_options *options,
-                                           const profdb_column *columns) {
+static void add_row(const ranking *rank, profdb_result *result, const group_sum *sum) {
+    pdb_pool *scratch = pdb_pool_new(rank->pool);
+    const char *const *values = pdb_grouping_values(rank->grouping, sum->group);
+    pdb_cell labels = pdb_object(scratch);
+    pdb_buffer name = pdb_buffer_new(scratch);
+    for (size_t key = 0; key < rank->keys.count; key++) {
+        pdb_object_add(labels, rank->keys.items[key], pdb_text(values[key]));
+        pdb_putf(&name, "%s%s", key ? " " : "", *values[key] ? values[key] : "(none)");
+    }
+    pdb_symbol symbol = rank->has_functions ? rank->tree->symbols->items[sum->item] : (pdb_symbol){name.data, ""};
+    PDB_ROW(result, pdb_selection_value(rank->resolved, sum->cohort, sum->self), share_of(rank, sum->cohort, sum->self),
+            pdb_selection_value(rank->resolved, sum->cohort, sum->total), share_of(rank, sum->cohort, sum->total),
+            PDB_NULL, pdb_text(symbol.name), pdb_text_if_any(symbol.file), pdb_integer_if_any(symbol.line), PDB_NULL,
+            labels);
+    pdb_pool_free(scratch);
+}
+
+profdb_result *pdb_top_by_labels(pdb_resolved_selection *resolved, const profdb_top_options *options,
+                                 const profdb_column *columns) {
     pdb_pool *pool = resolved->pool;
-    pdb_label_hotspots found = {0};
-    parse_fields(pool, options->by, &found);
-    ranking rank = {.pool = pool,
-                    .resolved = resolved,
-                    .grouping = pdb_grouping_new(pool, &resolved, 1, pdb_strings_list(pool, &found.keys)),
-                    .key_count = found.keys.count,
-                    .has_functions = found.has_functions,
-                    .by_total = options->sort == PROFDB_SORT_TOTAL,
-                    .positions.pool = pool};
+    ranking rank = {pool, resolved, .by_total = options->sort == PROFDB_SORT_TOTAL, .positions.pool = pool};
+    parse_fields(&rank, options->by);
+    rank.grouping = pdb_grouping_new(pool, &resolved, 1, pdb_strings_list(pool, &rank.keys));
     const pdb_merge *merge =
-        pdb_merge_new(pool, &resolved, 1, PDB_MERGE_LOOSE | (found.has_functions ? 0 : PDB_MERGE_ROOT));
+        pdb_merge_new(pool, &resolved, 1, PDB_MERGE_LOOSE | (rank.has_functions ? 0 : PDB_MERGE_ROOT));
     rank.tree = merge->tree;
-    found.result = pdb_merge_result(merge, "top", PDB_ROWS, columns);
-    divide_into_cohorts(&rank, found.keys);
+    profdb_result *result = pdb_merge_result(merge, "top", PDB_ROWS, columns);
+    /* Without functions, a row's self is its total, and its name already shows its labels. */
+    for (const char *const *name = (const char *const[]){"self", "self_share", "labels", NULL}; *name; name++)
+        pdb_result_edit_column(result, *name)->detail = !rank.has_functions;
+    divide_into_cohorts(&rank);
     pdb_merge_scan(merge, resolved, rank.grouping, add_samples, &rank);
-    pdb_selection_pass_warnings(resolved, found.result);
+    pdb_selection_pass_warnings(resolved, result);
 
     PDB_EACH (sum, rank.sums)
-        rank.whole += comparable(&rank, sum->cohort, sum->self);
-    group_sums sums = found.has_functions ? sum_by_symbol(&rank) : rank.sums;
+        rank.whole += pdb_comparable_sum(resolved, sum->cohort, sum->self);
+    group_sums sums = rank.has_functions ? sum_by_symbol(&rank) : rank.sums;
     PDB_EACH (sum, sums) {
         sum->weights[0] = weight_of(&rank, sum->cohort, sum->self);
         sum->weights[1] = weight_of(&rank, sum->cohort, sum->total);
     }
     pdb_sort(sums.items, sums.count, sizeof(group_sum), compare_rows, &rank);
     PDB_EACH (sum, sums)
-        if ((sum->self || sum->total) && (!options->limit || found.rows.count < (size_t)options->limit))
-            PDB_PUSH(pool, found.rows,
-                     (pdb_label_hotspot){.self = pdb_selection_value(resolved, sum->cohort, sum->self),
-                                         .self_share = share_of(&rank, sum->cohort, sum->self),
-                                         .total = pdb_selection_value(resolved, sum->cohort, sum->total),
-                                         .total_share = share_of(&rank, sum->cohort, sum->total),
-                                         .values = pdb_grouping_values(rank.grouping, sum->group),
-                                         .symbol = found.has_functions ? &rank.tree->symbols->items[sum->item] : NULL});
-    return found;
+        if ((sum->self || sum->total) && (!options->limit || result->row_count < (size_t)options->limit))
+            add_row(&rank, result, sum);
+    return result;
 }

@@ -4,21 +4,8 @@
 
 #include "query/merge.h"
 
-typedef struct pdb_label_hotspot {
-    pdb_cell self, self_share, total, total_share;
-    const char *const *values; /* one for each key */
-    const pdb_symbol *symbol;  /* NULL unless the fields have @stack */
-} pdb_label_hotspot;
-
-typedef struct pdb_label_hotspots {
-    pdb_strings keys;
-    bool has_functions;
-    profdb_result *result; /* with its fields and warnings, and no rows */
-    PDB_ARRAY(pdb_label_hotspot) rows;
-} pdb_label_hotspots;
-
-/* The rows are sorted, and cut to the limit. The options' `by` has at least one key. */
-pdb_label_hotspots pdb_find_label_hotspots(pdb_resolved_selection *resolved, const profdb_top_options *options,
-                                           const profdb_column *columns);
+/* `columns` are those of `top`. The options' `by` is not empty. */
+profdb_result *pdb_top_by_labels(pdb_resolved_selection *resolved, const profdb_top_options *options,
+                                 const profdb_column *columns);
 
 #endif

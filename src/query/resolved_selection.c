@@ -196,17 +196,6 @@ static void leave_out_future(pdb_resolved_selection *resolved) {
         pdb_selection_warn(resolved, "future_profiles", "profiles from the future were left out; --to takes them in");
 }
 
-static void warn_of_estimates(pdb_resolved_selection *resolved) {
-    PDB_EACH (measurement, resolved->measurements)
-        PDB_EACH (label, measurement->sample_keys->labels)
-            if (pdb_same(label->key, PDB_ESTIMATED_KEY)) {
-                pdb_selection_warn(resolved, PDB_ESTIMATED_KEY,
-                                   "call paths are estimates, since the profiler recorded only pairs of caller and "
-                                   "callee; unfiltered self values are exact, as are totals without recursion");
-                return;
-            }
-}
-
 static const char *unit_of(const pdb_resolved_selection *resolved) {
     if (!resolved->metric)
         return "";
@@ -224,7 +213,10 @@ pdb_resolved_selection *pdb_resolve_selection(pdb_pool *pool, profdb *db, const 
     if (resolved->selection.aggregate == PROFDB_LAST)
         leave_out_future(resolved);
     pdb_warn_of_compaction(resolved, flags);
-    warn_of_estimates(resolved);
+    if (pdb_samples_have_label(resolved, PDB_ESTIMATED_KEY))
+        pdb_selection_warn(resolved, PDB_ESTIMATED_KEY,
+                           "call paths are estimates, since the profiler recorded only pairs of caller and callee; "
+                           "unfiltered self values are exact, as are totals without recursion");
     pdb_measurements baselines = {0};
     if (resolved->temporality == PDB_CUMULATIVE) {
         refuse_mixed_series(resolved);

@@ -78,6 +78,9 @@ void pdb_selection_aggregate(pdb_resolved_selection *resolved, size_t bucket_cou
 /* A sum from a merge or scan as the value to show, in `unit`: exact where nothing divides it. */
 pdb_cell pdb_selection_value(const pdb_resolved_selection *resolved, size_t bucket, pdb_int128 sum);
 
+/* A sum on a scale that all buckets of one step have in common. With --all-instances their values add up. */
+long double pdb_comparable_sum(const pdb_resolved_selection *resolved, size_t bucket, pdb_int128 sum);
+
 /* The selection's `from` and `to`; an open end is INT64_MIN or INT64_MAX. */
 void pdb_read_window(pdb_pool *pool, const profdb_selection *selection, int64_t *from_ns, int64_t *to_ns);
 
@@ -85,6 +88,11 @@ void pdb_read_window(pdb_pool *pool, const profdb_selection *selection, int64_t 
 int64_t pdb_selection_first_ns(const pdb_resolved_selection *resolved);
 /* The time of the latest profile of these measurements, in order of time, which may lie within a compacted period. */
 int64_t pdb_last_profile_ns(const pdb_resolved_selection *resolved, const pdb_measurement *measurements, size_t count);
+
+static inline bool pdb_selects_service(const pdb_resolved_selection *resolved, const pdb_service *service) {
+    return !pdb_has_items(resolved->selection.services) ||
+           pdb_index_of(service->name, resolved->selection.services) >= 0;
+}
 
 /* Whether the values are CPU time over recorded time. */
 bool pdb_selection_counts_cores(const pdb_resolved_selection *resolved);

@@ -43,18 +43,17 @@ static int fit_of(pdb_pool *pool, const pdb_stored_metric *metric, const char *t
 
 static void find_service_metrics(selector *self) {
     pdb_resolved_selection *resolved = self->resolved;
-    const char *const *wanted = resolved->selection.services;
     pdb_interner services = {.pool = resolved->pool}, metrics = {.pool = resolved->pool};
     PDB_EACH (pair, *pdb_catalog_service_metrics(resolved->catalog)) {
         pdb_intern_text(&services, pair->service->name);
-        if (pdb_has_items(wanted) && pdb_index_of(pair->service->name, wanted) < 0)
+        if (!pdb_selects_service(resolved, pair->service))
             continue;
         PDB_PUSH(resolved->pool, self->service_metrics, *pair);
         if (pdb_intern_text(&metrics, pair->metric->name) == self->candidates.count)
             PDB_PUSH(resolved->pool, self->candidates,
                      (candidate){pair->metric, fit_of(resolved->pool, pair->metric, resolved->selection.metric)});
     }
-    for (; wanted && *wanted; wanted++)
+    for (const char *const *wanted = resolved->selection.services; pdb_has_items(wanted); wanted++)
         if (pdb_interned(&services, *wanted, strlen(*wanted)) == PDB_NONE)
             pdb_fail_unknown(resolved->pool, PROFDB_NOT_FOUND, "service", *wanted,
                              pdb_sorted_texts(resolved->pool, &services));

@@ -1,5 +1,4 @@
 /* `profdb top`: each function's self and total. */
-#include "base/buffer.h"
 #include "model/report.h"
 #include "query/label_hotspots.h"
 #include "query/leaves.h"
@@ -96,16 +95,6 @@ static void rank_rows(hotspots *top, size_t limit) {
         top->row_of[top->rows.items[row]] = (uint32_t)row + 1;
 }
 
-/* A copy that may be changed. */
-static profdb_column *own_columns(profdb_result *result, const profdb_selection *selection) {
-    profdb_column *own = memcpy(pdb_alloc(result->pool, 1, sizeof columns), columns, sizeof columns);
-    /* At line granularity only the file and line tell a function's rows apart, so the table must show them. */
-    own[profdb_result_column(result, "file")].detail = selection->granularity != PROFDB_BY_LINE;
-    own[profdb_result_column(result, "line")].detail = selection->granularity != PROFDB_BY_LINE;
-    pdb_result_set_columns(result, own);
-    return own;
-}
-
 static profdb_result *top_functions(pdb_pool *pool, pdb_resolved_selection *resolved,
                                     const profdb_top_options *options) {
     pdb_merge *merge = pdb_merge_new(
@@ -120,7 +109,6 @@ static profdb_result *top_functions(pdb_pool *pool, pdb_resolved_selection *reso
     const int64_t *paths = options->no_paths ? NULL : merge->flat ? merge->flat->routes : count_paths(&top);
 
     profdb_result *made = pdb_merge_result(merge, "top", PDB_ROWS, columns);
-    own_columns(made, &resolved->selection);
     for (size_t row = 0; row < top.rows.count; row++) {
         uint32_t at = top.rows.items[row];
         const pdb_symbol *symbol = &merge->tree->symbols->items[at];
@@ -134,30 +122,6 @@ static profdb_result *top_functions(pdb_pool *pool, pdb_resolved_selection *reso
     return made;
 }
 
-static profdb_result *top_labels(pdb_pool *pool, pdb_resolved_selection *resolved, const profdb_top_options *options) {
-    pdb_label_hotspots found = pdb_find_label_hotspots(resolved, options, columns);
-    profdb_result *made = found.result;
-    profdb_column *own = own_columns(made, &resolved->selection);
-    own[profdb_result_column(made, "labels")].detail = false;
-    /* A value's self is its total, and its name says what its labels do. */
-    for (const char *const *name = (const char *const[]){"self", "self_share", "labels", NULL}; *name; name++)
-        own[profdb_result_column(made, *name)].detail = !found.has_functions;
-    PDB_EACH (row, found.rows) {
-        pdb_pool *scratch = pdb_pool_new(pool);
-        pdb_cell labels = pdb_object(scratch);
-        pdb_buffer name = pdb_buffer_new(scratch);
-        for (size_t key = 0; key < found.keys.count; key++) {
-            pdb_object_add(labels, found.keys.items[key], pdb_text(row->values[key]));
-            pdb_putf(&name, "%s%s", key ? " " : "", *row->values[key] ? row->values[key] : "(none)");
-        }
-        pdb_symbol symbol = row->symbol ? *row->symbol : (pdb_symbol){.name = name.data, .file = ""};
-        PDB_ROW(made, row->self, row->self_share, row->total, row->total_share, PDB_NULL, pdb_text(symbol.name),
-                pdb_text_if_any(symbol.file), pdb_integer_if_any(symbol.line), PDB_NULL, labels);
-        pdb_pool_free(scratch);
-    }
-    return made;
-}
-
 int profdb_top(profdb *db, const profdb_selection *selection, const profdb_top_options *given, profdb_result **result,
                profdb_error *error) {
     PDB_TRY(trap, error);
@@ -165,8 +129,14 @@ int profdb_top(profdb *db, const profdb_selection *selection, const profdb_top_o
     if (options.limit < 0 || (unsigned)options.sort > PROFDB_SORT_TOTAL)
         pdb_fail(PROFDB_USAGE, "the limit or the sort order is out of range");
     pdb_resolved_selection *resolved = pdb_resolve_selection(trap.pool, db, selection, PDB_RESOLVE_TALLIES);
-    *result =
-        pdb_result_release((options.by && *options.by ? top_labels : top_functions)(trap.pool, resolved, &options));
+    profdb_result *made = options.by && *options.by ? pdb_top_by_labels(resolved, &options, columns)
+                                                    : top_functions(trap.pool, resolved, &options);
+    /* At line granularity only the file and line tell a function's rows apart, so the table must show them. */
+    if (resolved->selection.granularity == PROFDB_BY_LINE) {
+        pdb_result_edit_column(made, "file")->detail = false;
+        pdb_result_edit_column(made, "line")->detail = false;
+    }
+    *result = pdb_result_release(made);
     return pdb_trap_leave(&trap);
 }
 
