@@ -1,4 +1,4 @@
-/* For readers whose samples have times: the recording's time range, and dividing a value among slices or by weights. */
+/* For readers whose samples have times: the recording's time range, and intervals that cross slices. */
 #ifndef PDB_READ_TIMED_SAMPLES_H
 #define PDB_READ_TIMED_SAMPLES_H
 
@@ -31,15 +31,5 @@ typedef struct pdb_sample_target {
 
 /* Adds the nanoseconds from `from` to `to`, each to the slice that it falls in. */
 void pdb_add_interval(pdb_recording *recording, uint32_t metric, pdb_sample_target target, int64_t from, int64_t to);
-
-typedef struct pdb_portion {
-    int64_t key; /* the caller's name for it, such as a line number */
-    pdb_int128 weight, amount, remainder;
-    double carry; /* the fraction of a unit that earlier divisions rounded away; each division updates it */
-} pdb_portion;
-
-/* Divides `total` into whole amounts in proportion to positive weights, by the largest remainder method. The units left
- * over go to the largest carries, and among equals to the lowest key. Reorders `portions`. */
-void pdb_apportion(pdb_int128 total, pdb_portion *portions, size_t count);
 
 #endif

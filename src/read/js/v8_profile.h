@@ -2,6 +2,7 @@
 #ifndef PDB_READ_JS_V8_PROFILE_H
 #define PDB_READ_JS_V8_PROFILE_H
 
+#include "read/apportion.h"
 #include "read/json/cursor.h"
 #include "read/timed_samples.h"
 

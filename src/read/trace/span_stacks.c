@@ -1,4 +1,5 @@
 /* Recording linked spans: their stacks, their own wall time, their count and their cost. */
+#include "read/apportion.h"
 #include "read/trace/spans.h"
 
 enum { EXTRA_COST_DECIMALS = 3 };
