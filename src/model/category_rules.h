@@ -1,6 +1,6 @@
 /* The rules that put samples in categories: the built-in ones, and the user's own from the warehouse. */
-#ifndef PDB_QUERY_CATEGORY_RULES_H
-#define PDB_QUERY_CATEGORY_RULES_H
+#ifndef PDB_MODEL_CATEGORY_RULES_H
+#define PDB_MODEL_CATEGORY_RULES_H
 
 #include "base/map.h"
 #include "profdb/reports.h"

@@ -139,6 +139,15 @@ pdb_stack_index pdb_recording_pop_stack(pdb_recording *recording, pdb_indexes *f
     return stack;
 }
 
+void pdb_check_label_key(pdb_slice key, const char *where) {
+    bool usable = key.size && key.data[0] != '@';
+    for (size_t at = 0; at < key.size; at++)
+        usable &= !strchr("=!~,", key.data[at]) && !pdb_is_space(key.data[at]);
+    if (!usable)
+        pdb_fail(PROFDB_USAGE, "%s: '%.*s' cannot be a label's key; use letters, digits and _ . -", PDB_REWORD(where),
+                 PDB_SHOW(key));
+}
+
 static int compare_labels(const void *left, const void *right, void *context) {
     const pdb_label *a = left, *b = right;
     int order = strcmp(pdb_recording_string_at(context, a->key), pdb_recording_string_at(context, b->key));

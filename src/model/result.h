@@ -10,8 +10,7 @@
 typedef enum pdb_shape {
     PDB_ROWS,  /* "rows": an object for each */
     PDB_TREE,  /* "root": nested by the PROFDB_DEPTH column under "c", with the columns' tree keys and no nulls */
-    PDB_KEYED, /* as PDB_ROWS, and also, under the result's name, an object from the first column's text to the second
-                */
+    PDB_KEYED, /* as PDB_ROWS, plus an object under the result's name that maps the first column to the second */
 } pdb_shape;
 
 /* How people are shown the result. All but the first are drawn by a file in src/render/layouts. */

@@ -48,23 +48,23 @@ pdb_indexes pdb_profiles_of_either(pdb_pool *pool, pdb_indexes a, pdb_indexes b)
     return both;
 }
 
-bool pdb_next_debut(const pdb_evidence *evidence, pdb_indexes profiles, size_t *at, uint32_t *debut) {
+bool pdb_next_first_profile(const pdb_evidence *evidence, pdb_indexes profiles, size_t *at, uint32_t *first) {
     if (*at >= profiles.count)
         return false;
-    *debut = profiles.items[*at];
-    *at = position_of(profiles, evidence->moments[*debut].service_end);
+    *first = profiles.items[*at];
+    *at = position_of(profiles, evidence->moments[*first].service_end);
     return true;
 }
 
-bool pdb_gives_way(const pdb_evidence *evidence, pdb_indexes earlier, pdb_indexes later, uint32_t debut) {
-    pdb_indexes a = within_service(evidence, earlier, debut);
-    size_t before = position_of(a, debut);
-    if (!a.count || !before || debut - a.items[before - 1] > PDB_MAX_HANDOVER_GAP ||
+bool pdb_is_replaced_by(const pdb_evidence *evidence, pdb_indexes earlier, pdb_indexes later, uint32_t first) {
+    pdb_indexes a = within_service(evidence, earlier, first);
+    size_t before = position_of(a, first);
+    if (!a.count || !before || first - a.items[before - 1] > PDB_MAX_SUCCESSION_GAP ||
         pdb_share_a_profile(earlier, later))
         return false;
     /* A rolling deploy or a rollback switches between the two for a while. Two programs side by side always do.
      * Blue and green folders do too, but only as a new release starts. */
-    pdb_indexes b = within_service(evidence, later, debut);
+    pdb_indexes b = within_service(evidence, later, first);
     size_t switches = 0, ties = 0, fewer = a.count < b.count ? a.count : b.count;
     uint32_t previous = a.items[before - 1];
     bool in_b = false;
@@ -79,9 +79,9 @@ bool pdb_gives_way(const pdb_evidence *evidence, pdb_indexes earlier, pdb_indexe
     return 2 * (switches - 1) < fewer && 2 * ties < fewer;
 }
 
-bool pdb_is_regular(const pdb_evidence *evidence, pdb_indexes profiles, uint32_t debut, bool few_will_do) {
-    pdb_indexes own = within_service(evidence, profiles, debut);
-    size_t all = evidence->moments[debut].service_end - evidence->moments[debut].service_start;
+bool pdb_is_regular(const pdb_evidence *evidence, pdb_indexes profiles, uint32_t first, bool few_will_do) {
+    pdb_indexes own = within_service(evidence, profiles, first);
+    size_t all = evidence->moments[first].service_end - evidence->moments[first].service_start;
     return own.count && own.count * MAX_SPARSENESS > own.items[own.count - 1] - own.items[0] &&
            (few_will_do || own.count >= MIN_REGULAR_PROFILES || 2 * own.count >= all);
 }

@@ -55,13 +55,13 @@ void pdb_follow_anonymous(const pdb_evidence *evidence, pdb_seen_anonymous *func
 bool pdb_share_a_profile(pdb_indexes a, pdb_indexes b);
 pdb_indexes pdb_profiles_of_either(pdb_pool *pool, pdb_indexes a, pdb_indexes b);
 /* The first profile that the list has in each of its services. Start with `*at` as 0; false after the last. */
-bool pdb_next_debut(const pdb_evidence *evidence, pdb_indexes profiles, size_t *at, uint32_t *debut);
-/* Whether `earlier` gave way to `later`, whose first profile in its service is `debut`. */
-bool pdb_gives_way(const pdb_evidence *evidence, pdb_indexes earlier, pdb_indexes later, uint32_t debut);
-/* Whether the list is too regular, in the service of `debut`, for its parts to have followed each other by chance. */
-bool pdb_is_regular(const pdb_evidence *evidence, pdb_indexes profiles, uint32_t debut, bool few_will_do);
+bool pdb_next_first_profile(const pdb_evidence *evidence, pdb_indexes profiles, size_t *at, uint32_t *first);
+/* Whether `earlier` was replaced by `later`, whose first profile in its service is `first`. */
+bool pdb_is_replaced_by(const pdb_evidence *evidence, pdb_indexes earlier, pdb_indexes later, uint32_t first);
+/* Whether the list is too regular, in the service of `first`, for its parts to have followed each other by chance. */
+bool pdb_is_regular(const pdb_evidence *evidence, pdb_indexes profiles, uint32_t first, bool few_will_do);
 
 /* A predecessor was last seen within this many of the service's profiles. */
-#define PDB_MAX_HANDOVER_GAP 8
+#define PDB_MAX_SUCCESSION_GAP 8
 
 #endif

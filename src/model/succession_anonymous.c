@@ -9,39 +9,39 @@ typedef enum axis { BY_LINE, BY_COLUMN } axis;
 /* Weighing every move against every other takes their number squared. */
 enum { MAX_VANISHED = 512 };
 
-typedef struct member {
+typedef struct candidate {
     pdb_seen_anonymous *function;
-    int64_t at[2];          /* by axis */
-    struct member *founder; /* the first of its family */
-    pdb_indexes family_profiles;
-} member;
+    int64_t at[2];              /* by axis */
+    struct candidate *original; /* the first of its lineage: the functions that are taken to be one */
+    pdb_indexes lineage_profiles;
+} candidate;
 
-typedef PDB_ARRAY(member *) members;
+typedef PDB_ARRAY(candidate *) candidates;
 
 /* One file's functions, in order of their first profile, and the one whose predecessor is looked for. */
-typedef struct handover {
+typedef struct matcher {
     const pdb_evidence *evidence;
     pdb_pool *pool;
-    member *all, *end, *newcomer;
+    candidate *all, *end, *newcomer;
     pdb_map by_place;
-    members vanished;
-} handover;
+    candidates vanished;
+} matcher;
 
 static uint64_t place_key(const pdb_seen_file *file, const int64_t at[2]) {
     return pdb_hash((int64_t[]){file->id, at[BY_LINE], at[BY_COLUMN]}, 3 * sizeof(int64_t));
 }
 
 /* The function in the newcomer's file that `old` has become if it moved so far. */
-static const member *moved(const handover *self, const member *old, axis along, int64_t distance) {
+static const candidate *moved(const matcher *self, const candidate *old, axis along, int64_t distance) {
     int64_t at[2] = {old->at[BY_LINE], old->at[BY_COLUMN]};
     at[along] += distance;
     uint32_t found = pdb_map_get(&self->by_place, place_key(self->newcomer->function->file, at));
-    const member *successor = found ? self->all + found - 1 : NULL;
+    const candidate *successor = found ? self->all + found - 1 : NULL;
     return successor && !pdb_share_a_profile(old->function->profiles, successor->function->profiles) ? successor : NULL;
 }
 
 /* How many named functions from `first_line` on start that many lines later in the newcomer's file. */
-static size_t named_moves(const handover *self, const member *old, int64_t distance, int64_t first_line) {
+static size_t named_moves(const matcher *self, const candidate *old, int64_t distance, int64_t first_line) {
     const pdb_evidence *evidence = self->evidence;
     const pdb_seen_functions *before = evidence->functions_of(evidence->context, old->function->file);
     const pdb_seen_functions *after = evidence->functions_of(evidence->context, self->newcomer->function->file);
@@ -64,7 +64,7 @@ static size_t named_moves(const handover *self, const member *old, int64_t dista
 }
 
 /* How many other functions moved as far as `old` would have. Those before an edit stay put, and so say nothing. */
-static size_t support(const handover *self, const member *old, axis along) {
+static size_t count_same_moves(const matcher *self, const candidate *old, axis along) {
     int64_t distance = self->newcomer->at[along] - old->at[along];
     /* Under one path, a named function's two first lines do not tell which way it moved. */
     bool either_way =
@@ -79,10 +79,10 @@ static size_t support(const handover *self, const member *old, axis along) {
 }
 
 /* Whether a function after either position is where it was, so that nothing before it can have moved. */
-static bool is_pinned(const handover *self, const member *old, axis along) {
-    const member *newcomer = self->newcomer;
+static bool is_pinned(const matcher *self, const candidate *old, axis along) {
+    const candidate *newcomer = self->newcomer;
     int64_t first = old->at[along] < newcomer->at[along] ? old->at[along] : newcomer->at[along];
-    for (const member *other = self->all; other < self->end; other++)
+    for (const candidate *other = self->all; other < self->end; other++)
         if (other->at[along] > first && (along == BY_LINE || other->at[BY_LINE] == old->at[BY_LINE]) &&
             pdb_share_a_profile(other->function->profiles, old->function->profiles) &&
             (pdb_share_a_profile(other->function->profiles, newcomer->function->profiles) ||
@@ -91,15 +91,15 @@ static bool is_pinned(const handover *self, const member *old, axis along) {
     return along == BY_LINE && named_moves(self, old, 0, first + 1);
 }
 
-static bool is_in_line(const handover *self, const member *other, axis along) {
+static bool is_in_line(const matcher *self, const candidate *other, axis along) {
     return other->at[!along] == self->newcomer->at[!along];
 }
 
 /* With as many new functions as vanished ones, the first is the first, and so on. `latest` is one of the vanished. */
-static member *match_by_order(const handover *self, const member *latest, axis along) {
-    const member *newcomer = self->newcomer;
+static candidate *match_by_order(const matcher *self, const candidate *latest, axis along) {
+    const candidate *newcomer = self->newcomer;
     size_t rank = 0, arrived = 0;
-    for (const member *other = self->all; other < self->end; other++)
+    for (const candidate *other = self->all; other < self->end; other++)
         if (is_in_line(self, other, along) &&
             other->function->profiles.items[0] > latest->function->profiles.items[0] &&
             pdb_share_a_profile(other->function->profiles, newcomer->function->profiles) &&
@@ -107,7 +107,7 @@ static member *match_by_order(const handover *self, const member *latest, axis a
             arrived++;
             rank += other->at[along] < newcomer->at[along];
         }
-    members gone = {0};
+    candidates gone = {0};
     PDB_EACH (old, self->vanished)
         if (is_in_line(self, *old, along) &&
             pdb_share_a_profile((*old)->function->profiles, latest->function->profiles))
@@ -122,46 +122,47 @@ static member *match_by_order(const handover *self, const member *latest, axis a
     return NULL;
 }
 
-static bool can_join(const member *newcomer, const member *old) {
-    return !pdb_share_a_profile(old->founder->family_profiles, newcomer->function->profiles);
+static bool can_join(const candidate *newcomer, const candidate *old) {
+    return !pdb_share_a_profile(old->original->lineage_profiles, newcomer->function->profiles);
 }
 
-static member *match_along(const handover *self, axis along, bool has_stayed) {
-    member *best = NULL, *latest = NULL;
-    size_t most = 0;
+static candidate *match_along(const matcher *self, axis along, bool has_stayed) {
+    candidate *best = NULL, *latest = NULL;
+    size_t best_count = 0;
     bool tied = false;
     PDB_EACH (old, self->vanished) {
         if (!is_in_line(self, *old, along))
             continue;
         latest = *old;
-        size_t count = can_join(self->newcomer, *old) ? support(self, *old, along) : 0;
-        tied = count > most ? false : tied || (count && count == most && best->founder != (*old)->founder);
-        if (count > most)
-            best = *old, most = count;
+        size_t count = can_join(self->newcomer, *old) ? count_same_moves(self, *old, along) : 0;
+        tied =
+            count > best_count ? false : tied || (count && count == best_count && best->original != (*old)->original);
+        if (count > best_count)
+            best = *old, best_count = count;
     }
     if (!latest || (best && !tied))
         return best;
     return has_stayed ? NULL : match_by_order(self, latest, along);
 }
 
-static member *predecessor(handover *self) {
-    member *newcomer = self->newcomer, *same_place = NULL;
+static candidate *predecessor(matcher *self) {
+    candidate *newcomer = self->newcomer, *same_place = NULL;
     pdb_indexes profiles = newcomer->function->profiles;
     self->vanished.count = 0;
-    for (member *old = self->all; old < newcomer; old++) {
+    for (candidate *old = self->all; old < newcomer; old++) {
         if (is_in_line(self, old, BY_LINE) && is_in_line(self, old, BY_COLUMN))
             same_place = old;
-        if (pdb_gives_way(self->evidence, old->function->profiles, profiles, profiles.items[0]))
+        if (pdb_is_replaced_by(self->evidence, old->function->profiles, profiles, profiles.items[0]))
             PDB_PUSH(self->pool, self->vanished, old);
     }
     /* One profile may hold two releases of a file. */
     if (same_place && !can_join(newcomer, same_place) && !pdb_share_a_profile(same_place->function->profiles, profiles))
         same_place = NULL;
     for (axis along = BY_LINE; along <= BY_COLUMN && self->vanished.count <= MAX_VANISHED; along++) {
-        member *old = match_along(self, along, same_place);
+        candidate *old = match_along(self, along, same_place);
         if (!old || !can_join(newcomer, old))
             continue;
-        pdb_indexes both = pdb_profiles_of_either(self->pool, old->founder->family_profiles, profiles);
+        pdb_indexes both = pdb_profiles_of_either(self->pool, old->original->lineage_profiles, profiles);
         bool regular = pdb_is_regular(self->evidence, both, profiles.items[0], false);
         pdb_resize(self->pool, both.items, 0, 0);
         if (regular)
@@ -171,16 +172,16 @@ static member *predecessor(handover *self) {
 }
 
 /* A column is shown only where a line has several functions. */
-static void name_families(pdb_pool *pool, member *all, member *end) {
+static void name_lineages(pdb_pool *pool, candidate *all, candidate *end) {
     pdb_map columns = {.pool = pool}, crowded = {.pool = pool}, twins = {.pool = pool};
-    for (member *each = all; each < end; each++)
-        if (each->founder == each && each->at[BY_COLUMN] &&
+    for (candidate *each = all; each < end; each++)
+        if (each->original == each && each->at[BY_COLUMN] &&
             pdb_map_add(&columns, (uint64_t)each->at[BY_LINE], (uint32_t)each->at[BY_COLUMN]) != each->at[BY_COLUMN])
             pdb_map_add(&crowded, (uint64_t)each->at[BY_LINE], 1);
-    for (member *each = all; each < end; each++) {
+    for (candidate *each = all; each < end; each++) {
         pdb_position *shown = &each->function->shown;
-        if (each->founder != each) {
-            *shown = each->founder->function->shown;
+        if (each->original != each) {
+            *shown = each->original->function->shown;
             continue;
         }
         *shown = (pdb_position){.line = each->at[BY_LINE], .twin = 1};
@@ -192,25 +193,25 @@ static void name_families(pdb_pool *pool, member *all, member *end) {
     }
 }
 
-static void follow_file(const pdb_evidence *evidence, member *all, member *end) {
+static void follow_file(const pdb_evidence *evidence, candidate *all, candidate *end) {
     pdb_pool *pool = pdb_pool_new(evidence->pool);
-    handover self = {.evidence = evidence, .pool = pool, .all = all, .end = end, .by_place.pool = pool};
-    for (member *each = all; each < end; each++)
+    matcher self = {.evidence = evidence, .pool = pool, .all = all, .end = end, .by_place.pool = pool};
+    for (candidate *each = all; each < end; each++)
         pdb_map_add(&self.by_place, place_key(each->function->file, each->at), (uint32_t)(each - all) + 1);
     for (self.newcomer = all; self.newcomer < end; self.newcomer++) {
-        const member *old = predecessor(&self);
-        member *founder = self.newcomer->founder = old ? old->founder : self.newcomer;
-        pdb_indexes before = founder->family_profiles;
-        founder->family_profiles = pdb_profiles_of_either(pool, before, self.newcomer->function->profiles);
+        const candidate *old = predecessor(&self);
+        candidate *original = self.newcomer->original = old ? old->original : self.newcomer;
+        pdb_indexes before = original->lineage_profiles;
+        original->lineage_profiles = pdb_profiles_of_either(pool, before, self.newcomer->function->profiles);
         pdb_resize(pool, before.items, 0, 0);
         pdb_poll();
     }
-    name_families(pool, all, end);
+    name_lineages(pool, all, end);
     pdb_pool_free(pool);
 }
 
-static int compare_members(const void *left, const void *right, void *context) {
-    const pdb_seen_anonymous *a = ((const member *)left)->function, *b = ((const member *)right)->function;
+static int compare_candidates(const void *left, const void *right, void *context) {
+    const pdb_seen_anonymous *a = ((const candidate *)left)->function, *b = ((const candidate *)right)->function;
     (void)context;
     int order = strcmp(a->file->shown, b->file->shown);
     order = order ? order : PDB_ORDER(a->profiles.items[0], b->profiles.items[0]);
@@ -220,13 +221,13 @@ static int compare_members(const void *left, const void *right, void *context) {
 }
 
 void pdb_follow_anonymous(const pdb_evidence *evidence, pdb_seen_anonymous *functions, size_t count) {
-    PDB_ARRAY(member) all = {0};
+    PDB_ARRAY(candidate) all = {0};
     for (pdb_seen_anonymous *each = functions; each < functions + count; each++) {
         each->shown = (pdb_position){.line = each->line};
         if (each->profiles.count)
-            PDB_PUSH(evidence->pool, all, (member){.function = each, .at = {each->line, each->column}});
+            PDB_PUSH(evidence->pool, all, (candidate){.function = each, .at = {each->line, each->column}});
     }
-    pdb_sort(all.items, all.count, sizeof(member), compare_members, NULL);
+    pdb_sort(all.items, all.count, sizeof(candidate), compare_candidates, NULL);
     for (size_t start = 0, end = 0; start < all.count; start = end) {
         while (end < all.count &&
                pdb_same(all.items[end].function->file->shown, all.items[start].function->file->shown))

@@ -1,5 +1,5 @@
 /* Paths that differ in one part and succeed each other. The tree of folders is walked from the top: the children of a
- * folder that took over from each other form a family, whose files then lie in one folder for the rest of the walk. */
+ * folder that took over from each other form a group, whose files then lie in one folder for the rest of the walk. */
 #include "base/map.h"
 #include "model/succession.h"
 
@@ -27,18 +27,18 @@ typedef struct child {
     pdb_indexes profiles;
     pdb_map functions; /* by the rest of their path and their stem; empty until it is needed */
 
-    struct child *head; /* the member that stands for its family; the next four are set only there */
-    pdb_indexes family_profiles;
-    size_t members;
-    uint32_t debut; /* of the latest member */
+    struct child *root; /* of its group, as in union-find; the next four are set only there */
+    pdb_indexes group_profiles;
+    size_t group_size;
+    uint32_t last_joined; /* the first profile of the child that joined last */
     bool convincing;
     const char *shown;
 } child;
 
-typedef struct debut {
+typedef struct appearance {
     child *of;
     uint32_t profile;
-} debut;
+} appearance;
 
 static size_t part_size(const char *rest, int depth) {
     size_t size = depth + 1 < MAX_PARTS ? strcspn(rest, SEPARATORS) : strlen(rest);
@@ -84,8 +84,7 @@ static bool differ_by_generated_part(const char *a, const char *b, bool only_wit
     return (!only_within || (start && end)) && (has_generated_part(a, start, end) || has_generated_part(b, start, end));
 }
 
-/* Whether a rule has put a star just where `name` has a word that it did not recognise, such as a hash without letters.
- */
+/* Whether a rule put a star just where `name` has a word that the rule missed, such as a hash without letters. */
 static bool fills_star(const char *starred, const char *name) {
     size_t start, end;
     shared_ends(starred, name, &start, &end);
@@ -135,7 +134,7 @@ bool pdb_paths_may_succeed(pdb_pool *pool, const pdb_seen_file *files, size_t co
 }
 
 /* How many functions speak for the two being one; 0 if too few do. */
-static size_t likeness(const pdb_evidence *evidence, child *a, child *b) {
+static size_t shared_functions(const pdb_evidence *evidence, child *a, child *b) {
     size_t shared = 0;
     bool generated = differ_by_generated_part(a->name, b->name, false);
     const pdb_map *ours = functions_of(evidence, a), *theirs = functions_of(evidence, b);
@@ -146,101 +145,102 @@ static size_t likeness(const pdb_evidence *evidence, child *a, child *b) {
     return enough ? shared : 0;
 }
 
-static child *head_of(child *member) {
-    while (member->head != member)
-        member = member->head = member->head->head;
-    return member;
+static child *root_of(child *node) {
+    while (node->root != node)
+        node = node->root = node->root->root;
+    return node;
 }
 
-static void join(pdb_pool *pool, child *earlier, debut later, bool convincing) {
-    child *head = head_of(earlier), *joining = head_of(later.of);
-    pdb_indexes both = pdb_profiles_of_either(pool, head->family_profiles, joining->family_profiles);
-    if (head->members > 1)
-        pdb_resize(pool, head->family_profiles.items, 0, 0);
-    head->family_profiles = both;
-    head->members += joining->members;
-    head->convincing |= convincing || joining->convincing;
-    head->debut = later.profile;
-    joining->head = head;
+static void join(pdb_pool *pool, child *earlier, appearance later, bool convincing) {
+    child *root = root_of(earlier), *joining = root_of(later.of);
+    pdb_indexes both = pdb_profiles_of_either(pool, root->group_profiles, joining->group_profiles);
+    if (root->group_size > 1)
+        pdb_resize(pool, root->group_profiles.items, 0, 0);
+    root->group_profiles = both;
+    root->group_size += joining->group_size;
+    root->convincing |= convincing || joining->convincing;
+    root->last_joined = later.profile;
+    joining->root = root;
 }
 
-static int compare_debuts(const void *left, const void *right, void *context) {
-    const debut *a = left, *b = right;
+static int compare_appearances(const void *left, const void *right, void *context) {
+    const appearance *a = left, *b = right;
     (void)context;
     return a->profile != b->profile ? PDB_ORDER(a->profile, b->profile) : PDB_ORDER(a->of, b->of);
 }
 
 /* A starred name stands for many builds, so it returns after one whose name the rule has missed. */
-static bool is_interlude(const pdb_evidence *evidence, const child *starred, const child *other, uint32_t arrival) {
+static bool is_unmatched_build(const pdb_evidence *evidence, const child *starred, const child *other,
+                               uint32_t arrival) {
     size_t at = 0;
     for (uint32_t first;
-         fills_star(starred->name, other->name) && pdb_next_debut(evidence, starred->profiles, &at, &first);)
+         fills_star(starred->name, other->name) && pdb_next_first_profile(evidence, starred->profiles, &at, &first);)
         if (evidence->moments[first].service_start == evidence->moments[arrival].service_start)
             return true;
     return false;
 }
 
-/* Each newcomer joins the family of the most similar child that gave way to it. */
-static void form_families(const pdb_evidence *evidence, pdb_pool *pool, child *children, size_t count) {
-    PDB_ARRAY(debut) debuts = {0};
+/* Each newcomer joins the group of the most similar child that it replaced. */
+static void form_groups(const pdb_evidence *evidence, pdb_pool *pool, child *children, size_t count) {
+    PDB_ARRAY(appearance) appearances = {0};
     for (child *each = children; each < children + count; each++) {
         size_t at = 0;
-        for (uint32_t profile; pdb_next_debut(evidence, each->profiles, &at, &profile);)
-            PDB_PUSH(pool, debuts, (debut){each, profile});
+        for (uint32_t profile; pdb_next_first_profile(evidence, each->profiles, &at, &profile);)
+            PDB_PUSH(pool, appearances, (appearance){each, profile});
     }
-    pdb_sort(debuts.items, debuts.count, sizeof(debut), compare_debuts, NULL);
+    pdb_sort(appearances.items, appearances.count, sizeof(appearance), compare_appearances, NULL);
     PDB_ARRAY(child *) active = {0};
-    PDB_EACH (newcomer, debuts) {
+    PDB_EACH (newcomer, appearances) {
         child *later = newcomer->of, *best = NULL;
-        size_t most = 0, kept = 0;
+        size_t best_shared = 0, kept = 0;
         PDB_EACH (each, active) {
             child *earlier = *each;
-            if (earlier->profiles.items[earlier->profiles.count - 1] + PDB_MAX_HANDOVER_GAP < newcomer->profile)
+            if (earlier->profiles.items[earlier->profiles.count - 1] + PDB_MAX_SUCCESSION_GAP < newcomer->profile)
                 continue;
             active.items[kept++] = earlier;
-            if (earlier->is_folder != later->is_folder || head_of(earlier) == head_of(later) ||
+            if (earlier->is_folder != later->is_folder || root_of(earlier) == root_of(later) ||
                 (!later->is_folder && !may_be_one_file(earlier->name, later->name)) ||
-                !(pdb_gives_way(evidence, earlier->profiles, later->profiles, newcomer->profile) ||
-                  is_interlude(evidence, earlier, later, newcomer->profile)) ||
-                pdb_share_a_profile(head_of(earlier)->family_profiles, head_of(later)->family_profiles))
+                !(pdb_is_replaced_by(evidence, earlier->profiles, later->profiles, newcomer->profile) ||
+                  is_unmatched_build(evidence, earlier, later, newcomer->profile)) ||
+                pdb_share_a_profile(root_of(earlier)->group_profiles, root_of(later)->group_profiles))
                 continue;
-            size_t shared = likeness(evidence, earlier, later);
-            if (shared > most)
-                best = earlier, most = shared;
+            size_t shared = shared_functions(evidence, earlier, later);
+            if (shared > best_shared)
+                best = earlier, best_shared = shared;
         }
         active.count = kept;
         PDB_PUSH(pool, active, later);
         if (best)
-            join(pool, best, *newcomer, most >= CONVINCING_FUNCTIONS);
+            join(pool, best, *newcomer, best_shared >= CONVINCING_FUNCTIONS);
         pdb_poll();
     }
 }
 
-/* A family is shown with a star where its members differ. If that would be ambiguous, its first member names it. */
-static void name_families(const pdb_evidence *evidence, pdb_pool *pool, child *children, size_t count) {
+/* A group is shown with a star where its names differ. If that would be ambiguous, its first child names it. */
+static void name_groups(const pdb_evidence *evidence, pdb_pool *pool, child *children, size_t count) {
     for (child *each = children; each < children + count; each++)
-        each->head = head_of(each);
+        each->root = root_of(each);
     for (child *each = children; each < children + count; each++) {
-        child *head = each->head;
-        if (head == each || !pdb_is_regular(evidence, head->family_profiles, head->debut, head->convincing)) {
-            each->head = each;
+        child *root = each->root;
+        if (root == each || !pdb_is_regular(evidence, root->group_profiles, root->last_joined, root->convincing)) {
+            each->root = each;
             continue;
         }
         size_t start, end;
-        shared_ends(head->shown, each->name, &start, &end);
-        head->shown = pdb_format(pool, "%.*s*%s", (int)start, each->name, each->name + strlen(each->name) - end);
+        shared_ends(root->shown, each->name, &start, &end);
+        root->shown = pdb_format(pool, "%.*s*%s", (int)start, each->name, each->name + strlen(each->name) - end);
     }
     pdb_interner names = {.pool = pool};
-    /* By name: the one family that has it or a member so named, else NULL. */
+    /* By name: the one group that has it or a child so named, else NULL. */
     child **owners = PDB_NEW(pool, child *, 2 * count);
     for (child *each = children; each < children + count; each++)
         for (int pass = 0; pass < 2; pass++) {
             size_t known = names.keys.count;
-            uint32_t name = pdb_intern_text(&names, pass ? each->head->shown : each->name);
-            owners[name] = name == known || owners[name] == each->head ? each->head : NULL;
+            uint32_t name = pdb_intern_text(&names, pass ? each->root->shown : each->name);
+            owners[name] = name == known || owners[name] == each->root ? each->root : NULL;
         }
     for (child *each = children; each < children + count; each++)
-        if (each->head == each && !owners[pdb_intern_text(&names, each->shown)])
+        if (each->root == each && !owners[pdb_intern_text(&names, each->shown)])
             each->shown = each->name;
 }
 
@@ -265,9 +265,9 @@ static pdb_indexes profiles_of(pdb_pool *pool, const walker *walkers, size_t cou
     return both;
 }
 
-static int compare_families(const void *left, const void *right, void *context) {
+static int compare_groups(const void *left, const void *right, void *context) {
     (void)context;
-    return PDB_ORDER((*(child *const *)left)->head, (*(child *const *)right)->head);
+    return PDB_ORDER((*(child *const *)left)->root, (*(child *const *)right)->root);
 }
 
 static void walk_folder(const pdb_evidence *evidence, const char *folder, walker *walkers, size_t count, int depth) {
@@ -285,31 +285,31 @@ static void walk_folder(const pdb_evidence *evidence, const char *folder, walker
                         .name = name,
                         .shown = name,
                         .functions.pool = pool,
-                        .members = 1,
+                        .group_size = 1,
                         .is_folder = each->size && depth + 1 < MAX_PARTS && strchr(SEPARATORS, name[each->size - 1])});
         }
         children.items[children.count - 1].count++;
     }
     PDB_ARRAY(child *) in_order = {0};
     PDB_EACH (each, children) {
-        each->head = each;
+        each->root = each;
         if (children.count > 1)
-            each->family_profiles = each->profiles = profiles_of(pool, each->walkers, each->count);
+            each->group_profiles = each->profiles = profiles_of(pool, each->walkers, each->count);
         PDB_PUSH(pool, in_order, each);
     }
-    form_families(evidence, pool, children.items, children.count);
-    name_families(evidence, pool, children.items, children.count);
+    form_groups(evidence, pool, children.items, children.count);
+    name_groups(evidence, pool, children.items, children.count);
 
-    pdb_sort(in_order.items, in_order.count, sizeof(child *), compare_families, NULL);
+    pdb_sort(in_order.items, in_order.count, sizeof(child *), compare_groups, NULL);
     PDB_ARRAY(walker) inside = {0};
     for (size_t at = 0; at < in_order.count; at++) {
-        const child *member = in_order.items[at];
-        for (const walker *each = member->walkers; each < member->walkers + member->count; each++)
+        const child *node = in_order.items[at];
+        for (const walker *each = node->walkers; each < node->walkers + node->count; each++)
             PDB_PUSH(pool, inside, (walker){.file = each->file, .rest = each->rest + each->size});
-        if (at + 1 < in_order.count && in_order.items[at + 1]->head == member->head)
+        if (at + 1 < in_order.count && in_order.items[at + 1]->root == node->root)
             continue;
-        const char *path = pdb_format(evidence->pool, "%s%s", folder, member->head->shown);
-        if (member->is_folder)
+        const char *path = pdb_format(evidence->pool, "%s%s", folder, node->root->shown);
+        if (node->is_folder)
             walk_folder(evidence, path, inside.items, inside.count, depth + 1);
         else
             PDB_EACH (each, inside)

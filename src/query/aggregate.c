@@ -18,8 +18,7 @@ typedef struct weight {
 } weight;
 
 /* Each measurement's mean or rate, times the instances that it stands for. For --all-instances, those of a series
- * within an hour are pooled, so that jitter in their times adds no noise. Increases leave no gaps, so all are pooled.
- */
+ * within an hour are pooled, so that jitter in their times adds no noise. Increases have no gaps, so all are. */
 static weight *weigh_instances(pdb_pool *pool, pdb_resolved_selection *resolved) {
     size_t count = resolved->measurements.count;
     bool is_last = resolved->selection.aggregate == PROFDB_LAST;

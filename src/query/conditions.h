@@ -20,8 +20,7 @@ bool pdb_conditions_keep(pdb_conditions *conditions, const pdb_measurement *meas
 const char *pdb_explain_unmet(const pdb_resolved_selection *resolved, const pdb_measurements *measurements);
 
 typedef enum pdb_sample_match { PDB_MATCH_NONE, PDB_MATCH_SOME, PDB_MATCH_ALL } pdb_sample_match;
-/* How many of the measurement's samples can meet the conditions, judging by its profile labels and its samples' keys.
- */
+/* How many of the measurement's samples can meet the conditions, going by its labels and its samples' keys. */
 pdb_sample_match pdb_conditions_match(pdb_conditions *conditions, const pdb_measurement *measurement);
 bool pdb_conditions_hold(pdb_conditions *conditions, const pdb_series *series, const pdb_label_set *sample_labels);
 /* Whether each condition holds for the series just if it would with those profile labels instead of its own. */

@@ -1,25 +1,25 @@
 #include "query/deploys.h"
 #include "base/map.h"
 
-/* A version has stopped once it has missed this many of its turns to report. */
-enum { MISSED_TURNS = 3 };
+/* A version has stopped once it has been silent for this many of its usual intervals. */
+enum { MISSED_INTERVALS = 3 };
 
 /* A stretch of time in which a version ran without a break. */
-typedef struct stint {
+typedef struct run {
     uint32_t version;
     int64_t first_ns, last_ns;
     bool seen;
-} stint;
+} run;
 
 typedef struct version {
-    pdb_ids gaps;   /* between one instance's profiles */
-    double turn_ns; /* nine in ten of those are at most this long; 0 if there are none */
-    uint32_t stint; /* its latest, from 1 */
+    pdb_ids gaps;       /* between one instance's profiles */
+    double interval_ns; /* nine in ten of those are at most this long; 0 if there are none */
+    uint32_t run;       /* its latest, from 1 */
 } version;
 
 typedef struct report {
     int64_t time_ns;
-    uint32_t version, stint;
+    uint32_t version, run;
 } report;
 
 typedef struct finder {
@@ -27,8 +27,8 @@ typedef struct finder {
     pdb_interner names;
     PDB_ARRAY(version) versions; /* by their number in `names`, which is their order of first appearance */
     PDB_ARRAY(report) reports;   /* the profiles that have a version */
-    stint *stints;               /* in order of their start */
-    uint32_t stint_count;
+    run *runs;                   /* in order of their start */
+    uint32_t run_count;
 } finder;
 
 static int ascending(const void *left, const void *right, void *context) {
@@ -61,12 +61,12 @@ static void list_reports(finder *self, pdb_measurements measurements, const char
     PDB_EACH (each, self->versions) {
         pdb_sort(each->gaps.items, each->gaps.count, sizeof(int64_t), ascending, NULL);
         size_t usual = (each->gaps.count - 1) * 9 / 10;
-        each->turn_ns = each->gaps.count ? (double)each->gaps.items[usual] : 0;
+        each->interval_ns = each->gaps.count ? (double)each->gaps.items[usual] : 0;
     }
 }
 
-static double turn_of(const finder *self, const stint *of) {
-    return self->versions.items[of->version].turn_ns;
+static double interval_of(const finder *self, const run *of) {
+    return self->versions.items[of->version].interval_ns;
 }
 
 static double between(int64_t earlier_ns, int64_t later_ns) {
@@ -74,55 +74,55 @@ static double between(int64_t earlier_ns, int64_t later_ns) {
 }
 
 /* A pause is a break only if a version that was deployed later ran meanwhile. */
-static void list_stints(finder *self) {
-    self->stints = PDB_NEW(self->pool, stint, self->reports.count);
+static void list_runs(finder *self) {
+    self->runs = PDB_NEW(self->pool, run, self->reports.count);
     PDB_EACH (each, self->reports) {
         version *own = &self->versions.items[each->version];
-        const stint *last = own->stint ? &self->stints[own->stint - 1] : NULL;
-        bool returns = last && own->stint < self->stint_count && each[-1].time_ns > last->last_ns && own->turn_ns > 0 &&
-                       between(last->last_ns, each->time_ns) > MISSED_TURNS * own->turn_ns;
+        const run *last = own->run ? &self->runs[own->run - 1] : NULL;
+        bool returns = last && own->run < self->run_count && each[-1].time_ns > last->last_ns && own->interval_ns > 0 &&
+                       between(last->last_ns, each->time_ns) > MISSED_INTERVALS * own->interval_ns;
         if (!last || returns) {
-            self->stints[self->stint_count] = (stint){each->version, each->time_ns};
-            own->stint = ++self->stint_count;
+            self->runs[self->run_count] = (run){each->version, each->time_ns};
+            own->run = ++self->run_count;
         }
-        each->stint = own->stint - 1;
-        self->stints[each->stint].last_ns = each->time_ns;
+        each->run = own->run - 1;
+        self->runs[each->run].last_ns = each->time_ns;
     }
 }
 
-static bool outlasts(const finder *self, const stint *older, const stint *newer) {
-    double turn_ns = turn_of(self, newer) > 0 ? turn_of(self, newer) : turn_of(self, older);
-    return between(newer->last_ns, older->last_ns) > MISSED_TURNS * turn_ns;
+static bool outlasts(const finder *self, const run *older, const run *newer) {
+    double interval_ns = interval_of(self, newer) > 0 ? interval_of(self, newer) : interval_of(self, older);
+    return between(newer->last_ns, older->last_ns) > MISSED_INTERVALS * interval_ns;
 }
 
 /* What runs on after a version was withdrawn: the newest of those that it never quite replaced. */
-static const stint *fallback_of(const finder *self, const stint *withdrawn, const stint *running) {
-    const stint *newest = running;
-    for (const stint *each = running; each < withdrawn; each++)
+static const run *fallback_of(const finder *self, const run *withdrawn, const run *running) {
+    const run *newest = running;
+    for (const run *each = running; each < withdrawn; each++)
         newest = outlasts(self, each, withdrawn) ? each : newest;
     return newest;
 }
 
-static const char *name_of(const finder *self, const stint *of) {
+static const char *name_of(const finder *self, const run *of) {
     return pdb_interner_text(&self->names, of->version);
 }
 
-/* Instances report in turn, so a version first seen within a turn of the start may have run all along. */
-static bool was_there_at_start(const finder *self, const stint *of) {
-    const stint *first = self->stints;
+/* Instances report in turn, so a version first seen within an interval of the start may have run all along. */
+static bool was_there_at_start(const finder *self, const run *of) {
+    const run *first = self->runs;
     return of->first_ns == first->first_ns ||
-           (of->first_ns < first->last_ns && between(first->first_ns, of->first_ns) < turn_of(self, first));
+           (of->first_ns < first->last_ns && between(first->first_ns, of->first_ns) < interval_of(self, first));
 }
 
 pdb_deploys pdb_find_deploys(pdb_pool *pool, pdb_measurements measurements, const char *key) {
     finder self = {pdb_pool_new(pool)};
     self.names.pool = self.pool;
     list_reports(&self, measurements, key);
-    list_stints(&self);
+    list_runs(&self);
     pdb_deploys found = {pdb_list(pool)};
-    const stint *current = NULL;
+    const run *current = NULL;
     PDB_EACH (each, self.reports) {
-        stint *own = &self.stints[each->stint];
+        run *own = &self.runs[each->run];
         bool begins = !own->seen;
         own->seen = true;
         if (!current || (begins && was_there_at_start(&self, own))) {
@@ -131,7 +131,7 @@ pdb_deploys pdb_find_deploys(pdb_pool *pool, pdb_measurements measurements, cons
         }
         if (!begins && !(each->time_ns > current->last_ns && outlasts(&self, own, current)))
             continue;
-        const stint *replaced = current;
+        const run *replaced = current;
         current = begins ? own : fallback_of(&self, current, own);
         if (current->version == replaced->version)
             continue;

@@ -1,4 +1,4 @@
-/* When each version of a service was deployed, judging by its profiles. docs/reports.md gives the rules. */
+/* When each version of a service was deployed, inferred from its profiles. docs/reports.md gives the rules. */
 #ifndef PDB_QUERY_DEPLOYS_H
 #define PDB_QUERY_DEPLOYS_H
 

@@ -1,7 +1,7 @@
 #include "query/flat_merge.h"
 
 /* The merge's own pass over the store. */
-typedef struct gathering {
+typedef struct flat_reader {
     pdb_pool *pool;
     pdb_merge *merge;
     pdb_symbol_cache *cache;
@@ -9,7 +9,7 @@ typedef struct gathering {
     PDB_ARRAY(pdb_int128) totals;
     pdb_route_bits bits;
     PDB_ARRAY(pdb_map) positions; /* by category: of the self values, by function and line */
-} gathering;
+} flat_reader;
 
 static const pdb_symbol_info *info_of(pdb_symbol_cache *cache, uint32_t function) {
     if (function >= cache->id_limit)
@@ -31,29 +31,29 @@ static pdb_resolved_sample sample_of(pdb_symbol_cache *cache, uint32_t list, pdb
                                  .line = entry.line};
 }
 
-static void begin_gathering(void *context, const pdb_term *term, uint32_t list) {
-    gathering *into = context;
+static void begin_list(void *context, const pdb_term *term, uint32_t list) {
+    flat_reader *into = context;
     (void)term;
     into->list = list;
     while (into->positions.count + PDB_SELVES <= list)
         PDB_PUSH(into->pool, into->positions, (pdb_map){.pool = into->pool});
 }
 
-static void add_routes(gathering *into, pdb_entry entry) {
+static void add_routes(flat_reader *into, pdb_entry entry) {
     if (entry.node / (PDB_BLOCK_SIZE / 64) >= into->bits.block_count)
         pdb_fail_damaged("its summaries disagree with its stacks");
     into->bits.words[entry.node] |= (uint64_t)entry.value;
     into->bits.reached[entry.node] = true;
 }
 
-static void add_total(gathering *into, pdb_entry entry) {
+static void add_total(flat_reader *into, pdb_entry entry) {
     uint32_t symbol = info_of(into->cache, entry.node)->symbol;
     while (into->totals.count <= symbol)
         PDB_PUSH(into->merge->pool, into->totals, 0);
     into->totals.items[symbol] = pdb_add(into->totals.items[symbol], entry.value);
 }
 
-static void add_self(gathering *into, pdb_entry entry) {
+static void add_self(flat_reader *into, pdb_entry entry) {
     pdb_flat_sums *flat = into->merge->flat;
     pdb_map *positions = &into->positions.items[into->list - PDB_SELVES];
     size_t at = pdb_map_add(positions, pdb_pair(entry.node, entry.line), (uint32_t)flat->selves.count + 1) - 1;
@@ -63,13 +63,13 @@ static void add_self(gathering *into, pdb_entry entry) {
         PDB_PUSH(into->merge->pool, flat->selves, sample_of(into->cache, into->list, entry));
 }
 
-static void gather(void *context, const pdb_entry *entries, size_t count) {
-    gathering *into = context;
+static void add_entries(void *context, const pdb_entry *entries, size_t count) {
+    flat_reader *into = context;
     for (size_t at = 0; at < count; at++)
         (into->list == PDB_ROUTES ? add_routes : into->list == PDB_TOTALS ? add_total : add_self)(into, entries[at]);
 }
 
-static void plant_tree(gathering *from) {
+static void build_tree(flat_reader *from) {
     pdb_merge *merge = from->merge;
     size_t count = from->cache->symbols->count;
     merge->tree = pdb_tree_new(merge->pool, from->cache->symbols, 1);
@@ -84,18 +84,18 @@ static void plant_tree(gathering *from) {
 
 bool pdb_flat_merge(pdb_merge *merge, pdb_symbol_cache *cache, const pdb_terms *terms, unsigned flags) {
     const pdb_resolved_selection *resolved = merge->selections[0];
-    gathering into = {.pool = pdb_pool_new(merge->pool), .merge = merge, .cache = cache};
+    flat_reader into = {.pool = pdb_pool_new(merge->pool), .merge = merge, .cache = cache};
     merge->flat = PDB_NEW(merge->pool, pdb_flat_sums, 1);
     *merge->flat = (pdb_flat_sums){.cache = cache, .scans_totals = flags & PDB_MERGE_SCAN_TOTALS};
     pdb_function_visitor visitor = {
-        .totals = true, .routes = flags & PDB_MERGE_ROUTES, .begin = begin_gathering, .sink = gather, .context = &into};
+        .totals = true, .routes = flags & PDB_MERGE_ROUTES, .begin = begin_list, .sink = add_entries, .context = &into};
     if (visitor.routes) {
         into.bits.block_count = pdb_block_count(resolved->db, PDB_PATHS);
         into.bits.words = pdb_alloc_sparse(into.pool, into.bits.block_count, PDB_BLOCK_SIZE / 8);
         into.bits.reached = pdb_alloc_sparse(into.pool, into.bits.block_count, PDB_BLOCK_SIZE / 64 * sizeof(bool));
     }
     if (pdb_read_function_sums(into.pool, resolved->catalog, terms, visitor))
-        plant_tree(&into);
+        build_tree(&into);
     else
         merge->flat = NULL;
     if (merge->flat && visitor.routes)

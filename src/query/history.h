@@ -26,8 +26,7 @@ typedef struct pdb_history_group {
 typedef PDB_ARRAY(pdb_history_group) pdb_history_groups;
 typedef struct pdb_history pdb_history;
 
-/* The flags of the quickest merge that will do. The options need no `functions` yet: `follows` says if there are any.
- */
+/* The flags of the quickest merge that will do. It reads `follows` in place of the options' `functions`. */
 unsigned pdb_history_merge_flags(const pdb_resolved_selection *resolved, pdb_history_options options, bool follows);
 
 /* Gives the merge's first selection new buckets. */

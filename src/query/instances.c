@@ -104,7 +104,7 @@ static void add_covers(pdb_resolved_selection *resolved, const pdb_sightings *fo
 /* Instances are profiled in turn, so they seem to start and end one by one where the profiling itself does. In each
  * stretch of time with profiles, those of the first round therefore count from its start. The stretch ends when the
  * first profile after the last one is due. */
-static void square_edges(instances *self) {
+static void align_edges(instances *self) {
     pdb_sort(self->covers.items, self->covers.count, sizeof(cover), compare_starts, NULL);
     cover *end = self->covers.items + self->covers.count;
     for (cover *first = self->covers.items, *after; first < end; first = after) {
@@ -123,7 +123,7 @@ static void square_edges(instances *self) {
     }
 }
 
-static void borrow_profiles(pdb_resolved_selection *resolved) {
+static void add_earlier_profiles(pdb_resolved_selection *resolved) {
     pdb_measurements all = {0}, *own = &resolved->measurements;
     PDB_EACH (each, resolved->instances->covers) {
         pdb_measurement earlier = *each->sighting->measurement;
@@ -153,8 +153,8 @@ void pdb_find_instances(pdb_resolved_selection *resolved, const pdb_measurements
             add_covers(resolved, &found, pair->service->name);
         }
     if (resolved->selection.aggregate != PROFDB_LAST)
-        square_edges(resolved->instances);
-    borrow_profiles(resolved);
+        align_edges(resolved->instances);
+    add_earlier_profiles(resolved);
 }
 
 /* A step with profiles, or the whole window. */
@@ -196,8 +196,7 @@ static uint32_t position_of(const counter *self, const pdb_sighting *sighting) {
     return pdb_map_get(&self->positions, (uint64_t)sighting->measurement->profile_id);
 }
 
-/* When `later` takes over from the sighting before it. A slot's time goes to the profiles in it, where there are any.
- */
+/* When `later` takes over from the sighting before it. A slot's time goes to its own profiles, if it has any. */
 static pdb_int128 takeover_ns(const counter *self, const pdb_sighting *later) {
     uint32_t position = position_of(self, later);
     if (!position)
@@ -272,8 +271,8 @@ void pdb_count_instances(pdb_resolved_selection *resolved, int64_t step_ns) {
         uint32_t position = position_of(&self, sighting);
         if (!position || !sighting->instances)
             continue;
-        time_slot *home = &self.slots.items[self.slot_of.items[position - 1]];
-        home->last_ns = MAX(home->last_ns, sighting->last_ns);
+        time_slot *own_slot = &self.slots.items[self.slot_of.items[position - 1]];
+        own_slot->last_ns = MAX(own_slot->last_ns, sighting->last_ns);
         cover own = *each;
         if (sighting->previous)
             own.start_ns = takeover_ns(&self, sighting);

@@ -10,8 +10,8 @@ typedef struct copy {
 
 struct pdb_cohorts {
     size_t selections;
-    PDB_ARRAY(double) measures;     /* [cohort * selections + selection]: its profiles, duration or work */
-    PDB_ARRAY(pdb_indexes) members; /* by symbol: its cohorts in order; none unless it is a profile label's value */
+    PDB_ARRAY(double) measures;       /* [cohort * selections + selection]: its profiles, duration or work */
+    PDB_ARRAY(pdb_indexes) of_symbol; /* by symbol: its cohorts in order; none unless it is a profile label's value */
 };
 
 typedef struct builder {
@@ -173,10 +173,10 @@ static void list_cohorts(pdb_pool *pool, builder *build, const pdb_merge *merge)
             for (size_t level = 0; cohort == next && level < own_levels.count; level++) {
                 const pdb_indexes *symbols =
                     value_symbols(build, pdb_grouping_values(build->grouping, group), own_levels.items[level]);
-                while (cohorts->members.count < build->tree->symbols->count)
-                    PDB_PUSH(pool, cohorts->members, (pdb_indexes){0});
+                while (cohorts->of_symbol.count < build->tree->symbols->count)
+                    PDB_PUSH(pool, cohorts->of_symbol, (pdb_indexes){0});
                 PDB_EACH (symbol, *symbols)
-                    PDB_PUSH(pool, cohorts->members.items[*symbol], cohort);
+                    PDB_PUSH(pool, cohorts->of_symbol.items[*symbol], cohort);
             }
         }
     }
@@ -205,9 +205,9 @@ const double *pdb_levels_factors(pdb_pool *pool, const pdb_cohorts *cohorts, con
         if (!at || !whole)
             continue;
         sets[at] = sets[node.parent];
-        if (node.symbol >= cohorts->members.count || !cohorts->members.items[node.symbol].count)
+        if (node.symbol >= cohorts->of_symbol.count || !cohorts->of_symbol.items[node.symbol].count)
             continue;
-        pdb_indexes own = cohorts->members.items[node.symbol];
+        pdb_indexes own = cohorts->of_symbol.items[node.symbol];
         sets[at] = sets[at].count ? in_both(pool, own, sets[at]) : own;
         double measure = 0;
         PDB_EACH (cohort, sets[at])

@@ -6,8 +6,7 @@
 
 #define PDB_STACK_LEVEL "@stack"
 
-/* Adds a sample's value to the columns of its node, `self`. `values` are those of the sample's labels for `extra_keys`.
- */
+/* Adds a sample's value to `self`, the columns of its node. `values` are its labels' values for `extra_keys`. */
 typedef void pdb_value_splitter(void *context, size_t selection, const pdb_resolved_sample *sample,
                                 const char *const *values, pdb_int128 *self);
 

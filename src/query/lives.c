@@ -77,7 +77,7 @@ static bool overlaps(const pdb_sighting *earlier, const pdb_sighting *later) {
     return later->first_ns <= earlier->last_ns + busy_ns / 2;
 }
 
-static void survey_series(pdb_pool *pool, traced_series *series) {
+static void measure_gaps(pdb_pool *pool, traced_series *series) {
     size_t overlapping = 0;
     const pdb_sighting *before = NULL, *period = NULL;
     PDB_EACH (each, series->sightings) {
@@ -230,7 +230,7 @@ pdb_sightings pdb_trace_lives(pdb_pool *pool, pdb_catalog *catalog, const pdb_me
             add_sightings(pool, catalog, each, series_of(&self, each)->baseline, &found);
     pdb_sort(found.all.items, found.all.count, sizeof(pdb_sighting), compare_firsts, NULL);
 
-    sighting_list everyone = {0};
+    sighting_list sightings = {0};
     pdb_int128 compacted_until_ns = INT64_MIN;
     PDB_EACH (each, found.all) {
         traced_series *series = series_of(&self, each->measurement);
@@ -242,19 +242,20 @@ pdb_sightings pdb_trace_lives(pdb_pool *pool, pdb_catalog *catalog, const pdb_me
             each->follows_period = pdb_catalog_is_absorbed(catalog, each->measurement->series, (int64_t)before->last_ns,
                                                            (int64_t)each->first_ns);
         PDB_PUSH(self.pool, series->sightings, each);
-        PDB_PUSH(self.pool, everyone, each);
+        PDB_PUSH(self.pool, sightings, each);
     }
     gap_list gaps = {0};
     PDB_EACH (series, self.series) {
-        survey_series(self.pool, series);
+        measure_gaps(self.pool, series);
         PDB_EACH (gap, series->gaps)
             PDB_PUSH(self.pool, gaps, *gap);
     }
     schedule shared = regular_schedule(2 * ROUND_NS);
     if (gaps.count)
         shared = schedule_of(&gaps);
-    else if (everyone.count && everyone.items[everyone.count - 1]->first_ns - everyone.items[0]->first_ns >= ROUND_NS)
-        shared = guess_schedule(self.pool, everyone);
+    else if (sightings.count &&
+             sightings.items[sightings.count - 1]->first_ns - sightings.items[0]->first_ns >= ROUND_NS)
+        shared = guess_schedule(self.pool, sightings);
 
     PDB_EACH (series, self.series) {
         follow_series(series, series->is_crowded                  ? guess_schedule(self.pool, series->sightings)

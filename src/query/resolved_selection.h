@@ -110,8 +110,7 @@ pdb_resolved_selection *pdb_resolve_all_metrics(pdb_pool *pool, profdb *db, cons
 /* The same with tallies, unless --metric or --where may pick only some of a profile's measurements. */
 pdb_resolved_selection *pdb_resolve_listing(pdb_pool *pool, profdb *db, const profdb_selection *selection);
 
-/* select_metric.c: sets `metric` and `measurements`. With `all`, takes every metric that fits and leaves `metric` NULL.
- */
+/* select_metric.c: sets `metric` and `measurements`. With `all`, takes every metric that fits and sets no `metric`. */
 void pdb_select_measurements(pdb_resolved_selection *resolved, bool all);
 
 #endif

@@ -105,12 +105,12 @@ int64_t *pdb_count_routes(pdb_pool *parent, profdb *db, const pdb_symbol_cache *
             pdb_poll();
         }
     /* Callers come first, so a node that is part of a larger set has been dealt with by the time it is met here. */
-    uint8_t *namesakes = PDB_NEW(pool, uint8_t, count.nodes ? node_count : 1);
+    uint8_t *shared_children = PDB_NEW(pool, uint8_t, count.nodes ? node_count : 1);
     PDB_EACH (caller, count.callers)
-        namesakes[*caller] += namesakes[*caller] < 2;
-    for (const uint8_t *next = namesakes;
-         count.nodes && (next = memchr(next, 2, (size_t)(namesakes + node_count - next))); next++) {
-        uint32_t node = (uint32_t)(next - namesakes);
+        shared_children[*caller] += shared_children[*caller] < 2;
+    for (const uint8_t *next = shared_children;
+         count.nodes && (next = memchr(next, 2, (size_t)(shared_children + node_count - next))); next++) {
+        uint32_t node = (uint32_t)(next - shared_children);
         if (count.joined[node])
             continue;
         PDB_PUSH(pool, count.waiting, node);

@@ -9,7 +9,7 @@ enum {
 
 static void blame_on(pdb_blame *blame, uint32_t candidate) {
     blame->region = pdb_region_of(blame->pool, blame->all, candidate);
-    blame->shared = pdb_region_overlaps(blame->pool, blame->all, &blame->region, blame->all->node_mass);
+    blame->shared = pdb_region_overlaps(blame->pool, blame->all, &blame->region, blame->all->node_samples);
 }
 
 pdb_blame pdb_blame_new(pdb_pool *pool, const pdb_test_model *model, pdb_contrast window, uint32_t candidate) {
@@ -38,17 +38,17 @@ pdb_blame pdb_blame_new(pdb_pool *pool, const pdb_test_model *model, pdb_contras
 }
 
 /* Poisson deviance, discounted for the noise between runs, which outweighs sampling where counts are large. */
-double pdb_blame_misfit(const pdb_blame *blame, const double counts[2], double ratio) {
+double pdb_blame_deviance(const pdb_blame *blame, const double counts[2], double ratio) {
     double information = (counts[0] + counts[1]) * ratio / pow(1 + ratio, 2);
     return pdb_deviance_of_ratio(counts, ratio) / (1 + blame->noise * information);
 }
 
 /* How badly the counts fit if `both` and `only` changed by one factor, and `other` changed as the load did. */
-static double misfit_of(const pdb_blame *blame, const double *both, const double *only, const double *other,
-                        double load) {
+static double deviance_of(const pdb_blame *blame, const double *both, const double *only, const double *other,
+                          double load) {
     double ratio = (both[1] + only[1] + 0.5) / (both[0] + only[0] + 0.5);
-    return pdb_blame_misfit(blame, both, ratio) + pdb_blame_misfit(blame, only, ratio) +
-           pdb_blame_misfit(blame, other, load);
+    return pdb_blame_deviance(blame, both, ratio) + pdb_blame_deviance(blame, only, ratio) +
+           pdb_blame_deviance(blame, other, load);
 }
 
 static double penalty_of(const pdb_blame *blame, uint32_t candidate) {
@@ -77,21 +77,21 @@ static double advantage_of(const pdb_blame *blame, uint32_t rival, double *const
               PDB_RIVAL_FRACTION))
             return -INFINITY;
     }
-    return misfit_of(blame, both, ours, theirs, load) + penalty_of(blame, blamed) -
-           misfit_of(blame, both, theirs, ours, load) - penalty_of(blame, rival);
+    return deviance_of(blame, both, ours, theirs, load) + penalty_of(blame, blamed) -
+           deviance_of(blame, both, theirs, ours, load) - penalty_of(blame, rival);
 }
 
 static bool is_alike(const pdb_blame *blame, uint32_t other) {
     const pdb_candidate *list = blame->all->list.items;
     return blame->shared[other] >=
-           PDB_ALIKE * (list[other].mass + list[blame->region.candidate].mass - blame->shared[other]);
+           PDB_ALIKE * (list[other].samples + list[blame->region.candidate].samples - blame->shared[other]);
 }
 
 void pdb_blame_best(pdb_blame *blame) {
     const pdb_candidate *list = blame->all->list.items;
     for (int moves = 0;; moves++) {
         uint32_t blamed = blame->region.candidate, best = blamed, tied = blamed;
-        double *common[2], most = PDB_TIE;
+        double *common[2], best_advantage = PDB_TIE;
         for (size_t side = 0; side < 2; side++)
             common[side] = pdb_region_overlaps(blame->pool, blame->all, &blame->region, blame->nodes[side]);
         /* Of a chain of calls with the same samples, the cost is in the innermost; but new code starts at the
@@ -100,8 +100,8 @@ void pdb_blame_best(pdb_blame *blame) {
                                          blame->sums[1][blamed] / blame->sums[1][PDB_WHOLE]);
         for (uint32_t rival = 0; rival < blame->all->list.count; rival++) {
             double advantage = list[rival].testable ? advantage_of(blame, rival, common) : -INFINITY;
-            if (advantage > most) {
-                most = advantage;
+            if (advantage > best_advantage) {
+                best_advantage = advantage;
                 best = rival;
             }
             if (rival && advantage >= -PDB_TIE && is_alike(blame, rival) &&
@@ -134,35 +134,35 @@ const double *pdb_blame_shifts(const pdb_blame *blame) {
     return shifts;
 }
 
-typedef struct strand {
+typedef struct call_path {
     uint32_t node;
     double shift;
-} strand;
+} call_path;
 
 pdb_strings pdb_blame_path(pdb_pool *pool, const pdb_blame *blame) {
     const pdb_candidates *all = blame->all;
     const pdb_node *nodes = all->tree->nodes.items;
     const double *shifts = pdb_blame_shifts(blame);
-    PDB_ARRAY(strand) strands = {0};
+    PDB_ARRAY(call_path) paths = {0};
     PDB_EACH (node, blame->region.nodes)
         if (pdb_region_starts_at(all, &blame->region, *node))
-            PDB_PUSH(blame->pool, strands, (strand){*node, shifts[*node]});
+            PDB_PUSH(blame->pool, paths, (call_path){*node, shifts[*node]});
     double *sums = PDB_NEW(blame->pool, double, all->tree->symbols->count);
     pdb_strings names = {0}, path = {0};
     /* Upwards, following at each step the caller that has the most of the change. */
-    while (strands.count) {
-        PDB_EACH (one, strands)
+    while (paths.count) {
+        PDB_EACH (one, paths)
             sums[nodes[one->node].symbol] += one->shift;
-        uint32_t best = nodes[strands.items[0].node].symbol;
-        PDB_EACH (one, strands)
+        uint32_t best = nodes[paths.items[0].node].symbol;
+        PDB_EACH (one, paths)
             best = sums[nodes[one->node].symbol] > sums[best] ? nodes[one->node].symbol : best;
         size_t kept = 0;
-        PDB_EACH (one, strands) {
+        PDB_EACH (one, paths) {
             sums[nodes[one->node].symbol] = 0;
             if (best && nodes[one->node].symbol == best)
-                strands.items[kept++] = (strand){nodes[one->node].parent, one->shift};
+                paths.items[kept++] = (call_path){nodes[one->node].parent, one->shift};
         }
-        strands.count = kept;
+        paths.count = kept;
         if (best)
             PDB_PUSH(blame->pool, names, pdb_symbol_name(all, best));
     }

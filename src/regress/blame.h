@@ -23,7 +23,7 @@ pdb_blame pdb_blame_new(pdb_pool *pool, const pdb_test_model *model, pdb_contras
 void pdb_blame_best(pdb_blame *blame);
 
 /* The chi-squared of some stacks' two counts, against the hypothesis that their ratio is `ratio`. */
-double pdb_blame_misfit(const pdb_blame *blame, const double counts[2], double ratio);
+double pdb_blame_deviance(const pdb_blame *blame, const double counts[2], double ratio);
 /* For each node, how much of the change lies in it, with its descendants unless the blame is on a function's self. */
 const double *pdb_blame_shifts(const pdb_blame *blame);
 

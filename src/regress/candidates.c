@@ -2,55 +2,55 @@
 #include "model/category_rules.h"
 #include <math.h>
 
-/* The table's cells, at most: the lightest candidates give way. */
+/* The table's cells, at most: the smallest candidates are dropped to fit. */
 #define MAX_CELLS (8 << 20)
 
 /* Callers that are looked through for a context. */
-#define MAX_CLIMBED 32
+#define MAX_CONTEXT_DEPTH 32
 
-typedef struct gathering {
+typedef struct bin_reader {
     pdb_candidates *all;
     size_t bin;
     double *sums;
     pdb_indexes touched;
-} gathering;
+} bin_reader;
 
-static void close_bin(gathering *gathered) {
-    pdb_candidates *all = gathered->all;
-    pdb_node_counts *entries = &all->entries[gathered->bin];
-    entries->items = PDB_NEW(all->pool, pdb_node_count, gathered->touched.count);
-    PDB_EACH (node, gathered->touched) {
-        double count = gathered->sums[*node] / all->sample_weight.size;
-        gathered->sums[*node] = 0;
+static void close_bin(bin_reader *reader) {
+    pdb_candidates *all = reader->all;
+    pdb_node_counts *entries = &all->entries[reader->bin];
+    entries->items = PDB_NEW(all->pool, pdb_node_count, reader->touched.count);
+    PDB_EACH (node, reader->touched) {
+        double count = reader->sums[*node] / all->sample_weight.size;
+        reader->sums[*node] = 0;
         all->had_negatives |= count < 0;
         if (count > 0) {
             entries->items[entries->count++] = (pdb_node_count){*node, (float)count};
-            all->node_mass[*node] += count;
+            all->node_samples[*node] += count;
         }
     }
-    gathered->touched.count = 0;
+    reader->touched.count = 0;
 }
 
-static void gather(void *context, size_t bin, const pdb_resolved_samples *samples, double unit) {
-    gathering *gathered = context;
-    if (bin != gathered->bin)
-        close_bin(gathered);
-    gathered->bin = bin;
+static void add_samples(void *context, size_t bin, const pdb_resolved_samples *samples, double unit) {
+    bin_reader *reader = context;
+    if (bin != reader->bin)
+        close_bin(reader);
+    reader->bin = bin;
     for (const pdb_resolved_sample *sample = samples->items; sample < samples->items + samples->count; sample++) {
-        if (gathered->sums[sample->node] == 0)
-            PDB_PUSH(gathered->all->pool, gathered->touched, sample->node);
-        gathered->sums[sample->node] +=
+        if (reader->sums[sample->node] == 0)
+            PDB_PUSH(reader->all->pool, reader->touched, sample->node);
+        reader->sums[sample->node] +=
             (pdb_fits_int64(sample->value) ? (double)(int64_t)sample->value : (double)sample->value) * unit;
     }
 }
 
-static uint32_t enrol(pdb_candidates *all, uint32_t *number, pdb_candidate candidate) {
+static uint32_t add_to_candidate(pdb_candidates *all, uint32_t *number, pdb_candidate candidate) {
     if (*number == PDB_NONE) {
         *number = (uint32_t)all->list.count;
         PDB_PUSH(all->pool, all->list, (pdb_candidate){candidate.kind, candidate.symbol, candidate.callee});
     }
-    all->list.items[*number].mass += candidate.mass;
-    all->list.items[*number].depth += candidate.mass * candidate.depth;
+    all->list.items[*number].samples += candidate.samples;
+    all->list.items[*number].depth += candidate.samples * candidate.depth;
     return *number;
 }
 
@@ -61,41 +61,42 @@ static uint32_t *none_for_each(pdb_pool *pool, size_t count) {
 static void list_candidates(pdb_candidates *all, pdb_pool *scratch) {
     const pdb_node *nodes = all->tree->nodes.items;
     size_t count = all->tree->nodes.count;
-    double *below = memcpy(PDB_NEW(scratch, double, count), all->node_mass, count * sizeof(double));
+    double *below = memcpy(PDB_NEW(scratch, double, count), all->node_samples, count * sizeof(double));
     for (size_t node = count - 1; node > 0; node--)
         below[nodes[node].parent] += below[node];
     const bool *outermost = pdb_tree_outermost(scratch, all->tree);
     uint32_t *depth = PDB_NEW(scratch, uint32_t, count);
     pdb_map calls = {.pool = scratch};
-    all->of_node[PDB_TOTAL_OF][0] = enrol(all, all->of_symbol[PDB_TOTAL_OF], (pdb_candidate){.mass = below[0]});
+    all->of_node[PDB_TOTAL_OF][0] =
+        add_to_candidate(all, all->of_symbol[PDB_TOTAL_OF], (pdb_candidate){.samples = below[0]});
     for (size_t node = 1; node < count; node++) {
         uint32_t symbol = nodes[node].symbol;
         uint32_t caller = nodes[nodes[node].parent].symbol;
         depth[node] = depth[nodes[node].parent] + 1;
-        if (all->node_mass[node] > 0)
+        if (all->node_samples[node] > 0)
             all->of_node[PDB_SELF_OF][node] =
-                enrol(all, &all->of_symbol[PDB_SELF_OF][symbol],
-                      (pdb_candidate){PDB_SELF_OF, symbol, .mass = all->node_mass[node], depth[node]});
+                add_to_candidate(all, &all->of_symbol[PDB_SELF_OF][symbol],
+                                 (pdb_candidate){PDB_SELF_OF, symbol, .samples = all->node_samples[node], depth[node]});
         if (!outermost[node] || !(below[node] > 0))
             continue;
         all->of_node[PDB_TOTAL_OF][node] =
-            enrol(all, &all->of_symbol[PDB_TOTAL_OF][symbol],
-                  (pdb_candidate){PDB_TOTAL_OF, symbol, .mass = below[node], depth[node]});
+            add_to_candidate(all, &all->of_symbol[PDB_TOTAL_OF][symbol],
+                             (pdb_candidate){PDB_TOTAL_OF, symbol, .samples = below[node], depth[node]});
         uint32_t call = pdb_map_add(&calls, pdb_pair(caller, symbol), (uint32_t)all->list.count);
         call = call == all->list.count ? PDB_NONE : call;
-        all->of_node[PDB_CALL_OF][node] =
-            enrol(all, &call, (pdb_candidate){PDB_CALL_OF, caller, symbol, .mass = below[node], depth[node]});
+        all->of_node[PDB_CALL_OF][node] = add_to_candidate(
+            all, &call, (pdb_candidate){PDB_CALL_OF, caller, symbol, .samples = below[node], depth[node]});
     }
 }
 
-static double least_mass(const pdb_candidates *all) {
+static double min_samples(const pdb_candidates *all) {
     for (int doublings = 0;; doublings++) {
-        double least = ldexp(PDB_MIN_FUNCTION_SAMPLES, doublings);
+        double minimum = ldexp(PDB_MIN_FUNCTION_SAMPLES, doublings);
         size_t kept = 0;
         PDB_EACH (candidate, all->list)
-            kept += candidate->mass >= least;
+            kept += candidate->samples >= minimum;
         if (kept * all->bin_count <= MAX_CELLS)
-            return least;
+            return minimum;
     }
 }
 
@@ -105,13 +106,13 @@ static void renumber(uint32_t *numbers, size_t count, const uint32_t *renumbered
 }
 
 static void drop_rare_candidates(pdb_candidates *all, pdb_pool *scratch, bool every_function) {
-    double least = least_mass(all);
+    double minimum = min_samples(all);
     uint32_t *renumbered = none_for_each(scratch, all->list.count);
     size_t kept = 0;
     for (size_t i = 0; i < all->list.count; i++) {
         pdb_candidate candidate = all->list.items[i];
-        candidate.testable = candidate.mass >= least;
-        candidate.depth = candidate.mass > 0 ? candidate.depth / candidate.mass : 0;
+        candidate.testable = candidate.samples >= minimum;
+        candidate.depth = candidate.samples > 0 ? candidate.depth / candidate.samples : 0;
 
         if (i == PDB_WHOLE || candidate.testable || (every_function && candidate.kind != PDB_CALL_OF)) {
             renumbered[i] = (uint32_t)kept;
@@ -131,7 +132,7 @@ static void skip_copies(pdb_candidates *all) {
     PDB_EACH (one, all->list) {
         uint32_t total = all->of_symbol[PDB_TOTAL_OF][one->kind == PDB_CALL_OF ? one->callee : one->symbol];
         if (one->kind != PDB_TOTAL_OF &&
-            (!one->symbol || (total != PDB_NONE && one->mass >= PDB_ALIKE * all->list.items[total].mass)))
+            (!one->symbol || (total != PDB_NONE && one->samples >= PDB_ALIKE * all->list.items[total].samples)))
             one->testable = false;
     }
 }
@@ -158,7 +159,7 @@ static void find_owners(pdb_candidates *all, pdb_pool *scratch) {
     double *votes = PDB_NEW(scratch, double, all->tree->symbols->count);
     for (size_t node = 1; node < all->tree->nodes.count; node++) {
         in_system[node] = in_system[nodes[node].parent] || of_symbol[nodes[node].symbol] == PDB_SYSTEM;
-        votes[nodes[node].symbol] += (in_system[node] ? 1 : -1) * (1 + all->node_mass[node]);
+        votes[nodes[node].symbol] += (in_system[node] ? 1 : -1) * (1 + all->node_samples[node]);
     }
     PDB_EACH (one, all->list)
         one->owner = votes[one->symbol] > 0 ? PDB_SYSTEM : of_symbol[one->symbol];
@@ -191,74 +192,74 @@ static void find_contexts(pdb_candidates *all, pdb_pool *scratch) {
             continue;
         holders[i] = own;
         uint32_t callee = list[i].kind == PDB_CALL_OF ? totals[list[i].callee] : PDB_NONE;
-        if (callee != PDB_NONE && list[i].mass > PDB_ALIKE * list[callee].mass)
+        if (callee != PDB_NONE && list[i].samples > PDB_ALIKE * list[callee].samples)
             holders[callee] = own;
     }
     for (size_t i = 1; i < all->list.count; i++) {
         uint32_t context = holders[i];
-        for (int climbed = 0; context && list[context].mass < 2 * list[i].mass; climbed++)
-            context = climbed < MAX_CLIMBED ? holders[context] : 0;
-        list[i].context = list[context].mass < PDB_ALIKE * list[PDB_WHOLE].mass ? context : 0;
+        for (int climbed = 0; context && list[context].samples < 2 * list[i].samples; climbed++)
+            context = climbed < MAX_CONTEXT_DEPTH ? holders[context] : 0;
+        list[i].context = list[context].samples < PDB_ALIKE * list[PDB_WHOLE].samples ? context : 0;
     }
 }
 
 /* Space for adding nodes' values up into candidates. Both arrays are zero between uses. */
-typedef struct folding {
+typedef struct accumulator {
     double *own, *below;
     double *sums; /* of each candidate */
-} folding;
+} accumulator;
 
-static folding folding_new(pdb_pool *pool, const pdb_candidates *all) {
+static accumulator accumulator_new(pdb_pool *pool, const pdb_candidates *all) {
     size_t count = all->tree->nodes.count;
-    return (folding){PDB_NEW(pool, double, count), PDB_NEW(pool, double, count),
-                     PDB_NEW(pool, double, all->list.count)};
+    return (accumulator){PDB_NEW(pool, double, count), PDB_NEW(pool, double, count),
+                         PDB_NEW(pool, double, all->list.count)};
 }
 
-static inline void credit(const pdb_candidates *all, folding fold, pdb_candidate_kind kind, uint32_t node,
+static inline void credit(const pdb_candidates *all, accumulator work, pdb_candidate_kind kind, uint32_t node,
                           double value) {
     if (all->of_node[kind][node] != PDB_NONE)
-        fold.sums[all->of_node[kind][node]] += value;
+        work.sums[all->of_node[kind][node]] += value;
 }
 
-static inline void fold_node(const pdb_candidates *all, folding fold, uint32_t node) {
-    double own = fold.own[node];
-    double total = own + fold.below[node];
+static inline void accumulate_node(const pdb_candidates *all, accumulator work, uint32_t node) {
+    double own = work.own[node];
+    double total = own + work.below[node];
     if (own == 0 && total == 0)
         return;
-    credit(all, fold, PDB_SELF_OF, node, own);
-    credit(all, fold, PDB_TOTAL_OF, node, total);
-    credit(all, fold, PDB_CALL_OF, node, total);
-    fold.below[all->tree->nodes.items[node].parent] += total;
-    fold.own[node] = fold.below[node] = 0;
+    credit(all, work, PDB_SELF_OF, node, own);
+    credit(all, work, PDB_TOTAL_OF, node, total);
+    credit(all, work, PDB_CALL_OF, node, total);
+    work.below[all->tree->nodes.items[node].parent] += total;
+    work.own[node] = work.below[node] = 0;
 }
 
 /* Folds the nodes whose bits are set, and their ancestors, children first. A bin reaches few of the tree's nodes. */
-static void fold_waiting(const pdb_candidates *all, folding fold, uint64_t *waiting) {
+static void accumulate_waiting(const pdb_candidates *all, accumulator work, uint64_t *waiting) {
     for (size_t word = all->tree->nodes.count / 64 + 1; word-- > 0;)
         while (waiting[word]) {
             uint32_t node = (uint32_t)word * 64 + 63 - (uint32_t)__builtin_clzll(waiting[word]);
             uint32_t parent = all->tree->nodes.items[node].parent;
             waiting[parent / 64] |= UINT64_C(1) << parent % 64;
             waiting[word] &= ~(UINT64_C(1) << node % 64);
-            fold_node(all, fold, node);
+            accumulate_node(all, work, node);
         }
 }
 
 static void fill_table(pdb_candidates *all, pdb_pool *scratch) {
     size_t cells = all->list.count * all->bin_count;
     all->recorded = PDB_NEW(all->pool, float, cells);
-    folding fold = folding_new(scratch, all);
+    accumulator work = accumulator_new(scratch, all);
     uint64_t *waiting = PDB_NEW(scratch, uint64_t, all->tree->nodes.count / 64 + 1);
     for (size_t bin = 0; bin < all->bin_count; bin++) {
         pdb_poll();
         PDB_EACH (entry, all->entries[bin]) {
-            fold.own[entry->node] += entry->count;
+            work.own[entry->node] += entry->count;
             waiting[entry->node / 64] |= UINT64_C(1) << entry->node % 64;
         }
-        fold_waiting(all, fold, waiting);
+        accumulate_waiting(all, work, waiting);
         for (uint32_t candidate = 0; candidate < all->list.count; candidate++) {
-            all->recorded[candidate * all->bin_count + bin] = (float)fold.sums[candidate];
-            fold.sums[candidate] = 0;
+            all->recorded[candidate * all->bin_count + bin] = (float)work.sums[candidate];
+            work.sums[candidate] = 0;
         }
     }
     all->remaining = memcpy(PDB_NEW(all->pool, float, cells), all->recorded, cells * sizeof(float));
@@ -269,7 +270,7 @@ pdb_candidates *pdb_candidates_new(pdb_pool *pool, const pdb_sequence *history, 
     pdb_candidates *all = PDB_NEW(pool, pdb_candidates, 1);
     *all = (pdb_candidates){.pool = pool, .history = history, .tree = tree, .bin_count = history->bins.count};
     all->sample_weight = pdb_sample_weight_of(history);
-    all->node_mass = PDB_NEW(pool, double, tree->nodes.count);
+    all->node_samples = PDB_NEW(pool, double, tree->nodes.count);
     all->entries = PDB_NEW(pool, pdb_node_counts, all->bin_count);
     for (size_t kind = 0; kind < PDB_CANDIDATE_KINDS; kind++)
         all->of_node[kind] = none_for_each(pool, tree->nodes.count);
@@ -277,9 +278,9 @@ pdb_candidates *pdb_candidates_new(pdb_pool *pool, const pdb_sequence *history, 
         all->of_symbol[kind] = none_for_each(pool, tree->symbols->count);
 
     pdb_pool *scratch = pdb_pool_new(pool);
-    gathering gathered = {.all = all, .sums = PDB_NEW(scratch, double, tree->nodes.count)};
-    pdb_sequence_scan_bins(history, gather, &gathered);
-    close_bin(&gathered);
+    bin_reader reader = {.all = all, .sums = PDB_NEW(scratch, double, tree->nodes.count)};
+    pdb_sequence_scan_bins(history, add_samples, &reader);
+    close_bin(&reader);
     join_renamed(all);
     list_candidates(all, scratch);
     drop_rare_candidates(all, scratch, every_function);
@@ -325,35 +326,35 @@ pdb_region pdb_region_of(pdb_pool *pool, const pdb_candidates *all, uint32_t can
 
 double *pdb_region_overlaps(pdb_pool *pool, const pdb_candidates *all, const pdb_region *region,
                             const double *node_values) {
-    folding fold = folding_new(pool, all);
+    accumulator work = accumulator_new(pool, all);
     PDB_EACH (node, region->nodes) {
-        fold.own[*node] = region->inside[*node] ? node_values[*node] : 0;
-        fold_node(all, fold, *node);
+        work.own[*node] = region->inside[*node] ? node_values[*node] : 0;
+        accumulate_node(all, work, *node);
     }
-    return fold.sums;
+    return work.sums;
 }
 
 void pdb_region_scale(pdb_candidates *all, const pdb_region *region, const double *factors) {
     pdb_pool *scratch = pdb_pool_new(all->pool);
-    folding fold = folding_new(scratch, all);
+    accumulator work = accumulator_new(scratch, all);
     for (size_t bin = 0; bin < all->bin_count; bin++) {
         if (factors[bin] == 1)
             continue;
         PDB_EACH (entry, all->entries[bin]) {
             if (region->inside[entry->node]) {
-                fold.own[entry->node] += entry->count * (1 - factors[bin]);
+                work.own[entry->node] += entry->count * (1 - factors[bin]);
                 entry->count = (float)(entry->count * factors[bin]);
             }
         }
         PDB_EACH (node, region->nodes)
-            fold_node(all, fold, *node);
+            accumulate_node(all, work, *node);
         for (uint32_t candidate = 0; candidate < all->list.count; candidate++) {
-            if (fold.sums[candidate] == 0)
+            if (work.sums[candidate] == 0)
                 continue;
             float *cell = &all->remaining[candidate * all->bin_count + bin];
-            double left = *cell - fold.sums[candidate];
+            double left = *cell - work.sums[candidate];
             *cell = left > *cell * 1e-5 ? (float)left : 0; /* anything less is rounding */
-            fold.sums[candidate] = 0;
+            work.sums[candidate] = 0;
         }
     }
     pdb_pool_free(scratch);

@@ -25,8 +25,8 @@ typedef enum pdb_owner {
 typedef struct pdb_candidate {
     pdb_candidate_kind kind;
     uint32_t symbol, callee;
-    uint32_t context; /* the total of a caller that holds nearly all of it and as much again; 0 if none */
-    double mass;      /* its count in all bins */
+    uint32_t context; /* the total of a caller that has nearly all of it and is twice as large, or 0 */
+    double samples;   /* its count in all bins */
     double depth;     /* the mean of its nodes' */
     bool testable;    /* it has enough samples ever to show a change, and is no copy of another */
     pdb_owner owner;  /* of most of its function's calls */
@@ -64,7 +64,7 @@ typedef struct pdb_candidates {
     uint32_t *of_symbol[2]; /* each symbol's total and self, or PDB_NONE */
     /* The candidate that a node's subtree (or its self) adds to, or PDB_NONE. */
     uint32_t *of_node[PDB_CANDIDATE_KINDS];
-    double *node_mass;           /* each node's own count in all bins */
+    double *node_samples;        /* each node's own count in all bins */
     pdb_node_counts *entries;    /* of each bin, less what has been explained */
     float *recorded, *remaining; /* [candidate * bin_count + bin]: as recorded, and less what has been explained */
 } pdb_candidates;
@@ -72,13 +72,13 @@ typedef struct pdb_candidates {
 /* Rare candidates are left out, unless `every_function` keeps their total and self. */
 pdb_candidates *pdb_candidates_new(pdb_pool *pool, const pdb_sequence *history, bool every_function);
 
-/* Two steps of that call. The second needs only the tree, the entries and `node_mass`. */
+/* Two steps of that call. The second needs only the tree, the entries and `node_samples`. */
 pdb_sample_weight pdb_sample_weight_of(const pdb_sequence *history);
 pdb_renames pdb_find_renames(const pdb_candidates *all);
 
 /* Its share of the service's samples, in all bins. */
 static inline double pdb_candidate_share(const pdb_candidates *all, uint32_t candidate) {
-    return all->list.items[candidate].mass / all->list.items[PDB_WHOLE].mass;
+    return all->list.items[candidate].samples / all->list.items[PDB_WHOLE].samples;
 }
 static inline const float *pdb_candidate_row(const pdb_candidates *all, const float *table, uint32_t candidate) {
     return &table[candidate * all->bin_count];

@@ -9,7 +9,7 @@ enum {
 };
 
 /* The points near a step. */
-typedef struct closeup {
+typedef struct neighbourhood {
     const pdb_change *change;
     const pdb_candidates *all;
     const pdb_sequence *history;
@@ -19,28 +19,29 @@ typedef struct closeup {
     size_t first, count;
     const bool *inside;
     double *counts, *others, *references;
-} closeup;
+} neighbourhood;
 
 /* The chi-squared that it adds to put a count after the step instead of before it. */
-static double extra_misfit(const closeup *near, double count, double reference) {
+static double extra_deviance(const neighbourhood *near, double count, double reference) {
     return (pdb_deviance(count, near->costs[1] * reference) - pdb_deviance(count, near->costs[0] * reference)) /
            near->dispersion;
 }
 
-static void choose_bins(closeup *near) {
+static void choose_bins(neighbourhood *near) {
     pdb_contrast window = near->change->fit.test.window;
     const pdb_bin *bins = near->history->bins.items;
-    double misfits[PDB_MAX_BINS + 1] = {0};
+    double deviances[PDB_MAX_BINS + 1] = {0};
     for (size_t bin = window.end; bin-- > window.first;)
-        misfits[bin] = misfits[bin + 1] + (near->series.weights[bin] > 0 ? extra_misfit(near, near->series.counts[bin],
-                                                                                        near->series.references[bin])
-                                                                         : 0);
+        deviances[bin] =
+            deviances[bin + 1] + (near->series.weights[bin] > 0
+                                      ? extra_deviance(near, near->series.counts[bin], near->series.references[bin])
+                                      : 0);
     near->first_bin = window.split - 1;
     near->end_bin = window.end - window.resume <= RECENT_BINS ? window.end : window.resume + 1;
     for (size_t split = window.first + 1; split < window.end; split++) {
         size_t first = split - 1 < near->first_bin ? split - 1 : near->first_bin;
         size_t end = split + 1 > near->end_bin ? split + 1 : near->end_bin;
-        if (misfits[split] < misfits[window.split] + PDB_PLAUSIBLE_START &&
+        if (deviances[split] < deviances[window.split] + PDB_PLAUSIBLE_START &&
             bins[end - 1].end - bins[first].first <= MAX_POINTS) {
             near->first_bin = first;
             near->end_bin = end;
@@ -51,7 +52,7 @@ static void choose_bins(closeup *near) {
 }
 
 static void add_samples(void *context, size_t point, const pdb_resolved_samples *samples, double unit) {
-    closeup *near = context;
+    neighbourhood *near = context;
     pdb_int128 sums[2] = {0, 0};
     for (const pdb_resolved_sample *sample = samples->items; sample < samples->items + samples->count; sample++)
         sums[near->inside[sample->node]] = pdb_add(sums[near->inside[sample->node]], sample->value);
@@ -59,7 +60,7 @@ static void add_samples(void *context, size_t point, const pdb_resolved_samples 
     near->others[point - near->first] += (double)sums[0] * unit / near->all->sample_weight.size;
 }
 
-static void read_points(pdb_pool *pool, closeup *near) {
+static void read_points(pdb_pool *pool, neighbourhood *near) {
     near->inside = pdb_region_of(pool, near->all, near->change->candidate).inside;
     near->counts = PDB_NEW(pool, double, near->count);
     near->others = PDB_NEW(pool, double, near->count);
@@ -85,19 +86,19 @@ static void read_points(pdb_pool *pool, closeup *near) {
 }
 
 /* The posterior of the start. A change is as likely to come with some deploy as at all other times together. */
-static void find_start(pdb_pool *pool, const closeup *near, pdb_change_point *placed) {
+static void find_start(pdb_pool *pool, const neighbourhood *near, pdb_change_point *placed) {
     const pdb_sequence *history = near->history;
-    double deploys = 0, misfit = 0, sum = 0, so_far = 0;
+    double deploys = 0, deviance = 0, sum = 0, so_far = 0;
     PDB_EACH (point, history->points)
         deploys += point->deploy;
     double *logs = PDB_NEW(pool, double, near->count);
     size_t best = placed->point - near->first;
     for (size_t i = near->count; i-- > 0;) {
         const pdb_point *point = &history->points.items[near->first + i];
-        misfit += near->references[i] > 0 ? extra_misfit(near, near->counts[i], near->references[i]) : 0;
+        deviance += near->references[i] > 0 ? extra_deviance(near, near->counts[i], near->references[i]) : 0;
         bool possible = i > 0 && (point->deploy || pdb_point_starts_unit(history, near->first + i));
-        logs[i] =
-            !possible ? -INFINITY : -misfit / 2 + (point->deploy ? log1p((double)history->points.count / deploys) : 0);
+        logs[i] = !possible ? -INFINITY
+                            : -deviance / 2 + (point->deploy ? log1p((double)history->points.count / deploys) : 0);
     }
     for (size_t i = 0; i < near->count; i++)
         best = logs[i] > logs[best] ? i : best;
@@ -115,7 +116,7 @@ static void find_start(pdb_pool *pool, const closeup *near, pdb_change_point *pl
     }
 }
 
-void pdb_evidence_add_bin(pdb_evidence *side, const pdb_candidates *all, uint32_t candidate, size_t bin) {
+void pdb_side_add_bin(pdb_side_sums *side, const pdb_candidates *all, uint32_t candidate, size_t bin) {
     side->own += pdb_candidate_row(all, all->recorded, candidate)[bin] * all->sample_weight.size;
     side->whole += pdb_candidate_row(all, all->recorded, PDB_WHOLE)[bin] * all->sample_weight.size;
     side->profiles += all->history->bins.items[bin].profiles;
@@ -123,17 +124,17 @@ void pdb_evidence_add_bin(pdb_evidence *side, const pdb_candidates *all, uint32_
     side->work += all->history->bins.items[bin].work;
 }
 
-static void measure_sides(const closeup *near, pdb_change_point *placed) {
+static void measure_sides(const neighbourhood *near, pdb_change_point *placed) {
     pdb_contrast window = near->change->fit.test.window;
-    placed->before = (pdb_evidence){.first = near->history->bins.items[window.first].first, .end = placed->point};
-    placed->after = (pdb_evidence){.first = placed->point, .end = near->history->bins.items[window.end - 1].end};
+    placed->before = (pdb_side_sums){.first = near->history->bins.items[window.first].first, .end = placed->point};
+    placed->after = (pdb_side_sums){.first = placed->point, .end = near->history->bins.items[window.end - 1].end};
     for (size_t bin = window.first; bin < window.end; bin++)
         if ((bin < near->first_bin || bin >= near->end_bin) && near->series.weights[bin] > 0)
-            pdb_evidence_add_bin(bin < near->first_bin ? &placed->before : &placed->after, near->all,
-                                 near->change->candidate, bin);
+            pdb_side_add_bin(bin < near->first_bin ? &placed->before : &placed->after, near->all,
+                             near->change->candidate, bin);
     for (size_t i = 0; i < near->count; i++) {
         const pdb_measurement *measurement = near->history->points.items[near->first + i].measurement;
-        pdb_evidence *side = near->first + i < placed->point ? &placed->before : &placed->after;
+        pdb_side_sums *side = near->first + i < placed->point ? &placed->before : &placed->after;
         side->own += near->counts[i] * near->all->sample_weight.size;
         side->whole += (near->counts[i] + near->others[i]) * near->all->sample_weight.size;
         side->profiles += (double)measurement->weight;
@@ -142,8 +143,8 @@ static void measure_sides(const closeup *near, pdb_change_point *placed) {
     }
 }
 
-/* A bin that holds the step mixes both levels, which waters the bins' ratio down. Its profiles tell them apart. */
-static double undiluted_ratio(const closeup *near, size_t point) {
+/* A bin that holds the step mixes both levels, which dilutes the bins' ratio. Its profiles tell them apart. */
+static double undiluted_ratio(const neighbourhood *near, size_t point) {
     const pdb_test *test = &near->change->fit.test;
     double counts[2] = {0, 0}, references[2] = {0, 0};
     for (size_t bin = test->window.first; bin < test->window.end; bin++) {
@@ -167,7 +168,7 @@ static double undiluted_ratio(const closeup *near, size_t point) {
 
 /* A spike within the latest bins raises their sums as a step does, but the last third of its profiles are back down.
  * Where each bin is one profile, the series has shown that already. */
-static bool is_over(const closeup *near, const pdb_change_point *placed) {
+static bool is_over(const neighbourhood *near, const pdb_change_point *placed) {
     size_t end = near->history->points.count;
     if (near->first + near->count < end || near->count == near->end_bin - near->first_bin)
         return false;
@@ -182,8 +183,8 @@ static bool is_over(const closeup *near, const pdb_change_point *placed) {
 static pdb_change_point place_step(pdb_pool *pool, const pdb_change *change) {
     const pdb_test *test = &change->fit.test;
     const pdb_candidates *all = change->model->candidates;
-    closeup *near = PDB_NEW(pool, closeup, 1);
-    *near = (closeup){.change = change, .all = all, .history = all->history};
+    neighbourhood *near = PDB_NEW(pool, neighbourhood, 1);
+    *near = (neighbourhood){.change = change, .all = all, .history = all->history};
     pdb_time_series_load(&near->series, change->model, all->recorded, change->candidate, PDB_WHOLE);
     pdb_drop_spikes(&near->series);
     near->costs[0] = pdb_time_series_cost(&near->series, test->window.first, test->window.split);
@@ -215,11 +216,11 @@ static pdb_change_point place_growth(const pdb_change *change) {
     }
     placed.deploy = deploys == 1 && window.split > 1;
     placed.point = placed.deploy ? deploy : placed.point;
-    placed.before = (pdb_evidence){.first = 0, .end = bins[window.split - 1].end};
-    placed.after = (pdb_evidence){.first = bins[window.resume].first, .end = bins[window.end - 1].end};
+    placed.before = (pdb_side_sums){.first = 0, .end = bins[window.split - 1].end};
+    placed.after = (pdb_side_sums){.first = bins[window.resume].first, .end = bins[window.end - 1].end};
     for (size_t bin = 0; bin < window.end; bin++)
         if (bin < window.split || bin >= window.resume)
-            pdb_evidence_add_bin(bin < window.split ? &placed.before : &placed.after, all, change->candidate, bin);
+            pdb_side_add_bin(bin < window.split ? &placed.before : &placed.after, all, change->candidate, bin);
     return placed;
 }
 

@@ -4,11 +4,11 @@
 
 #include "regress/search.h"
 
-typedef struct pdb_evidence {
+typedef struct pdb_side_sums {
     size_t first, end; /* points */
     double own, whole; /* the candidate's and the service's, in the metric's unit */
     double profiles, seconds, work;
-} pdb_evidence;
+} pdb_side_sums;
 
 typedef struct pdb_change_point {
     size_t point;            /* the first with the change */
@@ -17,10 +17,10 @@ typedef struct pdb_change_point {
     bool too_recent; /* it may yet be a spike */
     bool spike;      /* seen profile by profile, it is over */
     double ratio;    /* the cost after to that before, at equal load */
-    pdb_evidence before, after;
+    pdb_side_sums before, after;
 } pdb_change_point;
 
 pdb_change_point pdb_change_point_of(pdb_pool *pool, const pdb_change *change);
-void pdb_evidence_add_bin(pdb_evidence *side, const pdb_candidates *all, uint32_t candidate, size_t bin);
+void pdb_side_add_bin(pdb_side_sums *side, const pdb_candidates *all, uint32_t candidate, size_t bin);
 
 #endif

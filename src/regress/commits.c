@@ -13,14 +13,14 @@ typedef struct function {
     pdb_strings paths; /* that its file has had in the repository; none if the profiles name no file */
 } function;
 
-typedef struct suspect {
+typedef struct ranked_commit {
     pdb_commit commit;
-    pdb_nearness nearness;
+    pdb_proximity proximity;
     size_t distance; /* the position of the nearest function that it touches, among the involved */
     bool lasts;      /* some of that change is still there in the first bad version */
     double heat;     /* that of the lines it added, less that of those it removed */
     size_t position;
-} suspect;
+} ranked_commit;
 
 /* A line of the patch from the last good version to the first bad one. */
 typedef struct shown_line {
@@ -32,7 +32,7 @@ typedef struct shown_line {
     const char *commit;
 } shown_line;
 
-typedef struct inquiry {
+typedef struct commit_search {
     pdb_pool *pool;
     pdb_involvement involvement;
     PDB_ARRAY(function) functions;
@@ -41,11 +41,11 @@ typedef struct inquiry {
     pdb_interner changes; /* the key of each changed line among those, and of its earlier forms */
     pdb_indexes first_of; /* for each of `changes`, its first position in `lines` */
     bool dirty[2];        /* the version had changes that no commit has, so its lines' numbers are not the commit's */
-    pdb_interner hashes;  /* numbers `suspects` */
-    PDB_ARRAY(suspect) suspects;
-} inquiry;
+    pdb_interner hashes;  /* numbers `commits` */
+    PDB_ARRAY(ranked_commit) commits;
+} commit_search;
 
-static void list_functions(inquiry *self, const pdb_repository *repository, const char *const *commits) {
+static void list_functions(commit_search *self, const pdb_repository *repository, const char *const *commits) {
     const pdb_source_tree *sources[2];
     for (size_t side = 0; side < 2; side++)
         sources[side] = pdb_source_tree_at(self->pool, repository, commits[side], true);
@@ -78,7 +78,7 @@ static bool may_be_in_file(const function *one, const pdb_patch *patch) {
 }
 
 /* NULL if the file can hold none of the functions. */
-static const pdb_scope *scopes_of(const inquiry *self, const pdb_patch *patch) {
+static const pdb_scope *scopes_of(const commit_search *self, const pdb_patch *patch) {
     PDB_EACH (one, self->functions)
         if (may_be_in_file(one, patch))
             return pdb_patch_scopes(patch, self->definition);
@@ -99,7 +99,7 @@ static bool is_of_type(const pdb_patch *patch, const pdb_scope *scopes, uint32_t
 }
 
 /* The nearest involved function whose definition the line lies in, or NULL. */
-static const function *owner_by_scope(const inquiry *self, const pdb_patch *patch, const pdb_scope *scopes,
+static const function *owner_by_scope(const commit_search *self, const pdb_patch *patch, const pdb_scope *scopes,
                                       uint32_t line) {
     PDB_EACH (one, self->functions)
         for (uint32_t at = line; at != PDB_NONE; at = scopes[at].parent)
@@ -109,14 +109,15 @@ static const function *owner_by_scope(const inquiry *self, const pdb_patch *patc
     return NULL;
 }
 
-static const pdb_heat_spot *heat_at(const inquiry *self, const function *one, const pdb_patch_line *line, size_t side) {
+static const pdb_heat_spot *heat_at(const commit_search *self, const function *one, const pdb_patch_line *line,
+                                    size_t side) {
     const char *file = self->dirty[side] ? NULL : one->involved->files[side];
     return file && line->sign != "+-"[side] ? pdb_heat_at(self->involvement.heats[side], file, line->numbers[side])
                                             : NULL;
 }
 
 /* Samples place a line even in a function that has no name, or whose definition looks like none. */
-static const function *owner_by_samples(const inquiry *self, const pdb_patch *patch, const pdb_patch_line *line) {
+static const function *owner_by_samples(const commit_search *self, const pdb_patch *patch, const pdb_patch_line *line) {
     PDB_EACH (one, self->functions) {
         const pdb_heat_spot *spot = is_in_file(one, patch) ? heat_at(self, one, line, line->sign != '-') : NULL;
         if (spot && pdb_same(spot->function, one->involved->name))
@@ -137,7 +138,7 @@ static const char *change_key(const pdb_patch *patch, char sign, const char *tex
     return key.data;
 }
 
-static void remember_change(inquiry *self, const char *key, size_t position) {
+static void remember_change(commit_search *self, const char *key, size_t position) {
     if (pdb_intern_text(&self->changes, key) == self->first_of.count)
         PDB_PUSH(self->pool, self->first_of, (uint32_t)position);
 }
@@ -163,7 +164,7 @@ static bool is_only_respaced(const pdb_patch *patch, const block *within, const 
     return pdb_interned(&within->keys, opposite, strlen(opposite)) != PDB_NONE;
 }
 
-static void show_line(inquiry *self, const pdb_patch *patch, size_t at, const function *owner, bool by_samples) {
+static void show_line(commit_search *self, const pdb_patch *patch, size_t at, const function *owner, bool by_samples) {
     const pdb_patch_line *line = &patch->lines.items[at];
     shown_line shown = {*line, pdb_valid_copy(self->pool, pdb_slice_of(patch->paths[1])), owner, by_samples};
     shown.line.text = pdb_strdup(self->pool, line->text);
@@ -180,7 +181,7 @@ static void show_line(inquiry *self, const pdb_patch *patch, size_t at, const fu
 
 /* Keeps the changed code of the involved functions, and a few lines around it. */
 static void read_whole_change(void *context, const pdb_patch *patch) {
-    inquiry *self = context;
+    commit_search *self = context;
     const pdb_scope *scopes = scopes_of(self, patch);
     const function *last_owner = NULL;
     size_t shown = 0, context_end = 0;
@@ -203,8 +204,8 @@ static void read_whole_change(void *context, const pdb_patch *patch) {
 }
 
 /* The line of the whole change that this line of a commit is, or was later edited into. Sets the line's function. */
-static shown_line *fate_of(const inquiry *self, const pdb_patch *patch, const pdb_scope *scopes, uint32_t at,
-                           const function **owner) {
+static shown_line *final_line_of(const commit_search *self, const pdb_patch *patch, const pdb_scope *scopes,
+                                 uint32_t at, const function **owner) {
     const pdb_patch_line *line = &patch->lines.items[at];
     const char *key = change_key(patch, line->sign, line->text);
     uint32_t change = pdb_interned(&self->changes, key, strlen(key));
@@ -220,11 +221,11 @@ static shown_line *fate_of(const inquiry *self, const pdb_patch *patch, const pd
     return NULL;
 }
 
-static void weigh_line(inquiry *self, suspect *one, const pdb_patch *patch, const pdb_scope *scopes,
+static void score_line(commit_search *self, ranked_commit *one, const pdb_patch *patch, const pdb_scope *scopes,
                        const block *within, uint32_t at) {
     const pdb_patch_line *line = &patch->lines.items[at];
     const function *owner;
-    shown_line *shown = fate_of(self, patch, scopes, at, &owner);
+    shown_line *shown = final_line_of(self, patch, scopes, at, &owner);
     if (shown && !shown->commit)
         shown->commit = one->commit.hash;
     /* An edited line lives on, so the commit that wrote it before has not been undone, unless it only put back a line
@@ -239,7 +240,7 @@ static void weigh_line(inquiry *self, suspect *one, const pdb_patch *patch, cons
     if (distance == SIZE_MAX || distance > one->distance)
         return;
     if (distance < one->distance)
-        *one = (suspect){one->commit, owner->involved->nearness, distance, .position = one->position};
+        *one = (ranked_commit){one->commit, owner->involved->proximity, distance, .position = one->position};
     one->lasts |= shown != NULL;
     double share = shown ? shown->shares[line->sign == '+'] : NAN;
     one->heat += isnan(share) ? 0 : line->sign == '+' ? share : -share;
@@ -247,7 +248,7 @@ static void weigh_line(inquiry *self, suspect *one, const pdb_patch *patch, cons
 
 /* The commits come latest first, so a line is credited to the last one that wrote it. */
 static void read_commit(void *context, const pdb_patch *patch) {
-    inquiry *self = context;
+    commit_search *self = context;
     PDB_EACH (one, self->functions)
         if (!pdb_same(patch->paths[0], patch->paths[1]) && is_in_file(one, patch))
             PDB_PUSH(self->pool, one->paths, pdb_strdup(self->pool, patch->paths[0]));
@@ -255,10 +256,10 @@ static void read_commit(void *context, const pdb_patch *patch) {
     uint32_t number = scopes ? pdb_interned(&self->hashes, patch->commit, strlen(patch->commit)) : PDB_NONE;
     if (number == PDB_NONE)
         return;
-    suspect *one = &self->suspects.items[number];
-    if (!one->nearness && self->functions.items->involved->nearness == PDB_IN_FUNCTION &&
+    ranked_commit *one = &self->commits.items[number];
+    if (!one->proximity && self->functions.items->involved->proximity == PDB_IN_FUNCTION &&
         is_in_file(self->functions.items, patch))
-        one->nearness = PDB_IN_FILE;
+        one->proximity = PDB_IN_FILE;
     block within = {0};
     for (uint32_t at = 0; at < patch->lines.count; at++) {
         const pdb_patch_line *line = &patch->lines.items[at];
@@ -267,31 +268,32 @@ static void read_commit(void *context, const pdb_patch *patch) {
         if (at >= within.end)
             within = block_at(patch, at);
         if (!is_only_respaced(patch, &within, line))
-            weigh_line(self, one, patch, scopes, &within, at);
+            score_line(self, one, patch, scopes, &within, at);
     }
 }
 
 static int likeliest_first(const void *left, const void *right, void *improved) {
-    const suspect *a = left, *b = right;
+    const ranked_commit *a = left, *b = right;
     if (a->lasts != b->lasts)
         return PDB_ORDER(b->lasts, a->lasts);
-    if (a->nearness != b->nearness || a->distance != b->distance)
-        return a->nearness != b->nearness ? PDB_ORDER(b->nearness, a->nearness) : PDB_ORDER(a->distance, b->distance);
+    if (a->proximity != b->proximity || a->distance != b->distance)
+        return a->proximity != b->proximity ? PDB_ORDER(b->proximity, a->proximity)
+                                            : PDB_ORDER(a->distance, b->distance);
     if (a->heat != b->heat)
         return *(bool *)improved ? PDB_ORDER(a->heat, b->heat) : PDB_ORDER(b->heat, a->heat);
     /* Of two that share a hot line, the earlier wrote it and the later edited it. */
     return a->heat != 0 ? PDB_ORDER(b->position, a->position) : PDB_ORDER(a->position, b->position);
 }
 
-static pdb_cell list_commits(const inquiry *self) {
+static pdb_cell list_commits(const commit_search *self) {
     static const char *const names[] = {NULL, "file", "path", "callee", "function"};
     pdb_cell list = pdb_list(self->pool);
-    for (size_t at = 0; at < self->suspects.count && at < MAX_SHOWN_COMMITS; at++) {
-        const suspect *one = &self->suspects.items[at];
+    for (size_t at = 0; at < self->commits.count && at < MAX_SHOWN_COMMITS; at++) {
+        const ranked_commit *one = &self->commits.items[at];
         pdb_cell object = pdb_object(self->pool);
         pdb_object_add(object, "hash", pdb_text(one->commit.hash));
         pdb_object_add(object, "subject", pdb_text(one->commit.subject));
-        pdb_object_add(object, "touches", pdb_text(names[one->nearness]));
+        pdb_object_add(object, "touches", pdb_text(names[one->proximity]));
         pdb_object_add(object, "function",
                        pdb_text(one->distance < self->functions.count
                                     ? self->functions.items[one->distance].involved->name
@@ -332,7 +334,7 @@ static int nearest_and_hottest_first(const void *left, const void *right, void *
 }
 
 /* The list is cut short, so the lines whose heat changed the most must come early. */
-static pdb_cell list_lines(const inquiry *self) {
+static pdb_cell list_lines(const commit_search *self) {
     PDB_ARRAY(hunk) hunks = {0};
     PDB_EACH (shown, self->lines) {
         if (!hunks.count || shown->owner != shown[-1].owner || !pdb_same(shown->path, shown[-1].path) ||
@@ -351,7 +353,7 @@ static pdb_cell list_lines(const inquiry *self) {
     return list;
 }
 
-void pdb_find_commits(profdb_result *result, pdb_finding *finding, const pdb_setting *setting, profdb *db,
+void pdb_find_commits(profdb_result *result, pdb_finding *finding, const pdb_history_scope *scope, profdb *db,
                       const pdb_repository *repository) {
     if (!repository || !finding->deploy || !finding->version || !finding->last_good_version)
         return;
@@ -365,11 +367,11 @@ void pdb_find_commits(profdb_result *result, pdb_finding *finding, const pdb_set
         pdb_pool_free(pool);
         return;
     }
-    inquiry self = {.pool = pool,
-                    .involvement = pdb_involvement_of(pool, db, finding, setting),
-                    .definition = pdb_definition_regex(pool),
-                    .changes.pool = pool,
-                    .hashes.pool = pool};
+    commit_search self = {.pool = pool,
+                          .involvement = pdb_involvement_of(pool, db, finding, scope),
+                          .definition = pdb_definition_regex(pool),
+                          .changes.pool = pool,
+                          .hashes.pool = pool};
     for (size_t side = 0; side < 2; side++) {
         self.dirty[side] = pdb_version_is_dirty(versions[side]);
         if (self.dirty[side])
@@ -382,7 +384,7 @@ void pdb_find_commits(profdb_result *result, pdb_finding *finding, const pdb_set
     pdb_buffer revisions = pdb_buffer_new(pool);
     PDB_EACH (commit, commits) {
         size_t position = pdb_intern_text(&self.hashes, commit->hash);
-        PDB_PUSH(pool, self.suspects, (suspect){*commit, .distance = SIZE_MAX, .position = position});
+        PDB_PUSH(pool, self.commits, (ranked_commit){*commit, .distance = SIZE_MAX, .position = position});
         if (position < MAX_READ_COMMITS)
             pdb_putf(&revisions, "%s\n", commit->hash);
     }
@@ -394,7 +396,7 @@ void pdb_find_commits(profdb_result *result, pdb_finding *finding, const pdb_set
         pdb_git_patches(pool, repository, revisions.data, read_commit, &self);
     }
     bool improved = finding->cause == PDB_IMPROVEMENT;
-    pdb_sort(self.suspects.items, self.suspects.count, sizeof(suspect), likeliest_first, &improved);
+    pdb_sort(self.commits.items, self.commits.count, sizeof(ranked_commit), likeliest_first, &improved);
     finding->commit_count = pdb_integer((int64_t)commits.count);
     finding->commits = pdb_result_keep(result, list_commits(&self));
     finding->changed_lines = pdb_result_keep(result, list_lines(&self));

@@ -9,18 +9,18 @@
 
 /* Sets the finding's `commit_count`, `commits` and `changed_lines`, which are kept in the result. They stay null if
  * `repository` is, or the finding came with no version. */
-void pdb_find_commits(profdb_result *result, pdb_finding *finding, const pdb_setting *setting, profdb *db,
+void pdb_find_commits(profdb_result *result, pdb_finding *finding, const pdb_history_scope *scope, profdb *db,
                       const pdb_repository *repository);
 
 /* ---- involved.c ---- */
 
 /* How near a change is to a finding, the nearest last. */
-typedef enum pdb_nearness { PDB_ELSEWHERE, PDB_IN_FILE, PDB_IN_PATH, PDB_IN_CALLEE, PDB_IN_FUNCTION } pdb_nearness;
+typedef enum pdb_proximity { PDB_ELSEWHERE, PDB_IN_FILE, PDB_IN_PATH, PDB_IN_CALLEE, PDB_IN_FUNCTION } pdb_proximity;
 
 typedef struct pdb_involved {
     const char *name;
     const char *files[2]; /* as the profiles name it, before and after; NULL if they don't */
-    pdb_nearness nearness;
+    pdb_proximity proximity;
 } pdb_involved;
 
 typedef struct pdb_involvement {
@@ -28,6 +28,7 @@ typedef struct pdb_involvement {
     PDB_ARRAY(pdb_involved) functions; /* the nearest first */
 } pdb_involvement;
 
-pdb_involvement pdb_involvement_of(pdb_pool *pool, profdb *db, const pdb_finding *finding, const pdb_setting *setting);
+pdb_involvement pdb_involvement_of(pdb_pool *pool, profdb *db, const pdb_finding *finding,
+                                   const pdb_history_scope *scope);
 
 #endif

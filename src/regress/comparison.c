@@ -13,7 +13,7 @@ static double weight_of(const pdb_bin *bin, const profdb_selection *selection) {
 }
 
 /* Exposures that make a side's cost its value as shown, whatever the aggregate. False if there are none. */
-static bool expose_side(const pdb_candidates *all, size_t first, size_t end, double value, double *exposures) {
+static bool set_exposures(const pdb_candidates *all, size_t first, size_t end, double value, double *exposures) {
     const pdb_sequence *history = all->history;
     double weight = 0;
     for (size_t bin = first; bin < end; bin++)
@@ -127,12 +127,12 @@ static const pdb_candidate *find_large_rise(const pdb_test_model *model, size_t 
         pdb_time_series_load(&series, model, all->remaining, candidate, PDB_WHOLE);
         if (pdb_time_series_cost(&series, split, all->bin_count) >=
             fmax(PDB_SUSPECT_RATIO, 1 + model->min_change) * pdb_time_series_cost(&series, 0, split))
-            risen = !risen || one->mass < risen->mass ? one : risen;
+            risen = !risen || one->samples < risen->samples ? one : risen;
     }
     return risen;
 }
 
-static const char *find_obstacle(const pdb_candidates *all, const double *totals, double *exposures) {
+static const char *why_untestable(const pdb_candidates *all, const double *totals, double *exposures) {
     size_t split = all->history->fixed_split;
     if (all->had_negatives)
         return "some values are negative, so their noise cannot be judged";
@@ -140,8 +140,8 @@ static const char *find_obstacle(const pdb_candidates *all, const double *totals
         return "one side has no samples";
     if (all->bin_count == 2 && !all->sample_weight.known)
         return "with one profile a side and values that are not sample counts, noise cannot be told from change";
-    if (totals && !(expose_side(all, 0, split, totals[PDB_BASE], exposures) &&
-                    expose_side(all, split, all->bin_count, totals[PDB_TARGET], exposures)))
+    if (totals && !(set_exposures(all, 0, split, totals[PDB_BASE], exposures) &&
+                    set_exposures(all, split, all->bin_count, totals[PDB_TARGET], exposures)))
         return "not every profile has the duration or work to divide by";
     return NULL;
 }
@@ -162,7 +162,7 @@ pdb_comparison pdb_compare(pdb_pool *pool, const pdb_merge *merge, const double 
     history->paired = pdb_sides_are_paired(history);
     pdb_candidates *all = pdb_candidates_new(pool, history, true);
     double by_value[PDB_MAX_BINS];
-    *doubt = find_obstacle(all, totals, by_value);
+    *doubt = why_untestable(all, totals, by_value);
     if (*doubt)
         return compared;
     compared.method = all->bin_count == 2 ? "sampling" : "spread";
@@ -193,7 +193,7 @@ pdb_comparison pdb_compare(pdb_pool *pool, const pdb_merge *merge, const double 
     note_renames(&compared, all);
 
     bool too_few = fmin(whole_of(all, 0, split), whole_of(all, split, all->bin_count)) < PDB_MIN_SAMPLES / 2.0;
-    const char *too_noisy = history->paired ? pdb_judge_pairs(&compared.verdict, &functions, &shown, &search)
+    const char *too_noisy = history->paired ? pdb_verdict_note_pairs(&compared.verdict, &functions, &shown, &search)
                                             : pdb_verdict_note_power(&compared.verdict, &functions);
     /* One run a side has no measured noise to hold against it, so it passes if the two runs agree. */
     const pdb_candidate *risen = history->paired ? NULL : find_large_rise(&functions, all->list.count);

@@ -16,7 +16,7 @@ static pdb_strings copy_of(pdb_pool *pool, pdb_strings strings) {
     return copy;
 }
 
-static void name_candidate(pdb_pool *pool, pdb_finding *finding, const pdb_change *change) {
+static void set_function(pdb_pool *pool, pdb_finding *finding, const pdb_change *change) {
     static const char *const kinds[] = {"total", "self", "call"};
     const pdb_candidates *candidates = change->model->candidates;
     const pdb_candidate *blamed = &candidates->list.items[change->candidate];
@@ -29,7 +29,7 @@ static void name_candidate(pdb_pool *pool, pdb_finding *finding, const pdb_chang
     finding->alike = copy_of(pool, change->alike);
 }
 
-static void tell_when(pdb_pool *pool, pdb_finding *finding, const pdb_sequence *history,
+static void set_times(pdb_pool *pool, pdb_finding *finding, const pdb_sequence *history,
                       const pdb_change_point *placed) {
     const pdb_point *first = &history->points.items[placed->point];
     finding->by_time = history->by_time;
@@ -51,7 +51,7 @@ static void tell_when(pdb_pool *pool, pdb_finding *finding, const pdb_sequence *
 }
 
 /* Costs are for a unit of work, else for a second, else for a profile. */
-static void tell_costs(pdb_pool *pool, pdb_finding *finding, const pdb_change *change, const pdb_change_point *placed) {
+static void set_costs(pdb_pool *pool, pdb_finding *finding, const pdb_change *change, const pdb_change_point *placed) {
     const pdb_sequence *history = change->model->candidates->history;
     const char *unit = history->resolved->metric->unit;
     bool gauge = history->resolved->temporality == PDB_GAUGE;
@@ -60,7 +60,7 @@ static void tell_costs(pdb_pool *pool, pdb_finding *finding, const pdb_change *c
     bool cores = per_second && pdb_same(unit, "nanoseconds");
     finding->unit = cores ? "cores" : pdb_format(pool, "%s%s", unit, per_work ? "/work" : per_second ? "/second" : "");
     for (size_t i = 0; i < 2; i++) {
-        const pdb_evidence *side = i ? &placed->after : &placed->before;
+        const pdb_side_sums *side = i ? &placed->after : &placed->before;
         double divisor = per_work ? side->work : per_second ? side->seconds * (cores ? 1e9 : 1) : side->profiles;
         finding->shares[i] = side->own / side->whole;
         finding->costs[i] = side->own / divisor;
@@ -79,22 +79,22 @@ static void tell_costs(pdb_pool *pool, pdb_finding *finding, const pdb_change *c
         placed->ratio > 1 ? finding->shares[1] * (1 - 1 / placed->ratio) : finding->shares[0] * (1 - placed->ratio);
 }
 
-pdb_finding pdb_finding_of(pdb_pool *pool, const pdb_setting *setting, const pdb_change *change,
+pdb_finding pdb_finding_of(pdb_pool *pool, const pdb_history_scope *scope, const pdb_change *change,
                            const pdb_change_point *placed) {
     static const char *const measures[] = {
         [PDB_BY_SHARE] = "share", [PDB_BY_LEVEL] = "level", [PDB_BY_RATE] = "rate", [PDB_BY_WORK] = "work"};
     const pdb_sequence *history = change->model->candidates->history;
-    pdb_finding finding = {.service = setting->service, .group = setting->group, .cause = change->cause};
+    pdb_finding finding = {.service = scope->service, .group = scope->group, .cause = change->cause};
     finding.metric = pdb_strdup(pool, history->resolved->metric->name);
     pdb_measure measure = change->model->measure;
     finding.measure = measures[measure == PDB_BY_SHARE && history->has_work ? PDB_BY_WORK : measure];
     finding.confidence = 1 - change->fit.test.p_value;
     finding.score = fabs(change->fit.test.effect) / change->fit.test.error;
     finding.per_hour = NAN;
-    name_candidate(pool, &finding, change);
-    tell_when(pool, &finding, history, placed);
-    tell_costs(pool, &finding, change, placed);
+    set_function(pool, &finding, change);
+    set_times(pool, &finding, history, placed);
+    set_costs(pool, &finding, change, placed);
     finding.change = change->fit.growth ? "growth" : change->candidate == PDB_WHOLE ? "service" : "step";
-    pdb_tell_comparison(pool, &finding, setting, change, placed);
+    pdb_finding_set_queries(pool, &finding, scope, change, placed);
     return finding;
 }

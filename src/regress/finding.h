@@ -29,19 +29,19 @@ typedef struct pdb_finding {
 typedef PDB_ARRAY(pdb_finding) pdb_findings;
 
 /* Which history a finding is in. */
-typedef struct pdb_setting {
+typedef struct pdb_history_scope {
     profdb_selection selection; /* the user's, with further conditions that pick the group */
     const char *service;
     pdb_cell group; /* the labels of --by, as an object kept in the result; null without --by */
     const char *version_label, *order_by;
-} pdb_setting;
+} pdb_history_scope;
 
 /* It has no id yet. All its strings are in `pool`. */
-pdb_finding pdb_finding_of(pdb_pool *pool, const pdb_setting *setting, const pdb_change *change,
+pdb_finding pdb_finding_of(pdb_pool *pool, const pdb_history_scope *scope, const pdb_change *change,
                            const pdb_change_point *placed);
 /* Sets the finding's `command` and `queries`, which compare its two sides. Its other fields must be set. */
-void pdb_tell_comparison(pdb_pool *pool, pdb_finding *finding, const pdb_setting *setting, const pdb_change *change,
-                         const pdb_change_point *placed);
+void pdb_finding_set_queries(pdb_pool *pool, pdb_finding *finding, const pdb_history_scope *scope,
+                             const pdb_change *change, const pdb_change_point *placed);
 /* The text as one word for a shell. */
 const char *pdb_shell_word(pdb_pool *pool, const char *text);
 /* The end of a window whose last point is the one before `end`. */

@@ -7,13 +7,13 @@
 #define MIN_CALLEE_PART 0.25
 enum { MAX_CALLEES = 32 };
 
-static const pdb_heat *heat_of(pdb_pool *pool, profdb *db, const pdb_finding *finding, const pdb_setting *setting,
+static const pdb_heat *heat_of(pdb_pool *pool, profdb *db, const pdb_finding *finding, const pdb_history_scope *scope,
                                const char *version) {
-    profdb_selection selection = setting->selection;
+    profdb_selection selection = scope->selection;
     pdb_strings conditions = {0}, services = {0};
     for (const char *const *own = selection.where; pdb_has_items(own); own++)
         PDB_PUSH(pool, conditions, *own);
-    PDB_PUSH(pool, conditions, pdb_equality(pool, setting->version_label, version));
+    PDB_PUSH(pool, conditions, pdb_equality(pool, scope->version_label, version));
     PDB_PUSH(pool, services, finding->service);
     selection.where = pdb_strings_list(pool, &conditions);
     selection.services = pdb_strings_list(pool, &services);
@@ -24,12 +24,12 @@ static const pdb_heat *heat_of(pdb_pool *pool, profdb *db, const pdb_finding *fi
     return pdb_heat_new(pool, pdb_merge_new(pool, &resolved, 1, PDB_MERGE_LOOSE)->tree, 1);
 }
 
-static void involve(pdb_pool *pool, pdb_involvement *all, const char *name, pdb_nearness nearness) {
+static void involve(pdb_pool *pool, pdb_involvement *all, const char *name, pdb_proximity proximity) {
     PDB_EACH (known, all->functions)
         name = name && pdb_same(known->name, name) ? NULL : name;
     if (!name)
         return;
-    pdb_involved function = {.name = name, .nearness = nearness};
+    pdb_involved function = {.name = name, .proximity = proximity};
     for (size_t side = 0; side < 2; side++)
         PDB_EACH (symbol, *all->heats[side]->tree->symbols)
             if (symbol->name && *symbol->file && pdb_same(symbol->name, name))
@@ -76,10 +76,11 @@ static void involve_callees(pdb_pool *pool, pdb_involvement *all, const pdb_find
             involve(pool, all, callees.items[at].name, PDB_IN_CALLEE);
 }
 
-pdb_involvement pdb_involvement_of(pdb_pool *pool, profdb *db, const pdb_finding *finding, const pdb_setting *setting) {
+pdb_involvement pdb_involvement_of(pdb_pool *pool, profdb *db, const pdb_finding *finding,
+                                   const pdb_history_scope *scope) {
     pdb_involvement all = {0};
     for (size_t side = 0; side < 2; side++)
-        all.heats[side] = heat_of(pool, db, finding, setting, side ? finding->version : finding->last_good_version);
+        all.heats[side] = heat_of(pool, db, finding, scope, side ? finding->version : finding->last_good_version);
     if (!finding->function)
         return all;
     involve(pool, &all, finding->function, PDB_IN_FUNCTION);

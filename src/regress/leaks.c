@@ -78,9 +78,9 @@ static pdb_sequence *sequence_of(const pdb_sequence *history, life_list lives) {
                            .resolved = history->resolved,
                            .by_time = true,
                            .by_life = true};
-    size_t most = ALL_SLICES / lives.count > MIN_SLICES ? ALL_SLICES / lives.count : MIN_SLICES;
+    size_t max_slices = ALL_SLICES / lives.count > MIN_SLICES ? ALL_SLICES / lives.count : MIN_SLICES;
     PDB_EACH (one, lives) {
-        size_t first = made->points.count, count = one->points.count, slices = count < most ? count : most;
+        size_t first = made->points.count, count = one->points.count, slices = count < max_slices ? count : max_slices;
         PDB_EACH (point, one->points)
             PDB_PUSH(made->pool, made->points, *point);
         one->first = made->bins.count;
@@ -178,18 +178,18 @@ static double test_leak(const pdb_search *search, const pdb_candidates *all, uin
 /* The significant candidate that rises most for its size; of several with the same samples, the innermost. */
 static uint32_t find_leak(const pdb_search *search, const pdb_candidates *all, life_list lives) {
     uint32_t best = PDB_NONE;
-    double most = 0;
+    double best_deviance = 0;
     for (uint32_t candidate = 1; candidate < all->list.count; candidate++) {
         const pdb_candidate *one = &all->list.items[candidate];
         trend sum;
         if (!one->testable || one->kind == PDB_CALL_OF ||
             !(test_leak(search, all, candidate, lives, &sum) <= PDB_ALPHA))
             continue;
-        double merit = pdb_deviance_of_ratio((double[]){sum.start, sum.end}, 1);
+        double deviance = pdb_deviance_of_ratio((double[]){sum.start, sum.end}, 1);
         bool deeper = best != PDB_NONE && one->depth > all->list.items[best].depth;
-        if (deeper ? merit > most * PDB_ALIKE : merit * PDB_ALIKE > most) {
+        if (deeper ? deviance > best_deviance * PDB_ALIKE : deviance * PDB_ALIKE > best_deviance) {
             best = candidate;
-            most = fmax(most, merit);
+            best_deviance = fmax(best_deviance, deviance);
         }
     }
     return best;
@@ -209,8 +209,8 @@ static pdb_leak describe(const pdb_search *search, const pdb_test_model *model, 
         first = first ? first : &lives.items[i];
         size_t onset = trend_of(all, candidate, &lives.items[i]).onset;
         for (size_t bin = lives.items[i].first; bin <= onset; bin++)
-            pdb_evidence_add_bin(&placed->before, all, candidate, bin);
-        pdb_evidence_add_bin(&placed->after, all, candidate, lives.items[i].end - 1);
+            pdb_side_add_bin(&placed->before, all, candidate, bin);
+        pdb_side_add_bin(&placed->after, all, candidate, lives.items[i].end - 1);
     }
     pdb_contrast window = {first->first, sum.onset + 1, first->end - 1, first->end};
     placed->before.first = bins[window.first].first, placed->before.end = bins[sum.onset].end;

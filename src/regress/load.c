@@ -105,7 +105,7 @@ const double *pdb_weigh_load(pdb_sequence *history) {
 }
 
 /* The median size of a group of profiles: of a day's, or of a round in which each series reports once. */
-static double usual_instances(pdb_pool *pool, const pdb_sequence *history, const pdb_evidence *side, bool by_day) {
+static double usual_instances(pdb_pool *pool, const pdb_sequence *history, const pdb_side_sums *side, bool by_day) {
     double *counts = PDB_NEW(pool, double, side->end - side->first);
     pdb_map seen = {.pool = pool};
     size_t groups = 0;

@@ -50,7 +50,7 @@ static const double *find_callers(const pdb_blame *blame, double load) {
 static bool is_neighbour(const pdb_blame *blame, const double *carried, uint32_t number) {
     const pdb_candidate *blamed = &blame->all->list.items[blame->region.candidate];
     const pdb_candidate *other = &blame->all->list.items[number];
-    if (other->kind == PDB_TOTAL_OF || blame->shared[number] > (1 - PDB_ALIKE) * fmin(other->mass, blamed->mass))
+    if (other->kind == PDB_TOTAL_OF || blame->shared[number] > (1 - PDB_ALIKE) * fmin(other->samples, blamed->samples))
         return false;
     return carried[other->symbol] > PDB_MAIN_CALLER ||
            (blamed->kind == PDB_CALL_OF && other->kind == PDB_CALL_OF && other->callee == blamed->callee);
@@ -70,7 +70,8 @@ double pdb_blame_moved(const pdb_blame *blame) {
     for (uint32_t other = 1; other < blame->all->list.count; other++) {
         double counts[] = {blame->sums[0][other], blame->sums[1][other]};
         if (!is_neighbour(blame, carried, other) ||
-            pdb_blame_misfit(blame, counts, load) < (is_new ? PDB_NEW_CODE_NEIGHBOUR_EVIDENCE : PDB_NEIGHBOUR_EVIDENCE))
+            pdb_blame_deviance(blame, counts, load) <
+                (is_new ? PDB_NEW_CODE_NEIGHBOUR_EVIDENCE : PDB_NEIGHBOUR_EVIDENCE))
             continue;
         if (!like_new && fabs(log(counts[1] / (load * counts[0]))) < log(PDB_NEIGHBOUR_RATIO))
             continue;
@@ -84,6 +85,6 @@ double pdb_blame_moved(const pdb_blame *blame) {
     }
     /* What is left over must stand out from the neighbours' noise too. */
     bool unproven = like_new && made_up > 1 - PDB_MOVED_FRACTION &&
-                    pdb_blame_misfit(blame, together, load) < PDB_NEIGHBOUR_EVIDENCE;
+                    pdb_blame_deviance(blame, together, load) < PDB_NEIGHBOUR_EVIDENCE;
     return fmax(made_up, unproven);
 }

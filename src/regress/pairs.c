@@ -54,13 +54,14 @@ typedef struct limits {
     uint32_t widest;
 } limits;
 
-static void include(limits *found, const pdb_test_model *model, uint32_t candidate) {
+static void include_candidate(limits *found, const pdb_test_model *model, uint32_t candidate) {
     const pdb_candidates *all = model->candidates;
     size_t pairs = all->history->fixed_split;
     pdb_time_series series;
     pdb_time_series_load(&series, model, all->remaining, candidate, PDB_WHOLE);
     pdb_test test = pdb_test_step(&series, (pdb_contrast){0, pairs, pairs, all->bin_count});
-    /* The search has judged a change that is proven: it is a finding, too small for one, or cost that only moved. */
+    /* The search has dealt with a change that is proven: it is a finding, too small for one, or cost that only moved.
+     */
     if (test.p_value <= PDB_ALPHA)
         return;
     double share = pdb_candidate_share(all, candidate);
@@ -78,14 +79,14 @@ static limits limits_of(const pdb_test_model *functions, const pdb_test_model *w
     const pdb_candidates *all = functions->candidates;
     limits found = {0};
     if (whole->measure != PDB_BY_SHARE)
-        include(&found, whole, PDB_WHOLE);
+        include_candidate(&found, whole, PDB_WHOLE);
     for (uint32_t candidate = 1; candidate < all->list.count; candidate++) {
         const pdb_candidate *one = &all->list.items[candidate];
         double share = pdb_candidate_share(all, candidate);
         /* The odds of a function that is most of the cost are those of the rest, so the whole stands for it. */
-        bool most = functions->measure == PDB_BY_SHARE && share > PDB_MAX_BUDGET;
-        if (one->testable && one->kind != PDB_CALL_OF && share >= PDB_SMALL_SHARE && !most)
-            include(&found, functions, candidate);
+        bool dominates = functions->measure == PDB_BY_SHARE && share > PDB_MAX_BUDGET;
+        if (one->testable && one->kind != PDB_CALL_OF && share >= PDB_SMALL_SHARE && !dominates)
+            include_candidate(&found, functions, candidate);
     }
     return found;
 }
@@ -106,8 +107,8 @@ static pdb_test test_wall_time(const pdb_sequence *history) {
     return test;
 }
 
-const char *pdb_judge_pairs(pdb_verdict *verdict, const pdb_test_model *functions, const pdb_test_model *whole,
-                            const pdb_search *search) {
+const char *pdb_verdict_note_pairs(pdb_verdict *verdict, const pdb_test_model *functions, const pdb_test_model *whole,
+                                   const pdb_search *search) {
     const pdb_candidates *all = functions->candidates;
     verdict->paired = true;
     if (all->history->fixed_split < 2)

@@ -12,7 +12,7 @@ bool pdb_drop_paired_runs(pdb_pool *pool, pdb_measurements *measurements);
 
 /* Call it after the search of both models, which may be the same. It notes what could have been missed, and whether
  * more pairs are worth making. Returns why the answer cannot be "ok", or NULL. */
-const char *pdb_judge_pairs(pdb_verdict *verdict, const pdb_test_model *functions, const pdb_test_model *whole,
-                            const pdb_search *search);
+const char *pdb_verdict_note_pairs(pdb_verdict *verdict, const pdb_test_model *functions, const pdb_test_model *whole,
+                                   const pdb_search *search);
 
 #endif

@@ -12,7 +12,7 @@ typedef struct bin_range {
 /* When and where a function ran. */
 typedef struct presence {
     bin_range bins;
-    double mass, share;     /* its share is of the bins in which it ran */
+    double samples, share;  /* its share is of the bins in which it ran */
     uint32_t neighbours[2]; /* its main caller and callee */
     double calls[2];        /* their counts */
     bool open[2];           /* it appeared, or vanished, and has no partner for that yet */
@@ -35,7 +35,7 @@ static void note_call(presence *function, int role, uint32_t other, double count
 
 /* Whether the bins would have had enough samples of the function, had it been there. */
 static bool is_missing(const presence *function, double samples) {
-    return fmin(function->mass, function->share * samples) >= PDB_MIN_FUNCTION_SAMPLES;
+    return fmin(function->samples, function->share * samples) >= PDB_MIN_FUNCTION_SAMPLES;
 }
 
 static presence *find_presences(pdb_pool *pool, const pdb_candidates *all) {
@@ -44,7 +44,7 @@ static presence *find_presences(pdb_pool *pool, const pdb_candidates *all) {
     presence *functions = PDB_NEW(pool, presence, symbols);
     struct {
         bin_range bins;
-        double mass;
+        double samples;
     } *below = pdb_alloc(pool, count, sizeof *below);
     double earlier[PDB_MAX_BINS + 1] = {0};
     for (uint32_t bin = 0; bin < all->bin_count; bin++) {
@@ -59,13 +59,13 @@ static presence *find_presences(pdb_pool *pool, const pdb_candidates *all) {
         uint32_t parent = nodes[node].parent;
         if (!below[node].bins.end)
             continue;
-        below[parent].mass += below[node].mass += all->node_mass[node];
+        below[parent].samples += below[node].samples += all->node_samples[node];
         widen(&below[parent].bins, below[node].bins);
         widen(&functions[nodes[node].symbol].bins, below[node].bins);
-        functions[nodes[node].symbol].mass += outermost[node] ? below[node].mass : 0;
+        functions[nodes[node].symbol].samples += outermost[node] ? below[node].samples : 0;
     }
     for (presence *function = functions + 1; function < functions + symbols; function++) {
-        function->share = function->mass / (earlier[function->bins.end] - earlier[function->bins.first]);
+        function->share = function->samples / (earlier[function->bins.end] - earlier[function->bins.first]);
         function->open[APPEARED] = function->bins.end && is_missing(function, earlier[function->bins.first]);
         function->open[VANISHED] =
             function->bins.end && is_missing(function, earlier[all->bin_count] - earlier[function->bins.end]);
@@ -80,7 +80,7 @@ static presence *find_presences(pdb_pool *pool, const pdb_candidates *all) {
         uint32_t call = pdb_map_add(&calls, pdb_pair(caller, callee), (uint32_t)counts.count + 1) - 1;
         while (call >= counts.count)
             PDB_PUSH(pool, counts, 0);
-        counts.items[call] += below[node].mass;
+        counts.items[call] += below[node].samples;
         note_call(&functions[callee], CALLER, caller, counts.items[call]);
         note_call(&functions[caller], CALLEE, callee, counts.items[call]);
     }
@@ -186,11 +186,12 @@ static const char *find_doubt(const pdb_candidates *all, const presence *functio
     if (!worst || shares[worst->bin] < PDB_MAX_UNPAIRED_SHARE)
         return NULL;
     const char *name = pdb_symbol_name(all, worst->largest[APPEARED]), *former = name;
-    size_t most = 0, head, tail;
+    size_t longest_match = 0, head, tail;
     PDB_EACH (symbol, open) {
         compare_names(name, pdb_symbol_name(all, *symbol), &head, &tail);
-        if (functions[*symbol].open[VANISHED] && functions[*symbol].bins.first < worst->bin && head + tail >= most) {
-            most = head + tail;
+        if (functions[*symbol].open[VANISHED] && functions[*symbol].bins.first < worst->bin &&
+            head + tail >= longest_match) {
+            longest_match = head + tail;
             former = pdb_symbol_name(all, *symbol);
         }
     }

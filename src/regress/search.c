@@ -90,9 +90,8 @@ static bool is_suspicious(const pass *p, const pdb_test *test) {
            size_of(p, test) >= (fine ? PDB_EXACT_SHARE_FLOOR : PDB_SUSPECT_SHARE);
 }
 
-/* How much of the counts the change explains. Of two readings of the same shares, the whole's cost tells the likelier.
- */
-static double merit_of(const pass *p, uint32_t candidate) {
+/* A rise in one share is also a fall in the others, so the whole's cost decides which of the two is likelier. */
+static double explained_deviance(const pass *p, uint32_t candidate) {
     const pdb_test *test = &p->fits[candidate].test;
     pdb_contrast window = test->window;
     double counts[] = {pdb_candidate_sum(p->all, p->all->remaining, candidate, window.first, window.split),
@@ -103,10 +102,10 @@ static double merit_of(const pass *p, uint32_t candidate) {
     if (p->model->measure != PDB_BY_SHARE)
         return pdb_deviance_of_ratio(counts, wholes[1] / wholes[0] / exp(whole_change));
     double rest[] = {wholes[0] - counts[0], wholes[1] - counts[1]};
-    double merit =
+    double deviance =
         pdb_deviance_of_ratio(counts, wholes[1] / wholes[0]) + pdb_deviance_of_ratio(rest, wholes[1] / wholes[0]);
-    merit *= test->effect > 0 ? PDB_RISE_FIRST : counts[0] > rest[0] ? PDB_UNLIKELY : 1;
-    return merit * (whole_change * copysign(1, test->effect) < -PDB_TOLERANCE ? PDB_UNLIKELY : 1);
+    deviance *= test->effect > 0 ? PDB_RISE_FIRST : counts[0] > rest[0] ? PDB_UNLIKELY : 1;
+    return deviance * (whole_change * copysign(1, test->effect) < -PDB_TOLERANCE ? PDB_UNLIKELY : 1);
 }
 
 static bool has_exact_values(const pdb_test_model *model) {
@@ -120,18 +119,17 @@ static uint32_t find_leader(const pass *p) {
     bool best_proven = false;
     for (uint32_t candidate = 0; candidate < p->count; candidate++) {
         const pdb_test *test = &p->fits[candidate].test;
-        double least = fmin(p->search->min_share ? p->search->min_share : 1, PDB_DEFAULT_MIN_SHARE);
-        /* Exact values need no small change taken out, and taking a caller's out could hide a larger one in a callee.
-         */
+        double minimum = fmin(p->search->min_share ? p->search->min_share : 1, PDB_DEFAULT_MIN_SHARE);
+        /* With exact values, taking out a caller's small change could hide a larger one in a callee. */
         if (has_exact_values(p->model) && fabs(test->after / test->before - 1) < pdb_min_change(p->model))
             continue;
-        bool proven = test->p_value <= PDB_ALPHA && size_of(p, test) >= least;
+        bool proven = test->p_value <= PDB_ALPHA && size_of(p, test) >= minimum;
         if (!proven && (best_proven || !is_suspicious(p, test)))
             continue;
-        double merit = merit_of(p, candidate);
-        if (leader == PDB_NONE || proven > best_proven || merit > best) {
+        double deviance = explained_deviance(p, candidate);
+        if (leader == PDB_NONE || proven > best_proven || deviance > best) {
             leader = candidate;
-            best = merit;
+            best = deviance;
             best_proven = proven;
         }
     }
@@ -173,7 +171,7 @@ static bool coincide(const pdb_fit *a, const pdb_fit *b) {
 static bool is_remainder(const pass *p, const pdb_blame *blame, const pdb_fit *fit) {
     PDB_EACH (earlier, p->taken_out) {
         if (coincide(&earlier->fit, fit) && earlier->candidate != PDB_WHOLE && (earlier->fit.growth || !fit->growth) &&
-            2 * blame->shared[earlier->candidate] > p->all->list.items[blame->region.candidate].mass)
+            2 * blame->shared[earlier->candidate] > p->all->list.items[blame->region.candidate].samples)
             return true;
     }
     return false;
@@ -228,8 +226,8 @@ static bool is_large_enough(const pass *p, const pdb_change *change) {
     return change->size >= (high - change->size > 0.5 ? PDB_RUNTIME_FLOOR : PDB_SHARE_FLOOR) * allowance;
 }
 
-/* Whether the history's shape lets it stand. It may become a suspect. */
-static bool stands(const pass *p, pdb_change *change) {
+/* Rejects changes that were undone, or that only repeat an earlier level. It may demote one to a suspect. */
+static bool is_lasting_change(const pass *p, pdb_change *change) {
     const pdb_fit *fit = &change->fit;
     const pdb_sequence *history = p->all->history;
     pdb_contrast window = fit->test.window;
@@ -254,7 +252,8 @@ static bool stands(const pass *p, pdb_change *change) {
     return rise && !drift && is_suspicious(p, &fit->test);
 }
 
-/* The blamed candidate's own test of the leader's change. It may borrow the leader's proof, if it comes near. */
+/* The blamed candidate's own test of the leader's change. If it is nearly significant, it takes the leader's p-value.
+ */
 static pdb_fit fit_of_blamed(const pass *p, uint32_t leader, uint32_t blamed) {
     const pdb_fit *lead = &p->fits[leader], *own = &p->fits[blamed];
     pdb_fit fit = *own;
@@ -302,11 +301,11 @@ static void explain(pass *p, uint32_t leader) {
     uint32_t blamed = blame.region.candidate;
     pdb_fit fit = fit_of_blamed(p, leader, blamed);
     const pdb_test *test = &fit.test;
-    /* A wider candidate must not water a change down to nothing. */
+    /* A wider candidate must not dilute a change until it is insignificant. */
     bool fine = p->all->history->paired || p->all->sample_weight.exact;
-    bool watered = (test->p_value > PDB_ALPHA && !is_suspicious(p, test)) ||
+    bool diluted = (test->p_value > PDB_ALPHA && !is_suspicious(p, test)) ||
                    (fine && fabs(test->after / test->before - 1) < pdb_min_change(p->model));
-    if (p->all->list.items[blamed].mass > p->all->list.items[leader].mass && watered) {
+    if (p->all->list.items[blamed].samples > p->all->list.items[leader].samples && diluted) {
         blame = pdb_blame_new(scratch, p->model, window_for_blame(p, leader), blamed = leader);
         fit = p->fits[leader];
     }
@@ -331,7 +330,7 @@ static void explain(pass *p, uint32_t leader) {
         if (pdb_is_new_or_gone(test->before, test->after))
             change.ratio = pdb_fit_rises(&fit) ? high / low : low / high;
     }
-    if (real && stands(p, &change) && is_large_enough(p, &change)) {
+    if (real && is_lasting_change(p, &change) && is_large_enough(p, &change)) {
         change.path = pdb_blame_path(p->search->pool, &blame);
         change.alike = pdb_blame_alike(p->search->pool, &blame);
         if (!is_spill(p, &change))

@@ -104,12 +104,12 @@ static size_t count_steps(const pdb_sequence *history, size_t first, size_t end,
 
 /* Whole days cancel the daily cycle, and the warehouse has their sums ready. A part of a day would not cancel it, so
  * at either end it joins its neighbour. */
-static void bin_by_days(pdb_sequence *history, size_t first, size_t end, size_t most) {
+static void bin_by_days(pdb_sequence *history, size_t first, size_t end, size_t max_bins) {
     int64_t step_ns = PDB_DAY;
-    while (count_steps(history, first, end, step_ns) > most && step_ns < INT64_MAX / 2)
+    while (count_steps(history, first, end, step_ns) > max_bins && step_ns < INT64_MAX / 2)
         step_ns = step_ns == 2 * PDB_DAY ? 7 * PDB_DAY : 2 * step_ns;
     size_t half = (end - first) / count_steps(history, first, end, step_ns) / 2;
-    size_t start = first, limit = history->bins.count + most;
+    size_t start = first, limit = history->bins.count + max_bins;
     for (size_t point = first + 1; point < end; point++) {
         bool sliver = (point - first < half && pdb_sequence_span(history, first, point) < step_ns / 2) ||
                       (end - point < half && pdb_sequence_span(history, point, end) < step_ns / 2);
@@ -121,7 +121,7 @@ static void bin_by_days(pdb_sequence *history, size_t first, size_t end, size_t 
     pdb_sequence_add_bin(history, start, end);
 }
 
-/* Profiles of one time or rank share their luck, so they stay together where that leaves enough bins. */
+/* Profiles of one time or rank share their noise, so they stay together where that leaves enough bins. */
 static void bin_by_count(pdb_sequence *history, size_t first, size_t end) {
     size_t units = 1;
     for (size_t point = first + 1; point < end; point++)
@@ -145,11 +145,11 @@ static void bin_by_count(pdb_sequence *history, size_t first, size_t end) {
     pdb_sequence_add_bin(history, start, end);
 }
 
-static void add_bins(pdb_sequence *history, size_t first, size_t most) {
+static void add_bins(pdb_sequence *history, size_t first, size_t max_bins) {
     size_t end = history->points.count;
     if (history->by_time && end - first > CHUNKS && count_steps(history, first, end, PDB_DAY) >= MIN_DAYS &&
         pdb_sequence_span(history, first, end) >= (MIN_DAYS - 2) * PDB_DAY)
-        bin_by_days(history, first, end, most);
+        bin_by_days(history, first, end, max_bins);
     else if (end > first)
         bin_by_count(history, first, end);
 }
@@ -198,21 +198,21 @@ pdb_sequence *pdb_sequence_of_sides(pdb_pool *pool, const pdb_merge *merge) {
     return history;
 }
 
-typedef struct relay {
+typedef struct scan_target {
     pdb_sequence_visitor *visit;
     void *context;
     size_t first;
     double unit;
-} relay;
+} scan_target;
 
-static void pass_on(void *context, const pdb_resolved_samples *samples) {
-    const relay *to = context;
+static void forward_samples(void *context, const pdb_resolved_samples *samples) {
+    const scan_target *to = context;
     to->visit(to->context, to->first + samples->bucket, samples, to->unit);
 }
 
 /* Scans `count` bins of one side, or as many points if `bins` is NULL. */
 static void scan(const pdb_sequence *history, const pdb_resolved_selection *resolved, const pdb_bin *bins, size_t count,
-                 relay to) {
+                 scan_target to) {
     if (!count)
         return;
     pdb_pool *pool = pdb_pool_new(history->pool);
@@ -235,17 +235,18 @@ static void scan(const pdb_sequence *history, const pdb_resolved_selection *reso
     pdb_sort_measurements(&part.measurements);
     pdb_selection_aggregate(&part, count);
     to.unit = pow(10, -part.decimals);
-    pdb_merge_scan(history->merge, &part, NULL, pass_on, &to);
+    pdb_merge_scan(history->merge, &part, NULL, forward_samples, &to);
     pdb_pool_free(pool);
 }
 
 void pdb_sequence_scan_bins(const pdb_sequence *history, pdb_sequence_visitor *visit, void *context) {
     size_t split = history->fixed_split;
-    scan(history, history->base, history->bins.items, split, (relay){visit, context, 0});
-    scan(history, history->resolved, history->bins.items, history->bins.count - split, (relay){visit, context, split});
+    scan(history, history->base, history->bins.items, split, (scan_target){visit, context, 0});
+    scan(history, history->resolved, history->bins.items, history->bins.count - split,
+         (scan_target){visit, context, split});
 }
 
 void pdb_sequence_scan_points(const pdb_sequence *history, size_t first, size_t end, pdb_sequence_visitor *visit,
                               void *context) {
-    scan(history, history->resolved, NULL, end - first, (relay){visit, context, first});
+    scan(history, history->resolved, NULL, end - first, (scan_target){visit, context, first});
 }

@@ -1,4 +1,4 @@
-/* Profiles in the order in which they are judged, gathered into a bounded number of bins. */
+/* Profiles in the order in which they are tested, gathered into a bounded number of bins. */
 #ifndef PDB_REGRESS_SEQUENCE_H
 #define PDB_REGRESS_SEQUENCE_H
 

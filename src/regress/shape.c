@@ -151,8 +151,7 @@ static pdb_fit test_cut(const segments *s, size_t place, pdb_residuals residuals
     return in_context(s, pdb_test_window(s->series, window, residuals));
 }
 
-/* Least squares for a cost that is level until the knot, and then linear. Errors are relative, as the logarithms' are.
- */
+/* Least squares, with relative errors, for a cost that is level until the knot and then linear. */
 static pdb_fit fit_growth(const pdb_time_series *series, size_t knot, double *squares) {
     const pdb_bin *bins = history_of(series)->bins.items;
     double w = 0, x = 0, y = 0, xx = 0, xy = 0, fitted[PDB_MAX_BINS];

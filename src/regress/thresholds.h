@@ -13,7 +13,7 @@
 #define PDB_ASSUMED_NOISE 0.2
 /* The fraction of the variance between runs that is drift, and so does not average out however many runs there are. */
 #define PDB_DRIFT 0.25
-/* A whole service has nothing like it to learn from, so its prior is a quiet machine's noise, and worth little. */
+/* A whole service has no peers to estimate a prior from, so it gets a weak one: the noise of a quiet machine. */
 #define PDB_WHOLE_NOISE 0.05
 #define PDB_WHOLE_PRIOR_DEGREES 2.0
 /* A machine's speed shifts for good by as much as it varies, and far more often than the shares do. */
@@ -48,7 +48,7 @@
 
 /* The part of PDB_ALPHA that is spent on the look when time is up. All earlier looks together get the rest. */
 #define PDB_LAST_LOOK_FRACTION 0.5
-/* The mixture sequential test is keenest for changes whose square is about this many variances of one pair. */
+/* The mixture sequential test has the most power for changes whose square is about this many variances of one pair. */
 #define PDB_MIXTURE 4.0
 /* "Ok" must rule out this rise in a function with PDB_LARGE_SHARE, and the second in the largest and in the whole. */
 #define PDB_PAIRED_MARGIN 0.25
@@ -119,7 +119,7 @@
 
 /* A function has several narrower candidates, of which one fits better by luck, so they pay this much chi-squared. */
 #define PDB_NARROW_PENALTY 6.0
-/* Another step with this adjusted p-value is surely there, and so ends the bins from which blame is judged. */
+/* Another step with this adjusted p-value is surely there, and so ends the bins from which blame is assigned. */
 #define PDB_CLEAR_ALPHA 1e-6
 /* A rival for the blame has this fraction of the change in common with the blamed, and leaves as much of the rest. */
 #define PDB_RIVAL_FRACTION 0.25
@@ -158,7 +158,7 @@
 /* The smallest leak or rise: eight of the objects that Go and tcmalloc sample by default, or eight of a count. */
 #define PDB_MIN_LEAK_BYTES (4.0 * 1024 * 1024)
 #define PDB_MIN_LEAK_COUNT 8.0
-/* A sampled object stays in later snapshots, so many know it no better than one: a rise needs so many Poisson sigmas.
+/* A rise needs so many Poisson sigmas in one snapshot: more snapshots repeat the same sampled objects.
  */
 #define PDB_LEAK_SIGMAS 3.0
 

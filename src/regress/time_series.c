@@ -52,7 +52,7 @@ static bool is_exact(const pdb_test_model *model) {
     return model->candidates->sample_weight.exact;
 }
 
-/* The variance that is assumed gives way quickly to what the bins show. */
+/* The assumed variance shrinks quickly as there are more bins to measure it from. */
 static double assumed_variance(const pdb_test_model *model) {
     double bins = (double)model->candidates->bin_count;
     return pow(is_exact(model) ? PDB_EXACT_NOISE : PDB_ASSUMED_NOISE / fmax(bins - 1, 1), 2);
@@ -157,7 +157,7 @@ static double null_change(const pdb_test *test) {
 }
 
 /* One-sided, against a change as large as the tolerance, as McCarthy and Smyth's TREAT is. */
-static void conclude(pdb_test *test) {
+static void set_p_value(pdb_test *test) {
     test->error = sqrt(test->variances[0] + test->variances[1] + test->drift * test->excess);
     double t = (fabs(test->effect) - null_change(test)) / test->error;
     double trials = test->trials / (test->pairs ? PDB_LAST_LOOK_FRACTION : 1);
@@ -210,7 +210,7 @@ pdb_test pdb_test_window(const pdb_time_series *series, pdb_contrast window, pdb
     test.drift = series->drift + residuals.autocorrelation / (1 - residuals.autocorrelation);
     /* Neighbouring places share most of their bins, so they count as far fewer tries than there are. */
     test.trials = (history->fixed_split ? 1 : sqrt((double)series->bins)) / series->budget;
-    conclude(&test);
+    set_p_value(&test);
     if (isfinite(test.p_value))
         test.p_value = fmax(test.p_value, test.trials * sampling_p_value(series, window));
     if (!(test.effect * (test.after - test.before) > 0))
@@ -264,7 +264,7 @@ double pdb_test_runs_needed(const pdb_test *test, bool both_sides) {
         }
         later.degrees -= test->pairs > 0;
         later.pairs += test->pairs > 0;
-        conclude(&later);
+        set_p_value(&later);
         if (later.p_value <= PDB_ALPHA)
             return fmax(round(runs * each), 1);
     }
@@ -326,11 +326,11 @@ double pdb_could_miss(const pdb_test_model *model, double share) {
     take_logs(&series);
     pdb_residuals typical = {.squares = (double)bins - 2, .degrees = (double)bins - 2};
     pdb_test test = pdb_test_window(&series, (pdb_contrast){0, split, split, bins}, typical);
-    double least = is_exact(model) ? fmax(PDB_EXACT_SHARE_FLOOR / share, pdb_min_change(model))
-                                   : PDB_SHARE_FLOOR * pdb_test_allowance(&test) / share;
+    double minimum = is_exact(model) ? fmax(PDB_EXACT_SHARE_FLOOR / share, pdb_min_change(model))
+                                     : PDB_SHARE_FLOOR * pdb_test_allowance(&test) / share;
     /* It is seen if it is a finding, or else a suspect. */
     const double alphas[] = {PDB_ALPHA, PDB_UNPROVABLE_ALPHA};
-    const double floors[] = {least, fmax(PDB_SUSPECT_SHARE / share, PDB_SUSPECT_RATIO - 1)};
+    const double floors[] = {minimum, fmax(PDB_SUSPECT_SHARE / share, PDB_SUSPECT_RATIO - 1)};
     double smallest = INFINITY;
     for (size_t i = 0; i < PDB_COUNT(alphas); i++) {
         double critical = fmax(pdb_t_critical(2 * alphas[i] / test.trials, test.degrees), PDB_MIN_T);

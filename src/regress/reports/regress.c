@@ -1,7 +1,7 @@
 /* `profdb regress`: its columns, options, rows and verdict. regress/histories.c runs the search. */
 #include "base/clock.h"
 #include "model/report.h"
-#include "regress/survey.h"
+#include "regress/histories.h"
 #include <math.h>
 
 static const profdb_column columns[] = {
@@ -51,17 +51,17 @@ static const profdb_column columns[] = {
     {0},
 };
 
-static void add_row(pdb_survey *survey, const pdb_finding *f) {
+static void add_row(pdb_regress_job *job, const pdb_finding *f) {
 #define WHEN(time_ns) (f->by_time ? pdb_time(time_ns) : PDB_NULL)
-    PDB_ROW(survey->result, pdb_text(f->id), pdb_text(f->service), pdb_text(f->metric), f->group, pdb_text(f->function),
+    PDB_ROW(job->result, pdb_text(f->id), pdb_text(f->service), pdb_text(f->metric), f->group, pdb_text(f->function),
             pdb_text(f->change), pdb_text(pdb_cause_name(f->cause)), pdb_time(f->time_ns), WHEN(f->earliest_ns),
             WHEN(f->latest_ns), pdb_text(f->version), pdb_text(f->last_good_version), pdb_boolean(f->deploy),
             pdb_text(f->rank), pdb_text(f->last_good_rank), pdb_text(f->measure), pdb_real(f->values[0]),
             pdb_real(f->values[1]), pdb_real(f->ratio), pdb_real(f->shares[0]), pdb_real(f->shares[1]),
             pdb_text(f->unit), pdb_real(f->costs[0]), pdb_real(f->costs[1]), pdb_real(f->cost), pdb_real(f->confidence),
             pdb_real(f->score), pdb_integer((int64_t)f->profiles[0]), pdb_integer((int64_t)f->profiles[1]),
-            pdb_text(f->part), pdb_text(f->callee), pdb_text_list(survey->pool, f->path.items, f->path.count),
-            pdb_text_list(survey->pool, f->alike.items, f->alike.count), WHEN(f->from_ns), WHEN(f->to_ns),
+            pdb_text(f->part), pdb_text(f->callee), pdb_text_list(job->pool, f->path.items, f->path.count),
+            pdb_text_list(job->pool, f->alike.items, f->alike.count), WHEN(f->from_ns), WHEN(f->to_ns),
             pdb_text(f->command), pdb_boolean(f->known), pdb_real(f->per_hour), f->commit_count, f->commits,
             f->changed_lines, f->queries);
 #undef WHEN
@@ -76,7 +76,7 @@ static int importance(const void *a, const void *b, void *context) {
     return x->size != y->size ? PDB_ORDER(y->size, x->size) : strcmp(x->id, y->id);
 }
 
-static const char *status_of(const pdb_surveyed *history) {
+static const char *status_of(const pdb_history_info *history) {
     return history->retired        ? "retired"
            : history->silent       ? "silent"
            : history->inconsistent ? "inconsistent"
@@ -84,10 +84,10 @@ static const char *status_of(const pdb_surveyed *history) {
                                    : "too_little_data";
 }
 
-static pdb_cell list_histories(const pdb_survey *survey) {
-    pdb_cell list = pdb_list(survey->pool);
-    PDB_EACH (history, survey->histories) {
-        pdb_cell object = pdb_object(survey->pool);
+static pdb_cell list_histories(const pdb_regress_job *job) {
+    pdb_cell list = pdb_list(job->pool);
+    PDB_EACH (history, job->histories) {
+        pdb_cell object = pdb_object(job->pool);
         pdb_object_add(object, "service", pdb_text(history->service));
         pdb_object_add(object, "metric", pdb_text(history->metric));
         pdb_object_add(object, "group", history->group);
@@ -102,109 +102,109 @@ static pdb_cell list_histories(const pdb_survey *survey) {
     return list;
 }
 
-static void set_fields(const pdb_survey *survey) {
-    profdb_result *result = survey->result;
-    const pdb_stored_metric *metric = survey->metric;
-    pdb_surveyed all = {.first_ns = INT64_MAX, .last_ns = INT64_MIN};
-    PDB_EACH (history, survey->histories) {
+static void set_fields(const pdb_regress_job *job) {
+    profdb_result *result = job->result;
+    const pdb_stored_metric *metric = job->metric;
+    pdb_history_info all = {.first_ns = INT64_MAX, .last_ns = INT64_MIN};
+    PDB_EACH (history, job->histories) {
         all.profiles += history->profiles;
         all.first_ns = history->profiles && history->first_ns < all.first_ns ? history->first_ns : all.first_ns;
         all.last_ns = history->profiles && history->last_ns > all.last_ns ? history->last_ns : all.last_ns;
     }
-    bool gauge = survey->temporality == PDB_GAUGE;
+    bool gauge = job->temporality == PDB_GAUGE;
     pdb_result_set(result, "metric", pdb_text(metric ? metric->name : NULL));
     pdb_result_set(result, "unit", pdb_text(metric ? metric->unit : NULL));
     pdb_result_set(result, "aggregate", pdb_text(!metric ? NULL : gauge ? "mean" : "sum"));
-    pdb_result_set(result, "profiles", pdb_integer(survey->profiles));
+    pdb_result_set(result, "profiles", pdb_integer(job->profiles));
     pdb_result_set(result, "first_time", all.profiles ? pdb_time(all.first_ns) : PDB_NULL);
     pdb_result_set(result, "last_time", all.profiles ? pdb_time(all.last_ns) : PDB_NULL);
     pdb_result_set_quantity(
         result, "total", PROFDB_AMOUNT,
         !metric ? PDB_NULL
-        : gauge ? pdb_real(pdb_cell_real(pdb_exact(survey->total, PDB_MAX_DECIMALS)) / (double)survey->profiles)
-                : pdb_exact(survey->total, PDB_MAX_DECIMALS));
-    pdb_result_set(result, "histories", list_histories(survey));
+        : gauge ? pdb_real(pdb_cell_real(pdb_exact(job->total, PDB_MAX_DECIMALS)) / (double)job->profiles)
+                : pdb_exact(job->total, PDB_MAX_DECIMALS));
+    pdb_result_set(result, "histories", list_histories(job));
 }
 
-static bool same_group(const pdb_surveyed *a, const pdb_surveyed *b) {
+static bool same_group(const pdb_history_info *a, const pdb_history_info *b) {
     const char *first = pdb_text_of(a->group), *second = pdb_text_of(b->group);
     return pdb_same(a->service, b->service) && (!first || !second || pdb_same(first, second));
 }
 
-/* Warns of what could not be judged, and returns the first reason not to say that all is well. A stray profile of
+/* Warns of what could not be searched, and returns the first reason not to say that all is well. A stray profile of
  * some other metric is no such reason. */
-static const char *find_doubt(const pdb_survey *survey) {
-    pdb_pool *pool = survey->pool;
-    const char *doubt = survey->histories.count ? NULL : "no profiles are selected";
-    PDB_EACH (history, survey->histories) {
+static const char *find_doubt(const pdb_regress_job *job) {
+    pdb_pool *pool = job->pool;
+    const char *doubt = job->histories.count ? NULL : "no profiles are selected";
+    PDB_EACH (history, job->histories) {
         const char *service = history->service, *group = pdb_text_of(history->group);
-        const char *said = NULL;
+        const char *message = NULL;
         if (history->retired)
             continue;
         if (history->silent && !history->profiles)
-            said = pdb_format(pool, "%s has no selected profiles", service);
+            message = pdb_format(pool, "%s has no selected profiles", service);
         else if (history->silent)
-            said = pdb_format(pool, "%s has sent no %s since %s", service, history->metric,
-                              pdb_time_text(pool, history->last_ns));
+            message = pdb_format(pool, "%s has sent no %s since %s", service, history->metric,
+                                 pdb_time_text(pool, history->last_ns));
         else if (history->doubt)
-            said = pdb_format(pool, "%s%s%s in %s: %s", service, group ? " " : "", group ? group : "", history->metric,
-                              history->doubt);
+            message = pdb_format(pool, "%s%s%s in %s: %s", service, group ? " " : "", group ? group : "",
+                                 history->metric, history->doubt);
         else if (!history->searched)
-            said = pdb_format(pool, "%s%s%s has too little data in %s: a search needs %d profiles%s and %d samples",
-                              service, group ? " " : "", group ? group : "", history->metric, PDB_MIN_BINS,
-                              survey->options.order_by ? PDB_REWORD(" of more than one value of --order-by") : "",
-                              PDB_MIN_SAMPLES);
-        if (!said)
+            message = pdb_format(pool, "%s%s%s has too little data in %s: a search needs %d profiles%s and %d samples",
+                                 service, group ? " " : "", group ? group : "", history->metric, PDB_MIN_BINS,
+                                 job->options.order_by ? PDB_REWORD(" of more than one value of --order-by") : "",
+                                 PDB_MIN_SAMPLES);
+        if (!message)
             continue;
         bool covered = false;
-        PDB_EACH (other, survey->histories)
+        PDB_EACH (other, job->histories)
             covered |= !history->silent && !history->doubt && other->searched && same_group(history, other);
-        pdb_result_warn(survey->result, "cannot_tell", "%s", said);
-        doubt = doubt || covered ? doubt : said;
+        pdb_result_warn(job->result, "cannot_tell", "%s", message);
+        doubt = doubt || covered ? doubt : message;
     }
     return doubt;
 }
 
-static void set_verdict(pdb_survey *survey) {
+static void set_verdict(pdb_regress_job *job) {
     int64_t fresh = 0;
     int64_t known = 0;
-    PDB_EACH (finding, survey->findings)
+    PDB_EACH (finding, job->findings)
         *(finding->known ? &known : &fresh) += finding->cause == PDB_REGRESSION;
-    survey->verdict.doubt = find_doubt(survey);
-    survey->verdict.regressions = fresh;
-    const char *found = pdb_format(survey->pool, "%s%s regression%s%s",
-                                   fresh ? pdb_format(survey->pool, "%lld", (long long)fresh) : "no",
-                                   survey->options.known_json ? " new" : "", pdb_plural(fresh),
-                                   known ? pdb_format(survey->pool, ", and %lld known", (long long)known) : "");
-    pdb_result_set(survey->result, "findings", pdb_integer((int64_t)survey->findings.count));
-    pdb_verdict_set(&survey->verdict, found);
+    job->verdict.doubt = find_doubt(job);
+    job->verdict.regressions = fresh;
+    const char *found =
+        pdb_format(job->pool, "%s%s regression%s%s", fresh ? pdb_format(job->pool, "%lld", (long long)fresh) : "no",
+                   job->options.known_json ? " new" : "", pdb_plural(fresh),
+                   known ? pdb_format(job->pool, ", and %lld known", (long long)known) : "");
+    pdb_result_set(job->result, "findings", pdb_integer((int64_t)job->findings.count));
+    pdb_verdict_set(&job->verdict, found);
 }
 
 int profdb_regress(profdb *db, const profdb_selection *selection, const profdb_regress_options *options,
                    profdb_result **result, profdb_error *error) {
     PDB_TRY(trap, error);
-    pdb_survey survey = {trap.pool, db};
-    pdb_copy_options(&survey.selection, sizeof survey.selection, selection);
-    pdb_copy_options(&survey.options, sizeof survey.options, options);
-    survey.selection.size = sizeof survey.selection;
-    if (!(survey.options.min_change >= 0 && survey.options.min_share >= 0))
+    pdb_regress_job job = {trap.pool, db};
+    pdb_copy_options(&job.selection, sizeof job.selection, selection);
+    pdb_copy_options(&job.options, sizeof job.options, options);
+    job.selection.size = sizeof job.selection;
+    if (!(job.options.min_change >= 0 && job.options.min_share >= 0))
         pdb_fail(PROFDB_USAGE, "--min-change and --min-share cannot be negative");
-    if (survey.selection.granularity == PROFDB_BY_LINE)
+    if (job.selection.granularity == PROFDB_BY_LINE)
         pdb_fail(PROFDB_USAGE, "regress follows functions or files, not lines, which move between versions");
-    if (survey.selection.aggregate != PROFDB_NATURAL || survey.selection.all_instances)
+    if (job.selection.aggregate != PROFDB_NATURAL || job.selection.all_instances)
         pdb_fail(PROFDB_USAGE, "regress judges profiles one by one, so --aggregate and --all-instances do not apply");
-    const pdb_known_findings *known = pdb_known_read(trap.pool, db, survey.options.known_json);
-    survey.result = pdb_result_new(trap.pool, "regress", PDB_ROWS, columns);
-    survey.result->layout = PDB_LAYOUT_REGRESS;
-    survey.verdict = pdb_verdict_new(trap.pool, survey.result);
-    pdb_survey_run(&survey);
-    pdb_findings_identify(trap.pool, &survey.findings, known);
-    pdb_sort(survey.findings.items, survey.findings.count, sizeof(pdb_finding), importance, NULL);
-    PDB_EACH (finding, survey.findings)
-        add_row(&survey, finding);
-    set_fields(&survey);
-    set_verdict(&survey);
-    *result = pdb_result_release(survey.result);
+    const pdb_known_findings *known = pdb_known_read(trap.pool, db, job.options.known_json);
+    job.result = pdb_result_new(trap.pool, "regress", PDB_ROWS, columns);
+    job.result->layout = PDB_LAYOUT_REGRESS;
+    job.verdict = pdb_verdict_new(trap.pool, job.result);
+    pdb_search_histories(&job);
+    pdb_findings_identify(trap.pool, &job.findings, known);
+    pdb_sort(job.findings.items, job.findings.count, sizeof(pdb_finding), importance, NULL);
+    PDB_EACH (finding, job.findings)
+        add_row(&job, finding);
+    set_fields(&job);
+    set_verdict(&job);
+    *result = pdb_result_release(job.result);
     return pdb_trap_leave(&trap);
 }
 

@@ -136,8 +136,7 @@ static void mark_absent_metrics(pdb_recording *recording) {
     pdb_map_clear(&measured);
 }
 
-/* A gauge is measured at one moment, so in the other slices it is unknown, not zero. A slice with no metric left goes.
- */
+/* A gauge is measured at one moment, so in other slices it is unknown, not zero. Slices left empty are dropped. */
 static void mark_absent_gauges(pdb_recording *recording) {
     size_t kept = 0;
     PDB_EACH (profile, recording->profiles) {
@@ -193,13 +192,4 @@ void pdb_recording_finish(pdb_recording *recording) {
         mark_absent_gauges(recording);
     pdb_map_clear(&recording->frame_positions);
     pdb_map_clear(&recording->stack_positions);
-}
-
-void pdb_check_label_key(pdb_slice key, const char *where) {
-    bool usable = key.size && key.data[0] != '@';
-    for (size_t at = 0; at < key.size; at++)
-        usable &= !strchr("=!~,", key.data[at]) && !pdb_is_space(key.data[at]);
-    if (!usable)
-        pdb_fail(PROFDB_USAGE, "%s: '%.*s' cannot be a label's key; use letters, digits and _ . -", PDB_REWORD(where),
-                 PDB_SHOW(key));
 }

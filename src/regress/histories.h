@@ -1,11 +1,11 @@
-/* Visiting each history in a selection: each service, each of its metrics that says something of its own, and each
- * group of labels. */
-#ifndef PDB_REGRESS_SURVEY_H
-#define PDB_REGRESS_SURVEY_H
+/* Searching each history in a selection: there is one for each service, metric and group of --by. Metrics that only
+ * repeat another are left out. */
+#ifndef PDB_REGRESS_HISTORIES_H
+#define PDB_REGRESS_HISTORIES_H
 
 #include "regress/verdict.h"
 
-typedef struct pdb_surveyed {
+typedef struct pdb_history_info {
     const char *service, *metric;
     pdb_cell group;
     const char *order_by; /* the label that orders it, or NULL for time */
@@ -15,9 +15,9 @@ typedef struct pdb_surveyed {
     bool silent, retired;
     bool inconsistent; /* its profiles cannot be read as one history */
     double detectable; /* NaN if unknown */
-} pdb_surveyed;
+} pdb_history_info;
 
-typedef struct pdb_survey {
+typedef struct pdb_regress_job {
     pdb_pool *pool;
     profdb *db;
     profdb_selection selection;
@@ -26,7 +26,7 @@ typedef struct pdb_survey {
 
     const pdb_repository *repository; /* or NULL */
     pdb_strings keys;                 /* the labels of --by */
-    PDB_ARRAY(pdb_surveyed) histories;
+    PDB_ARRAY(pdb_history_info) histories;
     pdb_findings findings;
     pdb_verdict verdict;
     pdb_map restarts;                /* for pdb_find_leaks */
@@ -35,9 +35,9 @@ typedef struct pdb_survey {
     pdb_int128 total; /* of their values, with PDB_MAX_DECIMALS */
     int64_t profiles; /* each counted once, whatever its metrics */
     pdb_map counted;
-} pdb_survey;
+} pdb_regress_job;
 
 /* Fills in what follows `result`. */
-void pdb_survey_run(pdb_survey *survey);
+void pdb_search_histories(pdb_regress_job *job);
 
 #endif
