@@ -1,5 +1,6 @@
 // The ways of colouring boxes, with their legends. src/pages/flame_svg.c colours SVG pictures by the same rules.
 
+import { LESS, MORE, NEUTRAL } from "./dom.js";
 import { partsOf } from "./model.js";
 import { isDark } from "./page.js";
 
@@ -7,10 +8,6 @@ import { isDark } from "./page.js";
 /** @typedef {{text: string, color: string, share?: number}} LegendEntry */
 /** @typedef {{of: (box: Box) => string, legend: LegendEntry[]}} Coloring */
 
-export const NEUTRAL = "#9aa3af";
-// Blue against vermilion stays apart under every common kind of colour blindness.
-export const LESS = "#1c71d8";
-export const MORE = "#e8490f";
 const UNCHANGED = "#c3c8d0";
 
 /**
@@ -18,7 +15,7 @@ const UNCHANGED = "#c3c8d0";
  * @param {string} to
  * @param {number} part of the way
  */
-export function blend(from, to, part) {
+function blend(from, to, part) {
   const channel = (/** @type {number} */ at) => {
     const [a, b] = [from, to].map((color) => parseInt(color.slice(at, at + 2), 16));
     return Math.round(a + (b - a) * part)

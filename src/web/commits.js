@@ -1,7 +1,8 @@
 // What git says of a finding: the commits between its two versions, and the lines that they changed.
 
-import { badge, html } from "./dom.js";
+import { badge, CAUTION, flushCard, html, MORE, NEUTRAL } from "./dom.js";
 import { exact, percent, shortName } from "./format.js";
+import { fileListing } from "./line_heat.js";
 
 /** @typedef {{hash: string, subject: string, touches: string | null, function: string | null}} Commit */
 
@@ -21,9 +22,9 @@ const SHORT_HASH = 10;
 
 /** @param {Commit} commit */
 function touchBadge({ touches, function: name }) {
-  if (touches === "function") return badge("changes the function", "#e8490f");
-  if (touches === "file") return badge("changes its file", "#9aa3af");
-  return touches && badge(`changes its ${touches === "path" ? "caller" : touches} ${shortName(name ?? "")}`, "#f0a81c");
+  if (touches === "function") return badge("changes the function", MORE);
+  if (touches === "file") return badge("changes its file", NEUTRAL);
+  return touches && badge(`changes its ${touches === "path" ? "caller" : touches} ${shortName(name ?? "")}`, CAUTION);
 }
 
 /**
@@ -59,11 +60,8 @@ function changedLine({ change, base_line, line, source, commit, share_before, sh
 
 /** @param {ChangedLine[]} lines */
 export function changedLines(lines) {
-  const files = [...new Set(lines.map((it) => it.file))].map((file) => {
-    const headings = ["Before", "After"].map((text) => html("th", { class: "share" }, text));
-    const header = html("tr", {}, ...headings, html("th", { class: "number" }, "Line"), html("th", { class: "text" }));
-    const rows = lines.filter((it) => it.file === file).map(changedLine);
-    return html("div", { class: "file" }, html("h4", {}, file), html("table", {}, header, ...rows));
-  });
-  return html("div", { class: "card flush" }, html("div", { class: "lines" }, ...files));
+  const files = [...new Set(lines.map((it) => it.file))].map((file) =>
+    fileListing(file, ["Before", "After"], lines.filter((it) => it.file === file).map(changedLine)),
+  );
+  return flushCard(html("div", { class: "lines" }, ...files));
 }

@@ -1,6 +1,6 @@
 // What a comparison was of, and what `profdb diff` makes of it.
 
-import { badge, html } from "./dom.js";
+import { badge, CAUTION, html, LESS, MORE, NEUTRAL, section } from "./dom.js";
 import { counted, percent, period, ratioText, shortName } from "./format.js";
 
 /**
@@ -17,14 +17,14 @@ import { counted, percent, period, ratioText, shortName } from "./format.js";
 const VERDICT_SIGNS = { regression: "!", unknown: "?", ok: "✓" };
 /** @type {Record<string, string>} by cause or status */
 const CHANGE_COLORS = {
-  regression: "#e8490f",
-  improvement: "#1c71d8",
-  moved: "#9aa3af",
-  suspect: "#f0a81c",
-  new: "#e8490f",
-  grew: "#e8490f",
-  vanished: "#1c71d8",
-  shrank: "#1c71d8",
+  regression: MORE,
+  improvement: LESS,
+  moved: NEUTRAL,
+  suspect: CAUTION,
+  new: MORE,
+  grew: MORE,
+  vanished: LESS,
+  shrank: LESS,
 };
 
 /**
@@ -75,7 +75,7 @@ export function changeBadge({ name, cause, status }, suspects) {
 }
 
 /** @param {Suspect[]} suspects */
-export function suspectList(suspects) {
+export function suspectSection(suspects) {
   const rows = suspects.map(({ function: name, service, version, ratio, share_change, runs_needed }) => {
     const facts = [
       service,
@@ -86,5 +86,6 @@ export function suspectList(suspects) {
     const title = html("b", { title: name }, name ? shortName(name) : "The whole service");
     return html("li", {}, title, html("small", {}, facts.filter(Boolean).join(" · ")));
   });
-  return html("ul", { class: "card suspects" }, ...rows);
+  const list = html("ul", { class: "card suspects" }, ...rows);
+  return rows.length > 0 && section("Suspects", "Large, but not proven yet.", list);
 }

@@ -51,6 +51,11 @@ export function changeOf({ base, unit }, before, after, all) {
   return { amount, text: base?.by_share ? points(amount / Number(all.total)) : signed(amount, unit) };
 }
 
+/** @param {ReturnType<typeof changeOf>} change */
+export function changeCell({ amount, text }) {
+  return html("span", { class: text !== "0" && (amount > 0 ? "more" : "less") }, text);
+}
+
 /**
  * @param {Box} box
  * @param {import("./model.js").Sums} all

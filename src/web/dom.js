@@ -5,6 +5,12 @@ import { percent } from "./format.js";
 /** @typedef {Node | string | null | undefined | false} Child */
 /** @typedef {Record<string, string | number | boolean | null | undefined | ((event: any) => void)>} Attributes */
 
+export const NEUTRAL = "#9aa3af";
+export const CAUTION = "#f0a81c";
+// Blue against vermilion stays apart under every common kind of colour blindness.
+export const LESS = "#1c71d8";
+export const MORE = "#e8490f";
+
 /**
  * A function is a listener for the event of its name; false, null and undefined leave the attribute out.
  * @template {HTMLElement | SVGElement} T
@@ -65,6 +71,32 @@ export function liveLink(address, attributes, ...children) {
     { ...attributes, href: address(), click: (event) => (event.currentTarget.href = address()) },
     ...children,
   );
+}
+
+/**
+ * @param {string} heading
+ * @param {Child} aside
+ * @param {Child[]} children
+ */
+export function section(heading, aside, ...children) {
+  const id = heading.toLowerCase().replace(/\W+/g, "-");
+  const note = typeof aside === "string" ? html("small", {}, aside) : aside;
+  return html("section", { id }, html("header", {}, html("h2", {}, heading), note), ...children);
+}
+
+/** @param {Child[]} children */
+export function card(...children) {
+  return html("div", { class: "card" }, ...children);
+}
+
+/** @param {Child[]} children which reach the card's edges */
+export function flushCard(...children) {
+  return html("div", { class: "card flush" }, ...children);
+}
+
+/** @param {Child[]} facts */
+export function factList(facts) {
+  return html("p", { class: "facts" }, ...facts.map((fact) => fact && html("span", {}, fact)));
 }
 
 /** @param {string} color */

@@ -2,7 +2,7 @@
 
 import { colorOfCategory, timeChart } from "./chart.js";
 import { changeBadge } from "./comparison.js";
-import { badge, html, liveLink, swatch } from "./dom.js";
+import { badge, card, flushCard, html, liveLink, NEUTRAL, swatch } from "./dom.js";
 import { ask } from "./explorer_api.js";
 import { askTimeline, categoryTimeline } from "./explorer_history.js";
 import { chosenFunction, isComparing, linkTo, viewQuery } from "./explorer_state.js";
@@ -89,7 +89,7 @@ function hotspotColumns(answer) {
   }
   const kind = (/** @type {any} */ row) => {
     const position = BUILT_IN_CATEGORIES.indexOf(row.kind);
-    return row.kind && badge(row.kind, position < 0 ? "#9aa3af" : colorOfCategory(position));
+    return row.kind && badge(row.kind, position < 0 ? NEUTRAL : colorOfCategory(position));
   };
   return [
     name,
@@ -181,9 +181,7 @@ function drawCategories({ rows, unit, history }) {
   const tiles = rows.map((/** @type {any} */ row, /** @type {number} */ at) => categoryTile(row, at, unit));
   const label = "Shares over the window";
   const chart = history && timeChart(categoryTimeline(history, "share"), { label, stacked: true });
-  const below = chart
-    ? html("div", { class: "card" }, html("h3", {}, label), chart)
-    : html("small", {}, "The grey bars are the base.");
+  const below = chart ? card(html("h3", {}, label), chart) : html("small", {}, "The grey bars are the base.");
   return html("div", { class: "categories" }, html("div", { class: "tiles" }, ...tiles), below);
 }
 
@@ -214,12 +212,7 @@ function drawLines(answer) {
         html("h3", {}, "The hottest lines"),
         html("small", {}, "Choose a function in the graph or the hotspots to see its own."),
       ];
-  return html(
-    "div",
-    { class: "card flush" },
-    html("header", { class: "toolbar" }, ...heading),
-    lineHeat(answer, Boolean(chosen)),
-  );
+  return flushCard(html("header", { class: "toolbar" }, ...heading), lineHeat(answer, Boolean(chosen)));
 }
 
 /**

@@ -1,7 +1,7 @@
 // The explorer's Regressions tab: the findings of the whole span or the causes in a comparison, and one of them open.
 
-import { suspectList, verdictBanner } from "./comparison.js";
-import { fill, html, liveLink } from "./dom.js";
+import { suspectSection, verdictBanner } from "./comparison.js";
+import { factList, fill, flushCard, html, liveLink } from "./dom.js";
 import { ask } from "./explorer_api.js";
 import { MIN_FRACTION } from "./explorer_flame.js";
 import { chartFindings } from "./explorer_history.js";
@@ -10,7 +10,6 @@ import { isComparing, linkTo, spanQuery, viewQuery } from "./explorer_state.js";
 import { FindingView } from "./finding_view.js";
 import { findingFacts, findingList, findingRow, findingTitle } from "./findings.js";
 import { counted, percent, points, quantity, ratioText, shortName, signed } from "./format.js";
-import { section } from "./report.js";
 
 /** @typedef {import("./explorer_state.js").ExplorerState} ExplorerState */
 
@@ -53,7 +52,7 @@ function causeList({ rows, measure, unit }) {
         ],
       });
     });
-  return causes.length > 0 && html("div", { class: "card flush" }, ...causes);
+  return causes.length > 0 && flushCard(...causes);
 }
 
 export class RegressionsPanel {
@@ -138,11 +137,7 @@ export class RegressionsPanel {
     const found = isComparing(state)
       ? [causeList(answer) || html("p", { class: "empty" }, "No function is a proven regression against the base.")]
       : [searchBanner(answer, state), rows.length > 0 && findingList(rows, ({ id }) => linkTo({ finding: id }))];
-    return fill(
-      this.list,
-      ...found,
-      suspects.length > 0 && section("Suspects", "Large, but not proven yet.", suspectList(suspects)),
-    );
+    return fill(this.list, ...found, suspectSection(suspects));
   }
 
   /**
@@ -162,18 +157,9 @@ export class RegressionsPanel {
       scrollTo(0, 0);
     }
     const { finding, flame } = evidence;
-    const facts = finding ? findingFacts(finding) : [];
-    fill(
-      this.heading,
-      html(
-        "h2",
-        {},
-        liveLink(() => linkTo({ finding: "" }), {}, "Regressions"),
-        " › ",
-        findingTitle(flame.start.function),
-      ),
-      html("p", { class: "facts" }, ...facts.map((fact) => fact && html("span", {}, fact))),
-    );
+    const back = liveLink(() => linkTo({ finding: "" }), {}, "Regressions");
+    const title = html("h2", {}, back, " › ", findingTitle(flame.start.function));
+    fill(this.heading, title, factList(finding ? findingFacts(finding) : []));
     this.openQuery = query;
     this.view.viewer.followAddress();
     this.view.show(evidence);

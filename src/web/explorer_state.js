@@ -38,8 +38,6 @@ export const DEFAULTS = {
  * @property {string} metric
  * @property {string} temporality
  * @property {boolean} is_default
- * @property {string} first_time
- * @property {string} last_time
  * @property {Record<string, string[]>} labels
  * @property {string[]} sample_labels
  */

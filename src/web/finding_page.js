@@ -4,6 +4,7 @@ import { html } from "./dom.js";
 import { FindingView } from "./finding_view.js";
 import { findingFacts, findingTitle } from "./findings.js";
 import { embeddedData, pageHeader } from "./page.js";
+import { reportFooter } from "./report.js";
 
 /**
  * @param {import("./finding_view.js").Evidence & {finding: import("./findings.js").Finding, title: string,
@@ -19,15 +20,8 @@ function showFinding(data) {
     " › ",
     findingTitle(finding.function),
   ];
-  const footer = html(
-    "footer",
-    {},
-    "Made by profdb. Times are in UTC.",
-    html("a", { href: "index.html" }, "All services"),
-  );
-  document.body.append(
-    html("main", { class: "report" }, pageHeader(trail, findingFacts(finding)), view.element, footer),
-  );
+  const header = pageHeader(trail, findingFacts(finding));
+  document.body.append(html("main", { class: "report" }, header, view.element, reportFooter()));
   view.show(data);
 }
 

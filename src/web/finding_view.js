@@ -2,13 +2,12 @@
 
 import { changedLines, commitList } from "./commits.js";
 import { sideList } from "./comparison.js";
-import { changeOf } from "./describe.js";
-import { fill, html } from "./dom.js";
+import { changeCell, changeOf } from "./describe.js";
+import { card, fill, flushCard, html, section } from "./dom.js";
 import { findingChart, findingFigures } from "./findings.js";
 import { percent, period, quantity, shortName } from "./format.js";
 import { lineHeat } from "./line_heat.js";
 import { warningList } from "./page.js";
-import { card, section } from "./report.js";
 import { Table } from "./table.js";
 import { figures } from "./tooltip.js";
 import { Viewer } from "./viewer.js";
@@ -25,7 +24,6 @@ import { Viewer } from "./viewer.js";
 
 /** @typedef {{name: string, before: import("./format.js").Amount | undefined, after: import("./format.js").Amount}} Part */
 
-export const FINDING_PREFIX = "finding.";
 const MAX_PATH_NAMES = 7;
 const RELATIVES_SHOWN = 5;
 
@@ -51,13 +49,8 @@ function findingSummary(finding) {
     steps.length > 0 && ["Call path", html("ol", { class: "path" }, ...steps)],
     command !== null && ["See it with", html("code", { class: "command" }, ...words)],
   ]);
-  const figuresAndChart = html(
-    "div",
-    {},
-    html("div", { class: "headline" }, ...headline),
-    findingChart(finding, false),
-  );
-  return html("div", { class: "card evidence" }, figuresAndChart, facts);
+  const overview = html("div", {}, html("div", { class: "headline" }, ...headline), findingChart(finding, false));
+  return html("div", { class: "card evidence" }, overview, facts);
 }
 
 /**
@@ -84,12 +77,7 @@ function partTable({ data, symbols: [all] }, heading, parts, choose) {
     { name: "name", heading, cell: ({ name }) => html("span", { title: name }, shortName(name)) },
     side("before", "Before", all.base_total),
     side("after", "After", all.total),
-    {
-      name: "change",
-      heading: "Change",
-      cell: (it) =>
-        html("span", { class: change(it).text !== "0" && (change(it).amount > 0 ? "more" : "less") }, change(it).text),
-    },
+    { name: "change", heading: "Change", cell: (it) => changeCell(change(it)) },
   ];
   const table = new Table({ sort: () => {}, choose: choose ?? (() => {}) }, RELATIVES_SHOWN);
   const size = (/** @type {Part} */ it) => Math.abs(change(it).amount);
@@ -104,7 +92,7 @@ export class FindingView {
     this.viewer = new Viewer({
       fetchView,
       graphOnly: true,
-      prefix: FINDING_PREFIX,
+      prefix: "finding.",
       start: { function: "", heaviest: true },
     });
     this.element = html("div", { class: "finding-view" });
@@ -118,9 +106,7 @@ export class FindingView {
     viewer.setData(flame);
     const sides = ["Before", "After"];
     const hint = heat.rows.length > 0 && heat.rows.every((row) => row.source === null);
-    const lines = html(
-      "div",
-      { class: "card flush" },
+    const lines = flushCard(
       "base_profiles" in heat && sideList(heat, sides),
       lineHeat(heat, Boolean(name)),
       hint && html("p", { class: "hint" }, "To see the code here, run profdb with --repo and your clone."),

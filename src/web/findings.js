@@ -1,7 +1,7 @@
 // The list of regressions, each of which leads to its own view.
 
 import { timeChart, valueText } from "./chart.js";
-import { badge, html, liveLink } from "./dom.js";
+import { badge, factList, flushCard, html, liveLink, MORE, NEUTRAL } from "./dom.js";
 import { minute, ratioText, shortName, signed } from "./format.js";
 
 /**
@@ -29,8 +29,6 @@ import { minute, ratioText, shortName, signed } from "./format.js";
  * @property {number | null} growth_per_hour of a leak
  * @property {string} unit
  * @property {number} confidence
- * @property {number} profiles_before
- * @property {number} profiles_after
  * @property {string | null} part
  * @property {string | null} callee
  * @property {string[] | null} path
@@ -111,11 +109,10 @@ export function findingFigures({ cost, cost_before, cost_after, growth_per_hour,
 
 /** @param {FindingRow} row */
 export function findingRow({ link, title, facts, figures, chart }) {
-  const details = html("p", { class: "facts" }, ...facts.map((fact) => fact && html("span", {}, fact)));
   const amounts = figures.map(([value, note], at) =>
     html("div", { class: "figure" }, html("b", { class: !at && "more" }, value), html("small", {}, note)),
   );
-  const what = html("div", { class: "what" }, html("h3", {}, ...title), details);
+  const what = html("div", { class: "what" }, html("h3", {}, ...title), factList(facts));
   return liveLink(link, { class: "finding" }, what, ...amounts, chart || html("span"));
 }
 
@@ -129,13 +126,13 @@ export function findingList(findings, linkOf) {
       link: () => linkOf(finding),
       title: [
         html("span", { title: finding.function }, findingTitle(finding.function)),
-        finding.change === "growth" && badge(finding.growth_per_hour ? "leak" : "keeps growing", "#e8490f"),
-        Boolean(finding.known) && badge("known", "#9aa3af"),
+        finding.change === "growth" && badge(finding.growth_per_hour ? "leak" : "keeps growing", MORE),
+        Boolean(finding.known) && badge("known", NEUTRAL),
       ],
       facts: findingFacts(finding),
       figures: findingFigures(finding),
       chart: findingChart(finding, true),
     }),
   );
-  return html("div", { class: "card flush" }, ...rows);
+  return flushCard(...rows);
 }

@@ -1,7 +1,7 @@
 // One tree on a canvas, with its pointer and keyboard. The canvas covers only what is scrolled into view.
 
-import { boxFill, NEUTRAL } from "./colors.js";
-import { html } from "./dom.js";
+import { boxFill } from "./colors.js";
+import { html, NEUTRAL } from "./dom.js";
 import { shortName } from "./format.js";
 import { layOut, ROW_HEIGHT } from "./layout.js";
 import { lineSuffix } from "./model.js";

@@ -1,26 +1,13 @@
 // The columns of the table of functions.
 
-import { changeOf } from "./describe.js";
+import { changeCell, changeOf } from "./describe.js";
 import { badge, html } from "./dom.js";
 import { hasCategories, shortName } from "./format.js";
+import { lineSuffix } from "./model.js";
 import { amountColumn } from "./table.js";
 
 /** @typedef {import("./model.js").FlameSymbol} FlameSymbol */
 /** @typedef {import("./table.js").Column<FlameSymbol>} HotspotColumn */
-
-/**
- * The change in a function's total.
- * @param {import("./model.js").Model} model
- * @returns {HotspotColumn}
- */
-function changeColumn({ data, symbols }) {
-  const change = (/** @type {FlameSymbol} */ it) => changeOf(data, it.base_total, it.total, symbols[0]);
-  const cell = (/** @type {FlameSymbol} */ symbol) => {
-    const { amount, text } = change(symbol);
-    return html("span", { class: text !== "0" && (amount > 0 ? "more" : "less") }, text);
-  };
-  return { name: "change", heading: "Δ total", cell, order: (symbol) => change(symbol).amount };
-}
 
 /**
  * @param {import("./model.js").Model} model
@@ -31,12 +18,12 @@ export function hotspotColumns(model) {
   const rows = hotspotRows(model);
   const [categories] = data.splits;
   const name = (/** @type {FlameSymbol} */ symbol) => {
-    const line = data.by_line && symbol.line ? `:${symbol.line}` : "";
     const title = `${symbol.name}\n${symbol.file}${symbol.line ? `:${symbol.line}` : ""}`.slice(0, 2000);
-    return html("span", { title }, shortName(symbol.name) + line);
+    return html("span", { title }, shortName(symbol.name) + lineSuffix({ symbol, data }));
   };
   const amount = (/** @type {"self" | "total"} */ of) =>
     amountColumn(of, rows, data.unit, (symbol) => Number(symbol[of]) / Number(symbols[0].total));
+  const change = (/** @type {FlameSymbol} */ it) => changeOf(data, it.base_total, it.total, symbols[0]);
   return [
     {
       name: "name",
@@ -52,7 +39,12 @@ export function hotspotColumns(model) {
     },
     amount("self"),
     amount("total"),
-    data.base && changeColumn(model),
+    data.base && {
+      name: "change",
+      heading: "Δ total",
+      cell: (it) => changeCell(change(it)),
+      order: (it) => change(it).amount,
+    },
   ];
 }
 

@@ -1,12 +1,12 @@
 // The report's index: whether to act, then on what.
 
 import { colorOfCategory, deployMarks, timeChart } from "./chart.js";
-import { suspectList, verdictBanner } from "./comparison.js";
-import { badge, html, legendItem } from "./dom.js";
+import { suspectSection, verdictBanner } from "./comparison.js";
+import { badge, CAUTION, html, legendItem, MORE, NEUTRAL, section } from "./dom.js";
 import { findingList } from "./findings.js";
 import { counted, minute, percent, quantity, shortName } from "./format.js";
 import { changeAddress, embeddedData, pageHeader, readAddress, warningList } from "./page.js";
-import { costChange, costMeaning, pageOfFinding, section, whyUnsearched, windowFacts } from "./report.js";
+import { costChange, costMeaning, pageOfFinding, reportFooter, whyUnsearched, windowFacts } from "./report.js";
 import { Table } from "./table.js";
 
 /** @typedef {import("./report.js").ServiceEntry} ServiceEntry */
@@ -91,11 +91,11 @@ function indexBanners({ verdict, reason, notice, findings, silent, warnings }) {
 /** @param {Service} service */
 function statusBadges({ unreported, known, suspects, doubt, silentSince }) {
   const marks = [
-    unreported.length > 0 && badge(`${unreported.length} new`, "#e8490f"),
-    silentSince && badge("silent", "#f0a81c"),
-    suspects > 0 && badge(counted(suspects, "suspect"), "#f0a81c"),
-    doubt && badge(doubt, "#f0a81c"),
-    known > 0 && badge(`${known} known`, "#9aa3af"),
+    unreported.length > 0 && badge(`${unreported.length} new`, MORE),
+    silentSince && badge("silent", CAUTION),
+    suspects > 0 && badge(counted(suspects, "suspect"), CAUTION),
+    doubt && badge(doubt, CAUTION),
+    known > 0 && badge(`${known} known`, NEUTRAL),
   ];
   const only = unreported.length === 1 ? unreported[0].page : undefined;
   return html(only ? "a" : "span", { class: "badges", href: only }, ...marks);
@@ -233,12 +233,12 @@ function showIndex(data) {
       ),
     unreported.length > 0 &&
       section("New regressions", "The largest rise in share first.", findingList(unreported, pageOfFinding)),
-    data.suspects.length > 0 && section("Suspects", "Large, but not proven yet.", suspectList(data.suspects)),
+    suspectSection(data.suspects),
     known.length > 0 &&
       section("Known regressions", "Reported before, and still there.", findingList(known, pageOfFinding)),
     warningList(data.warnings),
     cards.length > 0 && section("Each service", "", html("div", { class: "service-cards" }, ...cards)),
-    html("footer", {}, "Made by profdb. Times are in UTC.", ...summaries),
+    reportFooter(summaries),
   );
   document.body.append(page);
 }

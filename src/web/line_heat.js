@@ -79,6 +79,17 @@ function heatLine(row, above, { columns, weight }, hottest) {
 }
 
 /**
+ * @param {string} file
+ * @param {string[]} headings of the figures that come before each line's number and text
+ * @param {HTMLElement[]} rows
+ */
+export function fileListing(file, headings, rows) {
+  const figures = headings.map((text) => html("th", { class: "share" }, text));
+  const header = html("tr", {}, ...figures, html("th", { class: "number" }, "Line"), html("th", { class: "text" }));
+  return html("div", { class: "file" }, html("h4", {}, file), html("table", {}, header, ...rows));
+}
+
+/**
  * @param {Heat} heat
  * @param {boolean} ofFunction
  */
@@ -99,16 +110,9 @@ export function lineHeat(heat, ofFunction) {
     .map(([file, lines]) => {
       // A listing of source comes in its own order.
       if (!hasSource(lines)) lines.sort((a, b) => placeOf(a) - placeOf(b));
-      const headings = look.columns.map(([text]) => html("th", { class: "share" }, text));
-      const header = html(
-        "tr",
-        {},
-        ...headings,
-        html("th", { class: "number" }, "Line"),
-        html("th", { class: "text" }),
-      );
+      const headings = look.columns.map(([text]) => text);
       const body = lines.map((row, at) => heatLine(row, lines[at - 1], look, hottest));
-      return html("div", { class: "file" }, html("h4", {}, file), html("table", {}, header, ...body));
+      return fileListing(file, headings, body);
     });
   return html("div", { class: hasSource(rows) || ofFunction ? "lines" : "lines brief" }, ...groups);
 }

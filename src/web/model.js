@@ -197,7 +197,7 @@ export function boxesFromRoot(box) {
 
 /**
  * What follows a box's name: its line, if boxes are lines.
- * @param {Box} box
+ * @param {Pick<Box, "symbol" | "data">} box
  */
 export function lineSuffix({ symbol, data }) {
   return data.by_line && symbol.line ? `:${symbol.line}` : "";

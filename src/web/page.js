@@ -1,6 +1,6 @@
 // What every page has: its data, its theme, its heading, and state that lives in the address.
 
-import { html } from "./dom.js";
+import { factList, html } from "./dom.js";
 
 /** The JSON that the library wrote into the page. */
 export function embeddedData() {
@@ -83,8 +83,7 @@ export function themeButton() {
  * @param {import("./dom.js").Child[]} facts
  */
 export function pageHeader(title, facts) {
-  const list = html("p", { class: "facts" }, ...facts.map((fact) => fact && html("span", {}, fact)));
-  return html("header", { class: "masthead" }, html("h1", {}, ...title), list, themeButton());
+  return html("header", { class: "masthead" }, html("h1", {}, ...title), factList(facts), themeButton());
 }
 
 /** @param {string[]} warnings */

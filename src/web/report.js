@@ -1,4 +1,4 @@
-// What the report's index and its services' pages share.
+// What the report's pages share.
 
 import { colorOfCategory } from "./chart.js";
 import { html } from "./dom.js";
@@ -38,25 +38,8 @@ import { addressParameters } from "./page.js";
  * @property {string | null} version the latest that was deployed
  */
 
-/**
- * @param {string} heading
- * @param {import("./dom.js").Child} aside
- * @param {import("./dom.js").Child[]} children
- */
-export function section(heading, aside, ...children) {
-  const id = heading.toLowerCase().replace(/\W+/g, "-");
-  const header = html(
-    "header",
-    {},
-    html("h2", {}, heading),
-    typeof aside === "string" ? html("small", {}, aside) : aside,
-  );
-  return html("section", { id }, header, ...children);
-}
-
-/** @param {import("./dom.js").Child[]} children */
-export function card(...children) {
-  return html("div", { class: "card" }, ...children);
+export function reportFooter(links = [html("a", { href: "index.html" }, "All services")]) {
+  return html("footer", {}, "Made by profdb. Times are in UTC.", ...links);
 }
 
 /** @param {ReportBasics} data */

@@ -1,14 +1,14 @@
 // The report's page for one metric of one service.
 
 import { deployMarks, heatMap, timeChart } from "./chart.js";
-import { changeBadge, comparisonBanner, suspectList } from "./comparison.js";
-import { badge, fill, html, legendItem, refill, segments } from "./dom.js";
+import { changeBadge, comparisonBanner, suspectSection } from "./comparison.js";
+import { badge, card, fill, flushCard, html, legendItem, MORE, refill, section, segments } from "./dom.js";
 import { findingList } from "./findings.js";
 import { counted, hasCategories, minute, percent, points, quantity, shortName } from "./format.js";
 import { lineHeat } from "./line_heat.js";
 import { embeddedData, pageHeader, warningList } from "./page.js";
-import { card, categoryColor, costChange, costMeaning, pageOfFinding, section, windowFacts } from "./report.js";
-import { whyUnsearched } from "./report.js";
+import { categoryColor, costChange, costMeaning, pageOfFinding, reportFooter } from "./report.js";
+import { whyUnsearched, windowFacts } from "./report.js";
 import { Table } from "./table.js";
 import { Viewer } from "./viewer.js";
 
@@ -124,7 +124,7 @@ function hotspotTable(data, show) {
       cell: ({ name }) => {
         const [change, finding] = [changes.get(name), data.findings.find((it) => it.function === name)];
         const mark = finding
-          ? html("a", { href: finding.page }, badge("regression ›", "#e8490f"))
+          ? html("a", { href: finding.page }, badge("regression ›", MORE))
           : change && changeBadge({ ...change, status: null }, data.change_suspects);
         return html("span", { title: name }, mark, mark && " ", shortName(name));
       },
@@ -152,7 +152,7 @@ function hotspotTable(data, show) {
     choose: ({ name }) => show(name),
   });
   table.hooks.sort("self");
-  return html("div", { class: "card flush" }, table.element);
+  return flushCard(table.element);
 }
 
 /**
@@ -177,7 +177,7 @@ function lineHeatSection({ heat, flame, version }) {
     "Line heat",
     `The hottest lines${version ? ` of ${version}` : ""} in the window.`,
     warningList(heat.warnings.filter((it) => !flame.warnings.includes(it))),
-    html("div", { class: "card flush" }, lineHeat(heat, false)),
+    flushCard(lineHeat(heat, false)),
   );
 }
 
@@ -200,7 +200,7 @@ function showService(data) {
     keyFigures(data),
     findings.length > 0 &&
       section("Regressions", "Lasting changes, the largest rise in share first.", findingList(findings, pageOfFinding)),
-    data.suspects.length > 0 && section("Suspects", "Large, but not proven yet.", suspectList(data.suspects)),
+    suspectSection(data.suspects),
     trendSections(data),
     section(
       "Hotspots",
@@ -217,7 +217,7 @@ function showService(data) {
         data.flame.base && differential.element,
       ),
     lineHeatSection(data),
-    html("footer", {}, "Made by profdb. Times are in UTC.", html("a", { href: "index.html" }, "All services")),
+    reportFooter(),
   );
   document.body.append(page);
   plain.setData(data.flame);

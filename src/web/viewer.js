@@ -4,9 +4,9 @@
 //     document.body.append(viewer.element);
 //     viewer.setData(data); // again whenever there is newer data: the zoom and all else stay
 
-import { boxFill, colorChoices, coloring, NEUTRAL } from "./colors.js";
+import { boxFill, colorChoices, coloring } from "./colors.js";
 import { describeBox } from "./describe.js";
-import { fill, html, legendItem, refill } from "./dom.js";
+import { fill, html, legendItem, NEUTRAL, refill } from "./dom.js";
 import { exact, percent, quantity } from "./format.js";
 import { Graph } from "./graph.js";
 import { hotspotColumns, hotspotRows } from "./hotspots.js";
