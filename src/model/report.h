@@ -55,6 +55,13 @@ typedef struct pdb_report {
     bool reads_clock; /* its result can change with the time of asking, even for a fixed window */
 } pdb_report;
 
+/* Defines `run` for a pdb_report. C does not allow calling the public function, whose options have a type, as that. */
+#define PDB_DEFINE_RUN(function)                                                                               \
+    static int run(profdb *db, const profdb_selection *selection, const void *options, profdb_result **result, \
+                   profdb_error *error) {                                                                      \
+        return function(db, selection, options, result, error);                                                \
+    }
+
 /* Adds the fields of a report's result to the object that the writer has open. */
 void pdb_put_result_fields(pdb_json_writer *json, const profdb_result *result);
 

@@ -1,8 +1,11 @@
 #include "query/history.h"
 #include "base/clock.h"
+#include "profdb/reports.h"
 #include "query/conditions.h"
 #include "query/instances.h"
 #include <math.h>
+
+enum { MAX_SUMS = 4 * PROFDB_TIMELINE_MAX_ROWS };
 
 typedef struct bucket_key {
     uint32_t step, cohort;
@@ -76,9 +79,9 @@ static sum_block *block_for(pdb_history *history, uint32_t bucket, uint32_t grou
     size_t size = history->categories * history->stride;
     uint32_t position = pdb_map_add(&history->positions, pdb_pair(bucket, group), (uint32_t)history->blocks.count + 1);
     if (position > history->blocks.count) {
-        if (position > history->options.max_sums / size)
-            pdb_fail(PROFDB_LIMIT, "the timeline needs more than %zu sums: use a longer --step, or split it less",
-                     history->options.max_sums);
+        if (position > MAX_SUMS / size)
+            pdb_fail(PROFDB_LIMIT, "the timeline needs more than %d sums: use a longer --step, or split it less",
+                     MAX_SUMS);
         PDB_PUSH(history->pool, history->blocks,
                  (sum_block){bucket, group, .sums = PDB_NEW(history->pool, pdb_int128, size)});
     }

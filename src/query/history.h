@@ -14,7 +14,6 @@ typedef struct pdb_history_options {
     bool categories;               /* the merge must classify */
     const pdb_interner *functions; /* the names to follow; never NULL */
     bool self;                     /* follow their self values, not their totals */
-    size_t max_sums;               /* fail rather than keep more */
 } pdb_history_options;
 
 typedef struct pdb_history_group {

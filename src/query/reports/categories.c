@@ -93,10 +93,7 @@ int profdb_categories(profdb *db, const profdb_selection *selection, const profd
     return pdb_trap_leave(&trap);
 }
 
-static int run(profdb *db, const profdb_selection *selection, const void *options, profdb_result **result,
-               profdb_error *error) {
-    return profdb_categories(db, selection, options, result, error);
-}
+PDB_DEFINE_RUN(profdb_categories)
 
 static const pdb_parameter parameters[] = {
     PDB_BASE_PARAMETERS_WITH(profdb_categories_options, PDB_NOT_IN_SQL),

@@ -5,7 +5,7 @@
 #include "query/deploys.h"
 #include "query/history.h"
 
-enum { OVERVIEW_FUNCTIONS = 10, MAX_SUMS = 4 * PROFDB_TIMELINE_MAX_ROWS };
+enum { OVERVIEW_FUNCTIONS = 10 };
 
 static const profdb_column columns[] = {
     {"time", PROFDB_PLAIN, .help = "the start of the step; with a rank, the time of its first profile"},
@@ -169,8 +169,7 @@ static pdb_history_options history_options(timeline *report) {
                                  .keys = pdb_strings_list(report->pool, &report->keys),
                                  .categories = report->options.categories,
                                  .functions = &report->functions,
-                                 .self = report->options.self,
-                                 .max_sums = MAX_SUMS};
+                                 .self = report->options.self};
 }
 
 static void add_rows(timeline *report) {
@@ -229,10 +228,7 @@ int profdb_timeline(profdb *db, const profdb_selection *selection, const profdb_
     return pdb_trap_leave(&trap);
 }
 
-static int run(profdb *db, const profdb_selection *selection, const void *options, profdb_result **result,
-               profdb_error *error) {
-    return profdb_timeline(db, selection, options, result, error);
-}
+PDB_DEFINE_RUN(profdb_timeline)
 
 #define AT(field) offsetof(profdb_timeline_options, field)
 static const pdb_parameter parameters[] = {

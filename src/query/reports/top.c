@@ -140,10 +140,7 @@ int profdb_top(profdb *db, const profdb_selection *selection, const profdb_top_o
     return pdb_trap_leave(&trap);
 }
 
-static int run(profdb *db, const profdb_selection *selection, const void *options, profdb_result **result,
-               profdb_error *error) {
-    return profdb_top(db, selection, options, result, error);
-}
+PDB_DEFINE_RUN(profdb_top)
 
 static const pdb_parameter parameters[] = {
     {"limit", PROFDB_KIND_COUNT, offsetof(profdb_top_options, limit), "N", "how many rows; 0 is all",

@@ -75,10 +75,7 @@ int profdb_tree(profdb *db, const profdb_selection *selection, const profdb_tree
     return pdb_trap_leave(&trap);
 }
 
-static int run(profdb *db, const profdb_selection *selection, const void *options, profdb_result **result,
-               profdb_error *error) {
-    return profdb_tree(db, selection, options, result, error);
-}
+PDB_DEFINE_RUN(profdb_tree)
 
 #define AT(field) offsetof(profdb_tree_options, field)
 static const pdb_parameter parameters[] = {

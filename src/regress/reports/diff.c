@@ -264,10 +264,7 @@ int profdb_diff(profdb *db, const profdb_selection *selection, const profdb_diff
     return pdb_trap_leave(&trap);
 }
 
-static int run(profdb *db, const profdb_selection *selection, const void *options, profdb_result **result,
-               profdb_error *error) {
-    return profdb_diff(db, selection, options, result, error);
-}
+PDB_DEFINE_RUN(profdb_diff)
 
 #define AT(field) offsetof(profdb_diff_options, field)
 static const char *const sorts[] = {"self", "total", NULL};

@@ -208,10 +208,7 @@ int profdb_regress(profdb *db, const profdb_selection *selection, const profdb_r
     return pdb_trap_leave(&trap);
 }
 
-static int run(profdb *db, const profdb_selection *selection, const void *options, profdb_result **result,
-               profdb_error *error) {
-    return profdb_regress(db, selection, options, result, error);
-}
+PDB_DEFINE_RUN(profdb_regress)
 
 #define AT(field) offsetof(profdb_regress_options, field)
 static const pdb_parameter parameters[] = {
