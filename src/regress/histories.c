@@ -213,7 +213,7 @@ static pdb_history_scope scope_of(const pdb_regress_job *job, const pdb_series *
     pdb_cell labels = job->keys.count ? pdb_object(pool) : PDB_NULL;
     PDB_EACH (key, job->keys) {
         const char *value = pdb_label_value(pool, series->labels, *key);
-        PDB_PUSH(pool, conditions, pdb_format(pool, "%s=%s", *key, value ? value : ""));
+        PDB_PUSH(pool, conditions, pdb_equality(pool, *key, value ? value : ""));
         pdb_object_add(labels, *key, pdb_text(value ? value : ""));
     }
     scope.selection.where = pdb_strings_list(pool, &conditions);

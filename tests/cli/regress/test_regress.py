@@ -251,6 +251,15 @@ def test_old_commits_profiled_in_any_order_and_kept_apart(warehouse):
     assert "runner" in warehouse.run("regress", "--by", "runer", status=1).err
 
 
+@pytest.mark.parametrize("runner", ["~ci", '"ci"'])
+def test_a_command_selects_a_group_whose_value_looks_like_syntax(warehouse, runner):
+    record_commits(warehouse, [PROGRAM] * 9 + [SLOW] * 3, labels=[f"runner={runner}"], samples=5000)
+    row = only(warehouse, "--order-by", "version", "--by", "runner")
+    assert row["group"] == {"runner": runner}
+    shown = run_command(warehouse, row)
+    assert (shown["base_profiles"], shown["profiles"]) == (9, 3)
+
+
 def test_too_little_data_is_not_all_well(warehouse):
     record_commits(warehouse, [PROGRAM] * 3)
     result = warehouse.json("regress", "--check", status=4)
