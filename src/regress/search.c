@@ -252,8 +252,7 @@ static bool is_lasting_change(const pass *p, pdb_change *change) {
     return rise && !drift && is_suspicious(p, &fit->test);
 }
 
-/* The blamed candidate's own test of the leader's change. If it is nearly significant, it takes the leader's p-value.
- */
+/* The blamed candidate's own test of the leader's change. If nearly significant, it takes the leader's p-value. */
 static pdb_fit fit_of_blamed(const pass *p, uint32_t leader, uint32_t blamed) {
     const pdb_fit *lead = &p->fits[leader], *own = &p->fits[blamed];
     pdb_fit fit = *own;

@@ -158,8 +158,7 @@
 /* The smallest leak or rise: eight of the objects that Go and tcmalloc sample by default, or eight of a count. */
 #define PDB_MIN_LEAK_BYTES (4.0 * 1024 * 1024)
 #define PDB_MIN_LEAK_COUNT 8.0
-/* A rise needs so many Poisson sigmas in one snapshot: more snapshots repeat the same sampled objects.
- */
+/* A rise needs so many Poisson sigmas in one snapshot: more snapshots repeat the same sampled objects. */
 #define PDB_LEAK_SIGMAS 3.0
 
 /* Silence */
