@@ -56,6 +56,7 @@ typedef struct perf_reader {
     pdb_perf_cache blocks; /* their stacks, and how many lines they take */
     int64_t searched_to;   /* keeps the search for blocks linear */
     int64_t losses;
+    bool warned_of_untimed;
     open_sample sample;
     pdb_buffer unconfirmed_line;
     int64_t unconfirmed_line_number;
@@ -168,11 +169,14 @@ static void reject_unconfirmed_line(perf_reader *reader) {
 }
 
 /* Off-CPU sums follow all other samples. */
-static pdb_profile *untimed_profile(pdb_recording *recording) {
+static pdb_profile *untimed_profile(perf_reader *reader) {
+    pdb_recording *recording = reader->recording;
     pdb_profile *latest = recording->latest_profile;
-    if (latest && latest->clocked && recording->slice_ns && !recording->warnings.codes.count)
+    if (latest && latest->clocked && recording->slice_ns && !reader->warned_of_untimed) {
         pdb_recording_warn(recording, "no_sample_times",
                            "samples with no time, such as perf's off-CPU sums, are all in the last slice");
+        reader->warned_of_untimed = true;
+    }
     return latest ? latest : pdb_recording_profile(recording, 0, 0);
 }
 
@@ -184,7 +188,7 @@ static void close_sample(perf_reader *reader) {
         reject_unconfirmed_line(reader);
     } else if (!sample->is_future) {
         pdb_profile *profile = sample->timed ? pdb_recording_profile_at(reader->recording, 0, 0, sample->time_ns)
-                                             : untimed_profile(reader->recording);
+                                             : untimed_profile(reader);
         pdb_stack_index stack = call_chain(reader, sample->callers, reader->frames.chain.count, 0);
         pdb_perf_events_add(&reader->events, sample->event, sample->period, profile, stack, sample->labels);
         reader->layout = sample->anchor;
@@ -335,6 +339,7 @@ static void feed_perf(pdb_reading *reading) {
     reader->frames.for_symbolizing = pdb_wants_symbols(reading->options);
     reader->tasks = reader->blocks = (pdb_perf_cache){.pool = reading->scratch};
     reader->searched_to = reader->losses = 0;
+    reader->warned_of_untimed = false;
     reader->sample = (open_sample){0};
     pdb_perf_events_begin_batch(&reader->events, reading->recording, reading->scratch);
     for (pdb_slice line; pdb_input_line(reading->input, &line);) {

@@ -89,6 +89,22 @@ def test_an_older_binary_in_its_place_gives_no_names(warehouse):
     assert "[app]" in warehouse.top() and "other" not in warehouse.top()
 
 
+def test_samples_with_no_time_are_warned_of_after_another_warning(warehouse, recording):
+    """The stand-in for perf names a binary that has changed, and then prints an off-CPU sum."""
+    app = warehouse.write("app", "rebuilt")
+    text = warehouse.write(
+        "script.txt",
+        f"app 7/7 1.000000: PERF_RECORD_MMAP2 7/7: [0x1000(0x1000) @ 0 08:01 1 0]: r-xp {app}\n"
+        f"app 7/7 1.000000: 1000 cpu-clock:\n\t1100 work ({app})\n\n"
+        f"app 7/7 18446744069.414584: 5000 offcpu-time:\n\t1100 work ({app})\n\n",
+    )
+    warehouse.write("bin/perf", f'#!/bin/sh\n[ "$1" != script ] || cat "{text}"\n').chmod(0o755)
+    warehouse.env |= {"PATH": f"{warehouse.folder}/bin:{os.environ['PATH']}"}
+    warnings = warehouse.run("ingest", "--slice", "1s", recording).err
+    assert "app has changed since it was recorded" in warnings
+    assert "are all in the last slice" in warnings
+
+
 @pytest.fixture
 def watched_perf(warehouse):
     """An environment whose perf notes the servers that it may ask, in the file `calls`."""
