@@ -106,7 +106,7 @@ int profdb_export(profdb *db, const profdb_selection *selection, const profdb_ex
         require_profiles(selections[PDB_TARGET], "nothing to export");
 
     pdb_export job = {.pool = trap.pool, .output = output, .resolved = selections[PDB_TARGET], .base_factor = 1};
-    job.for_pgo = options->for_pgo;
+    job.for_pgo = given.for_pgo;
     job.merge = pdb_merge_new(trap.pool, selections, compares ? PDB_SIDES : 1, format->merge_flags);
     job.summary = pdb_merge_result(job.merge, "export", PDB_ROWS, NULL);
     if (compares)

@@ -68,6 +68,11 @@ static bool discard(void *context, const void *bytes, size_t size) {
     return true;
 }
 
+static void an_export_needs_no_options(void **state) {
+    profdb_output output = {.write = discard};
+    assert_int_equal(profdb_export(((scratch *)*state)->db, NULL, NULL, &output, NULL, NULL), PROFDB_OK);
+}
+
 static void a_base_may_be_a_selection(void **state) {
     profdb *db = ((scratch *)*state)->db;
     const int64_t first[] = {1, 0}, absent[] = {2, 0};
@@ -112,6 +117,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(zeroed_options_mean_a_threshold_of_a_half),
         cmocka_unit_test(values_out_of_range_are_refused),
+        cmocka_unit_test(an_export_needs_no_options),
         cmocka_unit_test(a_base_may_be_a_selection),
         cmocka_unit_test(a_request_lists_and_sets_options_by_name),
     };
