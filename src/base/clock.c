@@ -13,7 +13,7 @@ static const struct {
 static int64_t read_clock(clockid_t clock) {
     struct timespec now;
     clock_gettime(clock, &now);
-    return now.tv_sec * PDB_SECOND + now.tv_nsec;
+    return pdb_timespec_ns(now);
 }
 
 int64_t pdb_now_ns(void) {
@@ -25,8 +25,7 @@ int64_t pdb_monotonic_ns(void) {
 }
 
 static void skip(pdb_slice *text, size_t count) {
-    text->data += count;
-    text->size -= count;
+    *text = pdb_slice_after(*text, count);
 }
 
 static bool take_any(pdb_slice *text, const char *choices) {
@@ -73,8 +72,7 @@ static int64_t take_zone(pdb_slice *text, bool in_name) {
     pdb_slice rest = *text;
     int hours, minutes = 0;
     take_any(&rest, " ");
-    if (pdb_slice_starts(rest, "UTC") || pdb_slice_starts(rest, "Z") || pdb_slice_starts(rest, "z")) {
-        skip(&rest, rest.data[0] == 'U' ? 3 : 1);
+    if (pdb_slice_take(&rest, "UTC") || take_any(&rest, "Zz")) {
         *text = rest;
         return 0;
     }
@@ -170,8 +168,7 @@ int64_t pdb_time_at(const char *text, const char *what, int64_t now_ns) {
         if (ns > INT64_MIN && ns < INT64_MAX)
             return (int64_t)ns;
     } else {
-        bool from_now = pdb_slice_starts(rest, "now");
-        skip(&rest, from_now ? 3 : 0);
+        bool from_now = pdb_slice_take(&rest, "now");
         bool bare = from_now && !rest.size, ahead = from_now && take_any(&rest, "+");
         bool has_sign = ahead || take_any(&rest, "-");
         if ((bare || ((has_sign || !from_now) && parse_duration(rest, &offset))) &&

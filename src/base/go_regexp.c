@@ -1,6 +1,6 @@
-#include "base/go_regexp.h"
-
+/* Translating the few forms that Go's regexp accepts and PCRE2 refuses. */
 #include "base/buffer.h"
+#include "base/regex.h"
 
 static bool is_one_of(char byte, const char *set) {
     return byte && strchr(set, byte);

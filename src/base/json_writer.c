@@ -3,6 +3,12 @@
 #include "base/number.h"
 #include <utf8proc.h>
 
+pdb_json_writer pdb_json_writer_new(pdb_pool *pool) {
+    pdb_buffer *out = PDB_NEW(pool, pdb_buffer, 1);
+    *out = pdb_buffer_new(pool);
+    return (pdb_json_writer){.out = out};
+}
+
 static bool is_plain(char byte) {
     return byte >= ' ' && byte <= '~' && byte != '"' && byte != '\\';
 }

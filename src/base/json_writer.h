@@ -21,6 +21,8 @@ typedef struct pdb_json_writer {
     bool needs_comma; /* the writer's own state */
 } pdb_json_writer;
 
+/* A writer with a new buffer of its own. */
+pdb_json_writer pdb_json_writer_new(pdb_pool *pool);
 void pdb_json_begin_object(pdb_json_writer *json, const char *key);
 void pdb_json_end_object(pdb_json_writer *json);
 void pdb_json_begin_array(pdb_json_writer *json, const char *key);

@@ -4,7 +4,7 @@
 #include "profdb.h"
 #include <string.h>
 
-/* A larger size is a field that was never set. */
+/* A larger size means that the caller left `size` uninitialised. */
 enum { MAX_OPTIONS_SIZE = 65536 };
 
 /* NOLINTNEXTLINE(bugprone-macro-parentheses) */

@@ -1,4 +1,5 @@
 #include "base/process.h"
+#include "base/text.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -73,7 +74,7 @@ pdb_process *pdb_process_start(pdb_pool *pool, const pdb_program *program) {
             posix_spawn_file_actions_adddup2(&actions, streams[stream], stream);
     if (program->discards_output)
         posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
-    /* The signals that we block, and those that we ignore for our own writes, are not the program's business. */
+    /* The program must not inherit our signal mask, or the signals that we ignore for our own writes. */
     posix_spawnattr_t attributes;
     sigset_t signals;
     posix_spawnattr_init(&attributes);
@@ -115,9 +116,7 @@ static const char *last_errors(const pdb_process *process) {
             bytes[i] = ' ';
     while (count > 0 && bytes[count - 1] == ' ')
         count--;
-    pdb_buffer line = pdb_buffer_new(process->pool);
-    pdb_put_valid(&line, bytes, count > 0 ? (size_t)count : 0);
-    return line.data;
+    return pdb_valid_copy(process->pool, (pdb_slice){bytes, count > 0 ? (size_t)count : 0});
 }
 
 static int64_t nanoseconds(struct timeval time) {

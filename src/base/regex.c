@@ -1,7 +1,6 @@
 #include "base/regex.h"
 
 #include "base/buffer.h"
-#include "base/go_regexp.h"
 #include "base/number.h"
 
 #define PCRE2_CODE_UNIT_WIDTH 8
@@ -19,17 +18,17 @@ static void release(void *resource) {
     pcre2_code_free(regex->code);
 }
 
-typedef struct fault {
+typedef struct compile_error {
     int cause;
     size_t offset;
-} fault;
+} compile_error;
 
-/* Go's reading applies only to what PCRE2 refuses, so no pattern has two meanings. */
-static pcre2_code *compile(pdb_pool *pool, const char *pattern, bool whole, fault *first) {
+/* Go's syntax is tried only if PCRE2 refuses the pattern, so no pattern has two meanings. */
+static pcre2_code *compile(pdb_pool *pool, const char *pattern, bool whole, compile_error *first) {
     uint32_t flags = PCRE2_UTF | PCRE2_MATCH_INVALID_UTF | PCRE2_DOLLAR_ENDONLY;
     if (whole)
         flags |= PCRE2_ANCHORED | PCRE2_ENDANCHORED | PCRE2_DOTALL;
-    fault second = {0};
+    compile_error second = {0};
     pcre2_code *code =
         pcre2_compile((PCRE2_SPTR)pattern, PCRE2_ZERO_TERMINATED, flags, &first->cause, &first->offset, NULL);
     if (!code && first->cause != PCRE2_ERROR_HEAP_FAILED)
@@ -44,7 +43,7 @@ pdb_regex *pdb_regex_new(pdb_pool *pool, const char *pattern, bool whole, profdb
     pdb_regex *regex = PDB_NEW(pool, pdb_regex, 1);
     regex->what = pdb_strdup(pool, PDB_REWORD(what));
     pdb_defer(pool, release, regex);
-    fault found;
+    compile_error found;
     if (!(regex->code = compile(pool, pattern, whole, &found))) {
         PCRE2_UCHAR reason[160];
         pcre2_get_error_message(found.cause, reason, sizeof reason);

@@ -8,6 +8,8 @@ typedef struct pdb_regex pdb_regex;
 
 /* `whole` anchors it at both ends. A bad pattern fails with `status`, naming `what`. */
 pdb_regex *pdb_regex_new(pdb_pool *pool, const char *pattern, bool whole, profdb_status status, const char *what);
+/* A pattern for PCRE2 that means what `pattern` does in Go. Groups keep their numbers, and lose their names. */
+const char *pdb_from_go_regexp(pdb_pool *pool, const char *pattern);
 /* A pattern that matches the text itself. */
 const char *pdb_regex_quote(pdb_pool *pool, const char *text);
 bool pdb_regex_matches(pdb_regex *regex, pdb_slice text);

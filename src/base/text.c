@@ -37,6 +37,13 @@ bool pdb_name_ends_in(const char *name, const char *ending, const char *separato
     return pdb_slice_ends(pdb_slice_of(name), ending) && (!start || strchr(separators, name[start - 1]));
 }
 
+char *pdb_replace_bytes(pdb_pool *pool, const char *text, const char *set, char replacement) {
+    char *copy = pdb_strdup(pool, text);
+    for (char *at = copy; (at = strpbrk(at, set)); at++)
+        *at = replacement;
+    return copy;
+}
+
 const char *pdb_base_name(const char *path) {
     const char *name = path;
     for (; *path; path++)

@@ -60,6 +60,8 @@ bool pdb_slice_cut(pdb_slice *rest, char separator, pdb_slice *part);
 pdb_strings pdb_split(pdb_pool *pool, const char *text, char separator);
 /* Whether `ending` is all of `name`, or follows one of the separators at its end: `json` of `encoding/json`. */
 bool pdb_name_ends_in(const char *name, const char *ending, const char *separators);
+/* A copy in which each of the bytes in `set` has become `replacement`. */
+char *pdb_replace_bytes(pdb_pool *pool, const char *text, const char *set, char replacement);
 /* What follows the last slash or backslash. */
 const char *pdb_base_name(const char *path);
 /* For a NULL-terminated list, which may be NULL. */

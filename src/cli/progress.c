@@ -24,7 +24,6 @@ struct cli_progress {
     bool json, endless, bar_shown;
     int64_t started_ms, drawn_ms;
     PDB_ARRAY(warning_kind) kinds;
-    pdb_buffer warning_text, refusal_text, skipped_text;
     pdb_json_writer warnings, refusals, skipped; /* the elements of three arrays */
     pdb_interner known; /* the files that an earlier run left out; it has no pool without --known */
     int64_t known_ns;   /* when that run ended */
@@ -41,12 +40,9 @@ cli_progress *cli_progress_new(pdb_pool *pool, bool json, bool endless) {
                                .json = json,
                                .endless = endless,
                                .started_ms = now_ms(),
-                               .warning_text = pdb_buffer_new(pool),
-                               .refusal_text = pdb_buffer_new(pool),
-                               .skipped_text = pdb_buffer_new(pool),
-                               .skipped.out = &progress->skipped_text,
-                               .warnings.out = &progress->warning_text,
-                               .refusals.out = &progress->refusal_text};
+                               .warnings = pdb_json_writer_new(pool),
+                               .refusals = pdb_json_writer_new(pool),
+                               .skipped = pdb_json_writer_new(pool)};
     return progress;
 }
 
@@ -181,8 +177,7 @@ bool cli_progress_observe(void *context, const profdb_ingest_event *event) {
 }
 
 static void print_document(cli *call, const cli_progress *progress, const profdb_ingest_counts *counts, bool dry_run) {
-    pdb_buffer text = pdb_buffer_new(call->pool);
-    pdb_json_writer json = {.out = &text};
+    pdb_json_writer json = pdb_json_writer_new(call->pool);
     pdb_json_begin_object(&json, NULL);
     pdb_json_put_integer(&json, "added", counts->added);
     pdb_json_put_integer(&json, "replaced", counts->replaced);
@@ -191,11 +186,11 @@ static void print_document(cli *call, const cli_progress *progress, const profdb
     pdb_json_put_integer(&json, "skipped", counts->skipped);
     pdb_json_put_integer(&json, "profiles", counts->profiles);
     pdb_json_put_boolean(&json, "dry_run", dry_run);
-    pdb_json_put_raw(&json, "warnings", pdb_format(call->pool, "[%s]", progress->warning_text.data));
-    pdb_json_put_raw(&json, "refusals", pdb_format(call->pool, "[%s]", progress->refusal_text.data));
-    pdb_json_put_raw(&json, "skipped_files", pdb_format(call->pool, "[%s]", progress->skipped_text.data));
+    pdb_json_put_raw(&json, "warnings", pdb_format(call->pool, "[%s]", progress->warnings.out->data));
+    pdb_json_put_raw(&json, "refusals", pdb_format(call->pool, "[%s]", progress->refusals.out->data));
+    pdb_json_put_raw(&json, "skipped_files", pdb_format(call->pool, "[%s]", progress->skipped.out->data));
     pdb_json_end_object(&json);
-    cli_printf(call, "%s\n", text.data);
+    cli_printf(call, "%s\n", json.out->data);
 }
 
 static void print_line(cli *call, const profdb_ingest_counts *counts, bool dry_run) {

@@ -49,10 +49,7 @@ static const char *collapsed_name(const pdb_export *job, uint32_t symbol) {
         return name;
     pdb_result_warn(job->summary, "separator_replaced",
                     "';' separates the frames of collapsed stacks, so within names it was written as ':'");
-    char *copy = pdb_strdup(job->pool, name);
-    for (char *at = copy; (at = strchr(at, ';'));)
-        *at = ':';
-    return copy;
+    return pdb_replace_bytes(job->pool, name, ";", ':');
 }
 
 /* Written without an exponent, which other tools cannot read. */

@@ -151,11 +151,9 @@ static pdb_strings all_fields_of(pdb_pool *pool, const profdb_result *result) {
     PDB_EACH (field, result->fields) {
         if (field->value.type == PROFDB_NULL)
             continue;
-        char *name = pdb_strdup(pool, field->name);
-        if (field->role == PROFDB_DURATION && pdb_slice_ends(pdb_slice_of(name), "_ns"))
+        char *name = pdb_replace_bytes(pool, field->name, "_", ' ');
+        if (field->role == PROFDB_DURATION && pdb_slice_ends(pdb_slice_of(field->name), "_ns"))
             name[strlen(name) - 3] = 0;
-        for (char *gap = name; (gap = strchr(gap, '_'));)
-            *gap = ' ';
         PDB_PUSH(pool, parts, pdb_format(pool, "%s: %s", name, field_text(pool, result, field->name)));
     }
     return parts;

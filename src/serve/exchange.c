@@ -65,8 +65,7 @@ void serve_reply(serve_exchange *exchange, const char *content_type, pdb_slice c
 
 pdb_json_writer *serve_begin_json(serve_exchange *exchange) {
     pdb_json_writer *json = PDB_NEW(exchange->pool, pdb_json_writer, 1);
-    json->out = PDB_NEW(exchange->pool, pdb_buffer, 1);
-    *json->out = pdb_buffer_new(exchange->pool);
+    *json = pdb_json_writer_new(exchange->pool);
     pdb_json_begin_object(json, NULL);
     return json;
 }

@@ -19,10 +19,7 @@ static const char *column_name(pdb_pool *pool, const char *flag) {
     for (size_t index = 0; index < PDB_COUNT(renamed); index++)
         if (pdb_same(flag, renamed[index][0]))
             return renamed[index][1];
-    char *name = pdb_strdup(pool, flag);
-    for (char *dash = name; (dash = strchr(dash, '-'));)
-        *dash = '_';
-    return name;
+    return pdb_replace_bytes(pool, flag, "-", '_');
 }
 
 /* Where a visible column has the name, the argument gets `_arg`. If the argument chooses which rows there are, as a

@@ -24,13 +24,12 @@ void pdb_sql_warn(pdb_sql_log *log, const char *warning) {
 
 static int return_warnings(sqlite3_context *context, pdb_sql_log *log) {
     PDB_TRY(trap, NULL);
-    pdb_buffer text = pdb_buffer_new(trap.pool);
-    pdb_json_writer json = {.out = &text};
+    pdb_json_writer json = pdb_json_writer_new(trap.pool);
     pdb_json_begin_array(&json, NULL);
     PDB_EACH (warning, log->warnings.keys)
         pdb_json_put_string(&json, NULL, warning->data);
     pdb_json_end_array(&json);
-    sqlite3_result_text(context, text.data, -1, SQLITE_TRANSIENT);
+    sqlite3_result_text(context, json.out->data, -1, SQLITE_TRANSIENT);
     pdb_pool_free(log->warnings.pool);
     log->warnings = (pdb_interner){0};
     return pdb_trap_leave(&trap);

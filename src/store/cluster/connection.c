@@ -159,10 +159,9 @@ static _Noreturn void fail_refused(pdb_pool *pool, const pdb_cluster *cluster, l
         pdb_fail(PROFDB_IO,
                  "%s refused the user '%s' or the password, which comes from $" PASSWORD " or $" PASSWORD "_FILE", host,
                  cluster->user ? cluster->user : "default");
-    char *line = pdb_valid_copy(pool, pdb_slice_trim((pdb_slice){text, strnlen(text, MAX_SHOWN)}));
-    for (char *at = line; (at = strpbrk(at, "\r\n"));)
-        *at = ' ';
-    pdb_fail(PROFDB_IO, "ClickHouse at %s failed (HTTP %ld): %s", host, status, line);
+    const char *reason = pdb_valid_copy(pool, pdb_slice_trim((pdb_slice){text, strnlen(text, MAX_SHOWN)}));
+    pdb_fail(PROFDB_IO, "ClickHouse at %s failed (HTTP %ld): %s", host, status,
+             pdb_replace_bytes(pool, reason, "\r\n", ' '));
 }
 
 /* Every statement can be repeated, so one whose reply is lost simply goes to the next host. */
@@ -221,12 +220,10 @@ void pdb_send_rows(pdb_cluster *cluster, const char *into, pdb_buffer *rows) {
     if (!rows->size)
         return;
     pdb_pool *pool = pdb_scratch();
-    char *parameters =
+    const char *parameters =
         pdb_format(pool, INSERT_SETTINGS "%s&query=INSERT INTO %s.%s FORMAT RowBinary",
                    cluster->release >= FIRST_WITH_ASYNC_INSERTS ? "&async_insert=0" : "", cluster->database, into);
-    for (char *at = parameters; (at = strchr(at, ' '));)
-        *at = '+';
-    post(pool, cluster, parameters, (pdb_slice){rows->data, rows->size});
+    post(pool, cluster, pdb_replace_bytes(pool, parameters, " ", '+'), (pdb_slice){rows->data, rows->size});
     pdb_buffer_set_size(rows, 0);
     pdb_pool_free(pool);
 }
