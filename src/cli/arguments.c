@@ -39,9 +39,9 @@ static const pdb_parameter repository_flags[] = {{"repo", PROFDB_KIND_TEXT, offs
 static void take_shared_flags(cli *call, unsigned takes) {
     for (const pdb_parameter *each = pdb_selection_parameters; each->name; each++)
         if (takes & CLI_SELECTION || (takes & CLI_WHOLE_PROFILES && each->traits & PDB_PICKS_PROFILES))
-            pdb_request_add_one(call->request, each, &call->selection);
+            pdb_request_add_one(call->request, each, call->selection);
     if (takes & CLI_REPOSITORY)
-        pdb_request_add(call->request, repository_flags, &call->selection);
+        pdb_request_add(call->request, repository_flags, call->selection);
     call->state->prints = takes & CLI_FORMAT;
     if (takes & CLI_FORMAT) {
         pdb_request_add(call->request, format_flags, call);
@@ -57,19 +57,16 @@ cli *cli_new(pdb_pool *pool, const cli_command *command) {
     cli *call = PDB_NEW(pool, cli, 1);
     *call = (cli){.pool = pool,
                   .command = command,
-                  .selection.size = sizeof call->selection,
                   .request = pdb_request_new(pool, NULL),
                   .render.size = sizeof call->render,
                   .state = PDB_NEW(pool, cli_state, 1)};
+    call->selection = pdb_request_selection(call->request);
     const pdb_report *report = command && command->report ? pdb_report_named(command->report) : NULL;
     unsigned takes = command ? command->takes : 0;
     take_shared_flags(call,
                       report && !(takes & ~CLI_REPOSITORY) ? takes | CLI_SELECTION | CLI_FORMAT | CLI_OUTPUT : takes);
-    if (report) {
-        call->report_options = pdb_alloc(pool, 1, report->options_size);
-        *(size_t *)call->report_options = report->options_size;
-        pdb_request_add(call->request, report->parameters, call->report_options);
-    }
+    if (report)
+        call->report_options = pdb_request_add_report(call->request, report);
     for (size_t at = 0; command && at < CLI_MAX_FLAG_LISTS; at++) {
         const cli_flags *own = &command->flags[at];
         pdb_request_add(call->request, own->parameters, own->options ? own->options : call->report_options);
@@ -126,7 +123,7 @@ static bool takes_next(flag found) {
 int cli_first_operand(const cli *call, char **arguments, int count) {
     int at = 0;
     while (at < count && is_flag(arguments[at])) {
-        if (strcmp(arguments[at], "--") == 0)
+        if (pdb_same(arguments[at], "--"))
             return at + 1;
         at += 1 + takes_next(flag_in(call, arguments[at]));
     }
@@ -148,13 +145,13 @@ void cli_parse(cli *call, char **arguments, int count, int skipped) {
     for (int at = 0; at < count; at++) {
         const char *argument = arguments[at];
         /* SQL that starts with a comment is no flag. */
-        bool operand = only_operands || !is_flag(argument) || strncmp(argument, "-- ", 3) == 0;
+        bool operand = only_operands || !is_flag(argument) || pdb_starts(argument, "-- ");
         if (at == skipped)
             continue;
         if (operand) {
             operands[call->operand_count++] = argument;
             only_operands |= call->command && call->command->operands_end_flags;
-        } else if (strcmp(argument, "--") == 0) {
+        } else if (pdb_same(argument, "--")) {
             only_operands = true;
         } else {
             flag found = flag_in(call, argument);
@@ -180,7 +177,7 @@ static void choose_format(cli *call) {
         "use .txt for a table, .json, .csv or .md; `profdb flame` draws pictures, and `profdb export` writes profiles");
     if (!pdb_request_has(call->request, "width") && render->terminal)
         render->width = cli_terminal_width(STDOUT_FILENO);
-    bool dumb = variable("TERM") && strcmp(variable("TERM"), "dumb") == 0;
+    bool dumb = pdb_slice_is(pdb_slice_of(getenv("TERM")), "dumb");
     render->color = call->state->color == COLOR_ALWAYS ||
                     (call->state->color == COLOR_AUTO && render->terminal && !dumb && !variable("NO_COLOR"));
     if (render->format == PROFDB_AS_TABLE || render->format == PROFDB_AS_MARKDOWN)
@@ -197,7 +194,7 @@ void cli_apply_defaults(cli *call) {
         call->db_path = variable("PROFDB") ? variable("PROFDB") : "profiles.db";
     if (!*call->db_path || (call->output_path && !*call->output_path))
         pdb_fail(PROFDB_USAGE, "%s needs a file's name", *call->db_path ? "-o" : "--db");
-    if (call->output_path && strcmp(call->output_path, "-") == 0)
+    if (call->output_path && pdb_same(call->output_path, "-"))
         call->output_path = NULL;
     if (call->state->prints)
         choose_format(call);

@@ -78,13 +78,14 @@ struct cli {
     int operand_count;
     const char *db_path;
     profdb *db;
-    bool keep_format; /* for cli_open, which also keeps an older format in a dry run */
-    profdb_selection selection;
-    void *report_options;    /* the report's options struct, or NULL */
-    profdb_request *request; /* pdb_request_has tells whether a flag was given */
-    const char *output_path; /* -o, or NULL for standard output */
+    bool keep_format;            /* for cli_open, which also keeps an older format in a dry run */
+    profdb_request *request;     /* pdb_request_has tells whether a flag was given */
+    profdb_selection *selection; /* the request's */
+    void *report_options;        /* the report's options struct, or NULL */
+    const char *output_path;     /* -o, or NULL for standard output */
     profdb_render_options render;
-    profdb_error error; /* for calls into the library: see cli_check */
+    profdb_result *result; /* for a library call to set; it is freed after the handler */
+    profdb_error error;    /* for calls into the library: see cli_check */
     struct cli_state *state;
 };
 
@@ -97,12 +98,14 @@ static inline void cli_check(cli *call, int status) {
 void cli_open(cli *call, profdb_access access);
 /* All the text of a file, or of standard input if `path` is NULL. `what` names it in messages. */
 const char *cli_read_text(cli *call, const char *path, const char *what, size_t max_mib);
-const profdb_result *cli_run_report(cli *call);
 
 /* Functions that return an int return an exit status, and have said what went wrong. */
 
-/* Writes the result in the chosen format, and its warnings to standard error. */
-int cli_print(cli *call, const profdb_result *result);
+/* Takes the status of a library call that was given `&call->result` and `&call->error`, and passes on its failure.
+ * Otherwise it writes the result in the chosen format, and its warnings to standard error. */
+int cli_print(cli *call, int library_status);
+/* Runs the command's report and prints it. With --check, its verdict gives the status. */
+int cli_run_report(cli *call);
 
 /* Standard output, or the file named by -o. The file appears whole after the handler returns, and not at all if that
  * gives CLI_FAILED or CLI_USAGE, unless cli_keep_output was called. */
@@ -124,6 +127,8 @@ int cli_fail(cli *call);
 void cli_warn(const char *format, ...) PDB_PRINTF(1, 2);
 void cli_note(const char *format, ...) PDB_PRINTF(1, 2);
 void cli_print_warnings(const profdb_result *result);
+/* The width of a status line that is redrawn on standard error, or 0 if that is no terminal which can redraw one. */
+int cli_status_width(void);
 
 /* From now on SIGINT and SIGTERM only set cli_stop_signal; a second one ends the program at once. */
 void cli_catch_stop_signals(void);
@@ -131,5 +136,19 @@ extern volatile sig_atomic_t cli_stop_signal;
 
 /* The columns of the terminal on that file descriptor, or 0 if it is none. */
 int cli_terminal_width(int descriptor);
+
+/* verdict.c: --check and --known, for the commands whose result has a verdict. Both lists set `cli_verdict`. */
+extern const pdb_parameter cli_check_parameters[], cli_known_parameters[];
+extern struct cli_verdict_flags {
+    bool check;
+    const char *known;
+} cli_verdict;
+/* The exit status of --check. */
+int cli_verdict_status(const profdb_result *result);
+/* The text of the file named by --known, or NULL without that flag. */
+const char *cli_read_known(cli *call);
+
+/* commands/ship.c: the flags that `ship` and `serve --ship` share. They set a profdb_ship_options. */
+extern const pdb_parameter cli_ship_parameters[];
 
 #endif

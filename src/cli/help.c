@@ -6,24 +6,21 @@
 
 enum { HELP_COLUMN = 30, MIN_WIDTH = 60, MAX_WIDTH = 110 };
 
-const char *const cli_group_titles[] = {[CLI_LOADING] = "Load profiles",
-                                        [CLI_QUERIES] = "Ask where it went",
-                                        [CLI_CHANGES] = "Find what changed",
-                                        [CLI_SHARING] = "Show and share",
-                                        [CLI_UPKEEP] = "Keep the warehouse"};
-const char *const cli_section_titles[] = {
+static const char *const group_titles[] = {[CLI_LOADING] = "Load profiles",
+                                           [CLI_QUERIES] = "Ask where it went",
+                                           [CLI_CHANGES] = "Find what changed",
+                                           [CLI_SHARING] = "Show and share",
+                                           [CLI_UPKEEP] = "Keep the warehouse"};
+static const char *const section_titles[] = {
     [CLI_OWN_FLAGS] = "Options", [CLI_SELECTION_FLAGS] = "Selection", [CLI_GENERAL_FLAGS] = "General options"};
 
-const char *cli_flag_text(const pdb_parameter *parameter) {
-    static char text[256];
-    snprintf(text, sizeof text, "--%s", parameter->name);
+const char *cli_flag_text(pdb_pool *pool, const pdb_parameter *parameter) {
+    pdb_buffer value = pdb_buffer_new(pool);
     const char *const *words = parameter->choices ? parameter->choices : CLI_LIST(parameter->placeholder);
-    for (const char *separator = " "; *words; words++)
-        if (**words) {
-            snprintf(text + strlen(text), sizeof text - strlen(text), "%s%s", separator, *words);
-            separator = "|";
-        }
-    return text;
+    for (; *words; words++)
+        if (**words)
+            pdb_putf(&value, "%c%s", value.size ? '|' : ' ', *words);
+    return pdb_format(pool, "--%s%s", parameter->name, value.data);
 }
 
 const pdb_parameter *cli_next_flag(const cli *call, cli_section section, size_t *index) {
@@ -61,16 +58,15 @@ static void print_wrapped(cli *call, const char *text, int indent) {
 }
 
 static void print_flag(cli *call, const pdb_parameter *parameter) {
-    char help[1024];
     const char *usual = parameter->table_default;
-    snprintf(help, sizeof help, "%s%s%s%s%s", parameter->help ? parameter->help : "",
-             cli_flag_repeats(parameter) ? " (may be repeated)" : "", usual ? " (in a table, " : "", usual ? usual : "",
-             usual ? " by default)" : "");
+    const char *help = pdb_format(call->pool, "%s%s%s", parameter->help ? parameter->help : "",
+                                  cli_flag_repeats(parameter) ? " (may be repeated)" : "",
+                                  usual ? pdb_format(call->pool, " (in a table, %s by default)", usual) : "");
     if (parameter->letter)
         cli_printf(call, "  -%c, ", parameter->letter);
     else
         cli_printf(call, "      ");
-    const char *text = cli_flag_text(parameter);
+    const char *text = cli_flag_text(call->pool, parameter);
     if (strlen(text) > HELP_COLUMN - 8)
         cli_printf(call, "%s\n%*s", text, HELP_COLUMN, "");
     else
@@ -90,7 +86,7 @@ void cli_print_help(cli *call, const cli *described) {
         const pdb_parameter *parameter;
         for (size_t index = 0, shown = 0; (parameter = cli_next_flag(described, section, &index)); shown++) {
             if (!shown)
-                cli_printf(call, "\n%s:\n", cli_section_titles[section]);
+                cli_printf(call, "\n%s:\n", section_titles[section]);
             print_flag(call, parameter);
         }
     }
@@ -106,7 +102,7 @@ void cli_print_overview(cli *call) {
             if ((*command)->group != group)
                 continue;
             if (!shown++)
-                cli_printf(call, "\n%s:\n", cli_group_titles[group]);
+                cli_printf(call, "\n%s:\n", group_titles[group]);
             cli_printf(call, "  %-12s", (*command)->name);
             print_wrapped(call, (*command)->summary, 14);
         }

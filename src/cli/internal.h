@@ -41,6 +41,8 @@ void cli_begin_output(cli *call);
 /* Puts the file in place or discards it, and returns the final exit status. */
 int cli_end_output(cli *call, int status);
 void cli_handle_signals(void);
+/* A signal that ends the program first deletes this file, unless it is NULL. */
+extern const char *volatile cli_unfinished_file;
 
 void cli_print_overview(cli *call);
 /* The help on `described`, written to the output of `call`. */
@@ -48,14 +50,13 @@ void cli_print_help(cli *call, const cli *described);
 void cli_print_manual(cli *call);
 void cli_print_bash_completions(cli *call);
 void cli_print_zsh_completions(cli *call);
-/* `--flag VALUE`, in a buffer that the next call reuses. */
-const char *cli_flag_text(const pdb_parameter *parameter);
+/* `--flag VALUE` */
+const char *cli_flag_text(pdb_pool *pool, const pdb_parameter *parameter);
 /* The next flag of the section, starting from `*index`, or NULL. */
 const pdb_parameter *cli_next_flag(const cli *call, cli_section section, size_t *index);
 bool cli_flag_repeats(const pdb_parameter *parameter);
-extern const char *const cli_group_titles[], *const cli_section_titles[];
 
-/* Has a long migration show its progress on standard error. */
+/* Sets the options so that a long migration shows its progress on standard error. */
 void cli_show_migration(cli *call, profdb_open_options *options);
 
 #endif

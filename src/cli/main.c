@@ -3,7 +3,6 @@
 
 #include <errno.h>
 #include <malloc.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -18,7 +17,7 @@ const cli_command *const cli_commands[] = {
 
 const cli_command *cli_command_named(const char *name) {
     const cli_command *const *command = cli_commands;
-    while (*command && strcmp((*command)->name, name) != 0)
+    while (*command && !pdb_same((*command)->name, name))
         command++;
     return *command;
 }
@@ -30,20 +29,20 @@ void cli_open(cli *call, profdb_access access) {
     call->db = pdb_open_in_pool(call->pool, call->db_path, &options);
 }
 
-const profdb_result *cli_run_report(cli *call) {
-    const pdb_report *report = pdb_report_named(call->command->report);
-    profdb_result **result = pdb_result_slot(call->pool);
-    cli_check(call, report->run(call->db, &call->selection, call->report_options, result, &call->error));
-    return *result;
-}
-
-int cli_print(cli *call, const profdb_result *result) {
-    int status = profdb_render(result, &call->render, cli_output(call), &call->error) < 0 ? cli_fail(call) : CLI_DONE;
+int cli_print(cli *call, int library_status) {
+    cli_check(call, library_status);
+    bool failed = profdb_render(call->result, &call->render, cli_output(call), &call->error) < 0;
+    int status = failed ? cli_fail(call) : CLI_DONE;
     /* Warnings come last, where a long table cannot scroll them away. */
     if (fflush(stdout) != 0 && !call->state->write_errno)
         call->state->write_errno = errno;
-    cli_print_warnings(result);
+    cli_print_warnings(call->result);
     return status;
+}
+
+int cli_run_report(cli *call) {
+    int status = cli_print(call, profdb_request_run(call->db, call->request, &call->result, &call->error));
+    return status == CLI_DONE && cli_verdict.check ? cli_verdict_status(call->result) : status;
 }
 
 static int run(cli *call) {
@@ -65,7 +64,7 @@ static int run(cli *call) {
     cli_begin_output(call);
     if (call->command->access != CLI_OPENS_ITSELF)
         cli_open(call, call->command->access == CLI_WRITES ? PROFDB_WRITE : PROFDB_READ);
-    return call->command->run ? call->command->run(call) : cli_print(call, cli_run_report(call));
+    return call->command->run ? call->command->run(call) : cli_run_report(call);
 }
 
 /* Only a command knows which of the flags before it take values, so each word that names one is tried in turn. */
@@ -126,6 +125,7 @@ static int try_program(char **arguments, int count, int *exit_status, profdb_err
     cli *call = find_command(trap.pool, arguments, count, &position);
     if (try_command(call, arguments, count, position, exit_status) < 0)
         *exit_status = cli_fail(call);
+    profdb_result_free(call->result);
     *exit_status = cli_end_output(call, *exit_status);
     return pdb_trap_leave(&trap);
 }

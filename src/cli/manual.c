@@ -22,7 +22,7 @@ static void print_flags(cli *call, const cli *described, cli_section section) {
         cli_printf(call, ".TP\n\\fB");
         if (parameter->letter)
             cli_printf(call, "\\-%c, ", parameter->letter);
-        print_roff(call, cli_flag_text(parameter));
+        print_roff(call, cli_flag_text(call->pool, parameter));
         cli_printf(call, "\\fR\n");
         print_roff(call, parameter->help ? parameter->help : "");
         cli_printf(call, "%s\n", cli_flag_repeats(parameter) ? " (may be repeated)" : "");

@@ -3,6 +3,8 @@
 
 #include <errno.h>
 #include <stdarg.h>
+#include <stdlib.h>
+#include <unistd.h>
 
 static bool write_to_file(void *file, const void *bytes, size_t size) {
     return fwrite(bytes, 1, size, file) == size;
@@ -44,6 +46,10 @@ int cli_fail(cli *call) {
         return CLI_FAILED;
     cli_note("See 'profdb %s%s--help'.", call->command ? call->command->name : "", call->command ? " " : "");
     return CLI_USAGE;
+}
+
+int cli_status_width(void) {
+    return pdb_slice_is(pdb_slice_of(getenv("TERM")), "dumb") ? 0 : cli_terminal_width(STDERR_FILENO);
 }
 
 void cli_print_warnings(const profdb_result *result) {

@@ -4,9 +4,6 @@
 #include "base/clock.h"
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
 
 enum { QUIET_MS = 1000, REDRAW_MS = 100, LOG_LINE_MS = 5000 };
 
@@ -19,8 +16,7 @@ static void show(void *context, const profdb_migration_event *event) {
     display *self = context;
     int64_t now = pdb_monotonic_ns() / 1000000;
     self->started_ms = self->started_ms ? self->started_ms : now;
-    const char *terminal = getenv("TERM");
-    int width = terminal && strcmp(terminal, "dumb") == 0 ? 0 : cli_terminal_width(STDERR_FILENO);
+    int width = cli_status_width();
     if (!event->step) {
         if (self->shown_ms && width)
             fputs("\r\x1b[K", stderr);

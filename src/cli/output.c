@@ -2,60 +2,14 @@
 #include "cli/internal.h"
 
 #include "base/access.h"
-#include "base/clock.h"
 #include <errno.h>
 #include <limits.h>
 #include <stdarg.h>
-#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-volatile sig_atomic_t cli_stop_signal;
-static volatile sig_atomic_t stop_is_caught;
-static const char *volatile unfinished_file;
-
-/* `timeout` and wrappers signal both the process and its group, so a quick repeat counts as the first signal. */
-static bool is_first_signal(void) {
-    enum { REPEAT_MS = 250 };
-    static atomic_llong first_ms;
-    long long now_ms = 1 + pdb_monotonic_ns() / 1000000, known_ms = 0;
-    return atomic_compare_exchange_strong(&first_ms, &known_ms, now_ms) || now_ms - known_ms < REPEAT_MS;
-}
-
-static void on_stop_signal(int number) {
-    if (stop_is_caught && is_first_signal()) {
-        cli_stop_signal = number;
-        return;
-    }
-    if (unfinished_file)
-        unlink(unfinished_file);
-    signal(number, SIG_DFL);
-    raise(number);
-}
-
-static void handle(int number, bool even_if_ignored) {
-    struct sigaction action = {.sa_handler = on_stop_signal}, before;
-    if (sigaction(number, NULL, &before) == 0 && (even_if_ignored || before.sa_handler != SIG_IGN))
-        sigaction(number, &action, NULL);
-}
-
-void cli_handle_signals(void) {
-    /* Both become errors from write, so that the work in hand is finished or undone. */
-    signal(SIGPIPE, SIG_IGN);
-    signal(SIGXFSZ, SIG_IGN);
-    handle(SIGINT, false);
-    handle(SIGTERM, false);
-    handle(SIGHUP, false);
-}
-
-void cli_catch_stop_signals(void) {
-    stop_is_caught = 1;
-    handle(SIGINT, true);
-    handle(SIGTERM, true);
-}
 
 int cli_terminal_width(int descriptor) {
     if (!isatty(descriptor))
@@ -109,7 +63,7 @@ static FILE *open_temporary(cli *call, const char *path) {
     int descriptor = mkstemp(name);
     if (descriptor < 0)
         return NULL;
-    unfinished_file = call->state->temporary = name;
+    cli_unfinished_file = call->state->temporary = name;
     pdb_access access = PDB_PRIVATE;
     if (!pdb_access_of(call->pool, path, &access) && pdb_access_of(call->pool, name, &access)) {
         mode_t mask = umask(0);
@@ -160,7 +114,7 @@ int cli_end_output(cli *call, int status) {
         if (!wanted || state->write_errno)
             unlink(state->temporary);
     }
-    unfinished_file = NULL;
+    cli_unfinished_file = NULL;
     if (!state->write_errno || state->write_errno == EPIPE)
         return status;
     cli_note("profdb: cannot write %s: %s", call->output_path ? call->output_path : "the output",

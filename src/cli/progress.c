@@ -6,9 +6,7 @@
 #include <cJSON.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 enum { SHOWN_OF_A_KIND = 3, BAR_WIDTH = 24, REDRAW_MS = 100 };
 enum { ENDLESS_LIST_SIZE = 1 << 20, REMINDER_MS = 60000, MAX_KNOWN_MIB = 256 };
@@ -66,7 +64,7 @@ void cli_progress_read_known(cli *call, cli_progress *progress, const char *path
     progress->known_ns = stat(path, &written) == 0 ? pdb_timespec_ns(written.st_mtim) : 0;
 }
 
-/* Whether the earlier run left the file out too. A refused file must be unchanged, and a missing one is always news. */
+/* Whether the earlier run left the file out too. A refused file must be unchanged, and a missing one is never known. */
 static bool is_known(const cli_progress *progress, const profdb_ingest_event *event) {
     if (!progress->known.pool)
         return false;
@@ -100,9 +98,8 @@ static void draw_bar(cli_progress *progress, int64_t done, int64_t total) {
     if (total < 2 || done > total || now - progress->drawn_ms < REDRAW_MS)
         return;
     progress->drawn_ms = now;
-    int width = cli_terminal_width(STDERR_FILENO);
-    const char *terminal = getenv("TERM");
-    if (!width || (terminal && strcmp(terminal, "dumb") == 0))
+    int width = cli_status_width();
+    if (!width)
         return;
     char text[128];
     int64_t elapsed = now - progress->started_ms;
@@ -145,7 +142,7 @@ static void show_warning(cli_progress *progress, const char *source, const char 
 
 bool cli_progress_observe(void *context, const profdb_ingest_event *event) {
     cli_progress *progress = context;
-    const char *source = strcmp(event->source, "-") == 0 ? "standard input" : event->source;
+    const char *source = pdb_same(event->source, "-") ? "standard input" : event->source;
     for (size_t at = 0; event->warnings[at]; at++)
         show_warning(progress, source, event->warning_codes[at], event->warnings[at]);
     if (event->outcome == PROFDB_REFUSED) {

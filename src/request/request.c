@@ -81,15 +81,21 @@ void pdb_request_add(profdb_request *request, const pdb_parameter *parameters, v
         pdb_request_add_one(request, parameters, options);
 }
 
+void *pdb_request_add_report(profdb_request *request, const pdb_report *report) {
+    request->report = report;
+    request->options = pdb_alloc(request->pool, 1, report->options_size);
+    *(size_t *)request->options = report->options_size;
+    pdb_request_add(request, report->parameters, request->options);
+    return request->options;
+}
+
 profdb_request *pdb_request_new(pdb_pool *pool, const pdb_report *report) {
     pdb_pool *own = pdb_pool_new(pool);
     profdb_request *made = PDB_NEW(own, profdb_request, 1);
-    *made = (profdb_request){.pool = own, .report = report, .selection.size = sizeof made->selection};
+    *made = (profdb_request){.pool = own, .selection.size = sizeof made->selection};
     if (report) {
-        made->options = pdb_alloc(own, 1, report->options_size);
-        *(size_t *)made->options = report->options_size;
         pdb_request_add(made, pdb_selection_parameters, &made->selection);
-        pdb_request_add(made, report->parameters, made->options);
+        pdb_request_add_report(made, report);
     }
     return made;
 }
@@ -194,12 +200,12 @@ static int choice_from(pdb_pool *scratch, const pdb_parameter *parameter, const 
     pdb_fail_unknown(scratch, PROFDB_USAGE, worded(parameter), value, pdb_strings_list(scratch, &named));
 }
 
-/* Room for the items and the terminator comes first, so that a failure leaves the field's list as it was. */
+/* All ids are parsed, and room is reserved, before the list changes. So a failure leaves it as it was. */
 static void add_ids(pdb_pool *pool, pdb_pool *scratch, setting *target, const char *value) {
     pdb_ids fresh = {0};
-    for (pdb_slice rest = pdb_slice_of(value), piece; pdb_slice_cut(&rest, ',', &piece);) {
+    for (pdb_slice rest = pdb_slice_of(value), part; pdb_slice_cut(&rest, ',', &part);) {
         int64_t id;
-        if (!pdb_parse_int(pdb_slice_trim(piece), &id) || id <= 0)
+        if (!pdb_parse_int(pdb_slice_trim(part), &id) || id <= 0)
             fail_value(target->parameter, value, "ids such as 7 or 7,8,12");
         PDB_PUSH(scratch, fresh, id);
     }

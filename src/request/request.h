@@ -16,6 +16,8 @@ extern const pdb_parameter pdb_selection_parameters[], pdb_ingest_parameters[], 
 
 /* A request that the pool owns. With a report, it takes the selection's parameters and the report's. */
 profdb_request *pdb_request_new(pdb_pool *pool, const pdb_report *report);
+/* Makes a request that has no report run this one, and take its parameters. Returns the report's options. */
+void *pdb_request_add_report(profdb_request *request, const pdb_report *report);
 /* Also takes `parameters`, which set fields of `options`. Both must outlive the request. One that has the name of an
  * earlier parameter takes its place. */
 void pdb_request_add(profdb_request *request, const pdb_parameter *parameters, void *options);
@@ -26,7 +28,7 @@ const pdb_parameter *pdb_request_parameter(const profdb_request *request, size_t
 const pdb_parameter *pdb_request_find(const profdb_request *request, const char *name);
 const char *const *pdb_request_names(pdb_pool *pool, const profdb_request *request);
 
-/* A request made with a report has its own selection. */
+/* The selection that its report runs on. */
 profdb_selection *pdb_request_selection(profdb_request *request);
 
 void pdb_request_set(profdb_request *request, const char *name, const char *value);

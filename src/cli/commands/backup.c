@@ -10,9 +10,7 @@ static int run(cli *call) {
     cli_check_ending(call, call->operands[0], "sqlite", "use .db, and compress or convert the file afterwards");
     call->keep_format = true;
     cli_open(call, PROFDB_READ);
-    profdb_result **result = pdb_result_slot(call->pool);
-    cli_check(call, profdb_backup(call->db, call->operands[0], &options, result, &call->error));
-    return cli_print(call, *result);
+    return cli_print(call, profdb_backup(call->db, call->operands[0], &options, &call->result, &call->error));
 }
 
 const cli_command cli_command_backup = {

@@ -9,11 +9,10 @@ static const pdb_parameter parameters[] = {{"repair", PROFDB_KIND_FLAG, offsetof
 static int run(cli *call) {
     call->keep_format = !options.repair;
     cli_open(call, options.repair ? PROFDB_WRITE : PROFDB_READ);
-    profdb_result **result = pdb_result_slot(call->pool);
-    cli_check(call, profdb_check(call->db, &options, result, &call->error));
+    cli_check(call, profdb_check(call->db, &options, &call->result, &call->error));
     cli_keep_output(call);
-    int status = cli_print(call, *result);
-    return profdb_result_field(*result, "ok").integer ? status : CLI_FAILED;
+    int status = cli_print(call, PROFDB_OK);
+    return profdb_result_field(call->result, "ok").integer ? status : CLI_FAILED;
 }
 
 const cli_command cli_command_check = {

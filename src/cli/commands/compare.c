@@ -1,6 +1,6 @@
 #include "base/clock.h"
 #include "base/units.h"
-#include "cli/verdict.h"
+#include "cli/command.h"
 #include "record/record.h"
 #include <math.h>
 
@@ -21,15 +21,10 @@ static const char *const side_names[] = {"base", "head"};
 
 static pdb_record_options options;
 static profdb_diff_options diff_options = {.size = sizeof diff_options};
-static struct flags {
-    bool check;
-    int64_t budget_ns;
-} flags;
+static int64_t budget_ns;
 
 static const pdb_parameter parameters[] = {
-    {"check", PROFDB_KIND_FLAG, offsetof(struct flags, check), NULL, CLI_CHECK_HELP},
-    {"budget", PROFDB_KIND_DURATION, offsetof(struct flags, budget_ns), "DURATION",
-     "the most time to take (default 1m; with --instructions, 10m)"},
+    {"budget", PROFDB_KIND_DURATION, 0, "DURATION", "the most time to take (default 1m; with --instructions, 10m)"},
     {0}};
 static const pdb_parameter diff_parameters[] = {
     {"min-change", PROFDB_KIND_POSITIVE, offsetof(profdb_diff_options, min_change), "X",
@@ -45,7 +40,7 @@ typedef struct comparison {
     pdb_runner runner;
     const char *commands[SIDES][4];
     int64_t repeats, pairs;
-    const char *label; /* that picks its runs */
+    const char *label; /* selects this comparison's runs */
     pdb_warnings warnings;
 } comparison;
 
@@ -104,20 +99,20 @@ static bool run_pair(comparison *compared, pdb_pool *pool) {
 }
 
 /* Replaces the result with the diff of the runs so far, and returns whether that has settled. */
-static bool look(cli *call, profdb_result **result) {
-    profdb_result_free(*result);
-    *result = NULL;
-    cli_check(call, profdb_diff(call->db, &call->selection, &diff_options, result, &call->error));
-    return profdb_result_field(*result, "settled").integer;
+static bool update_diff(cli *call) {
+    profdb_result_free(call->result);
+    call->result = NULL;
+    cli_check(call, profdb_diff(call->db, call->selection, &diff_options, &call->result, &call->error));
+    return profdb_result_field(call->result, "settled").integer;
 }
 
 /* A pair is begun only if there is time for an average one. */
-static void run_pairs(comparison *compared, profdb_result **result) {
+static void run_pairs(comparison *compared) {
     for (int64_t start_ns = pdb_monotonic_ns();;) {
         pdb_pool *pool = pdb_scratch();
         bool complete = run_pair(compared, pool);
         pdb_pool_free(pool);
-        if (!complete || look(compared->call, result))
+        if (!complete || update_diff(compared->call))
             return;
         int64_t now_ns = pdb_monotonic_ns();
         if ((now_ns - start_ns) / compared->pairs > compared->runner.deadline_ns - now_ns)
@@ -148,26 +143,24 @@ static const char *threshold_flags(pdb_pool *pool) {
 static int run(cli *call) {
     int64_t start_ns = pdb_monotonic_ns();
     options.service = options.service ? options.service : "compare";
-    if (!flags.budget_ns)
-        flags.budget_ns = options.instructions ? INSTRUCTIONS_BUDGET : DEFAULT_BUDGET;
+    if (!budget_ns)
+        budget_ns = options.instructions ? INSTRUCTIONS_BUDGET : DEFAULT_BUDGET;
     check_usage(call);
     comparison compared = {.call = call,
                            .runner = {.silent = true, .repeated = true, .stop_signal = &cli_stop_signal},
                            .commands = {{"sh", "-c", call->operands[BASE]}, {"sh", "-c", call->operands[HEAD]}},
                            .label = pdb_format(call->pool, "comparison=%llx", (unsigned long long)pdb_now_ns() / 1000)};
-    if (__builtin_add_overflow(start_ns, flags.budget_ns, &compared.runner.deadline_ns))
+    if (__builtin_add_overflow(start_ns, budget_ns, &compared.runner.deadline_ns))
         compared.runner.deadline_ns = INT64_MAX;
-    call->selection.where = CLI_LIST(compared.label);
+    call->selection->where = CLI_LIST(compared.label);
     diff_options.base.where = CLI_LIST("side=base");
     cli_open(call, PROFDB_CREATE);
     cli_catch_stop_signals();
-    profdb_result **result = pdb_result_slot(call->pool);
     if (warm_up(&compared))
-        run_pairs(&compared, result);
-    if (!*result)
-        look(call, result);
-
-    int status = cli_print(call, *result), verdict = cli_verdict_status(*result);
+        run_pairs(&compared);
+    if (!call->result)
+        update_diff(call);
+    int status = cli_print(call, PROFDB_OK), verdict = cli_verdict_status(call->result);
     PDB_EACH (warning, compared.warnings.texts)
         cli_warn("%s", *warning);
     if (compared.pairs)
@@ -175,10 +168,10 @@ static int run(cli *call) {
                  (long long)compared.pairs, pdb_plural(compared.pairs),
                  pdb_quantity_text(call->pool, (double)(pdb_monotonic_ns() - start_ns), "nanoseconds"), compared.label,
                  threshold_flags(call->pool));
-    if (verdict == CLI_UNDECIDED && !profdb_result_field(*result, "settled").integer)
+    if (verdict == CLI_UNDECIDED && !profdb_result_field(call->result, "settled").integer)
         cli_note("profdb: %s was not enough to tell; give a larger --budget%s",
-                 pdb_duration_text(call->pool, flags.budget_ns), compared.pairs > 1 ? " or --min-change" : "");
-    return status == CLI_DONE && flags.check ? verdict : status;
+                 pdb_duration_text(call->pool, budget_ns), compared.pairs > 1 ? " or --min-change" : "");
+    return status == CLI_DONE && cli_verdict.check ? verdict : status;
 }
 
 const cli_command cli_command_compare = {
@@ -200,6 +193,9 @@ const cli_command cli_command_compare = {
     .min_operands = SIDES,
     .max_operands = SIDES,
     .takes = CLI_FORMAT | CLI_OUTPUT,
-    .flags = {{parameters, &flags}, {diff_parameters, &diff_options}, {pdb_record_parameters, &options}},
+    .flags = {{cli_check_parameters, &cli_verdict},
+              {parameters, &budget_ns},
+              {diff_parameters, &diff_options},
+              {pdb_record_parameters, &options}},
     .run = run,
 };

@@ -1,12 +1,4 @@
-#include "cli/verdict.h"
-
-static bool check;
-
-static const pdb_parameter parameters[] = {{"check", PROFDB_KIND_FLAG, 0, NULL, CLI_CHECK_HELP}, {0}};
-
-static int run(cli *call) {
-    return cli_run_checked(call, check);
-}
+#include "cli/command.h"
 
 const cli_command cli_command_diff = {
     .name = "diff",
@@ -23,6 +15,5 @@ const cli_command cli_command_diff = {
                          "profdb diff --base-to 2026-01-05 --tree"),
     .group = CLI_CHANGES,
     .report = "diff",
-    .flags = {{parameters, &check}},
-    .run = run,
+    .flags = {{cli_check_parameters, &cli_verdict}},
 };

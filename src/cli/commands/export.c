@@ -19,9 +19,8 @@ static int run(cli *call) {
     if (options.format == PROFDB_EXPORT_PPROF && cli_output_is_terminal(call))
         pdb_fail(PROFDB_USAGE, "pprof is binary: give -o FILE, use a pipe, or choose another --format");
     options.for_pgo = call->output_path && pdb_slice_ends(pdb_slice_of(call->output_path), ".pgo");
-    profdb_result **summary = pdb_result_slot(call->pool);
-    cli_check(call, profdb_export(call->db, &call->selection, &options, cli_output(call), summary, &call->error));
-    cli_print_warnings(*summary);
+    cli_check(call, profdb_export(call->db, call->selection, &options, cli_output(call), &call->result, &call->error));
+    cli_print_warnings(call->result);
     return CLI_DONE;
 }
 

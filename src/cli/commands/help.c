@@ -23,8 +23,7 @@ static int run(cli *call) {
     const cli_command *command = cli_command_named(call->operands[0]);
     if (!command)
         cli_fail_unknown_command(call->operands[0]);
-    cli *described = cli_new(call->pool, command);
-    cli_print_help(call, described);
+    cli_print_help(call, cli_new(call->pool, command));
     return CLI_DONE;
 }
 

@@ -1,27 +1,22 @@
 #include "cli/progress.h"
 
-#include <string.h>
 #include <unistd.h>
 
 enum { AS_LINE, AS_JSON };
 
 static profdb_ingest_options options = {.size = sizeof options};
-static profdb_follow_options following = {.size = sizeof following};
-static bool follow;
 static struct flags {
+    bool follow;
+    int64_t interval_ns;
     int format;
     const char *known;
 } flags;
 
-static const pdb_parameter follow_flag[] = {
-    {"follow", PROFDB_KIND_FLAG, 0, NULL, "keep reading a stream or a growing file, or watch folders, until stopped"},
-    {0}};
-static const pdb_parameter follow_parameters[] = {
-    {"interval", PROFDB_KIND_DURATION, offsetof(profdb_follow_options, interval_ns), "DURATION",
-     "with --follow: how often to commit, or to look at the folders (default 1s)"},
-    {0}};
-
 static const pdb_parameter parameters[] = {
+    {"follow", PROFDB_KIND_FLAG, offsetof(struct flags, follow), NULL,
+     "keep reading a stream or a growing file, or watch folders, until stopped"},
+    {"interval", PROFDB_KIND_DURATION, offsetof(struct flags, interval_ns), "DURATION",
+     "with --follow: how often to commit, or to look at the folders (default 1s)"},
     {"format", PROFDB_KIND_CHOICE, offsetof(struct flags, format), NULL,
      "the closing line, or JSON with every refusal and warning", CLI_LIST("table", "json"), .letter = 'f'},
     {"known", PROFDB_KIND_TEXT, offsetof(struct flags, known), "FILE",
@@ -30,7 +25,7 @@ static const pdb_parameter parameters[] = {
 
 static bool any_path_exists(const cli *call) {
     for (const char *const *path = call->operands; *path; path++)
-        if (strcmp(*path, "-") == 0 || access(*path, F_OK) == 0)
+        if (pdb_same(*path, "-") || access(*path, F_OK) == 0)
             return true;
     return false;
 }
@@ -40,12 +35,12 @@ static void check_usage(cli *call) {
     profdb_ingest_options trial = options;
     trial.dry_run = true;
     profdb_follow_options check =
-        PROFDB_OPTIONS(profdb_follow_options, .interval_ns = following.interval_ns, .check_only = true);
-    if (follow && flags.known)
+        PROFDB_OPTIONS(profdb_follow_options, .interval_ns = flags.interval_ns, .check_only = true);
+    if (flags.follow && flags.known)
         pdb_fail(PROFDB_USAGE, "--known does not go with --follow, which reports each refused file once");
-    if (follow)
+    if (flags.follow)
         cli_check(call, profdb_follow(NULL, call->operands, &options, &check, NULL, &call->error));
-    else if (following.interval_ns)
+    else if (flags.interval_ns)
         pdb_fail(PROFDB_USAGE, "--interval goes with --follow; to cut a finished recording, use --slice");
     else
         cli_check(call, profdb_ingest(NULL, (const char *[]){NULL}, &trial, NULL, &call->error));
@@ -58,22 +53,23 @@ static bool was_signalled(void *context) {
 
 static int run(cli *call) {
     bool dry_run = options.dry_run;
-    /* Refusing paths that are not there takes no warehouse. */
+    /* If no path exists, all will be refused, which must not create a warehouse. */
     options.dry_run |= !any_path_exists(call);
     check_usage(call);
-    options.context = cli_progress_new(call->pool, flags.format == AS_JSON, follow);
+    options.context = cli_progress_new(call->pool, flags.format == AS_JSON, flags.follow);
     if (flags.known)
         cli_progress_read_known(call, options.context, flags.known);
-    if (follow)
+    if (flags.follow)
         cli_catch_stop_signals();
     if (!options.dry_run || access(call->db_path, F_OK) == 0)
         cli_open(call, options.dry_run ? PROFDB_READ : PROFDB_CREATE);
     profdb_ingest_counts counts = {.size = sizeof counts};
     options.observer = cli_progress_observe;
     cli_catch_stop_signals();
-    following.should_stop = was_signalled;
-    int status = follow ? profdb_follow(call->db, call->operands, &options, &following, &counts, &call->error)
-                        : profdb_ingest(call->db, call->operands, &options, &counts, &call->error);
+    profdb_follow_options following =
+        PROFDB_OPTIONS(profdb_follow_options, .interval_ns = flags.interval_ns, .should_stop = was_signalled);
+    int status = flags.follow ? profdb_follow(call->db, call->operands, &options, &following, &counts, &call->error)
+                              : profdb_ingest(call->db, call->operands, &options, &counts, &call->error);
     bool began = status >= 0 || counts.added || counts.replaced || counts.present || counts.refused;
     cli_progress_finish(call, options.context, began ? &counts : NULL, dry_run);
     if (status == PROFDB_CANCELLED)
@@ -106,9 +102,6 @@ const cli_command cli_command_ingest = {
     .access = CLI_OPENS_ITSELF,
     .min_operands = 1,
     .max_operands = -1,
-    .flags = {{pdb_ingest_parameters, &options},
-              {follow_flag, &follow},
-              {follow_parameters, &following},
-              {parameters, &flags}},
+    .flags = {{pdb_ingest_parameters, &options}, {parameters, &flags}},
     .run = run,
 };

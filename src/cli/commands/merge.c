@@ -25,16 +25,17 @@ static int run(cli *call) {
     if (access(call->db_path, F_OK) != 0) {
         profdb_merge_options trial = options;
         trial.dry_run = true;
-        profdb_result **plan = pdb_result_slot(call->pool);
-        cli_check(call, profdb_merge(NULL, call->operands, &call->selection, &trial, plan, &call->error));
+        int status = profdb_merge(NULL, call->operands, call->selection, &trial, &call->result, &call->error);
         if (options.dry_run)
-            return cli_print(call, *plan);
+            return cli_print(call, status);
+        cli_check(call, status);
+        profdb_result_free(call->result);
+        call->result = NULL;
         create_like_sources(call);
     }
     cli_open(call, options.dry_run ? PROFDB_WRITE : PROFDB_CREATE);
-    profdb_result **result = pdb_result_slot(call->pool);
-    cli_check(call, profdb_merge(call->db, call->operands, &call->selection, &options, result, &call->error));
-    return cli_print(call, *result);
+    return cli_print(call,
+                     profdb_merge(call->db, call->operands, call->selection, &options, &call->result, &call->error));
 }
 
 const cli_command cli_command_merge = {

@@ -34,18 +34,15 @@ static int run(cli *call) {
     if (!action->changes && (options.paths || options.dry_run))
         pdb_fail(PROFDB_USAGE, "--paths and --dry-run go only with rewrite, keep and remove");
     cli_open(call, action->changes && !options.dry_run ? PROFDB_WRITE : PROFDB_READ);
-    profdb_result **result = pdb_result_slot(call->pool);
     if (action->changes) {
         options.action = action->change;
         options.pattern = call->operands[1];
         options.replacement = call->operands[2];
-        cli_check(call, profdb_change_name_rules(call->db, &options, result, &call->error));
-    } else if (action->operand_count) {
-        cli_check(call, profdb_raw_names(call->db, call->operands[1], result, &call->error));
-    } else {
-        cli_check(call, profdb_name_rules(call->db, result, &call->error));
+        return cli_print(call, profdb_change_name_rules(call->db, &options, &call->result, &call->error));
     }
-    return cli_print(call, *result);
+    if (action->operand_count)
+        return cli_print(call, profdb_raw_names(call->db, call->operands[1], &call->result, &call->error));
+    return cli_print(call, profdb_name_rules(call->db, &call->result, &call->error));
 }
 
 const cli_command cli_command_names = {

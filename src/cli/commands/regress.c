@@ -1,22 +1,12 @@
-#include "cli/verdict.h"
-
-static struct flags {
-    bool check;
-    const char *known;
-} flags;
-
-static const pdb_parameter parameters[] = {
-    {"check", PROFDB_KIND_FLAG, offsetof(struct flags, check), NULL, CLI_CHECK_HELP},
-    {"known", PROFDB_KIND_TEXT, offsetof(struct flags, known), "FILE", CLI_KNOWN_HELP},
-    {0}};
+#include "cli/command.h"
 
 static int run(cli *call) {
     profdb_regress_options *options = call->report_options;
-    if (flags.known && options->known_json)
+    if (cli_verdict.known && options->known_json)
         pdb_fail(PROFDB_USAGE, "give --known or --known-json, not both");
-    if (flags.known)
-        options->known_json = cli_read_known(call, flags.known);
-    return cli_run_checked(call, flags.check);
+    if (!options->known_json)
+        options->known_json = cli_read_known(call);
+    return cli_run_report(call);
 }
 
 const cli_command cli_command_regress = {
@@ -35,6 +25,6 @@ const cli_command cli_command_regress = {
     .group = CLI_CHANGES,
     .report = "regress",
     .takes = CLI_REPOSITORY,
-    .flags = {{parameters, &flags}},
+    .flags = {{cli_check_parameters, &cli_verdict}, {cli_known_parameters, &cli_verdict}},
     .run = run,
 };

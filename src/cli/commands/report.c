@@ -1,16 +1,10 @@
-#include "cli/verdict.h"
+#include "cli/command.h"
 
-static struct flags {
-    const char *folder, *known;
-    bool check;
-} flags;
+static const char *folder;
 static profdb_nightly_options options = {.size = sizeof options};
 
-static const pdb_parameter parameters[] = {
-    {"output", PROFDB_KIND_TEXT, offsetof(struct flags, folder), "DIR", "the folder to write", .letter = 'o'},
-    {"check", PROFDB_KIND_FLAG, offsetof(struct flags, check), NULL, CLI_CHECK_HELP},
-    {"known", PROFDB_KIND_TEXT, offsetof(struct flags, known), "FILE", CLI_KNOWN_HELP},
-    {0}};
+static const pdb_parameter parameters[] = {{"output", PROFDB_KIND_TEXT, 0, "DIR", "the folder to write", .letter = 'o'},
+                                           {0}};
 
 #define AT(field) offsetof(profdb_nightly_options, field)
 static const pdb_parameter report_parameters[] = {
@@ -27,23 +21,21 @@ static const pdb_parameter report_parameters[] = {
     {0}};
 
 static int run(cli *call) {
-    if (!flags.folder)
+    if (!folder)
         pdb_fail(PROFDB_USAGE, "name a folder to write: -o DIR");
-    cli_check_ending(call, flags.folder, "a folder", "leave the ending out, and open index.html in the folder");
-    if (flags.known)
-        options.known_json = cli_read_known(call, flags.known);
-    profdb_result **slot = pdb_result_slot(call->pool);
-    cli_check(call, profdb_nightly_write(call->db, &call->selection, &options, flags.folder, slot, &call->error));
-    const profdb_result *summary = *slot;
+    cli_check_ending(call, folder, "a folder", "leave the ending out, and open index.html in the folder");
+    options.known_json = cli_read_known(call);
+    cli_check(call, profdb_nightly_write(call->db, call->selection, &options, folder, &call->result, &call->error));
+    const profdb_result *summary = call->result;
     const char *notice = profdb_result_field(summary, "notice").text;
     const char *reason = profdb_result_field(summary, "reason").text;
     cli_print_warnings(summary);
     if (notice)
         cli_warn("%s", notice);
-    if (!notice || strcmp(notice, reason) != 0)
+    if (!notice || !pdb_same(notice, reason))
         cli_note("%s", reason);
-    cli_note("wrote %s%sindex.html", flags.folder, flags.folder[strlen(flags.folder) - 1] == '/' ? "" : "/");
-    return flags.check ? cli_verdict_status(summary) : CLI_DONE;
+    cli_note("wrote %s%sindex.html", folder, folder[strlen(folder) - 1] == '/' ? "" : "/");
+    return cli_verdict.check ? cli_verdict_status(summary) : CLI_DONE;
 }
 
 const cli_command cli_command_report = {
@@ -59,6 +51,9 @@ const cli_command cli_command_report = {
                          "profdb report -o report --check --known report/summary.json"),
     .group = CLI_SHARING,
     .takes = CLI_SELECTION | CLI_REPOSITORY,
-    .flags = {{parameters, &flags}, {report_parameters, &options}},
+    .flags = {{parameters, &folder},
+              {cli_check_parameters, &cli_verdict},
+              {cli_known_parameters, &cli_verdict},
+              {report_parameters, &options}},
     .run = run,
 };

@@ -1,5 +1,4 @@
 #include "cli/command.h"
-#include <string.h>
 #include <unistd.h>
 
 typedef struct rules_flags {
@@ -24,9 +23,7 @@ static int list(cli *call) {
         cli_open(call, PROFDB_READ);
     else
         cli_warn("there is no %s, so these are only the built-in rules", call->db_path);
-    profdb_result **result = pdb_result_slot(call->pool);
-    cli_check(call, profdb_rules(call->db, &flags.listing, result, &call->error));
-    return cli_print(call, *result);
+    return cli_print(call, profdb_rules(call->db, &flags.listing, &call->result, &call->error));
 }
 
 static int match(cli *call) {
@@ -63,7 +60,7 @@ static const struct action {
 static int run(cli *call) {
     const char *name = call->operand_count ? call->operands[0] : "list";
     for (const struct action *action = actions; action < actions + PDB_COUNT(actions); action++) {
-        if (strcmp(name, action->name) != 0)
+        if (!pdb_same(name, action->name))
             continue;
         if (call->operand_count && call->operand_count != action->operand_count + 1)
             pdb_fail(PROFDB_USAGE, "'rules %s' takes %s", name, action->operands);

@@ -1,7 +1,7 @@
 #include "serve/serve.h"
 
 #include "base/thread.h"
-#include "cli/shipping.h"
+#include "cli/command.h"
 #include <malloc.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -79,17 +79,17 @@ typedef struct shipper {
     profdb_error error;
 } shipper;
 
-static bool observe_shipper(void *context, const char *news) {
+static bool observe_shipper(void *context, const char *message) {
     shipper *self = context;
-    if (news)
-        cli_warn("%s", news);
+    if (message)
+        cli_warn("%s", message);
     pthread_mutex_lock(&self->workers.lock);
     bool goes_on = !self->workers.stopping;
     pthread_mutex_unlock(&self->workers.lock);
     return goes_on;
 }
 
-/* It ends early only on a mistake in the options, and then the server must not seem to be shipping. */
+/* Shipping ends early only on a mistake in the options. The server then stops too, or it would seem to be shipping. */
 static void *ship(void *context) {
     shipper *self = context;
     profdb_result *result = NULL;
@@ -130,7 +130,7 @@ static int run(cli *call) {
     pthread_sigmask(SIG_BLOCK, &stops, NULL);
     serve_server *server;
     options.settings.db_path = call->db_path;
-    options.settings.repo = call->selection.repo;
+    options.settings.repo = call->selection->repo;
     cli_check(call, serve_start(&options.settings, &server, &call->error));
     cli_note("Serving %s, %s%s. Ctrl-C stops.", call->db_path,
              options.settings.accept_pushes ? "with pushes" : "read-only", options.settings.token ? ", by token" : "");

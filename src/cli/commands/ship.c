@@ -1,4 +1,4 @@
-#include "cli/shipping.h"
+#include "cli/command.h"
 
 static profdb_ship_options options = {.size = sizeof options};
 
@@ -13,10 +13,10 @@ const pdb_parameter cli_ship_parameters[] = {
 static const pdb_parameter parameters[] = {
     {"follow", PROFDB_KIND_FLAG, AT(follow), NULL, "go on sending new profiles, until Ctrl-C"}, {0}};
 
-static bool observe(void *context, const char *news) {
+static bool observe(void *context, const char *message) {
     (void)context;
-    if (news)
-        cli_warn("%s", news);
+    if (message)
+        cli_warn("%s", message);
     return !cli_stop_signal;
 }
 
@@ -27,9 +27,7 @@ static int run(cli *call) {
     if (options.follow)
         cli_catch_stop_signals();
     options.observer = observe;
-    profdb_result **result = pdb_result_slot(call->pool);
-    cli_check(call, profdb_ship(call->db, call->operands[0], &options, result, &call->error));
-    return cli_print(call, *result);
+    return cli_print(call, profdb_ship(call->db, call->operands[0], &options, &call->result, &call->error));
 }
 
 const cli_command cli_command_ship = {

@@ -22,7 +22,7 @@ static const pdb_parameter parameters[] = {
 static bool names_file(const char *operand) {
     const char *dot = strrchr(operand, '.');
     bool one_word = !strpbrk(operand, " \t\r\n");
-    return strcmp(operand, "-") == 0 || (dot && strcmp(dot, ".sql") == 0 && (one_word || access(operand, F_OK) == 0)) ||
+    return pdb_same(operand, "-") || (dot && pdb_same(dot, ".sql") && (one_word || access(operand, F_OK) == 0)) ||
            (one_word && strchr(operand, '/') && access(operand, F_OK) == 0);
 }
 
@@ -37,12 +37,11 @@ static int run(cli *call) {
     const char *sql = !path                 ? operand
                       : pdb_same(path, "-") ? cli_read_text(call, NULL, "standard input", MAX_SQL_MIB)
                                             : cli_read_text(call, path, path, MAX_SQL_MIB);
-    profdb_result **summary = pdb_result_slot(call->pool);
     flags.sql.render = &call->render;
-    cli_check(call, profdb_sql(call->db, sql, &flags.sql, cli_output(call), summary, &call->error));
+    cli_check(call, profdb_sql(call->db, sql, &flags.sql, cli_output(call), &call->result, &call->error));
     fflush(stdout);
-    cli_print_warnings(*summary);
-    profdb_value changes = profdb_result_field(*summary, "changes");
+    cli_print_warnings(call->result);
+    profdb_value changes = profdb_result_field(call->result, "changes");
     if (flags.sql.write)
         cli_note("%s row%s changed", changes.digits, pdb_plural(changes.integer));
     return CLI_DONE;

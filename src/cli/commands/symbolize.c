@@ -11,9 +11,7 @@ static const pdb_parameter parameters[] = {{"symbols", PROFDB_KIND_LIST, offseto
                                            {0}};
 
 static int run(cli *call) {
-    profdb_result **result = pdb_result_slot(call->pool);
-    cli_check(call, profdb_symbolize(call->db, &call->selection, &options, result, &call->error));
-    return cli_print(call, *result);
+    return cli_print(call, profdb_symbolize(call->db, call->selection, &options, &call->result, &call->error));
 }
 
 const cli_command cli_command_symbolize = {
