@@ -13,7 +13,7 @@ struct serve_cache {
 
 static void release(void *held) {
     serve_answer *answer = held;
-    if (--answer->holders == 0)
+    if (--answer->references == 0)
         pdb_pool_free(answer->pool);
 }
 
@@ -39,7 +39,7 @@ serve_cache *serve_cache_new(pdb_pool *pool, int64_t bytes) {
 serve_answer *serve_answer_new(pdb_pool *pool, const char *key) {
     pdb_pool *own = pdb_pool_new(pool);
     serve_answer *answer = PDB_NEW(own, serve_answer, 1);
-    *answer = (serve_answer){.pool = own, .holders = 1, .key = pdb_strdup(own, key), .content = pdb_buffer_new(own)};
+    *answer = (serve_answer){.pool = own, .references = 1, .key = pdb_strdup(own, key), .content = pdb_buffer_new(own)};
     pdb_pool_move(own, NULL);
     pdb_defer(pool, release, answer);
     return answer;
@@ -63,7 +63,7 @@ serve_answer *serve_cache_find(pdb_pool *pool, serve_cache *cache, const char *k
     if (found) {
         *place = found->older;
         put_first(cache, found);
-        found->holders++;
+        found->references++;
     }
     pthread_mutex_unlock(&cache->lock);
     if (found)
@@ -91,7 +91,7 @@ void serve_cache_keep(serve_cache *cache, serve_answer *answer) {
     pthread_mutex_lock(&cache->lock);
     bool is_stale = cache->newest && cache->newest->revision > answer->revision;
     if (!is_stale && size_of(answer) <= cache->bytes / 2 && !*place_of(cache, answer->key, answer->revision)) {
-        answer->holders++;
+        answer->references++;
         put_first(cache, answer);
         excess = evict(cache);
     }

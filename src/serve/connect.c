@@ -24,7 +24,8 @@ static void read_type(serve_push *push, const char *name) {
     push->options.type = push->file_name ? NULL : name;
 }
 
-/* A file with a duration and no other mark is Go's `?seconds=N`, whose levels are changes. An agent's are levels. */
+/* By default, a file with a duration is read as Go's `?seconds=N`, in which even the in-use values are deltas. An
+ * agent's in-use values are gauges. */
 static void read_temporalities(serve_push *push, bool took_deltas, bool is_from_sdk) {
     static const char *const deltas[] = {"alloc_objects=delta",
                                          "alloc_space=delta",
@@ -33,8 +34,8 @@ static void read_temporalities(serve_push *push, bool took_deltas, bool is_from_
                                          "inuse_objects=gauge",
                                          "inuse_space=gauge",
                                          NULL};
-    static const char *const levels[] = {"inuse_objects=gauge", "inuse_space=gauge", NULL};
-    push->options.temporalities = took_deltas ? deltas : is_from_sdk ? levels : NULL;
+    static const char *const gauges[] = {"inuse_objects=gauge", "inuse_space=gauge", NULL};
+    push->options.temporalities = took_deltas ? deltas : is_from_sdk ? gauges : NULL;
     push->options.drop_negative_deltas = took_deltas;
 }
 
@@ -69,7 +70,8 @@ static void unlock(void *mutex) {
     pthread_mutex_unlock(mutex);
 }
 
-/* A small body can unpack to a large one, so only one does at a time, and it then counts among the bodies held. */
+/* A small body can unpack to a large one. So one request is unpacked at a time, and its unpacked size then counts
+ * towards the server's limit on bodies. */
 static const Pyroscope__PushRequest *read_request(serve_exchange *exchange, bool is_json) {
     static pthread_mutex_t unpacking = PTHREAD_MUTEX_INITIALIZER;
     int64_t limit = exchange->server->settings.max_body;

@@ -1,4 +1,4 @@
-/* Who may ask. The checks of Host and Origin keep other sites' pages from using a browser to reach the server. */
+/* Access control. The checks of Host and Origin keep other sites' pages from using a browser to reach the server. */
 #include "serve/internal.h"
 #include <arpa/inet.h>
 #include <strings.h>

@@ -11,7 +11,7 @@
 #include <microhttpd.h>
 #include <stdatomic.h>
 
-typedef struct serve_lanes serve_lanes;
+typedef struct serve_queues serve_queues;
 typedef struct serve_readers serve_readers;
 typedef struct serve_cache serve_cache;
 typedef struct serve_writer serve_writer;
@@ -26,7 +26,7 @@ struct serve_server {
     serve_settings settings;
     const char *url;
     struct MHD_Daemon *daemon;
-    serve_lanes *lanes;
+    serve_queues *queues;
     serve_readers *readers;
     serve_cache *cache;
     serve_writer *writer; /* NULL unless it accepts pushes */
@@ -44,12 +44,14 @@ typedef struct serve_exchange {
     serve_server *server;
     struct MHD_Connection *connection;
     const char *method, *path;
+    const struct serve_route *route; /* set by serve_check_route */
+    const char *resource;            /* the file or query that the route is asked for */
     PDB_ARRAY(serve_argument) arguments;
     bool is_push;
     pdb_buffer body;
     int64_t received;            /* bytes of the body, kept or not */
     int64_t reserved;            /* its part of the server's `body_bytes` */
-    struct serve_exchange *next; /* in its lane */
+    struct serve_exchange *next; /* in its queue */
     atomic_bool answered;
 
     profdb_error error; /* a failure becomes the reply */
@@ -91,24 +93,26 @@ void serve_reserve_bytes(serve_exchange *exchange, int64_t size);
 /* listen.c: returns a listening socket that the server's pool owns, and sets the server's URL. */
 int serve_listen(serve_server *server);
 
-/* routes.c: the first fails unless the path and method are known, before the body is read. */
+/* routes.c: fails unless the path and method are known, before the body is read. */
 void serve_check_route(serve_exchange *exchange);
-void serve_route(serve_exchange *exchange);
+/* Runs the route. It returns a status, and leaves any failure in the exchange's `error`. */
+int serve_run_route(serve_exchange *exchange);
 /* Makes the failure the reply, in the form that the route's clients read. */
 void serve_reply_with_failure(serve_exchange *exchange);
 
-/* queries.c: `name` is a report's, "flame" or "export". */
-void serve_query(serve_exchange *exchange, const char *name);
+/* queries.c: the exchange's `resource` is a report's name, "flame" or "export". */
+void serve_query(serve_exchange *exchange);
 void serve_describe_queries(pdb_pool *pool, pdb_json_writer *json);
 /* The id of the profile that was stored last, or 0. */
 int64_t serve_last_profile(serve_exchange *exchange);
 
-/* lanes.c */
-serve_lanes *serve_lanes_new(pdb_pool *pool, const serve_settings *settings);
-/* Suspends the connection until another thread has called serve_route, and set `answered`. */
-void serve_answer_later(serve_exchange *exchange);
+/* queues.c */
+serve_queues *serve_queues_new(pdb_pool *pool, const serve_settings *settings);
+/* Suspends the connection until another thread has called serve_run_route and set `answered`. It returns a status, and
+ * leaves any failure in the exchange's `error`. */
+int serve_enqueue(serve_exchange *exchange);
 /* Refuses further requests, and waits until the others have their answers. */
-void serve_lanes_drain(serve_lanes *lanes);
+void serve_queues_drain(serve_queues *queues);
 
 /* readers.c */
 enum { SERVE_WAITING_PER_READER = 16 };
@@ -118,10 +122,10 @@ int64_t serve_revision(serve_readers *readers);
 /* A handle that holds a snapshot, until the pool is freed. */
 profdb *serve_borrow_reader(pdb_pool *pool, serve_exchange *exchange);
 
-/* cache.c: a finished answer, which is shared and no longer changes once it has been kept. */
+/* cache.c: a finished answer. It is reference-counted, and must not change once it is in the cache. */
 typedef struct serve_answer {
     pdb_pool *pool;
-    _Atomic int holders;
+    _Atomic int references;
     const char *key;
     int64_t revision;
     const char *content_type, *etag;
@@ -159,7 +163,7 @@ void serve_writer_commit(serve_writer *writer, serve_push *pushes, size_t count)
 /* Finishes the pushes that wait, and refuses later ones. */
 void serve_writer_drain(serve_writer *writer);
 
-/* push.c: the steps of every route that takes pushes, in their order, and then POST /ingest. */
+/* push.c: the steps that all push routes share, in the order of their use, and POST /ingest. */
 /* Refuses, with that status, a Content-Encoding that cannot be undone. */
 void serve_check_encoding(serve_exchange *exchange, unsigned status);
 /* A push of the whole body, with the server's limits. */

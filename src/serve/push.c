@@ -92,7 +92,7 @@ void serve_check_push(const serve_push *push) {
                  options->time);
 }
 
-/* Agents show no reply, so the operator hears their warnings. */
+/* Agents discard the reply, so their warnings go to the operator's log. */
 void serve_log_warning(const serve_exchange *exchange, const serve_push *push) {
     if (push->from_agent && push->warnings.count)
         serve_log(exchange, push->warnings.items[push->warnings.count - 1]);
@@ -109,20 +109,19 @@ static void reply(serve_exchange *exchange, const serve_push *push, const char *
 
 void serve_take_push(serve_exchange *exchange) {
     serve_server *server = exchange->server;
-    serve_push *push = PDB_NEW(exchange->pool, serve_push, 1);
-    *push = serve_push_new(exchange, serve_argument_named(exchange, "name"));
-    profdb_request *request = serve_push_request(exchange->pool, &push->options);
+    serve_push push = serve_push_new(exchange, serve_argument_named(exchange, "name"));
+    profdb_request *request = serve_push_request(exchange->pool, &push.options);
     pdb_set_wording(serve_wording(exchange->pool, request));
-    (push->from_agent ? read_agent_push : read_file_push)(exchange, push, request);
-    serve_check_push(push);
-    if (push->from_agent && !push->data.size) {
-        push->revision = serve_revision(server->readers);
-        reply(exchange, push, "empty");
+    (push.from_agent ? read_agent_push : read_file_push)(exchange, &push, request);
+    serve_check_push(&push);
+    if (push.from_agent && !push.data.size) {
+        push.revision = serve_revision(server->readers);
+        reply(exchange, &push, "empty");
         return;
     }
-    serve_name_source(push, serve_header(exchange, "Idempotency-Key"));
-    serve_writer_commit(server->writer, push, 1);
-    pdb_check(push->error.status, &push->error);
-    serve_log_warning(exchange, push);
-    reply(exchange, push, push->outcome == PROFDB_ADDED ? "added" : "present");
+    serve_name_source(&push, serve_header(exchange, "Idempotency-Key"));
+    serve_writer_commit(server->writer, &push, 1);
+    pdb_check(push.error.status, &push.error);
+    serve_log_warning(exchange, &push);
+    reply(exchange, &push, push.outcome == PROFDB_ADDED ? "added" : "present");
 }

@@ -15,9 +15,9 @@ typedef struct query {
     const struct handler *handler;
     const pdb_report *report; /* NULL for a flame graph or an export */
     profdb_request *request;
-    int format; /* its position among the handler's */
-    profdb_selection selection;
-    void *options; /* the handler's options struct */
+    int format;                  /* its position among the handler's */
+    profdb_selection *selection; /* the request's */
+    void *options;               /* the handler's options struct */
     const char *now;
     int64_t last_profile;
 } query;
@@ -49,14 +49,14 @@ static int write_flame(query *self, profdb *db, const profdb_output *output, pro
                        profdb_error *error) {
     static const profdb_flame_format formats[] = {PROFDB_FLAME_DATA, PROFDB_FLAME_VIEW, PROFDB_FLAME_HTML,
                                                   PROFDB_FLAME_SVG, PROFDB_FLAME_FUNCTION};
-    return profdb_flame_write(db, &self->selection, self->options, formats[self->format], output, about, error);
+    return profdb_flame_write(db, self->selection, self->options, formats[self->format], output, about, error);
 }
 
 static int write_export(query *self, profdb *db, const profdb_output *output, profdb_result **about,
                         profdb_error *error) {
     profdb_export_options *options = self->options;
     options->format = (profdb_export_format)self->format;
-    return profdb_export(db, &self->selection, options, output, about, error);
+    return profdb_export(db, self->selection, options, output, about, error);
 }
 
 static const handler reports = {
@@ -101,10 +101,8 @@ static const pdb_parameter moment_parameters[] = {
 static query *query_new(pdb_pool *pool, const char *name) {
     const pdb_report *report = pdb_report_named(name);
     query *made = PDB_NEW(pool, query, 1);
-    *made = (query){.handler = report ? &reports : NULL,
-                    .report = report,
-                    .request = pdb_request_new(pool, report),
-                    .selection.size = sizeof made->selection};
+    *made = (query){.handler = report ? &reports : NULL, .report = report, .request = pdb_request_new(pool, report)};
+    made->selection = pdb_request_selection(made->request);
     for (size_t at = 0; at < PDB_COUNT(others); at++)
         if (pdb_same(name, others[at].name))
             made->handler = &others[at];
@@ -113,7 +111,7 @@ static query *query_new(pdb_pool *pool, const char *name) {
     if (!report) {
         made->options = pdb_alloc(pool, 1, made->handler->options_size);
         *(size_t *)made->options = made->handler->options_size;
-        pdb_request_add(made->request, pdb_selection_parameters, &made->selection);
+        pdb_request_add(made->request, pdb_selection_parameters, made->selection);
         for (size_t at = 0; at < PDB_COUNT(made->handler->parameters); at++)
             pdb_request_add(made->request, made->handler->parameters[at], made->options);
     }
@@ -155,10 +153,10 @@ void serve_describe_queries(pdb_pool *pool, pdb_json_writer *json) {
 }
 
 /* NULL if the answer can change while the warehouse does not, because its window moves with the clock. */
-static const char *cache_key(const serve_exchange *exchange, const query *self, const char *name) {
+static const char *cache_key(const serve_exchange *exchange, const query *self) {
     pdb_buffer key = pdb_buffer_new(exchange->pool);
     bool reads_clock = self->report && (self->report->reads_clock || exchange->server->settings.repo);
-    pdb_putf(&key, "%s %lld", name, reads_clock ? (long long)(pdb_now_ns() / PDB_MINUTE) : 0);
+    pdb_putf(&key, "%s %lld", exchange->resource, reads_clock ? (long long)(pdb_now_ns() / PDB_MINUTE) : 0);
     PDB_EACH (argument, exchange->arguments) {
         const pdb_parameter *parameter = pdb_request_find(self->request, argument->name);
         if (parameter && parameter->traits & PDB_IS_TIME && serve_is_relative(argument->value))
@@ -224,7 +222,7 @@ static int compute(serve_exchange *exchange, query *self, serve_answer *answer, 
 }
 
 /* Makes the relative times absolute, if the request says when `now` is. */
-static void stop_clock(serve_exchange *exchange, const query *self) {
+static void resolve_relative_times(serve_exchange *exchange, const query *self) {
     const char *now = serve_argument_named(exchange, "now");
     if (!now)
         return;
@@ -238,16 +236,15 @@ static void stop_clock(serve_exchange *exchange, const query *self) {
     }
 }
 
-void serve_query(serve_exchange *exchange, const char *name) {
+void serve_query(serve_exchange *exchange) {
     serve_server *server = exchange->server;
-    query *self = query_new(exchange->pool, name);
+    query *self = query_new(exchange->pool, exchange->resource);
     pdb_set_wording(serve_wording(exchange->pool, self->request));
-    stop_clock(exchange, self);
+    resolve_relative_times(exchange, self);
     serve_request_fill(self->request, exchange);
-    profdb_selection *selection = self->report ? pdb_request_selection(self->request) : &self->selection;
-    selection->repo = server->settings.repo;
-    selection->last_profile = self->last_profile;
-    const char *key = cache_key(exchange, self, name);
+    self->selection->repo = server->settings.repo;
+    self->selection->last_profile = self->last_profile;
+    const char *key = cache_key(exchange, self);
     serve_answer *answer =
         key ? serve_cache_find(exchange->pool, server->cache, key, serve_revision(server->readers)) : NULL;
     serve_add_header(exchange, "Profdb-Cache", answer ? "hit" : "miss");

@@ -49,7 +49,7 @@ int64_t serve_revision(serve_readers *readers) {
     return revision;
 }
 
-static void give_back(void *borrowed) {
+static void return_reader(void *borrowed) {
     reader *done = borrowed;
     serve_readers *readers = done->owner;
     profdb_snapshot_end(done->db);
@@ -80,7 +80,7 @@ profdb *serve_borrow_reader(pdb_pool *pool, serve_exchange *exchange) {
     reader *taken = wait_for_reader(exchange->server->readers, &exchange->server->settings);
     if (!taken)
         SERVE_REFUSE(exchange, 429, "too many queries are running and waiting (--max-queries); try again shortly");
-    pdb_defer(pool, give_back, taken);
+    pdb_defer(pool, return_reader, taken);
     profdb_error error;
     pdb_check(profdb_snapshot_begin(taken->db, &error), &error);
     return taken->db;

@@ -3,10 +3,10 @@
 #include "profdb/pages.h"
 #include "serve/internal.h"
 
-static void serve_file(serve_exchange *exchange, const char *name) {
-    profdb_web_file file = profdb_web_file_named(name);
+static void serve_file(serve_exchange *exchange) {
+    profdb_web_file file = profdb_web_file_named(exchange->resource);
     if (!file.data)
-        pdb_fail(PROFDB_NOT_FOUND, "the explorer has no file '%.200s'", name);
+        pdb_fail(PROFDB_NOT_FOUND, "the explorer has no file '%.200s'", exchange->resource);
     serve_add_header(exchange, "Content-Security-Policy",
                      "default-src 'self'; style-src 'self' 'unsafe-inline'; base-uri 'none'; form-action 'none'");
     serve_reply(exchange, file.content_type, (pdb_slice){file.data, file.length});
@@ -43,31 +43,28 @@ static void refuse_for_pprof(serve_exchange *exchange) {
     serve_reply(exchange, SERVE_TEXT, pdb_slice_of(line));
 }
 
-static const struct route {
+static const struct serve_route {
     const char *path;
-    const char *rest; /* for a path that is a prefix: a word for what follows it */
-    bool is_push;
-    /* A route has one of these two. `run_named` gets `name` or, after a prefix, the rest of the path. */
     void (*run)(serve_exchange *exchange);
-    void (*run_named)(serve_exchange *exchange, const char *name);
-    const char *name;
+    const char *rest;     /* for a path that is a prefix: a word for the resource that follows it */
+    const char *resource; /* for any other path, if `run` needs one */
+    bool is_push;
     void (*refuse)(serve_exchange *exchange); /* if its clients need a failure in their own form */
 } routes[] = {
-    {"/", .run_named = serve_file, .name = "explorer.html"},
-    {"/web/", "FILE", .run_named = serve_file},
-    {"/api", .run = serve_index},
-    {"/api/revision", .run = serve_latest_revision},
-    {"/api/moment", .run = serve_moment},
-    {"/api/", "QUERY", .run_named = serve_query},
-    {"/profile", .run_named = serve_query, .name = "export", .refuse = refuse_for_pprof},
-    {"/ingest", .is_push = true, .run = serve_take_push},
-    {"/push.v1.PusherService/Push", .is_push = true, .run = serve_take_connect_push,
-     .refuse = serve_refuse_connect_push},
-    {"/v1development/profiles", .is_push = true, .run = serve_take_otlp_push, .refuse = serve_refuse_otlp_push},
+    {"/", serve_file, .resource = "explorer.html"},
+    {"/web/", serve_file, .rest = "FILE"},
+    {"/api", serve_index},
+    {"/api/revision", serve_latest_revision},
+    {"/api/moment", serve_moment},
+    {"/api/", serve_query, .rest = "QUERY"},
+    {"/profile", serve_query, .resource = "export", .refuse = refuse_for_pprof},
+    {"/ingest", serve_take_push, .is_push = true},
+    {"/push.v1.PusherService/Push", serve_take_connect_push, .is_push = true, .refuse = serve_refuse_connect_push},
+    {"/v1development/profiles", serve_take_otlp_push, .is_push = true, .refuse = serve_refuse_otlp_push},
 };
 
-static const struct route *find_route(const char *path) {
-    for (const struct route *route = routes; route < routes + PDB_COUNT(routes); route++) {
+static const struct serve_route *find_route(const char *path) {
+    for (const struct serve_route *route = routes; route < routes + PDB_COUNT(routes); route++) {
         /* An agent doubles the slash when its address ends in one. */
         const char *wanted = path + (route->is_push && pdb_starts(path, "//"));
         if (route->rest ? pdb_starts(wanted, route->path) : pdb_same(wanted, route->path))
@@ -76,19 +73,19 @@ static const struct route *find_route(const char *path) {
     return NULL;
 }
 
-static const struct route *route_of(const char *path) {
-    const struct route *route = find_route(path);
-    if (route)
-        return route;
+_Noreturn static void fail_unknown_route(const char *path) {
     pdb_buffer known = pdb_buffer_new(pdb_scratch());
-    for (route = routes; route < routes + PDB_COUNT(routes); route++)
+    for (const struct serve_route *route = routes; route < routes + PDB_COUNT(routes); route++)
         pdb_putf(&known, "%s%s %s%s", known.size ? ", " : "", route->is_push ? "POST" : "GET", route->path,
                  route->rest ? route->rest : "");
     pdb_fail(PROFDB_NOT_FOUND, "there is nothing at %.200s; the routes are %s", path, known.data);
 }
 
 void serve_check_route(serve_exchange *exchange) {
-    const struct route *route = route_of(exchange->path);
+    const struct serve_route *route = exchange->route = find_route(exchange->path);
+    if (!route)
+        fail_unknown_route(exchange->path);
+    exchange->resource = route->rest ? exchange->path + strlen(route->path) : route->resource;
     bool reads = pdb_same(exchange->method, "GET") || pdb_same(exchange->method, "HEAD");
     if (route->is_push ? !exchange->is_push : !reads) {
         serve_add_header(exchange, "Allow", route->is_push ? "POST" : "GET, HEAD");
@@ -98,16 +95,14 @@ void serve_check_route(serve_exchange *exchange) {
         SERVE_REFUSE(exchange, 403, "the server is read-only; start it with --accept-pushes");
 }
 
-void serve_route(serve_exchange *exchange) {
-    const struct route *route = route_of(exchange->path);
-    if (route->run)
-        route->run(exchange);
-    else
-        route->run_named(exchange, route->rest ? exchange->path + strlen(route->path) : route->name);
+int serve_run_route(serve_exchange *exchange) {
+    PDB_TRY(trap, &exchange->error);
+    exchange->route->run(exchange);
+    return pdb_trap_leave(&trap);
 }
 
 void serve_reply_with_failure(serve_exchange *exchange) {
-    const struct route *route = find_route(exchange->path);
+    const struct serve_route *route = find_route(exchange->path);
     if (route && route->refuse) {
         route->refuse(exchange);
         return;

@@ -7,8 +7,8 @@
 
 enum {
     IDLE_SECONDS = 75,
-    SPARE_CONNECTIONS = 64,  /* beyond the limit, so many are told why they are refused; more are closed */
-    HEADER_BYTES = 32 << 10, /* each open connection holds so much */
+    SPARE_CONNECTIONS = 64,  /* this many beyond the limit get an error reply; any more are closed */
+    HEADER_BYTES = 32 << 10, /* for each open connection */
     OWN_FILES = 32,
     FILES_PER_READER = 4,
     BODIES_IN_MEMORY = 8, /* of the largest size */
@@ -94,13 +94,7 @@ static int keep_body(serve_exchange *exchange, const char *bytes, size_t size) {
     return pdb_trap_leave(&trap);
 }
 
-static int hand_over(serve_exchange *exchange) {
-    PDB_TRY(trap, &exchange->error);
-    serve_answer_later(exchange);
-    return pdb_trap_leave(&trap);
-}
-
-/* Called with the headers, then with each piece of the body, then with none: once to start the answer, and again
+/* Called with the headers, then with each part of the body, then with none: once to start the answer, and again
  * when that is ready. */
 static enum MHD_Result handle(void *context, struct MHD_Connection *connection, const char *path, const char *method,
                               const char *version, const char *bytes, size_t *size, void **state) {
@@ -124,7 +118,7 @@ static enum MHD_Result handle(void *context, struct MHD_Connection *connection, 
         *size = 0;
         return exchange->received - MAX_DISCARDED > server->settings.max_body ? MHD_NO : MHD_YES;
     }
-    if (!exchange->answered && !exchange->error.status && hand_over(exchange) == PROFDB_OK)
+    if (!exchange->answered && !exchange->error.status && serve_enqueue(exchange) == PROFDB_OK)
         return MHD_YES;
     return serve_send(exchange);
 }
@@ -158,7 +152,7 @@ int serve_start(const serve_settings *settings, serve_server **started, profdb_e
         const profdb_request *any_push = serve_push_request(trap.pool, &(profdb_ingest_options){0});
         server->writer = serve_writer_new(pool, settings->db_path, serve_wording(pool, any_push));
     }
-    server->lanes = serve_lanes_new(pool, settings);
+    server->queues = serve_queues_new(pool, settings);
     server->readers = serve_readers_new(pool, settings);
     server->cache = serve_cache_new(pool, settings->cache_bytes);
     /* clang-format off */
@@ -185,7 +179,7 @@ const char *serve_url(const serve_server *server) {
 }
 
 void serve_stop(serve_server *server) {
-    serve_lanes_drain(server->lanes);
+    serve_queues_drain(server->queues);
     if (server->writer)
         serve_writer_drain(server->writer);
     for (int waited = 0; server->exchanges && waited < SHUTDOWN_GRACE_MS; waited += 10)
