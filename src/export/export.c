@@ -1,3 +1,4 @@
+/* profdb_export: resolving the selection and its base, and choosing the format's writer. */
 #include "profdb/export.h"
 
 #include "export/export.h"
@@ -105,8 +106,11 @@ int profdb_export(profdb *db, const profdb_selection *selection, const profdb_ex
     if (compares || format->needs_profiles)
         require_profiles(selections[PDB_TARGET], "nothing to export");
 
-    pdb_export job = {.pool = trap.pool, .output = output, .resolved = selections[PDB_TARGET], .base_factor = 1};
-    job.for_pgo = given.for_pgo;
+    pdb_export job = {.pool = trap.pool,
+                      .output = output,
+                      .resolved = selections[PDB_TARGET],
+                      .base_factor = 1,
+                      .for_pgo = given.for_pgo};
     job.merge = pdb_merge_new(trap.pool, selections, compares ? PDB_SIDES : 1, format->merge_flags);
     job.summary = pdb_merge_result(job.merge, "export", PDB_ROWS, NULL);
     if (compares)

@@ -27,6 +27,12 @@ pdb_cell pdb_export_value(const pdb_export *job, size_t side, pdb_int128 sum);
 /* The name, followed at line granularity by ` (file:line)`. */
 const char *pdb_export_name(pdb_pool *pool, const pdb_symbol *symbol);
 
+/* gzip.c: compresses what is written to an output. */
+typedef struct pdb_gzip pdb_gzip;
+pdb_gzip *pdb_gzip_new(pdb_pool *pool, const profdb_output *output);
+/* Takes the bytes out of `plain`. The last call ends the stream. */
+void pdb_gzip_write(pdb_gzip *gzip, pdb_buffer *plain, bool last);
+
 /* Samples added up by group and node, in order of first sight. Start one as `{.positions.pool = pool}`. */
 typedef struct pdb_stack_sum {
     pdb_int128 sum;

@@ -1,4 +1,5 @@
-#include "export/gzip.h"
+/* Streaming gzip compression, for pprof files. */
+#include "export/export.h"
 
 #include <zlib.h>
 

@@ -1,7 +1,6 @@
 /* pprof's format. Protobuf messages that follow each other merge, so each sample is packed as a profile of its own,
  * and the file is never whole in memory. */
 #include "base/clock.h"
-#include "export/gzip.h"
 #include "export/pprof_tables.h"
 #include <math.h>
 
@@ -48,7 +47,7 @@ static pdb_int128 whole_value(const pdb_export *job, size_t side, pdb_int128 sum
     return (pdb_int128)whole;
 }
 
-/* The samples of the profiles that spell their frames alike. */
+/* The samples of the profiles that have one spelling: the same raw names and paths for their frames. */
 typedef struct build {
     int64_t spelling_id;
     pdb_resolved_selection selection;
@@ -185,9 +184,9 @@ static void write_rest(writer *self, Pprof__ValueType *type) {
     PDB_PUSH(pool, comments,
              pdb_pprof_string(self->tables, pdb_format(pool, "profdb.type=%s", resolved->metric->type)));
     /* Only a gauge with no base stays a gauge: a counter's increases and a difference of gauges are deltas. */
-    bool levels = resolved->temporality == PDB_GAUGE && self->job->merge->selection_count == 1;
+    bool is_gauge = resolved->temporality == PDB_GAUGE && self->job->merge->selection_count == 1;
     const char *kind =
-        pdb_format(pool, "profdb.temporality=%s=%s", resolved->metric->sample, levels ? "gauge" : "delta");
+        pdb_format(pool, "profdb.temporality=%s=%s", resolved->metric->sample, is_gauge ? "gauge" : "delta");
     PDB_PUSH(pool, comments, pdb_pprof_string(self->tables, kind));
     if (resolved->selection.rate || resolved->selection.per_work)
         PDB_PUSH(pool, comments,

@@ -7,7 +7,7 @@ void pdb_draw_verdict(pdb_printer *printer, const profdb_result *result) {
     const char *verdict = pdb_field_cell(result, "verdict").text;
     const char *reason = pdb_field_cell(result, "reason").text;
     bool unknown = pdb_same(verdict, "unknown");
-    bool markdown = printer->options.format == PROFDB_AS_MARKDOWN;
+    bool markdown = pdb_is_markdown(printer);
     pdb_puts(&printer->sink.text, markdown ? "**" : "");
     pdb_draw_text(printer,
                   unknown                   ? PDB_YELLOW
@@ -24,7 +24,7 @@ const char *pdb_ratio_text(pdb_pool *pool, double ratio) {
 }
 
 static void begin_line(pdb_printer *printer, const char *words) {
-    pdb_puts(&printer->sink.text, printer->options.format == PROFDB_AS_MARKDOWN ? "- " : "");
+    pdb_puts(&printer->sink.text, pdb_is_markdown(printer) ? "- " : "");
     pdb_draw_text(printer, PDB_DIM, words);
 }
 
@@ -37,11 +37,8 @@ static void draw_suspect(pdb_printer *printer, pdb_cell suspect) {
     pdb_cell runs = pdb_object_field(suspect, "runs_needed");
     begin_line(printer, "suspect: ");
     name = pdb_format(pool, "%s%s%s", service ? service : "", service ? ": " : "", name ? name : "the whole");
-    if (printer->options.format == PROFDB_AS_MARKDOWN)
-        pdb_put_markdown_code(&printer->sink.text, name, false);
-    else
-        pdb_draw_text(printer, PDB_BOLD, name);
-    pdb_draw_text(printer, NULL,
+    pdb_draw_name(printer, PDB_BOLD, name);
+    pdb_draw_line(printer, NULL,
                   pdb_format(pool, " adds %s%s%s (%s)%s%s; %s",
                              pdb_human_text(pool, pdb_object_field(suspect, "share_change"), PROFDB_SHARE, NULL),
                              metric ? " of " : "", metric ? metric : "",
@@ -51,7 +48,6 @@ static void draw_suspect(pdb_printer *printer, pdb_cell suspect) {
                                  ? "more runs like these may not settle it"
                                  : pdb_format(pool, "about %lld more run%s would settle it", (long long)runs.units,
                                               pdb_plural((int64_t)runs.units))));
-    pdb_putc(&printer->sink.text, '\n');
 }
 
 void pdb_draw_doubts(pdb_printer *printer, const profdb_result *result) {

@@ -6,18 +6,20 @@
 static const struct {
     pdb_draw_function *table, *markdown;
     bool draws_details; /* else `details` gets the plain layout */
+    bool needs_rows;    /* an empty result gets the plain layout */
 } layouts[] = {
     [PDB_LAYOUT_DIFF] = {.table = pdb_draw_diff, .markdown = pdb_draw_diff},
     [PDB_LAYOUT_HEATMAP] = {.table = pdb_draw_heatmap, .draws_details = true},
-    [PDB_LAYOUT_LS] = {.table = pdb_draw_ls},
+    [PDB_LAYOUT_LS] = {.table = pdb_draw_ls, .needs_rows = true},
     [PDB_LAYOUT_REGRESS] = {.table = pdb_draw_regress, .markdown = pdb_draw_regress},
-    [PDB_LAYOUT_TIMELINE] = {.table = pdb_draw_timeline},
+    [PDB_LAYOUT_TIMELINE] = {.table = pdb_draw_timeline, .needs_rows = true},
 };
 
 static void draw(pdb_printer *printer, const profdb_result *result) {
     bool table = printer->options.format == PROFDB_AS_TABLE;
     pdb_draw_function *own = table ? layouts[result->layout].table : layouts[result->layout].markdown;
-    bool applies = own && (!printer->options.details || layouts[result->layout].draws_details);
+    bool applies = own && (!printer->options.details || layouts[result->layout].draws_details) &&
+                   (result->row_count || !layouts[result->layout].needs_rows);
     (applies ? own : pdb_draw_result)(printer, result);
 }
 

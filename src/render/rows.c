@@ -156,7 +156,7 @@ static void draw_aligned(pdb_printer *printer, const profdb_result *result) {
 void pdb_draw_rows(pdb_printer *printer, const profdb_result *result) {
     /* Markdown's tables cannot indent, so a tree is a block of code. No name can end the block, as lines start with
      * numbers. */
-    bool fenced = result->shape == PDB_TREE && printer->options.format == PROFDB_AS_MARKDOWN && result->row_count;
+    bool fenced = result->shape == PDB_TREE && pdb_is_markdown(printer) && result->row_count;
     if (!fenced) {
         draw_aligned(printer, result);
         return;

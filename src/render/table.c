@@ -30,8 +30,20 @@ const char *pdb_heat_style(int level) {
 
 void pdb_draw_text(pdb_printer *printer, const char *style, const char *text) {
     set_style(printer, style, true);
-    (printer->options.format == PROFDB_AS_MARKDOWN ? pdb_put_markdown : pdb_put_safe)(&printer->sink.text, text);
+    (pdb_is_markdown(printer) ? pdb_put_markdown : pdb_put_safe)(&printer->sink.text, text);
     set_style(printer, style, false);
+}
+
+void pdb_draw_line(pdb_printer *printer, const char *style, const char *text) {
+    pdb_draw_text(printer, style, text);
+    pdb_putc(&printer->sink.text, '\n');
+}
+
+void pdb_draw_name(pdb_printer *printer, const char *style, const char *name) {
+    if (pdb_is_markdown(printer))
+        pdb_put_markdown_code(&printer->sink.text, name, false);
+    else
+        pdb_draw_text(printer, style, name);
 }
 
 /* Fills `cells`. Line 0 has the titles, and line n has row n - 1. */
@@ -88,7 +100,7 @@ static void fit(table *drawn, size_t room) {
         drawn->widths[column] = capped(drawn, column, cap);
 }
 
-static void draw_line(const table *drawn) {
+static void draw_aligned_line(const table *drawn) {
     pdb_printer *printer = drawn->printer;
     pdb_buffer *out = &printer->sink.text;
     size_t pending_spaces = 0; /* spaces are written only once something follows them */
@@ -144,7 +156,7 @@ void pdb_draw_table(pdb_printer *printer, const pdb_table_column *columns, size_
     drawn.min_widths = PDB_NEW(printer->pool, size_t, column_count);
     drawn.left_out = PDB_NEW(printer->pool, bool, column_count);
     drawn.cells = PDB_NEW(printer->pool, pdb_table_cell, column_count);
-    bool markdown = printer->options.format == PROFDB_AS_MARKDOWN;
+    bool markdown = pdb_is_markdown(printer);
     for (size_t line = 0; !markdown && line <= row_count; line++) {
         load_line(&drawn, line);
         measure_line(&drawn);
@@ -156,7 +168,7 @@ void pdb_draw_table(pdb_printer *printer, const pdb_table_column *columns, size_
         if (markdown)
             draw_markdown_line(&drawn, line == 0);
         else
-            draw_line(&drawn);
+            draw_aligned_line(&drawn);
         pdb_sink_drain(&printer->sink);
     }
     pdb_pool_free(drawn.scratch);

@@ -14,6 +14,10 @@ typedef struct pdb_printer {
     profdb_render_options options; /* for markdown, `width` is 0 and `color` is false */
 } pdb_printer;
 
+static inline bool pdb_is_markdown(const pdb_printer *printer) {
+    return printer->options.format == PROFDB_AS_MARKDOWN;
+}
+
 typedef void pdb_draw_function(pdb_printer *printer, const profdb_result *result);
 
 /* The plain layout: the heading, then the rows. */
@@ -48,6 +52,10 @@ const char *pdb_bar_text(pdb_pool *pool, double fraction, size_t width);
 const char *pdb_heat_style(int level);
 /* Users' text, made safe for the printer's format, and styled if colour is on. */
 void pdb_draw_text(pdb_printer *printer, const char *style, const char *text);
+/* The same, followed by a line break. */
+void pdb_draw_line(pdb_printer *printer, const char *style, const char *text);
+/* As pdb_draw_text, but a code span in markdown. */
+void pdb_draw_name(pdb_printer *printer, const char *style, const char *name);
 
 typedef struct pdb_table_column {
     const char *title;

@@ -62,9 +62,8 @@ static void draw_side(pdb_printer *printer, const profdb_result *result, const c
                           pdb_human_text(pool, FIELD("first_time"), PROFDB_PLAIN, NULL),
                           pdb_human_text(pool, FIELD("last_time"), PROFDB_PLAIN, NULL));
 #undef FIELD
-    pdb_puts(&printer->sink.text, printer->options.format == PROFDB_AS_MARKDOWN ? "- " : "");
-    pdb_draw_text(printer, NULL, line);
-    pdb_putc(&printer->sink.text, '\n');
+    pdb_puts(&printer->sink.text, pdb_is_markdown(printer) ? "- " : "");
+    pdb_draw_line(printer, NULL, line);
 }
 
 void pdb_draw_diff(pdb_printer *printer, const profdb_result *result) {
@@ -79,7 +78,7 @@ void pdb_draw_diff(pdb_printer *printer, const profdb_result *result) {
                                                       {"status"},
                                                       {"name", .shrinks = true, .code = true}};
 
-    bool markdown = printer->options.format == PROFDB_AS_MARKDOWN;
+    bool markdown = pdb_is_markdown(printer);
     const char *metric = pdb_field_cell(result, "metric").text;
     pdb_draw_verdict(printer, result);
     pdb_puts(&printer->sink.text, markdown ? "\n" : "");

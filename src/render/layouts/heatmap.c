@@ -115,8 +115,7 @@ static void draw_sources(pdb_printer *printer, listing *drawn) {
             PDB_PUSH(printer->pool, drawn->rows, row);
         }
         pdb_puts(&printer->sink.text, start ? "\n" : "");
-        pdb_draw_text(printer, PDB_BOLD, title_of(drawn, start));
-        pdb_putc(&printer->sink.text, '\n');
+        pdb_draw_line(printer, PDB_BOLD, title_of(drawn, start));
         draw_rows(printer, drawn, false);
     }
 }
@@ -149,10 +148,9 @@ void pdb_draw_heatmap(pdb_printer *printer, const profdb_result *result) {
     long long matched = (long long)pdb_field_cell(result, "matched").units;
     if (shown < matched) {
         pdb_putc(&printer->sink.text, '\n');
-        pdb_draw_text(printer, PDB_DIM,
+        pdb_draw_line(printer, PDB_DIM,
                       pdb_format(printer->pool, PDB_REWORD("the %s %lld of %lld %s; --limit 0 shows all"),
                                  pdb_text_of(pdb_field_cell(result, "measure")) ? "most changed" : "hottest", shown,
                                  matched, list));
-        pdb_putc(&printer->sink.text, '\n');
     }
 }

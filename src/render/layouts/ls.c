@@ -40,10 +40,6 @@ void pdb_draw_ls(pdb_printer *printer, const profdb_result *result) {
                                                       {"first"},
                                                       {"last (UTC)"}};
     static const pdb_table_column label_columns[] = {{"service", .shrinks = true}, {"on"}, {"labels", .shrinks = true}};
-    if (!result->row_count) {
-        pdb_draw_result(printer, result);
-        return;
-    }
     pdb_draw_table(printer, metric_columns, PDB_COUNT(metric_columns), result->row_count, metric_cell, (void *)result);
     pdb_strings labels = label_texts(printer->pool, result);
     if (labels.count) {

@@ -10,10 +10,6 @@ typedef struct finding {
     size_t row;
 } finding;
 
-static bool is_markdown(finding shown) {
-    return shown.printer->options.format == PROFDB_AS_MARKDOWN;
-}
-
 static pdb_cell cell(finding shown, const char *column) {
     return pdb_named_cell(shown.result, shown.row, column);
 }
@@ -30,31 +26,24 @@ static void put(finding shown, const char *words) {
     pdb_puts(&shown.printer->sink.text, words);
 }
 
-static void put_name(finding shown, const char *style, const char *name) {
-    if (is_markdown(shown))
-        pdb_put_markdown_code(&shown.printer->sink.text, name, false);
-    else
-        pdb_draw_text(shown.printer, style, name);
-}
-
 static void next_line(finding shown) {
-    put(shown, is_markdown(shown) ? "\n  - " : "\n    ");
+    put(shown, pdb_is_markdown(shown.printer) ? "\n  - " : "\n    ");
 }
 
 static void put_title(finding shown) {
     pdb_pool *pool = shown.printer->pool;
-    put(shown, is_markdown(shown) ? "- " : "");
-    put_name(shown, NULL,
-             has(shown, "group") ? pdb_format(pool, "%s %s", text(shown, "service"), text(shown, "group"))
-                                 : text(shown, "service"));
+    put(shown, pdb_is_markdown(shown.printer) ? "- " : "");
+    pdb_draw_name(shown.printer, NULL,
+                  has(shown, "group") ? pdb_format(pool, "%s %s", text(shown, "service"), text(shown, "group"))
+                                      : text(shown, "service"));
     put(shown, ": ");
     if (has(shown, "function"))
-        put_name(shown, PDB_BOLD, text(shown, "function"));
+        pdb_draw_name(shown.printer, PDB_BOLD, text(shown, "function"));
     else
         pdb_draw_text(shown.printer, PDB_BOLD, "the whole service");
     if (has(shown, "callee")) {
         put(shown, " calling ");
-        put_name(shown, PDB_BOLD, text(shown, "callee"));
+        pdb_draw_name(shown.printer, PDB_BOLD, text(shown, "callee"));
     }
     put(shown, pdb_same(text(shown, "part"), "self") ? " itself " : " ");
     bool leak = has(shown, "growth_per_hour");
@@ -74,12 +63,12 @@ static void put_build(finding shown, const char *style, const char *rank_key, co
     bool ranked = has(shown, rank_key);
     const char *name = text(shown, ranked ? rank_key : version_key);
     size_t digits = strspn(name, "0123456789abcdef");
-    put_name(shown, style,
-             digits < FULL_HASH_DIGITS ? name
-                                       : pdb_format(shown.printer->pool, "%.*s%s", HASH_DIGITS, name, name + digits));
+    pdb_draw_name(
+        shown.printer, style,
+        digits < FULL_HASH_DIGITS ? name : pdb_format(shown.printer->pool, "%.*s%s", HASH_DIGITS, name, name + digits));
     if (ranked && has(shown, version_key) && !pdb_same(text(shown, rank_key), text(shown, version_key))) {
         put(shown, ", ");
-        put_name(shown, style, text(shown, version_key));
+        pdb_draw_name(shown.printer, style, text(shown, version_key));
     }
 }
 
@@ -101,7 +90,7 @@ static void put_when(finding shown) {
     put(shown, pdb_format(shown.printer->pool, "%.16s UTC", text(shown, "time")));
     if (has(shown, "version") && !cell(shown, "deploy").units) {
         put(shown, ", during ");
-        put_name(shown, NULL, text(shown, "version"));
+        pdb_draw_name(shown.printer, NULL, text(shown, "version"));
     }
 }
 
@@ -123,7 +112,7 @@ static void put_path(finding shown) {
     next_line(shown);
     put(shown, count > PATH_NAMES ? "via … > " : "via ");
     for (size_t i = count > PATH_NAMES ? count - PATH_NAMES : 0; i < count; i++) {
-        put_name(shown, NULL, path->items[i].value.text);
+        pdb_draw_name(shown.printer, NULL, path->items[i].value.text);
         put(shown, i + 1 < count ? " > " : "");
     }
 }
@@ -139,22 +128,22 @@ static void put_commits(finding shown) {
     for (size_t at = 0; at < commits->count && at < MAX_COMMITS; at++) {
         pdb_cell commit = commits->items[at].value;
         const char *function = pdb_text_of(pdb_object_field(commit, "function"));
-        put(shown, is_markdown(shown) ? "\n    - " : "\n      ");
+        put(shown, pdb_is_markdown(shown.printer) ? "\n    - " : "\n      ");
         /* Forges turn a bare hash into a link. */
         pdb_draw_text(shown.printer, PDB_YELLOW, pdb_strndup(pool, pdb_object_field(commit, "hash").text, HASH_DIGITS));
         put(shown, " ");
-        put_name(shown, NULL, pdb_object_field(commit, "subject").text);
+        pdb_draw_name(shown.printer, NULL, pdb_object_field(commit, "subject").text);
         if (function) {
             put(shown, " (changes ");
-            put_name(shown, PDB_BOLD, function);
+            pdb_draw_name(shown.printer, PDB_BOLD, function);
             put(shown, ")");
         } else if (pdb_text_of(pdb_object_field(commit, "touches"))) {
             put(shown, " (changes its file)");
         }
     }
     if (count > MAX_COMMITS)
-        put(shown,
-            pdb_format(pool, "%sand %lld more", is_markdown(shown) ? "\n    - " : "\n      ", count - MAX_COMMITS));
+        put(shown, pdb_format(pool, "%sand %lld more", pdb_is_markdown(shown.printer) ? "\n    - " : "\n      ",
+                              count - MAX_COMMITS));
 }
 
 static const char *share_in(pdb_pool *pool, pdb_cell line, const char *name) {
@@ -166,13 +155,13 @@ static const char *share_in(pdb_pool *pool, pdb_cell line, const char *name) {
 static void put_changed_lines(finding shown) {
     pdb_pool *pool = shown.printer->pool;
     const pdb_fields *lines = &cell(shown, "changed_lines").compound->fields;
-    const char *indent = is_markdown(shown) ? "\n    " : "\n      ", *file = "";
+    const char *indent = pdb_is_markdown(shown.printer) ? "\n    " : "\n      ", *file = "";
     bool has_heat = false;
     PDB_EACH (line, *lines)
         has_heat |= *share_in(pool, line->value, "share_before") || *share_in(pool, line->value, "share_after");
     next_line(shown);
     put(shown, has_heat ? "changed lines, with their share before and after:" : "changed lines:");
-    put(shown, is_markdown(shown) ? "\n    ```diff" : "");
+    put(shown, pdb_is_markdown(shown.printer) ? "\n    ```diff" : "");
     int64_t next[2] = {0}; /* the numbers that would follow in the old file and the new; 0 if unknown */
     for (size_t at = 0; at < lines->count && at < MAX_LINES; at++) {
         pdb_cell line = lines->items[at].value;
@@ -203,19 +192,19 @@ static void put_changed_lines(finding shown) {
                           text, (long long)numbers[!removed],
                           pdb_without_tabs(pool, pdb_object_field(line, "source").text));
         put(shown, indent);
-        if (is_markdown(shown))
+        if (pdb_is_markdown(shown.printer))
             pdb_put_safe(&shown.printer->sink.text, text);
         else
             pdb_draw_text(shown.printer, removed ? PDB_RED : change ? PDB_GREEN : NULL, text);
     }
     put(shown, lines->count > MAX_LINES ? pdb_format(pool, "%s…", indent) : "");
-    put(shown, is_markdown(shown) ? "\n    ```" : "");
+    put(shown, pdb_is_markdown(shown.printer) ? "\n    ```" : "");
 }
 
 void pdb_draw_regress(pdb_printer *printer, const profdb_result *result) {
     pdb_draw_verdict(printer, result);
     for (finding shown = {printer, result, 0}; shown.row < result->row_count; shown.row++) {
-        put(shown, is_markdown(shown) && shown.row ? "" : "\n");
+        put(shown, pdb_is_markdown(shown.printer) && shown.row ? "" : "\n");
         put_title(shown);
         next_line(shown);
         put_when(shown);
@@ -227,11 +216,11 @@ void pdb_draw_regress(pdb_printer *printer, const profdb_result *result) {
         if (has(shown, "changed_lines") && cell(shown, "changed_lines").compound->fields.count)
             put_changed_lines(shown);
         next_line(shown);
-        put_name(shown, PDB_DIM, text(shown, "command"));
+        pdb_draw_name(shown.printer, PDB_DIM, text(shown, "command"));
         put(shown, "\n");
         pdb_sink_drain(&printer->sink);
     }
-    bool markdown = printer->options.format == PROFDB_AS_MARKDOWN;
+    bool markdown = pdb_is_markdown(printer);
     pdb_puts(&printer->sink.text, (result->row_count > 0) != markdown ? "\n" : "");
     pdb_draw_doubts(printer, result);
 }

@@ -101,8 +101,7 @@ static void draw_axis(const grid *drawn, size_t first, size_t end) {
     }
     pdb_put_repeated(&drawn->printer->sink.text, " ", drawn->name_width + 2);
     pdb_putf(&axis, "%*s", (int)(width + PEAK_WIDTH > axis.size ? width + PEAK_WIDTH - axis.size : 0), "peak");
-    pdb_draw_text(drawn->printer, PDB_DIM, axis.data);
-    pdb_putc(&drawn->printer->sink.text, '\n');
+    pdb_draw_line(drawn->printer, PDB_DIM, axis.data);
 }
 
 static const char *mark_at(const grid *drawn, size_t step, size_t series) {
@@ -124,8 +123,7 @@ static void draw_series(const grid *drawn, size_t series, size_t first, size_t e
     const char *peak = pdb_cell_text(printer->pool, drawn->result, drawn->peaks[series], drawn->value_column);
     size_t width = pdb_text_width(pdb_safe_text(printer->pool, peak));
     pdb_put_repeated(out, " ", width < PEAK_WIDTH ? PEAK_WIDTH - width : 1);
-    pdb_draw_text(printer, NULL, peak);
-    pdb_putc(out, '\n');
+    pdb_draw_line(printer, NULL, peak);
     pdb_sink_drain(&printer->sink);
 }
 
@@ -148,10 +146,9 @@ static void draw_bars(grid *drawn, size_t width) {
         pdb_putc(&drawn->printer->sink.text, '\n');
     }
     const char *step = drawn->step_ns ? pdb_duration_text(drawn->printer->pool, drawn->step_ns) : "of one version";
-    pdb_draw_text(
+    pdb_draw_line(
         drawn->printer, PDB_DIM,
         pdb_format(drawn->printer->pool, "step %s; █ is the line's peak, · is zero, blank is no profiles", step));
-    pdb_putc(&drawn->printer->sink.text, '\n');
 }
 
 static pdb_table_cell step_at(void *context, pdb_pool *scratch, size_t step, size_t column) {
@@ -177,10 +174,6 @@ static void draw_list(grid *drawn) {
 }
 
 void pdb_draw_timeline(pdb_printer *printer, const profdb_result *result) {
-    if (!result->row_count) {
-        pdb_draw_result(printer, result);
-        return;
-    }
     grid drawn = {
         .printer = printer,
         .result = result,
