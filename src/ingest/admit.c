@@ -67,7 +67,7 @@ static bool was_followed(pdb_job *job, const pdb_source *known) {
     return known->reading == PDB_FOLLOWED && (known->profiles || known->compacted) && pdb_job_continues(job, known);
 }
 
-/* The known sources that this one takes the place of. It may give the job its outcome instead. */
+/* The known sources that this one replaces. It may give the job its outcome instead. */
 static pdb_sources find_outdated(const pdb_admission *admission, pdb_job *job) {
     pdb_sources related = pdb_related_sources(job->pool, admission->db, &job->source), outdated = {0};
     PDB_EACH (known, related) {

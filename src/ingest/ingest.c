@@ -63,7 +63,7 @@ static void commit(run *ingest) {
 /* Returns whether to go on. */
 static bool report(run *ingest, pdb_job *job, size_t done, size_t total) {
     profdb_ingest_counts *now = &ingest->now;
-    int64_t *tallies[] = {&now->added, &now->replaced, &now->present, &now->refused, &now->skipped};
+    int64_t *counters[] = {&now->added, &now->replaced, &now->present, &now->refused, &now->skipped};
     bool refused = job->outcome == PROFDB_REFUSED, stored = job->outcome <= PROFDB_REPLACED;
     profdb_ingest_event event = {
         .source = job->target->name,
@@ -81,7 +81,7 @@ static bool report(run *ingest, pdb_job *job, size_t done, size_t total) {
         strncpy(ingest->first_refusal.message, pdb_format(job->pool, "%s: %s", event.source, event.message),
                 sizeof ingest->first_refusal.message - 1);
     }
-    ++*tallies[job->outcome];
+    ++*counters[job->outcome];
     now->profiles += event.profiles;
     publish_counts(ingest);
     return !ingest->options->observer || ingest->options->observer(ingest->options->context, &event);

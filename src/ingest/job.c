@@ -1,4 +1,4 @@
-/* Opening and decoding one file, and working out what it is the same as.
+/* Opening and decoding one file, and computing the digests that identify it.
  * The digests are stored, so what goes into them is part of the file format. */
 #include "ingest/job.h"
 
@@ -10,7 +10,6 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 /* A file up to this size is read once and held, for both its digest and its decoding. */
 #define MAX_HELD (8 << 20)
@@ -53,10 +52,16 @@ static pdb_digest digest_fields(const pdb_buffer *fields) {
     return pdb_digest_of(fields->data, fields->size);
 }
 
-/* Each option goes in under its name, and only if it is set, so that a later option leaves these digests as they are.
- */
+static const char *integer_if_set(pdb_pool *pool, int64_t value) {
+    return value ? pdb_format(pool, "%lld", (long long)value) : NULL;
+}
+
+static const char *number_if_set(pdb_pool *pool, double value) {
+    return value > 0 ? pdb_format_double(value, PDB_NEW(pool, char, PDB_NUMBER_SIZE)) : NULL;
+}
+
+/* Only options that are set go in, each under its name, so that adding an option changes no stored digest. */
 static uint64_t digest_reading(pdb_pool *pool, const profdb_ingest_options *options) {
-    char numbers[6][PDB_NUMBER_SIZE];
     const char *named[][2] = {
         {"format", options->input_format},
         {"encoding", options->encoding},
@@ -69,13 +74,12 @@ static uint64_t digest_reading(pdb_pool *pool, const profdb_ingest_options *opti
         {"labels", options->label_fields},
         {"time", options->time_field},
         {"symbols", pdb_wants_symbols(options) ? "" : NULL},
-        {"slice", options->slice_ns ? pdb_format_decimal(options->slice_ns, 0, numbers[0]) : NULL},
-        {"duration", options->duration_ns ? pdb_format_decimal(options->duration_ns, 0, numbers[1]) : NULL},
-        {"default duration",
-         options->default_duration_ns ? pdb_format_decimal(options->default_duration_ns, 0, numbers[4]) : NULL},
-        {"default time", options->default_time_ns ? pdb_format_decimal(options->default_time_ns, 0, numbers[5]) : NULL},
-        {"rate", options->rate_hz > 0 ? pdb_format_double(options->rate_hz, numbers[2]) : NULL},
-        {"work", options->work > 0 ? pdb_format_double(options->work, numbers[3]) : NULL},
+        {"slice", integer_if_set(pool, options->slice_ns)},
+        {"duration", integer_if_set(pool, options->duration_ns)},
+        {"default duration", integer_if_set(pool, options->default_duration_ns)},
+        {"default time", integer_if_set(pool, options->default_time_ns)},
+        {"rate", number_if_set(pool, options->rate_hz)},
+        {"work", number_if_set(pool, options->work)},
     };
     pdb_buffer fields = pdb_buffer_new(pool);
     for (size_t at = 0; at < PDB_COUNT(named); at++)
@@ -124,10 +128,6 @@ int64_t pdb_job_place(const pdb_job *job, const char *name) {
     return (int64_t)digest_fields(&fields).low;
 }
 
-static void close_descriptor(void *descriptor) {
-    close(*(int *)descriptor);
-}
-
 static pdb_digest digest_prefix(const pdb_job *job, int64_t size) {
     if (job->bytes.data)
         return pdb_digest_of(job->bytes.data, (size_t)size);
@@ -149,10 +149,9 @@ bool pdb_job_continues(const pdb_job *job, const pdb_source *older) {
 static void open_file(pdb_job *job) {
     const char *path = job->target->name;
     struct stat file;
-    if ((errno = job->target->list_error) || (job->descriptor = open(path, O_RDONLY | O_CLOEXEC)) < 0)
-        pdb_fail_errno("cannot open it");
-    pdb_defer(job->pool, close_descriptor, &job->descriptor);
-    if (fstat(job->descriptor, &file) != 0)
+    if ((errno = job->target->list_error) ||
+        (job->descriptor = pdb_defer_close(job->pool, open(path, O_RDONLY | O_CLOEXEC))) < 0 ||
+        fstat(job->descriptor, &file) != 0)
         pdb_fail_errno("cannot open it");
     if ((job->is_stream = !S_ISREG(file.st_mode)))
         return;

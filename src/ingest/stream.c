@@ -2,9 +2,7 @@
 #include "ingest/follow.h"
 
 #include "base/clock.h"
-#include "ingest/coverage.h"
 #include "ingest/interval_writer.h"
-#include "ingest/stream_reader.h"
 #include "read/text_stream.h"
 #define XXH_INLINE_ALL
 #include <xxhash.h>
@@ -86,7 +84,7 @@ static int try_opening(stream *self, bool closed, profdb_error *error) {
     return pdb_trap_leave(&trap);
 }
 
-/* A banner or a header may come long before the first record, so a start that tells nothing gets some time. */
+/* A banner or a header may come long before the first record, so an unknown format is not refused at once. */
 static void open_text(stream *self, const pdb_chunk *chunk) {
     text *own = &self->text;
     profdb_error error;
@@ -247,7 +245,8 @@ static int try_finishing(stream *self, profdb_error *error) {
     return pdb_trap_leave(&trap);
 }
 
-/* What has been stored stays, so the reader's objection to the whole is an error only if there is nothing. */
+/* Stored intervals cannot be taken back. So if the reader rejects the whole text, that is an error only if nothing was
+ * stored, and otherwise a warning. */
 static void close_text(stream *self, const pdb_chunk *chunk) {
     profdb_error error;
     if (self->text.is_open && try_finishing(self, &error) < 0) {

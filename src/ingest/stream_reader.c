@@ -1,4 +1,6 @@
-#include "ingest/stream_reader.h"
+/* A thread that reads a stream and notes when its bytes arrive, so that a slow warehouse neither holds up the writer of
+ * the stream nor moves its times. */
+#include "ingest/follow.h"
 
 #include "base/clock.h"
 #include "base/thread.h"

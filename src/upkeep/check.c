@@ -1,3 +1,4 @@
+/* check: reporting damage, and repairing it in rounds. */
 #include "model/result.h"
 #include "profdb/upkeep.h"
 #include "store/write.h"

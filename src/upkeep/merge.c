@@ -3,10 +3,10 @@
 #include "base/clock.h"
 #include "upkeep/profile_filter.h"
 
-typedef struct tally {
+typedef struct merge_counts {
     pdb_profile_range added;
     int64_t present, removed, rules, increases;
-} tally;
+} merge_counts;
 
 /* Of one file. */
 typedef struct merging {
@@ -15,7 +15,7 @@ typedef struct merging {
     pdb_writer *writer;
     pdb_merger *merger;
     profdb_result *made;
-    tally counts;
+    merge_counts counts;
 } merging;
 
 static _Noreturn void refuse(pdb_pool *pool, const merging *job, int64_t id, const char *cause) {
@@ -84,8 +84,7 @@ static void merge_rules(merging *job) {
     pdb_pool_free(pool);
 }
 
-static void merge_all(merging *job, tally before, bool dry_run) {
-    job->counts = before;
+static void merge_all(merging *job, bool dry_run) {
     PDB_EACH (each, job->selected) {
         pdb_writer_yield(job->writer, dry_run);
         merge_one(job, each, dry_run);
@@ -103,36 +102,42 @@ static profdb *open_other(pdb_pool *pool, profdb *db, const char *path) {
 }
 
 /* A dry run into a warehouse that does not exist yet. */
-static tally count_file(const char *path, const pdb_profile_filter *filter, tally counts) {
-    pdb_pool *pool = pdb_scratch();
-    profdb *other = open_other(pool, NULL, path);
-    pdb_begin_read(pool, other);
-    pdb_listing selected = pdb_filter_profiles(pool, other, filter);
-    PDB_EACH (each, selected)
-        pdb_profile_range_add(&counts.added, each);
-    counts.rules += (int64_t)(pdb_load_rules(pool, other).count + pdb_load_name_rules(pool, other).count);
-    pdb_pool_free(pool);
-    return counts;
+static void count_all(pdb_pool *pool, merging *job) {
+    PDB_EACH (each, job->selected)
+        pdb_profile_range_add(&job->counts.added, each);
+    job->counts.rules +=
+        (int64_t)(pdb_load_rules(pool, job->other).count + pdb_load_name_rules(pool, job->other).count);
 }
 
-static tally merge_file(profdb *db, const char *path, const pdb_profile_filter *filter, tally before, bool dry_run) {
-    pdb_pool *pool = pdb_scratch();
-    profdb *other = open_other(pool, db, path);
-    pdb_begin_read(pool, other);
-    merging job = {
-        .db = db, .other = other, .writer = pdb_writer_open(pool, db, PDB_BULK_WRITER), .made = filter->made};
-    job.selected = pdb_filter_profiles(pool, other, filter);
-    job.merger = pdb_merger_new(job.writer, other);
+static void merge_checked(pdb_pool *pool, merging *job, bool dry_run) {
+    merge_counts before = job->counts;
+    job->writer = pdb_writer_open(pool, job->db, PDB_BULK_WRITER);
+    job->merger = pdb_merger_new(job->writer, job->other);
     /* The dry run finds conflicts before anything of this file has gone in. */
-    merge_all(&job, before, true);
-    if (!dry_run && (job.counts.added.profiles > before.added.profiles || job.counts.rules > before.rules ||
-                     job.counts.increases > before.increases))
-        merge_all(&job, before, false);
+    merge_all(job, true);
+    bool changes = job->counts.added.profiles > before.added.profiles || job->counts.rules > before.rules ||
+                   job->counts.increases > before.increases;
+    if (changes && !dry_run) {
+        job->counts = before;
+        merge_all(job, false);
+    }
+}
+
+static merge_counts merge_file(profdb *db, const char *path, const pdb_profile_filter *filter, merge_counts before,
+                               bool dry_run) {
+    pdb_pool *pool = pdb_scratch();
+    merging job = {.db = db, .other = open_other(pool, db, path), .made = filter->made, .counts = before};
+    pdb_begin_read(pool, job.other);
+    job.selected = pdb_filter_profiles(pool, job.other, filter);
+    if (db)
+        merge_checked(pool, &job, dry_run);
+    else
+        count_all(pool, &job);
     pdb_pool_free(pool);
     return job.counts;
 }
 
-/* Closing the warehouse unasked would lock out its readers, so the user chooses which file's mode gives way. */
+/* Narrowing the warehouse's permissions would lock out its readers, so the user must choose which file to change. */
 static void refuse_wider_access(pdb_pool *pool, profdb *db, const char *path) {
     if (!pdb_access_is_wider(pool, pdb_warehouse_path(db), path))
         return;
@@ -154,9 +159,9 @@ int profdb_merge(profdb *db, const char *const *paths, const profdb_selection *s
         pdb_fail(PROFDB_USAGE, "each warehouse has its own profile ids, so --profile goes with only one");
     for (const char *const *path = paths; db && *path; path++)
         refuse_wider_access(trap.pool, db, *path);
-    tally counts = {0};
+    merge_counts counts = {0};
     for (; *paths; paths++)
-        counts = db ? merge_file(db, *paths, &filter, counts, options.dry_run) : count_file(*paths, &filter, counts);
+        counts = merge_file(db, *paths, &filter, counts, options.dry_run);
     pdb_profile_range_report(&counts.added, "added", filter.made);
     pdb_result_set(filter.made, "present", pdb_integer(counts.present));
     pdb_result_set(filter.made, "removed_before", pdb_integer(counts.removed));

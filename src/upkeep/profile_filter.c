@@ -27,7 +27,6 @@ static const char *inapplicable_flag(const profdb_selection *selection) {
 
 pdb_profile_filter pdb_profile_filter_new(pdb_pool *pool, const profdb_selection *given, const char *name,
                                           bool dry_run) {
-    static const profdb_column no_columns[] = {{0}};
     PDB_OPTIONS(profdb_selection, selection, given);
     if (inapplicable_flag(&selection))
         pdb_fail(PROFDB_USAGE, "%s takes whole profiles, so --%s does not apply", name, inapplicable_flag(&selection));
@@ -35,7 +34,7 @@ pdb_profile_filter pdb_profile_filter_new(pdb_pool *pool, const profdb_selection
         .selection = selection,
         .is_empty = !pdb_has_items(selection.services) && !pdb_has_items(selection.where) && !selection.from &&
                     !selection.to && !(selection.profiles && *selection.profiles),
-        .made = pdb_result_new(pool, name, PDB_ROWS, no_columns),
+        .made = pdb_result_new(pool, name, PDB_ROWS, NULL),
     };
     if (pdb_time_is_likely_slip(selection.from))
         pdb_fail(PROFDB_USAGE,

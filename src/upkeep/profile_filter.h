@@ -18,7 +18,7 @@ typedef struct pdb_profile_filter {
 /* Checks the caller's selection, and starts the result. */
 pdb_profile_filter pdb_profile_filter_new(pdb_pool *pool, const profdb_selection *selection, const char *name,
                                           bool dry_run);
-/* Whoever deletes up to `6m` more likely means months. */
+/* Refuses a `--to` such as `6m`, which is minutes although the user probably means months. */
 void pdb_refuse_minutes(const pdb_profile_filter *filter);
 /* In order of time. Where a condition or the window cannot tell about a whole profile, it is left out or refused. */
 pdb_listing pdb_filter_profiles(pdb_pool *pool, profdb *db, const pdb_profile_filter *filter);

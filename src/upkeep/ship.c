@@ -20,8 +20,8 @@ typedef struct shipping {
     bool stopping;
 } shipping;
 
-static void tell(shipping *self, const char *news) {
-    self->stopping |= self->options.observer && !self->options.observer(self->options.context, news);
+static void notify(shipping *self, const char *message) {
+    self->stopping |= self->options.observer && !self->options.observer(self->options.context, message);
 }
 
 static void drop_and_shrink(pdb_pool *pool, shipping *self) {
@@ -37,7 +37,7 @@ static void drop_and_shrink(pdb_pool *pool, shipping *self) {
 static int try_catching_up(shipping *self, profdb_error *error) {
     PDB_TRY(trap, error);
     while (!pdb_ship_round(self->shipper, &self->counts) && !self->stopping)
-        tell(self, NULL);
+        notify(self, NULL);
     if (self->options.drop)
         drop_and_shrink(trap.pool, self);
     if (self->counts.refused)
@@ -50,13 +50,13 @@ static void pause_for(shipping *self, int64_t duration_ns) {
     enum { STEP_US = 50000 };
     for (int64_t start_ns = pdb_monotonic_ns(); !self->stopping && pdb_monotonic_ns() - start_ns < duration_ns;
          usleep(STEP_US))
-        tell(self, NULL);
+        notify(self, NULL);
 }
 
 /* A mistake in the options will not go away, but a cluster that is down may come back. */
 static void follow(shipping *self) {
     profdb_error error;
-    int told = PROFDB_OK;
+    int reported = PROFDB_OK;
     for (bool is_first = true;; is_first = false) {
         bool is_last = self->stopping;
         int status = try_catching_up(self, &error);
@@ -65,16 +65,15 @@ static void follow(shipping *self) {
             pdb_check(status, &error);
             return;
         }
-        if (status != told)
-            tell(self, status ? error.message : "the cluster has all profiles again");
-        told = status;
+        if (status != reported)
+            notify(self, status ? error.message : "the cluster has all profiles again");
+        reported = status;
         pause_for(self, self->options.interval_ns ? self->options.interval_ns : DEFAULT_INTERVAL_NS);
     }
 }
 
 int profdb_ship(profdb *db, const char *url, const profdb_ship_options *given, profdb_result **result,
                 profdb_error *error) {
-    static const profdb_column no_columns[] = {{0}};
     PDB_TRY(trap, error);
     PDB_OPTIONS(profdb_ship_options, options, given);
     if (!db || (options.drop && !pdb_is_writable(db)))
@@ -87,7 +86,7 @@ int profdb_ship(profdb *db, const char *url, const profdb_ship_options *given, p
     shipping self = {.db = db,
                      .options = options,
                      .shipper = pdb_shipper_new(trap.pool, db, url, settings),
-                     .made = pdb_result_new(trap.pool, "ship", PDB_ROWS, no_columns)};
+                     .made = pdb_result_new(trap.pool, "ship", PDB_ROWS, NULL)};
     profdb_error failure;
     if (options.follow)
         follow(&self);

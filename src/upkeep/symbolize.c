@@ -115,10 +115,6 @@ static int compare_rows(const void *left, const void *right, void *context) {
     return PDB_ORDER(b->status, a->status) ?: strcmp(a->module, b->module) ?: strcmp(a->build_id, b->build_id);
 }
 
-static pdb_cell text_if_any(const char *text) {
-    return *text ? pdb_text(text) : PDB_NULL;
-}
-
 int profdb_symbolize(profdb *db, const profdb_selection *selection, const profdb_symbolize_options *given,
                      profdb_result **result, profdb_error *error) {
     PDB_TRY(trap, error);
@@ -142,9 +138,9 @@ int profdb_symbolize(profdb *db, const profdb_selection *selection, const profdb
     pdb_result_set_columns(job.made, columns);
     pdb_sort(job.rows.items, job.rows.count, sizeof *job.rows.items, compare_rows, NULL);
     PDB_EACH (row, job.rows)
-        PDB_ROW(job.made, text_if_any(row->outcome.module), text_if_any(row->outcome.build_id),
+        PDB_ROW(job.made, pdb_text_if_any(row->outcome.module), pdb_text_if_any(row->outcome.build_id),
                 pdb_integer(row->profiles), pdb_text(outcome_names[row->outcome.status]),
-                text_if_any(row->outcome.file));
+                pdb_text_if_any(row->outcome.file));
     pdb_profile_range_report(&job.changed, "symbolized", job.made);
     pdb_result_set(job.made, "unchanged", pdb_integer(selected - job.changed.profiles));
     *result = pdb_result_release(job.made);
