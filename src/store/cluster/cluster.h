@@ -29,7 +29,7 @@ typedef struct pdb_cluster {
 /* Checks the URL and loads the password, but does not connect yet. */
 pdb_cluster *pdb_cluster_new(pdb_pool *pool, const char *url);
 /* Runs a statement, and gives its rows as RowBinary. Users' text must come through pdb_text_literal. */
-pdb_slice pdb_ask(pdb_pool *pool, pdb_cluster *cluster, const char *format, ...) PDB_PRINTF(3, 4);
+pdb_slice pdb_fetch(pdb_pool *pool, pdb_cluster *cluster, const char *format, ...) PDB_PRINTF(3, 4);
 /* When it returns, every shard has stored its part. `into` is a table and its columns. Empties `rows`. */
 void pdb_send_rows(pdb_cluster *cluster, const char *into, pdb_buffer *rows);
 
@@ -37,6 +37,7 @@ void pdb_send_rows(pdb_cluster *cluster, const char *into, pdb_buffer *rows);
 
 /* Little-endian, in that many bytes. */
 void pdb_put_number(pdb_buffer *row, uint64_t number, size_t size);
+void pdb_put_int(pdb_buffer *row, int64_t number);
 void pdb_put_real(pdb_buffer *row, double number);
 /* The length of a string or an array. */
 void pdb_put_length(pdb_buffer *row, size_t length);
@@ -44,7 +45,7 @@ void pdb_put_string(pdb_buffer *row, pdb_slice bytes);
 void pdb_put_text(pdb_buffer *row, const char *text);
 
 _Noreturn void pdb_fail_reply(void);
-/* Each fails so if the row ends too soon. */
+/* Each calls pdb_fail_reply if the row ends too soon. */
 static inline uint64_t pdb_take_number(pdb_slice *rows, size_t size) {
     uint64_t number = 0;
     if (rows->size < size)
@@ -107,7 +108,7 @@ static inline uint64_t pdb_hash_text(const char *text) {
     return pdb_hash(text, strlen(text));
 }
 /* These hashes are stored, so this is part of the cluster's format. */
-static inline uint64_t pdb_hash_on(uint64_t hash, uint64_t next) {
+static inline uint64_t pdb_hash_pair(uint64_t hash, uint64_t next) {
     return pdb_mix(pdb_mix(hash + 1) ^ next);
 }
 

@@ -199,7 +199,7 @@ static pdb_slice post(pdb_pool *pool, pdb_cluster *cluster, const char *paramete
     pdb_fail(PROFDB_IO, "cannot reach ClickHouse: %s", failures.data);
 }
 
-pdb_slice pdb_ask(pdb_pool *pool, pdb_cluster *cluster, const char *format, ...) {
+pdb_slice pdb_fetch(pdb_pool *pool, pdb_cluster *cluster, const char *format, ...) {
     enum { USUAL_QUERY_SIZE = 1 << 18 };
     pdb_buffer sql = pdb_buffer_new(pool);
     va_list arguments;

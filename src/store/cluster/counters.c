@@ -24,10 +24,10 @@ static int compare_intervals(const void *left, const void *right, void *context)
 }
 
 static uint64_t series_key(pdb_slice service, uint64_t labels_id) {
-    return pdb_hash_on(pdb_hash(service.data, service.size), labels_id);
+    return pdb_hash_pair(pdb_hash(service.data, service.size), labels_id);
 }
 
-/* The streams that some rows of one metric are of, and the time that they span. */
+/* The streams that some rows of one metric are of, and the time that they cover. */
 typedef struct extent {
     pdb_interner services;
     PDB_ARRAY(pdb_stream *) streams;
@@ -43,13 +43,13 @@ static void include(extent *own, const pdb_listed *row) {
 
 /* Of those before the extent, only each series' latest end matters. */
 static intervals load_intervals(pdb_pool *pool, pdb_cluster_read *read, const extent *within) {
-    pdb_slice rows = pdb_ask(pool, read->cluster,
-                             "SELECT service, labels_id, max(base_ns), max(last_ns), if(last_ns < %lld, 0, id) AS own"
-                             " FROM %s.measurements FINAL WHERE %s AND time_ns <= %lld AND temporality_id = %d"
-                             " AND bitAnd(flags, %d) = 0 GROUP BY service, labels_id, own",
-                             (long long)within->first_ns, read->cluster->database,
-                             pdb_rows_of_all(pool, &within->services, within->streams.items[0]->of.metric),
-                             (long long)within->last_ns, PDB_CUMULATIVE, PDB_ROW_ABSORBS);
+    pdb_slice rows = pdb_fetch(pool, read->cluster,
+                               "SELECT service, labels_id, max(base_ns), max(last_ns), if(last_ns < %lld, 0, id) AS own"
+                               " FROM %s.measurements FINAL WHERE %s AND time_ns <= %lld AND temporality_id = %d"
+                               " AND bitAnd(flags, %d) = 0 GROUP BY service, labels_id, own",
+                               (long long)within->first_ns, read->cluster->database,
+                               pdb_rows_of_all(pool, &within->services, within->streams.items[0]->of.metric),
+                               (long long)within->last_ns, PDB_CUMULATIVE, PDB_ROW_ABSORBS);
     intervals all = {0};
     while (rows.size) {
         pdb_slice service = pdb_take_string(&rows);
@@ -71,15 +71,15 @@ static intervals load_intervals(pdb_pool *pool, pdb_cluster_read *read, const ex
     return all;
 }
 
-/* A shipper looks before it sends, so this takes two that send a profile and its period at the same moment. */
+/* A shipper checks before it sends, so this happens only if two send a profile and its period at the same moment. */
 static void refuse_shared_members(pdb_pool *pool, pdb_cluster_read *read, const extent *within) {
     const pdb_stored_metric *metric = within->streams.items[0]->of.metric;
-    pdb_slice row =
-        pdb_ask(pool, read->cluster,
-                "SELECT service FROM %s.measurements FINAL ARRAY JOIN members AS member"
-                " WHERE %s AND time_ns >= %lld AND time_ns <= %lld GROUP BY service HAVING count() > uniqExact(member)",
-                read->cluster->database, pdb_rows_of_all(pool, &within->services, metric), (long long)within->first_ns,
-                (long long)within->last_ns);
+    pdb_slice row = pdb_fetch(
+        pool, read->cluster,
+        "SELECT service FROM %s.measurements FINAL ARRAY JOIN members AS member"
+        " WHERE %s AND time_ns >= %lld AND time_ns <= %lld GROUP BY service HAVING count() > uniqExact(member)",
+        read->cluster->database, pdb_rows_of_all(pool, &within->services, metric), (long long)within->first_ns,
+        (long long)within->last_ns);
     if (row.size)
         pdb_fail(PROFDB_CONFLICT,
                  "%s of %.100s has profiles from %s to %s both alone and in a compacted period, from two collectors",
@@ -92,25 +92,25 @@ static bool is_increase(const pdb_listed *row) {
 }
 
 /* Each collector has its own names for the processes that it tells apart (see store/processes.c). So series that differ
- * only in PDB_PROCESS_KEY are kin, and may be one process. */
-typedef struct kinsman {
+ * only in PDB_PROCESS_KEY form a family, and may be one process. */
+typedef struct family_series {
     uint64_t family, labels_id, collectors[2]; /* those of its first and its last snapshot */
     int64_t first_ns, last_ns;
-} kinsman;
+} family_series;
 
-typedef PDB_ARRAY(kinsman) kin;
+typedef PDB_ARRAY(family_series) families;
 
-static kin load_kin(pdb_pool *pool, pdb_cluster_read *read, const pdb_stream *stream) {
-    pdb_slice rows = pdb_ask(pool, read->cluster,
-                             "SELECT any(labels), labels_id, argMin(collector, time_ns), argMax(collector, time_ns),"
-                             " min(time_ns), max(last_ns) FROM %s.measurements FINAL WHERE %s AND temporality_id = %d"
-                             " GROUP BY labels_id",
-                             read->cluster->database, pdb_rows_of(pool, stream), PDB_CUMULATIVE);
-    kin all = {0};
+static families load_families(pdb_pool *pool, pdb_cluster_read *read, const pdb_stream *stream) {
+    pdb_slice rows = pdb_fetch(pool, read->cluster,
+                               "SELECT any(labels), labels_id, argMin(collector, time_ns), argMax(collector, time_ns),"
+                               " min(time_ns), max(last_ns) FROM %s.measurements FINAL WHERE %s AND temporality_id = %d"
+                               " GROUP BY labels_id",
+                               read->cluster->database, pdb_rows_of(pool, stream), PDB_CUMULATIVE);
+    families all = {0};
     while (rows.size) {
         pdb_label_set labels = pdb_labels_without(pool, pdb_labels_named(read, pdb_take_string(&rows)),
                                                   (const char *const[]){PDB_PROCESS_KEY, NULL});
-        kinsman each = {.family = pdb_labels_digest(pool, &labels)};
+        family_series each = {.family = pdb_labels_digest(pool, &labels)};
         each.labels_id = pdb_take_number(&rows, 8);
         each.collectors[0] = pdb_take_number(&rows, 8);
         each.collectors[1] = pdb_take_number(&rows, 8);
@@ -123,17 +123,17 @@ static kin load_kin(pdb_pool *pool, pdb_cluster_read *read, const pdb_stream *st
 
 static int compare_families(const void *left, const void *right, void *context) {
     (void)context;
-    return PDB_ORDER(((const kinsman *)left)->family, ((const kinsman *)right)->family);
+    return PDB_ORDER(((const family_series *)left)->family, ((const family_series *)right)->family);
 }
 
-static bool has_collector(const kinsman *own, uint64_t collector) {
+static bool has_collector(const family_series *own, uint64_t collector) {
     return own->collectors[0] == collector || own->collectors[1] == collector;
 }
 
-static void find_overlaps_with_kin(pdb_pool *pool, pdb_cluster_read *read, const pdb_stream *stream,
-                                   const pdb_listed_rows *rows) {
-    kin all = load_kin(pool, read, stream);
-    pdb_sort(all.items, all.count, sizeof(kinsman), compare_families, NULL);
+static void find_overlaps_in_families(pdb_pool *pool, pdb_cluster_read *read, const pdb_stream *stream,
+                                      const pdb_listed_rows *rows) {
+    families all = load_families(pool, read, stream);
+    pdb_sort(all.items, all.count, sizeof(family_series), compare_families, NULL);
     pdb_map starts = {.pool = pool}, positions = {.pool = pool};
     PDB_EACH (each, all) {
         pdb_map_add(&starts, each->family, (uint32_t)(each - all.items) + 1);
@@ -144,7 +144,7 @@ static void find_overlaps_with_kin(pdb_pool *pool, pdb_cluster_read *read, const
             is_increase(*row) && (*row)->stream == stream ? pdb_map_get(&positions, (*row)->labels_id) : 0;
         if (!position)
             continue;
-        const kinsman *own = &all.items[position - 1], *other = &all.items[pdb_map_get(&starts, own->family) - 1];
+        const family_series *own = &all.items[position - 1], *other = &all.items[pdb_map_get(&starts, own->family) - 1];
         for (; other < all.items + all.count && other->family == own->family; other++)
             (*row)->measurement.overlaps |=
                 other->first_ns <= (*row)->tally.last_ns && other->last_ns > (*row)->base_ns &&
@@ -174,7 +174,7 @@ void pdb_find_overlaps(pdb_cluster_read *read, const pdb_listed_rows *rows) {
         if (is_increase(*row))
             (*row)->measurement.overlaps = pdb_map_get(&overlapping, (uint64_t)(*row)->measurement.profile_id);
     PDB_EACH (stream, inferred.streams)
-        find_overlaps_with_kin(pool, read, *stream, rows);
+        find_overlaps_in_families(pool, read, *stream, rows);
     pdb_pool_free(pool);
 }
 
@@ -184,10 +184,10 @@ static const pdb_stream *with_counters(pdb_cluster_read *read, const pdb_service
     if (stream->knows_counters)
         return stream;
     pdb_pool *pool = pdb_scratch();
-    pdb_slice rows = pdb_ask(pool, read->cluster,
-                             "SELECT labels_id, count(), max(bitAnd(flags, %d)) FROM %s.measurements FINAL"
-                             " WHERE %s AND temporality_id = %d GROUP BY labels_id",
-                             PDB_ROW_GREW, read->cluster->database, pdb_rows_of(pool, stream), PDB_CUMULATIVE);
+    pdb_slice rows = pdb_fetch(pool, read->cluster,
+                               "SELECT labels_id, count(), max(bitAnd(flags, %d)) FROM %s.measurements FINAL"
+                               " WHERE %s AND temporality_id = %d GROUP BY labels_id",
+                               PDB_ROW_GREW, read->cluster->database, pdb_rows_of(pool, stream), PDB_CUMULATIVE);
     while (rows.size) {
         uint64_t labels_id = pdb_take_number(&rows, 8);
         if (pdb_take_int(&rows) == 1)
@@ -209,7 +209,7 @@ bool pdb_cluster_counters_grow(pdb_catalog *catalog, pdb_service_metric of) {
     return with_counters(pdb_read_of(catalog->db), of.service, of.metric)->counters_grow;
 }
 
-/* That takes the snapshots, so their collector has judged it. */
+/* Deciding this needs the snapshots, so their collector has done it and set a flag. */
 bool pdb_cluster_is_mixed(pdb_catalog *catalog, const pdb_series *series, int64_t first_ns, int64_t last_ns) {
     PDB_EACH (each, pdb_read_of(catalog->db)->mixed)
         if ((*each)->series == series && (*each)->time_ns >= first_ns && (*each)->time_ns <= last_ns)

@@ -1,7 +1,7 @@
 /* Hashing a file's stacks, frames and functions by their content, and sending those that the cluster may lack. */
 #include "store/cluster/shipper.h"
 
-/* Forgetting only costs time: the cluster takes a row twice. */
+/* The caches are cleared at these sizes. That only costs time, since the cluster accepts a row twice. */
 enum { MAX_CALLS = 3000000, MAX_SENT = 6000000 };
 
 /* A frame or a stack has been queued under `scope`. */
@@ -60,7 +60,7 @@ void pdb_dictionary_begin(pdb_dictionary *self, const pdb_profile_record *record
         pdb_map_clear(&self->shipper->sent);
     self->service = record->row.service->name;
     self->month = pdb_month_of(record->row.last_time_ns);
-    self->scope_key = pdb_hash_on(pdb_hash_text(self->service), self->month);
+    self->scope_key = pdb_hash_pair(pdb_hash_text(self->service), self->month);
     self->scope = pdb_map_add(&self->scopes, self->scope_key, (uint32_t)self->scopes.used + 1);
     if (self->spelling_id != record->spelling_id) {
         pdb_map_clear(&self->spelling);
@@ -70,14 +70,14 @@ void pdb_dictionary_begin(pdb_dictionary *self, const pdb_profile_record *record
 }
 
 static uint64_t function_hash(const pdb_raw_function *raw) {
-    uint64_t hash = pdb_hash_on(pdb_hash_text(raw->symbol), pdb_hash_text(raw->file));
-    return pdb_hash_on(pdb_hash_on(hash, (uint64_t)raw->start_line), (uint64_t)raw->column * 2 + raw->unqualified);
+    uint64_t hash = pdb_hash_pair(pdb_hash_text(raw->symbol), pdb_hash_text(raw->file));
+    return pdb_hash_pair(pdb_hash_pair(hash, (uint64_t)raw->start_line), (uint64_t)raw->column * 2 + raw->unqualified);
 }
 
 static void put_frame_details(pdb_buffer *row, const pdb_stored_frame *frame) {
-    pdb_put_number(row, (uint64_t)frame->start_line, 8);
+    pdb_put_int(row, frame->start_line);
     pdb_put_text(row, frame->raw_name);
-    pdb_put_number(row, (uint64_t)frame->line, 8);
+    pdb_put_int(row, frame->line);
     pdb_put_text(row, frame->system_name);
     pdb_put_text(row, frame->module);
     pdb_put_text(row, frame->build_id);
@@ -85,7 +85,7 @@ static void put_frame_details(pdb_buffer *row, const pdb_stored_frame *frame) {
     pdb_put_number(row, frame->flags, 4);
 }
 
-/* Tells the first time that it is asked about something in the current scope. */
+/* True only the first time that it is called for this id in the current scope. */
 static bool is_unsent(pdb_dictionary *self, uint64_t kind, uint64_t id) {
     pdb_map *sent = &self->shipper->sent;
     size_t before = sent->used;
@@ -101,20 +101,19 @@ static void load_frame(pdb_dictionary *self, known_frame *known) {
     pdb_buffer details = pdb_buffer_new(pool), *row = &self->frame_rows;
     put_frame_details(&details, &frame);
     known->ids[PDB_PATHS] = function_hash(&frame.raw);
-    known->ids[PDB_STACKS] = pdb_hash_on(known->ids[PDB_PATHS], pdb_hash(details.data, details.size));
+    known->ids[PDB_STACKS] = pdb_hash_pair(known->ids[PDB_PATHS], pdb_hash(details.data, details.size));
     known->line = (uint32_t)frame.line;
     known->scope = self->scope;
     if (is_unsent(self, PDB_ROOT, known->ids[PDB_STACKS])) {
         pdb_put_text(row, self->service);
         pdb_put_number(row, self->month, 2);
         pdb_put_number(row, known->ids[PDB_STACKS], 8);
-        pdb_put_number(
-            row, (uint64_t)pdb_run(pdb_sql(db, "SELECT stem FROM function WHERE id = ?", "i", frame.function_id)), 8);
+        pdb_put_int(row, pdb_run(pdb_sql(db, "SELECT stem FROM function WHERE id = ?", "i", frame.function_id)));
         pdb_put_number(row, known->ids[PDB_PATHS], 8);
         pdb_put_text(row, frame.raw.symbol);
         pdb_put_text(row, frame.raw.file);
-        pdb_put_number(row, (uint64_t)frame.raw.start_line, 8);
-        pdb_put_number(row, (uint64_t)frame.raw.column, 8);
+        pdb_put_int(row, frame.raw.start_line);
+        pdb_put_int(row, frame.raw.column);
         pdb_put_number(row, frame.raw.unqualified, 1);
         pdb_put(row, details.data, details.size);
     }
@@ -156,7 +155,8 @@ static uint32_t call_position(pdb_dictionary *self, uint32_t id) {
         call next = {
             .parent = at, .frame = frame_position(self, node.symbol), .depth = self->calls.items[at].depth + 1};
         for (int level = PDB_PATHS; level <= PDB_STACKS; level++)
-            next.ids[level] = pdb_hash_on(self->calls.items[at].ids[level], self->frames.items[next.frame].ids[level]);
+            next.ids[level] =
+                pdb_hash_pair(self->calls.items[at].ids[level], self->frames.items[next.frame].ids[level]);
         PDB_PUSH(self->pool, self->calls, next);
         at = pdb_map_add(&self->call_positions, pdb_pair(spelling, node.parent), (uint32_t)self->calls.count - 1);
     }
@@ -213,8 +213,8 @@ void pdb_pack_sightings(pdb_dictionary *self, int64_t profile_id, pdb_buffer *te
     while (pdb_step(row)) {
         pdb_pool *pool = pdb_scratch();
         pdb_entries marks = pdb_unpack_sighting(pool, pdb_column_bytes(row, 2));
-        pdb_put_number(text, (uint64_t)pdb_column_int(row, 0), 8);
-        pdb_put_number(text, (uint64_t)pdb_column_int(row, 1), 8);
+        pdb_put_int(text, pdb_column_int(row, 0));
+        pdb_put_int(text, pdb_column_int(row, 1));
         pdb_put_length(text, marks.count);
         PDB_EACH (mark, marks)
             pdb_put_number(text, mark_hash(self, mark->node), 8);

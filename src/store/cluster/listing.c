@@ -5,20 +5,20 @@
 #include "base/clock.h"
 #include <sys/param.h>
 
-const int64_t pdb_span_lengths[PDB_SPANS] = {PDB_MINUTE, PDB_HOUR, PDB_DAY, 16 * PDB_DAY};
+const int64_t pdb_tier_lengths[PDB_TALLY_TIERS] = {PDB_MINUTE, PDB_HOUR, PDB_DAY, 16 * PDB_DAY};
 
-/* A query that splits one tally mostly splits all, so each span is fetched once for the whole window. */
+/* A query that splits one tally mostly splits all, so each tier is fetched once for the whole window. */
 typedef struct pdb_cluster_listing {
     pdb_pool *pool;
     const char *tallied; /* the condition on the rows that are in its tallies */
     struct finer_rows {
         pdb_listed_rows rows;
-        pdb_map starts; /* by the tally that they make up, from 1 */
-    } parts[PDB_SPANS]; /* by the span of the whole */
+        pdb_map starts;       /* by the tally that they make up, from 1 */
+    } parts[PDB_TALLY_TIERS]; /* by the tier of the whole */
 } pdb_cluster_listing;
 
 static uint64_t single_key(int64_t profile_id, int64_t metric_id) {
-    return pdb_hash_on((uint64_t)profile_id, (uint64_t)metric_id);
+    return pdb_hash_pair((uint64_t)profile_id, (uint64_t)metric_id);
 }
 
 static pdb_listed *single_with(const pdb_cluster_read *read, int64_t profile_id, int64_t metric_id) {
@@ -31,7 +31,7 @@ const pdb_listed *pdb_listed_of(const pdb_cluster_read *read, const pdb_measurem
                               : single_with(read, measurement->profile_id, measurement->series->metric->id);
 }
 
-/* A read goes by the first version that it has seen of a row. */
+/* A read keeps the first version that it has seen of a row, so that its answers agree. */
 static pdb_listed *keep_single(pdb_cluster_read *read, const pdb_listed *row, pdb_slice details) {
     const pdb_measurement *own = &row->measurement;
     pdb_listed *kept = single_with(read, own->profile_id, own->series->metric->id);
@@ -56,9 +56,9 @@ static pdb_listed *keep_single(pdb_cluster_read *read, const pdb_listed *row, pd
     " sum(sample_count), sum(abs(toFloat64(total)) + duration_ns) > 4e18, if(count() = 1, any(details), '')"
 
 /* NULL for a stream that is newer than the read. */
-static pdb_listed *take_row(pdb_cluster_read *read, pdb_cluster_listing *listing, int span, pdb_slice *rows) {
+static pdb_listed *take_row(pdb_cluster_read *read, pdb_cluster_listing *listing, int tier, pdb_slice *rows) {
     pdb_slice service = pdb_take_string(rows);
-    pdb_listed row = {.stream = pdb_stream_named(read, service, pdb_take_string(rows)), .span = span};
+    pdb_listed row = {.stream = pdb_stream_named(read, service, pdb_take_string(rows)), .tier = tier};
     pdb_measurement *own = &row.measurement;
     row.kind = pdb_take_number(rows, 8);
     int64_t count = pdb_take_int(rows);
@@ -109,21 +109,21 @@ static pdb_listed *take_row(pdb_cluster_read *read, pdb_cluster_listing *listing
     return tally;
 }
 
-/* The rows that meet `wanted`. Those that are in the listing's tallies come added up by `span`. */
+/* The rows that meet `wanted`. Those that are in the listing's tallies come added up by `tier`. */
 static pdb_listed_rows fetch(pdb_cluster_read *read, pdb_pool *pool, const char *wanted, pdb_cluster_listing *listing,
-                             int span, const char *order) {
+                             int tier, const char *order) {
     pdb_pool *scratch = pdb_scratch();
-    const char *place = span == PDB_SINGLES
+    const char *place = tier == PDB_SINGLES
                             ? "id"
                             : pdb_format(scratch, "if(%s, intDiv(time_ns, %lld) * 2, toInt64(id) * 2 + 1)",
-                                         listing->tallied, (long long)pdb_span_lengths[span]);
-    pdb_slice rows = pdb_ask(scratch, read->cluster,
-                             "SELECT " COLUMNS " FROM %s.measurements FINAL WHERE %s"
-                             " GROUP BY service, metric, kind, %s ORDER BY %smin(time_ns), min(arrival), min(id)",
-                             read->cluster->database, wanted, place, order);
+                                         listing->tallied, (long long)pdb_tier_lengths[tier]);
+    pdb_slice rows = pdb_fetch(scratch, read->cluster,
+                               "SELECT " COLUMNS " FROM %s.measurements FINAL WHERE %s"
+                               " GROUP BY service, metric, kind, %s ORDER BY %smin(time_ns), min(arrival), min(id)",
+                               read->cluster->database, wanted, place, order);
     pdb_listed_rows found = {0};
     while (rows.size) {
-        pdb_listed *row = take_row(read, span == PDB_SINGLES ? NULL : listing, span, &rows);
+        pdb_listed *row = take_row(read, tier == PDB_SINGLES ? NULL : listing, tier, &rows);
         if (row)
             PDB_PUSH(pool, found, row);
     }
@@ -131,11 +131,11 @@ static pdb_listed_rows fetch(pdb_cluster_read *read, pdb_pool *pool, const char 
     return found;
 }
 
-static uint64_t tally_key(const pdb_listed *row, int span) {
-    return pdb_hash_on(row->kind, (uint64_t)(row->measurement.time_ns / pdb_span_lengths[span]));
+static uint64_t tally_key(const pdb_listed *row, int tier) {
+    return pdb_hash_pair(row->kind, (uint64_t)(row->measurement.time_ns / pdb_tier_lengths[tier]));
 }
 
-/* NOLINTNEXTLINE(misc-no-recursion): once for each span */
+/* NOLINTNEXTLINE(misc-no-recursion): once for each tier */
 static void append(pdb_catalog *catalog, const pdb_listed *row, const pdb_measurement *like, pdb_pool *pool,
                    pdb_measurements *measurements) {
     pdb_measurement own = row->measurement;
@@ -151,19 +151,19 @@ static void append(pdb_catalog *catalog, const pdb_listed *row, const pdb_measur
 void pdb_cluster_split(pdb_catalog *catalog, const pdb_measurement *whole, pdb_pool *pool, pdb_measurements *parts) {
     const pdb_listed *own = (const pdb_listed *)whole->tally;
     pdb_cluster_listing *listing = own->listing;
-    struct finer_rows *finer = &listing->parts[own->span];
+    struct finer_rows *finer = &listing->parts[own->tier];
     if (!finer->starts.pool) {
         finer->rows =
-            fetch(pdb_read_of(catalog->db), listing->pool, listing->tallied, listing, own->span - 1, "kind, ");
+            fetch(pdb_read_of(catalog->db), listing->pool, listing->tallied, listing, own->tier - 1, "kind, ");
         pdb_map starts = {.pool = listing->pool};
         PDB_EACH (row, finer->rows)
-            pdb_map_add(&starts, tally_key(*row, own->span), (uint32_t)(row - finer->rows.items) + 1);
+            pdb_map_add(&starts, tally_key(*row, own->tier), (uint32_t)(row - finer->rows.items) + 1);
         finer->starts = starts;
     }
     int64_t weight = 0;
-    uint64_t key = tally_key(own, own->span);
+    uint64_t key = tally_key(own, own->tier);
     for (size_t at = pdb_map_get(&finer->starts, key) - (size_t)1;
-         at < finer->rows.count && tally_key(finer->rows.items[at], own->span) == key; at++) {
+         at < finer->rows.count && tally_key(finer->rows.items[at], own->tier) == key; at++) {
         weight += finer->rows.items[at]->measurement.weight;
         append(catalog, finer->rows.items[at], whole, pool, parts);
     }
@@ -194,7 +194,7 @@ void pdb_cluster_tallies(pdb_catalog *catalog, const pdb_service_metrics *of, in
         .pool = pool,
         .tallied = pdb_format(pool, "%s AND tally_use > 0 AND tally_use <= %d AND toUInt32(arrived) <= %lld", wanted,
                               (int)use, (long long)read->settled_s)};
-    pdb_listed_rows rows = fetch(read, pool, wanted, listing, use ? PDB_SPANS - 1 : PDB_SINGLES, "");
+    pdb_listed_rows rows = fetch(read, pool, wanted, listing, use ? PDB_TALLY_TIERS - 1 : PDB_SINGLES, "");
     if (use != PDB_TALLIES_TO_LIST)
         pdb_find_overlaps(read, &rows);
     PDB_EACH (row, rows)

@@ -11,7 +11,7 @@ void pdb_fail_changed(void) {
 }
 
 /* Where the read keeps the thing with that name. It holds NULL at first, and lasts until the next call. */
-static void **place_of(pdb_cluster_read *read, char kind, pdb_slice name, int64_t *id) {
+static void **slot_of(pdb_cluster_read *read, char kind, pdb_slice name, int64_t *id) {
     uint64_t key[3] = {(uint64_t)kind};
     pdb_digest digest = pdb_digest_of(name.data, name.size);
     memcpy(&key[1], &digest, sizeof digest);
@@ -24,20 +24,20 @@ static void **place_of(pdb_cluster_read *read, char kind, pdb_slice name, int64_
 
 static const pdb_service *service_named(pdb_cluster_read *read, pdb_slice name) {
     int64_t id;
-    void **place = place_of(read, 'S', name, &id);
-    if (!*place) {
+    void **slot = slot_of(read, 'S', name, &id);
+    if (!*slot) {
         pdb_service *service = PDB_NEW(read->pool, pdb_service, 1);
         *service = (pdb_service){.id = id, .name = pdb_valid_copy(read->pool, name)};
-        *place = service;
+        *slot = service;
     }
-    return *place;
+    return *slot;
 }
 
 const pdb_stored_metric *pdb_metric_named(pdb_cluster_read *read, pdb_slice name) {
     int64_t id;
-    void **place = place_of(read, 'M', name, &id);
-    if (*place)
-        return *place;
+    void **slot = slot_of(read, 'M', name, &id);
+    if (*slot)
+        return *slot;
     char *type = pdb_valid_copy(read->pool, name), *sample = strchr(type, ':'), *unit = strrchr(type, ':');
     if (!sample || sample == unit)
         pdb_fail_reply();
@@ -45,16 +45,16 @@ const pdb_stored_metric *pdb_metric_named(pdb_cluster_read *read, pdb_slice name
     *metric = (pdb_stored_metric){
         .id = id, .name = pdb_strdup(read->pool, type), .type = type, .sample = sample + 1, .unit = unit + 1};
     *sample = *unit = 0;
-    return *place = metric;
+    return *slot = metric;
 }
 
-static void **place_of_stream(pdb_cluster_read *read, const pdb_service *service, const pdb_stored_metric *metric) {
+static void **slot_of_stream(pdb_cluster_read *read, const pdb_service *service, const pdb_stored_metric *metric) {
     int64_t key[] = {service->id, metric->id};
-    return place_of(read, 'T', (pdb_slice){(const char *)key, sizeof key}, &(int64_t){0});
+    return slot_of(read, 'T', (pdb_slice){(const char *)key, sizeof key}, &(int64_t){0});
 }
 
 pdb_stream *pdb_stream_of(pdb_cluster_read *read, const pdb_service *service, const pdb_stored_metric *metric) {
-    return *place_of_stream(read, service, metric);
+    return *slot_of_stream(read, service, metric);
 }
 
 pdb_stream *pdb_stream_named(pdb_cluster_read *read, pdb_slice service, pdb_slice metric) {
@@ -65,27 +65,27 @@ const pdb_label_set *pdb_labels_named(pdb_cluster_read *read, pdb_slice packed) 
     if (!packed.size)
         return &pdb_no_labels;
     int64_t id;
-    void **place = place_of(read, 'L', packed, &id);
-    if (!*place) {
+    void **slot = slot_of(read, 'L', packed, &id);
+    if (!*slot) {
         pdb_label_set *set = PDB_NEW(read->pool, pdb_label_set, 1);
         *set = pdb_unpack_labels(read->pool, packed);
         set->id = id;
         set->json = pdb_labels_json(read->pool, set);
-        *place = set;
+        *slot = set;
     }
-    return *place;
+    return *slot;
 }
 
 const pdb_series *pdb_series_named(pdb_cluster_read *read, const pdb_stream *stream, const pdb_label_set *labels,
                                    pdb_temporality temporality) {
     int64_t id, key[] = {stream - read->streams, labels->id, temporality};
-    void **place = place_of(read, 'R', (pdb_slice){(const char *)key, sizeof key}, &id);
-    if (!*place) {
+    void **slot = slot_of(read, 'R', (pdb_slice){(const char *)key, sizeof key}, &id);
+    if (!*slot) {
         pdb_series *series = PDB_NEW(read->pool, pdb_series, 1);
         *series = (pdb_series){id, stream->of.service, stream->of.metric, labels, temporality};
-        *place = series;
+        *slot = series;
     }
-    return *place;
+    return *slot;
 }
 
 const char *pdb_rows_of_all(pdb_pool *pool, const pdb_interner *services, const pdb_stored_metric *metric) {
@@ -103,11 +103,11 @@ const char *pdb_rows_of(pdb_pool *pool, const pdb_stream *stream) {
 static void load_streams(pdb_cluster_read *read, bool final) {
     enum { CHECK_BITS = 21 }; /* with the time, few enough for JavaScript's numbers */
     pdb_pool *pool = pdb_scratch();
-    pdb_slice rows = pdb_ask(pool, read->cluster,
-                             "SELECT service, metric, min(time_ns), max(time_ns), max(is_period), max(gone),"
-                             " toUInt32(max(arrived)), sum(version + id) FROM %s.measurements %s"
-                             " GROUP BY service, metric ORDER BY service, metric",
-                             read->cluster->database, final ? "FINAL WHERE NOT gone" : "");
+    pdb_slice rows = pdb_fetch(pool, read->cluster,
+                               "SELECT service, metric, min(time_ns), max(time_ns), max(is_period), max(gone),"
+                               " toUInt32(max(arrived)), sum(version + id) FROM %s.measurements %s"
+                               " GROUP BY service, metric ORDER BY service, metric",
+                               read->cluster->database, final ? "FINAL WHERE NOT gone" : "");
     PDB_ARRAY(pdb_stream) streams = {0};
     bool any_gone = false;
     uint64_t latest_s = 0, check = pdb_hash(read->rules.data, read->rules.size);
@@ -133,7 +133,7 @@ static void load_streams(pdb_cluster_read *read, bool final) {
     read->streams = streams.items;
     PDB_EACH (stream, streams) {
         PDB_PUSH(read->pool, read->service_metrics, stream->of);
-        *place_of_stream(read, stream->of.service, stream->of.metric) = stream;
+        *slot_of_stream(read, stream->of.service, stream->of.metric) = stream;
     }
 }
 
@@ -161,7 +161,7 @@ static void begin_read(pdb_pool *pool, profdb *db) {
     }
     read->settled_s = pdb_require_tables(own, cluster).now_s - SETTLING_S;
     read->rules =
-        pdb_ask(own, cluster, "SELECT rules FROM %s.rules FINAL ORDER BY version DESC, id", cluster->database);
+        pdb_fetch(own, cluster, "SELECT rules FROM %s.rules FINAL ORDER BY version DESC, id", cluster->database);
     load_streams(read, false);
     pdb_pool_move(own, NULL);
     cluster->read = read;

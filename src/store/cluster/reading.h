@@ -35,7 +35,7 @@ typedef struct pdb_listed {
     int64_t base_ns;
     unsigned flags;
     bool is_huge; /* its sums may have passed 64 bits */
-    int span;     /* of a tally */
+    int tier;     /* of a tally */
     struct pdb_cluster_listing *listing;
     pdb_details details; /* not of a tally */
 } pdb_listed;
@@ -91,8 +91,8 @@ _Noreturn void pdb_fail_changed(void);
 
 /* ---- listing.c ---- */
 
-enum { PDB_SPANS = 4, PDB_SINGLES = -1 };
-extern const int64_t pdb_span_lengths[PDB_SPANS];
+enum { PDB_TALLY_TIERS = 4, PDB_SINGLES = -1 };
+extern const int64_t pdb_tier_lengths[PDB_TALLY_TIERS];
 
 /* The row that a measurement was made from. */
 const pdb_listed *pdb_listed_of(const pdb_cluster_read *read, const pdb_measurement *measurement);

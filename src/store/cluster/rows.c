@@ -9,6 +9,10 @@ void pdb_put_number(pdb_buffer *row, uint64_t number, size_t size) {
     pdb_put(row, &number, size);
 }
 
+void pdb_put_int(pdb_buffer *row, int64_t number) {
+    pdb_put_number(row, (uint64_t)number, sizeof number);
+}
+
 void pdb_put_real(pdb_buffer *row, double number) {
     uint64_t bits;
     memcpy(&bits, &number, sizeof bits);
@@ -129,9 +133,9 @@ pdb_label_set pdb_unpack_labels(pdb_pool *pool, pdb_slice text) {
 
 void pdb_pack_details(pdb_buffer *text, const pdb_details *details) {
     const pdb_stored_profile *profile = &details->profile;
-    pdb_put_number(text, (uint64_t)profile->duration_ns, 8);
-    pdb_put_number(text, (uint64_t)profile->sample_count, 8);
-    pdb_put_number(text, (uint64_t)profile->merged_count, 8);
+    pdb_put_int(text, profile->duration_ns);
+    pdb_put_int(text, profile->sample_count);
+    pdb_put_int(text, profile->merged_count);
     pdb_put_real(text, profile->work);
     pdb_put_text(text, profile->source);
     pdb_put_number(text, profile->lines_dropped, 1);
@@ -140,16 +144,16 @@ void pdb_pack_details(pdb_buffer *text, const pdb_details *details) {
         pdb_put_text(text, *key);
     pdb_put_length(text, details->lives.count);
     PDB_EACH (life, details->lives) {
-        pdb_put_number(text, (uint64_t)life->first_ns, 8);
-        pdb_put_number(text, (uint64_t)life->last_ns, 8);
-        pdb_put_number(text, (uint64_t)life->interval_ns, 8);
+        pdb_put_int(text, life->first_ns);
+        pdb_put_int(text, life->last_ns);
+        pdb_put_int(text, life->interval_ns);
         pdb_put_real(text, life->instances);
     }
     pdb_put_length(text, details->absorbed.count);
     PDB_EACH (stretch, details->absorbed) {
         pdb_put_number(text, stretch->labels_id, 8);
-        pdb_put_number(text, (uint64_t)stretch->base_ns, 8);
-        pdb_put_number(text, (uint64_t)stretch->last_ns, 8);
+        pdb_put_int(text, stretch->base_ns);
+        pdb_put_int(text, stretch->last_ns);
     }
 }
 

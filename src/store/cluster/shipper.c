@@ -7,12 +7,12 @@
 #include <sys/param.h>
 
 /* ClickHouse refuses an insert into over 100 partitions. */
-enum { MAX_PARCELS = 2000, MAX_MEMBERS = 200000, MAX_WEEKS = 50, MAX_INSERT_BYTES = 32 << 20 };
+enum { MAX_PROFILES = 2000, MAX_MEMBERS = 200000, MAX_WEEKS = 50, MAX_INSERT_BYTES = 32 << 20 };
 /* A round holds a read of the file, which keeps its log from being emptied. */
 #define MAX_ROUND_NS (30 * PDB_SECOND)
 #define GENERATION (UINT64_C(1) << 32)
 
-typedef PDB_ARRAY(pdb_parcel) parcels;
+typedef PDB_ARRAY(pdb_outgoing) outgoing_batch;
 typedef PDB_ARRAY(pdb_row_head) row_heads;
 
 typedef struct shipping_round {
@@ -76,50 +76,50 @@ static pdb_row_head take_head(pdb_pool *pool, pdb_slice *rows) {
     return head;
 }
 
-typedef struct holdings {
-    row_heads rows;  /* with the parcels' own ids; those of one id are together */
+typedef struct existing_rows {
+    row_heads rows;  /* with the batch's own ids; those of one id are together */
     pdb_map starts;  /* by id, from 1 */
-    pdb_map members; /* those of the parcels' that any row holds */
-} holdings;
+    pdb_map members; /* those of the batch's that any row holds */
+} existing_rows;
 
 /* It looks in all services, since another file may have relabelled the profiles. */
-static holdings ask_for(pdb_pool *pool, pdb_cluster *cluster, const parcels *batch) {
+static existing_rows fetch_existing(pdb_pool *pool, pdb_cluster *cluster, const outgoing_batch *batch) {
     pdb_hashes ids = {0}, members = {0};
     int64_t first_ns = INT64_MAX, last_ns = INT64_MIN + 1;
     bool any_period = false;
-    PDB_EACH (parcel, *batch) {
-        PDB_PUSH(pool, ids, parcel->head.id);
-        PDB_EACH (member, parcel->members)
+    PDB_EACH (profile, *batch) {
+        PDB_PUSH(pool, ids, profile->head.id);
+        PDB_EACH (member, profile->members)
             PDB_PUSH(pool, members, *member);
-        first_ns = MIN(first_ns, parcel->head.time_ns);
-        last_ns = MAX(last_ns, parcel->head.last_ns);
-        any_period |= parcel->head.is_period;
+        first_ns = MIN(first_ns, profile->head.time_ns);
+        last_ns = MAX(last_ns, profile->head.last_ns);
+        any_period |= profile->head.is_period;
     }
     const char *until =
         pdb_format(pool, "day >= toDate(%d) AND time_ns <= %lld", pdb_day_of(first_ns), (long long)last_ns);
-    holdings found = {.starts.pool = pool, .members.pool = pool};
-    pdb_slice rows = pdb_ask(pool, cluster,
-                             "SELECT " HEAD_COLUMNS
-                             " FROM %s.measurements FINAL WHERE %s AND time_ns >= %lld AND id IN %s ORDER BY id",
-                             cluster->database, until, (long long)first_ns, pdb_set_literal(pool, &ids));
+    existing_rows found = {.starts.pool = pool, .members.pool = pool};
+    pdb_slice rows = pdb_fetch(pool, cluster,
+                               "SELECT " HEAD_COLUMNS
+                               " FROM %s.measurements FINAL WHERE %s AND time_ns >= %lld AND id IN %s ORDER BY id",
+                               cluster->database, until, (long long)first_ns, pdb_set_literal(pool, &ids));
     while (rows.size) {
         pdb_row_head head = take_head(pool, &rows);
         PDB_PUSH(pool, found.rows, head);
         pdb_map_add(&found.starts, head.id, (uint32_t)found.rows.count);
     }
     for (int is_period = !any_period; is_period <= 1; is_period++) {
-        rows = pdb_ask(pool, cluster,
-                       "SELECT DISTINCT member FROM %s.measurements FINAL ARRAY JOIN members AS member"
-                       " WHERE %s AND is_period = %d AND %s >= %lld AND member IN %s",
-                       cluster->database, until, is_period, is_period ? "last_ns" : "time_ns", (long long)first_ns,
-                       pdb_set_literal(pool, &members));
+        rows = pdb_fetch(pool, cluster,
+                         "SELECT DISTINCT member FROM %s.measurements FINAL ARRAY JOIN members AS member"
+                         " WHERE %s AND is_period = %d AND %s >= %lld AND member IN %s",
+                         cluster->database, until, is_period, is_period ? "last_ns" : "time_ns", (long long)first_ns,
+                         pdb_set_literal(pool, &members));
         while (rows.size)
             pdb_map_add(&found.members, pdb_take_number(&rows, 8), 1);
     }
     return found;
 }
 
-/* The cluster's rows of the profile, as one head like a parcel's. It is `gone` if there are none. */
+/* The cluster's rows of the profile, as one head like an outgoing profile's. It is `gone` if there are none. */
 static pdb_row_head joined_head(const row_heads *rows) {
     pdb_row_head joined = {.gone = true, .base_ns = INT64_MIN};
     PDB_EACH (row, *rows) {
@@ -137,22 +137,22 @@ static pdb_row_head joined_head(const row_heads *rows) {
 static bool has_base(shipping_round *self, const pdb_row_head *row) {
     pdb_cluster *cluster = self->shipper->cluster;
     send_rows(self);
-    return pdb_ask(self->pool, cluster,
-                   "SELECT id FROM %s.measurements FINAL WHERE service = %s AND day = toDate(%d) AND last_ns = %lld"
-                   " AND (is_period OR time_ns = %lld) AND labels_id = %llu AND id != %llu AND NOT gone LIMIT 1",
-                   cluster->database, pdb_text_literal(self->pool, row->service), pdb_day_of(row->base_ns),
-                   (long long)row->base_ns, (long long)row->base_ns, (unsigned long long)row->labels_id,
-                   (unsigned long long)row->id)
+    return pdb_fetch(self->pool, cluster,
+                     "SELECT id FROM %s.measurements FINAL WHERE service = %s AND day = toDate(%d) AND last_ns = %lld"
+                     " AND (is_period OR time_ns = %lld) AND labels_id = %llu AND id != %llu AND NOT gone LIMIT 1",
+                     cluster->database, pdb_text_literal(self->pool, row->service), pdb_day_of(row->base_ns),
+                     (long long)row->base_ns, (long long)row->base_ns, (unsigned long long)row->labels_id,
+                     (unsigned long long)row->id)
         .size;
 }
 
-/* A file is the truth about the profiles that it has sent, relabelled or replaced. Of two increases, the one over the
- * later snapshot is true. */
-static bool supersedes(shipping_round *self, const pdb_parcel *parcel, const pdb_row_head *theirs) {
-    const pdb_row_head *own = &parcel->head;
-    bool is_own = own->collector == theirs->collector || parcel->was_replaced;
+/* A file overrides the cluster for the profiles that it has sent, relabelled or replaced. Of two increases, the one
+ * with the later base is right. */
+static bool supersedes(shipping_round *self, const pdb_outgoing *profile, const pdb_row_head *theirs) {
+    const pdb_row_head *own = &profile->head;
+    bool is_own = own->collector == theirs->collector || profile->was_replaced;
     if (!pdb_same(own->service, theirs->service) || own->labels_id != theirs->labels_id)
-        return is_own || parcel->was_relabelled;
+        return is_own || profile->was_relabelled;
     if (!is_own)
         return own->base_ns > theirs->base_ns;
     /* A file that has dropped a series' earlier snapshots knows less than it did. */
@@ -162,36 +162,36 @@ static bool supersedes(shipping_round *self, const pdb_parcel *parcel, const pdb
     return own->base_ns >= theirs->base_ns || !has_base(self, theirs);
 }
 
-static bool has_metric(const pdb_parcel *parcel, const char *name) {
-    PDB_EACH (each, parcel->counted)
+static bool has_metric(const pdb_outgoing *profile, const char *name) {
+    PDB_EACH (each, profile->counted)
         if (pdb_same(each->series->metric->name, name))
             return true;
     return false;
 }
 
-static void refuse(shipping_round *self, const pdb_parcel *parcel) {
+static void refuse(shipping_round *self, const pdb_outgoing *profile) {
     if (!self->outcome->refused++)
         snprintf(
             self->outcome->refusal, sizeof self->outcome->refusal,
             "profile %lld (%.100s, %s) is a compacted period, and the cluster has some of its profiles but not all",
-            (long long)parcel->spooled.id, parcel->head.service, pdb_time_text(self->pool, parcel->head.time_ns));
+            (long long)profile->spooled.id, profile->head.service, pdb_time_text(self->pool, profile->head.time_ns));
 }
 
-static void ship_parcel(shipping_round *self, pdb_parcel *parcel, const holdings *held) {
-    pdb_row_head *own = &parcel->head;
+static void ship_profile(shipping_round *self, pdb_outgoing *profile, const existing_rows *held) {
+    pdb_row_head *own = &profile->head;
     size_t start = pdb_map_get(&held->starts, own->id), covered = 0;
     row_heads old = {.items = start ? held->rows.items + start - 1 : NULL};
     while (start && start + old.count <= held->rows.count && old.items[old.count].id == own->id)
         old.count++;
     pdb_row_head theirs = joined_head(&old);
-    PDB_EACH (member, parcel->members)
+    PDB_EACH (member, profile->members)
         covered += pdb_map_get(&held->members, *member);
-    if (theirs.gone && covered && covered < parcel->members.count) {
-        refuse(self, parcel);
+    if (theirs.gone && covered && covered < profile->members.count) {
+        refuse(self, profile);
         return;
     }
-    if (theirs.gone ? covered != 0 : !supersedes(self, parcel, &theirs)) {
-        pdb_map_set(&self->shipper->arrived, (uint64_t)parcel->spooled.id, parcel->spooled.state);
+    if (theirs.gone ? covered != 0 : !supersedes(self, profile, &theirs)) {
+        pdb_map_set(&self->shipper->arrived, (uint64_t)profile->spooled.id, profile->spooled.state);
         return;
     }
     int64_t now_ns = pdb_now_ns();
@@ -201,12 +201,12 @@ static void ship_parcel(shipping_round *self, pdb_parcel *parcel, const holdings
     own->version = (theirs.version / GENERATION + 1) * GENERATION + (uint32_t)(MAX(own->base_ns, 0) / PDB_SECOND);
     PDB_EACH (row, old)
         if (!row->gone && (!pdb_same(row->service, own->service) || row->time_ns != own->time_ns ||
-                           !has_metric(parcel, row->metric))) {
+                           !has_metric(profile, row->metric))) {
             row->version = own->version;
             pdb_put_tombstone(&self->rows, *row);
         }
-    pdb_put_parcel(&self->rows, self->catalog, self->dictionary, parcel);
-    PDB_PUSH(self->pool, self->unconfirmed, parcel->spooled);
+    pdb_put_outgoing(&self->rows, self->catalog, self->dictionary, profile);
+    PDB_PUSH(self->pool, self->unconfirmed, profile->spooled);
     send_if_full(self, own->last_ns);
 }
 
@@ -223,11 +223,11 @@ static void reconsider_earlier(shipping_round *self, const pdb_measurement *own)
 }
 
 static bool is_mixed(shipping_round *self, const pdb_measurement *own) {
-    enum { PROFILES_A_VERDICT = 8 }; /* each looks much further than that */
+    enum { PROFILES_PER_VERDICT = 8 }; /* each verdict looks at many more profiles than that */
     pdb_shipper *shipper = self->shipper;
     int64_t id = own->series->id;
     uint32_t known = pdb_map_get(&self->verdicts, (uint64_t)id), uses = known / 2;
-    bool mixed = uses % PROFILES_A_VERDICT
+    bool mixed = uses % PROFILES_PER_VERDICT
                      ? known % 2
                      : pdb_catalog_is_mixed(self->catalog, own->series, own->time_ns, own->time_ns);
     pdb_map_set(&self->verdicts, (uint64_t)id, (uses + 1) * 2 + mixed);
@@ -243,20 +243,20 @@ static bool is_mixed(shipping_round *self, const pdb_measurement *own) {
 static size_t ship_some(shipping_round *self, const pdb_spooled *pending, size_t count) {
     pdb_pool *pool = pdb_pool_new(self->pool);
     self->catalog = pdb_catalog_new(pool, self->shipper->db);
-    parcels batch = {0};
-    for (size_t members = 0; batch.count < MIN(count, MAX_PARCELS) && members < MAX_MEMBERS;) {
-        pdb_parcel parcel = pdb_load_parcel(pool, self->catalog, pending[batch.count]);
-        parcel.head.collector = self->shipper->collector;
-        PDB_EACH (each, parcel.counted)
+    outgoing_batch batch = {0};
+    for (size_t members = 0; batch.count < MIN(count, MAX_PROFILES) && members < MAX_MEMBERS;) {
+        pdb_outgoing profile = pdb_load_outgoing(pool, self->catalog, pending[batch.count]);
+        profile.head.collector = self->shipper->collector;
+        PDB_EACH (each, profile.counted)
             if (each->series->temporality == PDB_CUMULATIVE && is_mixed(self, each))
-                parcel.head.flags |= PDB_ROW_MIXED;
-        parcel.head.content += parcel.head.flags & PDB_ROW_MIXED;
-        members += parcel.members.count;
-        PDB_PUSH(pool, batch, parcel);
+                profile.head.flags |= PDB_ROW_MIXED;
+        profile.head.content += profile.head.flags & PDB_ROW_MIXED;
+        members += profile.members.count;
+        PDB_PUSH(pool, batch, profile);
     }
-    holdings held = ask_for(pool, self->shipper->cluster, &batch);
-    PDB_EACH (parcel, batch)
-        ship_parcel(self, parcel, &held);
+    existing_rows held = fetch_existing(pool, self->shipper->cluster, &batch);
+    PDB_EACH (profile, batch)
+        ship_profile(self, profile, &held);
     pdb_pool_free(pool);
     return batch.count;
 }
@@ -271,7 +271,7 @@ static void add_parts(profdb *db, uint64_t source, int64_t source_id, pdb_map *p
                 "ii", source_id, (int64_t)PDB_DUPLICATE);
     while (pdb_step(row)) {
         uint64_t id = pdb_part_id(source, pdb_column_int(row, 0));
-        pdb_map_add(parts, pdb_column_is_null(row, 1) ? id : pdb_hash_on(id, (uint64_t)pdb_column_int(row, 1)), 1);
+        pdb_map_add(parts, pdb_column_is_null(row, 1) ? id : pdb_hash_pair(id, (uint64_t)pdb_column_int(row, 1)), 1);
     }
 }
 
@@ -287,7 +287,7 @@ static void withdraw_replaced(shipping_round *self) {
     while (pdb_step(row)) {
         uint64_t source = pdb_source_key(pdb_column_bytes(row, 0));
         int64_t new_id = pdb_column_int(row, 3);
-        uint32_t state = (uint32_t)pdb_hash_on((uint64_t)new_id, (uint64_t)pdb_column_int(row, 4)) | 1;
+        uint32_t state = (uint32_t)pdb_hash_pair((uint64_t)new_id, (uint64_t)pdb_column_int(row, 4)) | 1;
         if (pdb_map_get(&shipper->withdrawn, source) == state)
             continue;
         pdb_map_set(&shipper->withdrawn, source, state);
@@ -298,14 +298,14 @@ static void withdraw_replaced(shipping_round *self) {
     }
     if (!sources.count)
         return;
-    pdb_slice rows = pdb_ask(
+    pdb_slice rows = pdb_fetch(
         self->pool, shipper->cluster,
         "SELECT " HEAD_COLUMNS " FROM %s.measurements FINAL WHERE time_ns >= %lld AND time_ns <= %lld"
         " AND source IN %s ORDER BY time_ns, id",
         shipper->cluster->database, (long long)first_ns, (long long)last_ns, pdb_set_literal(self->pool, &sources));
     for (pdb_row_head previous = {0}; rows.size;) {
         pdb_row_head head = take_head(self->pool, &rows);
-        if (pdb_map_get(&parts, head.id) || pdb_map_get(&parts, pdb_hash_on(head.id, (uint64_t)head.time_ns)))
+        if (pdb_map_get(&parts, head.id) || pdb_map_get(&parts, pdb_hash_pair(head.id, (uint64_t)head.time_ns)))
             continue;
         if (previous.id && previous.id != head.id)
             send_if_full(self, previous.last_ns);
@@ -334,13 +334,13 @@ static void ship_rules(pdb_pool *pool, pdb_shipper *self) {
     uint64_t digest = pdb_hash(text.data, text.size);
     if (digest == self->rules_digest)
         return;
-    pdb_slice old = pdb_ask(pool, self->cluster, "SELECT version, rules FROM %s.rules FINAL WHERE id = %llu",
-                            self->cluster->database, (unsigned long long)self->collector);
+    pdb_slice old = pdb_fetch(pool, self->cluster, "SELECT version, rules FROM %s.rules FINAL WHERE id = %llu",
+                              self->cluster->database, (unsigned long long)self->collector);
     int64_t version = old.size ? pdb_take_int(&old) : 0;
     old = old.size ? pdb_take_string(&old) : old;
     if (pdb_hash(old.data, old.size) != digest) {
         pdb_put_number(&row, self->collector, 8);
-        pdb_put_number(&row, (uint64_t)MAX(version + 1, pdb_now_ns()), 8);
+        pdb_put_int(&row, MAX(version + 1, pdb_now_ns()));
         pdb_put_string(&row, (pdb_slice){text.data, text.size});
         pdb_send_rows(self->cluster, "rules", &row);
     }

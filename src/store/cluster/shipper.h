@@ -1,7 +1,7 @@
 /* Sending a file's profiles to a cluster.
  *
  *   shipper.c     finds what the cluster lacks, or has in an earlier state
- *   parcel.c      one profile as rows of `measurements`
+ *   outgoing.c    one profile as rows of `measurements`
  *   dictionary.c  its stacks, frames and sightings, by their hashes
  *   spool.c       the state of the file's profiles, and dropping those that have arrived
  *
@@ -59,7 +59,7 @@ void pdb_pack_sightings(pdb_dictionary *self, int64_t profile_id, pdb_buffer *te
 size_t pdb_dictionary_size(const pdb_dictionary *self);
 void pdb_dictionary_send(pdb_dictionary *self);
 
-/* ---- parcel.c ---- */
+/* ---- profile.c ---- */
 
 /* What picks a row of `measurements`, and what tells whether it is to be replaced. */
 typedef struct pdb_row_head {
@@ -70,8 +70,8 @@ typedef struct pdb_row_head {
     bool gone, is_period;
 } pdb_row_head;
 
-/* A profile of the file. */
-typedef struct pdb_parcel {
+/* A profile of the file, loaded to be sent. */
+typedef struct pdb_outgoing {
     pdb_spooled spooled;
     pdb_profile_record record;
     pdb_measurements counted; /* in the order of the record's */
@@ -79,9 +79,9 @@ typedef struct pdb_parcel {
     uint64_t source;
     pdb_hashes members;
     bool was_relabelled, was_replaced;
-} pdb_parcel;
+} pdb_outgoing;
 
-pdb_parcel pdb_load_parcel(pdb_pool *pool, pdb_catalog *catalog, pdb_spooled spooled);
+pdb_outgoing pdb_load_outgoing(pdb_pool *pool, pdb_catalog *catalog, pdb_spooled spooled);
 /* The id that the cluster has for a source with that identity. */
 static inline uint64_t pdb_source_key(pdb_slice identity) {
     return pdb_hash(identity.data, identity.size);
@@ -90,7 +90,7 @@ static inline uint64_t pdb_source_key(pdb_slice identity) {
 uint64_t pdb_part_id(uint64_t source, int64_t part);
 
 /* Both append rows for PDB_MEASUREMENT_ROWS. */
-void pdb_put_parcel(pdb_buffer *rows, pdb_catalog *catalog, pdb_dictionary *dictionary, const pdb_parcel *parcel);
+void pdb_put_outgoing(pdb_buffer *rows, pdb_catalog *catalog, pdb_dictionary *dictionary, const pdb_outgoing *profile);
 /* A row that hides the earlier versions of `head`. */
 void pdb_put_tombstone(pdb_buffer *rows, pdb_row_head head);
 

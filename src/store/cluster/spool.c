@@ -18,7 +18,7 @@ enum { KEPT_SOURCES = 1000000 };
 static uint32_t column_state(sqlite3_stmt *row) {
     uint64_t hash = 0;
     for (int column = 2; column < sqlite3_column_count(row); column++)
-        hash = pdb_hash_on(hash, (uint64_t)pdb_column_int(row, column));
+        hash = pdb_hash_pair(hash, (uint64_t)pdb_column_int(row, column));
     return (uint32_t)hash << 2;
 }
 

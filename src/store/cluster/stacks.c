@@ -2,7 +2,7 @@
 #include "store/cluster/reading.h"
 
 /* A query sizes its tables before it knows what its sums reach. */
-enum { MAX_NODES = 1 << 26, MAX_SYMBOLS = 1 << 26, MAX_ASKED = 1 << 20 };
+enum { MAX_NODES = 1 << 26, MAX_SYMBOLS = 1 << 26, MAX_IDS = 1 << 20 };
 
 /* A row of `stacks`. */
 typedef struct segment {
@@ -65,7 +65,7 @@ static uint32_t list_new_calls(resolver *self, uint64_t id) {
         uint64_t hash = own.base;
         for (size_t at = count; at--;) {
             calls[at].symbol = pdb_take_number(&own.symbols, 8);
-            calls[at].id = hash = pdb_hash_on(hash, calls[at].symbol);
+            calls[at].id = hash = pdb_hash_pair(hash, calls[at].symbol);
             pdb_map_prefetch(&self->table->by_hash, hash);
         }
         if (hash != id)
@@ -94,20 +94,20 @@ static void add_nodes(resolver *self, uint64_t id) {
 
 static void fetch(resolver *self, const char *scope, const char *condition) {
     pdb_slice rows =
-        pdb_ask(self->pool, self->read->cluster, "SELECT id, base, symbols FROM %s.stacks WHERE %s%s LIMIT 1 BY id",
-                self->read->cluster->database, scope, condition);
+        pdb_fetch(self->pool, self->read->cluster, "SELECT id, base, symbols FROM %s.stacks WHERE %s%s LIMIT 1 BY id",
+                  self->read->cluster->database, scope, condition);
     while (rows.size)
         take_segment(self, &rows);
 }
 
-/* Naming a stack costs several times as much as reading its row. */
+/* Whether fetching all rows is cheaper. Asking for a stack by id costs several times as much as reading its row. */
 static bool wants_most(const resolver *self, const char *scope) {
-    enum { MIN_WANTED = 5000, ROWS_FOR_A_NAME = 6 };
+    enum { MIN_WANTED = 5000, ROWS_PER_LOOKUP = 6 };
     if (self->segments.count < MIN_WANTED)
         return false;
-    pdb_slice row = pdb_ask(self->pool, self->read->cluster, "SELECT uniq(id) FROM %s.stacks WHERE %s",
-                            self->read->cluster->database, scope);
-    return row.size && pdb_take_number(&row, 8) < self->segments.count * ROWS_FOR_A_NAME;
+    pdb_slice row = pdb_fetch(self->pool, self->read->cluster, "SELECT uniq(id) FROM %s.stacks WHERE %s",
+                              self->read->cluster->database, scope);
+    return row.size && pdb_take_number(&row, 8) < self->segments.count * ROWS_PER_LOOKUP;
 }
 
 void pdb_resolve_stacks(pdb_cluster_read *read, pdb_level level, const char *scope, pdb_hashes wanted) {
@@ -115,7 +115,7 @@ void pdb_resolve_stacks(pdb_cluster_read *read, pdb_level level, const char *sco
     resolver self = {
         .pool = pool, .read = read, .table = &read->levels[level], .positions.pool = pool, .asked_symbols.pool = pool};
     const char *of_level = pdb_format(pool, "%s AND level = %d", scope, (int)level);
-    pdb_map_reserve(&self.positions, wanted.count < MAX_ASKED ? wanted.count : MAX_ASKED);
+    pdb_map_reserve(&self.positions, wanted.count < MAX_IDS ? wanted.count : MAX_IDS);
     PDB_EACH (id, wanted)
         want(&self, *id);
     size_t wanted_count = self.segments.count;
@@ -124,7 +124,7 @@ void pdb_resolve_stacks(pdb_cluster_read *read, pdb_level level, const char *sco
     /* Each round asks for the bases that the one before has named. */
     for (size_t asked = 0; asked < self.segments.count;) {
         pdb_hashes ids = {0};
-        for (; asked < self.segments.count && ids.count < MAX_ASKED; asked++)
+        for (; asked < self.segments.count && ids.count < MAX_IDS; asked++)
             if (!self.segments.items[asked].symbols.data)
                 PDB_PUSH(pool, ids, self.segments.items[asked].id);
         if (ids.count)

@@ -23,9 +23,9 @@ typedef struct request {
     pdb_interner services, holders;
     int64_t first_ns, last_ns;
     struct lookup {
-        pdb_hashes keys, groups;         /* the groups count from 1 */
-    } layers[MAX_LAYERS][PDB_SPANS + 1]; /* by span, from PDB_SINGLES on */
-    pdb_map uses;                        /* by key */
+        pdb_hashes keys, groups;               /* the groups count from 1 */
+    } layers[MAX_LAYERS][PDB_TALLY_TIERS + 1]; /* by tier, from PDB_SINGLES on */
+    pdb_map uses;                              /* by key */
     uint32_t layer_count;
     uint64_t sample_count;
 } request;
@@ -45,8 +45,8 @@ static int compare_terms(const void *left, const void *right, void *context) {
 static bool add_term(request *self, const pdb_term *term) {
     const pdb_listed *row = pdb_listed_of(self->read, term->measurement);
     const pdb_measurement *measurement = &row->measurement; /* the query may have moved its own copy in time */
-    int span = measurement->tally ? row->span : PDB_SINGLES;
-    int64_t place = measurement->tally ? measurement->time_ns / pdb_span_lengths[span] : measurement->profile_id;
+    int tier = measurement->tally ? row->tier : PDB_SINGLES;
+    int64_t place = measurement->tally ? measurement->time_ns / pdb_tier_lengths[tier] : measurement->profile_id;
     uint64_t key =
         row->kind + (uint64_t)place + ((pdb_intern_text(&self->holders, row->holder->name) + UINT64_C(1)) << 40);
     uint32_t layer = pdb_map_get(&self->uses, key);
@@ -58,7 +58,7 @@ static bool add_term(request *self, const pdb_term *term) {
     if (is_new)
         PDB_PUSH(self->pool, self->groups, (group){.term = term});
     self->groups.items[self->groups.count - 1].total += measurement->total;
-    struct lookup *lookup = &self->layers[layer][span - PDB_SINGLES];
+    struct lookup *lookup = &self->layers[layer][tier - PDB_SINGLES];
     PDB_PUSH(self->pool, lookup->keys, key);
     PDB_PUSH(self->pool, lookup->groups, self->groups.count);
     pdb_intern_text(&self->services, measurement->series->service->name);
@@ -71,17 +71,17 @@ static bool add_term(request *self, const pdb_term *term) {
 /* The number of a row's group in the layer, or 0. The keys are those of add_term. */
 static void put_layer(const request *self, uint32_t layer, pdb_buffer *sql) {
     pdb_puts(sql, "toUInt32(0");
-    for (int span = PDB_SINGLES; span < PDB_SPANS; span++) {
-        const struct lookup *lookup = &self->layers[layer][span - PDB_SINGLES];
+    for (int tier = PDB_SINGLES; tier < PDB_TALLY_TIERS; tier++) {
+        const struct lookup *lookup = &self->layers[layer][tier - PDB_SINGLES];
         if (!lookup->keys.count)
             continue;
         pdb_puts(sql, " + ");
-        if (span != PDB_SINGLES)
+        if (tier != PDB_SINGLES)
             pdb_putf(sql, "(toUInt32(arrived) <= %lld) * ", (long long)self->read->settled_s);
         pdb_putf(sql, "transform(kind + toUInt64(%s) + bitShiftLeft(toUInt64(indexOf([%s], metric)), 40), %s, %s, 0)",
-                 span == PDB_SINGLES
+                 tier == PDB_SINGLES
                      ? "id"
-                     : pdb_format(self->pool, "intDiv(time_ns, %lld)", (long long)pdb_span_lengths[span]),
+                     : pdb_format(self->pool, "intDiv(time_ns, %lld)", (long long)pdb_tier_lengths[tier]),
                  pdb_text_literals(self->pool, &self->holders), pdb_array_literal(self->pool, &lookup->keys),
                  pdb_array_literal(self->pool, &lookup->groups));
     }
@@ -148,7 +148,7 @@ static pdb_slice fetch_sums(const request *self) {
         pdb_pool_free(cache->positions.pool);
         *cache = (pdb_reply_cache){.positions.pool = fresh};
     }
-    pdb_slice rows = pdb_ask(cache->positions.pool, read->cluster, "%s", sql);
+    pdb_slice rows = pdb_fetch(cache->positions.pool, read->cluster, "%s", sql);
     PDB_PUSH(cache->positions.pool, cache->rows, rows);
     pdb_map_add(&cache->positions, pdb_hash_text(sql), (uint32_t)cache->rows.count);
     cache->bytes += rows.size + strlen(sql);

@@ -50,9 +50,9 @@ static uint64_t take_function(pdb_pool *pool, pdb_cluster_read *read, pdb_slice 
 static pdb_map load_all_functions(pdb_pool *pool, pdb_cluster_read *read) {
     pdb_map marks = {.pool = pool};
     pdb_slice rows =
-        pdb_ask(pool, read->cluster,
-                "SELECT DISTINCT " FUNCTION_COLUMNS ", start_line, raw_name FROM %s.frames ORDER BY function_id",
-                read->cluster->database);
+        pdb_fetch(pool, read->cluster,
+                  "SELECT DISTINCT " FUNCTION_COLUMNS ", start_line, raw_name FROM %s.frames ORDER BY function_id",
+                  read->cluster->database);
     while (rows.size) {
         pdb_stored_frame frame = {0};
         uint64_t id = take_function(pool, read, &rows, &frame);
@@ -71,16 +71,16 @@ static pdb_map load_all_functions(pdb_pool *pool, pdb_cluster_read *read) {
 
 static void load_sightings(pdb_pool *pool, pdb_cluster_read *read, const pdb_map *marks) {
     const char *database = read->cluster->database;
-    pdb_slice rows = pdb_ask(pool, read->cluster,
-                             "SELECT sum(weight) FROM %s.measurements FINAL WHERE bitAnd(flags, %d) AND NOT gone",
-                             database, PDB_ROW_DEFAULT);
+    pdb_slice rows = pdb_fetch(pool, read->cluster,
+                               "SELECT sum(weight) FROM %s.measurements FINAL WHERE bitAnd(flags, %d) AND NOT gone",
+                               database, PDB_ROW_DEFAULT);
     int64_t stride = 1, count = rows.size ? pdb_take_int(&rows) : 0;
     while (count / stride > MAX_SIGHTINGS)
         stride *= 2;
-    rows = pdb_ask(pool, read->cluster,
-                   "SELECT service, sightings FROM %s.measurements FINAL PREWHERE intHash64(id) %% %lld = 0"
-                   " WHERE notEmpty(sightings) AND NOT gone",
-                   database, (long long)stride);
+    rows = pdb_fetch(pool, read->cluster,
+                     "SELECT service, sightings FROM %s.measurements FINAL PREWHERE intHash64(id) %% %lld = 0"
+                     " WHERE notEmpty(sightings) AND NOT gone",
+                     database, (long long)stride);
     while (rows.size) {
         pdb_pool *scratch = pdb_scratch();
         pdb_sighting_place place = {.service_id = pdb_write_service(read->symbols, pdb_take_text(scratch, &rows))};
@@ -107,8 +107,8 @@ static bool always(void *context, const pdb_seen_file *a, const pdb_seen_file *b
 
 /* Whether there are anonymous functions, or two files that the rules guess to be one. */
 static bool has_guessed_names(pdb_pool *pool, pdb_cluster_read *read, pdb_identity_rules *rules) {
-    pdb_slice rows = pdb_ask(pool, read->cluster, "SELECT file, max(anonymous_line) FROM %s.frames GROUP BY file",
-                             read->cluster->database);
+    pdb_slice rows = pdb_fetch(pool, read->cluster, "SELECT file, max(anonymous_line) FROM %s.frames GROUP BY file",
+                               read->cluster->database);
     pdb_map sure_paths = {.pool = pool};
     while (rows.size) {
         pdb_path_identity path = pdb_stable_path(pool, rules, pdb_take_text(pool, &rows));
@@ -121,10 +121,11 @@ static bool has_guessed_names(pdb_pool *pool, pdb_cluster_read *read, pdb_identi
 
 /* Whether a service has a function in two files whose paths are so alike that one may have succeeded the other. */
 static bool has_alike_files(pdb_pool *pool, pdb_cluster_read *read, pdb_identity_rules *rules) {
-    pdb_slice rows = pdb_ask(pool, read->cluster,
-                             "SELECT DISTINCT arraySort(groupUniqArray(file)) AS files FROM %s.frames WHERE file != ''"
-                             " GROUP BY service, stem HAVING length(files) > 1",
-                             read->cluster->database);
+    pdb_slice rows =
+        pdb_fetch(pool, read->cluster,
+                  "SELECT DISTINCT arraySort(groupUniqArray(file)) AS files FROM %s.frames WHERE file != ''"
+                  " GROUP BY service, stem HAVING length(files) > 1",
+                  read->cluster->database);
     while (rows.size) {
         size_t count = pdb_take_length(&rows);
         pdb_seen_file *files = PDB_NEW(pool, pdb_seen_file, count);
@@ -194,9 +195,9 @@ void pdb_resolve_symbols(pdb_cluster_read *read, pdb_level level, const char *sc
     const char *more =
         level == PDB_PATHS ? "" : ", id, start_line, raw_name, line, system_name, module, build_id, address, flags";
     pdb_slice rows = unknown.count
-                         ? pdb_ask(pool, read->cluster,
-                                   "SELECT " FUNCTION_COLUMNS "%s FROM %s.frames WHERE %s AND %s IN %s LIMIT 1 BY %s",
-                                   more, read->cluster->database, scope, key, pdb_set_literal(pool, &unknown), key)
+                         ? pdb_fetch(pool, read->cluster,
+                                     "SELECT " FUNCTION_COLUMNS "%s FROM %s.frames WHERE %s AND %s IN %s LIMIT 1 BY %s",
+                                     more, read->cluster->database, scope, key, pdb_set_literal(pool, &unknown), key)
                          : pdb_slice_of("");
     while (rows.size) {
         pdb_stored_frame frame = {0};

@@ -14,10 +14,10 @@ static const struct table {
 
 static pdb_cluster_state find_tables(pdb_pool *pool, pdb_cluster *cluster) {
     cluster->release = 0;
-    pdb_slice row = pdb_ask(pool, cluster,
-                            "SELECT toInt64(splitByChar('.', version())[1]), toInt64(toUInt32(now())),"
-                            " (SELECT toInt64(count()) FROM system.tables WHERE database = '%s' AND name = 'format')",
-                            cluster->database);
+    pdb_slice row = pdb_fetch(pool, cluster,
+                              "SELECT toInt64(splitByChar('.', version())[1]), toInt64(toUInt32(now())),"
+                              " (SELECT toInt64(count()) FROM system.tables WHERE database = '%s' AND name = 'format')",
+                              cluster->database);
     int64_t release = pdb_take_int(&row);
     if (release < 1 || release > INT16_MAX)
         pdb_fail_reply();
@@ -26,7 +26,7 @@ static pdb_cluster_state find_tables(pdb_pool *pool, pdb_cluster *cluster) {
     state.has_tables = pdb_take_int(&row);
     if (!state.has_tables)
         return state;
-    row = pdb_ask(pool, cluster, "SELECT * FROM %s.format", cluster->database);
+    row = pdb_fetch(pool, cluster, "SELECT * FROM %s.format", cluster->database);
     int64_t version = pdb_take_int(&row);
     if (version != FORMAT)
         pdb_fail(PROFDB_FOREIGN, "%s has format version %lld, and this profdb knows %d; upgrade profdb", cluster->url,
@@ -64,12 +64,12 @@ static layout layout_of(pdb_pool *pool, pdb_cluster *cluster, const char *name) 
     layout found = {.name = name, .created = pdb_now_ns()};
     if (!*name)
         return found;
-    pdb_slice row =
-        pdb_ask(pool, cluster,
-                "SELECT toInt64(max(replica_num)), toInt64(max(shard_num)), (SELECT toInt64(count()) FROM system.tables"
-                " WHERE database = 'system' AND name = 'zookeeper')"
-                " FROM system.clusters WHERE cluster = '%s'",
-                name);
+    pdb_slice row = pdb_fetch(
+        pool, cluster,
+        "SELECT toInt64(max(replica_num)), toInt64(max(shard_num)), (SELECT toInt64(count()) FROM system.tables"
+        " WHERE database = 'system' AND name = 'zookeeper')"
+        " FROM system.clusters WHERE cluster = '%s'",
+        name);
     int64_t replicas = row.size ? pdb_take_int(&row) : 0;
     if (!replicas)
         pdb_fail(PROFDB_NOT_FOUND, "%s knows no cluster '%s'; its table system.clusters lists them",
@@ -150,14 +150,14 @@ static void run_everywhere(pdb_cluster *cluster, const layout *shape, const char
     cluster->stays_with_host = !shape->has_keeper;
     for (size_t at = 0; at < (shape->has_keeper ? 1 : cluster->hosts.count); at++) {
         cluster->host = shape->has_keeper ? cluster->host : at;
-        pdb_ask(pool, cluster, "%s", statement);
+        pdb_fetch(pool, cluster, "%s", statement);
     }
     pdb_pool_free(pool);
 }
 
 static int try_all_shards(pdb_cluster *cluster, profdb_error *error) {
     PDB_TRY(trap, error);
-    pdb_ask(trap.pool, cluster, "SELECT count() FROM %s.rules", cluster->database);
+    pdb_fetch(trap.pool, cluster, "SELECT count() FROM %s.rules", cluster->database);
     return pdb_trap_leave(&trap);
 }
 
@@ -178,7 +178,7 @@ static bool has_rule(pdb_cluster *cluster, const layout *shape, const char *tabl
     pdb_pool *pool = pdb_scratch();
     bool all_have = true;
     for (size_t left = shape->has_keeper ? 1 : cluster->hosts.count; left--;) {
-        pdb_slice row = pdb_ask(pool, cluster, "SHOW CREATE TABLE %s.%s", cluster->database, table);
+        pdb_slice row = pdb_fetch(pool, cluster, "SHOW CREATE TABLE %s.%s", cluster->database, table);
         all_have &= strstr(pdb_take_text(pool, &row), rule) != NULL;
         cluster->host = (cluster->host + !shape->has_keeper) % cluster->hosts.count;
     }

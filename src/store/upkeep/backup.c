@@ -47,11 +47,10 @@ static void check_target(pdb_pool *pool, profdb *db, const char *path, bool repl
 }
 
 static void sync_folder(pdb_pool *pool, const char *path) {
-    int folder = open(pdb_strndup(pool, path, (size_t)(strrchr(path, '/') - path) + 1), O_RDONLY | O_CLOEXEC);
-    if (folder >= 0) {
+    const char *name = pdb_strndup(pool, path, (size_t)(strrchr(path, '/') - path) + 1);
+    int folder = pdb_defer_close(pool, open(name, O_RDONLY | O_CLOEXEC));
+    if (folder >= 0)
         fsync(folder);
-        close(folder);
-    }
 }
 
 int64_t pdb_write_backup(pdb_pool *pool, profdb *db, const char *given, bool replace) {

@@ -5,13 +5,13 @@
 #include "store/sample_labels.h"
 #include "store/tallies.h"
 
-typedef struct tally {
+typedef struct checksum {
     uint64_t digest;
     pdb_int128 total;
-} tally;
+} checksum;
 
 static void add_entries(void *context, const pdb_entry *entries, size_t count) {
-    tally *sum = context;
+    checksum *sum = context;
     for (const pdb_entry *entry = entries; entry < entries + count; entry++) {
         sum->digest += (uint64_t)entry->value * (pdb_mix(pdb_pair(entry->node, entry->line) + 1) | 1);
         sum->total = pdb_add(sum->total, entry->value);
@@ -21,7 +21,7 @@ static void add_entries(void *context, const pdb_entry *entries, size_t count) {
 typedef struct packed {
     pdb_slice bytes;
     pdb_level level;
-    tally sum;
+    checksum sum;
 } packed;
 
 static void unpack(pdb_inspection *inspection, void *context) {
@@ -117,7 +117,7 @@ static void verify_sum(pdb_inspection *inspection, int64_t id, int64_t stored_to
 
 static void verify_vectors(pdb_inspection *inspection, expectations *vectors) {
     enum { MAX_CACHED_PATHS = 3000000 };
-    tally sum;
+    checksum sum;
     pdb_value_reader reader = {0};
     sqlite3_stmt *row = pdb_sql(
         inspection->db,
@@ -136,7 +136,7 @@ static void verify_vectors(pdb_inspection *inspection, expectations *vectors) {
             continue;
         }
         for (int level = PDB_STACKS; level >= PDB_PATHS; level--) {
-            sum = (tally){0};
+            sum = (checksum){0};
             reader.level = level;
             pdb_read_rows(&reader, id, 1);
             entry_for(vectors, id)->digests[level] = sum.digest;
@@ -208,9 +208,7 @@ static void verify_measurements(pdb_inspection *inspection, expectations *vector
                                 "SELECT DISTINCT service_id FROM tally WHERE NOT EXISTS (SELECT 1 FROM measurement AS m"
                                 " WHERE m.service_id = tally.service_id AND m.metric_id = tally.metric_id)",
                                 "");
-    while (pdb_step(row))
-        pdb_report_damage(inspection, "service's tally differs from its measurements", repair_tallies,
-                          (pdb_fault){pdb_column_int(row, 0)});
+    pdb_report_rows(inspection, row, "service's tally differs from its measurements", repair_tallies, false);
 }
 
 static void find_absent_parts(pdb_inspection *inspection) {
@@ -218,21 +216,16 @@ static void find_absent_parts(pdb_inspection *inspection) {
                                 "SELECT (id >> ?1) * 2 FROM path UNION SELECT (id >> ?1) * 2 + 1 FROM stack WHERE id"
                                 " EXCEPT SELECT id FROM node_block",
                                 "i", (int64_t)PDB_BLOCK_BITS);
-    while (pdb_step(row))
-        report_absence(inspection, "node_block is absent", repair_block, (pdb_fault){pdb_column_int(row, 0)});
+    pdb_report_rows(inspection, row, "node_block is absent", repair_block, true);
     row = pdb_sql(inspection->db,
                   "SELECT id / 2 FROM rollup_summary WHERE id / 2 NOT IN (SELECT id FROM rollup) UNION"
                   " SELECT id FROM rollup WHERE last_vector_id"
                   " AND (SELECT count(*) FROM rollup_summary WHERE id IN (rollup.id * 2, rollup.id * 2 + 1)) < 2",
                   "");
-    while (pdb_step(row))
-        report_absence(inspection, "rollup or its summary is absent", repair_rollup,
-                       (pdb_fault){pdb_column_int(row, 0)});
+    pdb_report_rows(inspection, row, "rollup or its summary is absent", repair_rollup, true);
     row = pdb_sql(inspection->db,
                   "SELECT id FROM rollup WHERE by_function AND id NOT IN (SELECT rollup_id FROM function_summary)", "");
-    while (pdb_step(row))
-        report_absence(inspection, "function_summary is absent", repair_function_summary,
-                       (pdb_fault){pdb_column_int(row, 0)});
+    pdb_report_rows(inspection, row, "function_summary is absent", repair_function_summary, true);
 }
 
 typedef struct function_check {

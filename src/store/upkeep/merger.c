@@ -6,15 +6,10 @@ struct pdb_merger {
     int64_t data_version; /* when the merger was made */
 };
 
-/* It changes whenever another connection commits. */
-static int64_t data_version(profdb *db) {
-    return pdb_run(pdb_sql(db, "PRAGMA data_version", ""));
-}
-
 pdb_merger *pdb_merger_new(pdb_writer *writer, profdb *other) {
     pdb_merger *merger = PDB_NEW(writer->pool, pdb_merger, 1);
     *merger = (pdb_merger){.copier = {.writer = writer, .from = pdb_catalog_new(writer->pool, other)},
-                           .data_version = data_version(writer->db)};
+                           .data_version = pdb_data_version(writer->db)};
     return merger;
 }
 
@@ -100,9 +95,9 @@ pdb_merge_outcome pdb_merge_profile(pdb_pool *pool, pdb_merger *merger, int64_t 
         each->metric = own_metric(writer, each->metric);
     PDB_EACH (each, record.absorbed)
         each->metric = own_metric(writer, each->metric);
-    /* The dry run has looked for collisions already. Looking again without need would set the other warehouse's own
-     * profiles of the same time against each other. */
-    if ((dry_run || data_version(writer->db) != merger->data_version) &&
+    /* The dry run has looked for collisions already. A second look would find the other warehouse's own
+     * profiles colliding with each other, so it is made only if another process has written since. */
+    if ((dry_run || pdb_data_version(writer->db) != merger->data_version) &&
         pdb_record_collides(writer, &record, destination))
         return PDB_MERGE_COLLIDES;
     if (dry_run)

@@ -62,8 +62,8 @@ static bool is_baseline(const pdb_profile_record *record, const pdb_measurement_
     return !row->has_base || (!row->compacted && !row->duration_ns && row->base_time_ns < record->row.time_ns);
 }
 
-/* A baseline cannot be added to other profiles. Where the profiles leave their series, its last stays too, as the base
- * of the next one to come. */
+/* A baseline cannot be added to other profiles. If dropping labels takes profiles out of their series, the series' last
+ * snapshot stays too, as the base for the next one. */
 static bool must_stay(profdb *db, const pdb_profile_record *record, const pdb_compaction *rules) {
     PDB_EACH (each, record->measurements)
         if (each->temporality == PDB_CUMULATIVE &&

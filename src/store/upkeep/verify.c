@@ -30,6 +30,12 @@ pdb_damage *pdb_report_damage(pdb_inspection *inspection, const char *problem, p
     return damage;
 }
 
+void pdb_report_rows(pdb_inspection *inspection, sqlite3_stmt *ids, const char *problem, pdb_repair_function *repair,
+                     bool harmless) {
+    while (pdb_step(ids))
+        pdb_report_damage(inspection, problem, repair, (pdb_fault){.id = pdb_column_int(ids, 0)})->harmless = harmless;
+}
+
 static int try_inspecting(pdb_inspection *inspection, pdb_inspector *inspect, void *context, profdb_error *error) {
     PDB_TRY(trap, error);
     inspect(inspection, context);
@@ -50,15 +56,15 @@ static void restore_schema(pdb_writer *writer, pdb_fault fault) {
     pdb_restore_schema(writer->db, true);
 }
 
-/* The detail counts the complaints. One REINDEX answers them all. */
+/* `fault.detail` numbers the errors from 0. One REINDEX repairs them all. */
 static void reindex(pdb_writer *writer, pdb_fault fault) {
     if (!fault.detail)
         pdb_exec(writer->db, "REINDEX");
 }
 
-/* integrity_check has no codes, only text, from which this and verify_file read as little as they can. */
-static pdb_strings complaints_of_sqlite(pdb_pool *pool, profdb *db) {
-    pdb_strings complaints = {0};
+/* integrity_check has no codes, only text, so this and verify_file match as little of it as they can. */
+static pdb_strings integrity_errors(pdb_pool *pool, profdb *db) {
+    pdb_strings errors = {0};
     for (sqlite3_stmt *row = pdb_sql(db, "PRAGMA integrity_check(10)", ""); pdb_step(row);) {
         const char *verdict = pdb_column_text(pool, row, 0), *code = strstr(verdict, "error code=");
         if (pdb_same(verdict, "ok"))
@@ -66,25 +72,26 @@ static pdb_strings complaints_of_sqlite(pdb_pool *pool, profdb *db) {
         pdb_blame_failed_read(db->connection);
         if (code && strtol(code + strlen("error code="), NULL, 10) == SQLITE_NOMEM)
             pdb_fail_memory();
-        PDB_PUSH(pool, complaints, verdict);
+        PDB_PUSH(pool, errors, verdict);
     }
-    return complaints;
+    return errors;
 }
 
 static void verify_file(pdb_inspection *inspection, void *context) {
-    pdb_strings *users_own = context;
+    pdb_strings *user_objects = context;
     pdb_schema_faults faults = pdb_find_schema_faults(inspection->pool, inspection->db);
     PDB_EACH (fault, faults)
         if (fault->added && !fault->remedy)
-            PDB_PUSH(inspection->pool, *users_own, fault->problem);
+            PDB_PUSH(inspection->pool, *user_objects, fault->problem);
         else
             pdb_report_damage(inspection, fault->problem, fault->remedy ? restore_schema : NULL, (pdb_fault){0});
     int64_t wrong_entries = 0;
-    /* SQLite also complains of a page for which it had no memory, and does not always say so. Damage is there twice. */
-    pdb_strings complaints = complaints_of_sqlite(inspection->pool, inspection->db);
-    if (complaints.count)
-        complaints = complaints_of_sqlite(inspection->pool, inspection->db);
-    PDB_EACH (each, complaints) {
+    /* SQLite also reports a page for which it had no memory, and does not always say so. Real damage shows again in a
+     * second run. */
+    pdb_strings errors = integrity_errors(inspection->pool, inspection->db);
+    if (errors.count)
+        errors = integrity_errors(inspection->pool, inspection->db);
+    PDB_EACH (each, errors) {
         const char *verdict = *each;
         bool of_index = strstr(verdict, " missing from index ") || pdb_starts(verdict, "wrong # of entries in index ");
         pdb_report_damage(inspection, pdb_format(inspection->pool, "SQLite: %s", verdict), of_index ? reindex : NULL,
@@ -160,7 +167,7 @@ static const struct {
      " OR p.parent_id IS NOT up.path_id OR p.function_id IS NOT f.function_id)"},
 };
 
-/* json_valid also says no when memory runs out, so a function that tells the two apart has the last word. */
+/* json_valid also says no when memory runs out, so json_type, which tells the two apart, confirms it. */
 static bool is_json(profdb *db, pdb_slice text) {
     sqlite3_stmt *parse = pdb_sql(db, "SELECT json_type(CAST(? AS TEXT))", "b", text);
     sqlite3_step(parse);
@@ -214,8 +221,7 @@ static void verify_rows(pdb_inspection *inspection, void *context) {
     pdb_begin_read(pdb_scratch(), inspection->db);
     verify_json(inspection);
     for (size_t at = 0; at < PDB_COUNT(rules); at++)
-        for (sqlite3_stmt *row = pdb_sql(inspection->db, rules[at].sql, ""); pdb_step(row);)
-            pdb_report_damage(inspection, rules[at].problem, NULL, (pdb_fault){.id = pdb_column_int(row, 0)});
+        pdb_report_rows(inspection, pdb_sql(inspection->db, rules[at].sql, ""), rules[at].problem, NULL, false);
     if (inspection->found.count)
         return;
     pdb_verify_derived(inspection);
@@ -226,8 +232,8 @@ pdb_damages pdb_verify(pdb_pool *pool, profdb *db) {
     pdb_pool *scratch = pdb_scratch();
     pdb_suspend_diagnosis(scratch);
     pdb_inspection inspection = {.pool = pool, .db = db};
-    pdb_strings users_own = {0};
-    const char *cause = pdb_attempt(&inspection, verify_file, &users_own);
+    pdb_strings user_objects = {0};
+    const char *cause = pdb_attempt(&inspection, verify_file, &user_objects);
     bool may_write = !cause;
     PDB_EACH (damage, inspection.found)
         may_write &= damage->repairs != NULL;
@@ -238,7 +244,7 @@ pdb_damages pdb_verify(pdb_pool *pool, profdb *db) {
         cause = pdb_attempt(&inspection, verify_rows, NULL);
     if (cause)
         pdb_report_damage(&inspection, cause, NULL, (pdb_fault){0});
-    PDB_EACH (addition, users_own)
+    PDB_EACH (addition, user_objects)
         pdb_report_damage(&inspection, *addition, NULL, (pdb_fault){0})->harmless = true;
     pdb_pool_free(scratch);
     return inspection.found;

@@ -22,6 +22,9 @@ typedef void pdb_inspector(pdb_inspection *inspection, void *context);
 /* `repair` may be NULL. The result is valid until the next call. */
 pdb_damage *pdb_report_damage(pdb_inspection *inspection, const char *problem, pdb_repair_function *repair,
                               pdb_fault fault);
+/* Reports the problem for each id that the statement gives. */
+void pdb_report_rows(pdb_inspection *inspection, sqlite3_stmt *ids, const char *problem, pdb_repair_function *repair,
+                     bool harmless);
 /* Runs the inspector, and returns the cause if damage stopped it, else NULL. Other failures pass on. */
 const char *pdb_attempt(pdb_inspection *inspection, pdb_inspector *inspect, void *context);
 

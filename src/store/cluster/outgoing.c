@@ -8,16 +8,16 @@
  */
 enum { ID_BITS = 53 };
 
-static unsigned flags_of(const pdb_parcel *parcel, size_t at) {
-    const pdb_measurement_row *row = &parcel->record.measurements.items[at];
-    const pdb_measurement *counted = &parcel->counted.items[at];
+static unsigned flags_of(const pdb_outgoing *profile, size_t at) {
+    const pdb_measurement_row *row = &profile->record.measurements.items[at];
+    const pdb_measurement *counted = &profile->counted.items[at];
     bool absorbs = false;
-    PDB_EACH (stretch, parcel->record.absorbed)
+    PDB_EACH (stretch, profile->record.absorbed)
         absorbs |= stretch->metric == row->metric;
     return counted->is_default * PDB_ROW_DEFAULT | counted->compacted * PDB_ROW_COMPACTED |
            counted->first * PDB_ROW_FIRST | counted->restarted * PDB_ROW_RESTARTED |
            counted->unmeasured * PDB_ROW_UNMEASURED | (row->increase_id && counted->total > 0) * PDB_ROW_GREW |
-           absorbs * PDB_ROW_ABSORBS | (row->temporality == PDB_CUMULATIVE ? parcel->head.flags & PDB_ROW_MIXED : 0);
+           absorbs * PDB_ROW_ABSORBS | (row->temporality == PDB_CUMULATIVE ? profile->head.flags & PDB_ROW_MIXED : 0);
 }
 
 static int64_t base_of(const pdb_measurement_row *row) {
@@ -35,13 +35,13 @@ static uint64_t id_of(uint64_t members_sum) {
 }
 
 uint64_t pdb_part_id(uint64_t source, int64_t part) {
-    return id_of(pdb_hash_on(source, (uint64_t)part));
+    return id_of(pdb_hash_pair(source, (uint64_t)part));
 }
 
-static void load_members(pdb_pool *pool, profdb *db, pdb_parcel *parcel) {
+static void load_members(pdb_pool *pool, profdb *db, pdb_outgoing *profile) {
     pdb_origins origins = {0};
-    pdb_load_origins(pool, db, &parcel->record, &origins);
-    uint64_t sum = parcel->head.is_period;
+    pdb_load_origins(pool, db, &profile->record, &origins);
+    uint64_t sum = profile->head.is_period;
     PDB_EACH (origin, origins) {
         sqlite3_stmt *row = pdb_sql(db,
                                     "SELECT identity, EXISTS (SELECT 1 FROM source_alias WHERE source_id = ?1),"
@@ -50,58 +50,58 @@ static void load_members(pdb_pool *pool, profdb *db, pdb_parcel *parcel) {
         if (!pdb_step(row))
             pdb_fail_damaged("source %lld is missing", (long long)origin->source_id);
         uint64_t source = pdb_source_key(pdb_column_bytes(row, 0)),
-                 member = pdb_hash_on(source, (uint64_t)origin->part);
-        PDB_PUSH(pool, parcel->members, member);
+                 member = pdb_hash_pair(source, (uint64_t)origin->part);
+        PDB_PUSH(pool, profile->members, member);
         sum += member;
-        parcel->source = parcel->head.is_period ? 0 : source;
-        parcel->was_relabelled |= pdb_column_int(row, 1);
-        parcel->was_replaced |= pdb_column_int(row, 2);
+        profile->source = profile->head.is_period ? 0 : source;
+        profile->was_relabelled |= pdb_column_int(row, 1);
+        profile->was_replaced |= pdb_column_int(row, 2);
     }
     if (!origins.count)
-        pdb_fail_damaged("profile %lld has no source", (long long)parcel->spooled.id);
-    parcel->head.id = id_of(sum);
+        pdb_fail_damaged("profile %lld has no source", (long long)profile->spooled.id);
+    profile->head.id = id_of(sum);
 }
 
-pdb_parcel pdb_load_parcel(pdb_pool *pool, pdb_catalog *catalog, pdb_spooled spooled) {
-    pdb_parcel parcel = {.spooled = spooled};
-    pdb_catalog_profile_measurements(catalog, spooled.id, pool, &parcel.counted);
-    if (!pdb_load_record(pool, catalog, spooled.id, &parcel.record) ||
-        parcel.counted.count != parcel.record.measurements.count)
+pdb_outgoing pdb_load_outgoing(pdb_pool *pool, pdb_catalog *catalog, pdb_spooled spooled) {
+    pdb_outgoing profile = {.spooled = spooled};
+    pdb_catalog_profile_measurements(catalog, spooled.id, pool, &profile.counted);
+    if (!pdb_load_record(pool, catalog, spooled.id, &profile.record) ||
+        profile.counted.count != profile.record.measurements.count)
         pdb_fail_damaged("profile %lld is missing", (long long)spooled.id);
-    pdb_sort(parcel.counted.items, parcel.counted.count, sizeof(pdb_measurement), compare_metrics, NULL);
-    const pdb_stored_profile *row = &parcel.record.row;
-    pdb_row_head *head = &parcel.head;
+    pdb_sort(profile.counted.items, profile.counted.count, sizeof(pdb_measurement), compare_metrics, NULL);
+    const pdb_stored_profile *row = &profile.record.row;
+    pdb_row_head *head = &profile.head;
     *head = (pdb_row_head){.service = row->service->name,
                            .time_ns = row->time_ns,
                            .last_ns = row->last_time_ns,
                            .base_ns = INT64_MIN,
                            .labels_id = pdb_labels_digest(pool, row->labels),
-                           .is_period = !parcel.record.source_id};
+                           .is_period = !profile.record.source_id};
     /* A vector never changes, so within one file its id stands for its samples. */
-    head->content = pdb_hash_on(pdb_hash_text(head->service), head->labels_id);
-    for (size_t at = 0; at < parcel.counted.count; at++) {
-        int64_t base_ns = base_of(&parcel.record.measurements.items[at]);
+    head->content = pdb_hash_pair(pdb_hash_text(head->service), head->labels_id);
+    for (size_t at = 0; at < profile.counted.count; at++) {
+        int64_t base_ns = base_of(&profile.record.measurements.items[at]);
         head->base_ns = MAX(head->base_ns, base_ns);
-        head->flags |= flags_of(&parcel, at);
+        head->flags |= flags_of(&profile, at);
         head->content =
-            pdb_hash_on(head->content + flags_of(&parcel, at), (uint64_t)parcel.counted.items[at].vector_id) +
+            pdb_hash_pair(head->content + flags_of(&profile, at), (uint64_t)profile.counted.items[at].vector_id) +
             (uint64_t)base_ns;
     }
-    load_members(pool, catalog->db, &parcel);
-    return parcel;
+    load_members(pool, catalog->db, &profile);
+    return profile;
 }
 
 static void put_key(pdb_buffer *row, const pdb_row_head *head) {
     pdb_put_text(row, head->service);
     pdb_put_text(row, head->metric);
-    pdb_put_number(row, (uint64_t)head->time_ns, 8);
+    pdb_put_int(row, head->time_ns);
     pdb_put_number(row, head->id, 8);
     pdb_put_number(row, head->version, 8);
     pdb_put_number(row, head->gone, 1);
     pdb_put_number(row, head->is_period, 1);
     pdb_put_number(row, pdb_day_of(head->last_ns), 2);
-    pdb_put_number(row, (uint64_t)head->last_ns, 8);
-    pdb_put_number(row, (uint64_t)head->arrival, 8);
+    pdb_put_int(row, head->last_ns);
+    pdb_put_int(row, head->arrival);
 }
 
 void pdb_put_tombstone(pdb_buffer *rows, pdb_row_head head) {
@@ -156,31 +156,32 @@ static void put_samples(pdb_pool *pool, pdb_buffer *row, profdb *db, pdb_diction
         pdb_put_number(row, hashed[at].line, 4);
     pdb_put_length(row, count);
     PDB_EACH (sample, *samples)
-        pdb_put_number(row, (uint64_t)sample->value, 8);
+        pdb_put_int(row, sample->value);
     pdb_put_length(row, count);
     put_sample_labels(pool, row, db, samples);
 }
 
-static const pdb_measurement *holder_of(const pdb_parcel *parcel, const pdb_measurement *own) {
-    const pdb_measurement *holder = parcel->counted.items;
+static const pdb_measurement *holder_of(const pdb_outgoing *profile, const pdb_measurement *own) {
+    const pdb_measurement *holder = profile->counted.items;
     while (holder->vector_id != own->vector_id)
         holder++;
     return holder;
 }
 
 /* The same for all the profile's rows, so that a tally of one metric can be summed from the rows of its holder. */
-static uint64_t kind_of(const pdb_parcel *parcel) {
-    uint64_t kind = pdb_hash_on(pdb_hash_text(parcel->head.service), parcel->head.labels_id + parcel->head.is_period);
-    PDB_EACH (each, parcel->counted) {
+static uint64_t kind_of(const pdb_outgoing *profile) {
+    uint64_t kind =
+        pdb_hash_pair(pdb_hash_text(profile->head.service), profile->head.labels_id + profile->head.is_period);
+    PDB_EACH (each, profile->counted) {
         uint64_t parts[] = {pdb_hash_text(each->series->metric->name),
                             pdb_hash_text(each->sample_keys->json),
-                            (uint64_t)(holder_of(parcel, each) - parcel->counted.items),
+                            (uint64_t)(holder_of(profile, each) - profile->counted.items),
                             (uint64_t)each->scale,
                             (uint64_t)each->decimals,
                             each->series->temporality,
-                            flags_of(parcel, (size_t)(each - parcel->counted.items))};
+                            flags_of(profile, (size_t)(each - profile->counted.items))};
         for (size_t at = 0; at < PDB_COUNT(parts); at++)
-            kind = pdb_hash_on(kind, parts[at]);
+            kind = pdb_hash_pair(kind, parts[at]);
     }
     return kind;
 }
@@ -191,9 +192,9 @@ static pdb_tally_use tally_use_of(const pdb_measurement *own) {
                                                         : PDB_TALLIES_TO_ADD;
 }
 
-static void put_details(pdb_pool *pool, pdb_buffer *row, const pdb_parcel *parcel, const pdb_measurement_row *own) {
-    pdb_details details = {.profile = parcel->record.row, .lives = own->lives};
-    PDB_EACH (stretch, parcel->record.absorbed)
+static void put_details(pdb_pool *pool, pdb_buffer *row, const pdb_outgoing *profile, const pdb_measurement_row *own) {
+    pdb_details details = {.profile = profile->record.row, .lives = own->lives};
+    PDB_EACH (stretch, profile->record.absorbed)
         if (stretch->metric == own->metric)
             PDB_PUSH(pool, details.absorbed,
                      (pdb_absorbed){pdb_labels_digest(pool, &stretch->labels), stretch->base_time_ns,
@@ -203,67 +204,67 @@ static void put_details(pdb_pool *pool, pdb_buffer *row, const pdb_parcel *parce
     pdb_put_string(row, (pdb_slice){text.data, text.size});
 }
 
-static void put_sharers(pdb_buffer *row, const pdb_parcel *parcel, const pdb_measurement *own) {
+static void put_sharers(pdb_buffer *row, const pdb_outgoing *profile, const pdb_measurement *own) {
     size_t count = 0;
-    PDB_EACH (each, parcel->counted)
-        count += holder_of(parcel, each) == own;
+    PDB_EACH (each, profile->counted)
+        count += holder_of(profile, each) == own;
     pdb_put_length(row, count);
-    PDB_EACH (each, parcel->counted)
-        if (holder_of(parcel, each) == own)
+    PDB_EACH (each, profile->counted)
+        if (holder_of(profile, each) == own)
             pdb_put_text(row, each->series->metric->name);
     pdb_put_length(row, count);
-    PDB_EACH (each, parcel->counted)
-        if (holder_of(parcel, each) == own)
-            pdb_put_number(row, (uint64_t)each->scale, 8);
+    PDB_EACH (each, profile->counted)
+        if (holder_of(profile, each) == own)
+            pdb_put_int(row, each->scale);
 }
 
-static void put_counts(pdb_buffer *row, const pdb_parcel *parcel, size_t at, uint64_t kind) {
-    const pdb_measurement *own = &parcel->counted.items[at];
-    pdb_put_number(row, parcel->head.labels_id, 8);
+static void put_counts(pdb_buffer *row, const pdb_outgoing *profile, size_t at, uint64_t kind) {
+    const pdb_measurement *own = &profile->counted.items[at];
+    pdb_put_number(row, profile->head.labels_id, 8);
     pdb_put_number(row, own->series->temporality, 1);
-    pdb_put_number(row, flags_of(parcel, at), 1);
+    pdb_put_number(row, flags_of(profile, at), 1);
     pdb_put_number(row, kind, 8);
     pdb_put_number(row, tally_use_of(own), 1);
-    pdb_put_number(row, (uint64_t)base_of(&parcel->record.measurements.items[at]), 8);
-    pdb_put_number(row, (uint64_t)own->duration_ns, 8);
+    pdb_put_int(row, base_of(&profile->record.measurements.items[at]));
+    pdb_put_int(row, own->duration_ns);
     pdb_put_real(row, own->work);
-    pdb_put_number(row, (uint64_t)own->weight, 8);
-    pdb_put_number(row, (uint64_t)own->total, 8);
-    pdb_put_number(row, (uint64_t)own->scale, 8);
+    pdb_put_int(row, own->weight);
+    pdb_put_int(row, own->total);
+    pdb_put_int(row, own->scale);
     pdb_put_number(row, (uint64_t)own->decimals, 1);
-    pdb_put_text(row, holder_of(parcel, own)->series->metric->name);
+    pdb_put_text(row, holder_of(profile, own)->series->metric->name);
 }
 
-void pdb_put_parcel(pdb_buffer *rows, pdb_catalog *catalog, pdb_dictionary *dictionary, const pdb_parcel *parcel) {
+void pdb_put_outgoing(pdb_buffer *rows, pdb_catalog *catalog, pdb_dictionary *dictionary, const pdb_outgoing *profile) {
     pdb_pool *pool = pdb_scratch();
     pdb_buffer room = pdb_buffer_new(pool);
-    pdb_rows *samples = PDB_NEW(pool, pdb_rows, parcel->counted.count);
-    uint64_t kind = kind_of(parcel);
+    pdb_rows *samples = PDB_NEW(pool, pdb_rows, profile->counted.count);
+    uint64_t kind = kind_of(profile);
     pdb_forget_tags(catalog->db);
-    pdb_dictionary_begin(dictionary, &parcel->record);
-    for (size_t at = 0; at < parcel->counted.count; at++) {
-        const pdb_measurement *own = &parcel->counted.items[at], *holder = holder_of(parcel, own);
+    pdb_dictionary_begin(dictionary, &profile->record);
+    for (size_t at = 0; at < profile->counted.count; at++) {
+        const pdb_measurement *own = &profile->counted.items[at], *holder = holder_of(profile, own);
         if (holder == own)
             pdb_load_rows(pool, catalog->db, own->vector_id, 1, &samples[at]);
-        pdb_row_head head = parcel->head;
+        pdb_row_head head = profile->head;
         head.metric = own->series->metric->name;
         put_key(rows, &head);
         pdb_put_number(rows, head.collector, 8);
-        pdb_put_number(rows, parcel->source, 8);
+        pdb_put_number(rows, profile->source, 8);
         pdb_put_number(rows, head.content, 8);
-        pdb_put_length(rows, parcel->members.count);
-        PDB_EACH (member, parcel->members)
+        pdb_put_length(rows, profile->members.count);
+        PDB_EACH (member, profile->members)
             pdb_put_number(rows, *member, 8);
         put_labels(rows, &room, own->series->labels);
         put_labels(rows, &room, own->sample_keys);
-        put_counts(rows, parcel, at, kind);
-        pdb_put_number(rows, samples[holder - parcel->counted.items].count, 8);
-        put_details(pool, rows, parcel, &parcel->record.measurements.items[at]);
+        put_counts(rows, profile, at, kind);
+        pdb_put_number(rows, samples[holder - profile->counted.items].count, 8);
+        put_details(pool, rows, profile, &profile->record.measurements.items[at]);
         pdb_buffer_set_size(&room, 0);
         if (!at)
-            pdb_pack_sightings(dictionary, parcel->spooled.id, &room);
+            pdb_pack_sightings(dictionary, profile->spooled.id, &room);
         pdb_put_string(rows, (pdb_slice){room.data, room.size});
-        put_sharers(rows, parcel, own);
+        put_sharers(rows, profile, own);
         put_samples(pool, rows, catalog->db, dictionary, &samples[at]);
     }
     pdb_pool_free(pool);
