@@ -7,13 +7,11 @@
 
 enum { COLOR_AUTO, COLOR_ALWAYS, COLOR_NEVER };
 
-static const pdb_parameter database_flags[] = {
+static const pdb_parameter common_flags[] = {
     {"db", PROFDB_KIND_TEXT, offsetof(cli, db_path), "FILE",
      "the warehouse, or a cluster's URL; the default is $PROFDB, else profiles.db"},
-    {0}};
-static const pdb_parameter help_flags[] = {
-    {"help", PROFDB_KIND_FLAG, offsetof(cli_state, help), NULL, "show this help", .letter = 'h'},
-    {"version", PROFDB_KIND_FLAG, offsetof(cli_state, version), NULL, "show profdb's version"},
+    {"help", PROFDB_KIND_FLAG, offsetof(cli, help), NULL, "show this help", .letter = 'h'},
+    {"version", PROFDB_KIND_FLAG, offsetof(cli, version), NULL, "show profdb's version"},
     {0}};
 static const pdb_parameter format_flags[] = {
     {"format", PROFDB_KIND_CHOICE, offsetof(cli, render.format), NULL,
@@ -22,11 +20,9 @@ static const pdb_parameter format_flags[] = {
     {"width", PROFDB_KIND_COUNT, offsetof(cli, render.width), "N",
      "fit a table to so many columns; 0 never shortens a name; the default is the terminal's"},
     {"details", PROFDB_KIND_FLAG, offsetof(cli, render.details), NULL, "show all the columns in a table"},
+    {"color", PROFDB_KIND_CHOICE, offsetof(cli, color), NULL, "auto colours a terminal, unless NO_COLOR is set",
+     CLI_LIST("auto", "always", "never")},
     {0}};
-static const pdb_parameter color_flags[] = {{"color", PROFDB_KIND_CHOICE, offsetof(cli_state, color), NULL,
-                                             "auto colours a terminal, unless NO_COLOR is set",
-                                             CLI_LIST("auto", "always", "never")},
-                                            {0}};
 static const pdb_parameter output_flags[] = {{"output", PROFDB_KIND_TEXT, offsetof(cli, output_path), "FILE",
                                               "write to this file, which appears whole or not at all", .letter = 'o'},
                                              {0}};
@@ -42,15 +38,12 @@ static void take_shared_flags(cli *call, unsigned takes) {
             pdb_request_add_one(call->request, each, call->selection);
     if (takes & CLI_REPOSITORY)
         pdb_request_add(call->request, repository_flags, call->selection);
-    call->state->prints = takes & CLI_FORMAT;
-    if (takes & CLI_FORMAT) {
+    call->prints = takes & CLI_FORMAT;
+    if (takes & CLI_FORMAT)
         pdb_request_add(call->request, format_flags, call);
-        pdb_request_add(call->request, color_flags, call->state);
-    }
     if (takes & CLI_OUTPUT)
         pdb_request_add(call->request, output_flags, call);
-    pdb_request_add(call->request, database_flags, call);
-    pdb_request_add(call->request, help_flags, call->state);
+    pdb_request_add(call->request, common_flags, call);
 }
 
 cli *cli_new(pdb_pool *pool, const cli_command *command) {
@@ -59,7 +52,8 @@ cli *cli_new(pdb_pool *pool, const cli_command *command) {
                   .command = command,
                   .request = pdb_request_new(pool, NULL),
                   .render.size = sizeof call->render,
-                  .state = PDB_NEW(pool, cli_state, 1)};
+                  .output = {cli_write, call},
+                  .file = stdout};
     call->selection = pdb_request_selection(call->request);
     const pdb_report *report = command && command->report ? pdb_report_named(command->report) : NULL;
     unsigned takes = command ? command->takes : 0;
@@ -83,8 +77,7 @@ static bool is_in(const pdb_parameter *parameter, const pdb_parameter *list) {
 cli_section cli_section_of(const pdb_parameter *parameter) {
     if (is_in(parameter, pdb_selection_parameters))
         return CLI_SELECTION_FLAGS;
-    bool general = is_in(parameter, database_flags) || is_in(parameter, help_flags) || is_in(parameter, format_flags) ||
-                   is_in(parameter, color_flags) || is_in(parameter, output_flags);
+    bool general = is_in(parameter, common_flags) || is_in(parameter, format_flags) || is_in(parameter, output_flags);
     return general ? CLI_GENERAL_FLAGS : CLI_OWN_FLAGS;
 }
 
@@ -178,8 +171,8 @@ static void choose_format(cli *call) {
     if (!pdb_request_has(call->request, "width") && render->terminal)
         render->width = cli_terminal_width(STDOUT_FILENO);
     bool dumb = pdb_slice_is(pdb_slice_of(getenv("TERM")), "dumb");
-    render->color = call->state->color == COLOR_ALWAYS ||
-                    (call->state->color == COLOR_AUTO && render->terminal && !dumb && !variable("NO_COLOR"));
+    render->color = call->color == COLOR_ALWAYS ||
+                    (call->color == COLOR_AUTO && render->terminal && !dumb && !variable("NO_COLOR"));
     if (render->format == PROFDB_AS_TABLE || render->format == PROFDB_AS_MARKDOWN)
         pdb_request_set_table_defaults(call->request);
 }
@@ -196,6 +189,6 @@ void cli_apply_defaults(cli *call) {
         pdb_fail(PROFDB_USAGE, "%s needs a file's name", *call->db_path ? "-o" : "--db");
     if (call->output_path && pdb_same(call->output_path, "-"))
         call->output_path = NULL;
-    if (call->state->prints)
+    if (call->prints)
         choose_format(call);
 }

@@ -10,6 +10,7 @@
 #include "profdb.h"
 #include "request/request.h"
 #include <signal.h>
+#include <stdio.h>
 
 /* A NULL-terminated list of strings. */
 #define CLI_LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
@@ -34,7 +35,7 @@ enum {
     CLI_SELECTION = 1 << 0,      /* the whole selection */
     CLI_WHOLE_PROFILES = 1 << 1, /* only --service, --from, --to, --where and --profile */
     CLI_FORMAT = 1 << 2,         /* --format, --width, --color and --details, for cli_print */
-    CLI_OUTPUT = 1 << 3,         /* -o FILE, for cli_output and cli_print */
+    CLI_OUTPUT = 1 << 3,         /* -o FILE, for `output` and cli_print */
     CLI_REPOSITORY = 1 << 4,     /* --repo DIR, which sets the selection's `repo` */
 };
 
@@ -83,10 +84,21 @@ struct cli {
     profdb_selection *selection; /* the request's */
     void *report_options;        /* the report's options struct, or NULL */
     const char *output_path;     /* -o, or NULL for standard output */
+    /* Standard output, or the file named by -o. The file appears whole after the handler returns, and not at all if
+     * that gives CLI_FAILED or CLI_USAGE, unless `keep_output` is set. */
+    profdb_output output;
+    bool keep_output;
     profdb_render_options render;
     profdb_result *result; /* for a library call to set; it is freed after the handler */
     profdb_error error;    /* for calls into the library: see cli_check */
-    struct cli_state *state;
+
+    /* The rest is not for commands. */
+    bool help, version;
+    int color;
+    bool prints;                    /* the command takes CLI_FORMAT */
+    FILE *file;                     /* behind `output` */
+    const char *target, *temporary; /* of a file that is renamed into place */
+    int write_errno;
 };
 
 /* Passes on the failure of a library call that was given `&call->error`. */
@@ -107,12 +119,8 @@ int cli_print(cli *call, int library_status);
 /* Runs the command's report and prints it. With --check, its verdict gives the status. */
 int cli_run_report(cli *call);
 
-/* Standard output, or the file named by -o. The file appears whole after the handler returns, and not at all if that
- * gives CLI_FAILED or CLI_USAGE, unless cli_keep_output was called. */
-const profdb_output *cli_output(cli *call);
 bool cli_output_is_terminal(const cli *call);
-void cli_keep_output(cli *call);
-/* Writes to cli_output as it stands, so not for users' text: that goes through profdb_render_text. */
+/* Writes to `output` as it stands, so not for users' text: that goes through profdb_render_text. */
 void cli_printf(cli *call, const char *format, ...) PDB_PRINTF(2, 3);
 
 /* Refuses a path, which may be NULL, whose ending names another format. `advice` says what to do instead. */

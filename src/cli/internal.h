@@ -3,20 +3,6 @@
 #define CLI_INTERNAL_H
 
 #include "cli/command.h"
-#include <stdio.h>
-
-typedef struct cli_state {
-    /* The shared flags that have no field in `cli`. */
-    bool help, version;
-    int color;
-    bool prints;
-
-    profdb_output output;
-    FILE *file;
-    const char *target, *temporary;
-    int write_errno;
-    bool keep_output;
-} cli_state;
 
 /* Sorted by name, and NULL-terminated. */
 extern const cli_command *const cli_commands[];
@@ -36,6 +22,8 @@ void cli_parse(cli *call, char **arguments, int count, int skipped);
 /* Checks the operands, and fills in what was not given. */
 void cli_apply_defaults(cli *call);
 
+/* The function behind `output`, whose context is the call. */
+bool cli_write(void *context, const void *bytes, size_t size);
 /* Checks and opens the file named by -o. */
 void cli_begin_output(cli *call);
 /* Puts the file in place or discards it, and returns the final exit status. */

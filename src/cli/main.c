@@ -31,11 +31,11 @@ void cli_open(cli *call, profdb_access access) {
 
 int cli_print(cli *call, int library_status) {
     cli_check(call, library_status);
-    bool failed = profdb_render(call->result, &call->render, cli_output(call), &call->error) < 0;
+    bool failed = profdb_render(call->result, &call->render, &call->output, &call->error) < 0;
     int status = failed ? cli_fail(call) : CLI_DONE;
     /* Warnings come last, where a long table cannot scroll them away. */
-    if (fflush(stdout) != 0 && !call->state->write_errno)
-        call->state->write_errno = errno;
+    if (fflush(stdout) != 0 && !call->write_errno)
+        call->write_errno = errno;
     cli_print_warnings(call->result);
     return status;
 }
@@ -46,16 +46,16 @@ int cli_run_report(cli *call) {
 }
 
 static int run(cli *call) {
-    if (call->state->version) {
+    if (call->version) {
         cli_printf(call, "profdb %s\n", profdb_version());
         return CLI_DONE;
     }
-    if (!call->command || call->state->help) {
+    if (!call->command || call->help) {
         if (call->command)
             cli_print_help(call, call);
         else
             cli_print_overview(call);
-        return call->state->help ? CLI_DONE : CLI_USAGE;
+        return call->help ? CLI_DONE : CLI_USAGE;
     }
     cli_apply_defaults(call);
     /* The library refuses to write to a cluster, and says why. */

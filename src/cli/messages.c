@@ -39,8 +39,8 @@ void cli_note(const char *format, ...) {
 
 int cli_fail(cli *call) {
     /* cli_end_output gives the reason for a failed write. */
-    if (call->error.status == PROFDB_IO && call->state->write_errno)
-        return call->state->write_errno == EPIPE ? CLI_DONE : CLI_FAILED;
+    if (call->error.status == PROFDB_IO && call->write_errno)
+        return call->write_errno == EPIPE ? CLI_DONE : CLI_FAILED;
     cli_note("profdb: %s", call->error.message);
     if (call->error.status != PROFDB_USAGE)
         return CLI_FAILED;

@@ -26,28 +26,18 @@ bool cli_output_is_terminal(const cli *call) {
     return !call->output_path && isatty(STDOUT_FILENO);
 }
 
-static bool write_bytes(void *context, const void *bytes, size_t size) {
-    cli_state *state = context;
-    if (!state->write_errno && fwrite(bytes, 1, size, state->file ? state->file : stdout) < size)
-        state->write_errno = errno ? errno : EIO;
-    return !state->write_errno;
-}
-
-const profdb_output *cli_output(cli *call) {
-    call->state->output = (profdb_output){write_bytes, call->state};
-    return &call->state->output;
-}
-
-void cli_keep_output(cli *call) {
-    call->state->keep_output = true;
+bool cli_write(void *context, const void *bytes, size_t size) {
+    cli *call = context;
+    if (!call->write_errno && fwrite(bytes, 1, size, call->file) < size)
+        call->write_errno = errno ? errno : EIO;
+    return !call->write_errno;
 }
 
 void cli_printf(cli *call, const char *format, ...) {
-    cli_state *state = call->state;
     va_list arguments;
     va_start(arguments, format);
-    if (!state->write_errno && vfprintf(state->file ? state->file : stdout, format, arguments) < 0)
-        state->write_errno = errno ? errno : EIO;
+    if (!call->write_errno && vfprintf(call->file, format, arguments) < 0)
+        call->write_errno = errno ? errno : EIO;
     va_end(arguments);
 }
 
@@ -58,12 +48,12 @@ static bool is_same_file(const struct stat *file, const char *path) {
 
 static FILE *open_temporary(cli *call, const char *path) {
     char real[PATH_MAX];
-    call->state->target = realpath(path, real) ? pdb_strdup(call->pool, real) : path; /* a link stays a link */
-    char *name = pdb_format(call->pool, "%s.XXXXXX", call->state->target);
+    call->target = realpath(path, real) ? pdb_strdup(call->pool, real) : path; /* a link stays a link */
+    char *name = pdb_format(call->pool, "%s.XXXXXX", call->target);
     int descriptor = mkstemp(name);
     if (descriptor < 0)
         return NULL;
-    cli_unfinished_file = call->state->temporary = name;
+    cli_unfinished_file = call->temporary = name;
     pdb_access access = PDB_PRIVATE;
     if (!pdb_access_of(call->pool, path, &access) && pdb_access_of(call->pool, name, &access)) {
         mode_t mask = umask(0);
@@ -90,34 +80,33 @@ void cli_begin_output(cli *call) {
         return;
     /* A pipe or a device cannot be replaced. */
     bool in_place = exists && !S_ISREG(file.st_mode);
-    call->state->file = in_place ? fopen(path, "wb") : open_temporary(call, path);
-    if (!call->state->file)
+    FILE *opened = in_place ? fopen(path, "wb") : open_temporary(call, path);
+    if (!opened)
         pdb_fail_errno("cannot write %s", path);
+    call->file = opened;
 }
 
-static void note_failure(cli_state *state, bool failed) {
-    if (failed && !state->write_errno)
-        state->write_errno = errno;
+static void note_failure(cli *call, bool failed) {
+    if (failed && !call->write_errno)
+        call->write_errno = errno;
 }
 
 int cli_end_output(cli *call, int status) {
-    cli_state *state = call->state;
-    bool wanted = state->keep_output || (status != CLI_FAILED && status != CLI_USAGE);
-    note_failure(state, fflush(stdout) != 0);
-    if (state->file) {
-        note_failure(state,
-                     fflush(state->file) != 0 || (state->temporary && wanted && fsync(fileno(state->file)) != 0));
-        note_failure(state, fclose(state->file) != 0);
+    bool wanted = call->keep_output || (status != CLI_FAILED && status != CLI_USAGE);
+    note_failure(call, fflush(stdout) != 0);
+    if (call->file != stdout) {
+        note_failure(call, fflush(call->file) != 0 || (call->temporary && wanted && fsync(fileno(call->file)) != 0));
+        note_failure(call, fclose(call->file) != 0);
     }
-    if (state->temporary) {
-        note_failure(state, wanted && !state->write_errno && rename(state->temporary, state->target) != 0);
-        if (!wanted || state->write_errno)
-            unlink(state->temporary);
+    if (call->temporary) {
+        note_failure(call, wanted && !call->write_errno && rename(call->temporary, call->target) != 0);
+        if (!wanted || call->write_errno)
+            unlink(call->temporary);
     }
     cli_unfinished_file = NULL;
-    if (!state->write_errno || state->write_errno == EPIPE)
+    if (!call->write_errno || call->write_errno == EPIPE)
         return status;
     cli_note("profdb: cannot write %s: %s", call->output_path ? call->output_path : "the output",
-             strerror(state->write_errno));
+             strerror(call->write_errno));
     return CLI_FAILED;
 }

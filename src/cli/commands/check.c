@@ -10,7 +10,7 @@ static int run(cli *call) {
     call->keep_format = !options.repair;
     cli_open(call, options.repair ? PROFDB_WRITE : PROFDB_READ);
     cli_check(call, profdb_check(call->db, &options, &call->result, &call->error));
-    cli_keep_output(call);
+    call->keep_output = true;
     int status = cli_print(call, PROFDB_OK);
     return profdb_result_field(call->result, "ok").integer ? status : CLI_FAILED;
 }

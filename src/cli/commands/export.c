@@ -19,7 +19,7 @@ static int run(cli *call) {
     if (options.format == PROFDB_EXPORT_PPROF && cli_output_is_terminal(call))
         pdb_fail(PROFDB_USAGE, "pprof is binary: give -o FILE, use a pipe, or choose another --format");
     options.for_pgo = call->output_path && pdb_slice_ends(pdb_slice_of(call->output_path), ".pgo");
-    cli_check(call, profdb_export(call->db, call->selection, &options, cli_output(call), &call->result, &call->error));
+    cli_check(call, profdb_export(call->db, call->selection, &options, &call->output, &call->result, &call->error));
     cli_print_warnings(call->result);
     return CLI_DONE;
 }

@@ -15,7 +15,7 @@ static int run(cli *call) {
         pdb_fail(PROFDB_USAGE, "name a file to write: -o flame.html or -o flame.svg");
     profdb_flame_format chosen = (profdb_flame_format)cli_choose_format(
         call, formats, format, "use .html, .svg or .json; a program such as rsvg-convert turns SVG into PNG or PDF");
-    cli_check(call, profdb_flame_write(call->db, call->selection, &options, chosen, cli_output(call), &call->result,
+    cli_check(call, profdb_flame_write(call->db, call->selection, &options, chosen, &call->output, &call->result,
                                        &call->error));
     cli_print_warnings(call->result);
     return CLI_DONE;

@@ -38,7 +38,7 @@ static int run(cli *call) {
                       : pdb_same(path, "-") ? cli_read_text(call, NULL, "standard input", MAX_SQL_MIB)
                                             : cli_read_text(call, path, path, MAX_SQL_MIB);
     flags.sql.render = &call->render;
-    cli_check(call, profdb_sql(call->db, sql, &flags.sql, cli_output(call), &call->result, &call->error));
+    cli_check(call, profdb_sql(call->db, sql, &flags.sql, &call->output, &call->result, &call->error));
     fflush(stdout);
     cli_print_warnings(call->result);
     profdb_value changes = profdb_result_field(call->result, "changes");
