@@ -1,5 +1,5 @@
 /* Errors, warnings and notes, on standard error. */
-#include "cli/internal.h"
+#include "cli/command.h"
 
 #include <errno.h>
 #include <stdarg.h>

@@ -2,7 +2,6 @@
 #include "base/regex.h"
 #include "profdb/sql.h"
 #include "render/data.h"
-#include "render/escape.h"
 #include "sql/functions.h"
 #include "store/write.h"
 

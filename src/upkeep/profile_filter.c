@@ -1,6 +1,5 @@
 #include "upkeep/profile_filter.h"
 
-#include "base/buffer.h"
 #include "base/clock.h"
 #include "query/conditions.h"
 

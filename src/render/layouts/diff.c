@@ -1,6 +1,5 @@
 /* A comparison: both sides, the verdict, and for each function the change with its interval. */
 #include "render/changes.h"
-#include <math.h>
 
 enum { BASE_SELF, SELF, SELF_CHANGE, BASE_TOTAL, TOTAL, TOTAL_CHANGE, MARGIN, RATIO, STATUS, NAME, COLUMNS };
 

@@ -59,7 +59,7 @@ void pdb_pack_sightings(pdb_dictionary *self, int64_t profile_id, pdb_buffer *te
 size_t pdb_dictionary_size(const pdb_dictionary *self);
 void pdb_dictionary_send(pdb_dictionary *self);
 
-/* ---- profile.c ---- */
+/* ---- outgoing.c ---- */
 
 /* What picks a row of `measurements`, and what tells whether it is to be replaced. */
 typedef struct pdb_row_head {
