@@ -87,6 +87,7 @@ CREATE TABLE tally (
     span INTEGER NOT NULL, -- 0 a minute, 1 an hour, 2 a day, 3 sixteen days
     start_ns INTEGER NOT NULL,
     figures BLOB NOT NULL,
+    label_values BLOB NOT NULL, -- of sixteen days with up to 4,096 label sets: their keys and values, packed; else empty
     UNIQUE (service_id, metric_id, span, start_ns)
 );
 

@@ -14,7 +14,8 @@ static bool is_plain(char byte) {
 }
 
 /* Writes the character at `text`, which is not plain ASCII, and returns its length. */
-static size_t put_special(const pdb_json_writer *json, const char *text) {
+static size_t put_special(pdb_json_writer *json, const char *text) {
+    json->has_special = true;
     int32_t rune;
     utf8proc_ssize_t length = utf8proc_iterate((const uint8_t *)text, -1, &rune);
     if (length <= 0)
@@ -28,7 +29,7 @@ static size_t put_special(const pdb_json_writer *json, const char *text) {
     return length > 0 ? (size_t)length : 1;
 }
 
-static void put_quoted(const pdb_json_writer *json, const char *text) {
+static void put_quoted(pdb_json_writer *json, const char *text) {
     pdb_putc(json->out, '"');
     while (*text) {
         size_t plain = 0;

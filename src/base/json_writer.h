@@ -19,6 +19,7 @@ typedef struct pdb_json_writer {
     bool minimal_escapes;
     bool sql_times;   /* asks pdb_json_put_cell for times as pdb_sql_time writes them */
     bool needs_comma; /* the writer's own state */
+    bool has_special; /* it has written a character that needs an escape or is not ASCII */
 } pdb_json_writer;
 
 /* A writer with a new buffer of its own. */

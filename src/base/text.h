@@ -27,6 +27,9 @@ static inline bool pdb_slice_ends(pdb_slice slice, const char *suffix) {
 static inline bool pdb_slice_is(pdb_slice slice, const char *text) {
     return slice.size == strlen(text) && memcmp(slice.data, text, slice.size) == 0;
 }
+static inline bool pdb_slice_equals(pdb_slice a, pdb_slice b) {
+    return a.size == b.size && (!a.size || memcmp(a.data, b.data, a.size) == 0);
+}
 static inline pdb_slice pdb_slice_after(pdb_slice slice, size_t size) {
     return (pdb_slice){slice.data + size, slice.size - size};
 }

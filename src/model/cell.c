@@ -84,7 +84,9 @@ void pdb_json_put_fields(pdb_json_writer *json, const pdb_fields *fields) {
 
 void pdb_json_put_cell(pdb_json_writer *json, const char *key, pdb_cell cell) { /* NOLINT(misc-no-recursion) */
     char digits[PDB_NUMBER_SIZE];
-    if (cell.type == PROFDB_JSON) {
+    if (cell.type == PROFDB_JSON && cell.compound->is_plain && !json->sql_times) {
+        pdb_json_put_raw(json, key, cell.compound->json);
+    } else if (cell.type == PROFDB_JSON) {
         (cell.compound->is_object ? pdb_json_begin_object : pdb_json_begin_array)(json, key);
         pdb_json_put_fields(json, &cell.compound->fields);
         (cell.compound->is_object ? pdb_json_end_object : pdb_json_end_array)(json);

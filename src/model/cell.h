@@ -29,6 +29,7 @@ typedef PDB_ARRAY(pdb_field) pdb_fields;
 typedef struct pdb_compound {
     pdb_pool *pool;
     bool is_object;
+    bool is_plain; /* `json` has no special character, and so suits any writer whose times are not SQL's */
     pdb_fields fields;
     const char *json; /* its text for the public API and CSV, once it is in a result */
 } pdb_compound;

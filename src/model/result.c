@@ -34,20 +34,26 @@ static const char *kept_text(profdb_result *result, const char *text) {
 static pdb_cell kept_compound(profdb_result *result, pdb_cell cell) { /* NOLINT(misc-no-recursion) */
     pdb_pool *scratch = pdb_pool_new(result->pool);
     pdb_buffer text = pdb_buffer_new(scratch);
-    pdb_json_put_cell(&(pdb_json_writer){.out = &text, .minimal_escapes = true}, NULL, cell);
+    pdb_json_writer json = {.out = &text, .minimal_escapes = true};
+    pdb_json_put_cell(&json, NULL, cell);
     uint32_t number = pdb_intern(&result->compound_texts, text.data, text.size);
     pdb_pool_free(scratch);
     if (number < result->compounds.count)
         return result->compounds.items[number];
     pdb_cell copy = cell.compound->is_object ? pdb_object(result->pool) : pdb_list(result->pool);
     copy.compound->json = pdb_interner_text(&result->compound_texts, number);
+    copy.compound->is_plain = !json.has_special;
     PDB_PUSH(result->pool, result->compounds, copy);
     /* A listing can have very many small objects, so each gets no spare room. */
     pdb_fields *fields = &copy.compound->fields;
     fields->items = PDB_NEW(result->pool, pdb_field, cell.compound->fields.count);
+    /* The items of a list seldom repeat, so looking for them among the result's texts would not pay. */
     PDB_EACH (field, cell.compound->fields)
-        fields->items[fields->count++] = (pdb_field){.name = field->name ? kept_text(result, field->name) : NULL,
-                                                     .value = pdb_result_keep(result, field->value)};
+        fields->items[fields->count++] =
+            (pdb_field){.name = field->name ? kept_text(result, field->name) : NULL,
+                        .value = !field->name && field->value.type == PROFDB_TEXT
+                                     ? pdb_text(pdb_valid_copy(result->pool, pdb_slice_of(field->value.text)))
+                                     : pdb_result_keep(result, field->value)};
     return copy;
 }
 

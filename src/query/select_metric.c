@@ -172,12 +172,11 @@ static candidate *pick_metric(selector *self, int fit) {
 
 static void warn_of_no_profiles(selector *self) {
     pdb_resolved_selection *resolved = self->resolved;
-    int64_t earliest = INT64_MAX, latest = INT64_MIN, first, last;
+    int64_t earliest = INT64_MAX, latest = INT64_MIN;
     PDB_EACH (pair, self->service_metrics)
         if (fit_of(resolved->pool, pair->metric, resolved->selection.metric)) {
-            pdb_catalog_time_range(resolved->catalog, *pair, &first, &last);
-            earliest = first < earliest ? first : earliest;
-            latest = last > latest ? last : latest;
+            earliest = MIN(earliest, pair->first_ns);
+            latest = MAX(latest, pair->last_ns);
         }
     if (!self->service_metrics.count)
         pdb_selection_warn(resolved, "no_profiles", "the warehouse holds no profiles");

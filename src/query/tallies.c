@@ -125,16 +125,3 @@ int64_t pdb_last_time_ns(const pdb_measurement *measurements, size_t count) {
             last_ns = measurements[at].tally->last_ns;
     return last_ns;
 }
-
-pdb_indexes pdb_distinct_label_ids(pdb_pool *pool, const pdb_measurement *measurements, size_t count) {
-    pdb_map seen = {.pool = pool};
-    pdb_indexes ids = {0};
-    for (const pdb_measurement *each = measurements; each < measurements + count; each++) {
-        uint32_t own = (uint32_t)each->series->labels->id;
-        pdb_indexes held = each->tally ? each->tally->label_ids : (pdb_indexes){.items = &own, .count = 1};
-        PDB_EACH (id, held)
-            if (pdb_map_add(&seen, *id, (uint32_t)ids.count + 1) > ids.count)
-                PDB_PUSH(pool, ids, *id);
-    }
-    return ids;
-}

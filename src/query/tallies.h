@@ -23,7 +23,5 @@ void pdb_split_tallies_by_times(pdb_resolved_selection *resolved, size_t times);
 void pdb_sort_measurements(pdb_measurements *measurements);
 /* The time of the latest of them, counting the profiles within tallies but not those within compacted periods. */
 int64_t pdb_last_time_ns(const pdb_measurement *measurements, size_t count);
-/* The sets of profile labels that they have, those within tallies included. */
-pdb_indexes pdb_distinct_label_ids(pdb_pool *pool, const pdb_measurement *measurements, size_t count);
 
 #endif

@@ -198,14 +198,17 @@ const pdb_service_metrics *pdb_file_service_metrics(pdb_catalog *catalog) {
         return &catalog->service_metrics;
     /* Each step seeks the next service and metric, however many measurements lie between. */
     for (int64_t service = 0, metric = 0; metric < INT64_MAX;) {
-        sqlite3_stmt *next = pdb_sql(catalog->db,
-                                     "SELECT service_id, metric_id FROM measurement"
-                                     " WHERE (service_id, metric_id) >= (?, ?) ORDER BY 1, 2 LIMIT 1",
-                                     "ii", service, metric + 1);
+        sqlite3_stmt *next =
+            pdb_sql(catalog->db,
+                    "SELECT service_id, metric_id, time_ns, (SELECT max(time_ns) FROM measurement"
+                    " WHERE service_id = m.service_id AND metric_id = m.metric_id) FROM measurement AS m"
+                    " WHERE (service_id, metric_id) >= (?, ?) ORDER BY 1, 2, 3 LIMIT 1",
+                    "ii", service, metric + 1);
         if (!pdb_step(next))
             break;
         pdb_service_metric found = {pdb_catalog_service(catalog, pdb_column_int(next, 0)),
-                                    pdb_catalog_metric(catalog, pdb_column_int(next, 1))};
+                                    pdb_catalog_metric(catalog, pdb_column_int(next, 1)),
+                                    .first_ns = pdb_column_int(next, 2), .last_ns = pdb_column_int(next, 3)};
         if (found.service->id < service || (found.service->id == service && found.metric->id <= metric))
             pdb_fail_damaged("the measurements are out of order");
         service = found.service->id;
@@ -291,17 +294,6 @@ void pdb_file_profile_measurements(pdb_catalog *catalog, int64_t profile_id, pdb
                               MEASUREMENT_COLUMNS " FROM measurement AS m" COUNTED_VECTOR " WHERE m.profile_id = ?",
                               "i", profile_id),
                       pool, measurements);
-}
-
-void pdb_file_time_range(pdb_catalog *catalog, pdb_service_metric of, int64_t *first_ns, int64_t *last_ns) {
-    sqlite3_stmt *row =
-        pdb_sql(catalog->db,
-                "SELECT (SELECT min(time_ns) FROM measurement WHERE service_id = ?1 AND metric_id = ?2),"
-                " (SELECT max(time_ns) FROM measurement WHERE service_id = ?1 AND metric_id = ?2)",
-                "ii", of.service->id, of.metric->id);
-    pdb_step(row);
-    *first_ns = pdb_column_int(row, 0);
-    *last_ns = pdb_column_int(row, 1);
 }
 
 bool pdb_file_has_sibling(pdb_catalog *catalog, const pdb_measurement *measurement) {

@@ -16,7 +16,6 @@ const pdb_engine pdb_file_engine = {
     .labels = pdb_file_labels,
     .profile_measurements = pdb_file_profile_measurements,
     .profile = pdb_file_profile,
-    .time_range = pdb_file_time_range,
     .period_spans = pdb_file_period_spans,
     .has_sibling = pdb_file_has_sibling,
     .counters_grow = pdb_file_counters_grow,
@@ -77,10 +76,6 @@ void pdb_catalog_profile_measurements(pdb_catalog *catalog, int64_t profile_id, 
 
 bool pdb_catalog_profile(pdb_catalog *catalog, int64_t id, pdb_stored_profile *profile) {
     return catalog->db->engine->profile(catalog, id, profile);
-}
-
-void pdb_catalog_time_range(pdb_catalog *catalog, pdb_service_metric of, int64_t *first_ns, int64_t *last_ns) {
-    catalog->db->engine->time_range(catalog, of, first_ns, last_ns);
 }
 
 bool pdb_catalog_period_spans(pdb_catalog *catalog, pdb_service_metric of, int64_t time_ns) {

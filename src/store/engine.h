@@ -17,7 +17,6 @@ typedef void pdb_preload_labels_call(pdb_catalog *catalog, const pdb_measurement
 typedef void pdb_profile_measurements_call(pdb_catalog *catalog, int64_t profile_id, pdb_pool *pool,
                                            pdb_measurements *measurements);
 typedef bool pdb_profile_call(pdb_catalog *catalog, int64_t id, pdb_stored_profile *profile);
-typedef void pdb_time_range_call(pdb_catalog *catalog, pdb_service_metric of, int64_t *first_ns, int64_t *last_ns);
 typedef bool pdb_period_spans_call(pdb_catalog *catalog, pdb_service_metric of, int64_t time_ns);
 typedef bool pdb_has_sibling_call(pdb_catalog *catalog, const pdb_measurement *measurement);
 typedef bool pdb_counters_grow_call(pdb_catalog *catalog, pdb_service_metric of);
@@ -44,7 +43,6 @@ typedef struct pdb_engine {
     pdb_labels_call *labels;
     pdb_profile_measurements_call *profile_measurements;
     pdb_profile_call *profile;
-    pdb_time_range_call *time_range;
     pdb_period_spans_call *period_spans;
     pdb_has_sibling_call *has_sibling;
     pdb_counters_grow_call *counters_grow;
@@ -73,7 +71,6 @@ pdb_labels_call pdb_file_labels;
 pdb_preload_labels_call pdb_file_preload_labels;
 pdb_profile_measurements_call pdb_file_profile_measurements;
 pdb_profile_call pdb_file_profile;
-pdb_time_range_call pdb_file_time_range;
 pdb_period_spans_call pdb_file_period_spans;
 pdb_has_sibling_call pdb_file_has_sibling;
 pdb_counters_grow_call pdb_file_counters_grow;

@@ -56,6 +56,7 @@ typedef struct pdb_stored_metric {
 typedef struct pdb_service_metric {
     const pdb_service *service;
     const pdb_stored_metric *metric;
+    int64_t first_ns, last_ns; /* from pdb_catalog_service_metrics: the times of its first and last measurement */
 } pdb_service_metric;
 
 typedef PDB_ARRAY(pdb_service_metric) pdb_service_metrics;
@@ -73,10 +74,10 @@ typedef struct pdb_series {
  * An engine need not give any. */
 typedef struct pdb_tally {
     int64_t last_ns;
-    int64_t defaults;      /* how many of them are their profile's default */
-    pdb_indexes label_ids; /* their distinct sets of profile labels */
-    bool
-        uniform; /* it stands for only those that have its series and just its sample keys, and can be read by labels */
+    int64_t defaults;        /* how many of them are their profile's default */
+    pdb_indexes label_ids;   /* their distinct sets of profile labels */
+    int64_t label_values_id; /* where the store keeps those sets' values, or 0 */
+    bool uniform;            /* all have its series and just its sample keys, so it can be read by labels */
 } pdb_tally;
 
 /* One metric of one profile, as queries count it: for a cumulative profile, its increase. */
@@ -153,7 +154,7 @@ typedef enum pdb_tally_use {
     PDB_TALLIES_OF_ANY_KIND,
 } pdb_tally_use;
 
-/* The same for one metric of several services, in any order. A tally may stand for many measurements. */
+/* The same for several of the catalog's pairs, with one metric, in any order. A tally may stand for many. */
 void pdb_catalog_tallies(pdb_catalog *catalog, const pdb_service_metrics *of, int64_t first_ns, int64_t last_ns,
                          pdb_tally_use use, pdb_pool *pool, pdb_measurements *measurements);
 /* Appends the shorter tallies and the measurements that make up a tally. They get its bucket and multiplier. */
@@ -161,14 +162,17 @@ void pdb_catalog_split(pdb_catalog *catalog, const pdb_measurement *whole, pdb_p
 const pdb_label_set *pdb_catalog_labels(pdb_catalog *catalog, int64_t id);
 /* Loads the label sets of all these tallies, which is quicker than one at a time. */
 void pdb_catalog_preload_labels(pdb_catalog *catalog, const pdb_measurements *measurements);
+/* The ids of their sets of profile labels, each once. */
+pdb_indexes pdb_distinct_label_ids(pdb_pool *pool, const pdb_measurement *measurements, size_t count);
+/* The keys and values in those sets, each pair once, in the order of strverscmp. */
+pdb_label_set pdb_catalog_label_values(pdb_catalog *catalog, pdb_pool *pool, const pdb_measurement *measurements,
+                                       size_t count);
 
 /* Appends one profile's measurements, in no order. */
 void pdb_catalog_profile_measurements(pdb_catalog *catalog, int64_t profile_id, pdb_pool *pool,
                                       pdb_measurements *measurements);
 /* False if there is no such profile. */
 bool pdb_catalog_profile(pdb_catalog *catalog, int64_t id, pdb_stored_profile *profile);
-/* The times of the first and the last measurement. */
-void pdb_catalog_time_range(pdb_catalog *catalog, pdb_service_metric of, int64_t *first_ns, int64_t *last_ns);
 /* Whether a compacted period holds profiles from both before `time_ns` and from then on. */
 bool pdb_catalog_period_spans(pdb_catalog *catalog, pdb_service_metric of, int64_t time_ns);
 /* Whether the measurement's series has any other profile. */

@@ -255,8 +255,9 @@ bool pdb_rollups_refresh(pdb_catalog *catalog, pdb_refresh which, int64_t deadli
     for (stale_rollup rollup; in_time && find_next(catalog->db, position, &rollup);) {
         pdb_service_metric of = {pdb_catalog_service(catalog, rollup.key.service_id),
                                  pdb_catalog_metric(catalog, rollup.key.metric_id)};
-        int64_t earliest, latest, last_ns;
-        pdb_catalog_time_range(catalog, of, &earliest, &latest);
+        int64_t last_ns, latest = pdb_run(pdb_sql(
+                             catalog->db, "SELECT max(time_ns) FROM measurement WHERE service_id = ? AND metric_id = ?",
+                             "ii", of.service->id, of.metric->id));
         if (__builtin_add_overflow(rollup.key.start_ns, tier_lengths[rollup.key.tier] - 1, &last_ns))
             last_ns = INT64_MAX;
         bool has_grown =

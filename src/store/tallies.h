@@ -23,11 +23,14 @@ void pdb_tallies_update(pdb_catalog *catalog);
 void pdb_tallies_rebuild(pdb_catalog *catalog, int64_t service_id);
 void pdb_migrate_tallies(pdb_pool *pool, profdb *db);
 
+/* For the column `label_values`. */
+pdb_slice pdb_pack_label_values(pdb_catalog *catalog, pdb_pool *pool, pdb_indexes label_set_ids);
+
 typedef struct pdb_tally_audit {
     int64_t right, absent; /* any further row of the service and metric is wrong */
 } pdb_tally_audit;
 
 /* Takes all the measurements of one service and metric, in order of time. */
-pdb_tally_audit pdb_audit_tallies(profdb *db, const pdb_measurements *all);
+pdb_tally_audit pdb_audit_tallies(pdb_catalog *catalog, const pdb_measurements *all);
 
 #endif

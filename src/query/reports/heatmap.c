@@ -301,10 +301,7 @@ int profdb_heatmap(profdb *db, const profdb_selection *selection, const profdb_h
     return pdb_trap_leave(&trap);
 }
 
-static int run(profdb *db, const profdb_selection *selection, const void *options, profdb_result **result,
-               profdb_error *error) {
-    return profdb_heatmap(db, selection, options, result, error);
-}
+PDB_DEFINE_RUN(profdb_heatmap)
 
 /* `source` is left out, so that no URL or SQL query can name a folder to read. */
 #define AT(field) offsetof(profdb_heatmap_options, field)

@@ -59,28 +59,17 @@ typedef struct listed_labels {
     pdb_cell values;
 } listed_labels;
 
-static pdb_cell label_values(pdb_pool *pool, pdb_catalog *catalog, const pdb_indexes *ids) {
-    pdb_interner keys = {.pool = pool};
-    PDB_ARRAY(pdb_interner) values = {0};
-    const pdb_label_set *before = &pdb_no_labels;
-    PDB_EACH (id, *ids) {
-        const pdb_label_set *set = pdb_catalog_labels(catalog, *id);
-        for (size_t at = 0; at < set->labels.count; at++) {
-            const pdb_stored_label *label = &set->labels.items[at];
-            if (at < before->labels.count && pdb_same(label->value, before->labels.items[at].value) &&
-                pdb_same(label->key, before->labels.items[at].key))
-                continue;
-            uint32_t key = pdb_intern_text(&keys, label->key);
-            while (key >= values.count)
-                PDB_PUSH(pool, values, (pdb_interner){.pool = pool});
-            pdb_intern_text(&values.items[key], label->value);
-        }
-        before = set;
-    }
+static pdb_cell values_by_key(pdb_pool *pool, profdb_result *result, pdb_label_set pairs) {
     pdb_cell object = pdb_object(pool);
-    for (const char *const *key = pdb_sorted_texts(pool, &keys); *key && values.items; key++)
-        pdb_object_add(object, *key, sorted_list(pool, &values.items[pdb_intern_text(&keys, *key)]));
-    return object;
+    const pdb_stored_label *labels = pairs.labels.items;
+    for (size_t at = 0; at < pairs.labels.count;) {
+        const char *key = labels[at].key;
+        pdb_cell values = pdb_list(pool);
+        for (; at < pairs.labels.count && pdb_same(labels[at].key, key); at++)
+            pdb_list_add(values, pdb_text(labels[at].value));
+        pdb_object_add(object, key, pdb_result_keep(result, values));
+    }
+    return pdb_result_keep(result, object);
 }
 
 static void add_metric(pdb_resolved_selection *resolved, pdb_pool *pool, profdb_result *result,
@@ -99,8 +88,10 @@ static void add_metric(pdb_resolved_selection *resolved, pdb_pool *pool, profdb_
     uint64_t digest = 0;
     PDB_EACH (id, ids)
         digest += pdb_mix(*id + UINT64_C(1));
-    if (digest != labels->digest)
-        *labels = (listed_labels){digest, pdb_result_keep(result, label_values(pool, resolved->catalog, &ids))};
+    if (digest != labels->digest) {
+        pdb_label_set pairs = pdb_catalog_label_values(resolved->catalog, pool, measurements, count);
+        *labels = (listed_labels){digest, values_by_key(pool, result, pairs)};
+    }
     PDB_ROW(result, pdb_text(series->service->name), pdb_text(series->metric->name), pdb_text(series->metric->unit),
             pdb_text(pdb_temporality_names[series->temporality - PDB_DELTA]), pdb_boolean(is_default),
             pdb_integer(profiles), pdb_integer((int64_t)ids.count), pdb_time(measurements->time_ns), pdb_time(last_ns),
@@ -167,8 +158,6 @@ int profdb_list(profdb *db, const profdb_selection *selection, const profdb_list
     size_t count = resolved->measurements.count, limit = options.limit > 0 ? (size_t)options.limit : SIZE_MAX;
     pdb_result_set(made, "profiles", pdb_integer(count_profiles(resolved)));
     pdb_selection_pass_warnings(resolved, made);
-    if (!options.limit)
-        pdb_catalog_preload_labels(resolved->catalog, &resolved->measurements);
     if (!options.profiles)
         pdb_sort(measurements, count, sizeof *measurements, compare_by_metric, NULL);
     listed_labels labels = {0};
@@ -186,10 +175,7 @@ int profdb_list(profdb *db, const profdb_selection *selection, const profdb_list
     return pdb_trap_leave(&trap);
 }
 
-static int run(profdb *db, const profdb_selection *selection, const void *options, profdb_result **result,
-               profdb_error *error) {
-    return profdb_list(db, selection, options, result, error);
-}
+PDB_DEFINE_RUN(profdb_list)
 
 static const pdb_parameter parameters[] = {
     {"profiles", PROFDB_KIND_FLAG, offsetof(profdb_list_options, profiles), .help = "list single profiles"},

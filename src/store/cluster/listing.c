@@ -178,11 +178,11 @@ void pdb_cluster_tallies(pdb_catalog *catalog, const pdb_service_metrics *of, in
     int64_t earliest_ns = INT64_MAX, latest_ns = INT64_MIN;
     PDB_EACH (pair, *of) {
         const pdb_stream *stream = pdb_stream_of(read, pair->service, pair->metric);
-        if (!stream || first_ns > stream->last_ns || last_ns < stream->first_ns)
+        if (!stream || first_ns > stream->of.last_ns || last_ns < stream->of.first_ns)
             continue;
         pdb_intern_text(&services, pair->service->name);
-        earliest_ns = MIN(earliest_ns, stream->first_ns);
-        latest_ns = MAX(latest_ns, stream->last_ns);
+        earliest_ns = MIN(earliest_ns, stream->of.first_ns);
+        latest_ns = MAX(latest_ns, stream->of.last_ns);
     }
     if (!services.keys.count)
         return;

@@ -114,8 +114,8 @@ static void load_streams(pdb_cluster_read *read, bool final) {
     while (rows.size) {
         pdb_stream stream = {.of.service = service_named(read, pdb_take_string(&rows)), .lone_series.pool = read->pool};
         stream.of.metric = pdb_metric_named(read, pdb_take_string(&rows));
-        stream.first_ns = pdb_take_int(&rows);
-        stream.last_ns = pdb_take_int(&rows);
+        stream.of.first_ns = pdb_take_int(&rows);
+        stream.of.last_ns = pdb_take_int(&rows);
         stream.has_periods = pdb_take_number(&rows, 1);
         any_gone |= pdb_take_number(&rows, 1) != 0;
         uint64_t arrived_s = pdb_take_number(&rows, 4);
@@ -179,12 +179,6 @@ static const pdb_label_set *labels(pdb_catalog *catalog, int64_t id) {
     return id ? pdb_read_of(catalog->db)->named.items[id - 1] : &pdb_no_labels;
 }
 
-static void time_range(pdb_catalog *catalog, pdb_service_metric of, int64_t *first_ns, int64_t *last_ns) {
-    const pdb_stream *stream = pdb_stream_of(pdb_read_of(catalog->db), of.service, of.metric);
-    *first_ns = stream ? stream->first_ns : 0;
-    *last_ns = stream ? stream->last_ns : 0;
-}
-
 const pdb_engine pdb_cluster_engine = {
     .begin_read = begin_read,
     .revision = revision,
@@ -195,7 +189,6 @@ const pdb_engine pdb_cluster_engine = {
     .labels = labels,
     .profile_measurements = pdb_cluster_profile_measurements,
     .profile = pdb_cluster_profile,
-    .time_range = time_range,
     .period_spans = pdb_cluster_period_spans,
     .has_sibling = pdb_cluster_has_sibling,
     .counters_grow = pdb_cluster_counters_grow,

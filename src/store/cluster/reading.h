@@ -19,7 +19,6 @@ typedef PDB_ARRAY(struct pdb_listed *) pdb_listed_rows;
 /* A service's metric. */
 typedef struct pdb_stream {
     pdb_service_metric of;
-    int64_t first_ns, last_ns;
     bool has_periods, knows_periods, knows_counters, counters_grow;
     pdb_listed_rows periods;
     pdb_map lone_series; /* the `labels_id` of each cumulative series that has only one profile */

@@ -175,8 +175,9 @@ static bool expect_in_rollups(profdb *db, const pdb_measurement *measurement, ex
     return all_there;
 }
 
-static void verify_tallies(pdb_inspection *inspection, pdb_service_metric of, const pdb_measurements *measurements) {
-    pdb_tally_audit audit = pdb_audit_tallies(inspection->db, measurements);
+static void verify_tallies(pdb_inspection *inspection, pdb_catalog *catalog, pdb_service_metric of,
+                           const pdb_measurements *measurements) {
+    pdb_tally_audit audit = pdb_audit_tallies(catalog, measurements);
     pdb_fault fault = {.id = of.service->id};
     if (audit.right !=
         pdb_run(pdb_sql(inspection->db, "SELECT count(*) FROM tally WHERE (service_id, metric_id) = (?, ?)", "ii",
@@ -192,7 +193,7 @@ static void verify_measurements(pdb_inspection *inspection, expectations *vector
         pdb_pool *pool = pdb_scratch();
         pdb_measurements measurements = {0};
         pdb_catalog_measurements(catalog, *of, INT64_MIN, INT64_MAX, pool, &measurements);
-        verify_tallies(inspection, *of, &measurements);
+        verify_tallies(inspection, catalog, *of, &measurements);
         PDB_EACH (measurement, measurements) {
             pdb_fault fault = {.id = measurement->profile_id, .detail = measurement->series->id};
             if (pdb_is_rolled_up(measurement) &&

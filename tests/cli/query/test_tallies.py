@@ -106,6 +106,9 @@ def crowd(tmp_path_factory):
 def test_tallied_answers_are_those_of_the_files(crowd):
     warehouse, made = crowd
     assert warehouse.sql("SELECT count(DISTINCT span) FROM tally") == [(4,)]
+    assert warehouse.sql("SELECT count(*) FROM tally WHERE length(label_values) GROUP BY service_id, metric_id")[0] == (
+        2,
+    )
     assert warehouse.sql("SELECT 1 FROM rollup JOIN rollup_summary AS s ON s.id / 2 = rollup.id WHERE tier > 2")
     leaves, hours = Counter(), Counter()
     for _, _, time, values in made:
@@ -122,6 +125,18 @@ def test_tallied_answers_are_those_of_the_files(crowd):
         assert (row["profiles"], row["series"], set(row["labels"]["pod"])) == (len(own), len(set(own)), set(own))
 
 
+def test_removed_label_values_cannot_be_read_from_a_tally(warehouse):
+    for pod in range(40):
+        warehouse.write(
+            f"in/{'secret' if pod % 2 else 'open'}{pod}.pb", pprof([("main", 1)], time_ns=(START + pod) * 10**9)
+        )
+    warehouse.run("ingest", "--path-labels={pod}.pb", "in")
+    assert warehouse.sql("SELECT 1 FROM tally WHERE instr(label_values, CAST('secret' AS BLOB))")
+    warehouse.run("rm", "--where=pod=~secret.*")
+    assert warehouse.json("ls")["rows"][0]["labels"] == {"pod": [f"open{pod}" for pod in range(0, 40, 2)]}
+    assert b"secret" not in warehouse.path.read_bytes()
+
+
 def test_a_mistyped_value_is_answered_with_all_that_a_tally_has(warehouse):
     for pod in range(18):
         warehouse.write(f"in/v{pod % 3}/{pod}.pb", pprof([("main", 1)], time_ns=(START + pod) * 10**9))
@@ -135,13 +150,14 @@ def test_a_mistyped_value_is_answered_with_all_that_a_tally_has(warehouse):
     [
         "UPDATE tally SET figures = substr(figures, 2) WHERE span = 1",
         "UPDATE tally SET figures = (SELECT max(figures) FROM tally) WHERE span = 3",
-        "INSERT INTO tally SELECT NULL, service_id, metric_id, span, -start_ns, figures FROM tally",
-        "INSERT INTO tally SELECT NULL, service_id + 9, metric_id, span, start_ns, figures FROM tally",
+        "INSERT INTO tally SELECT NULL, service_id, metric_id, span, -start_ns, figures, label_values FROM tally",
+        "INSERT INTO tally SELECT NULL, service_id + 9, metric_id, span, start_ns, figures, label_values FROM tally",
+        "UPDATE tally SET label_values = (SELECT max(label_values) FROM tally) WHERE span = 3",
         "DELETE FROM tally WHERE span > 0",
     ],
 )
 def test_check_finds_and_repairs_a_wrong_tally(crowd, warehouse, damage):
-    tallies = "SELECT service_id, metric_id, span, start_ns, figures FROM tally ORDER BY 1, 2, 3, 4"
+    tallies = "SELECT service_id, metric_id, span, start_ns, figures, label_values FROM tally ORDER BY 1, 2, 3, 4"
     shutil.copy(crowd[0].path, warehouse.path)
     warehouse.sql(damage)
     found = warehouse.run("check", status=None)
