@@ -91,6 +91,15 @@ CREATE TABLE tally (
     UNIQUE (service_id, metric_id, span, start_ns)
 );
 
+-- Finds the child of a path or stack, unless its id directly follows its parent's. Unlike an index, a table can take new
+-- entries in sorted batches, which is four times as fast. See src/store/nodes.c.
+DROP INDEX path_branches;
+DROP INDEX stack_branches;
+CREATE TABLE branch (
+    key INTEGER PRIMARY KEY, -- the parent's id * 2^32, plus the function's id * 2 or the frame's id * 2 + 1
+    id INTEGER NOT NULL
+);
+
 -- A label hash is a digest of a profile's service, labels and type.
 CREATE TABLE profdb_migrating AS SELECT * FROM former_profile;
 DROP TABLE former_profile;

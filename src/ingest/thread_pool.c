@@ -6,7 +6,7 @@
 
 /* Decoded files wait in memory, so there is a bound on their number and on their size on disk. While some threads
  * have no job, the bound on size is IDLE_FACTOR times as large. */
-enum { MAX_JOBS = 32, MAX_BYTES = 2 << 20, IDLE_FACTOR = 8 };
+enum { MAX_JOBS = 128, MAX_BYTES = 4 << 20, IDLE_FACTOR = 4 };
 
 struct pdb_thread_pool {
     pdb_workers workers;

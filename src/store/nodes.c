@@ -64,7 +64,52 @@ static void save_block(pdb_writer *writer, pdb_level level, bool open) {
     tree->changed = false;
 }
 
+static uint64_t branch_key(pdb_level level, pdb_node node) {
+    return pdb_pair(node.parent, node.symbol * 2 + level);
+}
+
+static void flush_branches(pdb_writer *writer) {
+    pdb_batch rows = PDB_BATCH("branch", "(?,?)", 2);
+    pdb_entries_combine(writer->pool, &writer->branches);
+    PDB_EACH (each, writer->branches)
+        pdb_batch_add(writer->db, &rows, (int64_t[]){(int64_t)pdb_pair(each->node, each->line), (int64_t)each->value});
+    pdb_batch_flush(writer->db, &rows);
+    writer->branches.count = 0;
+}
+
+static void add_branch(pdb_writer *writer, uint64_t key, uint32_t id) {
+    enum { MAX_WAITING = 1 << 18 };
+    if (writer->branches.count == MAX_WAITING)
+        flush_branches(writer);
+    PDB_PUSH(writer->pool, writer->branches,
+             (pdb_entry){.node = (uint32_t)(key >> 32), .line = (uint32_t)key, .value = id});
+}
+
+void pdb_delete_branch(profdb *db, pdb_level level, uint32_t id, pdb_node node) {
+    if (node.parent + 1 != id)
+        pdb_run(pdb_sql(db, "DELETE FROM branch WHERE key = ? AND id = ?", "ii", (int64_t)branch_key(level, node),
+                        (int64_t)id));
+}
+
+#define ALL_BRANCHES                                                                                                  \
+    "SELECT key, min(id) FROM (SELECT parent_id << 32 | function_id * 2 AS key, id FROM path WHERE parent_id + 1 <> " \
+    "id"                                                                                                              \
+    " UNION ALL SELECT parent_id << 32 | frame_id * 2 + 1, id FROM stack WHERE parent_id + 1 <> id AND id) GROUP BY " \
+    "key"
+
+bool pdb_branches_are_right(profdb *db) {
+    return pdb_run(pdb_sql(db,
+                           "WITH due(key, id) AS (" ALL_BRANCHES ") SELECT count(*) = (SELECT count(*) FROM branch)"
+                           " AND count(*) = count(branch.id) FROM due LEFT JOIN branch USING (key, id)",
+                           ""));
+}
+
+void pdb_rebuild_branches(profdb *db) {
+    pdb_exec(db, "DELETE FROM branch; INSERT INTO branch " ALL_BRANCHES);
+}
+
 void pdb_flush_nodes(pdb_writer *writer) {
+    flush_branches(writer);
     for (pdb_level level = PDB_PATHS; level <= PDB_STACKS; level++) {
         pdb_batch_flush(writer->db, &writer->trees[level].rows);
         if (writer->trees[level].changed)
@@ -116,16 +161,19 @@ static uint32_t add_node(pdb_writer *writer, pdb_level level, int64_t service_id
     tree->changed = true;
     tree->added++;
     pdb_batch_add(writer->db, &tree->rows, (int64_t[]){id, node.parent, node.symbol, last_column});
+    if (node.parent + 1 != id)
+        add_branch(writer, branch_key(level, node), id);
     return id;
 }
 
 static uint32_t stored_node(profdb *db, pdb_level level, pdb_node node) {
     static const char *const sql[] = {
         "SELECT coalesce((SELECT id FROM path WHERE id = ?1 + 1 AND parent_id = ?1 AND function_id = ?2),"
-        " (SELECT id FROM path WHERE parent_id = ?1 AND function_id = ?2 AND parent_id + 1 <> id))",
+        " (SELECT id FROM branch WHERE key = ?3))",
         "SELECT coalesce((SELECT id FROM stack WHERE id = ?1 + 1 AND parent_id = ?1 AND frame_id = ?2),"
-        " (SELECT id FROM stack WHERE parent_id = ?1 AND frame_id = ?2 AND parent_id + 1 <> id))"};
-    int64_t id = pdb_run(pdb_sql(db, sql[level], "ii", (int64_t)node.parent, (int64_t)node.symbol));
+        " (SELECT id FROM branch WHERE key = ?3))"};
+    int64_t id = pdb_run(
+        pdb_sql(db, sql[level], "iii", (int64_t)node.parent, (int64_t)node.symbol, (int64_t)branch_key(level, node)));
     if (id && (id <= node.parent || id >= PDB_NODE_LIMIT))
         pdb_fail_damaged("node %lld has an impossible parent", (long long)id);
     return (uint32_t)id;

@@ -169,11 +169,12 @@ static profdb *open_file(pdb_pool *pool, const char *path, profdb_open_options o
     if (options.access == PROFDB_READ)
         do_without_side_files(pool, db);
     pdb_prepare_schema(db, options.keep_format);
-    if (options.access != PROFDB_READ)
+    if (options.access != PROFDB_READ) {
+        /* Commits keep changing the same pages, so rarer checkpoints write far fewer. */
         pdb_exec(db, "PRAGMA synchronous = FULL; PRAGMA cache_size = -32768; PRAGMA journal_size_limit = 67108864;"
-                     "PRAGMA secure_delete = ON; PRAGMA schema_version");
-    if (options.access != PROFDB_READ)
+                     "PRAGMA wal_autocheckpoint = 3000; PRAGMA secure_delete = ON; PRAGMA schema_version");
         db->first_data_version = pdb_data_version(db);
+    }
     share_side_files(pool, db);
     return db;
 }

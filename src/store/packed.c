@@ -93,13 +93,17 @@ void pdb_entries_combine(pdb_pool *pool, pdb_entries *entries) {
 }
 
 void pdb_add_to_sum(void *context, const pdb_entry *entries, size_t count) {
-    enum { SLACK = 1 << 18 };
     pdb_entry_sum *into = context;
-    PDB_RESERVE(into->pool, into->entries, count);
-    memcpy(into->entries.items + into->entries.count, entries, count * sizeof *entries);
-    if ((into->entries.count += count) > into->combine_at + SLACK) {
-        pdb_entries_combine(into->pool, &into->entries);
-        into->combine_at = into->entries.count * 3 / 2;
+    into->positions.pool = into->pool;
+    for (const pdb_entry *entry = entries; entry < entries + count; entry++) {
+        if (entries + count - entry > PDB_LOOK_AHEAD)
+            pdb_map_prefetch(&into->positions, pdb_pair(entry[PDB_LOOK_AHEAD].node, entry[PDB_LOOK_AHEAD].line));
+        size_t at =
+            pdb_map_add(&into->positions, pdb_pair(entry->node, entry->line), (uint32_t)into->entries.count + 1) - 1;
+        if (at == into->entries.count)
+            PDB_PUSH(into->pool, into->entries, *entry);
+        else
+            into->entries.items[at].value = pdb_add(into->entries.items[at].value, entry->value);
     }
 }
 

@@ -26,12 +26,11 @@ void pdb_entries_pack(pdb_buffer *buffer, const pdb_entries *entries, pdb_level 
 /* Delivers the entries in order, with their values multiplied. */
 void pdb_entries_unpack(pdb_slice packed, pdb_level level, pdb_int128 multiplier, pdb_entry_sink *sink, void *context);
 
-/* Adds up entries in any order, in bounded memory. Start one as `{.pool = pool}`, and combine its entries at the end.
- */
+/* Adds up entries that come in any order. Start one as `{.pool = pool}`, and combine its entries to sort them. */
 typedef struct pdb_entry_sum {
     pdb_pool *pool;
     pdb_entries entries;
-    size_t combine_at;
+    pdb_map positions;
 } pdb_entry_sum;
 
 pdb_entry_sink pdb_add_to_sum;

@@ -121,6 +121,7 @@ static pdb_entries sum_of(pdb_pool *pool, profdb *db, const pdb_plan_steps *step
     pdb_value_reader reader = {.pool = pool, .db = db, .level = level, .sink = pdb_add_to_sum, .context = &total};
     PDB_EACH (step, *steps)
         pdb_read_plan_step(&reader, step);
+    pdb_map_clear(&total.positions);
     pdb_entries_combine(pool, &total.entries);
     return total.entries;
 }
@@ -140,29 +141,42 @@ typedef struct refresh {
     pdb_function_reader *functions; /* NULL until it is needed */
 } refresh;
 
+static void write_function_summary(pdb_pool *pool, refresh *job, const stale_rollup *rollup,
+                                   const pdb_plan_steps *steps, bool anew, int64_t check) {
+    profdb *db = job->catalog->db;
+    if (!job->functions)
+        job->functions = pdb_function_reader_new(job->pool, db);
+    pdb_function_summary made = pdb_summarise_functions(pool, job->functions, steps, anew);
+    pdb_run(pdb_sql(db, "INSERT OR REPLACE INTO function_summary VALUES (?, ?, ?, ?, ?)", "iiibs", rollup->id,
+                    (int64_t)pdb_function_reader_rules(job->functions)->digest, check,
+                    (pdb_slice){made.lists.data, made.lists.size}, rollup->key.tier ? NULL : made.json.data));
+}
+
 /* The steps may include the rollup's own former sums, so each is read before it is replaced. */
 static void write_sums(pdb_pool *pool, refresh *job, const stale_rollup *rollup, pdb_plan_steps *steps) {
     profdb *db = job->catalog->db;
     int64_t check = 0;
     PDB_EACH (step, *steps)
         check += pdb_vector_check(step->term.measurement->vector_id);
-    bool has_many = steps->count >= MIN_FUNCTION_VECTORS;
+    bool has_many = steps->count >= MIN_FUNCTION_VECTORS, has_rollups = false;
     pdb_plan(pool, job->catalog, steps);
+    PDB_EACH (step, *steps)
+        has_rollups |= step->rollup_id != 0;
     pdb_entries by_path = sum_of(pool, db, steps, PDB_PATHS);
-    if (has_many || by_path.count >= MIN_FUNCTION_ENTRIES) {
-        if (!job->functions)
-            job->functions = pdb_function_reader_new(job->pool, db);
-        pdb_function_summary made = pdb_summarise_functions(pool, job->functions, steps, false);
-        pdb_run(pdb_sql(db, "INSERT OR REPLACE INTO function_summary VALUES (?, ?, ?, ?, ?)", "iiibs", rollup->id,
-                        (int64_t)pdb_function_reader_rules(job->functions)->digest, check,
-                        (pdb_slice){made.lists.data, made.lists.size}, rollup->key.tier ? NULL : made.json.data));
-    } else {
-        pdb_run(pdb_sql(db, "DELETE FROM function_summary WHERE rollup_id = ?", "i", rollup->id));
+    bool by_function = has_many || by_path.count >= MIN_FUNCTION_ENTRIES;
+    if (by_function && has_rollups)
+        write_function_summary(pool, job, rollup, steps, false, check);
+    if (steps->count > 1 || steps->items->rollup_id != rollup->id) {
+        write_sum(pool, db, rollup->id, by_path, PDB_PATHS);
+        write_sum(pool, db, rollup->id, sum_of(pool, db, steps, PDB_STACKS), PDB_STACKS);
     }
-    if (steps->count == 1 && steps->items->rollup_id == rollup->id)
-        return;
-    write_sum(pool, db, rollup->id, by_path, PDB_PATHS);
-    write_sum(pool, db, rollup->id, sum_of(pool, db, steps, PDB_STACKS), PDB_STACKS);
+    /* Single vectors have no sums by function, and their new sum by path is far shorter than they are. */
+    if (by_function && !has_rollups)
+        write_function_summary(pool, job, rollup,
+                               &(pdb_plan_steps){&(pdb_plan_step){.rollup_id = rollup->id, .multiplier = 1}, 1}, true,
+                               check);
+    if (!by_function)
+        pdb_run(pdb_sql(db, "DELETE FROM function_summary WHERE rollup_id = ?", "i", rollup->id));
 }
 
 /* Its sums would only repeat those of the tier below, or a single vector. */

@@ -153,6 +153,7 @@ static void end_migration(void *handle) {
 
 /* Their writers join the migration's transaction. */
 static void migrate_rows_of_format_1(pdb_pool *pool, profdb *db) {
+    pdb_rebuild_branches(db);
     if (!db->original) {
         begin_step(db, "packing samples");
         pdb_migrate_samples(pool, db);

@@ -49,8 +49,9 @@ static const char *essence_of(pdb_pool *pool, const char *sql) {
 
 /* Whether dropping it loses nothing. */
 static bool is_disposable(const object *given) {
-    static const char *const cache_tables[] = {"node_block",       "vector_summary", "rollup", "rollup_summary",
-                                               "function_summary", "label_summary",  NULL};
+    static const char *const cache_tables[] = {"node_block",       "tally",         "branch",
+                                               "vector_summary",   "rollup",        "rollup_summary",
+                                               "function_summary", "label_summary", NULL};
     static const char *const format_1_cache_tables[] = {"period", "period_summary", NULL};
     return !pdb_same(given->type, "TABLE") || pdb_index_of(given->name, cache_tables) >= 0 ||
            pdb_index_of(given->name, format_1_cache_tables) >= 0;

@@ -17,14 +17,6 @@ const pdb_writer_bounds pdb_bulk_bounds = {
 const pdb_writer_bounds pdb_small_bounds = {
     .nodes = 350000, .name_bytes = 8 << 20, .id_cache_slots = 1 << 19, .log_bytes = 96 << 20};
 
-#define TIMES_4(row) row "," row "," row "," row
-#define TIMES_64(row) TIMES_4(TIMES_4(TIMES_4(row)))
-/* OR FAIL spares SQLite a journal for each statement; any failure rolls back the transaction anyway. */
-#define BATCH(table, row, count)                                                                                  \
-    (pdb_batch) {                                                                                                 \
-        "INSERT OR FAIL INTO " table " VALUES " row, "INSERT OR FAIL INTO " table " VALUES " TIMES_64(row), count \
-    }
-
 static void insert(profdb *db, const char *sql, const int64_t *values, int count) {
     sqlite3_stmt *statement = pdb_sql(db, sql, "");
     for (int at = 0; at < count; at++)
@@ -63,11 +55,12 @@ static void age_caches(pdb_writer *writer) {
     writer->name_ids = (pdb_ids){0};
     writer->name_bytes = 0;
     writer->sample_sets = (pdb_label_cache){fresh, writer->db};
-    age_tree(writer, PDB_PATHS, BATCH("path", "(?,?,?,?)", 4));
-    age_tree(writer, PDB_STACKS, BATCH("stack", "(?,?,?,?)", 4));
+    age_tree(writer, PDB_PATHS, PDB_BATCH("path", "(?,?,?,?)", 4));
+    age_tree(writer, PDB_STACKS, PDB_BATCH("stack", "(?,?,?,?)", 4));
 }
 
 static void reset_caches(pdb_writer *writer) {
+    writer->branches.count = 0;
     pdb_forget_all_nodes(writer, PDB_PATHS);
     pdb_forget_all_nodes(writer, PDB_STACKS);
     age_caches(writer);

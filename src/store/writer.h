@@ -5,6 +5,14 @@
 #include "store/id_cache.h"
 #include "store/tables.h"
 
+#define PDB_TIMES_4(row) row "," row "," row "," row
+/* OR FAIL spares SQLite a journal for each statement; any failure rolls back the transaction anyway. */
+#define PDB_BATCH(table, row, count)                                                                  \
+    (pdb_batch) {                                                                                     \
+        "INSERT OR FAIL INTO " table " VALUES " row,                                                  \
+            "INSERT OR FAIL INTO " table " VALUES " PDB_TIMES_4(PDB_TIMES_4(PDB_TIMES_4(row))), count \
+    }
+
 /* Rows of integers that wait to be inserted many at a time. */
 typedef struct pdb_batch {
     const char *insert_one, *insert_many;
@@ -67,6 +75,7 @@ struct pdb_writer {
     size_t name_bytes;
     pdb_id_cache frames, stacks; /* by their content in a recording */
     pdb_tree_writer trees[2];    /* by pdb_level */
+    pdb_entries branches;        /* rows that wait for the table `branch`; the trees' maps have them meanwhile */
     PDB_ARRAY(struct pdb_held_vector) held;
     struct pdb_identity_cache *identity; /* NULL until it is needed */
     pdb_naming_state naming;
@@ -126,6 +135,11 @@ typedef struct pdb_stack_ref {
 /* The stack in which `parent` calls `frame`; new nodes go into the service's blocks (nodes.c). */
 pdb_stack_ref pdb_write_call(pdb_writer *writer, int64_t service_id, pdb_stack_ref parent, pdb_frame_ref frame);
 void pdb_flush_nodes(pdb_writer *writer);
+/* Call this for each node that is deleted. */
+void pdb_delete_branch(profdb *db, pdb_level level, uint32_t id, pdb_node node);
+/* Whether the table `branch` agrees with the trees, and making it so. */
+bool pdb_branches_are_right(profdb *db);
+void pdb_rebuild_branches(profdb *db);
 /* Empties the tree's `older` map into its `forgotten`. */
 void pdb_forget_older_nodes(pdb_writer *writer, pdb_level level);
 /* Empties both maps, and `forgotten` too. */

@@ -70,6 +70,12 @@ static void repair_block(pdb_writer *writer, pdb_fault fault) {
     pdb_save_block(writer->db, level, block, nodes, pdb_load_block_rows(writer->db, level, block, nodes), 0);
 }
 
+static void repair_branches(pdb_writer *writer, pdb_fault fault) {
+    (void)fault;
+    pdb_writer_forget(writer);
+    pdb_rebuild_branches(writer->db);
+}
+
 static void report_absence(pdb_inspection *inspection, const char *problem, pdb_repair_function *repair,
                            pdb_fault fault) {
     pdb_report_damage(inspection, problem, repair, fault)->harmless = true;
@@ -322,6 +328,9 @@ static void verify_label_summaries(pdb_inspection *inspection) {
 }
 
 void pdb_verify_derived(pdb_inspection *inspection) {
+    if (!pdb_branches_are_right(inspection->db))
+        pdb_report_damage(inspection, "the table branch differs from the paths and stacks", repair_branches,
+                          (pdb_fault){0});
     find_absent_parts(inspection);
     sqlite3_stmt *row =
         pdb_sql(inspection->db,

@@ -46,6 +46,7 @@ static void sweep_block(profdb *db, pdb_level level, uint32_t block, marks *used
             continue;
         if (node && !is_marked(used, (uint64_t)id)) {
             run_end = run_end ? run_end : id;
+            pdb_delete_branch(db, level, (uint32_t)id, *node);
             *node = (pdb_node){0};
             changed = true;
             continue;
@@ -74,7 +75,7 @@ static void mark_samples(profdb *db, marks *used, int64_t after_vector) {
 /* Others may have added nodes anywhere from `unswept` up, whose parents below it must stay. */
 static void catch_up(profdb *db, marks *used, int64_t after_vector, int64_t unswept) {
     mark_samples(db, used, after_vector);
-    mark_all(used, pdb_sql(db, "SELECT parent_id FROM stack WHERE id >= ?1 AND +parent_id < ?1", "i", unswept));
+    mark_all(used, pdb_sql(db, "SELECT parent_id FROM stack WHERE id >= ?1 AND parent_id < ?1", "i", unswept));
 }
 
 static void sweep_stacks(pdb_pool *pool, pdb_writer *writer) {
