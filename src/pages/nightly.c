@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/map.h"
 #include "query/compaction_warnings.h"
+#include "query/parallel.h"
 
 static int64_t earlier(int64_t time_ns, int64_t by_ns) {
     return time_ns > INT64_MIN + by_ns + PDB_DAY ? time_ns - by_ns : time_ns;
@@ -160,8 +161,27 @@ static void check_all(const profdb_error *outcomes, size_t count) {
         pdb_check(outcomes[at].status, &outcomes[at]);
 }
 
-static void run_all(pdb_crew *crew, pdb_nightly_task *task, size_t count) {
-    check_all(pdb_crew_run(crew, task, count), count);
+typedef struct report_step {
+    const pdb_nightly *report;
+    pdb_nightly_task *task;
+} report_step;
+
+static void run_task(pdb_pool *scratch, pdb_query_thread thread, void *context, size_t index) {
+    const report_step *step = context;
+    pdb_nightly own = *step->report;
+    own.pool = thread.pool;
+    own.db = thread.db;
+    own.folder = pdb_folder_share(scratch, own.folder);
+    step->task(scratch, &own, index);
+    pdb_folder_finish_file(own.folder);
+}
+
+static const profdb_error *try_all(pdb_nightly *report, pdb_nightly_task *task, size_t count) {
+    return pdb_run_in_parallel(report->threads, run_task, &(report_step){report, task}, count);
+}
+
+static void run_all(pdb_nightly *report, pdb_nightly_task *task, size_t count) {
+    check_all(try_all(report, task, count), count);
 }
 
 /* The findings follow the services in one list, so that no thread is idle while a large service's page is made. */
@@ -177,10 +197,10 @@ static void write_page(pdb_pool *scratch, pdb_nightly *report, size_t index) {
 }
 
 /* If one service's data is inconsistent, the report warns of it and still has the other services' pages. */
-static void write_pages(pdb_nightly *report, pdb_crew *crew) {
+static void write_pages(pdb_nightly *report) {
     size_t findings = report->summary->row_count;
     report->findings_begun = PDB_NEW(report->pool, bool, findings);
-    const profdb_error *outcomes = pdb_crew_run(crew, write_page, report->services.count + findings);
+    const profdb_error *outcomes = try_all(report, write_page, report->services.count + findings);
     PDB_EACH (service, report->services) {
         const profdb_error *error = &outcomes[service - report->services.items];
         if (error->status == PROFDB_CONFLICT || error->status == PROFDB_NOT_FOUND)
@@ -191,7 +211,7 @@ static void write_pages(pdb_nightly *report, pdb_crew *crew) {
         atomic_store(&service->is_settled, true);
     }
     check_all(outcomes + report->services.count, findings);
-    run_all(crew, pdb_write_finding_page, findings);
+    run_all(report, pdb_write_finding_page, findings);
 }
 
 static void end_snapshot(void *db) {
@@ -214,7 +234,7 @@ int profdb_nightly_write(profdb *db, const profdb_selection *selection, const pr
     profdb_error failure;
     pdb_check(profdb_snapshot_begin(db, &failure), &failure);
     pdb_defer(trap.pool, end_snapshot, db);
-    pdb_crew *crew = pdb_crew_new(report);
+    report->threads = pdb_query_threads_new(trap.pool, db, SIZE_MAX);
 
     find_services(report, report->history);
     if (!report->services.count)
@@ -224,8 +244,8 @@ int profdb_nightly_write(profdb *db, const profdb_selection *selection, const pr
     warn_of_rounded_windows(report);
     warn_of_unequal_sums(report);
     report->charts = PDB_NEW(trap.pool, pdb_cell, report->summary->row_count);
-    run_all(crew, pdb_chart_regressions, report->services.count);
-    write_pages(report, crew);
+    run_all(report, pdb_chart_regressions, report->services.count);
+    write_pages(report);
     pdb_write_summaries(report);
     pdb_folder_commit(report->folder);
     if (summary)

@@ -35,6 +35,7 @@ typedef struct pdb_nightly_service {
 typedef struct pdb_nightly {
     pdb_pool *pool;
     profdb *db;
+    struct pdb_query_threads *threads;
     profdb_selection selection;
     profdb_nightly_options options;
     pdb_window window, base, history;
@@ -70,11 +71,6 @@ pdb_cell pdb_chart_data(pdb_pool *pool, const profdb_result *timeline, const cha
 
 /* One part of the work, such as a page. `report` is its thread's copy, whose pool lasts as long as the report's. */
 typedef void pdb_nightly_task(pdb_pool *scratch, pdb_nightly *report, size_t index);
-typedef struct pdb_crew pdb_crew;
-/* Call it as soon as the snapshot is held. */
-pdb_crew *pdb_crew_new(pdb_nightly *report);
-/* Runs the tasks from 0 to `count` in any order, and gives each one's outcome. */
-const profdb_error *pdb_crew_run(pdb_crew *crew, pdb_nightly_task *task, size_t count);
 
 /* Fills in the `charts` of the service at that index. */
 pdb_nightly_task pdb_chart_regressions;

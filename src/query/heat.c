@@ -29,6 +29,8 @@ static pdb_symbol_sums sums_within_classes(const pdb_heat *heat, const uint32_t 
 
 /* By file, where a function with no file is a file by itself. */
 static int file_order(const pdb_symbol *a, const pdb_symbol *b) {
+    if (*a->file && a->file == b->file)
+        return 0;
     return *a->file || *b->file ? strcmp(a->file, b->file) : strcmp(a->name, b->name);
 }
 

@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "query/compaction_warnings.h"
 #include "query/conditions.h"
+#include "query/parallel.h"
 #include "regress/commits.h"
 #include "regress/leaks.h"
 #include "regress/load.h"
@@ -19,6 +20,7 @@ typedef struct stream {
     measurement_list measurements;
     double silence, absence; /* from silence_of: by its gaps as stored, and by those between its profiles */
     bool silent, retired;
+    pdb_regress_job found; /* what its search adds to the whole job */
 } stream;
 
 typedef PDB_ARRAY(stream) stream_list;
@@ -253,8 +255,7 @@ static void search_groups(pdb_regress_job *job, const stream *one, pdb_resolved_
                 groups.items[groups.count++] = (group){scope};
         }
         PDB_PUSH(pool, groups.items[number - 1].measurements, measurement);
-        if (!pdb_map_get(&job->counted, (uint64_t)measurement->profile_id))
-            job->profiles += measurement->weight * pdb_map_add(&job->counted, (uint64_t)measurement->profile_id, 1);
+        pdb_map_add(&job->counted, (uint64_t)measurement->profile_id, (uint32_t)measurement->weight);
     }
     if (unordered)
         pdb_result_warn(job->result, "unordered_profiles", "left out %lld profile%s of %s with no label '%s'",
@@ -269,8 +270,20 @@ static void search_groups(pdb_regress_job *job, const stream *one, pdb_resolved_
         search_group(job, one, merge, &each->scope, &each->measurements);
 }
 
-static int try_search_stream(pdb_regress_job *job, const stream *one, profdb_error *error) {
-    PDB_TRY(trap, error);
+typedef struct stream_searches {
+    const pdb_regress_job *whole;
+    PDB_ARRAY(stream *) streams;
+} stream_searches;
+
+static void search_stream(pdb_pool *scratch, pdb_query_thread thread, void *context, size_t index) {
+    const stream_searches *searches = context;
+    stream *one = searches->streams.items[index];
+    pdb_regress_job *job = &one->found;
+    *job = *searches->whole;
+    job->pool = job->counted.pool = thread.pool;
+    job->db = thread.db;
+    job->result = pdb_result_new(job->pool, "", PDB_ROWS, NULL);
+    job->verdict = pdb_verdict_new(job->pool, job->result);
     const pdb_series *series = one->series;
     const char *services[] = {series->service->name, NULL};
     profdb_selection selection = job->selection;
@@ -278,8 +291,8 @@ static int try_search_stream(pdb_regress_job *job, const stream *one, profdb_err
     selection.metric = series->metric->name;
     selection.aggregate = PROFDB_NATURAL;
     selection.rate = selection.per_work = selection.all_instances = false;
-    pdb_resolved_selection *resolved = pdb_resolve_selection(trap.pool, job->db, &selection, PDB_RESOLVE_HISTORY);
-    if (pdb_drop_paired_runs(trap.pool, &resolved->measurements))
+    pdb_resolved_selection *resolved = pdb_resolve_selection(scratch, job->db, &selection, PDB_RESOLVE_HISTORY);
+    if (pdb_drop_paired_runs(scratch, &resolved->measurements))
         pdb_selection_aggregate(resolved, 1);
     if (resolved->measurements.count)
         search_groups(job, one, resolved);
@@ -287,22 +300,34 @@ static int try_search_stream(pdb_regress_job *job, const stream *one, profdb_err
         PDB_PUSH(job->pool, job->histories,
                  (pdb_history_info){series->service->name, series->metric->name, .detectable = NAN});
     pdb_selection_pass_warnings(resolved, job->result);
-    return pdb_trap_leave(&trap);
 }
 
 /* A stream whose data is inconsistent cannot be searched, but the others still can. */
-static void search_stream(pdb_regress_job *job, const stream *one) {
-    profdb_error error;
-    int status = try_search_stream(job, one, &error);
-    if (status != PROFDB_CONFLICT) {
-        pdb_check(status, &error);
-        return;
+static void add_search(pdb_regress_job *job, const stream *one, const profdb_error *outcome) {
+    const pdb_regress_job *found = &one->found;
+    if (outcome->status != PROFDB_CONFLICT)
+        pdb_check(outcome->status, outcome);
+    bool same = !job->histories.count || job->metric == one->series->metric;
+    job->metric = same && !outcome->status ? one->series->metric : NULL;
+    job->temporality = one->series->temporality;
+    job->total = pdb_add(job->total, found->total);
+    for (size_t at = 0; found->counted.used && at <= found->counted.mask; at++) {
+        pdb_map_slot profile = found->counted.slots[at];
+        if (profile.value && !pdb_map_get(&job->counted, profile.key))
+            job->profiles += pdb_map_add(&job->counted, profile.key, profile.value);
     }
+    PDB_EACH (history, found->histories)
+        PDB_PUSH(job->pool, job->histories, *history);
+    PDB_EACH (finding, found->findings)
+        PDB_PUSH(job->pool, job->findings, *finding);
+    pdb_verdict_add(&job->verdict, &found->verdict);
+    pdb_copy_warnings(job->result->pool, &job->result->warnings, &found->result->warnings);
+    if (!outcome->status)
+        return;
     pdb_history_info summary = summary_of(one, &one->measurements);
-    summary.doubt = pdb_strdup(job->pool, error.message);
+    summary.doubt = outcome->message;
     summary.inconsistent = true;
     PDB_PUSH(job->pool, job->histories, summary);
-    job->metric = NULL; /* its total is unknown */
 }
 
 static void require_label(pdb_pool *pool, pdb_resolved_selection *all, const char *key) {
@@ -396,18 +421,20 @@ void pdb_search_histories(pdb_regress_job *job) {
         one->silence = silence_of(job, all, one, false);
         one->absence = silence_of(job, all, one, true);
     }
+    stream_searches searches = {.whole = job};
     PDB_EACH (one, streams) {
         bool redundant = false;
         PDB_EACH (other, streams)
             redundant |= is_redundant(one, other);
         if (redundant)
             continue;
-        bool same = !job->histories.count || job->metric == one->series->metric;
-        job->metric = same ? one->series->metric : NULL;
-        job->temporality = one->series->temporality;
         classify_silence(all, streams, one);
-        search_stream(job, one);
+        PDB_PUSH(pool, searches.streams, one);
     }
-
+    size_t count = searches.streams.count;
+    const profdb_error *outcomes =
+        pdb_run_in_parallel(pdb_query_threads_new(pool, job->db, count), search_stream, &searches, count);
+    for (size_t at = 0; at < count; at++)
+        add_search(job, searches.streams.items[at], &outcomes[at]);
     add_absent_services(job);
 }

@@ -34,7 +34,7 @@ typedef struct pdb_regress_job {
     pdb_temporality temporality;
     pdb_int128 total; /* of their values, with PDB_MAX_DECIMALS */
     int64_t profiles; /* each counted once, whatever its metrics */
-    pdb_map counted;
+    pdb_map counted;  /* their weights, by id */
 } pdb_regress_job;
 
 /* Fills in what follows `result`. */

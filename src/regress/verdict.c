@@ -40,6 +40,13 @@ const char *pdb_verdict_note_power(pdb_verdict *verdict, const pdb_test_model *m
         1 + limit, 100 * PDB_LARGE_SHARE);
 }
 
+void pdb_verdict_add(pdb_verdict *verdict, const pdb_verdict *part) {
+    PDB_EACH (suspect, part->suspects)
+        PDB_PUSH(verdict->pool, verdict->suspects, *suspect);
+    for (size_t at = 0; at < PDB_COUNT(part->could_miss); at++)
+        verdict->could_miss[at] = fmax(verdict->could_miss[at], part->could_miss[at]);
+}
+
 static int largest_first(const void *left, const void *right, void *context) {
     const pdb_cell *a = left, *b = right;
     (void)context;

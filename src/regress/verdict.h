@@ -19,6 +19,8 @@ pdb_verdict pdb_verdict_new(pdb_pool *pool, profdb_result *result);
 void pdb_verdict_add_suspect(pdb_verdict *verdict, const pdb_change *change, const pdb_finding *finding);
 /* Updates `could_miss`. Returns a reason for doubt if a change worth reporting could be missed; else NULL. */
 const char *pdb_verdict_note_power(pdb_verdict *verdict, const pdb_test_model *model);
+/* Adds the suspects and `could_miss` of a part of the search. */
+void pdb_verdict_add(pdb_verdict *verdict, const pdb_verdict *part);
 /* Sets the result's fields. `count` is the number of regressions, as a phrase. */
 void pdb_verdict_set(pdb_verdict *verdict, const char *count);
 

@@ -17,7 +17,7 @@ static void *remember(pdb_catalog *catalog, int kind, int64_t id, void *item) {
     return item;
 }
 
-static sqlite3_stmt *row_of(profdb *db, const char *table, const char *sql, int64_t id) {
+sqlite3_stmt *pdb_row_of(profdb *db, const char *table, const char *sql, int64_t id) {
     sqlite3_stmt *row = pdb_sql(db, sql, "i", id);
     if (!pdb_step(row))
         pdb_fail_damaged("%s %lld is missing", table, (long long)id);
@@ -28,7 +28,7 @@ const pdb_service *pdb_catalog_service(pdb_catalog *catalog, int64_t id) {
     pdb_service *service = cached(catalog, SERVICE, id);
     if (service)
         return service;
-    sqlite3_stmt *row = row_of(catalog->db, "service", "SELECT name FROM service WHERE id = ?", id);
+    sqlite3_stmt *row = pdb_row_of(catalog->db, "service", "SELECT name FROM service WHERE id = ?", id);
     service = PDB_NEW(catalog->pool, pdb_service, 1);
     *service = (pdb_service){.id = id, .name = pdb_column_text(catalog->pool, row, 0)};
     return remember(catalog, SERVICE, id, service);
@@ -39,7 +39,7 @@ const pdb_stored_metric *pdb_catalog_metric(pdb_catalog *catalog, int64_t id) {
     if (metric)
         return metric;
     pdb_pool *pool = catalog->pool;
-    sqlite3_stmt *row = row_of(catalog->db, "metric", "SELECT type, sample, unit FROM metric WHERE id = ?", id);
+    sqlite3_stmt *row = pdb_row_of(catalog->db, "metric", "SELECT type, sample, unit FROM metric WHERE id = ?", id);
     metric = PDB_NEW(pool, pdb_stored_metric, 1);
     *metric = (pdb_stored_metric){.id = id,
                                   .type = pdb_column_text(pool, row, 0),
@@ -109,7 +109,8 @@ static pdb_label_set *read_labels(pdb_pool *pool, profdb *db, int64_t id, sqlite
 }
 
 pdb_label_set *pdb_load_labels(pdb_pool *pool, profdb *db, int64_t id) {
-    return read_labels(pool, db, id, row_of(db, "label set", "SELECT labels, units FROM label_set WHERE id = ?", id));
+    return read_labels(pool, db, id,
+                       pdb_row_of(db, "label set", "SELECT labels, units FROM label_set WHERE id = ?", id));
 }
 
 void pdb_file_preload_labels(pdb_catalog *catalog, const pdb_measurements *measurements) {
@@ -168,8 +169,8 @@ const pdb_series *pdb_catalog_series(pdb_catalog *catalog, int64_t id) {
     pdb_series *series = cached(catalog, SERIES, id);
     if (series)
         return series;
-    sqlite3_stmt *row = row_of(catalog->db, "series",
-                               "SELECT service_id, metric_id, label_set_id, temporality FROM series WHERE id = ?", id);
+    sqlite3_stmt *row = pdb_row_of(
+        catalog->db, "series", "SELECT service_id, metric_id, label_set_id, temporality FROM series WHERE id = ?", id);
     int temporality = pdb_index_of(pdb_column_text(catalog->pool, row, 3), pdb_temporality_names);
     if (temporality < 0)
         pdb_fail_damaged("series %lld has no temporality", (long long)id);
@@ -378,45 +379,20 @@ bool pdb_file_profile(pdb_catalog *catalog, int64_t id, pdb_stored_profile *prof
     return true;
 }
 
-void pdb_load_function(pdb_pool *pool, profdb *db, int64_t id, const char **name, const char **file) {
-    db = db->engine->symbols(db, PDB_REACHED_SYMBOLS);
-    sqlite3_stmt *row = row_of(db, "function", "SELECT name, file FROM function WHERE id = ?", id);
-    *name = pdb_column_text(pool, row, 0);
-    *file = pdb_column_text(pool, row, 1);
-}
-
 bool pdb_function_exists(profdb *db, const char *name) {
     db = db->engine->symbols(db, PDB_ALL_SYMBOLS);
     return pdb_run(pdb_sql(db, "SELECT EXISTS (SELECT 1 FROM function WHERE name = ?)", "s", name));
 }
 
-void pdb_load_frame_place(profdb *db, int64_t id, int64_t *function_id, int64_t *line) {
-    db = db->engine->symbols(db, PDB_REACHED_SYMBOLS);
-    if (db->snapshot_depth && !db->frame_places) {
-        db->frame_limit = pdb_symbol_limit(db, PDB_STACKS);
-        db->frame_places = pdb_alloc_sparse(db->snapshot, db->frame_limit, sizeof *db->frame_places);
-    }
-    uint64_t unkept = 0,
-             *place = db->snapshot_depth && (uint64_t)id < db->frame_limit ? &db->frame_places[id] : &unkept;
-    if (!*place) {
-        sqlite3_stmt *row = row_of(db, "frame", "SELECT function_id, line FROM frame WHERE id = ?", id);
-        if ((uint64_t)pdb_column_int(row, 0) >= PDB_NODE_LIMIT)
-            pdb_fail_damaged("the function of frame %lld is missing", (long long)id);
-        *place = pdb_pair((uint32_t)pdb_column_int(row, 0), (uint32_t)pdb_column_int(row, 1));
-    }
-    *function_id = (int64_t)(*place >> 32);
-    *line = (uint32_t)*place;
-}
-
 pdb_stored_frame pdb_load_frame(pdb_pool *pool, profdb *db, int64_t id) {
     db = db->engine->symbols(db, PDB_REACHED_SYMBOLS);
     sqlite3_stmt *row =
-        row_of(db, "frame",
-               "SELECT " PDB_RAW_FUNCTION ", function_id, line, frame.start_line, function.name, function.file,"
-               " coalesce(raw_name, symbol), system_name, module.name, build_id, address, frame.flags FROM frame"
-               " CROSS JOIN function ON function.id = function_id LEFT JOIN file ON file.id = file_id"
-               " LEFT JOIN module ON module.id = module_id WHERE frame.id = ?",
-               id);
+        pdb_row_of(db, "frame",
+                   "SELECT " PDB_RAW_FUNCTION ", function_id, line, frame.start_line, function.name, function.file,"
+                   " coalesce(raw_name, symbol), system_name, module.name, build_id, address, frame.flags FROM frame"
+                   " CROSS JOIN function ON function.id = function_id LEFT JOIN file ON file.id = file_id"
+                   " LEFT JOIN module ON module.id = module_id WHERE frame.id = ?",
+                   id);
     return (pdb_stored_frame){
         .raw = pdb_column_raw_function(pool, row),
         .function_id = pdb_column_int(row, 5),

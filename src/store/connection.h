@@ -25,8 +25,7 @@ struct profdb {
     bool writing;
     pdb_pool *snapshot; /* holds the read of profdb_snapshot_begin */
     int snapshot_depth;
-    uint64_t *frame_places; /* by id, for the many queries of a snapshot: its function and line, or 0 */
-    uint32_t frame_limit;
+    struct pdb_snapshot_cache *snapshot_cache; /* NULL until it is needed */
     int64_t busy_since_ns;
     int64_t first_data_version; /* of a handle that may write, when it was opened */
     pdb_map statement_positions;

@@ -36,7 +36,7 @@ size_t pdb_load_block_rows(profdb *db, pdb_level level, uint32_t block, pdb_node
     return count;
 }
 
-void pdb_file_load_block(profdb *db, pdb_level level, uint32_t block, pdb_node nodes[PDB_BLOCK_SIZE]) {
+void pdb_load_stored_block(profdb *db, pdb_level level, uint32_t block, pdb_node nodes[PDB_BLOCK_SIZE]) {
     sqlite3_stmt *row = pdb_sql(db, "SELECT nodes FROM node_block WHERE id = ?", "i", pdb_block_id(level, block));
     if (!pdb_step(row)) {
         pdb_load_block_rows(db, level, block, nodes);

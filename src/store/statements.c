@@ -194,7 +194,7 @@ int profdb_snapshot_begin(profdb *db, profdb_error *error) {
     pdb_begin_read(held, db);
     if (!db->snapshot_depth++) {
         pdb_pool_move(db->snapshot = held, NULL);
-        db->frame_places = NULL;
+        db->snapshot_cache = NULL;
     }
     return pdb_trap_leave(&trap);
 }

@@ -17,6 +17,8 @@ struct pdb_catalog {
     pdb_measurements changed; /* see pdb_tallies_note; the multiplier is 1 for an addition, and else 0 */
 };
 
+/* The statement at the row that it selects by id. If `table` lacks that, the warehouse is damaged. */
+sqlite3_stmt *pdb_row_of(profdb *db, const char *table, const char *sql, int64_t id);
 const pdb_service *pdb_catalog_service(pdb_catalog *catalog, int64_t id);
 const pdb_stored_metric *pdb_catalog_metric(pdb_catalog *catalog, int64_t id);
 const pdb_series *pdb_catalog_series(pdb_catalog *catalog, int64_t id);
@@ -32,7 +34,9 @@ static inline int64_t pdb_block_id(pdb_level level, uint32_t block) {
     return (int64_t)block * 2 + level;
 }
 
-/* pdb_load_block from the plain rows. Returns how many ids there are up to the last one in use. */
+/* pdb_load_block without a snapshot's cache. */
+pdb_load_block_call pdb_load_stored_block;
+/* The same from the plain rows. Returns how many ids there are up to the last one in use. */
 size_t pdb_load_block_rows(profdb *db, pdb_level level, uint32_t block, pdb_node nodes[PDB_BLOCK_SIZE]);
 /* `service_id` is the service that goes on filling the block: 0 for none, or PDB_SAME_SERVICE. */
 void pdb_save_block(profdb *db, pdb_level level, uint32_t block, const pdb_node *nodes, size_t count,
