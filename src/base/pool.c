@@ -233,8 +233,21 @@ const char *const *pdb_strings_list(pdb_pool *pool, pdb_strings *strings) {
     return strings->items;
 }
 
-void pdb_sort(void *items, size_t count, size_t size, int (*compare)(const void *, const void *, void *),
-              void *context) {
+void pdb_sort(void *items, size_t count, size_t size, int (*compare)(const void *, const void *)) {
+    if (count > 1)
+        qsort(items, count, size, compare);
+}
+
+void pdb_sort_with(void *items, size_t count, size_t size, int (*compare)(const void *, const void *, void *),
+                   void *context) {
     if (count > 1)
         qsort_r(items, count, size, compare, context);
+}
+
+int pdb_compare_strings(const void *left, const void *right) {
+    return strcmp(*(const char *const *)left, *(const char *const *)right);
+}
+
+int pdb_compare_int64(const void *left, const void *right) {
+    return PDB_ORDER(*(const int64_t *)left, *(const int64_t *)right);
 }

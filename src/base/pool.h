@@ -59,9 +59,16 @@ typedef PDB_ARRAY(int64_t) pdb_ids;
 /* The strings as a NULL-terminated list, valid until the next push. */
 const char *const *pdb_strings_list(pdb_pool *pool, pdb_strings *strings);
 
-/* qsort with a context, that accepts an empty NULL array. */
-void pdb_sort(void *items, size_t count, size_t size, int (*compare)(const void *, const void *, void *),
-              void *context);
+/* qsort and qsort_r, which accept an empty NULL array. */
+void pdb_sort(void *items, size_t count, size_t size, int (*compare)(const void *, const void *));
+void pdb_sort_with(void *items, size_t count, size_t size, int (*compare)(const void *, const void *, void *),
+                   void *context);
+#define PDB_SORT(array, compare) pdb_sort((array).items, (array).count, sizeof *(array).items, compare)
+#define PDB_SORT_WITH(array, compare, context) \
+    pdb_sort_with((array).items, (array).count, sizeof *(array).items, compare, context)
+/* Comparators for arrays of `const char *`, by strcmp, and of int64_t. */
+int pdb_compare_strings(const void *left, const void *right);
+int pdb_compare_int64(const void *left, const void *right);
 #define PDB_ORDER(a, b) (((a) > (b)) - ((a) < (b)))
 
 #endif

@@ -90,11 +90,6 @@ static uint64_t digest_reading(pdb_pool *pool, const profdb_ingest_options *opti
     return digest_fields(&fields).low;
 }
 
-static int compare_texts(const void *left, const void *right, void *context) {
-    (void)context;
-    return strcmp(*(const char *const *)left, *(const char *const *)right);
-}
-
 pdb_description pdb_description_of(pdb_pool *pool, const pdb_target *target) {
     const char *const *lists[] = {target->options->labels, target->labels};
     pdb_description given = {
@@ -104,7 +99,7 @@ pdb_description pdb_description_of(pdb_pool *pool, const pdb_target *target) {
         for (const char *const *label = lists[list]; label && *label; label++)
             if (pdb_intern(&keys, *label, strcspn(*label, "=")) == given.labels.count)
                 PDB_PUSH(pool, given.labels, pdb_strdup(pool, *label));
-    pdb_sort(given.labels.items, given.labels.count, sizeof *given.labels.items, compare_texts, NULL);
+    PDB_SORT(given.labels, pdb_compare_strings);
     return given;
 }
 
@@ -294,7 +289,7 @@ static void put_services_and_types(pdb_buffer *fields, const pdb_recording *reco
     pdb_strings sorted = {0};
     PDB_EACH (key, kinds.keys)
         PDB_PUSH(fields->pool, sorted, key->data);
-    pdb_sort(sorted.items, sorted.count, sizeof *sorted.items, compare_texts, NULL);
+    PDB_SORT(sorted, pdb_compare_strings);
     PDB_EACH (text, sorted)
         put_field(fields, *text);
 }

@@ -157,7 +157,7 @@ static int compare_labels(const void *left, const void *right, void *context) {
 }
 
 pdb_labels_index pdb_recording_labels(pdb_recording *recording, pdb_label *labels, size_t count) {
-    pdb_sort(labels, count, sizeof *labels, compare_labels, recording);
+    pdb_sort_with(labels, count, sizeof *labels, compare_labels, recording);
     return count ? pdb_intern(&recording->label_sets, labels, count * sizeof *labels) : 0;
 }
 

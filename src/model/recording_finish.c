@@ -73,9 +73,8 @@ static void set_slice_times(pdb_recording *recording, pdb_time_range clocks) {
     }
 }
 
-static int compare_profiles(const void *left, const void *right, void *context) {
+static int compare_profiles(const void *left, const void *right) {
     const pdb_profile *a = *(pdb_profile *const *)left, *b = *(pdb_profile *const *)right;
-    (void)context;
     return a->offset_ns != b->offset_ns ? PDB_ORDER(a->offset_ns, b->offset_ns)
                                         : PDB_ORDER(pdb_pair(a->service, a->labels), pdb_pair(b->service, b->labels));
 }
@@ -114,7 +113,7 @@ static void set_profile_times(pdb_recording *recording) {
             profile->duration_ns = own_times && covered > 0 ? covered : recording->duration_ns;
         }
     }
-    pdb_sort(recording->profiles.items, recording->profiles.count, sizeof(pdb_profile *), compare_profiles, NULL);
+    PDB_SORT(recording->profiles, compare_profiles);
 }
 
 /* In a file of several services, one that was never measured by a metric must not count as a zero of it. */

@@ -210,9 +210,8 @@ static void follow_file(const pdb_evidence *evidence, candidate *all, candidate 
     pdb_pool_free(pool);
 }
 
-static int compare_candidates(const void *left, const void *right, void *context) {
+static int compare_candidates(const void *left, const void *right) {
     const pdb_seen_anonymous *a = ((const candidate *)left)->function, *b = ((const candidate *)right)->function;
-    (void)context;
     int order = strcmp(a->file->shown, b->file->shown);
     order = order ? order : PDB_ORDER(a->profiles.items[0], b->profiles.items[0]);
     order = order ? order : PDB_ORDER(a->line, b->line);
@@ -227,7 +226,7 @@ void pdb_follow_anonymous(const pdb_evidence *evidence, pdb_seen_anonymous *func
         if (each->profiles.count)
             PDB_PUSH(evidence->pool, all, (candidate){.function = each, .at = {each->line, each->column}});
     }
-    pdb_sort(all.items, all.count, sizeof(candidate), compare_candidates, NULL);
+    PDB_SORT(all, compare_candidates);
     for (size_t start = 0, end = 0; start < all.count; start = end) {
         while (end < all.count &&
                pdb_same(all.items[end].function->file->shown, all.items[start].function->file->shown))

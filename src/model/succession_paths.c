@@ -163,9 +163,8 @@ static void join(pdb_pool *pool, child *earlier, appearance later, bool convinci
     joining->root = root;
 }
 
-static int compare_appearances(const void *left, const void *right, void *context) {
+static int compare_appearances(const void *left, const void *right) {
     const appearance *a = left, *b = right;
-    (void)context;
     return a->profile != b->profile ? PDB_ORDER(a->profile, b->profile) : PDB_ORDER(a->of, b->of);
 }
 
@@ -188,7 +187,7 @@ static void form_groups(const pdb_evidence *evidence, pdb_pool *pool, child *chi
         for (uint32_t profile; pdb_next_first_profile(evidence, each->profiles, &at, &profile);)
             PDB_PUSH(pool, appearances, (appearance){each, profile});
     }
-    pdb_sort(appearances.items, appearances.count, sizeof(appearance), compare_appearances, NULL);
+    PDB_SORT(appearances, compare_appearances);
     PDB_ARRAY(child *) active = {0};
     PDB_EACH (newcomer, appearances) {
         child *later = newcomer->of, *best = NULL;
@@ -244,9 +243,8 @@ static void name_groups(const pdb_evidence *evidence, pdb_pool *pool, child *chi
             each->shown = each->name;
 }
 
-static int compare_parts(const void *left, const void *right, void *context) {
+static int compare_parts(const void *left, const void *right) {
     const walker *a = left, *b = right;
-    (void)context;
     int order = memcmp(a->rest, b->rest, a->size < b->size ? a->size : b->size);
     return order ? order : PDB_ORDER(a->size, b->size);
 }
@@ -265,8 +263,7 @@ static pdb_indexes profiles_of(pdb_pool *pool, const walker *walkers, size_t cou
     return both;
 }
 
-static int compare_groups(const void *left, const void *right, void *context) {
-    (void)context;
+static int compare_groups(const void *left, const void *right) {
     return PDB_ORDER((*(child *const *)left)->root, (*(child *const *)right)->root);
 }
 
@@ -274,10 +271,10 @@ static void walk_folder(const pdb_evidence *evidence, const char *folder, walker
     pdb_pool *pool = pdb_pool_new(evidence->pool);
     for (walker *each = walkers; each < walkers + count; each++)
         each->size = part_size(each->rest, depth);
-    pdb_sort(walkers, count, sizeof *walkers, compare_parts, NULL);
+    pdb_sort(walkers, count, sizeof *walkers, compare_parts);
     PDB_ARRAY(child) children = {0};
     for (walker *each = walkers; each < walkers + count; each++) {
-        if (each == walkers || compare_parts(each - 1, each, NULL)) {
+        if (each == walkers || compare_parts(each - 1, each)) {
             const char *name = pdb_strndup(pool, each->rest, each->size);
             PDB_PUSH(
                 pool, children,
@@ -300,7 +297,7 @@ static void walk_folder(const pdb_evidence *evidence, const char *folder, walker
     form_groups(evidence, pool, children.items, children.count);
     name_groups(evidence, pool, children.items, children.count);
 
-    pdb_sort(in_order.items, in_order.count, sizeof(child *), compare_groups, NULL);
+    PDB_SORT(in_order, compare_groups);
     PDB_ARRAY(walker) inside = {0};
     for (size_t at = 0; at < in_order.count; at++) {
         const child *node = in_order.items[at];
@@ -319,10 +316,9 @@ static void walk_folder(const pdb_evidence *evidence, const char *folder, walker
     pdb_pool_free(pool);
 }
 
-static int compare_guesses(const void *left, const void *right, void *context) {
+static int compare_guesses(const void *left, const void *right) {
     const pdb_path_identity *a = &((const walker *)left)->file->path, *b = &((const walker *)right)->file->path;
     int order = strcmp(a->guessed, b->guessed);
-    (void)context;
     return order ? order : strcmp(a->sure, b->sure);
 }
 
@@ -333,7 +329,7 @@ static bool refute_guess(pdb_pool *parent, const walker *walkers, size_t count) 
     pdb_pool *pool = pdb_pool_new(parent);
     size_t apart = 0;
     for (size_t start = 0, end = 0; start < count; start = end) {
-        while (end < count && !compare_guesses(walkers + start, walkers + end, NULL))
+        while (end < count && !compare_guesses(walkers + start, walkers + end))
             end++;
         apart += profiles_of(pool, walkers + start, end - start).count;
     }
@@ -349,7 +345,7 @@ void pdb_follow_paths(const pdb_evidence *evidence, pdb_seen_file *files, size_t
         if (!file->path.kept && *file->shown && file->profiles.count)
             PDB_PUSH(evidence->pool, walkers, (walker){.file = file});
     }
-    pdb_sort(walkers.items, walkers.count, sizeof(walker), compare_guesses, NULL);
+    PDB_SORT(walkers, compare_guesses);
     for (size_t start = 0, end = 0; start < walkers.count; start = end) {
         const char *guessed = walkers.items[start].file->path.guessed;
         while (end < walkers.count && pdb_same(walkers.items[end].file->path.guessed, guessed))

@@ -226,10 +226,10 @@ static void prune_groups(builder *build, uint32_t depth) {
     if (!build->order.count && depth <= MAX_RESCUE_DEPTH && !too_deep) {
         for (uint32_t at = 0; at < build->groups.count; at++)
             build->order.items[build->order.count++] = at;
-        pdb_sort(build->order.items, build->order.count, sizeof(uint32_t), by_weight, build);
+        PDB_SORT_WITH(build->order, by_weight, build);
         build->order.count = build->order.count < MAX_RESCUED_CHILDREN ? build->order.count : MAX_RESCUED_CHILDREN;
     }
-    pdb_sort(build->order.items, build->order.count, sizeof(uint32_t), by_name, build);
+    PDB_SORT_WITH(build->order, by_name, build);
     build->view->pruned += build->groups.count - build->order.count;
 }
 

@@ -87,7 +87,7 @@ static pdb_indexes placing_order(const picture *drawn) {
     for (size_t node = drawn->shown.root; node < drawn->shown.view->nodes.count; node++)
         PDB_PUSH(drawn->pool, order, (uint32_t)node);
     if (drawn->flame->options.invert)
-        pdb_sort(order.items, order.count, sizeof(uint32_t), heaviest_first, drawn->boxes);
+        PDB_SORT_WITH(order, heaviest_first, drawn->boxes);
     return order;
 }
 

@@ -136,9 +136,8 @@ static void add_label_weights(void *context, const pdb_resolved_samples *samples
         *weight = pdb_add(*weight, pdb_abs(samples->items[sample].value));
 }
 
-static int heaviest_first(const void *left, const void *right, void *context) {
+static int heaviest_first(const void *left, const void *right) {
     const label_value *a = left, *b = right;
-    (void)context;
     return a->weight != b->weight ? PDB_ORDER(b->weight, a->weight) : strcmp(a->text, b->text);
 }
 
@@ -147,7 +146,7 @@ static void add_label_split(builder *build) {
     label_weights weights = {flame->pool};
     weights.grouping = pdb_grouping_new(flame->pool, &flame->width.resolved, 1, (const char *[]){build->label, NULL});
     pdb_merge_scan(flame->merge, flame->width.resolved, weights.grouping, add_label_weights, &weights);
-    pdb_sort(weights.values.items, weights.values.count, sizeof(label_value), heaviest_first, NULL);
+    PDB_SORT(weights.values, heaviest_first);
 
     pdb_flame_split *split = add_split(build, pdb_format(flame->pool, LABEL_PREFIX "%s", build->label));
     split->by_own = is_of_spans(flame->width.resolved) && pdb_same(build->label, "resource");

@@ -209,7 +209,7 @@ pdb_indexes pdb_flame_ranking(const pdb_flame *flame) {
         if (by.weights[symbol] > 0 && !symbols->items[symbol].is_label)
             PDB_PUSH(flame->pool, ranked, symbol);
     }
-    pdb_sort(ranked.items, ranked.count, sizeof(uint32_t), most_important_first, &by);
+    PDB_SORT_WITH(ranked, most_important_first, &by);
     return ranked;
 }
 

@@ -225,11 +225,6 @@ static bool exchange(const pdb_folder *folder) {
     return placed;
 }
 
-static int compare_names(const void *left, const void *right, void *context) {
-    (void)context;
-    return strcmp(*(const char *const *)left, *(const char *const *)right);
-}
-
 /* Threads add to the list in any order, and the same data should give the same bytes. */
 static void sort_list(pdb_folder *folder) {
     pdb_buffer text = pdb_buffer_new(folder->pool);
@@ -238,7 +233,7 @@ static void sort_list(pdb_folder *folder) {
         lseek(folder->list, 0, SEEK_SET))
         pdb_fail_errno("cannot read '%s/%s'", folder->staging_path, LIST_NAME);
     pdb_strings names = pdb_split(folder->pool, text.data, '\n');
-    pdb_sort(names.items, names.count, sizeof *names.items, compare_names, NULL);
+    PDB_SORT(names, pdb_compare_strings);
     text = pdb_buffer_new(folder->pool);
     PDB_EACH (name, names)
         if (**name)

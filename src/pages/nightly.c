@@ -64,9 +64,8 @@ pdb_measurements pdb_service_measurements(const pdb_nightly_service *service, pd
     return part;
 }
 
-static int by_names(const void *left, const void *right, void *context) {
+static int by_names(const void *left, const void *right) {
     const pdb_nightly_service *a = left, *b = right;
-    (void)context;
     return pdb_same(a->name, b->name) ? strcmp(a->metric, b->metric) : strcmp(a->name, b->name);
 }
 
@@ -84,7 +83,7 @@ static void find_services(pdb_nightly *report, pdb_window window) {
                      (pdb_nightly_service){.name = series->service->name, .metric = series->metric->name});
         PDB_PUSH(report->pool, report->services.items[position - 1].measurements, *measurement);
     }
-    pdb_sort(report->services.items, report->services.count, sizeof(pdb_nightly_service), by_names, NULL);
+    PDB_SORT(report->services, by_names);
 }
 
 /* Whether the metric only repeats another, as Go's `samples` repeats `cpu`. The store gives such metrics one vector. */

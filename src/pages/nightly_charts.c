@@ -4,11 +4,6 @@
 
 enum { MAX_POINTS = 128 };
 
-static int ascending(const void *left, const void *right, void *context) {
-    (void)context;
-    return PDB_ORDER(*(const int64_t *)left, *(const int64_t *)right);
-}
-
 static int64_t time_step(pdb_pool *pool, const pdb_nightly_service *service, pdb_window window) {
     static const int64_t seconds[] = {1,   2,    5,    10,   15,    30,    60,    120,   300,   600,
                                       900, 1800, 3600, 7200, 10800, 21600, 43200, 86400, 172800};
@@ -21,7 +16,7 @@ static int64_t time_step(pdb_pool *pool, const pdb_nightly_service *service, pdb
             PDB_PUSH(pool, gaps, gap);
         min_step += gap / MAX_POINTS;
     }
-    pdb_sort(gaps.items, gaps.count, sizeof(int64_t), ascending, NULL);
+    PDB_SORT(gaps, pdb_compare_int64);
     int64_t usual = gaps.count ? gaps.items[gaps.count / 2] / 10 * 9 : 0;
     min_step = usual > min_step ? usual : min_step;
     for (size_t at = 0; at < PDB_COUNT(seconds); at++)

@@ -65,9 +65,8 @@ static const char *package_name(const pdb_flame *flame, const pdb_symbol *symbol
     return *parts.package ? parts.package : *parts.type ? parts.type : *symbol->file ? symbol->file : symbol->name;
 }
 
-static int most_prominent_first(const void *left, const void *right, void *context) {
+static int most_prominent_first(const void *left, const void *right) {
     const package *a = left, *b = right;
-    (void)context;
     int order = PDB_ORDER(b->self + b->widest / 8, a->self + a->widest / 8);
     return order ? order : strcmp(a->name, b->name);
 }
@@ -88,7 +87,7 @@ void pdb_flame_find_packages(pdb_flame *flame) {
         own->widest = fmax(own->widest, fabs((double)flame->sums.total[at]));
         flame->package_of[symbol] = name;
     }
-    pdb_sort(packages.items, packages.count, sizeof(package), most_prominent_first, NULL);
+    PDB_SORT(packages, most_prominent_first);
     flame->packages = (pdb_interner){.pool = flame->pool};
     unsigned taken = 0;
     PDB_EACH (each, packages) {

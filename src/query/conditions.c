@@ -193,8 +193,7 @@ void pdb_collect_keys(const pdb_measurements *measurements, pdb_interner *keys) 
     }
 }
 
-static int compare_texts(const void *left, const void *right, void *context) {
-    (void)context;
+static int compare_texts(const void *left, const void *right) {
     return strverscmp(*(const char *const *)left, *(const char *const *)right);
 }
 
@@ -202,6 +201,6 @@ const char *const *pdb_sorted_texts(pdb_pool *pool, const pdb_interner *texts) {
     pdb_strings sorted = {0};
     PDB_EACH (text, texts->keys)
         PDB_PUSH(pool, sorted, text->data);
-    pdb_sort(sorted.items, sorted.count, sizeof *sorted.items, compare_texts, NULL);
+    PDB_SORT(sorted, compare_texts);
     return pdb_strings_list(pool, &sorted);
 }

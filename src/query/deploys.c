@@ -31,11 +31,6 @@ typedef struct finder {
     uint32_t run_count;
 } finder;
 
-static int ascending(const void *left, const void *right, void *context) {
-    (void)context;
-    return PDB_ORDER(*(const int64_t *)left, *(const int64_t *)right);
-}
-
 static void list_reports(finder *self, pdb_measurements measurements, const char *key) {
     pdb_map series = {.pool = self->pool};
     report *latest = PDB_NEW(self->pool, report, measurements.count); /* of each series */
@@ -59,7 +54,7 @@ static void list_reports(finder *self, pdb_measurements measurements, const char
         PDB_PUSH(self->pool, self->reports, *last);
     }
     PDB_EACH (each, self->versions) {
-        pdb_sort(each->gaps.items, each->gaps.count, sizeof(int64_t), ascending, NULL);
+        PDB_SORT(each->gaps, pdb_compare_int64);
         size_t usual = (each->gaps.count - 1) * 9 / 10;
         each->interval_ns = each->gaps.count ? (double)each->gaps.items[usual] : 0;
     }

@@ -56,7 +56,7 @@ static pdb_indexes symbols_with_lines(const pdb_heat *heat) {
     for (uint32_t symbol = 1; symbol < tree->symbols->count; symbol++)
         if (sampled[symbol] && tree->symbols->items[symbol].line > 0)
             PDB_PUSH(heat->pool, sorted, symbol);
-    pdb_sort(sorted.items, sorted.count, sizeof *sorted.items, compare_symbols, tree->symbols->items);
+    PDB_SORT_WITH(sorted, compare_symbols, tree->symbols->items);
     return sorted;
 }
 
@@ -103,13 +103,12 @@ static void find_lines(pdb_heat *heat) {
     }
 }
 
-static int hottest_first(const void *left, const void *right, void *context) {
-    (void)context;
+static int hottest_first(const void *left, const void *right) {
     return PDB_ORDER((*(pdb_heat_spot *const *)right)->total, (*(pdb_heat_spot *const *)left)->total);
 }
 
 static void rank_lines(pdb_heat_spot **lines, size_t count, double threshold, bool global) {
-    pdb_sort(lines, count, sizeof *lines, hottest_first, NULL);
+    pdb_sort(lines, count, sizeof *lines, hottest_first);
     /* The small factor keeps 100 × 0.29, which is just under 29 in binary, from rounding down to 28. */
     size_t ranked_count = (size_t)fmax(1, floor((double)count * threshold * (1 + 1e-12)));
     for (size_t i = 0, greater = 0; i < count; i++) {

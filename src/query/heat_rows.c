@@ -181,5 +181,5 @@ static int compare_rows(const void *left, const void *right, void *context) {
 }
 
 void pdb_heat_sort(const pdb_heat_view *view, pdb_heat_rows rows, profdb_heat_order order) {
-    pdb_sort(rows.items, rows.count, sizeof *rows.items, compare_rows, &(sorting){view, order});
+    PDB_SORT_WITH(rows, compare_rows, (&(sorting){view, order}));
 }

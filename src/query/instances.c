@@ -24,8 +24,7 @@ typedef struct pdb_instances {
     PDB_ARRAY(cover) covers;
 } instances;
 
-static int compare_starts(const void *left, const void *right, void *context) {
-    (void)context;
+static int compare_starts(const void *left, const void *right) {
     return PDB_ORDER(((const cover *)left)->start_ns, ((const cover *)right)->start_ns);
 }
 
@@ -105,7 +104,7 @@ static void add_covers(pdb_resolved_selection *resolved, const pdb_sightings *fo
  * stretch of time with profiles, those of the first round therefore count from its start. The stretch ends when the
  * first profile after the last one is due. */
 static void align_edges(instances *self) {
-    pdb_sort(self->covers.items, self->covers.count, sizeof(cover), compare_starts, NULL);
+    PDB_SORT(self->covers, compare_starts);
     cover *end = self->covers.items + self->covers.count;
     for (cover *first = self->covers.items, *after; first < end; first = after) {
         pdb_int128 start_ns = first->start_ns, end_ns = start_ns, last_ns = start_ns;
@@ -281,7 +280,7 @@ void pdb_count_instances(pdb_resolved_selection *resolved, int64_t step_ns) {
         own.end_ns = sighting->next ? takeover_ns(&self, sighting->next) : own.end_ns;
         PDB_PUSH(pool, selected.covers, own);
     }
-    pdb_sort(selected.covers.items, selected.covers.count, sizeof(cover), compare_starts, NULL);
+    PDB_SORT(selected.covers, compare_starts);
 
     bool is_last = resolved->selection.aggregate == PROFDB_LAST;
     pdb_int128 counted_ns = INT64_MIN;

@@ -63,8 +63,7 @@ static void add_samples(void *context, const pdb_resolved_samples *samples) {
     }
 }
 
-static int compare_groups(const void *left, const void *right, void *context) {
-    (void)context;
+static int compare_groups(const void *left, const void *right) {
     return PDB_ORDER(((const group_sum *)left)->group, ((const group_sum *)right)->group);
 }
 
@@ -73,7 +72,7 @@ static group_sums sum_by_symbol(const ranking *rank) {
     const bool *outermost = pdb_tree_outermost(rank->pool, rank->tree);
     uint32_t *latest = PDB_NEW(rank->pool, uint32_t, rank->tree->symbols->count); /* 1 + the symbol's last position */
     group_sums sums = {0};
-    pdb_sort(rank->sums.items, rank->sums.count, sizeof(group_sum), compare_groups, NULL);
+    PDB_SORT(rank->sums, compare_groups);
     PDB_EACH (leaf, rank->sums) {
         for (uint32_t node = leaf->item; node; node = nodes[node].parent) {
             uint32_t *position = &latest[nodes[node].symbol];
@@ -153,7 +152,7 @@ profdb_result *pdb_top_by_labels(pdb_resolved_selection *resolved, const profdb_
         sum->weights[0] = weight_of(&rank, sum->cohort, sum->self);
         sum->weights[1] = weight_of(&rank, sum->cohort, sum->total);
     }
-    pdb_sort(sums.items, sums.count, sizeof(group_sum), compare_rows, &rank);
+    PDB_SORT_WITH(sums, compare_rows, &rank);
     PDB_EACH (sum, sums)
         if ((sum->self || sum->total) && (!options->limit || result->row_count < (size_t)options->limit))
             add_row(&rank, result, sum);

@@ -25,8 +25,7 @@ typedef struct traced_series {
     bool is_crowded; /* it holds several instances at once, so its profiles do not follow each other */
 } traced_series;
 
-static int compare_gaps(const void *left, const void *right, void *context) {
-    (void)context;
+static int compare_gaps(const void *left, const void *right) {
     return PDB_ORDER(*(const pdb_int128 *)left, *(const pdb_int128 *)right);
 }
 
@@ -37,7 +36,7 @@ static schedule regular_schedule(pdb_int128 interval_ns) {
 
 /* The longer gaps set the limits, so that profiles at random times do not look like instances that come and go. */
 static schedule schedule_of(gap_list *gaps) {
-    pdb_sort(gaps->items, gaps->count, sizeof *gaps->items, compare_gaps, NULL);
+    PDB_SORT(*gaps, compare_gaps);
     size_t last = gaps->count - 1;
     pdb_int128 break_ns = regular_schedule(gaps->items[last * 3 / 4]).break_ns;
     /* Where the collector picks instances at random, a twentieth of a life lies in gaps beyond that limit. */
@@ -57,7 +56,7 @@ static schedule guess_schedule(pdb_pool *pool, sighting_list sightings) {
     gap_list gaps = {0};
     for (size_t at = 1; at < sightings.count; at++)
         PDB_PUSH(pool, gaps, sightings.items[at]->first_ns - sightings.items[at - 1]->first_ns);
-    pdb_sort(gaps.items, gaps.count, sizeof *gaps.items, compare_gaps, NULL);
+    PDB_SORT(gaps, compare_gaps);
     pdb_int128 rest = (sightings.items[sightings.count - 1]->first_ns - sightings.items[0]->first_ns) / 2;
     PDB_EACH (gap, gaps)
         if ((rest -= *gap) < 0)
@@ -135,9 +134,8 @@ static pdb_int128 due_ns(const pdb_sighting *sighting) {
     return sighting->last_ns + sighting->interval_ns;
 }
 
-static int compare_due(const void *left, const void *right, void *context) {
+static int compare_due(const void *left, const void *right) {
     const pdb_sighting *a = *(pdb_sighting *const *)left, *b = *(pdb_sighting *const *)right;
-    (void)context;
     return due_ns(a) != due_ns(b) ? PDB_ORDER(due_ns(a), due_ns(b)) : PDB_ORDER(a, b);
 }
 
@@ -156,7 +154,7 @@ static void link_replacements(pdb_pool *pool, pdb_sightings *found) {
     PDB_EACH (each, found->all)
         if (!each->next && each->instances)
             PDB_PUSH(pool, ended, each);
-    pdb_sort(ended.items, ended.count, sizeof *ended.items, compare_due, NULL);
+    PDB_SORT(ended, compare_due);
     size_t coming = 0;
     PDB_EACH (started, found->all) {
         /* Those of the service's first round were there all along. A tenth of an interval allows for jitter. */
@@ -176,9 +174,8 @@ static void link_replacements(pdb_pool *pool, pdb_sightings *found) {
     }
 }
 
-static int compare_firsts(const void *left, const void *right, void *context) {
+static int compare_firsts(const void *left, const void *right) {
     const pdb_sighting *a = left, *b = right;
-    (void)context;
     if (a->first_ns != b->first_ns)
         return PDB_ORDER(a->first_ns, b->first_ns);
     /* Ids would make the answer depend on the order of ingest. */
@@ -228,7 +225,7 @@ pdb_sightings pdb_trace_lives(pdb_pool *pool, pdb_catalog *catalog, const pdb_me
             series_of(&self, each)->baseline = each;
         else
             add_sightings(pool, catalog, each, series_of(&self, each)->baseline, &found);
-    pdb_sort(found.all.items, found.all.count, sizeof(pdb_sighting), compare_firsts, NULL);
+    PDB_SORT(found.all, compare_firsts);
 
     sighting_list sightings = {0};
     pdb_int128 compacted_until_ns = INT64_MIN;

@@ -37,14 +37,12 @@ typedef struct version {
 
 typedef PDB_ARRAY(version) version_list;
 
-static int by_names(const void *a, const void *b, void *context) {
-    (void)context;
+static int by_names(const void *a, const void *b) {
     return pdb_version_order(((const version *)a)->value, ((const version *)b)->value);
 }
 
-static int by_commits(const void *left, const void *right, void *context) {
+static int by_commits(const void *left, const void *right) {
     const version *a = left, *b = right;
-    (void)context;
     return a->commit != b->commit ? PDB_ORDER(a->commit, b->commit) : PDB_ORDER(a->arrival, b->arrival);
 }
 
@@ -109,8 +107,7 @@ pdb_ranking *pdb_ranking_new(pdb_resolved_selection *resolved, const pdb_measure
     }
     ranking->by_commit = repository && count &&
                          place_commits(resolved, versions, repository, measurements[0]->series->service->name, by_name);
-    pdb_sort(versions.items, versions.count, sizeof(version), by_name && !ranking->by_commit ? by_names : by_commits,
-             NULL);
+    PDB_SORT(versions, by_name && !ranking->by_commit ? by_names : by_commits);
 
     uint32_t *positions = PDB_NEW(pool, uint32_t, versions.count);
     size_t in_order = 0, lasting = 0;

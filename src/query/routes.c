@@ -45,8 +45,7 @@ static void count_block(counter *count, const pdb_node *stored, uint32_t block, 
     }
 }
 
-static int compare_children(const void *left, const void *right, void *context) {
-    (void)context;
+static int compare_children(const void *left, const void *right) {
     return PDB_ORDER(*(const uint64_t *)left, *(const uint64_t *)right);
 }
 
@@ -62,7 +61,7 @@ static void join_children(counter *count) {
                 PDB_PUSH(count->pool, count->children, pdb_pair(count->nodes[child].symbol / 2, child));
     }
     const uint64_t *children = count->children.items;
-    pdb_sort(count->children.items, count->children.count, sizeof *children, compare_children, NULL);
+    PDB_SORT(count->children, compare_children);
     for (size_t start = 0, end; start < count->children.count; start = end) {
         int64_t counted = 0;
         for (end = start; end < count->children.count && children[end] >> 32 == children[start] >> 32; end++)

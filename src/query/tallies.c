@@ -103,17 +103,16 @@ void pdb_split_tallies_by_times(pdb_resolved_selection *resolved, size_t times) 
     }
 }
 
-static int compare_measurements(const void *left, const void *right, void *context) {
+static int compare_measurements(const void *left, const void *right) {
     const pdb_measurement *a = left, *b = right;
-    (void)context;
     int order = pdb_profile_order(a, b);
     return order ? order : strcmp(a->series->metric->name, b->series->metric->name);
 }
 
 void pdb_sort_measurements(pdb_measurements *measurements) {
     for (size_t at = 1; at < measurements->count; at++)
-        if (compare_measurements(&measurements->items[at - 1], &measurements->items[at], NULL) > 0) {
-            pdb_sort(measurements->items, measurements->count, sizeof(pdb_measurement), compare_measurements, NULL);
+        if (compare_measurements(&measurements->items[at - 1], &measurements->items[at]) > 0) {
+            PDB_SORT(*measurements, compare_measurements);
             return;
         }
 }

@@ -1,8 +1,7 @@
 #include "read/apportion.h"
 
-static int compare_carries(const void *left, const void *right, void *context) {
+static int compare_carries(const void *left, const void *right) {
     const pdb_portion *a = left, *b = right;
-    (void)context;
     if (!a->remainder != !b->remainder)
         return a->remainder ? -1 : 1;
     if (a->carry != b->carry)
@@ -21,7 +20,7 @@ void pdb_apportion(pdb_int128 total, pdb_portion *portions, size_t count) {
         portions[index].carry += (double)portions[index].remainder / (double)weight;
         left -= portions[index].amount;
     }
-    pdb_sort(portions, count, sizeof *portions, compare_carries, NULL);
+    pdb_sort(portions, count, sizeof *portions, compare_carries);
     for (size_t index = 0; index < count; index++) {
         bool more = left > (pdb_int128)index;
         portions[index].amount = (portions[index].amount + more) * (total < 0 ? -1 : 1);

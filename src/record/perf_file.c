@@ -32,9 +32,8 @@ typedef struct timed_record {
     uint64_t time;
 } timed_record;
 
-static int process_order(const void *a, const void *b, void *context) {
+static int process_order(const void *a, const void *b) {
     const timed_record *x = a, *y = b;
-    (void)context;
     return x->record->pid != y->record->pid ? PDB_ORDER(x->record->pid, y->record->pid) : PDB_ORDER(x->time, y->time);
 }
 
@@ -80,7 +79,7 @@ int64_t pdb_correct_perf_file(const char *path) {
             PDB_PUSH(pool, records,
                      (timed_record){(mapping_record *)at, ((const uint64_t *)(at + next.size))[-words_from_end]});
     }
-    pdb_sort(records.items, records.count, sizeof *records.items, process_order, NULL);
+    PDB_SORT(records, process_order);
     for (size_t i = 1; i < records.count; i++) {
         mapping_record *exec = records.items[i - 1].record, *stack = records.items[i].record;
         if (exec->header.type == PERF_RECORD_COMM && stack->header.type == PERF_RECORD_MMAP2 &&

@@ -190,7 +190,7 @@ pdb_strings pdb_blame_alike(pdb_pool *pool, const pdb_blame *blame) {
         if (all->list.items[other].kind == PDB_TOTAL_OF && all->list.items[other].symbol != symbol &&
             is_alike(blame, other))
             PDB_PUSH(blame->pool, found, other);
-    pdb_sort(found.items, found.count, sizeof(uint32_t), depth_order, blame->model->candidates);
+    PDB_SORT_WITH(found, depth_order, blame->model->candidates);
     for (size_t i = 0; i < found.count && names.count < MAX_ALIKE; i++)
         PDB_PUSH(pool, names, pdb_symbol_name(all, all->list.items[found.items[i]].symbol));
     return names;

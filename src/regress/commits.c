@@ -324,9 +324,8 @@ typedef struct hunk {
     double change; /* of their heat */
 } hunk;
 
-static int nearest_and_hottest_first(const void *left, const void *right, void *context) {
+static int nearest_and_hottest_first(const void *left, const void *right) {
     const hunk *a = left, *b = right;
-    (void)context;
     if (a->first->owner != b->first->owner)
         return PDB_ORDER(a->first->owner, b->first->owner);
     return fabs(a->change) != fabs(b->change) ? PDB_ORDER(fabs(b->change), fabs(a->change))
@@ -344,7 +343,7 @@ static pdb_cell list_lines(const commit_search *self) {
         last->end = shown + 1;
         last->change += fmax(shown->shares[1], 0) - fmax(shown->shares[0], 0);
     }
-    pdb_sort(hunks.items, hunks.count, sizeof(hunk), nearest_and_hottest_first, NULL);
+    PDB_SORT(hunks, nearest_and_hottest_first);
     pdb_cell list = pdb_list(self->pool);
     PDB_EACH (one, hunks)
         for (const shown_line *shown = one->first; shown < one->end && list.compound->fields.count < MAX_SHOWN_LINES;
@@ -396,7 +395,7 @@ void pdb_find_commits(profdb_result *result, pdb_finding *finding, const pdb_his
         pdb_git_patches(pool, repository, revisions.data, read_commit, &self);
     }
     bool improved = finding->cause == PDB_IMPROVEMENT;
-    pdb_sort(self.commits.items, self.commits.count, sizeof(ranked_commit), likeliest_first, &improved);
+    PDB_SORT_WITH(self.commits, likeliest_first, &improved);
     finding->commit_count = pdb_integer((int64_t)commits.count);
     finding->commits = pdb_result_keep(result, list_commits(&self));
     finding->changed_lines = pdb_result_keep(result, list_lines(&self));

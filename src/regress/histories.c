@@ -25,8 +25,7 @@ typedef struct stream {
 
 typedef PDB_ARRAY(stream) stream_list;
 
-static int stream_order(const void *a, const void *b, void *context) {
-    (void)context;
+static int stream_order(const void *a, const void *b) {
     const pdb_series *x = ((const stream *)a)->series;
     const pdb_series *y = ((const stream *)b)->series;
     int order = strcmp(x->service->name, y->service->name);
@@ -47,7 +46,7 @@ static stream_list list_streams(pdb_pool *pool, const pdb_resolved_selection *al
         one->is_default = measurement->is_default;
         PDB_PUSH(pool, one->measurements, measurement);
     }
-    pdb_sort(streams.items, streams.count, sizeof(stream), stream_order, NULL);
+    PDB_SORT(streams, stream_order);
     return streams;
 }
 
@@ -228,8 +227,7 @@ typedef struct group {
     measurement_list measurements;
 } group;
 
-static int group_order(const void *a, const void *b, void *context) {
-    (void)context;
+static int group_order(const void *a, const void *b) {
     return strcmp(pdb_text_of(((const group *)a)->scope.group), pdb_text_of(((const group *)b)->scope.group));
 }
 
@@ -260,7 +258,7 @@ static void search_groups(pdb_regress_job *job, const stream *one, pdb_resolved_
     if (unordered)
         pdb_result_warn(job->result, "unordered_profiles", "left out %lld profile%s of %s with no label '%s'",
                         (long long)unordered, pdb_plural(unordered), one->series->service->name, order_by);
-    pdb_sort(groups.items, groups.count, sizeof(group), group_order, NULL);
+    PDB_SORT(groups, group_order);
     const pdb_merge *merge = pdb_merge_new(pool, &resolved, 1, PDB_MERGE_LOOSE);
     pdb_int128 total = 0;
     for (size_t node = 0; node < merge->tree->nodes.count; node++)

@@ -42,8 +42,7 @@ typedef struct callee {
     double change;
 } callee;
 
-static int most_changed_first(const void *a, const void *b, void *context) {
-    (void)context;
+static int most_changed_first(const void *a, const void *b) {
     return PDB_ORDER(((const callee *)b)->change, ((const callee *)a)->change);
 }
 
@@ -70,7 +69,7 @@ static void involve_callees(pdb_pool *pool, pdb_involvement *all, const pdb_find
             callees.items[number].change += weight * (double)heat->totals[node];
         }
     }
-    pdb_sort(callees.items, callees.count, sizeof(callee), most_changed_first, NULL);
+    PDB_SORT(callees, most_changed_first);
     for (size_t at = 0; at < callees.count && at < MAX_CALLEES; at++)
         if (whole > 0 && callees.items[at].change >= MIN_CALLEE_PART * whole)
             involve(pool, all, callees.items[at].name, PDB_IN_CALLEE);

@@ -113,8 +113,7 @@ static const char *id_of(pdb_pool *pool, const pdb_finding *finding, int repeat)
     return pdb_format(pool, "%012" PRIx64, pdb_digest_of(key, strlen(key)).low >> 16);
 }
 
-static int time_order(const void *a, const void *b, void *context) {
-    (void)context;
+static int time_order(const void *a, const void *b) {
     const pdb_finding *x = a;
     const pdb_finding *y = b;
     return x->time_ns != y->time_ns ? PDB_ORDER(x->time_ns, y->time_ns) : PDB_ORDER(y->size, x->size);
@@ -129,7 +128,7 @@ static void give_unused_id(pdb_pool *pool, pdb_finding *finding, pdb_interner *u
 }
 
 void pdb_findings_identify(pdb_pool *pool, pdb_findings *findings, const pdb_known_findings *known) {
-    pdb_sort(findings->items, findings->count, sizeof(pdb_finding), time_order, NULL);
+    PDB_SORT(*findings, time_order);
     pdb_interner first_ids = {.pool = pool};
     pdb_interner used = {.pool = pool};
     bool *taken = PDB_NEW(pool, bool, known->all.count);

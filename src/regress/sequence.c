@@ -61,9 +61,8 @@ static void number_releases(pdb_sequence *history) {
     }
 }
 
-static int release_order(const void *a, const void *b, void *context) {
+static int release_order(const void *a, const void *b) {
     const pdb_point *x = a, *y = b;
-    (void)context;
     return x->release != y->release ? PDB_ORDER(x->release, y->release)
                                     : pdb_profile_order(x->measurement, y->measurement);
 }
@@ -171,10 +170,10 @@ pdb_sequence *pdb_sequence_new(pdb_pool *pool, const pdb_merge *merge, const pdb
         PDB_PUSH(pool, history->points, point);
     }
     if (ranking)
-        pdb_sort(history->points.items, count, sizeof(pdb_point), rank_order, ranking);
+        pdb_sort_with(history->points.items, count, sizeof(pdb_point), rank_order, ranking);
     number_releases(history);
     if (!ranking)
-        pdb_sort(history->points.items, count, sizeof(pdb_point), release_order, NULL);
+        pdb_sort(history->points.items, count, sizeof(pdb_point), release_order);
     add_bins(history, 0, PDB_MAX_BINS);
     for (size_t point = PDB_MIN_BINS; history->bins.count > 1 && point < history->bins.items[1].end; point++)
         history->early_deploy |= history->by_time && history->points.items[point].deploy;

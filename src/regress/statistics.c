@@ -95,13 +95,12 @@ double pdb_median(double *values, size_t count) {
     return (lower + upper) / 2;
 }
 
-static int value_order(const void *a, const void *b, void *context) {
-    (void)context;
+static int value_order(const void *a, const void *b) {
     return PDB_ORDER(((const pdb_weighted_value *)a)->value, ((const pdb_weighted_value *)b)->value);
 }
 
 double pdb_weighted_median(pdb_weighted_values *values) {
-    pdb_sort(values->items, values->count, sizeof *values->items, value_order, NULL);
+    PDB_SORT(*values, value_order);
     double left = 0;
     PDB_EACH (one, *values)
         left += one->weight / 2;

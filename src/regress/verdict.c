@@ -47,9 +47,8 @@ void pdb_verdict_add(pdb_verdict *verdict, const pdb_verdict *part) {
         verdict->could_miss[at] = fmax(verdict->could_miss[at], part->could_miss[at]);
 }
 
-static int largest_first(const void *left, const void *right, void *context) {
+static int largest_first(const void *left, const void *right) {
     const pdb_cell *a = left, *b = right;
-    (void)context;
     return PDB_ORDER(pdb_cell_real(pdb_object_field(*b, "share_change")),
                      pdb_cell_real(pdb_object_field(*a, "share_change")));
 }
@@ -71,7 +70,7 @@ static const char *describe_suspects(const pdb_verdict *verdict) {
 
 void pdb_verdict_set(pdb_verdict *verdict, const char *count) {
     profdb_result *result = verdict->result;
-    pdb_sort(verdict->suspects.items, verdict->suspects.count, sizeof(pdb_cell), largest_first, NULL);
+    PDB_SORT(verdict->suspects, largest_first);
     pdb_cell suspects = pdb_list(verdict->pool);
     PDB_EACH (suspect, verdict->suspects)
         pdb_list_add(suspects, *suspect);

@@ -146,6 +146,10 @@ const pdb_label_set *pdb_file_labels(pdb_catalog *catalog, int64_t id) {
     return set ? set : remember(catalog, LABELS, id, pdb_load_labels(catalog->pool, catalog->db, id));
 }
 
+int pdb_compare_label_keys(const void *left, const void *right) {
+    return strcmp(((const pdb_stored_label *)left)->key, ((const pdb_stored_label *)right)->key);
+}
+
 const char *pdb_label_value(pdb_pool *pool, const pdb_label_set *set, const char *key) {
     const char *first = NULL;
     pdb_buffer joined = {0};
@@ -181,10 +185,9 @@ const pdb_series *pdb_catalog_series(pdb_catalog *catalog, int64_t id) {
     return remember(catalog, SERIES, id, series);
 }
 
-static int compare_service_metrics(const void *left, const void *right, void *context) {
+static int compare_service_metrics(const void *left, const void *right) {
     const pdb_service_metric *a = left, *b = right;
     int order = strcmp(a->service->name, b->service->name);
-    (void)context;
     return order ? order : strcmp(a->metric->name, b->metric->name);
 }
 
@@ -216,8 +219,7 @@ const pdb_service_metrics *pdb_file_service_metrics(pdb_catalog *catalog) {
         metric = found.metric->id;
         PDB_PUSH(catalog->pool, catalog->service_metrics, found);
     }
-    pdb_sort(catalog->service_metrics.items, catalog->service_metrics.count, sizeof(pdb_service_metric),
-             compare_service_metrics, NULL);
+    PDB_SORT(catalog->service_metrics, compare_service_metrics);
     return &catalog->service_metrics;
 }
 

@@ -109,9 +109,8 @@ static pdb_buffer summarise_key(const survey *found, const key_values *key, pdb_
     return record;
 }
 
-static int fewest_values_first(const void *left, const void *right, void *context) {
+static int fewest_values_first(const void *left, const void *right) {
     const key_values *a = left, *b = right;
-    (void)context;
     return a->values.keys.count != b->values.keys.count ? PDB_ORDER(a->values.keys.count, b->values.keys.count)
                                                         : strcmp(a->key, b->key);
 }
@@ -133,7 +132,7 @@ pdb_label_summaries pdb_summarise_labels(pdb_value_reader *places, pdb_label_cac
         pdb_trim_label_cache(sets);
         add_set(&found, pdb_cached_labels(sets, id), next);
     }
-    pdb_sort(found.keys.items, found.keys.count, sizeof(key_values), fewest_values_first, NULL);
+    PDB_SORT(found.keys, fewest_values_first);
     PDB_EACH (key, found.keys)
         if (!key->is_unfit && made.count < MAX_SUMMARIES)
             PDB_PUSH(places->pool, made,

@@ -2,9 +2,8 @@
  * listing merges a few lists instead of loading every set of labels. */
 #include "store/tallies.h"
 
-static int label_order(const void *left, const void *right, void *context) {
+static int label_order(const void *left, const void *right) {
     const pdb_stored_label *a = left, *b = right;
-    (void)context;
     return a->key == b->key || pdb_same(a->key, b->key) ? strverscmp(a->value, b->value) : strverscmp(a->key, b->key);
 }
 
@@ -20,7 +19,7 @@ static pdb_label_set values_of_sets(pdb_catalog *catalog, pdb_pool *pool, pdb_in
             if (pdb_intern(&seen, pair.data, pair.size) == values.labels.count)
                 PDB_PUSH(pool, values.labels, *label);
         }
-    pdb_sort(values.labels.items, values.labels.count, sizeof(pdb_stored_label), label_order, NULL);
+    PDB_SORT(values.labels, label_order);
     return values;
 }
 
@@ -57,7 +56,7 @@ static pdb_label_set merged(pdb_pool *pool, const pdb_label_set *lists, size_t c
     for (size_t in_a = 0, in_b = 0; in_a < a.labels.count || in_b < b.labels.count;) {
         int order = in_a == a.labels.count   ? 1
                     : in_b == b.labels.count ? -1
-                                             : label_order(&a.labels.items[in_a], &b.labels.items[in_b], NULL);
+                                             : label_order(&a.labels.items[in_a], &b.labels.items[in_b]);
         PDB_PUSH(pool, all.labels, order <= 0 ? a.labels.items[in_a] : b.labels.items[in_b]);
         in_a += order <= 0;
         in_b += order >= 0;

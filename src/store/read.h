@@ -39,6 +39,8 @@ typedef struct pdb_label_set {
 } pdb_label_set;
 
 extern const pdb_label_set pdb_no_labels;
+/* For sorting pdb_stored_label by key. */
+int pdb_compare_label_keys(const void *left, const void *right);
 /* The key's values with commas between them, or NULL if the set lacks the key. */
 const char *pdb_label_value(pdb_pool *pool, const pdb_label_set *set, const char *key);
 

@@ -141,9 +141,8 @@ static const uint32_t *count_uses(pdb_pool *pool, const pdb_recording *recording
     return most;
 }
 
-static int most_values_first(const void *left, const void *right, void *context) {
+static int most_values_first(const void *left, const void *right) {
     const key_use *a = left, *b = right;
-    (void)context;
     return a->values != b->values ? PDB_ORDER(b->values, a->values) : PDB_ORDER(a->key, b->key);
 }
 
@@ -174,7 +173,7 @@ pdb_tag_keys pdb_choose_tag_keys(const pdb_recording *recording) {
             keys.items[at].samples += uses[index];
         }
     }
-    pdb_sort(keys.items, keys.count, sizeof(key_use), most_values_first, NULL);
+    PDB_SORT(keys, most_values_first);
     size_t found = 0;
     PDB_EACH (use, keys)
         if (found < PDB_MAX_TAGS && use->values >= MIN_VALUES && use->values * MAX_SAMPLES_PER_VALUE >= use->samples)

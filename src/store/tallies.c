@@ -156,11 +156,6 @@ static bool serves(const tally *own, pdb_tally_use use) {
             is_uniform(own, DECIMALS) && pdb_fits_int64(own->sums[TOTAL]) && pdb_fits_int64(own->sums[DURATIONS]));
 }
 
-static int compare_keys(const void *left, const void *right, void *context) {
-    (void)context;
-    return strcmp(((const pdb_stored_label *)left)->key, ((const pdb_stored_label *)right)->key);
-}
-
 static const pdb_label_set *joined_keys(pdb_catalog *catalog, pdb_pool *pool, const pdb_indexes *ids) {
     if (ids->count < 2)
         return pdb_catalog_labels(catalog, ids->count ? ids->items[0] : 0);
@@ -171,7 +166,7 @@ static const pdb_label_set *joined_keys(pdb_catalog *catalog, pdb_pool *pool, co
         PDB_EACH (label, pdb_catalog_labels(catalog, *id)->labels)
             if (pdb_intern_text(&keys, label->key) == joined->labels.count)
                 PDB_PUSH(pool, joined->labels, *label);
-    pdb_sort(joined->labels.items, joined->labels.count, sizeof(pdb_stored_label), compare_keys, NULL);
+    PDB_SORT(joined->labels, pdb_compare_label_keys);
     return joined;
 }
 
@@ -365,10 +360,9 @@ static int compare_owners(const pdb_measurement *a, const pdb_measurement *b) {
     return PDB_ORDER(a->series->metric->id, b->series->metric->id);
 }
 
-static int compare_changes(const void *left, const void *right, void *context) {
+static int compare_changes(const void *left, const void *right) {
     const pdb_measurement *a = left, *b = right;
     int order = compare_owners(a, b);
-    (void)context;
     return order                      ? order
            : a->time_ns != b->time_ns ? PDB_ORDER(a->time_ns, b->time_ns)
                                       : PDB_ORDER(a->profile_id, b->profile_id);
@@ -377,7 +371,7 @@ static int compare_changes(const void *left, const void *right, void *context) {
 void pdb_tallies_update(pdb_catalog *catalog) {
     pdb_measurement *changed = catalog->changed.items;
     size_t count = catalog->changed.count;
-    pdb_sort(changed, count, sizeof *changed, compare_changes, NULL);
+    pdb_sort(changed, count, sizeof *changed, compare_changes);
     for (size_t start = 0, end; start < count; start = end) {
         for (end = start + 1; end < count && !compare_owners(&changed[start], &changed[end]);)
             end++;

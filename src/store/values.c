@@ -105,8 +105,7 @@ void pdb_read_plan_step(pdb_value_reader *reader, const pdb_plan_step *step) {
     pdb_poll();
 }
 
-static int compare_parts(const void *left, const void *right, void *context) {
-    (void)context;
+static int compare_parts(const void *left, const void *right) {
     return PDB_ORDER(((const pdb_plan_step *)left)->term.part, ((const pdb_plan_step *)right)->term.part);
 }
 
@@ -126,7 +125,7 @@ void pdb_file_read_sums(pdb_pool *parent, pdb_catalog *catalog, pdb_level level,
     if (level != PDB_ROOT)
         pdb_plan(pool, catalog, &steps);
     add_steps(pool, &steps, terms, true);
-    pdb_sort(steps.items, steps.count, sizeof *steps.items, compare_parts, NULL);
+    PDB_SORT(steps, compare_parts);
 
     pdb_value_reader reader = {
         .pool = pool, .db = db, .level = level, .sink = visitor.sink, .context = visitor.context};
@@ -146,7 +145,7 @@ bool pdb_file_read_function_sums(pdb_pool *parent, pdb_catalog *catalog, const p
     pdb_plan_steps steps = {0};
     add_steps(pool, &steps, terms, false);
     pdb_plan(pool, catalog, &steps);
-    pdb_sort(steps.items, steps.count, sizeof *steps.items, compare_parts, NULL);
+    PDB_SORT(steps, compare_parts);
     bool all_positive = pdb_sum_functions(pdb_function_reader_new(pool, catalog->db), &steps, visitor);
     pdb_pool_free(pool);
     return all_positive || !visitor.routes;

@@ -7,11 +7,6 @@ static int64_t narrowed(pdb_int128 value) {
     return (int64_t)value;
 }
 
-static int compare_keys(const void *left, const void *right, void *context) {
-    (void)context;
-    return strcmp(((const pdb_stored_label *)left)->key, ((const pdb_stored_label *)right)->key);
-}
-
 static int64_t write_keys(pdb_writer *writer, pdb_pool *pool, const pdb_rows *rows) {
     pdb_interner keys = {.pool = pool};
     int64_t previous = 0;
@@ -27,7 +22,7 @@ static int64_t write_keys(pdb_writer *writer, pdb_pool *pool, const pdb_rows *ro
     pdb_stored_label *labels = PDB_NEW(pool, pdb_stored_label, keys.keys.count);
     for (uint32_t at = 0; at < keys.keys.count; at++)
         labels[at] = (pdb_stored_label){.key = pdb_interner_text(&keys, at), .value = "", .unit = ""};
-    pdb_sort(labels, keys.keys.count, sizeof *labels, compare_keys, NULL);
+    pdb_sort(labels, keys.keys.count, sizeof *labels, pdb_compare_label_keys);
     return pdb_write_labels(writer, labels, keys.keys.count);
 }
 
@@ -69,16 +64,15 @@ static int64_t add_group(profdb *db, int64_t vector_id, int64_t labels_id) {
     return id;
 }
 
-static int compare_stacks(const void *left, const void *right, void *context) {
+static int compare_stacks(const void *left, const void *right) {
     const pdb_row *a = left, *b = right;
-    (void)context;
     return PDB_ORDER(pdb_pair(a->stack, a->labels_id), pdb_pair(b->stack, b->labels_id));
 }
 
 static void write_tagged_rows(profdb *db, int64_t vector_id, const pdb_row *given, size_t count) {
     pdb_pool *pool = pdb_scratch();
     pdb_row *rows = memcpy(pdb_resize(pool, NULL, count, sizeof *rows), given, count * sizeof *rows);
-    pdb_sort(rows, count, sizeof *rows, compare_stacks, NULL);
+    pdb_sort(rows, count, sizeof *rows, compare_stacks);
     for (size_t done = 0; done < count;)
         done += pdb_write_tagged_samples(db, add_group(db, vector_id, PDB_TAGGED_GROUP), rows + done, count - done);
     pdb_pool_free(pool);

@@ -1,14 +1,13 @@
 /* Ranges of addresses, which may overlap. Add them, sort them, then search. Zeroed is empty. */
 #include "symbols/binary.h"
 
-static int compare_ranges(const void *left, const void *right, void *context) {
+static int compare_ranges(const void *left, const void *right) {
     const pdb_code_range *a = left, *b = right;
-    (void)context;
     return a->start != b->start ? PDB_ORDER(a->start, b->start) : PDB_ORDER(b->item, a->item);
 }
 
 void pdb_code_ranges_sort(pdb_code_ranges *ranges) {
-    pdb_sort(ranges->items, ranges->count, sizeof *ranges->items, compare_ranges, NULL);
+    PDB_SORT(*ranges, compare_ranges);
     uint64_t reach = 0;
     PDB_EACH (range, *ranges)
         range->reach = reach = range->end > reach ? range->end : reach;

@@ -34,9 +34,8 @@ static int compare_runs(const planned *a, const planned *b) {
     return a->density != b->density ? PDB_ORDER(a->density, b->density) : memcmp(&a->kind, &b->kind, sizeof a->kind);
 }
 
-static int compare_planned(const void *left, const void *right, void *context) {
+static int compare_planned(const void *left, const void *right) {
     const planned *a = left, *b = right;
-    (void)context;
     return compare_runs(a, b) ? compare_runs(a, b) : PDB_ORDER(a->profile, b->profile);
 }
 
@@ -166,7 +165,7 @@ static void make_plan(compaction *job, const pdb_listing *selected, profdb_resul
             pdb_result_warn(made, "unknown_label", "none of these profiles has the label '%.200s' to drop", *key);
     survey_services(job, reading, catalog, made);
     pdb_pool_free(reading);
-    pdb_sort(job->plan.items, job->plan.count, sizeof(planned), compare_planned, NULL);
+    PDB_SORT(job->plan, compare_planned);
 }
 
 /* Makes one period from the run's start, and returns where it stopped. A run too long for one transaction is written

@@ -37,10 +37,9 @@ typedef struct change {
     const char *before, *after;
 } change;
 
-static int compare_changes(const void *left, const void *right, void *context) {
+static int compare_changes(const void *left, const void *right) {
     const change *a = left, *b = right;
     int order = strcmp(a->after, b->after);
-    (void)context;
     return order ? order : strcmp(a->before, b->before);
 }
 
@@ -51,9 +50,9 @@ static void add_rows(pdb_pool *pool, profdb_result *made, const pdb_renamed_func
             PDB_PUSH(pool, changes, (change){.before = each->old_name, .after = each->name});
         else if (!pdb_same(each->old_file, each->file))
             PDB_PUSH(pool, changes, (change){.before = each->old_file, .after = each->file});
-    pdb_sort(changes.items, changes.count, sizeof(change), compare_changes, NULL);
+    PDB_SORT(changes, compare_changes);
     PDB_EACH (each, changes)
-        if (each == changes.items || compare_changes(each - 1, each, NULL))
+        if (each == changes.items || compare_changes(each - 1, each))
             PDB_ROW(made, pdb_text(each->before), pdb_text(each->after));
 }
 

@@ -109,9 +109,8 @@ static void run_batch(symbolizing *job) {
     pdb_pool_free(pool);
 }
 
-static int compare_rows(const void *left, const void *right, void *context) {
+static int compare_rows(const void *left, const void *right) {
     const pdb_module_outcome *a = &((const module_row *)left)->outcome, *b = &((const module_row *)right)->outcome;
-    (void)context;
     return PDB_ORDER(b->status, a->status) ?: strcmp(a->module, b->module) ?: strcmp(a->build_id, b->build_id);
 }
 
@@ -136,7 +135,7 @@ int profdb_symbolize(profdb *db, const profdb_selection *selection, const profdb
     if (job.writer && job.changed.profiles)
         pdb_shrink_file(trap.pool, db, false, job.made);
     pdb_result_set_columns(job.made, columns);
-    pdb_sort(job.rows.items, job.rows.count, sizeof *job.rows.items, compare_rows, NULL);
+    PDB_SORT(job.rows, compare_rows);
     PDB_EACH (row, job.rows)
         PDB_ROW(job.made, pdb_text_if_any(row->outcome.module), pdb_text_if_any(row->outcome.build_id),
                 pdb_integer(row->profiles), pdb_text(outcome_names[row->outcome.status]),

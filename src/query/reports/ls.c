@@ -119,10 +119,9 @@ static int row_order(const pdb_series *a, const pdb_series *b) {
                                   : PDB_ORDER(a->temporality, b->temporality);
 }
 
-static int compare_by_metric(const void *left, const void *right, void *context) {
+static int compare_by_metric(const void *left, const void *right) {
     const pdb_measurement *a = left, *b = right;
     int order = row_order(a->series, b->series);
-    (void)context;
     return order ? order : PDB_ORDER(a->time_ns, b->time_ns);
 }
 
@@ -159,7 +158,7 @@ int profdb_list(profdb *db, const profdb_selection *selection, const profdb_list
     pdb_result_set(made, "profiles", pdb_integer(count_profiles(resolved)));
     pdb_selection_pass_warnings(resolved, made);
     if (!options.profiles)
-        pdb_sort(measurements, count, sizeof *measurements, compare_by_metric, NULL);
+        pdb_sort(measurements, count, sizeof *measurements, compare_by_metric);
     listed_labels labels = {0};
     for (size_t start = 0, end; start < count && made->row_count < limit; start = end) {
         for (end = start + 1; end < count && share_a_row(&measurements[start], &measurements[end], options.profiles);)

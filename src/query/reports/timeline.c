@@ -63,8 +63,7 @@ typedef struct candidate {
     const char *name;
 } candidate;
 
-static int most_self_first(const void *left, const void *right, void *context) {
-    (void)context;
+static int most_self_first(const void *left, const void *right) {
     const candidate *a = left, *b = right;
     return a->self != b->self ? PDB_ORDER(b->self, a->self) : strcmp(a->name, b->name);
 }
@@ -78,7 +77,7 @@ static void follow_top_functions(timeline *report) {
     for (size_t symbol = 1; symbol < tree->symbols->count; symbol++)
         if (self[symbol])
             PDB_PUSH(report->pool, ranked, (candidate){pdb_abs(self[symbol]), tree->symbols->items[symbol].name});
-    pdb_sort(ranked.items, ranked.count, sizeof *ranked.items, most_self_first, NULL);
+    PDB_SORT(ranked, most_self_first);
     for (size_t i = 0; i < ranked.count && i < (size_t)report->options.top; i++)
         pdb_intern_text(&report->functions, ranked.items[i].name);
 }
@@ -109,10 +108,10 @@ static pdb_history_groups shown_groups(timeline *report, const pdb_history *hist
     if (limit && limit < groups.count) {
         pdb_result_warn(report->result, "groups_cut",
                         "only the %zu largest of %zu groups are shown: --limit 0 shows all", limit, groups.count);
-        pdb_sort(groups.items, groups.count, sizeof *groups.items, heaviest_first, &report->keys.count);
+        PDB_SORT_WITH(groups, heaviest_first, &report->keys.count);
         groups.count = limit;
     }
-    pdb_sort(groups.items, groups.count, sizeof *groups.items, by_values, &report->keys.count);
+    PDB_SORT_WITH(groups, by_values, &report->keys.count);
     return groups;
 }
 

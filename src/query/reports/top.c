@@ -71,7 +71,7 @@ static const int64_t *count_paths(const hotspots *top) {
 }
 
 static void keep_best_rows(hotspots *top, size_t limit) {
-    pdb_sort(top->rows.items, top->rows.count, sizeof(uint32_t), compare_rows, top);
+    PDB_SORT_WITH(top->rows, compare_rows, top);
     if (limit && top->rows.count > limit)
         top->rows.count = limit;
 }

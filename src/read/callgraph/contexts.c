@@ -77,7 +77,7 @@ bool pdb_add_context_stacks(const pdb_call_graph *graph, const pdb_context *cont
         if (arc->callee != PDB_NONE && chain_of[arc->callee] != chain_of[arc->owner] &&
             chains[chain_of[arc->callee]].callers != chain_of[arc->owner])
             return false;
-    pdb_sort(order, texts.keys.count, sizeof *order, by_length, texts.keys.items);
+    pdb_sort_with(order, texts.keys.count, sizeof *order, by_length, texts.keys.items);
     for (size_t at = 0; at < texts.keys.count; at++) {
         chain *it = &chains[order[at]];
         it->above = it->callers == PDB_NONE

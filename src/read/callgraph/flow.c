@@ -9,7 +9,7 @@ static int by_cost(const void *left, const void *right, void *context) {
 }
 
 void pdb_sort_by_cost(uint32_t *indexes, size_t count, int64_t *costs) {
-    pdb_sort(indexes, count, sizeof *indexes, by_cost, costs);
+    pdb_sort_with(indexes, count, sizeof *indexes, by_cost, costs);
 }
 
 pdb_stack_index pdb_flow_call(pdb_flow *flow, pdb_stack_index stack, uint32_t frame) {

@@ -25,9 +25,8 @@ static bool is_thread_start(pdb_jfr_value event) {
     return pdb_same(event.type->name, "jdk.ThreadStart") && pdb_jfr_get(event, "parentThread").type;
 }
 
-static int compare_times(const void *left, const void *right, void *context) {
+static int compare_times(const void *left, const void *right) {
     const allocation *a = left, *b = right;
-    (void)context;
     return a->ticks != b->ticks ? PDB_ORDER(a->ticks, b->ticks) : PDB_ORDER(a->position, b->position);
 }
 
@@ -39,7 +38,7 @@ pdb_map pdb_jfr_find_backlog(pdb_jfr_backlog *backlog, pdb_jfr_chunk *chunk) {
             PDB_PUSH(chunk->pool, all, allocation_in(event));
         else if (is_thread_start(event))
             pdb_map_add(&backlog->known_threads, (uint64_t)id_of(pdb_jfr_get(event, "thread")), 1);
-    pdb_sort(all.items, all.count, sizeof *all.items, compare_times, NULL);
+    PDB_SORT(all, compare_times);
     PDB_EACH (sample, all) {
         if (sample->thread && !pdb_map_get(&backlog->known_threads, (uint64_t)sample->thread))
             PDB_PUSH(chunk->pool, firsts, *sample);

@@ -240,15 +240,14 @@ static const char *peek_chunk(pdb_input *input, pdb_jfr_header *header) {
     return bytes.size >= (size_t)header->size ? bytes.data : NULL;
 }
 
-static int compare_starts(const void *left, const void *right, void *context) {
-    (void)context;
+static int compare_starts(const void *left, const void *right) {
     return PDB_ORDER(((const pdb_time_range *)left)->first, ((const pdb_time_range *)right)->first);
 }
 
 /* Chunks may overlap (two recorders at once) or leave gaps (joined files). Only covered time is recorded time. */
 static void set_time_range(jfr_reader *reader) {
     pdb_recording *recording = reader->recording;
-    pdb_sort(reader->chunk_times.items, reader->chunk_times.count, sizeof(pdb_time_range), compare_starts, NULL);
+    PDB_SORT(reader->chunk_times, compare_starts);
     int64_t covered = 0, end = 0;
     PDB_EACH (each, reader->chunk_times)
         if (each->last > end) {

@@ -83,9 +83,8 @@ void pdb_v8_add_sample(pdb_v8_profile *profile, int64_t node_id, int64_t gap, in
     PDB_PUSH(profile->reading->scratch, profile->samples, sample);
 }
 
-static int compare_samples(const void *left, const void *right, void *context) {
+static int compare_samples(const void *left, const void *right) {
     const pdb_v8_sample *a = left, *b = right;
-    (void)context;
     return a->clock != b->clock ? PDB_ORDER(a->clock, b->clock) : PDB_ORDER(a->position, b->position);
 }
 
@@ -93,7 +92,7 @@ static void sort_samples(pdb_v8_profile *profile) {
     pdb_v8_sample *samples = profile->samples.items;
     for (size_t index = 1; index < profile->samples.count; index++)
         if (samples[index].clock < samples[index - 1].clock) {
-            pdb_sort(samples, profile->samples.count, sizeof *samples, compare_samples, NULL);
+            pdb_sort(samples, profile->samples.count, sizeof *samples, compare_samples);
             return;
         }
 }

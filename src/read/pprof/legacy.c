@@ -96,8 +96,7 @@ static uint64_t hex_group(const pdb_regex *regex, unsigned group) {
     return pdb_parse_hex(pdb_regex_group(regex, group), &number) ? number : 0;
 }
 
-static int compare_mappings(const void *left, const void *right, void *context) {
-    (void)context;
+static int compare_mappings(const void *left, const void *right) {
     return PDB_ORDER(((const pdb_legacy_mapping *)left)->start, ((const pdb_legacy_mapping *)right)->start);
 }
 
@@ -130,7 +129,7 @@ void pdb_legacy_read_map(pdb_legacy *legacy) {
             PDB_PUSH(reading->recording->pool, reading->recording->mapped_files,
                      (pdb_mapped_file){mapping.path, (uint64_t)inode});
     }
-    pdb_sort(legacy->mappings.items, legacy->mappings.count, sizeof(pdb_legacy_mapping), compare_mappings, NULL);
+    PDB_SORT(legacy->mappings, compare_mappings);
 }
 
 pdb_frame pdb_legacy_frame_at(const pdb_legacy *legacy, uint64_t address) {

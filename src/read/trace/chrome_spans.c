@@ -41,9 +41,8 @@ void pdb_chrome_add_boundary(pdb_chrome_spans *all, pdb_trace_span span, bool be
         PDB_PUSH(trace->reading->scratch, trace->spans, span);
 }
 
-static int compare_boundaries(const void *left, const void *right, void *context) {
+static int compare_boundaries(const void *left, const void *right) {
     const pdb_chrome_boundary *a = left, *b = right;
-    (void)context;
     return a->track != b->track   ? PDB_ORDER(a->track, b->track)
            : a->clock != b->clock ? PDB_ORDER(a->clock, b->clock)
                                   : PDB_ORDER(a->position, b->position);
@@ -67,7 +66,7 @@ static void pair_boundaries(pdb_chrome_spans *all, int64_t last_clock) {
     pdb_trace *trace = all->trace;
     pdb_indexes open = {0};
     int64_t unmatched_ends = 0, unfinished = 0;
-    pdb_sort(all->boundaries.items, all->boundaries.count, sizeof *all->boundaries.items, compare_boundaries, NULL);
+    PDB_SORT(all->boundaries, compare_boundaries);
     PDB_EACH (boundary, all->boundaries) {
         if (boundary > all->boundaries.items && boundary->track != boundary[-1].track)
             open.count = 0;
@@ -111,7 +110,7 @@ void pdb_chrome_nest(pdb_chrome_spans *all, int64_t last_clock) {
     uint32_t *order = PDB_NEW(trace->reading->scratch, uint32_t, trace->spans.count), outer = PDB_NONE;
     for (uint32_t index = 0; index < trace->spans.count; index++)
         order[index] = index;
-    pdb_sort(order, trace->spans.count, sizeof *order, compare_spans, all);
+    pdb_sort_with(order, trace->spans.count, sizeof *order, compare_spans, all);
     int64_t crossing = 0;
     for (size_t at = 0; at < trace->spans.count; at++) {
         pdb_trace_span *span = &spans[order[at]];

@@ -41,8 +41,7 @@ static pdb_stack_index stack_of(recorder *to, uint32_t index) {
     return stack;
 }
 
-static int compare_indexes(const void *left, const void *right, void *context) {
-    (void)context;
+static int compare_indexes(const void *left, const void *right) {
     return PDB_ORDER(*(const uint32_t *)left, *(const uint32_t *)right);
 }
 
@@ -80,7 +79,7 @@ static void weigh_resources(recorder *to, const pdb_span_attributes *attributes)
         return;
     }
     pdb_trace_operations *all = to->trace->operations.items + attributes->first_operations;
-    pdb_sort(all, attributes->operations_count, sizeof *all, compare_resources, to->recording);
+    pdb_sort_with(all, attributes->operations_count, sizeof *all, compare_resources, to->recording);
     pdb_int128 common = 0;
     for (size_t index = 0; index < attributes->operations_count; index++)
         common = pdb_gcd(common, all[index].billionths);
@@ -127,7 +126,7 @@ static void add_span(recorder *to, uint32_t index, const uint32_t *children, siz
     const pdb_span_attributes *attributes = &to->trace->attributes.items[span->attributes];
     if (attributes->lease_count)
         pdb_sort(to->trace->leases.items + attributes->first_lease, attributes->lease_count, sizeof(uint32_t),
-                 compare_indexes, NULL);
+                 compare_indexes);
     metric_pair metrics = to->metrics[span->asynchronous];
     pdb_sample_target target = {span->service, stack_of(to, index), labels_of(to, span, NULL)};
     int64_t free_from = span->start;
@@ -215,7 +214,7 @@ void pdb_trace_record(pdb_trace *trace) {
     uint32_t *by_parent = PDB_NEW(to.scratch, uint32_t, count);
     for (uint32_t index = 0; index < count; index++)
         by_parent[index] = index;
-    pdb_sort(by_parent, count, sizeof *by_parent, compare_children, trace->spans.items);
+    pdb_sort_with(by_parent, count, sizeof *by_parent, compare_children, trace->spans.items);
     for (uint32_t index = 0, first = 0, end = 0; index < count; index++, first = end) {
         while (end < count && spans[by_parent[end]].parent == index)
             end++;

@@ -175,7 +175,7 @@ static void add_functions(const diff *d) {
         if (total[PDB_BASE] || total[PDB_TARGET] || self[PDB_BASE] || self[PDB_TARGET])
             PDB_PUSH(d->pool, rows, rank_of(d, symbol));
     }
-    pdb_sort(rows.items, rows.count, sizeof(ranked), rank_order, symbols->items);
+    PDB_SORT_WITH(rows, rank_order, symbols->items);
     pdb_result_set(d->result, "functions", pdb_integer((int64_t)rows.count));
     for (size_t i = 0; i < rows.count && (!d->options.limit || i < (size_t)d->options.limit); i++)
         add_function(d, rows.items[i].symbol);

@@ -67,8 +67,7 @@ static void add_row(pdb_regress_job *job, const pdb_finding *f) {
 #undef WHEN
 }
 
-static int importance(const void *a, const void *b, void *context) {
-    (void)context;
+static int importance(const void *a, const void *b) {
     const pdb_finding *x = a;
     const pdb_finding *y = b;
     if (x->cause != y->cause || x->known != y->known)
@@ -199,7 +198,7 @@ int profdb_regress(profdb *db, const profdb_selection *selection, const profdb_r
     job.verdict = pdb_verdict_new(trap.pool, job.result);
     pdb_search_histories(&job);
     pdb_findings_identify(trap.pool, &job.findings, known);
-    pdb_sort(job.findings.items, job.findings.count, sizeof(pdb_finding), importance, NULL);
+    PDB_SORT(job.findings, importance);
     PDB_EACH (finding, job.findings)
         add_row(&job, finding);
     set_fields(&job);

@@ -15,9 +15,8 @@ typedef struct interval {
 
 typedef PDB_ARRAY(interval) intervals;
 
-static int compare_intervals(const void *left, const void *right, void *context) {
+static int compare_intervals(const void *left, const void *right) {
     const interval *a = left, *b = right;
-    (void)context;
     return a->series != b->series     ? PDB_ORDER(a->series, b->series)
            : a->last_ns != b->last_ns ? PDB_ORDER(a->last_ns, b->last_ns)
                                       : PDB_ORDER(a->base_ns, b->base_ns);
@@ -67,7 +66,7 @@ static intervals load_intervals(pdb_pool *pool, pdb_cluster_read *read, const ex
                          (interval){series_key(pdb_slice_of((*stream)->of.service->name), stretch->labels_id),
                                     stretch->base_ns, stretch->last_ns, (*period)->measurement.profile_id});
     }
-    pdb_sort(all.items, all.count, sizeof(interval), compare_intervals, NULL);
+    PDB_SORT(all, compare_intervals);
     return all;
 }
 
@@ -121,8 +120,7 @@ static families load_families(pdb_pool *pool, pdb_cluster_read *read, const pdb_
     return all;
 }
 
-static int compare_families(const void *left, const void *right, void *context) {
-    (void)context;
+static int compare_families(const void *left, const void *right) {
     return PDB_ORDER(((const family_series *)left)->family, ((const family_series *)right)->family);
 }
 
@@ -133,7 +131,7 @@ static bool has_collector(const family_series *own, uint64_t collector) {
 static void find_overlaps_in_families(pdb_pool *pool, pdb_cluster_read *read, const pdb_stream *stream,
                                       const pdb_listed_rows *rows) {
     families all = load_families(pool, read, stream);
-    pdb_sort(all.items, all.count, sizeof(family_series), compare_families, NULL);
+    PDB_SORT(all, compare_families);
     pdb_map starts = {.pool = pool}, positions = {.pool = pool};
     PDB_EACH (each, all) {
         pdb_map_add(&starts, each->family, (uint32_t)(each - all.items) + 1);

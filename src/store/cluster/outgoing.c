@@ -24,8 +24,7 @@ static int64_t base_of(const pdb_measurement_row *row) {
     return row->has_base ? row->base_time_ns : INT64_MIN;
 }
 
-static int compare_metrics(const void *left, const void *right, void *context) {
-    (void)context;
+static int compare_metrics(const void *left, const void *right) {
     return strcmp(((const pdb_measurement *)left)->series->metric->name,
                   ((const pdb_measurement *)right)->series->metric->name);
 }
@@ -68,7 +67,7 @@ pdb_outgoing pdb_load_outgoing(pdb_pool *pool, pdb_catalog *catalog, pdb_spooled
     if (!pdb_load_record(pool, catalog, spooled.id, &profile.record) ||
         profile.counted.count != profile.record.measurements.count)
         pdb_fail_damaged("profile %lld is missing", (long long)spooled.id);
-    pdb_sort(profile.counted.items, profile.counted.count, sizeof(pdb_measurement), compare_metrics, NULL);
+    PDB_SORT(profile.counted, compare_metrics);
     const pdb_stored_profile *row = &profile.record.row;
     pdb_row_head *head = &profile.head;
     *head = (pdb_row_head){.service = row->service->name,

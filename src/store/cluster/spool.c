@@ -24,9 +24,8 @@ static uint32_t column_state(sqlite3_stmt *row) {
 
 enum { NO_MEASUREMENTS = 2 };
 
-static int compare_times(const void *left, const void *right, void *context) {
+static int compare_times(const void *left, const void *right) {
     const pdb_spooled *a = left, *b = right;
-    (void)context;
     return a->time_ns != b->time_ns ? PDB_ORDER(a->time_ns, b->time_ns) : PDB_ORDER(a->id, b->id);
 }
 
@@ -40,7 +39,7 @@ pdb_spool pdb_list_spool(pdb_pool *pool, profdb *db) {
         spool.items[at].state += column_state(row);
     }
     pdb_map_clear(&positions);
-    pdb_sort(spool.items, spool.count, sizeof(pdb_spooled), compare_times, NULL);
+    PDB_SORT(spool, compare_times);
     return spool;
 }
 

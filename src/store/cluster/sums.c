@@ -30,10 +30,9 @@ typedef struct request {
     uint64_t sample_count;
 } request;
 
-static int compare_terms(const void *left, const void *right, void *context) {
+static int compare_terms(const void *left, const void *right) {
     const pdb_term *a = left, *b = right;
     const pdb_measurement *x = a->measurement, *y = b->measurement;
-    (void)context;
     return a->part != b->part               ? PDB_ORDER(a->part, b->part)
            : a->by_labels != b->by_labels   ? PDB_ORDER(a->by_labels, b->by_labels)
            : x->multiplier != y->multiplier ? PDB_ORDER(x->multiplier, y->multiplier)
@@ -50,7 +49,7 @@ static bool add_term(request *self, const pdb_term *term) {
     uint64_t key =
         row->kind + (uint64_t)place + ((pdb_intern_text(&self->holders, row->holder->name) + UINT64_C(1)) << 40);
     uint32_t layer = pdb_map_get(&self->uses, key);
-    bool is_new = !self->groups.count || compare_terms(term - 1, term, NULL);
+    bool is_new = !self->groups.count || compare_terms(term - 1, term);
     if (layer == MAX_LAYERS || self->uses.used >= MAX_TERMS || (is_new && self->sample_count >= MAX_SAMPLES))
         return false;
     pdb_map_set(&self->uses, key, layer + 1);
@@ -263,7 +262,7 @@ void pdb_cluster_read_sums(pdb_pool *parent, pdb_catalog *catalog, pdb_level lev
     pdb_terms terms = {0};
     PDB_EACH (term, *given)
         PDB_PUSH(parent, terms, *term);
-    pdb_sort(terms.items, terms.count, sizeof(pdb_term), compare_terms, NULL);
+    PDB_SORT(terms, compare_terms);
     for (const pdb_term *next = terms.items; next && next < terms.items + terms.count;) {
         pdb_pool *pool = pdb_pool_new(parent);
         next = read_some(&(request){.pool = pool,

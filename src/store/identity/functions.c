@@ -164,9 +164,8 @@ const pdb_label_frame *pdb_labels_of_frame(pdb_writer *writer, const char *name,
     return frame && (frame->kind == PDB_ID_LABEL || !*module) ? frame : NULL;
 }
 
-static int compare_keys(const void *left, const void *right, void *context) {
+static int compare_keys(const void *left, const void *right) {
     const pdb_stored_label *a = left, *b = right;
-    (void)context;
     int order = strcmp(a->key, b->key);
     order = order ? order : b->numeric - a->numeric;
     return order || a->numeric ? order : strcmp(a->value, b->value);
@@ -190,7 +189,7 @@ static uint32_t join_labels(pdb_writer *writer, uint64_t key, uint32_t outer_id,
     PDB_EACH (label, pdb_catalog_labels(writer->catalog, outer_id)->labels)
         if (!pdb_label_value(pool, &all, label->key))
             PDB_PUSH(pool, all.labels, *label);
-    pdb_sort(all.labels.items, all.labels.count, sizeof(pdb_stored_label), compare_keys, NULL);
+    PDB_SORT(all.labels, compare_keys);
     uint32_t id = pdb_write_labels(writer, all.labels.items, all.labels.count);
     pdb_pool_free(pool);
     return pdb_map_add(joined, key, id);

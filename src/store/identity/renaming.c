@@ -86,10 +86,9 @@ static int compare_moments(const sighting *a, const sighting *b) {
     return order ? order : PDB_ORDER(a->version, b->version);
 }
 
-static int compare_sightings(const void *left, const void *right, void *context) {
+static int compare_sightings(const void *left, const void *right) {
     const sighting *a = left, *b = right;
     int order = compare_moments(a, b);
-    (void)context;
     return order ? order : PDB_ORDER(a->content, b->content);
 }
 
@@ -123,7 +122,7 @@ static pdb_moment *load_sightings(survey *self) {
                 "SELECT name, version, time_ns, marks FROM sighting CROSS JOIN service ON service.id = service_id", "");
     while (pdb_step(row))
         PDB_PUSH(self->pool, all, column_sighting(self, row, file_hashes));
-    pdb_sort(all.items, all.count, sizeof(sighting), compare_sightings, NULL);
+    PDB_SORT(all, compare_sightings);
     pdb_moment *moments = PDB_NEW(self->pool, pdb_moment, all.count);
     pdb_map versions = {.pool = self->pool};
     for (uint32_t at = 0, start = 0, end = 0; at < all.count; at++) {

@@ -251,8 +251,7 @@ static void add_measure(int64_t *duration_ns, double *work, int64_t more_ns, dou
     *work = *work > 0 && more_work > 0 ? *work + more_work : 0;
 }
 
-static int compare_lives(const void *left, const void *right, void *context) {
-    (void)context;
+static int compare_lives(const void *left, const void *right) {
     return PDB_ORDER(((const pdb_life *)left)->order, ((const pdb_life *)right)->order);
 }
 
@@ -262,7 +261,7 @@ static pdb_lives join_lives(pdb_period *period, size_t metric) {
     PDB_EACH (member, period->members)
         PDB_EACH (life, member->measurements.items[metric].lives)
             PDB_PUSH(period->pool, all, *life);
-    pdb_sort(all.items, all.count, sizeof *all.items, compare_lives, NULL);
+    PDB_SORT(all, compare_lives);
     PDB_EACH (life, all) {
         if (joined.count && life[-1].order && life->order == life[-1].order + 1 &&
             life->instances == life[-1].instances)

@@ -31,8 +31,7 @@ int64_t pdb_highest_profile_id(profdb *db) {
     return pdb_run(pdb_sql(db, "SELECT seq FROM sqlite_sequence WHERE name = 'profile'", ""));
 }
 
-static int compare_measurements(const void *left, const void *right, void *context) {
-    (void)context;
+static int compare_measurements(const void *left, const void *right) {
     return strcmp(((const pdb_measurement_row *)left)->metric->name,
                   ((const pdb_measurement_row *)right)->metric->name);
 }
@@ -80,8 +79,7 @@ bool pdb_load_record(pdb_pool *pool, pdb_catalog *catalog, int64_t id, pdb_profi
         record->source_id = pdb_column_int(row, 10);
         record->part = pdb_column_int(row, 11);
     }
-    pdb_sort(record->measurements.items, record->measurements.count, sizeof(pdb_measurement_row), compare_measurements,
-             NULL);
+    PDB_SORT(record->measurements, compare_measurements);
     record->spelling_id = pdb_spelling_of(catalog->db, id);
     if (record->source_id)
         return true;
