@@ -2,7 +2,7 @@
 #ifndef PDB_BASE_BUFFER_H
 #define PDB_BASE_BUFFER_H
 
-#include "base/pool.h"
+#include "base/text.h"
 
 typedef struct pdb_buffer {
     pdb_pool *pool;
@@ -11,6 +11,10 @@ typedef struct pdb_buffer {
 } pdb_buffer;
 
 pdb_buffer pdb_buffer_new(pdb_pool *pool);
+/* Valid until the buffer changes. */
+static inline pdb_slice pdb_buffer_slice(const pdb_buffer *buffer) {
+    return (pdb_slice){buffer->data, buffer->size};
+}
 /* Room for `more` bytes at the end; write there, then call pdb_buffer_set_size. */
 char *pdb_buffer_reserve(pdb_buffer *buffer, size_t more);
 void pdb_buffer_set_size(pdb_buffer *buffer, size_t size);

@@ -30,11 +30,9 @@ void pdb_map_clear(pdb_map *map) {
 /* Keys whose hashes collide take the following hash values. */
 static uint32_t find(const pdb_interner *interner, const void *key, size_t size, uint64_t *hash) {
     *hash = pdb_hash(key, size);
-    for (uint32_t found; (found = pdb_map_get(&interner->by_hash, *hash)); ++*hash) {
-        pdb_slice known = interner->keys.items[found - 1];
-        if (known.size == size && (!size || memcmp(known.data, key, size) == 0))
+    for (uint32_t found; (found = pdb_map_get(&interner->by_hash, *hash)); ++*hash)
+        if (pdb_slice_equals(interner->keys.items[found - 1], (pdb_slice){key, size}))
             return found - 1;
-    }
     return PDB_NONE;
 }
 

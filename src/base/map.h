@@ -60,6 +60,21 @@ static inline uint32_t pdb_map_add(pdb_map *map, uint64_t key, uint32_t value) {
     return slot->value;
 }
 
+/* For a map from keys to positions in an array of `count` items. A new key gets `count`, and the caller then appends
+ * its item. */
+static inline uint32_t pdb_map_index(pdb_map *map, uint64_t key, size_t count) {
+    return pdb_map_add(map, key, (uint32_t)count + 1) - 1;
+}
+
+/* A pointer to the key's item in `array`, whose positions the map holds. A new key's item is the value given last. */
+#define PDB_FIND_OR_PUSH(pool, array, map, key, ...)                  \
+    __extension__({                                                   \
+        size_t pdb_found_at = pdb_map_index(map, key, (array).count); \
+        while (pdb_found_at >= (array).count)                         \
+            PDB_PUSH(pool, array, __VA_ARGS__);                       \
+        &(array).items[pdb_found_at];                                 \
+    })
+
 /* Gives the key that value, whether or not it has one. */
 static inline void pdb_map_set(pdb_map *map, uint64_t key, uint32_t value) {
     pdb_map_add(map, key, value);

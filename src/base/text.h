@@ -40,6 +40,28 @@ static inline bool pdb_slice_take(pdb_slice *slice, const char *prefix) {
         *slice = pdb_slice_after(*slice, strlen(prefix));
     return found;
 }
+static inline const char *pdb_end_of(pdb_slice text) {
+    return text.data + text.size;
+}
+/* From `start`, which points into the text, to its end. */
+static inline pdb_slice pdb_tail(pdb_slice text, const char *start) {
+    return pdb_slice_between(start, pdb_end_of(text));
+}
+/* The first occurrence of `part`, or NULL. */
+static inline const char *pdb_slice_find(pdb_slice text, const char *part) {
+    return memmem(text.data, text.size, part, strlen(part));
+}
+/* Up to the first occurrence of `part`, or all of the text. */
+static inline pdb_slice pdb_before(pdb_slice text, const char *part) {
+    const char *found = pdb_slice_find(text, part);
+    return found ? pdb_slice_between(text.data, found) : text;
+}
+/* Takes the suffix off the text, if it ends with that. */
+static inline bool pdb_take_suffix(pdb_slice *text, const char *suffix) {
+    bool found = pdb_slice_ends(*text, suffix);
+    text->size -= found ? strlen(suffix) : 0;
+    return found;
+}
 static inline bool pdb_is_digit(char byte) {
     return byte >= '0' && byte <= '9';
 }
@@ -51,6 +73,12 @@ static inline bool pdb_same(const char *a, const char *b) {
 }
 static inline bool pdb_starts(const char *text, const char *prefix) {
     return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+/* In place. */
+static inline char *pdb_replace_byte(char *text, char old, char new) {
+    for (char *at = text; (at = strchr(at, old));)
+        *at = new;
+    return text;
 }
 static inline const char *pdb_plural(int64_t count) {
     return count == 1 ? "" : "s";

@@ -1,9 +1,9 @@
 #include "cli/progress.h"
 
+#include "base/cjson.h"
 #include "base/clock.h"
 #include "base/json_writer.h"
 #include "base/map.h"
-#include <cJSON.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -44,14 +44,9 @@ cli_progress *cli_progress_new(pdb_pool *pool, bool json, bool endless) {
     return progress;
 }
 
-static void free_json(void *json) {
-    cJSON_Delete(json);
-}
-
 void cli_progress_read_known(cli *call, cli_progress *progress, const char *path) {
     const char *text = cli_read_text(call, path, pdb_format(call->pool, "--known %s", path), MAX_KNOWN_MIB);
-    cJSON *earlier = cJSON_Parse(text), *file;
-    pdb_defer(call->pool, free_json, earlier);
+    cJSON *earlier = pdb_defer_json(call->pool, cJSON_Parse(text)), *file;
     if (*text && !cJSON_IsArray(cJSON_GetObjectItem(earlier, "refusals")))
         pdb_fail(PROFDB_BAD_INPUT, "--known %s is not the output of `profdb ingest --format json`", path);
     progress->known.pool = call->pool;

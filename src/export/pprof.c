@@ -61,7 +61,7 @@ static builds builds_of(const pdb_export *job, const pdb_resolved_selection *res
     pdb_map positions = {.pool = job->pool};
     PDB_EACH (measurement, resolved->measurements) {
         int64_t id = pdb_spelling_of(resolved->db, measurement->profile_id);
-        size_t at = pdb_map_add(&positions, (uint64_t)id, (uint32_t)all.count + 1) - 1;
+        size_t at = pdb_map_index(&positions, (uint64_t)id, all.count);
         while (at >= all.count) {
             PDB_PUSH(job->pool, all,
                      (build){.spelling_id = id, .selection = *resolved, .sums.positions.pool = job->pool});

@@ -76,8 +76,8 @@ static int try_opening(stream *self, bool closed, profdb_error *error) {
     PDB_TRY(trap, error);
     text *own = &self->text;
     pdb_pool *pool = pdb_pool_new(trap.pool);
-    pdb_text_batch heading = pdb_text_stream_open(&own->parser, pool, (pdb_slice){own->pending.data, own->pending.size},
-                                                  closed, &self->run->ingest, self->run->options.interval_ns);
+    pdb_text_batch heading = pdb_text_stream_open(&own->parser, pool, pdb_buffer_slice(&own->pending), closed,
+                                                  &self->run->ingest, self->run->options.interval_ns);
     pdb_pool_move(pool, own->pool);
     consume(self, heading.size);
     report_warnings(self, heading.recording);
@@ -268,7 +268,7 @@ static void take_chunk(stream *self, const pdb_chunk *chunk) {
         open_text(self, chunk);
     if (!(has_more && own->is_open && read_batches(self, chunk)))
         record_silence(self, chunk);
-    if (chunk->last && pdb_slice_trim((pdb_slice){own->pending.data, own->pending.size}).size)
+    if (chunk->last && pdb_slice_trim(pdb_buffer_slice(&own->pending)).size)
         warn_once(self, "stream_end",
                   pdb_format(chunk->pool,
                              "it was stopped before the record at line %lld was complete; that is left out",

@@ -17,7 +17,7 @@ bool pdb_cut_line_number(pdb_slice *text, int64_t *line) {
 
 /* The last `separator` outside all brackets, or NULL. C++ operators, whose brackets do not pair, end the search. */
 static const char *last_outside(pdb_slice text, const char *separator) {
-    const char *found = NULL, *end = text.data + text.size;
+    const char *found = NULL, *end = pdb_end_of(text);
     size_t depth = 0;
     for (const char *at = text.data; at < end; at++) {
         pdb_slice rest = pdb_slice_between(at, end);
@@ -64,7 +64,7 @@ static bool starts_upper(pdb_slice text) {
 
 /* `Class.method (file)`: the file stands for the package. */
 static spans split_script(pdb_slice name, const char *open) {
-    spans parts = {pdb_slice_between(open + 2, name.data + name.size - 1), pdb_slice_between(name.data, open)};
+    spans parts = {pdb_slice_between(open + 2, pdb_end_of(name) - 1), pdb_slice_between(name.data, open)};
     parts.function = cut_last(&parts.type, ".");
     int64_t line;
     for (int numbers = 0; numbers < 2 && pdb_slice_starts(parts.function, "(anonymous)"); numbers++)
@@ -84,7 +84,7 @@ static pdb_slice implementing_type(pdb_slice scope) {
 /* C++ and Rust. A scope is a type if it is capitalised or has template arguments; a closure stays with its function. */
 static spans split_scoped(pdb_slice name) {
     pdb_slice scope = name, function = cut_last(&scope, "::");
-    const char *end = name.data + name.size;
+    const char *end = pdb_end_of(name);
     for (int closures = 0; closures < 16 && scope.size && pdb_slice_starts(function, "{"); closures++)
         function = cut_last(&scope, "::");
     function = pdb_slice_between(function.data, end);
@@ -108,9 +108,9 @@ static bool is_go_closure(pdb_slice part) {
 
 /* `path/pkg.(*Type[...]).Method.func1`. Dots in the last element of a path are escaped, so its first dot ends it. */
 static spans split_go(pdb_slice name) {
-    const char *slash = last_outside(name, "/"), *end = name.data + name.size;
+    const char *slash = last_outside(name, "/"), *end = pdb_end_of(name);
     pdb_slice rest = pdb_slice_between(slash ? slash : name.data, end), last = cut_first(&rest);
-    spans parts = {pdb_slice_between(name.data, last.data + last.size), {0}, rest};
+    spans parts = {pdb_slice_between(name.data, pdb_end_of(last)), {0}, rest};
     pdb_slice receiver = cut_first(&rest), after = rest;
     if (pdb_slice_starts(receiver, "(") || !is_go_closure(cut_first(&after))) {
         while (receiver.size && strchr("(*", receiver.data[0]))
@@ -147,7 +147,7 @@ static bool is_plain_with_dots(const char *name) {
 
 /* .NET's `Namespace!Type.Method` */
 static spans split_dotnet(pdb_slice name, const char *bang) {
-    spans parts = {pdb_slice_between(name.data, bang), pdb_slice_between(bang + 1, name.data + name.size)};
+    spans parts = {pdb_slice_between(name.data, bang), pdb_slice_between(bang + 1, pdb_end_of(name))};
     parts.function = cut_last(&parts.type, ".");
     return parts;
 }

@@ -101,7 +101,7 @@ uint32_t pdb_recording_frame_from(pdb_recording *recording, pdb_frame *frame) {
     drop_build_details(recording, frame);
     uint32_t fresh = (uint32_t)recording->frames.count;
     for (uint64_t hash = hash_of_frame(frame);; hash++) {
-        uint32_t index = pdb_map_add(&recording->frame_positions, hash, fresh + 1) - 1;
+        uint32_t index = pdb_map_index(&recording->frame_positions, hash, fresh);
         if (index == fresh)
             PDB_PUSH(recording->pool, recording->frames, *frame);
         if (index == fresh || memcmp(&recording->frames.items[index], frame, sizeof *frame) == 0)
@@ -271,7 +271,7 @@ static inline __attribute__((always_inline)) void add_value(pdb_recording *recor
     } else if (value.decimals < column->decimals) {
         value.units = pdb_multiply(value.units, pdb_power_of_ten(column->decimals - value.decimals));
     }
-    size_t at = pdb_map_add(&column->positions, pdb_pair(stack, labels), (uint32_t)column->samples.count + 1) - 1;
+    size_t at = pdb_map_index(&column->positions, pdb_pair(stack, labels), column->samples.count);
     if (at == column->samples.count)
         PDB_PUSH(recording->pool, column->samples, (pdb_sample){value.units, stack, labels});
     else

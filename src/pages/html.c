@@ -52,9 +52,9 @@ static const char *web_text(pdb_pool *pool, const char *name) {
 
 /* Whether the line, without its indentation, holds a comment and nothing else. */
 static bool is_comment(pdb_slice line) {
-    const char *end = memmem(line.data, line.size, "*/", 2);
+    const char *end = pdb_slice_find(line, "*/");
     bool in_block = pdb_slice_starts(line, "/**") || pdb_slice_starts(line, "*");
-    return pdb_slice_starts(line, "//") || (in_block && (!end || end + 2 == line.data + line.size));
+    return pdb_slice_starts(line, "//") || (in_block && (!end || end + 2 == pdb_end_of(line)));
 }
 
 /* Joins modules into one, each after those that it imports. So in src/web an import is one line that names a sibling
@@ -72,8 +72,8 @@ static void put_module(pdb_buffer *out, pdb_interner *done, const char *name) { 
             const char *file = strstr(line.data, "\"./") + 3;
             put_module(out, done, pdb_strndup(out->pool, file, strcspn(file, "\"")));
         } else if (line.size && !is_comment(line)) {
-            size_t skipped = pdb_slice_starts(line, "export ") ? strlen("export ") : 0;
-            pdb_put(&body, line.data + skipped, line.size - skipped);
+            pdb_slice_take(&line, "export ");
+            pdb_put(&body, line.data, line.size);
             pdb_putc(&body, '\n');
         }
     }

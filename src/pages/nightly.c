@@ -75,13 +75,11 @@ static void find_services(pdb_nightly *report, pdb_window window) {
     pdb_map positions = {.pool = report->pool};
     PDB_EACH (measurement, resolved->measurements) {
         const pdb_series *series = measurement->series;
-        uint32_t next = (uint32_t)report->services.count + 1;
         uint64_t key = pdb_pair((uint32_t)series->service->id, (uint32_t)series->metric->id);
-        uint32_t position = pdb_map_add(&positions, key, next);
-        if (position == next)
-            PDB_PUSH(report->pool, report->services,
-                     (pdb_nightly_service){.name = series->service->name, .metric = series->metric->name});
-        PDB_PUSH(report->pool, report->services.items[position - 1].measurements, *measurement);
+        pdb_nightly_service *service =
+            PDB_FIND_OR_PUSH(report->pool, report->services, &positions, key,
+                             (pdb_nightly_service){.name = series->service->name, .metric = series->metric->name});
+        PDB_PUSH(report->pool, service->measurements, *measurement);
     }
     PDB_SORT(report->services, by_names);
 }

@@ -36,7 +36,7 @@ static void list_reports(finder *self, pdb_measurements measurements, const char
     report *latest = PDB_NEW(self->pool, report, measurements.count); /* of each series */
     uint32_t series_count = 0;
     PDB_EACH (each, measurements) {
-        uint32_t at = pdb_map_add(&series, (uint64_t)each->series->id, series_count + 1) - 1;
+        uint32_t at = pdb_map_index(&series, (uint64_t)each->series->id, series_count);
         report *last = &latest[at];
         if (at == series_count) {
             const char *name = pdb_label_value(self->pool, each->series->labels, key);

@@ -56,7 +56,7 @@ static void add_total(flat_reader *into, pdb_entry entry) {
 static void add_self(flat_reader *into, pdb_entry entry) {
     pdb_flat_sums *flat = into->merge->flat;
     pdb_map *positions = &into->positions.items[into->list - PDB_SELVES];
-    size_t at = pdb_map_add(positions, pdb_pair(entry.node, entry.line), (uint32_t)flat->selves.count + 1) - 1;
+    size_t at = pdb_map_index(positions, pdb_pair(entry.node, entry.line), flat->selves.count);
     if (at < flat->selves.count)
         flat->selves.items[at].value = pdb_add(flat->selves.items[at].value, entry.value);
     else

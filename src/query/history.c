@@ -68,7 +68,7 @@ static void divide_into_cohorts(pdb_history *history) {
         bucket_key key = {(uint32_t)pdb_step_of(history->options.steps, measurement),
                           cohorts ? pdb_grouping_of_measurement(cohorts, measurement) : 0};
         uint32_t next = (uint32_t)history->bucket_keys.count;
-        measurement->bucket = pdb_map_add(&history->buckets, pdb_pair(key.step, key.cohort), next + 1) - 1;
+        measurement->bucket = pdb_map_index(&history->buckets, pdb_pair(key.step, key.cohort), next);
         if (measurement->bucket == next)
             PDB_PUSH(pool, history->bucket_keys, key);
     }

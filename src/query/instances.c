@@ -223,7 +223,7 @@ static void credit(counter *self, const pdb_sighting *sighting, uint32_t slot, p
     uint32_t at = position_of(self, sighting) - 1;
     if (self->slot_of.items[at] != slot) {
         pdb_measurement copy = resolved->measurements.items[at];
-        at = pdb_map_add(&self->copies, pdb_pair(at, slot), (uint32_t)self->slot_of.count + 1) - 1;
+        at = pdb_map_index(&self->copies, pdb_pair(at, slot), self->slot_of.count);
         if (at - self->own_count >= MAX_COPIES)
             pdb_fail(PROFDB_LIMIT, "the steps are far shorter than the time between profiles; use a longer --step");
         if (at == self->slot_of.count) {

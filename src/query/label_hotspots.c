@@ -55,10 +55,8 @@ static void add_samples(void *context, const pdb_resolved_samples *samples) {
     ranking *rank = context;
     for (const pdb_resolved_sample *sample = samples->items; sample < samples->items + samples->count; sample++) {
         uint32_t node = rank->has_functions ? sample->node : 0;
-        size_t at = pdb_map_add(&rank->positions, pdb_pair(samples->group, node), (uint32_t)rank->sums.count + 1) - 1;
-        if (at == rank->sums.count)
-            PDB_PUSH(rank->pool, rank->sums, (group_sum){samples->group, samples->bucket, node});
-        group_sum *sum = &rank->sums.items[at];
+        group_sum *sum = PDB_FIND_OR_PUSH(rank->pool, rank->sums, &rank->positions, pdb_pair(samples->group, node),
+                                          (group_sum){samples->group, samples->bucket, node});
         sum->total = sum->self = pdb_add(sum->self, sample->value);
     }
 }

@@ -19,11 +19,10 @@ typedef struct leaf_sums {
 /* A function nearly always has one file, so the key leaves it out. The same line of another file takes a later key. */
 static line_sum *line_sum_for(leaf_sums *all, uint32_t row, const pdb_resolved_sample *sample) {
     for (uint64_t key = pdb_pair(row, sample->line);; key += pdb_pair((uint32_t)all->rows.count, 0)) {
-        size_t at = pdb_map_add(&all->line_positions, key, (uint32_t)all->lines.count + 1) - 1;
-        if (at == all->lines.count)
-            PDB_PUSH(all->pool, all->lines, (line_sum){.row = row, .file = sample->file, .line = sample->line});
-        if (all->lines.items[at].file == sample->file && all->lines.items[at].row == row)
-            return &all->lines.items[at];
+        line_sum *sum = PDB_FIND_OR_PUSH(all->pool, all->lines, &all->line_positions, key,
+                                         (line_sum){.row = row, .file = sample->file, .line = sample->line});
+        if (sum->file == sample->file && sum->row == row)
+            return sum;
     }
 }
 

@@ -164,7 +164,7 @@ static void list_cohorts(pdb_pool *pool, builder *build, const pdb_merge *merge)
         const profdb_selection *selection = &merge->selections[at]->selection;
         PDB_EACH (each, merge->selections[at]->measurements) {
             uint32_t group = pdb_grouping_of_measurement(build->grouping, each), next = (uint32_t)numbers.used;
-            uint32_t cohort = pdb_map_add(&numbers, group, next + 1) - 1;
+            uint32_t cohort = pdb_map_index(&numbers, group, next);
             while (cohorts->measures.count < numbers.used * cohorts->selections)
                 PDB_PUSH(pool, cohorts->measures, 0);
             if (each->multiplier && is_averaged(selection))

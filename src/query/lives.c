@@ -190,10 +190,8 @@ typedef struct tracer {
 } tracer;
 
 static traced_series *series_of(tracer *self, const pdb_measurement *measurement) {
-    size_t at = pdb_map_add(&self->positions, (uint64_t)measurement->series->id, (uint32_t)self->series.count + 1) - 1;
-    while (at >= self->series.count)
-        PDB_PUSH(self->pool, self->series, (traced_series){0});
-    return &self->series.items[at];
+    return PDB_FIND_OR_PUSH(self->pool, self->series, &self->positions, (uint64_t)measurement->series->id,
+                            (traced_series){0});
 }
 
 static void add_sightings(pdb_pool *pool, pdb_catalog *catalog, const pdb_measurement *measurement,

@@ -32,11 +32,9 @@ static pdb_slice key_of(const char *condition) {
 }
 
 static bool constrains(const char *const *conditions, pdb_slice key) {
-    for (; pdb_has_items(conditions); conditions++) {
-        pdb_slice other = key_of(*conditions);
-        if (other.size == key.size && memcmp(other.data, key.data, key.size) == 0)
+    for (; pdb_has_items(conditions); conditions++)
+        if (pdb_slice_equals(key_of(*conditions), key))
             return true;
-    }
     return false;
 }
 

@@ -170,7 +170,7 @@ pdb_source_file pdb_source_file_read(pdb_pool *pool, const pdb_source_tree *sour
     if (problem)
         source = (pdb_source_file){.problem = pdb_format(pool, "%s %s", source.path, problem)};
     else
-        source.lines = split_lines(pool, (pdb_slice){text.data, text.size});
+        source.lines = split_lines(pool, pdb_buffer_slice(&text));
     pdb_pool_free(text.pool);
     return source;
 }

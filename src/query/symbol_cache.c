@@ -31,7 +31,7 @@ void pdb_symbol_cache_init(pdb_symbol_cache *cache, pdb_merge *merge, pdb_level 
 
 static pdb_cached_function function_of(pdb_symbol_cache *cache, int64_t id) {
     pdb_merge *merge = cache->merge;
-    size_t at = pdb_map_add(&cache->function_positions, (uint64_t)id, (uint32_t)cache->functions.count + 1) - 1;
+    size_t at = pdb_map_index(&cache->function_positions, (uint64_t)id, cache->functions.count);
     if (at < cache->functions.count)
         return cache->functions.items[at];
     const char *name, *file;

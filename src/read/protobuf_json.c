@@ -141,5 +141,5 @@ static void put_message(pdb_buffer *out, const ProtobufCMessageDescriptor *type,
 pdb_slice pdb_protobuf_from_json(pdb_pool *pool, const ProtobufCMessageDescriptor *type, pdb_json *json) {
     pdb_buffer out = pdb_buffer_new(pool);
     put_message(&out, type, json);
-    return (pdb_slice){out.data, out.size};
+    return pdb_buffer_slice(&out);
 }

@@ -84,7 +84,7 @@ static pdb_slice text_of(const pdb_head *head, pdb_decoder *decoder) {
     if (!memchr(text.data, '\n', text.size))
         for (size_t at = 0; at < text.size; at++)
             text.data[at] = text.data[at] == '\r' ? '\n' : text.data[at];
-    return (pdb_slice){text.data, text.size};
+    return pdb_buffer_slice(&text);
 }
 
 const pdb_reader *pdb_json_reader_for(const pdb_json_outline *outline) {

@@ -4,33 +4,6 @@
 
 #include "base/number.h"
 
-static inline const char *pdb_end_of(pdb_slice text) {
-    return text.data + text.size;
-}
-
-/* From `start`, which points into the text, to its end. */
-static inline pdb_slice pdb_tail(pdb_slice text, const char *start) {
-    return pdb_slice_between(start, pdb_end_of(text));
-}
-
-/* The first occurrence of `part`, or NULL. */
-static inline const char *pdb_search(pdb_slice text, const char *part) {
-    return memmem(text.data, text.size, part, strlen(part));
-}
-
-/* Up to the first occurrence of `part`, or all of the text. */
-static inline pdb_slice pdb_before(pdb_slice text, const char *part) {
-    const char *found = pdb_search(text, part);
-    return found ? pdb_slice_between(text.data, found) : text;
-}
-
-/* Takes the suffix off the text, if it ends with that. */
-static inline bool pdb_take_suffix(pdb_slice *text, const char *suffix) {
-    bool found = pdb_slice_ends(*text, suffix);
-    text->size -= found ? strlen(suffix) : 0;
-    return found;
-}
-
 /* Takes the leading digits, if any, off the text. */
 static inline pdb_slice pdb_take_digits(pdb_slice *text) {
     pdb_slice digits = {text->data, 0};
@@ -77,12 +50,6 @@ static inline bool pdb_starts_with_any(const char *text, const char *const *pref
 /* Hexadecimal that must start with 0x. */
 static inline bool pdb_parse_0x(pdb_slice text, uint64_t *number) {
     return pdb_slice_starts(text, "0x") && pdb_parse_hex(text, number);
-}
-
-static inline char *pdb_replace_byte(char *text, char old, char new) {
-    for (char *at = text; (at = strchr(at, old));)
-        *at = new;
-    return text;
 }
 
 /* An unsigned integer of up to eight bytes. */

@@ -10,7 +10,7 @@ static pdb_slice decode(pdb_text_stream *stream, pdb_pool *pool, pdb_slice bytes
     stream->reading.decoder->offset = stream->offset;
     pdb_decode(stream->reading.decoder, bytes, true, &text);
     pdb_decoder_check(stream->reading.decoder);
-    return (pdb_slice){text.data, text.size};
+    return pdb_buffer_slice(&text);
 }
 
 static void set_input(pdb_text_stream *stream, pdb_pool *pool, pdb_slice text) {

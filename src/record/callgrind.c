@@ -66,13 +66,12 @@ static void count_instructions(pdb_capture *capture, pdb_runner *runner, const c
     put_files(&parts, capture->folder, "part.");
     put_files(&log, capture->folder, "log.");
     if (capture->run.status && log.size) {
-        for (char *end; (end = strchr(log.data, '\n'));)
-            *end = ' ';
+        pdb_replace_byte(log.data, '\n', ' ');
         capture->run.errors = pdb_format(pool, "Valgrind says: %s",
                                          pdb_valid_copy(pool, (pdb_slice){log.data, strnlen(log.data, MAX_LOG_BYTES)}));
     }
     if (parts.size)
-        capture->bytes = (pdb_slice){parts.data, parts.size};
+        capture->bytes = pdb_buffer_slice(&parts);
     capture->file = parts.size ? "callgrind.out" : NULL;
 }
 

@@ -37,10 +37,7 @@ static stream_list list_streams(pdb_pool *pool, const pdb_resolved_selection *al
     pdb_map positions = {.pool = pool};
     PDB_EACH (measurement, all->measurements) {
         uint64_t key = pdb_pair((uint32_t)measurement->series->service->id, (uint32_t)measurement->series->metric->id);
-        uint32_t position = pdb_map_add(&positions, key, (uint32_t)streams.count + 1) - 1;
-        if (position >= streams.count)
-            PDB_PUSH(pool, streams, (stream){0});
-        stream *one = &streams.items[position];
+        stream *one = PDB_FIND_OR_PUSH(pool, streams, &positions, key, (stream){0});
         one->series = measurement->series;
         one->vector_id = measurement->vector_id;
         one->is_default = measurement->is_default;

@@ -1,8 +1,8 @@
 /* Findings' ids, and telling which findings an earlier result had. */
+#include "base/cjson.h"
 #include "base/clock.h"
 #include "regress/finding.h"
 #include "store/read.h"
-#include <cjson/cJSON.h>
 #include <inttypes.h>
 
 typedef struct known_finding {
@@ -13,10 +13,6 @@ typedef struct known_finding {
 struct pdb_known_findings {
     PDB_ARRAY(known_finding) all;
 };
-
-static void delete_json(void *json) {
-    cJSON_Delete(json);
-}
 
 static const char *or_empty(const char *text) {
     return text ? text : "";
@@ -36,8 +32,7 @@ pdb_known_findings *pdb_known_read(pdb_pool *pool, profdb *db, const char *json)
     pdb_known_findings *known = PDB_NEW(pool, pdb_known_findings, 1);
     if (!pdb_slice_trim(pdb_slice_of(json)).size)
         return known;
-    cJSON *document = cJSON_Parse(json);
-    pdb_defer(pool, delete_json, document);
+    cJSON *document = pdb_defer_json(pool, cJSON_Parse(json));
     const cJSON *rows = cJSON_GetObjectItemCaseSensitive(document, "rows");
     if (!cJSON_IsArray(rows))
         rows = cJSON_GetObjectItemCaseSensitive(document, "regressions");

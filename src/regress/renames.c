@@ -77,7 +77,7 @@ static presence *find_presences(pdb_pool *pool, const pdb_candidates *all) {
         const bool *ours = functions[callee].open, *theirs = functions[caller].open;
         if (!outermost[node] || !(ours[0] || ours[1] || theirs[0] || theirs[1]))
             continue;
-        uint32_t call = pdb_map_add(&calls, pdb_pair(caller, callee), (uint32_t)counts.count + 1) - 1;
+        uint32_t call = pdb_map_index(&calls, pdb_pair(caller, callee), counts.count);
         while (call >= counts.count)
             PDB_PUSH(pool, counts, 0);
         counts.items[call] += below[node].samples;

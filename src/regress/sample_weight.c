@@ -56,7 +56,7 @@ static void collect(void *context, size_t point, const pdb_resolved_samples *sam
     pdb_map *positions = &seen->positions[point - seen->first];
     positions->pool = seen->pool;
     for (const pdb_resolved_sample *each = samples->items; each < samples->items + samples->count; each++) {
-        size_t at = pdb_map_add(positions, pdb_pair(each->node, each->line), (uint32_t)seen->sums.count + 1) - 1;
+        size_t at = pdb_map_index(positions, pdb_pair(each->node, each->line), seen->sums.count);
         while (at >= seen->sums.count)
             PDB_PUSH(seen->pool, seen->sums, 0);
         seen->sums.items[at] = pdb_add(seen->sums.items[at], each->value);

@@ -161,7 +161,7 @@ static double number_from(const pdb_parameter *parameter, const char *value) {
     const char *slash = memchr(text.data, '/', text.size);
     double number = NAN, divisor = 1;
     if (slash) {
-        if (!pdb_parse_double(pdb_slice_between(slash + 1, text.data + text.size), &divisor) || divisor < 0)
+        if (!pdb_parse_double(pdb_tail(text, slash + 1), &divisor) || divisor < 0)
             divisor = NAN;
         text = pdb_slice_between(text.data, slash);
     } else if (pdb_slice_ends(text, "%")) {

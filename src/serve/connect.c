@@ -79,9 +79,8 @@ static const Pyroscope__PushRequest *read_request(serve_exchange *exchange, bool
     pdb_pool *turn = pdb_scratch(), *unpacked = pdb_pool_new(turn);
     pthread_mutex_lock(&unpacking);
     pdb_defer(turn, unlock, &unpacking);
-    const Pyroscope__PushRequest *request =
-        pdb_protobuf_read(unpacked, &pyroscope__push_request__descriptor,
-                          (pdb_slice){exchange->body.data, exchange->body.size}, is_json, limit, &left);
+    const Pyroscope__PushRequest *request = pdb_protobuf_read(unpacked, &pyroscope__push_request__descriptor,
+                                                              pdb_buffer_slice(&exchange->body), is_json, limit, &left);
     serve_reserve_bytes(exchange, budget - left);
     pdb_pool_move(unpacked, exchange->pool);
     pdb_pool_free(turn);

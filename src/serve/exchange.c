@@ -73,7 +73,7 @@ pdb_json_writer *serve_begin_json(serve_exchange *exchange) {
 void serve_reply_json(serve_exchange *exchange, pdb_json_writer *json) {
     pdb_json_end_object(json);
     pdb_putc(json->out, '\n');
-    serve_reply(exchange, SERVE_JSON, (pdb_slice){json->out->data, json->out->size});
+    serve_reply(exchange, SERVE_JSON, pdb_buffer_slice(json->out));
 }
 
 static unsigned status_of_failure(const serve_exchange *exchange) {

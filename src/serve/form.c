@@ -42,7 +42,7 @@ static const char *parameter_in(pdb_pool *pool, pdb_slice header, const char *na
 
 /* Takes all before the separator off `rest`, and the separator too. */
 static pdb_slice take_until(pdb_slice *rest, const char *separator) {
-    const char *end = memmem(rest->data, rest->size, separator, strlen(separator));
+    const char *end = pdb_slice_find(*rest, separator);
     if (!end)
         pdb_fail(PROFDB_BAD_INPUT, "the form is malformed, or ends before its closing boundary");
     pdb_slice before = pdb_slice_between(rest->data, end);

@@ -1,10 +1,10 @@
 /* Pyroscope's push protocol, put in terms of ingest's options. docs/agents.md has the same tables in words. */
+#include "base/cjson.h"
 #include "base/future.h"
 #include "base/map.h"
 #include "base/number.h"
 #include "base/units.h"
 #include "serve/internal.h"
-#include <cJSON.h>
 
 #define DEFAULT_RATE_HZ 100
 
@@ -212,14 +212,9 @@ static void take_contention_type(agent *self, const char *suffix) {
         self->push->options.type = metric->type;
 }
 
-static void free_json(void *json) {
-    cJSON_Delete(json);
-}
-
 /* A counter that is not marked cumulative is a delta that the agent has already taken. */
 static void read_sample_types(agent *self, const pdb_slice *text) {
-    cJSON *types = cJSON_ParseWithLength(text->data, text->size), *type;
-    pdb_defer(self->pool, free_json, types);
+    cJSON *types = pdb_defer_json(self->pool, cJSON_ParseWithLength(text->data, text->size)), *type;
     if (!cJSON_IsObject(types) && !cJSON_IsNull(types))
         pdb_fail(PROFDB_BAD_INPUT, "sample_type_config must be a JSON object, with an object for each sample type");
     cJSON_ArrayForEach(type, types) {

@@ -263,5 +263,5 @@ void serve_query(serve_exchange *exchange) {
     if (held && (strstr(held, answer->etag) || pdb_same(held, "*")))
         exchange->status = 304;
     /* With a 304 the content is not sent, but gives the length that the standard asks for. */
-    serve_reply(exchange, answer->content_type, (pdb_slice){answer->content.data, answer->content.size});
+    serve_reply(exchange, answer->content_type, pdb_buffer_slice(&answer->content));
 }

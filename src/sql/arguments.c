@@ -1,7 +1,7 @@
 /* A report's parameters as the hidden columns of its table. */
 #include "base/buffer.h"
+#include "base/cjson.h"
 #include "sql/functions.h"
-#include <cJSON.h>
 
 /* BLOB keeps '007' from becoming 7. SQLite cuts HIDDEN out of the type in place, and then takes the type's last six
  * bytes for the collation's name, so the name is there too. */
@@ -69,10 +69,6 @@ const pdb_sql_argument *pdb_sql_argument_at(const pdb_sql_layout *layout, int co
     return NULL;
 }
 
-static void free_json(void *json) {
-    cJSON_Delete(json);
-}
-
 void pdb_sql_set(pdb_pool *pool, profdb_request *request, const pdb_sql_argument *argument, const char *value) {
     /* A function may be called `[unknown]`, so only what could be nothing else is taken for an array. */
     bool array = argument->parameter->kind == PROFDB_KIND_LIST && *value == '[' &&
@@ -81,8 +77,7 @@ void pdb_sql_set(pdb_pool *pool, profdb_request *request, const pdb_sql_argument
         pdb_request_set(request, argument->parameter->name, value);
         return;
     }
-    cJSON *items = cJSON_ParseWithOpts(value, NULL, true), *item;
-    pdb_defer(pool, free_json, items);
+    cJSON *items = pdb_defer_json(pool, cJSON_ParseWithOpts(value, NULL, true)), *item;
     bool valid = items != NULL;
     cJSON_ArrayForEach(item, items) {
         if ((valid &= cJSON_IsString(item)))

@@ -17,13 +17,6 @@ static void *remember(pdb_catalog *catalog, int kind, int64_t id, void *item) {
     return item;
 }
 
-sqlite3_stmt *pdb_row_of(profdb *db, const char *table, const char *sql, int64_t id) {
-    sqlite3_stmt *row = pdb_sql(db, sql, "i", id);
-    if (!pdb_step(row))
-        pdb_fail_damaged("%s %lld is missing", table, (long long)id);
-    return row;
-}
-
 const pdb_service *pdb_catalog_service(pdb_catalog *catalog, int64_t id) {
     pdb_service *service = cached(catalog, SERVICE, id);
     if (service)

@@ -43,6 +43,10 @@ sqlite3_stmt *pdb_sql(profdb *db, const char *sql, const char *types, ...);
 bool pdb_step(sqlite3_stmt *statement);
 /* Runs a statement to its end, and gives the first column of its first row, or 0. */
 int64_t pdb_run(sqlite3_stmt *statement);
+/* The same, giving the first column of every row. */
+pdb_ids pdb_collect_ids(pdb_pool *pool, sqlite3_stmt *row);
+/* The statement at the row that it selects by id. If `table` lacks that, the warehouse is damaged. */
+sqlite3_stmt *pdb_row_of(profdb *db, const char *table, const char *sql, int64_t id);
 /* Runs an INSERT, and gives the id of its row. */
 int64_t pdb_insert(sqlite3_stmt *statement);
 /* Runs statements that take no arguments. */

@@ -27,7 +27,7 @@ static void join_routes(pdb_pool *pool, pdb_entries *words) {
     pdb_map positions = {.pool = pool};
     size_t kept = 0;
     PDB_EACH (word, *words) {
-        size_t at = pdb_map_add(&positions, word->node, (uint32_t)kept + 1) - 1;
+        size_t at = pdb_map_index(&positions, word->node, kept);
         if (at == kept)
             words->items[kept++] = *word;
         words->items[at].value |= word->value;

@@ -162,7 +162,6 @@ int64_t pdb_write_absorbed_labels(pdb_writer *writer, const pdb_label_set *set) 
 void pdb_mask_absorbed_labels(pdb_pool *pool, profdb *db) {
     if (!pdb_run(pdb_sql(db, "SELECT 1 FROM absorbed_stretch LIMIT 1", "")))
         return;
-    pdb_ids ids = {0};
     sqlite3_stmt *row = pdb_sql(db,
                                 "SELECT id FROM label_set WHERE id <> 0 AND NOT " IS_MASKED
                                 " AND id IN (SELECT label_set_id FROM series EXCEPT SELECT label_set_id FROM series"
@@ -170,8 +169,7 @@ void pdb_mask_absorbed_labels(pdb_pool *pool, profdb *db) {
                                 " EXCEPT SELECT label_set_id FROM sample_group WHERE label_set_id"
                                 " EXCEPT SELECT keys_id FROM vector WHERE keys_id) AND NOT " PDB_MAY_BE_TEMPLATE,
                                 "");
-    while (pdb_step(row))
-        PDB_PUSH(pool, ids, pdb_column_int(row, 0));
+    pdb_ids ids = pdb_collect_ids(pool, row);
     PDB_EACH (id, ids) {
         const pdb_label_set *set = pdb_load_labels(pool, db, *id);
         store_row(db, *id, masked_row(pool, set->labels.items, set->labels.count));

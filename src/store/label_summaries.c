@@ -39,8 +39,7 @@ static bool has_labels(const pdb_rows *rows) {
 void pdb_remember_places(pdb_value_reader *places, const pdb_rows *rows, const pdb_entries *by_path) {
     places->path_positions.pool = places->pool;
     for (size_t at = 0, end = has_labels(rows) ? rows->count : 0; at < end; at++)
-        if (pdb_map_add(&places->path_positions, rows->items[at].stack, (uint32_t)places->paths.count + 1) >
-            places->paths.count)
+        if (pdb_map_index(&places->path_positions, rows->items[at].stack, places->paths.count) == places->paths.count)
             PDB_PUSH(places->pool, places->paths, pdb_pair(by_path->items[at].node, by_path->items[at].line));
 }
 
@@ -127,7 +126,7 @@ pdb_label_summaries pdb_summarise_labels(pdb_value_reader *places, pdb_label_cac
     pdb_map numbers = {.pool = pool};
     for (size_t at = 0; at < rows->count; at++) {
         uint32_t id = pdb_template_of(places->db, rows->items[at].labels_id), next = (uint32_t)numbers.used;
-        if ((found.set_of_row[at] = pdb_map_add(&numbers, id, next + 1) - 1) < next)
+        if ((found.set_of_row[at] = pdb_map_index(&numbers, id, next)) < next)
             continue;
         pdb_trim_label_cache(sets);
         add_set(&found, pdb_cached_labels(sets, id), next);

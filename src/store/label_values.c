@@ -34,7 +34,7 @@ pdb_slice pdb_pack_label_values(pdb_catalog *catalog, pdb_pool *pool, pdb_indexe
         pdb_put(&record, label->value, strlen(label->value) + 1);
     }
     pdb_record_seal(&record);
-    return (pdb_slice){record.data, record.size};
+    return pdb_buffer_slice(&record);
 }
 
 static pdb_label_set values_of_tally(profdb *db, pdb_pool *pool, int64_t row_id) {
@@ -73,7 +73,7 @@ pdb_indexes pdb_distinct_label_ids(pdb_pool *pool, const pdb_measurement *measur
         uint32_t own = (uint32_t)each->series->labels->id;
         pdb_indexes held = each->tally ? each->tally->label_ids : (pdb_indexes){.items = &own, .count = 1};
         PDB_EACH (id, held)
-            if (pdb_map_add(&seen, *id, (uint32_t)ids.count + 1) > ids.count)
+            if (pdb_map_index(&seen, *id, ids.count) == ids.count)
                 PDB_PUSH(pool, ids, *id);
     }
     return ids;

@@ -60,6 +60,6 @@ void pdb_save_block(profdb *db, pdb_level level, uint32_t block, const pdb_node 
     pdb_run(pdb_sql(db,
                     "INSERT OR REPLACE INTO node_block"
                     " VALUES (?1, iif(?2 < 0, (SELECT service_id FROM node_block WHERE id = ?1), ?2), ?3)",
-                    "inb", pdb_block_id(level, block), service_id, (pdb_slice){packed.data, packed.size}));
+                    "inb", pdb_block_id(level, block), service_id, pdb_buffer_slice(&packed)));
     pdb_pool_free(pool);
 }

@@ -98,8 +98,7 @@ void pdb_add_to_sum(void *context, const pdb_entry *entries, size_t count) {
     for (const pdb_entry *entry = entries; entry < entries + count; entry++) {
         if (entries + count - entry > PDB_LOOK_AHEAD)
             pdb_map_prefetch(&into->positions, pdb_pair(entry[PDB_LOOK_AHEAD].node, entry[PDB_LOOK_AHEAD].line));
-        size_t at =
-            pdb_map_add(&into->positions, pdb_pair(entry->node, entry->line), (uint32_t)into->entries.count + 1) - 1;
+        size_t at = pdb_map_index(&into->positions, pdb_pair(entry->node, entry->line), into->entries.count);
         if (at == into->entries.count)
             PDB_PUSH(into->pool, into->entries, *entry);
         else
@@ -300,7 +299,7 @@ void pdb_record_put_entries(pdb_buffer *record, pdb_entries *entries, pdb_level 
     pdb_buffer packed = pdb_buffer_new(pool);
     pdb_entries_combine(pool, entries);
     pdb_entries_pack(&packed, entries, level);
-    pdb_record_put_slice(record, (pdb_slice){packed.data, packed.size});
+    pdb_record_put_slice(record, pdb_buffer_slice(&packed));
     pdb_pool_free(pool);
 }
 

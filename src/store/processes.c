@@ -269,10 +269,7 @@ static pdb_ids processes_of(pdb_pool *pool, profdb *db, const pdb_series *series
                                 " AND json_remove(labels, '$." PDB_PROCESS_KEY "') = json(?)"
                                 " AND EXISTS (SELECT 1 FROM measurement WHERE series_id = series.id)",
                                 "iis", series->service->id, series->metric->id, series->labels->json);
-    pdb_ids ids = {0};
-    while (pdb_step(row))
-        PDB_PUSH(pool, ids, pdb_column_int(row, 0));
-    return ids;
+    return pdb_collect_ids(pool, row);
 }
 
 /* The label of the process between whose snapshots this one fits best, or else one for a new process. Those after `own`

@@ -130,7 +130,7 @@ static void write_sum(pdb_pool *pool, profdb *db, int64_t rollup_id, pdb_entries
     pdb_buffer packed = pdb_buffer_new(pool);
     pdb_entries_pack(&packed, &sum, level);
     pdb_run(pdb_sql(db, "INSERT OR REPLACE INTO rollup_summary VALUES (?, ?)", "ib", rollup_id * 2 + level,
-                    (pdb_slice){packed.data, packed.size}));
+                    pdb_buffer_slice(&packed)));
     pdb_resize(pool, sum.items, 0, 0);
 }
 
@@ -148,8 +148,8 @@ static void write_function_summary(pdb_pool *pool, refresh *job, const stale_rol
         job->functions = pdb_function_reader_new(job->pool, db);
     pdb_function_summary made = pdb_summarise_functions(pool, job->functions, steps, anew);
     pdb_run(pdb_sql(db, "INSERT OR REPLACE INTO function_summary VALUES (?, ?, ?, ?, ?)", "iiibs", rollup->id,
-                    (int64_t)pdb_function_reader_rules(job->functions)->digest, check,
-                    (pdb_slice){made.lists.data, made.lists.size}, rollup->key.tier ? NULL : made.json.data));
+                    (int64_t)pdb_function_reader_rules(job->functions)->digest, check, pdb_buffer_slice(&made.lists),
+                    rollup->key.tier ? NULL : made.json.data));
 }
 
 /* The steps may include the rollup's own former sums, so each is read before it is replaced. */

@@ -11,7 +11,7 @@ void pdb_need_file(const profdb *db) {
 static sqlite3_stmt *prepared(profdb *db, const char *sql) {
     pdb_need_file(db);
     PDB_RESERVE(db->pool, db->statements, 1);
-    size_t at = pdb_map_add(&db->statement_positions, (uintptr_t)sql, (uint32_t)db->statements.count + 1) - 1;
+    size_t at = pdb_map_index(&db->statement_positions, (uintptr_t)sql, db->statements.count);
     if (at == db->statements.count)
         db->statements.items[db->statements.count++] = NULL;
     sqlite3_stmt **statement = &db->statements.items[at];
@@ -62,6 +62,20 @@ int64_t pdb_run(sqlite3_stmt *statement) {
     while (pdb_step(statement))
         continue;
     return first;
+}
+
+pdb_ids pdb_collect_ids(pdb_pool *pool, sqlite3_stmt *row) {
+    pdb_ids ids = {0};
+    while (pdb_step(row))
+        PDB_PUSH(pool, ids, pdb_column_int(row, 0));
+    return ids;
+}
+
+sqlite3_stmt *pdb_row_of(profdb *db, const char *table, const char *sql, int64_t id) {
+    sqlite3_stmt *row = pdb_sql(db, sql, "i", id);
+    if (!pdb_step(row))
+        pdb_fail_damaged("%s %lld is missing", table, (long long)id);
+    return row;
 }
 
 int64_t pdb_insert(sqlite3_stmt *statement) {

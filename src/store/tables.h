@@ -17,8 +17,6 @@ struct pdb_catalog {
     pdb_measurements changed; /* see pdb_tallies_note; the multiplier is 1 for an addition, and else 0 */
 };
 
-/* The statement at the row that it selects by id. If `table` lacks that, the warehouse is damaged. */
-sqlite3_stmt *pdb_row_of(profdb *db, const char *table, const char *sql, int64_t id);
 const pdb_service *pdb_catalog_service(pdb_catalog *catalog, int64_t id);
 const pdb_stored_metric *pdb_catalog_metric(pdb_catalog *catalog, int64_t id);
 const pdb_series *pdb_catalog_series(pdb_catalog *catalog, int64_t id);

@@ -165,12 +165,11 @@ pdb_tag_keys pdb_choose_tag_keys(const pdb_recording *recording) {
              label++) {
             if (label->unit)
                 continue;
-            size_t at = pdb_map_add(&positions, label->key, (uint32_t)keys.count + 1) - 1, known = seen.used;
-            while (at >= keys.count)
-                PDB_PUSH(pool, keys, (key_use){label->key});
+            key_use *use = PDB_FIND_OR_PUSH(pool, keys, &positions, label->key, (key_use){label->key});
+            size_t known = seen.used;
             pdb_map_add(&seen, pdb_hash(label, sizeof *label), 1);
-            keys.items[at].values += seen.used - known;
-            keys.items[at].samples += uses[index];
+            use->values += seen.used - known;
+            use->samples += uses[index];
         }
     }
     PDB_SORT(keys, most_values_first);

@@ -104,7 +104,7 @@ static pdb_slice packed(pdb_pool *pool, tally *own) {
         PDB_PUSH(pool, entries, (pdb_entry){.node = MAX_NODE, .line = at, .value = own->max[at]});
     pdb_buffer bytes = pdb_buffer_new(pool);
     pdb_entries_pack(&bytes, &entries, PDB_PATHS);
-    return (pdb_slice){bytes.data, bytes.size};
+    return pdb_buffer_slice(&bytes);
 }
 
 /* Empty if the tally keeps none. Each new set has them all written again, so there is a bound on the sets. */

@@ -59,7 +59,7 @@ pdb_entry pdb_path_of_stack(profdb *db, uint32_t stack) {
 
 pdb_entry pdb_place_of(pdb_value_reader *reader, uint32_t stack) {
     reader->path_positions.pool = reader->pool;
-    size_t at = pdb_map_add(&reader->path_positions, stack, (uint32_t)reader->paths.count + 1) - 1;
+    size_t at = pdb_map_index(&reader->path_positions, stack, reader->paths.count);
     if (at == reader->paths.count) {
         pdb_entry path = pdb_path_of_stack(reader->db, stack);
         PDB_PUSH(reader->pool, reader->paths, pdb_pair(path.node, path.line));

@@ -42,7 +42,7 @@ static void write_summary(pdb_writer *writer, pdb_pool *pool, int64_t vector_id,
     pdb_buffer packed = pdb_buffer_new(pool);
     pdb_entries_pack(&packed, by_path, PDB_PATHS);
     pdb_run(pdb_sql(writer->db, "INSERT OR REPLACE INTO vector_summary VALUES (?, ?)", "ib", vector_id,
-                    (pdb_slice){packed.data, packed.size}));
+                    pdb_buffer_slice(&packed)));
 }
 
 int64_t pdb_add_vector(pdb_writer *writer, int64_t metric_id, int decimals, pdb_rows *rows) {
@@ -83,7 +83,7 @@ static void write_label_summaries(pdb_writer *writer, int64_t vector_id, const p
     pdb_label_summaries made = pdb_summarise_labels(places, &writer->sample_sets, rows);
     PDB_EACH (each, made)
         pdb_run(pdb_sql(writer->db, "INSERT OR REPLACE INTO label_summary VALUES (?, ?, ?)", "isb", vector_id,
-                        each->key, (pdb_slice){each->record.data, each->record.size}));
+                        each->key, pdb_buffer_slice(&each->record)));
 }
 
 void pdb_write_rows(pdb_writer *writer, int64_t vector_id, const pdb_rows *rows) {
@@ -133,10 +133,8 @@ void pdb_migrate_label_summaries(pdb_pool *parent, profdb *db) {
     pdb_pool *pool = pdb_pool_new(parent);
     pdb_writer *writer = pdb_writer_open(pool, db, PDB_BULK_WRITER);
     pdb_writer_begin(writer);
-    pdb_ids ids = {0};
     sqlite3_stmt *row = pdb_sql(db, "SELECT id FROM vector JOIN vector_summary ON vector_id = id WHERE keys_id", "");
-    while (pdb_step(row))
-        PDB_PUSH(pool, ids, pdb_column_int(row, 0));
+    pdb_ids ids = pdb_collect_ids(pool, row);
     PDB_EACH (id, ids) {
         pdb_summarise_vector(writer, *id);
         pdb_report_migration(db, id - ids.items + 1, (int64_t)ids.count);

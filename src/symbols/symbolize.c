@@ -151,7 +151,7 @@ static void move_samples(pdb_column *column, pdb_stack_index (*moved)[2], pdb_po
     PDB_EACH (each, column->samples) {
         pdb_sample sample = *each;
         sample.stack = moved[sample.stack][AS_LEAF];
-        size_t at = pdb_map_add(&positions, pdb_pair(sample.stack, sample.labels), (uint32_t)count + 1) - 1;
+        size_t at = pdb_map_index(&positions, pdb_pair(sample.stack, sample.labels), count);
         if (at == count)
             column->samples.items[count++] = sample;
         else

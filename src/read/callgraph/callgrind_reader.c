@@ -62,7 +62,7 @@ static uint32_t read_name(parser *self, names *known, pdb_slice text) {
         return pdb_intern(&self->texts, text.data, text.size);
     text = pdb_slice_after(text, 1);
     pdb_slice_cut(&text, ')', &digits);
-    size_t at = pdb_map_add(&known->numbers, (uint64_t)number_of(digits), (uint32_t)known->texts.count + 1) - 1;
+    size_t at = pdb_map_index(&known->numbers, (uint64_t)number_of(digits), known->texts.count);
     if (at == known->texts.count) {
         if (!text.size)
             pdb_fail(PROFDB_BAD_INPUT, "no earlier line gives (%.*s) a name", PDB_SHOW(digits));

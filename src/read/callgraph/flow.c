@@ -28,10 +28,9 @@ static void commit(pdb_flow *flow, uint32_t arc, pdb_stack_index stack, int64_t 
         return;
     }
     pdb_share_queue *to = &flow->queues[callee];
-    size_t at = pdb_map_add(&flow->positions, pdb_pair(callee, stack), (uint32_t)to->shares.count + 1) - 1;
-    if (at == to->shares.count)
-        PDB_PUSH(flow->pool, to->shares, (pdb_share){.stack = stack});
-    to->shares.items[at].amount += amount;
+    pdb_share *share = PDB_FIND_OR_PUSH(flow->pool, to->shares, &flow->positions, pdb_pair(callee, stack),
+                                        (pdb_share){.stack = stack});
+    share->amount += amount;
 }
 
 void pdb_flow_commit(pdb_flow *flow) {

@@ -274,7 +274,7 @@ static bool closes_a_bracket_first(pdb_slice text) {
 
 /* `function (file:12)` or `function (file)`, and not `thread (7): a.b (run)` or the copy `function (.cold)` */
 static bool as_py_spy(pdb_slice text, source *found) {
-    const char *open = pdb_slice_ends(text, ")") ? pdb_search(text, " (") : NULL;
+    const char *open = pdb_slice_ends(text, ")") ? pdb_slice_find(text, " (") : NULL;
     if (!open)
         return false;
     *found = (source){pdb_slice_between(text.data, open), pdb_slice_between(open + 2, pdb_end_of(text) - 1)};
@@ -288,7 +288,7 @@ static bool as_py_spy(pdb_slice text, source *found) {
 
 /* `function - file.rb:12` */
 static bool as_rbspy(pdb_slice text, source *found) {
-    const char *dash = pdb_search(text, " - ");
+    const char *dash = pdb_slice_find(text, " - ");
     if (!dash)
         return false;
     *found = (source){pdb_slice_between(text.data, dash), pdb_tail(text, dash + 3)};

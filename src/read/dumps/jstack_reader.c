@@ -91,7 +91,7 @@ static pdb_string_index source_path(parser *self, pdb_slice method, pdb_slice fi
         pdb_putc(&self->path, method.data[at] == '.' ? '/' : method.data[at]);
     pdb_puts(&self->path, method.size ? "/" : "");
     pdb_put(&self->path, file.data, file.size);
-    return pdb_recording_string(self->reading->recording, (pdb_slice){self->path.data, self->path.size});
+    return pdb_recording_string(self->reading->recording, pdb_buffer_slice(&self->path));
 }
 
 static void read_frame(parser *self, pdb_slice line) {

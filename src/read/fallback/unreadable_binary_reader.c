@@ -85,8 +85,8 @@ static bool is_perfetto(pdb_slice head) {
 
 static bool is_workbook(pdb_slice head) {
     return pdb_slice_starts(head, "PK\3\4") &&
-           (pdb_search(head, "xl/worksheets/") || pdb_search(head, "xl/workbook.xml") ||
-            pdb_search(head, "opendocument.spreadsheet"));
+           (pdb_slice_find(head, "xl/worksheets/") || pdb_slice_find(head, "xl/workbook.xml") ||
+            pdb_slice_find(head, "opendocument.spreadsheet"));
 }
 
 static const char *advice_by_signature(pdb_slice head) {

@@ -32,7 +32,7 @@ char *pdb_jfr_text(pdb_jfr_stacks *stacks, pdb_jfr_value value) {
 }
 
 static pdb_string_index keep_text(pdb_jfr_stacks *stacks) {
-    return pdb_recording_string(stacks->recording, (pdb_slice){stacks->text.data, stacks->text.size});
+    return pdb_recording_string(stacks->recording, pdb_buffer_slice(&stacks->text));
 }
 
 static uint32_t kind_of(pdb_jfr_stacks *stacks, pdb_jfr_value type) {

@@ -2,7 +2,7 @@
 #include "read/js/v8_profile.h"
 
 uint32_t pdb_call_node_with_id(pdb_call_nodes *tree, int64_t id) {
-    uint32_t index = pdb_map_add(&tree->positions, (uint64_t)id, (uint32_t)tree->nodes.count + 1) - 1;
+    uint32_t index = pdb_map_index(&tree->positions, (uint64_t)id, tree->nodes.count);
     if (index == tree->nodes.count)
         PDB_PUSH(tree->positions.pool, tree->nodes, (pdb_call_node){.id = id, .parent = PDB_NONE, .frame = PDB_NONE});
     return index;

@@ -70,7 +70,7 @@ static bool set_script(pdb_recording *recording, pdb_frame *frame, pdb_slice pla
     int64_t column = frame->start_line;
     if (take_position(&place, &frame->start_line))
         frame->column = pdb_start_column(column);
-    for (const char *arrow; (arrow = pdb_search(place, " -> "));)
+    for (const char *arrow; (arrow = pdb_slice_find(place, " -> "));)
         place = pdb_tail(place, arrow + 4);
     frame->file = pdb_recording_string(recording, place);
     frame->flags |= PDB_FRAME_UNQUALIFIED;

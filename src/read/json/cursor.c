@@ -164,7 +164,7 @@ static pdb_slice take_string(pdb_json *json) {
     if (plain == 1)
         return last;
     pdb_put(&json->unescaped, last.data, last.size);
-    return (pdb_slice){json->unescaped.data, json->unescaped.size};
+    return pdb_buffer_slice(&json->unescaped);
 }
 
 static bool is_number(pdb_slice word) {
@@ -262,7 +262,7 @@ static bool next_member(pdb_json *json, pdb_slice *key) {
     pdb_slice text = take_string(json);
     pdb_buffer_set_size(&json->key, 0);
     pdb_put(&json->key, text.data, text.size);
-    *key = (pdb_slice){json->key.data, json->key.size};
+    *key = pdb_buffer_slice(&json->key);
     if (next_byte(json) != ':')
         fail_syntax(json, "':'");
     json->at++;

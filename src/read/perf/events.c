@@ -67,7 +67,7 @@ uint32_t pdb_perf_event_named(pdb_perf_events *events, pdb_slice name) {
     if (!name.size)
         name = pdb_slice_of("");
     const pdb_slice *last = events->all.count ? &events->names.keys.items[events->last_named] : NULL;
-    if (last && last->size == name.size && memcmp(name.data, last->data, name.size) == 0)
+    if (last && pdb_slice_equals(*last, name))
         return events->last_named;
     events->names.pool = events->pool;
     uint32_t index = events->last_named = pdb_intern(&events->names, name.data, name.size);
@@ -93,7 +93,7 @@ uint32_t pdb_perf_event_named(pdb_perf_events *events, pdb_slice name) {
 }
 
 static pdb_slice value_after(pdb_slice text, const char *key) {
-    const char *found = pdb_search(text, key);
+    const char *found = pdb_slice_find(text, key);
     return found ? pdb_slice_trim(pdb_before(pdb_tail(text, found + strlen(key)), ", ")) : pdb_slice_of("");
 }
 

@@ -37,7 +37,7 @@ pdb_slice pdb_perf_without_parameters(pdb_slice symbol) {
 
 /* `Ljava/io/Writer;::write` becomes `java.io.Writer.write`, as JFR has it. */
 static pdb_slice as_java_name(pdb_buffer *name, pdb_slice symbol) {
-    const char *end = pdb_slice_starts(symbol, "L") ? pdb_search(symbol, ";::") : NULL;
+    const char *end = pdb_slice_starts(symbol, "L") ? pdb_slice_find(symbol, ";::") : NULL;
     if (!end)
         return symbol;
     pdb_buffer_set_size(name, 0);
@@ -45,7 +45,7 @@ static pdb_slice as_java_name(pdb_buffer *name, pdb_slice symbol) {
         pdb_putc(name, *at == '/' ? '.' : *at);
     pdb_putc(name, '.');
     pdb_put(name, end + 3, (size_t)(pdb_end_of(symbol) - end - 3));
-    return (pdb_slice){name->data, name->size};
+    return pdb_buffer_slice(name);
 }
 
 static void expand(pdb_perf_frames *frames, const pdb_perf_frame *parsed) {

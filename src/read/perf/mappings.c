@@ -52,10 +52,7 @@ static void list_build_ids(rewriter *self, pdb_slice listing) {
 }
 
 static uint32_t *latest_mapping(rewriter *self, int64_t pid) {
-    size_t at = pdb_map_add(&self->processes, (uint64_t)pid, (uint32_t)self->latest.count + 1) - 1;
-    if (at == self->latest.count)
-        PDB_PUSH(self->pool, self->latest, 0);
-    return &self->latest.items[at];
+    return PDB_FIND_OR_PUSH(self->pool, self->latest, &self->processes, (uint64_t)pid, 0);
 }
 
 /* In the patterns below, no digit follows a group. */
@@ -182,8 +179,8 @@ static void put_frame(rewriter *self, pdb_buffer *out, pdb_slice line, pdb_slice
 static void read_comment(rewriter *self, pdb_slice line) {
     if (!pdb_slice_take(&line, "# event : name = "))
         return;
-    const char *end = pdb_search(line, ", ");
-    if (end && (pdb_search(line, "STACK_USER") || pdb_search(line, "CALL_STACK")))
+    const char *end = pdb_slice_find(line, ", ");
+    if (end && (pdb_slice_find(line, "STACK_USER") || pdb_slice_find(line, "CALL_STACK")))
         pdb_intern(&self->exact_events, line.data, (size_t)(end - line.data));
 }
 

@@ -99,7 +99,7 @@ static void read_perf_data(pdb_reading *reading) {
                               "--show-mmap-events", "--show-task-events", "--show-lost-events", NULL});
     pdb_process *process = pdb_process_start(pool, &script);
     reading->input = pdb_perf_with_build_ids(
-        pdb_input_from_descriptor(pool, pdb_process_output(process), -1), (pdb_slice){build_ids.data, build_ids.size},
+        pdb_input_from_descriptor(pool, pdb_process_output(process), -1), pdb_buffer_slice(&build_ids),
         file->local->path ? file->local->modified_ns : pdb_now_ns(), reading->recording);
     pdb_reader_perf.open(reading);
     pdb_reader_perf.feed(reading);

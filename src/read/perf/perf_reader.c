@@ -163,7 +163,7 @@ static void continue_chain(perf_reader *reader) {
 static void reject_unconfirmed_line(perf_reader *reader) {
     int64_t current = reader->input->line;
     reader->input->line = reader->unconfirmed_line_number;
-    pdb_reading_bad_line(reader->reading, (pdb_slice){reader->unconfirmed_line.data, reader->unconfirmed_line.size},
+    pdb_reading_bad_line(reader->reading, pdb_buffer_slice(&reader->unconfirmed_line),
                          "it is neither a sample nor a frame");
     reader->input->line = current;
 }
@@ -284,7 +284,7 @@ static void read_comment(perf_reader *reader, pdb_slice line) {
 /* `address symbol (module)`, however it is indented. */
 static bool is_whole_frame(pdb_slice line, const pdb_perf_header *header) {
     return header->anchor == PDB_PERF_BARE && pdb_perf_address_end(line) && pdb_slice_ends(pdb_slice_trim(line), ")") &&
-           pdb_search(line, " (");
+           pdb_slice_find(line, " (");
 }
 
 /* A frame whose tab has become spaces or is gone, as against a sample that has its one frame on its own line. */

@@ -40,7 +40,7 @@ static bool cut_quoted(pdb_recording *recording, pdb_buffer *plain, pdb_slice *t
             pdb_putc(plain, *at);
     }
     *text = pdb_slice_between(at + (at < end), end);
-    *string = pdb_recording_string(recording, (pdb_slice){plain->data, plain->size});
+    *string = pdb_recording_string(recording, pdb_buffer_slice(plain));
     return at < end;
 }
 

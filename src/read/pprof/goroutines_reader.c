@@ -31,7 +31,7 @@ static bool is_header(pdb_slice line, int64_t *id, pdb_slice *details) {
 }
 
 static bool resembles_header(pdb_slice line) {
-    return pdb_search(line, "goroutine") && pdb_search(line, "]:") && line.data[0] != '[';
+    return pdb_slice_find(line, "goroutine") && pdb_slice_find(line, "]:") && line.data[0] != '[';
 }
 
 static pdb_certainty detect(const pdb_head *head) {

@@ -148,7 +148,7 @@ static void read_comment(parser *self, pdb_slice line) {
         pdb_go_parse_labels(self->reading, rest, &self->labels);
     if (!pdb_parse_0x(word, &frame.address))
         return;
-    const char *offset = pdb_search(rest, "+0x");
+    const char *offset = pdb_slice_find(rest, "+0x");
     if (offset) {
         frame.name = pdb_recording_string(recording, pdb_slice_between(rest.data, offset));
         rest = pdb_tail(rest, offset);
@@ -176,7 +176,7 @@ static bool read_java_symbol(parser *self, pdb_slice line) {
     if (!pdb_parse_0x(pdb_take_word(&line), &address))
         return false;
     pdb_frame frame = {0};
-    const char *open = pdb_slice_ends(line, ")") ? pdb_search(line, " (") : NULL;
+    const char *open = pdb_slice_ends(line, ")") ? pdb_slice_find(line, " (") : NULL;
     if (open)
         pdb_go_position(recording, pdb_slice_between(open + 2, pdb_end_of(line) - 1), &frame);
     frame.name = pdb_recording_string(recording, open ? pdb_slice_between(line.data, open) : line);

@@ -39,7 +39,7 @@ typedef struct document {
 } document;
 
 static uint32_t thread_at(document *file, pdb_string_index pid, pdb_string_index tid) {
-    uint32_t index = pdb_map_add(&file->thread_positions, pdb_pair(pid, tid), (uint32_t)file->threads.count + 1) - 1;
+    uint32_t index = pdb_map_index(&file->thread_positions, pdb_pair(pid, tid), file->threads.count);
     if (index == file->threads.count)
         PDB_PUSH(file->reading->scratch, file->threads, (thread){pid, tid});
     return index;

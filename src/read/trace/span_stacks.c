@@ -96,10 +96,7 @@ static void weigh_resources(recorder *to, const pdb_span_attributes *attributes)
 /* The rounding error so far for one resource of one stack. Without it, small costs would all go to one resource. */
 static double *carry_of(recorder *to, pdb_stack_index stack, const pdb_portion *portion) {
     uint64_t key = pdb_pair(stack, to->resources.items[portion->key]);
-    uint32_t position = pdb_map_add(&to->carry_positions, key, (uint32_t)to->carries.count + 1);
-    if (position > to->carries.count)
-        PDB_PUSH(to->scratch, to->carries, 0);
-    return &to->carries.items[position - 1];
+    return PDB_FIND_OR_PUSH(to->scratch, to->carries, &to->carry_positions, key, 0);
 }
 
 static void add_cost(recorder *to, pdb_profile *profile, const pdb_trace_span *span, pdb_stack_index stack) {

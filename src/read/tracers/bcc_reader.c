@@ -21,17 +21,17 @@ typedef struct parser {
 static bool is_banner(pdb_slice line, pdb_count_meaning *stated) {
     pdb_slice word;
     int64_t rate;
-    if (pdb_slice_take(&line, "Sampling at ") && pdb_search(line, " stack")) {
+    if (pdb_slice_take(&line, "Sampling at ") && pdb_slice_find(line, " stack")) {
         *stated = (pdb_count_meaning){.type = "cpu"};
         if (pdb_slice_cut(&line, ' ', &word) && pdb_parse_int(word, &rate) && rate <= PDB_SECOND &&
             pdb_slice_starts(line, "Hertz"))
             stated->rate_hz = (double)rate;
-    } else if (pdb_slice_starts(line, "Tracing blocked time (us)") && !pdb_search(line, "off-CPU")) {
+    } else if (pdb_slice_starts(line, "Tracing blocked time (us)") && !pdb_slice_find(line, "off-CPU")) {
         *stated = (pdb_count_meaning){"offcpu", "wakeup", "us"};
     } else if (pdb_slice_starts(line, "Tracing off-CPU time (us)") ||
                pdb_slice_starts(line, "Tracing blocked time (us)")) {
         *stated = (pdb_count_meaning){"offcpu", "offcpu", "us"};
-    } else if (pdb_slice_starts(line, "Tracing ") && pdb_search(line, " functions for \"")) {
+    } else if (pdb_slice_starts(line, "Tracing ") && pdb_slice_find(line, " functions for \"")) {
         *stated = (pdb_count_meaning){"other", "calls", "count"};
     } else {
         return false;

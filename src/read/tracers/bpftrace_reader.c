@@ -68,7 +68,7 @@ static pdb_certainty detect(const pdb_head *head) {
     bool attached = false, open = false;
     for (pdb_slice rest = head->text, line, name, value; pdb_slice_cut(&rest, '\n', &line);) {
         line = pdb_slice_trim(line);
-        attached |= pdb_slice_starts(line, "Attach") && pdb_search(line, " probe");
+        attached |= pdb_slice_starts(line, "Attach") && pdb_slice_find(line, " probe");
         if (cut_opening(&line, &name)) {
             open = !line.size || pdb_slice_ends(line, ",");
             certainty = attached ? PDB_LIKELY : certainty;
@@ -106,10 +106,7 @@ static void add_entry(parser *self, map *into, int64_t value) {
         into->latest = into->samples.count;
     }
     into->paused = false;
-    size_t at = pdb_map_add(&into->keys, self->entry.hash, (uint32_t)into->histories.count + 1) - 1;
-    if (at == into->histories.count)
-        PDB_PUSH(pool, into->histories, (history){0});
-    history *key = &into->histories.items[at];
+    history *key = PDB_FIND_OR_PUSH(pool, into->histories, &into->keys, self->entry.hash, (history){0});
     into->repeats += key->printing && key->printing <= into->printings;
     key->printing = into->printings + 1;
     key->now += value;

@@ -125,7 +125,7 @@ static void read_line(parser *self, pdb_slice line) {
         pdb_traced_next_stack(&self->entry);
     } else if (is_heading(text)) {
         return;
-    } else if (pdb_search(text, "- Distribution -")) {
+    } else if (pdb_slice_find(text, "- Distribution -")) {
         if (self->entry.frames.count)
             pdb_reading_bad_line(self->reading, line, "a stack's value must be one number, as from count() or sum()");
         pdb_traced_clear(&self->entry);
@@ -134,7 +134,7 @@ static void read_line(parser *self, pdb_slice line) {
     } else if (valued && (self->entry.frames.count || memchr(keys.data, '`', keys.size))) {
         read_keys(self, keys);
         end_entry(self, value);
-    } else if (valued || pdb_search(text, " |")) {
+    } else if (valued || pdb_slice_find(text, " |")) {
         pdb_put(&self->undecided, text.data, text.size);
     } else if (pdb_is_space(line.data[0])) {
         self->entry.labels.count = self->entry.frames.count ? self->entry.labels.count : 0;

@@ -186,7 +186,7 @@ static pdb_slice post(pdb_pool *pool, pdb_cluster *cluster, const char *paramete
         long status = 0;
         curl->get(curl->handle, CURLINFO_RESPONSE_CODE, &status);
         if (outcome == CURLE_OK && status == 200)
-            return (pdb_slice){answer->bytes.data, answer->bytes.size};
+            return pdb_buffer_slice(&answer->bytes);
         bool is_proxy_alone = status >= 502 && status <= 504 && !pdb_starts(answer->bytes.data, "Code: ");
         if (outcome == CURLE_OK && !is_proxy_alone)
             fail_refused(pool, cluster, status, answer->bytes.data);
@@ -223,7 +223,7 @@ void pdb_send_rows(pdb_cluster *cluster, const char *into, pdb_buffer *rows) {
     const char *parameters =
         pdb_format(pool, INSERT_SETTINGS "%s&query=INSERT INTO %s.%s FORMAT RowBinary",
                    cluster->release >= FIRST_WITH_ASYNC_INSERTS ? "&async_insert=0" : "", cluster->database, into);
-    post(pool, cluster, pdb_replace_bytes(pool, parameters, " ", '+'), (pdb_slice){rows->data, rows->size});
+    post(pool, cluster, pdb_replace_bytes(pool, parameters, " ", '+'), pdb_buffer_slice(rows));
     pdb_buffer_set_size(rows, 0);
     pdb_pool_free(pool);
 }

@@ -123,7 +123,7 @@ static void load_frame(pdb_dictionary *self, known_frame *known) {
 static uint32_t frame_position(pdb_dictionary *self, uint32_t id) {
     uint32_t own = pdb_map_get(&self->spelling, id);
     id = own ? own : id;
-    uint32_t at = pdb_map_add(&self->frame_positions, id, (uint32_t)self->frames.count + 1) - 1;
+    uint32_t at = pdb_map_index(&self->frame_positions, id, self->frames.count);
     while (at >= self->frames.count) {
         known_frame frame = {.id = id};
         load_frame(self, &frame);
@@ -199,7 +199,7 @@ pdb_hashed_stack pdb_hash_stack(pdb_dictionary *self, uint32_t stack) {
 }
 
 static uint64_t mark_hash(pdb_dictionary *self, uint32_t mark) {
-    uint32_t at = pdb_map_add(&self->mark_positions, mark, (uint32_t)self->marks.count + 1) - 1;
+    uint32_t at = pdb_map_index(&self->mark_positions, mark, self->marks.count);
     while (at >= self->marks.count) {
         pdb_raw_function raw = pdb_load_mark(self->pool, self->shipper->db, mark);
         PDB_PUSH(self->pool, self->marks, mark % 2 ? function_hash(&raw) : pdb_hash_text(raw.file));

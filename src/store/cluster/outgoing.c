@@ -114,7 +114,7 @@ void pdb_put_tombstone(pdb_buffer *rows, pdb_row_head head) {
 static void put_labels(pdb_buffer *row, pdb_buffer *room, const pdb_label_set *set) {
     pdb_buffer_set_size(room, 0);
     pdb_pack_labels(room, set);
-    pdb_put_string(row, (pdb_slice){room->data, room->size});
+    pdb_put_string(row, pdb_buffer_slice(room));
 }
 
 static void put_sample_labels(pdb_pool *pool, pdb_buffer *row, profdb *db, const pdb_rows *samples) {
@@ -200,7 +200,7 @@ static void put_details(pdb_pool *pool, pdb_buffer *row, const pdb_outgoing *pro
                                     stretch->last_time_ns});
     pdb_buffer text = pdb_buffer_new(pool);
     pdb_pack_details(&text, &details);
-    pdb_put_string(row, (pdb_slice){text.data, text.size});
+    pdb_put_string(row, pdb_buffer_slice(&text));
 }
 
 static void put_sharers(pdb_buffer *row, const pdb_outgoing *profile, const pdb_measurement *own) {
@@ -262,7 +262,7 @@ void pdb_put_outgoing(pdb_buffer *rows, pdb_catalog *catalog, pdb_dictionary *di
         pdb_buffer_set_size(&room, 0);
         if (!at)
             pdb_pack_sightings(dictionary, profile->spooled.id, &room);
-        pdb_put_string(rows, (pdb_slice){room.data, room.size});
+        pdb_put_string(rows, pdb_buffer_slice(&room));
         put_sharers(rows, profile, own);
         put_samples(pool, rows, catalog->db, dictionary, &samples[at]);
     }

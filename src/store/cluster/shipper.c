@@ -341,7 +341,7 @@ static void ship_rules(pdb_pool *pool, pdb_shipper *self) {
     if (pdb_hash(old.data, old.size) != digest) {
         pdb_put_number(&row, self->collector, 8);
         pdb_put_int(&row, MAX(version + 1, pdb_now_ns()));
-        pdb_put_string(&row, (pdb_slice){text.data, text.size});
+        pdb_put_string(&row, pdb_buffer_slice(&text));
         pdb_send_rows(self->cluster, "rules", &row);
     }
     self->rules_digest = digest;

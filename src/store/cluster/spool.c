@@ -33,10 +33,10 @@ pdb_spool pdb_list_spool(pdb_pool *pool, profdb *db) {
     pdb_spool spool = {0};
     pdb_map positions = {.pool = pool};
     for (sqlite3_stmt *row = pdb_sql(db, STATES, ""); pdb_step(row);) {
-        size_t at = pdb_map_add(&positions, (uint64_t)pdb_column_int(row, 0), (uint32_t)spool.count + 1) - 1;
-        while (at >= spool.count)
-            PDB_PUSH(pool, spool, (pdb_spooled){pdb_column_int(row, 0), pdb_column_int(row, 1), NO_MEASUREMENTS});
-        spool.items[at].state += column_state(row);
+        pdb_spooled *profile =
+            PDB_FIND_OR_PUSH(pool, spool, &positions, (uint64_t)pdb_column_int(row, 0),
+                             (pdb_spooled){pdb_column_int(row, 0), pdb_column_int(row, 1), NO_MEASUREMENTS});
+        profile->state += column_state(row);
     }
     pdb_map_clear(&positions);
     PDB_SORT(spool, compare_times);

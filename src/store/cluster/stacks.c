@@ -26,7 +26,7 @@ typedef struct resolver {
 
 static void want(resolver *self, uint64_t id) {
     if (id && !pdb_map_get(&self->table->by_hash, id) &&
-        pdb_map_add(&self->positions, id, (uint32_t)self->segments.count + 1) > self->segments.count)
+        pdb_map_index(&self->positions, id, self->segments.count) == self->segments.count)
         PDB_PUSH(self->pool, self->segments, (segment){.id = id});
 }
 

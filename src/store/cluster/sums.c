@@ -216,8 +216,7 @@ static void deliver(const request *self, pdb_slice rows) {
     bool wanted = false;
     for (sum run = {0}; rows.size;) {
         sum each = take_sum(self, &rows);
-        bool is_new = each.group != run.group || each.labels.size != run.labels.size ||
-                      memcmp(each.labels.data, run.labels.data, each.labels.size) != 0;
+        bool is_new = each.group != run.group || !pdb_slice_equals(each.labels, run.labels);
         if (count && (is_new || count == PDB_MAX_RUN)) {
             self->visitor.sink(self->visitor.context, entries, count);
             count = 0;

@@ -44,7 +44,7 @@ void pdb_write_sighting(pdb_writer *writer, pdb_sighting *sighting, pdb_sighting
     pdb_buffer packed = pdb_buffer_new(pool);
     pdb_entries_pack(&packed, &sighting->marks, PDB_STACKS);
     pdb_run(pdb_sql(writer->db, "INSERT INTO sighting VALUES (NULL, ?, ?, ?, ?, ?)", "iiiib", place.profile_id,
-                    place.service_id, place.time_ns, place.version, (pdb_slice){packed.data, packed.size}));
+                    place.service_id, place.time_ns, place.version, pdb_buffer_slice(&packed)));
     note_files(writer, &sighting->marks, place.service_id);
     writer->naming.debt -= writer->naming.debt > 0 ? CREDIT_A_PROFILE : 0;
 }

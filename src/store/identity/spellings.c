@@ -70,10 +70,8 @@ static pdb_frame_ref find_stand_in(pdb_writer *writer, pdb_frame_ref own, bool a
 
 static pdb_frame_ref *stand_in_of(pdb_writer *writer, pdb_frame_ref own) {
     pdb_identity_cache *cache = writer->identity;
-    size_t at = pdb_map_add(&cache->shared_positions, own.frame, (uint32_t)cache->shared.count + 1) - 1;
-    if (at == cache->shared.count)
-        PDB_PUSH(cache->pool, cache->shared, find_stand_in(writer, own, true, &(pdb_map){0}));
-    return &cache->shared.items[at];
+    return PDB_FIND_OR_PUSH(cache->pool, cache->shared, &cache->shared_positions, own.frame,
+                            find_stand_in(writer, own, true, &(pdb_map){0}));
 }
 
 pdb_frame_ref pdb_shared_frame(pdb_writer *writer, uint32_t frame_id) {
@@ -180,21 +178,15 @@ int64_t pdb_share_frames(pdb_writer *writer, const pdb_frame_ref *frames, size_t
     return chosen ? chosen->id : 0;
 }
 
-static pdb_ids ids_from(pdb_pool *pool, sqlite3_stmt *row) {
-    pdb_ids ids = {0};
-    while (pdb_step(row))
-        PDB_PUSH(pool, ids, pdb_column_int(row, 0));
-    return ids;
-}
-
 void pdb_rewrite_vectors(pdb_writer *writer, int64_t profile_id, pdb_vector_rewriter *rewrite, void *context) {
     profdb *db = writer->db;
     pdb_pool *pool = pdb_scratch();
     int64_t service_id = pdb_run(pdb_sql(db, "SELECT service_id FROM profile WHERE id = ?", "i", profile_id));
-    pdb_ids vectors = ids_from(pool, pdb_sql(db,
-                                             "SELECT vector_id FROM measurement WHERE profile_id = ?1 UNION SELECT"
-                                             " increase_id FROM measurement WHERE profile_id = ?1 AND increase_id",
-                                             "i", profile_id));
+    pdb_ids vectors =
+        pdb_collect_ids(pool, pdb_sql(db,
+                                      "SELECT vector_id FROM measurement WHERE profile_id = ?1 UNION SELECT"
+                                      " increase_id FROM measurement WHERE profile_id = ?1 AND increase_id",
+                                      "i", profile_id));
     PDB_EACH (old, vectors) {
         int64_t id = rewrite(context, service_id, *old);
         if (id == *old)
@@ -231,11 +223,12 @@ void pdb_unshare_profile(pdb_writer *writer, int64_t profile_id) {
 bool pdb_unshare_renamed(pdb_writer *writer, int64_t first_spelling_id) {
     profdb *db = writer->db;
     pdb_pool *pool = pdb_scratch();
-    pdb_ids broken = ids_from(pool, pdb_sql(db, "SELECT DISTINCT spelling_id" PDB_PARTED_FRAMES " AND spelling_id >= ?",
-                                            "i", first_spelling_id));
+    pdb_ids broken =
+        pdb_collect_ids(pool, pdb_sql(db, "SELECT DISTINCT spelling_id" PDB_PARTED_FRAMES " AND spelling_id >= ?", "i",
+                                      first_spelling_id));
     PDB_EACH (id, broken) {
-        pdb_ids profiles =
-            ids_from(pool, pdb_sql(db, "SELECT profile_id FROM spelled_profile WHERE spelling_id = ?", "i", *id));
+        pdb_ids profiles = pdb_collect_ids(
+            pool, pdb_sql(db, "SELECT profile_id FROM spelled_profile WHERE spelling_id = ?", "i", *id));
         PDB_EACH (profile_id, profiles)
             pdb_unshare_profile(writer, *profile_id);
         pdb_run(pdb_sql(db, "DELETE FROM spelling_frame WHERE spelling_id = ?", "i", *id));

@@ -45,7 +45,7 @@ static pdb_frame_ref copy_frame(pdb_copier *copier, uint32_t id) {
     copier_cache *cache = copier->cache;
     uint32_t own = pdb_map_get(&cache->spelling, id);
     id = own ? own : id;
-    size_t at = pdb_map_add(&cache->frame_positions, id, (uint32_t)cache->frames.count + 1) - 1;
+    size_t at = pdb_map_index(&cache->frame_positions, id, cache->frames.count);
     if (at < cache->frames.count)
         return cache->frames.items[at];
     pdb_pool *pool = pdb_scratch();

@@ -102,10 +102,7 @@ typedef struct expectations {
 } expectations;
 
 static expected *entry_for(expectations *all, int64_t id) {
-    size_t at = pdb_map_add(&all->positions, (uint64_t)id, (uint32_t)all->items.count + 1) - 1;
-    if (at == all->items.count)
-        PDB_PUSH(all->positions.pool, all->items, (expected){0});
-    return &all->items.items[at];
+    return PDB_FIND_OR_PUSH(all->positions.pool, all->items, &all->positions, (uint64_t)id, (expected){0});
 }
 
 static void verify_sum(pdb_inspection *inspection, int64_t id, int64_t stored_total) {
@@ -246,7 +243,7 @@ static void verify_function_summary(pdb_inspection *inspection, void *context) {
     pdb_pool *pool = pdb_scratch();
     pdb_plan_step step = {.rollup_id = pdb_column_int(check->row, 0), .multiplier = 1};
     pdb_function_summary made = pdb_summarise_functions(pool, check->reader, &(pdb_plan_steps){&step, 1}, true);
-    if (!pdb_same_function_lists(pdb_column_bytes(check->row, 2), (pdb_slice){made.lists.data, made.lists.size}) ||
+    if (!pdb_same_function_lists(pdb_column_bytes(check->row, 2), pdb_buffer_slice(&made.lists)) ||
         !pdb_slice_is(pdb_column_bytes(check->row, 3), pdb_column_int(check->row, 4) ? "" : made.json.data))
         pdb_fail_damaged("a summary is wrong");
     pdb_pool_free(pool);
@@ -297,7 +294,7 @@ static void compare_label_summaries(pdb_inspection *inspection, void *context) {
         PDB_EACH (each, check->made)
             is_right |= pdb_slice_is(pdb_column_bytes(row, 0), each->key) &&
                         pdb_label_summary_digest(pdb_column_bytes(row, 1)) ==
-                            pdb_label_summary_digest((pdb_slice){each->record.data, each->record.size});
+                            pdb_label_summary_digest(pdb_buffer_slice(&each->record));
         if (!is_right)
             pdb_fail_damaged("a summary is wrong");
     }

@@ -18,7 +18,7 @@ pdb_draft_loader *pdb_draft_loader_new(pdb_pool *pool, profdb *db) {
 }
 
 static pdb_node node_of(pdb_draft_loader *loader, uint32_t stack) {
-    size_t at = pdb_map_add(&loader->block_positions, stack >> PDB_BLOCK_BITS, (uint32_t)loader->blocks.count + 1) - 1;
+    size_t at = pdb_map_index(&loader->block_positions, stack >> PDB_BLOCK_BITS, loader->blocks.count);
     if (at == loader->blocks.count) {
         PDB_PUSH(loader->pool, loader->blocks, PDB_NEW(loader->pool, pdb_node, PDB_BLOCK_SIZE));
         pdb_load_block(loader->catalog->db, PDB_STACKS, stack >> PDB_BLOCK_BITS, loader->blocks.items[at]);
@@ -31,10 +31,8 @@ static pdb_node node_of(pdb_draft_loader *loader, uint32_t stack) {
 
 /* Valid until the next call. */
 static const pdb_stored_frame *frame_of(pdb_draft_loader *loader, uint32_t id) {
-    size_t at = pdb_map_add(&loader->frame_positions, id, (uint32_t)loader->frames.count + 1) - 1;
-    if (at == loader->frames.count)
-        PDB_PUSH(loader->pool, loader->frames, pdb_load_frame(loader->pool, loader->catalog->db, id));
-    return &loader->frames.items[at];
+    return PDB_FIND_OR_PUSH(loader->pool, loader->frames, &loader->frame_positions, id,
+                            pdb_load_frame(loader->pool, loader->catalog->db, id));
 }
 
 static bool is_bare(const pdb_stored_frame *frame) {
@@ -99,7 +97,7 @@ static pdb_ids vectors_of(pdb_pool *pool, const pdb_profile_record *record) {
     PDB_EACH (measurement, record->measurements)
         for (int increase = 0; increase <= 1; increase++) {
             int64_t id = increase ? measurement->increase_id : measurement->vector_id;
-            if (id && pdb_map_add(&seen, (uint64_t)id, (uint32_t)ids.count + 1) > ids.count)
+            if (id && pdb_map_index(&seen, (uint64_t)id, ids.count) == ids.count)
                 PDB_PUSH(pool, ids, id);
         }
     return ids;

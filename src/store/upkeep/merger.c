@@ -23,7 +23,7 @@ static void copy_vectors(pdb_pool *pool, pdb_copier *copier, pdb_profile_record 
     PDB_EACH (each, record->measurements) {
         int64_t *ids[] = {&each->vector_id, &each->increase_id};
         for (size_t which = 0; which < PDB_COUNT(ids) && *ids[which]; which++) {
-            size_t at = pdb_map_add(&positions, (uint64_t)*ids[which], (uint32_t)positions.used + 1) - 1;
+            size_t at = pdb_map_index(&positions, (uint64_t)*ids[which], positions.used);
             if (!copies[at])
                 copies[at] = pdb_copy_vector(copier, service_id, *ids[which], pool, &(pdb_rows){0});
             *ids[which] = copies[at];
