@@ -1,6 +1,6 @@
 /* The warehouse handle: its connection, statements and transactions. SQL on the private tables lives in src/store. */
-#ifndef PDB_STORE_STORE_H
-#define PDB_STORE_STORE_H
+#ifndef PDB_STORE_CONNECTION_H
+#define PDB_STORE_CONNECTION_H
 
 #include "store/write.h"
 #include <sqlite3.h>

@@ -10,6 +10,8 @@
  *     true base is ingested. */
 #include "store/writer.h"
 
+#include <sys/param.h>
+
 typedef struct snapshot {
     int64_t profile_id, metric_id, time_ns, last_time_ns, vector_id, scale, increase_id, base_time_ns;
     int decimals;
@@ -58,10 +60,6 @@ static bool neighbour(profdb *db, int64_t series_id, const snapshot *of, bool la
 /* A position for `neighbour`, later than every snapshot of that time. */
 static snapshot after_all_at(int64_t time_ns) {
     return (snapshot){.time_ns = time_ns, .total = 1e300};
-}
-
-static int max_decimals(int a, int b) {
-    return a > b ? a : b;
 }
 
 /* Returns the stack's last frame, and moves on to its parent. */
@@ -185,7 +183,7 @@ static bool can_be_sum(profdb *db, const snapshot *base, const snapshot *now) {
 
 static void rebase(pdb_writer *writer, int64_t series_id, const snapshot *base, const snapshot *now) {
     pdb_pool *pool = pdb_scratch();
-    int decimals = max_decimals(base->decimals, now->decimals);
+    int decimals = MAX(base->decimals, now->decimals);
     pdb_rows change = {0};
     pdb_batch_flush(writer->db, &writer->trees[PDB_STACKS].rows);
     growth outcome = subtract(pool, writer->db, writer, base, now, decimals, &change);
@@ -333,7 +331,7 @@ void pdb_supply_increase(pdb_writer *writer, int64_t series_id, int64_t profile_
 static bool has_increase_over(pdb_pool *pool, profdb *db, const snapshot *base, const snapshot *own) {
     pdb_rows change = {0};
     int stored_decimals = own->increase_id ? pdb_vector_decimals(db, own->increase_id) : 0;
-    int decimals = max_decimals(max_decimals(base->decimals, own->decimals), stored_decimals);
+    int decimals = MAX(MAX(base->decimals, own->decimals), stored_decimals);
     bool grew = subtract(pool, db, NULL, base, own, decimals, &change) != RESTARTED;
     if (!grew || !own->increase_id)
         return !grew && !own->increase_id;

@@ -65,17 +65,6 @@ pdb_idle_finder *pdb_idle_finder_new(pdb_pool *pool, pdb_writer *writer, const p
     return self;
 }
 
-static int64_t series_of(const pdb_idle_finder *self, const pdb_profile *profile, const pdb_metric *metric) {
-    pdb_label_set set = pdb_stored_labels(self->batch, self->recording, profile->labels);
-    int64_t labels_id = pdb_write_labels(self->writer, set.labels.items, set.labels.count),
-            service_id = pdb_write_service(self->writer, pdb_recording_string_at(self->recording, profile->service));
-    return pdb_run(pdb_sql(self->writer->db,
-                           "SELECT series.id FROM metric CROSS JOIN series ON series.metric_id = metric.id"
-                           " WHERE (type, sample, unit) = (?, ?, ?) AND service_id = ? AND label_set_id = ?"
-                           " AND temporality = 'delta'",
-                           "sssii", metric->type, metric->sample, metric->unit, service_id, labels_id));
-}
-
 /* The end of the series' last profile that starts before a time; 0 if that is unknown. */
 static int64_t previous_end(const pdb_idle_finder *self, int64_t series_id, int64_t before_ns) {
     return pdb_run(pdb_sql(self->writer->db,
@@ -112,11 +101,12 @@ static void find_missed(pdb_idle_finder *self, const pdb_profile *profile) {
             self->placement.omits_idle || pdb_same(metric->type, "cpu") || pdb_same(metric->type, "offcpu");
         if (!is_omitted || profile->columns.items[at].absent || metric->temporality != PDB_DELTA)
             continue;
-        int64_t end = previous_end(self, series_of(self, profile, metric), start);
+        int64_t end = previous_end(self, pdb_delta_series(self->writer, self->recording, profile, metric), start);
         if (end <= 0 || end >= start || start - end > MAX_GAP_NS)
             continue;
         int64_t gap = start - end, count = (gap + duration / 2) / duration;
-        int64_t witness_id = count && count <= MAX_MISSED ? series_of(self, witness, &cpu_time) : 0;
+        int64_t witness_id =
+            count && count <= MAX_MISSED ? pdb_delta_series(self->writer, self->recording, witness, &cpu_time) : 0;
         for (int64_t nth = 0; witness_id && nth < count; nth++) {
             int64_t from = end + gap * nth / count, to = end + gap * (nth + 1) / count, middle = from + (to - from) / 2;
             if (previous_end(self, witness_id, middle) >= middle)

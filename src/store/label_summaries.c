@@ -7,28 +7,6 @@
 /* A summary pays only if it is much quicker to read than the rows, and a vector's must not outweigh those. */
 enum { MIN_ROWS = 32, MIN_ROWS_PER_VALUE = 4, MAX_SUMMARIES = 6 };
 
-const pdb_label_set *pdb_cached_labels(pdb_label_cache *cache, int64_t id) {
-    if (!id)
-        return &pdb_no_labels;
-    if (!cache->positions.pool)
-        cache->positions.pool = pdb_pool_new(cache->parent);
-    uint32_t position = pdb_map_get(&cache->positions, (uint64_t)id);
-    if (position)
-        return cache->sets.items[position - 1];
-    const pdb_label_set *set = pdb_load_labels(cache->positions.pool, cache->db, id);
-    PDB_PUSH(cache->positions.pool, cache->sets, set);
-    pdb_map_add(&cache->positions, (uint64_t)id, (uint32_t)cache->sets.count);
-    return set;
-}
-
-void pdb_trim_label_cache(pdb_label_cache *cache) {
-    enum { MAX_SETS = 50000 };
-    if (cache->sets.count > MAX_SETS) {
-        pdb_pool_free(cache->positions.pool);
-        *cache = (pdb_label_cache){cache->parent, cache->db};
-    }
-}
-
 static bool has_labels(const pdb_rows *rows) {
     PDB_EACH (row, *rows)
         if (row->labels_id)

@@ -91,11 +91,11 @@ void pdb_delete_branch(profdb *db, pdb_level level, uint32_t id, pdb_node node) 
                         (int64_t)id));
 }
 
-#define ALL_BRANCHES                                                                                                  \
-    "SELECT key, min(id) FROM (SELECT parent_id << 32 | function_id * 2 AS key, id FROM path WHERE parent_id + 1 <> " \
-    "id"                                                                                                              \
-    " UNION ALL SELECT parent_id << 32 | frame_id * 2 + 1, id FROM stack WHERE parent_id + 1 <> id AND id) GROUP BY " \
-    "key"
+#define ALL_BRANCHES                                                                                       \
+    "SELECT key, min(id) FROM ("                                                                           \
+    "SELECT parent_id << 32 | function_id * 2 AS key, id FROM path WHERE parent_id + 1 <> id"              \
+    " UNION ALL SELECT parent_id << 32 | frame_id * 2 + 1, id FROM stack WHERE parent_id + 1 <> id AND id" \
+    ") GROUP BY key"
 
 bool pdb_branches_are_right(profdb *db) {
     return pdb_run(pdb_sql(db,
@@ -108,7 +108,7 @@ void pdb_rebuild_branches(profdb *db) {
     pdb_exec(db, "DELETE FROM branch; INSERT INTO branch " ALL_BRANCHES);
 }
 
-void pdb_flush_nodes(pdb_writer *writer) {
+void pdb_writer_flush(pdb_writer *writer) {
     flush_branches(writer);
     for (pdb_level level = PDB_PATHS; level <= PDB_STACKS; level++) {
         pdb_batch_flush(writer->db, &writer->trees[level].rows);

@@ -125,10 +125,10 @@ static uint32_t checksum(const char *bytes, size_t size) {
     return (uint32_t)pdb_hash(bytes, size);
 }
 
-static void seal(pdb_buffer *buffer) {
-    uint32_t sum = checksum(buffer->data, buffer->size);
+void pdb_record_seal(pdb_buffer *record) {
+    uint32_t sum = checksum(record->data, record->size);
     for (int at = 0; at < CHECKSUM_SIZE; at++)
-        pdb_putc(buffer, (char)(sum >> 8 * at));
+        pdb_putc(record, (char)(sum >> 8 * at));
 }
 
 typedef struct cursor {
@@ -242,7 +242,7 @@ void pdb_entries_pack(pdb_buffer *buffer, const pdb_entries *entries, pdb_level 
     }
     pdb_buffer_set_size(buffer, (size_t)(at - buffer->data));
     compress_if_smaller(buffer);
-    seal(buffer);
+    pdb_record_seal(buffer);
 }
 
 static inline uint128 take_wide(cursor *from) {
@@ -303,10 +303,6 @@ void pdb_record_put_entries(pdb_buffer *record, pdb_entries *entries, pdb_level 
     pdb_pool_free(pool);
 }
 
-void pdb_record_seal(pdb_buffer *record) {
-    seal(record);
-}
-
 pdb_slice pdb_record_open(pdb_slice record) {
     cursor content = unseal(record);
     return (pdb_slice){record.data, (size_t)(content.end - content.at)};
@@ -324,7 +320,7 @@ pdb_slice pdb_record_take_slice(pdb_slice *rest) {
     if (size < 0 || size > (pdb_int128)rest->size)
         fail_packed();
     pdb_slice taken = {rest->data, (size_t)size};
-    *rest = (pdb_slice){rest->data + taken.size, rest->size - taken.size};
+    *rest = pdb_slice_after(*rest, taken.size);
     return taken;
 }
 
@@ -340,7 +336,7 @@ void pdb_block_pack(pdb_buffer *buffer, uint32_t block, const pdb_node *nodes, s
             at = put_varint(at, distance);
     }
     pdb_buffer_set_size(buffer, (size_t)(at - buffer->data));
-    seal(buffer);
+    pdb_record_seal(buffer);
 }
 
 size_t pdb_block_unpack(pdb_slice packed, uint32_t block, pdb_node nodes[PDB_BLOCK_SIZE]) {

@@ -314,15 +314,21 @@ bool pdb_recording_splits_compacted(pdb_writer *writer, const pdb_recording *rec
     return collides;
 }
 
-int64_t pdb_previous_delta_end(pdb_writer *writer, const pdb_recording *recording, const pdb_metric *metric,
-                               int64_t before_ns) {
-    const pdb_profile *profile = recording->profiles.items[0];
+int64_t pdb_delta_series(pdb_writer *writer, const pdb_recording *recording, const pdb_profile *profile,
+                         const pdb_metric *metric) {
     int64_t service_id = pdb_write_service(writer, pdb_recording_string_at(recording, profile->service)),
             labels_id = write_labels(writer, recording, profile->labels);
     return pdb_run(pdb_sql(writer->db,
-                           "SELECT time_ns + coalesce(duration_ns, 0) FROM measurement WHERE series_id = ("
-                           " SELECT series.id FROM metric CROSS JOIN series ON series.metric_id = metric.id"
+                           "SELECT series.id FROM metric CROSS JOIN series ON series.metric_id = metric.id"
                            " WHERE (type, sample, unit) = (?, ?, ?) AND service_id = ? AND label_set_id = ?"
-                           " AND temporality = 'delta') AND time_ns < ? ORDER BY time_ns DESC LIMIT 1",
-                           "sssiii", metric->type, metric->sample, metric->unit, service_id, labels_id, before_ns));
+                           " AND temporality = 'delta'",
+                           "sssii", metric->type, metric->sample, metric->unit, service_id, labels_id));
+}
+
+int64_t pdb_previous_delta_end(pdb_writer *writer, const pdb_recording *recording, const pdb_metric *metric,
+                               int64_t before_ns) {
+    return pdb_run(pdb_sql(writer->db,
+                           "SELECT time_ns + coalesce(duration_ns, 0) FROM measurement"
+                           " WHERE series_id = ? AND time_ns < ? ORDER BY time_ns DESC LIMIT 1",
+                           "ii", pdb_delta_series(writer, recording, recording->profiles.items[0], metric), before_ns));
 }

@@ -83,21 +83,22 @@ static sqlite3 *connect_temporary(void) {
     pdb_fail_memory();
 }
 
-profdb *pdb_model_warehouse(pdb_pool *pool, profdb *like) {
-    sqlite3 *connection = connect_temporary();
-    pdb_defer(pool, pdb_disconnect, connection);
-    profdb *model = pdb_wrap_connection(pool, connection);
-    pdb_exec(model, "BEGIN");
-    run_migrations(model, 0, stored_version(like));
-    return model;
-}
-
-profdb *pdb_temporary_warehouse(pdb_pool *pool) {
+/* It leaves the transaction open. */
+static profdb *empty_warehouse(pdb_pool *pool, int64_t version) {
     sqlite3 *connection = connect_temporary();
     pdb_defer(pool, pdb_disconnect, connection);
     profdb *db = pdb_wrap_connection(pool, connection);
     pdb_exec(db, "BEGIN");
-    run_migrations(db, 0, latest_version());
+    run_migrations(db, 0, version);
+    return db;
+}
+
+profdb *pdb_model_warehouse(pdb_pool *pool, profdb *like) {
+    return empty_warehouse(pool, stored_version(like));
+}
+
+profdb *pdb_temporary_warehouse(pdb_pool *pool) {
+    profdb *db = empty_warehouse(pool, latest_version());
     pdb_exec(db, "COMMIT");
     db->migrating = true;
     return db;

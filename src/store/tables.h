@@ -20,8 +20,9 @@ struct pdb_catalog {
 const pdb_service *pdb_catalog_service(pdb_catalog *catalog, int64_t id);
 const pdb_stored_metric *pdb_catalog_metric(pdb_catalog *catalog, int64_t id);
 const pdb_series *pdb_catalog_series(pdb_catalog *catalog, int64_t id);
-/* Without the catalog's cache, for a set that may be masked: a writer can unmask it at any time. */
-pdb_label_set *pdb_load_labels(pdb_pool *pool, profdb *db, int64_t id);
+
+/* ---- measurements.c ---- */
+
 /* pdb_catalog_measurements for those with the given profile labels, in no order. */
 void pdb_catalog_labelled_measurements(pdb_catalog *catalog, pdb_service_metric of, int64_t labels_id, int64_t first_ns,
                                        int64_t last_ns, pdb_pool *pool, pdb_measurements *measurements);
@@ -33,7 +34,7 @@ static inline int64_t pdb_block_id(pdb_level level, uint32_t block) {
 }
 
 /* pdb_load_block without a snapshot's cache. */
-pdb_load_block_call pdb_load_stored_block;
+void pdb_load_stored_block(profdb *db, pdb_level level, uint32_t block, pdb_node nodes[PDB_BLOCK_SIZE]);
 /* The same from the plain rows. Returns how many ids there are up to the last one in use. */
 size_t pdb_load_block_rows(profdb *db, pdb_level level, uint32_t block, pdb_node nodes[PDB_BLOCK_SIZE]);
 /* `service_id` is the service that goes on filling the block: 0 for none, or PDB_SAME_SERVICE. */
@@ -58,7 +59,12 @@ size_t pdb_write_tagged_samples(profdb *db, int64_t group_id, const pdb_row *row
 typedef void pdb_tagged_sink(void *context, pdb_entry entry, pdb_slice tagged_set);
 void pdb_read_tagged_samples(profdb *db, int64_t group_id, pdb_int128 multiplier, pdb_tagged_sink *sink, void *context);
 
-/* ---- label_summaries.c ---- */
+/* ---- label_reader.c ---- */
+
+/* The row's first two columns are the set's labels and units. */
+pdb_label_set *pdb_read_labels(pdb_pool *pool, profdb *db, int64_t id, sqlite3_stmt *row);
+/* Without the catalog's cache, for a set that may be masked: a writer can unmask it at any time. */
+pdb_label_set *pdb_load_labels(pdb_pool *pool, profdb *db, int64_t id);
 
 /* The label sets of samples. They can be very many, so it does not keep all. Start one as `{pool, db}`. */
 typedef struct pdb_label_cache {

@@ -31,7 +31,7 @@ static void write_summary(pdb_writer *writer, pdb_pool *pool, int64_t vector_id,
     pdb_entries looked_up = {0};
     if (!by_path) {
         by_path = &looked_up;
-        pdb_flush_nodes(writer);
+        pdb_writer_flush(writer);
         PDB_EACH (row, *rows) {
             pdb_entry entry = pdb_path_of_stack(writer->db, row->stack);
             entry.value = row->value;

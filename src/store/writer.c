@@ -144,10 +144,6 @@ void pdb_writer_begin(pdb_writer *writer) {
     writer->catalog = pdb_catalog_new(writer->transaction, writer->db);
 }
 
-void pdb_writer_flush(pdb_writer *writer) {
-    pdb_flush_nodes(writer);
-}
-
 static void end_transaction(pdb_writer *writer) {
     pdb_pool_free(writer->transaction);
     writer->transaction = NULL;

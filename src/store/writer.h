@@ -87,7 +87,7 @@ struct pdb_writer {
     int64_t held_log_bytes; /* the log's size when a reader last kept it from being emptied */
 };
 
-/* Inserts the waiting rows, so that SQL sees them. */
+/* Inserts the waiting rows, so that SQL sees them (nodes.c). */
 void pdb_writer_flush(pdb_writer *writer);
 /* Flushes, and empties the caches: before deleting stacks, symbols or label sets. No pdb_stack_ref survives it. */
 void pdb_writer_forget(pdb_writer *writer);
@@ -134,7 +134,6 @@ typedef struct pdb_stack_ref {
 
 /* The stack in which `parent` calls `frame`; new nodes go into the service's blocks (nodes.c). */
 pdb_stack_ref pdb_write_call(pdb_writer *writer, int64_t service_id, pdb_stack_ref parent, pdb_frame_ref frame);
-void pdb_flush_nodes(pdb_writer *writer);
 /* Call this for each node that is deleted. */
 void pdb_delete_branch(profdb *db, pdb_level level, uint32_t id, pdb_node node);
 /* Whether the table `branch` agrees with the trees, and making it so. */
@@ -216,13 +215,19 @@ int64_t pdb_absorbed_series(pdb_writer *writer, const pdb_stretch *stretch, int6
 /* Leaves its source, its stacks, and the increases of other profiles as they are. */
 void pdb_delete_profile(pdb_writer *writer, int64_t profile_id);
 
+/* ---- recordings.c ---- */
+
+/* The recording's labels as they are stored, with no id and no JSON. */
+pdb_label_set pdb_stored_labels(pdb_pool *pool, const pdb_recording *recording, pdb_labels_index index);
+/* The id of the delta series of that profile and metric, or 0. It adds the service and labels if they are new. */
+int64_t pdb_delta_series(pdb_writer *writer, const pdb_recording *recording, const pdb_profile *profile,
+                         const pdb_metric *metric);
+
 /* ---- sources.c ---- */
 
 /* A sum over the service, each label, and the type that sorts first, so that changing one changes it by a difference.
  */
 uint64_t pdb_label_hash(const char *type, const char *service, const pdb_label_set *labels);
-/* The recording's labels as they are stored, with no id and no JSON (recordings.c). */
-pdb_label_set pdb_stored_labels(pdb_pool *pool, const pdb_recording *recording, pdb_labels_index index);
 /* Tells `ship` to look for profiles of the source from that time, which a cluster should no longer have. */
 void pdb_note_replaced(profdb *db, int64_t source_id, int64_t first_ns, int64_t last_ns);
 bool pdb_source_has_alias(profdb *db, int64_t source_id, uint64_t label_hash);

@@ -98,12 +98,12 @@ const pdb_listed *pdb_listed_of(const pdb_cluster_read *read, const pdb_measurem
 /* Fills the stream's `periods`. */
 void pdb_list_periods(pdb_cluster_read *read, pdb_stream *stream);
 
-pdb_measurements_call pdb_cluster_measurements;
-pdb_tallies_call pdb_cluster_tallies;
-pdb_split_call pdb_cluster_split;
-pdb_profile_measurements_call pdb_cluster_profile_measurements;
-pdb_profile_call pdb_cluster_profile;
-pdb_lives_call pdb_cluster_lives;
+__typeof__(pdb_catalog_measurements) pdb_cluster_measurements;
+__typeof__(pdb_catalog_tallies) pdb_cluster_tallies;
+__typeof__(pdb_catalog_split) pdb_cluster_split;
+__typeof__(pdb_catalog_profile_measurements) pdb_cluster_profile_measurements;
+__typeof__(pdb_catalog_profile) pdb_cluster_profile;
+__typeof__(pdb_catalog_lives) pdb_cluster_lives;
 
 /* ---- counters.c ---- */
 
@@ -111,19 +111,21 @@ pdb_lives_call pdb_cluster_lives;
  * all of one metric. */
 void pdb_find_overlaps(pdb_cluster_read *read, const pdb_listed_rows *rows);
 
-pdb_period_spans_call pdb_cluster_period_spans;
-pdb_has_sibling_call pdb_cluster_has_sibling;
-pdb_counters_grow_call pdb_cluster_counters_grow;
-pdb_series_test_call pdb_cluster_is_mixed, pdb_cluster_is_absorbed;
+__typeof__(pdb_catalog_period_spans) pdb_cluster_period_spans;
+__typeof__(pdb_catalog_has_sibling) pdb_cluster_has_sibling;
+__typeof__(pdb_catalog_counters_grow) pdb_cluster_counters_grow;
+__typeof__(pdb_catalog_is_mixed) pdb_cluster_is_mixed;
+__typeof__(pdb_catalog_is_absorbed) pdb_cluster_is_absorbed;
 
 /* ---- sums.c, stacks.c and symbols.c ---- */
 
-pdb_read_sums_call pdb_cluster_read_sums;
+__typeof__(pdb_read_sums) pdb_cluster_read_sums;
 
 /* Makes the stacks or paths with these ids nodes of the read. `scope` is a condition on their service and month. */
 void pdb_resolve_stacks(pdb_cluster_read *read, pdb_level level, const char *scope, pdb_hashes wanted);
-pdb_id_limit_call pdb_cluster_block_count, pdb_cluster_symbol_limit;
-pdb_load_block_call pdb_cluster_load_block;
+__typeof__(pdb_block_count) pdb_cluster_block_count;
+__typeof__(pdb_symbol_limit) pdb_cluster_symbol_limit;
+__typeof__(pdb_load_block) pdb_cluster_load_block;
 
 /* The same for frames or functions. */
 void pdb_resolve_symbols(pdb_cluster_read *read, pdb_level level, const char *scope, const pdb_hashes *wanted);
