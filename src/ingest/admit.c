@@ -72,8 +72,8 @@ static pdb_sources find_outdated(const pdb_admission *admission, pdb_job *job) {
     pdb_sources related = pdb_related_sources(job->pool, admission->db, &job->source), outdated = {0};
     PDB_EACH (known, related) {
         /* A file that has been relabelled is also known by its new labels. */
-        if (is_earlier_reading(job, known) ||
-            (known->content == job->source.content && pdb_source_answers_to(admission->db, known->id, job->recording)))
+        if (is_earlier_reading(job, known) || (known->content == job->source.content &&
+                                               pdb_source_matches_aliases(admission->db, known->id, job->recording)))
             known->identity = job->source.identity;
         if (was_followed(job, known))
             refuse(job, "it was loaded with `profdb ingest --follow`, which also loads the rest of it");

@@ -1,3 +1,4 @@
+/* profdb_flame_write: checking its options, and writing the graph in the chosen format. */
 #include "pages/flame.h"
 #include "pages/html.h"
 #include "query/sides.h"
@@ -30,7 +31,7 @@ void pdb_flame_set_verdict(pdb_flame *flame, const profdb_result *diff) {
     pdb_copy_warnings(flame->about->pool, &flame->about->warnings, &diff->warnings);
 }
 
-void pdb_flame_judge(pdb_flame *flame, profdb *db, const profdb_selection *selection) {
+void pdb_flame_run_diff(pdb_flame *flame, profdb *db, const profdb_selection *selection) {
     const profdb_flame_options *ours = &flame->options;
     profdb_diff_options options = PROFDB_OPTIONS(profdb_diff_options, .base = ours->base, .absolute = ours->absolute,
                                                  .shares = ours->shares, .limit = 1);
@@ -59,7 +60,7 @@ int profdb_flame_write(profdb *db, const profdb_selection *selection, const prof
     /* Colours are no test of significance, so a differential page also gets the verdict. A picture has no place for it.
      */
     if (pdb_base_is_given(&ours.base) && (format == PROFDB_FLAME_HTML || format == PROFDB_FLAME_DATA))
-        pdb_flame_judge(flame, db, selection);
+        pdb_flame_run_diff(flame, db, selection);
     write_flame(flame, format, output);
     if (about)
         *about = pdb_result_release(flame->about);

@@ -42,7 +42,7 @@ pdb_flame *pdb_flame_new(pdb_pool *pool, profdb *db, const profdb_selection *sel
 /* Copies the verdict and warnings of a diff of the same two sides, by the same measure, into the graph's fields. */
 void pdb_flame_set_verdict(pdb_flame *flame, const profdb_result *diff);
 /* Runs that diff first. */
-void pdb_flame_judge(pdb_flame *flame, profdb *db, const profdb_selection *selection);
+void pdb_flame_run_diff(pdb_flame *flame, profdb *db, const profdb_selection *selection);
 
 /* Colours are 0xRRGGBB. Pages and pictures both take them from palette.c. */
 enum { PDB_NEUTRAL = 0x9AA3AF, PDB_DISTINCT_COLORS = 12 };

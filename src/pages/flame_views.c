@@ -18,8 +18,9 @@ static pdb_flame_view view_with(pdb_pool *pool, const pdb_flame *flame, pdb_view
     return (pdb_flame_view){.view = pdb_viewer_view(pool, viewer, options), .options = options};
 }
 
-/* Prunes less and less while the view stays within `most` nodes. */
-static pdb_flame_view view_within(const pdb_flame *flame, pdb_viewer *viewer, pdb_view_options options, size_t most) {
+/* Prunes less and less while the view stays within `max_nodes` nodes. */
+static pdb_flame_view view_within(const pdb_flame *flame, pdb_viewer *viewer, pdb_view_options options,
+                                  size_t max_nodes) {
     static const double fractions[] = {1e-2, 3e-3, 1e-3, 2e-4, 1e-4, 5e-5, 1e-5, 1e-6, 0};
     if (options.min_fraction)
         return view_with(flame->pool, flame, viewer, options);
@@ -29,14 +30,14 @@ static pdb_flame_view view_within(const pdb_flame *flame, pdb_viewer *viewer, pd
         pdb_pool *pool = pdb_pool_new(flame->pool);
         options.min_fraction = fractions[at];
         pdb_flame_view finer = view_with(pool, flame, viewer, options);
-        if (best.view && finer.view->nodes.count > most) {
+        if (best.view && finer.view->nodes.count > max_nodes) {
             pdb_pool_free(pool);
             break;
         }
         pdb_pool_free(best_pool);
         best = finer;
         best_pool = pool;
-        if (!best.view->pruned || best.view->nodes.count > most / 2)
+        if (!best.view->pruned || best.view->nodes.count > max_nodes / 2)
             break;
     }
     return best;

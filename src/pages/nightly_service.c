@@ -218,7 +218,7 @@ void pdb_write_service_page(pdb_pool *scratch, pdb_nightly *report, pdb_nightly_
     if (page.changes && page.flame->by_share)
         pdb_flame_set_verdict(page.flame, page.changes);
     else if (page.changes) /* the hotspots' shares would hide a slowdown of the whole */
-        pdb_flame_judge(page.flame, report->db, &selection);
+        pdb_flame_run_diff(page.flame, report->db, &selection);
     service->page = pdb_page_name(report->pool, service->name, service->metric);
     write_page(&page);
 }

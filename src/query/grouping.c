@@ -97,11 +97,11 @@ static uint32_t group_by_set(pdb_grouping *grouping, const pdb_label_set *labels
 
 uint32_t pdb_grouping_of(pdb_grouping *grouping, const pdb_series *series, const pdb_label_set *labels) {
     uint64_t ids = pdb_pair(grouping->keys ? (uint32_t)series->id : 0, (uint32_t)labels->id);
-    uint32_t known = labels->id == PDB_PASSING ? 0 : pdb_map_get(&grouping->by_ids, ids);
+    uint32_t known = labels->id == PDB_TRANSIENT_ID ? 0 : pdb_map_get(&grouping->by_ids, ids);
     if (known)
         return known - 1;
     uint32_t number = grouping->keys ? group_by_values(grouping, series, labels) : group_by_set(grouping, labels);
-    if (labels->id != PDB_PASSING)
+    if (labels->id != PDB_TRANSIENT_ID)
         pdb_map_add(&grouping->by_ids, ids, number + 1);
     return number;
 }

@@ -32,7 +32,7 @@ pdb_query_threads *pdb_query_threads_new(pdb_pool *pool, profdb *db, size_t want
     wanted = MIN(MIN(wanted, MAX_THREADS), pdb_processor_count());
     for (profdb *own = db; own;) {
         all->each[all->count++] = (worker){all, {pdb_pool_new(pool), own}};
-        own = all->count < wanted ? pdb_open_twin(pool, db) : NULL;
+        own = all->count < wanted ? pdb_clone_reader(pool, db) : NULL;
     }
     return all;
 }

@@ -73,7 +73,7 @@ static uint32_t symbol_of(pdb_symbol_cache *cache, uint32_t id, pdb_cached_funct
 void pdb_symbol_cache_load(pdb_symbol_cache *cache, uint32_t id) {
     int64_t function_id = id, line = 0;
     if (cache->level == PDB_STACKS)
-        pdb_load_frame_place(cache->merge->selections[0]->db, id, &function_id, &line);
+        pdb_load_frame_location(cache->merge->selections[0]->db, id, &function_id, &line);
     pdb_cached_function function = function_of(cache, function_id);
     function.info.line = (uint32_t)line;
     if (!(function.info.matches & PDB_HIDDEN))

@@ -18,11 +18,11 @@
 /* A sample with its stack takes 8 KiB, so perf's usual buffers overflow whenever it has to wait for a core. Larger ones
  * count against the limit on locked memory, of which this takes half. */
 static long long buffer_kib(void) {
-    enum { USUAL_KIB = 512, MOST_KIB = 8192 };
+    enum { USUAL_KIB = 512, MAX_KIB = 8192 };
     struct rlimit locked = {0};
     getrlimit(RLIMIT_MEMLOCK, &locked);
     rlim_t allowed = locked.rlim_cur / 1024 / 2 / (rlim_t)sysconf(_SC_NPROCESSORS_CONF), size = USUAL_KIB;
-    while (2 * size <= allowed && size < MOST_KIB)
+    while (2 * size <= allowed && size < MAX_KIB)
         size *= 2;
     return (long long)size;
 }

@@ -68,12 +68,12 @@ const pdb_run *pdb_capture_run(const pdb_capture *capture) {
     return &capture->run;
 }
 
-typedef struct storing {
+typedef struct store_context {
     const pdb_capture *capture;
     int64_t total;
     pdb_pool *warnings_pool;
     pdb_warnings *warnings;
-} storing;
+} store_context;
 
 /* The ids of processes and threads differ in every run, so of a sample's labels only the program's name is kept. */
 static pdb_label program_label(const pdb_recording *recording, pdb_labels_index labels) {
@@ -104,7 +104,7 @@ static void gather_processes(pdb_recording *recording) {
 }
 
 static void amend(void *context, pdb_recording *recording) {
-    storing *stored = context;
+    store_context *stored = context;
     gather_processes(recording);
     if (profiler_of(stored->capture)->amend)
         profiler_of(stored->capture)->amend(stored->capture, recording);
@@ -115,7 +115,7 @@ static void amend(void *context, pdb_recording *recording) {
 }
 
 static bool keep_warnings(void *context, const profdb_ingest_event *event) {
-    const storing *stored = context;
+    const store_context *stored = context;
     /* Totals are measured, so lost samples do not make them low. */
     for (size_t i = 0; event->warnings[i]; i++)
         if (!pdb_same(event->warning_codes[i], "lost_samples") &&
@@ -131,7 +131,7 @@ int64_t pdb_capture_store(const pdb_capture *capture, profdb *db, pdb_strings la
         return -1;
     pdb_pool *pool = pdb_pool_new(capture->pool);
     const pdb_record_options *given = capture->options;
-    storing stored = {capture, .warnings_pool = warnings_pool, .warnings = warnings};
+    store_context stored = {capture, .warnings_pool = warnings_pool, .warnings = warnings};
     profdb_ingest_options options =
         PROFDB_OPTIONS(profdb_ingest_options, .service = given->service, .labels = given->labels,
                        .time = pdb_time_text(pool, capture->run.start_ns), .duration_ns = capture->run.wall_ns,

@@ -1,3 +1,4 @@
+/* Loading and storing the user's rules for categories. */
 #include "store/tables.h"
 
 pdb_stored_rules pdb_load_rules(pdb_pool *pool, profdb *db) {

@@ -93,14 +93,14 @@ void pdb_refresh_copy(profdb *db);
 /* A difference from the schema that the migrations make. */
 typedef struct pdb_schema_fault {
     const char *problem;
-    const char *remedy; /* the SQL that mends it, if that loses no rows; else NULL */
+    const char *remedy; /* the SQL that repairs it, if that loses no rows; else NULL */
     bool added;         /* with no remedy, it is no fault, but a table, view, index or trigger of the user's own */
 } pdb_schema_fault;
 
 typedef PDB_ARRAY(pdb_schema_fault) pdb_schema_faults;
 
 /* An empty warehouse of the same version, which lasts as long as `pool`. */
-profdb *pdb_model_warehouse(pdb_pool *pool, profdb *like);
+profdb *pdb_reference_warehouse(pdb_pool *pool, profdb *like);
 /* An empty warehouse that can be written, and is gone when `pool` is freed. */
 profdb *pdb_temporary_warehouse(pdb_pool *pool);
 pdb_schema_faults pdb_find_schema_faults(pdb_pool *pool, profdb *db);

@@ -74,7 +74,7 @@ static uint32_t pop_frame(profdb *db, uint32_t *stack) {
     return frame;
 }
 
-unsigned pdb_address_form(pdb_pool *pool, profdb *db, uint32_t stack) {
+unsigned pdb_symbolization_level(pdb_pool *pool, profdb *db, uint32_t stack) {
     unsigned form = 0;
     while (stack) {
         pdb_stored_frame frame = pdb_load_frame(pool, db, pop_frame(db, &stack));

@@ -22,7 +22,7 @@ static void collect(void *context, const pdb_entry *entries, size_t count) {
         PDB_PUSH(into->lists->pool, into->lists[PDB_ROUTES].entries, entries[at]);
 }
 
-/* Words of bits are joined, where other entries are added. */
+/* Routes are bit sets, so they are combined by OR and not by addition. */
 static void join_routes(pdb_pool *pool, pdb_entries *words) {
     pdb_map positions = {.pool = pool};
     size_t kept = 0;
@@ -65,15 +65,15 @@ static void put_json(pdb_pool *pool, pdb_buffer *json, const pdb_entry_sum *list
 }
 
 pdb_function_summary pdb_summarise_functions(pdb_pool *pool, pdb_function_reader *reader, const pdb_plan_steps *steps,
-                                             bool anew) {
+                                             bool from_paths) {
     size_t count = PDB_SELVES + pdb_category_count(pdb_function_reader_rules(reader));
     collector into = {PDB_NEW(pool, pdb_entry_sum, count)};
     for (size_t list = 0; list < count; list++)
         into.lists[list].pool = pool;
     pdb_function_visitor visitor = {
         .totals = true, .routes = true, .begin = begin_list, .sink = collect, .context = &into};
-    bool has_routes =
-        anew ? pdb_sum_functions_anew(reader, steps->items, visitor) : pdb_sum_functions(reader, steps, visitor);
+    bool has_routes = from_paths ? pdb_sum_functions_from_paths(reader, steps->items, visitor)
+                                 : pdb_sum_functions(reader, steps, visitor);
     join_routes(pool, &into.lists[PDB_ROUTES].entries);
     pdb_function_summary made = {pdb_buffer_new(pool), pdb_buffer_new(pool)};
     for (uint32_t list = 0; list < count; list++)

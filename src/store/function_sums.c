@@ -16,11 +16,11 @@ typedef struct known_function {
 } known_function;
 
 /* What a node of the tree stands for. */
-typedef struct node_facts {
+typedef struct node_info {
     uint32_t path, function; /* the second is a position in `functions` */
     uint32_t inherited;      /* the category that its callees inherit */
     uint32_t category;       /* of the samples that end here */
-} node_facts;
+} node_info;
 
 struct pdb_function_reader {
     pdb_pool *pool;
@@ -41,8 +41,8 @@ typedef struct remainder_sum {
     pdb_function_reader *reader;
     pdb_pool *pool;
     pdb_tree *tree;
-    PDB_ARRAY(node_facts) facts; /* by node */
-    pdb_entry_sum *selves;       /* by category */
+    PDB_ARRAY(node_info) facts; /* by node */
+    pdb_entry_sum *selves;      /* by category */
     bool all_positive;
 } remainder_sum;
 
@@ -105,8 +105,8 @@ static uint32_t add_node(remainder_sum *rest, uint32_t parent, uint32_t path) {
     if (!*symbol) /* the tree needs to know only how many symbols there are */
         *symbol = (uint32_t)rest->tree->symbols->count++;
     PDB_PUSH(rest->pool, rest->facts,
-             (node_facts){path, position, pdb_category_below(function->match, inherited),
-                          pdb_category_at_leaf(function->match, inherited)});
+             (node_info){path, position, pdb_category_below(function->match, inherited),
+                         pdb_category_at_leaf(function->match, inherited)});
     return block->nodes[WITHIN(path)] = pdb_tree_append(rest->tree, parent, *symbol);
 }
 
@@ -125,7 +125,7 @@ static void add_paths(void *context, const pdb_entry *entries, size_t count) {
     remainder_sum *rest = context;
     for (const pdb_entry *entry = entries; entry < entries + count; entry++) {
         uint32_t node = node_of(rest, entry->node);
-        node_facts facts = rest->facts.items[node];
+        node_info facts = rest->facts.items[node];
         rest->tree->self[node] = pdb_add(rest->tree->self[node], entry->value);
         rest->all_positive &= entry->value >= 0;
         pdb_entry self = {entry->line, rest->reader->functions.items[facts.function].id, entry->value};
@@ -147,7 +147,7 @@ static remainder_sum new_remainder(pdb_function_reader *reader) {
                           .all_positive = true};
     for (size_t category = 0; category < categories; category++)
         rest.selves[category].pool = pool;
-    PDB_PUSH(pool, rest.facts, (node_facts){.inherited = PDB_NONE, .category = PDB_CPU});
+    PDB_PUSH(pool, rest.facts, (node_info){.inherited = PDB_NONE, .category = PDB_CPU});
     return rest;
 }
 
@@ -204,7 +204,7 @@ static bool deliver_remainder(remainder_sum *rest, const pdb_term *term, pdb_fun
     }
     for (uint32_t category = 0; category < pdb_category_count(reader->rules); category++)
         deliver(visitor, term, PDB_SELVES + category, rest->selves[category].entries);
-    for (const node_facts *facts = rest->facts.items + 1; facts < rest->facts.items + rest->facts.count; facts++) {
+    for (const node_info *facts = rest->facts.items + 1; facts < rest->facts.items + rest->facts.count; facts++) {
         reader->blocks[facts->path >> PDB_BLOCK_BITS]->nodes[WITHIN(facts->path)] = 0;
         reader->symbols.items[reader->functions.items[facts->function].name] = 0;
     }
@@ -259,7 +259,8 @@ bool pdb_sum_functions(pdb_function_reader *reader, const pdb_plan_steps *steps,
     return all_positive;
 }
 
-bool pdb_sum_functions_anew(pdb_function_reader *reader, const pdb_plan_step *step, pdb_function_visitor visitor) {
+bool pdb_sum_functions_from_paths(pdb_function_reader *reader, const pdb_plan_step *step,
+                                  pdb_function_visitor visitor) {
     remainder_sum rest = new_remainder(reader);
     add_step(&rest, step);
     return deliver_remainder(&rest, &step->term, visitor);

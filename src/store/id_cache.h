@@ -5,7 +5,7 @@
 
 #include "base/map.h"
 
-/* An entry lies within so many slots from its key's own. */
+/* The longest run of linear probing. */
 enum { PDB_ID_CACHE_PROBES = 16 };
 
 typedef struct pdb_id_cache_entry {
@@ -49,7 +49,7 @@ static inline const pdb_id_cache_entry *pdb_id_cache_find(const pdb_id_cache *ta
 
 /* For a key that is not there. */
 void pdb_id_cache_add(pdb_id_cache *table, size_t max_slots, pdb_id_cache_entry item);
-/* Takes the marks of being new from all its stacks. */
+/* Clears `new_stack` and `new_path` in every entry. */
 void pdb_id_cache_age(pdb_id_cache *table);
 void pdb_id_cache_clear(pdb_id_cache *table);
 

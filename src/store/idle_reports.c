@@ -7,7 +7,7 @@
 #define MAX_GAP_NS PDB_HOUR
 enum { MAX_MISSED = 3600 };
 
-/* The two best witnesses among the profiles of one report, since none can be its own. */
+/* The two best witnesses among one report's profiles. The second serves for the best, which cannot witness itself. */
 typedef struct witnesses {
     const pdb_profile *best, *second;
 } witnesses;

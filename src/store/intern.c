@@ -1,13 +1,13 @@
 /* Finding or adding services, metrics, series, modules and frames. */
 #include "store/writer.h"
 
-enum { BYTES_BESIDE_A_NAME = 96 }; /* in the tables that find it, at their emptiest */
+enum { NAME_OVERHEAD_BYTES = 96 }; /* its share of the hash tables, just after they have grown */
 
 int64_t *pdb_cached_id(pdb_writer *writer, const pdb_buffer *key) {
     uint32_t at = pdb_intern(&writer->names, key->data, key->size);
     if (at == writer->name_ids.count) {
         PDB_PUSH(writer->caches, writer->name_ids, 0);
-        writer->name_bytes += key->size + BYTES_BESIDE_A_NAME;
+        writer->name_bytes += key->size + NAME_OVERHEAD_BYTES;
     }
     return &writer->name_ids.items[at];
 }

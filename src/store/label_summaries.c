@@ -14,47 +14,47 @@ static bool has_labels(const pdb_rows *rows) {
     return false;
 }
 
-void pdb_remember_places(pdb_value_reader *places, const pdb_rows *rows, const pdb_entries *by_path) {
-    places->path_positions.pool = places->pool;
+void pdb_cache_paths(pdb_value_reader *reader, const pdb_rows *rows, const pdb_entries *by_path) {
+    reader->path_positions.pool = reader->pool;
     for (size_t at = 0, end = has_labels(rows) ? rows->count : 0; at < end; at++)
-        if (pdb_map_index(&places->path_positions, rows->items[at].stack, places->paths.count) == places->paths.count)
-            PDB_PUSH(places->pool, places->paths, pdb_pair(by_path->items[at].node, by_path->items[at].line));
+        if (pdb_map_index(&reader->path_positions, rows->items[at].stack, reader->paths.count) == reader->paths.count)
+            PDB_PUSH(reader->pool, reader->paths, pdb_pair(by_path->items[at].node, by_path->items[at].line));
 }
 
 /* One key's values among the sets of a vector. */
 typedef struct key_values {
     const char *key;
-    bool is_unfit;
+    bool is_excluded;
     pdb_interner values;
     pdb_indexes of_set; /* 1 + the value's number, or 0 if the set lacks the key; it ends at the last set that has it */
 } key_values;
 
-typedef struct survey {
+typedef struct key_statistics {
     pdb_pool *pool;
     size_t max_values;
     pdb_interner names;
     PDB_ARRAY(key_values) keys;
     uint32_t *set_of_row;
-} survey;
+} key_statistics;
 
-static void add_set(survey *found, const pdb_label_set *set, uint32_t number) {
+static void add_set(key_statistics *found, const pdb_label_set *set, uint32_t number) {
     PDB_EACH (label, set->labels) {
         uint32_t at = pdb_intern_text(&found->names, label->key);
         while (at >= found->keys.count)
             PDB_PUSH(found->pool, found->keys,
                      (key_values){.key = pdb_interner_text(&found->names, at), .values.pool = found->pool});
         key_values *own = &found->keys.items[at];
-        own->is_unfit |= label->numeric || pdb_is_placeholder(label) || own->of_set.count > number;
-        if (own->is_unfit)
+        own->is_excluded |= label->numeric || pdb_is_placeholder(label) || own->of_set.count > number;
+        if (own->is_excluded)
             continue;
         while (own->of_set.count < number)
             PDB_PUSH(found->pool, own->of_set, 0);
         PDB_PUSH(found->pool, own->of_set, pdb_intern_text(&own->values, label->value) + 1);
-        own->is_unfit = own->values.keys.count > found->max_values;
+        own->is_excluded = own->values.keys.count > found->max_values;
     }
 }
 
-static pdb_buffer summarise_key(const survey *found, const key_values *key, pdb_value_reader *places,
+static pdb_buffer summarise_key(const key_statistics *found, const key_values *key, pdb_value_reader *reader,
                                 const pdb_rows *rows) {
     pdb_pool *pool = pdb_pool_new(found->pool);
     size_t count = key->values.keys.count + 1;
@@ -62,11 +62,11 @@ static pdb_buffer summarise_key(const survey *found, const key_values *key, pdb_
     for (size_t at = 0; at < rows->count; at++) {
         uint32_t set = found->set_of_row[at];
         pdb_entries *list = &lists[set < key->of_set.count ? key->of_set.items[set] : 0];
-        pdb_entry entry = pdb_place_of(places, rows->items[at].stack);
+        pdb_entry entry = pdb_cached_path(reader, rows->items[at].stack);
         entry.value = rows->items[at].value;
         PDB_PUSH(pool, *list, entry);
     }
-    pdb_buffer record = pdb_buffer_new(places->pool);
+    pdb_buffer record = pdb_buffer_new(reader->pool);
     for (size_t value = 0; value < count; value++) {
         if (!lists[value].count)
             continue;
@@ -92,18 +92,18 @@ static int fewest_values_first(const void *left, const void *right) {
                                                         : strcmp(a->key, b->key);
 }
 
-pdb_label_summaries pdb_summarise_labels(pdb_value_reader *places, pdb_label_cache *sets, const pdb_rows *rows) {
+pdb_label_summaries pdb_summarise_labels(pdb_value_reader *reader, pdb_label_cache *sets, const pdb_rows *rows) {
     pdb_label_summaries made = {0};
     if (rows->count < MIN_ROWS || !has_labels(rows))
         return made;
     pdb_pool *pool = pdb_scratch();
-    survey found = {.pool = pool,
-                    .max_values = rows->count / MIN_ROWS_PER_VALUE,
-                    .names.pool = pool,
-                    .set_of_row = PDB_NEW(pool, uint32_t, rows->count)};
+    key_statistics found = {.pool = pool,
+                            .max_values = rows->count / MIN_ROWS_PER_VALUE,
+                            .names.pool = pool,
+                            .set_of_row = PDB_NEW(pool, uint32_t, rows->count)};
     pdb_map numbers = {.pool = pool};
     for (size_t at = 0; at < rows->count; at++) {
-        uint32_t id = pdb_template_of(places->db, rows->items[at].labels_id), next = (uint32_t)numbers.used;
+        uint32_t id = pdb_template_of(reader->db, rows->items[at].labels_id), next = (uint32_t)numbers.used;
         if ((found.set_of_row[at] = pdb_map_index(&numbers, id, next)) < next)
             continue;
         pdb_trim_label_cache(sets);
@@ -111,9 +111,9 @@ pdb_label_summaries pdb_summarise_labels(pdb_value_reader *places, pdb_label_cac
     }
     PDB_SORT(found.keys, fewest_values_first);
     PDB_EACH (key, found.keys)
-        if (!key->is_unfit && made.count < MAX_SUMMARIES)
-            PDB_PUSH(places->pool, made,
-                     (pdb_label_summary){pdb_strdup(places->pool, key->key), summarise_key(&found, key, places, rows)});
+        if (!key->is_excluded && made.count < MAX_SUMMARIES)
+            PDB_PUSH(reader->pool, made,
+                     (pdb_label_summary){pdb_strdup(reader->pool, key->key), summarise_key(&found, key, reader, rows)});
     pdb_pool_free(pool);
     return made;
 }
@@ -177,7 +177,7 @@ static bool read_summary(pdb_value_reader *reader, const pdb_plan_step *step, pd
         pdb_buffer_set_size(&value, 0);
         pdb_put(&value, each.value.data, each.value.size);
         pdb_stored_label label = {.key = key, .value = value.data, .unit = ""};
-        pdb_label_set set = {.id = PDB_PASSING, .labels = {&label, each.has_key}};
+        pdb_label_set set = {.id = PDB_TRANSIENT_ID, .labels = {&label, each.has_key}};
         if (!visitor.begin(visitor.context, &step->term, &set))
             continue;
         if (reader->level == PDB_ROOT)

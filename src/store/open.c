@@ -42,7 +42,7 @@ static profdb *new_handle(pdb_pool *parent, const char *path) {
     return db;
 }
 
-static int wait_for_turn(void *handle, int tries) {
+static int busy_handler(void *handle, int tries) {
     profdb *db = handle;
     if (!tries)
         db->busy_since_ns = pdb_monotonic_ns();
@@ -64,13 +64,13 @@ int pdb_empty_log(profdb *db, int64_t max_wait_ms) {
     return outcome;
 }
 
-static bool may_add_beside(pdb_pool *pool, const char *path) {
+static bool is_folder_writable(pdb_pool *pool, const char *path) {
     return faccessat(AT_FDCWD, dirname(pdb_strdup(pool, path)), W_OK | X_OK, AT_EACCESS) == 0;
 }
 
 /* SQLite's second try is read-only, and so blames the missing file for whatever kept it from being created. */
 static _Noreturn void fail_to_create(pdb_pool *pool, const char *path) {
-    if (!may_add_beside(pool, path))
+    if (!is_folder_writable(pool, path))
         pdb_fail_errno("cannot create the warehouse %s", path);
     pdb_fail(PROFDB_IO, "cannot create the warehouse %s; the disk may be full, or too many files open", path);
 }
@@ -92,7 +92,7 @@ static void connect_to(pdb_pool *pool, profdb *db, int flags, const char *parame
             fail_to_create(pool, db->path);
         pdb_fail_errno("cannot open the warehouse %s", db->path);
     }
-    sqlite3_busy_handler(db->connection, wait_for_turn, db);
+    sqlite3_busy_handler(db->connection, busy_handler, db);
     pdb_configure(db->connection);
 }
 
@@ -104,13 +104,13 @@ static off_t side_file_size(pdb_pool *pool, const char *path, const char *suffix
 
 /* Reading a WAL file takes two side files, which a read-only folder cannot get. While one is missing nobody is
  * writing, so the file can be read without locks: as it stands, or with the index of its log held in memory. */
-static void do_without_side_files(pdb_pool *pool, profdb *db) {
+static void reopen_without_locks(pdb_pool *pool, profdb *db) {
     int outcome = sqlite3_exec(db->connection, "PRAGMA schema_version", NULL, NULL, NULL) & 0xFF;
     if (outcome != SQLITE_READONLY && outcome != SQLITE_CANTOPEN)
         return;
     const char *path = sqlite3_db_filename(db->connection, "main");
     bool has_log = side_file_size(pool, path, "-wal") > 0;
-    if (may_add_beside(pool, path) || (has_log && side_file_size(pool, path, "-shm") >= 0))
+    if (is_folder_writable(pool, path) || (has_log && side_file_size(pool, path, "-shm") >= 0))
         return;
     close_connection(db);
     connect_to(pool, db, SQLITE_OPEN_READONLY, has_log ? "?vfs=unix-none" : "?immutable=1");
@@ -130,7 +130,7 @@ void pdb_follow_unlocked_file(pdb_pool *pool, profdb *db) {
     sqlite3 *stale = db->connection;
     db->connection = fresh->connection;
     fresh->connection = stale;
-    sqlite3_busy_handler(db->connection, wait_for_turn, db);
+    sqlite3_busy_handler(db->connection, busy_handler, db);
 }
 
 /* SQLite gives its side files the warehouse's mode, but the group only if it runs as root. */
@@ -167,7 +167,7 @@ static profdb *open_file(pdb_pool *pool, const char *path, profdb_open_options o
     connect_to(pool, db, SQLITE_OPEN_READWRITE | (options.access == PROFDB_CREATE ? SQLITE_OPEN_CREATE : 0), "");
     pdb_check_header(db);
     if (options.access == PROFDB_READ)
-        do_without_side_files(pool, db);
+        reopen_without_locks(pool, db);
     pdb_prepare_schema(db, options.keep_format);
     if (options.access != PROFDB_READ) {
         /* Commits keep changing the same pages, so rarer checkpoints write far fewer. */
@@ -201,26 +201,26 @@ profdb *pdb_open_unchanged(pdb_pool *pool, const char *path) {
     return db;
 }
 
-static int try_twin(pdb_pool *pool, profdb *db, profdb **twin) {
+static int try_cloning(pdb_pool *pool, profdb *db, profdb **cloned) {
     PDB_TRY(trap, NULL);
     profdb *opened = pdb_open_unchanged(pool, pdb_file_name(db));
     profdb_error error;
     pdb_check(profdb_snapshot_begin(opened, &error), &error);
     opened->path = db->path;
-    *twin = pdb_revision(opened) == pdb_revision(db) ? opened : NULL;
+    *cloned = pdb_revision(opened) == pdb_revision(db) ? opened : NULL;
     return pdb_trap_leave(&trap);
 }
 
-profdb *pdb_open_twin(pdb_pool *parent, profdb *db) {
+profdb *pdb_clone_reader(pdb_pool *parent, profdb *db) {
     /* A handle's limits hold for one thread. */
     if (db->cluster || db->borrowed || db->original || db->options.query_time_ms || db->options.query_memory_bytes)
         return NULL;
     pdb_pool *pool = pdb_pool_new(parent);
-    profdb *twin = NULL;
-    try_twin(pool, db, &twin);
-    if (!twin)
+    profdb *cloned = NULL;
+    try_cloning(pool, db, &cloned);
+    if (!cloned)
         pdb_pool_free(pool);
-    return twin;
+    return cloned;
 }
 
 int profdb_open(const char *path, const profdb_open_options *given, profdb **opened, profdb_error *error) {

@@ -8,8 +8,8 @@
 #include <sys/param.h>
 
 enum {
-    MAX_PROCESSES = 32, /* so far from a snapshot, the search for its process's previous or next one goes */
-    MIN_ROUNDS = 3,     /* so many snapshots make a process; two can fit by chance */
+    MAX_PROCESSES = 32, /* how many snapshots away to search for one from the same process */
+    MIN_ROUNDS = 3,     /* snapshots needed to infer a process; two can fit by chance */
 };
 
 typedef struct snapshot {
@@ -65,7 +65,7 @@ static struct counters *counters_of(profdb *db, const snapshot *own) {
         pdb_row largest = {0};
         PDB_EACH (row, counters->rows)
             largest = row->value > largest.value ? *row : largest;
-        counters->form = pdb_address_form(counters->pool, db, largest.stack);
+        counters->form = pdb_symbolization_level(counters->pool, db, largest.stack);
     }
     return counters;
 }
@@ -125,8 +125,8 @@ static bool continues(profdb *db, const snapshot *later, const snapshot *earlier
     return unchanged(db, later, earlier) > 0;
 }
 
-/* The same, or -1 if a snapshot between `own` and `end` keeps more. A process's next snapshot keeps the most. */
-static int64_t claim_on(profdb *db, const snapshot *own, const snapshot *end, const snapshot *earlier) {
+/* As `unchanged`, but -1 if a snapshot between `own` and `end` keeps more. A process's next snapshot keeps the most. */
+static int64_t unchanged_if_best(profdb *db, const snapshot *own, const snapshot *end, const snapshot *earlier) {
     int64_t kept = unchanged(db, own, earlier);
     for (const snapshot *rival = own + 1; kept >= 0 && rival < end && rival - own <= MAX_PROCESSES; rival++)
         if (unchanged(db, rival, earlier) > kept)
@@ -218,7 +218,7 @@ static bool falls_into_processes(profdb *db, snapshots all) {
         size_t own = count;
         int64_t best = 0;
         for (size_t at = 0; at < count; at++) {
-            int64_t kept = claim_on(db, each, all.items + all.count, chains[at].last);
+            int64_t kept = unchanged_if_best(db, each, all.items + all.count, chains[at].last);
             if (best && kept == best)
                 return false;
             if (kept > best)
@@ -284,7 +284,8 @@ static const char *process_for(pdb_pool *pool, pdb_writer *writer, const pdb_ser
         snapshots near = load_snapshots(pool, db, *id, own->time_ns, own->time_ns, 1);
         int64_t kept = INT64_MAX;
         for (const snapshot *other = near.items; other < near.items + near.count && kept > best; other++) {
-            int64_t fit = other->time_ns > own->time_ns ? unchanged(db, other, own) : claim_on(db, own, end, other);
+            int64_t fit =
+                other->time_ns > own->time_ns ? unchanged(db, other, own) : unchanged_if_best(db, own, end, other);
             kept = MIN(kept, fit);
         }
         if (kept > best) {
@@ -319,7 +320,7 @@ static void move_to_processes(pdb_writer *writer, const pdb_series *series, snap
     }
 }
 
-static void sort_snapshot(pdb_pool *pool, pdb_writer *writer, const pdb_series *series, int64_t id, int64_t time_ns) {
+static void assign_process(pdb_pool *pool, pdb_writer *writer, const pdb_series *series, int64_t id, int64_t time_ns) {
     profdb *db = writer->db;
     bool is_split = processes_of(pool, db, series).count;
     snapshots near = load_snapshots(pool, db, series->id, time_ns, time_ns, 1);
@@ -351,7 +352,7 @@ void pdb_find_process(pdb_writer *writer, int64_t profile_id) {
     pdb_pool *pool = pdb_scratch();
     const pdb_series *series = pdb_catalog_series(writer->catalog, series_id);
     if (!pdb_label_value(pool, series->labels, PDB_PROCESS_KEY))
-        sort_snapshot(pool, writer, series, profile_id, time_ns);
+        assign_process(pool, writer, series, profile_id, time_ns);
     pdb_pool_free(pool);
 }
 

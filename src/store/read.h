@@ -16,7 +16,7 @@
 void pdb_begin_read(pdb_pool *pool, profdb *db);
 /* Within a read: a second handle, for another thread, that sees the same state until `pool` is freed. NULL if there can
  * be none, as when a writer has committed since the read began. */
-profdb *pdb_open_twin(pdb_pool *pool, profdb *db);
+profdb *pdb_clone_reader(pdb_pool *pool, profdb *db);
 /* The name under which the warehouse was opened, or NULL for a NULL handle. It needs no read. */
 const char *pdb_warehouse_path(const profdb *db);
 /* False for a cluster, whose profiles' ids do not tell in which order they were stored. */
@@ -220,7 +220,7 @@ typedef PDB_ARRAY(pdb_term) pdb_terms;
 typedef struct pdb_sum_visitor {
     /* Announces the entries that follow, and returns whether they are wanted. Without `by_labels`, `sample_labels` is
      * NULL. The term may stand for others of its part, which with `by_labels` have its series. A set with the id
-     * PDB_PASSING lasts only for the call. */
+     * PDB_TRANSIENT_ID lasts only for the call. */
     bool (*begin)(void *context, const pdb_term *term, const pdb_label_set *sample_labels);
     pdb_entry_sink *sink;
     void *context;
@@ -228,7 +228,7 @@ typedef struct pdb_sum_visitor {
     const char *const *keys;
 } pdb_sum_visitor;
 
-#define PDB_PASSING (-1)
+#define PDB_TRANSIENT_ID (-1)
 
 /* Delivers the terms' values, in order of their parts. The visitor must not ask for sums itself. */
 void pdb_read_sums(pdb_pool *pool, pdb_catalog *catalog, pdb_level level, const pdb_terms *terms,
@@ -286,7 +286,7 @@ typedef struct pdb_stored_frame {
 
 pdb_stored_frame pdb_load_frame(pdb_pool *pool, profdb *db, int64_t id);
 /* The two fields of a frame that most queries need, at a fraction of the cost. */
-void pdb_load_frame_place(profdb *db, int64_t id, int64_t *function_id, int64_t *line);
+void pdb_load_frame_location(profdb *db, int64_t id, int64_t *function_id, int64_t *line);
 void pdb_load_function(pdb_pool *pool, profdb *db, int64_t id, const char **name, const char **file);
 /* Whether any function has that stable name. */
 bool pdb_function_exists(profdb *db, const char *name);

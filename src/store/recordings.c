@@ -300,7 +300,7 @@ static bool any_snapshot_collides(pdb_writer *writer, const pdb_recording *recor
     return false;
 }
 
-/* Looking writes the recording's labels. That is undone for one that collides, since they may have been erased. */
+/* The check writes the recording's labels. A collision rolls that back, so that erased labels do not come back. */
 bool pdb_recording_splits_compacted(pdb_writer *writer, const pdb_recording *recording, int64_t time_ns) {
     if (!has_counters(recording))
         return false;

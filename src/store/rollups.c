@@ -142,11 +142,11 @@ typedef struct refresh {
 } refresh;
 
 static void write_function_summary(pdb_pool *pool, refresh *job, const stale_rollup *rollup,
-                                   const pdb_plan_steps *steps, bool anew, int64_t check) {
+                                   const pdb_plan_steps *steps, bool from_paths, int64_t check) {
     profdb *db = job->catalog->db;
     if (!job->functions)
         job->functions = pdb_function_reader_new(job->pool, db);
-    pdb_function_summary made = pdb_summarise_functions(pool, job->functions, steps, anew);
+    pdb_function_summary made = pdb_summarise_functions(pool, job->functions, steps, from_paths);
     pdb_run(pdb_sql(db, "INSERT OR REPLACE INTO function_summary VALUES (?, ?, ?, ?, ?)", "iiibs", rollup->id,
                     (int64_t)pdb_function_reader_rules(job->functions)->digest, check, pdb_buffer_slice(&made.lists),
                     rollup->key.tier ? NULL : made.json.data));
@@ -180,7 +180,7 @@ static void write_sums(pdb_pool *pool, refresh *job, const stale_rollup *rollup,
 }
 
 /* Its sums would only repeat those of the tier below, or a single vector. */
-static bool is_needless(const pdb_plan_steps *steps, int tier) {
+static bool is_redundant(const pdb_plan_steps *steps, int tier) {
     if (steps->count < (tier < PDB_TIERS ? 2 : PDB_MIN_TALLIED))
         return true;
     if (!tier || tier == PDB_MINUTE_TIER)
@@ -216,7 +216,7 @@ static void sum_rollup(pdb_pool *pool, refresh *job, const stale_rollup *rollup,
             digest += pdb_vector_digest(measurement->vector_id);
         }
     int64_t count = (int64_t)steps.count;
-    if (is_needless(&steps, (int)rollup->key.tier)) {
+    if (is_redundant(&steps, (int)rollup->key.tier)) {
         drop_sums(db, rollup->id);
         last_vector_id = 0;
     } else {

@@ -46,8 +46,8 @@ uint32_t pdb_retag(pdb_writer *writer, const pdb_tagged_set *set, uint32_t templ
 
 /* ---- label_summaries.c ---- */
 
-/* The places of the rows' stacks, as a reader's cache. `by_path` has an entry for each row, in the same order. */
-void pdb_remember_places(pdb_value_reader *places, const pdb_rows *rows, const pdb_entries *by_path);
+/* Fills the reader's cache of paths. `by_path` has an entry for each row, in the same order. */
+void pdb_cache_paths(pdb_value_reader *reader, const pdb_rows *rows, const pdb_entries *by_path);
 
 typedef struct pdb_label_summary {
     const char *key;
@@ -57,7 +57,7 @@ typedef struct pdb_label_summary {
 typedef PDB_ARRAY(pdb_label_summary) pdb_label_summaries;
 
 /* Those that a vector with these rows should have, in the reader's pool. */
-pdb_label_summaries pdb_summarise_labels(pdb_value_reader *places, pdb_label_cache *sets, const pdb_rows *rows);
+pdb_label_summaries pdb_summarise_labels(pdb_value_reader *reader, pdb_label_cache *sets, const pdb_rows *rows);
 /* Equal for two records that hold the same values. */
 uint64_t pdb_label_summary_digest(pdb_slice record);
 /* Format 1 had none (vectors.c). */

@@ -93,7 +93,7 @@ static profdb *empty_warehouse(pdb_pool *pool, int64_t version) {
     return db;
 }
 
-profdb *pdb_model_warehouse(pdb_pool *pool, profdb *like) {
+profdb *pdb_reference_warehouse(pdb_pool *pool, profdb *like) {
     return empty_warehouse(pool, stored_version(like));
 }
 
@@ -139,9 +139,9 @@ static int report_again(void *handle) {
 }
 
 static void begin_step(profdb *db, const char *step) {
-    enum { INSTRUCTIONS_A_REPORT = 100000 };
+    enum { INSTRUCTIONS_PER_REPORT = 100000 };
     db->migration = (profdb_migration_event){.step = step, .in_copy = db->original != NULL};
-    sqlite3_progress_handler(db->connection, INSTRUCTIONS_A_REPORT, step ? report_again : NULL, db);
+    sqlite3_progress_handler(db->connection, INSTRUCTIONS_PER_REPORT, step ? report_again : NULL, db);
     pdb_report_migration(db, 0, 0);
 }
 
@@ -272,7 +272,7 @@ static void migrate(profdb *db, bool keep_file) {
 }
 
 /* SQLite does not wait for the locks that these pragmas need. */
-static void exec_patiently(profdb *db, const char *sql) {
+static void exec_with_retries(profdb *db, const char *sql) {
     int outcome;
     for (int64_t waited = 0; (outcome = sqlite3_exec(db->connection, sql, NULL, NULL, NULL)) == SQLITE_BUSY &&
                              waited < db->options.wait_ms;)
@@ -286,9 +286,9 @@ void pdb_prepare_schema(profdb *db, bool keep_file) {
     if (!version && db->options.access != PROFDB_CREATE)
         pdb_fail(PROFDB_NOT_FOUND, "%s holds no warehouse; `profdb ingest` creates one", db->path);
     if (!version)
-        exec_patiently(db, "PRAGMA page_size = 16384; PRAGMA auto_vacuum = INCREMENTAL");
+        exec_with_retries(db, "PRAGMA page_size = 16384; PRAGMA auto_vacuum = INCREMENTAL");
     if (version < latest_version())
         migrate(db, keep_file);
     if (db->options.access != PROFDB_READ)
-        exec_patiently(db, "PRAGMA journal_mode = WAL");
+        exec_with_retries(db, "PRAGMA journal_mode = WAL");
 }

@@ -35,7 +35,7 @@ static const object *find(const objects *all, const char *name) {
 }
 
 /* Without comments, spaces and quotes around names, in which ALTER TABLE may differ between versions of SQLite. */
-static const char *essence_of(pdb_pool *pool, const char *sql) {
+static const char *normalized_sql(pdb_pool *pool, const char *sql) {
     pdb_buffer kept = pdb_buffer_new(pool);
     for (bool in_string = false; *sql; sql++) {
         in_string ^= *sql == '\'';
@@ -59,11 +59,11 @@ static bool is_disposable(const object *given) {
 
 pdb_schema_faults pdb_find_schema_faults(pdb_pool *pool, profdb *db) {
     pdb_pool *scratch = pdb_scratch();
-    objects wanted = objects_of(scratch, pdb_model_warehouse(scratch, db)), present = objects_of(scratch, db);
+    objects wanted = objects_of(scratch, pdb_reference_warehouse(scratch, db)), present = objects_of(scratch, db);
     pdb_schema_faults faults = {0};
     PDB_EACH (each, wanted) {
         const object *found = find(&present, each->name);
-        if (found && pdb_same(essence_of(scratch, found->sql), essence_of(scratch, each->sql)))
+        if (found && pdb_same(normalized_sql(scratch, found->sql), normalized_sql(scratch, each->sql)))
             continue;
         bool repairable = is_disposable(each) && (!found || is_disposable(found));
         PDB_PUSH(

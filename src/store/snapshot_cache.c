@@ -8,7 +8,7 @@ typedef struct function_names {
     const char *name, *file;
 } function_names;
 
-typedef union kept_item {
+typedef union cache_entry {
     const function_names *function;
     struct {
         uint32_t function_id, line;
@@ -17,15 +17,15 @@ typedef union kept_item {
         pdb_node *nodes;
         bool loaded_before;
     } block;
-} kept_item;
+} cache_entry;
 
 struct pdb_snapshot_cache {
-    kept_item *items[KINDS]; /* by id */
+    cache_entry *items[KINDS]; /* by id */
     uint32_t limits[KINDS];
 };
 
-/* It starts as zeros. NULL outside a snapshot. */
-static kept_item *kept(profdb *db, int kind, int64_t id) {
+/* A new entry is zeroed. NULL outside a snapshot, or for an id that is out of range. */
+static cache_entry *cache_entry_for(profdb *db, int kind, int64_t id) {
     if (!db->snapshot_depth)
         return NULL;
     if (!db->snapshot_cache)
@@ -34,16 +34,16 @@ static kept_item *kept(profdb *db, int kind, int64_t id) {
     if (!cache->items[kind]) {
         cache->limits[kind] = kind < FUNCTIONS ? pdb_block_count(db, (pdb_level)kind)
                                                : pdb_symbol_limit(db, kind == FUNCTIONS ? PDB_PATHS : PDB_STACKS);
-        cache->items[kind] = pdb_alloc_sparse(db->snapshot, cache->limits[kind], sizeof(kept_item));
+        cache->items[kind] = pdb_alloc_sparse(db->snapshot, cache->limits[kind], sizeof(cache_entry));
     }
     return (uint64_t)id < cache->limits[kind] ? &cache->items[kind][id] : NULL;
 }
 
 void pdb_load_function(pdb_pool *pool, profdb *db, int64_t id, const char **name, const char **file) {
     db = db->engine->symbols(db, PDB_REACHED_SYMBOLS);
-    kept_item unkept = {0}, *item = kept(db, FUNCTIONS, id);
+    cache_entry uncached = {0}, *item = cache_entry_for(db, FUNCTIONS, id);
     pool = item ? db->snapshot : pool;
-    item = item ? item : &unkept;
+    item = item ? item : &uncached;
     if (!item->function) {
         sqlite3_stmt *row = pdb_row_of(db, "function", "SELECT name, file FROM function WHERE id = ?", id);
         function_names *names = PDB_NEW(pool, function_names, 1);
@@ -54,10 +54,10 @@ void pdb_load_function(pdb_pool *pool, profdb *db, int64_t id, const char **name
     *file = item->function->file;
 }
 
-void pdb_load_frame_place(profdb *db, int64_t id, int64_t *function_id, int64_t *line) {
+void pdb_load_frame_location(profdb *db, int64_t id, int64_t *function_id, int64_t *line) {
     db = db->engine->symbols(db, PDB_REACHED_SYMBOLS);
-    kept_item unkept = {0}, *item = kept(db, FRAMES, id);
-    item = item ? item : &unkept;
+    cache_entry uncached = {0}, *item = cache_entry_for(db, FRAMES, id);
+    item = item ? item : &uncached;
     if (!item->frame.function_id) {
         sqlite3_stmt *row = pdb_row_of(db, "frame", "SELECT function_id, line FROM frame WHERE id = ?", id);
         if ((uint64_t)pdb_column_int(row, 0) >= PDB_NODE_LIMIT)
@@ -72,7 +72,7 @@ void pdb_load_frame_place(profdb *db, int64_t id, int64_t *function_id, int64_t 
 /* Blocks are large, so only those that are loaded a second time are kept. */
 void pdb_file_load_block(profdb *db, pdb_level level, uint32_t block, pdb_node nodes[PDB_BLOCK_SIZE]) {
     const size_t size = PDB_BLOCK_SIZE * sizeof *nodes;
-    kept_item *item = kept(db, level, block);
+    cache_entry *item = cache_entry_for(db, level, block);
     if (item && item->block.nodes) {
         memcpy(nodes, item->block.nodes, size);
         return;

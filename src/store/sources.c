@@ -79,7 +79,7 @@ bool pdb_source_has_alias(profdb *db, int64_t source_id, uint64_t label_hash) {
                            (int64_t)label_hash));
 }
 
-static bool answers_to(profdb *db, int64_t source_id, const pdb_recording *recording, const char *type) {
+static bool has_aliases_of_type(profdb *db, int64_t source_id, const pdb_recording *recording, const char *type) {
     PDB_EACH (profile, recording->profiles) {
         pdb_pool *pool = pdb_scratch();
         pdb_label_set labels = pdb_stored_labels(pool, recording, (*profile)->labels);
@@ -92,9 +92,9 @@ static bool answers_to(profdb *db, int64_t source_id, const pdb_recording *recor
 }
 
 /* An alias holds the first of its profiles' types, and earlier readers may have found fewer. */
-bool pdb_source_answers_to(profdb *db, int64_t source_id, const pdb_recording *recording) {
+bool pdb_source_matches_aliases(profdb *db, int64_t source_id, const pdb_recording *recording) {
     PDB_EACH (metric, recording->metrics)
-        if (answers_to(db, source_id, recording, metric->type))
+        if (has_aliases_of_type(db, source_id, recording, metric->type))
             return true;
     return false;
 }

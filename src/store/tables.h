@@ -13,8 +13,8 @@ struct pdb_catalog {
     pdb_service_metrics service_metrics; /* empty until they are asked for */
     pdb_map positions;
     PDB_ARRAY(void *) items;
-    int64_t last_made_up_id;  /* of a label set that is not stored; these are negative */
-    pdb_measurements changed; /* see pdb_tallies_note; the multiplier is 1 for an addition, and else 0 */
+    int64_t last_synthetic_id; /* of a label set that is not stored; these are negative */
+    pdb_measurements changed;  /* see pdb_tallies_note; the multiplier is 1 for an addition, and else 0 */
 };
 
 const pdb_service *pdb_catalog_service(pdb_catalog *catalog, int64_t id);
@@ -116,7 +116,7 @@ typedef PDB_ARRAY(pdb_plan_step) pdb_plan_steps;
 /* The id and label set id of each of a vector's sample groups. */
 sqlite3_stmt *pdb_groups_of(profdb *db, int64_t vector_id);
 /* pdb_path_of_stack, through the reader's cache. */
-pdb_entry pdb_place_of(pdb_value_reader *reader, uint32_t stack);
+pdb_entry pdb_cached_path(pdb_value_reader *reader, uint32_t stack);
 /* Its context is a reader, to whose sink it passes the samples at the reader's level. */
 pdb_sample_sink pdb_deliver_samples;
 /* Delivers a vector from its plain rows. */
@@ -197,16 +197,16 @@ const pdb_rules *pdb_function_reader_rules(const pdb_function_reader *reader);
 /* Delivers steps that are in order of their parts. False if some values are not positive: the routes are then wrong. */
 bool pdb_sum_functions(pdb_function_reader *reader, const pdb_plan_steps *steps, pdb_function_visitor visitor);
 /* The same for one step's sums by path, whatever function summary it has. */
-bool pdb_sum_functions_anew(pdb_function_reader *reader, const pdb_plan_step *step, pdb_function_visitor visitor);
+bool pdb_sum_functions_from_paths(pdb_function_reader *reader, const pdb_plan_step *step, pdb_function_visitor visitor);
 
 /* A row of `function_summary`, in its pool. */
 typedef struct pdb_function_summary {
     pdb_buffer lists, json;
 } pdb_function_summary;
 
-/* The summary of the steps; `anew` takes only one, and does not trust its stored summary. */
+/* The summary of the steps; `from_paths` takes only one, and does not trust its stored summary. */
 pdb_function_summary pdb_summarise_functions(pdb_pool *pool, pdb_function_reader *reader, const pdb_plan_steps *steps,
-                                             bool anew);
+                                             bool from_paths);
 /* Whether two values of `lists` hold the same entries, however they are compressed. */
 bool pdb_same_function_lists(pdb_slice stored, pdb_slice made);
 /* How a list's entries are packed: only self values have lines. */

@@ -61,7 +61,7 @@ bool pdb_is_placeholder(const pdb_stored_label *label) {
 }
 
 void pdb_fill_template(pdb_pool *pool, const pdb_label_set *template, const pdb_tagged_set *set, pdb_label_set *whole) {
-    whole->id = PDB_PASSING;
+    whole->id = PDB_TRANSIENT_ID;
     whole->labels.count = 0;
     PDB_EACH (label, template->labels) {
         int tag = tag_of(label);

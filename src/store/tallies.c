@@ -160,7 +160,7 @@ static const pdb_label_set *joined_keys(pdb_catalog *catalog, pdb_pool *pool, co
     if (ids->count < 2)
         return pdb_catalog_labels(catalog, ids->count ? ids->items[0] : 0);
     pdb_label_set *joined = PDB_NEW(pool, pdb_label_set, 1);
-    *joined = (pdb_label_set){.id = --catalog->last_made_up_id, .json = ""};
+    *joined = (pdb_label_set){.id = --catalog->last_synthetic_id, .json = ""};
     pdb_interner keys = {.pool = pool};
     PDB_EACH (id, *ids)
         PDB_EACH (label, pdb_catalog_labels(catalog, *id)->labels)
@@ -271,7 +271,7 @@ static sqlite3_stmt *interval_sql(profdb *db, const char *sql, interval place) {
 
 #define OF_INTERVAL " FROM tally WHERE (service_id, metric_id, span, start_ns) = (?, ?, ?, ?)"
 
-static bool is_crowded(profdb *db, interval place) {
+static bool needs_tally(profdb *db, interval place) {
     return pdb_run(pdb_sql(db,
                            "SELECT 1 FROM measurement WHERE service_id = ? AND metric_id = ?"
                            " AND time_ns BETWEEN ? AND ? LIMIT 1 OFFSET ?",
@@ -280,7 +280,7 @@ static bool is_crowded(profdb *db, interval place) {
 }
 
 /* From the tallies of that span, and shorter ones. */
-static tally *counted_afresh(pdb_catalog *catalog, pdb_pool *pool, interval place, int from_span) {
+static tally *recount(pdb_catalog *catalog, pdb_pool *pool, interval place, int from_span) {
     tally *own = PDB_NEW(pool, tally, 1);
     pdb_measurements parts = {0};
     place.span = from_span;
@@ -312,8 +312,8 @@ static bool update_interval(pdb_catalog *catalog, pdb_pool *pool, interval place
     if (own && are_additions(own, changed, count)) {
         for (size_t at = 0; at < count; at++)
             add_measurement(pool, own, &changed[at]);
-    } else if (is_crowded(db, place)) {
-        own = counted_afresh(catalog, pool, place, place.span - 1);
+    } else if (needs_tally(db, place)) {
+        own = recount(catalog, pool, place, place.span - 1);
     } else {
         if (own)
             pdb_run(interval_sql(db, "DELETE" OF_INTERVAL, place));

@@ -57,7 +57,7 @@ pdb_entry pdb_path_of_stack(profdb *db, uint32_t stack) {
     return (pdb_entry){.node = (uint32_t)pdb_column_int(row, 0), .line = (uint32_t)pdb_column_int(row, 1)};
 }
 
-pdb_entry pdb_place_of(pdb_value_reader *reader, uint32_t stack) {
+pdb_entry pdb_cached_path(pdb_value_reader *reader, uint32_t stack) {
     reader->path_positions.pool = reader->pool;
     size_t at = pdb_map_index(&reader->path_positions, stack, reader->paths.count);
     if (at == reader->paths.count) {
@@ -70,7 +70,7 @@ pdb_entry pdb_place_of(pdb_value_reader *reader, uint32_t stack) {
 void pdb_deliver_samples(void *context, pdb_entry *entries, size_t count) {
     pdb_value_reader *reader = context;
     for (size_t at = 0; reader->level != PDB_STACKS && at < count; at++) {
-        pdb_entry path = reader->level == PDB_PATHS ? pdb_place_of(reader, entries[at].node) : (pdb_entry){0};
+        pdb_entry path = reader->level == PDB_PATHS ? pdb_cached_path(reader, entries[at].node) : (pdb_entry){0};
         path.value = entries[at].value;
         entries[at] = path;
     }

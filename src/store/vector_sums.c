@@ -1,7 +1,7 @@
 /* Snapshots that have no rows of their own, because each is the sum of an earlier snapshot and of its own increase. */
 #include "store/writer.h"
 
-/* Loading a snapshot reads at most so many increases. */
+/* Loading a snapshot reads at most this many increases. */
 #define MAX_CHAIN 32
 
 typedef struct pdb_held_vector {

@@ -79,8 +79,8 @@ static void write_tagged_rows(profdb *db, int64_t vector_id, const pdb_row *give
 }
 
 static void write_label_summaries(pdb_writer *writer, int64_t vector_id, const pdb_rows *rows,
-                                  pdb_value_reader *places) {
-    pdb_label_summaries made = pdb_summarise_labels(places, &writer->sample_sets, rows);
+                                  pdb_value_reader *reader) {
+    pdb_label_summaries made = pdb_summarise_labels(reader, &writer->sample_sets, rows);
     PDB_EACH (each, made)
         pdb_run(pdb_sql(writer->db, "INSERT OR REPLACE INTO label_summary VALUES (?, ?, ?)", "isb", vector_id,
                         each->key, pdb_buffer_slice(&each->record)));
@@ -106,13 +106,13 @@ int64_t pdb_write_bare_vector(pdb_writer *writer, int64_t metric_id, int decimal
 }
 
 int64_t pdb_write_vector(pdb_writer *writer, int64_t metric_id, int decimals, pdb_rows *rows, pdb_entries *by_path) {
-    pdb_value_reader places = {.pool = pdb_pool_new(writer->pool), .db = writer->db};
+    pdb_value_reader reader = {.pool = pdb_pool_new(writer->pool), .db = writer->db};
     if (by_path)
-        pdb_remember_places(&places, rows, by_path);
+        pdb_cache_paths(&reader, rows, by_path);
     int64_t id = pdb_write_bare_vector(writer, metric_id, decimals, rows);
-    write_summary(writer, places.pool, id, rows, by_path);
-    write_label_summaries(writer, id, rows, &places);
-    pdb_pool_free(places.pool);
+    write_summary(writer, reader.pool, id, rows, by_path);
+    write_label_summaries(writer, id, rows, &reader);
+    pdb_pool_free(reader.pool);
     return id;
 }
 

@@ -82,7 +82,7 @@ pdb_sources pdb_related_sources(pdb_pool *pool, profdb *db, const pdb_source *so
 /* The id of the latest source with that place, or 0. */
 int64_t pdb_latest_source_at(profdb *db, int64_t place);
 /* Whether relabelling has given the source's profiles the services and labels that the recording's have. */
-bool pdb_source_answers_to(profdb *db, int64_t source_id, const pdb_recording *recording);
+bool pdb_source_matches_aliases(profdb *db, int64_t source_id, const pdb_recording *recording);
 
 /* Returns the new source's id. */
 int64_t pdb_write_source(pdb_writer *writer, const pdb_source *source);

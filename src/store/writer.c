@@ -75,7 +75,7 @@ static void reset_caches(pdb_writer *writer) {
 static void trim_caches(pdb_writer *writer) {
     const pdb_writer_bounds *bounds = writer->bounds;
     const pdb_tree_writer *tree = &writer->trees[PDB_STACKS];
-    /* So far beyond them only after a very large recording, or after the bounds were lowered. */
+    /* The caches are this far over only after a very large recording, or after the bounds were lowered. */
     if (tree->recent.used + tree->older.used > 3 * bounds->nodes ||
         (writer->identity &&
          writer->identity->frames.count + writer->identity->joined_labels.used > bounds->id_cache_slots) ||

@@ -56,7 +56,7 @@ typedef struct pdb_naming_state {
     pdb_ids services;         /* whose sightings have changed since the names were settled */
     bool urgent;              /* a file or an anonymous function has appeared that may be another */
     bool ingesting, deferred; /* an ingest may defer settling, which pdb_writer_close then makes up for */
-    int64_t debt;             /* the work of the last settling that new profiles have yet to earn */
+    int64_t debt;             /* the last settling's cost, less what new profiles have since paid off */
     int64_t first_function_id, first_spelling_id; /* the lowest that this transaction has added, and used */
     size_t new_functions, new_namesakes;          /* in the current recording; a namesake has one in another file */
 } pdb_naming_state;
@@ -150,7 +150,7 @@ int64_t pdb_write_vector(pdb_writer *writer, int64_t metric_id, int decimals, pd
 /* The same with no summary, for gauges and counters. Their profiles have much the same stacks each time, whose paths a
  * query need look up only once, and their large values would make a summary nearly as large as the rows. */
 int64_t pdb_write_bare_vector(pdb_writer *writer, int64_t metric_id, int decimals, pdb_rows *rows);
-/* Its two halves, and the reverse of the second. */
+/* Its two steps: adding the row of `vector`, and writing the samples. The third function deletes those. */
 int64_t pdb_add_vector(pdb_writer *writer, int64_t metric_id, int decimals, pdb_rows *rows);
 void pdb_write_rows(pdb_writer *writer, int64_t vector_id, const pdb_rows *rows);
 void pdb_delete_rows(pdb_writer *writer, int64_t vector_id);
@@ -266,7 +266,7 @@ bool pdb_increase_is_right(profdb *db, int64_t series_id, int64_t profile_id);
 void pdb_redo_increase(pdb_writer *writer, int64_t series_id, int64_t profile_id);
 
 /* How far the stack's addresses have been symbolised, as a number to compare; 0 if it has none. */
-unsigned pdb_address_form(pdb_pool *pool, profdb *db, uint32_t stack);
+unsigned pdb_symbolization_level(pdb_pool *pool, profdb *db, uint32_t stack);
 /* Replaces each stack's id with a hash that symbolising does not change. */
 void pdb_key_by_addresses(pdb_pool *pool, profdb *db, pdb_rows *rows);
 

@@ -202,7 +202,7 @@ static void check_and_resolve(request *self, pdb_slice rows) {
 static bool begin_run(const request *self, const sum *first) {
     pdb_pool *pool = pdb_scratch();
     pdb_label_set labels = pdb_unpack_labels(pool, first->labels);
-    labels.id = labels.labels.count ? PDB_PASSING : 0;
+    labels.id = labels.labels.count ? PDB_TRANSIENT_ID : 0;
     labels.json = "{}";
     const pdb_term *term = first->group->term;
     bool wanted = self->visitor.begin(self->visitor.context, term, term->by_labels ? &labels : NULL);

@@ -151,7 +151,7 @@ static pdb_frame_ref write_frame(draft_writer *self, const pdb_frame *frame) {
     const pdb_recording *recording = self->draft->recording;
     int64_t function_id, line;
     if (frame->start_line < 0) {
-        pdb_load_frame_place(self->writer->db, -frame->start_line, &function_id, &line);
+        pdb_load_frame_location(self->writer->db, -frame->start_line, &function_id, &line);
         return (pdb_frame_ref){(uint32_t)-frame->start_line, (uint32_t)function_id, (uint32_t)line};
     }
     bool keeps_lines = !self->record->row.lines_dropped;
