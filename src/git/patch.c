@@ -11,6 +11,7 @@ typedef struct reader {
     char *line;
     size_t capacity;
     pdb_patch patch;
+    const char *header_path;
     int64_t next[2]; /* the lines' numbers; 0 while the file's header lasts */
     pdb_patch_visitor *visit;
     void *context;
@@ -38,8 +39,8 @@ static void end_file(reader *self) {
     pdb_patch *patch = &self->patch;
     for (size_t side = 0; side < 2; side++)
         patch->paths[side] = patch->paths[side] ? patch->paths[side] : patch->paths[!side];
-    patch->too_long = patch->lines.count > MAX_LINES;
-    if (patch->too_long)
+    patch->lines_unknown |= patch->lines.count > MAX_LINES;
+    if (patch->lines_unknown)
         patch->lines.count = 0;
     if (patch->paths[0])
         self->visit(self->context, patch);
@@ -72,8 +73,13 @@ static void take_line(reader *self, pdb_slice line) {
         self->patch.paths[0] = path_in(self->patch.pool, line, "");
     } else if (pdb_slice_take(&line, "rename to ")) {
         self->patch.paths[1] = path_in(self->patch.pool, line, "");
-    } else if (pdb_slice_starts(line, "diff ")) {
+    } else if (pdb_slice_take(&line, "diff --git ")) {
         end_file(self);
+        /* Unless the file was renamed, the line has the same path twice. */
+        self->header_path = path_in(self->patch.pool, (pdb_slice){line.data, line.size / 2}, "a/");
+    } else if (pdb_slice_starts(line, "Binary files ")) {
+        self->patch.lines_unknown = true;
+        self->patch.paths[0] = self->patch.paths[0] ? self->patch.paths[0] : self->header_path;
     } else if (strspn(line.data, "0123456789abcdef") == line.size) {
         end_file(self);
         self->patch.commit = pdb_strndup(self->pool, line.data, line.size);

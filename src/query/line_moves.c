@@ -137,7 +137,7 @@ static void follow_patch(void *context, const pdb_patch *patch) {
             while (at < patch->lines.count && (lines[at].sign == '+' || lines[at].numbers[0] < spot->line))
                 at++;
             pdb_line_move *move = &self->moves[spot - self->base->lines.items];
-            move->estimated = patch->too_long;
+            move->estimated = patch->lines_unknown;
             if (at < patch->lines.count)
                 *move = (pdb_line_move){spot->file, lines[at].numbers[1], .gone = lines[at].sign == '-'};
         }

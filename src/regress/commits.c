@@ -252,7 +252,8 @@ static void read_commit(void *context, const pdb_patch *patch) {
     PDB_EACH (one, self->functions)
         if (!pdb_same(patch->paths[0], patch->paths[1]) && is_in_file(one, patch))
             PDB_PUSH(self->pool, one->paths, pdb_strdup(self->pool, patch->paths[0]));
-    const pdb_scope *scopes = patch->commit && patch->lines.count ? scopes_of(self, patch) : NULL;
+    bool changes_lines = patch->commit && (patch->lines.count || patch->lines_unknown);
+    const pdb_scope *scopes = changes_lines ? scopes_of(self, patch) : NULL;
     uint32_t number = scopes ? pdb_interned(&self->hashes, patch->commit, strlen(patch->commit)) : PDB_NONE;
     if (number == PDB_NONE)
         return;

@@ -18,7 +18,8 @@ def shell(*command, cwd=None, **env):
 
 
 def make(*arguments):
-    return shell("make", "-s", "-C", ROOT, f"BUILD={os.path.relpath(BUILD, ROOT)}", *arguments)
+    """Leaves the system's cache of libraries alone, which two tests could not write at once."""
+    return shell("make", "-s", "-C", ROOT, f"BUILD={os.path.relpath(BUILD, ROOT)}", *arguments, LDCONFIG="true")
 
 
 def files_in(folder):

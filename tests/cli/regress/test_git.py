@@ -3,6 +3,7 @@
 import json
 import random
 import shlex
+import shutil
 
 import pytest
 from repositories import START, Repository
@@ -317,6 +318,26 @@ def test_later_commits_do_not_hide_the_guilty_one(warehouse, tmp_path, later):
     if later != "formatter":
         assert [(row["file"], row["base_line"], row["line"]) for row in rows] == [
             ("/build/" + path, *lines) for lines in ((5, 5), (7, 7), (None, 8))]
+
+
+def test_a_file_whose_diffs_git_hides_still_counts_as_changed(warehouse, tmp_path):
+    repository = Repository(tmp_path / "repo")
+    good = repository.commit(*CHANGES[0], (".gitattributes", "shop.c -diff\n"))
+    moving = repository.commit(*CHANGES[4])
+    bad = repository.commit("Note", ("NOTES", "none\n"))
+    for commit in good, bad:
+        warehouse.write(f"runs/{commit}/0.pb", repository.profile(commit, COSTS, 0))
+    warehouse.run("ingest", "--path-labels", "{version}/*.pb", "runs")
+    rows = warehouse.json("heatmap", "--repo", "repo", "--where", "version=" + bad, "--base-where", "version=" + good,
+                          "--function", "parse")["rows"]
+    assert [(row["base_line"], row["line"]) for row in rows] == [(5, 7), (7, 9)]
+
+    guilty = repository.commit(*CHANGES[GUILTY])
+    later = Warehouse(warehouse.folder, "later.db")
+    shutil.rmtree(warehouse.folder / "runs")
+    profile_pair(later, repository, moving, repository.commit("Note", ("NOTES", "more\n")))
+    (row,) = later.json("regress", "--repo", "repo")["rows"]
+    assert (row["commits"][0]["hash"], row["commits"][0]["touches"]) == (guilty, "file")
 
 
 def test_the_hot_line_is_shown_among_many_changes(warehouse, tmp_path):
