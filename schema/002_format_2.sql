@@ -95,7 +95,7 @@ CREATE TABLE tally (
 -- entries in sorted batches, which is four times as fast. See src/store/nodes.c.
 DROP INDEX path_branches;
 DROP INDEX stack_branches;
-CREATE TABLE branch (
+CREATE TABLE node_branch (
     key INTEGER PRIMARY KEY, -- the parent's id * 2^32, plus the function's id * 2 or the frame's id * 2 + 1
     id INTEGER NOT NULL
 );
@@ -149,16 +149,17 @@ CREATE INDEX function_by_stem ON function (stem, file_id);
 CREATE INDEX function_anonymous ON function (start_line, start_column) WHERE start_line > 0;
 
 -- A binary or library. Each frame with no symbol is of one build, so there are many frames for each of these.
-CREATE TABLE module (
+CREATE TABLE frame_module (
     id INTEGER PRIMARY KEY,
     name TEXT,
     build_id TEXT -- only for frames that have an address
 );
-CREATE INDEX module_by_name ON module (name, build_id);
-INSERT INTO module (name, build_id) SELECT DISTINCT module, build_id FROM frame WHERE coalesce(module, build_id) NOTNULL;
+CREATE INDEX module_by_name ON frame_module (name, build_id);
+INSERT INTO frame_module (name, build_id)
+SELECT DISTINCT module, build_id FROM frame WHERE coalesce(module, build_id) NOTNULL;
 
-CREATE TABLE profdb_migrating AS SELECT frame.*, module.id AS module_id
-FROM frame LEFT JOIN module ON module.name IS frame.module AND module.build_id IS frame.build_id;
+CREATE TABLE profdb_migrating AS SELECT frame.*, frame_module.id AS module_id
+FROM frame LEFT JOIN frame_module ON frame_module.name IS frame.module AND frame_module.build_id IS frame.build_id;
 DROP TABLE frame;
 CREATE TABLE frame (
     id INTEGER PRIMARY KEY,
@@ -167,7 +168,7 @@ CREATE TABLE frame (
     start_line INTEGER NOT NULL, -- the function's; 0 if unknown
     raw_name TEXT,               -- as the profiler wrote it: NULL if that is its function's symbol, '' if it gave none
     system_name TEXT,            -- the linker's name, where it differs
-    module_id INTEGER REFERENCES module,
+    module_id INTEGER REFERENCES frame_module,
     address INTEGER NOT NULL,    -- the offset in the module, as a signed number; 0 unless docs/symbols.md says otherwise
     flags INTEGER NOT NULL,      -- 1 inlined, 2 unqualified name, 4 kernel, 8 JIT, 16 interpreted, 32 waker,
                                  -- 64 the address counts from where the module is loaded
@@ -179,7 +180,7 @@ DROP TABLE profdb_migrating;
 CREATE INDEX frame_by_place ON frame (function_id, line, address, raw_name);
 
 -- All but `path` is derived. Each of the three further paths is NULL where it is the raw one.
-CREATE TABLE file (
+CREATE TABLE frame_file (
     id INTEGER PRIMARY KEY,
     path TEXT NOT NULL UNIQUE, -- as the profiler wrote it
     sure TEXT,                 -- after the rules that are sure
@@ -188,7 +189,7 @@ CREATE TABLE file (
     flags INTEGER NOT NULL,    -- 1 it may be another file, 2 has anonymous functions, 4 kept apart, 8 rewritten
     service_id INTEGER         -- the one service that has had it, or 0 for several
 );
-CREATE INDEX file_watched ON file (service_id) WHERE flags & 1;
+CREATE INDEX file_watched ON frame_file (service_id) WHERE flags & 1;
 
 -- The files and anonymous functions of one profile as it was ingested. A compacted period has those of its members.
 CREATE TABLE sighting (
@@ -197,7 +198,7 @@ CREATE TABLE sighting (
     service_id INTEGER NOT NULL REFERENCES service,
     time_ns INTEGER NOT NULL,
     version INTEGER NOT NULL, -- a digest of the label, which compaction may have dropped since
-    marks BLOB NOT NULL       -- packed: file.id * 2, and function.id * 2 + 1
+    marks BLOB NOT NULL       -- packed: frame_file.id * 2, and function.id * 2 + 1
 );
 CREATE INDEX sighting_by_profile ON sighting (profile_id);
 

@@ -110,16 +110,16 @@ SELECT
     coalesce(frame.raw_name, function.symbol) AS raw_name, -- as the profiler wrote it; '' with no symbol
     nullif(function.file, '') AS file,
     nullif(frame.line, 0) AS line,
-    module.name AS module,
+    frame_module.name AS module,
     frame.flags & 1 AS inlined,
     nullif(frame.start_line, 0) AS start_line,
-    module.build_id,                                 -- only for a frame that may yet be symbolised, as is the next
+    frame_module.build_id,                           -- only for a frame that may yet be symbolised, as is the next
     CASE WHEN frame.address <> 0 THEN printf('0x%x', frame.address) END AS address,
-    file.path AS raw_file                            -- as the profiler wrote it
+    frame_file.path AS raw_file                      -- as the profiler wrote it
 FROM frame
 JOIN function ON function.id = frame.function_id
-LEFT JOIN module ON module.id = frame.module_id
-LEFT JOIN file ON file.id = function.file_id;
+LEFT JOIN frame_module ON frame_module.id = frame.module_id
+LEFT JOIN frame_file ON frame_file.id = function.file_id;
 
 CREATE VIEW stacks AS
 SELECT

@@ -50,8 +50,9 @@ static int64_t write_module(pdb_writer *writer, const char *name, const char *bu
     profdb *db = writer->db;
     if (!name && !build_id)
         return 0;
-    int64_t id = pdb_run(pdb_sql(db, "SELECT id FROM module WHERE name IS ? AND build_id IS ?", "ss", name, build_id));
-    return id ? id : pdb_insert(pdb_sql(db, "INSERT INTO module VALUES (NULL, ?, ?)", "ss", name, build_id));
+    int64_t id =
+        pdb_run(pdb_sql(db, "SELECT id FROM frame_module WHERE name IS ? AND build_id IS ?", "ss", name, build_id));
+    return id ? id : pdb_insert(pdb_sql(db, "INSERT INTO frame_module VALUES (NULL, ?, ?)", "ss", name, build_id));
 }
 
 static sqlite3_stmt *frame_statement(profdb *db, const char *sql, uint32_t function, int64_t module_id,

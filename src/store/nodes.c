@@ -69,7 +69,7 @@ static uint64_t branch_key(pdb_level level, pdb_node node) {
 }
 
 static void flush_branches(pdb_writer *writer) {
-    pdb_batch rows = PDB_BATCH("branch", "(?,?)", 2);
+    pdb_batch rows = PDB_BATCH("node_branch", "(?,?)", 2);
     pdb_entries_combine(writer->pool, &writer->branches);
     PDB_EACH (each, writer->branches)
         pdb_batch_add(writer->db, &rows, (int64_t[]){(int64_t)pdb_pair(each->node, each->line), (int64_t)each->value});
@@ -87,25 +87,24 @@ static void add_branch(pdb_writer *writer, uint64_t key, uint32_t id) {
 
 void pdb_delete_branch(profdb *db, pdb_level level, uint32_t id, pdb_node node) {
     if (node.parent + 1 != id)
-        pdb_run(pdb_sql(db, "DELETE FROM branch WHERE key = ? AND id = ?", "ii", (int64_t)branch_key(level, node),
+        pdb_run(pdb_sql(db, "DELETE FROM node_branch WHERE key = ? AND id = ?", "ii", (int64_t)branch_key(level, node),
                         (int64_t)id));
 }
 
-#define ALL_BRANCHES                                                                                       \
-    "SELECT key, min(id) FROM ("                                                                           \
-    "SELECT parent_id << 32 | function_id * 2 AS key, id FROM path WHERE parent_id + 1 <> id"              \
-    " UNION ALL SELECT parent_id << 32 | frame_id * 2 + 1, id FROM stack WHERE parent_id + 1 <> id AND id" \
-    ") GROUP BY key"
+#define ALL_BRANCHES                                                                          \
+    "SELECT parent_id << 32 | function_id * 2 AS key, id FROM path WHERE parent_id + 1 <> id" \
+    " UNION ALL SELECT parent_id << 32 | frame_id * 2 + 1, id FROM stack WHERE parent_id + 1 <> id AND id"
 
 bool pdb_branches_are_right(profdb *db) {
     return pdb_run(pdb_sql(db,
-                           "WITH due(key, id) AS (" ALL_BRANCHES ") SELECT count(*) = (SELECT count(*) FROM branch)"
-                           " AND count(*) = count(branch.id) FROM due LEFT JOIN branch USING (key, id)",
+                           "WITH due(key, id) AS (" ALL_BRANCHES
+                           ") SELECT count(*) = (SELECT count(*) FROM node_branch)"
+                           " AND count(*) = count(node_branch.id) FROM due LEFT JOIN node_branch USING (key, id)",
                            ""));
 }
 
 void pdb_rebuild_branches(profdb *db) {
-    pdb_exec(db, "DELETE FROM branch; INSERT INTO branch " ALL_BRANCHES);
+    pdb_exec(db, "DELETE FROM node_branch; INSERT OR IGNORE INTO node_branch " ALL_BRANCHES " ORDER BY 1, 2");
 }
 
 void pdb_writer_flush(pdb_writer *writer) {
@@ -166,16 +165,18 @@ static uint32_t add_node(pdb_writer *writer, pdb_level level, int64_t service_id
     return id;
 }
 
+/* A branch that leads to another node gives -1, since its samples would else be stored under that one for good. */
+#define CHILD_SQL(table, symbol)                                                                           \
+    "SELECT coalesce((SELECT id FROM " table " WHERE id = ?1 + 1 AND parent_id = ?1 AND " symbol " = ?2)," \
+    " (SELECT iif(parent_id = ?1 AND " symbol " = ?2, id, -1) FROM node_branch LEFT JOIN " table           \
+    " USING (id) WHERE key = ?3))"
+
 static uint32_t stored_node(profdb *db, pdb_level level, pdb_node node) {
-    static const char *const sql[] = {
-        "SELECT coalesce((SELECT id FROM path WHERE id = ?1 + 1 AND parent_id = ?1 AND function_id = ?2),"
-        " (SELECT id FROM branch WHERE key = ?3))",
-        "SELECT coalesce((SELECT id FROM stack WHERE id = ?1 + 1 AND parent_id = ?1 AND frame_id = ?2),"
-        " (SELECT id FROM branch WHERE key = ?3))"};
+    static const char *const sql[] = {CHILD_SQL("path", "function_id"), CHILD_SQL("stack", "frame_id")};
     int64_t id = pdb_run(
         pdb_sql(db, sql[level], "iii", (int64_t)node.parent, (int64_t)node.symbol, (int64_t)branch_key(level, node)));
     if (id && (id <= node.parent || id >= PDB_NODE_LIMIT))
-        pdb_fail_damaged("node %lld has an impossible parent", (long long)id);
+        pdb_fail_damaged("node %u has an impossible child", node.parent);
     return (uint32_t)id;
 }
 

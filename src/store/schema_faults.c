@@ -49,7 +49,7 @@ static const char *normalized_sql(pdb_pool *pool, const char *sql) {
 
 /* Whether dropping it loses nothing. */
 static bool is_disposable(const object *given) {
-    static const char *const cache_tables[] = {"node_block",       "tally",         "branch",
+    static const char *const cache_tables[] = {"node_block",       "tally",         "node_branch",
                                                "vector_summary",   "rollup",        "rollup_summary",
                                                "function_summary", "label_summary", NULL};
     static const char *const format_1_cache_tables[] = {"period", "period_summary", NULL};

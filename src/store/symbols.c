@@ -8,13 +8,13 @@ bool pdb_function_exists(profdb *db, const char *name) {
 
 pdb_stored_frame pdb_load_frame(pdb_pool *pool, profdb *db, int64_t id) {
     db = db->engine->symbols(db, PDB_REACHED_SYMBOLS);
-    sqlite3_stmt *row =
-        pdb_row_of(db, "frame",
-                   "SELECT " PDB_RAW_FUNCTION ", function_id, line, frame.start_line, function.name, function.file,"
-                   " coalesce(raw_name, symbol), system_name, module.name, build_id, address, frame.flags FROM frame"
-                   " CROSS JOIN function ON function.id = function_id LEFT JOIN file ON file.id = file_id"
-                   " LEFT JOIN module ON module.id = module_id WHERE frame.id = ?",
-                   id);
+    sqlite3_stmt *row = pdb_row_of(
+        db, "frame",
+        "SELECT " PDB_RAW_FUNCTION ", function_id, line, frame.start_line, function.name, function.file,"
+        " coalesce(raw_name, symbol), system_name, frame_module.name, build_id, address, frame.flags FROM frame"
+        " CROSS JOIN function ON function.id = function_id LEFT JOIN frame_file ON frame_file.id = file_id"
+        " LEFT JOIN frame_module ON frame_module.id = module_id WHERE frame.id = ?",
+        id);
     return (pdb_stored_frame){
         .raw = pdb_column_raw_function(pool, row),
         .function_id = pdb_column_int(row, 5),

@@ -75,7 +75,7 @@ struct pdb_writer {
     size_t name_bytes;
     pdb_id_cache frames, stacks; /* by their content in a recording */
     pdb_tree_writer trees[2];    /* by pdb_level */
-    pdb_entries branches;        /* rows that wait for the table `branch`; the trees' maps have them meanwhile */
+    pdb_entries branches;        /* rows that wait for the table `node_branch`; the trees' maps have them meanwhile */
     PDB_ARRAY(struct pdb_held_vector) held;
     struct pdb_identity_cache *identity; /* NULL until it is needed */
     pdb_naming_state naming;
@@ -136,7 +136,7 @@ typedef struct pdb_stack_ref {
 pdb_stack_ref pdb_write_call(pdb_writer *writer, int64_t service_id, pdb_stack_ref parent, pdb_frame_ref frame);
 /* Call this for each node that is deleted. */
 void pdb_delete_branch(profdb *db, pdb_level level, uint32_t id, pdb_node node);
-/* Whether the table `branch` agrees with the trees, and making it so. */
+/* Whether the table `node_branch` agrees with the trees, and making it so. */
 bool pdb_branches_are_right(profdb *db);
 void pdb_rebuild_branches(profdb *db);
 /* Empties the tree's `older` map into its `forgotten`. */

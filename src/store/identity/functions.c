@@ -48,11 +48,11 @@ uint32_t pdb_write_file(pdb_writer *writer, const char *path) {
     pdb_puts(&key, path);
     int64_t *id = pdb_cached_id(writer, &key);
     if (!*id)
-        *id = pdb_run(pdb_sql(writer->db, "SELECT id FROM file WHERE path = ?", "s", path));
+        *id = pdb_run(pdb_sql(writer->db, "SELECT id FROM frame_file WHERE path = ?", "s", path));
     if (!*id) {
         pdb_path_identity stable = pdb_stable_path(pool, pdb_identity_cache_of(writer)->rules, path);
         *id = pdb_insert(pdb_sql(writer->db,
-                                 "INSERT INTO file VALUES (NULL, ?1, nullif(?2, ?1), nullif(?3, ?1),"
+                                 "INSERT INTO frame_file VALUES (NULL, ?1, nullif(?2, ?1), nullif(?3, ?1),"
                                  " nullif(?3, ?1), ?4, NULL)",
                                  "sssi", path, stable.sure, stable.guessed, pdb_path_flags(&stable)));
     }
@@ -61,8 +61,8 @@ uint32_t pdb_write_file(pdb_writer *writer, const char *path) {
 }
 
 static void watch_file(pdb_writer *writer, int64_t id, int64_t flags) {
-    pdb_run(
-        pdb_sql(writer->db, "UPDATE file SET flags = flags | ?1 WHERE id = ?2 AND flags & ?1 <> ?1", "ii", flags, id));
+    pdb_run(pdb_sql(writer->db, "UPDATE frame_file SET flags = flags | ?1 WHERE id = ?2 AND flags & ?1 <> ?1", "ii",
+                    flags, id));
     writer->naming.urgent |= sqlite3_changes(writer->db->connection) > 0;
 }
 
@@ -89,7 +89,7 @@ static int64_t add_function(pdb_writer *writer, pdb_pool *pool, const pdb_raw_fu
     int64_t file_id = ref->file_id;
     pdb_symbol_identity symbol = pdb_stable_symbol(pool, pdb_identity_cache_of(writer)->rules, raw);
     const char *file =
-        text_or(pool, pdb_sql(db, "SELECT coalesce(shown, path) FROM file WHERE id = ?", "i", file_id), "");
+        text_or(pool, pdb_sql(db, "SELECT coalesce(shown, path) FROM frame_file WHERE id = ?", "i", file_id), "");
     const char *name =
         pdb_function_name(pool, symbol.name, symbol.carries_file ? file : "", (pdb_position){.line = raw->start_line});
     if (ref->anonymous) {

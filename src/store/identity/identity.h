@@ -57,7 +57,8 @@ uint32_t pdb_write_file(pdb_writer *writer, const char *path);
 pdb_function_ref pdb_write_function(pdb_writer *writer, const pdb_raw_function *raw, int64_t free_id);
 /* Reads the columns PDB_RAW_FUNCTION, which come first in the row. */
 pdb_raw_function pdb_column_raw_function(pdb_pool *pool, sqlite3_stmt *row);
-#define PDB_RAW_FUNCTION "function.symbol, file.path, function.start_line, function.start_column, function.flags & 1"
+#define PDB_RAW_FUNCTION \
+    "function.symbol, frame_file.path, function.start_line, function.start_column, function.flags & 1"
 int64_t pdb_name_digest(const char *name, const char *file);
 int64_t pdb_path_flags(const pdb_path_identity *path);
 

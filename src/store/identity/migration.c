@@ -73,13 +73,13 @@ static void migrate_frames(migration *self) {
     self->frame_limit = pdb_symbol_limit(db, PDB_STACKS);
     self->frames = pdb_alloc_sparse(self->pool, self->frame_limit, sizeof(old_frame));
     PDB_ARRAY(frame_row) rows = {0};
-    sqlite3_stmt *row =
-        pdb_sql(db,
-                "SELECT frame.id, function_id, line, frame.start_line, coalesce(raw_name, function.name), file,"
-                " system_name, module.name, build_id, address, frame.flags FROM frame"
-                " CROSS JOIN function ON function.id = function_id LEFT JOIN module ON module.id = module_id"
-                " WHERE frame.id > 0 ORDER BY frame.id",
-                "");
+    sqlite3_stmt *row = pdb_sql(
+        db,
+        "SELECT frame.id, function_id, line, frame.start_line, coalesce(raw_name, function.name), file,"
+        " system_name, frame_module.name, build_id, address, frame.flags FROM frame"
+        " CROSS JOIN function ON function.id = function_id LEFT JOIN frame_module ON frame_module.id = module_id"
+        " WHERE frame.id > 0 ORDER BY frame.id",
+        "");
     while (pdb_step(row))
         PDB_PUSH(pool, rows,
                  (frame_row){.id = pdb_column_int(row, 0),

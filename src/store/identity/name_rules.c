@@ -74,7 +74,7 @@ pdb_raw_names pdb_load_raw_names(pdb_pool *pool, profdb *db, const char *wanted)
             pdb_sql(db,
                     "SELECT DISTINCT " PDB_RAW_FUNCTION ", name, function.file,"
                     " coalesce(raw_name, symbol) FROM frame JOIN function ON function.id = function_id"
-                    " LEFT JOIN file ON file.id = file_id WHERE name IN (SELECT name FROM frame"
+                    " LEFT JOIN frame_file ON frame_file.id = file_id WHERE name IN (SELECT name FROM frame"
                     " JOIN function ON function.id = function_id WHERE " MATCHES ") ORDER BY 6, 8, 2, 3, 4",
                     "si", wanted, step);
         while (pdb_step(row)) {
@@ -96,7 +96,7 @@ pdb_strings pdb_current_names(pdb_pool *pool, profdb *db, const char *old_name) 
     pdb_identity_rules *rules = pdb_load_identity_rules(pool, db);
     pdb_raw_function raw = pdb_locate(pool, rules, (pdb_raw_function){.symbol = old_name, .file = ""}, "");
     const char *open = !*raw.file && pdb_slice_ends(pdb_slice_of(old_name), ")") ? strstr(old_name, " (") : NULL;
-    if (open && pdb_run(pdb_sql(db, "SELECT 1 FROM file WHERE path || ')' = ?", "s", open + 2))) {
+    if (open && pdb_run(pdb_sql(db, "SELECT 1 FROM frame_file WHERE path || ')' = ?", "s", open + 2))) {
         raw.symbol = pdb_strndup(pool, old_name, (size_t)(open - old_name));
         raw.file = pdb_strndup(pool, open + 2, strlen(open + 2) - 1);
     }
@@ -105,7 +105,7 @@ pdb_strings pdb_current_names(pdb_pool *pool, profdb *db, const char *old_name) 
     pdb_strings names = {0};
     sqlite3_stmt *row =
         pdb_sql(db,
-                "SELECT DISTINCT name FROM function LEFT JOIN file ON file.id = file_id WHERE stem = ?1"
+                "SELECT DISTINCT name FROM function LEFT JOIN frame_file ON frame_file.id = file_id WHERE stem = ?1"
                 " AND (?2 = '' OR ?2 IN (path, function.file) OR ?3 = coalesce(guessed, path))"
                 " AND (NOT ?4 OR start_line IN (0, ?4)) ORDER BY 1",
                 "issi", (int64_t)(int32_t)pdb_hash(symbol.stem, strlen(symbol.stem)), raw.file, path, raw.start_line);

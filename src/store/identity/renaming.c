@@ -36,7 +36,7 @@ static const pdb_seen_file *file_with(const survey *self, int64_t id) {
 }
 
 static void load_subjects(survey *self, bool rules_changed) {
-    for (sqlite3_stmt *row = pdb_sql(self->db, "SELECT " FILE_COLUMNS " FROM file", ""); pdb_step(row);) {
+    for (sqlite3_stmt *row = pdb_sql(self->db, "SELECT " FILE_COLUMNS " FROM frame_file", ""); pdb_step(row);) {
         pdb_seen_file file = column_file(self->pool, row);
         PDB_PUSH(self->pool, self->stored, file);
         if (rules_changed)
@@ -159,7 +159,7 @@ static void apply_own_rules(survey *self, pdb_seen_file *file) {
 
 #define FUNCTIONS                                                                                      \
     "SELECT " PDB_RAW_FUNCTION ", function.id, file_id, name, function.file, function.flags & 2, stem" \
-    " FROM function LEFT JOIN file ON file.id = file_id"
+    " FROM function LEFT JOIN frame_file ON frame_file.id = file_id"
 
 static void compare_functions(survey *self, sqlite3_stmt *row) {
     while (pdb_step(row)) {
@@ -228,8 +228,8 @@ static bool share_a_function(void *db, const pdb_seen_file *a, const pdb_seen_fi
 static bool needs_sightings(pdb_pool *pool, profdb *db, int64_t service_id) {
     PDB_ARRAY(pdb_seen_file) watched = {0};
     bool needed = false;
-    sqlite3_stmt *row =
-        pdb_sql(db, "SELECT " FILE_COLUMNS " FROM file WHERE flags & 1 AND service_id IN (0, ?)", "i", service_id);
+    sqlite3_stmt *row = pdb_sql(db, "SELECT " FILE_COLUMNS " FROM frame_file WHERE flags & 1 AND service_id IN (0, ?)",
+                                "i", service_id);
     while (!needed && pdb_step(row)) {
         pdb_seen_file file = column_file(pool, row);
         needed = (pdb_column_int(row, 4) & PDB_FILE_HAS_ANONYMOUS) || !pdb_same(file.shown, file.path.guessed);
@@ -241,11 +241,11 @@ static bool needs_sightings(pdb_pool *pool, profdb *db, int64_t service_id) {
 
 static void store_renaming(profdb *db, const pdb_renaming *renaming) {
     PDB_EACH (file, renaming->files)
-        pdb_run(pdb_sql(db,
-                        "UPDATE file SET sure = nullif(?, path), guessed = nullif(?, path), shown = nullif(?, path),"
-                        " flags = flags & 3 | ? WHERE id = ?",
-                        "sssii", file->path.sure, file->path.guessed, file->shown, pdb_path_flags(&file->path),
-                        file->id));
+        pdb_run(
+            pdb_sql(db,
+                    "UPDATE frame_file SET sure = nullif(?, path), guessed = nullif(?, path), shown = nullif(?, path),"
+                    " flags = flags & 3 | ? WHERE id = ?",
+                    "sssii", file->path.sure, file->path.guessed, file->shown, pdb_path_flags(&file->path), file->id));
     PDB_EACH (each, renaming->functions)
         pdb_run(pdb_sql(
             db, "UPDATE function SET name = ?, file = ?, digest = ?, flags = flags & 1 | ?, stem = ? WHERE id = ?",

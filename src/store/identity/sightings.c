@@ -28,7 +28,7 @@ static void note_files(pdb_writer *writer, const pdb_entries *marks, int64_t ser
         if (mark->node % 2 == 0 && pdb_map_add(noted, pdb_pair((uint32_t)service_id, mark->node), 1) &&
             noted->used > before)
             pdb_run(pdb_sql(writer->db,
-                            "UPDATE file SET service_id = iif(service_id IS NULL, ?1, 0)"
+                            "UPDATE frame_file SET service_id = iif(service_id IS NULL, ?1, 0)"
                             " WHERE id = ?2 AND coalesce(service_id NOT IN (0, ?1), 1)",
                             "ii", service_id, (int64_t)mark->node / 2));
     }
@@ -94,9 +94,10 @@ void pdb_pass_sightings(profdb *db, int64_t from_profile_id, int64_t to_profile_
 }
 
 pdb_raw_function pdb_load_mark(pdb_pool *pool, profdb *db, uint32_t mark) {
-    static const char *const sql[] = {"SELECT '', path, 0, 0, 0 FROM file WHERE id = ?",
-                                      "SELECT " PDB_RAW_FUNCTION
-                                      " FROM function CROSS JOIN file ON file_id = file.id WHERE function.id = ?"};
+    static const char *const sql[] = {
+        "SELECT '', path, 0, 0, 0 FROM frame_file WHERE id = ?",
+        "SELECT " PDB_RAW_FUNCTION
+        " FROM function CROSS JOIN frame_file ON file_id = frame_file.id WHERE function.id = ?"};
     sqlite3_stmt *row = pdb_sql(db, sql[mark % 2], "i", (int64_t)mark / 2);
     if (!pdb_step(row))
         pdb_fail_damaged("a sighting refers to a missing file or function");

@@ -39,14 +39,14 @@ static pdb_frame_ref find_stand_in(pdb_writer *writer, pdb_frame_ref own, bool a
     pdb_pool *pool = pdb_scratch();
     sqlite3_stmt *row = pdb_sql(
         writer->db,
-        "SELECT b.id, g.id, g.flags & 2 OR g.file <> coalesce((SELECT path FROM file WHERE id = g.file_id), ''),"
+        "SELECT b.id, g.id, g.flags & 2 OR g.file <> coalesce((SELECT path FROM frame_file WHERE id = g.file_id), ''),"
         " b_module.name, b.system_name FROM frame AS a CROSS JOIN function AS f ON f.id = a.function_id"
         " CROSS JOIN function AS g INDEXED BY function_by_digest ON g.digest = f.digest AND g.name = f.name"
         " AND g.file = f.file AND (g.symbol = f.symbol OR f.flags & g.flags & 2)"
         " CROSS JOIN frame AS b ON (b.function_id, b.line, b.address) = (g.id, a.line, a.address)"
         " AND (b.start_line, b.flags) = (a.start_line, a.flags)"
-        " LEFT JOIN module AS a_module ON a_module.id = a.module_id LEFT JOIN module AS b_module ON b_module.id = "
-        "b.module_id"
+        " LEFT JOIN frame_module AS a_module ON a_module.id = a.module_id"
+        " LEFT JOIN frame_module AS b_module ON b_module.id = b.module_id"
         " WHERE a.id = ? AND a_module.build_id IS b_module.build_id"
         " AND a.shared_id IS NOT a.id AND coalesce(b.shared_id, b.id) = b.id"
         " AND (NOT ? OR coalesce(a.shared_id, b.id) = b.id)",

@@ -326,8 +326,7 @@ static void verify_label_summaries(pdb_inspection *inspection) {
 
 void pdb_verify_derived(pdb_inspection *inspection) {
     if (!pdb_branches_are_right(inspection->db))
-        pdb_report_damage(inspection, "the table branch differs from the paths and stacks", repair_branches,
-                          (pdb_fault){0});
+        pdb_report_damage(inspection, "node_branch differs from the paths and stacks", repair_branches, (pdb_fault){0});
     find_absent_parts(inspection);
     sqlite3_stmt *row =
         pdb_sql(inspection->db,

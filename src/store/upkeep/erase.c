@@ -6,7 +6,8 @@
  * has a row for each file: new rows go at its end and none grows, so they move only when one is deleted. */
 #include "store/upkeep/upkeep.h"
 
-static const char *const name_tables[] = {"service", "metric", "label_set", "function", "frame", "module", "file"};
+static const char *const name_tables[] = {"service", "metric",       "label_set", "function",
+                                          "frame",   "frame_module", "frame_file"};
 
 /* A service that is gone keeps its row, with a blob for a name: this digest, and then its id. */
 static pdb_slice former_name(pdb_pool *pool, const char *name) {

@@ -124,8 +124,8 @@ static void mark_sighted(pdb_pool *pool, profdb *db, sighted *seen) {
 static void sweep_functions(pdb_pool *pool, profdb *db, sighted *seen) {
     static const char *const unused[] = {
         "SELECT id * 2 + 1 FROM function WHERE NOT EXISTS (SELECT 1 FROM frame WHERE function_id = function.id)",
-        "SELECT id * 2 FROM file WHERE NOT EXISTS (SELECT 1 FROM function WHERE file_id = file.id)"};
-    static const char *const deletion[] = {"DELETE FROM function WHERE id = ?", "DELETE FROM file WHERE id = ?"};
+        "SELECT id * 2 FROM frame_file WHERE NOT EXISTS (SELECT 1 FROM function WHERE file_id = frame_file.id)"};
+    static const char *const deletion[] = {"DELETE FROM function WHERE id = ?", "DELETE FROM frame_file WHERE id = ?"};
     mark_sighted(pool, db, seen);
     for (size_t table = 0; table < PDB_COUNT(unused); table++)
         for (sqlite3_stmt *row = pdb_sql(db, unused[table], ""); pdb_step(row);)
@@ -144,7 +144,7 @@ static void sweep_symbols(pdb_pool *pool, profdb *db, sighted *seen) {
         if (!is_marked(&used, id))
             pdb_run(pdb_sql(db, "DELETE FROM frame WHERE id = ?", "i", (int64_t)id));
     sweep_functions(pool, db, seen);
-    pdb_exec(db, "DELETE FROM module WHERE id NOT IN (SELECT module_id FROM frame WHERE module_id NOTNULL)");
+    pdb_exec(db, "DELETE FROM frame_module WHERE id NOT IN (SELECT module_id FROM frame WHERE module_id NOTNULL)");
 }
 
 /* The label sets that the tagged samples of some vectors have, as a JSON array. That reads each such sample. */

@@ -109,8 +109,8 @@ static const struct {
     const char *problem, *sql;
 } rules[] = {
     DANGLING("frame", "id", "function_id", "function"),
-    DANGLING("frame", "id", "module_id", "module"),
-    DANGLING("function", "id", "nullif(file_id, 0)", "file"),
+    DANGLING("frame", "id", "module_id", "frame_module"),
+    DANGLING("function", "id", "nullif(file_id, 0)", "frame_file"),
     DANGLING("sighting", "id", "profile_id", "profile"),
     DANGLING("sighting", "id", "service_id", "service"),
     DANGLING("spelled_profile", "profile_id", "profile_id", "profile"),
@@ -161,6 +161,8 @@ static const struct {
     {"path has a missing parent, a cycle or a wrong depth",
      "SELECT p.id FROM path AS p LEFT JOIN path AS up ON up.id = p.parent_id"
      " WHERE p.parent_id >= p.id OR p.depth IS NOT iif(p.parent_id = 0, 1, up.depth + 1)"},
+    {"path is stored twice", "SELECT max(id) FROM path GROUP BY parent_id, function_id HAVING count(*) > 1"},
+    {"stack is stored twice", "SELECT max(id) FROM stack GROUP BY parent_id, frame_id HAVING count(*) > 1"},
     {"stack has a missing parent or frame, a cycle or a wrong path",
      "SELECT s.id FROM stack AS s LEFT JOIN stack AS up ON up.id = s.parent_id LEFT JOIN path AS p ON p.id = s.path_id"
      " LEFT JOIN frame AS f ON f.id = s.frame_id WHERE s.id <> 0 AND (s.parent_id >= s.id OR p.id IS NULL"

@@ -287,5 +287,5 @@ def test_removing_a_profile_takes_its_evidence_away(warehouse):
     assert files_after(warehouse) == ["/srv/elm/cart.py"]
     warehouse.run("check")
     warehouse.run("rm", "--all")
-    for table in ("file", "function", "frame", "sighting", "spelling", "spelling_frame", "spelled_profile"):
+    for table in ("frame_file", "function", "frame", "sighting", "spelling", "spelling_frame", "spelled_profile"):
         assert warehouse.sql(f"SELECT * FROM {table}") == []

@@ -57,7 +57,7 @@ EDITS = [
     "UPDATE node_block SET nodes = substr(nodes, 1, length(nodes) - 1)",
     "UPDATE label_set SET labels = '[1, {' WHERE id",
     "UPDATE measurement SET scale = 9223372036854775807, weight = 'many' WHERE profile_id % 2",
-    "UPDATE branch SET id = id + 1 WHERE key % 3 = 0; DELETE FROM branch WHERE key % 3 = 1",
+    "UPDATE node_branch SET id = id + 1 WHERE key % 3 = 0; DELETE FROM node_branch WHERE key % 3 = 1",
     "DROP TABLE frame",
 ]
 VALUES = ["0", "-1", "{0} + 1", "{0} - 1", "{0} + 1000", "2147483647", "4294967297", "9223372036854775807",

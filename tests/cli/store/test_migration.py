@@ -124,16 +124,17 @@ def test_a_migration_that_fails_changes_nothing(old, script, cause):
 
 
 def test_a_file_that_cannot_be_migrated_can_be_backed_up(old):
-    edit(old, "CREATE TABLE file (mine); INSERT INTO file VALUES (7)")
+    edit(old, "CREATE TABLE frame_file (mine); INSERT INTO frame_file VALUES (7)")
     old.run("backup", "copy.db")
-    assert Warehouse(old.folder, "copy.db").sql("SELECT mine FROM file") == [(7,)]
+    assert Warehouse(old.folder, "copy.db").sql("SELECT mine FROM frame_file") == [(7,)]
     assert "cannot migrate" in old.run("check", status=1).err
 
 
-def test_the_migrations_working_tables_take_no_likely_name(old):
-    edit(old, "CREATE TABLE copied (mine); INSERT INTO copied VALUES (7)")
+def test_the_migration_takes_no_likely_name(old):
+    names = "copied", "file", "module", "branch"
+    edit(old, "".join(f"CREATE TABLE {name} (mine); INSERT INTO {name} VALUES (7);" for name in names))
     old.run("ls")
-    assert old.sql("SELECT mine FROM copied") == [(7,)]
+    assert [old.sql(f"SELECT mine FROM {name}") for name in names] == [[(7,)]] * 4
 
 
 def test_merge_leaves_the_other_file_as_it_is(old, migrated):

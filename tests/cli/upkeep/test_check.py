@@ -17,10 +17,10 @@ REPAIRABLE = [
     "UPDATE rollup_summary SET entries = (SELECT max(entries) FROM rollup_summary)",
     "UPDATE node_block SET nodes = x'00'",
     "UPDATE measurement SET base_time_ns = NULL",
-    "DELETE FROM branch WHERE key = (SELECT max(key) FROM branch)",
-    "UPDATE branch SET id = id + 1",
-    "INSERT INTO branch VALUES (1 << 60, 1)",
-    *(f"DROP TABLE {table}" for table in [*CACHES, "tally", "branch"]),
+    "DELETE FROM node_branch WHERE key = (SELECT max(key) FROM node_branch)",
+    "UPDATE node_branch SET id = id + 1",
+    "INSERT INTO node_branch VALUES (1 << 60, 1)",
+    *(f"DROP TABLE {table}" for table in [*CACHES, "tally", "node_branch"]),
     "DROP INDEX profile_periods",
     "DROP VIEW stacks",
     "DROP VIEW samples",
@@ -34,6 +34,7 @@ REPAIRABLE = [
 BEYOND_REPAIR = [
     "UPDATE stack SET parent_id = id WHERE id = (SELECT max(id) FROM stack)",
     "UPDATE path SET parent_id = id + 1",
+    "INSERT INTO stack SELECT max(id) + 1, parent_id, frame_id, path_id FROM stack",
     "DELETE FROM frame WHERE id = 1",
     "DELETE FROM profile WHERE id = 1",
     "DELETE FROM warehouse",
@@ -88,6 +89,16 @@ def test_an_emptied_cache_is_no_damage_and_is_rebuilt(sound, warehouse, table):
     assert warehouse.json("check")["warnings"] == []
     assert warehouse.sql(f"SELECT count(*) FROM {table}")[0][0] > 0
     assert answers(warehouse) == answers(sound)
+
+
+def test_ingest_refuses_a_branch_that_leads_to_another_stack(warehouse):
+    warehouse.ingest("main;a 1\nmain;b 10\nmain;c 100\n", "--time", "2026-01-01")
+    warehouse.sql("UPDATE node_branch SET id = id + 1 WHERE id < (SELECT max(id) FROM node_branch)")
+    warehouse.write("next.folded", "main;b 20\n")
+    assert "profdb check" in warehouse.run("ingest", "next.folded", status=1).err
+    warehouse.run("check", "--repair")
+    warehouse.run("ingest", "next.folded")
+    assert warehouse.top()["b"] == (30, 30)
 
 
 def test_an_index_that_lacks_entries_is_rebuilt(sound, warehouse):
