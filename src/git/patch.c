@@ -11,7 +11,6 @@ typedef struct reader {
     char *line;
     size_t capacity;
     pdb_patch patch;
-    const char *header_path;
     int64_t next[2]; /* the lines' numbers; 0 while the file's header lasts */
     pdb_patch_visitor *visit;
     void *context;
@@ -51,9 +50,10 @@ static void end_file(reader *self) {
 }
 
 static void add_line(reader *self, char sign, pdb_slice text) {
+    self->patch.lines_unknown |= memchr(text.data, 0, text.size) != NULL;
     text.size -= pdb_slice_ends(text, "\r");
     text.size = text.size > MAX_LINE_BYTES ? pdb_utf8_prefix(text.data, MAX_LINE_BYTES) : text.size;
-    if (self->patch.lines.count <= MAX_LINES)
+    if (self->patch.lines.count <= MAX_LINES && !self->patch.lines_unknown)
         PDB_PUSH(self->patch.pool, self->patch.lines,
                  (pdb_patch_line){sign, {self->next[0], self->next[1]}, pdb_valid_copy(self->patch.pool, text)});
     self->next[0] += sign != '+';
@@ -73,13 +73,8 @@ static void take_line(reader *self, pdb_slice line) {
         self->patch.paths[0] = path_in(self->patch.pool, line, "");
     } else if (pdb_slice_take(&line, "rename to ")) {
         self->patch.paths[1] = path_in(self->patch.pool, line, "");
-    } else if (pdb_slice_take(&line, "diff --git ")) {
+    } else if (pdb_slice_starts(line, "diff ")) {
         end_file(self);
-        /* Unless the file was renamed, the line has the same path twice. */
-        self->header_path = path_in(self->patch.pool, (pdb_slice){line.data, line.size / 2}, "a/");
-    } else if (pdb_slice_starts(line, "Binary files ")) {
-        self->patch.lines_unknown = true;
-        self->patch.paths[0] = self->patch.paths[0] ? self->patch.paths[0] : self->header_path;
     } else if (strspn(line.data, "0123456789abcdef") == line.size) {
         end_file(self);
         self->patch.commit = pdb_strndup(self->pool, line.data, line.size);
@@ -88,8 +83,10 @@ static void take_line(reader *self, pdb_slice line) {
 
 void pdb_git_patches(pdb_pool *pool, const pdb_repository *repository, const char *revisions, pdb_patch_visitor *visit,
                      void *context) {
-    /* So much context makes each file one hunk. */
-    static const char *const arguments[] = {"diff-tree", "--stdin", "-r", "-p", "-M", "--root", "-U1000000", NULL};
+    /* So much context makes each file one hunk. Without --text, .gitattributes could hide the lines of a source file.
+     */
+    static const char *const arguments[] = {"diff-tree", "--stdin", "-r",        "-p", "-M",
+                                            "--root",    "--text",  "-U1000000", NULL};
     pool = pdb_pool_new(pool);
     pdb_process *process = pdb_git_start(pool, repository, arguments, revisions);
     reader *self = PDB_NEW(pool, reader, 1);

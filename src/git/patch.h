@@ -16,7 +16,7 @@ typedef struct pdb_patch {
     const char *commit;
     const char *paths[2]; /* before and after; the same for a file that is new or gone */
     PDB_ARRAY(pdb_patch_line) lines;
-    bool lines_unknown; /* it has more than 200,000, or git takes the file for binary, as .gitattributes can ask */
+    bool lines_unknown; /* it has more than 200,000, or is binary */
 } pdb_patch;
 
 typedef void pdb_patch_visitor(void *context, const pdb_patch *patch);

@@ -29,18 +29,21 @@ static long long buffer_kib(void) {
 
 /* A fast timer falls into step with a program's loop, and then keeps hitting the same part of it: at 10 kHz, shares
  * vary five times as much as chance would have it. Several slower timers do not. They are no slower than need be, since
- * a process that ends within a timer's first period is never sampled. */
+ * a thread that ends within a timer's first period is never sampled. */
 static int64_t timer_count(const pdb_record_options *options) {
     enum { TIMER_FREQUENCY = 2500, MAX_TIMERS = 4 };
+    if (options->one_timer)
+        return 1;
     return options->frequency >= MAX_TIMERS * TIMER_FREQUENCY ? MAX_TIMERS : options->frequency / TIMER_FREQUENCY + 1;
 }
 
-/* Each period is within a tenth of the mean, and differs by run, so that no loop meets the same timers twice. Unlike
+/* Each period is within a tenth of the mean, and is drawn anew, so that no loop meets the same timers twice. Unlike
  * cycles, the clock is there in virtual machines too, so every machine gives the same metric. */
 static const char *timer_events(pdb_pool *pool, const pdb_record_options *options) {
     pdb_buffer events = pdb_buffer_new(pool);
     int64_t frequency = options->frequency < MAX_FREQUENCY ? options->frequency : MAX_FREQUENCY;
-    uint64_t mean_ns = (uint64_t)(timer_count(options) * PDB_SECOND / frequency), drawn = (uint64_t)pdb_now_ns();
+    uint64_t mean_ns = (uint64_t)(timer_count(options) * PDB_SECOND / frequency),
+             drawn = (uint64_t)(options->seed ? options->seed : pdb_now_ns());
     for (int64_t timer = 0; timer < timer_count(options); timer++) {
         drawn = pdb_mix(drawn);
         pdb_putf(&events, "%scpu-clock/period=%llu,name=cpu-clock/",
@@ -117,56 +120,9 @@ static void capture_samples(pdb_capture *capture, pdb_runner *runner, const char
                  end.errors);
     capture->file = file;
     /* perf's reader refuses a file with no samples, so these collapsed stacks stand in for one. */
-    if (!pdb_correct_perf_file(file))
+    capture->timers = timer_count(capture->options);
+    if (!pdb_correct_perf_file(file, &capture->lost_samples))
         capture->bytes = pdb_slice_of("no;samples 0\n");
 }
 
-static bool saw_kernel(const pdb_recording *recording) {
-    PDB_EACH (frame, recording->frames)
-        if (frame->flags & PDB_FRAME_KERNEL)
-            return true;
-    return false;
-}
-
-/* All samples get the same part of `measured_ns`, whichever timer took them. */
-static void weigh_samples(const pdb_capture *capture, pdb_recording *recording, uint32_t metric, int64_t measured_ns) {
-    pdb_profile *profile = recording->profiles.items[0];
-    pdb_column counts = profile->columns.items[pdb_recording_metric(recording, "cpu", "samples", "count")];
-    pdb_int128 count = 0, sampled_ns = 0;
-    PDB_EACH (sample, counts.samples)
-        count += sample->value;
-    /* Each timer covers all of the time. */
-    PDB_EACH (sample, profile->columns.items[metric].samples)
-        sampled_ns += sample->value / timer_count(capture->options);
-    pdb_int128 period_ns = sampled_ns / count;
-    if (sampled_ns + period_ns < measured_ns / 2)
-        pdb_recording_warn(
-            recording, "few_samples",
-            "perf missed over half of the command's CPU time, so the shares may be off; a lower --frequency may help");
-    /* Far more was sampled than measured if the command left children running, whose time nobody waited for. */
-    if (sampled_ns - period_ns <= capture->run.cpu_ns + capture->run.cpu_ns / 10 && measured_ns > 0)
-        period_ns = pdb_divide_rounded(measured_ns, count);
-    profile->columns.items[metric] = (pdb_column){.positions = {.pool = recording->pool}};
-    PDB_EACH (sample, counts.samples)
-        pdb_recording_add(recording, profile, metric, sample->stack, sample->labels, sample->value * period_ns);
-}
-
-/* Makes the profile add up to the CPU time that the kernel measured. Otherwise samples that were lost, or a kernel that
- * may not be sampled, would hide cost. */
-static void fit_to_cpu_time(const pdb_capture *capture, pdb_recording *recording) {
-    pdb_profile *profile = recording->profiles.items[0];
-    uint32_t metric = pdb_recording_metric(recording, "cpu", "cpu", "nanoseconds");
-    recording->default_metric = metric;
-    int64_t kernel_ns = saw_kernel(recording) ? 0 : capture->run.system_ns, rest_ns = capture->run.cpu_ns - kernel_ns;
-    bool sampled = metric < profile->columns.count && profile->columns.items[metric].samples.count;
-    if (sampled)
-        weigh_samples(capture, recording, metric, rest_ns);
-    pdb_frame frames[] = {{.name = pdb_recording_text(recording, "[kernel]"), .flags = PDB_FRAME_KERNEL},
-                          {.name = pdb_recording_text(recording, "[not sampled]")}};
-    int64_t values[] = {kernel_ns, sampled ? 0 : rest_ns};
-    for (size_t i = 0; i < PDB_COUNT(frames); i++)
-        pdb_recording_add(recording, profile, metric,
-                          pdb_recording_call(recording, 0, pdb_recording_frame(recording, frames[i])), 0, values[i]);
-}
-
-const pdb_profiler pdb_perf_profiler = {capture_samples, fit_to_cpu_time};
+const pdb_profiler pdb_perf_profiler = {capture_samples, pdb_fit_to_cpu_time};

@@ -27,6 +27,11 @@ typedef struct mapping_record {
     char name[];
 } mapping_record;
 
+typedef struct lost_record {
+    struct perf_event_header header;
+    uint64_t id, lost;
+} lost_record;
+
 typedef struct timed_record {
     mapping_record *record;
     uint64_t time;
@@ -55,7 +60,7 @@ static pdb_slice map_file(pdb_pool *pool, const char *path) {
     return *file;
 }
 
-int64_t pdb_correct_perf_file(const char *path) {
+int64_t pdb_correct_perf_file(const char *path, int64_t *lost_samples) {
     pdb_pool *pool = pdb_scratch();
     pdb_slice file = map_file(pool, path);
     const file_header *header = (const file_header *)file.data;
@@ -75,6 +80,8 @@ int64_t pdb_correct_perf_file(const char *path) {
         if (!next.size || at + next.size > end)
             pdb_fail(PROFDB_IO, "perf left %s unfinished", path);
         samples += next.type == PERF_RECORD_SAMPLE;
+        if (next.type == PERF_RECORD_LOST)
+            *lost_samples += (int64_t)((const lost_record *)at)->lost;
         if (next.type == PERF_RECORD_MMAP2 || (next.type == PERF_RECORD_COMM && next.misc & PERF_RECORD_MISC_COMM_EXEC))
             PDB_PUSH(pool, records,
                      (timed_record){(mapping_record *)at, ((const uint64_t *)(at + next.size))[-words_from_end]});

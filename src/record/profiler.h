@@ -18,12 +18,15 @@ struct pdb_capture {
     const char *folder, *file; /* `file` is NULL if the profiler left none */
     pdb_slice bytes;           /* the file, if it is held in memory */
     pdb_run run;
+    int64_t timers, lost_samples; /* perf's */
 };
 
 extern const pdb_profiler pdb_perf_profiler, pdb_callgrind_profiler;
 
 /* perf_file.c: changes the file in place, and returns how many samples it has. */
-int64_t pdb_correct_perf_file(const char *path);
+int64_t pdb_correct_perf_file(const char *path, int64_t *lost_samples);
+/* cpu_time.c: makes perf's profile add up to the CPU time that the kernel measured. */
+void pdb_fit_to_cpu_time(const pdb_capture *capture, pdb_recording *recording);
 
 /* The name of our own threads while a profiler watches them. */
 #define PDB_OWN_THREAD_NAME "profdb-record"

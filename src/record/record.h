@@ -18,7 +18,12 @@ typedef struct pdb_record_options {
     int call_graph;
     const char *const *symbols;
     bool with_lines; /* also take lines and inlined calls from the binaries that ran */
+    bool one_timer;  /* which sees shorter threads than several do, but is noisier */
+    int64_t seed;    /* of the timers' periods; 0 is a new one for each run */
 } pdb_record_options;
+
+/* The code of the warning that perf has missed some of a run. */
+#define PDB_UNSAMPLED_TIME "unsampled_time"
 
 /* The flags that `record` and `compare` share. */
 extern const pdb_parameter pdb_record_parameters[];

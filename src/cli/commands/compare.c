@@ -78,6 +78,9 @@ static bool warm_up(comparison *compared) {
 static bool run_pair(comparison *compared, pdb_pool *pool) {
     cli *call = compared->call;
     const pdb_capture *captures[SIDES] = {0};
+    /* A pair is sampled alike, so that what its timers miss is the same on both sides. */
+    options.seed = pdb_now_ns();
+    options.one_timer = pdb_index_of(PDB_UNSAMPLED_TIME, pdb_strings_list(call->pool, &compared->warnings.codes)) >= 0;
     for (int turn = 0; turn < SIDES; turn++) {
         int side = compared->pairs % 2 ? HEAD - turn : turn;
         captures[side] =

@@ -43,6 +43,24 @@ int main(void) {
     for (int i = 0; i < 3000; i++) first(), second();
 }
 """
+SHORT_THREADS = """
+#include <pthread.h>
+#include <time.h>
+static long now(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+    return time.tv_sec * 1000000000 + time.tv_nsec;
+}
+#define SPIN(name, ns) __attribute__((noinline)) void *name(void *unused) { \\
+    for (long end = now() + ns; now() < end;) for (volatile int i = 0; i < 10000; i++) ; \\
+    return unused; }
+SPIN(brief, 500000) SPIN(steady, 200000000)
+int main(void) {
+    pthread_t thread;
+    for (int i = 0; i < 200; i++) pthread_create(&thread, 0, brief, 0), pthread_join(thread, 0);
+    steady(0);
+}
+"""
 
 
 @pytest.fixture(scope="module")
@@ -123,6 +141,15 @@ def test_a_loop_that_runs_at_the_frequency_of_sampling_gets_its_true_shares(ware
     warehouse.run("record", "--frequency", 10000, "./loop")
     totals = {row["name"]: row["total"] for row in warehouse.json("top", "--limit", 0)["rows"]}
     assert 0.5 < totals["first"] / totals["second"] < 2
+
+
+@needs_perf
+def test_the_time_of_threads_too_short_to_sample_goes_to_no_other_function(warehouse):
+    compiler = ["gcc", "-O1", "-pthread", "-xc", "-o", "threads", "-"]
+    subprocess.run(compiler, input=SHORT_THREADS, text=True, cwd=warehouse.folder, check=True)
+    assert "[not sampled]" in warehouse.run("record", "--frequency", 400, "./threads").err
+    totals = {row["name"]: row["total"] / 1e6 for row in warehouse.json("top", "--limit", 0)["rows"]}
+    assert totals["steady"] < 240 and totals["[not sampled]"] > 50
 
 
 @needs_perf

@@ -320,7 +320,7 @@ def test_later_commits_do_not_hide_the_guilty_one(warehouse, tmp_path, later):
             ("/build/" + path, *lines) for lines in ((5, 5), (7, 7), (None, 8))]
 
 
-def test_a_file_whose_diffs_git_hides_still_counts_as_changed(warehouse, tmp_path):
+def test_a_file_whose_diffs_git_hides_is_read_all_the_same(warehouse, tmp_path):
     repository = Repository(tmp_path / "repo")
     good = repository.commit(*CHANGES[0], (".gitattributes", "shop.c -diff\n"))
     moving = repository.commit(*CHANGES[4])
@@ -335,9 +335,9 @@ def test_a_file_whose_diffs_git_hides_still_counts_as_changed(warehouse, tmp_pat
     guilty = repository.commit(*CHANGES[GUILTY])
     later = Warehouse(warehouse.folder, "later.db")
     shutil.rmtree(warehouse.folder / "runs")
-    profile_pair(later, repository, moving, repository.commit("Note", ("NOTES", "more\n")))
+    profile_pair(later, repository, moving, repository.commit("Picture", ("logo.png", "\0\n+++ b/x\n\0")))
     (row,) = later.json("regress", "--repo", "repo")["rows"]
-    assert (row["commits"][0]["hash"], row["commits"][0]["touches"]) == (guilty, "file")
+    assert (row["commits"][0]["hash"], row["commits"][0]["touches"]) == (guilty, "function")
 
 
 def test_the_hot_line_is_shown_among_many_changes(warehouse, tmp_path):
