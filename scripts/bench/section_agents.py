@@ -3,6 +3,7 @@
 import asyncio
 import time
 from pathlib import Path
+from statistics import median
 
 import pods
 from agents import Agent, Outcomes, Push, Server, serving
@@ -12,6 +13,7 @@ from measure import show
 AGENTS_A_SECOND = 2000  # which start
 ROUNDS = 2
 CLIENTS = 50
+TURNS = 3
 
 
 async def crowd(server: Server, count: int) -> tuple[Outcomes, Outcomes]:
@@ -60,10 +62,10 @@ async def pushes_a_second(server: Server, pushes: list[Push]) -> float:
 def rate(bench: Bench, files: list[Path]) -> None:
     pushes = [({"service": file.parts[-3], "version": file.parts[-2]}, file.read_bytes()) for file in files]
     rates = []
-    for program in bench.program, bench.release:
+    for program in [bench.program, bench.release] * TURNS:
         with serving(program, bench.scratch("agents") / "rate.db") as server:
             rates.append(asyncio.run(pushes_a_second(server, pushes)))
-    ours, theirs = rates
+    ours, theirs = median(rates[::2]), median(rates[1::2])
     detail = f"{ours:.0f}/s; {theirs:.0f}/s"
     show(f"pushes of {len(files):,} fleet profiles, against 1.0", ours / theirs, "x", detail, least=1.5)
 

@@ -139,6 +139,7 @@ void pdb_writer_begin(pdb_writer *writer) {
     int64_t revision = pdb_revision(writer->db);
     if (revision != writer->revision)
         reset_caches(writer);
+    writer->has_rivals |= writer->revision && revision != writer->revision;
     writer->revision = revision;
     writer->began_ns = pdb_monotonic_ns();
     writer->catalog = pdb_catalog_new(writer->transaction, writer->db);
@@ -173,16 +174,23 @@ static void shorten_log(pdb_writer *writer) {
     writer->held_log_bytes = outcome == SQLITE_OK ? 0 : size;
 }
 
-/* A small writer has someone waiting for each commit, so it gives rollups a ninth of its time, in short turns. */
+/* How long a long job works before it lets others write. A push may have to wait for two turns and their commits. */
+static int64_t turn_ns(const pdb_writer *writer) {
+    return writer->has_rivals ? PDB_SECOND / 5 : PDB_SECOND / 2;
+}
+
+/* A small writer has someone waiting for each commit, so it gives rollups a ninth of its time, in short turns. It gives
+ * them less during a burst, which its long transactions show. */
 static void refresh_rollups(pdb_writer *writer, pdb_refresh which) {
-    enum { BULK_TURN_MS = 700, SMALL_TURN_MS = 50, REST = 8 };
+    enum { SMALL_TURN_NS = PDB_SECOND / 20, BURST_NS = PDB_SECOND / 40, REST = 8, BURST_REST = 32 };
     bool is_bulk = writer->bounds == &pdb_bulk_bounds;
     int64_t start_ns = pdb_monotonic_ns();
     if (!is_bulk && start_ns < writer->rests_until_ns)
         return;
-    int64_t deadline_ns = start_ns + (is_bulk ? BULK_TURN_MS : SMALL_TURN_MS) * (PDB_SECOND / 1000);
+    int64_t deadline_ns = start_ns + (is_bulk ? turn_ns(writer) : SMALL_TURN_NS);
     writer->rollups_behind = pdb_rollups_refresh(writer->catalog, which, deadline_ns, &writer->refreshed);
-    writer->rests_until_ns = start_ns + (pdb_monotonic_ns() - start_ns) * (1 + REST);
+    int64_t rest = start_ns - writer->began_ns > BURST_NS ? BURST_REST : REST;
+    writer->rests_until_ns = start_ns + (pdb_monotonic_ns() - start_ns) * (1 + rest);
 }
 
 static void commit(pdb_writer *writer, pdb_refresh which) {
@@ -230,7 +238,7 @@ void pdb_writer_rollback(pdb_writer *writer) {
 }
 
 void pdb_writer_yield(pdb_writer *writer, bool dry_run) {
-    if (writer->transaction && pdb_monotonic_ns() - writer->began_ns > PDB_SECOND / 2) {
+    if (writer->transaction && pdb_monotonic_ns() - writer->began_ns > turn_ns(writer)) {
         if (dry_run)
             pdb_writer_rollback(writer);
         else

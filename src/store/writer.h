@@ -83,6 +83,7 @@ struct pdb_writer {
     pdb_label_cache sample_sets;
     pdb_refresh_position refreshed;
     int64_t rests_until_ns; /* a small writer sums no rollups before then */
+    bool has_rivals;        /* another connection has committed between two of its transactions */
     bool rollups_behind;    /* the last commit left some unsummed */
     int64_t held_log_bytes; /* the log's size when a reader last kept it from being emptied */
 };
