@@ -117,7 +117,7 @@ bool pdb_recording_splits_compacted(pdb_writer *writer, const pdb_recording *rec
 /* ---- Listing, removing and relabelling whole profiles ---- */
 
 typedef struct pdb_listed_profile {
-    int64_t id, time_ns, last_time_ns, sample_count;
+    int64_t id, service_id, time_ns, last_time_ns, sample_count;
     bool is_period;
 } pdb_listed_profile;
 

@@ -14,7 +14,25 @@ typedef struct removal {
     pdb_profile_range removed;
 } removal;
 
+static int by_service_and_time(const void *left, const void *right) {
+    const pdb_listed_profile *a = left, *b = right;
+    return a->service_id != b->service_id ? PDB_ORDER(a->service_id, b->service_id)
+           : a->time_ns != b->time_ns     ? PDB_ORDER(a->time_ns, b->time_ns)
+                                          : PDB_ORDER(a->id, b->id);
+}
+
+/* A commit costs much for each service that it touches, and a little for each page. The rows of profiles that are close
+ * in time share their pages, so each stretch of those is taken one service after another. */
+static void group_by_service(pdb_listed_profile *profiles, size_t count) {
+    enum { STRETCH = 16384 };
+    for (size_t start = 0; start < count; start += STRETCH)
+        pdb_sort(profiles + start, count - start < STRETCH ? count - start : STRETCH, sizeof *profiles,
+                 by_service_and_time);
+}
+
 static void remove_until(removal *job, size_t end) {
+    if (job->done < end)
+        group_by_service(job->selected.items + job->done, end - job->done);
     pdb_pool *pool = pdb_pool_new(job->pool);
     pdb_writer *writer = pdb_writer_open(pool, job->db, PDB_BULK_WRITER);
     for (; job->done < end; job->done++) {

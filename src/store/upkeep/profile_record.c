@@ -5,13 +5,15 @@ pdb_listing pdb_list_profiles(pdb_pool *pool, profdb *db, const char *const *ser
     pdb_listing listing = {0};
     sqlite3_stmt *row = pdb_sql(db,
                                 "SELECT profile.id, time_ns, coalesce(last_time_ns, time_ns) AS last, sample_count,"
-                                " source_id IS NULL, name FROM profile LEFT JOIN service ON service.id = service_id"
+                                " source_id IS NULL, name, service_id FROM profile"
+                                " LEFT JOIN service ON service.id = service_id"
                                 " WHERE last >= ? AND time_ns <= ? ORDER BY time_ns, profile.id",
                                 "ii", from_ns, to_ns - (to_ns != INT64_MAX && to_ns != INT64_MIN));
     while (pdb_step(row))
         if (!services || !*services || pdb_index_of(pdb_column_text(pool, row, 5), services) >= 0)
             PDB_PUSH(pool, listing,
                      (pdb_listed_profile){.id = pdb_column_int(row, 0),
+                                          .service_id = pdb_column_int(row, 6),
                                           .time_ns = pdb_column_int(row, 1),
                                           .last_time_ns = pdb_column_int(row, 2),
                                           .sample_count = pdb_column_int(row, 3),
