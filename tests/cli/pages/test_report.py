@@ -63,6 +63,21 @@ def test_the_summary_has_the_regressions_the_costs_and_the_silent(fleet):
     assert text.index("`encode`") < text.index("## Services") < text.index("- quiet")
 
 
+@pytest.mark.threads
+def test_several_threads_give_what_one_does(fleet):
+    def outputs(folder):
+        report(fleet, *END, folder=folder)
+        return fleet.json("regress"), contents(fleet.folder / folder)
+
+    processors = os.sched_getaffinity(0)
+    several = outputs("several")
+    os.sched_setaffinity(0, [min(processors)])
+    try:
+        assert outputs("one") == several
+    finally:
+        os.sched_setaffinity(0, processors)
+
+
 def test_a_page_has_the_deploys_the_change_point_and_the_source(fleet):
     fleet.write("code/m.go", "func main() {\n\n\tdecode()\n\tstore()\n\tencode() // <b>\n}\n")
     summary = report(fleet, *END, "--service", "api", "--source", "code")
