@@ -46,8 +46,9 @@ static const char *timer_events(pdb_pool *pool, const pdb_record_options *option
              drawn = (uint64_t)(options->seed ? options->seed : pdb_now_ns());
     for (int64_t timer = 0; timer < timer_count(options); timer++) {
         drawn = pdb_mix(drawn);
+        uint64_t period_ns = mean_ns - mean_ns / 10 + drawn % (mean_ns / 5 + 1);
         pdb_putf(&events, "%scpu-clock/period=%llu,name=cpu-clock/",
-                 timer ? "," : "--event=", (unsigned long long)(mean_ns - mean_ns / 10 + drawn % (mean_ns / 5 + 1)));
+                 timer ? "," : "--event=", (unsigned long long)period_ns);
     }
     return events.data;
 }
