@@ -53,14 +53,16 @@ static pdb_label_set merged(pdb_pool *pool, const pdb_label_set *lists, size_t c
     if (count < 2)
         return count ? *lists : pdb_no_labels;
     pdb_label_set a = merged(pool, lists, count / 2), b = merged(pool, lists + count / 2, count - count / 2), all = {0};
-    for (size_t in_a = 0, in_b = 0; in_a < a.labels.count || in_b < b.labels.count;) {
-        int order = in_a == a.labels.count   ? 1
-                    : in_b == b.labels.count ? -1
-                                             : label_order(&a.labels.items[in_a], &b.labels.items[in_b]);
-        PDB_PUSH(pool, all.labels, order <= 0 ? a.labels.items[in_a] : b.labels.items[in_b]);
-        in_a += order <= 0;
-        in_b += order >= 0;
+    size_t in_b = 0;
+    PDB_EACH (label, a.labels) {
+        int order = 1;
+        for (; in_b < b.labels.count && (order = label_order(&b.labels.items[in_b], label)) < 0; in_b++)
+            PDB_PUSH(pool, all.labels, b.labels.items[in_b]);
+        in_b += order == 0;
+        PDB_PUSH(pool, all.labels, *label);
     }
+    for (; in_b < b.labels.count; in_b++)
+        PDB_PUSH(pool, all.labels, b.labels.items[in_b]);
     return all;
 }
 
